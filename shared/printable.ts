@@ -1,0 +1,15 @@
+const CONTROLS = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
+
+/** Makes other people's text safe for one line of a terminal or a log. */
+export function printable(text: string, maxLength: number = 400): string {
+  const shown = text.length > maxLength ? `${text.slice(0, maxLength)}…` : text;
+  return shown.replace(CONTROLS, (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+const BYTE_UNITS: readonly string[] = ['KiB', 'MiB', 'GiB', 'TiB'];
+
+export function formatBytes(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), BYTE_UNITS.length);
+  if (power === 0) return `${bytes} bytes`;
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${BYTE_UNITS[power - 1]}`;
+}

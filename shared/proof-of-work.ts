@@ -1,0 +1,47 @@
+import { type NostrEvent, tagsNamed } from './event.js';
+import { Refusal } from './refusal.js';
+
+export const DEFAULT_MIN_POW_BITS = 10;
+
+/** The work that an id shows (NIP-13). */
+export function leadingZeroBits(id: string): number {
+  let digits = 0;
+  while (id[digits] === '0') digits++;
+  if (digits === id.length) return digits * 4;
+  return digits * 4 + Math.clz32(Number.parseInt(id.charAt(digits), 16)) - 28;
+}
+
+/** The target in the third item of the first `nonce` tag. */
+export function committedTarget(event: Pick<NostrEvent, 'tags'>): number | undefined {
+  const target = tagsNamed(event, 'nonce')[0]?.[2];
+  return target !== undefined && /^\d{1,9}$/.test(target) ? Number(target) : undefined;
+}
+
+function tooLittleWork(reason: string): Refusal {
+  return new Refusal('pow', reason);
+}
+
+/** Both the committed target and the achieved bits must reach the minimum. Clients parse these texts. */
+export function checkProofOfWork(
+  event: Pick<NostrEvent, 'id' | 'kind' | 'tags'>,
+  minBits: number,
+): Refusal | undefined {
+  if (minBits === 0) return undefined;
+  const nonces = tagsNamed(event, 'nonce').length;
+  if (nonces === 0) {
+    return tooLittleWork(`kind ${event.kind} requires a NIP-13 nonce tag (minimum difficulty ${minBits})`);
+  }
+  if (nonces > 1) return tooLittleWork(`kind ${event.kind} requires exactly one NIP-13 nonce tag`);
+  const target = committedTarget(event);
+  if (target === undefined) {
+    return tooLittleWork(`the nonce tag must commit to a target difficulty (minimum ${minBits})`);
+  }
+  if (target < minBits) {
+    return tooLittleWork(`committed target ${target} is below the required minimum ${minBits}`);
+  }
+  const achieved = leadingZeroBits(event.id);
+  if (achieved < minBits) {
+    return tooLittleWork(`difficulty ${achieved} is below the required minimum ${minBits}`);
+  }
+  return undefined;
+}
