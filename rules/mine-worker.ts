@@ -1,0 +1,4 @@
+import { parentPort } from 'node:worker_threads';
+import { mineRange, type NonceRange } from './mine-range.js';
+
+parentPort?.on('message', (range: NonceRange) => parentPort?.postMessage(mineRange(range)));
