@@ -1,0 +1,82 @@
+import { type NostrEvent, parseEvent, tagValue, tagValues } from '../shared/event.js';
+import { isHex64 } from '../shared/hex.js';
+import { Kind } from '../shared/kinds.js';
+import { Refusal } from '../shared/refusal.js';
+import { checkAuthenticity, type SignatureCheck } from '../shared/signature.js';
+import { HttpRefusal } from './http-refusal.js';
+
+/** Who may upload, and which blobs. */
+export interface Grant {
+  pubkey: string;
+  digests: string[];
+}
+
+export interface TokenContext {
+  nowSeconds: number;
+  /** Our public origin. */
+  origin: string;
+  checkSignature: SignatureCheck;
+}
+
+/** How far a client's clock may run ahead of ours. */
+export const MAX_SKEW_SECONDS = 60;
+
+export function unauthorized(reason: string): HttpRefusal {
+  return new HttpRefusal(401, reason, { 'WWW-Authenticate': 'Nostr' });
+}
+
+function decodeToken(header: string | undefined): NostrEvent {
+  if (!header)
+    throw unauthorized(`an upload needs an Authorization header with a kind ${Kind.blossomAuth} event`);
+  // Clients use both alphabets, padded or not, and Node's decoder takes them all.
+  const token = /^nostr +([\w+/-]+)={0,2}$/i.exec(header)?.[1];
+  if (!token) throw unauthorized('the Authorization header must be "Nostr" and a base64 event');
+  let value: unknown;
+  try {
+    value = JSON.parse(Buffer.from(token, 'base64').toString());
+  } catch {
+    throw unauthorized('the token is not base64 of JSON');
+  }
+  const event = parseEvent(value);
+  if (event instanceof Refusal) throw unauthorized(`the token is no event: ${event.reason}`);
+  return event;
+}
+
+/** BUD-11 asks for a bare domain; clients also send it with a port, or a whole URL. */
+function hostOf(server: string): string | undefined {
+  const url = server.includes('://') ? server : `http://${server}`;
+  return URL.canParse(url) ? new URL(url).hostname : undefined;
+}
+
+function faultOf(token: NostrEvent, { nowSeconds, origin }: TokenContext): string | undefined {
+  if (token.kind !== Kind.blossomAuth) return `must be kind ${Kind.blossomAuth}, not ${token.kind}`;
+  if (token.created_at > nowSeconds + MAX_SKEW_SECONDS) {
+    return `was made ${token.created_at - nowSeconds} s in the future, and ${MAX_SKEW_SECONDS} s are allowed: check your clock`;
+  }
+  const expiration = tagValue(token, 'expiration') ?? '';
+  if (!/^\d+$/.test(expiration)) return 'needs an expiration tag in Unix seconds';
+  if (Number(expiration) <= nowSeconds) {
+    return `expired ${nowSeconds - Number(expiration)} s ago: sign a new one, or check your clock`;
+  }
+  if (!tagValues(token, 't').includes('upload')) return 'needs a t tag of "upload"';
+  const servers = tagValues(token, 'server');
+  const host = hostOf(origin);
+  if (servers.length > 0 && !servers.some((server) => hostOf(server) === host)) {
+    return `is for other servers than ${host}`;
+  }
+  return undefined;
+}
+
+/** Checks an upload token (BUD-11), the signature last. A token may be used any number of times. */
+export async function authorizeUpload(header: string | undefined, context: TokenContext): Promise<Grant> {
+  const token = decodeToken(header);
+  const fault = faultOf(token, context);
+  if (fault !== undefined) throw unauthorized(`the token ${fault}`);
+  const digests = tagValues(token, 'x')
+    .map((digest) => digest.toLowerCase())
+    .filter(isHex64);
+  if (digests.length === 0) throw unauthorized("the token needs an x tag with the blob's SHA-256");
+  const forged = await checkAuthenticity(token, context.checkSignature);
+  if (forged) throw unauthorized(`the token is not authentic: ${forged.reason}`);
+  return { pubkey: token.pubkey, digests };
+}

@@ -1,0 +1,28 @@
+import type { IncomingMessage } from 'node:http';
+import type { Clock } from '../shared/clock.js';
+import type { Logger } from '../shared/logger.js';
+import type { Refusal } from '../shared/refusal.js';
+import type { SignatureCheck } from '../shared/signature.js';
+import type { BlobStore } from './blob-store.js';
+import type { BlobLimits } from './limits.js';
+
+/** Throws a `Failure`: `usage` if the address is not allowed, `unavailable` if the origin failed. */
+export type UrlFetcher = (
+  url: string,
+  limits: { maxBytes: number; signal: AbortSignal },
+) => Promise<AsyncIterable<Uint8Array>>;
+
+export interface BlossomSettings {
+  /** The store itself enforces the quota. */
+  store: BlobStore;
+  limits: BlobLimits;
+  clock: Clock;
+  logger: Logger;
+  /** The `http(s)` origin under which clients reach this server. */
+  publicUrl: (request: IncomingMessage) => string;
+  mayUpload: (pubkey: string) => Refusal | undefined;
+  checkSignature: SignatureCheck;
+  isWithheld: (sha256: string) => boolean;
+  /** Without it there is no `PUT /mirror`. */
+  fetchUrl?: UrlFetcher;
+}
