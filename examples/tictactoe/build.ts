@@ -1,0 +1,41 @@
+import { mkdir, readdir, rename, stat, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const HERE = dirname(fileURLToPath(import.meta.url));
+const OUTPUT = join(HERE, '../../dist/examples/tictactoe.wasm');
+
+// Paths are relative to --baseDir, so the bytes do not depend on where the checkout is.
+const ARGUMENTS: readonly string[] = [
+  'assembly/exports.ts',
+  ...['--baseDir', HERE, '--outFile', 'module.wasm'],
+  ...['--runtime', './assembly/arena', '--stackSize', '0'],
+  // Without `abort`, the module imports nothing and a failed assertion is a trap.
+  ...['--use', 'abort='],
+  ...['--initialMemory', '2048', '--maximumMemory', '2048'],
+  ...['--optimizeLevel', '2', '--shrinkLevel', '1'],
+];
+
+async function modifiedAt(path: string): Promise<number> {
+  return (await stat(path).catch(() => undefined))?.mtimeMs ?? 0;
+}
+
+async function isUpToDate(): Promise<boolean> {
+  const sources = (await readdir(HERE, { recursive: true })).map((name) => join(HERE, name));
+  const inputs = await Promise.all([...sources, join(HERE, '../../package.json')].map(modifiedAt));
+  return (await modifiedAt(OUTPUT)) > Math.max(...inputs);
+}
+
+async function compile(): Promise<void> {
+  const { main } = await import('assemblyscript/asc');
+  await mkdir(dirname(OUTPUT), { recursive: true });
+  const partial = `${OUTPUT}.${process.pid}`;
+  const { error } = await main([...ARGUMENTS], {
+    stderr: process.stderr,
+    writeFile: (_name, contents) => writeFile(partial, contents),
+  });
+  if (error) throw error;
+  await rename(partial, OUTPUT);
+}
+
+if (!(await isUpToDate())) await compile();
