@@ -1,0 +1,95 @@
+import {
+  EXAMPLE_GAME,
+  EXAMPLE_MOVES,
+  EXAMPLE_POSITION,
+  EXAMPLE_VARIANT,
+  EXAMPLE_VERDICT,
+} from '../../rules/example-game.js';
+import type { EventTemplate, NostrEvent } from '../../shared/event.js';
+import type { Period, Seat, Verdict } from '../../shared/kernel-abi.js';
+import {
+  draftConclusion,
+  draftDirectChallenge,
+  draftGameSession,
+  draftPly,
+  type PlyDraft,
+  turnAfter,
+} from '../../shared/session-drafts.js';
+import { account, mine, sha256, sign } from './events.js';
+
+export const PLAYERS = { first: account('first player'), second: account('second player') };
+export const GAME_START = 1_800_000_000;
+
+export type Edit = (template: EventTemplate) => EventTemplate;
+
+export interface GameOptions {
+  /** The id of the Rule System event. */
+  rules?: string;
+  game?: string;
+  variant?: string;
+  position?: string;
+  timingRelay?: string;
+  timeControl?: Period[];
+  /** Played one a second after `start`. */
+  moves?: readonly string[];
+  /** What the second player concludes a second after the last move; null for no conclusion. */
+  verdict?: Verdict | null;
+  start?: number;
+  /** Gives every event the time `start`, so that a relay takes them all at once. */
+  instant?: boolean;
+  bits?: number;
+  editChallenge?: Edit;
+  editSession?: Edit;
+}
+
+/** The signed events of a game: by default the example game, finished and concluded. */
+export function signedGame(options: GameOptions = {}) {
+  const { start = GAME_START, bits = 10, moves = EXAMPLE_MOVES, verdict = EXAMPLE_VERDICT } = options;
+  const asIs: Edit = (template) => template;
+  const { editChallenge = asIs, editSession = asIs } = options;
+  const after = (seconds: number) => (options.instant ? start : start + seconds);
+  const challengeDraft = draftDirectChallenge({
+    game: options.game ?? EXAMPLE_GAME,
+    rules: options.rules ?? sha256('a rule system'),
+    timingRelay: options.timingRelay ?? 'wss://relay.example',
+    timeControl: options.timeControl ?? [[300, 3, null]],
+    opponent: PLAYERS.second.pubkey,
+    seat: 'first',
+    createdAt: start,
+  });
+  const plain = mine(PLAYERS.first, challengeDraft, bits);
+  const challenge = options.editChallenge ? mine(PLAYERS.first, editChallenge(challengeDraft), bits) : plain;
+  const sessionDraft = draftGameSession(
+    { ...plain, id: challenge.id },
+    {
+      position: options.position ?? EXAMPLE_POSITION,
+      variant: options.variant ?? EXAMPLE_VARIANT,
+      createdAt: start,
+    },
+  );
+  const session = sign(PLAYERS.second, editSession(sessionDraft));
+  const unedited = { ...session, tags: sessionDraft.tags };
+
+  const ply = (draft: PlyDraft, edit = asIs) =>
+    mine(PLAYERS[draft.seat], edit(draftPly(unedited, draft)), bits);
+  const conclude = (seat: Seat, claim: Verdict, createdAt: number, edit = asIs) =>
+    mine(PLAYERS[seat], edit(draftConclusion(unedited, { verdict: claim, createdAt })), bits);
+  const plies = moves.map((move, index) => ply({ ...turnAfter(index), move, createdAt: after(index + 1) }));
+  const conclusions = verdict ? [conclude('second', verdict, after(moves.length + 1))] : [];
+  const events: NostrEvent[] = [challenge, session, ...plies, ...conclusions];
+  return { challenge, session, plies, conclusions, events, ply, conclude };
+}
+
+export const verdictOf = (status: string, first: number): Verdict => ({
+  result: { first, second: 100 - first },
+  status,
+});
+
+export const addTags =
+  (...tags: string[][]): Edit =>
+  (template) => ({ ...template, tags: [...template.tags, ...tags] });
+
+/** Puts `tags` in the place of every tag of that name. */
+export const replaceTags =
+  (name: string, ...tags: string[][]): Edit =>
+  (template) => ({ ...template, tags: [...template.tags.filter((tag) => tag[0] !== name), ...tags] });
