@@ -1,6 +1,7 @@
 import type { Dispatcher } from 'undici';
 import { codeOf, Failure, messageOf } from '../shared/failure.js';
 import { formatBytes, printable } from '../shared/printable.js';
+import { MAX_MODULE_BYTES } from '../shared/wasm-profile.js';
 import { type AddressPolicy, guardedLookup } from './address-guard.js';
 
 export interface FetchOptions extends AddressPolicy {
@@ -13,13 +14,12 @@ export interface FetchOptions extends AddressPolicy {
 }
 
 export interface GuardedRequest extends FetchOptions {
-  method?: 'GET' | 'PUT';
+  method?: 'GET' | 'HEAD' | 'PUT';
   headers?: Record<string, string>;
   body?: Uint8Array;
 }
 
-/** Sashité's client takes no larger module, and waits no longer for one. */
-export const MAX_MODULE_BYTES = 64 * 1024 * 1024;
+/** Sashité's client waits no longer for a module. */
 const TOTAL_TIMEOUT_MS = 60_000;
 const IDLE_TIMEOUT_MS = 10_000;
 const MAX_REDIRECTS = 5;
@@ -81,7 +81,7 @@ async function* follow(address: string, options: GuardedRequest): AsyncGenerator
       // A body that is left unread reports its own destruction.
       response.body.on('error', () => {});
       const { location } = response.headers;
-      // A PUT carries a token for one server, so it follows no redirect.
+      // The other methods carry a token, so they follow no redirect.
       if (method !== 'GET' || !REDIRECTS.includes(response.statusCode) || typeof location !== 'string') {
         return yield* bodyOf(response, options.maxBytes ?? MAX_MODULE_BYTES);
       }

@@ -7,7 +7,7 @@ import { isHex64 } from '../shared/hex.js';
 import { printable } from '../shared/printable.js';
 import { Refusal } from '../shared/refusal.js';
 import { checkAuthenticity } from '../shared/signature.js';
-import { MAX_MODULE_BYTES } from './guarded-fetch.js';
+import { MAX_MODULE_BYTES } from '../shared/wasm-profile.js';
 import { decodeText } from './user-text.js';
 
 // The layout of Sashité's clients: `<event id>.json` and `<digest>.wasm`, side by side in one directory.

@@ -266,3 +266,17 @@ export class RelayClient {
     return this.#socket.failure(`no answer to ${request} within ${timeoutMs / 1000} s${clue}`);
   }
 }
+
+/** Connects, does the work, and closes. */
+export async function withRelay<T>(
+  url: string,
+  options: RelayOptions,
+  work: (relay: RelayClient) => Promise<T>,
+): Promise<T> {
+  const relay = await RelayClient.connect(url, options);
+  try {
+    return await work(relay);
+  } finally {
+    relay.close();
+  }
+}
