@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Dispatcher } from 'undici';
 import { codeOf, Failure, messageOf } from '../shared/failure.js';
 import { formatBytes, printable } from '../shared/printable.js';
@@ -101,6 +102,8 @@ async function* follow(address: string, options: GuardedRequest): AsyncGenerator
 export async function* guardedFetch(url: string, options: GuardedRequest = {}): AsyncGenerator<Uint8Array> {
   const { totalTimeoutMs = TOTAL_TIMEOUT_MS, idleTimeoutMs = IDLE_TIMEOUT_MS, signal } = options;
   const stop = new AbortController();
+  // Each redirect adds a socket's listeners and a request's.
+  setMaxListeners(0, stop.signal);
   const abort = (): void => stop.abort();
   const timer = setTimeout(abort, totalTimeoutMs);
   signal?.addEventListener('abort', abort);

@@ -72,7 +72,10 @@ async function finish(job: PublishJob, event: NostrEvent, undone: Failure[]): Pr
   if (failures.length === 0) return;
   const holders = job.relays.filter((_, index) => outcomes[index] === undefined);
   const state = holders.length > 0 ? `is on ${holders.join(', ')}` : 'was not read back from any relay';
-  throw combine(failures, `Rule System ${event.id} ${state}. Once that is mended, the same command finishes the job.`);
+  throw combine(
+    failures,
+    `Rule System ${event.id} ${state}. Once that is mended, the same command finishes the job.`,
+  );
 }
 
 async function run(job: PublishJob): Promise<PublishResult> {

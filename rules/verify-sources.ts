@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { NostrEvent } from '../shared/event.js';
 import { Failure } from '../shared/failure.js';
 import type { RuleSystem } from '../shared/rule-system.js';
@@ -50,6 +51,7 @@ async function authenticCopy(relay: RelayClient, id: string): Promise<NostrEvent
 export async function findEvent(id: string, sources: Sources): Promise<NostrEvent | undefined> {
   const { signal } = sources.fetching;
   const done = new AbortController();
+  setMaxListeners(0, done.signal);
   const stop = (): void => done.abort();
   signal?.throwIfAborted();
   signal?.addEventListener('abort', stop);
