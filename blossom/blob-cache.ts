@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { LRUCache } from 'lru-cache';
+import { BlobFailure } from './blob-failure.js';
 import type { BlobRecord } from './blob-index.js';
 import type { BlobStore } from './blob-store.js';
 
@@ -60,6 +61,9 @@ export class BlobCache {
       // A file that has grown fails its digest at the end.
       if (offset + chunk.length <= bytes.length) bytes.set(chunk, offset);
       offset += chunk.length;
+    }
+    if (offset !== record.size) {
+      throw new BlobFailure('damaged', `the record of blob ${record.sha256} has the wrong size`);
     }
     const blob = { record, bytes, readers: 0 };
     this.#blobs.set(record.sha256, blob);

@@ -3,7 +3,7 @@ import { access, constants, link, mkdir, open, readdir, rename, rm, stat } from 
 import { dirname, join } from 'node:path';
 import { isHex64 } from '../shared/hex.js';
 import type { BlobBytes, ByteRange, StagedBlob } from './blob-bytes.js';
-import { makeDurableDirectory, syncPath, unless } from './durable-files.js';
+import { makeDurableDirectory, syncDirectory, syncFile, unless } from './durable-files.js';
 
 const READ_BYTES = 128 * 1024;
 
@@ -36,7 +36,7 @@ export class DiskBlobBytes implements BlobBytes {
         'EEXIST',
         mkdir(shard).then(() => true),
       ),
-      syncPath(blob.path),
+      syncFile(blob.path),
     ]);
     const linked = await unless(
       'EEXIST',
@@ -44,7 +44,7 @@ export class DiskBlobBytes implements BlobBytes {
     );
     // Also when the names were there: whoever made them may have died before flushing.
     const mustSyncRoot = isNewShard || !this.#durableShards.has(shard);
-    await Promise.all([syncPath(shard), mustSyncRoot && syncPath(this.#root)]);
+    await Promise.all([syncDirectory(shard), mustSyncRoot && syncDirectory(this.#root)]);
     this.#durableShards.add(shard);
     return linked ?? false;
   }
@@ -53,7 +53,7 @@ export class DiskBlobBytes implements BlobBytes {
     const path = this.#pathOf(blob.sha256);
     await makeDurableDirectory(this.#damaged);
     await unless('ENOENT', link(path, join(this.#damaged, `${blob.sha256}.${randomUUID()}`)));
-    await Promise.all([syncPath(this.#damaged), syncPath(blob.path)]);
+    await Promise.all([syncDirectory(this.#damaged), syncFile(blob.path)]);
     const replacement = `${blob.path}.repair`;
     await link(blob.path, replacement);
     try {
@@ -61,7 +61,7 @@ export class DiskBlobBytes implements BlobBytes {
     } finally {
       await rm(replacement, { force: true });
     }
-    await syncPath(dirname(path));
+    await syncDirectory(dirname(path));
   }
 
   async sizeOf(sha256: string): Promise<number | undefined> {

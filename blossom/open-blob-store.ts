@@ -6,7 +6,7 @@ import type { BlobBytes } from './blob-bytes.js';
 import type { BlobIndex } from './blob-index.js';
 import { BlobStore } from './blob-store.js';
 import { DiskBlobBytes } from './disk-blob-bytes.js';
-import { makeDurableDirectory, syncPath, unless } from './durable-files.js';
+import { makeDurableDirectory, syncDirectory, unless } from './durable-files.js';
 import { Staging } from './staging.js';
 
 export interface BlobStoreOptions {
@@ -33,7 +33,7 @@ async function checkFormat(directory: string, staging: Staging): Promise<void> {
     await writeFile(draft, `${FORMAT_VERSION}\n`, { flush: true });
     await unless('EEXIST', link(draft, path));
     await staging.discard(draft);
-    return syncPath(directory);
+    return syncDirectory(directory);
   }
   const version = Number(text);
   if (version === FORMAT_VERSION) return;

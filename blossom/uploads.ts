@@ -54,7 +54,7 @@ export class Uploads {
   }
 
   get #stallMs(): number {
-    return this.#settings.limits.blobStallSeconds * 1000;
+    return this.#settings.limits.blobStallSeconds * 1000 || Infinity;
   }
 
   /** Applies the rules of PUT, since clients sign only after a 401 here. A 200 never means "exists". */

@@ -9,6 +9,8 @@ import { onTestFinished } from 'vitest';
 import { type BlobLimits, DEFAULT_BLOB_LIMITS } from '../../blossom/limits.js';
 import { type BlobStoreOptions, openBlobStore } from '../../blossom/open-blob-store.js';
 import { type BlossomSettings, blossomRoutes } from '../../blossom/routes.js';
+import type { UrlFetcher } from '../../blossom/settings.js';
+import { guardedFetch } from '../../rules/guarded-fetch.js';
 import { hasValidSignature } from '../../shared/signature.js';
 import { account, now, sha256, sign } from '../support/events.js';
 import { scratchDirectory } from '../support/scratch.js';
@@ -124,3 +126,13 @@ export function rawRequest(port: number, line: string, headers: Record<string, s
   };
   return { socket, closed, waitFor };
 }
+
+/** For `expect.poll` on a loaded machine. */
+export const PATIENT = { timeout: 30_000, interval: 10 };
+
+export const outcome = (response: Response) =>
+  `${response.status} ${response.headers.get('x-reason') ?? ''}`.trim();
+export const digestOf = async (response: Response) => sha256(Buffer.from(await response.arrayBuffer()));
+
+export const fetchFromLoopback: UrlFetcher = async (url, limits) =>
+  guardedFetch(url, { ...limits, allowPrivate: true });
