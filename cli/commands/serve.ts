@@ -1,0 +1,97 @@
+import { join } from 'node:path';
+import type { Command } from 'commander';
+import type { RelayIdentity } from '../../relay/information.js';
+import { codeOf } from '../../shared/failure.js';
+import { parseAddressRange } from '../client-address.js';
+import { addExample, listOf, oneOf } from '../flags.js';
+import { newSecretKey, publicKeyFlag, saveSecretKey } from '../keys.js';
+import type { Limits } from '../limits.js';
+import { type LogFormat, stderrLogger } from '../log-writer.js';
+import { serveBanner } from '../serve-banner.js';
+import { assembleServer } from '../server.js';
+import {
+  addLimitFlags,
+  addListenFlags,
+  addRoleFlag,
+  addSessionKindsFlag,
+  kindList,
+  serverUrlFlag,
+} from '../server-flags.js';
+import type { ServerOptions } from '../server-options.js';
+import { stopSignal } from '../stop-signal.js';
+import { addStoreFlags, prepareDataDirectory } from '../stores.js';
+
+interface ServeFlags extends ServerOptions, RelayIdentity, Limits {
+  publisher?: string[];
+  localKey?: boolean;
+  logFormat: LogFormat;
+}
+
+/** Returns the key's file, which is made on the first run. */
+async function ensureLocalKey(data: string): Promise<string> {
+  const path = join(data, 'publisher.key');
+  await prepareDataDirectory(data);
+  await saveSecretKey(path, newSecretKey()).catch((error: unknown) => {
+    if (codeOf(error) !== 'EEXIST') throw error;
+  });
+  return path;
+}
+
+async function serve(flags: ServeFlags): Promise<void> {
+  const stopped = stopSignal();
+  const { name, description, contact, icon, pubkey } = flags;
+  const keyFile = flags.localKey ? await ensureLocalKey(flags.data) : undefined;
+  const server = await assembleServer({
+    ...flags,
+    publishers: [...(flags.publisher ?? []), ...(keyFile ? [publicKeyFlag(keyFile)] : [])],
+    identity: { name, description, contact, icon, pubkey },
+    limits: flags,
+    logger: stderrLogger(flags.logFormat),
+  });
+  console.log(serveBanner(server.backend, keyFile));
+  await stopped;
+  await server.close();
+}
+
+function publisherFlag(text: string): string {
+  return text.toLowerCase() === 'any' ? 'any' : publicKeyFlag(text);
+}
+
+function proxyFlag(text: string): string {
+  parseAddressRange(text);
+  return text;
+}
+
+export function define(command: Command): void {
+  command.description('Run the Nostr relay and the Blossom blob store on one port.').action(serve);
+  addListenFlags(addStoreFlags(command))
+    .option('--public-url <url>', 'the address that clients use, when behind a proxy', serverUrlFlag)
+    .option('--publisher <key>', 'a key that may upload, or "any"; repeatable', listOf(publisherFlag))
+    .option('--local-key', 'keep a key in the data directory, and let it upload')
+    .option('--kinds <list>', 'take only these kinds, such as 0,3417-3427,10063', kindList)
+    .option('--only <half>', 'run only the "relay" or only "blossom"', oneOf('relay', 'blossom'))
+    .option(
+      '--trust-proxy <range>',
+      'believe X-Forwarded-For from this address or range; repeatable',
+      listOf(proxyFlag),
+    )
+    .option(
+      '--signatures <engine>',
+      '"wasm" passes over the system\'s libsecp256k1',
+      oneOf('auto', 'wasm'),
+      'auto',
+    )
+    .option('--log-format <format>', 'text or json', oneOf('text', 'json'), 'text');
+  addRoleFlag(addSessionKindsFlag(command))
+    .optionsGroup('What the relay says of itself:')
+    .option('--name <text>', 'its name')
+    .option('--description <text>', 'what it is for')
+    .option('--contact <uri>', 'how to reach its operator')
+    .option('--icon <url>', 'its picture')
+    .option('--pubkey <key>', "its operator's public key", publicKeyFlag);
+  addLimitFlags(command);
+  addExample(
+    command,
+    'rulekeep serve --data /var/lib/rulekeep --public-url wss://rules.example.org --publisher my.key',
+  );
+}

@@ -1,0 +1,90 @@
+import type { Command, Option } from 'commander';
+import { Failure } from '../shared/failure.js';
+import { printable } from '../shared/printable.js';
+
+export type FlagParser<T> = (text: string) => T;
+
+export function variableFor(flag: string): string {
+  return `RULEKEEP_${flag.replace(/^--/, '').replaceAll('-', '_').toUpperCase()}`;
+}
+
+function readSwitch(option: Option, variable: string): void {
+  const value = process.env[variable]?.trim().toLowerCase();
+  if (value === undefined || ['1', 'true', 'yes', 'on'].includes(value)) return;
+  if (!['0', 'false', 'no', 'off'].includes(value)) {
+    throw new Failure('usage', `${variable} (${option.long}) must be true or false`);
+  }
+  // Commander takes any value at all for "on".
+  delete process.env[variable];
+}
+
+/** Gives every flag its RULEKEEP_* variable, and makes a parser's `Failure` name the flag. */
+export function bindEnvironment(command: Command): void {
+  for (const option of command.options) {
+    const flag = option.long ?? option.flags;
+    const variable = variableFor(flag);
+    option.env(variable);
+    // Compose and systemd pass a variable that was left blank as an empty one.
+    if (process.env[variable]?.trim() === '') delete process.env[variable];
+    if (option.isBoolean() || option.negate) readSwitch(option, variable);
+    const parse = option.parseArg;
+    if (!parse) continue;
+    option.argParser((text, previous) => {
+      try {
+        return parse(text, previous);
+      } catch (error) {
+        if (!(error instanceof Failure)) throw error;
+        const name = process.env[variable] === text ? variable : flag;
+        throw new Failure('usage', `${name}: ${error.message}`);
+      }
+    });
+  }
+}
+
+function badValue(text: string, expected: string): Failure {
+  return new Failure('usage', `"${printable(text, 40)}" is not ${expected}`);
+}
+
+export function wholeNumber(min: number = 0, max: number = Number.MAX_SAFE_INTEGER): FlagParser<number> {
+  return (text) => {
+    const value = /^\d+(_\d{3})*$/.test(text.trim()) ? Number(text.replaceAll('_', '')) : Number.NaN;
+    if (value >= min && value <= max) return value;
+    throw badValue(text, `a whole number from ${min}${max < Number.MAX_SAFE_INTEGER ? ` to ${max}` : ' up'}`);
+  };
+}
+
+/** `1048576`, `512KiB`, `64M` (as MiB) or `1.5 GB` (powers of 1000). */
+export function byteSize(text: string): number {
+  const [, amount, unit = '', suffix] =
+    /^(\d+(?:\.\d+)?)\s*(?:([kmgt])(ib|b|i)?|b)?$/i.exec(text.trim()) ?? [];
+  const base = suffix?.toLowerCase() === 'b' ? 1000 : 1024;
+  const bytes = Math.floor(Number(amount) * base ** (unit ? 'kmgt'.indexOf(unit.toLowerCase()) + 1 : 0));
+  if (!Number.isSafeInteger(bytes)) throw badValue(text, 'a size, such as 65536, 512KiB or 10GiB');
+  return bytes;
+}
+
+export function oneOf<const T extends string>(...choices: readonly T[]): FlagParser<T> {
+  return (text) => {
+    const choice = choices.find((candidate) => candidate === text.trim().toLowerCase());
+    if (choice === undefined) throw badValue(text, choices.join(' or '));
+    return choice;
+  };
+}
+
+/** A flag that may be repeated. Commas part values too, which is how a variable holds several. */
+export function listOf<T>(parse: FlagParser<T>): (text: string, previous: T[] | undefined) => T[] {
+  return (text, previous = []) => {
+    const items = text.split(',').map((item) => item.trim());
+    if (items.every((item) => item === '')) throw new Failure('usage', 'the list is empty');
+    return [...previous, ...items.filter((item) => item !== '').map(parse)];
+  };
+}
+
+export function addExample(command: Command, ...lines: readonly string[]): Command {
+  return command.addHelpText('after', `\nExample:\n${lines.map((line) => `  ${line}`).join('\n')}`);
+}
+
+/** A word of a command that we print for the user to paste. */
+export function shellWord(text: string): string {
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${printable(text, 4096).replaceAll("'", `'\\''`)}'`;
+}

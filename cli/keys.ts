@@ -1,0 +1,79 @@
+import { closeSync, existsSync, openSync, readSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { schnorr } from '@noble/curves/secp256k1.js';
+import { nsecEncode } from 'nostr-tools/nip19';
+import { decodeText } from '../rules/user-text.js';
+import { codeOf, Failure } from '../shared/failure.js';
+import { parsePublicKey, parseSecretKey } from '../shared/identifiers.js';
+import { publicKeyOf } from '../shared/signature.js';
+
+const MAX_KEY_FILE_BYTES = 64 * 1024;
+const LITERAL = /^\s*["']?(nostr:|0x)?([0-9a-f]{64}|n(sec|pub|profile)1\w{50,})["']?\s*$/i;
+
+// Read by hand, as a pipe has no size to check first and a device has no end.
+function readKeyFile(path: string): string {
+  const buffer = Buffer.alloc(MAX_KEY_FILE_BYTES + 1);
+  let length = 0;
+  try {
+    const file = openSync(path, 'r');
+    try {
+      for (let read = 1; read > 0 && length < buffer.length; length += read) {
+        read = readSync(file, buffer, length, buffer.length - length, null);
+      }
+    } finally {
+      closeSync(file);
+    }
+  } catch (error) {
+    throw new Failure('usage', `cannot read the key file ${path}: ${codeOf(error)}`);
+  }
+  if (length > MAX_KEY_FILE_BYTES) throw new Failure('usage', `${path} is too large to be a key file`);
+  return decodeText(buffer.subarray(0, length), path);
+}
+
+/** The text of the variable or file that `reference` names. It is never quoted: it may be a mistyped secret. */
+function dereference(reference: string): string {
+  const variable = /^(?:env:|\$)(\w+)$/.exec(reference)?.[1];
+  const text =
+    variable === undefined && existsSync(reference)
+      ? readKeyFile(reference)
+      : process.env[variable ?? reference];
+  if (text !== undefined) return text.replace(/^\s*#.*$/gm, '');
+  if (variable !== undefined) throw new Failure('usage', `the variable ${variable} is not set`);
+  throw new Failure(
+    'usage',
+    'that is no key (64 hex characters, nsec or npub), and no file or variable has that name',
+  );
+}
+
+/** The key in a text that may say more, as the output of `keygen` does. The first form that occurs wins. */
+function findKey(text: string, forms: readonly RegExp[]): string {
+  const matches = forms.map((form) => new Set(text.toLowerCase().match(form))).find(({ size }) => size > 0);
+  const [key, another] = matches ?? [];
+  if (key === undefined) throw new Failure('usage', 'that file or variable holds no key');
+  if (another !== undefined) throw new Failure('usage', 'that file or variable holds more than one key');
+  return key;
+}
+
+const NSEC = /nsec1[a-z0-9]+/g;
+const NPUB = /n(pub|profile)1[a-z0-9]+/g;
+const HEX = /\b(0x)?[0-9a-f]{64}\b/g;
+
+/** Hex or `nsec`, or a file or variable that holds one. */
+export function secretKeyFlag(text: string): Uint8Array {
+  return parseSecretKey(LITERAL.test(text) ? text : findKey(dereference(text), [NSEC, NPUB, HEX]));
+}
+
+/** Hex or `npub`, or a file or variable that holds one. An `nsec` stands for its public key. */
+export function publicKeyFlag(text: string): string {
+  const key = findKey(LITERAL.test(text) ? text : dereference(text), [NSEC, NPUB, HEX]);
+  return key.startsWith('nsec') ? publicKeyOf(parseSecretKey(key)) : parsePublicKey(key);
+}
+
+export function newSecretKey(): Uint8Array {
+  return schnorr.utils.randomSecretKey();
+}
+
+/** For the owner's eyes only. Fails with EEXIST rather than replace a key. */
+export function saveSecretKey(path: string, secretKey: Uint8Array): Promise<void> {
+  return writeFile(path, `${nsecEncode(secretKey)}\n`, { flag: 'wx', mode: 0o600, flush: true });
+}

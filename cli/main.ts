@@ -1,0 +1,67 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import { codeOf, EXIT_CODES, Failure, messageOf } from '../shared/failure.js';
+import { printable } from '../shared/printable.js';
+import { bindEnvironment } from './flags.js';
+import { VERSION } from './version.js';
+
+/** Each has a file in `commands/`. Only the one that is run gets loaded, which keeps start-up short. */
+const COMMANDS: Readonly<Record<string, string>> = {
+  serve: 'run the relay and the blob store',
+  dev: 'run a throwaway, seeded backend to develop against',
+  keygen: 'make a new key',
+  publish: 'publish a module as a Rule System',
+  verify: 'check a Rule System and its module',
+  replay: "recompute a game's verdict",
+  mirror: 'copy Rule Systems and their modules from other relays',
+  export: 'write the stored events as JSON lines',
+  import: 'read events from JSON lines',
+  backup: 'make one consistent copy of events and blobs',
+  restore: 'fill an empty store from a backup',
+  check: 'audit the stored events and blobs',
+};
+
+interface CommandModule {
+  define(command: Command): void;
+}
+
+async function run(args: readonly string[]): Promise<void> {
+  const program = new Command('rulekeep')
+    .description('A Nostr relay and a Blossom blob server that keep the rules of games for ever.')
+    .version(VERSION)
+    .exitOverride()
+    .configureOutput({ outputError: (text, write) => write(errorLine(text.replace(/^error: /, ''))) })
+    .addHelpText('after', '\nExample:\n  rulekeep serve --local-key');
+  const wanted = args[0] === 'help' ? args[1] : args[0];
+  for (const [name, summary] of Object.entries(COMMANDS)) {
+    const command = program.command(name).summary(summary);
+    if (name !== wanted) continue;
+    const { define }: CommandModule = await import(`./commands/${name}.js`);
+    define(command);
+    bindEnvironment(command);
+  }
+  await program.parseAsync(args, { from: 'user' });
+}
+
+function errorLine(message: string): string {
+  const line = message.trim().replace(/\s*\n\s*/g, ' ');
+  return `rulekeep: ${printable(line.replace(/nsec1\w+/gi, 'nsec1…'), 2000)}\n`;
+}
+
+function exitCodeFor(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT_CODES.usage;
+  // The system's errors name their cause. Anything else is a bug, and its stack belongs in the report.
+  const isExpected = error instanceof Failure || /^E[A-Z]+$/.test(codeOf(error) ?? '');
+  if (isExpected) process.stderr.write(errorLine(messageOf(error)));
+  else console.error(error);
+  return EXIT_CODES[error instanceof Failure ? error.kind : 'unavailable'];
+}
+
+// A reader that has gone, as `head` does, is no fault of ours, and a lost log must not stop a server.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+
+try {
+  await run(process.argv.slice(2));
+} catch (error) {
+  process.exitCode = exitCodeFor(error);
+}

@@ -1,0 +1,30 @@
+import type { Clock } from '../shared/clock.js';
+import type { Logger } from '../shared/logger.js';
+import type { RelayLimits } from './limits.js';
+import type { Moderation } from './moderation.js';
+import type { SignaturePool } from './signatures/pool.js';
+import type { EventLog } from './store/event-log.js';
+
+/** Everything that a relay is given. */
+export interface RelayContext {
+  log: EventLog;
+  signatures: SignaturePool;
+  moderation: Moderation;
+  limits: RelayLimits;
+  clock: Clock;
+  logger: Logger;
+  /** The kinds that may be written; all, when absent. */
+  kinds?: ReadonlySet<number>;
+  /** Named publishers have no daily allowance and may use the quota's reserve. */
+  publishers: ReadonlySet<string>;
+  /** Whether a URL in a login or a request to vanish names this relay. */
+  isOwnUrl(url: string): boolean;
+}
+
+/** Who is at the other end of a connection. */
+export interface Peer {
+  /** What limits are counted by: an IPv4 address or an IPv6 network. */
+  readonly address: string;
+  /** The keys that have logged in (NIP-42). */
+  readonly keys: Set<string>;
+}

@@ -1,0 +1,20 @@
+import type { NostrEvent } from '../shared/event.js';
+import type { Filter } from '../shared/filter.js';
+import type { Refusal } from '../shared/refusal.js';
+
+/** The operator's say over writes and reads. Every answer comes from memory. */
+export interface Moderation {
+  refuseWrite(event: NostrEvent): Refusal | undefined;
+  /** For a filter whose answer, without its withheld events, would mislead. */
+  refuseRead(filter: Filter): Refusal | undefined;
+  isWithheld(id: string): boolean;
+  /** Whether only listed keys or kinds may be written. */
+  restrictsWrites(): boolean;
+}
+
+export const UNMODERATED: Moderation = {
+  refuseWrite: () => undefined,
+  refuseRead: () => undefined,
+  isWithheld: () => false,
+  restrictsWrites: () => false,
+};

@@ -1,0 +1,134 @@
+import { createRequire } from 'node:module';
+import { availableParallelism } from 'node:os';
+import { Worker } from 'node:worker_threads';
+import type { NostrEvent } from '../../shared/event.js';
+import { CLAIM_BYTES, loadVerifier, type SignatureEngine, type Verifier, verifyClaims } from './verifier.js';
+
+interface Job {
+  event: NostrEvent;
+  resolve(isValid: boolean): void;
+  reject(error: unknown): void;
+}
+
+interface Thread {
+  worker: Worker;
+  batches: Job[][];
+}
+
+const MAX_THREADS = 8;
+const MAX_BATCH_JOBS = 32;
+/** One batch at work and one waiting, so that a thread never idles while the main thread is busy. */
+const MAX_BATCHES_PER_THREAD = 2;
+/** So few checks on a quiet server are done sooner on the spot than by waking a thread. */
+const MAX_INLINE_JOBS = 2;
+
+function claimsOf(jobs: readonly Pick<Job, 'event'>[]): Uint8Array {
+  const claims = Buffer.allocUnsafeSlow(jobs.length * CLAIM_BYTES);
+  claims.write(jobs.map(({ event }) => event.id + event.pubkey + event.sig).join(''), 'hex');
+  return claims;
+}
+
+function settle(jobs: readonly Job[], verdicts: Uint8Array): void {
+  for (const [index, job] of jobs.entries()) job.resolve(verdicts[index] === 1);
+}
+
+/** Checks the signatures of shape-checked events. Threads start when there is work for them. */
+export class SignaturePool {
+  private loaded: Verifier | undefined;
+  private readonly threads: Set<Thread> = new Set();
+  /** Waiting jobs by sender. Senders take turns, so that a flood from one delays the others little. */
+  private readonly queues: Map<unknown, Job[]> = new Map();
+  private waiting: number = 0;
+  private isScheduled: boolean = false;
+
+  constructor(private readonly allowNative: boolean = true) {}
+
+  get engine(): SignatureEngine {
+    return this.verifier.engine;
+  }
+
+  /** Callers bound how many checks they leave waiting. */
+  readonly check = (event: NostrEvent, sender?: unknown): Promise<boolean> =>
+    new Promise((resolve, reject) => {
+      const queue = this.queues.get(sender) ?? [];
+      queue.push({ event, resolve, reject });
+      this.queues.set(sender, queue);
+      this.waiting++;
+      if (this.isScheduled) return;
+      this.isScheduled = true;
+      setImmediate(() => {
+        this.isScheduled = false;
+        this.dispatch();
+      });
+    });
+
+  checkNow(event: NostrEvent): boolean {
+    return this.verifier.verify(claimsOf([{ event }]), 0);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.threads].map(({ worker }) => worker.terminate()));
+  }
+
+  private get verifier(): Verifier {
+    this.loaded ??= loadVerifier(this.allowNative);
+    return this.loaded;
+  }
+
+  private dispatch(): void {
+    const isQuiet = [...this.threads].every(({ batches }) => batches.length === 0);
+    if (isQuiet && this.waiting > 0 && this.waiting <= MAX_INLINE_JOBS) {
+      const jobs = this.takeBatch();
+      settle(jobs, verifyClaims(this.verifier, claimsOf(jobs)));
+    }
+    while (this.waiting > 0) {
+      const thread = this.freestThread();
+      if (thread.batches.length >= MAX_BATCHES_PER_THREAD) return;
+      const jobs = this.takeBatch();
+      thread.batches.push(jobs);
+      thread.worker.postMessage(claimsOf(jobs));
+    }
+  }
+
+  private takeBatch(): Job[] {
+    const jobs: Job[] = [];
+    // A sender that is put back comes round again in this same loop.
+    for (const [sender, queue] of this.queues) {
+      jobs.push(queue.shift() as Job);
+      this.queues.delete(sender);
+      if (queue.length > 0) this.queues.set(sender, queue);
+      if (jobs.length === MAX_BATCH_JOBS) break;
+    }
+    this.waiting -= jobs.length;
+    return jobs;
+  }
+
+  private freestThread(): Thread {
+    const [freest] = [...this.threads].sort((a, b) => a.batches.length - b.batches.length);
+    const isFull = this.threads.size >= Math.min(availableParallelism(), MAX_THREADS);
+    return freest && (isFull || freest.batches.length === 0) ? freest : this.startThread();
+  }
+
+  private startThread(): Thread {
+    const file = createRequire(import.meta.url).resolve('#dist/relay/signatures/worker.js');
+    const worker = new Worker(file, { workerData: this.allowNative, execArgv: [] });
+    const thread: Thread = { worker, batches: [] };
+    let cause: unknown = new Error('the signature thread stopped');
+    worker.on('message', (verdicts: Uint8Array) => {
+      settle(thread.batches.shift() ?? [], verdicts);
+      this.dispatch();
+    });
+    worker.on('error', (error) => {
+      cause = error;
+    });
+    worker.on('exit', () => {
+      this.threads.delete(thread);
+      const unanswered = [...thread.batches, ...this.queues.values()].flat();
+      this.queues.clear();
+      this.waiting = 0;
+      for (const job of unanswered) job.reject(cause);
+    });
+    this.threads.add(thread);
+    return thread;
+  }
+}

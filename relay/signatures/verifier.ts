@@ -1,0 +1,75 @@
+import { createRequire } from 'node:module';
+
+export type SignatureEngine = 'libsecp256k1' | 'WebAssembly';
+
+/** An id, a public key and a signature, side by side. */
+export const CLAIM_BYTES = 128;
+
+export interface Verifier {
+  engine: SignatureEngine;
+  /** BIP-340 on the claim at `offset`. Never throws, whatever the bytes. */
+  verify(claims: Uint8Array, offset: number): boolean;
+}
+
+const require: NodeJS.Require = createRequire(import.meta.url);
+
+const SONAMES: readonly number[] = [6, 5, 2, 1, 0];
+const LIBRARY_NAMES: readonly string[] =
+  process.platform === 'darwin'
+    ? ['libsecp256k1.dylib', '/opt/homebrew/lib/libsecp256k1.dylib', '/usr/local/lib/libsecp256k1.dylib']
+    : SONAMES.map((version) => `libsecp256k1.so.${version}`);
+// Newer versions ignore the flag; older ones need it.
+const CONTEXT_VERIFY = 0x101;
+
+function bindLibrary(name: string): Verifier {
+  const library = (require('koffi') as typeof import('koffi')).load(name);
+  const parseKey = library.func('int secp256k1_xonly_pubkey_parse(void *, uint8_t *, const uint8_t *)');
+  const verifySchnorr = library.func(
+    'int secp256k1_schnorrsig_verify(void *, const uint8_t *, const uint8_t *, size_t, const uint8_t *)',
+  );
+  const context: unknown = library.func('void *secp256k1_context_create(unsigned int)')(CONTEXT_VERIFY);
+  const key = Buffer.allocUnsafeSlow(64);
+  return {
+    engine: 'libsecp256k1',
+    verify: (claims, offset) =>
+      parseKey(context, key, claims.subarray(offset + 32)) === 1 &&
+      verifySchnorr(context, claims.subarray(offset + 64), claims.subarray(offset), 32, key) === 1,
+  };
+}
+
+export function nativeVerifier(): Verifier | undefined {
+  for (const name of LIBRARY_NAMES) {
+    try {
+      return bindLibrary(name);
+    } catch {
+      // Absent, built without Schnorr, or no koffi for this platform: WebAssembly serves instead.
+    }
+  }
+  return undefined;
+}
+
+export function wasmVerifier(): Verifier {
+  const { isXOnlyPoint, verifySchnorr } = require('tiny-secp256k1') as typeof import('tiny-secp256k1');
+  return {
+    engine: 'WebAssembly',
+    verify(claims: Uint8Array, offset: number): boolean {
+      const field = (start: number, end: number): Uint8Array => claims.subarray(offset + start, offset + end);
+      // A throw from inside the module leaks its stack, and enough of them would break it for good.
+      if (!isXOnlyPoint(field(32, 64))) return false;
+      try {
+        return verifySchnorr(field(0, 32), field(32, 64), field(64, 128));
+      } catch {
+        return false;
+      }
+    },
+  };
+}
+
+export function loadVerifier(allowNative: boolean): Verifier {
+  return (allowNative ? nativeVerifier() : undefined) ?? wasmVerifier();
+}
+
+export function verifyClaims(verifier: Verifier, claims: Uint8Array): Uint8Array {
+  const verdicts = new Uint8Array(claims.length / CLAIM_BYTES);
+  return verdicts.map((_, index) => Number(verifier.verify(claims, index * CLAIM_BYTES)));
+}

@@ -1,0 +1,6 @@
+import { parentPort, workerData } from 'node:worker_threads';
+import { loadVerifier, type Verifier, verifyClaims } from './verifier.js';
+
+const verifier: Verifier = loadVerifier(workerData === true);
+
+parentPort?.on('message', (claims: Uint8Array) => parentPort?.postMessage(verifyClaims(verifier, claims)));

@@ -1,0 +1,105 @@
+import type { NostrEvent } from '../../shared/event.js';
+import type { Filter } from '../../shared/filter.js';
+
+/** A timing store vouches for when its session events arrived; an archive holds copies from elsewhere. */
+export type Role = 'timing' | 'archive';
+
+export interface LogOptions {
+  /** Fixed when the store is made (timing by default). Opening it in the other role fails. */
+  role?: Role;
+  /** Further kinds to keep as timed and permanent. The store remembers them for ever. */
+  sessionKinds?: readonly number[];
+}
+
+/** An event that has passed every check that needs no store. */
+export interface NewEvent {
+  event: NostrEvent;
+  json: string;
+  /** A named publisher's event may use the quota's reserve. */
+  isPublisher?: boolean;
+  /** It is a request to vanish (NIP-62) from this relay. */
+  vanishes?: boolean;
+}
+
+export interface Quota {
+  bytes: number;
+  /** Room beyond `bytes`, for named publishers and games under way. */
+  reserveBytes: number;
+}
+
+export const NO_QUOTA: Quota = { bytes: Number.POSITIVE_INFINITY, reserveBytes: 0 };
+
+export type AppendOutcome = 'stored' | 'duplicate' | 'superseded' | 'deleted' | 'full';
+
+/** What an index knows of an event: enough to screen, count and order it without reading it. */
+export interface EventHead {
+  seq: number;
+  id: string;
+  created_at: number;
+  kind: number;
+  bytes: number;
+  expiresAt: number | undefined;
+}
+
+export interface StoredEvent {
+  seq: number;
+  json: string;
+}
+
+export interface LogWatcher {
+  /** The log may have grown. Only a hint: read `since` to learn what is new. */
+  grown(): void;
+  ephemeral(json: string): void;
+}
+
+export interface LogUsage {
+  events: number;
+  /** What counts against the quota. */
+  bytes: number;
+}
+
+/** `since` stops after the event that brings its answer to this size. */
+export const MAX_SINCE_BYTES = 1024 * 1024;
+
+/**
+ * Events in the order of their commits, numbered by `seq` from 1. Numbers are never reused.
+ * A store that cannot answer throws; it never answers with less.
+ */
+export interface EventLog {
+  readonly role: Role;
+  readonly sessionKinds: ReadonlySet<number>;
+
+  /** Applies the batch in order, all or nothing, and resolves once it is synced to disk. */
+  append(batch: readonly NewEvent[], quota: Quota): Promise<AppendOutcome[]>;
+  /** Hands an ephemeral event to every watcher of this log, on every node, without storing it. */
+  broadcast(json: string): Promise<void>;
+  /** Removes those of the events that are not permanent. */
+  remove(ids: readonly string[]): Promise<void>;
+
+  has(id: string): Promise<boolean>;
+  /** The number of the last commit, from any process. */
+  head(): Promise<number>;
+  /**
+   * Pages of every match with `seq <= upTo`: newest first, ties by lowest id, each once.
+   * `filter.limit` is only a hint of how much the caller will take. No transaction is held between pages.
+   */
+  scan(filter: Filter, upTo: number): AsyncIterable<EventHead[]>;
+  /** In the order asked, leaving out those removed meanwhile. */
+  read(seqs: readonly number[]): Promise<StoredEvent[]>;
+  /** The next events after `seq`, oldest commit first. Empty only at the end of the log. */
+  since(seq: number, maxEvents: number): Promise<StoredEvent[]>;
+  /** The ids of events whose expiry is at or before `now`. */
+  expired(now: number, maxEvents: number): Promise<string[]>;
+  /** Returns the function that ends the watch. */
+  watch(watcher: LogWatcher): () => void;
+  usage(): Promise<LogUsage>;
+
+  /** Small durable facts kept beside the events, such as deletions and bans, by the start of their key. */
+  notes(prefix: string): AsyncIterable<[key: string, value: string]>;
+  /** Keys are ASCII, of at most 512 bytes. `undefined` removes the note. */
+  setNotes(notes: ReadonlyMap<string, string | undefined>): Promise<void>;
+
+  /** Why this node must not vouch for arrival times just now, if its clock has drifted from the store's. */
+  clockFault(): string | undefined;
+  close(): Promise<void>;
+}

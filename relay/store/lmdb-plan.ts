@@ -1,0 +1,40 @@
+import type { Filter } from '../../shared/filter.js';
+import { Prefix } from './lmdb-keys.js';
+
+export interface IndexPlan {
+  /** The index ranges whose union holds every match. */
+  prefixes: string[];
+  /** Whether the range, with the kind and time in its keys, decides a match without the event being read. */
+  isExact: boolean;
+}
+
+/** Beyond this, seeking every author and kind costs more than passing over the other kinds. */
+const MAX_AUTHOR_KIND_RANGES = 1024;
+// These tags have few values, each shared by many events.
+const BROAD_TAGS: ReadonlySet<string> = new Set(['game', 'abi', 'd', 'k', 'K', 'l', 'L', 'm', 't']);
+
+function narrowestTag(filter: Filter): [string, ReadonlySet<string>] | undefined {
+  const cost = ([name, values]: [string, ReadonlySet<string>]): number =>
+    values.size * (BROAD_TAGS.has(name) ? 1000 : name === 'p' ? 10 : 1);
+  return [...filter.tags].sort((a, b) => cost(a) - cost(b))[0];
+}
+
+/** Chooses the index for a filter that names no ids. */
+export function planScan(filter: Filter): IndexPlan {
+  const tag = narrowestTag(filter);
+  const conditions = filter.tags.size + (filter.authors ? 1 : 0);
+  const isExact = conditions <= 1 && !filter.search;
+  const kinds = filter.kinds && [...filter.kinds];
+  if (tag && !(filter.authors && BROAD_TAGS.has(tag[0]))) {
+    return { prefixes: [...tag[1]].map((value) => Prefix.tag(tag[0], value)), isExact };
+  }
+  if (filter.authors) {
+    const authors = [...filter.authors];
+    const byKind = kinds && (kinds.length <= 1 || authors.length * kinds.length <= MAX_AUTHOR_KIND_RANGES);
+    const prefixes = byKind
+      ? authors.flatMap((author) => kinds.map((kind) => Prefix.authorKind(author, kind)))
+      : authors.map(Prefix.author);
+    return { prefixes, isExact };
+  }
+  return { prefixes: kinds ? kinds.map(Prefix.kind) : [Prefix.time], isExact };
+}
