@@ -1,0 +1,198 @@
+import { hash } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import type { Command } from 'commander';
+import { MAX_POW_BITS } from '../../rules/mine.js';
+import { DEFAULT_BITS, type PublishOptions, type PublishResult, publish } from '../../rules/publish.js';
+import { decodeText } from '../../rules/user-text.js';
+import { isRecord, type NostrEvent, parseEvent } from '../../shared/event.js';
+import { codeOf, Failure } from '../../shared/failure.js';
+import { isHex64 } from '../../shared/hex.js';
+import { formatBytes, printable } from '../../shared/printable.js';
+import { DEFAULT_MIN_POW_BITS, leadingZeroBits } from '../../shared/proof-of-work.js';
+import { Refusal } from '../../shared/refusal.js';
+import { parseServerUrl } from '../../shared/server-url.js';
+import { MAX_MODULE_BYTES } from '../../shared/wasm-profile.js';
+import { addExample, listOf, shellWord, wholeNumber } from '../flags.js';
+import { publicKeyFlag, secretKeyFlag } from '../keys.js';
+import { createProgress } from '../progress.js';
+
+type SameAsOptions =
+  'key' | 'label' | 'notes' | 'game' | 'abi' | 'bits' | 'again' | 'unsignedFor' | 'allowPrivate';
+
+interface PublishFlags extends Pick<PublishOptions, SameAsOptions> {
+  relay: string[];
+  server?: string[];
+  notesFile?: string;
+  spec?: string;
+  specUrl?: string;
+  source?: string;
+  commit?: string;
+  signed?: string;
+  timeout?: number;
+  json?: boolean;
+}
+
+const MAX_TEXT_FILE_BYTES = 256 * 1024;
+const READ_FAULTS: Readonly<Record<string, string>> = {
+  ENOENT: 'there is no such file',
+  EISDIR: 'it is a directory',
+  EACCES: 'permission denied',
+};
+
+/** `-` is stdin. Counted while reading, as a pipe has no size to check first. */
+async function readInput(path: string, maxBytes: number): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  try {
+    for await (const chunk of path === '-' ? process.stdin : createReadStream(path)) {
+      chunks.push(chunk);
+      bytes += chunk.length;
+      if (bytes > maxBytes) break;
+    }
+  } catch (error) {
+    throw new Failure('usage', `cannot read ${path}: ${READ_FAULTS[codeOf(error) ?? ''] ?? codeOf(error)}`);
+  }
+  if (bytes > maxBytes) throw new Failure('usage', `${path} is over ${formatBytes(maxBytes)}`);
+  return Buffer.concat(chunks);
+}
+
+async function readText(path: string): Promise<string> {
+  return decodeText(await readInput(path, MAX_TEXT_FILE_BYTES), path).trim();
+}
+
+/** Signers give the bare event, or wrap it: in a list, an `EVENT` frame or an `event` member. */
+function unwrap(value: unknown): unknown {
+  if (Array.isArray(value) && (value.length === 1 || value[0] === 'EVENT')) return value.at(-1);
+  return isRecord(value) && isRecord(value.event) ? value.event : value;
+}
+
+async function readSignedEvent(path: string): Promise<NostrEvent> {
+  const text = await readText(path);
+  let value: unknown;
+  try {
+    value = unwrap(JSON.parse(text));
+  } catch {
+    // The parser's own message quotes the text, and this may be a key file given by mistake.
+    throw new Failure(
+      'usage',
+      `--signed: ${path} ${text === '' ? 'is empty' : 'must hold one event as JSON, and nothing else'}`,
+    );
+  }
+  if (isRecord(value) && !value.sig)
+    throw new Failure('usage', `--signed: the event in ${path} has no sig yet`);
+  const event = parseEvent(value);
+  if (event instanceof Refusal) throw new Failure('usage', `--signed: ${path}: ${event.reason}`);
+  return event;
+}
+
+async function specOf({ spec, specUrl: url }: PublishFlags): Promise<PublishOptions['spec']> {
+  if (spec === undefined && url !== undefined) throw new Failure('usage', '--spec-url needs --spec');
+  if (spec === undefined) return undefined;
+  if (isHex64(spec.toLowerCase())) return { digest: spec, url };
+  if (/^https?:/i.test(spec)) {
+    throw new Failure('usage', '--spec takes a file or its SHA-256; the link goes in --spec-url');
+  }
+  return { digest: hash('sha256', await readInput(spec, MAX_MODULE_BYTES)), url };
+}
+
+async function optionsOf(file: string, flags: PublishFlags): Promise<PublishOptions> {
+  const { source, commit, notesFile, signed, timeout } = flags;
+  if ((source === undefined) !== (commit === undefined)) {
+    throw new Failure('usage', '--source and --commit go together');
+  }
+  if (notesFile !== undefined && flags.notes !== undefined) {
+    throw new Failure('usage', 'give --notes or --notes-file, not both');
+  }
+  if ([file, notesFile, signed, flags.spec].filter((path) => path === '-').length > 1) {
+    throw new Failure('usage', 'only one input can come from stdin');
+  }
+  return {
+    ...flags,
+    module: await readInput(file, MAX_MODULE_BYTES),
+    relays: flags.relay,
+    servers: flags.server,
+    notes: notesFile === undefined ? flags.notes : await readText(notesFile),
+    spec: await specOf(flags),
+    source: source === undefined || commit === undefined ? undefined : { url: source, commit },
+    signedEvent: signed === undefined ? undefined : await readSignedEvent(signed),
+    timeoutMs: timeout && timeout * 1000,
+  };
+}
+
+function report({ status, id, game, abi, digest, urls }: PublishResult, relays: readonly string[]): string {
+  const rows = [
+    ['game', game],
+    ['abi', abi],
+    ['module', digest],
+    ['work', `${leadingZeroBits(id)} bits`],
+    ...urls.map((url) => ['url', printable(url)]),
+    ...relays.map((relay) => ['relay', relay]),
+  ];
+  return [
+    `${status === 'published' ? 'published' : 'already published'} ${id}`,
+    ...rows.map(([name = '', value]) => `  ${name.padEnd(8)}${value}`),
+    `Check it with: rulekeep verify ${id} --relay ${shellWord(relays[0] ?? '')}`,
+  ].join('\n');
+}
+
+async function run(file: string, flags: PublishFlags): Promise<void> {
+  const options = await optionsOf(file, flags);
+  const progress = createProgress();
+  const onMining = (hashes: number, expected: number): void => {
+    // Mining has no fixed end, so the bar shows the chance of having finished by now.
+    const text = `mining ${Math.log2(expected)} bits: ${hashes.toLocaleString('en')} hashes`;
+    progress.update(text, 1 - Math.exp(-hashes / expected));
+  };
+  progress.update('checking and uploading the module');
+  const result = await publish({ ...options, onMining }).finally(progress.clear);
+  for (const warning of result.warnings) console.error(`warning: ${printable(warning, 2000)}`);
+  if (flags.json) console.log(JSON.stringify(result));
+  else if (flags.unsignedFor === undefined) console.log(report(result, [...new Set(flags.relay)]));
+  else {
+    console.log(JSON.stringify(result.event));
+    const next = 'Sign this event as it is, then run publish again with --signed FILE.';
+    console.error(result.status === 'unsigned' ? next : 'This event is signed and published already.');
+  }
+}
+
+export function define(command: Command): void {
+  const server = (text: string): string => parseServerUrl(text).origin;
+  const relay = (text: string): string => parseServerUrl(text).relay;
+  const bits = wholeNumber(DEFAULT_MIN_POW_BITS, MAX_POW_BITS);
+  command
+    .description(
+      'Publish a module as a Rule System: check it, upload it, mine and sign the event, and read it all back. ' +
+        'After a failure, the same command finishes the job.',
+    )
+    .argument('<file>', 'the WebAssembly module')
+    .requiredOption('--relay <url>', 'a relay to publish to; repeatable', listOf(relay))
+    .option('--server <url>', "a Blossom server; repeatable (default: each relay's origin)", listOf(server))
+    .option('--key <key>', 'the secret key: hex, nsec, or a file or variable that holds one', secretKeyFlag)
+    .option('--bits <n>', `the proof of work (default: ${DEFAULT_BITS}, or what a relay asks for)`, bits)
+    .option('--again', 'allow a second Rule System for the same module, with other details')
+    .option('--allow-private', 'allow url tags and redirects that lead to a private network')
+    .option(
+      '--timeout <seconds>',
+      'how long a server may stay silent, and the module may run',
+      wholeNumber(1, 3600),
+    )
+    .option('--json', 'print JSON')
+    .optionsGroup('What the event says, for ever:')
+    .option('--label <text>', 'one line that names these rules')
+    .option('--notes <text>', 'more text, after the label')
+    .option('--notes-file <file>', 'the same, from a file')
+    .option('--spec <file|sha256>', 'the specification that the module implements')
+    .option('--spec-url <url>', 'where to read the specification')
+    .option('--source <url>', "the repository of the module's source")
+    .option('--commit <ref>', 'the commit or tag that it was built from')
+    .option('--game <name>', 'the game, for a module of another ABI')
+    .option('--abi <name>', 'that ABI')
+    .optionsGroup('With an outside signer:')
+    .option('--unsigned-for <pubkey>', 'print the event, mined for this key and unsigned', publicKeyFlag)
+    .option('--signed <file>', 'publish this signed event ("-" reads stdin)')
+    .action(run);
+  addExample(
+    command,
+    'rulekeep publish game.wasm --relay wss://rules.example.org --key my.key --label "My game 1.0"',
+  );
+}
