@@ -1,0 +1,19 @@
+/** Something that a store derives from its events is not as they say it should be. */
+export interface IndexFault {
+  /** `missing` hides an event, `stray` points at none or at the wrong one, `counter` is a wrong total. */
+  problem: 'missing' | 'stray' | 'counter';
+  /** One line for the operator. */
+  detail: string;
+}
+
+/**
+ * Compares what a store derives from its events (indexes, counters) with the events themselves. Both calls are
+ * safe beside a live writer: they work in short transactions and never take a write in progress for a fault.
+ * Neither changes an event. A record that is no event is passed over; checking events is the caller's part.
+ */
+export interface IndexAudit {
+  /** Yields every fault and changes nothing. */
+  compare(): AsyncIterable<IndexFault>;
+  /** Puts every fault right, durably, and yields each. */
+  rebuild(): AsyncIterable<IndexFault>;
+}
