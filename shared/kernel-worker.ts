@@ -6,6 +6,8 @@ import { instantiateKernel, type KernelInstance } from './kernel-instance.js';
 // Both ends of the talk with a worker that holds a module, for Node's workers and a browser's alike.
 
 export const DEFAULT_TIMEOUT_MS = 10_000;
+/** A timer set for longer fires at once. */
+const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
 export type WorkerRequest = { load: Uint8Array } | { abi: true } | { call: string };
 export type WorkerReply = { text: string } | { noAnswer: string };
@@ -109,7 +111,7 @@ export async function openWorkerTransport(
   spawn: SpawnWorker,
   timeoutMs: number = DEFAULT_TIMEOUT_MS,
 ): Promise<KernelTransport> {
-  const transport = new WatchedWorker(new Uint8Array(bytes), spawn, timeoutMs);
+  const transport = new WatchedWorker(new Uint8Array(bytes), spawn, Math.min(timeoutMs, MAX_TIMEOUT_MS));
   await transport.load();
   return transport;
 }

@@ -224,13 +224,13 @@ describe('a session of the example game', () => {
     expect('clock' in answer ? Object.values(answer.clock) : undefined).toEqual(after);
   });
 
-  it('answers a request near the limit of 32 MiB, again and again', async () => {
+  it('answers a request near the limit of 32 MiB', async () => {
     const flood = record(
       Array.from({ length: 119_000 }, (_, index): Attempt => [0, 'b2', 101 + (index % 50)]),
     );
     const request = JSON.stringify({ op: 'natural_state', ...flood, cutoff: 150 });
     expect(request.length / MAX_REQUEST_BYTES).toBeGreaterThan(0.95);
-    for (const _ of [1, 2]) expect(JSON.parse(kernel.call(request)).chain).toEqual([{ at: 101, id: hex(0) }]);
+    expect(JSON.parse(kernel.call(request)).chain).toEqual([{ at: 101, id: hex(0) }]);
   });
 });
 

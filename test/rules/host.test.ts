@@ -78,6 +78,13 @@ describe('the host', () => {
     await expect(host.describe()).rejects.toMatchObject(noAnswer('stopped after 50 ms'));
   });
 
+  it('waits as long as it takes when the timeout is infinite', async () => {
+    const count =
+      '(loop $l (br_if $l (i32.ne (local.tee 1 (i32.add (local.get 1) (i32.const 1))) (i32.const 99999999))))';
+    const host = await hostOf(kernelModule({ callBody: `${count} i32.const ${RESPONSE_ADDRESS}` }), Infinity);
+    expect(await host.describe()).toEqual(description());
+  });
+
   it('answers from a new instance after a trap', async () => {
     // A long request spoils the instance and traps; a spoiled instance returns address 0.
     const host = await hostOf(
