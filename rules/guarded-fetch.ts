@@ -1,9 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import type { Dispatcher } from 'undici';
-import { codeOf, Failure, messageOf } from '../shared/failure.js';
+import { codeOf, Failure } from '../shared/failure.js';
 import { formatBytes, printable } from '../shared/printable.js';
 import { MAX_MODULE_BYTES } from '../shared/wasm-profile.js';
 import { type AddressPolicy, guardedLookup } from './address-guard.js';
+import { networkFault } from './network-fault.js';
 
 export interface FetchOptions extends AddressPolicy {
   maxBytes?: number;
@@ -113,7 +114,7 @@ export async function* guardedFetch(url: string, options: GuardedRequest = {}): 
   } catch (error) {
     signal?.throwIfAborted();
     if (error instanceof Failure) throw error;
-    let reason = printable(messageOf(error));
+    let reason = printable(networkFault(error));
     if (stop.signal.aborted) reason = `not finished within ${totalTimeoutMs / 1000} s`;
     else if (/^UND_ERR_\w+_TIMEOUT$/.test(codeOf(error) ?? ''))
       reason = `silent for ${idleTimeoutMs / 1000} s`;

@@ -113,7 +113,9 @@ async function newDraft(job: PublishJob, digest: string): Promise<Draft> {
 
 async function signedDraft(job: PublishJob, event: NostrEvent, digest: string): Promise<Draft> {
   const unfit = (reason: string): Failure => new Failure('failed', `the signed event is not sent: ${reason}`);
-  const ruleSystem = (await checkAuthenticity(event)) ?? parseRuleSystem(event);
+  const forged = await checkAuthenticity(event);
+  if (forged) throw unfit(`${forged.reason}, so it was changed after mining or signing`);
+  const ruleSystem = parseRuleSystem(event);
   if (ruleSystem instanceof Refusal) throw unfit(ruleSystem.reason);
   const work = checkProofOfWork(event, DEFAULT_MIN_POW_BITS);
   if (work)

@@ -46,8 +46,17 @@ function authorization(secretKey: Uint8Array, digest: string): string {
   return `Nostr ${btoa(json.padEnd(Math.ceil(json.length / 3) * 3))}`;
 }
 
-/** Gives the blob descriptor's text. */
-async function upload(job: PublishJob, server: string, digest: string): Promise<string> {
+function parseDescriptor(bytes: Uint8Array): Record<string, unknown> | undefined {
+  try {
+    const descriptor: unknown = JSON.parse(new TextDecoder().decode(bytes));
+    return isRecord(descriptor) ? descriptor : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Gives the origin under which the server says that it has the blob. */
+async function upload(job: PublishJob, server: string, digest: string): Promise<string | undefined> {
   const url = `${server}/upload`;
   const options = { ...fetchOptionsOf(job), maxBytes: MAX_DESCRIPTOR_BYTES };
   const headers = {
@@ -60,7 +69,7 @@ async function upload(job: PublishJob, server: string, digest: string): Promise<
     fetchBytes(url, { ...options, method: 'HEAD', headers: { ...headers, ...question } }),
   );
   if (answer instanceof StatusFailure && FINAL_REFUSALS.includes(answer.status)) throw answer;
-  const descriptor = await fetchBytes(url, {
+  const reply = await fetchBytes(url, {
     ...options,
     method: 'PUT',
     headers: { ...headers, 'content-type': 'application/wasm' },
@@ -68,7 +77,10 @@ async function upload(job: PublishJob, server: string, digest: string): Promise<
     idleTimeoutMs: job.timeoutMs ?? UPLOAD_IDLE_TIMEOUT_MS,
     totalTimeoutMs: UPLOAD_TIMEOUT_MS,
   });
-  return new TextDecoder().decode(descriptor);
+  const descriptor = parseDescriptor(reply);
+  // Some plain relays answer 200 and their home page to anything.
+  if (!descriptor) throw new StatusFailure(200, 'the answer is no blob descriptor');
+  return typeof descriptor.url === 'string' ? tryServerUrl(descriptor.url)?.origin : undefined;
 }
 
 function remedyFor(status: number, secretKey: Uint8Array | undefined): string {
@@ -90,19 +102,9 @@ function uploadFailure(job: PublishJob, server: string, failure: Failure): Failu
   return new Failure(kind, `${what}: ${remedyFor(failure.status, job.secretKey)}`);
 }
 
-function advertisedOrigin(descriptor: string): string | undefined {
-  try {
-    const parsed: unknown = JSON.parse(descriptor);
-    return isRecord(parsed) && typeof parsed.url === 'string' ? tryServerUrl(parsed.url)?.origin : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
 /** An operator reaches their own public relay over loopback; its descriptor gives that away. */
-async function checkAdvertisedReach(job: PublishJob, server: string, descriptor: string): Promise<void> {
-  const advertised = advertisedOrigin(descriptor);
-  if (advertised === undefined || advertised === server) return;
+async function checkAdvertisedReach(job: PublishJob, server: string, advertised: string): Promise<void> {
+  if (advertised === server) return;
   if (!job.relays.some((relay) => parseServerUrl(relay).origin === server)) return;
   if ((await reachOfServer(advertised, job)) !== 'public') return;
   await checkReach([server], [advertised], job, `use --server ${advertised}`);
@@ -118,11 +120,11 @@ async function checkServed(job: PublishJob, url: string, digest: string): Promis
 }
 
 async function storeAt(job: PublishJob, server: string, digest: string): Promise<void> {
-  const descriptor = await attempt(upload(job, server, digest));
-  if (typeof descriptor === 'string') await checkAdvertisedReach(job, server, descriptor);
+  const uploaded = await attempt(upload(job, server, digest));
+  if (typeof uploaded === 'string') await checkAdvertisedReach(job, server, uploaded);
   // A refused upload does no harm if the server has the module already.
   const notServed = await checkServed(job, moduleUrlAt(server, digest) ?? '', digest);
-  if (notServed) throw descriptor instanceof Failure ? uploadFailure(job, server, descriptor) : notServed;
+  if (notServed) throw uploaded instanceof Failure ? uploadFailure(job, server, uploaded) : notServed;
 }
 
 /** Uploads to every server, and returns only when each of them and each `url` has served the right bytes. */

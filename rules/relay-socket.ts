@@ -1,8 +1,9 @@
 import WebSocket from 'ws';
-import { Failure, messageOf } from '../shared/failure.js';
+import { Failure } from '../shared/failure.js';
 import { printable } from '../shared/printable.js';
 import type { ServerUrl } from '../shared/server-url.js';
 import { type AddressPolicy, guardedLookup } from './address-guard.js';
+import { networkFault } from './network-fault.js';
 
 /** A message of NIP-01, such as `["OK", id, true, ""]`. */
 export type Frame = readonly unknown[];
@@ -77,7 +78,7 @@ export class RelaySocket {
     });
     socket.once('open', () => clearTimeout(connecting));
     socket.on('error', (error) =>
-      this.#end(error instanceof Failure ? error : this.failure(messageOf(error))),
+      this.#end(error instanceof Failure ? error : this.failure(networkFault(error))),
     );
     socket.on('close', (_code, why) => this.close(`the relay closed the connection ${why}`.trim()));
     socket.on('pong', () => {

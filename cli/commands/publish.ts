@@ -57,7 +57,9 @@ async function readInput(path: string, maxBytes: number): Promise<Buffer> {
 }
 
 async function readText(path: string): Promise<string> {
-  return decodeText(await readInput(path, MAX_TEXT_FILE_BYTES), path).trim();
+  const text = decodeText(await readInput(path, MAX_TEXT_FILE_BYTES), path).trim();
+  if (text === '') throw new Failure('usage', `${path === '-' ? 'stdin' : path} is empty`);
+  return text;
 }
 
 /** Signers give the bare event, or wrap it: in a list, an `EVENT` frame or an `event` member. */
@@ -73,10 +75,7 @@ async function readSignedEvent(path: string): Promise<NostrEvent> {
     value = unwrap(JSON.parse(text));
   } catch {
     // The parser's own message quotes the text, and this may be a key file given by mistake.
-    throw new Failure(
-      'usage',
-      `--signed: ${path} ${text === '' ? 'is empty' : 'must hold one event as JSON, and nothing else'}`,
-    );
+    throw new Failure('usage', `--signed: ${path} must hold one event as JSON, and nothing else`);
   }
   if (isRecord(value) && !value.sig)
     throw new Failure('usage', `--signed: the event in ${path} has no sig yet`);
@@ -128,10 +127,12 @@ function report({ status, id, game, abi, digest, urls }: PublishResult, relays: 
     ...urls.map((url) => ['url', printable(url)]),
     ...relays.map((relay) => ['relay', relay]),
   ];
+  // Under npm the command is on nobody's PATH.
+  const rulekeep = process.env.npm_execpath ? 'npx rulekeep' : 'rulekeep';
   return [
     `${status === 'published' ? 'published' : 'already published'} ${id}`,
     ...rows.map(([name = '', value]) => `  ${name.padEnd(8)}${value}`),
-    `Check it with: rulekeep verify ${id} --relay ${shellWord(relays[0] ?? '')}`,
+    `Check it with: ${rulekeep} verify ${id} --relay ${shellWord(relays[0] ?? '')}`,
   ].join('\n');
 }
 

@@ -105,6 +105,7 @@ describe('publish and verify', () => {
   it.each([
     [['--source', 'https://example.org'], '--source and --commit'],
     [['--spec', 'https://example.org'], '--spec-url'],
+    [['--notes-file', '-'], 'stdin is empty'],
     [['--notes-file', '.'], 'it is a directory'],
     [['--notes-file', EXAMPLE_MODULE_PATH], 'UTF-8'],
   ])('exit 2 for %j', async (args, message) => {

@@ -8,6 +8,7 @@ import { account, now, sha256, sign } from '../support/events.js';
 import { blobRoutes, deadServer, mockHttp, servingServer, statusServer } from '../support/mock-http.js';
 import { type MockRelayBehaviour, mockRelay } from '../support/mock-relay.js';
 import { foreignModule, importingModule, kernelModule, trappingModule } from '../support/modules.js';
+import { testServer } from '../support/server.js';
 
 type Intercept = MockRelayBehaviour['intercept'];
 
@@ -96,7 +97,8 @@ describe('publish', () => {
 
   it.each([
     ['is dead', deadServer, 'did not take the module'],
-    ['lies', () => servingServer('other bytes'), 'it sent other bytes'],
+    ['lies', () => servingServer('{}'), 'it sent other bytes'],
+    ['answers anything with a page', () => servingServer('<html>'), 'name one with --server'],
     ['refuses the key', () => statusServer(403, { 'x-reason': 'closed' }), '--publisher npub1'],
     ['is no blob server', () => statusServer(404), 'name one with --server'],
   ])('sends no event if one server %s', async (_, start, message) => {
@@ -170,6 +172,12 @@ describe('a url that readers could not reach', () => {
       await check(url, 'lan.test');
     },
   );
+
+  it("is refused for the operator's own public relay, reached over loopback", async () => {
+    const relay = await testServer({ publicUrl: 'https://public.test' });
+    const options = { module, key: alice.secretKey, relays: [relay.relayUrl], resolve };
+    await expect(publish(options)).rejects.toThrow('use --server https://public.test');
+  });
 
   it('may be private only if the user says so', async () => {
     await expect(check('lan.test', 'public.test')).rejects.toThrow('is a private address');
@@ -313,6 +321,8 @@ describe('an outside signer', () => {
     );
     await expect(takeBack({}, { module: foreignModule() })).rejects.toThrow(`names the module ${digest}`);
     await expect(takeBack({}, { label: 'late' })).rejects.toThrow('leave out label');
+    const signedEvent = { ...sign(alice, result.event), content: 'edited' };
+    await expect(takeBack({}, { signedEvent })).rejects.toThrow('changed after');
     relay.blobs.clear();
     await expect(takeBack()).rejects.toThrow('does not serve the module');
     expect(relay.events).toEqual([]);

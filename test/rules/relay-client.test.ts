@@ -31,6 +31,11 @@ describe('the relay client', () => {
     expect(await client.publish(note)).toEqual({ accepted, message });
   });
 
+  it('says so when wss:// leads to a relay without TLS', async () => {
+    const { url } = await mockRelay();
+    await expect(RelayClient.connect(url.replace('ws:', 'wss:'))).rejects.toThrow('does not speak TLS');
+  });
+
   it('names the relay that is dead or silent', async () => {
     for (const { port } of [await deadServer(), await silentServer()]) {
       const url = `ws://127.0.0.1:${port}`;
