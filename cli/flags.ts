@@ -18,27 +18,30 @@ function readSwitch(option: Option, variable: string): void {
   delete process.env[variable];
 }
 
-/** Gives every flag its RULEKEEP_* variable, and makes a parser's `Failure` name the flag. */
-export function bindEnvironment(command: Command): void {
-  for (const option of command.options) {
-    const flag = option.long ?? option.flags;
-    const variable = variableFor(flag);
-    option.env(variable);
-    // Compose and systemd pass a variable that was left blank as an empty one.
-    if (process.env[variable]?.trim() === '') delete process.env[variable];
-    if (option.isBoolean() || option.negate) readSwitch(option, variable);
-    const parse = option.parseArg;
-    if (!parse) continue;
-    option.argParser((text, previous) => {
-      try {
-        return parse(text, previous);
-      } catch (error) {
-        if (!(error instanceof Failure)) throw error;
-        const name = process.env[variable] === text ? variable : flag;
-        throw new Failure('usage', `${name}: ${error.message}`);
-      }
-    });
-  }
+function bindOption(option: Option): Option {
+  const flag = option.long ?? option.flags;
+  const variable = variableFor(flag);
+  // Compose and systemd pass a variable that was left blank as an empty one.
+  if (process.env[variable]?.trim() === '') delete process.env[variable];
+  if (option.isBoolean() || option.negate) readSwitch(option, variable);
+  const parse = option.parseArg;
+  if (!parse) return option.env(variable);
+  return option.env(variable).argParser((text, previous) => {
+    try {
+      return parse(text, previous);
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      throw new Failure('usage', `${process.env[variable] === text ? variable : flag}: ${error.message}`);
+    }
+  });
+}
+
+/** Gives each flag added from now on its RULEKEEP_* variable, and makes a parser's `Failure` name the flag. */
+export function bindEnvironment(command: Command): Command {
+  // Commander heeds a variable only if the option has it when it is added.
+  const addOption = command.addOption.bind(command);
+  command.addOption = (option) => addOption(bindOption(option));
+  return command;
 }
 
 function badValue(text: string, expected: string): Failure {

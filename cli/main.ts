@@ -37,8 +37,7 @@ async function run(args: readonly string[]): Promise<void> {
     const command = program.command(name).summary(summary);
     if (name !== wanted) continue;
     const { define }: CommandModule = await import(`./commands/${name}.js`);
-    define(command);
-    bindEnvironment(command);
+    define(bindEnvironment(command));
   }
   await program.parseAsync(args, { from: 'user' });
 }
