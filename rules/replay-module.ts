@@ -17,14 +17,17 @@ const MAX_PLACES_NAMED = 3;
 
 function failureOf({ id, status, checks, passedOver }: VerifyResult): Failure {
   const last = checks.at(-1);
-  const isMissing = last?.outcome === 'unknown' && (last.name === 'event' || last.name === 'module');
-  const places = (isMissing ? passedOver : [])
+  if (status === 'non-conforming' || last?.name === 'abi') {
+    const kind = status === 'non-conforming' ? 'failed' : 'unavailable';
+    return new Failure(kind, `the Rule System ${id} is ${status}: ${last?.detail}`);
+  }
+  const what = `${last?.name === 'module' ? 'the module of ' : ''}the Rule System ${id}`;
+  const places = passedOver
     .slice(0, MAX_PLACES_NAMED)
-    .map(({ url, reason }) => `; ${printable(url, 160)}: ${printable(reason, 160)}`);
-  const finding = isMissing ? `lacks its ${last.name}` : `is ${status}`;
+    .map(({ url, reason }) => ` (${printable(url, 160)}: ${printable(reason, 160)})`);
   return new Failure(
-    status === 'non-conforming' ? 'failed' : 'unavailable',
-    `the Rule System ${id} ${finding}: ${last?.detail}${places.join('')}`,
+    'unavailable',
+    `${what} was not found${places.join('')}; name a --relay or a --cache that has it`,
   );
 }
 

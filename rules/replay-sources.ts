@@ -56,7 +56,7 @@ async function chooseRelay(id: string, relays: readonly string[], options: Relay
     if (session instanceof Failure) failures.push(session);
     else return relays.find((other) => isSameRelay(other, tagValue(session, 'timing_relay'))) ?? url;
   }
-  throw combine(failures, 'There is no session to replay.');
+  throw combine(failures, 'Nothing was replayed.');
 }
 
 /** Reads the whole game from one relay: a second one could add plies that the timing relay never took. */

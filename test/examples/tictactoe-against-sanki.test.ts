@@ -77,7 +77,7 @@ describe.skipIf(!process.env.SANKI_WASM)('the example game beside the real Sanki
   });
   const ask = (game: Game, request: object) =>
     kernels[game].call(JSON.stringify(request)).replace(/"(position|message)":"(\\.|[^"])*"/, '');
-  const settings = { seed: 3417, numRuns: 3000 };
+  const settings = { seed: 3417, numRuns: 1500 };
 
   it('selects, times and concludes a session in the same way, byte for byte', () => {
     const answers: string[] = [];

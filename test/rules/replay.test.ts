@@ -115,7 +115,7 @@ describe('rulekeep replay', () => {
     writeFileSync(file, lines([rules, ...game.events]));
     const { code, stdout, stderr } = await rulekeep(['replay', game.session.id, '--file', file]);
     expect([code, stdout]).toEqual([3, '']);
-    expect(stderr).toMatch(/^rulekeep: the Rule System \w+ lacks its module.*\n$/);
+    expect(stderr).toMatch(/^rulekeep: the module of the Rule System \w+ was not found.*\n$/);
   });
 
   it.each([
@@ -234,6 +234,13 @@ describe('replay from a file', () => {
       outcome: 'confirmed',
       dropped: [],
     });
+  });
+
+  it('says where to get a Rule System that the file lacks', async () => {
+    const { game, file } = await exported();
+    await expect(replay({ session: game.session.id, file })).rejects.toMatchObject(
+      unavailable(`the Rule System ${rules.id} was not found; name a --relay or a --cache`),
+    );
   });
 
   it('gives no verdict from a file that is cut short', async () => {
