@@ -13,7 +13,7 @@ const ARGUMENTS: readonly string[] = [
   // Without `abort`, the module imports nothing and a failed assertion is a trap.
   ...['--use', 'abort='],
   ...['--initialMemory', '2048', '--maximumMemory', '2048'],
-  ...['--optimizeLevel', '2', '--shrinkLevel', '1'],
+  ...['--optimizeLevel', '2', '--shrinkLevel', '0'],
 ];
 
 async function modifiedAt(path: string): Promise<number> {

@@ -1,10 +1,13 @@
 // AssemblyScript has no exceptions. The first fault of a request is noted here, reading goes on with
 // harmless values, and the fault becomes the response.
-let response: string | null = null;
+let failed = false;
+let response = '';
 
 /** The message must need no escaping, so it never quotes the request. */
 export function fail(code: string, message: string): void {
-  if (!hasFailed()) response = `{"error":{"code":"${code}","message":"${message}"}}`;
+  if (failed) return;
+  failed = true;
+  response = `{"error":{"code":"${code}","message":"${message}"}}`;
 }
 
 export function malformed(message: string): void {
@@ -12,12 +15,12 @@ export function malformed(message: string): void {
 }
 
 export function hasFailed(): bool {
-  return response !== null;
+  return failed;
 }
 
 /** The fault's response, or `answer` if there was none. Forgets the fault. */
 export function faultOr(answer: string): string {
-  const fault = response;
-  response = null;
-  return fault !== null ? fault : answer;
+  if (!failed) return answer;
+  failed = false;
+  return response;
 }
