@@ -36,6 +36,8 @@ export interface PutOptions {
   uploaded?: number;
   /** Never stored. If it is `application/wasm`, the bytes must be a valid module. */
   declaredType?: string;
+  /** For a copy of a blob whose type a store has already found. Never from a client. */
+  knownType?: string;
   /** Lowers the store's size limit for this blob. */
   maxBytes?: number;
   /** Sees the digest before anything is kept, and throws to turn the blob down. */
@@ -101,7 +103,7 @@ export class BlobStore {
     const { index, quota } = this.#parts;
     const { sha256, size } = staged;
     const known = await index.get(sha256);
-    const type = known?.type ?? (await this.#typeOf(staged));
+    const type = known?.type ?? options.knownType ?? (await this.#typeOf(staged));
     if (essenceOf(options.declaredType) === WASM_TYPE && type !== WASM_TYPE) {
       throw new BlobFailure('not-a-module', `the blob is declared ${WASM_TYPE} but is not a valid module`);
     }
