@@ -1,35 +1,135 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { assembleServer, type Server } from '../server.js';
-import { type DevAccounts, devAccounts } from './accounts.js';
+import { join, resolve } from 'node:path';
+import { minPowFor } from '../../relay/admission.js';
+import type { Logger } from '../../shared/logger.js';
+import { catalogue } from '../catalogue/catalogue.js';
+import { settleLimits } from '../limits.js';
+import { Listener } from '../listener.js';
+import { OwnUrls } from '../own-urls.js';
+import { DEFAULT_HOST } from '../server-options.js';
+import { devAccounts } from './accounts.js';
+import { controlRoutes } from './control-routes.js';
+import { claimDataDirectory } from './data-directories.js';
+import type { Dev, DevOptions } from './dev-api.js';
+import { ControlledClock } from './dev-clock.js';
+import { Faults } from './faults.js';
+import { prepareSeed, writeCache } from './seed.js';
+import { signAs } from './signing.js';
+import { Stage } from './stage.js';
+import { TrafficLog } from './traffic-log.js';
 
-export interface DevOptions {
-  /** A free one by default. */
-  port?: number;
-  /** Further kinds to keep as timed and permanent. */
-  sessionKinds?: readonly number[];
+export type { Dev, DevOptions };
+
+/** Run last to first. */
+type Closers = (() => unknown)[];
+
+interface Port {
+  listener: Listener;
+  urls: OwnUrls;
+  caFile?: string;
 }
 
-export interface Dev extends Server {
-  readonly accounts: DevAccounts;
+async function openPort(options: DevOptions, log: TrafficLog, closers: Closers): Promise<Port> {
+  const tls = options.tls
+    ? await (await import('./both-schemes.js')).prepareTls(options.caDirectory, log)
+    : undefined;
+  const listener = await Listener.open({ host: options.host ?? DEFAULT_HOST, port: options.port ?? 0 });
+  closers.push(() => listener.close());
+  if (!tls) return { listener, urls: new OwnUrls(listener.endpoint, undefined) };
+  const { urls, close } = tls.attach(listener);
+  closers.push(close);
+  return { listener, urls, caFile: tls.caFile };
 }
 
-/** Starts a throwaway backend on loopback, with open uploads and no rate limit. */
-export async function startDev(options: DevOptions = {}): Promise<Dev> {
-  const data = await mkdtemp(join(tmpdir(), 'rulekeep-dev-'));
-  const removeData = (): Promise<void> => rm(data, { recursive: true, force: true });
-  try {
-    const { relayUrl, httpUrl, port, close } = await assembleServer({
-      data,
-      port: options.port ?? 0,
-      sessionKinds: options.sessionKinds,
+function loggerInto(log: TrafficLog): Logger {
+  return (_level, message, fields = {}) => {
+    const pairs = Object.entries(fields).flatMap(([name, value]) =>
+      value === undefined ? [] : `${name}=${value}`,
+    );
+    log.note([message, ...pairs].join(' '));
+  };
+}
+
+async function assemble(options: DevOptions, closers: Closers, close: () => Promise<void>): Promise<Dev> {
+  const limits = settleLimits({ ...options.limits, rateLimit: options.limits?.rateLimit ?? 0 });
+  const accounts = devAccounts();
+  const clock = new ControlledClock();
+  const faults = new Faults();
+  const log = new TrafficLog(clock.read, options.onLog);
+  const scratch = await mkdtemp(join(tmpdir(), 'rulekeep-dev-'));
+  closers.push(() => rm(scratch, { recursive: true, force: true }));
+  const { listener, urls, caFile } = await openPort(options, log, closers);
+  const { relay: relayUrl, http: httpUrl } = urls.local;
+  const seed = await prepareSeed(options, accounts, relayUrl);
+  if (options.data !== undefined) await claimDataDirectory(options.data);
+
+  const [{ id, game, digest }, ...others] = seed.rules;
+  const dev: Dev = {
+    relayUrl,
+    httpUrl,
+    port: listener.endpoint.port,
+    accounts,
+    example: { id, game, digest, session: seed.session },
+    ruleSystems: others.map((rules) => ({ id: rules.id, game: rules.game, digest: rules.digest })),
+    cacheDirectory: resolve(options.cacheDirectory ?? join(scratch, 'rules')),
+    caFile,
+    clock,
+    faults,
+    sign: ({ kind, created_at = clock.now(), tags = [], content = '' }, account = accounts[0]) =>
+      signAs(account, { kind, created_at, tags, content }, minPowFor(kind, limits)),
+    log: (after = 0) => log.after(after),
+    snapshot: () => stage.snapshot(),
+    revert: (snapshot) => stage.revert(snapshot),
+    reset: () => stage.reset(),
+    disconnect: () => stage.disconnect(),
+    close,
+  };
+  const nameOf = (key: string): string => {
+    const index = accounts.findIndex(({ pubkey }) => pubkey === key);
+    return index < 0 ? key.slice(0, 8) : `account ${index}`;
+  };
+  const stage: Stage = new Stage({
+    listener,
+    urls,
+    scratch,
+    seed,
+    context: { clock, faults, log, limits, relayUrl, nameOf },
+    backendOptions: {
+      limits,
+      clock: clock.read,
+      logger: loggerInto(log),
       publishers: ['any'],
-      limits: { rateLimit: 0 },
-    });
-    return { relayUrl, httpUrl, port, accounts: devAccounts(), close: () => close().then(removeData) };
+      sessionKinds: options.sessionKinds,
+      identity: { name: 'rulekeep dev' },
+      extensions: [controlRoutes(dev, () => stage), catalogue],
+    },
+  });
+  closers.push(() => stage.close());
+  await writeCache(seed, dev.cacheDirectory);
+  await stage.start(options.data);
+  return dev;
+}
+
+/** Starts a seeded, throwaway backend with open uploads. `close` leaves no handle, and no file but the authority's. */
+export async function startDev(options: DevOptions = {}): Promise<Dev> {
+  const closers: Closers = [];
+  let closing: Promise<void> | undefined;
+  const closeAll = async (): Promise<void> => {
+    try {
+      await closers.pop()?.();
+    } finally {
+      if (closers.length > 0) await closeAll();
+    }
+  };
+  const close = (): Promise<void> => {
+    closing ??= closeAll();
+    return closing;
+  };
+  try {
+    return await assemble(options, closers, close);
   } catch (error) {
-    await removeData();
+    await close();
     throw error;
   }
 }
