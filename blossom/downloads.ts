@@ -10,6 +10,7 @@ import { servedType } from './content-type.js';
 import { HttpRefusal, RETRY_SOON, refusalFor, withheld } from './http-refusal.js';
 import { alreadySent, COMMON_HEADERS } from './replies.js';
 import type { BlossomSettings } from './settings.js';
+import { Transfers } from './transfers.js';
 
 /** Each holds an open file and a few chunks. */
 export const MAX_STREAMED_DOWNLOADS = 512;
@@ -50,11 +51,17 @@ function planFor({ method, headers: asked }: IncomingMessage, { sha256, size, ty
 export class Downloads {
   readonly #settings: BlossomSettings;
   readonly #cache: BlobCache;
-  #streams = 0;
+  readonly #streams: Transfers;
 
   constructor(settings: BlossomSettings) {
     this.#settings = settings;
     this.#cache = new BlobCache(settings.store, settings.limits.blobCacheBytes);
+    const busy = 'too many downloads are in progress; try again shortly';
+    this.#streams = new Transfers(
+      settings,
+      MAX_STREAMED_DOWNLOADS,
+      () => new HttpRefusal(503, busy, RETRY_SOON),
+    );
   }
 
   serve(http: HttpBindings, sha256: string): Response | Promise<Response> {
@@ -84,17 +91,11 @@ export class Downloads {
       throw new BlobFailure('damaged', `the bytes of blob ${sha256} are missing or of the wrong size`);
     }
     if (!plan.hasBody) return new Response(null, { status: plan.status, headers: plan.headers });
-    if (this.#streams >= MAX_STREAMED_DOWNLOADS) {
-      throw new HttpRefusal(503, 'too many downloads are in progress; try again shortly', RETRY_SOON);
-    }
     const { range } = plan;
     const isPart = range !== undefined && range.end - range.start + 1 < record.size;
-    this.#streams++;
-    try {
-      await this.#stream(http, plan, isPart ? store.readRange(sha256, range) : store.read(sha256));
-    } finally {
-      this.#streams--;
-    }
+    await this.#streams.run(http.incoming, () =>
+      this.#stream(http, plan, isPart ? store.readRange(sha256, range) : store.read(sha256)),
+    );
     return alreadySent();
   }
 

@@ -23,6 +23,6 @@ export const BLOB_LIMIT_HELP: Readonly<Record<keyof BlobLimits, string>> = {
   blobQuotaBytes: 'size of all blobs together, beyond which new ones are refused',
   maxBlobs: 'number of blobs beyond which new ones are refused',
   maxUploads: 'uploads and mirror requests in progress at once',
-  blobStallSeconds: 'time after which an upload or download that makes no progress is cut off; 0 for never',
+  blobStallSeconds: 'time after which an upload or download that makes no progress is cut off',
   blobCacheBytes: 'memory for often requested blobs; 0 turns the cache off',
 };

@@ -20,6 +20,8 @@ export interface BlossomSettings {
   logger: Logger;
   /** The `http(s)` origin under which clients reach this server. */
   publicUrl: (request: IncomingMessage) => string;
+  /** Whom a request counts against when places are shared out. The socket's address by default. */
+  clientOf?: (request: IncomingMessage) => string;
   mayUpload: (pubkey: string) => Refusal | undefined;
   checkSignature: SignatureCheck;
   isWithheld: (sha256: string) => boolean;

@@ -12,6 +12,7 @@ import { descriptorOf, emptyReply, jsonReply } from './replies.js';
 import { requestBody, withoutStalls } from './request-body.js';
 import type { BlossomSettings, UrlFetcher } from './settings.js';
 import { tooLarge } from './staging.js';
+import { Transfers } from './transfers.js';
 
 const MAX_MIRROR_REQUEST_BYTES = 8192;
 const MIRROR_TIMEOUT_MS = 5 * 60 * 1000;
@@ -47,10 +48,13 @@ function parseMirrorRequest(text: string): URL {
 /** The ways in: `PUT /upload` (BUD-02), its `HEAD` (BUD-06) and `PUT /mirror` (BUD-04). */
 export class Uploads {
   readonly #settings: BlossomSettings;
-  #inProgress = 0;
+  readonly #transfers: Transfers;
 
   constructor(settings: BlossomSettings) {
+    const { maxUploads } = settings.limits;
+    const busy = `${maxUploads} uploads are in progress; try again shortly`;
     this.#settings = settings;
+    this.#transfers = new Transfers(settings, maxUploads, () => new HttpRefusal(429, busy, RETRY_SOON));
   }
 
   get #stallMs(): number {
@@ -139,23 +143,11 @@ export class Uploads {
     { pubkey }: Grant,
     work: () => Promise<Recorded>,
   ): Promise<Response> {
-    const { limits, logger, publicUrl } = this.#settings;
-    if (this.#inProgress >= limits.maxUploads) {
-      throw new HttpRefusal(
-        429,
-        `${limits.maxUploads} uploads are in progress; try again shortly`,
-        RETRY_SOON,
-      );
-    }
+    const { logger, publicUrl } = this.#settings;
     const origin = publicUrl(incoming);
-    this.#inProgress++;
-    try {
-      const { record, created } = await work();
-      if (created) logger('info', 'blob stored', { sha256: record.sha256, size: record.size, pubkey });
-      return jsonReply(created ? 201 : 200, descriptorOf(record, origin));
-    } finally {
-      this.#inProgress--;
-    }
+    const { record, created } = await this.#transfers.run(incoming, work);
+    if (created) logger('info', 'blob stored', { sha256: record.sha256, size: record.size, pubkey });
+    return jsonReply(created ? 201 : 200, descriptorOf(record, origin));
   }
 
   async #readMirrorRequest(http: HttpBindings): Promise<string> {
@@ -188,7 +180,8 @@ export class Uploads {
     const abort = (): void => transfer.abort();
     const timer = setTimeout(abort, MIRROR_TIMEOUT_MS);
     outgoing.once('close', abort);
-    const limits = { maxBytes: this.#settings.limits.maxBlobBytes, signal: transfer.signal };
+    // The store applies the size limit, so that an oversized blob gets 413 whichever way it comes.
+    const limits = { maxBytes: Infinity, signal: transfer.signal };
     async function* chunks(): AsyncGenerator<Uint8Array> {
       yield* await fetchUrl(url.href, limits);
     }

@@ -9,6 +9,7 @@ import {
 import type { AddressInfo, Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { codeOf, Failure, messageOf } from '../shared/failure.js';
+import { HttpSockets } from './http-sockets.js';
 import type { Endpoint } from './own-urls.js';
 
 export interface Handlers {
@@ -31,6 +32,8 @@ const HTTP_OPTIONS: ServerOptions = {
   // Longer than proxies keep an idle connection, so that they never reuse one as we close it.
   keepAliveTimeout: 125_000,
 };
+/** Ends a socket whose answer is never read. Longer than a mirror request, which is silent while it works. */
+const SILENCE_MS = 6 * 60_000;
 const ACCEPT_BACKLOG = 4096;
 /** How long requests under way get to finish once the server stops. */
 const DRAIN_MS = 5000;
@@ -75,12 +78,18 @@ export class Listener {
     readonly server: Server,
     readonly endpoint: Endpoint,
   ) {
+    const httpSockets = new HttpSockets();
     const onRequest: Handlers['request'] = (request, response) =>
-      this.whenReady((handlers) => handlers.request(request, response));
+      httpSockets.inTurn(request, response, () =>
+        this.whenReady((handlers) => handlers.request(request, response)),
+      );
+    server.timeout = SILENCE_MS;
+    server.on(endpoint.isTls ? 'secureConnection' : 'connection', (socket) => httpSockets.add(socket));
     // Routes send `100 Continue` themselves, so that a refusal comes before the body does.
     server.on('request', onRequest).on('checkContinue', onRequest);
     server.on('upgrade', (request, stream, head) => {
       stream.on('error', () => {});
+      httpSockets.remove(request.socket);
       this.whenReady((handlers) => handlers.upgrade(request, stream, head));
     });
     server.on('connection', (socket) => {

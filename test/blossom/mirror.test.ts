@@ -68,7 +68,7 @@ it('never fetches one of its own URLs', async () => {
 
 it.each([
   ['lying', 409],
-  ['endless', 502],
+  ['endless', 413],
   ['absent', 502],
   ['broken', 502],
   ['silent', 502],
