@@ -8,6 +8,7 @@ import type { TapFactory } from './frame-tap.js';
 import { checkLogin } from './login.js';
 import { Outbox } from './outbox.js';
 import { ReadRequests } from './read-requests.js';
+import { isReconciliationVerb, Reconciliations } from './reconciliation.js';
 import type { RelayParts } from './relay-parts.js';
 import { WriteRequests } from './write-requests.js';
 
@@ -39,6 +40,7 @@ export class Connection implements Peer {
   private readonly outbox: Outbox;
   private readonly writes: WriteRequests;
   private readonly reads: ReadRequests;
+  private readonly reconciliations: Reconciliations;
   private logins: number = 0;
   private owesPong: boolean = false;
   private isEnding: boolean = false;
@@ -53,6 +55,7 @@ export class Connection implements Peer {
     this.outbox = new Outbox(socket, stream, parts.context.limits.maxBacklogBytes, parts.stats);
     this.writes = new WriteRequests(parts, socket, this.outbox);
     this.reads = new ReadRequests(parts, this, this.outbox);
+    this.reconciliations = new Reconciliations(parts, this, this.outbox);
     const tap = makeTap?.({ address, send: (frame) => socket.send(frame), drop: () => this.drop() });
     this.outbox.tap = tap;
 
@@ -72,7 +75,7 @@ export class Connection implements Peer {
       this.isEnding = true;
       tap?.closed();
       this.outbox.checkBacklog();
-      await Promise.all([this.reads.endAll(), this.writes.answered]);
+      await Promise.all([this.reads.endAll(), this.reconciliations.endAll(), this.writes.answered]);
     });
     this.outbox.send(['AUTH', this.challenge]);
   }
@@ -117,11 +120,14 @@ export class Connection implements Peer {
       if (event instanceof Refusal) this.refuse(verb, subject, event);
       else if (verb === 'AUTH') this.logIn(event);
       else this.writes.submit({ event, peer: this, atMs, frameBytes });
-    } else if (verb === 'REQ' || verb === 'COUNT' || verb === 'CLOSE') {
+    } else if (verb === 'REQ' || verb === 'COUNT' || verb === 'CLOSE' || isReconciliationVerb(verb)) {
       const id = echoable(subject);
+      const earlierWrites = this.writes.answered;
       if (id === undefined) this.notice(invalid(`${verb} needs a subscription id, as a short string`));
       else if (verb === 'CLOSE') this.reads.end('REQ', id);
-      else this.reads.begin({ verb, id, filters, frameBytes, earlierWrites: this.writes.answered });
+      else if (verb === 'REQ' || verb === 'COUNT')
+        this.reads.begin({ verb, id, filters, frameBytes, earlierWrites });
+      else this.reconciliations.receive({ verb, id, rest: filters, frameBytes, earlierWrites });
     } else {
       this.notice(invalid('a message is a JSON array that starts with EVENT, REQ, CLOSE, COUNT or AUTH'));
     }
@@ -134,6 +140,8 @@ export class Connection implements Peer {
       this.writes.refuse(id, refusal);
     } else if (id !== undefined && (verb === 'REQ' || verb === 'COUNT')) {
       this.reads.refuse(verb, id, refusal);
+    } else if (id !== undefined && isReconciliationVerb(verb)) {
+      this.reconciliations.refuse(id, refusal);
     } else {
       this.notice(refusal);
     }

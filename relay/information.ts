@@ -13,7 +13,7 @@ export interface RelayIdentity {
   pubkey?: string;
 }
 
-const ALWAYS_SUPPORTED: readonly number[] = [1, 11, 13, 40, 42, 45, 50, 62, 67, 70];
+const ALWAYS_SUPPORTED: readonly number[] = [1, 11, 13, 40, 42, 45, 50, 62, 67, 70, 77];
 
 /** The NIP-11 document, from the settings that are in force. `moreNips` are served outside the relay. */
 export function relayInformation(
