@@ -1,20 +1,24 @@
-import { getRequestListener, type HttpBindings } from '@hono/node-server';
+import type { IncomingMessage } from 'node:http';
+import type { HttpBindings } from '@hono/node-server';
 import { Hono } from 'hono';
 import { blossomRoutes } from '../blossom/routes.js';
 import { type Scrubber, startScrubber } from '../blossom/scrubber.js';
 import type { TapFactory } from '../relay/frame-tap.js';
-import { type Moderation, UNMODERATED } from '../relay/moderation.js';
-import { Relay, refuseUpgrade } from '../relay/relay.js';
+import { Relay } from '../relay/relay.js';
 import { SignaturePool } from '../relay/signatures/pool.js';
 import { guardedFetch } from '../rules/guarded-fetch.js';
 import type { Clock } from '../shared/clock.js';
 import { messageOf } from '../shared/failure.js';
-import { parsePublicKey } from '../shared/identifiers.js';
 import { type Logger, silentLogger } from '../shared/logger.js';
-import { Refusal } from '../shared/refusal.js';
-import { clientAddress, networkOf, parseAddressRange } from './client-address.js';
+import { addressReader } from './client-address.js';
+import { frontDoor } from './front-door.js';
 import { type Limits, settleLimits } from './limits.js';
 import type { Handlers } from './listener.js';
+import { addManagementRoute } from './operator/management-route.js';
+import { ModerationLists } from './operator/moderation-lists.js';
+import { addMonitoringRoutes } from './operator/monitoring-routes.js';
+import { OperatorRules } from './operator/operator-rules.js';
+import { type Readiness, readinessOf } from './operator/readiness.js';
 import type { OwnUrls } from './own-urls.js';
 import { addRootRoutes } from './root-routes.js';
 import type { ServerOptions } from './server-options.js';
@@ -31,13 +35,20 @@ export interface BackendParts {
   logger: Logger;
   stores: Stores;
   signatures: SignaturePool;
-  moderation: Moderation;
+  moderation: OperatorRules;
   relay: Relay;
   scrubber: Scrubber;
+  readiness: Readiness;
+  /** What a client's limits are counted by. */
+  addressOf(request: IncomingMessage): string;
+  /** How many responses have had each status. */
+  httpResponses: Map<number, number>;
 }
 
+type Closer = () => Promise<void>;
+
 /** Adds routes, ahead of the blob store's, or starts work. What it returns is called before the stores close. */
-export type Extension = (parts: BackendParts, app: App) => Promise<(() => Promise<void>) | undefined>;
+export type Extension = (parts: BackendParts, app: App) => Promise<Closer | undefined>;
 
 /** `ServerOptions`, and what only our own commands set. */
 export interface BackendOptions extends ServerOptions {
@@ -54,83 +65,81 @@ export interface Backend extends BackendParts, Handlers {
   close(): Promise<void>;
 }
 
-function uploadRule(
-  isOpen: boolean,
-  publishers: ReadonlySet<string>,
-): (pubkey: string) => Refusal | undefined {
-  const reason = publishers.size === 0 ? 'uploads are closed' : 'this key may not upload';
-  const refusal = new Refusal('restricted', `${reason}; the operator allows a key with --publisher`);
-  return (pubkey) => (isOpen || publishers.has(pubkey) ? undefined : refusal);
+function blobRoutes(parts: BackendParts): App {
+  const { options, urls, limits, clock, logger, stores, signatures, moderation } = parts;
+  return blossomRoutes({
+    store: stores.blobs,
+    limits,
+    clock,
+    logger,
+    publicUrl: urls.originFor,
+    mayUpload: (pubkey) => moderation.refuseUpload(pubkey),
+    checkSignature: signatures.check,
+    isWithheld: (sha256) => moderation.isWithheld(sha256),
+    fetchUrl: async (url, bounds) => guardedFetch(url, { ...bounds, allowPrivate: options.allowPrivate }),
+  });
 }
 
-/** Assembles the relay and the blob store over one data directory. */
-export async function openBackend(options: BackendOptions, urls: OwnUrls): Promise<Backend> {
-  const { clock = Date.now, logger = silentLogger, only } = options;
+/** Whatever is opened puts its closer on `closers`. */
+async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer[]): Promise<BackendParts> {
+  const { clock = Date.now, logger = silentLogger } = options;
   const limits = settleLimits(options.limits);
-  const proxies = (options.trustProxy ?? []).map(parseAddressRange);
-  const publishers = new Set((options.publishers ?? []).filter((key) => key !== 'any').map(parsePublicKey));
-  const kinds = options.kinds && new Set(options.kinds);
-
+  const addressOf = addressReader(options.trustProxy ?? []);
   const stores = await openStores({ ...options, limits });
-  const closers: (() => Promise<void>)[] = [stores.close];
+  const signatures = new SignaturePool(options.signatures !== 'wasm');
+  closers.push(stores.close, () => signatures.close());
+  const lists = await ModerationLists.open(stores.log, logger);
+  closers.push(() => lists.close());
+
+  const moderation = new OperatorRules(lists, options);
+  const { kinds, publishers } = moderation;
+  const common = { signatures, moderation, limits, clock, logger };
+  const relay = await Relay.start(
+    { ...common, log: stores.log, kinds, publishers, isOwnUrl: urls.isOwn },
+    options.tap,
+  );
+  lists.onChange = () => {
+    moderation.updateKinds();
+    relay.dropConnections((address) => lists.get('address').has(address));
+  };
+  const scrubber = startScrubber(stores.blobs, { logger });
+  closers.push(scrubber.stop, () => relay.close());
+  const readiness = readinessOf(stores);
+  return {
+    ...common,
+    options,
+    urls,
+    stores,
+    relay,
+    scrubber,
+    readiness,
+    addressOf,
+    httpResponses: new Map(),
+  };
+}
+
+/** Assembles the relay and the blob store over one deployment's stores. */
+export async function openBackend(options: BackendOptions, urls: OwnUrls): Promise<Backend> {
+  const closers: Closer[] = [];
   const close = async (): Promise<void> => {
     for (const closer of closers.splice(0).reverse()) await closer();
   };
   try {
-    const signatures = new SignaturePool(options.signatures !== 'wasm');
-    closers.push(() => signatures.close());
-    const moderation = UNMODERATED;
-    const { log, blobs } = stores;
-    const context = {
-      log,
-      signatures,
-      moderation,
-      limits,
-      clock,
-      logger,
-      kinds,
-      publishers,
-      isOwnUrl: urls.isOwn,
-    };
-    const relay = await Relay.start(context, options.tap);
-    const scrubber = startScrubber(blobs, { logger });
-    closers.push(scrubber.stop, () => relay.close());
-    const parts = { options, urls, limits, clock, logger, stores, signatures, moderation, relay, scrubber };
-
+    const parts = await openParts(options, urls, closers);
     const app: App = new Hono();
     app.onError((error, { text }) => {
-      logger('error', 'a request failed', { cause: messageOf(error) });
+      parts.logger('error', 'a request failed', { cause: messageOf(error) });
       return text('the server could not answer; try again later\n', 503);
     });
     addRootRoutes(parts, app);
+    addManagementRoute(parts, app);
+    addMonitoringRoutes(parts, app);
     for (const extend of options.extensions ?? []) {
       const stop = await extend(parts, app);
       if (stop) closers.push(stop);
     }
-    if (only !== 'relay') {
-      const routes = blossomRoutes({
-        store: blobs,
-        limits,
-        clock,
-        logger,
-        publicUrl: urls.originFor,
-        mayUpload: uploadRule(options.publishers?.includes('any') ?? false, publishers),
-        checkSignature: signatures.check,
-        isWithheld: () => false,
-        fetchUrl: async (url, bounds) => guardedFetch(url, bounds),
-      });
-      app.route('/', routes);
-    }
-
-    const request = getRequestListener(app.fetch, { overrideGlobalObjects: false });
-    const upgrade: Handlers['upgrade'] = (incoming, stream, head) => {
-      const address = clientAddress(incoming, proxies);
-      if (only === 'blossom') refuseUpgrade(stream, 404, 'this server runs no relay');
-      else if (!urls.isRelayPath(incoming.url)) refuseUpgrade(stream, 404, 'the relay is at /');
-      else if (address) relay.accept(incoming, stream, head, networkOf(address));
-      else stream.destroy();
-    };
-    return { ...parts, request, upgrade, drain: () => relay.close(), close };
+    if (options.only !== 'relay') app.route('/', blobRoutes(parts));
+    return { ...parts, ...frontDoor(parts, app), drain: () => parts.relay.close(), close };
   } catch (error) {
     await close();
     throw error;

@@ -4,7 +4,7 @@ import { Failure } from '../shared/failure.js';
 import { printable } from '../shared/printable.js';
 
 type Address = ipaddr.IPv4 | ipaddr.IPv6;
-export type AddressRange = [Address, number];
+type AddressRange = [Address, number];
 
 function parseAddress(text: string): Address | undefined {
   // Some proxies add the port.
@@ -23,7 +23,7 @@ export function parseAddressRange(text: string): AddressRange {
   throw new Failure('usage', `"${printable(text, 60)}" is not an IP address or a range such as 10.0.0.0/8`);
 }
 
-export function isInRanges(address: Address, ranges: readonly AddressRange[]): boolean {
+function isInRanges(address: Address, ranges: readonly AddressRange[]): boolean {
   return ranges.some((range) => range[0].kind() === address.kind() && address.match(range));
 }
 
@@ -34,10 +34,7 @@ export function networkOf(address: Address): string {
 }
 
 /** Follows `X-Forwarded-For` from the right, and only as far as trusted proxies wrote it. */
-export function clientAddress(
-  request: IncomingMessage,
-  proxies: readonly AddressRange[],
-): Address | undefined {
+function clientAddress(request: IncomingMessage, proxies: readonly AddressRange[]): Address | undefined {
   let address = parseAddress((request.socket.remoteAddress ?? '').replace(/%.*/, ''));
   const hops = String(request.headers['x-forwarded-for'] ?? '').split(',');
   while (address && isInRanges(address, proxies)) {
@@ -46,4 +43,13 @@ export function clientAddress(
     address = forwarded;
   }
   return address;
+}
+
+/** Gives the network that a request's limits are counted by. Only a socket that has closed has none. */
+export function addressReader(trustedProxies: readonly string[]): (request: IncomingMessage) => string {
+  const proxies = trustedProxies.map(parseAddressRange);
+  return (request) => {
+    const address = clientAddress(request, proxies);
+    return address ? networkOf(address) : '';
+  };
 }

@@ -1,6 +1,7 @@
 import type { Command, Option } from 'commander';
 import { Failure } from '../shared/failure.js';
 import { printable } from '../shared/printable.js';
+import { didYouMean } from './nearest.js';
 
 export type FlagParser<T> = (text: string) => T;
 
@@ -8,39 +9,48 @@ export function variableFor(flag: string): string {
   return `RULEKEEP_${flag.replace(/^--/, '').replaceAll('-', '_').toUpperCase()}`;
 }
 
-function readSwitch(option: Option, variable: string): void {
-  const value = process.env[variable]?.trim().toLowerCase();
-  if (value === undefined || ['1', 'true', 'yes', 'on'].includes(value)) return;
-  if (!['0', 'false', 'no', 'off'].includes(value)) {
-    throw new Failure('usage', `${variable} (${option.long}) must be true or false`);
-  }
-  // Commander takes any value at all for "on".
-  delete process.env[variable];
+export function switchValue(text: string): boolean {
+  const value = text.trim().toLowerCase();
+  if (['1', 'true', 'yes', 'on'].includes(value)) return true;
+  if (['0', 'false', 'no', 'off'].includes(value)) return false;
+  throw badValue(text, 'true or false');
 }
 
-function bindOption(option: Option): Option {
+/** Runs a parser, and puts the setting's name before its `Failure`. */
+export function parseSetting<T>(name: string, parse: () => T): T {
+  try {
+    return parse();
+  } catch (error) {
+    throw error instanceof Failure ? new Failure('usage', `${name}: ${error.message}`) : error;
+  }
+}
+
+function bindOption(command: Command, option: Option): Option {
   const flag = option.long ?? option.flags;
   const variable = variableFor(flag);
   // Compose and systemd pass a variable that was left blank as an empty one.
   if (process.env[variable]?.trim() === '') delete process.env[variable];
-  if (option.isBoolean() || option.negate) readSwitch(option, variable);
+  const given = process.env[variable];
+  // Commander takes any value at all for "on".
+  const isSwitch = option.isBoolean() || option.negate;
+  if (isSwitch && given !== undefined && !parseSetting(variable, () => switchValue(given))) {
+    delete process.env[variable];
+    command.setOptionValueWithSource(option.attributeName(), option.negate, 'env');
+  }
   const parse = option.parseArg;
-  if (!parse) return option.env(variable);
-  return option.env(variable).argParser((text, previous) => {
-    try {
-      return parse(text, previous);
-    } catch (error) {
-      if (!(error instanceof Failure)) throw error;
-      throw new Failure('usage', `${process.env[variable] === text ? variable : flag}: ${error.message}`);
-    }
-  });
+  if (parse) {
+    option.argParser((text, previous) =>
+      parseSetting(text === given ? variable : flag, () => parse(text, previous)),
+    );
+  }
+  return option.env(variable);
 }
 
 /** Gives each flag added from now on its RULEKEEP_* variable, and makes a parser's `Failure` name the flag. */
 export function bindEnvironment(command: Command): Command {
   // Commander heeds a variable only if the option has it when it is added.
   const addOption = command.addOption.bind(command);
-  command.addOption = (option) => addOption(bindOption(option));
+  command.addOption = (option) => addOption(bindOption(command, option));
   return command;
 }
 
@@ -69,7 +79,7 @@ export function byteSize(text: string): number {
 export function oneOf<const T extends string>(...choices: readonly T[]): FlagParser<T> {
   return (text) => {
     const choice = choices.find((candidate) => candidate === text.trim().toLowerCase());
-    if (choice === undefined) throw badValue(text, choices.join(' or '));
+    if (choice === undefined) throw badValue(text, choices.join(' or ') + didYouMean(text, choices));
     return choice;
   };
 }

@@ -1,41 +1,20 @@
-import { closeSync, existsSync, openSync, readSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { schnorr } from '@noble/curves/secp256k1.js';
 import { nsecEncode } from 'nostr-tools/nip19';
-import { decodeText } from '../rules/user-text.js';
-import { codeOf, Failure } from '../shared/failure.js';
+import { Failure } from '../shared/failure.js';
 import { parsePublicKey, parseSecretKey } from '../shared/identifiers.js';
 import { publicKeyOf } from '../shared/signature.js';
+import { readSmallFile } from './small-file.js';
 
-const MAX_KEY_FILE_BYTES = 64 * 1024;
 const LITERAL = /^\s*["']?(nostr:|0x)?([0-9a-f]{64}|n(sec|pub|profile)1\w{50,})["']?\s*$/i;
-
-// Read by hand, as a pipe has no size to check first and a device has no end.
-function readKeyFile(path: string): string {
-  const buffer = Buffer.alloc(MAX_KEY_FILE_BYTES + 1);
-  let length = 0;
-  try {
-    const file = openSync(path, 'r');
-    try {
-      for (let read = 1; read > 0 && length < buffer.length; length += read) {
-        read = readSync(file, buffer, length, buffer.length - length, null);
-      }
-    } finally {
-      closeSync(file);
-    }
-  } catch (error) {
-    throw new Failure('usage', `cannot read the key file ${path}: ${codeOf(error)}`);
-  }
-  if (length > MAX_KEY_FILE_BYTES) throw new Failure('usage', `${path} is too large to be a key file`);
-  return decodeText(buffer.subarray(0, length), path);
-}
 
 /** The text of the variable or file that `reference` names. It is never quoted: it may be a mistyped secret. */
 function dereference(reference: string): string {
   const variable = /^(?:env:|\$)(\w+)$/.exec(reference)?.[1];
   const text =
     variable === undefined && existsSync(reference)
-      ? readKeyFile(reference)
+      ? readSmallFile(reference, 'key file')
       : process.env[variable ?? reference];
   if (text !== undefined) return text.replace(/^\s*#.*$/gm, '');
   if (variable !== undefined) throw new Failure('usage', `the variable ${variable} is not set`);

@@ -2,6 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import { codeOf, EXIT_CODES, Failure, messageOf } from '../shared/failure.js';
 import { printable } from '../shared/printable.js';
+import { addConfigFlag } from './config-file.js';
 import { bindEnvironment } from './flags.js';
 import { VERSION } from './version.js';
 
@@ -19,7 +20,11 @@ const COMMANDS: Readonly<Record<string, string>> = {
   backup: 'make one consistent copy of events and blobs',
   restore: 'fill an empty store from a backup',
   check: 'audit the stored events and blobs',
+  admin: 'ban, allow, block or withhold on a running relay',
 };
+
+/** The commands that work on a deployment, and so take its configuration file. */
+const CONFIGURED: readonly string[] = ['serve', 'mirror', 'export', 'import', 'backup', 'restore', 'check'];
 
 interface CommandModule {
   define(command: Command): void;
@@ -38,13 +43,16 @@ async function run(args: readonly string[]): Promise<void> {
     if (name !== wanted) continue;
     const { define }: CommandModule = await import(`./commands/${name}.js`);
     define(bindEnvironment(command));
+    if (CONFIGURED.includes(name)) addConfigFlag(command);
   }
   await program.parseAsync(args, { from: 'user' });
 }
 
 function errorLine(message: string): string {
   const line = message.trim().replace(/\s*\n\s*/g, ' ');
-  return `rulekeep: ${printable(line.replace(/nsec1\w+/gi, 'nsec1…'), 2000)}\n`;
+  // A mistyped flag is echoed with its value, which may be a secret.
+  const masked = line.replace(/nsec1\w+/gi, 'nsec1…').replace(/(:\/\/[^\s:/]*):\S*@/g, '$1:…@');
+  return `rulekeep: ${printable(masked, 2000)}\n`;
 }
 
 function exitCodeFor(error: unknown): number {

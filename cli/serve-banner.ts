@@ -1,7 +1,6 @@
 import { isAbsolute, relative, resolve } from 'node:path';
 import { npubEncode } from 'nostr-tools/nip19';
 import { EXAMPLE_MODULE_PATH } from '../rules/example-game.js';
-import { printable } from '../shared/printable.js';
 import type { BackendParts } from './backend.js';
 import { shellWord } from './flags.js';
 import { VERSION } from './version.js';
@@ -42,9 +41,10 @@ export function serveBanner(parts: BackendParts, keyFile: string | undefined): s
   const slow = options.signatures === 'wasm' ? '' : " (the system's libsecp256k1 is several times faster)";
   const rows: [string, string | false | undefined][] = [
     ['relay', options.only !== 'blossom' && `${urls.local.relay} (${stores.log.role} role)`],
-    ['blobs', options.only !== 'relay' && urls.local.http],
+    ['blossom', options.only !== 'relay' && urls.local.http],
     ['public', urls.public?.http],
-    ['data', printable(resolve(options.data))],
+    ['events in', stores.description.events],
+    ['blobs in', stores.description.blobs],
     ['uploads', options.only !== 'relay' && describeUploads(options.publishers)],
     ['signatures', signatures.engine + (signatures.engine === 'WebAssembly' ? slow : '')],
   ];

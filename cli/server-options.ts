@@ -16,12 +16,18 @@ export interface ServerOptions extends StoreLocation, LogOptions {
   publicUrl?: string;
   /** The keys (hex or npub) that may upload, or `any`. Without one, uploads are closed. */
   publishers?: readonly string[];
+  /** The keys that may moderate (NIP-86). */
+  admins?: readonly string[];
+  /** If given, only these keys, publishers, administrators and keys allowed through NIP-86 may write events. */
+  writers?: readonly string[];
   /** The only kinds that may be written. */
   kinds?: readonly number[];
   /** Runs one half alone. */
   only?: 'relay' | 'blossom';
   /** The addresses or CIDR ranges of proxies whose `X-Forwarded-For` is believed. */
   trustProxy?: readonly string[];
+  /** Lets mirroring fetch from private and loopback addresses that the operator has not named. */
+  allowPrivate?: boolean;
   /** What NIP-11 says of the relay. */
   identity?: RelayIdentity;
   limits?: Partial<Limits>;

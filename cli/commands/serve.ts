@@ -23,6 +23,8 @@ import { addStoreFlags, prepareDataDirectory } from '../stores.js';
 
 interface ServeFlags extends ServerOptions, RelayIdentity, Limits {
   publisher?: string[];
+  admin?: string[];
+  writer?: string[];
   localKey?: boolean;
   logFormat: LogFormat;
 }
@@ -41,16 +43,27 @@ async function serve(flags: ServeFlags): Promise<void> {
   const stopped = stopSignal();
   const { name, description, contact, icon, pubkey } = flags;
   const keyFile = flags.localKey ? await ensureLocalKey(flags.data) : undefined;
+  const logger = stderrLogger(flags.logFormat);
   const server = await assembleServer({
     ...flags,
     publishers: [...(flags.publisher ?? []), ...(keyFile ? [publicKeyFlag(keyFile)] : [])],
+    admins: flags.admin,
+    writers: flags.writer,
     identity: { name, description, contact, icon, pubkey },
     limits: flags,
-    logger: stderrLogger(flags.logFormat),
+    logger,
   });
-  console.log(serveBanner(server.backend, keyFile));
+  const { relayUrl, backend } = server;
+  if (flags.logFormat === 'text') console.log(serveBanner(backend, keyFile));
+  else
+    logger('info', 'listening', {
+      relay: relayUrl,
+      ...backend.stores.description,
+      signatures: backend.signatures.engine,
+    });
   await stopped;
   await server.close();
+  if (flags.logFormat === 'json') logger('info', 'stopped');
 }
 
 function publisherFlag(text: string): string {
@@ -68,6 +81,17 @@ export function define(command: Command): void {
     .option('--public-url <url>', 'the address that clients use, when behind a proxy', serverUrlFlag)
     .option('--publisher <key>', 'a key that may upload, or "any"; repeatable', listOf(publisherFlag))
     .option('--local-key', 'keep a key in the data directory, and let it upload')
+    .option(
+      '--writer <key>',
+      'let only listed keys write events, and list this one; repeatable',
+      listOf(publicKeyFlag),
+    )
+    .option(
+      '--admin <key>',
+      'a key that may moderate with "rulekeep admin" (NIP-86); repeatable',
+      listOf(publicKeyFlag),
+    )
+    .option('--allow-private', 'let mirroring fetch from private and loopback addresses')
     .option('--kinds <list>', 'take only these kinds, such as 0,3417-3427,10063', kindList)
     .option('--only <half>', 'run only the "relay" or only "blossom"', oneOf('relay', 'blossom'))
     .option(

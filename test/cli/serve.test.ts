@@ -99,6 +99,7 @@ describe('a mistake', () => {
     [['serve', '--publisher', 'abc'], /--publisher: that is no key/],
     [['serve', '--trust-proxy', '10.0.0.0/33'], /--trust-proxy: .* is not an IP address/],
     [['serve', '--port', '0', '--session-kinds', '0'], /kind 0 cannot be a session kind/],
+    [['serve', '--databse=postgres://me:p@ss@db/x'], /'--databse=postgres:\/\/me:…@db\/x'/],
     [['sreve'], /unknown command 'sreve' \(Did you mean serve\?\)/],
   ])('gets one line: %j', async (args, pattern) => {
     expect(await rulekeep(args, { cwd: scratchDirectory() })).toEqual(oneLine(pattern));

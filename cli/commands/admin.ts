@@ -1,0 +1,90 @@
+import type { Command } from 'commander';
+import { unixSeconds } from '../../shared/clock.js';
+import { isRecord } from '../../shared/event.js';
+import { Failure, messageOf } from '../../shared/failure.js';
+import { sha256Hex } from '../../shared/hex.js';
+import { Kind } from '../../shared/kinds.js';
+import { printable } from '../../shared/printable.js';
+import { parseServerUrl, type ServerUrl } from '../../shared/server-url.js';
+import { signEvent } from '../../shared/signature.js';
+import { addExample } from '../flags.js';
+import { secretKeyFlag } from '../keys.js';
+import { METHOD_NAMES } from '../operator/management-methods.js';
+import { MANAGEMENT_TYPE } from '../operator/management-route.js';
+
+interface AdminFlags {
+  relay: ServerUrl;
+  key: Uint8Array;
+  json?: boolean;
+}
+
+const TIMEOUT_MS = 30_000;
+
+async function call({ relay, key }: AdminFlags, body: string): Promise<unknown> {
+  const tags = [
+    ['u', relay.http],
+    ['method', 'POST'],
+    ['payload', sha256Hex(body)],
+  ];
+  const token = signEvent({ kind: Kind.httpAuth, created_at: unixSeconds(), tags, content: '' }, key);
+  const headers = { 'Content-Type': MANAGEMENT_TYPE, Authorization: `Nostr ${btoa(JSON.stringify(token))}` };
+  const request: RequestInit = {
+    method: 'POST',
+    headers,
+    body,
+    redirect: 'error',
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+  };
+  const response = await fetch(relay.http, request).catch((error: Error) => {
+    throw new Failure('unavailable', `cannot reach ${relay.http}: ${messageOf(error.cause ?? error)}`);
+  });
+  const answer: unknown = await response.json().catch(() => undefined);
+  if (isRecord(answer) && answer.error) throw new Failure('failed', `the relay refused: ${answer.error}`);
+  if (response.ok && isRecord(answer)) return answer.result;
+  throw new Failure('unavailable', `${relay.http} gave no management answer (HTTP ${response.status})`);
+}
+
+function describe(result: unknown): string[] {
+  if (!Array.isArray(result)) return [result === true ? 'done' : JSON.stringify(result)];
+  return result.length === 0
+    ? ['none']
+    : result.map((item) => (isRecord(item) ? Object.values(item).join('  ') : String(item)));
+}
+
+async function admin(method: string, words: string[], flags: AdminFlags): Promise<void> {
+  const [subject, ...reason] = words;
+  const isKind = method.endsWith('kind') && /^\d+$/.test(subject ?? '');
+  const params = [isKind ? Number(subject) : subject, reason.join(' ') || undefined].filter(
+    (param) => param !== undefined,
+  );
+  if (/nsec1/i.test(words.join())) throw new Failure('usage', 'that is a secret key (nsec); give its npub');
+  const result = await call(flags, JSON.stringify({ method: method.toLowerCase(), params }));
+  console.log(
+    flags.json
+      ? JSON.stringify(result)
+      : describe(result)
+          .map((line) => printable(line, 2000))
+          .join('\n'),
+  );
+}
+
+export function define(command: Command): void {
+  command
+    .description(
+      `Call a NIP-86 method on a running relay that names your key with --admin.\n\nMethods: ${METHOD_NAMES.join(', ')}`,
+    )
+    .argument('<method>', 'what to do')
+    .argument('[words...]', 'the key, kind, address, event or digest, and then the reason')
+    .requiredOption('--relay <url>', 'the relay', parseServerUrl)
+    .requiredOption(
+      '--key <key>',
+      'the secret key: hex, nsec, or a file or variable that holds one',
+      secretKeyFlag,
+    )
+    .option('--json', 'print JSON')
+    .action(admin);
+  addExample(
+    command,
+    'rulekeep admin banpubkey npub1... "spam" --relay wss://rules.example.org --key admin.key',
+  );
+}

@@ -1,0 +1,24 @@
+import { messageOf } from '../../shared/failure.js';
+import type { Stores } from '../stores.js';
+
+/** Anyone may ask, so an answer is reused for this long and the stores are not asked each time. */
+const FRESH_MS = 500;
+
+/** Gives the reason why this node should get no traffic, or nothing. */
+export type Readiness = () => Promise<string | undefined>;
+
+export function readinessOf(stores: Stores): Readiness {
+  let answer: Promise<string | undefined> | undefined;
+  let staleAtMs = 0;
+  return () => {
+    if (answer && performance.now() < staleAtMs) return answer;
+    staleAtMs = Number.POSITIVE_INFINITY;
+    answer = stores
+      .ping()
+      .then(() => stores.log.clockFault(), messageOf)
+      .finally(() => {
+        staleAtMs = performance.now() + FRESH_MS;
+      });
+    return answer;
+  };
+}
