@@ -9,7 +9,8 @@ export interface IndexFault {
 /**
  * Compares what a store derives from its events (indexes, counters) with the events themselves. Both calls are
  * safe beside a live writer: they work in short transactions and never take a write in progress for a fault.
- * Neither changes an event. A record that is no event is passed over; checking events is the caller's part.
+ * Neither changes an event, though `rebuild` drops a second copy or a replaced version that a lost entry let in.
+ * A record that is no event is passed over; checking events is the caller's part.
  */
 export interface IndexAudit {
   /** Yields every fault and changes nothing. */
