@@ -26,12 +26,17 @@ const WRONG_PATHS: Readonly<Record<string, string>> = {
   EACCES: 'permission is denied',
 };
 
+/** A first line that is whole says enough, and its writer may be waiting for it to be dealt with. */
+function saysEnough(first: Buffer): boolean {
+  return first.length >= SNIFFED_BYTES || first.includes('}\n') || first.includes('}]\n');
+}
+
 async function peek(source: Bytes): Promise<{ first: Buffer; all: Bytes }> {
   const iterator = source[Symbol.asyncIterator]();
   let first = Buffer.alloc(0);
   let fault: unknown;
   try {
-    while (first.length < SNIFFED_BYTES) {
+    while (!saysEnough(first)) {
       const next = await iterator.next();
       if (next.done) break;
       first = Buffer.concat([first, next.value]);

@@ -1,0 +1,44 @@
+import { createWriteStream, fstatSync } from 'node:fs';
+import type { Writable } from 'node:stream';
+import type { Command } from 'commander';
+import type { EventLog } from '../../relay/store/event-log.js';
+import { codeOf, Failure, messageOf } from '../../shared/failure.js';
+import { addExample } from '../flags.js';
+import { linesOf, walkLog } from '../keep/log-walk.js';
+import { closing } from '../keep/store-marks.js';
+import { createProgress } from '../progress.js';
+import { addStoreFlags, openStores, type StoreLocation } from '../stores.js';
+
+// `process.stdout` does not notice when a disk that fills up takes only part of a write.
+function standardOutput(): Writable {
+  if (!fstatSync(1).isFile()) return process.stdout;
+  return createWriteStream('', { fd: 1, autoClose: false }).on('error', () => {});
+}
+
+async function writeEvents(log: EventLog): Promise<void> {
+  const output = standardOutput();
+  const progress = process.stdout.isTTY ? undefined : createProgress();
+  const head = await log.head();
+  try {
+    for await (const page of walkLog(log)) {
+      const fault = await new Promise((resolve) => output.write(linesOf(page), resolve));
+      // The reader has had enough, as `head` does.
+      if (codeOf(fault) === 'EPIPE') return;
+      if (fault) throw new Failure('unavailable', `the export is incomplete: ${messageOf(fault)}`);
+      progress?.update('exporting', (page.at(-1)?.seq ?? 0) / head);
+    }
+  } finally {
+    progress?.clear();
+  }
+}
+
+async function run(flags: StoreLocation): Promise<void> {
+  await closing(await openStores({ ...flags, mustExist: true }), ({ log }) => writeEvents(log));
+}
+
+export function define(command: Command): void {
+  command
+    .description('Write every stored event to stdout as JSON lines, in the order in which they were stored.')
+    .action(run);
+  addExample(addStoreFlags(command), 'rulekeep export --data data | gzip > events.jsonl.gz');
+}
