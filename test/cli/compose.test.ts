@@ -1,0 +1,54 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { parse } from 'yaml';
+import { PROJECT_ROOT, startProgram } from '../support/command.js';
+import { account, ruleSystem } from '../support/events.js';
+import { scratchDirectory } from '../support/scratch.js';
+import { connect } from '../support/socket.js';
+
+const read = (name: string) => readFileSync(join(PROJECT_ROOT, name), 'utf8');
+const service = parse(read('compose.yaml'), { merge: true }).services.rulekeep;
+const dockerfile = read('Dockerfile');
+const instruction = (pattern: RegExp): string[] => JSON.parse(pattern.exec(dockerfile)?.[1] ?? '');
+
+it("runs compose's own command, environment and health check, and keeps its events on the volume", async () => {
+  const [, volume] = service.volumes[0].split(':');
+  expect(service.environment.RULEKEEP_DATA).toBe(volume);
+  expect(service.ports[0]).toMatch(new RegExp(`:${service.environment.RULEKEEP_PORT}$`));
+  // Only what a container would give is replaced: the volume, the image's paths, a network of its own, and an unset DOMAIN.
+  const env = {
+    ...service.environment,
+    RULEKEEP_DATA: scratchDirectory(),
+    RULEKEEP_HOST: '127.0.0.1',
+    RULEKEEP_PORT: '0',
+    RULEKEEP_PUBLIC_URL: '',
+  };
+  const [program, ...args] = [...instruction(/^ENTRYPOINT (.*)/m), ...service.command].map((word) =>
+    word.replace('/app/', PROJECT_ROOT),
+  );
+  const start = async () => {
+    const running = startProgram(program, args, { env });
+    const [relayUrl, port] = await running.waitFor(/ws:\/\/127\.0\.0\.1:(\d+)/);
+    const [, checker, ...checkArgs] = service.healthcheck.test;
+    const health = async () =>
+      (await startProgram(checker, checkArgs, { env: { ...env, RULEKEEP_PORT: port } }).finished).code;
+    return { running, health, relay: await connect(relayUrl) };
+  };
+
+  const first = await start();
+  expect(await first.health()).toBe(0);
+  const rules = ruleSystem(account());
+  await first.relay.publishAll([rules]);
+  expect((await first.running.stop()).code).toBe(0);
+  expect(await first.health()).toBe(1);
+  expect(await (await start()).relay.query({})).toEqual([rules]);
+});
+
+it('has an image that agrees with compose: its user, volume, health check and native signatures', () => {
+  expect(service.user).toBe('node');
+  expect(dockerfile).toMatch(/^USER node$/m);
+  expect(dockerfile).toMatch(/^VOLUME \/data$/m);
+  expect(dockerfile).toContain('libsecp256k1');
+  expect(['CMD', ...instruction(/^ {2}CMD (.*)/m)]).toEqual(service.healthcheck.test);
+});
