@@ -84,7 +84,8 @@ describe('with the client of rust-nostr', () => {
     onTestFinished(() => client.shutdown());
     await client.addRelay(server.relayUrl);
     await client.connect();
-    const { report } = await client.sync(new sdk.Filter(), new sdk.SyncOptions().dryRun());
+    await client.waitForConnection(sdk.Duration.fromSecs(20));
+    const { report } = await client.sync(new sdk.Filter(), new sdk.SyncOptions().dry_run());
     expect(report.remote.map((id) => id.toHex()).sort()).toEqual(sortedIds(events));
     expect(report.local).toEqual([]);
   });
