@@ -4,23 +4,30 @@ import { join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import type { BlobStore } from '../blossom/blob-store.js';
 import type { BlobLimits } from '../blossom/limits.js';
-import { openBlobStore } from '../blossom/open-blob-store.js';
+import { type BlobStoreOptions, openBlobStore } from '../blossom/open-blob-store.js';
 import type { EventLog, LogOptions } from '../relay/store/event-log.js';
-import { LmdbLog } from '../relay/store/lmdb-log.js';
+import type { IndexAudit } from '../relay/store/index-audit.js';
+import type { Clock } from '../shared/clock.js';
 import { codeOf, Failure, messageOf } from '../shared/failure.js';
 import type { Logger } from '../shared/logger.js';
 import { printable } from '../shared/printable.js';
 
 /** Where a deployment keeps its events and blobs. */
 export interface StoreLocation {
-  /** The data directory. It is made if it is absent. */
+  /** The data directory. It is made if it is absent. With both shared stores it holds only uploads on their way. */
   data: string;
+  /** `postgres://user:password@host/name`: events are kept there, for any number of nodes. */
+  database?: string;
+  /** `s3://bucket/prefix`: the bytes of blobs are kept there, and their index in `database`. */
+  blobs?: string;
 }
 
 export interface StoreOptions extends StoreLocation, LogOptions {
   /** A limit that is left out does not apply. */
   limits?: Partial<BlobLimits>;
   logger?: Logger;
+  /** Compared with the database's. */
+  clock?: Clock;
   /** Makes nothing, and fails if there is no event store yet. */
   mustExist?: boolean;
   /** Opens a store that a restore has begun to fill. */
@@ -30,6 +37,7 @@ export interface StoreOptions extends StoreLocation, LogOptions {
 export interface Stores {
   log: EventLog;
   blobs: BlobStore;
+  audit: IndexAudit;
   /** Where each store is, in one printable line without secrets. */
   description: { events: string; blobs: string };
   /** Settles within `PING_MS`. Its `Failure` names the store that is away and nothing else, so anyone may see it. */
@@ -37,11 +45,19 @@ export interface Stores {
   close(): Promise<void>;
 }
 
+interface OpenedParts extends Pick<Stores, 'log' | 'audit'> {
+  description: { events: string; blobs?: string };
+  blobParts?: Pick<BlobStoreOptions, 'bytes' | 'index'>;
+}
+
 const PING_MS = 2000;
 
 /** The flags that make a `StoreLocation`. */
 export function addStoreFlags(command: Command): Command {
-  return command.option('--data <dir>', 'the data directory', 'data');
+  return command
+    .option('--data <dir>', 'the data directory', 'data')
+    .option('--database <url>', 'keep events in PostgreSQL: postgres://user:password@host/name')
+    .option('--blobs <url>', 'with --database, keep blobs in S3: s3://bucket/prefix');
 }
 
 const DIRECTORY_FAULTS: Readonly<Record<string, string>> = {
@@ -53,7 +69,14 @@ const DIRECTORY_FAULTS: Readonly<Record<string, string>> = {
   ENOSPC: 'the disk is full',
 };
 
+/** A URL would be made into a directory, and its password shown with the path. */
+function refuseUrl(directory: string): void {
+  if (!/^[a-z][\w+]+:\/\//i.test(directory)) return;
+  throw new Failure('usage', '--data takes a directory; a URL goes in --database or --blobs');
+}
+
 export async function prepareDataDirectory(directory: string): Promise<void> {
+  refuseUrl(directory);
   try {
     await mkdir(directory, { recursive: true });
     await access(directory, constants.W_OK);
@@ -84,37 +107,57 @@ async function refuseHalfRestored(log: EventLog): Promise<void> {
   }
 }
 
-export async function openStores(options: StoreOptions): Promise<Stores> {
-  const { data, limits, logger } = options;
-  if (options.mustExist && !existsSync(join(data, 'events', 'data.mdb'))) {
+async function openEmbedded(options: StoreOptions): Promise<OpenedParts> {
+  const { data, blobs, mustExist } = options;
+  if (blobs !== undefined)
+    throw new Failure('usage', '--blobs needs --database, which holds the index of the blobs');
+  const directory = join(data, 'events');
+  if (mustExist && !existsSync(join(directory, 'data.mdb')))
     throw new Failure('usage', `there is no store in ${data}`);
-  }
   await prepareDataDirectory(data);
-  const log = await LmdbLog.open(join(data, 'events'), options).catch((error: unknown) => {
+  const [{ LmdbLog }, { lmdbAudit }] = await Promise.all([
+    import('../relay/store/lmdb-log.js'),
+    import('../relay/store/lmdb-audit.js'),
+  ]);
+  const log = await LmdbLog.open(directory, options).catch((error: unknown) => {
     if (error instanceof Failure) throw error;
     throw new Failure('unavailable', `cannot open the event store in ${data}: ${messageOf(error)}`);
   });
+  return { log, audit: lmdbAudit(log), description: { events: printable(resolve(directory)) } };
+}
+
+/** Loads only the drivers that the location asks for. */
+export async function openStores(options: StoreOptions): Promise<Stores> {
+  const { data, database, limits, logger } = options;
+  refuseUrl(data);
+  const { log, audit, description, blobParts }: OpenedParts =
+    database === undefined
+      ? await openEmbedded(options)
+      : await (await import('./shared-stores.js')).openSharedStores(database, options.blobs, options);
   try {
     if (!options.restoring) await refuseHalfRestored(log);
+    await prepareDataDirectory(data);
+    const directory = resolve(data, 'blobs');
     const blobs = await openBlobStore({
-      directory: join(data, 'blobs'),
+      ...blobParts,
+      directory,
       quotaBytes: limits?.blobQuotaBytes,
       maxBlobs: limits?.maxBlobs,
       maxBlobBytes: limits?.maxBlobBytes,
       logger,
     });
-    const place = (name: string): string => printable(resolve(data, name));
     return {
       log,
       blobs,
-      description: { events: place('events'), blobs: place('blobs') },
+      audit,
+      description: { events: description.events, blobs: description.blobs ?? printable(directory) },
       ping: async () => {
         await Promise.all([pingWithin('event', log.head()), pingWithin('blob', blobs.ping())]);
       },
-      close: async () => void (await Promise.all([log.close(), blobs.close()])),
+      close: () => blobs.close().finally(() => log.close()),
     };
   } catch (error) {
-    await log.close();
+    await Promise.all([log.close(), blobParts?.bytes?.close()]);
     throw error;
   }
 }
