@@ -1,6 +1,5 @@
 import { execFile } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { existsSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -75,5 +74,5 @@ export function ownServices() {
     const variable = (name: string) => new RegExp(`${name}='(.*)'`).exec(printed)?.[1] as string;
     return { databaseUrl: variable('TEST_DATABASE_URL'), s3Url: variable('TEST_S3_URL') };
   };
-  return { control, start, hasFiles: () => existsSync(directory) };
+  return { control, start };
 }
