@@ -14,7 +14,7 @@ import { claimDataDirectory } from './data-directories.js';
 import type { Dev, DevOptions } from './dev-api.js';
 import { ControlledClock } from './dev-clock.js';
 import { Faults } from './faults.js';
-import { prepareSeed, writeCache } from './seed.js';
+import { allOf, prepareSeed, writeCache } from './seed.js';
 import { signAs } from './signing.js';
 import { Stage } from './stage.js';
 import { TrafficLog } from './traffic-log.js';
@@ -106,8 +106,7 @@ async function assemble(options: DevOptions, closers: Closers, close: () => Prom
     },
   });
   closers.push(() => stage.close());
-  await writeCache(seed, dev.cacheDirectory);
-  await stage.start(options.data);
+  await allOf([writeCache(seed, dev.cacheDirectory), stage.start(options.data)]);
   return dev;
 }
 

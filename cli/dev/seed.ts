@@ -49,6 +49,12 @@ const EVENTS_PER_BATCH = 1000;
 /** The ordinary fate of an event in a history, and no fault of the file. */
 const OUTLIVED = /newer version|has deleted|has expired|ephemeral/;
 
+/** Fails only once all have ended, so that none is still writing while a failed start is cleared away. */
+export async function allOf(work: readonly Promise<unknown>[]): Promise<void> {
+  await Promise.allSettled(work);
+  await Promise.all(work);
+}
+
 function rulesOf(event: NostrEvent, module: Uint8Array, place: string): Rules {
   const ruleSystem = parseRuleSystem(event);
   if (ruleSystem instanceof Refusal) throw new Failure('usage', `${place}: ${ruleSystem.reason}`);
@@ -130,13 +136,11 @@ async function plantGiven(
 /** Adds nothing that the store holds already. */
 export async function plantSeed({ rules, own, given, publisher }: Seed, parts: BackendParts): Promise<void> {
   const { log, blobs } = parts.stores;
-  await log.append(
-    own.map((event) => ({ event, json: JSON.stringify(event) })),
-    NO_QUOTA,
+  const entries = own.map((event) => ({ event, json: JSON.stringify(event) }));
+  const puts = rules.map(({ module }, index) =>
+    blobs.put(module, { uploaders: [publisher], knownType: index === 0 ? WASM_TYPE : undefined }),
   );
-  for (const [index, { module }] of rules.entries()) {
-    await blobs.put(module, { uploaders: [publisher], knownType: index === 0 ? WASM_TYPE : undefined });
-  }
+  await allOf([log.append(entries, NO_QUOTA), ...puts]);
   await plantGiven(given, parts);
 }
 
@@ -146,7 +150,5 @@ export async function writeCache({ rules }: Seed, directory: string): Promise<vo
     writeCachedEvent(directory, event),
     writeCachedModule(directory, module),
   ]);
-  // All are waited for, so that none is still writing while a failed start is cleared away.
-  await Promise.allSettled(writes);
-  await Promise.all(writes);
+  await allOf(writes);
 }

@@ -1,0 +1,120 @@
+// How soon `dev` answers its first query, in process and from the command line, beside a bare Node process.
+// Run `npm run build`, then `npx tsx bench/dev-startup.ts`. It exits 1 if a median is over its budget.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { fileURLToPath } from 'node:url';
+import { type Dev, type DevOptions, startDev } from 'rulekeep';
+import { WebSocket } from 'ws';
+
+const ROUNDS = 9;
+const IN_PROCESS_BUDGET_MS = 100;
+const COMMAND_BUDGET_MS = 1000;
+const MAIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
+const LIBRARY = new URL('../dist/cli/library.js', import.meta.url);
+
+/** Ready means that the seeded Rule System is served. */
+async function awaitSeed({ port, example }: Pick<Dev, 'port' | 'example'>): Promise<void> {
+  const socket = new WebSocket(`ws://127.0.0.1:${port}`);
+  socket.on('open', () => socket.send(JSON.stringify(['REQ', 'seed', { ids: [example.id] }])));
+  await new Promise((resolve, reject) => {
+    socket.on('error', reject).on('message', (frame) => {
+      if (String(frame).includes(example.id)) resolve(undefined);
+      else if (String(frame).startsWith('["EOSE"')) reject(new Error('the seed is missing'));
+    });
+  });
+  socket.terminate();
+}
+
+async function timed(work: () => Promise<unknown>): Promise<number> {
+  const start = performance.now();
+  await work();
+  return performance.now() - start;
+}
+
+async function inProcess(options: DevOptions): Promise<number> {
+  let dev: Dev | undefined;
+  return timed(async () => {
+    dev = await startDev(options);
+    await awaitSeed(dev);
+  }).finally(() => dev?.close());
+}
+
+/** Runs Node until `onLine` has dealt with the first line that it prints. */
+async function withNode(
+  args: string[],
+  onLine: (line: string, startMs: number) => Promise<number>,
+): Promise<number> {
+  const startMs = performance.now();
+  const child = spawn(process.execPath, args, { stdio: ['ignore', 'pipe', 'inherit'] });
+  const exited = once(child, 'exit');
+  try {
+    for await (const line of createInterface(child.stdout)) return await onLine(line, startMs);
+    throw new Error(`node ${args.join(' ')} printed nothing`);
+  } finally {
+    child.kill();
+    await exited;
+  }
+}
+
+function command(...flags: string[]): Promise<number> {
+  return withNode(
+    [MAIN, 'dev', '--port', '0', '--json', '--log', 'none', ...flags],
+    async (line, startMs) => {
+      await awaitSeed(JSON.parse(line));
+      return performance.now() - startMs;
+    },
+  );
+}
+
+/** The code is cold here, and the call alone is timed. */
+function firstCall(): Promise<number> {
+  const script = `const { startDev } = await import(${JSON.stringify(LIBRARY)});
+    const start = performance.now();
+    const dev = await startDev();
+    const tookMs = performance.now() - start;
+    await dev.close();
+    console.log(tookMs);`;
+  return withNode(['--input-type=module', '-e', script], async (line) => Number(line));
+}
+
+const caDirectory = mkdtempSync(join(tmpdir(), 'rulekeep-bench-'));
+const dev = await startDev();
+const snapshot = await dev.snapshot();
+const cases: [name: string, budgetMs: number | undefined, measure: () => Promise<number>][] = [
+  [
+    'a bare Node process',
+    undefined,
+    () => withNode(['-p', '1'], async (_, start) => performance.now() - start),
+  ],
+  ['startDev(), first call', IN_PROCESS_BUDGET_MS, firstCall],
+  ['startDev(), later calls', IN_PROCESS_BUDGET_MS, () => inProcess({})],
+  ['startDev({tls}), later calls', IN_PROCESS_BUDGET_MS, () => inProcess({ tls: true, caDirectory })],
+  ['rulekeep dev', COMMAND_BUDGET_MS, () => command()],
+  ['rulekeep dev --tls', COMMAND_BUDGET_MS, () => command('--tls', '--ca-dir', caDirectory)],
+  ['snapshot()', undefined, () => timed(dev.snapshot)],
+  ['revert()', undefined, () => timed(() => dev.revert(snapshot))],
+  ['reset()', undefined, () => timed(dev.reset)],
+];
+try {
+  // The cases take turns, so that a busy moment falls on all of them.
+  const times = cases.map((): number[] => []);
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const [index, [, , measure]] of cases.entries()) times[index]?.push(await measure());
+  }
+  const medians = times.map((list) => list.toSorted((a, b) => a - b)[ROUNDS >> 1] ?? Number.NaN);
+  for (const [index, [name, budgetMs]] of cases.entries()) {
+    const [bareMs = Number.NaN, ms = Number.NaN] = [medians[0], medians[index]];
+    const verdict = budgetMs === undefined ? '' : `${ms <= budgetMs ? 'within' : 'OVER'} ${budgetMs} ms`;
+    console.log(
+      `${name.padEnd(30)}${ms.toFixed(0).padStart(5)} ms ${(ms / bareMs).toFixed(1).padStart(5)}x  ${verdict}`,
+    );
+    if (budgetMs !== undefined && !(ms <= budgetMs)) process.exitCode = 1;
+  }
+} finally {
+  await dev.close();
+  rmSync(caDirectory, { recursive: true });
+}

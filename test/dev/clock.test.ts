@@ -1,0 +1,55 @@
+import { expect, it } from 'vitest';
+import { now } from '../support/events.js';
+import { join, PATIENT, testDev } from './support.js';
+
+const THEN = 2_000_000_000;
+
+it('holds the window around a frozen clock, to the second', async () => {
+  const dev = await testDev();
+  const client = await join(dev);
+  dev.clock.freeze();
+  dev.clock.set(THEN);
+  const [first, second] = await Promise.all(['a', 'b'].map((content) => dev.sign({ kind: 3423, content })));
+  expect(first.created_at).toBe(THEN);
+  dev.clock.advance(1);
+  expect(await client.publish(first)).toEqual({ ok: true, message: '' });
+  dev.clock.advance(1);
+  expect((await client.publish(second)).message).toBe(
+    `invalid: created_at ${THEN} is in the past (relay clock ${THEN + 2}, tolerance 1s)`,
+  );
+});
+
+it('runs on from where it was set or resumed', async () => {
+  const { clock } = await testDev();
+  expect(Math.abs(clock.now() - now())).toBeLessThan(2);
+  clock.set(new Date(THEN * 1000 + 990));
+  await expect.poll(() => clock.now(), PATIENT).toBeGreaterThan(THEN);
+  clock.freeze();
+  clock.set(THEN + 0.99);
+  expect([clock.isFrozen, clock.now()]).toEqual([true, THEN]);
+  clock.resume();
+  await expect.poll(() => clock.now(), PATIENT).toBeGreaterThan(THEN);
+  expect(clock.now()).toBeLessThan(THEN + 60);
+});
+
+it('expires events', async () => {
+  const dev = await testDev();
+  const client = await join(dev);
+  const event = await dev.sign({ kind: 1, tags: [['expiration', String(dev.clock.now() + 3600)]] });
+  await client.publishAll([event]);
+  expect(await client.query({ kinds: [1] })).toEqual([event]);
+  dev.clock.advance(3600);
+  expect(await client.query({ kinds: [1] })).toEqual([]);
+});
+
+it('refuses milliseconds and what is no time, and stays as it was', async () => {
+  const { clock } = await testDev();
+  clock.freeze();
+  const before = clock.now();
+  for (const time of [Date.now(), -1, Number.NaN, new Date('never'), '5', null]) {
+    expect(() => clock.set(time as number)).toThrow('Unix seconds (not milliseconds)');
+  }
+  for (const seconds of [-1, Number.NaN, '5', Infinity])
+    expect(() => clock.advance(seconds as number)).toThrow();
+  expect(clock.now()).toBe(before);
+});
