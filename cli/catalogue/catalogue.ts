@@ -1,14 +1,33 @@
 import type { Extension } from '../backend.js';
-import type { Assets } from './assets.js';
+import { History } from './history.js';
+import { basePathOf } from './navigation.js';
+import type { Site } from './site.js';
 
-/** What a browser gets at `/`. */
-export const catalogue: Extension = async (_parts, app) => {
-  const page = 'This is rulekeep, a Nostr relay and a Blossom blob server.\n';
-  app.get('/', ({ text }) => text(page, 200, { 'Access-Control-Allow-Origin': '*', Vary: 'Accept' }));
-  let assets: Assets | undefined;
-  app.get('/assets/:name', async ({ req }) => {
-    assets ??= new (await import('./assets.js')).Assets();
-    return assets.serve(req.param('name'), req.raw);
-  });
-  return undefined;
+const PATHS = [
+  '/',
+  '/status',
+  '/assets/:name',
+  '/rules/:id',
+  '/rules/:id/event.json',
+  '/games',
+  '/games/:id',
+  '/games/:id/events.jsonl',
+] as const;
+
+export type CataloguePath = (typeof PATHS)[number];
+
+/** The pages that a browser gets. Their code is loaded on the first visit, to keep the start quick. */
+export const catalogue: Extension = async (parts, app) => {
+  const history = new History(parts);
+  let site: Promise<Site> | undefined;
+  // A proxy may or may not strip the public URL's path.
+  const base = basePathOf(parts);
+  for (const path of PATHS) {
+    const routes = new Set([path, `${base}${path}`, ...(base && path === '/' ? [base] : [])]);
+    app.on('GET', [...routes], async (context) => {
+      site ??= import('./site.js').then(({ Site }) => new Site(parts, history));
+      return (await site).answer(path, context);
+    });
+  }
+  return async () => history.stop();
 };

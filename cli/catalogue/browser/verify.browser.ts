@@ -1,0 +1,30 @@
+import { labelAndNotes } from '../wording.js';
+import { type Outcome, onCheck, type Run } from './check-panel.js';
+import { downloadEvents } from './download.js';
+import {
+  authenticEvent,
+  checkModule,
+  conformingRuleSystem,
+  signerText,
+  workText,
+} from './rule-system-checks.js';
+
+async function verify(run: Run): Promise<Outcome> {
+  const event = await run.step('Id and signature', async (say) => {
+    const found = await authenticEvent(run.id, await downloadEvents('event.json'));
+    say(signerText(found));
+    return found;
+  });
+  const ruleSystem = await run.step('Tags and work', (say) => {
+    const read = conformingRuleSystem(event);
+    say(`“${labelAndNotes(read)[0]}”, for ${read.game}, with ${workText(event)}`);
+    return read;
+  });
+  await checkModule(run, ruleSystem);
+  return { tone: 'good', title: 'Verified.', detail: 'This is the module that the key above signed for.' };
+}
+
+onCheck(verify, {
+  ifProven: { title: 'Non-conforming.', detail: 'The event is authentic, but clients will refuse it.' },
+  ifUnknown: { title: 'Not verified.', detail: 'This proves nothing against the Rule System itself.' },
+});

@@ -1,0 +1,136 @@
+import type { HttpBindings } from '@hono/node-server';
+import type { Context } from 'hono';
+import { html } from 'hono/html';
+import type { NostrEvent } from '../../shared/event.js';
+import { messageOf } from '../../shared/failure.js';
+import type { BackendParts } from '../backend.js';
+import { Assets } from './assets.js';
+import { blobStorePage } from './blob-store-page.js';
+import type { CataloguePath } from './catalogue.js';
+import { heading } from './fragments.js';
+import { gameEvents, gamePage } from './game-page.js';
+import { gamesPage } from './games-page.js';
+import type { History } from './history.js';
+import { type Page, renderPage } from './layout.js';
+import { basePathOf } from './navigation.js';
+import { ruleSystemEvent, ruleSystemPage } from './rule-system-page.js';
+import { ruleSystemsPage } from './rule-systems-page.js';
+import { eventIdIn } from './selection.js';
+import { statusPage } from './status-page.js';
+import { link, PageRefusal, redirect, type Visit } from './visit.js';
+
+/** Pages must never crowd out players: beyond this many at once, a visitor is asked to come back. */
+export const MAX_OPEN_VISITS = 8;
+const MAX_VISIT_MS = 5000;
+const RETRY_SECONDS = 5;
+
+type RequestContext = Context<{ Bindings: HttpBindings }>;
+type PagePath = Exclude<CataloguePath, '/assets/:name'>;
+
+async function jsonLines(type: string, events: Promise<NostrEvent[]>): Promise<Response> {
+  const lines = (await events).map((event) => `${JSON.stringify(event)}\n`);
+  const headers = { 'Content-Type': type, 'X-Content-Type-Options': 'nosniff', 'Cache-Control': 'no-store' };
+  return new Response(lines.join(''), { headers });
+}
+
+async function contentAt(visit: Visit, path: PagePath, reference: string = ''): Promise<Page | Response> {
+  if (path === '/status') return statusPage(visit);
+  if (visit.parts.options.only === 'blossom') {
+    if (path === '/') return blobStorePage(visit);
+    throw new PageRefusal(404, 'No relay here', 'This server keeps blobs alone, and no events.');
+  }
+  if (path === '/') return ruleSystemsPage(visit);
+  if (path === '/games') return gamesPage(visit);
+
+  const id = eventIdIn(reference);
+  if (id === undefined) {
+    throw new PageRefusal(404, 'Not an id', 'An event’s id is 64 hex characters, a note or an nevent.');
+  }
+  // The browser's checks start from the id in the address bar, which they read as hex.
+  if (id !== reference) return redirect(link(visit, path.replace(':id', id)));
+  if (path === '/rules/:id') return ruleSystemPage(visit, id);
+  if (path === '/games/:id') return gamePage(visit, id);
+  return path === '/rules/:id/event.json'
+    ? jsonLines('application/json', ruleSystemEvent(visit, id))
+    : jsonLines('application/jsonl', gameEvents(visit, id));
+}
+
+function unavailable(title: string, reason: string): PageRefusal {
+  return new PageRefusal(503, title, `${reason} Try again in a moment.`);
+}
+
+/** Answers the catalogue's paths, each within a bound on its time. */
+export class Site {
+  private readonly assets: Assets = new Assets();
+  private openVisits: number = 0;
+
+  constructor(
+    private readonly parts: BackendParts,
+    private readonly history: History,
+  ) {}
+
+  async answer(path: CataloguePath, context: RequestContext): Promise<Response> {
+    if (path === '/assets/:name') return this.assets.serve(context.req.param('name') ?? '', context.req.raw);
+    // Clients ask `HEAD /` to learn whether the server is there, which takes no store.
+    const isProbe = path === '/' && context.env.incoming.method === 'HEAD';
+    const content = isProbe
+      ? { title: '', body: html`` }
+      : await this.visit(path, context).catch((error: unknown) => this.refusalPage(error));
+    const response = content instanceof Response ? content : await renderPage(this.parts, content);
+    if (response.status === 503) response.headers.set('Retry-After', String(RETRY_SECONDS));
+    if (path === '/') {
+      response.headers.set('Vary', 'Accept');
+      response.headers.set('Access-Control-Allow-Origin', '*');
+    }
+    return response;
+  }
+
+  private async visit(path: PagePath, { req, env }: RequestContext): Promise<Page | Response> {
+    const { parts, history } = this;
+    if (this.openVisits >= MAX_OPEN_VISITS && path !== '/status') {
+      throw unavailable('Busy', 'The server is making as many pages as it can.');
+    }
+    const origin = parts.urls.originFor(env.incoming);
+    const relayUrl = parts.urls.public?.relay ?? origin.replace(/^http/, 'ws');
+    const query = new URL(req.url).searchParams;
+    const patience = new AbortController();
+    const visit = {
+      parts,
+      history,
+      query,
+      base: basePathOf(parts),
+      origin,
+      relayUrl,
+      signal: patience.signal,
+    };
+    const timer = setTimeout(
+      () => patience.abort(new Error(`no page within ${MAX_VISIT_MS} ms`)),
+      MAX_VISIT_MS,
+    );
+    const overdue = new Promise<never>((_, reject) => {
+      patience.signal.onabort = () => reject(patience.signal.reason);
+    });
+    this.openVisits++;
+    // The place is given up when the work ends, not the wait: questions must not pile up on a silent store.
+    const work = contentAt(visit, path, req.param('id')).finally(() => {
+      this.openVisits--;
+      clearTimeout(timer);
+    });
+    return Promise.race([work, overdue]);
+  }
+
+  private refusalPage(error: unknown): Page {
+    if (!(error instanceof PageRefusal)) {
+      this.parts.logger('error', 'a page could not be made', { cause: messageOf(error) });
+      return this.refusalPage(
+        unavailable('The store did not answer', 'This says nothing about what the server holds.'),
+      );
+    }
+    const { status, title, message } = error;
+    const base = basePathOf(this.parts);
+    const body = html`${heading(title, message)}<p class="row">
+<a class="button" href="${base}/">Front page</a>
+${status === 503 ? html`<a class="button" href="${base}/status">Status</a>` : ''}</p>`;
+    return { title, body, status };
+  }
+}
