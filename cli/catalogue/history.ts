@@ -1,4 +1,5 @@
 import type { BackendParts } from '../backend.js';
+import type { SourceStatus } from '../mirror/serve-mirror.js';
 
 export const SAMPLE_SECONDS = 10;
 /** An hour. */
@@ -18,23 +19,32 @@ export interface Sample {
   /** Running counts since the start. */
   eventsAccepted: number;
   queries: number;
-  eventsSent: number;
+  httpResponses: number;
+  /** By the relay's prefix, or by HTTP status. */
   refusals: ReadonlyMap<string, number>;
-  /** In seconds, by source; undefined before a source's first full pass. */
-  mirrorLags: ReadonlyMap<string, number | undefined>;
+  mirrors: readonly SourceStatus[];
   /** Absent if a store did not answer. */
   storage?: Storage;
 }
 
-export async function measureStorage({ stores }: BackendParts): Promise<Storage> {
-  const [usage, totals] = await Promise.all([stores.log.usage(), stores.blobs.totals()]);
-  return { events: usage.events, eventBytes: usage.bytes, blobs: totals.blobs, blobBytes: totals.bytes };
+export function sampleCounts({ relay, httpResponses, options }: BackendParts): Sample {
+  const { connections, eventsAccepted, queries } = relay.stats;
+  const refusals = new Map<string, number>(relay.stats.refusals);
+  for (const [status, count] of httpResponses) if (status >= 400) refusals.set(`HTTP ${status}`, count);
+  return {
+    atMs: performance.now(),
+    connections,
+    eventsAccepted,
+    queries,
+    httpResponses: [...httpResponses.values()].reduce((sum, count) => sum + count, 0),
+    refusals,
+    mirrors: (options as { mirrorStatus?: () => SourceStatus[] }).mirrorStatus?.() ?? [],
+  };
 }
 
-export function sampleCounts(parts: BackendParts): Sample {
-  const { connections, eventsAccepted, queries, eventsSent, refusals } = parts.relay.stats;
-  const counts = { connections, eventsAccepted, queries, eventsSent, refusals: new Map(refusals) };
-  return { atMs: performance.now(), ...counts, mirrorLags: new Map() };
+async function askStores({ stores }: BackendParts): Promise<Storage> {
+  const [usage, totals] = await Promise.all([stores.log.usage(), stores.blobs.totals()]);
+  return { events: usage.events, eventBytes: usage.bytes, blobs: totals.blobs, blobBytes: totals.bytes };
 }
 
 /** The last hour of this process, in memory, for the plots of the status page. */
@@ -42,23 +52,27 @@ export class History {
   readonly startedAtMs: number = performance.now();
   readonly samples: Sample[] = [];
   private readonly timer: NodeJS.Timeout;
-  private measuring: Promise<void> | undefined;
+  private measuring: Promise<Storage | undefined> | undefined;
 
   constructor(private readonly parts: BackendParts) {
     this.timer = setInterval(() => this.record(), SAMPLE_SECONDS * 1000).unref();
-    this.record();
+    void this.record();
   }
 
-  record(): void {
-    const sample = sampleCounts(this.parts);
-    if (this.samples.push(sample) > MAX_SAMPLES) this.samples.shift();
-    // A store that is away leaves a gap in the plot, and gets no second question while one is open.
-    this.measuring ??= measureStorage(this.parts)
+  /** Undefined if a store is away. Callers share an open question, so that none pile up on a silent store. */
+  measureStorage(): Promise<Storage | undefined> {
+    this.measuring ??= askStores(this.parts)
       .catch(() => undefined)
-      .then((storage) => {
-        sample.storage = storage;
+      .finally(() => {
         this.measuring = undefined;
       });
+    return this.measuring;
+  }
+
+  async record(): Promise<void> {
+    const sample = sampleCounts(this.parts);
+    if (this.samples.push(sample) > MAX_SAMPLES) this.samples.shift();
+    if (!this.measuring) sample.storage = await this.measureStorage();
   }
 
   stop(): void {

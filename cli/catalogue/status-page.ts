@@ -1,8 +1,7 @@
 import { html } from 'hono/html';
-import { Failure } from '../../shared/failure.js';
 import { formatBytes, printable } from '../../shared/printable.js';
 import { heading } from './fragments.js';
-import { measureStorage, SAMPLE_SECONDS, type Sample, sampleCounts } from './history.js';
+import { SAMPLE_SECONDS, type Sample, sampleCounts } from './history.js';
 import type { Html, Page } from './layout.js';
 import { type Point, plot } from './plot.js';
 import type { Visit } from './visit.js';
@@ -41,19 +40,23 @@ function section(title: string, plots: readonly Html[], otherwise: string = ''):
   return html`<section><h2>${title}</h2>${content}</section>`;
 }
 
-function relaySections(course: Course): Html {
-  const { now } = course;
+function trafficSection({ parts }: Visit, course: Course): Html {
   const points = levels(course, ({ connections }) => connections);
-  const traffic = [
-    plot({ title: 'Connections', figure: count(now.connections), remark: 'open', points, format: count }),
+  const figure = count(course.now.connections);
+  const ofRelay = [
+    plot({ title: 'Relay connections', figure, remark: 'open', points, format: count }),
     ratePlot(course, 'Events accepted', ({ eventsAccepted }) => eventsAccepted),
     ratePlot(course, 'Queries', ({ queries }) => queries),
-    ratePlot(course, 'Events sent', ({ eventsSent }) => eventsSent),
   ];
-  const refusals = [...now.refusals]
+  const http = ratePlot(course, 'HTTP responses', ({ httpResponses }) => httpResponses);
+  return section('Traffic', parts.options.only === 'blossom' ? [http] : [...ofRelay, http]);
+}
+
+function refusalSection(course: Course): Html {
+  const plots = [...course.now.refusals]
     .sort(([, a], [, b]) => b - a)
-    .map(([reason]) => ratePlot(course, reason, (sample) => sample.refusals.get(reason) ?? 0, 'bad'));
-  return html`${section('Relay traffic', traffic)}${section('Refusals by reason', refusals, 'The relay has refused nothing since the start.')}`;
+    .map(([reason]) => ratePlot(course, reason, ({ refusals }) => refusals.get(reason) ?? 0, 'bad'));
+  return section('Refusals by reason', plots, 'Nothing has been refused since the start.');
 }
 
 function storageSection({ parts: { options, limits } }: Visit, course: Course): Html {
@@ -72,37 +75,41 @@ function storageSection({ parts: { options, limits } }: Visit, course: Course): 
   ]);
 }
 
+/** A source's last error is left to the log: it may name a private host. */
 function mirrorSection(course: Course): Html {
-  const plots = [...course.now.mirrorLags].map(([source, lag]) =>
-    plot({
+  const plots = course.now.mirrors.map(({ source, state, lagSeconds, gaps, missingModules }) => {
+    const lacks = [
+      gaps > 0 && count(gaps, 'gap'),
+      missingModules > 0 && `${count(missingModules, 'module')} missing`,
+    ];
+    return plot({
       title: printable(source, 80),
-      figure: lag === undefined ? 'Not yet' : durationText(lag),
-      remark: lag === undefined ? 'in step' : 'behind',
-      points: levels(course, ({ mirrorLags }) => mirrorLags.get(source)),
+      figure: durationText(lagSeconds),
+      remark: [state.replace('-', ' '), ...lacks].filter(Boolean).join(', '),
+      points: levels(course, ({ mirrors }) => mirrors.find((one) => one.source === source)?.lagSeconds),
       format: durationText,
-    }),
-  );
+      tone: state === 'retrying' ? 'bad' : undefined,
+    });
+  });
   return section('Mirror lag', plots, 'This server mirrors no other.');
 }
 
 /** Still shows what memory holds when a store is away, since that is when it is wanted most. */
 export async function statusPage(visit: Visit): Promise<Page> {
   const { parts, history } = visit;
-  const fault = await parts.stores.ping().catch((error: unknown) => {
-    if (error instanceof Failure) return error;
-    throw error;
-  });
-  const now = { ...sampleCounts(parts), storage: fault ? undefined : await measureStorage(parts) };
+  const fault = await parts.readiness();
+  const storage = fault === undefined ? await history.measureStorage() : undefined;
+  const now = { ...sampleCounts(parts), storage };
   const course = { samples: [...history.samples, now], now };
   const uptime = durationText((now.atMs - history.startedAtMs) / 1000);
-  const health = fault
-    ? html`<span class="badge bad">Not ready: ${fault.message}</span>`
-    : html`<span class="badge good">Ready</span>`;
   const role = parts.options.only === 'blossom' ? '' : `, in the ${parts.stores.log.role} role`;
-  const body = html`${heading('Status', html`${health} This process has run for ${uptime}${role}.`)}
+  const ready = storage ? html`<span class="badge good">Ready</span>` : '';
+  const body = html`${heading('Status', html`${ready} This process has run for ${uptime}${role}.`)}
 <div class="stack">
-${parts.options.only === 'blossom' ? '' : relaySections(course)}
+${storage ? '' : html`<p class="notice bad">Not ready: ${fault ?? 'a store did not answer'}.</p>`}
+${trafficSection(visit, course)}
+${refusalSection(course)}
 <div class="halves">${storageSection(visit, course)}${mirrorSection(course)}</div>
 </div>`;
-  return { title: 'Status', section: '/status', body, status: fault ? 503 : 200 };
+  return { title: 'Status', section: '/status', body, status: storage ? 200 : 503 };
 }
