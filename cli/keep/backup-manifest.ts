@@ -29,6 +29,7 @@ export interface Manifest extends Record<ListName, List> {
   created: string;
   role: Role;
   sessionKinds: number[];
+  permanentEvents: number;
   lastPermanentEvent?: string;
   damaged: { events: number; blobs: number };
 }
@@ -62,13 +63,14 @@ function isList(value: unknown): boolean {
 }
 
 function isManifest(value: Record<string, unknown>): value is Record<string, unknown> & Manifest {
-  const { format, created, role, sessionKinds, lastPermanentEvent, damaged } = value;
+  const { format, created, role, sessionKinds, permanentEvents, lastPermanentEvent, damaged } = value;
   return (
     format === BACKUP_FORMAT &&
     typeof created === 'string' &&
     (role === 'timing' || role === 'archive') &&
     Array.isArray(sessionKinds) &&
     sessionKinds.every((kind) => isIntegerUpTo(kind, MAX_KIND)) &&
+    isCount(permanentEvents) &&
     (lastPermanentEvent === undefined || isHex64(lastPermanentEvent)) &&
     isRecord(damaged) &&
     isCount(damaged.events) &&

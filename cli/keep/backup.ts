@@ -54,6 +54,19 @@ async function refuseOtherStore({ log, blobs }: Stores, directory: BackupDirecto
   throw new Failure('usage', `${problem}, and would lose them; name another directory`);
 }
 
+/** The earlier backup may hold the last sound copy of what the store has lost since. */
+async function refuseLoss(manifest: Manifest, directory: BackupDirectory): Promise<void> {
+  const earlier = await directory.committed();
+  if (!earlier) return;
+  if (
+    manifest.damaged.events <= earlier.damaged.events &&
+    manifest.permanentEvents >= earlier.permanentEvents
+  )
+    return;
+  const problem = `the store has lost events that the backup in ${directory.path} may hold`;
+  throw new Failure('failed', `${problem}, so that is left as it is; name another directory`);
+}
+
 async function* eventLines(log: EventLog, reporter: Reporter<string>): AsyncGenerator<string> {
   const head = await log.head();
   for await (const page of walkLog(log)) {
@@ -155,19 +168,24 @@ export async function makeBackup(
       events,
       notes: await directory.addList('notes', noteLines(log, erasedBefore)),
       blobs: await directory.addList('blobs', copier.lines()),
+      permanentEvents: 0,
       damaged: { events: 0, blobs: copier.counts.damaged },
     };
 
     const reader = new BackupReader(path, manifest, (text, fraction) => reporter.progress(text, fraction));
     const blobBytes = await reader.verifyFiles();
-    const noteLast = (read: NostrEvent[]): void => {
-      const last = read.findLast(({ kind }) => retentionOf(kind, log.sessionKinds) === 'permanent');
-      if (last) manifest.lastPermanentEvent = last.id;
+    const countPermanent = (read: NostrEvent[]): void => {
+      for (const { id, kind } of read) {
+        if (retentionOf(kind, log.sessionKinds) !== 'permanent') continue;
+        manifest.permanentEvents++;
+        manifest.lastPermanentEvent = id;
+      }
     };
-    await reader.events('verifying', noteLast, (detail) => {
+    await reader.events('verifying', countPermanent, (detail) => {
       manifest.damaged.events++;
       reporter.problem(detail);
     });
+    await refuseLoss(manifest, directory);
     await directory.commit(manifest);
     return { ...summaryOf(manifest, blobBytes), newBlobs: copier.counts.copied };
   } finally {

@@ -135,7 +135,9 @@ describe('backup and restore', () => {
     const { source, backup, again } = await backedUp();
     const { record } = await source.blobs.put(Buffer.from('only in the store'));
     for (const harmed of [digest, record.sha256]) flipLastByte(join(source.data, 'blobs'), harmed);
+    expect(await again()).toMatchObject({ code: 1, blobs: 1, damaged: { blobs: 1 } });
     (source.log as LmdbLog).tables.events.putSync(1, '{"id":\n');
+    rmSync(manifestIn(backup));
     const gaps = { code: 1, events: 1, blobs: 1, damaged: { events: 1, blobs: 1 } };
     expect(await again()).toMatchObject({ ...gaps, stderr: expect.stringContaining(record.sha256) });
     const data = newPath();
@@ -161,6 +163,19 @@ describe('backup', () => {
     expect(await again()).toMatchObject({ code: 0, blobs: 7 });
     expect(readdirSync(join(backup, 'incoming'))).toEqual([]);
   });
+
+  it.each(['damaged', 'lost'])(
+    'keeps the earlier backup when the store has %s an event of it',
+    async (harm) => {
+      const { source, backup, again } = await backedUp();
+      const before = await contentsOf(source);
+      const records = (source.log as LmdbLog).tables.events;
+      if (harm === 'lost') records.removeSync(2);
+      else records.putSync(1, '{}');
+      await expect(again()).rejects.toThrow(/exit 1: .*left as it is/s);
+      expect(await contentsOf(await restored(backup))).toEqual(before);
+    },
+  );
 
   it("does not replace another store's backup, or write among other files", async () => {
     const { backup } = await backedUp();
