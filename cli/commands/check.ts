@@ -1,7 +1,5 @@
 import type { Command } from 'commander';
 import type { BlobLimits } from '../../blossom/limits.js';
-import { lmdbAudit } from '../../relay/store/lmdb-audit.js';
-import type { LmdbLog } from '../../relay/store/lmdb-log.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
 import { formatBytes } from '../../shared/printable.js';
 import { addExample, listOf } from '../flags.js';
@@ -46,9 +44,7 @@ async function run(flags: CheckFlags): Promise<void> {
   );
   // No size limit on the store itself: a blob that it once took must be able to heal.
   const stores = await openStores({ ...flags, limits: { blobQuotaBytes, maxBlobs }, mustExist: true });
-  const work = closing(stores, () =>
-    checkStores({ ...stores, audit: lmdbAudit(stores.log as LmdbLog) }, repair, reporter),
-  );
+  const work = closing(stores, () => checkStores(stores, repair, reporter));
   const { unresolved } = await reporter.conclude(work, flags.json, (result) => summary(result, flags));
   const { event, index, blob, module } = unresolved;
   if (event + index + blob > 0 || (module > 0 && !flags.allowMissing)) process.exitCode = EXIT_CODES.failed;

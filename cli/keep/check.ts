@@ -1,12 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { BlobStore } from '../../blossom/blob-store.js';
 import { SignaturePool } from '../../relay/signatures/pool.js';
-import type { EventLog } from '../../relay/store/event-log.js';
-import type { IndexAudit } from '../../relay/store/index-audit.js';
 import type { NostrEvent } from '../../shared/event.js';
 import { Kind } from '../../shared/kinds.js';
 import { Refusal } from '../../shared/refusal.js';
 import { parseRuleSystem } from '../../shared/rule-system.js';
+import type { Stores } from '../stores.js';
 import { BLOBS_AT_ONCE } from './backup-reader.js';
 import { forEachAtOnce } from './batches.js';
 import { authenticate, nameOfRecord, walkLog } from './log-walk.js';
@@ -31,12 +29,6 @@ export interface CheckResult {
   unresolved: Record<Subject, number>;
 }
 
-export interface CheckedStores {
-  log: EventLog;
-  blobs: BlobStore;
-  audit: IndexAudit;
-}
-
 /** Most of a fetch is waiting, often for a server that has gone. */
 const FETCHES_AT_ONCE = 8;
 /** Time for an upload that is between its two writes to make the second. */
@@ -56,7 +48,7 @@ class Check {
   private readonly harmedBlobs: Map<string, string> = new Map();
 
   constructor(
-    private readonly stores: CheckedStores,
+    private readonly stores: Stores,
     private readonly repair: RefetchOptions | undefined,
     private readonly reporter: Reporter<Problem>,
   ) {}
@@ -165,7 +157,7 @@ class Check {
 
 /** Audits everything that is stored, and with `repair` mends what can be mended. Safe beside a server. */
 export async function checkStores(
-  stores: CheckedStores,
+  stores: Stores,
   repair: RefetchOptions | undefined,
   reporter: Reporter<Problem>,
 ): Promise<CheckResult> {
