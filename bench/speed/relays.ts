@@ -1,0 +1,176 @@
+import { execFileSync } from 'node:child_process';
+import { closeSync, cpSync, mkdirSync, mkdtempSync, openSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { NO_QUOTA } from '../../relay/store/event-log.js';
+import { LmdbLog } from '../../relay/store/lmdb-log.js';
+import { DEFAULT_MIN_POW_BITS } from '../../shared/proof-of-work.js';
+import { flood, subscribe } from './load.js';
+import { freePort, type Program, startProgram } from './processes.js';
+import { PLY_POW_BITS } from './traffic.js';
+import { withWires } from './wire.js';
+import { cached, linesOf, type Work } from './work.js';
+
+export interface RunningRelay {
+  name: string;
+  url: string;
+  pid?: number;
+  /** From the start of the process to its first answer. */
+  startMs?: number;
+  stop(): Promise<void>;
+}
+
+/** Starts a relay that holds this much of the history. */
+export type StartRelay = (storeSize: number) => Promise<RunningRelay>;
+
+interface Recipe {
+  name: string;
+  /** Names the cached stores. */
+  format: string;
+  fill(directory: string, history: string): Promise<void>;
+  command(directory: string, port: number): [string, ...string[]];
+}
+
+const MAIN: string = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+const ECHO: string = fileURLToPath(new URL('./echo-relay.ts', import.meta.url));
+const CENTURY_SECONDS: number = 100 * 365 * 86_400;
+const FILL_BATCH = 1000;
+
+async function launch(
+  name: string,
+  command: (port: number) => [string, ...string[]],
+): Promise<RunningRelay & Program> {
+  const port = await freePort();
+  const url = `ws://127.0.0.1:${port}`;
+  const [file, ...args] = command(port);
+  const start = performance.now();
+  const program = await startProgram(file, args, () => withWires(url, 1, ([wire]) => subscribe(wire)));
+  return { ...program, name, url, startMs: performance.now() - start };
+}
+
+/** Each start gets its own copy of the cached store. */
+function starterFor(work: Work, { name, format, fill, command }: Recipe): StartRelay {
+  return async (storeSize) => {
+    const directory = mkdtempSync(join(work.directory, 'run-'));
+    const remove = (): void => rmSync(directory, { recursive: true, force: true });
+    process.once('exit', remove);
+    if (storeSize > 0) {
+      const store = await cached(join(work.directory, `${format}-${storeSize}`), async (draft) => {
+        mkdirSync(draft);
+        await fill(draft, await work.history(storeSize));
+      });
+      cpSync(store, directory, { recursive: true });
+      // Or the first commit would pay for the copy.
+      execFileSync('sync', ['--file-system', directory]);
+    }
+    const relay = await launch(name, (port) => command(directory, port));
+    return {
+      ...relay,
+      async stop(): Promise<void> {
+        await relay.stop();
+        process.off('exit', remove);
+        remove();
+      },
+    };
+  };
+}
+
+function* batchesOf(lines: Iterable<Buffer>, size: number): Generator<Buffer[]> {
+  const batch: Buffer[] = [];
+  for (const line of lines) if (batch.push(line) === size) yield batch.splice(0);
+  if (batch.length > 0) yield batch;
+}
+
+export function rulekeep(work: Work, nodeFlags: readonly string[], signatures: 'auto' | 'wasm'): StartRelay {
+  const flags = {
+    signatures,
+    publisher: 'any',
+    'rate-limit': 0,
+    'max-past-seconds': CENTURY_SECONDS,
+    'min-pow': PLY_POW_BITS,
+    'min-rule-system-pow': DEFAULT_MIN_POW_BITS,
+  };
+  return starterFor(work, {
+    name: signatures === 'wasm' ? 'rulekeep, WebAssembly' : 'rulekeep',
+    format: 'rulekeep',
+    async fill(directory: string, history: string): Promise<void> {
+      const log = await LmdbLog.open(join(directory, 'events'));
+      for (const lines of batchesOf(linesOf(history), FILL_BATCH)) {
+        await log.append(
+          lines.map(String).map((json) => ({ json, event: JSON.parse(json) })),
+          NO_QUOTA,
+        );
+      }
+      await log.close();
+    },
+    command: (data, port) => [
+      process.execPath,
+      ...nodeFlags,
+      MAIN,
+      'serve',
+      ...Object.entries({ ...flags, data, port }).map(([flag, value]) => `--${flag}=${value}`),
+    ],
+  });
+}
+
+/** Its defaults, which sync every commit, with room for the same requests and without its line of log per event. */
+export function strfry(work: Work, program: string): StartRelay {
+  const configure = (directory: string, port: number): string[] => {
+    const file = join(directory, 'strfry.conf');
+    const settings = [
+      `db = ${JSON.stringify(directory)}`,
+      `events {\nrejectEventsOlderThanSeconds = ${CENTURY_SECONDS / 2}\n}`,
+      `relay {\nport = ${port}\nnofiles = 0\nmaxFilterLimit = 10000\n}`,
+    ];
+    writeFileSync(file, `${settings.join('\n')}\n`);
+    return [`--config=${file}`, '--verbosity=ERROR'];
+  };
+  return starterFor(work, {
+    name: 'strfry',
+    format: 'strfry',
+    async fill(directory: string, history: string): Promise<void> {
+      const input = openSync(history, 'r');
+      execFileSync(program, [...configure(directory, 0), 'import', '--no-verify'], {
+        stdio: [input, 'ignore', 'pipe'],
+      });
+      closeSync(input);
+    },
+    command: (directory, port) => [program, ...configure(directory, port), 'relay'],
+  });
+}
+
+/** A relay that runs already. It starts empty, is filled through its socket, and only ever grows. */
+export function relayAt(work: Work, url: string): StartRelay {
+  let held = 0;
+  return async (storeSize) => {
+    if (held < storeSize) {
+      const missing = [...linesOf(await work.history(storeSize))].slice(held);
+      for (const lines of batchesOf(missing, 10 * FILL_BATCH)) await flood(url, lines, 4, 'stored');
+      held = storeSize;
+    }
+    return { name: new URL(url).host, url, stop: async () => {} };
+  };
+}
+
+export function startEcho(): Promise<RunningRelay> {
+  return launch('a relay that does nothing', (port) => [
+    process.execPath,
+    ...process.execArgv,
+    ECHO,
+    String(port),
+  ]);
+}
+
+/** Stops the relays after `use`. */
+export async function withRelays<T>(
+  starts: readonly (readonly [StartRelay | undefined, number])[],
+  use: (relays: [RunningRelay, ...RunningRelay[]]) => Promise<T>,
+): Promise<T> {
+  const relays: RunningRelay[] = [];
+  try {
+    for (const [start, storeSize] of starts) if (start) relays.push(await start(storeSize));
+    return await use(relays as [RunningRelay, ...RunningRelay[]]);
+  } finally {
+    await Promise.all(relays.map((relay) => relay.stop()));
+  }
+}

@@ -1,0 +1,62 @@
+import { median, type Row, type Series } from './rounds.js';
+
+export function formatNumber(value: number): string {
+  return value.toLocaleString('en', { maximumSignificantDigits: 3 });
+}
+
+export function ratioOf({ ours, reference }: Row): number | undefined {
+  return reference && median(ours.values) / median(reference.values);
+}
+
+/** Nothing for a row without a target, or without the peer that its target needs. */
+export function isMet(row: Row): boolean | undefined {
+  const { target } = row;
+  if (target && 'under' in target) return median(row.ours.values) < target.under;
+  const ratio = ratioOf(row);
+  if (!target || ratio === undefined) return undefined;
+  return 'atLeast' in target ? ratio >= target.atLeast : ratio <= target.atMost;
+}
+
+function formatTarget({ target, unit }: Row): string {
+  if (!target) return '';
+  if ('under' in target) return `< ${target.under} ${unit}`;
+  return 'atLeast' in target ? `≥ ${formatNumber(target.atLeast)}` : `≤ ${formatNumber(target.atMost)}`;
+}
+
+function formatSeries({ values }: Series, unit: string): string {
+  const spread = [Math.min(...values), Math.max(...values)].map(formatNumber).join('–');
+  return `${formatNumber(median(values))}${unit.startsWith('/') ? '' : ' '}${unit} (${spread})`;
+}
+
+function cellsOf(row: Row): string[] {
+  const { work, unit, ours, reference } = row;
+  const ratio = ratioOf(row);
+  const met = isMet(row);
+  const cpu = [ours, reference].flatMap((series) =>
+    series?.cpuMicros ? formatNumber(series.cpuMicros) : [],
+  );
+  return [
+    work,
+    formatSeries(ours, unit),
+    reference ? `${reference.name}: ${formatSeries(reference, unit)}` : '',
+    ratio === undefined ? '' : formatNumber(ratio),
+    formatTarget(row),
+    met === undefined ? '' : met ? 'met' : 'missed',
+    cpu.join(' : '),
+  ];
+}
+
+/** Markdown that also reads well in a terminal. */
+export function formatTable(rows: readonly Row[]): string {
+  const titles = ['Work', 'rulekeep', 'Beside', 'Ratio', 'Target', '', 'CPU µs each'];
+  const lines = [titles, ...rows.map(cellsOf)];
+  const widths = titles.map((_, column) => Math.max(3, ...lines.map((cells) => cells[column]?.length ?? 0)));
+  lines.splice(
+    1,
+    0,
+    widths.map((width) => '-'.repeat(width)),
+  );
+  return lines
+    .map((cells) => `| ${cells.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join(' | ')} |`)
+    .join('\n');
+}

@@ -1,0 +1,119 @@
+import {
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import type { NostrEvent } from '../../shared/event.js';
+import { Traffic } from './traffic.js';
+
+/** 2025-01-01. The history starts here, and what is published during a run comes after all of it. */
+export const HISTORY_START = 1_735_689_600;
+export const FRESH_START: number = HISTORY_START + 2_000_000;
+
+export interface Scale {
+  smallStore: number;
+  largeStore: number;
+  rounds: number;
+  /** Events in one round of writes. The other rows take their lengths from it. */
+  burst: number;
+  idleConnections: number;
+}
+
+export const FULL: Scale = {
+  smallStore: 100_000,
+  largeStore: 1_000_000,
+  rounds: 5,
+  burst: 10_000,
+  idleConnections: 10_000,
+};
+export const QUICK: Scale = {
+  smallStore: 30_000,
+  largeStore: 60_000,
+  rounds: 2,
+  burst: 2000,
+  idleConnections: 1000,
+};
+
+export function progress(text: string): void {
+  process.stderr.write(`${text}\n`);
+}
+
+/** Makes `path` once. What an interrupted run has left never passes for finished. */
+export async function cached(path: string, make: (draft: string) => void | Promise<void>): Promise<string> {
+  if (existsSync(path)) return path;
+  progress(`making ${path}`);
+  const draft = `${path}.draft`;
+  rmSync(draft, { recursive: true, force: true });
+  await make(draft);
+  renameSync(draft, path);
+  return path;
+}
+
+export function* linesOf(path: string): Generator<Buffer> {
+  const bytes = readFileSync(path);
+  for (let start = 0; start < bytes.length; ) {
+    const end = bytes.indexOf(10, start);
+    yield bytes.subarray(start, end);
+    start = end + 1;
+  }
+}
+
+/** Every line starts with `{"id":"`. */
+export function idOf(line: Buffer): string {
+  return line.toString('latin1', 7, 71);
+}
+
+/** The seeded events, kept as JSON lines in a scratch directory between runs. */
+export class Work {
+  private unused: Iterator<Buffer> | undefined;
+
+  constructor(
+    readonly directory: string,
+    readonly scale: Scale,
+  ) {
+    mkdirSync(directory, { recursive: true });
+  }
+
+  /** A shorter history is the start of a longer one. */
+  history(count: number): Promise<string> {
+    return this.eventFile('history', count, HISTORY_START, (traffic) => traffic.next());
+  }
+
+  async unmined(): Promise<Buffer[]> {
+    const file = await this.eventFile('unmined', this.scale.burst, FRESH_START, (traffic) =>
+      traffic.ruleSystem(false),
+    );
+    return [...linesOf(file)];
+  }
+
+  /** Events that no earlier call has returned, by other authors than the history's. */
+  async fresh(count: number): Promise<Buffer[]> {
+    const total = 7 * (this.scale.rounds + 1) * this.scale.burst;
+    this.unused ??= linesOf(await this.eventFile('fresh', total, FRESH_START, (traffic) => traffic.next()));
+    return Array.from({ length: count }, () => {
+      const line = this.unused?.next();
+      if (line?.done !== false) throw new Error(`the run needs more than its ${total} fresh events`);
+      return line.value;
+    });
+  }
+
+  private eventFile(
+    name: string,
+    count: number,
+    start: number,
+    next: (traffic: Traffic) => NostrEvent,
+  ): Promise<string> {
+    return cached(join(this.directory, `${name}-${count}.jsonl`), (draft) => {
+      const traffic = new Traffic(name, start);
+      const file = openSync(draft, 'w');
+      for (let made = 0; made < count; made++) writeSync(file, `${JSON.stringify(next(traffic))}\n`);
+      closeSync(file);
+    });
+  }
+}
