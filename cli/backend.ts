@@ -7,6 +7,7 @@ import type { TapFactory } from '../relay/frame-tap.js';
 import { Relay } from '../relay/relay.js';
 import { SignaturePool } from '../relay/signatures/pool.js';
 import { guardedFetch } from '../rules/guarded-fetch.js';
+import type { SourceStatus } from '../rules/mirror/follower.js';
 import type { Clock } from '../shared/clock.js';
 import { messageOf } from '../shared/failure.js';
 import { type Logger, silentLogger } from '../shared/logger.js';
@@ -55,6 +56,7 @@ export interface BackendOptions extends ServerOptions {
   clock?: Clock;
   tap?: TapFactory;
   extensions?: readonly Extension[];
+  mirrorStatus?: () => SourceStatus[];
 }
 
 /** Everything behind the port. */

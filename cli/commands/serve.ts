@@ -7,6 +7,7 @@ import { addExample, listOf, oneOf } from '../flags.js';
 import { newSecretKey, publicKeyFlag, saveSecretKey } from '../keys.js';
 import type { Limits } from '../limits.js';
 import { type LogFormat, stderrLogger } from '../log-writer.js';
+import { addServeMirrorFlags, mirrorExtension, type ServeMirrorFlags } from '../mirror/serve-mirror.js';
 import { serveBanner } from '../serve-banner.js';
 import { assembleServer } from '../server.js';
 import {
@@ -21,7 +22,7 @@ import type { ServerOptions } from '../server-options.js';
 import { stopSignal } from '../stop-signal.js';
 import { addStoreFlags, prepareDataDirectory } from '../stores.js';
 
-interface ServeFlags extends ServerOptions, RelayIdentity, Limits {
+interface ServeFlags extends ServerOptions, RelayIdentity, Limits, ServeMirrorFlags {
   publisher?: string[];
   admin?: string[];
   writer?: string[];
@@ -42,6 +43,7 @@ async function ensureLocalKey(data: string): Promise<string> {
 async function serve(flags: ServeFlags): Promise<void> {
   const stopped = stopSignal();
   const { name, description, contact, icon, pubkey } = flags;
+  const mirror = mirrorExtension(flags);
   const keyFile = flags.localKey ? await ensureLocalKey(flags.data) : undefined;
   const logger = stderrLogger(flags.logFormat);
   const server = await assembleServer({
@@ -52,15 +54,13 @@ async function serve(flags: ServeFlags): Promise<void> {
     identity: { name, description, contact, icon, pubkey },
     limits: flags,
     logger,
+    extensions: [mirror.extension],
+    mirrorStatus: mirror.status,
   });
   const { relayUrl, backend } = server;
+  const facts = { relay: relayUrl, ...backend.stores.description, signatures: backend.signatures.engine };
   if (flags.logFormat === 'text') console.log(serveBanner(backend, keyFile));
-  else
-    logger('info', 'listening', {
-      relay: relayUrl,
-      ...backend.stores.description,
-      signatures: backend.signatures.engine,
-    });
+  else logger('info', 'listening', facts);
   await stopped;
   await server.close();
   if (flags.logFormat === 'json') logger('info', 'stopped');
@@ -106,7 +106,8 @@ export function define(command: Command): void {
       'auto',
     )
     .option('--log-format <format>', 'text or json', oneOf('text', 'json'), 'text');
-  addRoleFlag(addSessionKindsFlag(command))
+  addRoleFlag(addSessionKindsFlag(command));
+  addServeMirrorFlags(command.optionsGroup('Following other relays:'))
     .optionsGroup('What the relay says of itself:')
     .option('--name <text>', 'its name')
     .option('--description <text>', 'what it is for')

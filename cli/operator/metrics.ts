@@ -1,3 +1,4 @@
+import type { SourceStatus } from '../../rules/mirror/follower.js';
 import type { BackendParts } from '../backend.js';
 import { VERSION } from '../version.js';
 
@@ -61,6 +62,29 @@ async function storeMetrics({ stores, limits, readiness }: BackendParts): Promis
   ];
 }
 
+function mirrorMetrics({ options }: BackendParts): Metric[] {
+  const sources = options.mirrorStatus?.() ?? [];
+  const each = (read: (status: SourceStatus) => number): Sample[] =>
+    sources.map((status) => [{ source: status.source }, read(status)]);
+  return [
+    own(
+      'mirror_lag_seconds',
+      'How far the copy is behind its source.',
+      each(({ lagSeconds }) => lagSeconds),
+    ),
+    own(
+      'mirror_gaps',
+      'What could not be copied or shown complete.',
+      each(({ gaps }) => gaps),
+    ),
+    own(
+      'mirror_missing_modules',
+      'Modules named and not held.',
+      each(({ missingModules }) => missingModules),
+    ),
+  ];
+}
+
 /** The Prometheus text format. */
 export async function renderMetrics(parts: BackendParts): Promise<string> {
   const { stats } = parts.relay;
@@ -71,6 +95,7 @@ export async function renderMetrics(parts: BackendParts): Promise<string> {
       [{ version: VERSION, signatures: parts.signatures.engine }, 1],
     ]),
     ...(await storeMetrics(parts)),
+    ...mirrorMetrics(parts),
     own('connections', 'Open WebSocket connections.', stats.connections),
     own('subscriptions', 'Open subscriptions.', stats.subscriptions),
     own('backlog_bytes', 'Output that readers have not taken yet.', stats.backlogBytes),

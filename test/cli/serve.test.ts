@@ -44,6 +44,28 @@ describe('serve', () => {
     expect(limitation.created_at_window_kinds.slice(6)).toEqual([4100, 4102, 4103]);
   });
 
+  it('follows another relay with --mirror, and reports its lag', async () => {
+    const source = await testServer();
+    const rules = ruleSystem(author);
+    await (await source.connect()).publishAll([rules]);
+    const server = await serveCommand([
+      '--data',
+      scratchDirectory(),
+      '--mirror',
+      source.httpUrl,
+      '--from',
+      author.pubkey,
+    ]);
+    const relay = await connect(server.relayUrl);
+    await expect.poll(() => relay.query({}), { timeout: 30_000 }).toEqual([rules]);
+    const metrics = async () => (await fetch(`${server.httpUrl}/metrics`)).text();
+    await expect
+      .poll(metrics, { timeout: 30_000 })
+      .toContain(`rulekeep_mirror_missing_modules{source="${source.relayUrl}"} 1`);
+    expect(await metrics()).toContain(`rulekeep_mirror_lag_seconds{source="${source.relayUrl}"}`);
+    expect((await server.stop()).code).toBe(0);
+  });
+
   it('drains on SIGTERM: what is stored was answered, and the exit code is 0', async () => {
     const data = scratchDirectory();
     const server = await serveCommand(['--data', data, '--rate-limit', '0']);
