@@ -26,11 +26,14 @@ async function refuseFilled({ log, blobs }: Stores, backupName: string): Promise
   throw new Failure('usage', `restore needs an empty store, and this one holds ${contents}`);
 }
 
-/** Opening with the backup's session kinds declares them for ever, so a store is first seen as it is. */
+/** Opening a store to fill it declares session kinds and binds a bucket for ever, so it is first seen as it is. */
 async function lookFirst(location: StoreLocation, backupName: string): Promise<void> {
-  const stores = await openStores({ ...location, mustExist: true, restoring: true }).catch(() => {
-    // There is none yet; any other fault comes again when the store is opened to be filled.
-  });
+  const look = (blobs: string | undefined): Promise<Stores> =>
+    openStores({ ...location, blobs, mustExist: true, restoring: true });
+  // If there is none yet, there is nothing to protect; any other fault comes again when it is opened.
+  const stores = await look(location.blobs)
+    .catch(() => look(undefined))
+    .catch(() => undefined);
   if (stores) await closing(stores, () => refuseFilled(stores, backupName));
 }
 
