@@ -40,8 +40,11 @@ export interface Stores {
   audit: IndexAudit;
   /** Where each store is, in one printable line without secrets. */
   description: { events: string; blobs: string };
-  /** Settles within `PING_MS`. Its `Failure` names the store that is away and nothing else, so anyone may see it. */
-  ping(): Promise<void>;
+  /**
+   * Settles within `PING_MS`. Its `Failure` names the store that is away and nothing else, so anyone may see it.
+   * A node that runs only the relay does without the blob store.
+   */
+  ping(only?: 'relay' | 'blossom'): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -151,8 +154,10 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
       blobs,
       audit,
       description: { events: description.events, blobs: description.blobs ?? printable(directory) },
-      ping: async () => {
-        await Promise.all([pingWithin('event', log.head()), pingWithin('blob', blobs.ping())]);
+      ping: async (only) => {
+        const pings = [pingWithin('event', log.head()), only !== 'relay' && pingWithin('blob', blobs.ping())];
+        // In this order, since the blob index goes away with the database.
+        for (const ping of await Promise.allSettled(pings)) if (ping.status === 'rejected') throw ping.reason;
       },
       close: () => blobs.close().finally(() => log.close()),
     };

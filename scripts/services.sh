@@ -119,13 +119,10 @@ start_s3() {
   read -r -a ports <<<"$ports"
   if ! s3_runs; then
     mkdir -p "$dir/data" && chmod 700 "$dir"
-    cat >"$dir/identities.json" <<TEXT
-{"identities": [{"name": "rulekeep", "actions": ["Admin", "Read", "Write", "List"],
-  "credentials": [{"accessKey": "rulekeep", "secretKey": "$secret"}]}]}
-TEXT
-    (cd "$dir" && exec env -i PATH="$PATH" HOME="$dir" "$bin/weed" server -dir="$dir/data" \
+    (cd "$dir" && exec env -i PATH="$PATH" HOME="$dir" AWS_ACCESS_KEY_ID=rulekeep AWS_SECRET_ACCESS_KEY="$secret" \
+      "$bin/weed" server -dir="$dir/data" \
       -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.peers=none \
-      -s3 -s3.config="$dir/identities.json" -s3.iam=false -s3.port.iceberg=0 \
+      -s3 -s3.iam=false -s3.port.iceberg=0 \
       -s3.port="${ports[0]}" -s3.port.grpc="${ports[1]}" \
       -master.port="${ports[2]}" -master.port.grpc="${ports[3]}" \
       -volume.port="${ports[4]}" -volume.port.grpc="${ports[5]}" \

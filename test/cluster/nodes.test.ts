@@ -2,6 +2,7 @@ import { expect, it } from 'vitest';
 import type { BackendOptions } from '../../cli/backend.js';
 import { newestFirst } from '../../shared/event.js';
 import { alice, digestOf, upload, wasmModule } from '../blossom/support.js';
+import { rulekeep } from '../support/command.js';
 import { account, mine, now, ruleSystem, sha256, sign } from '../support/events.js';
 import { testServer } from '../support/server.js';
 import { describeWithServices, newDeployment } from '../support/services.js';
@@ -99,6 +100,31 @@ describeWithServices('three nodes', () => {
       expect(await digestOf(await fetch(`${httpUrl}/${sha256(module)}`))).toBe(sha256(module));
       expect(await (await fetch(`${httpUrl}/list/${alice.pubkey}`)).json()).toHaveLength(1);
     }
+  });
+
+  it('all obey a ban that one of them was given', async () => {
+    const admin = account('admin');
+    const { nodes, clients } = await threeNodes({ admins: [admin.pubkey] });
+    const order = async (method: string, { relayUrl }: { relayUrl: string }) => {
+      const env = { RULEKEEP_KEY: Buffer.from(admin.secretKey).toString('hex') };
+      expect(await rulekeep(['admin', method, alice.pubkey, '--relay', relayUrl], { env })).toMatchObject({
+        code: 0,
+      });
+    };
+    const attempts = () =>
+      Promise.all(
+        nodes.map(async ({ httpUrl }, node) => {
+          const content = `${Math.random()}`;
+          return [
+            (await clients[node].publish(sign(alice, { content }))).ok,
+            (await upload(httpUrl, content)).status,
+          ];
+        }),
+      );
+    await order('banpubkey', nodes[0]);
+    await eventually(async () => expect(await attempts()).toEqual(Array(3).fill([false, 403])));
+    await order('unbanpubkey', nodes[1]);
+    await eventually(async () => expect(await attempts()).toEqual(Array(3).fill([true, 201])));
   });
 
   it('share one quota for events and one for blobs', async () => {
