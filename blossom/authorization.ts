@@ -1,7 +1,7 @@
-import { type NostrEvent, parseEvent, tagValue, tagValues } from '../shared/event.js';
+import { type NostrEvent, tagValue, tagValues } from '../shared/event.js';
 import { isHex64 } from '../shared/hex.js';
+import { decodeToken } from '../shared/http-token.js';
 import { Kind } from '../shared/kinds.js';
-import { Refusal } from '../shared/refusal.js';
 import { checkAuthenticity, type SignatureCheck } from '../shared/signature.js';
 import { HttpRefusal } from './http-refusal.js';
 
@@ -23,23 +23,6 @@ export const MAX_SKEW_SECONDS = 60;
 
 export function unauthorized(reason: string): HttpRefusal {
   return new HttpRefusal(401, reason, { 'WWW-Authenticate': 'Nostr' });
-}
-
-function decodeToken(header: string | undefined): NostrEvent {
-  if (!header)
-    throw unauthorized(`an upload needs an Authorization header with a kind ${Kind.blossomAuth} event`);
-  // Clients use both alphabets, padded or not, and Node's decoder takes them all.
-  const token = /^nostr +([\w+/-]+)={0,2}$/i.exec(header)?.[1];
-  if (!token) throw unauthorized('the Authorization header must be "Nostr" and a base64 event');
-  let value: unknown;
-  try {
-    value = JSON.parse(Buffer.from(token, 'base64').toString());
-  } catch {
-    throw unauthorized('the token is not base64 of JSON');
-  }
-  const event = parseEvent(value);
-  if (event instanceof Refusal) throw unauthorized(`the token is no event: ${event.reason}`);
-  return event;
 }
 
 /** BUD-11 asks for a bare domain; clients also send it with a port, or a whole URL. */
@@ -69,7 +52,8 @@ function faultOf(token: NostrEvent, { nowSeconds, origin }: TokenContext): strin
 
 /** Checks an upload token (BUD-11), the signature last. A token may be used any number of times. */
 export async function authorizeUpload(header: string | undefined, context: TokenContext): Promise<Grant> {
-  const token = decodeToken(header);
+  const token = decodeToken(header, Kind.blossomAuth);
+  if (typeof token === 'string') throw unauthorized(token);
   const fault = faultOf(token, context);
   if (fault !== undefined) throw unauthorized(`the token ${fault}`);
   const digests = tagValues(token, 'x')

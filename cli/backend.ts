@@ -75,6 +75,7 @@ function blobRoutes(parts: BackendParts): App {
     clock,
     logger,
     publicUrl: urls.originFor,
+    clientOf: parts.addressOf,
     mayUpload: (pubkey) => moderation.refuseUpload(pubkey),
     checkSignature: signatures.check,
     isWithheld: (sha256) => moderation.isWithheld(sha256),

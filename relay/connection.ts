@@ -5,6 +5,7 @@ import { isRecord, type NostrEvent, parseEvent } from '../shared/event.js';
 import { invalid, Refusal } from '../shared/refusal.js';
 import type { Peer } from './context.js';
 import type { TapFactory } from './frame-tap.js';
+import { Inflow } from './inflow.js';
 import { checkLogin } from './login.js';
 import { Outbox } from './outbox.js';
 import { ReadRequests } from './read-requests.js';
@@ -52,18 +53,18 @@ export class Connection implements Peer {
     readonly address: string,
     makeTap: TapFactory | undefined,
   ) {
-    this.outbox = new Outbox(socket, stream, parts.context.limits.maxBacklogBytes, parts.stats);
-    this.writes = new WriteRequests(parts, socket, this.outbox);
+    const inflow = new Inflow(parts, socket, stream, address, (data) => {
+      const frame = data.toString();
+      if (tap) tap.inbound(frame, () => this.receive(frame, data.length));
+      else this.receive(frame, data.length);
+    });
+    this.outbox = new Outbox(parts, socket, stream, this.challenge);
+    this.writes = new WriteRequests(parts, inflow, this.outbox);
     this.reads = new ReadRequests(parts, this, this.outbox);
     this.reconciliations = new Reconciliations(parts, this, this.outbox);
     const tap = makeTap?.({ address, send: (frame) => socket.send(frame), drop: () => this.drop() });
     this.outbox.tap = tap;
 
-    socket.on('message', (data: Buffer) => {
-      const frame = data.toString();
-      if (tap) tap.inbound(frame, () => this.receive(frame, data.length));
-      else this.receive(frame, data.length);
-    });
     // Pongs are output too, and a client could ask for them without reading.
     socket.on('ping', () => this.outbox.checkBacklog());
     socket.on('pong', () => {
@@ -77,7 +78,7 @@ export class Connection implements Peer {
       this.outbox.checkBacklog();
       await Promise.all([this.reads.endAll(), this.reconciliations.endAll(), this.writes.answered]);
     });
-    this.outbox.send(['AUTH', this.challenge]);
+    this.outbox.sendChallenge();
   }
 
   /** Drops a connection that has not answered the last ping. */

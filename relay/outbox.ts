@@ -1,26 +1,41 @@
 import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
+import type { Refusal } from '../shared/refusal.js';
 import type { FrameTap } from './frame-tap.js';
-import type { RelayStats } from './stats.js';
+import type { Holder } from './held-bytes.js';
+import type { RelayParts } from './relay-parts.js';
 
 /** Above this, a stored answer waits for its reader. */
 const HIGH_WATER_BYTES = 256 * 1024;
-/** When all readers together leave this much unread, each that is behind by more than a burst is dropped. */
-const MAX_TOTAL_BACKLOG_BYTES = 128 * 1024 * 1024;
+const FLUSH_BYTES = 64 * 1024;
+/** When all readers together leave this much unread, the one that has been behind for longest is dropped. */
+export const MAX_TOTAL_BACKLOG_BYTES = 128 * 1024 * 1024;
 
 /** A connection's output. Frames of one turn leave in one write, and a reader that does not read is dropped. */
-export class Outbox {
+export class Outbox implements Holder {
   tap: FrameTap | undefined;
   private isCorked: boolean = false;
-  private countedBytes: number = 0;
+  private corkedBytes: number = 0;
   private draining: Promise<void> | undefined;
 
   constructor(
+    private readonly parts: RelayParts,
     private readonly socket: WebSocket,
     private readonly stream: Duplex,
-    private readonly maxBacklogBytes: number,
-    private readonly stats: RelayStats,
-  ) {}
+    private readonly challenge: string,
+  ) {
+    stream.on('drain', () => this.checkBacklog());
+  }
+
+  sendChallenge(): void {
+    this.send(['AUTH', this.challenge]);
+  }
+
+  /** Some clients start to listen too late for the first challenge, so it comes again where it is needed. */
+  sendRefusal(head: readonly unknown[], refusal: Refusal): void {
+    if (refusal.prefix === 'auth-required') this.sendChallenge();
+    this.send([...head, String(refusal)]);
+  }
 
   send(message: readonly unknown[]): void {
     this.sendFrame(JSON.stringify(message));
@@ -28,7 +43,8 @@ export class Outbox {
 
   /** `json` is the event as it was serialized once, for all subscribers. */
   sendEvent(framePrefix: string, json: string): void {
-    this.stats.eventsSent++;
+    if (this.socket.readyState !== this.socket.OPEN) return;
+    this.parts.stats.eventsSent++;
     this.sendFrame(`${framePrefix}${json}]`);
   }
 
@@ -48,13 +64,20 @@ export class Outbox {
 
   /** Brings the relay's total up to date, and drops this reader if it is too far behind. */
   checkBacklog(): void {
-    const backlog = this.stream.destroyed ? 0 : this.stream.writableLength;
-    this.stats.backlogBytes += backlog - this.countedBytes;
-    this.countedBytes = backlog;
-    const isCrowded = this.stats.backlogBytes > MAX_TOTAL_BACKLOG_BYTES;
-    if (backlog <= (isCrowded ? HIGH_WATER_BYTES : this.maxBacklogBytes)) return;
-    this.stats.slowReadersDropped++;
+    const { backlog, context, stats } = this.parts;
+    if (this.backlogBytes > context.limits.maxBacklogBytes) this.giveUp();
+    backlog.set(this, this.backlogBytes);
+    stats.backlogBytes = backlog.total;
+  }
+
+  giveUp(): void {
+    if (this.backlogBytes === 0) return;
+    this.parts.stats.slowReadersDropped++;
     this.socket.terminate();
+  }
+
+  private get backlogBytes(): number {
+    return this.stream.destroyed ? 0 : this.stream.writableLength;
   }
 
   private sendFrame(frame: string): void {
@@ -69,10 +92,20 @@ export class Outbox {
       this.stream.cork();
       process.nextTick(() => {
         this.isCorked = false;
-        this.stream.uncork();
-        this.checkBacklog();
+        this.flush();
       });
     }
     this.socket.send(frame);
+    // One event can go to every subscription of every connection within a turn, so the bounds cannot wait for its end.
+    this.corkedBytes += frame.length;
+    if (this.corkedBytes < FLUSH_BYTES) return;
+    this.flush();
+    this.stream.cork();
+  }
+
+  private flush(): void {
+    this.corkedBytes = 0;
+    this.stream.uncork();
+    this.checkBacklog();
   }
 }

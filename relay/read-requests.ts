@@ -1,3 +1,4 @@
+import { isRecord } from '../shared/event.js';
 import { type Filter, parseFilter } from '../shared/filter.js';
 import { invalid, Refusal } from '../shared/refusal.js';
 import type { Peer } from './context.js';
@@ -10,11 +11,20 @@ import { refuseFilter } from './visibility.js';
 export const MAX_SUBSCRIPTION_ID_LENGTH = 64;
 /** Further requests of a connection wait their turn, so that it cannot crowd out the others. */
 const MAX_RUNNING_SCANS = 4;
-/** Bounds on the memory of open filters, measured by the size of the messages that brought them. */
-const MAX_FILTER_BYTES_PER_CONNECTION = 4 * 1024 * 1024;
-const MAX_FILTER_BYTES = 64 * 1024 * 1024;
-/** A request this small is spared the relay-wide bound, so that large ones cannot lock players out. */
-const SMALL_REQUEST_BYTES = 1024;
+/** Bounds on the memory of open filters, as `memoryOf` reckons it. */
+const MAX_FILTER_BYTES_PER_CONNECTION = 24 * 1024 * 1024;
+const MAX_FILTER_BYTES = 128 * 1024 * 1024;
+/** A connection that holds this little is spared the relay-wide bound, so that hoarders cannot lock players out. */
+const ASSURED_FILTER_BYTES = 16 * 1024;
+const FILTER_OVERHEAD_BYTES = 1024;
+/** A value stands in its filter's set, and may have a set of its own in the index of listeners. */
+const VALUE_OVERHEAD_BYTES = 256;
+
+function memoryOf({ filters, frameBytes }: ReadRequest): number {
+  const lists = filters.flatMap((filter) => (isRecord(filter) ? Object.values(filter) : []));
+  const values = lists.reduce<number>((sum, list) => sum + (Array.isArray(list) ? list.length : 0), 0);
+  return frameBytes + filters.length * FILTER_OVERHEAD_BYTES + values * VALUE_OVERHEAD_BYTES;
+}
 
 export function checkSubscriptionId(id: string): Refusal | undefined {
   if (id.length > 0 && [...id].length <= MAX_SUBSCRIPTION_ID_LENGTH) return undefined;
@@ -30,7 +40,8 @@ export interface ReadRequest {
   earlierWrites: Promise<unknown> | undefined;
 }
 
-interface OpenRequest extends Omit<ReadRequest, 'filters'> {
+interface OpenRequest extends Omit<ReadRequest, 'filters' | 'frameBytes'> {
+  bytes: number;
   subscription: Subscription;
 }
 
@@ -48,17 +59,20 @@ export class ReadRequests {
   ) {}
 
   begin(request: ReadRequest): void {
-    const { verb, id, frameBytes } = request;
+    const { verb, id, earlierWrites } = request;
+    const bytes = memoryOf(request);
     this.end(verb, id);
-    const filters = this.checkRoom(request) ?? this.parseFilters(request.filters);
+    const filters =
+      this.checkCount(request.filters) ?? this.checkRoom(id, bytes) ?? this.parseFilters(request.filters);
     if (filters instanceof Refusal) {
       this.refuse(verb, id, filters);
       return;
     }
-    const opened = { ...request, subscription: new Subscription(id, filters, this.peer.keys, this.outbox) };
+    const subscription = new Subscription(id, filters, this.peer.keys, this.outbox);
+    const opened = { verb, id, earlierWrites, bytes, subscription };
     this.open.set(verb + id, opened);
     this.waiting.add(opened);
-    this.account(1, frameBytes);
+    this.account(1, bytes);
     this.parts.stats.queries++;
     this.runWaiting();
   }
@@ -70,7 +84,7 @@ export class ReadRequests {
     this.parts.feed.listeners.delete(request.subscription);
     this.open.delete(verb + id);
     this.waiting.delete(request);
-    this.account(-1, request.frameBytes);
+    this.account(-1, request.bytes);
   }
 
   /** Resolves when no scan touches the store any more. */
@@ -83,34 +97,44 @@ export class ReadRequests {
   refuse(verb: ReadRequest['verb'], id: string, refusal: Refusal): void {
     this.end(verb, id);
     this.parts.stats.countRefusal(refusal);
-    this.outbox.send(['CLOSED', id, String(refusal)]);
+    this.outbox.sendRefusal(['CLOSED', id], refusal);
   }
 
-  private account(sign: 1 | -1, frameBytes: number): void {
-    this.filterBytes += sign * frameBytes;
-    this.parts.stats.filterBytes += sign * frameBytes;
+  private account(sign: 1 | -1, bytes: number): void {
+    this.filterBytes += sign * bytes;
+    this.parts.stats.filterBytes += sign * bytes;
     this.parts.stats.subscriptions += sign;
   }
 
-  private checkRoom({ id, frameBytes }: ReadRequest): Refusal | undefined {
+  private checkCount({ length }: readonly unknown[]): Refusal | undefined {
+    const { maxFilters } = this.parts.context.limits;
+    return length > 0 && length <= maxFilters
+      ? undefined
+      : invalid(`a request takes 1 to ${maxFilters} filters, not ${length}`);
+  }
+
+  private checkRoom(id: string, bytes: number): Refusal | undefined {
     const { maxSubscriptions } = this.parts.context.limits;
     if (this.open.size >= maxSubscriptions) {
       return new Refusal('rate-limited', `over ${maxSubscriptions} open subscriptions; close one first`);
     }
-    if (this.filterBytes + frameBytes > MAX_FILTER_BYTES_PER_CONNECTION) {
-      return new Refusal('rate-limited', `over ${MAX_FILTER_BYTES_PER_CONNECTION} bytes of open filters`);
+    if (this.filterBytes + bytes > MAX_FILTER_BYTES_PER_CONNECTION) {
+      return new Refusal('rate-limited', 'the open filters of this connection list too many values');
     }
-    if (frameBytes > SMALL_REQUEST_BYTES && this.parts.stats.filterBytes > MAX_FILTER_BYTES) {
-      return new Refusal('rate-limited', 'the relay has no room for large filters; try again shortly');
+    if (
+      this.filterBytes + bytes > ASSURED_FILTER_BYTES &&
+      this.parts.stats.filterBytes + bytes > MAX_FILTER_BYTES
+    ) {
+      return new Refusal(
+        'rate-limited',
+        'the relay has no room for more filters; close some, or try again shortly',
+      );
     }
     return checkSubscriptionId(id);
   }
 
   private parseFilters(given: readonly unknown[]): Filter[] | Refusal {
     const { context } = this.parts;
-    if (given.length === 0 || given.length > context.limits.maxFilters) {
-      return invalid(`a request takes 1 to ${context.limits.maxFilters} filters, not ${given.length}`);
-    }
     const filters: Filter[] = [];
     for (const value of given) {
       const filter = parseFilter(value);

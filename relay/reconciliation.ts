@@ -12,7 +12,7 @@ import type { RelayParts } from './relay-parts.js';
 import { refuseFilter, scanVisible } from './visibility.js';
 
 const MAX_SESSIONS_PER_CONNECTION = 8;
-/** Twice this in hex, which stays below the backlog at which a crowded relay drops a reader. */
+/** Twice this in hex, which stays below the backlog at which an answer waits for its reader. */
 const MAX_ANSWER_BYTES = 120_000;
 const IDLE_MS = 60_000;
 const LIFETIME_MS = 30 * 60_000;

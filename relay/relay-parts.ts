@@ -1,4 +1,6 @@
 import type { RelayContext } from './context.js';
+import type { HeldBytes } from './held-bytes.js';
+import type { InputTurns } from './input-turns.js';
 import type { Intake } from './intake.js';
 import type { LiveFeed } from './live-feed.js';
 import type { RelayStats } from './stats.js';
@@ -11,4 +13,9 @@ export interface RelayParts {
   feed: LiveFeed;
   faults: StoreFaults;
   stats: RelayStats;
+  turns: InputTurns;
+  /** Input that is not yet a whole message. */
+  unfinished: HeldBytes;
+  /** Output that readers have not taken yet. */
+  backlog: HeldBytes;
 }

@@ -5,9 +5,13 @@ import { Refusal } from '../shared/refusal.js';
 import { Connection } from './connection.js';
 import type { RelayContext } from './context.js';
 import type { TapFactory } from './frame-tap.js';
+import { HeldBytes } from './held-bytes.js';
 import { Housekeeping } from './housekeeping.js';
+import { MAX_UNFINISHED_BYTES } from './inflow.js';
+import { InputTurns } from './input-turns.js';
 import { Intake } from './intake.js';
 import { LiveFeed } from './live-feed.js';
+import { MAX_TOTAL_BACKLOG_BYTES } from './outbox.js';
 import type { RelayParts } from './relay-parts.js';
 import { RelayStats } from './stats.js';
 import { StoreFaults } from './store-fault.js';
@@ -49,9 +53,18 @@ export class Relay {
     const faults = new StoreFaults(context.logger);
     this.housekeeping = new Housekeeping(context);
     const intake = new Intake(context, faults, this.housekeeping);
-    this.parts = { context, faults, intake, feed: new LiveFeed(context, faults, head), stats: this.stats };
     // A frame up to twice the limit is read, so that its refusal can name it. A larger one closes with 1009.
     const maxPayload = 2 * context.limits.maxFrameBytes;
+    this.parts = {
+      context,
+      faults,
+      intake,
+      feed: new LiveFeed(context, faults, head),
+      stats: this.stats,
+      turns: new InputTurns(),
+      unfinished: new HeldBytes(Math.max(MAX_UNFINISHED_BYTES, 2 * maxPayload)),
+      backlog: new HeldBytes(Math.max(MAX_TOTAL_BACKLOG_BYTES, context.limits.maxBacklogBytes)),
+    };
     this.handshakes = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload });
     this.heartbeat = setInterval(() => {
       for (const connection of this.allConnections()) connection.heartbeat();

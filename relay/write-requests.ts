@@ -1,5 +1,5 @@
-import type { WebSocket } from 'ws';
 import { Refusal } from '../shared/refusal.js';
+import type { Inflow } from './inflow.js';
 import type { Answer, Arrival, Submission } from './intake.js';
 import type { Outbox } from './outbox.js';
 import type { RelayParts } from './relay-parts.js';
@@ -18,7 +18,7 @@ export class WriteRequests {
 
   constructor(
     private readonly parts: RelayParts,
-    private readonly socket: WebSocket,
+    private readonly inflow: Inflow,
     private readonly outbox: Outbox,
   ) {}
 
@@ -38,15 +38,13 @@ export class WriteRequests {
   private answerInTurn(id: string, answer: Promise<Answer>, frameBytes: number): void {
     this.unansweredEvents++;
     this.unansweredBytes += frameBytes;
-    if (this.isFull) this.socket.pause();
+    this.inflow.setPaused(this.isFull);
     this.answered = (this.answered?.then(() => answer) ?? answer).then((result) => {
       this.sendOk(id, result);
       this.unansweredEvents--;
       this.unansweredBytes -= frameBytes;
-      if (this.socket.isPaused && !this.isFull) this.socket.resume();
-      if (this.unansweredEvents > 0) return;
-      this.answered = undefined;
-      this.last = undefined;
+      if (this.unansweredEvents === 0) this.answered = this.last = undefined;
+      this.inflow.setPaused(this.isFull);
     });
   }
 
@@ -54,7 +52,7 @@ export class WriteRequests {
     const { stats } = this.parts;
     if (answer instanceof Refusal) {
       stats.countRefusal(answer);
-      this.outbox.send(['OK', id, false, String(answer)]);
+      this.outbox.sendRefusal(['OK', id, false], answer);
     } else if (answer === 'duplicate') {
       stats.duplicates++;
       this.outbox.send(['OK', id, true, 'duplicate: already have this event']);
