@@ -10,7 +10,7 @@ export type { Logger } from '../shared/logger.js';
 export type { DevAccount } from './dev/accounts.js';
 export { type Dev, type DevOptions, startDev } from './dev/dev.js';
 export type { Fault } from './dev/fault-shapes.js';
-export type { LogEntry } from './dev/traffic-log.js';
+export type { LogEntry } from './dev/log-entry.js';
 export type { Limits } from './limits.js';
 export { type Server, startServer } from './server.js';
 export type { ServerOptions } from './server-options.js';

@@ -1,16 +1,20 @@
 import { once } from 'node:events';
+import { rmSync } from 'node:fs';
 import type { Command } from 'commander';
+import { Failure } from '../../shared/failure.js';
 import { factsOf } from '../dev/control-routes.js';
-import { type DevOptions, startDev } from '../dev/dev.js';
+import { type DevOptions, makeScratch, startDevIn } from '../dev/dev.js';
+import { isProblem, type LogEntry } from '../dev/log-entry.js';
 import { devBanner, logLines } from '../dev/terminal.js';
-import type { LogEntry } from '../dev/traffic-log.js';
 import { addExample, listOf, oneOf, wholeNumber } from '../flags.js';
 import { LIMIT_HELP, type Limits } from '../limits.js';
+import { addServeMirrorFlags, type ServeMirrorFlags } from '../mirror/serve-mirror.js';
 import { addLimitFlags, addListenFlags, addSessionKindsFlag } from '../server-flags.js';
 import { stopSignal } from '../stop-signal.js';
 
 interface DevFlags
   extends Pick<DevOptions, 'port' | 'host' | 'tls' | 'data' | 'sessionKinds'>,
+    ServeMirrorFlags,
     Partial<Limits> {
   module?: string[];
   seed?: string[];
@@ -21,10 +25,32 @@ interface DevFlags
   json?: boolean;
 }
 
+/** What shells report for Ctrl-C. */
+const INTERRUPTED = 130;
+
 function lineFor(entry: LogEntry, { log, json }: DevFlags): string | undefined {
-  const isProblem = (entry.refusal ?? entry.advice ?? entry.fault) !== undefined;
-  if (log === 'none' || (log === 'problems' && !isProblem)) return undefined;
+  if (log === 'none' || (log === 'problems' && !isProblem(entry))) return undefined;
   return json ? JSON.stringify(entry) : logLines(entry, process.stdout.hasColors?.() ?? false);
+}
+
+function optionsOf(flags: DevFlags): DevOptions {
+  const { port, host, tls, data, sessionKinds, seed, mirror, from, game, id, sessions, allowPrivate } = flags;
+  if (!mirror && (from || game || id || sessions)) {
+    throw new Failure('usage', '--from, --game, --id and --sessions go with --mirror SOURCE');
+  }
+  return {
+    port,
+    host,
+    tls,
+    data,
+    sessionKinds,
+    seed,
+    modules: flags.module,
+    mirror: mirror && { sources: mirror, from, games: game, ids: id, sessions, allowPrivate },
+    cacheDirectory: flags.cache,
+    caDirectory: flags.caDir,
+    limits: flags,
+  };
 }
 
 async function dev(flags: DevFlags): Promise<void> {
@@ -32,23 +58,21 @@ async function dev(flags: DevFlags): Promise<void> {
     const { openAuthority } = await import('../dev/authority.js');
     return console.log((await openAuthority(flags.caDir)).file);
   }
-  // A closed terminal must not leave the throwaway data behind either.
+  const options = optionsOf(flags);
+  // Neither a closed terminal nor an interrupted start may leave the throwaway data behind.
   const stopped = Promise.race([stopSignal(), once(process, 'SIGHUP')]);
+  const scratch = await makeScratch();
+  process.on('exit', () => rmSync(scratch, { recursive: true, force: true, maxRetries: 3 }));
   let isReady = false;
+  void stopped.then(() => isReady || process.exit(INTERRUPTED));
+
   const print = (entry: LogEntry): void => {
     const line = lineFor(entry, flags);
     if (line !== undefined) console.log(line);
   };
-  const { port, host, tls, data, sessionKinds, seed } = flags;
-  const backend = await startDev({
-    ...{ port, host, tls, data, sessionKinds, seed },
-    modules: flags.module,
-    cacheDirectory: flags.cache,
-    caDirectory: flags.caDir,
-    limits: flags,
-    onLog: (entry) => isReady && print(entry),
-  });
-  console.log(flags.json ? JSON.stringify(factsOf(backend)) : devBanner(backend, data));
+  if (flags.mirror && process.stderr.isTTY) console.error(`Copying from ${flags.mirror.join(', ')}…`);
+  const backend = await startDevIn(scratch, { ...options, onLog: (entry) => isReady && print(entry) });
+  console.log(flags.json ? JSON.stringify(factsOf(backend)) : devBanner(backend, flags.data));
   for (const entry of backend.log()) print(entry);
   isReady = true;
   await stopped;
@@ -69,7 +93,9 @@ export function define(command: Command): void {
     .option('--data <dir>', 'keep events and blobs here between runs')
     .option('--log <what>', 'all, problems or none', oneOf('all', 'problems', 'none'), 'all')
     .option('--json', 'print addresses, accounts and ids as one line of JSON, and each log entry as another');
-  addSessionKindsFlag(command)
+  addSessionKindsFlag(command).optionsGroup('Forking a real network:');
+  addServeMirrorFlags(command)
+    .option('--allow-private', "follow an event's URLs to private addresses too")
     .optionsGroup('Limits:')
     .option('--rate-limit <n>', LIMIT_HELP.rateLimit, wholeNumber(), 0);
   addLimitFlags(command, ['minPow', 'maxPastSeconds', 'maxFutureSeconds']);

@@ -11,7 +11,7 @@ const PROXY_HEADERS: readonly string[] = [
 ];
 
 /** Why this request may not use the controls, if it may not. */
-export function checkControlAccess({ socket, headers }: IncomingMessage): string | undefined {
+export function checkControlAccess({ socket, method, headers }: IncomingMessage): string | undefined {
   const { host = '', origin, 'sec-fetch-site': site = 'none' } = headers;
   if (!LOOPBACK_ADDRESS.test(socket.remoteAddress ?? '') || PROXY_HEADERS.some((name) => name in headers)) {
     return 'the controls answer only this machine, and not through a proxy';
@@ -19,6 +19,8 @@ export function checkControlAccess({ socket, headers }: IncomingMessage): string
   // A page whose name was pointed at 127.0.0.1 is its own origin to the browser, but its name shows here.
   if (!LOOPBACK_HOST.test(host))
     return 'the controls answer only under the names 127.0.0.1, localhost and [::1]';
+  // Following a link shows the page to its user alone, and changes nothing.
+  if (method === 'GET' && headers['sec-fetch-dest'] === 'document') return undefined;
   const ownOrigin = `${'encrypted' in socket ? 'https' : 'http'}://${host}`;
   const isOwnPage = (origin ?? ownOrigin) === ownOrigin && (site === 'same-origin' || site === 'none');
   return isOwnPage

@@ -1,13 +1,24 @@
+import { randomUUID } from 'node:crypto';
 import type { HttpBindings } from '@hono/node-server';
 import type { Context } from 'hono';
 import { decodeText } from '../../rules/user-text.js';
 import { isRecord } from '../../shared/event.js';
 import { Failure } from '../../shared/failure.js';
 import type { Extension } from '../backend.js';
+import { withNavigationLink } from '../catalogue/navigation.js';
 import { checkControlAccess } from './control-guard.js';
 import type { Dev } from './dev-api.js';
 import type { Fault } from './fault-shapes.js';
+import type { ActiveFault } from './faults.js';
 import type { Stage } from './stage.js';
+
+/** What changes while a backend runs. */
+export interface DevState {
+  clock: { now: number; isFrozen: boolean };
+  faults: ActiveFault[];
+  snapshots: number[];
+  connections: number;
+}
 
 type Body = Record<string, unknown>;
 /** What it returns is added to the state in the answer. */
@@ -65,7 +76,8 @@ export function factsOf(dev: Dev): Body {
 
 /** The routes under /dev. Only `startDev` adds them, so `serve` has none. */
 export function controlRoutes(dev: Dev, stage: () => Stage): Extension {
-  const state = (): Body => ({
+  const run = randomUUID();
+  const state = (): DevState => ({
     clock: { now: dev.clock.now(), isFrozen: dev.clock.isFrozen },
     faults: dev.faults.list(),
     snapshots: stage().snapshotIds,
@@ -90,18 +102,20 @@ export function controlRoutes(dev: Dev, stage: () => Stage): Extension {
     }
   }
 
-  return async (_parts, app) => {
+  const routes: Extension = async (parts, app) => {
     app.use('/dev/*', async ({ env, json }, next) => {
       const error = checkControlAccess(env.incoming);
       return error === undefined ? next() : json({ error }, 403, HEADERS);
     });
+    app.on('GET', ['/dev', '/dev/'], async () => (await import('./page.js')).devPage(parts, dev));
     app.get('/dev/state', ({ json }) => json({ ...factsOf(dev), ...state() }, 200, HEADERS));
     app.get('/dev/log', ({ req, json }) => {
       const after = req.query('after') ?? '0';
       if (!/^\d+$/.test(after)) return json({ error: '"after" is the seq of an entry' }, 400, HEADERS);
-      return json({ entries: dev.log(Number(after)) }, 200, HEADERS);
+      return json({ run, entries: dev.log(Number(after)), ...state() }, 200, HEADERS);
     });
     app.all('/dev/*', act);
     return undefined;
   };
+  return withNavigationLink(routes, { path: '/dev', label: 'Dev' });
 }

@@ -4,8 +4,9 @@ import type { Server } from '../server.js';
 import type { DevAccount, DevAccounts } from './accounts.js';
 import type { DevClock } from './dev-clock.js';
 import type { DevFaults } from './faults.js';
+import type { ForkOptions } from './fork.js';
+import type { LogEntry } from './log-entry.js';
 import type { SeededRuleSystem, SeedOptions } from './seed.js';
-import type { LogEntry } from './traffic-log.js';
 
 export interface DevOptions extends SeedOptions {
   /** A free one by default. */
@@ -20,6 +21,8 @@ export interface DevOptions extends SeedOptions {
   data?: string;
   /** Where to write the seeded Rule Systems and modules. A throwaway directory by default. */
   cacheDirectory?: string;
+  /** Copies Rule Systems and their modules from real relays before the backend answers. */
+  mirror?: ForkOptions;
   /** Further kinds to keep as timed and permanent. */
   sessionKinds?: readonly number[];
   /** As for `serve`, but `rateLimit` is 0 by default. */

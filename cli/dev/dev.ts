@@ -51,14 +51,17 @@ function loggerInto(log: TrafficLog): Logger {
   };
 }
 
-async function assemble(options: DevOptions, closers: Closers, close: () => Promise<void>): Promise<Dev> {
+async function assemble(
+  options: DevOptions,
+  scratch: string,
+  closers: Closers,
+  close: () => Promise<void>,
+): Promise<Dev> {
   const limits = settleLimits({ ...options.limits, rateLimit: options.limits?.rateLimit ?? 0 });
   const accounts = devAccounts();
   const clock = new ControlledClock();
   const faults = new Faults();
   const log = new TrafficLog(clock.read, options.onLog);
-  const scratch = await mkdtemp(join(tmpdir(), 'rulekeep-dev-'));
-  closers.push(() => rm(scratch, { recursive: true, force: true }));
   const { listener, urls, caFile } = await openPort(options, log, closers);
   const { relay: relayUrl, http: httpUrl } = urls.local;
   const seed = await prepareSeed(options, accounts, relayUrl);
@@ -106,13 +109,18 @@ async function assemble(options: DevOptions, closers: Closers, close: () => Prom
     },
   });
   closers.push(() => stage.close());
-  await allOf([writeCache(seed, dev.cacheDirectory), stage.start(options.data)]);
+  const fork = options.mirror && (await import('./fork.js')).fork(options.mirror, log);
+  await allOf([writeCache(seed, dev.cacheDirectory), stage.start(options.data, fork)]);
   return dev;
 }
 
-/** Starts a seeded, throwaway backend with open uploads. `close` leaves no handle, and no file but the authority's. */
-export async function startDev(options: DevOptions = {}): Promise<Dev> {
-  const closers: Closers = [];
+export function makeScratch(): Promise<string> {
+  return mkdtemp(join(tmpdir(), 'rulekeep-dev-'));
+}
+
+/** `scratch` holds all that is thrown away, and is removed on closing or on a failed start. */
+export async function startDevIn(scratch: string, options: DevOptions): Promise<Dev> {
+  const closers: Closers = [() => rm(scratch, { recursive: true, force: true })];
   let closing: Promise<void> | undefined;
   const closeAll = async (): Promise<void> => {
     try {
@@ -126,9 +134,14 @@ export async function startDev(options: DevOptions = {}): Promise<Dev> {
     return closing;
   };
   try {
-    return await assemble(options, closers, close);
+    return await assemble(options, scratch, closers, close);
   } catch (error) {
     await close();
     throw error;
   }
+}
+
+/** Starts a seeded, throwaway backend with open uploads. `close` leaves no handle, and no file but the authority's. */
+export async function startDev(options: DevOptions = {}): Promise<Dev> {
+  return startDevIn(await makeScratch(), options);
 }

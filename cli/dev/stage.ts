@@ -1,7 +1,7 @@
 import { cp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Failure } from '../../shared/failure.js';
-import { type Backend, type BackendOptions, openBackend } from '../backend.js';
+import { type Backend, type BackendOptions, type Extension, openBackend } from '../backend.js';
 import type { Listener } from '../listener.js';
 import type { OwnUrls } from '../own-urls.js';
 import { copyStores } from './data-directories.js';
@@ -34,6 +34,7 @@ export class Stage {
   private scene: Scene | undefined;
   private readonly snapshots: Map<number, ClockState> = new Map();
   private turn: Promise<unknown> = Promise.resolve();
+  private forked: string | undefined;
   private stores: number = 0;
   private connections: number = 0;
   private isClosed: boolean = false;
@@ -48,8 +49,16 @@ export class Stage {
     return this.scene?.backend.relay.stats.connections ?? 0;
   }
 
-  start(namedData: string | undefined): Promise<void> {
-    return this.inTurn(async () => this.show(await this.open(namedData, undefined)));
+  /** What `fork` brings is kept, so that a reset goes back to the same fork and needs no network. */
+  start(namedData: string | undefined, fork: Extension | undefined): Promise<void> {
+    return this.inTurn(async () => {
+      this.scene = await this.open(namedData, undefined, fork);
+      if (fork) {
+        this.forked = join(this.parts.scratch, 'fork');
+        await copyStores(this.scene.backend.stores, this.forked);
+      }
+      this.show(this.scene);
+    });
   }
 
   snapshot(): Promise<number> {
@@ -81,7 +90,7 @@ export class Stage {
   }
 
   reset(): Promise<void> {
-    return this.inTurn(() => this.replace(undefined, MACHINE_TIME, 'reset to the seed'));
+    return this.inTurn(() => this.replace(this.forked, MACHINE_TIME, 'reset to the seed'));
   }
 
   disconnect(): void {
@@ -108,7 +117,11 @@ export class Stage {
     return join(this.parts.scratch, `snapshot-${id}`);
   }
 
-  private async open(namedData: string | undefined, snapshot: string | undefined): Promise<Scene> {
+  private async open(
+    namedData: string | undefined,
+    snapshot: string | undefined,
+    fork?: Extension,
+  ): Promise<Scene> {
     const { scratch, backendOptions, context, seed, urls } = this.parts;
     const data = namedData ?? join(scratch, `store-${++this.stores}`);
     if (snapshot) await cp(snapshot, data, { recursive: true });
@@ -119,6 +132,7 @@ export class Stage {
         tap: (socket) => new SocketTap(socket, ++this.connections, context),
         extensions: [
           async (parts) => void (snapshot ?? (await plantSeed(seed, parts))),
+          ...(fork ? [fork] : []),
           ...(backendOptions.extensions ?? []),
         ],
       },

@@ -2,9 +2,8 @@ import { printable } from '../../shared/printable.js';
 import { shellWord } from '../flags.js';
 import { VERSION } from '../version.js';
 import type { Dev } from './dev-api.js';
-import type { LogEntry } from './traffic-log.js';
+import { ARROWS, type LogEntry, timeOf } from './log-entry.js';
 
-const ARROWS: Readonly<Record<LogEntry['type'], string>> = { in: '→', out: '←', http: '⇄', note: '·' };
 const COLOURS = { dim: 2, red: 31, yellow: 33, magenta: 35 } as const;
 const MAX_LINE_LENGTH = 1000;
 
@@ -60,8 +59,7 @@ export function logLines(entry: LogEntry, isColoured: boolean): string {
     const safe = printable(text, MAX_LINE_LENGTH);
     return isColoured && colour ? `\x1b[${COLOURS[colour]}m${safe}\x1b[0m` : safe;
   };
-  const time = new Date(entry.timeMs).toISOString().slice(-13, -1);
-  const lead = `${time} ${(entry.connection ? `#${entry.connection}` : '').padEnd(3)} ${ARROWS[entry.type]}`;
+  const lead = `${timeOf(entry)} ${(entry.connection ? `#${entry.connection}` : '').padEnd(3)} ${ARROWS[entry.type]}`;
   const summary = paint(entry.refusal === undefined ? entry.type === 'note' && 'dim' : 'red', entry.summary);
   const fault = entry.fault ? ` ${paint('magenta', `[fault: ${entry.fault}]`)}` : '';
   const advice = entry.advice ? `\n${' '.repeat(lead.length)} ${paint('yellow', entry.advice)}` : '';

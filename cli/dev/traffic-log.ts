@@ -1,25 +1,5 @@
 import type { Clock } from '../../shared/clock.js';
-
-export interface LogEntry {
-  /** Counts from 1. */
-  seq: number;
-  /** By the relay's clock. */
-  timeMs: number;
-  /** `in` is a client's frame, `out` the relay's, `http` a request with its status, `note` anything else. */
-  type: 'in' | 'out' | 'http' | 'note';
-  /** The WebSocket's number. */
-  connection?: number;
-  /** One line for people; the wording may change. */
-  summary: string;
-  /** As on the wire, up to 16 KiB. */
-  frame?: string;
-  /** The reason that the client was given. */
-  refusal?: string;
-  /** How to mend what was refused, or what clients will ignore; the wording may change. */
-  advice?: string;
-  /** What a fault did here. */
-  fault?: string;
-}
+import type { LogEntry } from './log-entry.js';
 
 export type NewEntry = Omit<LogEntry, 'seq' | 'timeMs'>;
 

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import type { Dev } from '../../cli/dev/dev.js';
+import type { LogEntry } from '../../cli/dev/log-entry.js';
 import { logLines } from '../../cli/dev/terminal.js';
-import type { LogEntry } from '../../cli/dev/traffic-log.js';
 import { leadingZeroBits } from '../../shared/proof-of-work.js';
 import { draftDirectChallenge } from '../../shared/session-drafts.js';
 import { account, mine, sha256, sign } from '../support/events.js';
