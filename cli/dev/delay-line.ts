@@ -1,7 +1,3 @@
-import { performance } from 'node:perf_hooks';
-// Not the globals, which a test suite may have replaced by fake timers.
-import { clearTimeout, setTimeout } from 'node:timers';
-
 interface Waiting {
   dueMs: number;
   size: number;
