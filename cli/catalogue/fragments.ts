@@ -15,7 +15,8 @@ export function heading(title: string, lead: Html | string): Html {
 
 /** A command to paste into a POSIX shell. Each word stays one word. */
 export function command(...words: readonly string[]): Html {
-  return html`<div class="command"><code>${['rulekeep', ...words].map(shellWord).join(' ')}</code></div>`;
+  const shown = words.map((word) => html` <span class="word">${shellWord(word)}</span>`);
+  return html`<div class="command"><code>rulekeep${shown}</code></div>`;
 }
 
 /** A link only for http(s), shown as the browser will read it. A user name could pass for the host. */

@@ -58,14 +58,15 @@ function termsCard(visit: Visit, { game: { session } }: GameRecord, names: Names
   const players = SEATS.map((seat) => {
     const pubkey = session.players[seat];
     const name = names.get(pubkey);
-    const who = html`${name && html`<div><bdi>${name}</bdi></div>`}<code>${npubEncode(pubkey)}</code>`;
+    const who = html`${name && html`<div><bdi>${name}</bdi></div>`}<code data-claim="${seat} player">${npubEncode(pubkey)}</code>`;
     return fact(`${SEAT_NAMES[seat]} player, ${session.variants[seat]}`, who);
   });
   const timing = 'relay' in session.timing ? session.timing.relay : session.timing.timestamper;
+  const whose = visit.parts.urls.isOwn(timing) ? 'this server' : 'another server';
   return html`<section class="card"><h2>Terms</h2><dl class="facts">
 ${players}
 ${fact('Time control', timeControlText(session.timeControl))}
-${fact('Timed by', html`<code>${printable(timing, 200)}</code>`)}
+${fact(`Timed by ${whose}`, html`<code>${printable(timing, 200)}</code>`)}
 ${fact('Session', html`<code>${session.id}</code>`)}
 </dl><a href="${link(visit, `/games/${session.id}/events.jsonl`)}" download="game.jsonl">The signed events, as JSON lines</a></section>`;
 }

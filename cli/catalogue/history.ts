@@ -38,7 +38,7 @@ export function sampleCounts({ relay, httpResponses, options }: BackendParts): S
     queries,
     httpResponses: [...httpResponses.values()].reduce((sum, count) => sum + count, 0),
     refusals,
-    mirrors: (options as { mirrorStatus?: () => SourceStatus[] }).mirrorStatus?.() ?? [],
+    mirrors: options.mirrorStatus?.() ?? [],
   };
 }
 

@@ -88,7 +88,8 @@ function nameIn({ content }: NostrEvent): string {
     const profile: unknown = JSON.parse(content);
     const names = isRecord(profile) ? [profile.display_name, profile.name] : [];
     const name = names.find((one): one is string => typeof one === 'string' && one.trim() !== '');
-    return printable(name?.trim() ?? '', MAX_NAME_LENGTH);
+    // A name must not pass for somebody's key.
+    return name === undefined || /npub1/i.test(name) ? '' : printable(name.trim(), MAX_NAME_LENGTH);
   } catch {
     return '';
   }

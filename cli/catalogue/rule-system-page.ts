@@ -41,7 +41,7 @@ function moduleCard(ruleSystem: RuleSystem, holding: Holding): Html {
       ? html`<a class="button" href="/${digest}.wasm" download="${game}.wasm">Download the module</a>`
       : html`<p class="notice warn">${NO_DOWNLOAD[holding.state]}</p>`;
   return html`<section class="card"><h2>Module</h2><dl class="facts">
-${fact('SHA-256', html`<code>${digest}</code>`)}
+${fact('SHA-256', html`<code data-claim="digest">${digest}</code>`)}
 ${fact('ABI', html`<code>${abi}</code>`)}
 ${fact('Size', holding.state === 'held' ? formatBytes(holding.size) : undefined)}
 ${fact('Named addresses', urls.length > 0 ? places : undefined)}
@@ -57,7 +57,7 @@ function eventCard(visit: Visit, event: NostrEvent, { spec, source }: RuleSystem
     source && html`${outsideLink(source.url)} at <code>${printable(source.commit, 80)}</code>`;
   return html`<section class="card"><h2>Event</h2><dl class="facts">
 ${fact('Id', html`<code>${event.id}</code>`)}
-${fact('Publisher', html`<code>${npubEncode(event.pubkey)}</code>`)}
+${fact('Publisher', html`<code data-claim="publisher">${npubEncode(event.pubkey)}</code>`)}
 ${fact('Dated', timeText(event.created_at))}
 ${fact('Proof of work', work)}
 ${fact('Specification', specText)}
@@ -99,12 +99,12 @@ export async function ruleSystemPage(visit: Visit, id: string): Promise<Page> {
       : 'Your browser checks the id in its address bar, the signature and the module’s digest. It cannot run a module of this ABI.';
   const body = html`<div class="heading">
 <div class="row"><a class="game" href="${link(visit, '/', { game })}">${game}</a>${holdingBadge(holding)}</div>
-<h1 dir="auto">${label}</h1>
+<h1 dir="auto" data-claim="label">${label}</h1>
 <p class="lead">Published by <a href="${link(visit, '/', { publisher: event.pubkey })}">${person(event.pubkey, names)}</a>
 · <a href="${link(visit, '/games', { rules: id })}">Games under these rules</a></p>
 </div>
 <div class="columns"><div class="stack">
-${notes && html`<p class="notes" dir="auto">${notes}</p>`}
+${notes && html`<div class="notes" dir="auto" role="region" aria-label="The publisher’s notes" tabindex="0">${notes}</div>`}
 ${checkPanel('Check it yourself', 'Verify in this browser', explanation)}
 <section><h2>From a terminal</h2>
 <p class="muted">Verify it with code that this server did not send you:</p>

@@ -20,8 +20,9 @@ import { statusPage } from './status-page.js';
 import { link, PageRefusal, redirect, type Visit } from './visit.js';
 
 /** Pages must never crowd out players: beyond this many at once, a visitor is asked to come back. */
-export const MAX_OPEN_VISITS = 8;
-const MAX_VISIT_MS = 5000;
+const MAX_OPEN_VISITS = 16;
+export const MAX_OPEN_VISITS_PER_ADDRESS = 8;
+const MAX_VISIT_MS = 15_000;
 const RETRY_SECONDS = 5;
 
 type RequestContext = Context<{ Bindings: HttpBindings }>;
@@ -62,7 +63,8 @@ function unavailable(title: string, reason: string): PageRefusal {
 /** Answers the catalogue's paths, each within a bound on its time. */
 export class Site {
   private readonly assets: Assets = new Assets();
-  private openVisits: number = 0;
+  /** The visitor's address, for each page in the making. */
+  private readonly visitors: string[] = [];
 
   constructor(
     private readonly parts: BackendParts,
@@ -86,8 +88,12 @@ export class Site {
   }
 
   private async visit(path: PagePath, { req, env }: RequestContext): Promise<Page | Response> {
-    const { parts, history } = this;
-    if (this.openVisits >= MAX_OPEN_VISITS && path !== '/status') {
+    const { parts, history, visitors } = this;
+    const address = parts.addressOf(env.incoming);
+    const ofAddress = visitors.filter((other) => other === address).length;
+    const isFull = visitors.length >= MAX_OPEN_VISITS || ofAddress >= MAX_OPEN_VISITS_PER_ADDRESS;
+    // The status page shares its questions to the stores, and must show when the others are stuck.
+    if (isFull && path !== '/status') {
       throw unavailable('Busy', 'The server is making as many pages as it can.');
     }
     const origin = parts.urls.originFor(env.incoming);
@@ -110,10 +116,10 @@ export class Site {
     const overdue = new Promise<never>((_, reject) => {
       patience.signal.onabort = () => reject(patience.signal.reason);
     });
-    this.openVisits++;
+    visitors.push(address);
     // The place is given up when the work ends, not the wait: questions must not pile up on a silent store.
     const work = contentAt(visit, path, req.param('id')).finally(() => {
-      this.openVisits--;
+      visitors.splice(visitors.indexOf(address), 1);
       clearTimeout(timer);
     });
     return Promise.race([work, overdue]);

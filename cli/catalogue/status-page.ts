@@ -24,9 +24,9 @@ function ratePlot(
   tone?: 'bad',
 ): Html {
   const points = samples.map((sample, index) => {
-    // The first point has nothing before it, and takes the rate of the first stretch.
-    const [from = sample, to = sample] = samples.slice(Math.max(0, index - 1));
-    // The last stretch may be an instant long, in which one event would look like a flood.
+    // The first point takes the first stretch. The last is an instant old, so it looks one sample further back.
+    const from = samples[Math.max(0, index - (sample === now ? 2 : 1))] ?? sample;
+    const to = samples[Math.max(1, index)] ?? sample;
     const seconds = Math.max(SAMPLE_SECONDS, (to.atMs - from.atMs) / 1000);
     return { atMs: sample.atMs, value: (60 * (read(to) - read(from))) / seconds };
   });

@@ -26,6 +26,14 @@ function isProof(error: unknown): boolean {
   return error instanceof Failure && error.kind === 'failed';
 }
 
+/** A tick beside a false name would lend it credit, so what the page says must be what was checked. */
+export function demandPageAgrees(checked: Readonly<Record<string, string>>): void {
+  for (const [name, value] of Object.entries(checked)) {
+    if (document.querySelector(`[data-claim="${name}"]`)?.textContent === value) continue;
+    throw new Failure('unavailable', `this page misstates the ${name}, which is ${value}`);
+  }
+}
+
 function stepIn(list: HTMLElement): Run['step'] {
   return async (title, check) => {
     const mark = element('span', 'mark');

@@ -1,5 +1,6 @@
 import { npubEncode } from 'nostr-tools/nip19';
 import type { NostrEvent } from '../../../shared/event.js';
+import { Failure } from '../../../shared/failure.js';
 import { printable } from '../../../shared/printable.js';
 import {
   type CheckedConclusion,
@@ -8,9 +9,14 @@ import {
   replaySession,
 } from '../../../shared/replay.js';
 import { gatherSession, sourceOver } from '../../../shared/session-events.js';
-import { hasValidSignature, type SignatureCheck } from '../../../shared/signature.js';
+import {
+  hasValidSignature,
+  type SignatureCheck,
+  WRONG_ID,
+  WRONG_SIGNATURE,
+} from '../../../shared/signature.js';
 import { clockText, count, labelAndNotes, SEAT_NAMES, verdictText } from '../wording.js';
-import { type Outcome, onCheck, type Run } from './check-panel.js';
+import { demandPageAgrees, type Outcome, onCheck, type Run } from './check-panel.js';
 import { element, find } from './dom.js';
 import { downloadEvents } from './download.js';
 import { authenticEvent, checkModule, conformingRuleSystem, signerText } from './rule-system-checks.js';
@@ -71,10 +77,17 @@ async function replay(run: Run): Promise<Outcome> {
     const events = await downloadEvents('events.jsonl');
     const game = await gatherSession(run.id, sourceOver(events), pacedCheck(say));
     const { plies, conclusions, dropped, session } = game;
-    const { first, second } = session.players;
+    // No honest store holds a false copy, and a verdict without the true one could blame a player.
+    const forged = dropped.find(
+      ({ reason }) => reason === WRONG_ID.reason || reason === WRONG_SIGNATURE.reason,
+    );
+    if (forged)
+      throw new Failure('unavailable', `the server sent a false copy of ${forged.id}: ${forged.reason}`);
+    const [first, second] = [npubEncode(session.players.first), npubEncode(session.players.second)];
+    demandPageAgrees({ 'first player': first, 'second player': second });
     const found = `${count(plies.length, 'move')} and ${count(conclusions.length, 'conclusion')}`;
     const left = dropped[0] ? `; ${count(dropped.length, 'event')} dropped (${dropped[0].reason})` : '';
-    say(`${found}${left}\nfirst: ${npubEncode(first)}\nsecond: ${npubEncode(second)}`);
+    say(`${found}${left}\nfirst: ${first}\nsecond: ${second}`);
     return { events, game };
   });
   const ruleSystem = await run.step('Rule System', async (say) => {

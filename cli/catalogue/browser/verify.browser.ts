@@ -1,5 +1,6 @@
+import { npubEncode } from 'nostr-tools/nip19';
 import { labelAndNotes } from '../wording.js';
-import { type Outcome, onCheck, type Run } from './check-panel.js';
+import { demandPageAgrees, type Outcome, onCheck, type Run } from './check-panel.js';
 import { downloadEvents } from './download.js';
 import {
   authenticEvent,
@@ -12,12 +13,15 @@ import {
 async function verify(run: Run): Promise<Outcome> {
   const event = await run.step('Id and signature', async (say) => {
     const found = await authenticEvent(run.id, await downloadEvents('event.json'));
+    demandPageAgrees({ publisher: npubEncode(found.pubkey) });
     say(signerText(found));
     return found;
   });
   const ruleSystem = await run.step('Tags and work', (say) => {
     const read = conformingRuleSystem(event);
-    say(`“${labelAndNotes(read)[0]}”, for ${read.game}, with ${workText(event)}`);
+    const [label] = labelAndNotes(read);
+    demandPageAgrees({ label, digest: read.digest });
+    say(`“${label}”, for ${read.game}, with ${workText(event)}`);
     return read;
   });
   await checkModule(run, ruleSystem);
