@@ -14,12 +14,19 @@ interface Entry {
   place: string;
 }
 
+/** An unquoted null leaves the setting out. */
+function textOf(value: string, isUnquoted: boolean): string {
+  return isUnquoted && /^(null|~)$/i.test(value) ? '' : value.trim();
+}
+
 async function readEntries(path: string): Promise<Entry[]> {
   const { isMap, isScalar, isSeq, LineCounter, parseDocument } = await import('yaml');
   const lineCounter = new LineCounter();
   // With this schema every value stays text, so a key of digits alone is not rounded to a number.
   const options = { schema: 'failsafe', lineCounter, prettyErrors: false, uniqueKeys: false } as const;
-  const { contents, errors } = parseDocument(readSmallFile(path, 'configuration file'), options);
+  const text = readSmallFile(path, 'configuration file').replace(/\r\n?/g, '\n').replaceAll('\u00a0', ' ');
+  if (text.trim() === '') throw new Failure('usage', `the configuration file ${path} is empty`);
+  const { contents, errors } = parseDocument(text, options);
   const placeOf = (offset: number = 0): string => `${path}, line ${lineCounter.linePos(offset).line}`;
   const notSettings = (offset?: number, cause: string = 'not a setting'): Failure =>
     new Failure(
@@ -35,13 +42,13 @@ async function readEntries(path: string): Promise<Entry[]> {
     const place = placeOf(key.range[0]);
     const items = isSeq(value) ? value.items : value === null ? [] : [value];
     const values = items.map((item) => {
-      if (isScalar(item)) return String(item.value).trim();
+      if (isScalar(item)) return textOf(String(item.value), item.type === 'PLAIN');
       throw new Failure(
         'usage',
         `${place}: "${printable(String(key.value), 40)}" takes no section; settings are flat`,
       );
     });
-    return { key: String(key.value), values: values.filter((text) => text !== ''), place };
+    return { key: String(key.value), values: values.filter((value) => value !== ''), place };
   });
 }
 

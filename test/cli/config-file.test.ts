@@ -21,10 +21,11 @@ const CLEAN =
 it.each([
   ['plain', CLEAN],
   ['with a BOM, CRLF, comments and blank lines', `\ufeff# ours\n\n${CLEAN}\n`.replaceAll('\n', '\r\n')],
+  ['with bare CR and no-break spaces', CLEAN.replaceAll('\n', '\r').replaceAll(' ', '\u00a0')],
   ['in UTF-16', Buffer.from(`\ufeff${CLEAN}`, 'utf16le')],
   [
     'as JSON with other spellings',
-    '{"Data":"store","NAME":"Échecs: #1","maxFrameBytes":65536,"session_kinds":"4100,4101"}',
+    '{"Data":"store","NAME":"Échecs: #1","contact":null,"maxFrameBytes":65536,"session_kinds":"4100,4101"}',
   ],
 ])('reads a file %s, with paths taken from its own directory', async (_name, content) => {
   const { directory, args } = configWith(content);
@@ -61,6 +62,7 @@ it.each([
   ['port: 1\nPort: 2', 'line 2: port is set twice'],
   ['local-key: maybe', 'line 1: local-key: "maybe" is not true or false'],
   ['limits:\n  max-tags: 1', 'line 1: "limits" takes no section'],
+  ['\r\n', 'is empty'],
   ['port = 7777', 'line 1: not a setting; write one "name: value" on each line'],
   ['name: "open', 'line 1: Missing closing'],
 ])('names the line and the cause in %j', async (content, message) => {
