@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { account, now, sha256, sign } from '../support/events.js';
+import { account, sha256, sign } from '../support/events.js';
 import { testServer } from '../support/server.js';
 import { connect, idsOf } from '../support/socket.js';
 
@@ -228,7 +228,7 @@ describe('reading', () => {
   it('gives each subscriber every event once, whenever it joins a stream of writes', async () => {
     const server = await testServer({ limits: { rateLimit: 0 } });
     const [writer, reader] = [await server.connect(), await server.connect()];
-    const events = Array.from({ length: 400 }, (_, n) => note(now() - n));
+    const events = Array.from({ length: 400 }, (_, n) => note(1000 - n));
     for (let n = 0; n < 400; n += 20) {
       reader.send('REQ', `s${n}`, {});
       await writer.publishAll(events.slice(n, n + 20));
