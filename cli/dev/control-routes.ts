@@ -105,7 +105,7 @@ export function controlRoutes(dev: Dev, stage: () => Stage): Extension {
   const routes: Extension = async (parts, app) => {
     app.use('/dev/*', async ({ env, json }, next) => {
       const error = checkControlAccess(env.incoming);
-      return error === undefined ? next() : json({ error }, 403, HEADERS);
+      return error === undefined ? next() : json({ error }, 403, { ...HEADERS, 'X-Reason': error });
     });
     app.on('GET', ['/dev', '/dev/'], async () => (await import('./page.js')).devPage(parts, dev));
     app.get('/dev/state', ({ json }) => json({ ...factsOf(dev), ...state() }, 200, HEADERS));

@@ -1,16 +1,18 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout } from 'node:timers/promises';
 import type { BlobRecord } from '../../blossom/blob-index.js';
 import { servedType } from '../../blossom/content-type.js';
 import { COMMON_HEADERS } from '../../blossom/replies.js';
 import type { Backend } from '../backend.js';
+import type { Handlers } from '../listener.js';
 import { adviseOnRefusal } from './advice.js';
 import type { Passage, Strike } from './faults.js';
 import type { TapContext } from './socket-tap.js';
 
 const BLOB_PATH = /^\/([0-9a-f]{64})(?:\.[^/]*)?$/i;
-/** What is neither a blob nor an upload is logged only on these paths: the pages would drown the rest. */
+/** On other paths only refusals are logged: the pages would drown the rest. */
 const LOGGED_PATH = /^\/(?:$|upload|mirror|media|list\/|[0-9a-f]{8})/i;
 /** A browser must not keep a damaged blob as it keeps a real one. */
 const FAULT_HEADERS: Readonly<Record<string, string>> = { ...COMMON_HEADERS, 'Cache-Control': 'no-store' };
@@ -61,7 +63,7 @@ function keepHeaders(response: ServerResponse): void {
 }
 
 /** Logs requests to one backend, and applies the faults to them. */
-export class HttpTap {
+export class HttpTap implements Handlers {
   private readonly underWay: Set<ServerResponse> = new Set();
 
   constructor(
@@ -71,8 +73,27 @@ export class HttpTap {
 
   request(request: IncomingMessage, response: ServerResponse): void {
     const path = (request.url ?? '/').replace(/\?.*/s, '');
-    if (LOGGED_PATH.test(path)) this.serve(request, response, path).catch(() => response.destroy());
-    else this.backend.request(request, response);
+    keepHeaders(response);
+    if (LOGGED_PATH.test(path))
+      return void this.serve(request, response, path).catch(() => response.destroy());
+    response.on('finish', () => {
+      if (response.statusCode >= 400 && path !== '/favicon.ico')
+        this.record(`${request.method} ${path}`, response);
+    });
+    this.backend.request(request, response);
+  }
+
+  upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
+    if (!this.backend.urls.isRelayPath(request.url)) {
+      const advice = `connect to ${this.context.relayUrl}, without a path`;
+      this.context.log.add({
+        type: 'http',
+        summary: `WebSocket ${request.url} 404`,
+        refusal: 'the relay is at /',
+        advice,
+      });
+    }
+    this.backend.upgrade(request, stream, head);
   }
 
   /** Cuts the transfers under way, whose store is about to go. */
@@ -83,7 +104,6 @@ export class HttpTap {
   private async serve(request: IncomingMessage, response: ServerResponse, path: string): Promise<void> {
     const gone = new AbortController();
     let strike: Strike | undefined;
-    keepHeaders(response);
     this.underWay.add(response);
     response.on('close', () => {
       gone.abort();
@@ -109,7 +129,7 @@ export class HttpTap {
     else await serveDamaged(this.backend, response, blob, fault.type === 'blob-cut-short');
   }
 
-  private record(line: string, response: ServerResponse, strike: Strike | undefined): void {
+  private record(line: string, response: ServerResponse, strike?: Strike): void {
     const reason = response.getHeader('X-Reason');
     const refusal = typeof reason === 'string' ? reason : undefined;
     const status = response.headersSent ? response.statusCode : 'no answer';

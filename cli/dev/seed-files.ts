@@ -31,12 +31,14 @@ export async function readSeedEvents(sources: readonly (string | NostrEvent)[]):
       events.push({ event, place: `seed[${index}]` });
       continue;
     }
+    const before = events.length;
     for await (const entry of readEventFile(source)) {
       const place = `${source}, line ${entry.line}`;
       if ('problem' in entry) throw new Failure('usage', `${place}: ${entry.problem}`);
       if (events.push({ event: entry.event, place }) <= MAX_SEED_EVENTS) continue;
       throw new Failure('usage', `${place}: a seed takes at most ${MAX_SEED_EVENTS} events`);
     }
+    if (events.length === before) throw new Failure('usage', `${source} holds no event`);
   }
   return events;
 }

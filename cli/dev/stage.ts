@@ -147,10 +147,7 @@ export class Stage {
 
   private show(scene: Scene): void {
     this.scene = scene;
-    this.parts.listener.serve({
-      request: (request, response) => scene.http.request(request, response),
-      upgrade: scene.backend.upgrade,
-    });
+    this.parts.listener.serve(scene.http);
   }
 
   /** The new backend is ready before the old one goes, so the port never refuses and a failure changes nothing. */

@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { now } from '../support/events.js';
 import { join, PATIENT, testDev } from './support.js';
 
@@ -30,6 +30,14 @@ it('runs on from where it was set or resumed', async () => {
   clock.resume();
   await expect.poll(() => clock.now(), PATIENT).toBeGreaterThan(THEN);
   expect(clock.now()).toBeLessThan(THEN + 60);
+});
+
+it("follows a test's faked date", async () => {
+  const dev = await testDev();
+  vi.useFakeTimers({ toFake: ['Date'], now: THEN * 1000 });
+  onTestFinished(() => void vi.useRealTimers());
+  const ply = await dev.sign({ kind: 3423 });
+  expect([ply.created_at, (await (await join(dev)).publish(ply)).ok]).toEqual([THEN, true]);
 });
 
 it('expires events', async () => {

@@ -5,6 +5,7 @@ import { logLines } from '../../cli/dev/terminal.js';
 import { leadingZeroBits } from '../../shared/proof-of-work.js';
 import { draftDirectChallenge } from '../../shared/session-drafts.js';
 import { account, mine, sha256, sign } from '../support/events.js';
+import { connect } from '../support/socket.js';
 import { download, join, PATIENT, plainUrl, testDev } from './support.js';
 
 const THEN = 1_800_000_000;
@@ -95,6 +96,19 @@ it('says how to mend other frames and HTTP requests', async () => {
     .toMatchObject([
       { summary: expect.stringMatching(/^GET \/\w{8}… 404/), advice: expect.stringContaining('--module') },
       { refusal: expect.stringContaining('Authorization'), advice: expect.stringContaining('kind 24242') },
+    ]);
+});
+
+it('has the refusals of other paths too, but not the pages', async () => {
+  const dev = await testDev();
+  await fetch(plainUrl(dev, '/dev/state'));
+  await expect(connect(`${dev.relayUrl}/relay`)).rejects.toThrow('404');
+  await fetch(plainUrl(dev, '/dev/reset'), { method: 'POST', headers: { origin: 'http://localhost:5173' } });
+  await expect
+    .poll(() => dev.log(), PATIENT)
+    .toMatchObject([
+      { summary: 'WebSocket /relay 404', advice: expect.stringContaining('without a path') },
+      { refusal: expect.stringContaining('closed to other web pages') },
     ]);
 });
 

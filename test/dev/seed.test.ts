@@ -150,6 +150,7 @@ describe("the developer's events", () => {
     await expect(start(good, { ...good, sig: undefined })).rejects.toThrow(/seed\.jsonl, line 2: sig must/);
     await expect(start(good, good, { ...good, content: 'x' })).rejects.toThrow(/line 3: the id is not/);
     await expect(start({ ...good, sig: sign(account()).sig })).rejects.toThrow(/line 1: the signature/);
+    await expect(start()).rejects.toThrow('seed.jsonl holds no event');
     await expect(startDev({ seed: ['no-such.jsonl'] })).rejects.toThrow('no-such.jsonl');
   });
 });
