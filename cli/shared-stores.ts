@@ -30,9 +30,10 @@ async function openBucket(
     return undefined;
   }
   const mismatch = `${database.description} does not keep its blobs in ${address.description}`;
+  if (mustExist && !isBound) throw new Failure('usage', mismatch);
   const { S3BlobBytes } = await import('../blossom/s3-blob-bytes.js');
   const bytes = await S3BlobBytes.open(address, {
-    absenceMeans: isBound || mustExist ? mismatch : undefined,
+    absenceMeans: isBound ? mismatch : undefined,
   });
   try {
     if (await index.bindBucket(bytes.bucketId)) return { bytes, index };

@@ -141,6 +141,10 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
     if (!options.restoring) await refuseHalfRestored(log);
     await prepareDataDirectory(data);
     const directory = resolve(data, 'blobs');
+    const unused = [database && join(data, 'events'), blobParts && join(directory, 'index.mdb')];
+    if (unused.some((path) => path && existsSync(path))) {
+      logger?.('warn', 'the store in the data directory is not served; backup and restore move it', { data });
+    }
     const blobs = await openBlobStore({
       ...blobParts,
       directory,

@@ -5,7 +5,7 @@ import { Failure, messageOf } from '../../shared/failure.js';
 import type { Sql, SqlSchema } from '../../shared/sql.js';
 import { describeDatabase } from './postgres-address.js';
 import { Heartbeat } from './postgres-heartbeat.js';
-import { PostgresPool } from './postgres-pool.js';
+import { type PoolMonitor, PostgresPool } from './postgres-pool.js';
 
 export interface DatabaseWatcher {
   notified(topic: string): void;
@@ -15,7 +15,7 @@ export interface DatabaseWatcher {
 
 const PROMPT_CONNECTIONS = 5;
 const BULK_CONNECTIONS = 6;
-const OLDEST_SERVER = 14;
+const OLDEST_SERVER = 15;
 /** "rulekeep" in ASCII. */
 const MIGRATION_LOCK = "x'72756c656b656570'::bigint";
 const SILENT = 'the database does not answer';
@@ -55,9 +55,12 @@ export class PostgresDatabase {
       keepAlive: true,
       stream: () => this.newSocket(),
     };
-    const obstacle = (): Error | undefined => (this.heartbeat.isSilent ? new Error(SILENT) : undefined);
-    this.prompt = new PostgresPool(config, PROMPT_CONNECTIONS, obstacle);
-    this.bulk = new PostgresPool(config, BULK_CONNECTIONS, obstacle);
+    const monitor: PoolMonitor = {
+      obstacle: () => (this.heartbeat.isSilent ? new Error(SILENT) : undefined),
+      answered: () => this.heartbeat.heardElsewhere(),
+    };
+    this.prompt = new PostgresPool(config, PROMPT_CONNECTIONS, monitor);
+    this.bulk = new PostgresPool(config, BULK_CONNECTIONS, monitor);
     this.heartbeat = new Heartbeat({
       config,
       clock,

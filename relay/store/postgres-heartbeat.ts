@@ -36,6 +36,11 @@ export class Heartbeat {
     this.timer = setInterval(() => this.tick(), TICK_MS).unref();
   }
 
+  /** An answer on another connection shows that the database is there, whatever has befallen this one. */
+  heardElsewhere(): void {
+    this.ticksWaited &&= 0;
+  }
+
   stop(): void {
     clearInterval(this.timer);
     this.client?.end().catch(() => {});

@@ -8,10 +8,13 @@ const WAIT_FOR_ANSWER_MS = 20_000;
 
 // Every statement is written for one index. A plan made while a table was small would scan it when it is large.
 // A node that freezes while it holds a lock is cut off, so that the others can go on.
+// Large events are compressed under that lock, and the default method is slow.
 const SESSION_SETTINGS = `
   SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; SET plan_cache_mode = force_generic_plan;
   SET statement_timeout = '15s'; SET idle_in_transaction_session_timeout = '3s';
   SET default_transaction_isolation = 'read committed';
+  SELECT set_config(name, 'lz4', false) FROM pg_settings
+    WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals);
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
 
 /** Counters and times stay far below 2^53. */
@@ -19,16 +22,21 @@ function parserFor(type: number): (text: string) => unknown {
   return type === pg.types.builtins.INT8 ? Number : pg.types.getTypeParser(type, 'text');
 }
 
+export interface PoolMonitor {
+  /** While this gives a reason, calls fail at once. */
+  obstacle(): Error | undefined;
+  answered(): void;
+}
+
 export class PostgresPool implements SqlPool {
   private readonly pool: pg.Pool;
   private readonly statementNames: Map<string, string> = new Map();
   private readonly calls: Set<(reason: Error) => void> = new Set();
 
-  /** While `obstacle` gives a reason, calls fail at once. */
   constructor(
     config: pg.ClientConfig,
     connections: number,
-    private readonly obstacle: () => Error | undefined,
+    private readonly monitor: PoolMonitor,
   ) {
     this.pool = new pg.Pool({
       ...config,
@@ -85,7 +93,7 @@ export class PostgresPool implements SqlPool {
   }
 
   private withClient<T>(work: (client: pg.PoolClient) => Promise<T>): Promise<T> {
-    const obstacle = this.obstacle();
+    const obstacle = this.monitor.obstacle();
     if (obstacle) return Promise.reject(obstacle);
     return new Promise((resolve, reject) => {
       let held: pg.PoolClient | undefined;
@@ -101,6 +109,7 @@ export class PostgresPool implements SqlPool {
         held = client;
         const result = await work(client);
         if (this.calls.delete(abandon)) client.release();
+        this.monitor.answered();
         resolve(result);
       };
       this.calls.add(abandon);

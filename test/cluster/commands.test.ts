@@ -1,8 +1,8 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { describe, expect, it } from 'vitest';
-import { alice, bob, upload, wasmModule } from '../blossom/support.js';
+import { describe, expect, it, vi } from 'vitest';
+import { alice, blobPath, bob, upload, wasmModule } from '../blossom/support.js';
 import { contentsOf, jsonLines, newPath, report, store, testStores } from '../keep/support.js';
 import { rulekeep, serveCommand } from '../support/command.js';
 import { mine, ruleSystem, ruleSystemTags, sha256, sign } from '../support/events.js';
@@ -85,6 +85,20 @@ describeWithServices('commands on the shared stores', () => {
       await expect(testStores({ ...location, blobs })).rejects.toThrow(/does not keep its blobs in s3:/);
     }
     await expect(testStores({ database: location.database })).rejects.toThrow(/in S3; add --blobs/);
+  });
+
+  it('keep blobs in the data directory without --blobs, and warn once those are no longer served', async () => {
+    const { location } = await newDeployment();
+    const { data, blobs, close } = await testStores({ database: location.database });
+    await blobs.put(module);
+    expect(existsSync(blobPath(join(data, 'blobs'), sha256(module)))).toBe(true);
+    await close();
+    await expect(testStores({ ...location, data, mustExist: true })).rejects.toThrow(
+      /does not keep its blobs/,
+    );
+    const logger = vi.fn();
+    await testStores({ ...location, data, logger });
+    expect(logger.mock.calls).toEqual([['warn', expect.stringContaining('is not served'), { data }]]);
   });
 
   it('load only the drivers that they use, and show the stores without secrets', async () => {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, onTestFinished } from 'vitest';
 import { type EventLog, MAX_SINCE_BYTES, NO_QUOTA } from '../../relay/store/event-log.js';
 import { postgresAudit } from '../../relay/store/postgres-audit.js';
@@ -207,6 +208,15 @@ describeWithServices('the log behind a bad network', () => {
     expect(await Promise.race([log.since(0, 1).catch(() => 'refused'), nextTurn])).toBe('refused');
     proxy.screen = () => true;
     await eventually(async () => expect(await log.append([entry()], NO_QUOTA)).toEqual(['stored']));
+  });
+
+  it('refuses nothing while only its listening connection is silent', async () => {
+    const proxy = await proxyTo(await newDatabase());
+    const log = await openLog(proxy.url);
+    const [listener] = [...proxy.links].filter(({ isListener }) => isListener);
+    proxy.screen = (link) => link !== listener;
+    while (proxy.links.has(listener)) await log.head().then(() => sleep(20));
+    expect(await log.append([entry()], NO_QUOTA)).toEqual(['stored']);
   });
 
   it('goes on when another node freezes while it holds the lock', async () => {
