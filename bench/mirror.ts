@@ -1,0 +1,114 @@
+// How long `rulekeep mirror` takes for 1,000 Rule Systems with 100 KiB modules over loopback, start-up included.
+// Run `npm run build`, then `npx tsx bench/mirror.ts`. It exits 1 over the budget.
+import { execFile, spawn } from 'node:child_process';
+import { hash, randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { openStores } from '../cli/stores.js';
+import { NO_QUOTA } from '../relay/store/event-log.js';
+import type { MirrorReport } from '../rules/mirror/ledger.js';
+import { Kind } from '../shared/kinds.js';
+import { account, now, ruleSystem, ruleSystemTags, sign } from '../test/support/events.js';
+
+const RULE_SYSTEMS = 1000;
+const PUBLISHERS = 10;
+const MODULE_BYTES = 100 * 1024;
+const BUDGET_SECONDS = { first: 15, second: 1 };
+const ROUNDS = 3;
+const MAIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
+
+/** A valid module: one custom section of random bytes. */
+function randomModule(): Buffer {
+  const length = MODULE_BYTES - 12;
+  const sizeField = [128 | (length & 127), 128 | ((length >> 7) & 127), length >> 14];
+  return Buffer.concat([
+    Buffer.from([0, 97, 115, 109, 1, 0, 0, 0, 0, ...sizeField, 0]),
+    randomBytes(length - 1),
+  ]);
+}
+
+async function fill(data: string, modules: readonly Buffer[]): Promise<void> {
+  const publishers = Array.from({ length: PUBLISHERS }, () => account());
+  const events = publishers.map((publisher) => sign(publisher, { kind: Kind.serverList }));
+  const stores = await openStores({ data });
+  for (const [index, bytes] of modules.entries()) {
+    await stores.blobs.put(bytes);
+    const tags = ruleSystemTags(hash('sha256', bytes));
+    events.push(ruleSystem(publishers[index % PUBLISHERS] ?? account(), { tags, created_at: now() - index }));
+  }
+  await stores.log.append(
+    events.map((event) => ({ event, json: JSON.stringify(event) })),
+    NO_QUOTA,
+  );
+  await stores.close();
+}
+
+async function secondsFor(work: () => Promise<unknown>): Promise<number> {
+  const startedAtMs = performance.now();
+  await work();
+  return (performance.now() - startedAtMs) / 1000;
+}
+
+async function mirror(source: string, data: string, expected: 'copied' | 'held'): Promise<void> {
+  const { stdout } = await promisify(execFile)(process.execPath, [
+    MAIN,
+    'mirror',
+    source,
+    '--data',
+    data,
+    '--json',
+  ]);
+  const { ruleSystems, modules } = (JSON.parse(stdout) as MirrorReport).counts;
+  if (ruleSystems[expected] !== RULE_SYSTEMS || modules[expected] !== RULE_SYSTEMS) throw new Error(stdout);
+}
+
+/** The disk's own share: the same bytes as synced files, one after the other. */
+async function writePlainly(directory: string, modules: readonly Buffer[]): Promise<void> {
+  await mkdir(directory);
+  for (const [index, bytes] of modules.entries())
+    await writeFile(join(directory, `${index}`), bytes, { flush: true });
+}
+
+const scratch = await mkdtemp(join(tmpdir(), 'rulekeep-bench-'));
+const modules = Array.from({ length: RULE_SYSTEMS }, randomModule);
+await fill(join(scratch, 'source'), modules);
+const server = spawn(process.execPath, [MAIN, 'serve', '--port', '0', '--data', join(scratch, 'source')], {
+  stdio: ['ignore', 'pipe', 'inherit'],
+});
+const exited = once(server, 'exit');
+try {
+  let source = '';
+  for await (const line of createInterface(server.stdout)) {
+    source = /ws:\/\/[\d.]+:\d+/.exec(line)?.[0] ?? '';
+    if (source) break;
+  }
+  const rounds: Record<'first' | 'second' | 'plain', number>[] = [];
+  for (let round = 0; round < ROUNDS; round++) {
+    const data = join(scratch, `mirror-${round}`);
+    rounds.push({
+      first: await secondsFor(() => mirror(source, data, 'copied')),
+      second: await secondsFor(() => mirror(source, data, 'held')),
+      plain: await secondsFor(() => writePlainly(join(data, 'plain'), modules)),
+    });
+    await rm(data, { recursive: true });
+  }
+  const median = (name: keyof (typeof rounds)[number]): number =>
+    rounds.map((round) => round[name]).sort((a, b) => a - b)[ROUNDS >> 1] ?? Number.NaN;
+  for (const run of ['first', 'second'] as const) {
+    const all = rounds.map((round) => round[run].toFixed(2)).join(', ');
+    console.log(`${run} run: median ${median(run).toFixed(2)} s of ${all}; budget ${BUDGET_SECONDS[run]} s`);
+    if (!(median(run) < BUDGET_SECONDS[run])) process.exitCode = 1;
+  }
+  console.log(
+    `the first run takes ${(median('first') / median('plain')).toFixed(1)} times as long as writing and syncing the files`,
+  );
+} finally {
+  server.kill();
+  await exited;
+  await rm(scratch, { recursive: true, force: true });
+}
