@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import type { FollowTiming, SourceStatus } from '../../rules/mirror/follower.js';
 import type { MirrorReport } from '../../rules/mirror/ledger.js';
 import type { MirrorSettings } from '../../rules/mirror/source-copier.js';
+import { type NostrEvent, tagValues } from '../../shared/event.js';
 import { Failure } from '../../shared/failure.js';
 import type { BackendParts, Extension } from '../backend.js';
 import { listOf } from '../flags.js';
@@ -39,7 +40,10 @@ function checkSourceIsGiven({ mirror, from, game, id, sessions }: ServeMirrorFla
 }
 
 function settingsFor(parts: BackendParts, flags: ServeMirrorFlags): MirrorSettings {
-  const { stores, signatures, limits, clock } = parts;
+  const { stores, signatures, limits, clock, moderation } = parts;
+  const isUnwelcome = (ruleSystem: NostrEvent): boolean =>
+    moderation.lists.get('banned-key').has(ruleSystem.pubkey) ||
+    [ruleSystem.id, ...tagValues(ruleSystem, 'x')].some((name) => moderation.isWithheld(name));
   const target = storeTarget(stores, {
     // As one sender among the others, so that a catch-up delays no player's move.
     checkSignature: (event) => signatures.check(event, flags),
@@ -49,7 +53,7 @@ function settingsFor(parts: BackendParts, flags: ServeMirrorFlags): MirrorSettin
   });
   return {
     sources: [...new Set(flags.mirror?.map(serverUrlFlag))],
-    selection: selectionOf(flags),
+    selection: { ...selectionOf(flags), isUnwelcome },
     target,
     maxModuleBytes: limits.maxBlobBytes,
     allowPrivate: flags.allowPrivate,

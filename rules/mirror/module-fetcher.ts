@@ -27,8 +27,8 @@ interface Wanted {
 
 interface PassedOver {
   reason: string;
-  /** The server answered that it has no such blob, or is no blob server. */
-  isAbsent: boolean;
+  /** `no-store` is a page in place of a blob, as a relay without a blob store gives for every path. */
+  answer: 'absent' | 'no-store' | 'fault';
 }
 
 /** What one round learns of the servers, so that a dead one costs its timeouts once and not for every module. */
@@ -129,7 +129,10 @@ export class ModuleFetcher {
       }
       tried.set(url, outcome);
     }
-    const isAbsent = [...wanted.sources].every((source) => tried.get(moduleUrlAt(source, digest))?.isAbsent);
+    // A source with no blob store of its own lacks a module only if every server that it relies on does.
+    const isAbsent =
+      [...wanted.sources].every((source) => tried.get(moduleUrlAt(source, digest))?.answer === 'absent') ||
+      [...tried.values()].every(({ answer }) => answer !== 'fault');
     const reasons = [...tried].map(
       ([url = '', { reason }]) => `${url.replace(digest, '…').slice(0, MAX_SHOWN_URL_LENGTH)}: ${reason}`,
     );
@@ -146,7 +149,7 @@ export class ModuleFetcher {
     const { target, maxModuleBytes, timeoutMs, signal } = this.settings;
     const origin = originOf(url);
     if ((faulty.get(origin) ?? 0) >= MAX_STALLS)
-      return { reason: 'not asked, as it keeps stalling', isAbsent: false };
+      return { reason: 'not asked, as it keeps stalling', answer: 'fault' };
     const options = {
       ...addressPolicyOf(this.settings),
       maxBytes: maxModuleBytes,
@@ -173,16 +176,15 @@ export class ModuleFetcher {
     if (outcome === 'kept') faulty.delete(origin);
     if (outcome === 'kept' || outcome instanceof Refusal) return outcome;
     if (outcome instanceof StatusFailure && [404, 410].includes(outcome.status)) {
-      return { reason: outcome.message, isAbsent: true };
+      return { reason: outcome.message, answer: 'absent' };
     }
     const hasStalled = performance.now() - startedAtMs > 0.9 * (timeoutMs ?? STALL_MS);
     faulty.set(origin, (faulty.get(origin) ?? 0) + Number(hasStalled));
-    if (outcome !== 'wrong') return { reason: outcome.message, isAbsent: false };
-    // A relay without a blob store answers every path with its front page.
+    if (outcome !== 'wrong') return { reason: outcome.message, answer: 'fault' };
     const isModule = WASM_MAGIC.equals(seen.head ?? Buffer.alloc(0));
     return {
       reason: isModule ? 'it sent other bytes' : 'it sent something that is no module',
-      isAbsent: !isModule,
+      answer: isModule ? 'fault' : 'no-store',
     };
   }
 }

@@ -9,6 +9,8 @@ export interface Selection {
   ids?: readonly string[];
   /** Also the games played under them. */
   sessions?: boolean;
+  /** Leaves a Rule System out, whatever the lists say. */
+  isUnwelcome?(ruleSystem: NostrEvent): boolean;
 }
 
 /** The values in one list of a filter: few enough for any relay's frame. */
@@ -25,8 +27,12 @@ export function isNarrowed({ publishers, games, ids }: Selection): boolean {
   return (publishers ?? games ?? ids) !== undefined;
 }
 
-export function isSelected(ruleSystem: NostrEvent, { publishers, games, ids }: Selection): boolean {
+export function isSelected(
+  ruleSystem: NostrEvent,
+  { publishers, games, ids, isUnwelcome }: Selection,
+): boolean {
   return (
+    !isUnwelcome?.(ruleSystem) &&
     (publishers?.includes(ruleSystem.pubkey) ?? true) &&
     (games?.includes(tagValue(ruleSystem, 'game') ?? '') ?? true) &&
     (ids?.includes(ruleSystem.id) ?? true)

@@ -3,6 +3,7 @@ import { Kind } from '../../shared/kinds.js';
 import { tryServerUrl } from '../../shared/server-url.js';
 import { marked } from '../../shared/session-tags.js';
 import { WRONG_ID } from '../../shared/signature.js';
+import { ClosedFailure } from '../relay-client.js';
 import type { Ledger } from './ledger.js';
 import { inPortions } from './selection.js';
 import type { SourceReader } from './source-reader.js';
@@ -95,25 +96,44 @@ export class SessionCopier {
     }
     const sessions = timedHere.filter(({ kind }) => kind === Kind.gameSession);
     // Moves first: a copy that is cut short then has no such game, rather than a game with a wrong verdict.
-    await this.#copyPlay(sessions.map(({ id }) => id));
-    await this.ledger.copy(
-      this.target,
-      'sessionEvents',
-      timedHere.filter((event) => !sessions.includes(event)),
-    );
-    for (const session of await this.ledger.copy(this.target, 'sessionEvents', sessions, this.#source)) {
+    const withheld = await this.#copyPlay(sessions.map(({ id }) => id));
+    const foundings = timedHere.filter(({ kind }) => kind !== Kind.gameSession);
+    await this.ledger.copy(this.target, 'sessionEvents', foundings);
+    const whole = sessions.filter(({ id }) => !withheld.includes(id));
+    for (const session of await this.ledger.copy(this.target, 'sessionEvents', whole, this.#source)) {
       await this.#checkRules(session);
     }
   }
 
-  async #copyPlay(sessions: readonly string[]): Promise<void> {
+  /** Gives the sessions whose moves the source withholds. */
+  async #copyPlay(sessions: readonly string[]): Promise<string[]> {
+    const withheld: string[] = [];
     for (const ids of inPortions(sessions)) {
-      const filter = { kinds: PLAY_KINDS, '#e': ids };
-      const held = await this.reader.read('sessionEvents', filter, (events) =>
-        this.#takePlay(events, new Set(ids)),
-      );
-      for (const id of held) this.ledger.got('sessionEvents', id, 'held');
+      const take = (events: NostrEvent[]): Promise<void> => this.#takePlay(events, new Set(ids));
+      try {
+        const held = await this.reader.read('sessionEvents', { kinds: PLAY_KINDS, '#e': ids }, take);
+        for (const id of held) this.ledger.got('sessionEvents', id, 'held');
+      } catch (error) {
+        if (!(error instanceof ClosedFailure && /^(blocked|restricted):/.test(error.reason))) throw error;
+        withheld.push(...(await this.#findWithheld(ids, error)));
+      }
     }
+    return withheld;
+  }
+
+  /** A relay that withholds a move refuses every query that it would match. The other games are still copied. */
+  async #findWithheld(ids: string[], { message }: ClosedFailure): Promise<string[]> {
+    if (ids.length === 1) {
+      this.ledger.lacks({
+        item: 'sessionEvents',
+        state: 'missing',
+        id: ids[0],
+        reason: `its moves: ${message}`,
+      });
+      return ids;
+    }
+    const middle = ids.length >> 1;
+    return [...(await this.#copyPlay(ids.slice(0, middle))), ...(await this.#copyPlay(ids.slice(middle)))];
   }
 
   /** An event that only mentions a session is no part of it, and is left where it is. */

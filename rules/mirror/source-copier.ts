@@ -35,13 +35,12 @@ export function connectTo(source: string, settings: MirrorSettings): Promise<Rel
 /** What a follower subscribes to. With no `since`, so that back-dated events come too. */
 export function liveFilters({ publishers, sessions }: Selection): WireFilter[] {
   const [authors, more] = inPortions(publishers ?? []);
-  // Some relays read a limit of 0 as no limit.
   const published = {
     kinds: [Kind.ruleSystem, Kind.serverList],
     authors: more ? undefined : authors,
-    limit: 1,
+    limit: 0,
   };
-  return sessions ? [published, { kinds: [...SESSION_KINDS], limit: 1 }] : [published];
+  return sessions ? [published, { kinds: [...SESSION_KINDS], limit: 0 }] : [published];
 }
 
 /** Copies the events of one connected source, and tells the fetcher which modules they name. */

@@ -111,6 +111,19 @@ describe('a server that follows', () => {
     expect(await heldIds(mirror.stores)).toEqual(sortedIds([rules.event, ...game.events]));
   });
 
+  it('leaves out a banned key and a withheld module', async () => {
+    const source = await testServer();
+    const mirror = await follower(source.relayUrl);
+    const [banned, withheld, welcome] = [published('a', { author: bob }), published('b'), published('c')];
+    const change = { admin: alice.pubkey, method: 'test', reason: '' };
+    await mirror.backend.moderation.lists.apply({ ...change, addTo: 'banned-key', value: bob.pubkey }, 0);
+    await mirror.backend.moderation.lists.apply({ ...change, addTo: 'blob', value: withheld.digest }, 0);
+    await mirror.reaches({ state: 'live' });
+    await stock(source.backend.stores, [banned, withheld, welcome]);
+    await mirror.reaches({ copied: 2, missingModules: 0 });
+    expect(await heldIds(mirror.stores)).toEqual([welcome.event.id]);
+  });
+
   it('grants no uploads', async () => {
     const mirror = await follower((await testServer()).relayUrl);
     expect((await upload(mirror.httpUrl, 'bytes')).status).toBe(403);

@@ -277,6 +277,13 @@ describe('a module', () => {
     expect(exitCodeOf(second, true)).toBe(1);
   });
 
+  it('is not taken to be lacking at a relay without blobs while its blob server is down', async () => {
+    const item = published('a', { urls: [(await deadServer()).url] });
+    const source = await mockRelay({ events: [item.event] });
+    source.blobs.set(item.digest, Buffer.from('<html>a relay</html>'));
+    expect((await (await testMirror()).run([source.url])).counts.modules).toEqual({ ...NONE, missing: 1 });
+  });
+
   it('is fetched again when its bytes were lost', async () => {
     const item = published('a');
     const source = await mockSource([item]);

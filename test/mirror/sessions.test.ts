@@ -87,7 +87,7 @@ describe('an archive', () => {
     }
   });
 
-  it('holds no session whose moves were cut short, by the source or by the quota', async () => {
+  it('holds no session whose moves were cut short', async () => {
     const source = await mockRelay({ hints: true });
     const game = signedGame({ rules: rules.event.id, timingRelay: source.url });
     source.events.push(rules.event, ...game.events);
@@ -96,11 +96,34 @@ describe('an archive', () => {
     const { run, stores } = await testMirror({ role: 'archive' });
     expect((await run([source.url], { selection })).unproven).toHaveLength(1);
     expect(await stores.log.has(game.session.id)).toBe(false);
+  });
 
-    source.intercept = undefined;
-    const small = await testMirror({ role: 'archive' }, 8000);
-    expect((await small.run([source.url], { selection })).counts.sessionEvents.refused).toBeGreaterThan(0);
-    expect(await small.stores.log.has(game.session.id)).toBe(false);
-    expect(await collect(small.stores.log.notes(ORIGIN_NOTES))).toEqual([]);
+  it('leaves out a game whose moves the source withholds, and copies the others', async () => {
+    const source = await mockRelay({ hints: true });
+    const games = [1, 2, 3].map((start) =>
+      signedGame({ rules: rules.event.id, timingRelay: source.url, start }),
+    );
+    const withheld = games[1]?.session.id;
+    source.events.push(rules.event, ...games.flatMap(({ events }) => events));
+    source.intercept = (frame, reply) =>
+      frame[0] === 'REQ' &&
+      frame[2]['#e']?.includes(withheld) &&
+      reply('CLOSED', frame[1], 'blocked: withheld');
+    const { run, stores } = await testMirror({ role: 'archive' });
+    const { gaps, counts } = await run([source.url], { selection });
+    expect(gaps).toContainEqual(expect.objectContaining({ state: 'missing', id: withheld }));
+    expect(counts.sessionEvents).toEqual({ ...NONE, copied: 17, missing: 1 });
+    expect(await heldIds(stores, { kinds: [3422] })).toEqual(
+      sortedIds(games.toSpliced(1, 1).map(({ session }) => session)),
+    );
+  });
+
+  it('records no origin for a session that it refuses', async () => {
+    const source = await mockRelay({ hints: true });
+    const { session, challenge } = signedGame({ rules: rules.event.id, timingRelay: source.url });
+    source.events.push(rules.event, { ...session, sig: challenge.sig });
+    const { run, stores } = await testMirror({ role: 'archive' });
+    expect((await run([source.url], { selection })).counts.sessionEvents).toEqual({ ...NONE, refused: 1 });
+    expect(await collect(stores.log.notes(ORIGIN_NOTES))).toEqual([]);
   });
 });
