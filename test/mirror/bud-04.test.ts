@@ -53,7 +53,7 @@ describe('PUT /mirror on the assembled server', () => {
     ];
     const statuses: number[] = [];
     for (const { url } of await Promise.all(origins)) statuses.push((await askToMirror(server, url)).status);
-    expect(statuses).toEqual([409, 502, 502, 502, 502]);
+    expect(statuses).toEqual([409, 502, 502, 502, 413]);
     expect((await server.backend.stores.blobs.totals()).blobs).toBe(0);
   });
 

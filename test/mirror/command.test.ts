@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { EXAMPLE_GAME, readExampleModule } from '../../rules/example-game.js';
-import { rulekeep, startCommand } from '../support/command.js';
+import { rulekeep, serveCommand, startCommand } from '../support/command.js';
 import { ruleSystem, ruleSystemTags, sha256 } from '../support/events.js';
 import { signedGame } from '../support/game.js';
 import { deadServer, mockHttp, statusServer } from '../support/mock-http.js';
@@ -145,4 +145,21 @@ describe('rulekeep mirror', () => {
       stderr: expect.stringContaining('mirror stopped'),
     });
   });
+});
+
+it('serve --mirror serves the modules of its source', async () => {
+  const source = await testServer();
+  const item = published('a');
+  await stock(source.backend.stores, [item]);
+  const server = await serveCommand([
+    '--data',
+    scratchDirectory(),
+    '--mirror',
+    source.httpUrl,
+    '--from',
+    alice.pubkey,
+  ]);
+  await server.waitFor(/mirror copied modules/);
+  expect((await fetch(`${server.httpUrl}/${item.digest}`)).status).toBe(200);
+  expect((await server.stop()).code).toBe(0);
 });

@@ -75,6 +75,21 @@ describe('a server that follows', () => {
     await mirror.reaches({ copied: 1, gaps: 1, missingModules: 1 });
   });
 
+  it('loses nothing when more arrives during a comparison than it will queue', async () => {
+    const [early, late] = [published('a').event, published('b').event];
+    const ballast = { ...serverList(bob, []), content: 'x'.repeat(1024 * 1024) };
+    const source = await mockRelay({ events: [early], hints: true });
+    let live = '';
+    source.intercept = ([verb, id, filter], reply) => {
+      if (verb === 'REQ' && filter.limit === 0) live = id;
+      if (verb !== 'REQ' || !filter.authors || source.events.includes(late)) return;
+      source.events.push(late);
+      for (const event of [late, ...Array(18).fill(ballast)]) reply('EVENT', live, event);
+    };
+    const mirror = await follower(source.url);
+    await expect.poll(() => heldIds(mirror.stores), PATIENT).toEqual(sortedIds([early, late]));
+  });
+
   it('tries a missing module until it appears', async () => {
     const late = published('a');
     const source = await mockRelay({ events: [late.event], hints: true });
