@@ -4,6 +4,7 @@ import { codeOf, EXIT_CODES, Failure, messageOf } from '../shared/failure.js';
 import { printable } from '../shared/printable.js';
 import { addConfigFlag } from './config-file.js';
 import { bindEnvironment } from './flags.js';
+import { muteCommitTraces } from './full-disk.js';
 import { VERSION } from './version.js';
 
 /** Each has a file in `commands/`. Only the one that is run gets loaded, which keeps start-up short. */
@@ -66,6 +67,7 @@ function exitCodeFor(error: unknown): number {
 
 // A reader that has gone, as `head` does, is no fault of ours, and a lost log must not stop a server.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+muteCommitTraces();
 
 try {
   await run(process.argv.slice(2));

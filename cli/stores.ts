@@ -11,6 +11,7 @@ import type { Clock } from '../shared/clock.js';
 import { codeOf, Failure, messageOf } from '../shared/failure.js';
 import type { Logger } from '../shared/logger.js';
 import { printable } from '../shared/printable.js';
+import { requireRoomForNewStore } from './full-disk.js';
 
 /** Where a deployment keeps its events and blobs. */
 export interface StoreLocation {
@@ -118,6 +119,7 @@ async function openEmbedded(options: StoreOptions): Promise<OpenedParts> {
   if (mustExist && !existsSync(join(directory, 'data.mdb')))
     throw new Failure('usage', `there is no store in ${data}`);
   await prepareDataDirectory(data);
+  await requireRoomForNewStore(data);
   const [{ LmdbLog }, { lmdbAudit }] = await Promise.all([
     import('../relay/store/lmdb-log.js'),
     import('../relay/store/lmdb-audit.js'),

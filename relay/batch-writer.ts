@@ -6,7 +6,7 @@ interface Waiting {
   reject(error: unknown): void;
 }
 
-/** Bounds how long one batch holds the main thread. An event weighs one for each index entry, roughly. */
+/** Bounds how long one batch holds the main thread. An event weighs one for each index entry and KiB, roughly. */
 const MAX_BATCH_WEIGHT = 4096;
 const EVENT_WEIGHT = 6;
 
@@ -48,7 +48,7 @@ export class BatchWriter {
   private takeBatch(): Waiting[] {
     let weight = 0;
     const last = this.waiting.findIndex(({ entry }) => {
-      weight += EVENT_WEIGHT + entry.event.tags.length;
+      weight += EVENT_WEIGHT + entry.event.tags.length + (entry.json.length >> 10);
       return weight >= MAX_BATCH_WEIGHT;
     });
     return this.waiting.splice(0, last < 0 ? this.waiting.length : last + 1);
