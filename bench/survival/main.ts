@@ -1,0 +1,43 @@
+// The survival campaign, against servers that it starts itself on loopback. Linux only. Run `npm run build` first.
+import { availableParallelism } from 'node:os';
+import { Argument, Command } from 'commander';
+import { badInputs } from './bad-inputs.js';
+import { crowd } from './crowd.js';
+import { fullDisk } from './full-disk.js';
+import { kills } from './kills.js';
+import { soak } from './soak.js';
+import { load, Trial } from './trial.js';
+
+const PARTS: Readonly<Record<string, (trial: Trial) => Promise<void>>> = {
+  kills,
+  disk: fullDisk,
+  inputs: badInputs,
+  crowd,
+  soak,
+};
+
+const command = new Command('npm run survive --')
+  .description('Kill, fill, fuzz and crowd rulekeep, and check what docs/guarantees.md promises.')
+  .addArgument(new Argument('[parts...]', 'all by default').choices(Object.keys(PARTS)))
+  .option('--seed <text>', 'decides every generated input', '1')
+  .option('--short', 'a few rounds of each, with no verdict on latency or on memory growth')
+  .option('--only <text>', 'only the cases whose name holds this')
+  .addHelpText('after', '\nExample:\n  npm run survive -- kills inputs --seed 7')
+  .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
+  .parse();
+const { seed, short = false, only } = command.opts<{ seed: string; short?: boolean; only?: string }>();
+if (process.platform !== 'linux') command.error('the campaign needs Linux, for /proc and unshare');
+
+console.log(`seed ${seed}, Node ${process.version}, ${availableParallelism()} cores`);
+let faults = 0;
+for (const [name, part] of Object.entries(PARTS)) {
+  if (command.args.length > 0 && !command.args.includes(name)) continue;
+  console.log(name);
+  const startMs = Date.now();
+  const trial = new Trial(name, { seed, isShort: short, only });
+  await trial.run(part);
+  trial.report(`${trial.faults} faults in ${Math.round((Date.now() - startMs) / 1000)} s, ${load()}`);
+  faults += trial.faults;
+}
+// A part that failed half-way may have left timers behind.
+process.exit(faults === 0 ? 0 : 1);
