@@ -63,7 +63,7 @@ aria-current="${String(chosen[field] === value)}">${value === undefined ? 'All' 
   return html`<div class="filters">
 <form class="search" role="search" action="${link(visit, '/')}">
 <input type="search" name="q" value="${q}" maxlength="${MAX_SEARCH_LENGTH}" aria-label="Search Rule Systems"
-placeholder="Words, an id, a digest or an npub">
+placeholder="Words, id, digest or npub">
 ${kept.map(([name, value]) => html`<input type="hidden" name="${name}" value="${value}">`)}
 <button class="primary">Search</button>
 </form>
@@ -83,7 +83,8 @@ function firstSteps({ parts, relayUrl }: Visit): Html {
 ${publishers.length === 0 && only !== 'relay' ? closed : ''}
 <p>Publish a game’s WebAssembly module with a key that may upload, and it appears here:</p>
 ${command('publish', 'game.wasm', '--relay', relayUrl, ...elsewhere, '--key', 'my.key')}
-<p>The operator can also keep copies of what another server holds, with <code>--mirror URL</code>.</p>
+${publishers.length > 0 && !only ? html`<p>At its start, <code>rulekeep serve</code> prints such a command for the example game.</p>` : ''}
+<p>The operator can also keep copies of what another server holds, with <code>--mirror URL --from KEY</code>.</p>
 </section>`;
 }
 

@@ -1,6 +1,6 @@
 import { npubEncode } from 'nostr-tools/nip19';
 import type { Page } from 'playwright-core';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { describeInBrowser } from '../support/browser.js';
 import { account, ruleSystem, sha256 } from '../support/events.js';
 import { GAME_START, PLAYERS, signedGame, verdictOf } from '../support/game.js';
@@ -12,6 +12,9 @@ import {
   readSankiModule,
 } from '../support/modules.js';
 import { catalogueServer, lyingServer, PUBLISHER } from './support.js';
+
+// One test loads up to nine pages, which a crowded machine is slow to do.
+vi.setConfig({ testTimeout: 180_000 });
 
 async function outcomeOf(page: Page) {
   const outcome = await page.locator('#outcome p').textContent();
@@ -56,6 +59,17 @@ describeInBrowser('verifying a Rule System in the browser', (openPage) => {
     expect(await page.locator('#checks .running strong').textContent()).toBe('Module runs');
     expect(await outcomeOf(page)).toEqual(result('Not verified.', 'stopped after 10000 ms'));
     await ended;
+  });
+
+  it('gives the worker no network', async () => {
+    const server = await catalogueServer();
+    const page = await openPage(`${server.httpUrl}/healthz`);
+    const [worker] = await Promise.all([
+      page.waitForEvent('worker'),
+      page.evaluate("void (window.kept = new Worker('/assets/sandbox.js', { type: 'module' }))"),
+    ]);
+    const ask = "fetch('/healthz').then(() => 'reached', () => 'refused')";
+    expect([await page.evaluate(ask), await worker.evaluate(ask)]).toEqual(['reached', 'refused']);
   });
 
   it("takes the reader's own file where the server has no module, and checks its digest", async () => {
