@@ -18,11 +18,13 @@ import {
 import { essenceOf, sniffType, startsLikeModule, WASM_TYPE } from './content-type.js';
 import { ModuleValidator } from './module-validator.js';
 import type { BlobSource, Staged, Staging } from './staging.js';
+import type { UnfinishedBlobs } from './unfinished.js';
 
 export interface BlobStoreParts {
   bytes: BlobBytes;
   index: BlobIndex;
   staging: Staging;
+  unfinished: UnfinishedBlobs;
   quota: BlobTotals;
   maxBlobBytes: number;
   logger: Logger;
@@ -100,7 +102,7 @@ export class BlobStore {
   }
 
   async #commit(staged: Staged, options: PutOptions): Promise<Stored> {
-    const { index, quota } = this.#parts;
+    const { index, quota, unfinished } = this.#parts;
     const { sha256, size } = staged;
     const known = await index.get(sha256);
     const type = known?.type ?? options.knownType ?? (await this.#typeOf(staged));
@@ -112,11 +114,16 @@ export class BlobStore {
     if (mustReserve && !(await index.reserve({ id, sha256, size, lifetimeMs: RESERVATION_MS }, quota))) {
       throw this.#quotaFailure(await index.totals());
     }
+    let healed: boolean | undefined;
     try {
-      const healed = await this.#placeOrHeal(staged, known !== undefined);
+      if (!known) await unfinished.add(sha256);
+      healed = await this.#placeOrHeal(staged, known !== undefined);
       const record = { sha256, size, type, uploaded: options.uploaded ?? unixSeconds() };
-      return { ...(await index.record(record, options.uploaders ?? [])), healed };
+      const recorded = await index.record(record, options.uploaders ?? []);
+      await unfinished.delete(sha256);
+      return { ...recorded, healed };
     } catch (error) {
+      if (healed === undefined) await unfinished.delete(sha256);
       // A reservation that cannot be released lapses.
       if (mustReserve) await index.release(id).catch(() => {});
       throw error;
@@ -226,12 +233,12 @@ export class BlobStore {
   }
 
   /**
-   * The digests of bytes without a record: a process died between the two writes, or is between them now.
-   * `put(read(sha256))` gives them one.
+   * The digests of bytes that may have lost their record; `put(read(sha256))` gives them one. What an unfinished
+   * `put` on this machine has left was never acknowledged, and is passed over.
    */
   async *unrecorded(): AsyncGenerator<string> {
     for await (const sha256 of guardedEach(this.#parts.bytes.digests())) {
-      if (!(await this.stat(sha256))) yield sha256;
+      if (!(await this.stat(sha256)) && !(await guarded(this.#parts.unfinished.has(sha256)))) yield sha256;
     }
   }
 

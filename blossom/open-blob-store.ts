@@ -8,6 +8,7 @@ import { BlobStore } from './blob-store.js';
 import { DiskBlobBytes } from './disk-blob-bytes.js';
 import { makeDurableDirectory, syncDirectory, unless } from './durable-files.js';
 import { Staging } from './staging.js';
+import { UnfinishedBlobs } from './unfinished.js';
 
 export interface BlobStoreOptions {
   /** Holds blobs on their way in, and the bytes and the index unless they are given. */
@@ -62,6 +63,7 @@ export async function openBlobStore(options: BlobStoreOptions): Promise<BlobStor
       bytes: options.bytes ?? (await DiskBlobBytes.open(directory)),
       index: options.index ?? (await openIndex(directory)),
       staging,
+      unfinished: new UnfinishedBlobs(join(directory, 'unfinished')),
       quota: { bytes: options.quotaBytes ?? Infinity, blobs: options.maxBlobs ?? Infinity },
       maxBlobBytes: options.maxBlobBytes ?? Infinity,
       logger: options.logger ?? silentLogger,

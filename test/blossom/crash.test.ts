@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
+import { DiskBlobBytes } from '../../blossom/disk-blob-bytes.js';
 import { serveCommand } from '../support/command.js';
 import { sha256 } from '../support/events.js';
 import { scratchDirectory } from '../support/scratch.js';
@@ -32,7 +33,9 @@ it('loses no acknowledged blob to kill -9, and keeps no partial one', async () =
   for (const digest of acknowledged) expect(await digestOf(await fetch(`${httpUrl}/${digest}`))).toBe(digest);
   const { store } = await openStore({ directory });
   const records = await collect(store.records());
-  for (const digest of [...records.map((record) => record.sha256), ...(await collect(store.unrecorded()))]) {
+  expect(await collect(store.unrecorded())).toEqual([]);
+  const placed = await collect((await DiskBlobBytes.open(directory)).digests());
+  for (const digest of [...records.map((record) => record.sha256), ...placed]) {
     expect(await store.audit(digest)).toBe('whole');
   }
   const bytes = records.reduce((sum, { size }) => sum + size, 0);

@@ -57,6 +57,7 @@ describeWith('unshare with user namespaces', canMount, 'a full disk', () => {
     }
     expect(outcomes).toEqual(new Set(['201', '507 the disk of the blob store is full or failing']));
     expect((await collect(store.records())).map((record) => record.sha256)).toEqual(acknowledged.sort());
+    expect(await collect(store.unrecorded())).toEqual([]);
     expect(await store.totals()).toMatchObject({ blobs: acknowledged.length });
     expect(stagedFiles(directory)).toEqual([]);
   });
