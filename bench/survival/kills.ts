@@ -11,6 +11,7 @@ import { KIB, type Trial, times, unlessHung } from './trial.js';
 const FLAGS: string[] = ['--rate-limit', '0'];
 /** Everything so far is read back after each kill, so a store is kept for this many only. */
 const ROUNDS_PER_STORE = 20;
+const STORES_AT_ONCE = 5;
 const NEW_MODULES = 8;
 const author = account('survivor');
 
@@ -183,18 +184,26 @@ export async function kills(trial: Trial): Promise<void> {
   const roundsPerStore = trial.size(ROUNDS_PER_STORE, victims.length);
   const cutShort = new Map(victims.map(([name]) => [name, 0]));
   let [rounds, acknowledged] = [0, 0];
-  for (let store = 1; store <= trial.size(10, 1); store++) {
-    await trial.case(`store ${store}.`, async (inner) => {
-      const deployment = new Deployment(inner);
-      await deployment.start('at the start');
-      for (const [name, kill] of times(roundsPerStore / victims.length, () => victims).flat()) {
-        const wasCut = await deployment[kill](`after kill ${++rounds} (${name})`);
-        cutShort.set(name, Number(cutShort.get(name)) + Number(wasCut));
-      }
-      await deployment.finish();
-      acknowledged += deployment.ledger.acknowledged.size;
-    });
-  }
+  const stores = times(trial.size(10, 1), (n) => `store ${String.fromCharCode(65 + n)}`).values();
+  const killOver = async (inner: Trial): Promise<void> => {
+    const deployment = new Deployment(inner);
+    await deployment.start('at the start');
+    for (const [round, [name, kill]] of times(roundsPerStore / victims.length, () => victims)
+      .flat()
+      .entries()) {
+      const wasCut = await deployment[kill](`after kill ${round + 1} (${name})`);
+      cutShort.set(name, Number(cutShort.get(name)) + Number(wasCut));
+      rounds++;
+    }
+    await deployment.finish();
+    acknowledged += deployment.ledger.acknowledged.size;
+    trial.report(`${inner.name} is done`);
+  };
+  await Promise.all(
+    times(STORES_AT_ONCE, async () => {
+      for (const store of stores) await trial.case(store, killOver);
+    }),
+  );
   trial.report(`${rounds} rounds, ${acknowledged} acknowledged events and blobs`);
   trial.report(
     `kills that cut work short: ${[...cutShort].map(([name, count]) => `${name} ${count}`).join(', ')}`,
