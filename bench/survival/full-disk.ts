@@ -89,7 +89,7 @@ async function fillAndFree(trial: Trial): Promise<void> {
 async function firstStart(trial: Trial): Promise<void> {
   const disk = await smallDisk(trial);
   let refused = 0;
-  for (let pages = 0, hasStarted = false; !hasStarted; pages += trial.size(8, 150)) {
+  for (let pages = 0, hasStarted = false; !hasStarted; pages += trial.size(32, 256)) {
     disk.leave(pages);
     await Server.start(trial, disk.data).then(
       async (server) => {
