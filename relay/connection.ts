@@ -62,7 +62,11 @@ export class Connection implements Peer {
     this.writes = new WriteRequests(parts, inflow, this.outbox);
     this.reads = new ReadRequests(parts, this, this.outbox);
     this.reconciliations = new Reconciliations(parts, this, this.outbox);
-    const tap = makeTap?.({ address, send: (frame) => socket.send(frame), drop: () => this.drop() });
+    const tap = makeTap?.({
+      address,
+      send: (frame) => this.outbox.sendPastTap(frame),
+      drop: () => this.drop(),
+    });
     this.outbox.tap = tap;
 
     // Pongs are output too, and a client could ask for them without reading.
@@ -96,10 +100,12 @@ export class Connection implements Peer {
   }
 
   close(reason: string): void {
+    this.outbox.flush();
     this.socket.close(GOING_AWAY, reason);
   }
 
   drop(): void {
+    this.outbox.flush();
     this.socket.terminate();
   }
 

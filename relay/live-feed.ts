@@ -3,13 +3,14 @@ import type { NostrEvent } from '../shared/event.js';
 import type { Filter } from '../shared/filter.js';
 import { ListenerIndex } from './listener-index.js';
 import type { StoreFaults } from './store-fault.js';
+import { toWire, type WireText } from './text-frames.js';
 import { isServed, type ReadContext } from './visibility.js';
 
 export interface LiveEvent {
   /** Absent for an ephemeral event. */
   seq: number | undefined;
   event: NostrEvent;
-  json: string;
+  text: WireText;
 }
 
 export interface Listener {
@@ -76,8 +77,12 @@ export class LiveFeed {
 
   private offer(seq: number | undefined, json: string): void {
     if (this.listeners.isEmpty) return;
-    const live: LiveEvent = { seq, json, event: JSON.parse(json) };
-    if (!isServed(live.event, this.context)) return;
-    for (const listener of this.listeners.candidatesFor(live.event)) listener.offer(live);
+    const event: NostrEvent = JSON.parse(json);
+    if (!isServed(event, this.context)) return;
+    let live: LiveEvent | undefined;
+    for (const listener of this.listeners.candidatesFor(event)) {
+      live ??= { seq, event, text: toWire(json) };
+      listener.offer(live);
+    }
   }
 }

@@ -4,6 +4,7 @@ import type { Refusal } from '../shared/refusal.js';
 import type { FrameTap } from './frame-tap.js';
 import type { Holder } from './held-bytes.js';
 import type { RelayParts } from './relay-parts.js';
+import { fromWire, textFrame, toWire, type WireText } from './text-frames.js';
 
 /** Above this, a stored answer waits for its reader. */
 const HIGH_WATER_BYTES = 256 * 1024;
@@ -14,8 +15,7 @@ export const MAX_TOTAL_BACKLOG_BYTES = 128 * 1024 * 1024;
 /** A connection's output. Frames of one turn leave in one write, and a reader that does not read is dropped. */
 export class Outbox implements Holder {
   tap: FrameTap | undefined;
-  private isCorked: boolean = false;
-  private corkedBytes: number = 0;
+  private unsent: string = '';
   private draining: Promise<void> | undefined;
 
   constructor(
@@ -38,14 +38,27 @@ export class Outbox implements Holder {
   }
 
   send(message: readonly unknown[]): void {
-    this.sendFrame(JSON.stringify(message));
+    this.sendFrame(toWire(JSON.stringify(message)));
+  }
+
+  sendPastTap(frame: string): void {
+    this.write(toWire(frame));
   }
 
   /** `json` is the event as it was serialized once, for all subscribers. */
-  sendEvent(framePrefix: string, json: string): void {
+  sendEvent(framePrefix: WireText, json: WireText): void {
     if (this.socket.readyState !== this.socket.OPEN) return;
     this.parts.stats.eventsSent++;
-    this.sendFrame(`${framePrefix}${json}]`);
+    this.sendFrame(`${framePrefix}${json}]` as WireText);
+  }
+
+  /** Call before closing the socket, which drops what this turn has gathered. */
+  flush(): void {
+    const { unsent } = this;
+    this.unsent = '';
+    if (unsent === '' || this.socket.readyState !== this.socket.OPEN) return;
+    this.stream.write(unsent, 'latin1');
+    this.checkBacklog();
   }
 
   /** Absent while there is room. Also resolves when the connection ends. */
@@ -80,32 +93,15 @@ export class Outbox implements Holder {
     return this.stream.destroyed ? 0 : this.stream.writableLength;
   }
 
-  private sendFrame(frame: string): void {
-    if (this.tap) this.tap.outbound(frame, () => this.write(frame));
+  private sendFrame(frame: WireText): void {
+    if (this.tap) this.tap.outbound(fromWire(frame), () => this.write(frame));
     else this.write(frame);
   }
 
-  private write(frame: string): void {
-    if (this.socket.readyState !== this.socket.OPEN) return;
-    if (!this.isCorked) {
-      this.isCorked = true;
-      this.stream.cork();
-      process.nextTick(() => {
-        this.isCorked = false;
-        this.flush();
-      });
-    }
-    this.socket.send(frame);
+  private write(frame: WireText): void {
+    if (this.unsent === '') process.nextTick(() => this.flush());
+    this.unsent += textFrame(frame);
     // One event can go to every subscription of every connection within a turn, so the bounds cannot wait for its end.
-    this.corkedBytes += frame.length;
-    if (this.corkedBytes < FLUSH_BYTES) return;
-    this.flush();
-    this.stream.cork();
-  }
-
-  private flush(): void {
-    this.corkedBytes = 0;
-    this.stream.uncork();
-    this.checkBacklog();
+    if (this.unsent.length >= FLUSH_BYTES) this.flush();
   }
 }

@@ -5,12 +5,13 @@ import type { RelayContext } from './context.js';
 import { EVENTS_PER_READ, type Listener, type LiveEvent, type LiveFeed } from './live-feed.js';
 import type { Outbox } from './outbox.js';
 import { type Reader, sendStored } from './stored-answer.js';
+import { toWire, type WireText } from './text-frames.js';
 import { isServed, mayRead } from './visibility.js';
 
 /** One REQ: the stored events up to a head, EOSE, and then everything after it, with no gap and no repeat. */
 export class Subscription implements Listener, Reader {
   isCancelled: boolean = false;
-  private readonly framePrefix: string;
+  private readonly framePrefix: WireText;
   /** Stored events up to here have been dealt with. Absent until the subscription is live. */
   private liveAfter: number | undefined;
   /** The last match that the feed offered before the subscription was live. */
@@ -22,23 +23,23 @@ export class Subscription implements Listener, Reader {
     readonly keys: ReadonlySet<string>,
     private readonly outbox: Outbox,
   ) {
-    this.framePrefix = `["EVENT",${JSON.stringify(id)},`;
+    this.framePrefix = toWire(`["EVENT",${JSON.stringify(id)},`);
   }
 
   send(json: string): void {
-    if (!this.isCancelled) this.outbox.sendEvent(this.framePrefix, json);
+    this.deliver(toWire(json));
   }
 
   drained(): Promise<void> | undefined {
     return this.outbox.drained();
   }
 
-  offer({ seq, event, json }: LiveEvent): void {
+  offer({ seq, event, text }: LiveEvent): void {
     if (!this.wants(event)) return;
     // An ephemeral event cannot be fetched later, so it goes out even before EOSE.
-    if (seq === undefined) this.send(json);
+    if (seq === undefined) this.deliver(text);
     else if (this.liveAfter === undefined) this.lastMissed = seq;
-    else if (seq > this.liveAfter) this.send(json);
+    else if (seq > this.liveAfter) this.deliver(text);
   }
 
   /** Listens before it takes the head, so that the feed cannot pass an event unnoticed. */
@@ -60,6 +61,10 @@ export class Subscription implements Listener, Reader {
       await (this.drained() ?? nextTurn());
     }
     this.liveAfter = position;
+  }
+
+  private deliver(text: WireText): void {
+    if (!this.isCancelled) this.outbox.sendEvent(this.framePrefix, text);
   }
 
   private wants(event: NostrEvent): boolean {
