@@ -47,14 +47,29 @@ export function encodeTail(head: EventHead): string {
   return timeKey(head.created_at) + head.id + details + expiry;
 }
 
+// Several times faster than `parseInt` of a slice, which is most of what a COUNT would cost.
+function numberAt(hex: string, start: number, digits: number): number {
+  let value = 0;
+  for (let at = start; at < start + digits; at++) {
+    const code = hex.charCodeAt(at);
+    value = value * 16 + (code & 15) + 9 * (code >> 6);
+  }
+  return value;
+}
+
 export function decodeTail(tail: string): EventHead {
+  return decodeKey(tail, 0);
+}
+
+/** `start` is the length of the key's prefix. */
+export function decodeKey(key: string, start: number): EventHead {
   return {
-    created_at: MAX_TIME - Number.parseInt(tail.slice(0, 12), 16),
-    id: tail.slice(12, 76),
-    kind: Number.parseInt(tail.slice(76, 80), 16),
-    seq: Number.parseInt(tail.slice(80, 92), 16),
-    bytes: Number.parseInt(tail.slice(92, 100), 16),
-    expiresAt: tail.length > 100 ? Number.parseInt(tail.slice(100), 16) : undefined,
+    created_at: MAX_TIME - numberAt(key, start, TIME_DIGITS),
+    id: key.slice(start + 12, start + 76),
+    kind: numberAt(key, start + 76, 4),
+    seq: numberAt(key, start + 80, 12),
+    bytes: numberAt(key, start + 92, 8),
+    expiresAt: key.length > start + 100 ? numberAt(key, start + 100, TIME_DIGITS) : undefined,
   };
 }
 

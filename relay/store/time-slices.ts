@@ -3,7 +3,9 @@ const SLICE_MS = 2;
 /** Gives all scans together a short slice of each turn of the event loop, so that writes never wait long. */
 export class TimeSlices {
   private sliceEndsAt: number | undefined;
-  private readonly waiting: (() => void)[] = [];
+  private readonly short: (() => void)[] = [];
+  private readonly long: (() => void)[] = [];
+  private prefersLong: boolean = false;
 
   isSpent(): boolean {
     const now = performance.now();
@@ -12,16 +14,18 @@ export class TimeSlices {
     return false;
   }
 
-  /** Call when `isSpent`. Scans take turns, in order. */
-  next(): Promise<void> {
-    return new Promise((resolve) => this.waiting.push(resolve));
+  /** Call when `isSpent`. Long scans share every other slice, so that a crowd of them delays a short one little. */
+  next(isLong: boolean = false): Promise<void> {
+    return new Promise((resolve) => (isLong ? this.long : this.short).push(resolve));
   }
 
   private begin(now: number): void {
     this.sliceEndsAt = now + SLICE_MS;
     setImmediate(() => {
       this.sliceEndsAt = undefined;
-      const resume = this.waiting.shift();
+      this.prefersLong = !this.prefersLong;
+      const resume =
+        (this.prefersLong ? this.long.shift() : undefined) ?? this.short.shift() ?? this.long.shift();
       if (!resume) return;
       this.begin(performance.now());
       resume();
