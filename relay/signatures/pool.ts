@@ -22,9 +22,15 @@ const MAX_BATCHES_PER_THREAD = 2;
 /** So few checks on a quiet server are done sooner on the spot than by waking a thread. */
 const MAX_INLINE_JOBS = 2;
 
+/** A malformed event's claim is all zeros, which is no key. It can neither pass nor displace its neighbours. */
 function claimsOf(jobs: readonly Pick<Job, 'event'>[]): Uint8Array {
-  const claims = Buffer.allocUnsafeSlow(jobs.length * CLAIM_BYTES);
-  claims.write(jobs.map(({ event }) => event.id + event.pubkey + event.sig).join(''), 'hex');
+  const claims = Buffer.alloc(jobs.length * CLAIM_BYTES);
+  for (const [index, { event }] of jobs.entries()) {
+    const { id, pubkey, sig } = event;
+    const start = index * CLAIM_BYTES;
+    if (id.length !== 64 || pubkey.length !== 64 || sig.length !== 128) continue;
+    if (claims.write(id + pubkey + sig, start, 'hex') < CLAIM_BYTES) claims.fill(0, start);
+  }
   return claims;
 }
 
@@ -32,7 +38,7 @@ function settle(jobs: readonly Job[], verdicts: Uint8Array): void {
   for (const [index, job] of jobs.entries()) job.resolve(verdicts[index] === 1);
 }
 
-/** Checks the signatures of shape-checked events. Threads start when there is work for them. */
+/** Checks signatures, not ids. Threads start when there is work for them. */
 export class SignaturePool {
   private loaded: Verifier | undefined;
   private readonly threads: Set<Thread> = new Set();
