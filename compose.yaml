@@ -57,6 +57,69 @@ services:
       rulekeep:
         condition: service_healthy
 
+  # The cluster profile: docker compose --profile cluster up -d cluster. It needs CLUSTER_SECRET: see docs/cluster.md.
+  cluster:
+    <<: *caddy
+    profiles: [cluster]
+    environment:
+      DOMAIN: ${DOMAIN:-localhost}
+    volumes: ['caddy:/data', './deploy/cluster.Caddyfile:/etc/caddy/Caddyfile:ro']
+    depends_on: [node1, node2, node3]
+
+  node1: &node
+    <<: *rulekeep
+    profiles: [cluster]
+    environment:
+      <<: *environment
+      RULEKEEP_DATABASE: postgres://rulekeep:${CLUSTER_SECRET:-}@postgres/rulekeep
+      RULEKEEP_BLOBS: s3://rulekeep?endpoint=http://s3:8333
+      AWS_ACCESS_KEY_ID: rulekeep
+      AWS_SECRET_ACCESS_KEY: ${CLUSTER_SECRET:-}
+    volumes: ['/data']
+    depends_on:
+      postgres:
+        condition: service_healthy
+      bucket:
+        condition: service_completed_successfully
+  node2: *node
+  node3: *node
+
+  postgres:
+    image: postgres:18
+    profiles: [cluster]
+    restart: unless-stopped
+    command: [postgres, -c, shared_buffers=1GB, -c, max_wal_size=4GB]
+    environment:
+      POSTGRES_USER: rulekeep
+      POSTGRES_PASSWORD: ${CLUSTER_SECRET:-}
+    volumes: ['postgres:/var/lib/postgresql']
+    healthcheck:
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, rulekeep]
+      interval: 5s
+      start_period: 60s
+
+  s3:
+    image: chrislusf/seaweedfs:4.18
+    profiles: [cluster]
+    restart: unless-stopped
+    command: [server, -s3, -ip=s3, -master.peers=none, -master.telemetry=false]
+    environment:
+      AWS_ACCESS_KEY_ID: rulekeep
+      AWS_SECRET_ACCESS_KEY: ${CLUSTER_SECRET:-}
+    volumes: ['s3:/data']
+
+  # Makes the bucket, and has its writes synced before they are acknowledged.
+  bucket:
+    image: chrislusf/seaweedfs:4.18
+    profiles: [cluster]
+    restart: on-failure
+    entrypoint: [sh, -c]
+    command:
+      - >-
+        printf '%s\n' 's3.bucket.create -name rulekeep' 'fs.configure -locationPrefix=/buckets/rulekeep/ -fsync -apply'
+        | weed shell -master=s3:9333 -filer=s3:8888
+    depends_on: [s3]
+
 networks:
   default:
     ipam:
@@ -67,3 +130,5 @@ networks:
 volumes:
   data:
   caddy:
+  postgres:
+  s3:

@@ -107,7 +107,7 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
   };
   const scrubber = startScrubber(stores.blobs, { logger });
   closers.push(scrubber.stop, () => relay.close());
-  const readiness = readinessOf(stores);
+  const readiness = readinessOf(stores, options.only);
   return {
     ...common,
     options,

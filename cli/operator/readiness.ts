@@ -1,4 +1,5 @@
 import { messageOf } from '../../shared/failure.js';
+import type { ServerOptions } from '../server-options.js';
 import type { Stores } from '../stores.js';
 
 /** Anyone may ask, so an answer is reused for this long and the stores are not asked each time. */
@@ -7,14 +8,14 @@ const FRESH_MS = 500;
 /** Gives the reason why this node should get no traffic, or nothing. */
 export type Readiness = () => Promise<string | undefined>;
 
-export function readinessOf(stores: Stores): Readiness {
+export function readinessOf(stores: Stores, only: ServerOptions['only']): Readiness {
   let answer: Promise<string | undefined> | undefined;
   let staleAtMs = 0;
   return () => {
     if (answer && performance.now() < staleAtMs) return answer;
     staleAtMs = Number.POSITIVE_INFINITY;
     answer = stores
-      .ping()
+      .ping(only)
       .then(() => stores.log.clockFault(), messageOf)
       .finally(() => {
         staleAtMs = performance.now() + FRESH_MS;
