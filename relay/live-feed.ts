@@ -19,6 +19,8 @@ export interface Listener {
 }
 
 export const EVENTS_PER_READ = 64;
+/** One event can have very many listeners. What a slice leaves is read again in the next turn. */
+const SLICE_MS = 5;
 const RETRY_MS = 250;
 
 /** Follows the log and offers each new event to its listeners, so one node and many behave alike. */
@@ -59,9 +61,11 @@ export class LiveFeed {
       while (this.isBehind) {
         this.isBehind = false;
         const events = await this.context.log.since(this.position, EVENTS_PER_READ);
+        const sliceEndsAt = performance.now() + SLICE_MS;
         for (const { seq, json } of events) {
           this.position = seq;
           this.offer(seq, json);
+          if (performance.now() > sliceEndsAt) break;
         }
         if (events.length === 0) continue;
         this.isBehind = true;

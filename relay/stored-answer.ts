@@ -58,6 +58,8 @@ async function sendMatches(
     for await (const portion of readInPortions(log, heads)) {
       if (reader.isCancelled) return true;
       for (const { json } of portion) reader.send(json);
+      // A scan that waits must not keep alive what it has sent.
+      portion.length = 0;
       await reader.drained();
     }
     if (hasMore || reader.isCancelled) return true;
