@@ -142,11 +142,16 @@ start_s3() {
 }
 
 stop_s3() {
-  local signal=KILL
+  local ports port deadline=$SECONDS
   s3_runs || return 0
-  [[ $1 != stop ]] || signal=TERM
-  kill "-$signal" "$(cat "$state/s3/pid")"
-  while s3_runs; do sleep 0.1; done
+  # Left to itself, the server takes half a minute to end.
+  if [[ $1 == stop ]]; then kill "$(cat "$state/s3/pid")" && deadline=$((SECONDS + 5)); fi
+  while s3_runs; do
+    ((SECONDS < deadline)) || kill -KILL "$(cat "$state/s3/pid")" 2>/dev/null || true
+    sleep 0.1
+  done
+  read -r _ ports <"$state/s3.settings"
+  for port in $ports; do rm -f /tmp/seaweedfs-*-grpc-"$port".sock; done
 }
 
 [[ $# == 1 || $# == 2 ]] || usage

@@ -3,7 +3,7 @@ import type pg from 'pg';
 import type { Clock } from '../../shared/clock.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import type { Sql, SqlSchema } from '../../shared/sql.js';
-import { describeDatabase } from './postgres-address.js';
+import { connectionStringOf, describeDatabase } from './postgres-address.js';
 import { Heartbeat } from './postgres-heartbeat.js';
 import { type PoolMonitor, PostgresPool } from './postgres-pool.js';
 
@@ -50,7 +50,7 @@ export class PostgresDatabase {
     clock: Clock,
   ) {
     const config: pg.ClientConfig = {
-      connectionString: url,
+      connectionString: connectionStringOf(url),
       application_name: 'rulekeep',
       keepAlive: true,
       stream: () => this.newSocket(),

@@ -58,7 +58,7 @@ describe('a store that is named wrongly', () => {
 
   it('gets one line when nothing answers there', async () => {
     const { port } = await deadServer();
-    const flags = ['--database', `postgres://me:${SECRET}@127.0.0.1:${port}/db`];
+    const flags = ['--database', `postgres://me:${SECRET}@127.0.0.1:${port}/db?sslmode=require`];
     await expectOneLine(flags, 3, new RegExp(`cannot use the database postgres://127.0.0.1:${port}/db: `));
   });
 });

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, onTestFinished } from 'vitest';
 import { type EventLog, MAX_SINCE_BYTES, NO_QUOTA } from '../../relay/store/event-log.js';
@@ -50,6 +51,47 @@ describeWithServices('the tables in PostgreSQL', () => {
     const url = await newDatabase();
     await expect(openLog(url, { mustExist: true })).rejects.toThrow(/there is no store in postgres:/);
     expect(await runSql(url, 'SELECT 1 FROM pg_tables WHERE schemaname = current_schema()')).toEqual([]);
+  });
+
+  it('are read by their indexes, even with plans that were made while they were empty', async () => {
+    const url = await newDatabase();
+    const name = randomUUID();
+    const log = await openLog(`${url}&application_name=${name}`);
+    await runSql(url, 'ANALYZE rulekeep_events, rulekeep_index, rulekeep_notes');
+    const use = async (round: number) => {
+      const profile = entry({ kind: 0, created_at: round });
+      const request = entry({ kind: 5, tags: [['e', sha256(`${round}`)]] });
+      await log.append([profile, request], NO_QUOTA);
+      await Promise.all([log.has(request.event.id), log.since(0, 5), log.expired(99, 5)]);
+      const { id, pubkey } = profile.event;
+      for (const filter of [
+        {},
+        { ids: [id] },
+        { kinds: [1], since: 11 },
+        { authors: [pubkey] },
+        { '#t': ['x'] },
+      ]) {
+        await collect(storedEvents(log, { ...filter, limit: 5 }));
+      }
+    };
+    await use(1);
+    await log.append(
+      range(2000).map((n) => entry({ content: `${n}`, tags: [['t', 'x']] })),
+      NO_QUOTA,
+    );
+    await use(2);
+    await log.close();
+    const mine = `schemaname = current_schema() AND relname IN ('rulekeep_events', 'rulekeep_index')`;
+    const counts = `SELECT sum(n_tup_ins)::int AS written,
+      (sum(seq_tup_read) + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE ${mine}))::int AS read
+      FROM pg_stat_user_tables WHERE ${mine}`;
+    // Each connection reports its counts when it ends.
+    const connected = `SELECT FROM pg_stat_activity WHERE application_name = '${name}'`;
+    await eventually(async () => expect(await runSql(url, connected)).toEqual([]));
+    const [{ written, read }] = await runSql(url, counts);
+    expect(written).toBeGreaterThan(12_000);
+    expect(read).toBeGreaterThan(40);
+    expect(read).toBeLessThan(500);
   });
 
   it('are audited and rebuilt from the events', async () => {
