@@ -70,6 +70,13 @@ function command(...flags: string[]): Promise<number> {
   );
 }
 
+function importing(): Promise<number> {
+  const script = `const start = performance.now();
+    await import(${JSON.stringify(LIBRARY)});
+    console.log(performance.now() - start);`;
+  return withNode(['--input-type=module', '-e', script], async (line) => Number(line));
+}
+
 /** The code is cold here, and the call alone is timed. */
 function firstCall(): Promise<number> {
   const script = `const { startDev } = await import(${JSON.stringify(LIBRARY)});
@@ -90,6 +97,7 @@ const cases: [name: string, budgetMs: number | undefined, measure: () => Promise
     undefined,
     () => withNode(['-p', '1'], async (_, start) => performance.now() - start),
   ],
+  ['importing the package', undefined, importing],
   ['startDev(), first call', IN_PROCESS_BUDGET_MS, firstCall],
   ['startDev(), later calls', IN_PROCESS_BUDGET_MS, () => inProcess({})],
   ['startDev({tls}), later calls', IN_PROCESS_BUDGET_MS, () => inProcess({ tls: true, caDirectory })],

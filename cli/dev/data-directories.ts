@@ -1,7 +1,7 @@
 import { mkdir, readdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { openBlobStore } from '../../blossom/open-blob-store.js';
-import type { LmdbLog } from '../../relay/store/lmdb-log.js';
+import { LmdbLog } from '../../relay/store/lmdb-log.js';
 import { Failure } from '../../shared/failure.js';
 import { prepareDataDirectory, type Stores } from '../stores.js';
 
@@ -9,10 +9,11 @@ const MARK = 'made-by-rulekeep-dev';
 
 /** Writes a data directory that holds what the stores hold now. They go on taking writes. */
 export async function copyStores({ log, blobs }: Stores, directory: string): Promise<void> {
+  if (!(log instanceof LmdbLog)) throw new Error('only the embedded store can be copied');
   const events = join(directory, 'events');
   await mkdir(events, { recursive: true });
   // Events first, so that every module they name is among the blobs.
-  await (log as LmdbLog).tables.root.backup(events, true);
+  await log.tables.root.backup(events, true);
   const copy = await openBlobStore({ directory: join(directory, 'blobs') });
   try {
     for await (const { sha256, type, uploaded } of blobs.records()) {
