@@ -24,5 +24,7 @@ export function muteCommitTraces(): void {
     const [error] = values;
     const isSystemError = error instanceof Error && 'code' in error && typeof error.code === 'number';
     if (!(isSystemError && /lmdb[\\/]write\.js/.test(error.stack ?? ''))) print(...values);
+    // Its native part has printed a line without an end, which would swallow the next entry of our log.
+    else if (error.message.includes('Attempting to write page')) process.stderr.write('\n');
   };
 }
