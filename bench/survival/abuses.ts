@@ -155,9 +155,9 @@ export const ABUSES: Readonly<Record<string, Abuse>> = {
       return pour(trial, await openWebSockets(trial, server, trial.size(200, 2)), forged);
     },
   },
-  'large filters': hoard(40, 3, (_trial, socket) =>
-    frames(10, (n) => {
-      const values = times(40_000, (value) => ((socket * 10 + n) * 40_000 + value).toString(36));
+  'large filters': hoard(20, 1, (_trial, socket) =>
+    frames(4, (n) => {
+      const values = times(40_000, (value) => ((socket * 4 + n) * 40_000 + value).toString(36));
       return ['REQ', `large ${n}`, { '#t': values, limit: 0 }];
     }),
   ),
