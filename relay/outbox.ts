@@ -16,6 +16,7 @@ export const MAX_TOTAL_BACKLOG_BYTES = 128 * 1024 * 1024;
 export class Outbox implements Holder {
   tap: FrameTap | undefined;
   private unsent: string = '';
+  private burstBytes: number = 0;
   private draining: Promise<void> | undefined;
 
   constructor(
@@ -102,6 +103,20 @@ export class Outbox implements Holder {
     if (this.unsent === '') process.nextTick(() => this.flush());
     this.unsent += textFrame(frame);
     // One event can go to every subscription of every connection within a turn, so the bounds cannot wait for its end.
-    if (this.unsent.length >= FLUSH_BYTES) this.flush();
+    if (this.unsent.length >= FLUSH_BYTES) this.flushEarly();
+  }
+
+  /** The rest of a long burst waits uncopied until the turn ends, so a reader that is dropped for it costs little. */
+  private flushEarly(): void {
+    const before = this.burstBytes;
+    this.burstBytes += this.unsent.length;
+    this.flush();
+    if (before === 0) process.nextTick(() => this.endBurst());
+    if (before < HIGH_WATER_BYTES && this.burstBytes >= HIGH_WATER_BYTES) this.stream.cork();
+  }
+
+  private endBurst(): void {
+    if (this.burstBytes >= HIGH_WATER_BYTES) this.stream.uncork();
+    this.burstBytes = 0;
   }
 }

@@ -1,7 +1,7 @@
 import type { Filter } from '../shared/filter.js';
 import { retentionOf } from '../shared/retention.js';
 import type { RelayContext } from './context.js';
-import type { EventHead } from './store/event-log.js';
+import type { EventHead, StoredEvent } from './store/event-log.js';
 import { readInPortions } from './store/queries.js';
 import { scanVisible } from './visibility.js';
 
@@ -21,6 +21,11 @@ export const MAX_UNION_COUNT = 1_000_000;
 function readsWholeSessions(filter: Filter, sessionKinds: ReadonlySet<number>): boolean {
   if (filter.limit !== undefined || !filter.kinds || !filter.tags.has('e')) return false;
   return [...filter.kinds].every((kind) => sessionKinds.has(kind));
+}
+
+/** A scan that waits must not keep alive what it has sent, not even in a variable of its loop. */
+function sendAndForget(portion: StoredEvent[], reader: Reader): void {
+  for (const { json } of portion.splice(0)) reader.send(json);
 }
 
 /** Sends one filter's matches, and says whether it left any out. */
@@ -57,9 +62,7 @@ async function sendMatches(
     }
     for await (const portion of readInPortions(log, heads)) {
       if (reader.isCancelled) return true;
-      for (const { json } of portion) reader.send(json);
-      // A scan that waits must not keep alive what it has sent.
-      portion.length = 0;
+      sendAndForget(portion, reader);
       await reader.drained();
     }
     if (hasMore || reader.isCancelled) return true;
