@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { schnorr } from '@noble/curves/secp256k1.js';
 import { nsecEncode } from 'nostr-tools/nip19';
@@ -16,7 +16,7 @@ function dereference(reference: string): string {
     variable === undefined && existsSync(reference)
       ? readSmallFile(reference, 'key file')
       : process.env[variable ?? reference];
-  if (text !== undefined) return text.replace(/^\s*#.*$/gm, '');
+  if (typeof text === 'string') return text.replace(/^\s*#.*$/gm, '');
   if (variable !== undefined) throw new Failure('usage', `the variable ${variable} is not set`);
   throw new Failure(
     'usage',
@@ -42,9 +42,21 @@ export function secretKeyFlag(text: string): Uint8Array {
   return parseSecretKey(LITERAL.test(text) ? text : findKey(dereference(text), [NSEC, NPUB, HEX]));
 }
 
+/** Hex does not say which half of a pair it is, so the file that holds it has to. */
+function isKeptSecret(path: string): boolean {
+  const file = existsSync(path) ? statSync(path) : undefined;
+  return file?.isFile() === true && (/\.key$/i.test(path) || (file.mode & 0o077) === 0);
+}
+
 /** Hex or `npub`, or a file or variable that holds one. An `nsec` stands for its public key. */
 export function publicKeyFlag(text: string): string {
   const key = findKey(LITERAL.test(text) ? text : dereference(text), [NSEC, NPUB, HEX]);
+  if (!key.startsWith('n') && !LITERAL.test(text) && isKeptSecret(text)) {
+    throw new Failure(
+      'usage',
+      'the hex in that file may be a secret key, which would be shown; give the npub',
+    );
+  }
   return key.startsWith('nsec') ? publicKeyOf(parseSecretKey(key)) : parsePublicKey(key);
 }
 

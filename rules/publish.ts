@@ -37,12 +37,13 @@ export type PublishResult =
 export const DEFAULT_BITS = 20;
 /** About a minute of work. A relay that asks for more does not get it without the user's word. */
 const MAX_UNASKED_BITS = 26;
+/** The first is rulekeep's own, since it can ask more of a Rule System than of other kinds. */
+const POW_LIMITS: readonly string[] = ['min_rule_system_pow_difficulty', 'min_pow_difficulty'];
 
 async function bitsToMine(job: PublishJob): Promise<number> {
   const minimums = await Promise.all(
     job.relays.map(
-      async (relay) =>
-        (await announcedLimit(parseServerUrl(relay), 'min_pow_difficulty', fetchOptionsOf(job))) ?? 0,
+      async (relay) => (await announcedLimit(parseServerUrl(relay), POW_LIMITS, fetchOptionsOf(job))) ?? 0,
     ),
   );
   const needed = Math.max(...minimums);

@@ -5,10 +5,10 @@ import { type FetchOptions, fetchBytes } from './guarded-fetch.js';
 const MAX_DOCUMENT_BYTES = 256 * 1024;
 const TIMEOUT_MS = 5_000;
 
-/** A number from the `limitation` of a relay's NIP-11 document. The document is optional, so this never fails. */
+/** The first of these numbers in the `limitation` of a relay's NIP-11 document. That is optional, so this never fails. */
 export async function announcedLimit(
   relay: ServerUrl,
-  name: 'max_limit' | 'min_pow_difficulty',
+  names: readonly string[],
   options: FetchOptions,
 ): Promise<number | undefined> {
   try {
@@ -19,8 +19,8 @@ export async function announcedLimit(
       totalTimeoutMs: TIMEOUT_MS,
     });
     const document: unknown = JSON.parse(new TextDecoder().decode(bytes));
-    const limit = isRecord(document) && isRecord(document.limitation) ? document.limitation[name] : undefined;
-    return isIntegerUpTo(limit, Number.MAX_SAFE_INTEGER) ? limit : undefined;
+    const limits = isRecord(document) && isRecord(document.limitation) ? document.limitation : {};
+    return names.map((name) => limits[name]).find((limit) => isIntegerUpTo(limit, Number.MAX_SAFE_INTEGER));
   } catch {
     return undefined;
   }

@@ -139,6 +139,12 @@ export async function gatherSession(
       "the timing relay is not a wss:// address, so Sashité's clients would refuse this game",
     );
   }
+  if (session.start > session.createdAt) {
+    const delay = session.start - session.createdAt;
+    gatherer.notes.push(
+      `start_at starts the clocks ${delay} s late; a client that ignores it may reach another verdict`,
+    );
+  }
 
   const siblings = await gatherer.all(
     { kinds: [Kind.gameSession], authors: founding.founders, '#e': [founding.id] },

@@ -7,8 +7,8 @@ import { Kind } from '../../shared/kinds.js';
 import { printable } from '../../shared/printable.js';
 import { parseServerUrl, type ServerUrl } from '../../shared/server-url.js';
 import { signEvent } from '../../shared/signature.js';
-import { addExample } from '../flags.js';
-import { secretKeyFlag } from '../keys.js';
+import { addExample, parseSetting } from '../flags.js';
+import { publicKeyFlag, secretKeyFlag } from '../keys.js';
 import { METHOD_NAMES } from '../operator/management-methods.js';
 import { MANAGEMENT_TYPE } from '../operator/management-route.js';
 
@@ -20,7 +20,8 @@ interface AdminFlags {
 
 const TIMEOUT_MS = 30_000;
 
-async function call({ relay, key }: AdminFlags, body: string): Promise<unknown> {
+async function call({ relay, key }: AdminFlags, method: string, params: unknown[]): Promise<unknown> {
+  const body = JSON.stringify({ method, params });
   const tags = [
     ['u', relay.http],
     ['method', 'POST'],
@@ -39,7 +40,11 @@ async function call({ relay, key }: AdminFlags, body: string): Promise<unknown> 
     throw new Failure('unavailable', `cannot reach ${relay.http}: ${messageOf(error.cause ?? error)}`);
   });
   const answer: unknown = await response.json().catch(() => undefined);
-  if (isRecord(answer) && answer.error) throw new Failure('failed', `the relay refused: ${answer.error}`);
+  if (isRecord(answer) && answer.error) {
+    // Another relay may have more methods, so an unknown one is a wrong call only once it is refused.
+    const kind = METHOD_NAMES.includes(method) || method === 'supportedmethods' ? 'failed' : 'usage';
+    throw new Failure(kind, `the relay refused: ${answer.error}`);
+  }
   if (response.ok && isRecord(answer)) return answer.result;
   throw new Failure('unavailable', `${relay.http} gave no management answer (HTTP ${response.status})`);
 }
@@ -51,14 +56,19 @@ function describe(result: unknown): string[] {
     : result.map((item) => (isRecord(item) ? Object.values(item).join('  ') : String(item)));
 }
 
-async function admin(method: string, words: string[], flags: AdminFlags): Promise<void> {
-  const [subject, ...reason] = words;
-  const isKind = method.endsWith('kind') && /^\d+$/.test(subject ?? '');
-  const params = [isKind ? Number(subject) : subject, reason.join(' ') || undefined].filter(
-    (param) => param !== undefined,
-  );
+function subjectOf(method: string, text: string): string | number {
+  if (method.endsWith('pubkey') && METHOD_NAMES.includes(method))
+    return parseSetting(method, () => publicKeyFlag(text));
+  return method.endsWith('kind') && /^\d+$/.test(text) ? Number(text) : text;
+}
+
+async function admin(name: string, words: string[], flags: AdminFlags): Promise<void> {
   if (/nsec1/i.test(words.join())) throw new Failure('usage', 'that is a secret key (nsec); give its npub');
-  const result = await call(flags, JSON.stringify({ method: method.toLowerCase(), params }));
+  const method = name.toLowerCase();
+  const [subject, ...reason] = words;
+  const params: unknown[] = subject === undefined ? [] : [subjectOf(method, subject)];
+  if (reason.join('') !== '') params.push(reason.join(' '));
+  const result = await call(flags, method, params);
   console.log(
     flags.json
       ? JSON.stringify(result)

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { npubEncode, nsecEncode } from 'nostr-tools/nip19';
-import { codeOf, Failure } from '../../shared/failure.js';
+import { codeOf, Failure, messageOf } from '../../shared/failure.js';
 import { publicKeyOf } from '../../shared/signature.js';
 import { addExample } from '../flags.js';
 import { newSecretKey, saveSecretKey } from '../keys.js';
@@ -10,11 +10,17 @@ interface KeygenFlags {
   json?: boolean;
 }
 
+const WRITE_FAULTS: Readonly<Record<string, string>> = {
+  EEXIST: 'it exists, and a key is never overwritten',
+  ENOENT: 'its directory does not exist',
+  EACCES: 'permission denied',
+};
+
 async function keygen({ out, json }: KeygenFlags): Promise<void> {
   const secretKey = newSecretKey();
   if (out !== undefined) {
     await saveSecretKey(out, secretKey).catch((error: unknown) => {
-      const cause = codeOf(error) === 'EEXIST' ? 'it exists, and a key is never overwritten' : codeOf(error);
+      const cause = WRITE_FAULTS[codeOf(error) ?? ''] ?? messageOf(error);
       throw new Failure('usage', `cannot write ${out}: ${cause}`);
     });
   }

@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import type { Command } from 'commander';
 import type { RelayIdentity } from '../../relay/information.js';
-import { codeOf } from '../../shared/failure.js';
+import { codeOf, Failure } from '../../shared/failure.js';
+import type { Logger } from '../../shared/logger.js';
 import { parseAddressRange } from '../client-address.js';
 import { addExample, listOf, oneOf } from '../flags.js';
 import { newSecretKey, publicKeyFlag, saveSecretKey } from '../keys.js';
@@ -9,7 +10,7 @@ import type { Limits } from '../limits.js';
 import { type LogFormat, stderrLogger } from '../log-writer.js';
 import { addServeMirrorFlags, mirrorExtension, type ServeMirrorFlags } from '../mirror/serve-mirror.js';
 import { serveBanner } from '../serve-banner.js';
-import { assembleServer } from '../server.js';
+import { type AssembledServer, assembleServer } from '../server.js';
 import {
   addLimitFlags,
   addListenFlags,
@@ -30,6 +31,9 @@ interface ServeFlags extends ServerOptions, RelayIdentity, Limits, ServeMirrorFl
   logFormat: LogFormat;
 }
 
+/** How long a start may go on after the signal to stop. */
+const START_GRACE_MS = 2000;
+
 /** Returns the key's file, which is made on the first run. */
 async function ensureLocalKey(data: string): Promise<string> {
   const path = join(data, 'publisher.key');
@@ -40,12 +44,25 @@ async function ensureLocalKey(data: string): Promise<string> {
   return path;
 }
 
-async function serve(flags: ServeFlags): Promise<void> {
-  const stopped = stopSignal();
+/** A start can hang on a store that never answers. Nothing is acknowledged yet, so it may be cut short. */
+async function unlessStuck<T>(starting: Promise<T>, stopped: Promise<void>, logger: Logger): Promise<T> {
+  const started = await Promise.race([starting, stopped]);
+  if (started !== undefined) return started;
+  const timer = setTimeout(() => {
+    logger('warn', 'stopped before the start had finished');
+    // `process.exit` would wait for a thread that is stuck in the file system.
+    process.removeAllListeners('SIGTERM').kill(process.pid, 'SIGTERM');
+  }, START_GRACE_MS);
+  return starting.finally(() => clearTimeout(timer));
+}
+
+async function start(
+  flags: ServeFlags,
+  logger: Logger,
+): Promise<{ server: AssembledServer; keyFile?: string }> {
   const { name, description, contact, icon, pubkey } = flags;
   const mirror = mirrorExtension(flags);
   const keyFile = flags.localKey ? await ensureLocalKey(flags.data) : undefined;
-  const logger = stderrLogger(flags.logFormat);
   const server = await assembleServer({
     ...flags,
     publishers: [...(flags.publisher ?? []), ...(keyFile ? [publicKeyFlag(keyFile)] : [])],
@@ -57,6 +74,13 @@ async function serve(flags: ServeFlags): Promise<void> {
     extensions: [mirror.extension],
     mirrorStatus: mirror.status,
   });
+  return { server, keyFile };
+}
+
+async function serve(flags: ServeFlags): Promise<void> {
+  const stopped = stopSignal();
+  const logger = stderrLogger(flags.logFormat);
+  const { server, keyFile } = await unlessStuck(start(flags, logger), stopped, logger);
   const { relayUrl, backend } = server;
   const facts = { relay: relayUrl, ...backend.stores.description, signatures: backend.signatures.engine };
   if (flags.logFormat === 'text') console.log(serveBanner(backend, keyFile));
@@ -73,6 +97,11 @@ function publisherFlag(text: string): string {
 function proxyFlag(text: string): string {
   parseAddressRange(text);
   return text;
+}
+
+function iconFlag(text: string): string {
+  if (/^(https?|data):/i.test(text) && URL.canParse(text)) return text;
+  throw new Failure('usage', 'give the full URL of a picture, such as https://example.org/icon.png');
 }
 
 export function define(command: Command): void {
@@ -112,7 +141,7 @@ export function define(command: Command): void {
     .option('--name <text>', 'its name')
     .option('--description <text>', 'what it is for')
     .option('--contact <uri>', 'how to reach its operator')
-    .option('--icon <url>', 'its picture')
+    .option('--icon <url>', 'its picture', iconFlag)
     .option('--pubkey <key>', "its operator's public key", publicKeyFlag);
   addLimitFlags(command);
   addExample(

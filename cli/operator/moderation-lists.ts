@@ -111,7 +111,7 @@ export class ModerationLists {
     for await (const [, value] of this.log.notes(VERSION_NOTE)) version = value;
     if (version === this.version) {
       const mayHaveCome = this.incompleteAt !== undefined && this.incompleteAt !== (await this.log.head());
-      if (mayHaveCome) await this.findSessionEvents(this.get('event'));
+      if (mayHaveCome) await this.findSessionEvents(this.lists);
       return;
     }
     const lists = new Map<string, Map<string, string>>();
@@ -120,15 +120,16 @@ export class ModerationLists {
       lists.set(name, (lists.get(name) ?? new Map()).set(value.join('/'), reason));
     }
     // First, so that no moment hides a game's event without also refusing the queries for it.
-    await this.findSessionEvents(lists.get('event') ?? NONE);
+    await this.findSessionEvents(lists);
     this.lists = lists;
     this.version = version;
     this.onChange();
   }
 
-  private async findSessionEvents(withheld: ReadonlyMap<string, string>): Promise<void> {
+  private async findSessionEvents(lists: ReadonlyMap<string, ReadonlyMap<string, string>>): Promise<void> {
     const head = await this.log.head();
-    const ids = [...withheld.keys()];
+    // An id looks like a digest, and either list hides whatever has that hash.
+    const ids = ['event', 'blob'].flatMap((name) => [...(lists.get(name) ?? NONE).keys()]);
     const found: NostrEvent[] = [];
     for await (const event of storedEvents(this.log, { ids, kinds: [...this.log.sessionKinds] }))
       found.push(event);

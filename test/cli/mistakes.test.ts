@@ -1,0 +1,110 @@
+import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { type AddressInfo, createServer } from 'node:net';
+import { join } from 'node:path';
+import { npubEncode } from 'nostr-tools/nip19';
+import { expect, it, onTestFinished } from 'vitest';
+import { publicKeyFlag, secretKeyFlag } from '../../cli/keys.js';
+import { callMethod } from '../../cli/operator/management-methods.js';
+import { EXAMPLE_MODULE_PATH } from '../../rules/example-game.js';
+import { publish } from '../../rules/publish.js';
+import { gatherSession, sourceOver } from '../../shared/session-events.js';
+import { rulekeep, startCommand } from '../support/command.js';
+import { account, mine, sha256 } from '../support/events.js';
+import { addTags, GAME_START, signedGame } from '../support/game.js';
+import { scratchDirectory } from '../support/scratch.js';
+import { testServer } from '../support/server.js';
+
+const [admin, user] = ['admin', 'user'].map((name) => account(name));
+const hex = (bytes: Uint8Array) => Buffer.from(bytes).toString('hex');
+
+function fileWith(name: string, content: string, mode = 0o644) {
+  const path = join(scratchDirectory(), name);
+  writeFileSync(path, content, { mode });
+  return path;
+}
+
+it("never shortens a game silently when a ply's id is withheld as a blob", async () => {
+  const server = await testServer({ limits: { maxPastSeconds: 600 } });
+  const relay = await server.connect();
+  const plies = ['1', '2'].map((content) => mine(user, { kind: 3423, content, tags: [['e', sha256('a')]] }));
+  await relay.publishAll(plies);
+  const call = (method: string) =>
+    callMethod(server.backend.moderation, { admin: admin.pubkey, method, params: [plies[0].id], nowMs: 0 });
+  const reread = () => relay.query({ kinds: [3423, 3425], '#e': [sha256('a')] });
+  await call('withholdblob');
+  await expect(reread()).rejects.toThrow(/^restricted: /);
+  await call('releaseblob');
+  expect(await reread()).toHaveLength(2);
+});
+
+it.each([
+  ['my.key', 0o644],
+  ['identity', 0o600],
+])('does not take the hex secret in %s for a public key, which would be shown to all', (name, mode) => {
+  expect(() => publicKeyFlag(fileWith(name, hex(user.secretKey), mode))).toThrow(/may be a secret key/);
+  expect(publicKeyFlag(fileWith(name, npubEncode(user.pubkey), mode))).toBe(user.pubkey);
+});
+
+it('does not take a member of every object for a variable', () => {
+  expect(() => secretKeyFlag('constructor')).toThrow(/that is no key/);
+});
+
+it('says in words why keygen cannot write', async () => {
+  const { stderr } = await rulekeep(['keygen', '--out', join(scratchDirectory(), 'absent', 'my.key')]);
+  expect(stderr).toMatch(/my\.key: its directory does not exist\n$/);
+});
+
+it('refuses an icon that is no URL', async () => {
+  const data = fileWith('not-a-directory', '');
+  expect(await rulekeep(['serve', '--port', '0', '--data', data, '--icon', 'logo.png'])).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/^rulekeep: --icon: .*URL/),
+  });
+});
+
+it('lets admin take a key from a file, and exit 2 for a method that does not exist', async () => {
+  const { relayUrl, backend } = await testServer({ admins: [admin.pubkey] });
+  const run = (...words: string[]) =>
+    rulekeep(['admin', ...words, '--relay', relayUrl, '--key', hex(admin.secretKey)]);
+  expect(await run('banpubkey', fileWith('user.pub', npubEncode(user.pubkey)))).toMatchObject({ code: 0 });
+  expect([...backend.moderation.lists.get('banned-key').keys()]).toEqual([user.pubkey]);
+  expect(await run('banpubky', user.pubkey)).toMatchObject({ code: 2 });
+});
+
+it('stops on SIGTERM while its start is stuck', async () => {
+  const silent = createServer((socket) => socket.on('error', () => {})).listen(0, '127.0.0.1');
+  onTestFinished(() => void silent.close());
+  await once(silent, 'listening');
+  const database = `postgres://someone@127.0.0.1:${(silent.address() as AddressInfo).port}/rules`;
+  const running = startCommand([
+    'serve',
+    '--port',
+    '0',
+    '--data',
+    scratchDirectory(),
+    '--database',
+    database,
+  ]);
+  await once(silent, 'connection');
+  expect((await running.stop()).stderr).toContain('stopped before the start had finished');
+  expect(running.child.signalCode).toBe('SIGTERM');
+});
+
+it('heeds the work that a relay announces for Rule Systems alone, before it uploads', async () => {
+  const { relayUrl, backend } = await testServer({ limits: { minRuleSystemPow: 12 } });
+  const module = readFileSync(EXAMPLE_MODULE_PATH);
+  await expect(publish({ module, relays: [relayUrl], key: user.secretKey, bits: 10 })).rejects.toThrow(
+    'asks for 12 bits of work',
+  );
+  expect((await backend.stores.blobs.totals()).blobs).toBe(0);
+});
+
+it.each([
+  [GAME_START, []],
+  [GAME_START + 60, [expect.stringContaining('start_at')]],
+])('notes a start_at that moves the clocks (%i)', async (start, notes) => {
+  const editSession = addTags(['start_at', String(start)]);
+  const { session, events } = signedGame({ editSession, moves: [], verdict: null });
+  expect((await gatherSession(session.id, sourceOver(events))).notes).toEqual(notes);
+});
