@@ -8,7 +8,7 @@ x-rulekeep: &rulekeep
   user: node
   read_only: true
   cap_drop: [ALL]
-  security_opt: ['no-new-privileges:true']
+  security_opt: ["no-new-privileges:true"]
   restart: unless-stopped
   ulimits:
     nofile: 65536
@@ -28,7 +28,7 @@ x-rulekeep: &rulekeep
 x-environment: &environment
   RULEKEEP_DATA: /data
   RULEKEEP_HOST: 0.0.0.0
-  RULEKEEP_PORT: '7777'
+  RULEKEEP_PORT: "7777"
   RULEKEEP_PUBLIC_URL: ${DOMAIN:+wss://${DOMAIN}}
   # Caddy's fixed address below. No other sender of X-Forwarded-For is believed.
   RULEKEEP_TRUST_PROXY: 172.31.77.2
@@ -36,8 +36,8 @@ x-environment: &environment
 x-caddy: &caddy
   image: caddy:2
   restart: unless-stopped
-  ports: ['80:80', '443:443']
-  volumes: ['caddy:/data']
+  ports: ["80:80", "443:443"]
+  volumes: ["caddy:/data"]
   networks:
     default:
       ipv4_address: 172.31.77.2
@@ -46,13 +46,13 @@ services:
   rulekeep:
     <<: *rulekeep
     environment: *environment
-    ports: ['127.0.0.1:7777:7777']
-    volumes: ['data:/data']
+    ports: ["127.0.0.1:7777:7777"]
+    volumes: ["data:/data"]
 
   caddy:
     <<: *caddy
     profiles: [https]
-    command: [caddy, reverse-proxy, --from, '${DOMAIN:-localhost}', --to, 'rulekeep:7777']
+    command: [caddy, reverse-proxy, --from, "${DOMAIN:-localhost}", --to, "rulekeep:7777"]
     depends_on:
       rulekeep:
         condition: service_healthy
@@ -63,7 +63,7 @@ services:
     profiles: [cluster]
     environment:
       DOMAIN: ${DOMAIN:-localhost}
-    volumes: ['caddy:/data', './deploy/cluster.Caddyfile:/etc/caddy/Caddyfile:ro']
+    volumes: ["caddy:/data", "./deploy/cluster.Caddyfile:/etc/caddy/Caddyfile:ro"]
     depends_on: [node1, node2, node3]
 
   node1: &node
@@ -75,7 +75,7 @@ services:
       RULEKEEP_BLOBS: s3://rulekeep?endpoint=http://s3:8333
       AWS_ACCESS_KEY_ID: rulekeep
       AWS_SECRET_ACCESS_KEY: ${CLUSTER_SECRET:-}
-    volumes: ['/data']
+    volumes: ["/data"]
     depends_on:
       postgres:
         condition: service_healthy
@@ -92,7 +92,7 @@ services:
     environment:
       POSTGRES_USER: rulekeep
       POSTGRES_PASSWORD: ${CLUSTER_SECRET:-}
-    volumes: ['postgres:/var/lib/postgresql']
+    volumes: ["postgres:/var/lib/postgresql"]
     healthcheck:
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, rulekeep]
       interval: 5s
@@ -106,7 +106,7 @@ services:
     environment:
       AWS_ACCESS_KEY_ID: rulekeep
       AWS_SECRET_ACCESS_KEY: ${CLUSTER_SECRET:-}
-    volumes: ['s3:/data']
+    volumes: ["s3:/data"]
 
   # Makes the bucket, and has its writes synced before they are acknowledged.
   bucket:
