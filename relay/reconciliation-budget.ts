@@ -1,5 +1,3 @@
-import type { RelayParts } from './relay-parts.js';
-
 export const MAX_SET_EVENTS = 1_000_000;
 
 const MIB = 1024 * 1024;
@@ -18,15 +16,8 @@ export interface Claim {
 
 /** The memory of all NIP-77 sessions of one relay. */
 export class ReconciliationBudget {
-  private static readonly byRelay: WeakMap<RelayParts, ReconciliationBudget> = new WeakMap();
   private readonly byAddress: Map<string, number> = new Map();
   private bytes: number = 0;
-
-  static of(relay: RelayParts): ReconciliationBudget {
-    const budget = ReconciliationBudget.byRelay.get(relay) ?? new ReconciliationBudget();
-    ReconciliationBudget.byRelay.set(relay, budget);
-    return budget;
-  }
 
   claim(address: string, frameBytes: number): Claim | undefined {
     let held = 0;

@@ -7,7 +7,7 @@ import { invalid, Refusal } from '../shared/refusal.js';
 import type { Peer } from './context.js';
 import type { Outbox } from './outbox.js';
 import { checkSubscriptionId } from './read-requests.js';
-import { type Claim, MAX_SET_EVENTS, ReconciliationBudget } from './reconciliation-budget.js';
+import { type Claim, MAX_SET_EVENTS } from './reconciliation-budget.js';
 import type { RelayParts } from './relay-parts.js';
 import { refuseFilter, scanVisible } from './visibility.js';
 
@@ -96,7 +96,7 @@ export class Reconciliations {
         `over ${MAX_SESSIONS_PER_CONNECTION} reconciliations; close one first`,
       );
     }
-    const claim = ReconciliationBudget.of(this.parts).claim(this.peer.address, frameBytes);
+    const claim = this.parts.reconciliationBudget.claim(this.peer.address, frameBytes);
     if (!claim) return NO_ROOM;
 
     const idle = setTimeout(() => this.refuse(id, `closed: idle for ${IDLE_MS / 1000} s`), IDLE_MS).unref();

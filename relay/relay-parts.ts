@@ -3,6 +3,7 @@ import type { HeldBytes } from './held-bytes.js';
 import type { InputTurns } from './input-turns.js';
 import type { Intake } from './intake.js';
 import type { LiveFeed } from './live-feed.js';
+import type { ReconciliationBudget } from './reconciliation-budget.js';
 import type { RelayStats } from './stats.js';
 import type { StoreFaults } from './store-fault.js';
 
@@ -18,4 +19,5 @@ export interface RelayParts {
   unfinished: HeldBytes;
   /** Output that readers have not taken yet. */
   backlog: HeldBytes;
+  reconciliationBudget: ReconciliationBudget;
 }

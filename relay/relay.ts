@@ -12,6 +12,7 @@ import { InputTurns } from './input-turns.js';
 import { Intake } from './intake.js';
 import { LiveFeed } from './live-feed.js';
 import { MAX_TOTAL_BACKLOG_BYTES } from './outbox.js';
+import { ReconciliationBudget } from './reconciliation-budget.js';
 import type { RelayParts } from './relay-parts.js';
 import { RelayStats } from './stats.js';
 import { StoreFaults } from './store-fault.js';
@@ -64,6 +65,7 @@ export class Relay {
       turns: new InputTurns(),
       unfinished: new HeldBytes(Math.max(MAX_UNFINISHED_BYTES, 2 * maxPayload)),
       backlog: new HeldBytes(Math.max(MAX_TOTAL_BACKLOG_BYTES, context.limits.maxBacklogBytes)),
+      reconciliationBudget: new ReconciliationBudget(),
     };
     this.handshakes = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload });
     this.heartbeat = setInterval(() => {

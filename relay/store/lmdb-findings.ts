@@ -2,7 +2,7 @@ import { type NostrEvent, newestFirst, parseEvent } from '../../shared/event.js'
 import { expiryOf } from '../../shared/retention.js';
 import { hasTrueId } from '../admission.js';
 import type { IndexFault } from './index-audit.js';
-import { decodeTail, encodeTail, indexKeys } from './lmdb-keys.js';
+import { decodeTail, encodeTail, indexKeys } from './index-keys.js';
 import { type Counters, type LmdbTables, readCounters, readTail } from './lmdb-tables.js';
 import { addressKey, storageCost } from './write-rules.js';
 

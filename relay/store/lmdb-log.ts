@@ -15,7 +15,7 @@ import {
   type Role,
   type StoredEvent,
 } from './event-log.js';
-import { decodeTail, Prefix } from './lmdb-keys.js';
+import { decodeTail, Prefix } from './index-keys.js';
 import { scanTables } from './lmdb-scan.js';
 import { type LmdbTables, LmdbWriteView, openTables, readCounters } from './lmdb-tables.js';
 import { type LogSettings, settleLogSettings } from './log-settings.js';

@@ -1,8 +1,8 @@
 import { newestFirst } from '../../shared/event.js';
 import { type Filter, matchesFilter } from '../../shared/filter.js';
 import type { EventHead } from './event-log.js';
-import { decodeKey, decodeTail, timeKey } from './lmdb-keys.js';
-import { planScan } from './lmdb-plan.js';
+import { decodeKey, decodeTail, timeKey } from './index-keys.js';
+import { planScan } from './index-plan.js';
 import { type LmdbTables, readEvent, readTail } from './lmdb-tables.js';
 import type { TimeSlices } from './time-slices.js';
 

@@ -2,7 +2,7 @@ import type { Database, RootDatabase } from 'lmdb';
 import type { NostrEvent } from '../../shared/event.js';
 import { expiryOf } from '../../shared/retention.js';
 import type { EventHead, LogUsage, NewEvent } from './event-log.js';
-import { decodeTail, encodeTail, HEX_KEYS, indexKeys } from './lmdb-keys.js';
+import { decodeTail, encodeTail, HEX_KEYS, indexKeys } from './index-keys.js';
 import { addressKey, storageCost, type WriteView } from './write-rules.js';
 
 /** `events`, `notes` and `meta` are the truth. The others can be rebuilt from `events`. */

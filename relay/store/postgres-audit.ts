@@ -3,7 +3,7 @@ import { Refusal } from '../../shared/refusal.js';
 import { hexList, type Sql, type SqlTransaction } from '../../shared/sql.js';
 import type { LogUsage } from './event-log.js';
 import type { IndexAudit, IndexFault } from './index-audit.js';
-import { decodeTail, indexKeys } from './lmdb-keys.js';
+import { decodeTail, indexKeys } from './index-keys.js';
 import type { PostgresLog } from './postgres-log.js';
 import { readRanges } from './postgres-scan.js';
 import { selectSince } from './postgres-schema.js';

@@ -14,7 +14,7 @@ import type {
   Role,
   StoredEvent,
 } from './event-log.js';
-import { decodeTail, Prefix } from './lmdb-keys.js';
+import { decodeTail, Prefix } from './index-keys.js';
 import { type LogSettings, settleLogSettings } from './log-settings.js';
 import { Batcher } from './postgres-batcher.js';
 import type { PostgresDatabase } from './postgres-database.js';

@@ -1,8 +1,8 @@
 import { type Filter, matchesFilter } from '../../shared/filter.js';
 import { hexList, type Sql } from '../../shared/sql.js';
 import type { EventHead, StoredEvent } from './event-log.js';
-import { decodeTail, encodeTail, timeKey } from './lmdb-keys.js';
-import { planScan } from './lmdb-plan.js';
+import { decodeTail, encodeTail, timeKey } from './index-keys.js';
+import { planScan } from './index-plan.js';
 import { HEAD_COLUMNS, type HeadRow, headOf } from './postgres-schema.js';
 import { arrayOf, portionsOf } from './postgres-writes.js';
 

@@ -1,5 +1,5 @@
 import type { Filter } from '../../shared/filter.js';
-import { Prefix } from './lmdb-keys.js';
+import { Prefix } from './index-keys.js';
 
 export interface IndexPlan {
   /** The index ranges whose union holds every match. */
