@@ -2,7 +2,6 @@ import { nip77 } from 'nostr-tools';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { WebSocket } from 'ws';
 import { ReconciliationBudget } from '../../relay/reconciliation-budget.js';
-import type { RelayParts } from '../../relay/relay-parts.js';
 import type { SetRecord } from '../../shared/negentropy-set.js';
 import { sign } from '../support/events.js';
 import { testClock, testServer } from '../support/server.js';
@@ -206,7 +205,7 @@ describe('a session', () => {
   });
 
   it('shares one budget of memory with all others of its relay', () => {
-    const budget = ReconciliationBudget.of({} as RelayParts);
+    const budget = new ReconciliationBudget();
     const [a, b, c] = ['a', 'b', 'c'].map((address) => budget.claim(address, 0));
     const largest = 44 * 1024 * 1024;
     expect([a, b, c].map((claim) => claim?.grow(largest))).toEqual([true, true, false]);
