@@ -28,7 +28,7 @@ it.each([
   ['relay', ['shared', 'node']],
   ['blossom', ['shared', 'node']],
   ['rules', ['shared', 'node']],
-  ['cli', ['shared', 'node', 'relay', 'blossom', 'rules', 'play']],
+  ['cli', ['shared', 'node', 'relay', 'blossom', 'rules', 'play', 'assets']],
 ])('%s/ imports only itself, packages and %j', (folder, allowed) => {
   const imports = importsOf(folder);
   expect(imports.length).toBeGreaterThan(3);
