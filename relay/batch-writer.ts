@@ -7,7 +7,7 @@ interface Waiting {
 }
 
 /** Bounds how long one batch holds the main thread. An event weighs one for each index entry and KiB, roughly. */
-const MAX_BATCH_WEIGHT = 4096;
+const MAX_BATCH_WEIGHT = 12_288;
 const EVENT_WEIGHT = 6;
 
 /** Keeps one batch in flight; the next is whatever arrived meanwhile. Callers bound what they leave waiting. */

@@ -5,7 +5,7 @@ import type { Outbox } from './outbox.js';
 import type { RelayParts } from './relay-parts.js';
 
 /** With more than this unanswered, the relay stops reading the socket until it has caught up. */
-const MAX_UNANSWERED_EVENTS = 1024;
+const MAX_UNANSWERED_EVENTS = 2048;
 const MAX_UNANSWERED_BYTES = 2 * 1024 * 1024;
 
 /** The EVENTs of one connection: committed and answered in the order they came. */
