@@ -1,21 +1,18 @@
 // rulekeep on PostgreSQL beside rulekeep on LMDB, on the work of the main benchmark. Linux only. See docs/cluster.md.
-import { availableParallelism, cpus, loadavg, tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { Argument, Command } from 'commander';
 import { NO_QUOTA } from '../relay/store/event-log.js';
-import { messageOf } from '../shared/failure.js';
 import { Databases, entryOf, openLog, runSql } from './cluster/databases.js';
 import { readingsOf } from './cluster/rows-read.js';
 import { checkEvents, WrongAnswer } from './speed/checks.js';
+import { type BenchFlags, benchCommand, type Groups, measureGroups, runBench } from './speed/command.js';
 import { expecting, publishSteadily, subscribe } from './speed/load.js';
 import { questionsFor } from './speed/questions.js';
 import { rulekeep, withRelays } from './speed/relays.js';
-import { formatNumber, formatTable, isMet } from './speed/report.js';
+import { formatNumber, isMet } from './speed/report.js';
 import { type Bench, interleave, percentile, type Row } from './speed/rounds.js';
 import { queryRows } from './speed/rows-queries.js';
 import { idleTimesToOk, ingestRates, warmUp, withPair } from './speed/rows-writes.js';
 import { withWires } from './speed/wire.js';
-import { FULL, progress, QUICK, Work } from './speed/work.js';
+import { FULL, QUICK, Work } from './speed/work.js';
 
 interface ClusterBench extends Bench {
   databases: Databases;
@@ -124,7 +121,7 @@ function scanRows({ databases, work, notes }: ClusterBench): Promise<Row[]> {
   });
 }
 
-const GROUPS: Readonly<Record<string, (bench: ClusterBench) => Promise<Row[]>>> = {
+const GROUPS: Groups<ClusterBench> = {
   ingest: ingestRows,
   delivery: deliveryRows,
   log: logRows,
@@ -132,7 +129,7 @@ const GROUPS: Readonly<Record<string, (bench: ClusterBench) => Promise<Row[]>>> 
   scans: scanRows,
 };
 
-async function run(wanted: string[], flags: { quick?: boolean; scratch: string }): Promise<void> {
+async function run(wanted: string[], flags: BenchFlags): Promise<void> {
   const serverUrl = process.env.TEST_DATABASE_URL;
   if (!serverUrl) throw new Error('first run: eval "$(scripts/services.sh start postgres)"');
   const work = new Work(flags.scratch, flags.quick ? QUICK : FULL);
@@ -149,39 +146,15 @@ async function run(wanted: string[], flags: { quick?: boolean; scratch: string }
     blobServer: undefined,
   };
   const [server] = await runSql<{ server_version: string }>(serverUrl, 'SHOW server_version');
-  const { smallStore, largeStore, rounds } = work.scale;
-  console.log(
-    `${availableParallelism()} cores of ${cpus()[0]?.model}, load ${loadavg()[0]?.toFixed(1)}, Node ${process.version}, ` +
-      `PostgreSQL ${server?.server_version}. Stores of ${smallStore} and ${largeStore} events. Median (range) of ${rounds} rounds.\n`,
-  );
-  const rows: Row[] = [];
-  try {
-    for (const [name, measure] of Object.entries(GROUPS)) {
-      if (wanted.length > 0 && !wanted.includes(name)) continue;
-      progress(`measuring ${name}`);
-      rows.push(...(await measure(bench)));
-    }
-  } finally {
-    console.log([...(rows.length > 0 ? [formatTable(rows), ''] : []), ...bench.notes].join('\n'));
-  }
+  const rows = await measureGroups(bench, GROUPS, wanted, `PostgreSQL ${server?.server_version}`);
+  console.log(['', ...bench.notes].join('\n'));
   if (rows.some((row) => isMet(row) === false)) process.exitCode = 1;
 }
 
-// So that the nodes are stopped.
-for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(130));
-
-await new Command('npx tsx bench/cluster.ts')
-  .description(
-    'Measure rulekeep on the PostgreSQL server of TEST_DATABASE_URL. Exits 1 if a target is missed.',
-  )
-  .addArgument(new Argument('[groups...]', 'what to measure; all by default').choices(Object.keys(GROUPS)))
-  .option('--quick', 'small stores and short rounds')
-  .option('--scratch <dir>', 'where events are kept between runs', join(tmpdir(), 'rulekeep-bench'))
-  .action(run)
-  .parseAsync()
-  .catch((error: unknown) => {
-    console.error(
-      `${error instanceof WrongAnswer ? 'wrong answer' : 'could not measure'}: ${messageOf(error)}`,
-    );
-    process.exit(error instanceof WrongAnswer ? 1 : 3);
-  });
+await runBench(
+  benchCommand('npx tsx bench/cluster.ts', Object.keys(GROUPS))
+    .description(
+      'Measure rulekeep on the PostgreSQL server of TEST_DATABASE_URL. Exits 1 if a target is missed.',
+    )
+    .action(run),
+);

@@ -1,15 +1,11 @@
 // rulekeep beside strfry and nginx, on the same seeded work. Linux only. See docs/performance.md.
 import { existsSync, writeFileSync } from 'node:fs';
-import { availableParallelism, cpus, loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Argument, Command } from 'commander';
 import { loadVerifier } from '../relay/signatures/verifier.js';
-import { messageOf } from '../shared/failure.js';
-import { WrongAnswer } from './speed/checks.js';
+import { type BenchFlags, benchCommand, type Groups, measureGroups, runBench } from './speed/command.js';
 import { drawPlot } from './speed/plot.js';
 import { relayAt, rulekeep, strfry } from './speed/relays.js';
-import { formatTable } from './speed/report.js';
-import type { Bench, Row } from './speed/rounds.js';
+import type { Bench } from './speed/rounds.js';
 import { blobRows } from './speed/rows-blob.js';
 import { deliveryRows, fanOutRows } from './speed/rows-delivery.js';
 import { fairnessRows, growthRows, memoryRows, subscriptionRows } from './speed/rows-growth.js';
@@ -19,7 +15,7 @@ import { ceilingRows, ingestRows, okRows, wasmRows } from './speed/rows-writes.j
 import { FULL, progress, QUICK, Work } from './speed/work.js';
 
 /** Those on the small store come first, since a relay given by URL cannot be emptied. */
-const GROUPS: Readonly<Record<string, (bench: Bench) => Promise<Row[]>>> = {
+const GROUPS: Groups<Bench> = {
   delivery: deliveryRows,
   ok: okRows,
   ingest: ingestRows,
@@ -35,11 +31,9 @@ const GROUPS: Readonly<Record<string, (bench: Bench) => Promise<Row[]>>> = {
   ceiling: ceilingRows,
 };
 
-interface Flags {
-  quick?: boolean;
+interface Flags extends BenchFlags {
   relay?: string;
   blobServer?: string;
-  scratch: string;
   plot?: string;
   profile?: string;
 }
@@ -64,50 +58,18 @@ function makeBench(flags: Flags): Bench {
 }
 
 async function run(wanted: string[], flags: Flags): Promise<void> {
-  const bench = makeBench(flags);
-  const { smallStore, largeStore, rounds } = bench.work.scale;
-  console.log(
-    `${availableParallelism()} cores of ${cpus()[0]?.model}, load ${loadavg()[0]?.toFixed(1)}, Node ${process.version}, ` +
-      `${loadVerifier(true).engine}. Stores of ${smallStore} and ${largeStore} events. Median (range) of ${rounds} rounds.\n`,
-  );
-  const rows: Row[] = [];
-  try {
-    for (const [name, measure] of Object.entries(GROUPS)) {
-      if (wanted.length > 0 && !wanted.includes(name)) continue;
-      progress(`measuring ${name}`);
-      rows.push(...(await measure(bench)));
-    }
-  } finally {
-    if (rows.length > 0) console.log(formatTable(rows));
-  }
+  const rows = await measureGroups(makeBench(flags), GROUPS, wanted, loadVerifier(true).engine);
   const plot = flags.plot ?? join(flags.scratch, 'plot.svg');
   writeFileSync(plot, drawPlot(rows));
   progress(`the plot is in ${plot}`);
 }
 
-// So that the servers are stopped and their copies removed.
-for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(130));
-
-await new Command('npm run bench --')
-  .description('Measure rulekeep beside the programs that STRFRY and NGINX name.')
-  .addArgument(
-    new Argument('[groups...]', 'the rows to measure; all by default').choices(Object.keys(GROUPS)),
-  )
-  .option('--quick', 'small stores and short rounds')
-  .option('--relay <url>', 'an empty, throwaway relay to measure in place of strfry')
-  .option('--blob-server <url>', 'a Blossom server on plain HTTP to measure in place of nginx')
-  .option(
-    '--scratch <dir>',
-    'where events and stores are kept between runs',
-    join(tmpdir(), 'rulekeep-bench'),
-  )
-  .option('--plot <file>', 'where to draw the SVG plot')
-  .option('--profile <dir>', "write rulekeep's CPU profiles there")
-  .action(run)
-  .parseAsync()
-  .catch((error: unknown) => {
-    console.error(
-      `${error instanceof WrongAnswer ? 'wrong answer' : 'could not measure'}: ${messageOf(error)}`,
-    );
-    process.exit(error instanceof WrongAnswer ? 1 : 3);
-  });
+await runBench(
+  benchCommand('npm run bench --', Object.keys(GROUPS))
+    .description('Measure rulekeep beside the programs that STRFRY and NGINX name.')
+    .option('--relay <url>', 'an empty, throwaway relay to measure in place of strfry')
+    .option('--blob-server <url>', 'a Blossom server on plain HTTP to measure in place of nginx')
+    .option('--plot <file>', 'where to draw the SVG plot')
+    .option('--profile <dir>', "write rulekeep's CPU profiles there")
+    .action(run),
+);

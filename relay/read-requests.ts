@@ -21,8 +21,10 @@ const FILTER_OVERHEAD_BYTES = 1024;
 const VALUE_OVERHEAD_BYTES = 256;
 
 function memoryOf({ filters, frameBytes }: ReadRequest): number {
-  const lists = filters.flatMap((filter) => (isRecord(filter) ? Object.values(filter) : []));
-  const values = lists.reduce<number>((sum, list) => sum + (Array.isArray(list) ? list.length : 0), 0);
+  let values = 0;
+  for (const filter of filters.filter(isRecord)) {
+    for (const name in filter) if (Array.isArray(filter[name])) values += filter[name].length;
+  }
   return frameBytes + filters.length * FILTER_OVERHEAD_BYTES + values * VALUE_OVERHEAD_BYTES;
 }
 

@@ -40,26 +40,26 @@ function makeSets(events: readonly NostrEvent[]): QuestionSet[] {
     questions: Array.from({ length: VARIANTS }, () => ({ verb, filter: make(), expected: { count: 0 } })),
   });
   return [
-    set('by id', 'REQ', 2000, () => ({ ids: [chance.pick(events).id] })),
-    set('by #x', 'REQ', 2000, () => {
+    set('by id', 'REQ', 600, () => ({ ids: [chance.pick(events).id] })),
+    set('by #x', 'REQ', 600, () => {
       return {
         kinds: [Kind.ruleSystem],
         '#x': [tagValue(chance.pick(ruleSystems), 'x') as string],
         limit: 1,
       };
     }),
-    set('by author and kind', 'REQ', 2000, () => ({
+    set('by author and kind', 'REQ', 600, () => ({
       authors: [chance.pick(notes).pubkey],
       kinds: [NOTE],
       limit: 5,
     })),
-    set('a 600-ply session', 'REQ', 200, session),
-    set('a feed of 500 authors', 'REQ', 200, () => {
+    set('a 600-ply session', 'REQ', 48, session),
+    set('a feed of 500 authors', 'REQ', 48, () => {
       const first = chance.below(authors.length - 500);
       return { authors: authors.slice(first, first + 500), kinds: [NOTE], limit: 100 };
     }),
-    set('COUNT of a session', 'COUNT', 1000, session),
-    set('COUNT of a day of reactions', 'COUNT', 100, () => {
+    set('COUNT of a session', 'COUNT', 240, session),
+    set('COUNT of a day of reactions', 'COUNT', 24, () => {
       const since = HISTORY_START + chance.below(10_000);
       return { kinds: [REACTION], since, until: since + 86_400 };
     }),

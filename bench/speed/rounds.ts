@@ -59,8 +59,8 @@ export async function interleave<S extends Side>(
   sides: readonly S[],
   operations: number,
   prepare: () => Promise<(side: S) => Promise<number>>,
+  rounds: number = work.scale.rounds,
 ): Promise<[Series, ...Series[]]> {
-  const { rounds } = work.scale;
   const turns = sides.map((side) => ({ side, values: [] as number[], cpu: 0 }));
   for (let round = 0; round <= rounds; round++) {
     const measure = await prepare();

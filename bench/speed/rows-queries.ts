@@ -25,7 +25,7 @@ function timeToAnswer(url: string, questions: readonly Question[], count: number
 /** Each kind of query, on ours with the large store, on the peer, and on ours with the small one. */
 export async function queryRows(bench: Bench): Promise<Row[]> {
   const { work } = bench;
-  const { smallStore, largeStore, burst } = work.scale;
+  const { smallStore, largeStore, burst, shortRounds } = work.scale;
   const small = await questionsFor(work, smallStore);
   const large = await questionsFor(work, largeStore);
   const starts = [
@@ -44,6 +44,7 @@ export async function queryRows(bench: Bench): Promise<Row[]> {
         count,
         async () => (relay) =>
           timeToAnswer(relay.url, (relay === relays[0] ? small : large)[index]?.questions ?? [], count),
+        shortRounds,
       );
       rows.push({ work: `Query: ${name}`, unit: 'ms', ours, reference, target: { atMost: 1 } });
       const smaller = { ...onSmall, name: 'the small store' };

@@ -19,11 +19,12 @@ export async function idleTimesToOk(
   bench: Bench,
   relays: readonly RunningRelay[],
 ): Promise<[Series, ...Series[]]> {
-  const count = bench.work.scale.burst / 50;
-  return interleave(bench, relays, count, async () => {
+  const count = bench.work.scale.burst / 200;
+  const prepare = async (): Promise<(relay: RunningRelay) => Promise<number>> => {
     const lines = await bench.work.fresh(count);
     return ({ url }) => withWires(url, 1, async ([wire]) => median(await timesToOk(wire, lines)));
-  });
+  };
+  return interleave(bench, relays, count, prepare, bench.work.scale.shortRounds);
 }
 
 /** Ours and the peer, each on the small store. */

@@ -20,6 +20,8 @@ export interface Scale {
   smallStore: number;
   largeStore: number;
   rounds: number;
+  /** For times to answer. A shared machine's speed drifts within seconds, which many short rounds even out. */
+  shortRounds: number;
   /** Events in one round of writes. The other rows take their lengths from it. */
   burst: number;
   idleConnections: number;
@@ -29,6 +31,7 @@ export const FULL: Scale = {
   smallStore: 100_000,
   largeStore: 1_000_000,
   rounds: 5,
+  shortRounds: 25,
   burst: 10_000,
   idleConnections: 10_000,
 };
@@ -36,6 +39,7 @@ export const QUICK: Scale = {
   smallStore: 30_000,
   largeStore: 60_000,
   rounds: 2,
+  shortRounds: 4,
   burst: 2000,
   idleConnections: 1000,
 };

@@ -74,7 +74,10 @@ export class OperatorRules implements Moderation {
 
   /** For an event's id or a blob's digest. */
   isWithheld(hash: string): boolean {
-    return this.lists.get('event').has(hash) || this.lists.get('blob').has(hash);
+    const events = this.lists.get('event');
+    const blobs = this.lists.get('blob');
+    // A scan asks for every match, and even an empty map would hash the id first.
+    return (events.size > 0 && events.has(hash)) || (blobs.size > 0 && blobs.has(hash));
   }
 
   restrictsWrites(): boolean {

@@ -31,9 +31,9 @@ export function planScan(filter: Filter): IndexPlan {
   if (filter.authors) {
     const authors = [...filter.authors];
     const byKind = kinds && (kinds.length <= 1 || authors.length * kinds.length <= MAX_AUTHOR_KIND_RANGES);
-    const prefixes = byKind
-      ? authors.flatMap((author) => kinds.map((kind) => Prefix.authorKind(author, kind)))
-      : authors.map(Prefix.author);
+    if (!byKind) return { prefixes: authors.map(Prefix.author), isExact };
+    const prefixes: string[] = [];
+    for (const author of authors) for (const kind of kinds) prefixes.push(Prefix.authorKind(author, kind));
     return { prefixes, isExact };
   }
   return { prefixes: kinds ? kinds.map(Prefix.kind) : [Prefix.time], isExact };

@@ -26,6 +26,14 @@ const FORMAT = 1;
 /** How soon a watcher learns of what another process has committed. */
 const POLL_MS = 100;
 const NOTES_PER_READ = 1000;
+const LMDB_OPTIONS = {
+  noSubdir: false,
+  // In lmdb's default mode a write is visible before it is synced, and a full disk never settles.
+  overlappingSync: false,
+  eventTurnBatching: false,
+  // Each commit rewrites the free pages held in memory, and a large batch leaves thousands. The rest stay on disk.
+  maxFreeSpaceToRetain: 1000,
+};
 
 async function syncDirectory(path: string): Promise<void> {
   if (process.platform === 'win32') return;
@@ -43,8 +51,7 @@ export class LmdbLog implements EventLog {
 
   static async open(directory: string, options: LogOptions = {}): Promise<LmdbLog> {
     await mkdir(directory, { recursive: true });
-    // In lmdb's default mode a write is visible before it is synced, and a full disk never settles.
-    const root = open({ path: directory, noSubdir: false, overlappingSync: false, eventTurnBatching: false });
+    const root = open({ path: directory, ...LMDB_OPTIONS });
     try {
       const { tables, settings } = root.transactionSync(() => {
         const tables = openTables(root);
