@@ -15,8 +15,8 @@ export interface RunningRelay {
   name: string;
   url: string;
   pid?: number;
-  /** From the start of the process to its first answer. */
-  startMs?: number;
+  /** Starts it anew on its store and port. Gives the milliseconds from the process's start to its first answer. */
+  timeRestart?(): Promise<number>;
   stop(): Promise<void>;
 }
 
@@ -36,16 +36,20 @@ const ECHO: string = fileURLToPath(new URL('./echo-relay.ts', import.meta.url));
 const CENTURY_SECONDS: number = 100 * 365 * 86_400;
 const FILL_BATCH = 1000;
 
-async function launch(
-  name: string,
-  command: (port: number) => [string, ...string[]],
-): Promise<RunningRelay & Program> {
+async function launch(name: string, command: (port: number) => [string, ...string[]]): Promise<RunningRelay> {
   const port = await freePort();
   const url = `ws://127.0.0.1:${port}`;
   const [file, ...args] = command(port);
-  const start = performance.now();
-  const program = await startProgram(file, args, () => withWires(url, 1, ([wire]) => subscribe(wire)));
-  return { ...program, name, url, startMs: performance.now() - start };
+  const start = (): Promise<Program> =>
+    startProgram(file, args, () => withWires(url, 1, ([wire]) => subscribe(wire)));
+  let program = await start();
+  const timeRestart = async (): Promise<number> => {
+    await program.stop();
+    const startMs = performance.now();
+    program = await start();
+    return performance.now() - startMs;
+  };
+  return { name, url, pid: program.pid, timeRestart, stop: () => program.stop() };
 }
 
 /** Each start gets its own copy of the cached store. */

@@ -24,25 +24,22 @@ async function subscribeIdly(wires: readonly Wire[]): Promise<void> {
 }
 
 export async function growthRows(bench: Bench): Promise<Row[]> {
-  const { smallStore, largeStore } = bench.work.scale;
-  const [large, small] = await withRelays(
+  const { smallStore, largeStore, shortRounds } = bench.work.scale;
+  const [[large, small], [ours, reference]] = await withRelays(
     [
       [bench.ours, largeStore],
       [bench.ours, smallStore],
     ],
-    (relays) => ingestRates(bench, relays, 50),
-  );
-  const sizes = [
-    { name: 'rulekeep', size: largeStore },
-    { name: 'the small store', size: smallStore },
-  ];
-  const [ours, reference] = await interleave(
-    bench,
-    sizes,
-    1,
-    async () =>
-      ({ size }) =>
-        withRelays([[bench.ours, size]], async ([{ startMs }]) => startMs ?? Number.NaN),
+    async (relays) => {
+      const rates = await ingestRates(bench, relays, 50);
+      // Restarts, since a first start follows the copying of its store, and the larger copy slows the machine more.
+      const sides = relays.map(({ timeRestart }, index) => {
+        return { name: index === 0 ? 'rulekeep' : 'the small store', timeRestart };
+      });
+      const restart = async (side: (typeof sides)[number]): Promise<number> =>
+        side.timeRestart?.() ?? Number.NaN;
+      return [rates, await interleave(bench, sides, 1, async () => restart, shortRounds)] as const;
+    },
   );
   const smaller = small && { ...small, name: 'the small store' };
   return [
