@@ -70,7 +70,7 @@ export class ReadRequests {
       this.refuse(verb, id, filters);
       return;
     }
-    const subscription = new Subscription(id, filters, this.peer.keys, this.outbox);
+    const subscription = new Subscription(id, filters, this.peer, this.outbox);
     const opened = { verb, id, earlierWrites, bytes, subscription };
     this.open.set(verb + id, opened);
     this.waiting.add(opened);

@@ -159,7 +159,7 @@ export class Reconciliations {
     const { context } = this.parts;
     const { limit = Number.POSITIVE_INFINITY } = filter;
     const builder = new NegentropySetBuilder();
-    for await (const page of scanVisible(context, filter, await context.log.head(), this.peer.keys)) {
+    for await (const page of scanVisible(context, filter, await context.log.head(), this.peer)) {
       if (!this.isOpen(session)) return undefined;
       session.idle.refresh();
       const heads = page.slice(0, limit - builder.size);

@@ -1,13 +1,13 @@
 import type { Filter } from '../shared/filter.js';
 import { retentionOf } from '../shared/retention.js';
-import type { RelayContext } from './context.js';
+import type { Peer, RelayContext } from './context.js';
 import type { EventHead, StoredEvent } from './store/event-log.js';
 import { readInPortions } from './store/queries.js';
 import { scanVisible } from './visibility.js';
 
 /** The receiver of a stored answer. */
 export interface Reader {
-  readonly keys: ReadonlySet<string>;
+  readonly peer: Peer;
   readonly isCancelled: boolean;
   send(json: string): void;
   /** Resolves when the connection can take more. */
@@ -49,7 +49,7 @@ async function sendMatches(
 
   let taken = 0;
   let last: EventHead | undefined;
-  for await (const page of scanVisible(context, filter, upTo, reader.keys)) {
+  for await (const page of scanVisible(context, filter, upTo, reader.peer)) {
     const heads: EventHead[] = [];
     let hasMore = false;
     for (const head of page) {
@@ -60,7 +60,7 @@ async function sendMatches(
       if (!sent?.has(head.seq)) heads.push(head);
       sent?.add(head.seq);
     }
-    for await (const portion of readInPortions(log, heads)) {
+    for await (const portion of readInPortions(log, heads, reader.peer.address)) {
       if (reader.isCancelled) return true;
       sendAndForget(portion, reader);
       await reader.drained();
@@ -99,7 +99,7 @@ export async function countStored(
   const union = new Set<number>();
   let count = 0;
   for (const filter of filters) {
-    for await (const heads of scanVisible(context, { ...filter, limit: undefined }, upTo, reader.keys)) {
+    for await (const heads of scanVisible(context, { ...filter, limit: undefined }, upTo, reader.peer)) {
       if (reader.isCancelled || union.size > MAX_UNION_COUNT) return undefined;
       if (filters.length === 1) count += heads.length;
       else for (const { seq } of heads) union.add(seq);

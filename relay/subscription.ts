@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { NostrEvent } from '../shared/event.js';
 import { type Filter, matchesFilter } from '../shared/filter.js';
-import type { RelayContext } from './context.js';
+import type { Peer, RelayContext } from './context.js';
 import { EVENTS_PER_READ, type Listener, type LiveEvent, type LiveFeed } from './live-feed.js';
 import type { Outbox } from './outbox.js';
 import { type Reader, sendStored } from './stored-answer.js';
@@ -20,7 +20,7 @@ export class Subscription implements Listener, Reader {
   constructor(
     readonly id: string,
     readonly filters: readonly Filter[],
-    readonly keys: ReadonlySet<string>,
+    readonly peer: Peer,
     private readonly outbox: Outbox,
   ) {
     this.framePrefix = toWire(`["EVENT",${JSON.stringify(id)},`);
@@ -68,6 +68,6 @@ export class Subscription implements Listener, Reader {
   }
 
   private wants(event: NostrEvent): boolean {
-    return this.filters.some((filter) => matchesFilter(filter, event)) && mayRead(event, this.keys);
+    return this.filters.some((filter) => matchesFilter(filter, event)) && mayRead(event, this.peer.keys);
   }
 }

@@ -4,7 +4,7 @@ import type { Filter } from '../shared/filter.js';
 import { Kind, PRIVATE_KINDS } from '../shared/kinds.js';
 import { Refusal } from '../shared/refusal.js';
 import { expiryOf } from '../shared/retention.js';
-import type { RelayContext } from './context.js';
+import type { Peer, RelayContext } from './context.js';
 import type { EventHead } from './store/event-log.js';
 import { readInPortions } from './store/queries.js';
 
@@ -40,7 +40,7 @@ export async function* scanVisible(
   context: ReadContext,
   filter: Filter,
   upTo: number,
-  keys: ReadonlySet<string>,
+  { keys, address }: Peer,
 ): AsyncGenerator<EventHead[]> {
   const { log, moderation, clock } = context;
   const now = unixSeconds(clock);
@@ -48,11 +48,11 @@ export async function* scanVisible(
     expiresAt === undefined || expiresAt > now || log.sessionKinds.has(kind);
   const isPrivate = ({ kind }: EventHead): boolean => PRIVATE_KINDS.includes(kind);
 
-  for await (const page of log.scan(filter, upTo)) {
+  for await (const page of log.scan(filter, upTo, address)) {
     const heads = page.filter((head) => isLive(head) && !moderation.isWithheld(head.id));
     const readable = new Set<number>();
     if (keys.size > 0) {
-      for await (const portion of readInPortions(log, heads.filter(isPrivate))) {
+      for await (const portion of readInPortions(log, heads.filter(isPrivate), address)) {
         for (const { seq, json } of portion) if (mayRead(JSON.parse(json), keys)) readable.add(seq);
       }
     }

@@ -8,7 +8,7 @@ import type { PlayerRecord } from './player.js';
 import { RelayPeer } from './relay-peer.js';
 
 const port = Number(process.argv[2]);
-const record: PlayerRecord = { okMs: [], visitMs: [], failures: [] };
+const record: PlayerRecord = { okMs: [], queryMs: [], visitMs: [], failures: [] };
 const peer = await RelayPeer.connect(port);
 const RANGED_BLOB = process.argv[3];
 let isPlaying = true;
@@ -26,7 +26,9 @@ async function move(turn: number): Promise<void> {
 async function visit(turn: number): Promise<void> {
   const startMs = performance.now();
   const visitor = await RelayPeer.connect(port);
+  const connectedMs = performance.now();
   const events = await visitor.query({ authors: [account('player 0').pubkey], limit: 1 });
+  record.queryMs.push(performance.now() - connectedMs);
   visitor.close();
   if (events.length !== 1) throw new Error('a query missed an acknowledged event');
   const blob = Buffer.from(`visit ${turn}`);
@@ -49,7 +51,7 @@ async function repeat(step: (turn: number) => Promise<void>, pauseMs: number): P
 
 await move(0);
 await visit(0);
-record.okMs.length = record.visitMs.length = 0;
+record.okMs.length = record.queryMs.length = record.visitMs.length = 0;
 console.log('ready');
 const playing = Promise.all([repeat(move, 50), repeat(visit, 300)]);
 await once(process.stdin.resume(), 'end');

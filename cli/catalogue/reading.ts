@@ -1,3 +1,4 @@
+import type { Peer } from '../../relay/context.js';
 import type { EventHead } from '../../relay/store/event-log.js';
 import { readInPortions } from '../../relay/store/queries.js';
 import { type ReadContext, scanVisible } from '../../relay/visibility.js';
@@ -8,7 +9,9 @@ import { printable } from '../../shared/printable.js';
 import { PageRefusal, type Visit } from './visit.js';
 
 /** A visitor is logged in as nobody. */
-export const NO_KEYS: ReadonlySet<string> = new Set();
+export const NO_KEYS: Set<string> = new Set();
+/** All pages together get the share of one address. */
+const VISITOR: Peer = { address: 'catalogue', keys: NO_KEYS };
 
 /** A list that has read this much without filling its page offers to go on from there. */
 export const MAX_EXAMINED_EVENTS = 20_000;
@@ -39,7 +42,7 @@ export async function* visibleEvents(
 ): AsyncGenerator<{ event: NostrEvent; bytes: number }> {
   const { log } = context;
   const rest = after ? { ...filter, until: after.created_at } : filter;
-  for await (const page of scanVisible(context, rest, await log.head(), NO_KEYS)) {
+  for await (const page of scanVisible(context, rest, await log.head(), VISITOR)) {
     signal.throwIfAborted();
     const heads = after ? page.filter((head) => newestFirst(head, after) > 0) : page;
     for await (const portion of readInPortions(log, heads)) {

@@ -8,6 +8,7 @@ const MAX_READ_BYTES = 256 * 1024;
 export async function* readInPortions(
   log: EventLog,
   heads: readonly EventHead[],
+  asker?: string,
 ): AsyncGenerator<StoredEvent[]> {
   let seqs: number[] = [];
   let bytes = 0;
@@ -15,11 +16,11 @@ export async function* readInPortions(
     seqs.push(head.seq);
     bytes += head.bytes;
     if (bytes < MAX_READ_BYTES) continue;
-    yield await log.read(seqs);
+    yield await log.read(seqs, asker);
     seqs = [];
     bytes = 0;
   }
-  if (seqs.length > 0) yield await log.read(seqs);
+  if (seqs.length > 0) yield await log.read(seqs, asker);
 }
 
 /** Every stored match up to the filter's `limit`, newest first. Unscreened: private and expired ones too. */
