@@ -1,3 +1,4 @@
+import { getPriority } from 'node:os';
 import fc from 'fast-check';
 import { getEventHash, verifyEvent } from 'nostr-tools/pure';
 import { describe, expect, it, onTestFinished } from 'vitest';
@@ -54,6 +55,12 @@ function engineSuite(engine: SignatureEngine) {
   it('gives the verdicts of BIP-340', async () => {
     const given = BIP_340_VECTORS.map(({ id, pubkey, sig }) => ({ ...intact, id, pubkey, sig }));
     expect(await judge(given)).toEqual(BIP_340_VECTORS.map(({ isValid }) => isValid));
+  });
+
+  it("leaves its host process's priority alone, though its threads lower theirs", async () => {
+    const before = getPriority(process.pid);
+    await judge(Array(8).fill(intact));
+    expect(getPriority(process.pid)).toBe(before);
   });
 
   it('agrees with nostr-tools on random events, intact and spoiled', async () => {
