@@ -4,6 +4,7 @@ import { createGunzip } from 'node:zlib';
 import { type NostrEvent, parseEvent } from '../shared/event.js';
 import { codeOf, Failure, messageOf } from '../shared/failure.js';
 import { cutterFor, type Piece } from './json-pieces.js';
+import { encodingOf } from './user-text.js';
 
 /** An event of the right shape, its id and signature unchecked, or why a line holds none. Lines count from 1. */
 export type EventLine = { line: number; event: NostrEvent } | { line: number; problem: string };
@@ -67,11 +68,6 @@ async function* unpacked(source: Bytes, name: string): Bytes {
       : all;
   }
   for await (const _ of all) throw new Failure('usage', `${name} is packed with ${packing}; unpack it first`);
-}
-
-function encodingOf([first, second]: Uint8Array): string {
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return 'utf-16le';
-  return (first === 0xfe && second === 0xff) || (first === 0 && second) ? 'utf-16be' : 'utf-8';
 }
 
 /** Text whose lines end in LF. A byte that is no text becomes U+FFFD, and fails its own event's id alone. */

@@ -30,7 +30,7 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 }
 
 // A lone surrogate has no UTF-8 form, so other programs could not recompute the id.
-function isText(value: unknown): value is string {
+export function isText(value: unknown): value is string {
   return typeof value === 'string' && value.isWellFormed();
 }
 

@@ -1,4 +1,4 @@
-import { isIntegerUpTo, isRecord, MAX_KIND, type NostrEvent } from './event.js';
+import { isIntegerUpTo, isRecord, isText, MAX_KIND, type NostrEvent } from './event.js';
 import { isHex64 } from './hex.js';
 import { invalid, Refusal } from './refusal.js';
 
@@ -41,10 +41,6 @@ function setOf<T>(value: unknown, isMember: (item: unknown) => item is T): Set<T
 
 function isKind(value: unknown): value is number {
   return isIntegerUpTo(value, MAX_KIND);
-}
-
-function isText(value: unknown): value is string {
-  return typeof value === 'string' && value.isWellFormed();
 }
 
 function parseSearch(value: unknown): string[] | Refusal {

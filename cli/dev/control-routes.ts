@@ -6,6 +6,7 @@ import { isRecord } from '../../shared/event.js';
 import { Failure } from '../../shared/failure.js';
 import type { Extension } from '../backend.js';
 import { withNavigationLink } from '../catalogue/navigation.js';
+import { readSmallBody } from '../small-body.js';
 import { checkControlAccess } from './control-guard.js';
 import type { Dev } from './dev-api.js';
 import type { Fault } from './fault-shapes.js';
@@ -51,13 +52,9 @@ const ACTIONS: Readonly<Record<string, Action>> = {
 };
 
 /** Any content type will do, so that `curl -d` needs no header. */
-async function readBody({ incoming, outgoing }: HttpBindings): Promise<Body> {
-  if (incoming.headers.expect) outgoing.writeContinue();
-  let bytes = Buffer.alloc(0);
-  for await (const chunk of incoming.iterator({ destroyOnReturn: false })) {
-    bytes = Buffer.concat([bytes, chunk]);
-    if (bytes.length > MAX_BODY_BYTES) throw new Failure('usage', `the body is over ${MAX_BODY_BYTES} bytes`);
-  }
+async function readBody(http: HttpBindings): Promise<Body> {
+  const bytes = await readSmallBody(http, MAX_BODY_BYTES);
+  if (!bytes) throw new Failure('usage', `the body is over ${MAX_BODY_BYTES} bytes`);
   try {
     const body: unknown = JSON.parse(decodeText(bytes, 'the body').trim() || '{}');
     if (isRecord(body)) return body;

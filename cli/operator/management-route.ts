@@ -8,6 +8,7 @@ import { Kind } from '../../shared/kinds.js';
 import { checkAuthenticity } from '../../shared/signature.js';
 import type { App, BackendParts } from '../backend.js';
 import { ROOT_CORS } from '../root-routes.js';
+import { readSmallBody } from '../small-body.js';
 import { callMethod } from './management-methods.js';
 
 export const MANAGEMENT_TYPE = 'application/nostr+json+rpc';
@@ -33,18 +34,6 @@ async function faultOf(token: NostrEvent, parts: BackendParts): Promise<string |
   return (await checkAuthenticity(token, parts.signatures.check))?.reason;
 }
 
-async function readBody({ incoming, outgoing }: HttpBindings): Promise<Buffer | undefined> {
-  if (incoming.headers.expect) outgoing.writeContinue();
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of incoming.iterator({ destroyOnReturn: false })) {
-    bytes += chunk.length;
-    if (bytes > MAX_BODY_BYTES) return undefined;
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
-}
-
 function parseCall(body: Buffer): { method: string; params: unknown[] } | undefined {
   try {
     const call: unknown = JSON.parse(body.toString());
@@ -65,7 +54,7 @@ async function manage(parts: BackendParts, env: HttpBindings): Promise<Response>
   if (typeof token === 'string') return reply(401, { error: token });
   const fault = await faultOf(token, parts);
   if (fault !== undefined) return reply(401, { error: fault });
-  const body = await readBody(env);
+  const body = await readSmallBody(env, MAX_BODY_BYTES);
   if (!body) return reply(413, { error: `a call takes at most ${MAX_BODY_BYTES} bytes` });
   if (tagValue(token, 'payload')?.toLowerCase() !== hash('sha256', body)) {
     return reply(401, { error: "the token's payload tag must be the SHA-256 of the body" });

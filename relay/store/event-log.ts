@@ -58,6 +58,10 @@ export interface LogUsage {
   bytes: number;
 }
 
+export interface Counters extends LogUsage {
+  head: number;
+}
+
 /** `since` stops after the event that brings its answer to this size. */
 export const MAX_SINCE_BYTES = 1024 * 1024;
 

@@ -1,10 +1,11 @@
 import { type NostrEvent, newestFirst, parseEvent } from '../../shared/event.js';
 import { expiryOf } from '../../shared/retention.js';
 import { hasTrueId } from '../admission.js';
+import type { Counters } from './event-log.js';
 import type { IndexFault } from './index-audit.js';
 import { decodeTail, encodeTail, indexKeys } from './index-keys.js';
-import { type Counters, type LmdbTables, readCounters, readTail } from './lmdb-tables.js';
-import { addressKey, storageCost } from './write-rules.js';
+import { type LmdbTables, readCounters, readTail } from './lmdb-tables.js';
+import { addressKey, headFor, storageCost } from './write-rules.js';
 
 export interface Finding extends IndexFault {
   /** Holds only inside the write transaction that made the finding. */
@@ -58,17 +59,9 @@ export class Inspector {
     if (json === undefined) return 'absent';
     const event = intactEvent(json);
     if (!event) return 'damaged';
-    const { id, created_at, kind } = event;
-    const head = {
-      seq,
-      id,
-      created_at,
-      kind,
-      bytes: Buffer.byteLength(json),
-      expiresAt: expiryOf(event, NO_KINDS),
-    };
+    const head = headFor({ event, json }, seq, NO_KINDS);
     // An event stored before its kind was declared a session kind keeps the entries that it was given.
-    if (head.expiresAt !== undefined && readTail(this.tables, id) !== encodeTail(head)) {
+    if (head.expiresAt !== undefined && readTail(this.tables, event.id) !== encodeTail(head)) {
       head.expiresAt = expiryOf(event, this.sessionKinds);
     }
     return {

@@ -1,9 +1,8 @@
 import type { Database, RootDatabase } from 'lmdb';
 import type { NostrEvent } from '../../shared/event.js';
-import { expiryOf } from '../../shared/retention.js';
-import type { EventHead, LogUsage, NewEvent } from './event-log.js';
+import type { Counters, NewEvent } from './event-log.js';
 import { decodeTail, encodeTail, HEX_KEYS, indexKeys } from './index-keys.js';
-import { addressKey, storageCost, type WriteView } from './write-rules.js';
+import { addressKey, headFor, storageCost, type WriteView } from './write-rules.js';
 
 /** `events`, `notes` and `meta` are the truth. The others can be rebuilt from `events`. */
 export interface LmdbTables {
@@ -19,10 +18,6 @@ export interface LmdbTables {
   notes: Database<string, string>;
   /** `settings` and `counters`, as JSON. */
   meta: Database<string, string>;
-}
-
-export interface Counters extends LogUsage {
-  head: number;
 }
 
 const NO_VALUE: Buffer = Buffer.alloc(0);
@@ -94,14 +89,7 @@ export class LmdbWriteView implements WriteView {
 
   insert(entry: NewEvent): void {
     const { event, json } = entry;
-    const head: EventHead = {
-      seq: ++this.counters.head,
-      id: event.id,
-      created_at: event.created_at,
-      kind: event.kind,
-      bytes: Buffer.byteLength(json),
-      expiresAt: expiryOf(event, this.sessionKinds),
-    };
+    const head = headFor(entry, ++this.counters.head, this.sessionKinds);
     this.tables.events.putSync(head.seq, json);
     this.tables.ids.putSync(event.id, Buffer.from(encodeTail(head), 'hex'));
     for (const key of indexKeys(event, head)) this.tables.index.putSync(key, NO_VALUE);

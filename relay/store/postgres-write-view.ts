@@ -1,11 +1,6 @@
 import type { NostrEvent } from '../../shared/event.js';
-import { expiryOf } from '../../shared/retention.js';
-import type { EventHead, LogUsage, NewEvent } from './event-log.js';
-import { addressKey, storageCost, type WriteView } from './write-rules.js';
-
-export interface Counters extends LogUsage {
-  head: number;
-}
+import type { Counters, EventHead, NewEvent } from './event-log.js';
+import { addressKey, headFor, storageCost, type WriteView } from './write-rules.js';
 
 /** An event with what its row derives from it. */
 export interface EventRow {
@@ -28,15 +23,7 @@ export class Facts {
 
 export function rowFor(entry: NewEvent, seq: number, sessionKinds: ReadonlySet<number>): NewRow {
   const { event, json } = entry;
-  const { id, created_at, kind } = event;
-  const head = {
-    seq,
-    id,
-    created_at,
-    kind,
-    bytes: Buffer.byteLength(json),
-    expiresAt: expiryOf(event, sessionKinds),
-  };
+  const head = headFor(entry, seq, sessionKinds);
   return { event, json, head, cost: storageCost(entry), address: addressKey(event, sessionKinds) };
 }
 

@@ -1,11 +1,11 @@
 import type { NostrEvent } from '../../shared/event.js';
 import { Kind } from '../../shared/kinds.js';
 import { hexList, type Sql, type SqlTransaction } from '../../shared/sql.js';
-import { type EventHead, MAX_SINCE_BYTES } from './event-log.js';
+import { type Counters, type EventHead, MAX_SINCE_BYTES } from './event-log.js';
 import { indexKeys } from './index-keys.js';
 import { CHANNEL } from './postgres-heartbeat.js';
 import { HEAD_COLUMNS, type HeadRow, headOf, hexOf, JSON_SEPARATOR, jsonList } from './postgres-schema.js';
-import type { Counters, EventRow, Facts, NewRow, PostgresWriteView } from './postgres-write-view.js';
+import type { EventRow, Facts, NewRow, PostgresWriteView } from './postgres-write-view.js';
 
 export interface LogState extends Counters {
   settings: string | null;

@@ -3,8 +3,8 @@ import { type NostrEvent, newestFirst, tagValues } from '../../shared/event.js';
 import { isIndexedTag } from '../../shared/filter.js';
 import { isHex64 } from '../../shared/hex.js';
 import { Kind } from '../../shared/kinds.js';
-import { addressOf, isDeletable, retentionOf } from '../../shared/retention.js';
-import type { AppendOutcome, NewEvent, Quota } from './event-log.js';
+import { addressOf, expiryOf, isDeletable, retentionOf } from '../../shared/retention.js';
+import type { AppendOutcome, EventHead, NewEvent, Quota } from './event-log.js';
 
 /** A store, as seen from inside one write transaction. It sees its own writes. */
 export interface WriteView {
@@ -38,6 +38,22 @@ export function indexedTags(event: NostrEvent): [name: string, value: string][] 
 /** What an event counts against the quota: its text and its index entries, since tiny tags cost most there. */
 export function storageCost({ event, json }: NewEvent): number {
   return Buffer.byteLength(json) + INDEX_ENTRY_BYTES * (FIXED_INDEX_ENTRIES + indexedTags(event).length);
+}
+
+export function headFor(
+  { event, json }: NewEvent,
+  seq: number,
+  sessionKinds: ReadonlySet<number>,
+): EventHead {
+  const { id, created_at, kind } = event;
+  return {
+    seq,
+    id,
+    created_at,
+    kind,
+    bytes: Buffer.byteLength(json),
+    expiresAt: expiryOf(event, sessionKinds),
+  };
 }
 
 /** Addresses have any length, so stores know them by digest. Other events have none. */
