@@ -14,7 +14,7 @@ const ROUNDS = 9;
 const IN_PROCESS_BUDGET_MS = 100;
 const COMMAND_BUDGET_MS = 1000;
 const MAIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
-const LIBRARY = new URL('../dist/cli/library.js', import.meta.url);
+const LIBRARY = new URL('../dist/index.js', import.meta.url);
 
 /** Ready means that the seeded Rule System is served. */
 async function awaitSeed({ port, example }: Pick<Dev, 'port' | 'example'>): Promise<void> {

@@ -9,10 +9,10 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { openStores } from '../cli/stores.js';
+import type { MirrorReport } from '../client/mirror/ledger.js';
 import { NO_QUOTA } from '../relay/store/event-log.js';
-import type { MirrorReport } from '../rules/mirror/ledger.js';
-import { Kind } from '../shared/kinds.js';
+import { Kind } from '../shared/nostr/kinds.js';
+import { openStores } from '../storage/stores.js';
 import { account, now, ruleSystem, ruleSystemTags, sign } from '../test/support/events.js';
 
 const RULE_SYSTEMS = 1000;

@@ -9,8 +9,8 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { unixSeconds } from '../shared/clock.js';
-import { Kind } from '../shared/kinds.js';
-import { signEvent } from '../shared/signature.js';
+import { Kind } from '../shared/nostr/kinds.js';
+import { signEvent } from '../shared/nostr/signature.js';
 
 const MIB = 1024 * 1024;
 const BLOB_BYTES = 64 * MIB;

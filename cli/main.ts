@@ -1,11 +1,11 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
+import { VERSION } from '../server/version.js';
 import { codeOf, EXIT_CODES, Failure, messageOf } from '../shared/failure.js';
 import { printable } from '../shared/printable.js';
-import { addConfigFlag } from './config-file.js';
-import { bindEnvironment } from './flags.js';
-import { muteCommitTraces } from './full-disk.js';
-import { VERSION } from './version.js';
+import { muteCommitTraces } from '../storage/full-disk.js';
+import { addConfigFlag } from './flags/config-file.js';
+import { bindEnvironment } from './flags/parsers.js';
 
 /** Each has a file in `commands/`. Only the one that is run gets loaded, which keeps start-up short. */
 const COMMANDS: Readonly<Record<string, string>> = {

@@ -1,5 +1,5 @@
-import { isRecord } from '../shared/event.js';
 import { isHex64 } from '../shared/hex.js';
+import { isRecord } from '../shared/nostr/event.js';
 import { commitSeed, createDice, type Dice, MAX_SIDES, type Roll } from './dice.js';
 import { isText, isWhole, MAX_TEXT_BYTES } from './fields.js';
 import { quoted } from './play-error.js';

@@ -1,8 +1,8 @@
-import { Kind } from '../shared/kinds.js';
-import { MAX_PERMANENT_EVENT_BYTES } from '../shared/retention.js';
-import { minPowFor } from './admission.js';
+import { Kind } from '../shared/nostr/kinds.js';
+import { MAX_PERMANENT_EVENT_BYTES } from '../shared/nostr/retention.js';
 import type { RelayContext } from './context.js';
-import { MAX_SUBSCRIPTION_ID_LENGTH } from './read-requests.js';
+import { MAX_SUBSCRIPTION_ID_LENGTH } from './read/requests.js';
+import { minPowFor } from './write/admission.js';
 
 /** What the operator says of the relay. */
 export interface RelayIdentity {

@@ -1,4 +1,4 @@
-import { DEFAULT_MIN_POW_BITS } from '../shared/proof-of-work.js';
+import { DEFAULT_MIN_POW_BITS } from '../shared/nostr/proof-of-work.js';
 
 export interface RelayLimits {
   rateLimit: number;

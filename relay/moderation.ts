@@ -1,6 +1,6 @@
-import type { NostrEvent } from '../shared/event.js';
-import type { Filter } from '../shared/filter.js';
-import type { Refusal } from '../shared/refusal.js';
+import type { NostrEvent } from '../shared/nostr/event.js';
+import type { Filter } from '../shared/nostr/filter.js';
+import type { Refusal } from '../shared/nostr/refusal.js';
 
 /** The operator's say over writes and reads. Every answer comes from memory. */
 export interface Moderation {

@@ -1,21 +1,21 @@
 import { type IncomingMessage, STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { WebSocketServer } from 'ws';
-import { Refusal } from '../shared/refusal.js';
-import { Connection } from './connection.js';
+import { Refusal } from '../shared/nostr/refusal.js';
 import type { RelayContext } from './context.js';
-import type { TapFactory } from './frame-tap.js';
-import { HeldBytes } from './held-bytes.js';
-import { Housekeeping } from './housekeeping.js';
-import { MAX_UNFINISHED_BYTES } from './inflow.js';
-import { InputTurns } from './input-turns.js';
-import { Intake } from './intake.js';
-import { LiveFeed } from './live-feed.js';
-import { MAX_TOTAL_BACKLOG_BYTES } from './outbox.js';
-import { ReconciliationBudget } from './reconciliation-budget.js';
-import type { RelayParts } from './relay-parts.js';
+import { LiveFeed } from './read/live-feed.js';
+import { ReconciliationBudget } from './read/reconciliation-budget.js';
+import type { RelayParts } from './services.js';
+import { Connection } from './socket/connection.js';
+import type { TapFactory } from './socket/frame-tap.js';
+import { HeldBytes } from './socket/held-bytes.js';
+import { MAX_UNFINISHED_BYTES } from './socket/input.js';
+import { InputTurns } from './socket/input-turns.js';
+import { MAX_TOTAL_BACKLOG_BYTES } from './socket/output.js';
 import { RelayStats } from './stats.js';
-import { StoreFaults } from './store-fault.js';
+import { StoreFaults } from './store/faults.js';
+import { Housekeeping } from './write/housekeeping.js';
+import { Intake } from './write/pipeline.js';
 
 /** How long a client gets to answer the closing handshake. */
 const CLOSE_GRACE_MS = 1000;

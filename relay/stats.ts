@@ -1,4 +1,4 @@
-import type { Refusal, RefusalPrefix } from '../shared/refusal.js';
+import type { Refusal, RefusalPrefix } from '../shared/nostr/refusal.js';
 
 /** The relay's running counts, since it started. */
 export class RelayStats {

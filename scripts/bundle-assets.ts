@@ -1,20 +1,24 @@
-import { readdir } from 'node:fs/promises';
+import { readdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
-// Every cli/**/NAME.browser.{ts,css,svg} becomes dist/assets/NAME.{js,css,svg}, with all that it imports.
+// Every {server,dev}/**/NAME.browser.{ts,css,svg} becomes dist/assets/NAME.{js,css,svg}, with all that it imports.
 
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
 const ENTRY_POINT = /\.browser\.(ts|css|svg)$/;
 
-const paths = await readdir(join(ROOT, 'cli'), { recursive: true });
+const FOLDERS: readonly string[] = ['server', 'dev'];
+
+const paths = FOLDERS.flatMap((folder) =>
+  readdirSync(join(ROOT, folder), { recursive: true, encoding: 'utf8' }).map((path) => join(folder, path)),
+);
 
 await build({
   absWorkingDir: ROOT,
   entryPoints: paths
     .filter((path) => ENTRY_POINT.test(path))
-    .map((path) => ({ in: join('cli', path), out: basename(path).replace(ENTRY_POINT, '') })),
+    .map((path) => ({ in: path, out: basename(path).replace(ENTRY_POINT, '') })),
   outdir: 'dist/assets',
   bundle: true,
   minify: true,

@@ -17,7 +17,7 @@ from conda-forge into .cache/services with micromamba, mamba or conda.
 SERVICES_DIR names the directory for data and logs.
 
 Example:
-  eval "$(scripts/services.sh start)" && npx vitest run test/cluster
+  eval "$(scripts/services.sh start)" && npm test
 TEXT
   exit 2
 }

@@ -13,3 +13,12 @@ export function formatBytes(bytes: number): string {
   if (power === 0) return `${bytes} bytes`;
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${BYTE_UNITS[power - 1]}`;
 }
+
+/** A word of a command that we print for the user to paste. */
+export function shellWord(text: string): string {
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${printable(text, 4096).replaceAll("'", `'\\''`)}'`;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
+}

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import pg from 'pg';
 import { type NewEvent, NO_QUOTA } from '../../relay/store/event-log.js';
-import { PostgresDatabase } from '../../relay/store/postgres-database.js';
-import { PostgresLog } from '../../relay/store/postgres-log.js';
+import { PostgresDatabase } from '../../relay/store/postgres/database.js';
+import { PostgresLog } from '../../relay/store/postgres/log.js';
 import { type RunningRelay, rulekeep, type StartRelay } from '../speed/relays.js';
 import { linesOf, progress, type Work } from '../speed/work.js';
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { storedEvents } from '../../relay/store/queries.js';
-import { filterOf, type WireFilter } from '../../shared/filter.js';
+import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
 import { WrongAnswer } from '../speed/checks.js';
 import type { Question, QuestionSet } from '../speed/questions.js';
 import { openLog, runSql } from './databases.js';

@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { type NostrEvent, serializeForId } from '../../shared/event.js';
+import { type NostrEvent, serializeForId } from '../../shared/nostr/event.js';
 
 // A fast wrong answer is worth nothing. These run on what was received, once the clock has stopped.
 

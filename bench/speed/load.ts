@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { WireFilter } from '../../shared/filter.js';
+import type { WireFilter } from '../../shared/nostr/filter.js';
 import { checkAnswer, checkOks, type Expected, fingerprint, type Outcome } from './checks.js';
 import { eventFrame, messageFrame, type Wire, withWires } from './wire.js';
 import { FRESH_START, idOf } from './work.js';

@@ -1,9 +1,9 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Filter, matchFilter } from 'nostr-tools/filter';
-import type { NostrEvent } from '../../shared/event.js';
-import { tagValue } from '../../shared/event.js';
-import { Kind } from '../../shared/kinds.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
+import { tagValue } from '../../shared/nostr/event.js';
+import { Kind } from '../../shared/nostr/kinds.js';
 import { type Expected, fingerprint } from './checks.js';
 import { Chance, LONG_SESSION_PLIES, NOTE, REACTION } from './traffic.js';
 import { cached, HISTORY_START, linesOf, type Work } from './work.js';

@@ -3,8 +3,8 @@ import { closeSync, cpSync, mkdirSync, mkdtempSync, openSync, rmSync, writeFileS
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { NO_QUOTA } from '../../relay/store/event-log.js';
-import { LmdbLog } from '../../relay/store/lmdb-log.js';
-import { DEFAULT_MIN_POW_BITS } from '../../shared/proof-of-work.js';
+import { LmdbLog } from '../../relay/store/lmdb/log.js';
+import { DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
 import { flood, subscribe } from './load.js';
 import { freePort, type Program, startProgram } from './processes.js';
 import { PLY_POW_BITS } from './traffic.js';

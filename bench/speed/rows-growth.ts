@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DEFAULT_RELAY_LIMITS } from '../../relay/limits.js';
-import type { WireFilter } from '../../shared/filter.js';
-import { Kind } from '../../shared/kinds.js';
+import type { WireFilter } from '../../shared/nostr/filter.js';
+import { Kind } from '../../shared/nostr/kinds.js';
 import { WrongAnswer } from './checks.js';
 import { subscribe, timesToOk } from './load.js';
 import { residentMib } from './processes.js';

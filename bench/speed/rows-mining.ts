@@ -1,8 +1,8 @@
 import { minePow } from 'nostr-tools/nip13';
-import { mine } from '../../rules/mine.js';
+import { mine } from '../../client/publish/mine.js';
 import { unixSeconds } from '../../shared/clock.js';
-import { eventId, type NostrEvent, tagValue, type UnsignedEvent } from '../../shared/event.js';
-import { DEFAULT_MIN_POW_BITS, leadingZeroBits } from '../../shared/proof-of-work.js';
+import { eventId, type NostrEvent, tagValue, type UnsignedEvent } from '../../shared/nostr/event.js';
+import { DEFAULT_MIN_POW_BITS, leadingZeroBits } from '../../shared/nostr/proof-of-work.js';
 import { WrongAnswer } from './checks.js';
 import { type Bench, interleave, type Row } from './rounds.js';
 

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
-import { type NostrEvent, serializeForId } from '../../shared/event.js';
-import { Kind } from '../../shared/kinds.js';
-import { DEFAULT_MIN_POW_BITS, leadingZeroBits } from '../../shared/proof-of-work.js';
+import { type NostrEvent, serializeForId } from '../../shared/nostr/event.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { DEFAULT_MIN_POW_BITS, leadingZeroBits } from '../../shared/nostr/proof-of-work.js';
 import { type Author, makeAuthors } from './signer.js';
 
 export const NOTE = 1;

@@ -9,7 +9,7 @@ import {
   writeSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import type { NostrEvent } from '../../shared/event.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Traffic } from './traffic.js';
 
 /** 2025-01-01. The history starts here, and what is published during a run comes after all of it. */

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MAX_HTTP_SOCKETS } from '../../cli/http-sockets.js';
-import { eventId } from '../../shared/event.js';
+import { MAX_HTTP_SOCKETS } from '../../server/http/sockets.js';
+import { eventId } from '../../shared/nostr/event.js';
 import { account, sha256, sign } from '../../test/support/events.js';
 import { HANDSHAKE, rawSocket, requestText, statusOn, textFrame, upload, uploadToken } from './http-peer.js';
 import type { Server } from './processes.js';

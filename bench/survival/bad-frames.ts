@@ -1,10 +1,10 @@
-import type { NostrEvent } from '../../shared/event.js';
-import { varint } from '../../shared/negentropy-wire.js';
+import { varint } from '../../shared/negentropy/wire.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
 import { account, now, sign } from '../../test/support/events.js';
-import type { Target } from './bad-inputs.js';
 import { jsonOf, mutateBytes, mutateJson, mutateTags, mutateValue, ODD_TEXTS } from './mutations.js';
 import type { Random } from './random.js';
 import { type Frame, RelayPeer } from './relay-peer.js';
+import type { Target } from './target.js';
 import { type Trial, times } from './trial.js';
 
 type Maker = (random: Random, target: Target, id: string) => string | Buffer;

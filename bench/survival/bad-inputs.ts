@@ -1,5 +1,4 @@
 import { Agent } from 'node:http';
-import type { NostrEvent } from '../../shared/event.js';
 import { account, ruleSystem, ruleSystemTags, sha256 } from '../../test/support/events.js';
 import { signedGame } from '../../test/support/game.js';
 import { FRAME_MAKERS, sendFrames } from './bad-frames.js';
@@ -7,16 +6,8 @@ import { ADMIN, type REQUEST_MAKERS, sendRequests } from './bad-requests.js';
 import { upload } from './http-peer.js';
 import { expectCleanCheck, Server } from './processes.js';
 import { RelayPeer } from './relay-peer.js';
+import type { Target } from './target.js';
 import type { Trial } from './trial.js';
-
-/** A running server, and the good things in it from which bad ones are made. */
-export interface Target {
-  port: number;
-  agent: Agent;
-  blob: Buffer;
-  /** A Rule System, then the events of a game. */
-  events: NostrEvent[];
-}
 
 /** Without work and windows to pass, odd events get as far in as they can. */
 const FLAGS: string[] = [

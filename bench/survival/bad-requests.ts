@@ -1,12 +1,12 @@
-import { readExampleModule } from '../../rules/example-game.js';
-import { Kind } from '../../shared/kinds.js';
-import { hasValidSignature } from '../../shared/signature.js';
-import { checkProfile } from '../../shared/wasm-profile.js';
+import { readExampleModule } from '../../client/modules/example-game.js';
+import { checkProfile } from '../../shared/module/wasm-profile.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { hasValidSignature } from '../../shared/nostr/signature.js';
 import { type Account, account, now, sha256, sign } from '../../test/support/events.js';
-import type { Target } from './bad-inputs.js';
 import { type Ask, ask, nostrHeader, type Reply, UPLOADER, uploadTags, uploadToken } from './http-peer.js';
 import { headerSafe, mutateBytes, mutateJson, mutateTags, ODD_TEXTS } from './mutations.js';
 import type { Random } from './random.js';
+import type { Target } from './target.js';
 import { type Trial, times } from './trial.js';
 
 interface BadRequest extends Ask {

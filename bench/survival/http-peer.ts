@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { type Agent, type IncomingHttpHeaders, request } from 'node:http';
 import { connect, type Socket } from 'node:net';
 import { buffer } from 'node:stream/consumers';
-import { Kind } from '../../shared/kinds.js';
+import { Kind } from '../../shared/nostr/kinds.js';
 import { type Account, account, now, sha256, sign } from '../../test/support/events.js';
 import { type Trial, unlessHung } from './trial.js';
 

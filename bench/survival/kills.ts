@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, watch } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MANIFEST_NAME } from '../../cli/keep/backup-manifest.js';
+import { MANIFEST_NAME } from '../../storage/backup/manifest.js';
 import { account, ruleSystem, ruleSystemTags, sha256, sign } from '../../test/support/events.js';
 import { Ledger } from './ledger.js';
 import { expectCleanCheck, run, Server, start } from './processes.js';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { NostrEvent } from '../../shared/event.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
 import { sha256 } from '../../test/support/events.js';
 import { ask, type Reply, upload } from './http-peer.js';
 import { type Ok, RelayPeer } from './relay-peer.js';

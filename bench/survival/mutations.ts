@@ -1,4 +1,4 @@
-import { isRecord } from '../../shared/event.js';
+import { isRecord } from '../../shared/nostr/event.js';
 import type { Random } from './random.js';
 import { times } from './trial.js';
 

@@ -1,7 +1,7 @@
-import { DEFAULT_LIMITS } from '../../cli/limits.js';
-import type { EventTemplate } from '../../shared/event.js';
-import { Kind } from '../../shared/kinds.js';
-import { MAX_PERMANENT_EVENT_BYTES } from '../../shared/retention.js';
+import { DEFAULT_LIMITS } from '../../server/limits.js';
+import type { EventTemplate } from '../../shared/nostr/event.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { MAX_PERMANENT_EVENT_BYTES } from '../../shared/nostr/retention.js';
 import { account, mine, now, ruleSystemTags, sha256, sign } from '../../test/support/events.js';
 import { type Abuse, STRANGER } from './abuses.js';
 import { HANDSHAKE, rawSocket, requestText, statusOn, upload, uploadToken } from './http-peer.js';

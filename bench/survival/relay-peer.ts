@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { WebSocket } from 'ws';
-import type { NostrEvent } from '../../shared/event.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
 import { unlessHung } from './trial.js';
 
 /** Whatever the relay sent: a verb, mostly an id, and the rest. */

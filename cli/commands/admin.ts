@@ -1,16 +1,16 @@
 import type { Command } from 'commander';
+import { METHOD_NAMES } from '../../server/operator/management-methods.js';
+import { MANAGEMENT_TYPE } from '../../server/operator/management-route.js';
 import { unixSeconds } from '../../shared/clock.js';
-import { isRecord } from '../../shared/event.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import { sha256Hex } from '../../shared/hex.js';
-import { Kind } from '../../shared/kinds.js';
+import { isRecord } from '../../shared/nostr/event.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { signEvent } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
 import { parseServerUrl, type ServerUrl } from '../../shared/server-url.js';
-import { signEvent } from '../../shared/signature.js';
-import { addExample, parseSetting } from '../flags.js';
-import { publicKeyFlag, secretKeyFlag } from '../keys.js';
-import { METHOD_NAMES } from '../operator/management-methods.js';
-import { MANAGEMENT_TYPE } from '../operator/management-route.js';
+import { publicKeyFlag, secretKeyFlag } from '../flags/keys.js';
+import { addExample, parseSetting } from '../flags/parsers.js';
 
 interface AdminFlags {
   relay: ServerUrl;

@@ -1,11 +1,12 @@
 import type { Command } from 'commander';
-import { printable } from '../../shared/printable.js';
-import { addExample } from '../flags.js';
-import { type BackupSummary, makeBackup, verifyBackup } from '../keep/backup.js';
-import { contentsOf, exitCodeOf, gapsOf } from '../keep/backup-words.js';
-import { counted, TerminalReporter } from '../keep/reporter.js';
-import { closing } from '../keep/store-marks.js';
-import { addStoreFlags, openStores, type StoreLocation } from '../stores.js';
+import { counted, printable } from '../../shared/printable.js';
+import { type BackupSummary, makeBackup, verifyBackup } from '../../storage/backup/backup.js';
+import { closing } from '../../storage/store-marks.js';
+import { openStores, type StoreLocation } from '../../storage/stores.js';
+import { addExample } from '../flags/parsers.js';
+import { addStoreFlags } from '../flags/server.js';
+import { contentsOf, exitCodeOf, gapsOf } from '../output/backup-report.js';
+import { TerminalReporter } from '../output/terminal-reporter.js';
 
 interface BackupFlags extends StoreLocation {
   verify?: boolean;

@@ -1,13 +1,13 @@
 import type { Command } from 'commander';
 import type { BlobLimits } from '../../blossom/limits.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
-import { formatBytes } from '../../shared/printable.js';
-import { addExample, listOf } from '../flags.js';
-import { type CheckResult, checkStores, type Problem } from '../keep/check.js';
-import { counted, TerminalReporter } from '../keep/reporter.js';
-import { closing } from '../keep/store-marks.js';
-import { addLimitFlags, serverUrlFlag } from '../server-flags.js';
-import { addStoreFlags, openStores, type StoreLocation } from '../stores.js';
+import { counted, formatBytes } from '../../shared/printable.js';
+import { type CheckResult, checkStores, type Problem } from '../../storage/check.js';
+import { closing } from '../../storage/store-marks.js';
+import { openStores, type StoreLocation } from '../../storage/stores.js';
+import { addExample, listOf } from '../flags/parsers.js';
+import { addLimitFlags, addStoreFlags, serverUrlFlag } from '../flags/server.js';
+import { TerminalReporter } from '../output/terminal-reporter.js';
 
 interface CheckFlags extends StoreLocation, Pick<BlobLimits, 'maxBlobBytes' | 'blobQuotaBytes' | 'maxBlobs'> {
   repair?: boolean;

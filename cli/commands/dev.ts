@@ -1,15 +1,16 @@
 import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import type { Command } from 'commander';
+import { factsOf } from '../../dev/control-routes.js';
+import { type DevOptions, makeScratch, startDevIn } from '../../dev/dev.js';
+import { isProblem, type LogEntry } from '../../dev/log/entry.js';
+import { LIMIT_HELP, type Limits } from '../../server/limits.js';
 import { Failure } from '../../shared/failure.js';
-import { factsOf } from '../dev/control-routes.js';
-import { type DevOptions, makeScratch, startDevIn } from '../dev/dev.js';
-import { isProblem, type LogEntry } from '../dev/log-entry.js';
-import { devBanner, logLines } from '../dev/terminal.js';
-import { addExample, listOf, oneOf, wholeNumber } from '../flags.js';
-import { LIMIT_HELP, type Limits } from '../limits.js';
-import { addServeMirrorFlags, type ServeMirrorFlags } from '../mirror/serve-mirror.js';
-import { addLimitFlags, addListenFlags, addSessionKindsFlag } from '../server-flags.js';
+import { wholeNumber } from '../../shared/whole-number.js';
+import { addExample, listOf, oneOf } from '../flags/parsers.js';
+import { addServeMirrorFlags, type ServeMirrorFlags } from '../flags/selection.js';
+import { addLimitFlags, addListenFlags, addSessionKindsFlag } from '../flags/server.js';
+import { devBanner, logLines } from '../output/dev-terminal.js';
 import { stopSignal } from '../stop-signal.js';
 
 interface DevFlags
@@ -55,7 +56,7 @@ function optionsOf(flags: DevFlags): DevOptions {
 
 async function dev(flags: DevFlags): Promise<void> {
   if (flags.printCa) {
-    const { openAuthority } = await import('../dev/authority.js');
+    const { openAuthority } = await import('../../dev/tls/authority.js');
     return console.log((await openAuthority(flags.caDir)).file);
   }
   const options = optionsOf(flags);

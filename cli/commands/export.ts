@@ -3,11 +3,12 @@ import type { Writable } from 'node:stream';
 import type { Command } from 'commander';
 import type { EventLog } from '../../relay/store/event-log.js';
 import { codeOf, Failure, messageOf } from '../../shared/failure.js';
-import { addExample } from '../flags.js';
-import { linesOf, walkLog } from '../keep/log-walk.js';
-import { closing } from '../keep/store-marks.js';
-import { createProgress } from '../progress.js';
-import { addStoreFlags, openStores, type StoreLocation } from '../stores.js';
+import { linesOf, walkLog } from '../../storage/log-walk.js';
+import { closing } from '../../storage/store-marks.js';
+import { openStores, type StoreLocation } from '../../storage/stores.js';
+import { addExample } from '../flags/parsers.js';
+import { addStoreFlags } from '../flags/server.js';
+import { createProgress } from '../output/progress.js';
 
 // `process.stdout` does not notice when a disk that fills up takes only part of a write.
 function standardOutput(): Writable {

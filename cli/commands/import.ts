@@ -1,14 +1,16 @@
 import type { Command } from 'commander';
+import { type EventLine, readEventFile } from '../../client/files/event-file.js';
 import type { LogOptions } from '../../relay/store/event-log.js';
-import { type EventLine, readEventFile } from '../../rules/event-file.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
-import { DEFAULT_MIN_POW_BITS } from '../../shared/proof-of-work.js';
-import { addExample, wholeNumber } from '../flags.js';
-import { type BadLine, type ImportResult, importEvents } from '../keep/import-events.js';
-import { counted, TerminalReporter } from '../keep/reporter.js';
-import { closing } from '../keep/store-marks.js';
-import { addLimitFlags, addRoleFlag, addSessionKindsFlag } from '../server-flags.js';
-import { addStoreFlags, openStores, type StoreLocation } from '../stores.js';
+import { DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
+import { counted } from '../../shared/printable.js';
+import { wholeNumber } from '../../shared/whole-number.js';
+import { type BadLine, type ImportResult, importEvents } from '../../storage/import-events.js';
+import { closing } from '../../storage/store-marks.js';
+import { openStores, type StoreLocation } from '../../storage/stores.js';
+import { addExample } from '../flags/parsers.js';
+import { addLimitFlags, addRoleFlag, addSessionKindsFlag, addStoreFlags } from '../flags/server.js';
+import { TerminalReporter } from '../output/terminal-reporter.js';
 
 interface ImportFlags extends StoreLocation, LogOptions {
   adopt?: boolean;

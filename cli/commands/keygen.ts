@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import { npubEncode, nsecEncode } from 'nostr-tools/nip19';
 import { codeOf, Failure, messageOf } from '../../shared/failure.js';
-import { publicKeyOf } from '../../shared/signature.js';
-import { addExample } from '../flags.js';
-import { newSecretKey, saveSecretKey } from '../keys.js';
+import { publicKeyOf } from '../../shared/nostr/signature.js';
+import { newSecretKey, saveSecretKey } from '../flags/keys.js';
+import { addExample } from '../flags/parsers.js';
 
 interface KeygenFlags {
   out?: string;

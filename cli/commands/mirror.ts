@@ -1,25 +1,20 @@
 import type { Command } from 'commander';
+import { startFollowing } from '../../client/mirror/following.js';
+import { Ledger, type MirrorReport, totalOf } from '../../client/mirror/ledger.js';
+import { mirror } from '../../client/mirror/mirror.js';
+import { exitCodeOf, reportText } from '../../client/mirror/report-text.js';
+import type { MirrorSettings } from '../../client/mirror/settings.js';
 import { SignaturePool } from '../../relay/signatures/pool.js';
-import { Ledger, type MirrorReport, totalOf } from '../../rules/mirror/ledger.js';
-import { mirror } from '../../rules/mirror/mirror.js';
-import type { MirrorSettings } from '../../rules/mirror/source-copier.js';
-import { addExample } from '../flags.js';
-import type { Limits } from '../limits.js';
-import { stderrLogger } from '../log-writer.js';
-import { writeToCache } from '../mirror/cache-writer.js';
-import { startFollowing } from '../mirror/following.js';
-import { exitCodeOf, reportText } from '../mirror/report-text.js';
-import {
-  addSelectionFlags,
-  demandPublishers,
-  type SelectionFlags,
-  selectionOf,
-} from '../mirror/selection-flags.js';
-import { storeTarget } from '../mirror/store-target.js';
-import { createProgress } from '../progress.js';
-import { addLimitFlags, serverUrlFlag } from '../server-flags.js';
+import type { Limits } from '../../server/limits.js';
+import { writeToCache } from '../../storage/cache-writer.js';
+import { storeTarget } from '../../storage/mirror-target.js';
+import { openStores, type StoreLocation } from '../../storage/stores.js';
+import { addExample } from '../flags/parsers.js';
+import { addSelectionFlags, demandPublishers, type SelectionFlags, selectionOf } from '../flags/selection.js';
+import { addLimitFlags, addStoreFlags, serverUrlFlag } from '../flags/server.js';
+import { stderrLogger } from '../output/log-writer.js';
+import { createProgress } from '../output/progress.js';
 import { stopSignal } from '../stop-signal.js';
-import { addStoreFlags, openStores, type StoreLocation } from '../stores.js';
 
 const QUOTAS = ['eventQuotaBytes', 'blobQuotaBytes', 'maxBlobs', 'maxBlobBytes'] as const;
 const PROGRESS_MS = 100;

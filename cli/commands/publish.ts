@@ -1,20 +1,26 @@
 import { hash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import type { Command } from 'commander';
-import { MAX_POW_BITS } from '../../rules/mine.js';
-import { DEFAULT_BITS, type PublishOptions, type PublishResult, publish } from '../../rules/publish.js';
-import { decodeText } from '../../rules/user-text.js';
-import { isRecord, type NostrEvent, parseEvent } from '../../shared/event.js';
+import { decodeText } from '../../client/files/user-text.js';
+import { MAX_POW_BITS } from '../../client/publish/mine.js';
+import {
+  DEFAULT_BITS,
+  type PublishOptions,
+  type PublishResult,
+  publish,
+} from '../../client/publish/publish.js';
 import { codeOf, Failure } from '../../shared/failure.js';
 import { isHex64 } from '../../shared/hex.js';
-import { formatBytes, printable } from '../../shared/printable.js';
-import { DEFAULT_MIN_POW_BITS, leadingZeroBits } from '../../shared/proof-of-work.js';
-import { Refusal } from '../../shared/refusal.js';
+import { MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
+import { isRecord, type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
+import { DEFAULT_MIN_POW_BITS, leadingZeroBits } from '../../shared/nostr/proof-of-work.js';
+import { Refusal } from '../../shared/nostr/refusal.js';
+import { formatBytes, printable, shellWord } from '../../shared/printable.js';
 import { parseServerUrl } from '../../shared/server-url.js';
-import { MAX_MODULE_BYTES } from '../../shared/wasm-profile.js';
-import { addExample, listOf, shellWord, wholeNumber } from '../flags.js';
-import { publicKeyFlag, secretKeyFlag } from '../keys.js';
-import { createProgress } from '../progress.js';
+import { wholeNumber } from '../../shared/whole-number.js';
+import { publicKeyFlag, secretKeyFlag } from '../flags/keys.js';
+import { addExample, listOf } from '../flags/parsers.js';
+import { createProgress } from '../output/progress.js';
 
 type SameAsOptions =
   'key' | 'label' | 'notes' | 'game' | 'abi' | 'bits' | 'again' | 'unsignedFor' | 'allowPrivate';

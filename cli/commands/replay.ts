@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
-import { replay } from '../../rules/replay.js';
+import { replay } from '../../client/replay/replay.js';
 import { EXIT_CODES } from '../../shared/failure.js';
-import { type AuditFlags, addAuditFlags, auditOptionsOf } from '../audit-flags.js';
-import { addExample } from '../flags.js';
-import { createProgress } from '../progress.js';
-import { replayReport } from '../replay-report.js';
+import { type AuditFlags, addAuditFlags, auditOptionsOf } from '../flags/audit.js';
+import { addExample } from '../flags/parsers.js';
+import { createProgress } from '../output/progress.js';
+import { replayReport } from '../output/replay-report.js';
 
 interface ReplayFlags extends AuditFlags {
   file?: string;

@@ -1,10 +1,11 @@
 import type { Command } from 'commander';
 import { printable } from '../../shared/printable.js';
-import { addExample } from '../flags.js';
-import { contentsOf, exitCodeOf, gapsOf } from '../keep/backup-words.js';
-import { TerminalReporter } from '../keep/reporter.js';
-import { restoreBackup } from '../keep/restore.js';
-import { addStoreFlags, type StoreLocation } from '../stores.js';
+import { restoreBackup } from '../../storage/backup/restore.js';
+import type { StoreLocation } from '../../storage/stores.js';
+import { addExample } from '../flags/parsers.js';
+import { addStoreFlags } from '../flags/server.js';
+import { contentsOf, exitCodeOf, gapsOf } from '../output/backup-report.js';
+import { TerminalReporter } from '../output/terminal-reporter.js';
 
 interface RestoreFlags extends StoreLocation {
   json?: boolean;

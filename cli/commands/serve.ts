@@ -1,27 +1,34 @@
 import { join } from 'node:path';
 import type { Command } from 'commander';
 import type { RelayIdentity } from '../../relay/information.js';
+import { parseAddressRange } from '../../server/http/client-address.js';
+import type { Limits } from '../../server/limits.js';
+import { mirrorExtension } from '../../server/mirror.js';
+import type { ServerOptions } from '../../server/options.js';
+import { type AssembledServer, assembleServer } from '../../server/server.js';
 import { codeOf, Failure } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
-import { parseAddressRange } from '../client-address.js';
-import { addExample, listOf, oneOf } from '../flags.js';
-import { newSecretKey, publicKeyFlag, saveSecretKey } from '../keys.js';
-import type { Limits } from '../limits.js';
-import { type LogFormat, stderrLogger } from '../log-writer.js';
-import { addServeMirrorFlags, mirrorExtension, type ServeMirrorFlags } from '../mirror/serve-mirror.js';
-import { serveBanner } from '../serve-banner.js';
-import { type AssembledServer, assembleServer } from '../server.js';
+import { prepareDataDirectory } from '../../storage/stores.js';
+import { newSecretKey, publicKeyFlag, saveSecretKey } from '../flags/keys.js';
+import { addExample, listOf, oneOf } from '../flags/parsers.js';
+import {
+  addServeMirrorFlags,
+  demandPublishers,
+  mirrorPlanOf,
+  type ServeMirrorFlags,
+} from '../flags/selection.js';
 import {
   addLimitFlags,
   addListenFlags,
   addRoleFlag,
   addSessionKindsFlag,
+  addStoreFlags,
   kindList,
   serverUrlFlag,
-} from '../server-flags.js';
-import type { ServerOptions } from '../server-options.js';
+} from '../flags/server.js';
+import { type LogFormat, stderrLogger } from '../output/log-writer.js';
+import { serveBanner } from '../output/serve-banner.js';
 import { stopSignal } from '../stop-signal.js';
-import { addStoreFlags, prepareDataDirectory } from '../stores.js';
 
 interface ServeFlags extends ServerOptions, RelayIdentity, Limits, ServeMirrorFlags {
   publisher?: string[];
@@ -61,7 +68,9 @@ async function start(
   logger: Logger,
 ): Promise<{ server: AssembledServer; keyFile?: string }> {
   const { name, description, contact, icon, pubkey } = flags;
-  const mirror = mirrorExtension(flags);
+  const plan = mirrorPlanOf(flags);
+  if (plan) demandPublishers(flags, '--mirror');
+  const mirror = plan && mirrorExtension(plan);
   const keyFile = flags.localKey ? await ensureLocalKey(flags.data) : undefined;
   const server = await assembleServer({
     ...flags,
@@ -71,8 +80,8 @@ async function start(
     identity: { name, description, contact, icon, pubkey },
     limits: flags,
     logger,
-    extensions: [mirror.extension],
-    mirrorStatus: mirror.status,
+    extensions: mirror && [mirror.extension],
+    mirrorStatus: mirror?.status,
   });
   return { server, keyFile };
 }

@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
-import { type VerifyResult, verify } from '../../rules/verify.js';
+import { type VerifyResult, verify } from '../../client/verify/verify.js';
 import { EXIT_CODES } from '../../shared/failure.js';
 import { printable } from '../../shared/printable.js';
-import { type AuditFlags, addAuditFlags, auditOptionsOf } from '../audit-flags.js';
-import { addExample } from '../flags.js';
-import { createProgress } from '../progress.js';
+import { type AuditFlags, addAuditFlags, auditOptionsOf } from '../flags/audit.js';
+import { addExample } from '../flags/parsers.js';
+import { createProgress } from '../output/progress.js';
 
 const EXIT_CODE_OF = { verified: 0, 'non-conforming': EXIT_CODES.failed, unverified: EXIT_CODES.unavailable };
 const MARKS = { passed: 'ok', failed: 'FAILED', unknown: '?' };

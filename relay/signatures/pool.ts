@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
-import type { NostrEvent } from '../../shared/event.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
 import { CLAIM_BYTES, loadVerifier, type SignatureEngine, type Verifier, verifyClaims } from './verifier.js';
 
 interface Job {

@@ -1,5 +1,5 @@
-import type { NostrEvent } from '../../shared/event.js';
-import type { Filter } from '../../shared/filter.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
+import type { Filter } from '../../shared/nostr/filter.js';
 
 /** A timing store vouches for when its session events arrived; an archive holds copies from elsewhere. */
 export type Role = 'timing' | 'archive';

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
-import { MAX_TIME, type NostrEvent } from '../../shared/event.js';
 import { isHex64 } from '../../shared/hex.js';
+import { MAX_TIME, type NostrEvent } from '../../shared/nostr/event.js';
 import type { EventHead } from './event-log.js';
 import { indexedTags } from './write-rules.js';
 

@@ -1,4 +1,4 @@
-import type { Filter } from '../../shared/filter.js';
+import type { Filter } from '../../shared/nostr/filter.js';
 import { Prefix } from './index-keys.js';
 
 export interface IndexPlan {

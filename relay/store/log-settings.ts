@@ -1,6 +1,6 @@
 import { Failure } from '../../shared/failure.js';
-import { Kind, PRIVATE_KINDS, SESSION_KINDS } from '../../shared/kinds.js';
-import { retentionOf } from '../../shared/retention.js';
+import { Kind, PRIVATE_KINDS, SESSION_KINDS } from '../../shared/nostr/kinds.js';
+import { retentionOf } from '../../shared/nostr/retention.js';
 import type { LogOptions, Role } from './event-log.js';
 
 /** What a store records of itself. */

@@ -1,5 +1,5 @@
-import type { NostrEvent } from '../../shared/event.js';
-import { filterOf, type WireFilter } from '../../shared/filter.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
+import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
 import type { EventHead, EventLog, StoredEvent } from './event-log.js';
 
 const MAX_READ_BYTES = 256 * 1024;

@@ -1,9 +1,9 @@
 import { hash } from 'node:crypto';
-import { type NostrEvent, newestFirst, tagValues } from '../../shared/event.js';
-import { isIndexedTag } from '../../shared/filter.js';
 import { isHex64 } from '../../shared/hex.js';
-import { Kind } from '../../shared/kinds.js';
-import { addressOf, expiryOf, isDeletable, retentionOf } from '../../shared/retention.js';
+import { type NostrEvent, newestFirst, tagValues } from '../../shared/nostr/event.js';
+import { isIndexedTag } from '../../shared/nostr/filter.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { addressOf, expiryOf, isDeletable, retentionOf } from '../../shared/nostr/retention.js';
 import type { AppendOutcome, EventHead, NewEvent, Quota } from './event-log.js';
 
 /** A store, as seen from inside one write transaction. It sees its own writes. */

@@ -6,12 +6,12 @@ import { join } from 'node:path';
 import { getRequestListener } from '@hono/node-server';
 import { Hono } from 'hono';
 import { onTestFinished } from 'vitest';
+import { type BlossomSettings, blossomRoutes } from '../../blossom/http/routes.js';
+import type { UrlFetcher } from '../../blossom/http/settings.js';
 import { type BlobLimits, DEFAULT_BLOB_LIMITS } from '../../blossom/limits.js';
-import { type BlobStoreOptions, openBlobStore } from '../../blossom/open-blob-store.js';
-import { type BlossomSettings, blossomRoutes } from '../../blossom/routes.js';
-import type { UrlFetcher } from '../../blossom/settings.js';
-import { guardedFetch } from '../../rules/guarded-fetch.js';
-import { hasValidSignature } from '../../shared/signature.js';
+import { type BlobStoreOptions, openBlobStore } from '../../blossom/store/open.js';
+import { guardedFetch } from '../../client/network/guarded-fetch.js';
+import { hasValidSignature } from '../../shared/nostr/signature.js';
 import { account, now, sha256, sign } from '../support/events.js';
 import { scratchDirectory } from '../support/scratch.js';
 

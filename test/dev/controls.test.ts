@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import { describe, expect, it } from 'vitest';
-import { checkControlAccess } from '../../cli/dev/control-guard.js';
-import type { Dev } from '../../cli/dev/dev.js';
+import { checkControlAccess } from '../../dev/control-guard.js';
+import type { Dev } from '../../dev/dev.js';
 import { account, sign } from '../support/events.js';
 import { testServer } from '../support/server.js';
 import { control, join, plainUrl, testDev } from './support.js';

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { startDev } from '../../cli/dev/dev.js';
-import { replay } from '../../rules/replay.js';
+import { replay } from '../../client/replay/replay.js';
+import { startDev } from '../../dev/dev.js';
 import { rulekeep, startCommand } from '../support/command.js';
 import { account, ruleSystem, ruleSystemTags, sha256 } from '../support/events.js';
 import { scratchDirectory } from '../support/scratch.js';

@@ -1,7 +1,7 @@
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join as joinPath } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { type Dev, startDev } from '../../cli/dev/dev.js';
+import { type Dev, startDev } from '../../dev/dev.js';
 import { account, now, sha256, sign } from '../support/events.js';
 import { scratchDirectory } from '../support/scratch.js';
 import { testServer } from '../support/server.js';

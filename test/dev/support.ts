@@ -1,5 +1,5 @@
 import { onTestFinished } from 'vitest';
-import { type Dev, type DevOptions, startDev } from '../../cli/dev/dev.js';
+import { type Dev, type DevOptions, startDev } from '../../dev/dev.js';
 import { sha256 } from '../support/events.js';
 import { connect } from '../support/socket.js';
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { readExampleModule } from '../../rules/example-game.js';
-import { instantiateKernel, type KernelInstance } from '../../shared/kernel-instance.js';
+import { readExampleModule } from '../../client/modules/example-game.js';
+import { instantiateKernel, type KernelInstance } from '../../shared/module/instance.js';
 import { readSankiModule } from '../support/modules.js';
 
 // For each of the first four moves, two that are legal whatever came before, in either game.

@@ -7,11 +7,11 @@ import {
   EXAMPLE_POSITION,
   EXAMPLE_VARIANT,
   readExampleModule,
-} from '../../rules/example-game.js';
-import { KERNEL_ABI, MAX_REQUEST_BYTES, type Period, type Ply } from '../../shared/kernel-abi.js';
-import { hostOver } from '../../shared/kernel-host.js';
-import { instantiateKernel } from '../../shared/kernel-instance.js';
-import { turnAfter } from '../../shared/session-drafts.js';
+} from '../../client/modules/example-game.js';
+import { KERNEL_ABI, MAX_REQUEST_BYTES, type Period, type Ply } from '../../shared/module/abi.js';
+import { hostOver } from '../../shared/module/host.js';
+import { instantiateKernel } from '../../shared/module/instance.js';
+import { turnAfter } from '../../shared/session/drafts.js';
 import { PROJECT_ROOT, startProgram } from '../support/command.js';
 import { sha256 } from '../support/events.js';
 import { verdictOf } from '../support/game.js';

@@ -1,6 +1,6 @@
 import { hash, randomBytes } from 'node:crypto';
 import { signSchnorr, xOnlyPointFromScalar } from 'tiny-secp256k1';
-import type { EventTemplate, NostrEvent } from '../../shared/event.js';
+import type { EventTemplate, NostrEvent } from '../../shared/nostr/event.js';
 
 export interface Account {
   secretKey: Uint8Array;

@@ -4,9 +4,9 @@ import {
   EXAMPLE_POSITION,
   EXAMPLE_VARIANT,
   EXAMPLE_VERDICT,
-} from '../../rules/example-game.js';
-import type { EventTemplate, NostrEvent } from '../../shared/event.js';
-import type { Period, Seat, Verdict } from '../../shared/kernel-abi.js';
+} from '../../client/modules/example-game.js';
+import type { Period, Seat, Verdict } from '../../shared/module/abi.js';
+import type { EventTemplate, NostrEvent } from '../../shared/nostr/event.js';
 import {
   draftConclusion,
   draftDirectChallenge,
@@ -14,7 +14,7 @@ import {
   draftPly,
   type PlyDraft,
   turnAfter,
-} from '../../shared/session-drafts.js';
+} from '../../shared/session/drafts.js';
 import { account, mine, sha256, sign } from './events.js';
 
 export const PLAYERS = { first: account('first player'), second: account('second player') };

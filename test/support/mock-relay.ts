@@ -1,7 +1,7 @@
 import { matchFilter } from 'nostr-tools/filter';
 import { onTestFinished } from 'vitest';
 import { type WebSocket, WebSocketServer } from 'ws';
-import type { NostrEvent } from '../../shared/event.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
 import { blobRoutes, mockHttp } from './mock-http.js';
 
 export interface MockRelayBehaviour {

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import initWabt from 'wabt';
-import { KERNEL_ABI } from '../../shared/kernel-abi.js';
+import { KERNEL_ABI } from '../../shared/module/abi.js';
 
 const wabt = await initWabt();
 const EVERY_FEATURE = Object.fromEntries(

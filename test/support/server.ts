@@ -1,6 +1,6 @@
 import { onTestFinished } from 'vitest';
-import type { BackendOptions } from '../../cli/backend.js';
-import { assembleServer } from '../../cli/server.js';
+import type { BackendOptions } from '../../server/parts.js';
+import { assembleServer } from '../../server/server.js';
 import { scratchDirectory } from './scratch.js';
 import { connect } from './socket.js';
 

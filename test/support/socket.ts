@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { onTestFinished } from 'vitest';
 import { type ClientOptions, WebSocket } from 'ws';
-import type { NostrEvent } from '../../shared/event.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
 import { type Account, now, sign } from './events.js';
 
 // biome-ignore lint/suspicious/noExplicitAny: tests look into frames of any shape

@@ -1,0 +1,30 @@
+import type { IncomingMessage } from 'node:http';
+import type { Clock } from '../../shared/clock.js';
+import type { Logger } from '../../shared/logger.js';
+import type { Refusal } from '../../shared/nostr/refusal.js';
+import type { SignatureCheck } from '../../shared/nostr/signature.js';
+import type { BlobLimits } from '../limits.js';
+import type { BlobStore } from '../store/blob-store.js';
+
+/** Throws a `Failure`: `usage` if the address is not allowed, `unavailable` if the origin failed. */
+export type UrlFetcher = (
+  url: string,
+  limits: { maxBytes: number; signal: AbortSignal },
+) => Promise<AsyncIterable<Uint8Array>>;
+
+export interface BlossomSettings {
+  /** The store itself enforces the quota. */
+  store: BlobStore;
+  limits: BlobLimits;
+  clock: Clock;
+  logger: Logger;
+  /** The `http(s)` origin under which clients reach this server. */
+  publicUrl: (request: IncomingMessage) => string;
+  /** Whom a request counts against when places are shared out. The socket's address by default. */
+  clientOf?: (request: IncomingMessage) => string;
+  mayUpload: (pubkey: string) => Refusal | undefined;
+  checkSignature: SignatureCheck;
+  isWithheld: (sha256: string) => boolean;
+  /** Without it there is no `PUT /mirror`. */
+  fetchUrl?: UrlFetcher;
+}

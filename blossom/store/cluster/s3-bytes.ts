@@ -1,0 +1,147 @@
+import { randomUUID } from 'node:crypto';
+import { Failure, messageOf } from '../../../shared/failure.js';
+import { isHex64 } from '../../../shared/hex.js';
+import type { BlobBytes, ByteRange, StagedBlob } from '../blob-bytes.js';
+import type { S3Address } from './s3-address.js';
+import { elementTexts, S3Client, S3Error, type S3Request } from './s3-client.js';
+
+export interface S3Options {
+  /** Makes nothing, and fails with this reason if the place holds no store. */
+  absenceMeans?: string;
+  /** The most that S3 gives, by default. */
+  keysPerPage?: number;
+}
+
+const FORMAT_VERSION = 1;
+/** Holds the format version and a random id, by which an index knows its bucket wherever that has moved. */
+const MARKER = 'format';
+const BLOBS = 'sha256/';
+const DAMAGED = 'damaged/';
+
+async function unlessAbsent<T>(work: Promise<T>): Promise<T | undefined> {
+  try {
+    return await work;
+  } catch (error) {
+    if (error instanceof S3Error && error.s3Code === 'NoSuchKey') return undefined;
+    throw error;
+  }
+}
+
+/** A conditional write. False if the name was taken, perhaps by an attempt of our own whose answer was lost. */
+async function putIfAbsent(client: S3Client, key: string, body: S3Request['body']): Promise<boolean> {
+  try {
+    await client.text({ method: 'PUT', key, body, headers: { 'if-none-match': '*' } });
+    return true;
+  } catch (error) {
+    if (error instanceof S3Error && error.status === 412) return false;
+    throw error;
+  }
+}
+
+async function settleMarker(client: S3Client, absenceMeans: string | undefined): Promise<string> {
+  const read = (): Promise<string> => client.text({ method: 'GET', key: MARKER });
+  let marker = await unlessAbsent(read());
+  if (marker === undefined) {
+    if (absenceMeans !== undefined) throw new Failure('usage', absenceMeans);
+    await putIfAbsent(client, MARKER, `${FORMAT_VERSION} ${randomUUID()}\n`);
+    marker = await read();
+  }
+  const [, version, id] = /^(\d+) ?([\w-]*)/.exec(marker) ?? [];
+  if (Number(version) > FORMAT_VERSION) {
+    throw new Error(`it has format ${version}, and this version reads ${FORMAT_VERSION}: upgrade rulekeep`);
+  }
+  if (!id) throw new Error(`its object "${MARKER}" is not one of rulekeep's`);
+  return id;
+}
+
+/** One object per blob, at `<prefix>/sha256/<digest>`. It never asks S3 to delete anything. */
+export class S3BlobBytes implements BlobBytes {
+  readonly bucketId: string;
+
+  private constructor(
+    private readonly client: S3Client,
+    bucketId: string,
+    private readonly keysPerPage: number,
+  ) {
+    this.bucketId = bucketId;
+  }
+
+  static async open(address: S3Address, options: S3Options = {}): Promise<S3BlobBytes> {
+    const client = new S3Client(address);
+    try {
+      return new S3BlobBytes(
+        client,
+        await settleMarker(client, options.absenceMeans),
+        options.keysPerPage ?? 1000,
+      );
+    } catch (error) {
+      await client.close();
+      if (error instanceof Failure) throw error;
+      throw new Failure(
+        'unavailable',
+        `cannot use the blob store ${address.description}: ${messageOf(error)}`,
+      );
+    }
+  }
+
+  place(blob: StagedBlob): Promise<boolean> {
+    return putIfAbsent(this.client, BLOBS + blob.sha256, blob);
+  }
+
+  async replaceDamaged(blob: StagedBlob): Promise<void> {
+    const key = BLOBS + blob.sha256;
+    const headers = { 'x-amz-copy-source': `/${this.client.address.bucket}/${this.client.pathOf(key)}` };
+    await unlessAbsent(
+      this.client.text({ method: 'PUT', key: `${DAMAGED}${blob.sha256}.${randomUUID()}`, headers }),
+    );
+    await this.client.text({ method: 'PUT', key, body: blob });
+  }
+
+  async sizeOf(sha256: string): Promise<number | undefined> {
+    try {
+      const { headers, body } = await this.client.stream({ method: 'HEAD', key: BLOBS + sha256 });
+      await body.dump();
+      return Number(headers['content-length']);
+    } catch (error) {
+      if (!(error instanceof S3Error && error.status === 404)) throw error;
+      // The answer to HEAD does not say whether the object is missing, or the whole bucket.
+      await this.ping();
+      return undefined;
+    }
+  }
+
+  async read(sha256: string, range?: ByteRange): Promise<AsyncIterable<Uint8Array> | undefined> {
+    const headers = range && { range: `bytes=${range.start}-${range.end}` };
+    const response = await unlessAbsent(this.client.stream({ method: 'GET', key: BLOBS + sha256, headers }));
+    if (!response) await this.ping();
+    if (response && range && response.statusCode !== 206) {
+      response.body.on('error', () => {}).destroy();
+      throw new Error('S3 ignored a range');
+    }
+    // The reader learns of an error from its iterator; one that comes before it starts must not end the process.
+    return response?.body.on('error', () => {});
+  }
+
+  async *digests(): AsyncGenerator<string> {
+    const prefix = this.client.address.prefix + BLOBS;
+    const query: Record<string, string> = { 'list-type': '2', prefix, 'max-keys': String(this.keysPerPage) };
+    for (;;) {
+      const xml = await this.client.text({ method: 'GET', query });
+      yield* elementTexts(xml, 'Key')
+        .map((key) => key.slice(prefix.length))
+        .filter(isHex64);
+      if (elementTexts(xml, 'IsTruncated')[0] === 'false') return;
+      const [token] = elementTexts(xml, 'NextContinuationToken');
+      if (!token || token === query['continuation-token']) throw new Error('S3 gave a listing with no end');
+      query['continuation-token'] = token;
+    }
+  }
+
+  async ping(): Promise<void> {
+    await this.client.text({ method: 'GET', key: MARKER, attempts: 2 });
+  }
+
+  close(): Promise<void> {
+    return this.client.close();
+  }
+}

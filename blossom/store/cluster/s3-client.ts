@@ -1,0 +1,160 @@
+import { createReadStream } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { AwsV4Signer } from 'aws4fetch';
+import { Agent, type Dispatcher, request } from 'undici';
+import { printable } from '../../../shared/printable.js';
+import type { S3Address } from './s3-address.js';
+
+export interface S3Request {
+  method: 'GET' | 'HEAD' | 'PUT';
+  /** Below the prefix. Without one, the request is for the bucket. */
+  key?: string;
+  query?: Record<string, string>;
+  headers?: Record<string, string>;
+  /** A file is streamed, anew for each attempt. */
+  body?: string | { path: string; size: number };
+  attempts?: number;
+}
+
+export type S3Response = Dispatcher.ResponseData;
+
+const ATTEMPTS = 4;
+const FIRST_BACKOFF_MS = 100;
+/** No attempt begins later than this after the first, so a server that hangs is not waited for four times. */
+const RETRY_WITHIN_MS = 5000;
+const CONNECT_MS = 3000;
+const SILENCE_MS = 15_000;
+const MAX_XML_BYTES = 8 * 1024 * 1024;
+const TRANSIENT_STATUSES: ReadonlySet<number> = new Set([408, 429, 500, 502, 503, 504]);
+const TRANSIENT_CODES: ReadonlySet<string> = new Set([
+  'ConditionalRequestConflict',
+  'InternalError',
+  'OperationAborted',
+  'RequestTimeout',
+  'SlowDown',
+]);
+const WRONG_REGION = 'the bucket is in another region; set AWS_REGION';
+const EXPLANATIONS: ReadonlyMap<string, string> = new Map([
+  ['AccessDenied', 'these credentials may not do that'],
+  ['AuthorizationHeaderMalformed', WRONG_REGION],
+  ['ExpiredToken', 'the session token has expired'],
+  ['InvalidAccessKeyId', 'the access key is unknown'],
+  ['NoSuchBucket', 'there is no such bucket'],
+  ['PermanentRedirect', WRONG_REGION],
+  ['RequestTimeTooSkewed', "this machine's clock is wrong"],
+  ['SignatureDoesNotMatch', 'the secret key is wrong'],
+]);
+
+/** Only the code of the answer is kept: the rest can quote the request's credentials. */
+export class S3Error extends Error {
+  constructor(
+    readonly status: number,
+    readonly s3Code: string = '',
+  ) {
+    const explanation = EXPLANATIONS.get(s3Code);
+    super(`S3 answered ${status} ${printable(s3Code, 64)}`.trim() + (explanation ? ` (${explanation})` : ''));
+  }
+}
+
+const ENTITIES: Readonly<Record<string, string>> = { amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" };
+
+/** The text of each element of that name. S3's answers have no attributes or CDATA in the elements that we read. */
+export function elementTexts(xml: string, name: string): string[] {
+  return [...xml.matchAll(new RegExp(`<${name}>([^<]*)</${name}>`, 'g'))].map(([, text = '']) =>
+    text.replace(
+      /&(?:#(x?[\da-f]+)|(amp|lt|gt|quot|apos));/gi,
+      (entity, point?: string, named: string = '') =>
+        point ? String.fromCodePoint(Number(`0${point}`)) : (ENTITIES[named] ?? entity),
+    ),
+  );
+}
+
+async function textOf({ body }: S3Response): Promise<string> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of body) {
+    bytes += chunk.length;
+    if (bytes > MAX_XML_BYTES) throw new Error(`S3 answered with more than ${MAX_XML_BYTES} bytes of text`);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks).toString();
+}
+
+function isTransient(error: unknown): boolean {
+  return (
+    !(error instanceof S3Error) || TRANSIENT_STATUSES.has(error.status) || TRANSIENT_CODES.has(error.s3Code)
+  );
+}
+
+/** Signed requests to one bucket. Any answer but a success is thrown as `S3Error`; redirects are not followed. */
+export class S3Client {
+  readonly address: S3Address;
+  private readonly agent = new Agent({
+    connectTimeout: CONNECT_MS,
+    headersTimeout: SILENCE_MS,
+    bodyTimeout: SILENCE_MS,
+  });
+  private readonly signingKeys = new Map<string, ArrayBuffer>();
+
+  constructor(address: S3Address) {
+    this.address = address;
+  }
+
+  /** The object's name as it stands in a URL. */
+  pathOf(key: string): string {
+    return (this.address.prefix + key).split('/').map(encodeURIComponent).join('/');
+  }
+
+  /** The caller consumes the body. */
+  stream(call: S3Request): Promise<S3Response> {
+    return this.retrying(call, () => this.attempt(call));
+  }
+
+  text(call: S3Request): Promise<string> {
+    return this.retrying(call, async () => {
+      const text = await textOf(await this.attempt(call));
+      // A copy can fail after its 200 has been sent.
+      if (text.includes('<Error>')) throw new S3Error(200, elementTexts(text, 'Code')[0]);
+      return text;
+    });
+  }
+
+  close(): Promise<void> {
+    return this.agent.destroy();
+  }
+
+  /** Exponential backoff with full jitter, as the S3 documentation asks. */
+  private async retrying<T>({ attempts = ATTEMPTS }: S3Request, attempt: () => Promise<T>): Promise<T> {
+    const deadline = performance.now() + RETRY_WITHIN_MS;
+    for (let made = 1; ; made++) {
+      try {
+        return await attempt();
+      } catch (error) {
+        if (made >= attempts || !isTransient(error) || performance.now() > deadline) throw error;
+        await sleep(Math.random() * FIRST_BACKOFF_MS * 2 ** (made - 1));
+      }
+    }
+  }
+
+  private async attempt({ method, key, query = {}, headers, body }: S3Request): Promise<S3Response> {
+    const { baseUrl, region, credentials } = this.address;
+    const search = Object.entries(query).map(([name, value]) => `${name}=${encodeURIComponent(value)}`);
+    const url =
+      baseUrl + (key === undefined ? '' : this.pathOf(key)) + (search.length ? `?${search.join('&')}` : '');
+    const signing = { ...credentials, method, url, headers, region, service: 's3', cache: this.signingKeys };
+    const signed = Object.fromEntries((await new AwsV4Signer(signing).sign()).headers);
+    const file = typeof body === 'object' ? createReadStream(body.path) : undefined;
+    try {
+      const response = await request(url, {
+        dispatcher: this.agent,
+        method,
+        headers: typeof body === 'object' ? { ...signed, 'content-length': String(body.size) } : signed,
+        body: typeof body === 'object' ? file : body,
+      });
+      if (response.statusCode < 300) return response;
+      throw new S3Error(response.statusCode, elementTexts(await textOf(response), 'Code')[0]);
+    } finally {
+      file?.destroy();
+    }
+  }
+}

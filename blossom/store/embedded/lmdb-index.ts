@@ -1,0 +1,167 @@
+import { constants } from 'node:os';
+import { type Key, open, type RootDatabase } from 'lmdb';
+import {
+  type BlobIndex,
+  type BlobRecord,
+  type BlobTotals,
+  fitsQuota,
+  type ListQuery,
+  MAX_UPLOADERS_PER_BLOB,
+  type Recorded,
+  type Reservation,
+} from '../blob-index.js';
+import { BlobFailure } from '../failure.js';
+
+// One table, so that opening writes nothing and works on a full disk. The first item of a key says what it is:
+//   ['blob', sha256]                      the record
+//   ['uploader', sha256, pubkey]          nothing
+//   ['upload', pubkey, uploaded, sha256]  nothing
+//   ['reservation', id]                   a Hold
+//   ['totals']                            the counters
+
+interface Hold {
+  sha256: string;
+  size: number;
+  lapsesAtMs: number;
+}
+
+/** Sorts behind every hex digest and id. */
+const LAST = '~';
+// LMDB reports a write that the disk cut short as EIO.
+const NO_ROOM: ReadonlySet<unknown> = new Set(
+  (['ENOSPC', 'EDQUOT', 'EFBIG', 'EIO'] as const).map((name) => constants.errno[name]),
+);
+
+async function causeOf(error: unknown): Promise<unknown> {
+  const { commitError } = error as { commitError?: Promise<unknown> };
+  const cause = (await commitError?.catch((reason: unknown) => reason)) ?? error;
+  if (!NO_ROOM.has((cause as { code?: unknown }).code)) return cause;
+  return new BlobFailure('disk-full', 'the disk of the blob store is full or failing', { cause });
+}
+
+export class LmdbBlobIndex implements BlobIndex {
+  private readonly db: RootDatabase<unknown, Key[]>;
+
+  constructor(path: string) {
+    // With these two off, a commit resolves only once it is synced, and a full disk is a plain rejection.
+    this.db = open({
+      path,
+      noSubdir: true,
+      encoding: 'json',
+      overlappingSync: false,
+      eventTurnBatching: false,
+    });
+  }
+
+  /** Another process may have committed since the last read. */
+  private read<T>(work: () => T): T {
+    this.db.resetReadTxn();
+    return work();
+  }
+
+  private async write<T>(work: () => T): Promise<T> {
+    try {
+      return await this.db.childTransaction(work);
+    } catch (error) {
+      throw await causeOf(error);
+    }
+  }
+
+  private storedRecord(sha256: string): BlobRecord | undefined {
+    return this.db.get(['blob', sha256]) as BlobRecord | undefined;
+  }
+
+  private storedTotals(): BlobTotals {
+    return (this.db.get(['totals']) as BlobTotals | undefined) ?? { blobs: 0, bytes: 0 };
+  }
+
+  private uploaders(sha256: string): string[] {
+    const keys = this.db.getKeys({ start: ['uploader', sha256], end: ['uploader', sha256, LAST] });
+    return Array.from(keys, (key) => key[2] as string);
+  }
+
+  /** Removes the holds that have ended, and gives the others. */
+  private sweepHolds(hasEnded: (hold: Hold) => boolean): Hold[] {
+    const live: Hold[] = [];
+    for (const { key, value } of [
+      ...this.db.getRange({ start: ['reservation'], end: ['reservation', LAST] }),
+    ]) {
+      if (hasEnded(value as Hold)) this.db.removeSync(key);
+      else live.push(value as Hold);
+    }
+    return live;
+  }
+
+  async get(sha256: string): Promise<BlobRecord | undefined> {
+    return this.read(() => this.storedRecord(sha256));
+  }
+
+  reserve({ id, sha256, size, lifetimeMs }: Reservation, quota: BlobTotals): Promise<boolean> {
+    return this.write(() => {
+      if (this.storedRecord(sha256)) return true;
+      const nowMs = Date.now();
+      const hold: Hold = { sha256, size, lapsesAtMs: nowMs + lifetimeMs };
+      const live = this.sweepHolds((other) => other.lapsesAtMs <= nowMs);
+      if (!fitsQuota(this.storedTotals(), [...live, hold], quota)) return false;
+      this.db.putSync(['reservation', id], hold);
+      return true;
+    });
+  }
+
+  async release(reservationId: string): Promise<void> {
+    await this.write(() => this.db.removeSync(['reservation', reservationId]));
+  }
+
+  record(offered: BlobRecord, uploaders: readonly string[]): Promise<Recorded> {
+    return this.write(() => {
+      const known = this.storedRecord(offered.sha256);
+      const record = known ?? offered;
+      const { sha256, size, uploaded } = record;
+      if (!known) {
+        const { blobs, bytes } = this.storedTotals();
+        this.db.putSync(['blob', sha256], record);
+        this.db.putSync(['totals'], { blobs: blobs + 1, bytes: bytes + size });
+      }
+      const present = new Set(this.uploaders(sha256));
+      for (const pubkey of uploaders) {
+        if (present.has(pubkey) || present.size >= MAX_UPLOADERS_PER_BLOB) continue;
+        present.add(pubkey);
+        this.db.putSync(['uploader', sha256, pubkey], 0);
+        this.db.putSync(['upload', pubkey, uploaded, sha256], 0);
+      }
+      this.sweepHolds((hold) => hold.sha256 === sha256);
+      return { record, created: !known };
+    });
+  }
+
+  async uploadersOf(sha256: string): Promise<string[]> {
+    return this.read(() => this.uploaders(sha256));
+  }
+
+  async list(pubkey: string, query: ListQuery): Promise<BlobRecord[]> {
+    const { after, limit, since = 0, until = Number.MAX_SAFE_INTEGER } = query;
+    const from = after && after.uploaded <= until ? [after.uploaded, after.sha256] : [until, LAST];
+    const range = { start: ['upload', pubkey, ...from], end: ['upload', pubkey, since], limit };
+    return this.read(() => {
+      const keys = [...this.db.getKeys({ ...range, reverse: true, exclusiveStart: true })];
+      return keys.flatMap((key) => this.storedRecord(key[3] as string) ?? []);
+    });
+  }
+
+  async page(after: string, limit: number): Promise<BlobRecord[]> {
+    const range = { start: ['blob', after], end: ['blob', LAST], exclusiveStart: true, limit };
+    return this.read(() => Array.from(this.db.getRange(range), ({ value }) => value as BlobRecord));
+  }
+
+  async totals(): Promise<BlobTotals> {
+    return this.read(() => this.storedTotals());
+  }
+
+  async ping(): Promise<void> {
+    await this.totals();
+  }
+
+  close(): Promise<void> {
+    return this.db.close();
+  }
+}

@@ -1,0 +1,55 @@
+import { codeOf, Failure, messageOf } from '../../shared/failure.js';
+
+export type BlobProblem =
+  | 'too-large'
+  | 'wrong-digest'
+  | 'not-a-module'
+  | 'quota'
+  /** Recorded, but the bytes are gone or no longer hash to their name. */
+  | 'damaged'
+  | 'disk-full'
+  | 'busy'
+  /** The bytes or the index cannot be reached. */
+  | 'away';
+
+const TRANSIENT: ReadonlySet<BlobProblem> = new Set(['disk-full', 'busy', 'away']);
+
+/** Why the blob store did not take or give a blob. */
+export class BlobFailure extends Failure {
+  override readonly name: string = 'BlobFailure';
+
+  constructor(
+    readonly problem: BlobProblem,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(TRANSIENT.has(problem) ? 'unavailable' : 'failed', message, options);
+  }
+}
+
+const NO_ROOM: ReadonlySet<string | undefined> = new Set(['ENOSPC', 'EDQUOT', 'EFBIG']);
+
+/** Names whatever an adapter threw, so that a fault is never taken for an absent blob. */
+export function storageFailure(cause: unknown): BlobFailure {
+  if (cause instanceof BlobFailure) return cause;
+  if (NO_ROOM.has(codeOf(cause))) {
+    return new BlobFailure('disk-full', 'the disk of the blob store is full', { cause });
+  }
+  return new BlobFailure('away', `the blob store is unavailable: ${messageOf(cause)}`, { cause });
+}
+
+export async function guarded<T>(work: Promise<T>): Promise<T> {
+  try {
+    return await work;
+  } catch (error) {
+    throw storageFailure(error);
+  }
+}
+
+export async function* guardedEach<T>(items: AsyncIterable<T>): AsyncGenerator<T> {
+  try {
+    yield* items;
+  } catch (error) {
+    throw storageFailure(error);
+  }
+}

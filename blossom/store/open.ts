@@ -1,0 +1,77 @@
+import { link, readFile, writeFile } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { Failure, messageOf } from '../../shared/failure.js';
+import { type Logger, silentLogger } from '../../shared/logger.js';
+import type { BlobBytes } from './blob-bytes.js';
+import type { BlobIndex } from './blob-index.js';
+import { BlobStore } from './blob-store.js';
+import { makeDurableDirectory, syncDirectory, unless } from './durable-files.js';
+import { DiskBlobBytes } from './embedded/disk-bytes.js';
+import { Staging } from './staging.js';
+import { UnfinishedBlobs } from './unfinished.js';
+
+export interface BlobStoreOptions {
+  /** Holds blobs on their way in, and the bytes and the index unless they are given. */
+  directory: string;
+  /** The store closes these with itself. */
+  bytes?: BlobBytes;
+  index?: BlobIndex;
+  /** A limit that is left out does not apply. */
+  quotaBytes?: number;
+  maxBlobs?: number;
+  maxBlobBytes?: number;
+  logger?: Logger;
+}
+
+const FORMAT_VERSION = 1;
+
+async function checkFormat(directory: string, staging: Staging): Promise<void> {
+  const path = join(directory, 'format');
+  const text = await unless('ENOENT', readFile(path, 'utf8'));
+  if (text === undefined) {
+    // Linked into place, so that a process starting at the same time never reads half a file.
+    const draft = staging.newPath();
+    await writeFile(draft, `${FORMAT_VERSION}\n`, { flush: true });
+    await unless('EEXIST', link(draft, path));
+    await staging.discard(draft);
+    return syncDirectory(directory);
+  }
+  const version = Number(text);
+  if (version === FORMAT_VERSION) return;
+  throw new Failure(
+    'unavailable',
+    version > FORMAT_VERSION
+      ? `the blob store in ${directory} has format ${version}, and this version reads ${FORMAT_VERSION}: upgrade rulekeep`
+      : `${path} does not hold a format version`,
+  );
+}
+
+async function openIndex(directory: string): Promise<BlobIndex> {
+  const { LmdbBlobIndex } = await import('./embedded/lmdb-index.js');
+  return new LmdbBlobIndex(join(directory, 'index.mdb'));
+}
+
+/** Opens or makes a store. The work does not grow with the number of blobs. */
+export async function openBlobStore(options: BlobStoreOptions): Promise<BlobStore> {
+  const directory = resolve(options.directory);
+  const staging = new Staging(join(directory, 'incoming'));
+  try {
+    await makeDurableDirectory(staging.directory);
+    if (!options.bytes || !options.index) await checkFormat(directory, staging);
+    await staging.sweep();
+    return new BlobStore({
+      bytes: options.bytes ?? (await DiskBlobBytes.open(directory)),
+      index: options.index ?? (await openIndex(directory)),
+      staging,
+      unfinished: new UnfinishedBlobs(join(directory, 'unfinished')),
+      quota: { bytes: options.quotaBytes ?? Infinity, blobs: options.maxBlobs ?? Infinity },
+      maxBlobBytes: options.maxBlobBytes ?? Infinity,
+      logger: options.logger ?? silentLogger,
+    });
+  } catch (cause) {
+    if (cause instanceof Failure) throw cause;
+    throw new Failure('unavailable', `cannot open the blob store in ${directory}: ${messageOf(cause)}`, {
+      cause,
+    });
+  }
+}

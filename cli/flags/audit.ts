@@ -1,0 +1,50 @@
+import type { Command } from 'commander';
+import { parseServerUrl } from '../../shared/server-url.js';
+import { wholeNumber } from '../../shared/whole-number.js';
+import { publicKeyFlag } from './keys.js';
+import { listOf } from './parsers.js';
+
+/** What `verify` and `replay` share. */
+export interface AuditFlags {
+  relay?: string[];
+  publisher?: string;
+  cache?: string;
+  allowPrivate?: boolean;
+  timeout?: number;
+  json?: boolean;
+}
+
+interface AuditOptions {
+  relays?: string[];
+  publisher?: string;
+  cacheDirectory?: string;
+  allowPrivate?: boolean;
+  timeoutMs?: number;
+}
+
+export function addAuditFlags(command: Command, relayHelp: string): Command {
+  const relay = (text: string): string => parseServerUrl(text).relay;
+  const publisher = (text: string): string => (text.toLowerCase() === 'any' ? 'any' : publicKeyFlag(text));
+  return command
+    .option('--relay <url>', `${relayHelp}; repeatable`, listOf(relay))
+    .option('--publisher <key>', 'the key that must have signed the Rule System', publisher)
+    .option('--cache <dir>', 'read <id>.json and <x>.wasm from here first, and keep them here')
+    .option('--allow-private', "follow the events' URLs to private addresses too")
+    .option(
+      '--timeout <seconds>',
+      'how long a server may stay silent, and the module may run',
+      wholeNumber(1, 3600),
+    )
+    .option('--json', 'print JSON');
+}
+
+export function auditOptionsOf(flags: AuditFlags): AuditOptions {
+  return {
+    relays: flags.relay,
+    // `serve` reads the same variable, where "any" is common.
+    publisher: flags.publisher === 'any' ? undefined : flags.publisher,
+    cacheDirectory: flags.cache,
+    allowPrivate: flags.allowPrivate,
+    timeoutMs: flags.timeout && flags.timeout * 1000,
+  };
+}

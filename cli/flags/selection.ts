@@ -1,0 +1,77 @@
+import type { Command } from 'commander';
+import type { Selection } from '../../client/mirror/selection.js';
+import type { MirrorPlan } from '../../server/mirror.js';
+import { Failure } from '../../shared/failure.js';
+import { parseEventReference } from '../../shared/nostr/identifiers.js';
+import { isIdentifier } from '../../shared/session/tags.js';
+import { publicKeyFlag } from './keys.js';
+import { listOf } from './parsers.js';
+import { serverUrlFlag } from './server.js';
+
+export interface SelectionFlags {
+  /** Hex keys, or `any`. */
+  from?: string[];
+  game?: string[];
+  id?: string[];
+  sessions?: boolean;
+}
+
+function fromFlag(text: string): string {
+  return text.toLowerCase() === 'any' ? 'any' : publicKeyFlag(text);
+}
+
+function gameFlag(text: string): string {
+  const game = text.toLowerCase();
+  if (isIdentifier(game)) return game;
+  throw new Failure('usage', 'a game is named by 1 to 32 letters and digits, the first a letter');
+}
+
+export function addSelectionFlags(command: Command): Command {
+  return command
+    .option(
+      '--from <key>',
+      'copy the Rule Systems of this publisher, or of "any"; repeatable',
+      listOf(fromFlag),
+    )
+    .option('--game <name>', 'copy only the Rule Systems of this game; repeatable', listOf(gameFlag))
+    .option(
+      '--id <event>',
+      'copy only this Rule System; repeatable',
+      listOf((text) => parseEventReference(text).id),
+    )
+    .option('--sessions', 'also copy the games that each source has timed, into an archive');
+}
+
+export function selectionOf({ from, game, id, sessions }: SelectionFlags): Selection {
+  return { publishers: from?.includes('any') ? undefined : from, games: game, ids: id, sessions };
+}
+
+/** `flag` is the one that asks to follow. */
+export function demandPublishers({ from }: SelectionFlags, flag: string): void {
+  if (from) return;
+  throw new Failure(
+    'usage',
+    `${flag} needs --from KEY, or --from any: following strangers can fill the disk`,
+  );
+}
+
+export interface ServeMirrorFlags extends SelectionFlags {
+  mirror?: string[];
+  allowPrivate?: boolean;
+}
+
+export function addServeMirrorFlags(command: Command): Command {
+  const help = 'copy Rule Systems and their modules from this relay; repeatable';
+  return addSelectionFlags(command.option('--mirror <source>', help, listOf(serverUrlFlag)));
+}
+
+/** Nothing without `--mirror`. */
+export function mirrorPlanOf(flags: ServeMirrorFlags): MirrorPlan | undefined {
+  const { mirror: sources, from, game, id, sessions, allowPrivate } = flags;
+  if (sources) return { sources, selection: selectionOf(flags), allowPrivate };
+  if (!(from || game || id || sessions)) return undefined;
+  throw new Failure(
+    'usage',
+    '--from, --game, --id and --sessions choose what --mirror SOURCE copies; give a source',
+  );
+}

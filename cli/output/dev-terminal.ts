@@ -1,0 +1,66 @@
+import type { Dev } from '../../dev/api.js';
+import { ARROWS, type LogEntry, timeOf } from '../../dev/log/entry.js';
+import { VERSION } from '../../server/version.js';
+import { printable, shellWord } from '../../shared/printable.js';
+
+const COLOURS = { dim: 2, red: 31, yellow: 33, magenta: 35 } as const;
+const MAX_LINE_LENGTH = 1000;
+
+type Row = [name: string, value: string | false | undefined];
+
+function table(rows: readonly Row[]): string[] {
+  return rows.flatMap(([name, value]) => (value ? `  ${name.padEnd(13)}${value}` : []));
+}
+
+/** What `dev` says once it is ready. `data` is the directory that the user named. */
+export function devBanner(dev: Dev, data: string | undefined): string {
+  const { relayUrl, httpUrl, caFile, example } = dev;
+  const plain = (url: string): string => url.replace('s://', '://');
+  const both = (url: string): string => (caFile ? `${url}  and  ${plain(url)}` : url);
+  // Under npm the command is on nobody's PATH.
+  const rulekeep = process.env.npm_execpath ? 'npx rulekeep' : 'rulekeep';
+  const trust = caFile && `export NODE_EXTRA_CA_CERTS=${shellWord(caFile)}`;
+  return [
+    `rulekeep ${VERSION} dev is ready: open uploads, and a clock and faults that you control`,
+    ...table([
+      ['relay', both(relayUrl)],
+      ['blobs', both(httpUrl)],
+      ['controls', `${plain(httpUrl)}/dev`],
+      ['authority', caFile ? printable(caFile) : "none; Sashité's clients need wss://, which --tls adds"],
+      ['data', data === undefined ? 'thrown away at exit' : printable(data)],
+    ]),
+    '',
+    'Accounts (the same for everyone: never use them elsewhere)',
+    ...table(
+      dev.accounts.flatMap(({ pubkey, nsec }, index): Row[] => [
+        [`account ${index}`, pubkey],
+        ['', nsec],
+      ]),
+    ),
+    '',
+    'Seeded',
+    ...table([
+      ...[example, ...dev.ruleSystems].map(({ id, game }): Row => ['Rule System', `${id} (${game})`]),
+      ['session', `${example.session} (finished)`],
+      ['cache', printable(dev.cacheDirectory)],
+    ]),
+    '',
+    'Try next, in another terminal:',
+    ...(trust ? [`  ${trust}`] : []),
+    `  ${rulekeep} replay ${example.session} --relay ${shellWord(relayUrl)}`,
+    '',
+  ].join('\n');
+}
+
+/** One line, and a second for advice. */
+export function logLines(entry: LogEntry, isColoured: boolean): string {
+  const paint = (colour: keyof typeof COLOURS | false, text: string): string => {
+    const safe = printable(text, MAX_LINE_LENGTH);
+    return isColoured && colour ? `\x1b[${COLOURS[colour]}m${safe}\x1b[0m` : safe;
+  };
+  const lead = `${timeOf(entry)} ${(entry.connection ? `#${entry.connection}` : '').padEnd(3)} ${ARROWS[entry.type]}`;
+  const summary = paint(entry.refusal === undefined ? entry.type === 'note' && 'dim' : 'red', entry.summary);
+  const fault = entry.fault ? ` ${paint('magenta', `[fault: ${entry.fault}]`)}` : '';
+  const advice = entry.advice ? `\n${' '.repeat(lead.length)} ${paint('yellow', entry.advice)}` : '';
+  return `${paint('dim', lead)} ${summary}${fault}${advice}`;
+}

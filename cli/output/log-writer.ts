@@ -1,0 +1,19 @@
+import type { Logger } from '../../shared/logger.js';
+import { printable } from '../../shared/printable.js';
+
+export type LogFormat = 'text' | 'json';
+
+/** One line on stderr for each entry, whatever its fields hold. */
+export function stderrLogger(format: LogFormat = 'text'): Logger {
+  return (level, message, fields = {}) => {
+    const time = new Date().toISOString();
+    const pairs = Object.entries(fields).flatMap(([name, value]) =>
+      value === undefined ? [] : `${name}=${JSON.stringify(value)}`,
+    );
+    const line =
+      format === 'json'
+        ? JSON.stringify({ time, level, message, ...fields })
+        : [time, level, message, ...pairs].join(' ');
+    process.stderr.write(`${printable(line, Number.POSITIVE_INFINITY)}\n`);
+  };
+}

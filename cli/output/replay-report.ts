@@ -1,0 +1,81 @@
+import { npubEncode } from 'nostr-tools/nip19';
+import type { ReplayResult } from '../../client/replay/replay.js';
+import type { Verdict } from '../../shared/module/abi.js';
+import { printable } from '../../shared/printable.js';
+import type { CheckedConclusion, PlayedMove } from '../../shared/session/replay.js';
+import { SEATS } from '../../shared/session/tags.js';
+
+/** Of plies that did not count and events that were dropped; `--json` lists them all. */
+const MAX_LISTED = 10;
+
+function field(name: string, value: string): string {
+  return `${name.padEnd(12)}${value}`;
+}
+
+function verdictText(verdict: Verdict | null | undefined): string {
+  if (!verdict) return 'no verdict';
+  return `${verdict.status}, first ${verdict.result.first}, second ${verdict.result.second}`;
+}
+
+function moveLine({ step, seat, move, draw, at }: PlayedMove, start: number): string {
+  const time = `${at < start ? '' : '+'}${at - start} s`;
+  const offer = draw ? '  (offers a draw)' : '';
+  return `${String(step).padStart(5)}. ${seat.padEnd(6)} ${time.padStart(8)}  ${printable(move, 80)}${offer}`;
+}
+
+function conclusionText({
+  id,
+  seat,
+  claimed,
+  agrees,
+  canonical,
+  expected,
+  noVerdict,
+}: CheckedConclusion): string {
+  if (agrees) return `agrees${canonical ? ' (canonical)' : ''}: ${id}, by ${seat}`;
+  const truth = noVerdict ? `none (${noVerdict.replaceAll('_', ' ')})` : verdictText(expected);
+  return `FALSE: ${id}, by ${seat}, claims ${verdictText(claimed)}; at that time the module gives ${truth}`;
+}
+
+function section(title: string, lines: readonly string[]): string[] {
+  if (lines.length === 0) return [];
+  const more =
+    lines.length > MAX_LISTED ? [`  and ${lines.length - MAX_LISTED} more; --json lists them`] : [];
+  return ['', title, ...lines.slice(0, MAX_LISTED), ...more];
+}
+
+function endingLines({ verdict, ongoing, conclusions }: ReplayResult): string[] {
+  const lines = [field('Verdict', verdict ? verdictText(verdict) : 'none yet: the game is under way')];
+  if (ongoing) {
+    const ifConcluded = SEATS.map(
+      (seat) => `if ${seat} concludes now: ${verdictText(ongoing.ifConcludedBy[seat])}`,
+    );
+    lines.push(field('Position', printable(ongoing.position)), ...ifConcluded.map((text) => field('', text)));
+  }
+  const published = conclusions.length > 0 ? conclusions.map(conclusionText) : ['none is published'];
+  return [...lines, ...published.map((text) => field('Conclusion', text))];
+}
+
+/** What `rulekeep replay` prints for people. The verdict comes last, where a long game leaves it on screen. */
+export function replayReport(result: ReplayResult): string {
+  const { session, ruleSystem, source, moves, unplayed, dropped, notes } = result;
+  const line = (move: PlayedMove): string => moveLine(move, session.start);
+  return [
+    field('Session', `${session.id} (${session.game})`),
+    field('Rules', `${ruleSystem.id}, verified`),
+    field('Publisher', npubEncode(ruleSystem.publisher)),
+    field('Events', `${printable(source.location)}${source.isTimingRelay ? ' (the timing relay)' : ''}`),
+    field('First', `${npubEncode(session.players.first)} (${session.variants.first})`),
+    field('Second', `${npubEncode(session.players.second)} (${session.variants.second})`),
+    '',
+    ...(moves.length > 0 ? moves.map(line) : ['No move counts.']),
+    ...section('Plies that did not count:', unplayed.map(line)),
+    ...section(
+      'Dropped events:',
+      dropped.map(({ id, kind, reason }) => `  ${id} (kind ${kind}): ${reason}`),
+    ),
+    '',
+    ...endingLines(result),
+    ...notes.map((note) => field('Note', note)),
+  ].join('\n');
+}

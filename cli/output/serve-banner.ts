@@ -1,0 +1,53 @@
+import { isAbsolute, relative, resolve } from 'node:path';
+import { npubEncode } from 'nostr-tools/nip19';
+import { EXAMPLE_MODULE_PATH } from '../../client/modules/example-game.js';
+import type { BackendParts } from '../../server/parts.js';
+import { VERSION } from '../../server/version.js';
+import { shellWord } from '../../shared/printable.js';
+
+function shortPath(path: string): string {
+  const fromHere = relative('.', path);
+  return shellWord(fromHere.startsWith('..') || isAbsolute(fromHere) ? resolve(path) : fromHere);
+}
+
+function describeUploads(publishers: readonly string[] = []): string {
+  if (publishers.includes('any')) return 'open to every key';
+  return publishers.length === 0 ? 'closed' : `open to ${publishers.map(npubEncode).join(', ')}`;
+}
+
+function nextSteps({ options, urls }: BackendParts, keyFile: string | undefined): string[] {
+  // Under npm the command is on nobody's PATH.
+  const rulekeep = process.env.npm_execpath ? 'npx rulekeep' : 'rulekeep';
+  const relay = shellWord((urls.public ?? urls.local).relay);
+  if (options.only) return [];
+  if (!options.publishers?.length) {
+    return [
+      '',
+      `To open uploads, make a key with "${rulekeep} keygen --out my.key" and add --publisher my.key`,
+    ];
+  }
+  const key = keyFile === undefined ? 'KEY' : shortPath(keyFile);
+  return [
+    '',
+    'Try next, in another terminal:',
+    `  ${rulekeep} publish ${shortPath(EXAMPLE_MODULE_PATH)} --relay ${relay} --key ${key}`,
+    `  ${rulekeep} verify ID --relay ${relay}`,
+  ];
+}
+
+/** What `serve` says once it listens. `keyFile` holds the local key, if there is one. */
+export function serveBanner(parts: BackendParts, keyFile: string | undefined): string {
+  const { options, urls, stores, signatures } = parts;
+  const slow = options.signatures === 'wasm' ? '' : " (the system's libsecp256k1 is several times faster)";
+  const rows: [string, string | false | undefined][] = [
+    ['relay', options.only !== 'blossom' && `${urls.local.relay} (${stores.log.role} role)`],
+    ['blossom', options.only !== 'relay' && urls.local.http],
+    ['public', urls.public?.http],
+    ['events in', stores.description.events],
+    ['blobs in', stores.description.blobs],
+    ['uploads', options.only !== 'relay' && describeUploads(options.publishers)],
+    ['signatures', signatures.engine + (signatures.engine === 'WebAssembly' ? slow : '')],
+  ];
+  const lines = rows.flatMap(([name, value]) => (value ? `  ${name.padEnd(12)}${value}` : []));
+  return [`rulekeep ${VERSION} is listening`, ...lines, ...nextSteps(parts, keyFile)].join('\n');
+}

@@ -1,0 +1,141 @@
+import { createReadStream } from 'node:fs';
+import { pipeline, Readable } from 'node:stream';
+import { createGunzip } from 'node:zlib';
+import { codeOf, Failure, messageOf } from '../../shared/failure.js';
+import { type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
+import { cutterFor, type Piece } from './json-pieces.js';
+import { encodingOf } from './user-text.js';
+
+/** An event of the right shape, its id and signature unchecked, or why a line holds none. Lines count from 1. */
+export type EventLine = { line: number; event: NostrEvent } | { line: number; problem: string };
+
+type Bytes = AsyncIterable<Uint8Array>;
+
+/** How much of a file's beginning tells its compression, its encoding and its layout. */
+const SNIFFED_BYTES = 4096;
+/** What a relay says between events, so that a recorded conversation is an event file too. */
+const OTHER_FRAMES: readonly unknown[] = ['EOSE', 'OK', 'NOTICE', 'CLOSED', 'AUTH', 'REQ', 'CLOSE'];
+const FOREIGN_PACKINGS: Readonly<Record<string, string>> = {
+  '504b0304': 'zip',
+  '28b52ffd': 'zstd',
+  fd377a58: 'xz',
+  '425a6839': 'bzip2',
+};
+const WRONG_PATHS: Readonly<Record<string, string>> = {
+  ENOENT: 'there is no such file',
+  EISDIR: 'it is a directory',
+  EACCES: 'permission is denied',
+};
+
+/** A first line that is whole says enough, and its writer may be waiting for it to be dealt with. */
+function saysEnough(first: Buffer): boolean {
+  return first.length >= SNIFFED_BYTES || first.includes('}\n') || first.includes('}]\n');
+}
+
+async function peek(source: Bytes): Promise<{ first: Buffer; all: Bytes }> {
+  const iterator = source[Symbol.asyncIterator]();
+  let first = Buffer.alloc(0);
+  let fault: unknown;
+  try {
+    while (!saysEnough(first)) {
+      const next = await iterator.next();
+      if (next.done) break;
+      first = Buffer.concat([first, next.value]);
+    }
+  } catch (error) {
+    fault = error;
+  }
+  async function* all(): Bytes {
+    try {
+      yield first;
+      if (fault !== undefined) throw fault;
+      yield* { [Symbol.asyncIterator]: () => iterator };
+    } finally {
+      await iterator.return?.();
+    }
+  }
+  return { first, all: all() };
+}
+
+async function* unpacked(source: Bytes, name: string): Bytes {
+  const { first, all } = await peek(source);
+  const packing = FOREIGN_PACKINGS[first.toString('hex', 0, 4)];
+  if (packing === undefined) {
+    const isGzip = first[0] === 0x1f && first[1] === 0x8b;
+    // The pipeline hands its error to whoever reads the last stream.
+    return yield* isGzip
+      ? pipeline(Readable.from(all, { objectMode: false }), createGunzip(), () => {})
+      : all;
+  }
+  for await (const _ of all) throw new Failure('usage', `${name} is packed with ${packing}; unpack it first`);
+}
+
+/** Text whose lines end in LF. A byte that is no text becomes U+FFFD, and fails its own event's id alone. */
+async function* decoded(source: Bytes): AsyncIterable<string> {
+  const { first, all } = await peek(source);
+  const decoder = new TextDecoder(encodingOf(first));
+  let afterReturn = false;
+  for await (const bytes of all) {
+    const text = decoder.decode(bytes, { stream: true });
+    if (text === '') continue;
+    yield text.slice(afterReturn && text[0] === '\n' ? 1 : 0).replace(/\r\n?/g, '\n');
+    afterReturn = text.endsWith('\r');
+  }
+  yield decoder.decode();
+}
+
+function* eventsIn(pieces: Piece[]): Iterable<EventLine> {
+  for (const piece of pieces) {
+    if ('problem' in piece) {
+      yield piece;
+      continue;
+    }
+    const { line, text } = piece;
+    let value: unknown;
+    try {
+      value = JSON.parse(text);
+    } catch {
+      yield { line, problem: 'it is not valid JSON' };
+      continue;
+    }
+    if (Array.isArray(value) && OTHER_FRAMES.includes(value[0])) continue;
+    const event = parseEvent(Array.isArray(value) && value[0] === 'EVENT' ? value.at(-1) : value);
+    yield 'id' in event ? { line, event } : { line, problem: event.reason };
+  }
+}
+
+/**
+ * Reads events as people really save them, in flat memory: JSON lines, a JSON array or `["EVENT", ...]` frames,
+ * compact or indented; UTF-8 or UTF-16, with or without a BOM; any line end; gzipped or not.
+ * A bad line is yielded as a problem and reading goes on. A source that cannot be read throws a `Failure`.
+ *
+ * @param source A path, or a stream such as `process.stdin`.
+ */
+export async function* readEventFile(source: string | Bytes): AsyncGenerator<EventLine> {
+  const name = typeof source === 'string' ? source : 'the input';
+  let cutter: ReturnType<typeof cutterFor> | undefined;
+  try {
+    for await (const text of decoded(
+      unpacked(typeof source === 'string' ? createReadStream(source) : source, name),
+    )) {
+      cutter ??= cutterFor(text);
+      yield* eventsIn(cutter.feed(text));
+    }
+  } catch (error) {
+    if (error instanceof Failure) throw error;
+    const code = codeOf(error) ?? '';
+    const wrongPath = WRONG_PATHS[code];
+    if (!code.startsWith('Z_')) {
+      throw new Failure(
+        wrongPath ? 'usage' : 'unavailable',
+        `cannot read ${name}: ${wrongPath ?? messageOf(error)}`,
+      );
+    }
+    yield {
+      line: cutter?.line ?? 1,
+      problem: 'the gzip data is damaged or cut short; nothing after this was read',
+    };
+    return;
+  }
+  yield* eventsIn(cutter?.end() ?? []);
+}

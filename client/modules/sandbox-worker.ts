@@ -1,0 +1,5 @@
+import { parentPort } from 'node:worker_threads';
+import { kernelResponder, type WorkerRequest } from '../../shared/module/worker.js';
+
+const respond = kernelResponder();
+parentPort?.on('message', async (request: WorkerRequest) => parentPort?.postMessage(await respond(request)));

@@ -1,0 +1,133 @@
+import { setMaxListeners } from 'node:events';
+import type { Dispatcher } from 'undici';
+import { codeOf, Failure } from '../../shared/failure.js';
+import { MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
+import { formatBytes, printable } from '../../shared/printable.js';
+import { type AddressPolicy, guardedLookup } from './address-guard.js';
+import { networkFault } from './fault.js';
+
+export interface FetchOptions extends AddressPolicy {
+  maxBytes?: number;
+  /** The longest wait for a connection, for the headers, or for more of the body. */
+  idleTimeoutMs?: number;
+  totalTimeoutMs?: number;
+  /** Aborting throws the signal's reason. */
+  signal?: AbortSignal;
+}
+
+export interface GuardedRequest extends FetchOptions {
+  method?: 'GET' | 'HEAD' | 'PUT';
+  headers?: Record<string, string>;
+  body?: Uint8Array;
+}
+
+/** Sashité's client waits no longer for a module. */
+const TOTAL_TIMEOUT_MS = 60_000;
+const IDLE_TIMEOUT_MS = 10_000;
+const MAX_REDIRECTS = 5;
+const REDIRECTS: readonly number[] = [301, 302, 303, 307, 308];
+
+/** The server answered, but not with 2xx. */
+export class StatusFailure extends Failure {
+  constructor(
+    readonly status: number,
+    reason: unknown,
+  ) {
+    super('unavailable', `HTTP ${status}${typeof reason === 'string' ? `: ${printable(reason)}` : ''}`);
+  }
+}
+
+function parseHttpUrl(text: string, base?: URL): URL {
+  const url = URL.canParse(text, base?.href) ? new URL(text, base) : undefined;
+  if (url?.protocol !== 'http:' && url?.protocol !== 'https:') {
+    throw new Failure('usage', 'only http:// and https:// addresses are fetched');
+  }
+  if (url.username !== '' || url.password !== '') {
+    throw new Failure('usage', 'an address with a user name or password is not fetched');
+  }
+  return url;
+}
+
+async function* bodyOf(response: Dispatcher.ResponseData, maxBytes: number): AsyncGenerator<Uint8Array> {
+  const { statusCode, headers, body } = response;
+  if (statusCode < 200 || statusCode > 299) throw new StatusFailure(statusCode, headers['x-reason']);
+  const tooLarge = (): Failure => new Failure('unavailable', `the answer is over ${formatBytes(maxBytes)}`);
+  if (Number(headers['content-length']) > maxBytes) throw tooLarge();
+  let bytes = 0;
+  for await (const chunk of body as AsyncIterable<Uint8Array>) {
+    bytes += chunk.length;
+    if (bytes > maxBytes) throw tooLarge();
+    yield chunk;
+  }
+}
+
+async function* follow(address: string, options: GuardedRequest): AsyncGenerator<Uint8Array> {
+  const { method = 'GET', headers, body, signal, idleTimeoutMs = IDLE_TIMEOUT_MS } = options;
+  const { Client } = await import('undici');
+  let url = parseHttpUrl(address);
+  for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+    signal?.throwIfAborted();
+    const client = new Client(url.origin, {
+      connect: { lookup: guardedLookup(url, options), timeout: idleTimeoutMs, signal },
+      headersTimeout: idleTimeoutMs,
+      bodyTimeout: idleTimeoutMs,
+    });
+    try {
+      const response = await client.request({
+        path: url.pathname + url.search,
+        method,
+        headers: { 'user-agent': 'rulekeep', ...headers },
+        body,
+        signal,
+      });
+      // A body that is left unread reports its own destruction.
+      response.body.on('error', () => {});
+      const { location } = response.headers;
+      // The other methods carry a token, so they follow no redirect.
+      if (method !== 'GET' || !REDIRECTS.includes(response.statusCode) || typeof location !== 'string') {
+        return yield* bodyOf(response, options.maxBytes ?? MAX_MODULE_BYTES);
+      }
+      url = parseHttpUrl(location, url);
+    } finally {
+      await client.destroy();
+    }
+  }
+  throw new Failure('unavailable', `more than ${MAX_REDIRECTS} redirects`);
+}
+
+/**
+ * Streams the body behind an untrusted URL. Nothing is opened until the first read, and leaving the loop
+ * closes everything. Throws a `Failure` that does not repeat the URL: 'usage' if the address is not
+ * allowed (checked on each connection, so after each redirect), 'unavailable' if the origin failed.
+ */
+export async function* guardedFetch(url: string, options: GuardedRequest = {}): AsyncGenerator<Uint8Array> {
+  const { totalTimeoutMs = TOTAL_TIMEOUT_MS, idleTimeoutMs = IDLE_TIMEOUT_MS, signal } = options;
+  const stop = new AbortController();
+  // Each redirect adds a socket's listeners and a request's.
+  setMaxListeners(0, stop.signal);
+  const abort = (): void => stop.abort();
+  const timer = setTimeout(abort, totalTimeoutMs);
+  signal?.addEventListener('abort', abort);
+  try {
+    signal?.throwIfAborted();
+    yield* follow(url, { ...options, signal: stop.signal });
+  } catch (error) {
+    signal?.throwIfAborted();
+    if (error instanceof Failure) throw error;
+    let reason = printable(networkFault(error));
+    if (stop.signal.aborted) reason = `not finished within ${totalTimeoutMs / 1000} s`;
+    else if (/^UND_ERR_\w+_TIMEOUT$/.test(codeOf(error) ?? ''))
+      reason = `silent for ${idleTimeoutMs / 1000} s`;
+    throw new Failure('unavailable', reason, { cause: error });
+  } finally {
+    clearTimeout(timer);
+    signal?.removeEventListener('abort', abort);
+  }
+}
+
+/** The whole body, under the same guard and limits. */
+export async function fetchBytes(url: string, options: GuardedRequest = {}): Promise<Uint8Array> {
+  const chunks: Uint8Array[] = [];
+  for await (const chunk of guardedFetch(url, options)) chunks.push(chunk);
+  return Buffer.concat(chunks);
+}

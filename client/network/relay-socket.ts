@@ -1,0 +1,137 @@
+import WebSocket from 'ws';
+import { Failure } from '../../shared/failure.js';
+import { printable } from '../../shared/printable.js';
+import type { ServerUrl } from '../../shared/server-url.js';
+import { type AddressPolicy, guardedLookup } from './address-guard.js';
+import { networkFault } from './fault.js';
+
+/** A message of NIP-01, such as `["OK", id, true, ""]`. */
+export type Frame = readonly unknown[];
+
+export interface SocketOptions {
+  /** The longest wait for the connection, and for each answer. */
+  timeoutMs?: number;
+  maxFrameBytes?: number;
+  /** A relay that sends nothing, not even a pong, for two such intervals is taken for gone. */
+  pingIntervalMs?: number;
+  /** Set this when the address comes from an event and not from the user. */
+  guard?: AddressPolicy;
+  /** Aborting closes the connection. */
+  signal?: AbortSignal;
+}
+
+export interface FrameListener {
+  onFrame(frame: Frame, bytes: number): void;
+  onEnd(failure: Failure): void;
+}
+
+export const RELAY_TIMEOUT_MS = 15_000;
+const MAX_FRAME_BYTES = 4 * 1024 * 1024;
+const PING_INTERVAL_MS = 30_000;
+
+function parseFrame(text: string): Frame | undefined {
+  try {
+    const frame: unknown = JSON.parse(text);
+    return Array.isArray(frame) ? frame : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** One WebSocket to a relay, as JSON frames. It never reconnects. */
+export class RelaySocket {
+  /** Rejects with the `Failure` if the connection is never made. */
+  readonly opened: Promise<void>;
+  /** Resolves with the reason once the connection has ended, by either side. */
+  readonly closed: Promise<Failure>;
+  private readonly socket: WebSocket;
+  private readonly listeners = new Set<FrameListener>();
+  private ended: Failure | undefined;
+  private heard = true;
+
+  constructor(
+    readonly url: ServerUrl,
+    options: SocketOptions,
+  ) {
+    const { timeoutMs = RELAY_TIMEOUT_MS, guard, signal } = options;
+    signal?.throwIfAborted();
+    const socket = new WebSocket(url.relay, {
+      maxPayload: options.maxFrameBytes ?? MAX_FRAME_BYTES,
+      perMessageDeflate: false,
+      headers: { 'user-agent': 'rulekeep' },
+      ...(guard && { lookup: guardedLookup(new URL(url.http), guard) }),
+    });
+    this.socket = socket;
+    const connecting = setTimeout(() => this.close(`no connection within ${timeoutMs / 1000} s`), timeoutMs);
+    const heartbeat = setInterval(() => this.ping(), options.pingIntervalMs ?? PING_INTERVAL_MS);
+    const abort = (): void => this.close('the work was cancelled');
+    signal?.addEventListener('abort', abort);
+    this.closed = new Promise((onEnd) => this.listen({ onFrame: () => {}, onEnd }));
+    this.opened = new Promise((resolve, reject) => {
+      socket.once('open', resolve);
+      this.closed.then(reject);
+    });
+    this.closed.then(() => {
+      clearTimeout(connecting);
+      clearInterval(heartbeat);
+      signal?.removeEventListener('abort', abort);
+    });
+    socket.once('open', () => clearTimeout(connecting));
+    socket.on('error', (error) =>
+      this.end(error instanceof Failure ? error : this.failure(networkFault(error))),
+    );
+    socket.on('close', (_code, why) => this.close(`the relay closed the connection ${why}`.trim()));
+    socket.on('pong', () => {
+      this.heard = true;
+    });
+    socket.on('message', (data: Buffer) => this.receive(data));
+  }
+
+  /** Does nothing once the connection has ended, which every listener is told. */
+  send(frame: Frame): void {
+    if (!this.ended) this.socket.send(JSON.stringify(frame));
+  }
+
+  /** Gives the function that stops listening. On an ended connection, `onEnd` is called soon. */
+  listen(listener: FrameListener): () => void {
+    this.listeners.add(listener);
+    const ended = this.ended;
+    if (ended) queueMicrotask(() => this.listeners.delete(listener) && listener.onEnd(ended));
+    return () => void this.listeners.delete(listener);
+  }
+
+  close(reason: string = 'the connection was closed'): void {
+    this.end(this.failure(reason));
+  }
+
+  failure(reason: string): Failure {
+    return new Failure('unavailable', `${printable(this.url.relay)}: ${printable(reason)}`);
+  }
+
+  private ping(): void {
+    if (this.socket.readyState !== WebSocket.OPEN) return;
+    if (this.heard) this.socket.ping();
+    else this.close('the relay stopped answering');
+    this.heard = false;
+  }
+
+  private receive(data: Buffer): void {
+    this.heard = true;
+    if (this.ended) return;
+    const frame = parseFrame(data.toString());
+    // Skipping it could turn a damaged event into a shorter answer.
+    if (!frame) this.close('the relay sent a frame that is not a JSON array');
+    else for (const listener of [...this.listeners]) listener.onFrame(frame, data.length);
+  }
+
+  private end(failure: Failure): void {
+    if (this.ended) return;
+    this.ended = failure;
+    // Say goodbye, but wait for no reply: a dead relay must not keep the process alive.
+    if (this.socket.readyState === WebSocket.OPEN) this.socket.close(1000);
+    this.socket.terminate();
+    for (const listener of [...this.listeners]) {
+      if (this.listeners.delete(listener)) listener.onEnd(failure);
+    }
+  }
+}

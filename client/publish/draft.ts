@@ -1,0 +1,132 @@
+import { hash } from 'node:crypto';
+import { bytesToHex } from '@noble/hashes/utils.js';
+import { unixSeconds } from '../../shared/clock.js';
+import { Failure } from '../../shared/failure.js';
+import { KERNEL_ABI } from '../../shared/module/abi.js';
+import { parseRuleSystem, type RuleSystem } from '../../shared/module/rule-system.js';
+import { MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
+import type { NostrEvent, UnsignedEvent } from '../../shared/nostr/event.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { checkProofOfWork, DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
+import { Refusal } from '../../shared/nostr/refusal.js';
+import { MAX_PERMANENT_EVENT_BYTES } from '../../shared/nostr/retention.js';
+import { checkAuthenticity } from '../../shared/nostr/signature.js';
+import { formatBytes, printable } from '../../shared/printable.js';
+import { identifyModule } from '../modules/identity.js';
+import { moduleUrlAt } from '../modules/sources.js';
+import type { PublishJob } from './options.js';
+
+/** The Rule System to publish, checked as far as can be done without a server. */
+export interface Draft {
+  event: UnsignedEvent;
+  ruleSystem: RuleSystem;
+}
+
+const WASM_MAGIC: readonly number[] = [0x00, 0x61, 0x73, 0x6d];
+/** Room for the id, the signature and the nonce's digits. */
+const SIGNING_BYTES = 256;
+const SECRET_KEY = /nsec1[02-9ac-hj-np-z]{58}/i;
+
+async function gameOf(job: PublishJob, abi: string, claimed: string | undefined): Promise<string> {
+  if (!WASM_MAGIC.every((byte, index) => job.module[index] === byte)) {
+    throw new Failure('failed', 'the module is not WebAssembly: it lacks the header of a binary module');
+  }
+  if (job.module.length > MAX_MODULE_BYTES) {
+    throw new Failure(
+      'failed',
+      `the module is over ${formatBytes(MAX_MODULE_BYTES)}, which no client fetches`,
+    );
+  }
+  if (abi !== KERNEL_ABI) {
+    if (claimed === undefined) throw new Failure('usage', 'a module of another ABI needs --game as well');
+    return claimed;
+  }
+  const identity = await identifyModule(job.module, job);
+  if ('breach' in identity) {
+    throw new Failure('failed', `${identity.breach}. If its ABI is not ${KERNEL_ABI}, give --game and --abi`);
+  }
+  if (claimed !== undefined && claimed !== identity.game) {
+    const games = `"${printable(identity.game, 64)}", not "${printable(claimed, 64)}"`;
+    throw new Failure('failed', `the module says that its game is ${games}`);
+  }
+  return identity.game;
+}
+
+/** The same text gives the same content, however its editor ends lines. */
+function contentOf({ label = '', notes = '' }: PublishJob): string {
+  if (/[\r\n]/.test(label.trim()))
+    throw new Failure('usage', 'the label is one line; put the rest in the notes');
+  const parts = [label, notes].map((text) => text.replace(/\r\n?/g, '\n').trim());
+  return parts.filter((part) => part !== '').join('\n\n');
+}
+
+function checkPublishable(event: UnsignedEvent, secretKey: Uint8Array | undefined): void {
+  const json = JSON.stringify(event);
+  if (Buffer.byteLength(json) + SIGNING_BYTES > MAX_PERMANENT_EVENT_BYTES) {
+    throw new Failure(
+      'usage',
+      `a Rule System is at most ${formatBytes(MAX_PERMANENT_EVENT_BYTES)} with its tags`,
+    );
+  }
+  if (![event.content, ...event.tags.flat()].every((text) => text.isWellFormed())) {
+    throw new Failure('usage', 'the label, notes and tags must be well-formed Unicode');
+  }
+  if (SECRET_KEY.test(json) || (secretKey && json.toLowerCase().includes(bytesToHex(secretKey)))) {
+    throw new Failure('usage', 'the label, notes or tags hold a secret key, which would be public for ever');
+  }
+}
+
+function checkLink(name: string, text: string | undefined): void {
+  if (text === undefined) return;
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (!url) throw new Failure('usage', `the ${name} URL must be complete, such as https://example.org/rules`);
+  if (url.password !== '' || (url.username !== '' && url.protocol.startsWith('http'))) {
+    throw new Failure(
+      'usage',
+      `the ${name} URL holds a user name or password, which would be public for ever`,
+    );
+  }
+}
+
+async function newDraft(job: PublishJob, digest: string): Promise<Draft> {
+  const { spec, source, abi = KERNEL_ABI } = job;
+  checkLink('spec', spec?.url);
+  checkLink('source', source?.url);
+  const content = contentOf(job);
+  const tags = [
+    ['game', await gameOf(job, abi, job.game)],
+    ['x', digest],
+    ['abi', abi],
+    ...job.servers.map((server) => ['url', moduleUrlAt(server, digest) ?? '']),
+    ['m', 'application/wasm'],
+    ['size', String(job.module.length)],
+    ...(spec ? [['spec', spec.digest.toLowerCase(), ...(spec.url === undefined ? [] : [spec.url])]] : []),
+    ...(source ? [['source', source.url, source.commit]] : []),
+    ['nonce', '0', '0'],
+  ];
+  const event = { pubkey: job.publisher, created_at: unixSeconds(), kind: Kind.ruleSystem, tags, content };
+  const ruleSystem = parseRuleSystem(event);
+  if (ruleSystem instanceof Refusal) throw new Failure('usage', ruleSystem.reason);
+  checkPublishable(event, job.secretKey);
+  return { event, ruleSystem };
+}
+
+async function signedDraft(job: PublishJob, event: NostrEvent, digest: string): Promise<Draft> {
+  const unfit = (reason: string): Failure => new Failure('failed', `the signed event is not sent: ${reason}`);
+  const forged = await checkAuthenticity(event);
+  if (forged) throw unfit(`${forged.reason}, so it was changed after mining or signing`);
+  const ruleSystem = parseRuleSystem(event);
+  if (ruleSystem instanceof Refusal) throw unfit(ruleSystem.reason);
+  const work = checkProofOfWork(event, DEFAULT_MIN_POW_BITS);
+  if (work)
+    throw unfit(`${work.reason}. The signer must keep the key, time, tags and content as they were mined`);
+  if (ruleSystem.digest !== digest)
+    throw unfit(`it names the module ${ruleSystem.digest}, and this is ${digest}`);
+  await gameOf(job, ruleSystem.abi, ruleSystem.game);
+  return { event, ruleSystem };
+}
+
+export function draftOf(job: PublishJob): Promise<Draft> {
+  const digest = hash('sha256', job.module);
+  return job.signedEvent ? signedDraft(job, job.signedEvent, digest) : newDraft(job, digest);
+}

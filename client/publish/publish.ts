@@ -1,0 +1,126 @@
+import { unixSeconds } from '../../shared/clock.js';
+import { Failure } from '../../shared/failure.js';
+import type { RuleSystem } from '../../shared/module/rule-system.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
+import { signEvent } from '../../shared/nostr/signature.js';
+import { parseServerUrl } from '../../shared/server-url.js';
+import { combine, failuresIn } from '../network/attempt.js';
+import { announcedLimit } from '../network/relay-information.js';
+import { deliver, updateServerList } from './delivery.js';
+import { type Draft, draftOf } from './draft.js';
+import { findEarlier } from './earlier.js';
+import { type MinedEvent, mine } from './mine.js';
+import { checkPublishOptions, type PublishJob, type PublishOptions } from './options.js';
+import { checkReach } from './reach.js';
+import { fetchOptionsOf, storeModule } from './upload.js';
+
+export type { PublishOptions };
+
+interface Outcome {
+  id: string;
+  game: string;
+  abi: string;
+  /** The module's SHA-256. */
+  digest: string;
+  /** The event's `url` tags. */
+  urls: string[];
+  /** For people; the wording may change. */
+  warnings: string[];
+}
+
+/** `already-published`: a relay held the event before this call. `unsigned`: it awaits an outside signer. */
+export type PublishResult =
+  | (Outcome & { status: 'published' | 'already-published'; event: NostrEvent })
+  | (Outcome & { status: 'unsigned'; event: MinedEvent });
+
+/** What Sashité mines its own Rule Systems to. */
+export const DEFAULT_BITS = 20;
+/** About a minute of work. A relay that asks for more does not get it without the user's word. */
+const MAX_UNASKED_BITS = 26;
+/** The first is rulekeep's own, since it can ask more of a Rule System than of other kinds. */
+const POW_LIMITS: readonly string[] = ['min_rule_system_pow_difficulty', 'min_pow_difficulty'];
+
+async function bitsToMine(job: PublishJob): Promise<number> {
+  const minimums = await Promise.all(
+    job.relays.map(
+      async (relay) => (await announcedLimit(parseServerUrl(relay), POW_LIMITS, fetchOptionsOf(job))) ?? 0,
+    ),
+  );
+  const needed = Math.max(...minimums);
+  if (needed <= (job.bits ?? MAX_UNASKED_BITS)) return job.bits ?? Math.max(needed, DEFAULT_BITS);
+  const relay = job.relays[minimums.indexOf(needed)];
+  throw new Failure(
+    'usage',
+    `${relay} asks for ${needed} bits of work: give --bits ${needed}, or leave it out`,
+  );
+}
+
+function mineDraft(job: PublishJob, draft: Draft, bits: number): Promise<MinedEvent> {
+  return mine({ ...draft.event, created_at: unixSeconds() }, bits, {
+    signal: job.signal,
+    onProgress: (hashes) => job.onMining?.(hashes, 2 ** bits),
+  });
+}
+
+function outcomeOf(id: string, { game, abi, digest, urls }: RuleSystem, warnings: string[]): Outcome {
+  return { id, game, abi, digest, urls, warnings };
+}
+
+/** Returns only if every relay gives the event back and nothing else is left undone. */
+async function finish(job: PublishJob, event: NostrEvent, undone: Failure[]): Promise<void> {
+  const outcomes = await deliver(event, job);
+  const failures = [...failuresIn(outcomes), ...undone];
+  if (failures.length === 0) return;
+  const holders = job.relays.filter((_, index) => outcomes[index] === undefined);
+  const state = holders.length > 0 ? `is on ${holders.join(', ')}` : 'was not read back from any relay';
+  throw combine(
+    failures,
+    `Rule System ${event.id} ${state}. Once that is mended, the same command finishes the job.`,
+  );
+}
+
+async function run(job: PublishJob): Promise<PublishResult> {
+  const draft = await draftOf(job);
+  await checkReach([...draft.ruleSystem.urls, ...job.servers], job.relays, job);
+  const earlier = await findEarlier(job, draft.ruleSystem);
+  if (earlier) {
+    const remedy = `${earlier.event.id} has that url, so add --again to publish a second Rule System`;
+    await checkReach(earlier.ruleSystem.urls, job.relays, job, remedy);
+  }
+  const signed = earlier?.event ?? job.signedEvent;
+  const bits = signed ? 0 : await bitsToMine(job);
+  await storeModule(job, draft.ruleSystem);
+  const { failures, warnings } = await updateServerList(job);
+
+  const ruleSystem = earlier?.ruleSystem ?? draft.ruleSystem;
+  for (const url of draft.ruleSystem.urls.filter((wanted) => !ruleSystem.urls.includes(wanted))) {
+    warnings.push(`the event has no url tag for ${url}; --again publishes a second one that does`);
+  }
+  if (signed) {
+    await finish(job, signed, failures);
+    const status = earlier ? 'already-published' : 'published';
+    return { status, ...outcomeOf(signed.id, ruleSystem, warnings), event: signed };
+  }
+  const mined = await mineDraft(job, draft, bits);
+  if (job.unsignedFor !== undefined || !job.secretKey) {
+    if (failures.length > 0) throw combine(failures, 'No event was handed out; run the command again.');
+    return { status: 'unsigned', ...outcomeOf(mined.id, ruleSystem, warnings), event: mined };
+  }
+  const event = signEvent(mined, job.secretKey);
+  await finish(job, event, failures);
+  return { status: 'published', ...outcomeOf(event.id, ruleSystem, warnings), event };
+}
+
+/**
+ * Publishes a module as a Rule System. It signs only after every `url` has served the module, and resolves
+ * only when every relay has given the event back. Otherwise it rejects with a `Failure` that says what to
+ * do; calling it again then finishes the job with the event that any of the relays holds.
+ */
+export async function publish(options: PublishOptions): Promise<PublishResult> {
+  try {
+    return await run(checkPublishOptions(options));
+  } catch (error) {
+    options.signal?.throwIfAborted();
+    throw error;
+  }
+}

@@ -1,0 +1,95 @@
+import { setMaxListeners } from 'node:events';
+import { Failure } from '../../shared/failure.js';
+import type { RuleSystem } from '../../shared/module/rule-system.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
+import { checkAuthenticity } from '../../shared/nostr/signature.js';
+import { fetchModule, type ModuleSearch, moduleCandidates } from '../modules/sources.js';
+import { attempt } from '../network/attempt.js';
+import type { FetchOptions } from '../network/guarded-fetch.js';
+import { type RelayClient, withRelay } from '../network/relay-client.js';
+import { newestAuthentic, readServerList, serversIn } from '../network/server-list.js';
+
+export interface Sources {
+  /** Those that the user named are in `fetching.named`; any other is held to the address guard. */
+  relays: readonly string[];
+  fetching: FetchOptions;
+  /** Told of each relay and server that did not help. */
+  passOver(url: string, reason: string): void;
+}
+
+/** Copies that a relay may send for one id before a true one. */
+const MAX_COPIES = 8;
+
+/** Gives undefined, having said why, if the relay fails. */
+async function ask<T>(
+  url: string,
+  { fetching, passOver }: Sources,
+  signal: AbortSignal | undefined,
+  question: (relay: RelayClient) => Promise<T>,
+): Promise<T | undefined> {
+  const answer = await attempt(
+    withRelay(url, { guard: fetching, timeoutMs: fetching.idleTimeoutMs, signal }, question),
+  );
+  if (!(answer instanceof Failure)) return answer;
+  const reason = answer.message.replace(url, '').replace(/^:? /, '');
+  if (!signal?.aborted)
+    passOver(url, answer.kind === 'usage' ? `${reason}; name it with --relay to use it` : reason);
+  return undefined;
+}
+
+async function authenticCopy(relay: RelayClient, id: string): Promise<NostrEvent> {
+  const { events, discarded } = await relay.query({ ids: [id] });
+  let fault = discarded[0]?.reason;
+  for (const event of events.slice(0, MAX_COPIES)) {
+    fault = (await checkAuthenticity(event))?.reason;
+    if (fault === undefined) return event;
+  }
+  throw new Failure('unavailable', fault ? `it sent a false copy: ${fault}` : 'it does not hold the event');
+}
+
+/** Asks all relays at once, and takes the first copy whose id and signature hold. */
+export async function findEvent(id: string, sources: Sources): Promise<NostrEvent | undefined> {
+  const { signal } = sources.fetching;
+  const done = new AbortController();
+  setMaxListeners(0, done.signal);
+  const stop = (): void => done.abort();
+  signal?.throwIfAborted();
+  signal?.addEventListener('abort', stop);
+  try {
+    const copies = await Promise.all(
+      sources.relays.map(async (url) => {
+        const copy = await ask(url, sources, done.signal, (relay) => authenticCopy(relay, id));
+        if (copy) stop();
+        return copy;
+      }),
+    );
+    signal?.throwIfAborted();
+    return copies.find((copy) => copy !== undefined);
+  } finally {
+    signal?.removeEventListener('abort', stop);
+  }
+}
+
+/** Tries the `url` tags; only if they fail are the relays asked for the publisher's server list. */
+export async function findModule(
+  publisher: string,
+  ruleSystem: RuleSystem,
+  sources: Sources,
+): Promise<ModuleSearch['found']> {
+  const tryAll = async (candidates: string[]): Promise<ModuleSearch['found']> => {
+    const { found, passedOver } = await fetchModule(ruleSystem.digest, candidates, sources.fetching);
+    for (const { url, reason } of passedOver) sources.passOver(url, reason);
+    return found;
+  };
+  const tagged = moduleCandidates(ruleSystem, [], []);
+  const found = await tryAll(tagged);
+  if (found) return found;
+
+  const lists = await Promise.all(
+    sources.relays.map((url) =>
+      ask(url, sources, sources.fetching.signal, (relay) => readServerList(relay, publisher)),
+    ),
+  );
+  const servers = serversIn(await newestAuthentic(lists.filter((list) => list !== undefined)));
+  return tryAll(moduleCandidates(ruleSystem, servers, sources.relays).filter((url) => !tagged.includes(url)));
+}

@@ -1,0 +1,106 @@
+import { element, find } from '../../server/catalogue/browser/dom.js';
+import type { ActiveFault } from '../faults/faults.js';
+import type { LogEntry } from '../log/entry.js';
+import type { DevState } from '../state.js';
+import { runFaultForm } from './fault-form.js';
+import { LogView } from './log-view.js';
+
+const POLL_MS = 250;
+const RETRY_MS = 1500;
+
+const log = new LogView();
+const error = find('#error');
+
+/** Leaves alone what has not changed, which keeps a selection and spares screen readers. */
+function setText(selector: string, text: string, className?: string): void {
+  const target = find(selector);
+  if (target.textContent !== text) target.textContent = text;
+  if (className !== undefined) target.className = className;
+}
+
+async function act(action: string, body: object = {}): Promise<void> {
+  const answer: DevState | { error: string } = await fetch(`/dev/${action}`, {
+    method: 'POST',
+    body: JSON.stringify(body),
+  })
+    .then((response) => response.json())
+    .catch(() => ({ error: 'the backend does not answer' }));
+  error.hidden = !('error' in answer);
+  if ('error' in answer) error.textContent = answer.error;
+  else showState(answer);
+}
+
+function item(text: string, label: string, onClick: () => void): HTMLElement {
+  const button = element('button', 'small', label);
+  button.setAttribute('aria-label', `${label}: ${text}`);
+  button.addEventListener('click', onClick);
+  return element('li', '', element('span', '', text), button);
+}
+
+/** Rebuilds only on a change, or the keyboard's focus would be lost at each poll. */
+function showList(selector: string, items: readonly HTMLElement[], key: unknown): void {
+  const list = find(selector);
+  if (list.dataset.key === JSON.stringify(key)) return;
+  list.dataset.key = JSON.stringify(key);
+  list.replaceChildren(...items);
+}
+
+function describeFault({ id: _, type, times, ...details }: ActiveFault): string {
+  const words = Object.entries(details).map(
+    ([name, value]) => `${name} ${typeof value === 'object' ? JSON.stringify(value) : value}`,
+  );
+  return [type, ...words, ...(times === undefined ? [] : [`${times} left`])].join(', ');
+}
+
+function showState({ clock, faults, snapshots, connections }: DevState): void {
+  setText('#link', `${connections} connected`, 'badge good');
+  setText('#clock-date', new Date(clock.now * 1000).toISOString().replace('T', ' ').slice(0, -5));
+  setText('#clock-seconds', String(clock.now));
+  setText(
+    '#clock-state',
+    clock.isFrozen ? 'frozen' : 'running',
+    clock.isFrozen ? 'badge warn' : 'badge good',
+  );
+  setText('#freeze', clock.isFrozen ? 'Resume' : 'Freeze');
+  find('#freeze').dataset.action = clock.isFrozen ? 'clock/resume' : 'clock/freeze';
+  const faultItems = faults.map((fault) =>
+    item(describeFault(fault), 'Remove', () => act('faults/remove', { id: fault.id })),
+  );
+  showList('#faults', faultItems, faults);
+  const snapshotItems = snapshots.map((id) => item(`Snapshot ${id}`, 'Revert', () => act('revert', { id })));
+  showList('#snapshots', snapshotItems, snapshots);
+}
+
+async function follow(): Promise<never> {
+  let firstRun: string | undefined;
+  for (let after = 0; ; ) {
+    let waitMs = POLL_MS;
+    try {
+      const response = await fetch(`/dev/log?after=${after}`);
+      if (!response.ok) throw new Error(response.statusText);
+      const answer: DevState & { run: string; entries: LogEntry[] } = await response.json();
+      firstRun ??= answer.run;
+      // Another run on the same port has another log, and may have other addresses and ids.
+      if (answer.run !== firstRun) location.reload();
+      after = answer.entries.at(-1)?.seq ?? after;
+      log.add(answer.entries);
+      showState(answer);
+    } catch {
+      setText('#link', 'the backend has stopped', 'badge bad');
+      waitMs = RETRY_MS;
+    }
+    await new Promise((resolve) => setTimeout(resolve, waitMs));
+  }
+}
+
+find('#main').addEventListener('click', ({ target }) => {
+  const { action, advance } = (target as HTMLElement).dataset;
+  if (action) void act(action);
+  if (advance) void act('clock/advance', { seconds: Number(advance) });
+});
+find('#set-clock').addEventListener('submit', (event) => {
+  event.preventDefault();
+  void act('clock/set', { time: find<HTMLInputElement>('#set-clock input').valueAsNumber / 1000 });
+});
+runFaultForm((fault) => void act('faults/add', fault));
+void follow();

@@ -1,0 +1,62 @@
+import { type Clock, unixSeconds } from '../shared/clock.js';
+import { Failure } from '../shared/failure.js';
+
+/** The relay's clock, in Unix seconds. It follows the machine's until it is set, frozen or advanced. */
+export interface DevClock {
+  readonly isFrozen: boolean;
+  /** Whole seconds, as `created_at` takes them. */
+  now(): number;
+  /** A running clock runs on from there; a frozen one stays there. */
+  set(time: number | Date): void;
+  advance(seconds: number): void;
+  freeze(): void;
+  resume(): void;
+}
+
+export interface ClockState {
+  readonly offsetMs: number;
+  readonly frozenAtMs?: number;
+}
+
+export const MACHINE_TIME: ClockState = { offsetMs: 0 };
+
+/** The end of the year 9999. The present in milliseconds is far beyond it, so that slip is caught. */
+const MAX_SECONDS = 253_402_300_799;
+
+export class ControlledClock implements DevClock {
+  state: ClockState = MACHINE_TIME;
+
+  readonly read: Clock = () => this.state.frozenAtMs ?? Date.now() + this.state.offsetMs;
+
+  get isFrozen(): boolean {
+    return this.state.frozenAtMs !== undefined;
+  }
+
+  now(): number {
+    return unixSeconds(this.read);
+  }
+
+  set(time: number | Date): void {
+    const seconds = time instanceof Date ? time.getTime() / 1000 : time;
+    if (typeof seconds !== 'number' || !(seconds >= 0 && seconds <= MAX_SECONDS)) {
+      throw new Failure('usage', 'a time is in Unix seconds (not milliseconds), from 1970 to the year 9999');
+    }
+    const atMs = Math.round(seconds * 1000);
+    this.state = this.isFrozen ? { offsetMs: 0, frozenAtMs: atMs } : { offsetMs: atMs - Date.now() };
+  }
+
+  advance(seconds: number): void {
+    if (typeof seconds !== 'number' || !(seconds >= 0)) {
+      throw new Failure('usage', 'the clock advances by a number of seconds, 0 or more; set it to go back');
+    }
+    this.set(this.read() / 1000 + seconds);
+  }
+
+  freeze(): void {
+    this.state = { offsetMs: 0, frozenAtMs: this.read() };
+  }
+
+  resume(): void {
+    this.state = { offsetMs: this.read() - Date.now() };
+  }
+}

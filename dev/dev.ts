@@ -1,0 +1,147 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { minPowFor } from '../relay/write/admission.js';
+import { catalogue } from '../server/catalogue/catalogue.js';
+import { Listener } from '../server/http/listener.js';
+import { OwnUrls } from '../server/http/own-urls.js';
+import { settleLimits } from '../server/limits.js';
+import { DEFAULT_HOST } from '../server/options.js';
+import type { Logger } from '../shared/logger.js';
+import { devAccounts } from './accounts.js';
+import type { Dev, DevOptions } from './api.js';
+import { ControlledClock } from './clock.js';
+import { controlRoutes } from './control-routes.js';
+import { claimDataDirectory } from './data-directories.js';
+import { Faults } from './faults/faults.js';
+import { TrafficLog } from './log/traffic-log.js';
+import { allOf, prepareSeed, writeCache } from './seed/seed.js';
+import { signAs } from './seed/signing.js';
+import { Stage } from './stage.js';
+
+export type { Dev, DevOptions };
+
+/** Run last to first. */
+type Closers = (() => unknown)[];
+
+interface Port {
+  listener: Listener;
+  urls: OwnUrls;
+  caFile?: string;
+}
+
+async function openPort(options: DevOptions, log: TrafficLog, closers: Closers): Promise<Port> {
+  const tls = options.tls
+    ? await (await import('./tls/both-schemes.js')).prepareTls(options.caDirectory, log)
+    : undefined;
+  const listener = await Listener.open({ host: options.host ?? DEFAULT_HOST, port: options.port ?? 0 });
+  closers.push(() => listener.close());
+  if (!tls) return { listener, urls: new OwnUrls(listener.endpoint, undefined) };
+  const { urls, close } = tls.attach(listener);
+  closers.push(close);
+  return { listener, urls, caFile: tls.caFile };
+}
+
+function loggerInto(log: TrafficLog): Logger {
+  return (_level, message, fields = {}) => {
+    const pairs = Object.entries(fields).flatMap(([name, value]) =>
+      value === undefined ? [] : `${name}=${value}`,
+    );
+    log.note([message, ...pairs].join(' '));
+  };
+}
+
+async function assemble(
+  options: DevOptions,
+  scratch: string,
+  closers: Closers,
+  close: () => Promise<void>,
+): Promise<Dev> {
+  const limits = settleLimits({ ...options.limits, rateLimit: options.limits?.rateLimit ?? 0 });
+  const accounts = devAccounts();
+  const clock = new ControlledClock();
+  const faults = new Faults();
+  const log = new TrafficLog(clock.read, options.onLog);
+  const { listener, urls, caFile } = await openPort(options, log, closers);
+  const { relay: relayUrl, http: httpUrl } = urls.local;
+  const seed = await prepareSeed(options, accounts, relayUrl);
+  if (options.data !== undefined) await claimDataDirectory(options.data);
+
+  const [{ id, game, digest }, ...others] = seed.rules;
+  const dev: Dev = {
+    relayUrl,
+    httpUrl,
+    port: listener.endpoint.port,
+    accounts,
+    example: { id, game, digest, session: seed.session },
+    ruleSystems: others.map((rules) => ({ id: rules.id, game: rules.game, digest: rules.digest })),
+    cacheDirectory: resolve(options.cacheDirectory ?? join(scratch, 'rules')),
+    caFile,
+    clock,
+    faults,
+    sign: ({ kind, created_at = clock.now(), tags = [], content = '' }, account = accounts[0]) =>
+      signAs(account, { kind, created_at, tags, content }, minPowFor(kind, limits)),
+    log: (after = 0) => log.after(after),
+    snapshot: () => stage.snapshot(),
+    revert: (snapshot) => stage.revert(snapshot),
+    reset: () => stage.reset(),
+    disconnect: () => stage.disconnect(),
+    close,
+  };
+  const nameOf = (key: string): string => {
+    const index = accounts.findIndex(({ pubkey }) => pubkey === key);
+    return index < 0 ? key.slice(0, 8) : `account ${index}`;
+  };
+  const stage: Stage = new Stage({
+    listener,
+    urls,
+    scratch,
+    seed,
+    context: { clock, faults, log, limits, relayUrl, nameOf },
+    backendOptions: {
+      limits,
+      clock: clock.read,
+      logger: loggerInto(log),
+      publishers: ['any'],
+      sessionKinds: options.sessionKinds,
+      identity: { name: 'rulekeep dev' },
+      extensions: [controlRoutes(dev, () => stage), catalogue],
+    },
+  });
+  closers.push(() => stage.close());
+  const fork = options.mirror && (await import('./fork.js')).fork(options.mirror, log);
+  await allOf([writeCache(seed, dev.cacheDirectory), stage.start(options.data, fork)]);
+  return dev;
+}
+
+export function makeScratch(): Promise<string> {
+  return mkdtemp(join(tmpdir(), 'rulekeep-dev-'));
+}
+
+/** `scratch` holds all that is thrown away, and is removed on closing or on a failed start. */
+export async function startDevIn(scratch: string, options: DevOptions): Promise<Dev> {
+  const closers: Closers = [() => rm(scratch, { recursive: true, force: true })];
+  let closing: Promise<void> | undefined;
+  const closeAll = async (): Promise<void> => {
+    try {
+      await closers.pop()?.();
+    } finally {
+      if (closers.length > 0) await closeAll();
+    }
+  };
+  const close = (): Promise<void> => {
+    closing ??= closeAll();
+    return closing;
+  };
+  try {
+    return await assemble(options, scratch, closers, close);
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+/** Starts a seeded, throwaway backend with open uploads. `close` leaves no handle, and no file but the authority's. */
+export async function startDev(options: DevOptions = {}): Promise<Dev> {
+  return startDevIn(await makeScratch(), options);
+}

@@ -1,0 +1,89 @@
+import { Failure } from '../../shared/failure.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
+import { type Filter, filterOf, matchesFilter } from '../../shared/nostr/filter.js';
+import { type Fault, type FaultTarget, parseFault, targetOf } from './shapes.js';
+
+/** `times` is what is left of it. */
+export type ActiveFault = Fault & { id: number };
+
+export interface DevFaults {
+  /** Returns the fault's id. */
+  add(fault: Fault): number;
+  /** Does nothing for a fault that is gone already. */
+  remove(id: number): void;
+  clear(): void;
+  list(): ActiveFault[];
+}
+
+/** Something that is passing, and that faults may strike. */
+export interface Passage {
+  target: FaultTarget;
+  event?: NostrEvent;
+  isOk?: boolean;
+  /** Of a blob that is held and has bytes. */
+  sha256?: string;
+  isHead?: boolean;
+}
+
+/** The first delay that matches, and the first of the other faults. */
+export interface Strike {
+  delayMs: number;
+  fault?: Exclude<ActiveFault, { type: 'delay' }>;
+}
+
+interface Entry {
+  fault: ActiveFault;
+  filter: Filter | undefined;
+}
+
+const MAX_FAULTS = 256;
+
+function strikes({ fault, filter }: Entry, { target, event, isOk, sha256, isHead }: Passage): boolean {
+  if (targetOf(fault) !== target) return false;
+  if (filter && !(event && matchesFilter(filter, event))) return false;
+  if (fault.type === 'withhold-ok') return isOk === true;
+  if (!fault.type.startsWith('blob-')) return true;
+  // An answer to HEAD has no bytes to damage.
+  if (isHead && fault.type !== 'blob-missing') return false;
+  return sha256 !== undefined && sha256 === (('sha256' in fault && fault.sha256) || sha256);
+}
+
+export class Faults implements DevFaults {
+  private readonly entries: Map<number, Entry> = new Map();
+  private lastId: number = 0;
+
+  add(given: Fault): number {
+    if (this.entries.size >= MAX_FAULTS) {
+      throw new Failure('usage', `${MAX_FAULTS} faults are set already; remove some`);
+    }
+    const fault = { ...parseFault(given), id: ++this.lastId };
+    const filter = 'filter' in fault && fault.filter ? filterOf(fault.filter) : undefined;
+    this.entries.set(fault.id, { fault, filter });
+    return fault.id;
+  }
+
+  remove(id: number): void {
+    this.entries.delete(id);
+  }
+
+  clear(): void {
+    this.entries.clear();
+  }
+
+  list(): ActiveFault[] {
+    return [...this.entries.values()].map(({ fault }) => structuredClone(fault));
+  }
+
+  /** Uses up one of the `times` of each fault that it returns. */
+  strike(passage: Passage): Strike {
+    const matches = [...this.entries.values()].flatMap((entry) =>
+      strikes(entry, passage) ? entry.fault : [],
+    );
+    const delay = matches.find((fault) => fault.type === 'delay');
+    const other = matches.find((fault) => fault.type !== 'delay');
+    for (const fault of [delay, other]) {
+      if (fault?.times !== undefined && --fault.times === 0) this.remove(fault.id);
+    }
+    return { delayMs: delay?.ms ?? 0, fault: other };
+  }
+}

@@ -1,0 +1,122 @@
+import type { FrameTap, TappedSocket } from '../../relay/socket/frame-tap.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
+import { type AdviceContext, adviseOnAccepted, adviseOnRefusal } from '../log/advice.js';
+import { type Frame, readFrame, refusalIn, summarize } from '../log/frame-summary.js';
+import type { NewEntry, TrafficLog } from '../log/traffic-log.js';
+import { DelayLine } from './delay-line.js';
+import type { Faults, Passage, Strike } from './faults.js';
+
+export interface TapContext extends AdviceContext {
+  faults: Faults;
+  log: TrafficLog;
+  nameOf(pubkey: string): string;
+}
+
+const NO_STRIKE: Strike = { delayMs: 0 };
+/** More than the relay takes from one connection before it answers. */
+const MAX_AWAITED_EVENTS = 4096;
+
+function describeStrike({ delayMs, fault }: Strike): string | undefined {
+  const effect =
+    fault &&
+    (fault.type === 'drop' ? 'connection dropped' : fault.type === 'refuse' ? 'refused' : 'withheld');
+  return [delayMs > 0 && `delayed ${delayMs} ms`, effect].filter(Boolean).join(', ') || undefined;
+}
+
+function requestIn({ verb, event, rest }: Frame): Passage | undefined {
+  if (verb === 'EVENT' && event) return { target: 'publish', event };
+  return (verb === 'REQ' || verb === 'COUNT') && typeof rest[0] === 'string'
+    ? { target: 'query' }
+    : undefined;
+}
+
+/** Logs the frames of one connection, and applies the faults to them. */
+export class SocketTap implements FrameTap {
+  private readonly incoming: DelayLine = new DelayLine();
+  private readonly outgoing: DelayLine = new DelayLine();
+  /** Events that have had no OK yet, by id. */
+  private readonly awaited: Map<unknown, NostrEvent> = new Map();
+  private isOver: boolean = false;
+
+  constructor(
+    private readonly socket: TappedSocket,
+    private readonly connection: number,
+    private readonly context: TapContext,
+  ) {
+    this.note(`connected from ${socket.address}`);
+  }
+
+  inbound(text: string, pass: () => void): void {
+    if (this.isOver) return;
+    const frame = readFrame(text);
+    const request = requestIn(frame);
+    const strike = request ? this.context.faults.strike(request) : NO_STRIKE;
+    this.record('in', frame, { fault: describeStrike(strike) });
+    this.hold(this.incoming, frame, strike, () => {
+      const { event } = frame;
+      if (strike.fault?.type === 'refuse') return this.refuse(frame, strike.fault.reason);
+      if (event && this.awaited.size < MAX_AWAITED_EVENTS) this.awaited.set(event.id, event);
+      pass();
+    });
+  }
+
+  outbound(text: string, pass: () => void): void {
+    if (this.isOver) return;
+    const frame = readFrame(text);
+    const isOk = frame.verb === 'OK';
+    if (isOk) {
+      frame.event = this.awaited.get(frame.rest[0]);
+      this.awaited.delete(frame.rest[0]);
+    }
+    const { event } = frame;
+    // The greeting answers nothing, and must not use up a fault that was meant for the first request.
+    const strike =
+      frame.verb === 'AUTH' ? NO_STRIKE : this.context.faults.strike({ target: 'answer', event, isOk });
+    const refusal = refusalIn(frame);
+    const advice =
+      refusal === undefined
+        ? isOk && event && adviseOnAccepted(event)
+        : adviseOnRefusal(refusal, event, this.context);
+    this.record('out', frame, { refusal, advice: advice || undefined, fault: describeStrike(strike) });
+    if (strike.fault?.type !== 'withhold-ok') this.hold(this.outgoing, frame, strike, pass);
+  }
+
+  closed(): void {
+    this.end();
+    this.note('closed');
+  }
+
+  private hold(line: DelayLine, { text }: Frame, { delayMs, fault }: Strike, proceed: () => void): void {
+    if (line.add(delayMs, text.length, fault?.type === 'drop' ? () => this.drop() : proceed)) return;
+    this.note('dropped: too much is waiting behind a delay');
+    this.drop();
+  }
+
+  private refuse({ event, rest }: Frame, reason: string): void {
+    const text = JSON.stringify(event ? ['OK', event.id, false, reason] : ['CLOSED', rest[0], reason]);
+    const frame = readFrame(text);
+    this.record('out', frame, { refusal: reason, fault: 'refused' });
+    this.hold(this.outgoing, frame, NO_STRIKE, () => this.socket.send(text));
+  }
+
+  private drop(): void {
+    this.end();
+    // After what was sent in this turn has left, so that the client sees all that came before the cut.
+    setImmediate(() => this.socket.drop());
+  }
+
+  private end(): void {
+    this.isOver = true;
+    this.incoming.clear();
+    this.outgoing.clear();
+  }
+
+  private record(type: 'in' | 'out', frame: Frame, details: Partial<NewEntry>): void {
+    const summary = summarize(frame, this.context.nameOf);
+    this.context.log.add({ type, connection: this.connection, summary, frame: frame.text, ...details });
+  }
+
+  private note(summary: string): void {
+    this.context.log.add({ type: 'note', connection: this.connection, summary });
+  }
+}

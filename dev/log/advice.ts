@@ -1,0 +1,139 @@
+import { minPowFor } from '../../relay/write/admission.js';
+import type { Limits } from '../../server/limits.js';
+import { eventId, type NostrEvent, serializeForId, tagValue } from '../../shared/nostr/event.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { committedTarget, leadingZeroBits } from '../../shared/nostr/proof-of-work.js';
+import { readFounding } from '../../shared/session/founding.js';
+import { demandCommittedWork, NonConforming } from '../../shared/session/tags.js';
+import type { ControlledClock } from '../clock.js';
+
+// The texts on the wire are fixed by what clients parse. These say the same to a person, with the remedy.
+
+export interface AdviceContext {
+  limits: Limits;
+  clock: ControlledClock;
+  relayUrl: string;
+}
+
+/** A stamp that is further ahead than this factor of the clock is in milliseconds. */
+const MILLISECONDS_RATIO = 100;
+
+function clockRemark({ clock }: AdviceContext): string {
+  const shift = Math.round((clock.read() - Date.now()) / 1000);
+  if (!clock.isFrozen && shift === 0) return '';
+  const state = clock.isFrozen
+    ? 'frozen'
+    : `${Math.abs(shift)} s ${shift > 0 ? 'ahead of' : 'behind'} this machine's`;
+  return `; the relay's clock is ${state}, so take the time from it (clock.now(), or GET /dev/state)`;
+}
+
+function adviseOnTime(event: NostrEvent, now: number, context: AdviceContext): string {
+  const lead = event.created_at - now;
+  if (event.created_at > MILLISECONDS_RATIO * Math.max(now, Date.now() / 1000)) {
+    return 'created_at is in milliseconds; give Math.floor(Date.now() / 1000)';
+  }
+  const { maxPastSeconds, maxFutureSeconds } = context.limits;
+  const finding =
+    lead < 0
+      ? `stamped ${-lead} s before it arrived, kind ${event.kind} allows ${maxPastSeconds}`
+      : `stamped ${lead} s ahead, kind ${event.kind} allows ${maxFutureSeconds}`;
+  return finding + (clockRemark(context) || '; stamp now + 1 just before mining, and send at once');
+}
+
+function adviseOnWork(event: NostrEvent, { limits }: AdviceContext): string {
+  const needed = minPowFor(event.kind, limits);
+  const needs = `kind ${event.kind} needs ${needed}`;
+  const remedy = `mine with one ["nonce", n, "${needed}"] tag, then sign without changing anything`;
+  const target = committedTarget(event);
+  const nonces = event.tags.filter(([name]) => name === 'nonce').length;
+  if (nonces === 0) return `not mined, ${needs} bits; ${remedy}`;
+  if (nonces > 1) return `${nonces} nonce tags; remove the old one before mining again`;
+  if (target === undefined) return `the nonce tag lacks its third item, the target; ${remedy}`;
+  return `mined ${Math.min(target, leadingZeroBits(event.id))} bits, ${needs}; ${remedy}`;
+}
+
+type Adviser = (
+  match: RegExpExecArray,
+  context: AdviceContext,
+  event: NostrEvent | undefined,
+) => string | undefined;
+
+const ADVISERS: readonly [RegExp, Adviser | string][] = [
+  [/\(relay clock (\d+)/, ([, now], context, event) => event && adviseOnTime(event, Number(now), context)],
+  [/^pow:/, (_, context, event) => event && adviseOnWork(event, context)],
+  [
+    /id is not the hash/,
+    (_match, _context, event) =>
+      `something changed after the id was made${event ? `; it should be ${eventId(event)}, the SHA-256 of ${serializeForId(event).slice(0, 300)}` : ''}`,
+  ],
+  [
+    /signature does not verify/,
+    "sign the 32 bytes of the id (BIP-340) with the pubkey's own secret key, after mining",
+  ],
+  [/creation time must be/, 'give Math.floor(Date.now() / 1000), as a number'],
+  [
+    /64 lowercase hex/,
+    'give the whole value in lowercase hex; decode an npub, note or nevent first (NIP-19)',
+  ],
+  [/^invalid: sig must/, 'sign the event before sending it'],
+  [/tags must be a list/, 'write numbers as strings, as in ["step", "1"], and leave out empty tags'],
+  [/a Rule System /, '"rulekeep publish FILE" and "rulekeep dev --module FILE" make a conforming one'],
+  [
+    /a message is a JSON array|an event must be a JSON object/,
+    'send ["EVENT", event] or ["REQ", "name", filter] as JSON, stringified once',
+  ],
+  [
+    /filter must be a JSON object|request takes 1 to/,
+    'each filter is an item of its own: ["REQ", "name", filter, filter]',
+  ],
+  [
+    /has expired|token expired|s in the future|signed within/,
+    (_, context) => `sign a new one${clockRemark(context)}`,
+  ],
+  [
+    /^auth-required:|logged in/,
+    'answer the AUTH challenge with a kind 22242 event (NIP-42), then send this again',
+  ],
+  [/relay tag does not name/, (_, { relayUrl }) => `give the login the tag ["relay", "${relayUrl}"]`],
+  [/challenge is not the one/, 'each connection has its own challenge; use the latest after reconnecting'],
+  [/newer version of this replaceable/, 'stamp it at least a second later than the stored version'],
+  [/author has deleted/, 'a deletion lasts; sign a new event, or reset the backend'],
+  [/open subscriptions/, 'send ["CLOSE", name] when a query has had its EOSE'],
+  [/events per 60s/, 'wait and send it again, or start without --rate-limit'],
+  [/takes at most \d+ bytes/, 'upload large data as a blob, and name it by its SHA-256'],
+  [
+    /Authorization header|^the token/,
+    'send "Authorization: Nostr <base64 event>": kind 24242, with t "upload", x and expiration tags',
+  ],
+  [
+    /does not hold that blob/,
+    'upload it, or start with --module FILE; a reset or revert drops later uploads',
+  ],
+];
+
+/** Nothing, where the reason already says what to do. */
+export function adviseOnRefusal(
+  reason: string,
+  event: NostrEvent | undefined,
+  context: AdviceContext,
+): string | undefined {
+  for (const [pattern, adviser] of ADVISERS) {
+    const match = pattern.exec(reason);
+    if (match) return typeof adviser === 'string' ? adviser : adviser(match, context, event);
+  }
+  return undefined;
+}
+
+/** A relay stores game events that their readers then pass over without a word. */
+export function adviseOnAccepted(event: NostrEvent): string | undefined {
+  const isFounding = event.kind === Kind.directChallenge || event.kind === Kind.pairing;
+  try {
+    if (isFounding) readFounding(event);
+    if (event.kind === Kind.ply || event.kind === Kind.conclusion) demandCommittedWork(event);
+  } catch (error) {
+    if (!(error instanceof NonConforming)) throw error;
+    return `stored, but players will ignore it: ${error.message}`;
+  }
+  if (!isFounding || tagValue(event, 'timing_relay')?.startsWith('wss://') !== false) return undefined;
+  return "stored, but Sashité's clients take only a wss:// timing_relay; start with --tls and name that address";
+}

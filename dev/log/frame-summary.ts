@@ -1,0 +1,79 @@
+import { isRecord, type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { Refusal } from '../../shared/nostr/refusal.js';
+
+/** A frame, read as far as it can be. */
+export interface Frame {
+  text: string;
+  verb: unknown;
+  rest: unknown[];
+  /** The event that it carries or answers. */
+  event?: NostrEvent;
+}
+
+const KIND_NAMES: Readonly<Record<number, string>> = {
+  [Kind.ruleSystem]: 'Rule System',
+  [Kind.openChallenge]: 'Open Challenge',
+  [Kind.pairing]: 'Pairing',
+  [Kind.directChallenge]: 'Direct Challenge',
+  [Kind.gameSession]: 'Game Session',
+  [Kind.ply]: 'Ply',
+  [Kind.conclusion]: 'Conclusion',
+};
+const MAX_SHOWN_CONTENT = 48;
+
+function itemsOf(text: string): unknown[] {
+  try {
+    const message: unknown = JSON.parse(text);
+    return Array.isArray(message) ? message : [];
+  } catch {
+    return [];
+  }
+}
+
+export function readFrame(text: string): Frame {
+  const [verb, ...rest] = itemsOf(text);
+  const event = verb === 'EVENT' || verb === 'AUTH' ? parseEvent(rest.find(isRecord)) : undefined;
+  return { text, verb, rest, event: event instanceof Refusal ? undefined : event };
+}
+
+/** The reason in an `OK false`, a CLOSED or a NOTICE. */
+export function refusalIn({ verb, rest }: Frame): string | undefined {
+  const isRefusal =
+    verb === 'OK' ? rest[1] === false : ['CLOSED', 'NOTICE', 'NEG-ERR'].includes(verb as string);
+  return isRefusal ? String(rest.at(-1)) : undefined;
+}
+
+function describeEvent({ id, kind, pubkey, content }: NostrEvent, nameOf: (key: string) => string): string {
+  const shown = content.length > MAX_SHOWN_CONTENT ? `${content.slice(0, MAX_SHOWN_CONTENT)}…` : content;
+  const words = [
+    id.slice(0, 8),
+    `kind ${kind}`,
+    KIND_NAMES[kind],
+    `by ${nameOf(pubkey)}`,
+    shown && `“${shown}”`,
+  ];
+  return words.filter(Boolean).join(' ');
+}
+
+/** Ids and keys are cut to their first eight digits. */
+export function summarize({ text, verb, rest, event }: Frame, nameOf: (key: string) => string): string {
+  const [first, second, third] = rest;
+  if (
+    verb === 'OK' &&
+    typeof first === 'string' &&
+    typeof second === 'boolean' &&
+    typeof third === 'string'
+  ) {
+    return `OK ${first.slice(0, 8)} ${second} ${third}`.trim();
+  }
+  if (typeof verb !== 'string') return text;
+  if (event) return `${verb} ${typeof first === 'string' ? `${first} ` : ''}${describeEvent(event, nameOf)}`;
+  const items = rest.every((item) => typeof item === 'string')
+    ? rest.join(' ')
+    : text
+        .replace(/^\s*\[\s*"[^"]*"\s*,\s*(?:"([^"\\]*)"\s*,)?/, '$1 ')
+        .trim()
+        .slice(0, -1);
+  return `${verb} ${items.replace(/\b([0-9a-f]{8})[0-9a-f]{56}\b/g, '$1…')}`;
+}

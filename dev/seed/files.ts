@@ -1,0 +1,73 @@
+import { createReadStream } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import { readEventFile } from '../../client/files/event-file.js';
+import { identifyModule } from '../../client/modules/identity.js';
+import { codeOf, Failure, messageOf } from '../../shared/failure.js';
+import { MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
+import { type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
+import { Refusal } from '../../shared/nostr/refusal.js';
+import { formatBytes } from '../../shared/printable.js';
+
+export interface SeedEvent {
+  event: NostrEvent;
+  /** Where it came from, for messages. */
+  place: string;
+}
+
+export interface SeedModule {
+  bytes: Uint8Array;
+  place: string;
+}
+
+/** They stay in memory, for the next reset. */
+const MAX_SEED_EVENTS = 250_000;
+
+export async function readSeedEvents(sources: readonly (string | NostrEvent)[]): Promise<SeedEvent[]> {
+  const events: SeedEvent[] = [];
+  for (const [index, source] of sources.entries()) {
+    if (typeof source !== 'string') {
+      const event = parseEvent(source);
+      if (event instanceof Refusal) throw new Failure('usage', `seed[${index}]: ${event.reason}`);
+      events.push({ event, place: `seed[${index}]` });
+      continue;
+    }
+    const before = events.length;
+    for await (const entry of readEventFile(source)) {
+      const place = `${source}, line ${entry.line}`;
+      if ('problem' in entry) throw new Failure('usage', `${place}: ${entry.problem}`);
+      if (events.push({ event: entry.event, place }) <= MAX_SEED_EVENTS) continue;
+      throw new Failure('usage', `${place}: a seed takes at most ${MAX_SEED_EVENTS} events`);
+    }
+    if (events.length === before) throw new Failure('usage', `${source} holds no event`);
+  }
+  return events;
+}
+
+const FILE_FAULTS: Readonly<Record<string, string>> = { ENOENT: 'no such file', EISDIR: 'it is a directory' };
+
+export async function readSeedModule(source: string | Uint8Array, index: number): Promise<SeedModule> {
+  const place = typeof source === 'string' ? source : `modules[${index}]`;
+  const bytes =
+    typeof source === 'string'
+      ? await buffer(createReadStream(source, { end: MAX_MODULE_BYTES })).catch((error: unknown) => {
+          throw new Failure(
+            'usage',
+            `cannot read ${place}: ${FILE_FAULTS[codeOf(error) ?? ''] ?? messageOf(error)}`,
+          );
+        })
+      : Uint8Array.from(source);
+  if (bytes.length <= MAX_MODULE_BYTES) return { bytes, place };
+  throw new Failure('usage', `${place} is over ${formatBytes(MAX_MODULE_BYTES)}, which no client fetches`);
+}
+
+/** Asks the module itself, in the sandbox. */
+export async function gameOf({ bytes, place }: SeedModule): Promise<string> {
+  const identity = await identifyModule(bytes, {}).catch((error: unknown) => {
+    throw error instanceof Failure ? new Failure(error.kind, `${place}: ${error.message}`) : error;
+  });
+  if ('game' in identity) return identity.game;
+  throw new Failure(
+    'failed',
+    `${place}: ${identity.breach}. For another ABI, give its Rule System with --seed too`,
+  );
+}

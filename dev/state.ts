@@ -1,0 +1,9 @@
+import type { ActiveFault } from './faults/faults.js';
+
+/** What changes while a backend runs. */
+export interface DevState {
+  clock: { now: number; isFrozen: boolean };
+  faults: ActiveFault[];
+  snapshots: number[];
+  connections: number;
+}

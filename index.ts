@@ -1,0 +1,16 @@
+// The public surface of the package. Whatever is named here must keep working in every later release.
+
+export { type Host, type HostOptions, ModuleError, NoAnswer, openHost } from './client/modules/host.js';
+export { type PublishOptions, type PublishResult, publish } from './client/publish/publish.js';
+export { type ReplayOptions, type ReplayResult, replay } from './client/replay/replay.js';
+export { type VerifyOptions, type VerifyResult, verify } from './client/verify/verify.js';
+export type { DevAccount } from './dev/accounts.js';
+export { type Dev, type DevOptions, startDev } from './dev/dev.js';
+export type { Fault } from './dev/faults/shapes.js';
+export type { LogEntry } from './dev/log/entry.js';
+export type { Limits } from './server/limits.js';
+export type { ServerOptions } from './server/options.js';
+export { type Server, startServer } from './server/server.js';
+export { Failure, type FailureKind } from './shared/failure.js';
+export type { Logger } from './shared/logger.js';
+export type { NostrEvent } from './shared/nostr/event.js';

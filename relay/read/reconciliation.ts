@@ -1,0 +1,180 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { answerAsServer } from '../../shared/negentropy/negentropy.js';
+import { type NegentropySet, NegentropySetBuilder, RECORD_BYTES } from '../../shared/negentropy/set.js';
+import { MalformedMessage } from '../../shared/negentropy/wire.js';
+import { type Filter, parseFilter } from '../../shared/nostr/filter.js';
+import { invalid, Refusal } from '../../shared/nostr/refusal.js';
+import type { Peer } from '../context.js';
+import type { RelayParts } from '../services.js';
+import type { Outbox } from '../socket/output.js';
+import { type Claim, MAX_SET_EVENTS } from './reconciliation-budget.js';
+import { checkSubscriptionId } from './requests.js';
+import { refuseFilter, scanVisible } from './visibility.js';
+
+const MAX_SESSIONS_PER_CONNECTION = 8;
+/** Twice this in hex, which stays below the backlog at which an answer waits for its reader. */
+const MAX_ANSWER_BYTES = 120_000;
+const IDLE_MS = 60_000;
+const LIFETIME_MS = 30 * 60_000;
+
+const TOO_MANY: Refusal = new Refusal('blocked', `over ${MAX_SET_EVENTS} events match; narrow the filter`);
+const NO_ROOM: Refusal = new Refusal('rate-limited', 'the relay has no room to reconcile; try again shortly');
+const NOT_HEX: Refusal = invalid('a negentropy message is a string of hex digits, two for each byte');
+
+export type ReconciliationVerb = 'NEG-OPEN' | 'NEG-MSG' | 'NEG-CLOSE';
+
+export function isReconciliationVerb(verb: unknown): verb is ReconciliationVerb {
+  return verb === 'NEG-OPEN' || verb === 'NEG-MSG' || verb === 'NEG-CLOSE';
+}
+
+export interface ReconciliationRequest {
+  verb: ReconciliationVerb;
+  id: string;
+  /** What follows the id in the frame. */
+  rest: readonly unknown[];
+  frameBytes: number;
+  /** Resolves when the connection's earlier events are answered, so that the set holds them. */
+  earlierWrites: Promise<unknown> | undefined;
+}
+
+interface Session {
+  id: string;
+  claim: Claim;
+  endsAtMs: number;
+  idle: NodeJS.Timeout;
+  set?: NegentropySet;
+  /** The answer that is being made. */
+  work?: Promise<void>;
+}
+
+function parseHex(value: unknown): Uint8Array | Refusal {
+  if (typeof value !== 'string' || value.length % 2 !== 0 || /[^0-9a-f]/i.test(value)) return NOT_HEX;
+  return Buffer.from(value, 'hex');
+}
+
+/** The NIP-77 sessions of one connection. A set is whole, and screened as a REQ is, or it is refused. */
+export class Reconciliations {
+  private readonly open: Map<string, Session> = new Map();
+  /** The open sessions, and the ended ones whose work has yet to stop. */
+  private readonly alive: Set<Session> = new Set();
+
+  constructor(
+    private readonly parts: RelayParts,
+    private readonly peer: Peer,
+    private readonly outbox: Outbox,
+  ) {}
+
+  receive(request: ReconciliationRequest): void {
+    const { verb, id } = request;
+    if (verb !== 'NEG-MSG') this.end(id);
+    if (verb === 'NEG-CLOSE') return;
+    const refusal = verb === 'NEG-OPEN' ? this.begin(request) : this.resume(request);
+    if (refusal) this.refuse(id, refusal);
+  }
+
+  /** NEG-ERR also ends whatever was open under that id. */
+  refuse(id: string, reason: Refusal | `closed: ${string}`): void {
+    this.end(id);
+    if (reason instanceof Refusal) this.parts.stats.countRefusal(reason);
+    this.outbox.send(['NEG-ERR', id, String(reason), ...(reason === TOO_MANY ? [MAX_SET_EVENTS] : [])]);
+  }
+
+  /** Resolves when no scan touches the store any more. */
+  async endAll(): Promise<void> {
+    for (const id of this.open.keys()) this.end(id);
+    await Promise.all([...this.alive].map(({ work }) => work));
+  }
+
+  private begin({ id, rest, frameBytes, earlierWrites }: ReconciliationRequest): Refusal | undefined {
+    const filter = checkSubscriptionId(id) ?? parseFilter(rest[0]);
+    if (filter instanceof Refusal) return filter;
+    const message = refuseFilter(filter, this.peer.keys, this.parts.context) ?? parseHex(rest[1]);
+    if (message instanceof Refusal) return message;
+    if (this.open.size >= MAX_SESSIONS_PER_CONNECTION || this.alive.size >= 2 * MAX_SESSIONS_PER_CONNECTION) {
+      return new Refusal(
+        'rate-limited',
+        `over ${MAX_SESSIONS_PER_CONNECTION} reconciliations; close one first`,
+      );
+    }
+    const claim = this.parts.reconciliationBudget.claim(this.peer.address, frameBytes);
+    if (!claim) return NO_ROOM;
+
+    const idle = setTimeout(() => this.refuse(id, `closed: idle for ${IDLE_MS / 1000} s`), IDLE_MS).unref();
+    const session: Session = { id, claim, idle, endsAtMs: this.parts.context.clock() + LIFETIME_MS };
+    this.open.set(id, session);
+    this.alive.add(session);
+    this.parts.stats.queries++;
+    this.run(session, async () => {
+      await earlierWrites;
+      return (await this.gather(session, filter)) ?? this.answer(session, message);
+    });
+    return undefined;
+  }
+
+  private resume({ id, rest }: ReconciliationRequest): Refusal | `closed: ${string}` | undefined {
+    const session = this.open.get(id);
+    if (!session) return 'closed: no reconciliation is open under this id';
+    if (session.work) return invalid('wait for the answer before sending the next message');
+    if (this.parts.context.clock() > session.endsAtMs)
+      return `closed: open for ${LIFETIME_MS / 60_000} minutes`;
+    const message = parseHex(rest[0]);
+    if (message instanceof Refusal) return message;
+    session.idle.refresh();
+    this.run(session, () => this.answer(session, message));
+    return undefined;
+  }
+
+  private end(id: string): void {
+    const session = this.open.get(id);
+    if (!session) return;
+    this.open.delete(id);
+    clearTimeout(session.idle);
+    if (!session.work) this.release(session);
+  }
+
+  private release(session: Session): void {
+    session.claim.release();
+    this.alive.delete(session);
+  }
+
+  private isOpen(session: Session): boolean {
+    return this.open.get(session.id) === session;
+  }
+
+  private run(session: Session, work: () => Promise<Uint8Array | Refusal | undefined>): void {
+    const refusalFor = (error: unknown): Refusal =>
+      error instanceof MalformedMessage ? invalid(error.message) : this.parts.faults.refusalFor(error);
+    session.work = work()
+      .catch(refusalFor)
+      .then((answer) => {
+        session.work = undefined;
+        if (!answer || !this.isOpen(session)) this.release(session);
+        else if (answer instanceof Refusal) this.refuse(session.id, answer);
+        else this.outbox.send(['NEG-MSG', session.id, Buffer.from(answer).toString('hex')]);
+      });
+  }
+
+  /** Gives the session its set, unless it ends meanwhile. The cap on a REQ's answer plays no part. */
+  private async gather(session: Session, filter: Filter): Promise<Refusal | undefined> {
+    const { context } = this.parts;
+    const { limit = Number.POSITIVE_INFINITY } = filter;
+    const builder = new NegentropySetBuilder();
+    for await (const page of scanVisible(context, filter, await context.log.head(), this.peer)) {
+      if (!this.isOpen(session)) return undefined;
+      session.idle.refresh();
+      const heads = page.slice(0, limit - builder.size);
+      if (builder.size + heads.length > MAX_SET_EVENTS) return TOO_MANY;
+      if (!session.claim.grow(heads.length * RECORD_BYTES)) return NO_ROOM;
+      for (const head of heads) builder.add(head);
+      if (builder.size === limit) break;
+    }
+    session.set = await builder.finish(nextTurn);
+    return undefined;
+  }
+
+  private async answer(session: Session, message: Uint8Array): Promise<Uint8Array | undefined> {
+    await this.outbox.drained();
+    if (!session.set || !this.isOpen(session)) return undefined;
+    return answerAsServer(session.set, message, { maxBytes: MAX_ANSWER_BYTES, pause: nextTurn });
+  }
+}

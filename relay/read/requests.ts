@@ -1,0 +1,182 @@
+import { isRecord } from '../../shared/nostr/event.js';
+import { type Filter, parseFilter } from '../../shared/nostr/filter.js';
+import { invalid, Refusal } from '../../shared/nostr/refusal.js';
+import type { Peer } from '../context.js';
+import type { RelayParts } from '../services.js';
+import type { Outbox } from '../socket/output.js';
+import { countStored, MAX_UNION_COUNT } from './stored-answer.js';
+import { Subscription } from './subscription.js';
+import { refuseFilter } from './visibility.js';
+
+export const MAX_SUBSCRIPTION_ID_LENGTH = 64;
+/** Further requests of a connection wait their turn, so that it cannot crowd out the others. */
+const MAX_RUNNING_SCANS = 4;
+/** Bounds on the memory of open filters, as `memoryOf` reckons it. */
+const MAX_FILTER_BYTES_PER_CONNECTION = 24 * 1024 * 1024;
+const MAX_FILTER_BYTES = 128 * 1024 * 1024;
+/** A connection that holds this little is spared the relay-wide bound, so that hoarders cannot lock players out. */
+const ASSURED_FILTER_BYTES = 16 * 1024;
+const FILTER_OVERHEAD_BYTES = 1024;
+/** A value stands in its filter's set, and may have a set of its own in the index of listeners. */
+const VALUE_OVERHEAD_BYTES = 256;
+
+function memoryOf({ filters, frameBytes }: ReadRequest): number {
+  let values = 0;
+  for (const filter of filters.filter(isRecord)) {
+    for (const name in filter) if (Array.isArray(filter[name])) values += filter[name].length;
+  }
+  return frameBytes + filters.length * FILTER_OVERHEAD_BYTES + values * VALUE_OVERHEAD_BYTES;
+}
+
+export function checkSubscriptionId(id: string): Refusal | undefined {
+  if (id.length > 0 && [...id].length <= MAX_SUBSCRIPTION_ID_LENGTH) return undefined;
+  return invalid(`a subscription id has 1 to ${MAX_SUBSCRIPTION_ID_LENGTH} characters`);
+}
+
+export interface ReadRequest {
+  verb: 'REQ' | 'COUNT';
+  id: string;
+  filters: readonly unknown[];
+  frameBytes: number;
+  /** Resolves when the connection's earlier events are answered, so that the request sees them. */
+  earlierWrites: Promise<unknown> | undefined;
+}
+
+interface OpenRequest extends Omit<ReadRequest, 'filters' | 'frameBytes'> {
+  bytes: number;
+  subscription: Subscription;
+}
+
+/** The open REQs and COUNTs of one connection. */
+export class ReadRequests {
+  private readonly open: Map<string, OpenRequest> = new Map();
+  private readonly waiting: Set<OpenRequest> = new Set();
+  private readonly running: Set<Promise<void>> = new Set();
+  private filterBytes: number = 0;
+
+  constructor(
+    private readonly parts: RelayParts,
+    private readonly peer: Peer,
+    private readonly outbox: Outbox,
+  ) {}
+
+  begin(request: ReadRequest): void {
+    const { verb, id, earlierWrites } = request;
+    const bytes = memoryOf(request);
+    this.end(verb, id);
+    const filters =
+      this.checkCount(request.filters) ?? this.checkRoom(id, bytes) ?? this.parseFilters(request.filters);
+    if (filters instanceof Refusal) {
+      this.refuse(verb, id, filters);
+      return;
+    }
+    const subscription = new Subscription(id, filters, this.peer, this.outbox);
+    const opened = { verb, id, earlierWrites, bytes, subscription };
+    this.open.set(verb + id, opened);
+    this.waiting.add(opened);
+    this.account(1, bytes);
+    this.parts.stats.queries++;
+    this.runWaiting();
+  }
+
+  end(verb: ReadRequest['verb'], id: string): void {
+    const request = this.open.get(verb + id);
+    if (!request) return;
+    request.subscription.isCancelled = true;
+    this.parts.feed.listeners.delete(request.subscription);
+    this.open.delete(verb + id);
+    this.waiting.delete(request);
+    this.account(-1, request.bytes);
+  }
+
+  /** Resolves when no scan touches the store any more. */
+  async endAll(): Promise<void> {
+    for (const { verb, id } of this.open.values()) this.end(verb, id);
+    await Promise.all(this.running);
+  }
+
+  /** CLOSED also ends whatever was open under that id. */
+  refuse(verb: ReadRequest['verb'], id: string, refusal: Refusal): void {
+    this.end(verb, id);
+    this.parts.stats.countRefusal(refusal);
+    this.outbox.sendRefusal(['CLOSED', id], refusal);
+  }
+
+  private account(sign: 1 | -1, bytes: number): void {
+    this.filterBytes += sign * bytes;
+    this.parts.stats.filterBytes += sign * bytes;
+    this.parts.stats.subscriptions += sign;
+  }
+
+  private checkCount({ length }: readonly unknown[]): Refusal | undefined {
+    const { maxFilters } = this.parts.context.limits;
+    return length > 0 && length <= maxFilters
+      ? undefined
+      : invalid(`a request takes 1 to ${maxFilters} filters, not ${length}`);
+  }
+
+  private checkRoom(id: string, bytes: number): Refusal | undefined {
+    const { maxSubscriptions } = this.parts.context.limits;
+    if (this.open.size >= maxSubscriptions) {
+      return new Refusal('rate-limited', `over ${maxSubscriptions} open subscriptions; close one first`);
+    }
+    if (this.filterBytes + bytes > MAX_FILTER_BYTES_PER_CONNECTION) {
+      return new Refusal('rate-limited', 'the open filters of this connection list too many values');
+    }
+    if (
+      this.filterBytes + bytes > ASSURED_FILTER_BYTES &&
+      this.parts.stats.filterBytes + bytes > MAX_FILTER_BYTES
+    ) {
+      return new Refusal(
+        'rate-limited',
+        'the relay has no room for more filters; close some, or try again shortly',
+      );
+    }
+    return checkSubscriptionId(id);
+  }
+
+  private parseFilters(given: readonly unknown[]): Filter[] | Refusal {
+    const { context } = this.parts;
+    const filters: Filter[] = [];
+    for (const value of given) {
+      const filter = parseFilter(value);
+      if (filter instanceof Refusal) return filter;
+      const refusal = refuseFilter(filter, this.peer.keys, context);
+      if (refusal) return refusal;
+      filters.push(filter);
+    }
+    return filters;
+  }
+
+  private runWaiting(): void {
+    for (const request of this.waiting) {
+      if (this.running.size >= MAX_RUNNING_SCANS) return;
+      this.waiting.delete(request);
+      const scan: Promise<void> = this.run(request).then(() => {
+        this.running.delete(scan);
+        this.runWaiting();
+      });
+      this.running.add(scan);
+    }
+  }
+
+  private async run({ verb, id, subscription, earlierWrites }: OpenRequest): Promise<void> {
+    const { context, feed, faults } = this.parts;
+    let refusal: Refusal | undefined;
+    try {
+      if (earlierWrites) await earlierWrites;
+      if (subscription.isCancelled) return;
+      if (verb === 'REQ') return await subscription.start(context, feed);
+      const count = await countStored(context, subscription.filters, await context.log.head(), subscription);
+      if (subscription.isCancelled) return;
+      if (count !== undefined) this.outbox.send(['COUNT', id, { count }]);
+      else
+        refusal = new Refusal('blocked', `over ${MAX_UNION_COUNT} events match; count one filter at a time`);
+    } catch (error) {
+      refusal = faults.refusalFor(error);
+    }
+    if (subscription.isCancelled) return;
+    if (refusal) this.refuse(verb, id, refusal);
+    else this.end(verb, id);
+  }
+}

@@ -1,0 +1,109 @@
+import type { Filter } from '../../shared/nostr/filter.js';
+import { retentionOf } from '../../shared/nostr/retention.js';
+import type { Peer, RelayContext } from '../context.js';
+import type { EventHead, StoredEvent } from '../store/event-log.js';
+import { readInPortions } from '../store/queries.js';
+import { scanVisible } from './visibility.js';
+
+/** The receiver of a stored answer. */
+export interface Reader {
+  readonly peer: Peer;
+  readonly isCancelled: boolean;
+  send(json: string): void;
+  /** Resolves when the connection can take more. */
+  drained(): Promise<void> | undefined;
+}
+
+/** Counting several filters means remembering each match. */
+export const MAX_UNION_COUNT = 1_000_000;
+
+/** A cut answer to the re-read of a session would give a wrong verdict. */
+function readsWholeSessions(filter: Filter, sessionKinds: ReadonlySet<number>): boolean {
+  if (filter.limit !== undefined || !filter.kinds || !filter.tags.has('e')) return false;
+  return [...filter.kinds].every((kind) => sessionKinds.has(kind));
+}
+
+/** A scan that waits must not keep alive what it has sent, not even in a variable of its loop. */
+function sendAndForget(portion: StoredEvent[], reader: Reader): void {
+  for (const { json } of portion.splice(0)) reader.send(json);
+}
+
+/** Sends one filter's matches, and says whether it left any out. */
+async function sendMatches(
+  context: RelayContext,
+  filter: Filter,
+  upTo: number,
+  reader: Reader,
+  sent: Set<number> | undefined,
+): Promise<boolean> {
+  const { log, limits } = context;
+  const cap = readsWholeSessions(filter, log.sessionKinds) ? Number.POSITIVE_INFINITY : limits.maxLimit;
+  const limit = Math.min(filter.limit ?? cap, cap);
+  // Clients page by setting `until` to the oldest time they have seen. A page of permanent events that ended
+  // inside that very second would come back the same for ever, so it runs on to the first older event.
+  const isStuck = (last: EventHead | undefined): boolean =>
+    limit > 1 &&
+    last !== undefined &&
+    last.created_at === filter.until &&
+    retentionOf(last.kind, log.sessionKinds) === 'permanent';
+
+  let taken = 0;
+  let last: EventHead | undefined;
+  for await (const page of scanVisible(context, filter, upTo, reader.peer)) {
+    const heads: EventHead[] = [];
+    let hasMore = false;
+    for (const head of page) {
+      hasMore = taken >= limit && !isStuck(last);
+      if (hasMore) break;
+      taken++;
+      last = head;
+      if (!sent?.has(head.seq)) heads.push(head);
+      sent?.add(head.seq);
+    }
+    for await (const portion of readInPortions(log, heads, reader.peer.address)) {
+      if (reader.isCancelled) return true;
+      sendAndForget(portion, reader);
+      await reader.drained();
+    }
+    if (hasMore || reader.isCancelled) return true;
+  }
+  return false;
+}
+
+/** Sends each match once, filter by filter. Returns the hint of NIP-67, where one is known to be true. */
+export async function sendStored(
+  context: RelayContext,
+  filters: readonly Filter[],
+  upTo: number,
+  reader: Reader,
+): Promise<'finish' | 'more' | undefined> {
+  const asking = filters.filter(({ limit }) => limit !== 0);
+  const sent = asking.length > 1 ? new Set<number>() : undefined;
+  let wasCut = false;
+  for (const filter of asking) {
+    if (reader.isCancelled) return undefined;
+    if (await sendMatches(context, filter, upTo, reader, sent)) wasCut = true;
+  }
+  // What one filter left out, another may have sent.
+  if (wasCut) return asking.length === 1 ? 'more' : undefined;
+  return asking.length === filters.length ? 'finish' : undefined;
+}
+
+/** The size of the filters' union (NIP-45), or nothing if that is too large to count. */
+export async function countStored(
+  context: RelayContext,
+  filters: readonly Filter[],
+  upTo: number,
+  reader: Reader,
+): Promise<number | undefined> {
+  const union = new Set<number>();
+  let count = 0;
+  for (const filter of filters) {
+    for await (const heads of scanVisible(context, { ...filter, limit: undefined }, upTo, reader.peer)) {
+      if (reader.isCancelled || union.size > MAX_UNION_COUNT) return undefined;
+      if (filters.length === 1) count += heads.length;
+      else for (const { seq } of heads) union.add(seq);
+    }
+  }
+  return count + union.size;
+}

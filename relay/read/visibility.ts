@@ -1,0 +1,61 @@
+import { unixSeconds } from '../../shared/clock.js';
+import { type NostrEvent, tagValues } from '../../shared/nostr/event.js';
+import type { Filter } from '../../shared/nostr/filter.js';
+import { Kind, PRIVATE_KINDS } from '../../shared/nostr/kinds.js';
+import { Refusal } from '../../shared/nostr/refusal.js';
+import { expiryOf } from '../../shared/nostr/retention.js';
+import type { Peer, RelayContext } from '../context.js';
+import type { EventHead } from '../store/event-log.js';
+import { readInPortions } from '../store/queries.js';
+
+export type ReadContext = Pick<RelayContext, 'log' | 'moderation' | 'clock'>;
+
+/** A private event is for the keys in its `p` tags. A gift wrap's author is a throwaway key, and gets nothing. */
+export function mayRead(event: NostrEvent, keys: ReadonlySet<string>): boolean {
+  if (!PRIVATE_KINDS.includes(event.kind)) return true;
+  if (event.kind === Kind.directMessage && keys.has(event.pubkey)) return true;
+  return tagValues(event, 'p').some((pubkey) => keys.has(pubkey));
+}
+
+/** Whether the event may be served to anyone at all just now. */
+export function isServed(event: NostrEvent, { log, moderation, clock }: ReadContext): boolean {
+  const expiresAt = expiryOf(event, log.sessionKinds);
+  return (expiresAt === undefined || expiresAt > unixSeconds(clock)) && !moderation.isWithheld(event.id);
+}
+
+/** An empty answer would hide that logging in helps, or that a game is incomplete. */
+export function refuseFilter(
+  filter: Filter,
+  keys: ReadonlySet<string>,
+  context: ReadContext,
+): Refusal | undefined {
+  if (keys.size === 0 && PRIVATE_KINDS.some((kind) => filter.kinds?.has(kind))) {
+    return new Refusal('auth-required', 'direct messages and gift wraps are served only to their parties');
+  }
+  return context.moderation.refuseRead(filter);
+}
+
+/** `scan`, screened for a reader, so that hidden events never use up a limit or add to a count. */
+export async function* scanVisible(
+  context: ReadContext,
+  filter: Filter,
+  upTo: number,
+  { keys, address }: Peer,
+): AsyncGenerator<EventHead[]> {
+  const { log, moderation, clock } = context;
+  const now = unixSeconds(clock);
+  const isLive = ({ expiresAt, kind }: EventHead): boolean =>
+    expiresAt === undefined || expiresAt > now || log.sessionKinds.has(kind);
+  const isPrivate = ({ kind }: EventHead): boolean => PRIVATE_KINDS.includes(kind);
+
+  for await (const page of log.scan(filter, upTo, address)) {
+    const heads = page.filter((head) => isLive(head) && !moderation.isWithheld(head.id));
+    const readable = new Set<number>();
+    if (keys.size > 0) {
+      for await (const portion of readInPortions(log, heads.filter(isPrivate), address)) {
+        for (const { seq, json } of portion) if (mayRead(JSON.parse(json), keys)) readable.add(seq);
+      }
+    }
+    yield heads.filter((head) => !isPrivate(head) || readable.has(head.seq));
+  }
+}

@@ -1,0 +1,171 @@
+import { randomUUID } from 'node:crypto';
+import type { Duplex } from 'node:stream';
+import type { WebSocket } from 'ws';
+import { isRecord, type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
+import { invalid, Refusal } from '../../shared/nostr/refusal.js';
+import type { Peer } from '../context.js';
+import { isReconciliationVerb, Reconciliations } from '../read/reconciliation.js';
+import { ReadRequests } from '../read/requests.js';
+import type { RelayParts } from '../services.js';
+import { WriteRequests } from '../write/requests.js';
+import type { TapFactory } from './frame-tap.js';
+import { Inflow } from './input.js';
+import { checkLogin } from './login.js';
+import { Outbox } from './output.js';
+
+/** Each attempt may cost a signature check on the main thread. */
+const MAX_LOGINS = 64;
+/** A longer id is not echoed. */
+const MAX_ECHOED_ID_LENGTH = 1024;
+const GOING_AWAY = 1001;
+
+function parseMessage(frame: string): unknown[] | undefined {
+  try {
+    const message: unknown = JSON.parse(frame);
+    return Array.isArray(message) ? message : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function echoable(id: unknown): string | undefined {
+  return typeof id === 'string' && id.length <= MAX_ECHOED_ID_LENGTH ? id.toWellFormed() : undefined;
+}
+
+/** One client's socket: turns frames into requests. */
+export class Connection implements Peer {
+  readonly keys: Set<string> = new Set();
+  /** Resolves when the socket has closed and nothing of it touches the store any more. */
+  readonly ended: Promise<void>;
+  private readonly challenge: string = randomUUID();
+  private readonly outbox: Outbox;
+  private readonly writes: WriteRequests;
+  private readonly reads: ReadRequests;
+  private readonly reconciliations: Reconciliations;
+  private logins: number = 0;
+  private owesPong: boolean = false;
+  private isEnding: boolean = false;
+
+  constructor(
+    private readonly parts: RelayParts,
+    private readonly socket: WebSocket,
+    stream: Duplex,
+    readonly address: string,
+    makeTap: TapFactory | undefined,
+  ) {
+    const inflow = new Inflow(parts, socket, stream, address, (data) => {
+      const frame = data.toString();
+      if (tap) tap.inbound(frame, () => this.receive(frame, data.length));
+      else this.receive(frame, data.length);
+    });
+    this.outbox = new Outbox(parts, socket, stream, this.challenge);
+    this.writes = new WriteRequests(parts, inflow, this.outbox);
+    this.reads = new ReadRequests(parts, this, this.outbox);
+    this.reconciliations = new Reconciliations(parts, this, this.outbox);
+    const tap = makeTap?.({
+      address,
+      send: (frame) => this.outbox.sendPastTap(frame),
+      drop: () => this.drop(),
+    });
+    this.outbox.tap = tap;
+
+    // Pongs are output too, and a client could ask for them without reading.
+    socket.on('ping', () => this.outbox.checkBacklog());
+    socket.on('pong', () => {
+      this.owesPong = false;
+    });
+    // `ws` has already sent the close code that names the fault.
+    socket.on('error', () => {});
+    this.ended = new Promise((resolve) => socket.on('close', resolve)).then(async () => {
+      this.isEnding = true;
+      tap?.closed();
+      this.outbox.checkBacklog();
+      await Promise.all([this.reads.endAll(), this.reconciliations.endAll(), this.writes.answered]);
+    });
+    this.outbox.sendChallenge();
+  }
+
+  /** Drops a connection that has not answered the last ping. */
+  heartbeat(): void {
+    if (this.owesPong) this.drop();
+    else this.socket.ping();
+    this.owesPong = true;
+    this.outbox.checkBacklog();
+  }
+
+  /** Takes no more requests, and resolves when the events already taken are answered. */
+  async stopReading(): Promise<void> {
+    this.isEnding = true;
+    await this.writes.answered;
+  }
+
+  close(reason: string): void {
+    this.outbox.flush();
+    this.socket.close(GOING_AWAY, reason);
+  }
+
+  drop(): void {
+    this.outbox.flush();
+    this.socket.terminate();
+  }
+
+  private receive(frame: string, frameBytes: number): void {
+    if (this.isEnding) return;
+    const { context, stats } = this.parts;
+    const atMs = context.clock();
+    stats.framesReceived++;
+    const { maxFrameBytes } = context.limits;
+    const [verb, subject, ...filters] = parseMessage(frame) ?? [];
+    if (frameBytes > maxFrameBytes) {
+      this.refuse(
+        verb,
+        subject,
+        invalid(`a message takes at most ${maxFrameBytes} bytes, not ${frameBytes}`),
+      );
+    } else if (verb === 'EVENT' || verb === 'AUTH') {
+      const event = parseEvent(subject);
+      if (event instanceof Refusal) this.refuse(verb, subject, event);
+      else if (verb === 'AUTH') this.logIn(event);
+      else this.writes.submit({ event, peer: this, atMs, frameBytes });
+    } else if (verb === 'REQ' || verb === 'COUNT' || verb === 'CLOSE' || isReconciliationVerb(verb)) {
+      const id = echoable(subject);
+      const earlierWrites = this.writes.answered;
+      if (id === undefined) this.notice(invalid(`${verb} needs a subscription id, as a short string`));
+      else if (verb === 'CLOSE') this.reads.end('REQ', id);
+      else if (verb === 'REQ' || verb === 'COUNT')
+        this.reads.begin({ verb, id, filters, frameBytes, earlierWrites });
+      else this.reconciliations.receive({ verb, id, rest: filters, frameBytes, earlierWrites });
+    } else {
+      this.notice(invalid('a message is a JSON array that starts with EVENT, REQ, CLOSE, COUNT or AUTH'));
+    }
+  }
+
+  /** Answers in the form that the sender waits for, wherever the frame says enough to do so. */
+  private refuse(verb: unknown, subject: unknown, refusal: Refusal): void {
+    const id = echoable(isRecord(subject) ? subject.id : subject);
+    if (id !== undefined && isRecord(subject) && (verb === 'EVENT' || verb === 'AUTH')) {
+      this.writes.refuse(id, refusal);
+    } else if (id !== undefined && (verb === 'REQ' || verb === 'COUNT')) {
+      this.reads.refuse(verb, id, refusal);
+    } else if (id !== undefined && isReconciliationVerb(verb)) {
+      this.reconciliations.refuse(id, refusal);
+    } else {
+      this.notice(refusal);
+    }
+  }
+
+  private logIn(event: NostrEvent): void {
+    const refusal =
+      ++this.logins > MAX_LOGINS
+        ? new Refusal('rate-limited', `over ${MAX_LOGINS} logins on one connection`)
+        : checkLogin(event, this.challenge, this.parts.context);
+    if (refusal) this.parts.stats.countRefusal(refusal);
+    else this.keys.add(event.pubkey);
+    this.outbox.send(['OK', event.id, !refusal, String(refusal ?? '')]);
+  }
+
+  private notice(refusal: Refusal): void {
+    this.parts.stats.countRefusal(refusal);
+    this.outbox.send(['NOTICE', String(refusal)]);
+  }
+}

@@ -1,0 +1,122 @@
+import type { Duplex } from 'node:stream';
+import type { WebSocket } from 'ws';
+import type { Refusal } from '../../shared/nostr/refusal.js';
+import type { RelayParts } from '../services.js';
+import type { FrameTap } from './frame-tap.js';
+import type { Holder } from './held-bytes.js';
+import { fromWire, textFrame, toWire, type WireText } from './text-frames.js';
+
+/** Above this, a stored answer waits for its reader. */
+const HIGH_WATER_BYTES = 256 * 1024;
+const FLUSH_BYTES = 64 * 1024;
+/** When all readers together leave this much unread, the one that has been behind for longest is dropped. */
+export const MAX_TOTAL_BACKLOG_BYTES = 128 * 1024 * 1024;
+
+/** A connection's output. Frames of one turn leave in one write, and a reader that does not read is dropped. */
+export class Outbox implements Holder {
+  tap: FrameTap | undefined;
+  private unsent: string = '';
+  private burstBytes: number = 0;
+  private draining: Promise<void> | undefined;
+
+  constructor(
+    private readonly parts: RelayParts,
+    private readonly socket: WebSocket,
+    private readonly stream: Duplex,
+    private readonly challenge: string,
+  ) {
+    stream.on('drain', () => this.checkBacklog());
+  }
+
+  sendChallenge(): void {
+    this.send(['AUTH', this.challenge]);
+  }
+
+  /** Some clients start to listen too late for the first challenge, so it comes again where it is needed. */
+  sendRefusal(head: readonly unknown[], refusal: Refusal): void {
+    if (refusal.prefix === 'auth-required') this.sendChallenge();
+    this.send([...head, String(refusal)]);
+  }
+
+  send(message: readonly unknown[]): void {
+    this.sendFrame(toWire(JSON.stringify(message)));
+  }
+
+  sendPastTap(frame: string): void {
+    this.write(toWire(frame));
+  }
+
+  /** `json` is the event as it was serialized once, for all subscribers. */
+  sendEvent(framePrefix: WireText, json: WireText): void {
+    if (this.socket.readyState !== this.socket.OPEN) return;
+    this.parts.stats.eventsSent++;
+    this.sendFrame(`${framePrefix}${json}]` as WireText);
+  }
+
+  /** Call before closing the socket, which drops what this turn has gathered. */
+  flush(): void {
+    const { unsent } = this;
+    this.unsent = '';
+    if (unsent === '' || this.socket.readyState !== this.socket.OPEN) return;
+    this.stream.write(unsent, 'latin1');
+    this.checkBacklog();
+  }
+
+  /** Absent while there is room. Also resolves when the connection ends. */
+  drained(): Promise<void> | undefined {
+    if (this.stream.writableLength < HIGH_WATER_BYTES || !this.stream.writable) return undefined;
+    this.draining ??= new Promise((resolve) => {
+      const done = (): void => {
+        this.stream.off('drain', done).off('close', done);
+        this.draining = undefined;
+        resolve();
+      };
+      this.stream.on('drain', done).on('close', done);
+    });
+    return this.draining;
+  }
+
+  /** Brings the relay's total up to date, and drops this reader if it is too far behind. */
+  checkBacklog(): void {
+    const { backlog, context, stats } = this.parts;
+    if (this.backlogBytes > context.limits.maxBacklogBytes) this.giveUp();
+    backlog.set(this, this.backlogBytes);
+    stats.backlogBytes = backlog.total;
+  }
+
+  giveUp(): void {
+    if (this.backlogBytes === 0) return;
+    this.parts.stats.slowReadersDropped++;
+    this.socket.terminate();
+  }
+
+  private get backlogBytes(): number {
+    return this.stream.destroyed ? 0 : this.stream.writableLength;
+  }
+
+  private sendFrame(frame: WireText): void {
+    if (this.tap) this.tap.outbound(fromWire(frame), () => this.write(frame));
+    else this.write(frame);
+  }
+
+  private write(frame: WireText): void {
+    if (this.unsent === '') process.nextTick(() => this.flush());
+    this.unsent += textFrame(frame);
+    // One event can go to every subscription of every connection within a turn, so the bounds cannot wait for its end.
+    if (this.unsent.length >= FLUSH_BYTES) this.flushEarly();
+  }
+
+  /** The rest of a long burst waits uncopied until the turn ends, so a reader that is dropped for it costs little. */
+  private flushEarly(): void {
+    const before = this.burstBytes;
+    this.burstBytes += this.unsent.length;
+    this.flush();
+    if (before === 0) process.nextTick(() => this.endBurst());
+    if (before < HIGH_WATER_BYTES && this.burstBytes >= HIGH_WATER_BYTES) this.stream.cork();
+  }
+
+  private endBurst(): void {
+    if (this.burstBytes >= HIGH_WATER_BYTES) this.stream.uncork();
+    this.burstBytes = 0;
+  }
+}

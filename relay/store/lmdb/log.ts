@@ -1,0 +1,198 @@
+import { mkdir, open as openFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { open } from 'lmdb';
+import type { Filter } from '../../../shared/nostr/filter.js';
+import {
+  type AppendOutcome,
+  type EventHead,
+  type EventLog,
+  type LogOptions,
+  type LogUsage,
+  type LogWatcher,
+  MAX_SINCE_BYTES,
+  type NewEvent,
+  type Quota,
+  type Role,
+  type StoredEvent,
+} from '../event-log.js';
+import { decodeTail, Prefix } from '../index-keys.js';
+import { type LogSettings, settleLogSettings } from '../log-settings.js';
+import { applyRemoval, applyWrite } from '../write-rules.js';
+import { scanTables } from './scan.js';
+import { type LmdbTables, LmdbWriteView, openTables, readCounters } from './tables.js';
+import { TimeSlices } from './time-slices.js';
+
+const FORMAT = 1;
+/** How soon a watcher learns of what another process has committed. */
+const POLL_MS = 100;
+const NOTES_PER_READ = 1000;
+const LMDB_OPTIONS = {
+  noSubdir: false,
+  // In lmdb's default mode a write is visible before it is synced, and a full disk never settles.
+  overlappingSync: false,
+  eventTurnBatching: false,
+  // Each commit rewrites the free pages held in memory, and a large batch leaves thousands. The rest stay on disk.
+  maxFreeSpaceToRetain: 1000,
+};
+
+async function syncDirectory(path: string): Promise<void> {
+  if (process.platform === 'win32') return;
+  const directory = await openFile(path, 'r');
+  await directory.sync().finally(() => directory.close());
+}
+
+/** The embedded event store. Several processes may open one directory. */
+export class LmdbLog implements EventLog {
+  readonly role: Role;
+  readonly sessionKinds: ReadonlySet<number>;
+  private readonly slices: TimeSlices = new TimeSlices();
+  private readonly watchers: Set<LogWatcher> = new Set();
+  private poll: NodeJS.Timeout | undefined;
+
+  static async open(directory: string, options: LogOptions = {}): Promise<LmdbLog> {
+    await mkdir(directory, { recursive: true });
+    const root = open({ path: directory, ...LMDB_OPTIONS });
+    try {
+      const { tables, settings } = root.transactionSync(() => {
+        const tables = openTables(root);
+        const stored = tables.meta.get('settings');
+        const settings = settleLogSettings(stored && JSON.parse(stored), options, FORMAT);
+        if (JSON.stringify(settings) !== stored) tables.meta.putSync('settings', JSON.stringify(settings));
+        return { tables, settings };
+      });
+      await Promise.all([directory, dirname(directory)].map(syncDirectory));
+      return new LmdbLog(tables, settings);
+    } catch (error) {
+      await root.close();
+      throw error;
+    }
+  }
+
+  private constructor(
+    readonly tables: LmdbTables,
+    settings: LogSettings,
+  ) {
+    this.role = settings.role;
+    this.sessionKinds = new Set(settings.sessionKinds);
+  }
+
+  async append(batch: readonly NewEvent[], quota: Quota): Promise<AppendOutcome[]> {
+    const outcomes = await this.write((view) => batch.map((entry) => applyWrite(view, entry, quota)));
+    this.wakeWatchers();
+    return outcomes;
+  }
+
+  async broadcast(json: string): Promise<void> {
+    for (const watcher of this.watchers) watcher.ephemeral(json);
+  }
+
+  remove(ids: readonly string[]): Promise<void> {
+    return this.write((view) => {
+      for (const id of ids) applyRemoval(view, id);
+    });
+  }
+
+  async has(id: string): Promise<boolean> {
+    return this.tables.ids.doesExist(id);
+  }
+
+  async head(): Promise<number> {
+    this.tables.root.resetReadTxn();
+    return readCounters(this.tables).head;
+  }
+
+  scan(filter: Filter, upTo: number, asker?: string): AsyncIterable<EventHead[]> {
+    return scanTables(this.tables, this.slices, filter, upTo, asker);
+  }
+
+  async read(seqs: readonly number[], asker?: string): Promise<StoredEvent[]> {
+    if (this.slices.isSpent()) await this.slices.next(asker);
+    const events: StoredEvent[] = [];
+    for (const seq of seqs) {
+      const json = this.tables.events.get(seq);
+      if (json !== undefined) events.push({ seq, json });
+    }
+    return events;
+  }
+
+  async since(seq: number, maxEvents: number): Promise<StoredEvent[]> {
+    this.tables.root.resetReadTxn();
+    const events: StoredEvent[] = [];
+    let bytes = 0;
+    for (const { key, value } of this.tables.events.getRange({ start: seq + 1, limit: maxEvents })) {
+      events.push({ seq: key, json: value });
+      bytes += value.length;
+      if (bytes >= MAX_SINCE_BYTES) break;
+    }
+    return events;
+  }
+
+  async expired(now: number, maxEvents: number): Promise<string[]> {
+    const start = Prefix.expiry(0);
+    const keys = this.tables.index.getKeys({ start, end: Prefix.expiry(now + 1), limit: maxEvents });
+    return [...keys].map((key) => decodeTail(key.slice(start.length)).id);
+  }
+
+  watch(watcher: LogWatcher): () => void {
+    this.watchers.add(watcher);
+    this.poll ??= setInterval(() => this.wakeWatchers(), POLL_MS).unref();
+    return () => this.watchers.delete(watcher);
+  }
+
+  async usage(): Promise<LogUsage> {
+    this.tables.root.resetReadTxn();
+    const { events, bytes } = readCounters(this.tables);
+    return { events, bytes };
+  }
+
+  async *notes(prefix: string): AsyncGenerator<[string, string]> {
+    this.tables.root.resetReadTxn();
+    for (let start = prefix, exclusiveStart = false; ; exclusiveStart = true) {
+      const range = { start, exclusiveStart, end: `${prefix}\x7f`, limit: NOTES_PER_READ };
+      const page = [...this.tables.notes.getRange(range)];
+      for (const { key, value } of page) {
+        start = key;
+        yield [key, value];
+      }
+      if (page.length < NOTES_PER_READ) return;
+    }
+  }
+
+  setNotes(notes: ReadonlyMap<string, string | undefined>): Promise<void> {
+    return this.write((view) => {
+      for (const [key, value] of notes) {
+        if (value === undefined) this.tables.notes.removeSync(key);
+        else view.setNote(key, value);
+      }
+    });
+  }
+
+  clockFault(): undefined {
+    return undefined;
+  }
+
+  async close(): Promise<void> {
+    clearInterval(this.poll);
+    await this.tables.root.close();
+  }
+
+  private wakeWatchers(): void {
+    for (const watcher of this.watchers) watcher.grown();
+  }
+
+  private async write<T>(change: (view: LmdbWriteView) => T): Promise<T> {
+    try {
+      // A child transaction rolls back when `change` throws; a plain one would keep half of the writes.
+      return await this.tables.root.childTransaction(() => {
+        const view = new LmdbWriteView(this.tables, this.sessionKinds);
+        const result = change(view);
+        view.saveCounters();
+        return result;
+      });
+    } catch (error) {
+      // The real cause of a failed commit is a second promise, which ends the process if nobody handles it.
+      await (error as { commitError?: Promise<never> }).commitError;
+      throw error;
+    }
+  }
+}

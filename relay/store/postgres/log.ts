@@ -1,0 +1,219 @@
+import { Failure } from '../../../shared/failure.js';
+import { type Logger, silentLogger } from '../../../shared/logger.js';
+import type { Filter } from '../../../shared/nostr/filter.js';
+import { hexList } from '../../../shared/sql.js';
+import type {
+  AppendOutcome,
+  EventHead,
+  EventLog,
+  LogOptions,
+  LogUsage,
+  LogWatcher,
+  NewEvent,
+  Quota,
+  Role,
+  StoredEvent,
+} from '../event-log.js';
+import { decodeTail, Prefix } from '../index-keys.js';
+import { type LogSettings, settleLogSettings } from '../log-settings.js';
+import { applyRemoval, applyWrite, type WriteView } from '../write-rules.js';
+import { Batcher } from './batcher.js';
+import type { PostgresDatabase } from './database.js';
+import { EPHEMERAL_TOPIC, EphemeralLog } from './ephemeral.js';
+import { readEvents, readRanges, scanDatabase } from './scan.js';
+import { hexOf, LOG_SCHEMA, selectSince } from './schema.js';
+import { Facts, PostgresWriteView } from './write-view.js';
+import { type LogState, learn, lockLog, readState, saveNotes, saveView } from './writes.js';
+
+export interface PostgresLogOptions extends LogOptions {
+  /** Makes nothing, and fails if the tables are not there. */
+  mustExist?: boolean;
+  logger?: Logger;
+}
+
+const FORMAT: number = LOG_SCHEMA.steps.length;
+const IDS_PER_LOOKUP = 2048;
+const NOTES_PER_READ = 1000;
+const UPKEEP_MS = 2000;
+// Sashité's clients take "created_at" or "timestamp" in a refusal for an error of their own clock.
+const CLOCK_FAULT = "this node's clock disagrees with its database's; try again later";
+
+const FIND_IDS = `SELECT encode(id, 'hex') AS id FROM rulekeep_events e WHERE e.id = ANY (${hexList('$1')})`;
+const SINCE = selectSince('rulekeep_events');
+const READ_NOTES = `SELECT key, value FROM rulekeep_notes
+  WHERE key >= decode($1, 'hex') AND key < decode($2, 'hex') ORDER BY key LIMIT ${NOTES_PER_READ}`;
+
+function settle(state: LogState, options: LogOptions): LogSettings {
+  return settleLogSettings(state.settings === null ? undefined : JSON.parse(state.settings), options, FORMAT);
+}
+
+/** The shared event store. Any number of nodes may open one database. */
+export class PostgresLog implements EventLog {
+  readonly role: Role;
+  /** Grows when another node declares more, so that this one never removes what has become permanent. */
+  readonly sessionKinds: Set<number>;
+  private readonly upkeep: NodeJS.Timeout = setInterval(() => this.keepUp(), UPKEEP_MS).unref();
+  private readonly states: Batcher<void, LogState>;
+  private readonly lookups: Batcher<string, ReadonlySet<string>>;
+
+  /** Takes over the database, and closes it with itself or when opening fails. */
+  static async open(database: PostgresDatabase, options: PostgresLogOptions = {}): Promise<PostgresLog> {
+    try {
+      if (options.mustExist && (await database.versionOf(LOG_SCHEMA)) === 0) {
+        throw new Failure('usage', `there is no store in ${database.description}`);
+      }
+      await database.migrate(LOG_SCHEMA);
+      const settings = await database.prompt.transaction(async (transaction) => {
+        const settings = settle(await lockLog(transaction), options);
+        transaction.atCommit('UPDATE rulekeep_log SET settings = $1 WHERE only_row', [
+          JSON.stringify(settings),
+        ]);
+        return settings;
+      });
+      const watchers = new Set<LogWatcher>();
+      const deliver = (json: string): void => {
+        for (const watcher of watchers) watcher.ephemeral(json);
+      };
+      const ephemeral = await EphemeralLog.open(database.prompt, deliver, options.logger ?? silentLogger);
+      return new PostgresLog(database, ephemeral, watchers, settings);
+    } catch (error) {
+      await database.close();
+      throw database.failureFrom(error);
+    }
+  }
+
+  private constructor(
+    readonly database: PostgresDatabase,
+    private readonly ephemeral: EphemeralLog,
+    private readonly watchers: Set<LogWatcher>,
+    settings: LogSettings,
+  ) {
+    this.role = settings.role;
+    this.sessionKinds = new Set(settings.sessionKinds);
+    this.states = new Batcher(async () => this.adopt(await readState(database.prompt)));
+    this.lookups = new Batcher(async (ids) => {
+      const rows = await database.prompt.query<{ id: string }>(FIND_IDS, [ids.join()]);
+      return new Set(rows.map(({ id }) => id));
+    }, IDS_PER_LOOKUP);
+    database.watchers.add({
+      notified: (topic) => (topic === EPHEMERAL_TOPIC ? void ephemeral.catchUp() : this.wakeWatchers()),
+      ticked: () => {
+        void ephemeral.catchUp();
+        this.wakeWatchers();
+      },
+    });
+  }
+
+  async append(batch: readonly NewEvent[], quota: Quota): Promise<AppendOutcome[]> {
+    const outcomes = await this.write((view) => batch.map((entry) => applyWrite(view, entry, quota)));
+    this.wakeWatchers();
+    return outcomes;
+  }
+
+  broadcast(json: string): Promise<void> {
+    return this.ephemeral.broadcast(json);
+  }
+
+  remove(ids: readonly string[]): Promise<void> {
+    return this.write((view) => {
+      for (const id of ids) applyRemoval(view, id);
+    });
+  }
+
+  async has(id: string): Promise<boolean> {
+    return (await this.lookups.ask(id)).has(id);
+  }
+
+  async head(): Promise<number> {
+    return (await this.states.ask()).head;
+  }
+
+  scan(filter: Filter, upTo: number): AsyncIterable<EventHead[]> {
+    return scanDatabase(this.database.bulk, filter, upTo);
+  }
+
+  read(seqs: readonly number[]): Promise<StoredEvent[]> {
+    return readEvents(this.database.bulk, seqs);
+  }
+
+  since(seq: number, maxEvents: number): Promise<StoredEvent[]> {
+    return this.database.prompt.query(SINCE, [seq, maxEvents]);
+  }
+
+  async expired(now: number, maxEvents: number): Promise<string[]> {
+    const start = Prefix.expiry(0);
+    const [keys = []] = await readRanges(this.database.bulk, [
+      { start, end: Prefix.expiry(now + 1), limit: maxEvents },
+    ]);
+    return keys.map((key) => decodeTail(key.slice(start.length)).id);
+  }
+
+  watch(watcher: LogWatcher): () => void {
+    this.watchers.add(watcher);
+    return () => this.watchers.delete(watcher);
+  }
+
+  async usage(): Promise<LogUsage> {
+    const { events, bytes } = await this.states.ask();
+    return { events, bytes };
+  }
+
+  async *notes(prefix: string): AsyncGenerator<[string, string]> {
+    for (let start = hexOf(prefix); ; ) {
+      const range = [start, `${hexOf(prefix)}ff`];
+      const page = await this.database.bulk.query<{ key: Buffer; value: Buffer }>(READ_NOTES, range);
+      for (const { key, value } of page) yield [key.toString(), value.toString()];
+      if (page.length < NOTES_PER_READ) return;
+      start = `${page.at(-1)?.key.toString('hex')}00`;
+    }
+  }
+
+  setNotes(notes: ReadonlyMap<string, string | undefined>): Promise<void> {
+    return this.database.prompt.transaction(async (transaction) => {
+      this.adopt(await lockLog(transaction));
+      saveNotes(transaction, notes);
+    });
+  }
+
+  clockFault(): string | undefined {
+    return this.database.hasClockDrifted ? CLOCK_FAULT : undefined;
+  }
+
+  close(): Promise<void> {
+    clearInterval(this.upkeep);
+    this.database.watchers.clear();
+    return this.database.close();
+  }
+
+  /** Throws once a later version has migrated the store. */
+  private adopt(state: LogState): LogState {
+    for (const kind of settle(state, {}).sessionKinds) this.sessionKinds.add(kind);
+    return state;
+  }
+
+  private wakeWatchers(): void {
+    for (const watcher of this.watchers) watcher.grown();
+  }
+
+  /** For a node that serves. A fault here shows in every other call too, so it is not reported. */
+  private keepUp(): void {
+    if (this.watchers.size > 0) void Promise.allSettled([this.states.ask(), this.ephemeral.prune()]);
+  }
+
+  /** Two round trips as a rule: the lock with the reads, then the writes with the commit. */
+  private write<T>(change: (view: WriteView) => T): Promise<T> {
+    const facts = new Facts();
+    const rehearsal = new PostgresWriteView(facts, { head: 0, events: 0, bytes: 0 }, this.sessionKinds);
+    return this.database.prompt.transaction(async (transaction) => {
+      change(rehearsal);
+      const [state] = await Promise.all([lockLog(transaction), learn(transaction, facts, rehearsal)]);
+      this.adopt(state);
+      for (;;) {
+        const view = new PostgresWriteView(facts, state, this.sessionKinds);
+        const result = change(view);
+        if (!view.wasRehearsal) return saveView(transaction, view).then(() => result);
+        await learn(transaction, facts, view);
+      }
+    });
+  }
+}

@@ -1,0 +1,135 @@
+import { type Filter, matchesFilter } from '../../../shared/nostr/filter.js';
+import { hexList, type Sql } from '../../../shared/sql.js';
+import type { EventHead, StoredEvent } from '../event-log.js';
+import { decodeTail, encodeTail, timeKey } from '../index-keys.js';
+import { planScan } from '../index-plan.js';
+import { HEAD_COLUMNS, type HeadRow, headOf } from './schema.js';
+import { arrayOf, portionsOf } from './writes.js';
+
+const MAX_PAGE_EVENTS = 256;
+const MAX_CHUNK_KEYS = 1024;
+/** The keys that one scan holds in memory over all of its ranges, beyond two for each. */
+const MAX_BUFFERED_KEYS = 8192;
+
+const READ_RANGES = `SELECT array_to_string(ARRAY(
+    SELECT encode(key, 'hex') FROM rulekeep_index
+    WHERE key >= decode(start, 'hex') AND key < decode(stop, 'hex') ORDER BY key LIMIT most
+  ), ',') AS keys
+  FROM unnest($1::text[], $2::text[], $3::int[]) WITH ORDINALITY AS range(start, stop, most, place) ORDER BY place`;
+const FIND_HEADS = `SELECT ${HEAD_COLUMNS} FROM rulekeep_events e WHERE e.id = ANY (${hexList('$1')})`;
+const READ_EVENTS = 'SELECT seq, json FROM rulekeep_events WHERE seq = ANY ($1::bigint[])';
+
+export interface KeyRange {
+  start: string;
+  end: string;
+  limit: number;
+}
+
+interface Cursor {
+  prefix: string;
+  /** Absent once the range has been read to its end. */
+  start: string | undefined;
+  end: string;
+  chunk: number;
+  /** Read and not yet handed on. */
+  tails: string[];
+}
+
+/** The first keys of each range, in one round trip. */
+export async function readRanges(sql: Sql, ranges: readonly KeyRange[]): Promise<string[][]> {
+  const columns = (['start', 'end', 'limit'] as const).map((name) =>
+    arrayOf(ranges.map((range) => range[name])),
+  );
+  const rows = await sql.query<{ keys: string }>(READ_RANGES, columns);
+  return rows.map(({ keys }) => (keys === '' ? [] : keys.split(',')));
+}
+
+export async function readEvents(sql: Sql, seqs: readonly number[]): Promise<StoredEvent[]> {
+  if (seqs.length === 0) return [];
+  const rows = await sql.query<StoredEvent>(READ_EVENTS, [arrayOf(seqs)]);
+  const bySeq = new Map(rows.map((row) => [row.seq, row]));
+  return seqs.flatMap((seq) => bySeq.get(seq) ?? []);
+}
+
+/** Tops up every cursor that runs low, so that ranges which interleave do not each cost a round trip. */
+async function refill(sql: Sql, cursors: readonly Cursor[]): Promise<void> {
+  const low = cursors.filter(({ start, tails, chunk }) => start !== undefined && tails.length <= chunk / 4);
+  const room = cursors.reduce((left, { tails }) => left - tails.length, MAX_BUFFERED_KEYS);
+  const share = Math.max(2, Math.floor(room / low.length));
+  for (const cursor of low) cursor.chunk = Math.min(cursor.chunk, share, MAX_CHUNK_KEYS);
+  const ranges = low.map(({ start = '', end, chunk }) => ({ start, end, limit: chunk }));
+  for (const [index, keys] of (await readRanges(sql, ranges)).entries()) {
+    const cursor = low[index] as Cursor;
+    for (const key of keys) cursor.tails.push(key.slice(cursor.prefix.length));
+    cursor.start = keys.length < cursor.chunk ? undefined : `${keys.at(-1)}00`;
+    cursor.chunk *= 2;
+  }
+}
+
+/** Merges ranges into runs of key tails, in order. A run ends where some range has not been read further. */
+async function* mergeRanges(
+  sql: Sql,
+  prefixes: string[],
+  filter: Filter,
+  wanted: number,
+): AsyncGenerator<string[]> {
+  let cursors: Cursor[] = prefixes.map((prefix) => ({
+    prefix,
+    start: prefix + timeKey(filter.until ?? Number.POSITIVE_INFINITY),
+    end: `${prefix}${timeKey(filter.since ?? 0)}${'ff'.repeat(33)}`,
+    chunk: Math.min(wanted, 2 * Math.ceil(wanted / prefixes.length) + 2),
+    tails: [],
+  }));
+  while (cursors.length > 0) {
+    await refill(sql, cursors);
+    let horizon = 'g';
+    for (const { start, tails } of cursors) {
+      const last = tails.at(-1);
+      if (start !== undefined && last !== undefined && last < horizon) horizon = last;
+    }
+    const run = cursors.flatMap(({ tails }) =>
+      tails.splice(0, tails.findLastIndex((tail) => tail <= horizon) + 1),
+    );
+    // An event with two of the asked tag values stands in two ranges.
+    yield cursors.length === 1 ? run : [...new Set(run)].sort();
+    cursors = cursors.filter(({ start, tails }) => start !== undefined || tails.length > 0);
+  }
+}
+
+async function* findIds(sql: Sql, ids: ReadonlySet<string>): AsyncGenerator<string[]> {
+  const rows = await sql.query<HeadRow>(FIND_HEADS, [[...ids].join()]);
+  yield rows.map((row) => encodeTail(headOf(row))).sort();
+}
+
+async function keepMatches(sql: Sql, filter: Filter, heads: readonly EventHead[]): Promise<EventHead[]> {
+  const matching = new Set<number>();
+  for (const portion of portionsOf(heads)) {
+    const seqs = portion.map(({ seq }) => seq);
+    for (const { seq, json } of await readEvents(sql, seqs)) {
+      if (matchesFilter(filter, JSON.parse(json))) matching.add(seq);
+    }
+  }
+  return heads.filter(({ seq }) => matching.has(seq));
+}
+
+/** Every statement reads a bounded number of keys, whatever the filter, and no transaction spans two. */
+export async function* scanDatabase(sql: Sql, filter: Filter, upTo: number): AsyncGenerator<EventHead[]> {
+  const { ids, kinds, since = 0, until = Number.POSITIVE_INFINITY } = filter;
+  const plan = ids ? undefined : planScan(filter);
+  const isExact = plan ? plan.isExact : !filter.authors && filter.tags.size === 0 && !filter.search;
+  // One more than the limit tells the caller whether there is more.
+  let pageEvents = Math.min((filter.limit ?? MAX_PAGE_EVENTS) + 1, MAX_PAGE_EVENTS);
+  for await (const run of ids
+    ? findIds(sql, ids)
+    : mergeRanges(sql, plan?.prefixes ?? [], filter, pageEvents)) {
+    const heads = run.map(decodeTail).filter(({ seq, kind, created_at }) => {
+      return seq <= upTo && created_at >= since && created_at <= until && (!kinds || kinds.has(kind));
+    });
+    // Even an empty page is handed over, so that a caller who has lost interest can stop.
+    do {
+      const page = heads.splice(0, pageEvents);
+      yield isExact ? page : await keepMatches(sql, filter, page);
+      pageEvents = Math.min(pageEvents * 2, MAX_PAGE_EVENTS);
+    } while (heads.length > 0);
+  }
+}

@@ -1,0 +1,113 @@
+import type { NostrEvent } from '../../../shared/nostr/event.js';
+import type { Counters, EventHead, NewEvent } from '../event-log.js';
+import { addressKey, headFor, storageCost, type WriteView } from '../write-rules.js';
+
+/** An event with what its row derives from it. */
+export interface EventRow {
+  event: NostrEvent;
+  head: EventHead;
+  cost: number;
+  address: string | undefined;
+}
+
+export interface NewRow extends EventRow {
+  json: string;
+}
+
+/** What has been read under the lock. A key that maps to `undefined` is known to be absent. */
+export class Facts {
+  readonly byId: Map<string, EventRow | undefined> = new Map();
+  readonly byAddress: Map<string, EventRow | undefined> = new Map();
+  readonly notes: Map<string, string | undefined> = new Map();
+}
+
+export function rowFor(entry: NewEvent, seq: number, sessionKinds: ReadonlySet<number>): NewRow {
+  const { event, json } = entry;
+  const head = headFor(entry, seq, sessionKinds);
+  return { event, json, head, cost: storageCost(entry), address: addressKey(event, sessionKinds) };
+}
+
+/** Changes laid over facts. A key that neither holds reads as absent, and is noted as unknown. */
+class Overlay<Value> {
+  readonly changes: Map<string, Value | undefined> = new Map();
+  readonly unknown: Set<string> = new Set();
+
+  constructor(private readonly facts: ReadonlyMap<string, Value | undefined>) {}
+
+  get(key: string): Value | undefined {
+    if (this.changes.has(key)) return this.changes.get(key);
+    if (!this.facts.has(key)) this.unknown.add(key);
+    return this.facts.get(key);
+  }
+}
+
+/**
+ * Lets the synchronous write rules run against a remote store. A run that asked for anything unknown is only a
+ * rehearsal: the caller reads those keys and runs the rules again, in a new view.
+ */
+export class PostgresWriteView implements WriteView {
+  readonly byId: Overlay<EventRow>;
+  readonly byAddress: Overlay<EventRow>;
+  readonly notes: Overlay<string>;
+  readonly inserted: Map<string, NewRow> = new Map();
+  readonly removed: EventHead[] = [];
+  readonly counters: Counters;
+
+  constructor(
+    facts: Facts,
+    { head, events, bytes }: Counters,
+    readonly sessionKinds: ReadonlySet<number>,
+  ) {
+    this.byId = new Overlay(facts.byId);
+    this.byAddress = new Overlay(facts.byAddress);
+    this.notes = new Overlay(facts.notes);
+    this.counters = { head, events, bytes };
+  }
+
+  get wasRehearsal(): boolean {
+    return this.byId.unknown.size + this.byAddress.unknown.size + this.notes.unknown.size > 0;
+  }
+
+  has(id: string): boolean {
+    return this.byId.get(id) !== undefined;
+  }
+
+  find(id: string): NostrEvent | undefined {
+    return this.byId.get(id)?.event;
+  }
+
+  holderOf(key: string): NostrEvent | undefined {
+    return this.byAddress.get(key)?.event;
+  }
+
+  note(key: string): string | undefined {
+    return this.notes.get(key);
+  }
+
+  setNote(key: string, value: string): void {
+    this.notes.changes.set(key, value);
+  }
+
+  usedBytes(): number {
+    return this.counters.bytes;
+  }
+
+  insert(entry: NewEvent): void {
+    const row = rowFor(entry, ++this.counters.head, this.sessionKinds);
+    this.inserted.set(row.head.id, row);
+    this.byId.changes.set(row.head.id, row);
+    if (row.address !== undefined) this.byAddress.changes.set(row.address, row);
+    this.counters.events += 1;
+    this.counters.bytes += row.cost;
+  }
+
+  remove({ id }: NostrEvent): void {
+    const row = this.byId.get(id);
+    if (!row) return;
+    if (!this.inserted.delete(id)) this.removed.push(row.head);
+    this.byId.changes.set(id, undefined);
+    if (row.address !== undefined) this.byAddress.changes.set(row.address, undefined);
+    this.counters.events -= 1;
+    this.counters.bytes -= row.cost;
+  }
+}

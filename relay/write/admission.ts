@@ -1,0 +1,106 @@
+import { hash } from 'node:crypto';
+import { parseRuleSystem } from '../../shared/module/rule-system.js';
+import { isRecord, type NostrEvent, serializeForId, tagValues } from '../../shared/nostr/event.js';
+import { Kind, PROOF_OF_WORK_KINDS } from '../../shared/nostr/kinds.js';
+import { checkProofOfWork } from '../../shared/nostr/proof-of-work.js';
+import { invalid, Refusal } from '../../shared/nostr/refusal.js';
+import { expiryOf, MAX_PERMANENT_EVENT_BYTES, retentionOf } from '../../shared/nostr/retention.js';
+import type { Peer, RelayContext } from '../context.js';
+import type { RelayLimits } from '../limits.js';
+
+// Sashité's clients take "created_at" or "timestamp" in a refusal for a clock error, and re-sign.
+// So only `checkWindow` uses those words, and no refusal quotes the event.
+
+export function hasTrueId(event: NostrEvent): boolean {
+  return hash('sha256', serializeForId(event)) === event.id;
+}
+
+/** Whether this relay takes such an event from anyone at any time. */
+export function checkWelcome(event: NostrEvent, context: RelayContext): Refusal | undefined {
+  const { kinds, limits, log, moderation } = context;
+  if (event.tags.length > limits.maxTags) {
+    return invalid(`an event takes at most ${limits.maxTags} tags, not ${event.tags.length}`);
+  }
+  if (event.kind === Kind.relayAuth) return invalid('send a login in an AUTH message, not as an EVENT');
+  // NIP-62 binds a relay even for keys that may not write.
+  if (asksToVanish(event, context.isOwnUrl)) return undefined;
+  if (kinds && !kinds.has(event.kind))
+    return new Refusal('blocked', `this relay takes no kind ${event.kind}`);
+  if (log.role === 'archive' && log.sessionKinds.has(event.kind)) {
+    return new Refusal(
+      'blocked',
+      `this relay is an archive; send kind ${event.kind} to the game's own relay`,
+    );
+  }
+  return moderation.refuseWrite(event);
+}
+
+export function checkWindow(event: NostrEvent, now: number, context: RelayContext): Refusal | undefined {
+  if (!context.log.sessionKinds.has(event.kind)) return undefined;
+  const clockFault = context.log.clockFault();
+  if (clockFault !== undefined) return new Refusal('error', clockFault);
+  const { maxPastSeconds, maxFutureSeconds } = context.limits;
+  const stamp = event.created_at;
+  if (stamp < now - maxPastSeconds) {
+    return invalid(`created_at ${stamp} is in the past (relay clock ${now}, tolerance ${maxPastSeconds}s)`);
+  }
+  if (stamp > now + maxFutureSeconds) {
+    return invalid(
+      `timestamp ${stamp} is too far in the future (relay clock ${now}, tolerance ${maxFutureSeconds}s)`,
+    );
+  }
+  return undefined;
+}
+
+export function minPowFor(kind: number, limits: Pick<RelayLimits, 'minPow' | 'minRuleSystemPow'>): number {
+  if (kind === Kind.ruleSystem) return Math.max(limits.minPow, limits.minRuleSystemPow);
+  return PROOF_OF_WORK_KINDS.includes(kind) ? limits.minPow : 0;
+}
+
+/** What every way in asks of an event, copies too: work, the Rule System's shape, size, and no past expiry. */
+export function checkKeepable(
+  event: NostrEvent,
+  minPowBits: number,
+  sessionKinds: ReadonlySet<number>,
+  now: number,
+): Refusal | undefined {
+  const work = checkProofOfWork(event, minPowBits);
+  if (work) return work;
+  const ruleSystem = event.kind === Kind.ruleSystem ? parseRuleSystem(event) : undefined;
+  if (ruleSystem instanceof Refusal) return ruleSystem;
+  if (retentionOf(event.kind, sessionKinds) === 'permanent') {
+    const bytes = Buffer.byteLength(JSON.stringify(event));
+    if (bytes <= MAX_PERMANENT_EVENT_BYTES) return undefined;
+    return invalid(`a permanent event takes at most ${MAX_PERMANENT_EVENT_BYTES} bytes, not ${bytes}`);
+  }
+  const expiresAt = expiryOf(event, sessionKinds);
+  return expiresAt !== undefined && expiresAt <= now ? invalid('the event has expired') : undefined;
+}
+
+function isProtected(tags: unknown): boolean {
+  return Array.isArray(tags) && tags.some((tag) => Array.isArray(tag) && tag[0] === '-');
+}
+
+function repostsProtected(event: NostrEvent): boolean {
+  if (event.kind !== Kind.repost && event.kind !== Kind.genericRepost) return false;
+  try {
+    const embedded: unknown = JSON.parse(event.content);
+    return isRecord(embedded) && isProtected(embedded.tags);
+  } catch {
+    return false;
+  }
+}
+
+/** NIP-70. */
+export function checkProtection(event: NostrEvent, peer: Peer): Refusal | undefined {
+  if (repostsProtected(event)) return new Refusal('blocked', 'a repost may not embed a protected event');
+  if (!isProtected(event.tags) || peer.keys.has(event.pubkey)) return undefined;
+  const prefix = peer.keys.size === 0 ? 'auth-required' : 'restricted';
+  return new Refusal(prefix, 'a protected event is taken only from its author, logged in');
+}
+
+/** NIP-62. */
+export function asksToVanish(event: NostrEvent, isOwnUrl: (url: string) => boolean): boolean {
+  if (event.kind !== Kind.vanish) return false;
+  return tagValues(event, 'relay').some((url) => url === 'ALL_RELAYS' || isOwnUrl(url));
+}

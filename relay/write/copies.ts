@@ -1,0 +1,54 @@
+import { type Clock, unixSeconds } from '../../shared/clock.js';
+import { parseEvent } from '../../shared/nostr/event.js';
+import { isEphemeral } from '../../shared/nostr/kinds.js';
+import { DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
+import { Refusal } from '../../shared/nostr/refusal.js';
+import { type SignatureCheck, WRONG_ID, WRONG_SIGNATURE } from '../../shared/nostr/signature.js';
+import type { EventLog, NewEvent, Quota } from '../store/event-log.js';
+import { asksToVanish, checkKeepable, hasTrueId, minPowFor } from './admission.js';
+import { BatchWriter } from './batch-writer.js';
+import { ANSWERS, type Answer } from './pipeline.js';
+
+export interface CopyContext {
+  log: EventLog;
+  checkSignature: SignatureCheck;
+  quota: Quota;
+  /** A timing store takes session events by copy only while it is filled from empty. */
+  takesSessionEvents: boolean;
+  /** The default, whatever minimum a server sets for direct writes. */
+  minPow?: number;
+  clock?: Clock;
+}
+
+const NOT_TIMED: Refusal = new Refusal('blocked', 'a session event cannot be copied into this store');
+const EPHEMERAL: Refusal = new Refusal('blocked', 'an ephemeral event is never stored');
+
+async function screenCopy(value: unknown, context: CopyContext): Promise<NewEvent | Answer> {
+  const { log, minPow = DEFAULT_MIN_POW_BITS } = context;
+  const event = parseEvent(value);
+  if (event instanceof Refusal) return event;
+  if (!hasTrueId(event)) return WRONG_ID;
+  if (await log.has(event.id)) return 'duplicate';
+  if (isEphemeral(event.kind)) return EPHEMERAL;
+  if (log.sessionKinds.has(event.kind) && !context.takesSessionEvents) return NOT_TIMED;
+  const minBits = minPowFor(event.kind, { minPow, minRuleSystemPow: 0 });
+  const refusal = checkKeepable(event, minBits, log.sessionKinds, unixSeconds(context.clock));
+  if (refusal) return refusal;
+  if (!(await context.checkSignature(event))) return WRONG_SIGNATURE;
+  return { event, json: JSON.stringify(event), vanishes: asksToVanish(event, () => false) };
+}
+
+/**
+ * The way in for import, mirror and restore: id, signature, shape and work are checked, but no rate, window or
+ * NIP-70, since a copy that dropped such events would differ from its source. Commits in the order given, and
+ * resolves once all is on disk. A failing store throws.
+ */
+export async function copyEvents(values: readonly unknown[], context: CopyContext): Promise<Answer[]> {
+  const screened = await Promise.all(values.map((value) => screenCopy(value, context)));
+  const writer = new BatchWriter(context.log, context.quota);
+  return Promise.all(
+    screened.map(async (entry) =>
+      typeof entry === 'string' || entry instanceof Refusal ? entry : ANSWERS[await writer.write(entry)],
+    ),
+  );
+}

@@ -1,0 +1,73 @@
+import { unixSeconds } from '../../shared/clock.js';
+import { messageOf } from '../../shared/failure.js';
+import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import type { RelayContext } from '../context.js';
+import { VANISHING_NOTES } from '../store/write-rules.js';
+
+const INTERVAL_MS = 60_000;
+const EVENTS_PER_SWEEP = 256;
+
+/** Removes what has expired (NIP-40) or was asked to vanish (NIP-62). The store spares permanent events. */
+export class Housekeeping {
+  private readonly timer: NodeJS.Timeout = setInterval(() => this.run(), INTERVAL_MS).unref();
+  private lastRun: Promise<void> = Promise.resolve();
+  private nextRun: Promise<void> | undefined;
+  private isStopped: boolean = false;
+
+  constructor(private readonly context: Pick<RelayContext, 'log' | 'clock' | 'logger'>) {}
+
+  /** Resolves after a round that began after this call. What a failed round leaves, the next one finishes. */
+  run(): Promise<void> {
+    this.nextRun ??= this.lastRun.then(async () => {
+      this.nextRun = undefined;
+      try {
+        await this.eraseVanished();
+        await this.sweepExpired();
+      } catch (error) {
+        this.context.logger('warn', 'housekeeping failed and will be retried', { cause: messageOf(error) });
+      }
+    });
+    this.lastRun = this.nextRun;
+    return this.nextRun;
+  }
+
+  async stop(): Promise<void> {
+    this.isStopped = true;
+    clearInterval(this.timer);
+    await this.lastRun;
+  }
+
+  private async sweepExpired(): Promise<void> {
+    const { log, clock } = this.context;
+    for (let first: string | undefined; !this.isStopped; ) {
+      const ids = await log.expired(unixSeconds(clock), EVENTS_PER_SWEEP);
+      if (ids[0] === undefined || ids[0] === first) return;
+      first = ids[0];
+      await log.remove(ids);
+    }
+  }
+
+  private async eraseVanished(): Promise<void> {
+    const { log } = this.context;
+    for await (const [key, upTo] of log.notes(VANISHING_NOTES)) {
+      const pubkey = key.slice(VANISHING_NOTES.length);
+      await this.erase({ authors: [pubkey], until: Number(upTo) });
+      await this.erase({ kinds: [Kind.giftWrap], '#p': [pubkey], until: Number(upTo) });
+      if (this.isStopped) return;
+      // A later request may have arrived meanwhile; its note stays for the next round.
+      for await (const [, latest] of log.notes(key)) {
+        if (latest === upTo) await log.setNotes(new Map([[key, undefined]]));
+      }
+    }
+  }
+
+  private async erase(filter: WireFilter): Promise<void> {
+    const { log } = this.context;
+    for await (const heads of log.scan(filterOf(filter), await log.head())) {
+      if (this.isStopped) return;
+      const ids = heads.filter(({ kind }) => kind !== Kind.vanish).map(({ id }) => id);
+      if (ids.length > 0) await log.remove(ids);
+    }
+  }
+}

@@ -1,0 +1,64 @@
+import { Refusal } from '../../shared/nostr/refusal.js';
+import type { RelayParts } from '../services.js';
+import type { Inflow } from '../socket/input.js';
+import type { Outbox } from '../socket/output.js';
+import type { Answer, Arrival, Submission } from './pipeline.js';
+
+/** With more than this unanswered, the relay stops reading the socket until it has caught up. */
+const MAX_UNANSWERED_EVENTS = 2048;
+const MAX_UNANSWERED_BYTES = 2 * 1024 * 1024;
+
+/** The EVENTs of one connection: committed and answered in the order they came. */
+export class WriteRequests {
+  /** Resolves when every event so far is answered. Absent when they already are. */
+  answered: Promise<void> | undefined;
+  private last: Submission | undefined;
+  private unansweredEvents: number = 0;
+  private unansweredBytes: number = 0;
+
+  constructor(
+    private readonly parts: RelayParts,
+    private readonly inflow: Inflow,
+    private readonly outbox: Outbox,
+  ) {}
+
+  submit(arrival: Arrival): void {
+    this.last = this.parts.intake.submit(arrival, this.last);
+    this.answerInTurn(arrival.event.id, this.last.answer, arrival.frameBytes);
+  }
+
+  refuse(id: string, refusal: Refusal): void {
+    this.answerInTurn(id, Promise.resolve(refusal), 0);
+  }
+
+  private get isFull(): boolean {
+    return this.unansweredEvents >= MAX_UNANSWERED_EVENTS || this.unansweredBytes >= MAX_UNANSWERED_BYTES;
+  }
+
+  private answerInTurn(id: string, answer: Promise<Answer>, frameBytes: number): void {
+    this.unansweredEvents++;
+    this.unansweredBytes += frameBytes;
+    this.inflow.setPaused(this.isFull);
+    this.answered = (this.answered?.then(() => answer) ?? answer).then((result) => {
+      this.sendOk(id, result);
+      this.unansweredEvents--;
+      this.unansweredBytes -= frameBytes;
+      if (this.unansweredEvents === 0) this.answered = this.last = undefined;
+      this.inflow.setPaused(this.isFull);
+    });
+  }
+
+  private sendOk(id: string, answer: Answer): void {
+    const { stats } = this.parts;
+    if (answer instanceof Refusal) {
+      stats.countRefusal(answer);
+      this.outbox.sendRefusal(['OK', id, false], answer);
+    } else if (answer === 'duplicate') {
+      stats.duplicates++;
+      this.outbox.send(['OK', id, true, 'duplicate: already have this event']);
+    } else {
+      stats.eventsAccepted++;
+      this.outbox.send(['OK', id, true, '']);
+    }
+  }
+}

@@ -1,5 +1,0 @@
-import { parentPort } from 'node:worker_threads';
-import { kernelResponder, type WorkerRequest } from '../shared/kernel-worker.js';
-
-const respond = kernelResponder();
-parentPort?.on('message', async (request: WorkerRequest) => parentPort?.postMessage(await respond(request)));

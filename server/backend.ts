@@ -1,0 +1,111 @@
+import { Hono } from 'hono';
+import { blossomRoutes } from '../blossom/http/routes.js';
+import { startScrubber } from '../blossom/store/scrubber.js';
+import { guardedFetch } from '../client/network/guarded-fetch.js';
+import { Relay } from '../relay/relay.js';
+import { SignaturePool } from '../relay/signatures/pool.js';
+import { messageOf } from '../shared/failure.js';
+import { silentLogger } from '../shared/logger.js';
+import { openStores } from '../storage/stores.js';
+import { addressReader } from './http/client-address.js';
+import { frontDoor } from './http/front-door.js';
+import type { Handlers } from './http/listener.js';
+import type { OwnUrls } from './http/own-urls.js';
+import { addRootRoutes } from './http/root-routes.js';
+import { settleLimits } from './limits.js';
+import { addManagementRoute } from './operator/management-route.js';
+import { ModerationLists } from './operator/moderation-lists.js';
+import { addMonitoringRoutes } from './operator/monitoring-routes.js';
+import { OperatorRules } from './operator/operator-rules.js';
+import { readinessOf } from './operator/readiness.js';
+import type { App, BackendOptions, BackendParts, Closer } from './parts.js';
+
+/** Everything behind the port. */
+export interface Backend extends BackendParts, Handlers {
+  /** Resolves when every event taken is answered and the WebSockets are closed. */
+  drain(): Promise<void>;
+  /** Call once requests have stopped coming. */
+  close(): Promise<void>;
+}
+
+function blobRoutes(parts: BackendParts): App {
+  const { options, urls, limits, clock, logger, stores, signatures, moderation } = parts;
+  return blossomRoutes({
+    store: stores.blobs,
+    limits,
+    clock,
+    logger,
+    publicUrl: urls.originFor,
+    clientOf: parts.addressOf,
+    mayUpload: (pubkey) => moderation.refuseUpload(pubkey),
+    checkSignature: signatures.check,
+    isWithheld: (sha256) => moderation.isWithheld(sha256),
+    fetchUrl: async (url, bounds) => guardedFetch(url, { ...bounds, allowPrivate: options.allowPrivate }),
+  });
+}
+
+/** Whatever is opened puts its closer on `closers`. */
+async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer[]): Promise<BackendParts> {
+  const { clock = Date.now, logger = silentLogger } = options;
+  const limits = settleLimits(options.limits);
+  const addressOf = addressReader(options.trustProxy ?? []);
+  const stores = await openStores({ ...options, limits });
+  const signatures = new SignaturePool(options.signatures !== 'wasm');
+  closers.push(stores.close, () => signatures.close());
+  const lists = await ModerationLists.open(stores.log, logger);
+  closers.push(() => lists.close());
+
+  const moderation = new OperatorRules(lists, options);
+  const { kinds, publishers } = moderation;
+  const common = { signatures, moderation, limits, clock, logger };
+  const relay = await Relay.start(
+    { ...common, log: stores.log, kinds, publishers, isOwnUrl: urls.isOwn },
+    options.tap,
+  );
+  lists.onChange = () => {
+    moderation.updateKinds();
+    relay.dropConnections((address) => lists.get('address').has(address));
+  };
+  const scrubber = startScrubber(stores.blobs, { logger });
+  closers.push(scrubber.stop, () => relay.close());
+  const readiness = readinessOf(stores, options.only);
+  return {
+    ...common,
+    options,
+    urls,
+    stores,
+    relay,
+    scrubber,
+    readiness,
+    addressOf,
+    httpResponses: new Map(),
+  };
+}
+
+/** Assembles the relay and the blob store over one deployment's stores. */
+export async function openBackend(options: BackendOptions, urls: OwnUrls): Promise<Backend> {
+  const closers: Closer[] = [];
+  const close = async (): Promise<void> => {
+    for (const closer of closers.splice(0).reverse()) await closer();
+  };
+  try {
+    const parts = await openParts(options, urls, closers);
+    const app: App = new Hono();
+    app.onError((error, { text }) => {
+      parts.logger('error', 'a request failed', { cause: messageOf(error) });
+      return text('the server could not answer; try again later\n', 503);
+    });
+    addRootRoutes(parts, app);
+    addManagementRoute(parts, app);
+    addMonitoringRoutes(parts, app);
+    for (const extend of options.extensions ?? []) {
+      const stop = await extend(parts, app);
+      if (stop) closers.push(stop);
+    }
+    if (options.only !== 'relay') app.route('/', blobRoutes(parts));
+    return { ...parts, ...frontDoor(parts, app), drain: () => parts.relay.close(), close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}

@@ -1,0 +1,113 @@
+import { npubEncode } from 'nostr-tools/nip19';
+import { Failure } from '../../../shared/failure.js';
+import type { NostrEvent } from '../../../shared/nostr/event.js';
+import {
+  hasValidSignature,
+  type SignatureCheck,
+  WRONG_ID,
+  WRONG_SIGNATURE,
+} from '../../../shared/nostr/signature.js';
+import { printable } from '../../../shared/printable.js';
+import { gatherSession, sourceOver } from '../../../shared/session/events.js';
+import {
+  type CheckedConclusion,
+  type PlayedMove,
+  type Replay,
+  replaySession,
+} from '../../../shared/session/replay.js';
+import { clockText, count, labelAndNotes, SEAT_NAMES, verdictText } from '../wording.js';
+import { demandPageAgrees, type Outcome, onCheck, type Run } from './check-panel.js';
+import { element, find } from './dom.js';
+import { downloadEvents } from './download.js';
+import { authenticEvent, checkModule, conformingRuleSystem, signerText } from './rule-system-checks.js';
+import { withHost } from './sandbox-host.js';
+
+const SIGNATURES_BETWEEN_PAINTS = 16;
+
+/** A long game takes seconds, so the page gets turns to draw and to take input. */
+function pacedCheck(say: (detail: string) => void): SignatureCheck {
+  let checked = 0;
+  return async (event: NostrEvent) => {
+    if (++checked % SIGNATURES_BETWEEN_PAINTS === 0) {
+      say(`${count(checked, 'signature')} checked`);
+      await new Promise((resolve) => setTimeout(resolve));
+    }
+    return hasValidSignature(event);
+  };
+}
+
+/** Puts the moves that this browser has checked in the place of those that the server listed. */
+function showMoves({ moves, unplayed, session }: Replay): void {
+  const row = ({ step, seat, move, draw, at }: PlayedMove, counts: boolean): HTMLElement => {
+    const remarks = [
+      ...(draw ? [' ', element('span', 'badge', 'offers a draw')] : []),
+      ...(counts ? [] : [' ', element('span', 'badge warn', 'does not count')]),
+    ];
+    return element(
+      'tr',
+      '',
+      element('td', '', String(step)),
+      element('td', '', SEAT_NAMES[seat]),
+      element('td', '', element('code', '', printable(move)), ...remarks),
+      element('td', '', clockText(at - session.start)),
+    );
+  };
+  find('#moves tbody').replaceChildren(
+    ...moves.map((move) => row(move, true)),
+    ...unplayed.map((move) => row(move, false)),
+  );
+  find('#moves > p').textContent = 'In the order of play, as this browser replayed them.';
+}
+
+function falseClaimText({ seat, claimed, expected }: CheckedConclusion): string {
+  const truth = expected ? `“${verdictText(expected)}”` : 'no verdict';
+  return `The ${seat} player’s claim “${verdictText(claimed)}” is false: at that time the module gives ${truth}.`;
+}
+
+function outcomeOf({ outcome, verdict, conclusions }: Replay): Outcome {
+  const title = verdict ? `${verdictText(verdict)}.` : 'No verdict yet.';
+  const falseClaim = conclusions.find(({ agrees }) => !agrees);
+  if (falseClaim) return { tone: 'bad', title, detail: falseClaimText(falseClaim) };
+  if (outcome === 'confirmed') return { tone: 'good', title, detail: 'The published conclusion agrees.' };
+  return { tone: verdict ? 'good' : 'warn', title, detail: 'Neither player has concluded the game.' };
+}
+
+async function replay(run: Run): Promise<Outcome> {
+  const { events, game } = await run.step('Events and signatures', async (say) => {
+    const events = await downloadEvents('events.jsonl');
+    const game = await gatherSession(run.id, sourceOver(events), pacedCheck(say));
+    const { plies, conclusions, dropped, session } = game;
+    // No honest store holds a false copy, and a verdict without the true one could blame a player.
+    const forged = dropped.find(
+      ({ reason }) => reason === WRONG_ID.reason || reason === WRONG_SIGNATURE.reason,
+    );
+    if (forged)
+      throw new Failure('unavailable', `the server sent a false copy of ${forged.id}: ${forged.reason}`);
+    const [first, second] = [npubEncode(session.players.first), npubEncode(session.players.second)];
+    demandPageAgrees({ 'first player': first, 'second player': second });
+    const found = `${count(plies.length, 'move')} and ${count(conclusions.length, 'conclusion')}`;
+    const left = dropped[0] ? `; ${count(dropped.length, 'event')} dropped (${dropped[0].reason})` : '';
+    say(`${found}${left}\nfirst: ${first}\nsecond: ${second}`);
+    return { events, game };
+  });
+  const ruleSystem = await run.step('Rule System', async (say) => {
+    const event = await authenticEvent(game.session.rules, events);
+    const read = conformingRuleSystem(event);
+    say(`“${labelAndNotes(read)[0]}”, ${signerText(event)}`);
+    return read;
+  });
+  const bytes = await checkModule(run, ruleSystem);
+  return run.step('Replay', async (say) => {
+    const result = await withHost(bytes, (host) => replaySession(host, game, Math.floor(Date.now() / 1000)));
+    const { moves, unplayed, notes } = result;
+    const passedOver = unplayed.length > 0 ? `, ${count(unplayed.length)} passed over` : '';
+    say([`${count(moves.length, 'move')} played${passedOver}`, ...notes].join('\n'));
+    showMoves(result);
+    return outcomeOf(result);
+  });
+}
+
+onCheck(replay, {
+  ifProven: { title: 'No verdict.', detail: 'The game or its Rule System does not conform.' },
+  ifUnknown: { title: 'Not replayed.', detail: 'This proves nothing about the game itself.' },
+});

@@ -1,0 +1,92 @@
+import { npubEncode } from 'nostr-tools/nip19';
+import { Failure } from '../../../shared/failure.js';
+import { sha256Hex } from '../../../shared/hex.js';
+import { type Description, KERNEL_ABI } from '../../../shared/module/abi.js';
+import { parseRuleSystem, type RuleSystem } from '../../../shared/module/rule-system.js';
+import { checkProfile, MAX_MODULE_BYTES } from '../../../shared/module/wasm-profile.js';
+import type { NostrEvent } from '../../../shared/nostr/event.js';
+import {
+  checkProofOfWork,
+  DEFAULT_MIN_POW_BITS,
+  leadingZeroBits,
+} from '../../../shared/nostr/proof-of-work.js';
+import { Refusal } from '../../../shared/nostr/refusal.js';
+import { checkAuthenticity } from '../../../shared/nostr/signature.js';
+import { formatBytes, printable } from '../../../shared/printable.js';
+import type { Run } from './check-panel.js';
+import { download } from './download.js';
+import { withHost } from './sandbox-host.js';
+
+export async function authenticEvent(id: string, events: readonly NostrEvent[]): Promise<NostrEvent> {
+  const event = events.find((candidate) => candidate.id === id);
+  if (!event) throw new Failure('unavailable', `the server sent no event with the id ${id}`);
+  const refusal = await checkAuthenticity(event);
+  if (refusal) throw new Failure('unavailable', `the server sent a false copy: ${refusal.reason}`);
+  return event;
+}
+
+export function signerText(event: NostrEvent): string {
+  return `signed by ${npubEncode(event.pubkey)}`;
+}
+
+export function workText(event: NostrEvent): string {
+  return `${leadingZeroBits(event.id)} bits of work`;
+}
+
+export function conformingRuleSystem(event: NostrEvent): RuleSystem {
+  const ruleSystem = parseRuleSystem(event);
+  if (ruleSystem instanceof Refusal) throw new Failure('failed', ruleSystem.reason);
+  const tooLittle = checkProofOfWork(event, DEFAULT_MIN_POW_BITS);
+  if (tooLittle) throw new Failure('failed', tooLittle.reason);
+  return ruleSystem;
+}
+
+async function moduleBytes({ ownModule }: Run, digest: string): Promise<Uint8Array> {
+  if (ownModule && ownModule.size > MAX_MODULE_BYTES) {
+    throw new Failure('unavailable', `your file is over ${formatBytes(MAX_MODULE_BYTES)}`);
+  }
+  const bytes = ownModule
+    ? new Uint8Array(await ownModule.arrayBuffer())
+    : await download(`/${digest}`, MAX_MODULE_BYTES);
+  if (sha256Hex(bytes) === digest) return bytes;
+  const what = ownModule ? 'your file has' : 'the server sent bytes with';
+  throw new Failure('unavailable', `${what} another digest than the event names`);
+}
+
+async function describeModule(bytes: Uint8Array, { abi, game }: RuleSystem): Promise<Description> {
+  if (abi !== KERNEL_ABI) throw new Failure('unavailable', `cannot run ${abi}; only ${KERNEL_ABI} is known`);
+  const breach = checkProfile(bytes);
+  if (breach !== undefined) throw new Failure('failed', breach);
+  const demand = (what: string, answer: string, expected: string): void => {
+    if (answer === expected) return;
+    throw new Failure(
+      'failed',
+      `the module says that its ${what} is "${printable(answer, 64)}", not "${expected}"`,
+    );
+  };
+  return withHost(bytes, async (host) => {
+    demand('ABI', await host.abi(), abi);
+    const description = await host.describe();
+    demand('ABI', description.abi, abi);
+    demand('game', description.game, game);
+    return description;
+  });
+}
+
+/** Gives the module's bytes once their digest, their profile and their `describe` fit the Rule System. */
+export async function checkModule(run: Run, ruleSystem: RuleSystem): Promise<Uint8Array> {
+  const bytes = await run.step('Module digest', async (say) => {
+    const found = await moduleBytes(run, ruleSystem.digest).catch((error: unknown) => {
+      run.offerOwnModule();
+      throw error;
+    });
+    say(`${formatBytes(found.length)} with the SHA-256 ${ruleSystem.digest}`);
+    return found;
+  });
+  await run.step('Module runs', async (say) => {
+    const { game, kernel, variants } = await describeModule(bytes, ruleSystem);
+    const names = printable(Object.keys(variants).join(', '), 200);
+    say(`describes the game ${game}, kernel ${printable(kernel, 64)}, variants: ${names}`);
+  });
+  return bytes;
+}

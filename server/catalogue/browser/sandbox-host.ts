@@ -1,0 +1,33 @@
+import { type Host, hostOver } from '../../../shared/module/host.js';
+import { type KernelWorker, openWorkerTransport, type WorkerReply } from '../../../shared/module/worker.js';
+
+interface TrustedTypes {
+  createPolicy(name: string, rules: { createScriptURL(): string }): { createScriptURL(url: string): string };
+}
+
+const SCRIPT = new URL('sandbox.js', import.meta.url).href;
+
+// The page's policy lets no plain string name a script. This is the one script that may be named.
+const policy = (globalThis as { trustedTypes?: TrustedTypes }).trustedTypes?.createPolicy('sandbox', {
+  createScriptURL: () => SCRIPT,
+});
+
+function spawnWorker(onReply: (reply: WorkerReply) => void): KernelWorker {
+  const worker = new Worker(policy?.createScriptURL(SCRIPT) ?? SCRIPT, { type: 'module' });
+  worker.addEventListener('message', ({ data }) => onReply(data));
+  worker.addEventListener('error', (event) => {
+    event.preventDefault();
+    onReply({ noAnswer: 'its worker failed' });
+  });
+  return worker;
+}
+
+/** Runs a module in a worker under a watchdog, for as long as `use` takes. */
+export async function withHost<T>(bytes: Uint8Array, use: (host: Host) => Promise<T>): Promise<T> {
+  const host = hostOver(await openWorkerTransport(bytes, spawnWorker));
+  try {
+    return await use(host);
+  } finally {
+    await host.close();
+  }
+}

@@ -1,0 +1,12 @@
+export const PATHS = [
+  '/',
+  '/status',
+  '/assets/:name',
+  '/rules/:id',
+  '/rules/:id/event.json',
+  '/games',
+  '/games/:id',
+  '/games/:id/events.jsonl',
+] as const;
+
+export type CataloguePath = (typeof PATHS)[number];

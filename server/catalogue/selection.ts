@@ -1,0 +1,67 @@
+import { Failure } from '../../shared/failure.js';
+import { isHex64 } from '../../shared/hex.js';
+import { parseEventReference, parsePublicKey } from '../../shared/nostr/identifiers.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { isIdentifier } from '../../shared/session/tags.js';
+import { findEvent } from './reading.js';
+import { link, PageRefusal, type Visit } from './visit.js';
+
+/** How the list of Rule Systems is narrowed, by the names of its query. */
+export interface Selection {
+  q?: string;
+  game?: string;
+  publisher?: string;
+  module?: string;
+}
+
+function unlessFailure(parse: () => string): string | undefined {
+  try {
+    return parse();
+  } catch (error) {
+    if (error instanceof Failure) return undefined;
+    throw error;
+  }
+}
+
+export function eventIdIn(text: string): string | undefined {
+  return unlessFailure(() => parseEventReference(text).id);
+}
+
+function publicKeyIn(text: string): string | undefined {
+  return unlessFailure(() => parsePublicKey(text));
+}
+
+export function readField(
+  query: URLSearchParams,
+  name: string,
+  expected: string,
+  parse: (text: string) => string | undefined,
+): string | undefined {
+  const text = query.get(name)?.trim().toLowerCase();
+  const value = text ? parse(text) : undefined;
+  if (!text || value !== undefined) return value;
+  throw new PageRefusal(400, 'No such list', `The "${name}" in this address is not ${expected}.`);
+}
+
+export function readSelection(query: URLSearchParams): Selection {
+  return {
+    q: query.get('q')?.trim() || undefined,
+    game: readField(query, 'game', 'the name of a game', (text) => (isIdentifier(text) ? text : undefined)),
+    publisher: readField(query, 'publisher', 'a public key', publicKeyIn),
+    module: readField(query, 'module', 'a SHA-256 digest', (text) => (isHex64(text) ? text : undefined)),
+  };
+}
+
+/** Where a pasted id, digest or key leads, if it names something here. */
+export async function placeOfIdentifier(visit: Visit, text: string): Promise<string | undefined> {
+  const kinds = [Kind.ruleSystem];
+  const id = eventIdIn(text);
+  if (id !== undefined) {
+    const event = await findEvent(visit, { ids: [id], kinds: [...kinds, Kind.gameSession] });
+    if (event) return link(visit, `/${event.kind === Kind.ruleSystem ? 'rules' : 'games'}/${id}`);
+    if (await findEvent(visit, { kinds, '#x': [id] })) return link(visit, '/', { module: id });
+  }
+  const publisher = publicKeyIn(text);
+  const hasPublished = publisher !== undefined && (await findEvent(visit, { kinds, authors: [publisher] }));
+  return hasPublished ? link(visit, '/', { publisher }) : undefined;
+}

@@ -1,0 +1,68 @@
+import { npubEncode } from 'nostr-tools/nip19';
+import type { Period, Seat, Verdict } from '../../shared/module/abi.js';
+
+// Plain text, for the server's pages and the browser's scripts alike.
+
+export const SEAT_NAMES: Readonly<Record<Seat, string>> = { first: 'First', second: 'Second' };
+
+const MAX_LABEL_LENGTH = 120;
+const LAST_SECOND_OF_9999 = 253_402_300_799;
+
+export function count(amount: number, noun?: string, plural: string = `${noun}s`): string {
+  const digits = String(amount).replace(/\B(?=(\d{3})+$)/g, ',');
+  return noun === undefined ? digits : `${digits} ${amount === 1 ? noun : plural}`;
+}
+
+/** In UTC. A signer may claim a time that no calendar holds. */
+export function timeText(seconds: number, precision: 'day' | 'second' = 'second'): string {
+  if (seconds > LAST_SECOND_OF_9999) return 'after the year 9999';
+  return new Date(seconds * 1000)
+    .toISOString()
+    .slice(0, precision === 'day' ? 10 : 19)
+    .replace('T', ' ');
+}
+
+export function durationText(seconds: number): string {
+  if (seconds < 120) return `${Math.round(seconds)} s`;
+  if (seconds < 7200) return `${Math.round(seconds / 60)} min`;
+  return seconds < 172_800 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86_400)} days`;
+}
+
+/** As a clock shows it: `1:05`, or `2:01:05`. */
+export function clockText(seconds: number): string {
+  if (seconds < 0) return `−${clockText(-seconds)}`;
+  const two = (value: number): string => String(value).padStart(2, '0');
+  const [hours, minutes] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60];
+  return `${hours > 0 ? `${hours}:${two(minutes)}` : minutes}:${two(seconds % 60)}`;
+}
+
+export function timeControlText(periods: readonly Period[]): string {
+  const periodText = ([duration, increment, plies]: Period): string =>
+    [clockText(duration), increment && `+ ${increment} s a move`, plies && `for ${count(plies, 'move')}`]
+      .filter(Boolean)
+      .join(' ');
+  return periods.map(periodText).join(', then ');
+}
+
+export function verdictText({ result, status }: Verdict): string {
+  const winner = SEAT_NAMES[result.first > result.second ? 'first' : 'second'];
+  const outcome = result.first === result.second ? 'Draw' : `${winner} player wins`;
+  return `${outcome}, ${result.first}–${result.second} (${status})`;
+}
+
+export function shortHex(hex: string): string {
+  return `${hex.slice(0, 12)}…${hex.slice(-4)}`;
+}
+
+export function shortKey(pubkey: string): string {
+  const npub = npubEncode(pubkey);
+  return `${npub.slice(0, 11)}…${npub.slice(-4)}`;
+}
+
+/** The first line of a Rule System's content is its label; a line too long for one stays in the notes. */
+export function labelAndNotes({ content, game }: { content: string; game: string }): [string, string] {
+  const text = content.trim();
+  const [line = ''] = text.split(/[\r\n]/, 1);
+  const isLabel = /[\p{L}\p{N}\p{S}]/u.test(line) && line.length <= MAX_LABEL_LENGTH;
+  return isLabel ? [line.trim(), text.slice(line.length).trim()] : [`Rules of ${game}`, text];
+}

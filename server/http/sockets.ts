@@ -1,0 +1,80 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+import ipaddr from 'ipaddr.js';
+import { FairPlaces } from '../../shared/fair-places.js';
+import { networkOf } from './client-address.js';
+
+export const MAX_HTTP_SOCKETS = 4096;
+/** Requests that a client has sent ahead of their turn: on one socket, and on all before each gets only one. */
+export const MAX_PIPELINED_REQUESTS = 64;
+export const MAX_WAITING_REQUESTS = 4096;
+
+interface Use {
+  client: string;
+  isAnswering: boolean;
+  waiting: number;
+}
+
+function clientOf({ remoteAddress = '' }: Socket): string {
+  const address = remoteAddress.replace(/%.*/, '');
+  return address.includes(':') && ipaddr.isValid(address) ? networkOf(ipaddr.process(address)) : address;
+}
+
+/** Bounds the sockets that have not become WebSockets, and what each may ask for at once. */
+export class HttpSockets {
+  private readonly uses: Map<Socket, Use> = new Map();
+  private readonly places: FairPlaces<Socket> = new FairPlaces(MAX_HTTP_SOCKETS, (socket) =>
+    socket.destroy(),
+  );
+  private waiting: number = 0;
+
+  /** A new socket always gets in, since its request may be a player's handshake. */
+  add(socket: Socket): void {
+    const use = { client: clientOf(socket), isAnswering: false, waiting: 0 };
+    this.places.force(use.client, socket, (other) => !this.uses.get(other)?.isAnswering);
+    this.uses.set(socket, use);
+    socket.once('close', () => this.remove(socket));
+  }
+
+  remove(socket: Socket): void {
+    const use = this.uses.get(socket);
+    if (!use) return;
+    this.uses.delete(socket);
+    this.places.release(use.client, socket);
+    this.waiting -= use.waiting;
+  }
+
+  /**
+   * Node starts every pipelined request at once and holds all their answers in memory. Here each waits until
+   * the one before it has left.
+   */
+  inTurn({ socket }: IncomingMessage, response: ServerResponse, answer: () => void): void {
+    const use = this.uses.get(socket);
+    if (!use || socket.destroyed) return;
+    const begin = (): void => {
+      use.isAnswering = true;
+      // Ahead of Node's own listener, which hands the socket to the next response.
+      response.prependListener('finish', () => {
+        use.isAnswering = false;
+      });
+      answer();
+    };
+    if (response.socket) {
+      begin();
+    } else if (use.waiting >= (this.waiting < MAX_WAITING_REQUESTS ? MAX_PIPELINED_REQUESTS : 1)) {
+      socket.destroy();
+    } else {
+      use.waiting++;
+      this.waiting++;
+      // A turn later: Node is still handing the socket over, and other clients get a word in.
+      response.once('socket', () =>
+        setImmediate(() => {
+          if (!this.uses.has(socket)) return;
+          use.waiting--;
+          this.waiting--;
+          begin();
+        }),
+      );
+    }
+  }
+}

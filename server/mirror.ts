@@ -1,0 +1,74 @@
+import type { FollowTiming, SourceStatus } from '../client/mirror/follower.js';
+import type { Following } from '../client/mirror/following.js';
+import type { MirrorReport } from '../client/mirror/ledger.js';
+import type { MirrorSettings } from '../client/mirror/settings.js';
+import { Failure } from '../shared/failure.js';
+import { type NostrEvent, tagValues } from '../shared/nostr/event.js';
+import { parseServerUrl } from '../shared/server-url.js';
+import { storeTarget } from '../storage/mirror-target.js';
+import type { BackendParts, Extension } from './parts.js';
+
+/** What a server copies, and from where. */
+export interface MirrorPlan extends Pick<MirrorSettings, 'selection' | 'allowPrivate'> {
+  /** Relay or HTTP addresses. */
+  sources: readonly string[];
+}
+
+export interface MirrorExtension {
+  extension: Extension;
+  /** One entry for each source, from memory. Empty before the server has started. */
+  status(): SourceStatus[];
+}
+
+function settingsFor(parts: BackendParts, plan: MirrorPlan): MirrorSettings {
+  const { stores, signatures, limits, clock, moderation } = parts;
+  const isUnwelcome = (ruleSystem: NostrEvent): boolean =>
+    moderation.lists.get('banned-key').has(ruleSystem.pubkey) ||
+    [ruleSystem.id, ...tagValues(ruleSystem, 'x')].some((name) => moderation.isWithheld(name));
+  const target = storeTarget(stores, {
+    // As one sender among the others, so that a catch-up delays no player's move.
+    checkSignature: (event) => signatures.check(event, plan),
+    takesSessionEvents: plan.selection.sessions === true,
+    eventQuotaBytes: limits.eventQuotaBytes,
+    clock,
+  });
+  return {
+    sources: [...new Set(plan.sources.map((source) => parseServerUrl(source).relay))],
+    selection: { ...plan.selection, isUnwelcome },
+    target,
+    maxModuleBytes: limits.maxBlobBytes,
+    allowPrivate: plan.allowPrivate,
+  };
+}
+
+/** For `serve --mirror`: follows each source while the server runs.  */
+export function mirrorExtension(plan: MirrorPlan, timing?: Partial<FollowTiming>): MirrorExtension {
+  let following: Following | undefined;
+  const extension: Extension = async (parts) => {
+    if (plan.selection.sessions && parts.stores.log.role !== 'archive') {
+      throw new Failure('usage', '--sessions needs a store that was made with --role archive');
+    }
+    const { startFollowing } = await import('../client/mirror/following.js');
+    following = startFollowing(settingsFor(parts, plan), parts.logger, timing);
+    return following.stop;
+  };
+  return { extension, status: () => following?.status() ?? [] };
+}
+
+/**
+ * For `dev --mirror`: one pass, which ends before the server answers. It seeds a throwaway store, so it needs
+ * no `--from` and takes sessions in either role. A gap is `onReport`'s to tell; a source that gave nothing throws.
+ */
+export function forkExtension(plan: MirrorPlan, onReport: (report: MirrorReport) => void): Extension {
+  return async (parts) => {
+    const { mirror } = await import('../client/mirror/mirror.js');
+    const report = await mirror(settingsFor(parts, plan));
+    const [doubt] = report.unproven;
+    const { copied, held } = report.counts.ruleSystems;
+    if (doubt && copied + held === 0) {
+      throw new Failure('unavailable', `cannot mirror ${doubt.source}: ${doubt.reason}`);
+    }
+    onReport(report);
+    return undefined;
+  };
+}

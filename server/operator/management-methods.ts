@@ -1,0 +1,103 @@
+import { didYouMean } from '../../shared/did-you-mean.js';
+import { Failure } from '../../shared/failure.js';
+import { isHex64 } from '../../shared/hex.js';
+import { MAX_KIND } from '../../shared/nostr/event.js';
+import { parseEventReference, parsePublicKey } from '../../shared/nostr/identifiers.js';
+import { printable } from '../../shared/printable.js';
+import { wholeNumber } from '../../shared/whole-number.js';
+import { networkOf, parseAddressRange } from '../http/client-address.js';
+import type { ListName } from './moderation-lists.js';
+import type { OperatorRules } from './operator-rules.js';
+
+const MAX_REASON_LENGTH = 1000;
+
+const eventId = (text: string): string => parseEventReference(text).id;
+const kind = (text: string): string => String(wholeNumber(0, MAX_KIND)(text));
+
+function digest(text: string): string {
+  if (isHex64(text.toLowerCase())) return text.toLowerCase();
+  throw new Failure('usage', "a blob's digest is 64 hex characters");
+}
+
+function network(text: string): string {
+  const [address, bits] = parseAddressRange(text);
+  if (bits === (address.kind() === 'ipv4' ? 32 : 128) || bits === 64) return networkOf(address);
+  throw new Failure('usage', 'give one address; an IPv6 address stands for its /64');
+}
+
+interface Change {
+  parse(text: string): string;
+  addTo?: ListName;
+  removeFrom?: ListName;
+}
+
+const CHANGES: ReadonlyMap<string, Change> = new Map<string, Change>([
+  ['banpubkey', { parse: parsePublicKey, addTo: 'banned-key', removeFrom: 'allowed-key' }],
+  ['unbanpubkey', { parse: parsePublicKey, removeFrom: 'banned-key' }],
+  ['allowpubkey', { parse: parsePublicKey, addTo: 'allowed-key', removeFrom: 'banned-key' }],
+  ['unallowpubkey', { parse: parsePublicKey, removeFrom: 'allowed-key' }],
+  ['allowkind', { parse: kind, addTo: 'allowed-kind', removeFrom: 'banned-kind' }],
+  ['disallowkind', { parse: kind, addTo: 'banned-kind', removeFrom: 'allowed-kind' }],
+  ['blockip', { parse: network, addTo: 'address' }],
+  ['unblockip', { parse: network, removeFrom: 'address' }],
+  ['banevent', { parse: eventId, addTo: 'event' }],
+  ['unbanevent', { parse: eventId, removeFrom: 'event' }],
+  ['allowevent', { parse: eventId, removeFrom: 'event' }],
+  ['withholdblob', { parse: digest, addTo: 'blob' }],
+  ['releaseblob', { parse: digest, removeFrom: 'blob' }],
+]);
+
+type Listing = (rules: OperatorRules) => unknown;
+
+function entries(name: ListName, field: string): Listing {
+  return ({ lists }) => [...lists.get(name)].map(([value, reason]) => ({ [field]: value, reason }));
+}
+
+function sortedKinds(kinds: Iterable<string | number>): number[] {
+  return [...kinds].map(Number).sort((a, b) => a - b);
+}
+
+const LISTINGS: ReadonlyMap<string, Listing> = new Map<string, Listing>([
+  ['listbannedpubkeys', entries('banned-key', 'pubkey')],
+  ['listallowedpubkeys', entries('allowed-key', 'pubkey')],
+  ['listallowedkinds', ({ kinds, lists }) => sortedKinds(kinds ?? lists.get('allowed-kind').keys())],
+  ['listdisallowedkinds', ({ lists }) => sortedKinds(lists.get('banned-kind').keys())],
+  ['listblockedips', entries('address', 'ip')],
+  ['listbannedevents', entries('event', 'id')],
+  ['listwithheldblobs', entries('blob', 'sha256')],
+  ['listchanges', ({ lists }) => lists.records()],
+]);
+
+export const METHOD_NAMES: readonly string[] = [...CHANGES.keys(), ...LISTINGS.keys()];
+
+export interface ManagementCall {
+  admin: string;
+  method: string;
+  params: readonly unknown[];
+  nowMs: number;
+}
+
+/** Runs one NIP-86 method. A wrong call throws a `Failure` of the kind `usage`. */
+export async function callMethod(rules: OperatorRules, call: ManagementCall): Promise<unknown> {
+  const { admin, method, params, nowMs } = call;
+  if (method === 'supportedmethods') return METHOD_NAMES;
+  const listing = LISTINGS.get(method);
+  if (listing) return listing(rules);
+  const change = CHANGES.get(method);
+  if (!change)
+    throw new Failure('usage', `no method "${printable(method, 40)}"${didYouMean(method, METHOD_NAMES)}`);
+
+  const [subject, reason = ''] = params.map((param) => param ?? undefined);
+  if (typeof subject !== 'string' && typeof subject !== 'number') {
+    throw new Failure('usage', `${method} takes what it applies to, and then an optional reason`);
+  }
+  if (typeof reason !== 'string' || reason.length > MAX_REASON_LENGTH) {
+    throw new Failure('usage', `a reason is a text of at most ${MAX_REASON_LENGTH} characters`);
+  }
+  const { parse, ...lists } = change;
+  await rules.lists.apply(
+    { admin, method, value: parse(String(subject)), reason: reason.toWellFormed(), ...lists },
+    nowMs,
+  );
+  return true;
+}

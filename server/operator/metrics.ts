@@ -1,0 +1,125 @@
+import type { SourceStatus } from '../../client/mirror/follower.js';
+import type { BackendParts } from '../parts.js';
+import { VERSION } from '../version.js';
+
+type Sample = [labels: Record<string, string>, value: number];
+
+/** A name that ends in `_total` is a counter; the others are gauges. */
+export interface Metric {
+  name: string;
+  help: string;
+  samples: number | Sample[];
+}
+
+function formatLabels(labels: Record<string, string>): string {
+  const quote = (value: string): string => value.replace(/[\\"]/g, '\\$&').replaceAll('\n', '\\n');
+  const pairs = Object.entries(labels).map(([name, value]) => `${name}="${quote(value)}"`);
+  return pairs.length > 0 ? `{${pairs.join(',')}}` : '';
+}
+
+function format({ name, help, samples }: Metric): string {
+  const rows: Sample[] = typeof samples === 'number' ? [[{}, samples]] : samples;
+  return [
+    `# HELP ${name} ${help}`,
+    `# TYPE ${name} ${name.endsWith('_total') ? 'counter' : 'gauge'}`,
+    ...rows.map(([labels, value]) => `${name}${formatLabels(labels)} ${value}`),
+  ].join('\n');
+}
+
+function own(name: string, help: string, samples: Metric['samples']): Metric {
+  return { name: `rulekeep_${name}`, help, samples };
+}
+
+function by(label: string, counts: Iterable<[string | number, number]>): Sample[] {
+  return [...counts].map(([value, count]) => [{ [label]: String(value) }, count]);
+}
+
+/** While a store is away its figures are left out, which is truer than a zero. */
+async function storeMetrics({ stores, limits, readiness }: BackendParts): Promise<Metric[]> {
+  const ready = (value: number): Metric => own('ready', '1 while both stores answer.', value);
+  if ((await readiness()) !== undefined) return [ready(0)];
+  const [events, blobs] = await Promise.all([stores.log.usage(), stores.blobs.totals()]);
+  return [
+    ready(1),
+    own('stored_events', 'Events in the store.', events.events),
+    own('stored_blobs', 'Blobs in the store.', blobs.blobs),
+    own(
+      'store_bytes',
+      'What counts against each quota.',
+      by('store', [
+        ['events', events.bytes],
+        ['blobs', blobs.bytes],
+      ]),
+    ),
+    own(
+      'quota_bytes',
+      'Each quota.',
+      by('store', [
+        ['events', limits.eventQuotaBytes],
+        ['blobs', limits.blobQuotaBytes],
+      ]),
+    ),
+  ];
+}
+
+function mirrorMetrics({ options }: BackendParts): Metric[] {
+  const sources = options.mirrorStatus?.() ?? [];
+  const each = (read: (status: SourceStatus) => number): Sample[] =>
+    sources.map((status) => [{ source: status.source }, read(status)]);
+  return [
+    own(
+      'mirror_lag_seconds',
+      'How far the copy is behind its source.',
+      each(({ lagSeconds }) => lagSeconds),
+    ),
+    own(
+      'mirror_gaps',
+      'What could not be copied or shown complete.',
+      each(({ gaps }) => gaps),
+    ),
+    own(
+      'mirror_missing_modules',
+      'Modules named and not held.',
+      each(({ missingModules }) => missingModules),
+    ),
+  ];
+}
+
+/** The Prometheus text format. */
+export async function renderMetrics(parts: BackendParts): Promise<string> {
+  const { stats } = parts.relay;
+  const { damaged, absent, unreadable, blobs } = parts.scrubber.counts();
+  const { user, system } = process.cpuUsage();
+  const metrics: Metric[] = [
+    own('build_info', 'The version and the signature engine.', [
+      [{ version: VERSION, signatures: parts.signatures.engine }, 1],
+    ]),
+    ...(await storeMetrics(parts)),
+    ...mirrorMetrics(parts),
+    own('connections', 'Open WebSocket connections.', stats.connections),
+    own('subscriptions', 'Open subscriptions.', stats.subscriptions),
+    own('backlog_bytes', 'Output that readers have not taken yet.', stats.backlogBytes),
+    own('frames_received_total', 'WebSocket messages received.', stats.framesReceived),
+    own('events_accepted_total', 'New events answered with OK true.', stats.eventsAccepted),
+    own('events_duplicate_total', 'Resent events.', stats.duplicates),
+    own('events_sent_total', 'Events sent to subscribers.', stats.eventsSent),
+    own('queries_total', 'REQ and COUNT requests taken.', stats.queries),
+    own('refusals_total', "The relay's refusals, by prefix.", by('reason', stats.refusals)),
+    own('slow_readers_dropped_total', 'Connections dropped for not reading.', stats.slowReadersDropped),
+    own('http_responses_total', 'HTTP responses, by status.', by('status', parts.httpResponses)),
+    own('scrubbed_blobs_total', 'Blobs re-hashed in the background.', blobs),
+    own(
+      'faulty_blobs',
+      'Blobs that the scrubber found not whole.',
+      by('state', Object.entries({ damaged, absent, unreadable })),
+    ),
+    { name: 'process_resident_memory_bytes', help: 'Resident memory.', samples: process.memoryUsage.rss() },
+    { name: 'process_cpu_seconds_total', help: 'User and system CPU time.', samples: (user + system) / 1e6 },
+    {
+      name: 'process_start_time_seconds',
+      help: 'When the process started.',
+      samples: performance.timeOrigin / 1000,
+    },
+  ];
+  return `${metrics.map(format).join('\n')}\n`;
+}

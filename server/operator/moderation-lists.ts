@@ -1,0 +1,139 @@
+import { randomUUID } from 'node:crypto';
+import type { EventLog } from '../../relay/store/event-log.js';
+import { storedEvents } from '../../relay/store/queries.js';
+import { Failure, messageOf } from '../../shared/failure.js';
+import type { Logger } from '../../shared/logger.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
+
+export type ListName =
+  'banned-key' | 'allowed-key' | 'banned-kind' | 'allowed-kind' | 'address' | 'event' | 'blob';
+
+export interface ListChange {
+  /** Who did what, for the record. */
+  admin: string;
+  method: string;
+  value: string;
+  reason: string;
+  addTo?: ListName;
+  removeFrom?: ListName;
+}
+
+const LIST_NOTES = 'moderation/list/';
+const RECORD_NOTES = 'moderation/record/';
+/** Changes with every change, so that a poll reads one note and not the lists. */
+const VERSION_NOTE = 'moderation/version';
+/** How soon another node's change holds here. */
+const POLL_MS = 500;
+const MAX_ENTRIES = 100_000;
+const MAX_RECORDS_SHOWN = 1000;
+const NONE: ReadonlyMap<string, string> = new Map();
+
+/** The operator's lists: kept in the event store, so that they hold on every node and travel in backups. */
+export class ModerationLists {
+  /** The withheld events that belong to a game. */
+  withheldSessionEvents: readonly NostrEvent[] = [];
+  onChange: () => void = () => {};
+  private lists: Map<string, Map<string, string>> = new Map();
+  private version: string | undefined;
+  /** The head at which a withheld event was last found absent. A copy may still bring it. */
+  private incompleteAt: number | undefined;
+  private refreshing: Promise<void> = Promise.resolve();
+  private timer: NodeJS.Timeout | undefined;
+  private isStopped: boolean = false;
+
+  static async open(log: EventLog, logger: Logger): Promise<ModerationLists> {
+    const lists = new ModerationLists(log, logger);
+    await lists.refresh();
+    lists.pollLater(true);
+    return lists;
+  }
+
+  private constructor(
+    private readonly log: EventLog,
+    private readonly logger: Logger,
+  ) {}
+
+  /** Values with their reasons. */
+  get(name: ListName): ReadonlyMap<string, string> {
+    return this.lists.get(name) ?? NONE;
+  }
+
+  /** Resolves once the change is on disk and in force on this node. */
+  async apply({ addTo, removeFrom, ...record }: ListChange, nowMs: number): Promise<void> {
+    if (addTo && this.get(addTo).size >= MAX_ENTRIES) {
+      throw new Failure('usage', `that list is full at ${MAX_ENTRIES} entries`);
+    }
+    const version = randomUUID();
+    const notes = new Map<string, string | undefined>([[VERSION_NOTE, version]]);
+    if (addTo) notes.set(`${LIST_NOTES}${addTo}/${record.value}`, record.reason);
+    if (removeFrom) notes.set(`${LIST_NOTES}${removeFrom}/${record.value}`, undefined);
+    const time = new Date(nowMs).toISOString();
+    notes.set(`${RECORD_NOTES}${time}/${version}`, JSON.stringify({ time, ...record }));
+    await this.log.setNotes(notes);
+    this.logger('info', 'an administrator made a change', record);
+    await this.refresh();
+  }
+
+  /** The latest changes, oldest first. */
+  async records(): Promise<unknown[]> {
+    const records: unknown[] = [];
+    for await (const [, record] of this.log.notes(RECORD_NOTES)) {
+      if (records.push(JSON.parse(record)) > MAX_RECORDS_SHOWN) records.shift();
+    }
+    return records;
+  }
+
+  async close(): Promise<void> {
+    this.isStopped = true;
+    clearTimeout(this.timer);
+    await this.refreshing;
+  }
+
+  // While the store is away, the lists that were read last stay in force.
+  private pollLater(wasReadable: boolean): void {
+    if (this.isStopped) return;
+    const failed = (error: unknown): void => {
+      if (wasReadable)
+        this.logger('warn', 'the moderation lists cannot be read', { cause: messageOf(error) });
+      this.pollLater(false);
+    };
+    this.timer = setTimeout(() => this.refresh().then(() => this.pollLater(true), failed), POLL_MS).unref();
+  }
+
+  private refresh(): Promise<void> {
+    const refreshed = this.refreshing.then(() => this.readIfChanged());
+    this.refreshing = refreshed.catch(() => {});
+    return refreshed;
+  }
+
+  private async readIfChanged(): Promise<void> {
+    let version: string | undefined;
+    for await (const [, value] of this.log.notes(VERSION_NOTE)) version = value;
+    if (version === this.version) {
+      const mayHaveCome = this.incompleteAt !== undefined && this.incompleteAt !== (await this.log.head());
+      if (mayHaveCome) await this.findSessionEvents(this.lists);
+      return;
+    }
+    const lists = new Map<string, Map<string, string>>();
+    for await (const [key, reason] of this.log.notes(LIST_NOTES)) {
+      const [name = '', ...value] = key.slice(LIST_NOTES.length).split('/');
+      lists.set(name, (lists.get(name) ?? new Map()).set(value.join('/'), reason));
+    }
+    // First, so that no moment hides a game's event without also refusing the queries for it.
+    await this.findSessionEvents(lists);
+    this.lists = lists;
+    this.version = version;
+    this.onChange();
+  }
+
+  private async findSessionEvents(lists: ReadonlyMap<string, ReadonlyMap<string, string>>): Promise<void> {
+    const head = await this.log.head();
+    // An id looks like a digest, and either list hides whatever has that hash.
+    const ids = ['event', 'blob'].flatMap((name) => [...(lists.get(name) ?? NONE).keys()]);
+    const found: NostrEvent[] = [];
+    for await (const event of storedEvents(this.log, { ids, kinds: [...this.log.sessionKinds] }))
+      found.push(event);
+    this.withheldSessionEvents = found;
+    this.incompleteAt = found.length < ids.length ? head : undefined;
+  }
+}

@@ -1,0 +1,20 @@
+import type { App, BackendParts } from '../parts.js';
+import { renderMetrics } from './metrics.js';
+
+const UNCACHED: Readonly<Record<string, string>> = { 'Cache-Control': 'no-store' };
+
+export const MONITORING_PATHS: readonly string[] = ['/healthz', '/readyz', '/metrics'];
+
+export function addMonitoringRoutes(parts: BackendParts, app: App): void {
+  app.get('/healthz', ({ text }) => text('ok\n', 200, UNCACHED));
+  app.get('/readyz', async ({ text }) => {
+    const fault = await parts.readiness();
+    return text(`${fault ?? 'ready'}\n`, fault === undefined ? 200 : 503, UNCACHED);
+  });
+  app.get('/metrics', async ({ body }) =>
+    body(await renderMetrics(parts), 200, {
+      ...UNCACHED,
+      'Content-Type': 'text/plain; version=0.0.4; charset=utf-8',
+    }),
+  );
+}

@@ -1,0 +1,50 @@
+import type { IncomingMessage } from 'node:http';
+import type { HttpBindings } from '@hono/node-server';
+import type { Hono } from 'hono';
+import type { Scrubber } from '../blossom/store/scrubber.js';
+import type { SourceStatus } from '../client/mirror/follower.js';
+import type { Relay } from '../relay/relay.js';
+import type { SignaturePool } from '../relay/signatures/pool.js';
+import type { TapFactory } from '../relay/socket/frame-tap.js';
+import type { Clock } from '../shared/clock.js';
+import type { Logger } from '../shared/logger.js';
+import type { Stores } from '../storage/stores.js';
+import type { OwnUrls } from './http/own-urls.js';
+import type { Limits } from './limits.js';
+import type { OperatorRules } from './operator/operator-rules.js';
+import type { Readiness } from './operator/readiness.js';
+import type { ServerOptions } from './options.js';
+
+export type App = Hono<{ Bindings: HttpBindings }>;
+
+/** The parts of a running server. */
+export interface BackendParts {
+  options: BackendOptions;
+  urls: OwnUrls;
+  limits: Limits;
+  clock: Clock;
+  logger: Logger;
+  stores: Stores;
+  signatures: SignaturePool;
+  moderation: OperatorRules;
+  relay: Relay;
+  scrubber: Scrubber;
+  readiness: Readiness;
+  /** What a client's limits are counted by. */
+  addressOf(request: IncomingMessage): string;
+  /** How many responses have had each status. */
+  httpResponses: Map<number, number>;
+}
+
+export type Closer = () => Promise<void>;
+
+/** Adds routes, ahead of the blob store's, or starts work. What it returns is called before the stores close. */
+export type Extension = (parts: BackendParts, app: App) => Promise<Closer | undefined>;
+
+/** `ServerOptions`, and what only our own commands set. */
+export interface BackendOptions extends ServerOptions {
+  clock?: Clock;
+  tap?: TapFactory;
+  extensions?: readonly Extension[];
+  mirrorStatus?: () => SourceStatus[];
+}

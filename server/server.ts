@@ -1,0 +1,53 @@
+import { type Backend, openBackend } from './backend.js';
+import { catalogue } from './catalogue/catalogue.js';
+import { Listener } from './http/listener.js';
+import { OwnUrls } from './http/own-urls.js';
+import { DEFAULT_HOST, DEFAULT_PORT, type ServerOptions } from './options.js';
+import type { BackendOptions } from './parts.js';
+
+export interface Server {
+  /** Where the server listens, for a client on this machine. */
+  readonly relayUrl: string;
+  readonly httpUrl: string;
+  readonly port: number;
+  /** Answers what was already taken, then closes the port and the stores. */
+  close(): Promise<void>;
+}
+
+export interface AssembledServer extends Server {
+  readonly backend: Backend;
+}
+
+export async function assembleServer(options: BackendOptions): Promise<AssembledServer> {
+  const listener = await Listener.open({
+    host: options.host ?? DEFAULT_HOST,
+    port: options.port ?? DEFAULT_PORT,
+  });
+  try {
+    const urls = new OwnUrls(listener.endpoint, options.publicUrl);
+    const extensions = [...(options.extensions ?? []), catalogue];
+    const backend = await openBackend({ ...options, extensions }, urls);
+    listener.serve(backend);
+    let closing: Promise<void> | undefined;
+    const close = (): Promise<void> => {
+      closing ??= Promise.all([listener.close(), backend.drain()]).then(backend.close);
+      return closing;
+    };
+    return {
+      relayUrl: urls.local.relay,
+      httpUrl: urls.local.http,
+      port: listener.endpoint.port,
+      backend,
+      close,
+    };
+  } catch (error) {
+    await listener.close();
+    throw error;
+  }
+}
+
+/** Starts a relay and a blob store on one port. */
+export async function startServer(options: ServerOptions): Promise<Server> {
+  const { relayUrl, httpUrl, port, close } = await assembleServer(options);
+  return { relayUrl, httpUrl, port, close };
+}

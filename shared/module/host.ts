@@ -1,0 +1,61 @@
+import type { Operation, RequestOf, ResponseOf } from './abi.js';
+import { ModuleError, NoAnswer } from './errors.js';
+import { isErrorResponse, isResponseTo } from './responses.js';
+
+/** Carries text to a module and back, wherever it runs. Rejects with `NoAnswer`. */
+export interface KernelTransport {
+  abi(): Promise<string>;
+  call(request: string): Promise<string>;
+  close(): Promise<void>;
+}
+
+type Method<Op extends Operation> = (request: RequestOf<Op>) => Promise<ResponseOf<Op>>;
+
+/**
+ * A module's nine operations. Requests and responses are those of the wire, and every response is checked
+ * for its shape. A method rejects with `ModuleError` or `NoAnswer`, and the host stays usable after both.
+ */
+export interface Host {
+  abi(): Promise<string>;
+  describe(): Promise<ResponseOf<'describe'>>;
+  legalMoves: Method<'legal_moves'>;
+  apply: Method<'apply'>;
+  classify: Method<'classify'>;
+  naturalState: Method<'natural_state'>;
+  verdictAt: Method<'verdict_at'>;
+  check: Method<'check'>;
+  selectConclusion: Method<'select_conclusion'>;
+  clock: Method<'clock'>;
+  close(): Promise<void>;
+}
+
+function parseResponse<Op extends Operation>(op: Op, text: string): ResponseOf<Op> {
+  let response: unknown;
+  try {
+    response = JSON.parse(text);
+  } catch {
+    throw new NoAnswer(`its response to ${op} is not JSON`);
+  }
+  if (isErrorResponse(response)) throw new ModuleError(response.error.code, response.error.message);
+  if (!isResponseTo(op, response)) throw new NoAnswer(`its response to ${op} has the wrong shape`);
+  return response;
+}
+
+export function hostOver(transport: KernelTransport): Host {
+  function method<Op extends Operation>(op: Op): Method<Op> {
+    return async (request) => parseResponse(op, await transport.call(JSON.stringify({ ...request, op })));
+  }
+  return {
+    abi: () => transport.abi(),
+    describe: () => method('describe')({}),
+    legalMoves: method('legal_moves'),
+    apply: method('apply'),
+    classify: method('classify'),
+    naturalState: method('natural_state'),
+    verdictAt: method('verdict_at'),
+    check: method('check'),
+    selectConclusion: method('select_conclusion'),
+    clock: method('clock'),
+    close: () => transport.close(),
+  };
+}

@@ -1,0 +1,88 @@
+import { messageOf } from '../failure.js';
+import { printable } from '../printable.js';
+import { MAX_REQUEST_BYTES, MAX_RESPONSE_BYTES } from './abi.js';
+import { NoAnswer } from './errors.js';
+import { inspectProfile } from './wasm-profile.js';
+
+/** Tables live outside the fixed memory, so they need a bound of their own. Real modules hold hundreds. */
+export const MAX_HOSTED_TABLE_ENTRIES = 1_000_000;
+
+/** A running module. Both calls throw `NoAnswer`, and may never return: make them in a worker. */
+export interface KernelInstance {
+  abi(): string;
+  /** JSON text in, JSON text out. */
+  call(request: string): string;
+}
+
+interface KernelExports {
+  memory: WebAssembly.Memory;
+  abi(): number;
+  alloc(length: number): number;
+  call(address: number, length: number): number;
+}
+
+/** Runs an export that returns an address. */
+function addressFrom(name: string, run: () => number): number {
+  let address: number;
+  try {
+    address = run() >>> 0;
+  } catch (error) {
+    throw new NoAnswer(`it trapped in ${name} (${printable(messageOf(error), 120)})`);
+  }
+  if (address === 0) throw new NoAnswer(`${name} returned address 0`);
+  return address;
+}
+
+function bufferAt(memory: WebAssembly.Memory, name: string, address: number, length: number): Uint8Array {
+  if (address + length > memory.buffer.byteLength) {
+    throw new NoAnswer(`${name} returned a buffer outside its memory`);
+  }
+  return new Uint8Array(memory.buffer, address, length);
+}
+
+/** Reads a little-endian u32 length, then that much UTF-8. */
+function textFrom(memory: WebAssembly.Memory, name: string, run: () => number): string {
+  const address = addressFrom(name, run);
+  bufferAt(memory, name, address, 4);
+  const length = new DataView(memory.buffer).getUint32(address, true);
+  if (length > MAX_RESPONSE_BYTES) {
+    throw new NoAnswer(`${name} returned ${length} bytes, and the limit is ${MAX_RESPONSE_BYTES}`);
+  }
+  const bytes = bufferAt(memory, name, address + 4, length);
+  try {
+    return new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(bytes);
+  } catch {
+    throw new NoAnswer(`${name} returned bytes that are not UTF-8`);
+  }
+}
+
+async function load(bytes: Uint8Array): Promise<KernelExports> {
+  const report = inspectProfile(bytes);
+  if ('breach' in report) throw new NoAnswer(`it was not run, since ${report.breach}`);
+  if (report.maxTableEntries > MAX_HOSTED_TABLE_ENTRIES) {
+    throw new NoAnswer(`it was not run, since its tables can pass ${MAX_HOSTED_TABLE_ENTRIES} entries`);
+  }
+  try {
+    const { instance } = await WebAssembly.instantiate(bytes as Uint8Array<ArrayBuffer>, {});
+    return instance.exports as unknown as KernelExports;
+  } catch (error) {
+    throw new NoAnswer(`it could not be loaded (${printable(messageOf(error), 120)})`);
+  }
+}
+
+/** Loads a module that keeps the profile, with no imports. Throws `NoAnswer` for any other. */
+export async function instantiateKernel(bytes: Uint8Array): Promise<KernelInstance> {
+  const kernel = await load(bytes);
+  return {
+    abi: () => textFrom(kernel.memory, 'abi', () => kernel.abi()),
+    call: (request) => {
+      const encoded = new TextEncoder().encode(request);
+      if (encoded.length > MAX_REQUEST_BYTES) {
+        throw new NoAnswer(`the request has ${encoded.length} bytes, and the limit is ${MAX_REQUEST_BYTES}`);
+      }
+      const address = addressFrom('alloc', () => kernel.alloc(encoded.length));
+      bufferAt(kernel.memory, 'alloc', address, encoded.length).set(encoded);
+      return textFrom(kernel.memory, 'call', () => kernel.call(address, encoded.length));
+    },
+  };
+}

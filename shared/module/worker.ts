@@ -1,0 +1,117 @@
+import { messageOf } from '../failure.js';
+import { NoAnswer } from './errors.js';
+import type { KernelTransport } from './host.js';
+import { instantiateKernel, type KernelInstance } from './instance.js';
+
+// Both ends of the talk with a worker that holds a module, for Node's workers and a browser's alike.
+
+export const DEFAULT_TIMEOUT_MS = 10_000;
+/** A timer set for longer fires at once. */
+const MAX_TIMEOUT_MS = 2 ** 31 - 1;
+
+export type WorkerRequest = { load: Uint8Array } | { abi: true } | { call: string };
+export type WorkerReply = { text: string } | { noAnswer: string };
+
+/** The worker's end: give each message to the returned function, and post what it resolves to. */
+export function kernelResponder(): (request: WorkerRequest) => Promise<WorkerReply> {
+  let instance: KernelInstance | undefined;
+  return async (request) => {
+    try {
+      if ('load' in request) {
+        instance = await instantiateKernel(request.load);
+        return { text: '' };
+      }
+      if (!instance) return { noAnswer: 'it is not loaded' };
+      return { text: 'call' in request ? instance.call(request.call) : instance.abi() };
+    } catch (error) {
+      return { noAnswer: error instanceof NoAnswer ? error.reason : messageOf(error) };
+    }
+  };
+}
+
+export interface KernelWorker {
+  postMessage(request: WorkerRequest): void;
+  terminate(): unknown;
+}
+
+/** Starts a worker that runs `kernelResponder`. A crash of the worker is reported as a `noAnswer`. */
+export type SpawnWorker = (onReply: (reply: WorkerReply) => void) => KernelWorker;
+
+/** The caller's end: one request at a time, each under a watchdog. */
+class WatchedWorker implements KernelTransport {
+  private worker?: KernelWorker;
+  private settle?: (reply: WorkerReply) => void;
+  private queue: Promise<unknown> = Promise.resolve();
+  private closed = false;
+
+  constructor(
+    private readonly bytes: Uint8Array,
+    private readonly spawn: SpawnWorker,
+    private readonly timeoutMs: number,
+  ) {}
+
+  abi(): Promise<string> {
+    return this.enqueue({ abi: true });
+  }
+
+  call(request: string): Promise<string> {
+    return this.enqueue({ call: request });
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    this.settle?.({ noAnswer: 'its host was closed' });
+    await this.queue;
+    await this.discard();
+  }
+
+  async load(): Promise<KernelWorker> {
+    const worker = this.spawn((reply) => {
+      if (this.worker === worker) this.settle?.(reply);
+    });
+    this.worker = worker;
+    // A thread can be slow to start on a busy machine, and loading runs none of the module's code.
+    await this.exchange(worker, { load: this.bytes }, Math.max(this.timeoutMs, 3 * DEFAULT_TIMEOUT_MS));
+    return worker;
+  }
+
+  private enqueue(request: WorkerRequest): Promise<string> {
+    const answer = this.queue.then(async () => {
+      if (this.closed) throw new NoAnswer('its host was closed');
+      return this.exchange(this.worker ?? (await this.load()), request, this.timeoutMs);
+    });
+    this.queue = answer.catch(() => undefined);
+    return answer;
+  }
+
+  private async exchange(worker: KernelWorker, request: WorkerRequest, timeoutMs: number): Promise<string> {
+    let watchdog: ReturnType<typeof setTimeout> | undefined;
+    const reply = await new Promise<WorkerReply>((resolve) => {
+      this.settle = resolve;
+      watchdog = setTimeout(() => resolve({ noAnswer: `it was stopped after ${timeoutMs} ms` }), timeoutMs);
+      worker.postMessage(request);
+    });
+    clearTimeout(watchdog);
+    if ('text' in reply) return reply.text;
+    // A trap can leave the module's memory in any state, so the next request gets a new instance.
+    await this.discard();
+    throw new NoAnswer(reply.noAnswer);
+  }
+
+  private async discard(): Promise<void> {
+    const worker = this.worker;
+    this.worker = undefined;
+    await worker?.terminate();
+  }
+}
+
+/** Loads the module in a worker. A request that takes over `timeoutMs` ends the worker and is `NoAnswer`. */
+export async function openWorkerTransport(
+  bytes: Uint8Array,
+  spawn: SpawnWorker,
+  timeoutMs: number = DEFAULT_TIMEOUT_MS,
+): Promise<KernelTransport> {
+  const transport = new WatchedWorker(new Uint8Array(bytes), spawn, Math.min(timeoutMs, MAX_TIMEOUT_MS));
+  await transport.load();
+  return transport;
+}

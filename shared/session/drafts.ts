@@ -1,0 +1,117 @@
+import type { Period, Seat, Verdict } from '../module/abi.js';
+import { type EventTemplate, type NostrEvent, tagsNamed } from '../nostr/event.js';
+import { Kind } from '../nostr/kinds.js';
+import { readFounding } from './founding.js';
+import { type BySeat, otherSeat, readPlayers, SEATS } from './tags.js';
+
+// The events of a game, in their order. All but the session still need their nonce tag, which mining adds.
+
+export interface ChallengeDraft {
+  game: string;
+  /** The id of the Rule System event. */
+  rules: string;
+  timingRelay: string;
+  timeControl: readonly Period[];
+  /** The public key of the challenged player. */
+  opponent: string;
+  /** The challenger's own. Left out, the opponent chooses. */
+  seat?: Seat;
+  /** By public key. What is left out, the opponent chooses. */
+  variants?: Readonly<Record<string, string>>;
+  createdAt: number;
+  /** Five minutes after `createdAt` by default. */
+  acceptUntil?: number;
+}
+
+const ACCEPT_WITHIN_SECONDS = 300;
+
+function periodTag([duration, increment, plies]: Period): string[] {
+  const values = plies === null ? [duration, increment] : [duration, increment ?? 0, plies];
+  return ['time_control', ...values.filter((value) => value !== null).map(String)];
+}
+
+function playerTags(players: BySeat<string>): string[][] {
+  return [
+    ...SEATS.map((seat) => ['p', players[seat], '', 'player']),
+    ...SEATS.map((seat) => ['seat', players[seat], seat]),
+  ];
+}
+
+/** Kind 3420, for the challenger to mine and sign. */
+export function draftDirectChallenge(draft: ChallengeDraft): EventTemplate {
+  const tags = [
+    ['game', draft.game],
+    ['e', draft.rules, '', 'rules'],
+    ['timing_relay', draft.timingRelay],
+    ...draft.timeControl.map(periodTag),
+    ['p', draft.opponent, '', 'opponent'],
+    ['accept_until', String(draft.acceptUntil ?? draft.createdAt + ACCEPT_WITHIN_SECONDS)],
+    ...(draft.seat ? [['seat', draft.seat]] : []),
+    ...Object.entries(draft.variants ?? {}).map((entry) => ['variant', ...entry]),
+  ];
+  return { kind: Kind.directChallenge, created_at: draft.createdAt, tags, content: '' };
+}
+
+export interface SessionDraft {
+  /** The initial position, from the module's `describe`. */
+  position: string;
+  /** For each player whose variant the founding leaves open. */
+  variant: string;
+  createdAt: number;
+}
+
+/** Kind 3422, for the challenged or a paired player to sign. An open first seat goes to the challenger. */
+export function draftGameSession(foundingEvent: NostrEvent, draft: SessionDraft): EventTemplate {
+  const founding = readFounding(foundingEvent);
+  const [one = '', other = ''] = founding.players;
+  const players = founding.first === other ? { first: other, second: one } : { first: one, second: other };
+  const tags = [
+    ['game', founding.terms.game],
+    ['e', founding.terms.rules, '', 'rules'],
+    ...tagsNamed(foundingEvent, 'timing_relay'),
+    ...tagsNamed(foundingEvent, 'p').filter((tag) => tag[3] === 'timestamper'),
+    ['e', founding.id, '', founding.kind === Kind.pairing ? 'pairing' : 'direct_challenge'],
+    ...playerTags(players),
+    ...founding.players.map((player) => ['variant', player, founding.variants.get(player) ?? draft.variant]),
+  ];
+  return { kind: Kind.gameSession, created_at: draft.createdAt, tags, content: draft.position };
+}
+
+/** Whose move it is, and its step, after this many moves of both players. */
+export function turnAfter(moves: number): { seat: Seat; step: number } {
+  return { seat: moves % 2 === 0 ? 'first' : 'second', step: Math.floor(moves / 2) + 1 };
+}
+
+export interface PlyDraft {
+  seat: Seat;
+  step: number;
+  move: string;
+  /** Offers a draw, which stands until the opponent moves. */
+  draw?: boolean;
+  createdAt: number;
+}
+
+/** Kind 3423, for the player in `seat` to mine and sign. */
+export function draftPly(session: NostrEvent, draft: PlyDraft): EventTemplate {
+  const tags = [
+    ['e', session.id, '', 'game_session'],
+    ['p', readPlayers(session)[otherSeat(draft.seat)], '', 'opponent'],
+    ['step', String(draft.step)],
+    ...(draft.draw ? [['draw']] : []),
+  ];
+  return { kind: Kind.ply, created_at: draft.createdAt, tags, content: draft.move };
+}
+
+/** Kind 3425, for either player to mine and sign. */
+export function draftConclusion(
+  session: NostrEvent,
+  draft: { verdict: Verdict; createdAt: number },
+): EventTemplate {
+  const players = readPlayers(session);
+  const tags = [
+    ['e', session.id, '', 'game_session'],
+    ...playerTags(players),
+    ...SEATS.map((seat) => ['result', players[seat], String(draft.verdict.result[seat])]),
+  ];
+  return { kind: Kind.conclusion, created_at: draft.createdAt, tags, content: draft.verdict.status };
+}

@@ -1,0 +1,147 @@
+import { randomBytes } from 'node:crypto';
+import { mkdir, readdir, rename, rm, stat } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import { makeDurableDirectory, syncDirectory, syncFile, unless } from '../../blossom/store/durable-files.js';
+import { type BlobSource, Staging } from '../../blossom/store/staging.js';
+import { codeOf, Failure, messageOf } from '../../shared/failure.js';
+import {
+  BLOB_DIRECTORY,
+  blobPath,
+  DamagedBackup,
+  findManifest,
+  LIST_FILE,
+  LIST_NAMES,
+  type List,
+  type ListName,
+  MANIFEST_NAME,
+  type Manifest,
+  manifestText,
+} from './manifest.js';
+
+const DRAFTS = 'incoming';
+/** Our own names, and those that file systems and desktops add. */
+const EXPECTED_NAMES: readonly string[] = [MANIFEST_NAME, BLOB_DIRECTORY, DRAFTS, 'lost+found'];
+const CHUNK_LENGTH = 256 * 1024;
+/** Another run may be about to commit the lists that it has placed. */
+const ABANDONED_AFTER_MS = 24 * 60 * 60 * 1000;
+
+function listFiles(manifest: Manifest | undefined): string[] {
+  return manifest ? LIST_NAMES.map((name) => manifest[name].file) : [];
+}
+
+/**
+ * A backup being written. Files are added under new names, and renaming the manifest into place is the one step
+ * that commits them: a run that is killed at any point leaves the earlier backup as it was.
+ */
+export class BackupDirectory {
+  private readonly staging: Staging;
+  private readonly run: string = randomBytes(8).toString('hex');
+
+  private constructor(readonly path: string) {
+    this.staging = new Staging(join(path, DRAFTS));
+  }
+
+  static async open(path: string): Promise<BackupDirectory> {
+    let names: string[];
+    try {
+      await makeDurableDirectory(dirname(resolve(path)));
+      // It will hold direct messages, which the relay shows only to their parties.
+      await unless(
+        'EEXIST',
+        mkdir(path, { mode: 0o700 }).then(() => syncDirectory(dirname(resolve(path)))),
+      );
+      names = await readdir(path);
+    } catch (error) {
+      const cause = codeOf(error) === 'ENOTDIR' ? 'it is not a directory' : messageOf(error);
+      throw new Failure('usage', `cannot write a backup to ${path}: ${cause}`);
+    }
+    const isForeign = (name: string): boolean =>
+      !EXPECTED_NAMES.includes(name) && !LIST_FILE.test(name) && !name.startsWith('.');
+    if (!names.includes(MANIFEST_NAME) && names.some(isForeign)) {
+      throw new Failure('usage', `${path} holds other files than a backup; name a new or an empty directory`);
+    }
+    return new BackupDirectory(path);
+  }
+
+  /** The backup that is there now. One whose manifest is damaged is worth nothing, and may be replaced. */
+  async committed(): Promise<Manifest | undefined> {
+    return findManifest(this.path).catch((error: unknown) => {
+      if (error instanceof DamagedBackup) return undefined;
+      throw error;
+    });
+  }
+
+  async begin(): Promise<void> {
+    await mkdir(this.staging.directory, { recursive: true });
+    await this.staging.sweep();
+  }
+
+  /** `texts` are whole lines. */
+  async addList(name: ListName, texts: AsyncIterable<string>): Promise<List> {
+    let lines = 0;
+    async function* chunks(): AsyncGenerator<Uint8Array> {
+      let chunk = '';
+      for await (const text of texts) {
+        for (let at = text.indexOf('\n'); at !== -1; at = text.indexOf('\n', at + 1)) lines++;
+        chunk += text;
+        if (chunk.length < CHUNK_LENGTH) continue;
+        yield Buffer.from(chunk);
+        chunk = '';
+      }
+      yield Buffer.from(chunk);
+    }
+    const file = `${name}-${this.run}.jsonl`;
+    const sha256 = await this.place(join(this.path, file), chunks());
+    return { file, sha256, lines };
+  }
+
+  async addBlob(sha256: string, source: BlobSource): Promise<void> {
+    const path = resolve(blobPath(this.path, sha256));
+    await makeDurableDirectory(dirname(path));
+    await this.place(path, source);
+  }
+
+  async commit(manifest: Manifest): Promise<void> {
+    const replaced = listFiles(await this.committed());
+    await this.place(join(this.path, MANIFEST_NAME), Buffer.from(manifestText(manifest)));
+    for (const file of replaced) await rm(join(this.path, file), { force: true });
+  }
+
+  /** Removes the lists of this run unless they were committed, and those that killed runs left. */
+  async tidy(): Promise<void> {
+    const needed = listFiles(await this.committed());
+    for (const name of await readdir(this.path)) {
+      if (!LIST_FILE.test(name) || needed.includes(name)) continue;
+      const stats = await unless('ENOENT', stat(join(this.path, name)));
+      const isAbandoned = needed.length > 0 && stats && Date.now() - stats.mtimeMs > ABANDONED_AFTER_MS;
+      if (isAbandoned || name.includes(this.run)) await rm(join(this.path, name), { force: true });
+    }
+  }
+
+  // Renamed, not linked: the disks that backups go to often have no hard links.
+  private async place(path: string, source: BlobSource): Promise<string> {
+    let sourceFault: unknown;
+    async function* watched(): AsyncGenerator<Uint8Array> {
+      try {
+        yield* source instanceof Uint8Array ? [source] : source;
+      } catch (error) {
+        sourceFault = error;
+        throw error;
+      }
+    }
+    let draft: string | undefined;
+    try {
+      const staged = await this.staging.stage(watched(), Number.POSITIVE_INFINITY);
+      draft = staged.path;
+      await syncFile(draft);
+      await rename(draft, path);
+      await syncDirectory(dirname(path));
+      return staged.sha256;
+    } catch (error) {
+      if (draft !== undefined) await this.staging.discard(draft);
+      if (error === sourceFault) throw error;
+      const cause = messageOf((error as Error).cause ?? error);
+      throw new Failure('unavailable', `cannot write the backup in ${this.path}: ${cause}`);
+    }
+  }
+}

@@ -1,0 +1,158 @@
+import { createHash } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import { join } from 'node:path';
+import type { BlobRecord } from '../../blossom/store/blob-index.js';
+import { unless } from '../../blossom/store/durable-files.js';
+import { SignaturePool } from '../../relay/signatures/pool.js';
+import { codeOf } from '../../shared/failure.js';
+import { isHex64 } from '../../shared/hex.js';
+import { isIntegerUpTo, isRecord, MAX_TIME, type NostrEvent } from '../../shared/nostr/event.js';
+import { forEachAtOnce, inBatches } from '../batches.js';
+import { authenticate, nameOfRecord } from '../log-walk.js';
+import type { Reporter } from '../reporter.js';
+import {
+  blobPath,
+  DamagedBackup,
+  isCount,
+  type ListName,
+  type Manifest,
+  parseOrUndefined,
+} from './manifest.js';
+
+export interface BackedUpBlob extends BlobRecord {
+  uploaders: string[];
+}
+
+export const BLOBS_AT_ONCE = 4;
+/** Above the largest event that a server can be set to take. */
+const MAX_LINE_LENGTH = 128 * 1024 * 1024;
+const MEDIA_TYPE = /^[\x20-\x7e]{1,255}$/;
+const NOTE_KEY = /^[\x20-\x7e]{1,512}$/;
+
+/** Whether the file is there and hashes to the digest. */
+export async function holds(path: string, sha256: string): Promise<boolean> {
+  const read = async (): Promise<boolean> => {
+    const digest = createHash('sha256');
+    for await (const chunk of createReadStream(path)) digest.update(chunk);
+    return digest.digest('hex') === sha256;
+  };
+  return (await unless('ENOENT', read())) ?? false;
+}
+
+function isBackedUpBlob(value: unknown): value is BackedUpBlob {
+  if (!isRecord(value)) return false;
+  const { sha256, size, type, uploaded, uploaders } = value;
+  const hasRecord =
+    isHex64(sha256) &&
+    isCount(size) &&
+    typeof type === 'string' &&
+    MEDIA_TYPE.test(type) &&
+    isIntegerUpTo(uploaded, MAX_TIME);
+  return hasRecord && Array.isArray(uploaders) && uploaders.every(isHex64);
+}
+
+function isNote(value: unknown): value is [key: string, value: string] {
+  if (!Array.isArray(value) || value.length !== 2) return false;
+  return value.every((item) => typeof item === 'string') && NOTE_KEY.test(value[0] ?? '');
+}
+
+/** Reads a backup in flat memory. Whatever differs from its manifest throws `DamagedBackup`. */
+export class BackupReader {
+  constructor(
+    readonly directory: string,
+    readonly manifest: Manifest,
+    private readonly progress: Reporter<unknown>['progress'],
+  ) {}
+
+  notes(): AsyncGenerator<[key: string, value: string]> {
+    return this.entries('notes', isNote);
+  }
+
+  blobs(): AsyncGenerator<BackedUpBlob> {
+    return this.entries('blobs', isBackedUpBlob);
+  }
+
+  /** Hands over the authentic events in order, and tells of the others. */
+  async events(
+    doing: string,
+    take: (events: NostrEvent[]) => Promise<void> | void,
+    tellDamaged: (detail: string) => void,
+  ): Promise<void> {
+    const signatures = new SignaturePool();
+    let done = 0;
+    const work = async (lines: string[]): Promise<void> => {
+      const read = await Promise.all(lines.map((line) => authenticate(line, signatures.check)));
+      for (const [index, fault] of read.entries()) {
+        if (typeof fault === 'string')
+          tellDamaged(`${nameOfRecord(lines[index] ?? '')} is damaged: ${fault}`);
+      }
+      await take(read.filter((event) => typeof event !== 'string'));
+      done += lines.length;
+      this.progress(`${doing} events`, done / this.manifest.events.lines);
+    };
+    await inBatches(this.lines('events'), (line) => line.length, work).finally(() => signatures.close());
+  }
+
+  /** As `events`, where no more may be damaged than were so in the store. */
+  async soundEvents(doing: string, take: (events: NostrEvent[]) => Promise<void> | void): Promise<void> {
+    let damaged = 0;
+    await this.events(doing, take, (detail) => {
+      if (++damaged > this.manifest.damaged.events) throw this.damage(detail);
+    });
+  }
+
+  /** Checks every file against its digest, and gives the size of the blobs. */
+  async verifyFiles(): Promise<number> {
+    this.progress('verifying the lists');
+    for await (const _ of this.lines('events'));
+    for await (const _ of this.notes());
+    for await (const _ of this.blobs());
+    let [done, bytes] = [0, 0];
+    await forEachAtOnce(this.blobs(), BLOBS_AT_ONCE, async ({ sha256, size }) => {
+      if (!(await holds(blobPath(this.directory, sha256), sha256))) {
+        throw this.damage(`blob ${sha256} is missing or does not match its digest`);
+      }
+      bytes += size;
+      this.progress('verifying blobs', ++done / this.manifest.blobs.lines);
+    });
+    return bytes;
+  }
+
+  private damage(detail: string): DamagedBackup {
+    return new DamagedBackup(this.directory, detail);
+  }
+
+  private async *entries<T>(name: ListName, isEntry: (value: unknown) => value is T): AsyncGenerator<T> {
+    let number = 0;
+    for await (const line of this.lines(name)) {
+      const value = parseOrUndefined(line);
+      number++;
+      if (!isEntry(value)) throw this.damage(`line ${number} of ${this.manifest[name].file} is malformed`);
+      yield value;
+    }
+  }
+
+  /** The digest is known only at the end, so act on the lines only after `verifyFiles`. */
+  private async *lines(name: ListName): AsyncGenerator<string> {
+    const { file, sha256, lines } = this.manifest[name];
+    const digest = createHash('sha256');
+    const decoder = new TextDecoder();
+    let rest = '';
+    let count = 0;
+    try {
+      for await (const chunk of createReadStream(join(this.directory, file))) {
+        digest.update(chunk);
+        const found = decoder.decode(chunk, { stream: true }).split('\n');
+        found[0] = rest + found[0];
+        rest = found.pop() ?? '';
+        if (rest.length > MAX_LINE_LENGTH) throw this.damage(`${file} has a line without end`);
+        count += found.length;
+        yield* found;
+      }
+    } catch (error) {
+      throw codeOf(error) === 'ENOENT' ? this.damage(`${file} is missing`) : error;
+    }
+    if (digest.digest('hex') !== sha256 || count !== lines)
+      throw this.damage(`${file} does not match its digest`);
+  }
+}

@@ -1,0 +1,100 @@
+import { createReadStream } from 'node:fs';
+import type { BlobStore } from '../../blossom/store/blob-store.js';
+import { type EventLog, NO_QUOTA } from '../../relay/store/event-log.js';
+import { BatchWriter } from '../../relay/write/batch-writer.js';
+import { Failure } from '../../shared/failure.js';
+import { isEphemeral } from '../../shared/nostr/kinds.js';
+import { counted } from '../../shared/printable.js';
+import { forEachAtOnce, inBatches } from '../batches.js';
+import { keepHouse } from '../import-events.js';
+import type { Reporter } from '../reporter.js';
+import { closing, RESTORING_NOTE, readNote, writeNote } from '../store-marks.js';
+import { openStores, type StoreLocation, type Stores } from '../stores.js';
+import { type BackupSummary, summaryOf } from './backup.js';
+import { blobPath, checksumOf, readManifest } from './manifest.js';
+import { BackupReader, BLOBS_AT_ONCE } from './reader.js';
+
+async function refuseFilled({ log, blobs }: Stores, backupName: string): Promise<void> {
+  const unfinished = await readNote(log, RESTORING_NOTE);
+  if (unfinished === backupName) return;
+  if (unfinished !== undefined) {
+    throw new Failure('usage', 'this store holds part of another backup; restore into an empty one');
+  }
+  const { events } = await log.usage();
+  const held = (await blobs.totals()).blobs;
+  if (events === 0 && held === 0) return;
+  const contents = `${counted(events, 'event')} and ${counted(held, 'blob')}`;
+  throw new Failure('usage', `restore needs an empty store, and this one holds ${contents}`);
+}
+
+/** Opening a store to fill it declares session kinds and binds a bucket for ever, so it is first seen as it is. */
+async function lookFirst(location: StoreLocation, backupName: string): Promise<void> {
+  const look = (blobs: string | undefined): Promise<Stores> =>
+    openStores({ ...location, blobs, mustExist: true, restoring: true });
+  // If there is none yet, there is nothing to protect; any other fault comes again when it is opened.
+  const stores = await look(location.blobs)
+    .catch(() => look(undefined))
+    .catch(() => undefined);
+  if (stores) await closing(stores, () => refuseFilled(stores, backupName));
+}
+
+async function restoreBlobs(
+  blobs: BlobStore,
+  backup: BackupReader,
+  reporter: Reporter<string>,
+): Promise<void> {
+  let done = 0;
+  await forEachAtOnce(backup.blobs(), BLOBS_AT_ONCE, async ({ sha256, type, uploaded, uploaders }) => {
+    const bytes = async function* (): AsyncGenerator<Uint8Array> {
+      yield* createReadStream(blobPath(backup.directory, sha256));
+    };
+    await blobs.put(bytes(), { sha256, knownType: type, uploaded, uploaders });
+    if ((await blobs.audit(sha256)) !== 'whole') {
+      throw new Failure('unavailable', `the blob store did not keep blob ${sha256} as it was written`);
+    }
+    reporter.progress('restoring blobs', ++done / backup.manifest.blobs.lines);
+  });
+}
+
+/**
+ * Replays the log, so the store's own rules drop what was replaced or deleted while the backup was made.
+ * No work, size or quota is asked of an event: the store that held it may have asked for less.
+ */
+async function restoreEvents(log: EventLog, backup: BackupReader): Promise<void> {
+  const writer = new BatchWriter(log, NO_QUOTA);
+  await backup.soundEvents('restoring', async (events) => {
+    const stored = events.filter(({ kind }) => !isEphemeral(kind));
+    await Promise.all(stored.map((event) => writer.write({ event, json: JSON.stringify(event) })));
+  });
+}
+
+/** Fills an empty store. Until this resolves the store is marked, and only the same restore opens it. */
+export async function restoreBackup(
+  path: string,
+  location: StoreLocation,
+  reporter: Reporter<string>,
+): Promise<BackupSummary> {
+  const manifest = await readManifest(path);
+  const backupName = checksumOf(manifest);
+  await lookFirst(location, backupName);
+  const backup = new BackupReader(path, manifest, (text, fraction) => reporter.progress(text, fraction));
+  const blobBytes = await backup.verifyFiles();
+
+  const { role, sessionKinds } = manifest;
+  return closing(await openStores({ ...location, role, sessionKinds, restoring: true }), async (stores) => {
+    const { log, blobs } = stores;
+    await refuseFilled(stores, backupName);
+    await writeNote(log, RESTORING_NOTE, backupName);
+    // Notes bar deleted events, and a subscriber that sees a Rule System can fetch its module.
+    await inBatches(
+      backup.notes(),
+      ([key, value]) => key.length + value.length,
+      (notes) => log.setNotes(new Map(notes)),
+    );
+    await restoreBlobs(blobs, backup, reporter);
+    await restoreEvents(log, backup);
+    await keepHouse(log);
+    await writeNote(log, RESTORING_NOTE, undefined);
+    return { ...summaryOf(manifest, blobBytes), events: (await log.usage()).events };
+  });
+}

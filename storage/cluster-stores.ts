@@ -1,0 +1,67 @@
+import { BLOB_SCHEMA, PostgresBlobIndex } from '../blossom/store/cluster/postgres-index.js';
+import { parseS3Address, type S3Address } from '../blossom/store/cluster/s3-address.js';
+import type { BlobStoreOptions } from '../blossom/store/open.js';
+import type { IndexAudit } from '../relay/store/index-audit.js';
+import { postgresAudit } from '../relay/store/postgres/audit.js';
+import { PostgresDatabase } from '../relay/store/postgres/database.js';
+import { PostgresLog, type PostgresLogOptions } from '../relay/store/postgres/log.js';
+import type { Clock } from '../shared/clock.js';
+import { Failure } from '../shared/failure.js';
+
+export interface SharedStores {
+  log: PostgresLog;
+  audit: IndexAudit;
+  description: { events: string; blobs?: string };
+  /** Absent when blobs stay in the data directory. */
+  blobParts?: Pick<BlobStoreOptions, 'bytes' | 'index'>;
+}
+
+/** A node with another bucket than the rest would record blobs that they cannot read. */
+async function openBucket(
+  database: PostgresDatabase,
+  address: S3Address | undefined,
+  mustExist: boolean | undefined,
+): Promise<SharedStores['blobParts']> {
+  await database.migrate(BLOB_SCHEMA);
+  const index = new PostgresBlobIndex(database.bulk);
+  const isBound = (await index.bucketId()) !== undefined;
+  if (!address) {
+    if (isBound) throw new Failure('usage', `${database.description} keeps its blobs in S3; add --blobs`);
+    return undefined;
+  }
+  const mismatch = `${database.description} does not keep its blobs in ${address.description}`;
+  if (mustExist && !isBound) throw new Failure('usage', mismatch);
+  const { S3BlobBytes } = await import('../blossom/store/cluster/s3-bytes.js');
+  const bytes = await S3BlobBytes.open(address, {
+    absenceMeans: isBound ? mismatch : undefined,
+  });
+  try {
+    if (await index.bindBucket(bytes.bucketId)) return { bytes, index };
+    throw new Failure('usage', mismatch);
+  } catch (error) {
+    await bytes.close();
+    throw error;
+  }
+}
+
+/** The blob index borrows the log's connections, so the log is closed last. */
+export async function openSharedStores(
+  databaseUrl: string,
+  blobsUrl: string | undefined,
+  options: PostgresLogOptions & { clock?: Clock },
+): Promise<SharedStores> {
+  const address = blobsUrl === undefined ? undefined : parseS3Address(blobsUrl.trim(), process.env);
+  const database = await PostgresDatabase.open(databaseUrl.trim(), options.clock);
+  const log = await PostgresLog.open(database, options);
+  try {
+    return {
+      log,
+      audit: postgresAudit(log),
+      description: { events: database.description, blobs: address?.description },
+      blobParts: await openBucket(database, address, options.mustExist),
+    };
+  } catch (error) {
+    await log.close();
+    throw database.failureFrom(error);
+  }
+}

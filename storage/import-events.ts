@@ -1,0 +1,125 @@
+import type { EventLine } from '../client/files/event-file.js';
+import { SignaturePool } from '../relay/signatures/pool.js';
+import type { EventLog, Quota } from '../relay/store/event-log.js';
+import { copyEvents } from '../relay/write/copies.js';
+import { Housekeeping } from '../relay/write/housekeeping.js';
+import { ANSWERS, type Answer } from '../relay/write/pipeline.js';
+import { unixSeconds } from '../shared/clock.js';
+import { Failure } from '../shared/failure.js';
+import { silentLogger } from '../shared/logger.js';
+import type { NostrEvent } from '../shared/nostr/event.js';
+import { isEphemeral } from '../shared/nostr/kinds.js';
+import { expiryOf } from '../shared/nostr/retention.js';
+import { WRONG_ID } from '../shared/nostr/signature.js';
+import { counted } from '../shared/printable.js';
+import { inBatches } from './batches.js';
+import type { Reporter } from './reporter.js';
+import { ADOPTING_NOTE, readNote, writeNote } from './store-marks.js';
+
+export interface ImportOptions {
+  adopt?: boolean;
+  minPow: number;
+  quota: Quota;
+}
+
+export interface ImportResult {
+  imported: number;
+  held: number;
+  /** Replaced, deleted, expired or ephemeral: a relay that had received them would not hold them either. */
+  outdated: number;
+  refused: number;
+}
+
+export interface BadLine {
+  line: number;
+  reason: string;
+}
+
+const UNDER_WAY = 'under way';
+const BYTES_PER_TAG = 64;
+
+function sizeOf(entry: EventLine): number {
+  if (!('event' in entry)) return 0;
+  const { content, tags } = entry.event;
+  return tags.reduce(
+    (sum, tag) => tag.reduce((size, item) => size + item.length, sum + BYTES_PER_TAG),
+    content.length,
+  );
+}
+
+/** An adoption that was killed, or that refused lines and is still the last write, may be run again. */
+async function beginAdoption(log: EventLog): Promise<void> {
+  if (log.role === 'archive') {
+    throw new Failure(
+      'usage',
+      'an archive takes games only by "mirror --sessions" or "restore", not by --adopt',
+    );
+  }
+  const { events } = await log.usage();
+  const earlier = await readNote(log, ADOPTING_NOTE);
+  if (events > 0 && earlier !== UNDER_WAY && earlier !== String(await log.head())) {
+    throw new Failure(
+      'usage',
+      `--adopt needs an empty store, and this one holds ${counted(events, 'event')}`,
+    );
+  }
+  await writeNote(log, ADOPTING_NOTE, UNDER_WAY);
+}
+
+function isOutdated(event: NostrEvent, answer: Answer, log: EventLog): boolean {
+  if (answer === ANSWERS.superseded || answer === ANSWERS.deleted) return true;
+  if (answer === WRONG_ID) return false;
+  return isEphemeral(event.kind) || (expiryOf(event, log.sessionKinds) ?? Infinity) <= unixSeconds();
+}
+
+function reasonFor(event: NostrEvent, answer: Answer, log: EventLog, adopts: boolean): string {
+  if (answer === WRONG_ID && JSON.stringify(event).includes('\uFFFD')) {
+    return `${answer}; the line may hold text that was not saved as UTF-8`;
+  }
+  if (answer === WRONG_ID || adopts || !log.sessionKinds.has(event.kind)) return String(answer);
+  const way = log.role === 'archive' ? '"mirror --sessions"' : '"import --adopt" into an empty store';
+  return `${answer}; games come only by ${way}`;
+}
+
+/** Erases now what requests to vanish have asked for, as a server would within a minute. */
+export async function keepHouse(log: EventLog): Promise<void> {
+  const housekeeping = new Housekeeping({ log, clock: Date.now, logger: silentLogger });
+  await housekeeping.run();
+  await housekeeping.stop();
+}
+
+/** Stores the events in the order given, and resolves once they are on disk. */
+export async function importEvents(
+  log: EventLog,
+  lines: AsyncIterable<EventLine>,
+  { adopt = false, minPow, quota }: ImportOptions,
+  reporter: Reporter<BadLine>,
+): Promise<ImportResult> {
+  if (adopt) await beginAdoption(log);
+  const result: ImportResult = { imported: 0, held: 0, outdated: 0, refused: 0 };
+  const refuse = (line: number, reason: string): void => {
+    result.refused++;
+    reporter.problem({ line, reason });
+  };
+  const signatures = new SignaturePool();
+  const context = { log, checkSignature: signatures.check, quota, minPow, takesSessionEvents: adopt };
+  await inBatches(lines, sizeOf, async (batch) => {
+    const events = batch.flatMap((entry) => ('event' in entry ? [entry.event] : []));
+    const answers = (await copyEvents(events, context)).values();
+    for (const entry of batch) {
+      if ('problem' in entry) {
+        refuse(entry.line, entry.problem);
+        continue;
+      }
+      const answer = answers.next().value as Answer;
+      if (answer === 'accepted') result.imported++;
+      else if (answer === 'duplicate') result.held++;
+      else if (isOutdated(entry.event, answer, log)) result.outdated++;
+      else refuse(entry.line, reasonFor(entry.event, answer, log, adopt));
+    }
+    reporter.progress(`imported ${counted(result.imported, 'event')}; at line ${batch.at(-1)?.line}`);
+  }).finally(() => signatures.close());
+  await keepHouse(log);
+  if (adopt) await writeNote(log, ADOPTING_NOTE, result.refused > 0 ? String(await log.head()) : undefined);
+  return result;
+}

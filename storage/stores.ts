@@ -1,0 +1,165 @@
+import { constants, existsSync } from 'node:fs';
+import { access, mkdir } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import type { BlobLimits } from '../blossom/limits.js';
+import type { BlobStore } from '../blossom/store/blob-store.js';
+import { type BlobStoreOptions, openBlobStore } from '../blossom/store/open.js';
+import type { EventLog, LogOptions } from '../relay/store/event-log.js';
+import type { IndexAudit } from '../relay/store/index-audit.js';
+import type { Clock } from '../shared/clock.js';
+import { codeOf, Failure, messageOf } from '../shared/failure.js';
+import type { Logger } from '../shared/logger.js';
+import { printable } from '../shared/printable.js';
+import { requireRoomForNewStore } from './full-disk.js';
+
+/** Where a deployment keeps its events and blobs. */
+export interface StoreLocation {
+  /** The data directory. It is made if it is absent. With both shared stores it holds only uploads on their way. */
+  data: string;
+  /** `postgres://user:password@host/name`: events are kept there, for any number of nodes. */
+  database?: string;
+  /** `s3://bucket/prefix`: the bytes of blobs are kept there, and their index in `database`. */
+  blobs?: string;
+}
+
+export interface StoreOptions extends StoreLocation, LogOptions {
+  /** A limit that is left out does not apply. */
+  limits?: Partial<BlobLimits>;
+  logger?: Logger;
+  /** Compared with the database's. */
+  clock?: Clock;
+  /** Makes nothing, and fails if there is no event store yet. */
+  mustExist?: boolean;
+  /** Opens a store that a restore has begun to fill. */
+  restoring?: boolean;
+}
+
+export interface Stores {
+  log: EventLog;
+  blobs: BlobStore;
+  audit: IndexAudit;
+  /** Where each store is, in one printable line without secrets. */
+  description: { events: string; blobs: string };
+  /**
+   * Settles within `PING_MS`. Its `Failure` names the store that is away and nothing else, so anyone may see it.
+   * A node that runs only the relay does without the blob store.
+   */
+  ping(only?: 'relay' | 'blossom'): Promise<void>;
+  close(): Promise<void>;
+}
+
+interface OpenedParts extends Pick<Stores, 'log' | 'audit'> {
+  description: { events: string; blobs?: string };
+  blobParts?: Pick<BlobStoreOptions, 'bytes' | 'index'>;
+}
+
+const PING_MS = 2000;
+
+const DIRECTORY_FAULTS: Readonly<Record<string, string>> = {
+  EACCES: 'permission denied',
+  EPERM: 'permission denied',
+  EROFS: 'the file system is read-only',
+  EEXIST: 'it is a file',
+  ENOTDIR: 'a part of its path is a file',
+  ENOSPC: 'the disk is full',
+};
+
+/** A URL would be made into a directory, and its password shown with the path. */
+function refuseUrl(directory: string): void {
+  if (!/^[a-z][\w+]+:\/\//i.test(directory)) return;
+  throw new Failure('usage', '--data takes a directory; a URL goes in --database or --blobs');
+}
+
+export async function prepareDataDirectory(directory: string): Promise<void> {
+  refuseUrl(directory);
+  try {
+    await mkdir(directory, { recursive: true });
+    await access(directory, constants.W_OK);
+  } catch (error) {
+    const cause = DIRECTORY_FAULTS[codeOf(error) ?? ''] ?? messageOf(error);
+    throw new Failure('usage', `cannot write to the data directory ${directory}: ${cause}`);
+  }
+}
+
+async function pingWithin(name: string, answer: Promise<unknown>): Promise<void> {
+  let timer: NodeJS.Timeout | undefined;
+  const silence = new Promise<never>((_, reject) => {
+    timer = setTimeout(() => reject(new Error(`no answer within ${PING_MS} ms`)), PING_MS);
+  });
+  try {
+    await Promise.race([answer, silence]);
+  } catch (cause) {
+    throw new Failure('unavailable', `the ${name} store is unavailable`, { cause });
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+async function refuseHalfRestored(log: EventLog): Promise<void> {
+  for await (const _ of log.notes('restoring')) {
+    const advice = 'run the same "rulekeep restore" again';
+    throw new Failure('unavailable', `a restore into this store did not finish; ${advice}`);
+  }
+}
+
+async function openEmbedded(options: StoreOptions): Promise<OpenedParts> {
+  const { data, blobs, mustExist } = options;
+  if (blobs !== undefined)
+    throw new Failure('usage', '--blobs needs --database, which holds the index of the blobs');
+  const directory = join(data, 'events');
+  if (mustExist && !existsSync(join(directory, 'data.mdb')))
+    throw new Failure('usage', `there is no store in ${data}`);
+  await prepareDataDirectory(data);
+  await requireRoomForNewStore(data);
+  const [{ LmdbLog }, { lmdbAudit }] = await Promise.all([
+    import('../relay/store/lmdb/log.js'),
+    import('../relay/store/lmdb/audit.js'),
+  ]);
+  const log = await LmdbLog.open(directory, options).catch((error: unknown) => {
+    if (error instanceof Failure) throw error;
+    throw new Failure('unavailable', `cannot open the event store in ${data}: ${messageOf(error)}`);
+  });
+  return { log, audit: lmdbAudit(log), description: { events: printable(resolve(directory)) } };
+}
+
+/** Loads only the drivers that the location asks for. */
+export async function openStores(options: StoreOptions): Promise<Stores> {
+  const { data, database, limits, logger } = options;
+  refuseUrl(data);
+  const { log, audit, description, blobParts }: OpenedParts =
+    database === undefined
+      ? await openEmbedded(options)
+      : await (await import('./cluster-stores.js')).openSharedStores(database, options.blobs, options);
+  try {
+    if (!options.restoring) await refuseHalfRestored(log);
+    await prepareDataDirectory(data);
+    const directory = resolve(data, 'blobs');
+    const unused = [database && join(data, 'events'), blobParts && join(directory, 'index.mdb')];
+    if (unused.some((path) => path && existsSync(path))) {
+      logger?.('warn', 'the store in the data directory is not served; backup and restore move it', { data });
+    }
+    const blobs = await openBlobStore({
+      ...blobParts,
+      directory,
+      quotaBytes: limits?.blobQuotaBytes,
+      maxBlobs: limits?.maxBlobs,
+      maxBlobBytes: limits?.maxBlobBytes,
+      logger,
+    });
+    return {
+      log,
+      blobs,
+      audit,
+      description: { events: description.events, blobs: description.blobs ?? printable(directory) },
+      ping: async (only) => {
+        const pings = [pingWithin('event', log.head()), only !== 'relay' && pingWithin('blob', blobs.ping())];
+        // In this order, since the blob index goes away with the database.
+        for (const ping of await Promise.allSettled(pings)) if (ping.status === 'rejected') throw ping.reason;
+      },
+      close: () => blobs.close().finally(() => log.close()),
+    };
+  } catch (error) {
+    await Promise.all([log.close(), blobParts?.bytes?.close()]);
+    throw error;
+  }
+}

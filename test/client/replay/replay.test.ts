@@ -1,0 +1,253 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { neventEncode } from 'nostr-tools/nip19';
+import { describe, expect, it } from 'vitest';
+import { writeCachedEvent, writeCachedModule } from '../../../client/modules/cache.js';
+import { EXAMPLE_GAME, EXAMPLE_VERDICT, readExampleModule } from '../../../client/modules/example-game.js';
+import { RelayClient } from '../../../client/network/relay-client.js';
+import { publish } from '../../../client/publish/publish.js';
+import { replay } from '../../../client/replay/replay.js';
+import type { NostrEvent } from '../../../shared/nostr/event.js';
+import { rulekeep } from '../../support/command.js';
+import { account, ruleSystem, ruleSystemTags, sha256 } from '../../support/events.js';
+import { addTags, GAME_START, type GameOptions, signedGame, verdictOf } from '../../support/game.js';
+import { type MockRelayBehaviour, mockRelay } from '../../support/mock-relay.js';
+import { description, kernelModule, LOOP, RESPONSE_ADDRESS, readSankiModule } from '../../support/modules.js';
+import { scratchDirectory } from '../../support/scratch.js';
+import { testClock, testServer } from '../../support/server.js';
+
+const exampleModule = await readExampleModule();
+const publisher = account('publisher');
+const rulesFor = (module: Uint8Array, game = EXAMPLE_GAME) =>
+  ruleSystem(publisher, { tags: ruleSystemTags(sha256(module), game), created_at: 1 });
+const rules = rulesFor(exampleModule);
+const lines = (events: NostrEvent[]) => events.map((event) => `${JSON.stringify(event)}\n`).join('');
+const unavailable = (text: string) => ({ kind: 'unavailable', message: expect.stringContaining(text) });
+
+/** A relay that holds a game of which it is the timing relay, and its module. */
+async function relayWithGame(options: GameOptions = {}, behaviour: MockRelayBehaviour = {}) {
+  const relay = await mockRelay(behaviour);
+  const game = signedGame({ rules: rules.id, timingRelay: `${relay.url}/`, bits: 0, ...options });
+  relay.events.push(rules, ...game.events);
+  relay.blobs.set(sha256(exampleModule), exampleModule);
+  return { relay, game, session: game.session.id };
+}
+
+async function exported(options: GameOptions = {}, module = exampleModule) {
+  const [directory, cache] = [scratchDirectory(), scratchDirectory()];
+  const event = rulesFor(module, options.game);
+  const game = signedGame({ rules: event.id, bits: 0, ...options });
+  const file = join(directory, 'events.jsonl');
+  writeFileSync(file, lines(game.events));
+  await writeCachedEvent(cache, event);
+  await writeCachedModule(cache, module);
+  return { game, file, cache, args: ['replay', game.session.id, '--file', file, '--cache', cache] };
+}
+
+describe('rulekeep replay', () => {
+  it('confirms a game that was played on a server, then again without the server', async () => {
+    const time = testClock(Math.floor(Date.now() / 1000));
+    const server = await testServer({ clock: time.clock });
+    const published = await publish({
+      module: exampleModule,
+      relays: [server.relayUrl],
+      key: publisher.secretKey,
+      bits: 10,
+    });
+    const game = signedGame({ rules: published.id, timingRelay: server.relayUrl, start: time.seconds });
+    const client = await RelayClient.connect(server.relayUrl);
+    for (const event of game.events) {
+      time.seconds = event.created_at;
+      expect(await client.publish(event)).toMatchObject({ accepted: true });
+    }
+    client.close();
+
+    const cache = scratchDirectory();
+    const online = await rulekeep(['replay', game.session.id, '--relay', server.httpUrl, '--cache', cache]);
+    expect(online).toMatchObject({ code: 0, stderr: '' });
+    expect(online.stdout).toContain(`${server.relayUrl} (the timing relay)`);
+    expect(online.stdout).toMatch(
+      / 3\. first +\+5 s {2}c3\n\nVerdict +line, first 100, second 0\nConclusion +agrees/,
+    );
+    expect(online.stdout).not.toContain('on trust');
+
+    await server.close();
+    const args = ['replay', game.session.id, '--file', '-', '--cache', cache, '--json'];
+    const offline = await rulekeep(args, { input: lines(game.events.toReversed()) });
+    expect(offline.code).toBe(0);
+    expect(JSON.parse(offline.stdout)).toMatchObject({
+      outcome: 'confirmed',
+      verdict: EXAMPLE_VERDICT,
+      ruleSystem: { id: published.id, digest: sha256(exampleModule), publisher: publisher.pubkey },
+      source: { isTimingRelay: false },
+      notes: expect.arrayContaining([expect.stringContaining('taken on trust')]),
+    });
+  });
+
+  it('exits 1 for a false conclusion', async () => {
+    const { code, stdout } = await rulekeep((await exported({ verdict: verdictOf('line', 0) })).args);
+    expect(code).toBe(1);
+    expect(stdout).toMatch(/FALSE: .* claims line, first 0, .* gives line, first 100/);
+  });
+
+  it('shows a game under way, with what did not count', async () => {
+    const { game, file, args } = await exported({ moves: ['b2', '\u2066b2'], verdict: null, start: 1000 });
+    const forged = {
+      ...game.ply({ seat: 'second', step: 1, move: 'a1', createdAt: 1003 }),
+      sig: 'f'.repeat(128),
+    };
+    writeFileSync(file, lines([...game.events, forged]));
+    const { code, stdout } = await rulekeep(args);
+    expect(code).toBe(0);
+    for (const text of [
+      'under way',
+      '.../.x./...',
+      'if first concludes now: timeout, first 100',
+      '\\u2066b2',
+    ]) {
+      expect(stdout).toContain(text);
+    }
+    expect(stdout).toContain(`${forged.id} (kind 3423): the signature does not verify`);
+  });
+
+  it('exits 3 for a missing module', async () => {
+    const { game, file } = await exported();
+    writeFileSync(file, lines([rules, ...game.events]));
+    const { code, stdout, stderr } = await rulekeep(['replay', game.session.id, '--file', file]);
+    expect([code, stdout]).toEqual([3, '']);
+    expect(stderr).toMatch(/^rulekeep: the module of the Rule System \w+ was not found.*\n$/);
+  });
+
+  it.each([
+    ['it was stopped after 2000 ms', LOOP, '2'],
+    ['it trapped in call', 'unreachable', '60'],
+  ])('exits 3 for a module that passes verification, when %s', async (reason, fault, seconds) => {
+    const module = kernelModule({
+      response: description(),
+      callBody: `(if (i32.gt_u (local.get 1) (i32.const 20)) (then ${fault})) i32.const ${RESPONSE_ADDRESS}`,
+    });
+    const { args } = await exported({ game: 'tiny', variant: 'plain', position: 'start' }, module);
+    const finished = await rulekeep([...args, '--timeout', seconds]);
+    expect(finished).toMatchObject({ code: 3, stdout: '', stderr: expect.stringContaining(reason) });
+  });
+
+  it('exits 1 for a Rule System by another publisher', async () => {
+    const finished = await rulekeep([...(await exported()).args, '--publisher', account().pubkey]);
+    expect(finished).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('is non-conforming: signed by'),
+    });
+  });
+
+  it.skipIf(!process.env.SANKI_WASM)('replays the real Sanki module to checkmate', async () => {
+    const chess = {
+      game: 'sanki',
+      variant: 'chess',
+      position: '-rnbqk^bn-r/+p+p+p+p+p+p+p+p/8/8/8/8/+P+P+P+P+P+P+P+P/-RNBQK^BN-R / W/w',
+      moves: ['["f2","f3",null]', '["e7","e5",null]', '["g2","g4",null]', '["d8","h4",null]'],
+      verdict: verdictOf('checkmate', 0),
+    };
+    const finished = await rulekeep((await exported(chess, readSankiModule())).args);
+    expect(finished).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/Verdict +checkmate, first 0, second 100/),
+    });
+  });
+});
+
+describe('replay from relays', () => {
+  it('reads the game from the timing relay alone, wherever that is listed', async () => {
+    const { relay, game, session } = await relayWithGame();
+    const backdated = game.ply({ seat: 'first', step: 1, move: 'a1', createdAt: GAME_START });
+    const copy = await mockRelay({ events: [...relay.events, backdated] });
+    copy.blobs.set(sha256(exampleModule), exampleModule);
+    expect(await replay({ session, relays: [copy.url, relay.url] })).toMatchObject({
+      outcome: 'confirmed',
+      source: { location: relay.url, isTimingRelay: true },
+    });
+    const fromCopy = await replay({ session, relays: [copy.url] });
+    expect(fromCopy).toMatchObject({ outcome: 'disputed', source: { isTimingRelay: false } });
+    expect(fromCopy.notes[0]).toContain(`came from ${copy.url}, not from the timing relay ${relay.url}`);
+  });
+
+  it('follows the hint of an nevent to a private address only when allowed', async () => {
+    const { relay, session: id } = await relayWithGame();
+    const session = neventEncode({ id, relays: [relay.url] });
+    await expect(replay({ session })).rejects.toThrow('not a public address');
+    expect((await replay({ session, allowPrivate: true })).outcome).toBe('confirmed');
+  });
+
+  it('pages past a cap that the relay does not announce', async () => {
+    const { relay, session } = await relayWithGame({}, { cap: 2 });
+    expect((await replay({ session, relays: [relay.url] })).outcome).toBe('confirmed');
+  });
+
+  it('reads 2,000 plies of one second', async () => {
+    const { relay, game, session } = await relayWithGame({}, { hints: true });
+    const draft = { seat: 'first', step: 5, move: 'z9', createdAt: GAME_START } as const;
+    for (let index = 0; index < 2000; index++) relay.events.push(game.ply(draft, addTags(['t', `${index}`])));
+    const { outcome, unplayed } = await replay({ session, relays: [relay.url] });
+    expect([outcome, unplayed.length]).toEqual(['confirmed', 2000]);
+  });
+
+  it('gives no verdict when the cap hides plies', async () => {
+    const { relay, session } = await relayWithGame({ instant: true }, { cap: 2 });
+    await expect(replay({ session, relays: [relay.url] })).rejects.toMatchObject(
+      unavailable('the whole game'),
+    );
+  });
+
+  it.each<[string, NonNullable<MockRelayBehaviour['intercept']>]>([
+    ['refused the query', ([, id], reply) => reply('CLOSED', id, 'rate-limited: later')],
+    ['refused the query', ([, id], reply) => reply('CLOSED', id, '')],
+    [
+      'unusable event',
+      ([, id], reply) => reply('EVENT', id, { kind: 3423 }) && reply('EOSE', id, ['finish']),
+    ],
+    ['ws://127.0.0.1', (_frame, _reply, socket) => socket.terminate() ?? true],
+  ])('gives no verdict when the answer for the plies fails: %s', async (text, fault) => {
+    const { relay, session } = await relayWithGame();
+    relay.intercept = (frame, ...rest) => frame[2]?.kinds?.includes(3423) && fault(frame, ...rest);
+    await expect(replay({ session, relays: [relay.url] })).rejects.toMatchObject(unavailable(text));
+  });
+
+  it('says what is wrong with the id or the call', async () => {
+    const { relay, session } = await relayWithGame();
+    const relays = [relay.url];
+    await expect(replay({ session: sha256('none'), relays })).rejects.toMatchObject(
+      unavailable('does not hold'),
+    );
+    await expect(replay({ session: rules.id, relays })).rejects.toThrow('is of kind 3417');
+    await expect(replay({ session })).rejects.toMatchObject({ kind: 'usage' });
+    await expect(replay({ session, relays, signal: AbortSignal.abort('enough') })).rejects.toBe('enough');
+  });
+});
+
+describe('replay from a file', () => {
+  it('takes the Rule System from the file, and its module from the cache', async () => {
+    const { game, file } = await exported();
+    const cacheDirectory = scratchDirectory();
+    await writeCachedModule(cacheDirectory, exampleModule);
+    const other = signedGame({ bits: 0, start: 5 }).events;
+    writeFileSync(file, `\ufeff${lines([...other, rules, ...game.events]).replaceAll('\n', '\r\n\r\n')}`);
+    expect(await replay({ session: game.session.id, file, cacheDirectory })).toMatchObject({
+      outcome: 'confirmed',
+      dropped: [],
+    });
+  });
+
+  it('says where to get a Rule System that the file lacks', async () => {
+    const { game, file } = await exported();
+    await expect(replay({ session: game.session.id, file })).rejects.toMatchObject(
+      unavailable(`the Rule System ${rules.id} was not found; name a --relay or a --cache`),
+    );
+  });
+
+  it('gives no verdict from a file that is cut short', async () => {
+    const { game, file, cache } = await exported();
+    writeFileSync(file, lines(game.events).slice(0, -40));
+    await expect(replay({ session: game.session.id, file, cacheDirectory: cache })).rejects.toMatchObject(
+      unavailable('events.jsonl, line 8'),
+    );
+  });
+});

@@ -1,0 +1,89 @@
+// The rules of the layout in docs/architecture.md. Import cycles are the linter's to find.
+
+import { readdirSync, readFileSync } from 'node:fs';
+import { isBuiltin } from 'node:module';
+import { dirname, join, relative, sep } from 'node:path';
+import { expect, it } from 'vitest';
+import { PROJECT_ROOT, startProgram } from './support/command.js';
+
+const SPECIFIER = /(?:\bfrom|\bimport\(?|\brequire\(|\.resolve\()\s*['`]([^'`]+)['`]/g;
+
+const BASE = ['shared', 'node'];
+const STORAGE = [...BASE, 'relay', 'blossom', 'client', 'play'];
+const SERVER = [...STORAGE, 'storage', 'assets'];
+const MAY_IMPORT = {
+  shared: [],
+  play: ['shared'],
+  relay: BASE,
+  blossom: BASE,
+  client: BASE,
+  storage: STORAGE,
+  server: SERVER,
+  dev: [...SERVER, 'server'],
+  cli: [...SERVER, 'server', 'dev'],
+  'index.ts': [...SERVER, 'server', 'dev'],
+};
+
+function filesIn(folder: string) {
+  if (folder.endsWith('.ts')) return [folder];
+  return readdirSync(join(PROJECT_ROOT, folder), { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => relative(PROJECT_ROOT, join(entry.parentPath, entry.name)));
+}
+
+const textOf = (file: string) => readFileSync(join(PROJECT_ROOT, file), 'utf8');
+const sources = Object.keys(MAY_IMPORT)
+  .flatMap(filesIn)
+  .filter((file) => file.endsWith('.ts'));
+
+/** The top folder that an import leads to, or `node` or `package`. */
+function targetOf(file: string, specifier: string) {
+  if (specifier.startsWith('.')) return join(dirname(file), specifier).split(sep)[0];
+  if (/^rulekeep(\/play)?$/.test(specifier)) return 'index.ts';
+  return /^#dist\/(\w+)/.exec(specifier)?.[1] ?? (isBuiltin(specifier) ? 'node' : 'package');
+}
+
+const imports = sources.flatMap((file) =>
+  [...textOf(file).matchAll(SPECIFIER)].map(([, specifier]) => ({ file, specifier })),
+);
+
+it.each(Object.entries(MAY_IMPORT))('%s imports only itself, packages and %j', (folder, allowed) => {
+  const own = imports.filter(({ file }) => file.split(sep)[0] === folder);
+  const isAllowed = ({ file, specifier }) =>
+    [folder, 'package', ...allowed].includes(targetOf(file, specifier));
+  expect(own.length).toBeGreaterThan(3);
+  expect(own.filter((entry) => !isAllowed(entry))).toEqual([]);
+});
+
+it.each([
+  ['commander', /^cli\//],
+  ['lmdb', /^(relay\/store\/lmdb|blossom\/store\/embedded)\//],
+  ['pg', /^relay\/store\/postgres\//],
+])('keeps %s inside %s', (name, home) => {
+  const users = imports.filter(({ specifier }) => specifier === name).map(({ file }) => file);
+  expect(users).not.toEqual([]);
+  expect(users.filter((file) => !home.test(file))).toEqual([]);
+});
+
+it('has no folder with over 20 files', () => {
+  const folders = [...Object.keys(MAY_IMPORT), 'test', 'bench', 'examples', 'docs']
+    .flatMap(filesIn)
+    .map(dirname);
+  const isCrowded = (folder: string) => folders.filter((other) => other === folder).length > 20;
+  expect([...new Set(folders)].filter(isCrowded)).toEqual([]);
+});
+
+it('writes private members with the keyword, never with #', () => {
+  expect(sources.filter((file) => /\bthis\.#/.test(textOf(file)))).toEqual([]);
+});
+
+// A dependency can bring either set of types in unasked, and the type check would then pass for the wrong reason.
+it.each([
+  ['tsconfig.json', '@types/node/', 'lib.dom.'],
+  ['tsconfig.browser.json', 'lib.dom.', '@types/node/'],
+])('compiles %s with %s and without %s', async (project, wanted, unwanted) => {
+  const tsc = join(PROJECT_ROOT, 'node_modules', '.bin', 'tsc');
+  const { stdout } = await startProgram(tsc, ['-p', join(PROJECT_ROOT, project), '--listFilesOnly']).finished;
+  expect(stdout).toContain(wanted);
+  expect(stdout).not.toContain(unwanted);
+});

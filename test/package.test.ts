@@ -1,0 +1,58 @@
+import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, it } from 'vitest';
+import { PROJECT_ROOT, rulekeep, startProgram } from './support/command.js';
+import { scratchDirectory } from './support/scratch.js';
+
+const manifest = JSON.parse(readFileSync(join(PROJECT_ROOT, 'package.json'), 'utf8'));
+
+/** The files that `npm pack` takes, beside the production dependencies alone. It needs no registry. */
+async function installPacked() {
+  const cwd = scratchDirectory();
+  const copy = scratchDirectory();
+  // Packing runs `prepare`, which would rebuild `dist` under the other tests.
+  writeFileSync(join(copy, 'package.json'), JSON.stringify({ ...manifest, scripts: {} }));
+  for (const name of manifest.files) cpSync(join(PROJECT_ROOT, name), join(copy, name), { recursive: true });
+  const { stdout } = await startProgram('npm', ['pack', '--silent'], { cwd: copy }).finished;
+  const home = join(cwd, 'node_modules', 'rulekeep');
+  mkdirSync(home, { recursive: true });
+  await startProgram('tar', ['-xzf', join(copy, stdout.trim()), '-C', home, '--strip-components=1']).finished;
+  for (const name of Object.keys({ ...manifest.dependencies, ...manifest.optionalDependencies })) {
+    mkdirSync(dirname(join(cwd, 'node_modules', name)), { recursive: true });
+    symlinkSync(join(PROJECT_ROOT, 'node_modules', name), join(cwd, 'node_modules', name));
+  }
+  return { cwd, home, main: join(home, manifest.bin.rulekeep) };
+}
+
+it('serves, publishes and verifies when installed outside the checkout', async () => {
+  const { cwd, home, main } = await installPacked();
+  const server = startProgram(process.execPath, [main, 'serve', '--port', '0', '--local-key'], { cwd });
+  const [, module, relay, key] = await server.waitFor(/publish (\S+) --relay (\S+) --key (\S+)\n/);
+  const run = (...args: string[]) =>
+    startProgram(process.execPath, [main, ...args, '--relay', relay, '--json'], { cwd }).finished;
+  const published = await run('publish', module, '--key', key, '--bits', '10');
+  expect(published).toMatchObject({ code: 0 });
+  expect(await run('verify', JSON.parse(published.stdout).id)).toMatchObject({ code: 0 });
+  expect((await fetch(relay.replace('ws', 'http'))).status).toBe(200);
+
+  const script = `import { startServer } from 'rulekeep'; import 'rulekeep/play';
+    const server = await startServer({ data: 'library', port: 0 });
+    console.log((await fetch(server.httpUrl + '/healthz')).status);
+    await server.close();`;
+  const used = await startProgram(process.execPath, ['--input-type=module', '-e', script], { cwd }).finished;
+  expect(used).toEqual({ code: 0, stdout: '200\n', stderr: '' });
+  expect(existsSync(join(home, manifest.exports['.'].types))).toBe(true);
+});
+
+it('has help with an example for every command, and a variable for every flag', async () => {
+  const overview = (await rulekeep(['--help'])).stdout;
+  const commands = [...overview.matchAll(/^ {2}(?!help|rulekeep)([a-z]+) /gm)].map(([, name]) => name);
+  expect(commands).toHaveLength(13);
+  for (const command of commands) {
+    const { code, stdout } = await rulekeep([command, '--help']);
+    expect([command, code, /^Examples?:\n.*rulekeep /m.test(stdout)]).toEqual([command, 0, true]);
+    for (const [, flag] of stdout.matchAll(/^ {2}--([a-z-]+)/gm)) {
+      expect(stdout).toContain(`RULEKEEP_${flag.toUpperCase().replaceAll('-', '_')}`);
+    }
+  }
+});

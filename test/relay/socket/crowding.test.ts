@@ -1,0 +1,91 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { expect, it } from 'vitest';
+import { MAX_UNFINISHED_BYTES } from '../../../relay/socket/input.js';
+import { InputTurns } from '../../../relay/socket/input-turns.js';
+import { MAX_TOTAL_BACKLOG_BYTES } from '../../../relay/socket/output.js';
+import { account, sign } from '../../support/events.js';
+import { testServer } from '../../support/server.js';
+
+const MIB = 1024 * 1024;
+const PATIENT = { timeout: 40_000, interval: 20 };
+const times = <T>(length: number, make: (n: number) => T) => Array.from({ length }, (_, n) => make(n));
+
+it('serves another address after one step of a flood, however many sockets that has', async () => {
+  const turns = new InputTurns();
+  const served: string[] = [];
+  const sender = (address: string) => ({
+    address,
+    step() {
+      served.push(address);
+      for (const end = performance.now() + 6; performance.now() < end; );
+      return address === 'flood' && !served.includes('player');
+    },
+  });
+  for (let socket = 0; socket < 50; socket++) turns.serve(sender('flood'));
+  turns.serve(sender('player'));
+  while (!served.includes('player')) await nextTurn();
+  expect(served).toEqual(['flood', 'flood', 'player']);
+});
+
+it('drops the oldest unfinished message when all together are too large, and spares idle clients', async () => {
+  const server = await testServer();
+  const idle = await server.connect();
+  const start = async () => {
+    const client = await server.connect();
+    client.socket.send(' '.repeat(MIB), { fin: false });
+    client.socket.ping();
+    await new Promise((resolve) => client.socket.once('pong', resolve));
+    return client;
+  };
+  idle.socket.ping('a ping is no unfinished message');
+  const clients = [];
+  while (clients.length < MAX_UNFINISHED_BYTES / MIB) clients.push(await start());
+  expect(await clients[0].closed).toBe(1006);
+  clients.at(-1).socket.send('', { fin: true });
+  await clients.at(-1).take((frame) => frame[0] === 'NOTICE');
+  expect(await idle.query({})).toEqual([]);
+});
+
+it('drops a reader in the middle of one event that goes to all of its subscriptions', async () => {
+  const server = await testServer();
+  const reader = await server.connect();
+  await Promise.all(times(200, (n) => reader.subscribe(`${n}`, {})));
+  reader.socket.pause();
+  const { stats } = server.backend.relay;
+  await (await server.connect()).publish(sign(account(), { content: 'x'.repeat(500_000) }));
+  await expect.poll(() => stats.slowReadersDropped, PATIENT).toBe(1);
+  expect(stats.eventsSent).toBeLessThan(100);
+});
+
+it('drops those who have been behind for longest, so that a reader who reads gets a large answer', async () => {
+  const server = await testServer({ limits: { maxBacklogBytes: 100 * MIB } });
+  const { stats } = server.backend.relay;
+  const reader = await server.connect();
+  for (let stalled = 0; stalled < 3; stalled++) {
+    const client = await server.connect();
+    await Promise.all(times(150, (n) => client.subscribe(`${n}`, {})));
+    client.socket.pause();
+  }
+  const event = sign(account(), { content: 'x'.repeat(500_000) });
+  await reader.publish(event);
+  expect(await reader.query({})).toEqual([event]);
+  await expect.poll(() => stats.slowReadersDropped, PATIENT).toBeGreaterThan(0);
+  expect(stats.slowReadersDropped).toBeLessThan(3);
+  expect(stats.backlogBytes).toBeLessThanOrEqual(MAX_TOTAL_BACKLOG_BYTES);
+});
+
+it('bounds open filters by their values, and keeps room for a player', async () => {
+  const server = await testServer();
+  const filter = { kinds: times(40_000, () => 1), limit: 0 };
+  const answers: string[] = [];
+  for (let hoarders = 0; hoarders < 8; hoarders++) {
+    const hoarder = await server.connect();
+    for (const id of 'abc') answers.push(String((await hoarder.subscribe(id, filter)).end[2]));
+  }
+  expect(answers[2]).toMatch(/^rate-limited: .* too many values/);
+  expect(answers.at(-1)).toMatch(/^rate-limited: the relay has no room/);
+  const small = await server.connect();
+  const ends = await Promise.all(times(250, (n) => small.subscribe(`${n}`, ...times(32, () => ({})))));
+  expect(ends.at(-1)?.end[0]).toBe('CLOSED');
+  expect(await (await server.connect()).query({ kinds: [3423], '#e': ['a'.repeat(64)] })).toEqual([]);
+});

@@ -1,0 +1,143 @@
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { NO_QUOTA } from '../../../../relay/store/event-log.js';
+import { lmdbAudit } from '../../../../relay/store/lmdb/audit.js';
+import { LmdbLog } from '../../../../relay/store/lmdb/log.js';
+import { readCounters } from '../../../../relay/store/lmdb/tables.js';
+import { storedEvents } from '../../../../relay/store/queries.js';
+import { eventId } from '../../../../shared/nostr/event.js';
+import { collect } from '../../../blossom/support.js';
+import { sha256 } from '../../../support/events.js';
+import { scratchDirectory } from '../../../support/scratch.js';
+
+// The audit checks no signature, so these events carry none.
+function entry(created_at: number, kind = 1, tags: string[][] = []) {
+  const unsigned = { pubkey: sha256('author'), created_at, kind, tags, content: 'é' };
+  const event = { id: eventId(unsigned), ...unsigned, sig: '0'.repeat(128) };
+  return { event, json: JSON.stringify(event) };
+}
+
+const tagsOf = (n: number) => [
+  ['d', `post ${n}`],
+  ['t', 'x'.repeat(n % 40)],
+  ['e', sha256(String(n))],
+  ['e', sha256(String(n))],
+  ...(n % 5 ? [] : [['expiration', '9999999999']]),
+];
+
+async function filledLog(directory = scratchDirectory()) {
+  const log = await LmdbLog.open(directory);
+  onTestFinished(() => log.close());
+  const entries = Array.from({ length: 600 }, (_, n) => entry(n + 1, [1, 30_023, 4100][n % 3], tagsOf(n)));
+  await log.append(entries, NO_QUOTA);
+  return { log, entries, tables: log.tables, audit: lmdbAudit(log) };
+}
+
+const ALL = { start: '00' };
+const dump = ({ tables }: LmdbLog) => ({
+  ids: [...tables.ids.getRange({ ...ALL }).map(({ key, value }) => key + value.toString('hex'))],
+  addresses: [...tables.addresses.getRange({ ...ALL })],
+  index: [...tables.index.getKeys({ ...ALL })],
+  counters: readCounters(tables),
+});
+
+type Tables = LmdbLog['tables'];
+const someKey = (tables: Tables, offset = 2500) => [...tables.index.getKeys({ ...ALL, offset, limit: 1 })][0];
+const firstOf = (table: Tables['ids'] | Tables['addresses']) => [...table.getKeys({ ...ALL, limit: 1 })][0];
+const setCounters = (tables: Tables, change: object) =>
+  tables.meta.putSync('counters', JSON.stringify({ ...readCounters(tables), ...change }));
+const NOTHING = Buffer.alloc(0);
+
+describe('the audit of the embedded store', () => {
+  it.each<[string, string, (tables: Tables) => unknown]>([
+    ['a lost index entry', 'missing', (tables) => tables.index.removeSync(someKey(tables))],
+    ['a lost id', 'missing', ({ ids }) => ids.removeSync(firstOf(ids))],
+    ['a lost address', 'missing', ({ addresses }) => addresses.removeSync(firstOf(addresses))],
+    ['lost tables', 'missing', (t) => [t.ids, t.index, t.addresses].map((table) => table.clearSync())],
+    [
+      'an entry under another kind',
+      'stray',
+      (t) => t.index.putSync(`020007${someKey(t, 9).slice(2)}`, NOTHING),
+    ],
+    ['an entry of no form', 'stray', ({ index }) => index.putSync('ffff', NOTHING)],
+    ['an id with no event', 'stray', ({ ids }) => ids.putSync(sha256('x'), ids.get(firstOf(ids)) as Buffer)],
+    ['an address with no event', 'stray', ({ addresses }) => addresses.putSync(sha256('x'), sha256('y'))],
+    ['a wrong count', 'counter', (tables) => setCounters(tables, { events: 7 })],
+    ['a wrong size', 'counter', (tables) => setCounters(tables, { bytes: 7 })],
+    ['a low head', 'counter', (tables) => setCounters(tables, { head: 7 })],
+    ['unreadable counters', 'counter', ({ meta }) => meta.putSync('counters', '{')],
+  ])('finds %s, and puts back exactly what was there', async (_, problem, damage) => {
+    const { log, tables, audit } = await filledLog();
+    const before = dump(log);
+    damage(tables);
+    const found = await collect(audit.compare());
+    expect(new Set(found.map((fault) => fault.problem))).toEqual(new Set([problem]));
+    expect(await collect(audit.compare())).toEqual(found);
+    expect(await collect(audit.rebuild())).toHaveLength(found.length);
+    expect(dump(log)).toEqual(before);
+    expect(await collect(audit.compare())).toEqual([]);
+  });
+
+  it('puts back an id entry that was overwritten', async () => {
+    const { log, tables, audit } = await filledLog();
+    const before = dump(log);
+    tables.ids.putSync(firstOf(tables.ids), Buffer.from('junk'));
+    expect(await collect(audit.rebuild())).toMatchObject([{ problem: 'missing' }]);
+    expect(dump(log)).toEqual(before);
+  });
+
+  it('clears what points at a lost event, so that it can be stored again', async () => {
+    const { log, tables, audit, entries } = await filledLog();
+    tables.events.removeSync(2);
+    await collect(audit.rebuild());
+    expect(await log.append([entries[1]], NO_QUOTA)).toEqual(['stored']);
+    expect(await collect(audit.compare())).toEqual([]);
+  });
+
+  it('drops the second copy and the old version that lost entries let in', async () => {
+    const { log, tables, audit, entries } = await filledLog();
+    tables.ids.removeSync(entries[0].event.id);
+    tables.addresses.clearSync();
+    const [newer, older] = [entry(900, 30_023, tagsOf(1)), entry(1, 30_023, tagsOf(4))];
+    await log.append([entries[0], newer, older], NO_QUOTA);
+    await collect(audit.rebuild());
+    expect(await collect(audit.compare())).toEqual([]);
+    const held = await collect(storedEvents(log, { '#d': ['post 0', 'post 1', 'post 4'] }));
+    expect(held).toEqual([newer.event, entries[4].event, entries[0].event]);
+    expect((await log.usage()).events).toBe(600);
+  });
+
+  it('leaves the entries of a damaged record alone', async () => {
+    const { log, tables, audit, entries } = await filledLog();
+    const before = dump(log);
+    tables.events.putSync(1, '{"id":');
+    tables.events.putSync(2, entries[1].json.replace('post 1', 'lost 1'));
+    expect(await collect(audit.rebuild())).toEqual([]);
+    expect(dump(log)).toEqual(before);
+  });
+
+  it('sees no fault in events whose kind was declared a session kind later', async () => {
+    const directory = scratchDirectory();
+    await (await filledLog(directory)).log.close();
+    const log = await LmdbLog.open(directory, { sessionKinds: [4100] });
+    onTestFinished(() => log.close());
+    await log.append([entry(900, 4100, tagsOf(5))], NO_QUOTA);
+    expect(await collect(lmdbAudit(log).compare())).toEqual([]);
+  });
+
+  it('takes no write for a fault, and mends a counter exactly, beside a writer', async () => {
+    const { log, tables, audit } = await filledLog();
+    let rounds = 0;
+    let isWriting = true;
+    const writer = (async () => {
+      for (; isWriting; rounds++) {
+        await log.append([entry(1000 + rounds, 30_023, tagsOf((rounds * 93 + 1) % 600))], NO_QUOTA);
+      }
+    })();
+    while (rounds < 30) expect(await collect(audit.compare())).toEqual([]);
+    await tables.root.childTransaction(() => setCounters(tables, { bytes: 7 }));
+    expect(await collect(audit.rebuild())).toMatchObject([{ problem: 'counter' }]);
+    isWriting = false;
+    await writer;
+    expect(await collect(audit.compare())).toEqual([]);
+  });
+});

@@ -1,0 +1,168 @@
+import { describe, expect, it } from 'vitest';
+import type { BackendOptions } from '../../../server/parts.js';
+import { account, mine, sha256, sign } from '../../support/events.js';
+import { testClock, testServer } from '../../support/server.js';
+import { idsOf } from '../../support/socket.js';
+
+const player = account('player');
+const session = sha256('a session');
+const inSession = [['e', session, '', 'game_session']];
+
+async function timingRelay(options: Partial<BackendOptions> = {}) {
+  const time = testClock();
+  const server = await testServer({ clock: () => time.clock() + 999, ...options });
+  const relay = await server.connect();
+  const stamped = (kind: number, offset = 1, content = '') =>
+    mine(player, { kind, content, created_at: time.seconds + offset });
+  return { time, server, relay, stamped };
+}
+
+describe('the time window', () => {
+  it.each([3418, 3419, 3420, 3422, 3423, 3425])(
+    'takes kind %i from a second behind to five ahead',
+    async (kind) => {
+      const { relay, stamped } = await timingRelay();
+      await relay.publishAll([stamped(kind, -1), stamped(kind, 5)]);
+      expect((await relay.publish(stamped(kind, -2))).message).toBe(
+        'invalid: created_at 1799999998 is in the past (relay clock 1800000000, tolerance 1s)',
+      );
+      expect((await relay.publish(stamped(kind, 6))).message).toBe(
+        'invalid: timestamp 1800000006 is too far in the future (relay clock 1800000000, tolerance 5s)',
+      );
+    },
+  );
+
+  it('binds no other kind, and work is asked of the listed kinds alone', async () => {
+    const { relay, stamped, time } = await timingRelay();
+    await relay.publishAll([1, 3426, 30_422].flatMap((kind) => [stamped(kind, -9999), stamped(kind, 9999)]));
+    const unmined = (kind: number) => relay.publish(sign(player, { kind, created_at: time.seconds }));
+    for (const kind of [3419, 3422, 3426]) expect((await unmined(kind)).ok).toBe(true);
+    for (const kind of [3418, 3420, 3423, 3425, 30_422]) {
+      expect((await unmined(kind)).message).toBe(
+        `pow: kind ${kind} requires a NIP-13 nonce tag (minimum difficulty 10)`,
+      );
+    }
+  });
+
+  it('answers a resent event first, however late, even while the first copy is being written', async () => {
+    const { relay, stamped, time, server } = await timingRelay({ limits: { rateLimit: 1 } });
+    const { log } = server.backend.stores;
+    const append = log.append.bind(log);
+    const ply = stamped(3423);
+    log.append = async (...args) => {
+      time.seconds += 3600;
+      relay.send('EVENT', ply);
+      await expect.poll(() => server.backend.relay.stats.framesReceived, { timeout: 20_000 }).toBe(2);
+      return append(...args);
+    };
+    expect(await relay.publish(ply)).toEqual({ ok: true, message: '' });
+    const duplicate = { ok: true, message: 'duplicate: already have this event' };
+    expect([await relay.okFor(ply.id), await relay.publish(ply)]).toEqual([duplicate, duplicate]);
+  });
+
+  it('checks the window, then the rate, then the work', async () => {
+    const { relay, stamped, time } = await timingRelay({ limits: { rateLimit: 1 } });
+    await relay.publishAll([stamped(3423)]);
+    const unmined = (offset: number) =>
+      relay.publish(sign(player, { kind: 3423, created_at: time.seconds + offset }));
+    expect((await unmined(-5)).message).toMatch(/^invalid: created_at/);
+    expect((await unmined(0)).message).toBe('rate-limited: over 1 events per 60s from this signer');
+    time.seconds += 60;
+    expect((await unmined(0)).message).toMatch(/^pow: /);
+  });
+
+  it('is the only refusal with a timing word, whatever the event says', async () => {
+    const { relay, time } = await timingRelay({ kinds: [3417, 3422] });
+    const bait = 'created_at timestamp timestamper';
+    const base = sign(player, { kind: 3422, created_at: time.seconds });
+    const events = [
+      { ...base, created_at: 'now' },
+      { ...base, created_at: -1 },
+      { ...base, created_at: undefined },
+      { ...base, content: bait },
+      sign(player, { content: bait }),
+      mine(player, {
+        kind: 3417,
+        tags: [
+          ['game', bait],
+          ['x', bait],
+          ['abi', bait],
+        ],
+      }),
+      sign(player, { kind: 3417, tags: [['nonce', bait, bait]] }),
+    ];
+    for (const event of events) {
+      const { ok, message } = await relay.publish(event as never);
+      expect([ok, /created_at|timestamp|relay clock/.test(message)]).toEqual([false, false]);
+    }
+  });
+
+  it('extends to the kinds that the operator declares', async () => {
+    const { relay, time } = await timingRelay({ sessionKinds: [4100] });
+    const event = sign(player, { kind: 4100, created_at: time.seconds });
+    await relay.publishAll([event, sign(player, { kind: 5, tags: [['e', event.id]] })]);
+    expect(await relay.query({ kinds: [4100] })).toEqual([event]);
+    expect((await relay.publish(sign(player, { kind: 4100, created_at: 1 }))).message).toMatch(/in the past/);
+  });
+
+  it('does not exist on an archive, which takes no session event from clients', async () => {
+    const { relay, stamped } = await timingRelay({ role: 'archive' });
+    expect((await relay.publish(stamped(3423))).message).toMatch(/^blocked: this relay is an archive/);
+  });
+});
+
+describe('the rate', () => {
+  it('slides over a minute, holds under a burst, and counts only verified, accepted events', async () => {
+    const { relay, time } = await timingRelay({ limits: { rateLimit: 5 } });
+    const note = (n: number) => sign(player, { created_at: n });
+    const profile = (n: number) => sign(player, { kind: 0, created_at: n });
+    await relay.publishAll([profile(99)]);
+    for (let n = 0; n < 10; n++) {
+      expect((await relay.publish({ ...note(n), sig: note(n + 1).sig })).ok).toBe(false);
+      expect((await relay.publish(profile(n))).ok).toBe(false);
+      expect((await relay.publish(profile(99))).ok).toBe(true);
+    }
+    const burst = async (first: number) => {
+      const answers = await Promise.all(Array.from({ length: 20 }, (_, n) => relay.publish(note(first + n))));
+      return answers.filter(({ ok }) => ok).length;
+    };
+    time.seconds += 30;
+    expect(await burst(100)).toBe(4);
+    expect((await relay.publish(sign(account('another')))).ok).toBe(true);
+    time.seconds += 30;
+    expect(await burst(200)).toBe(1);
+  });
+});
+
+describe('a session', () => {
+  it('ignores deletion and expiration', async () => {
+    const { relay, time, server } = await timingRelay();
+    const ply = mine(player, { kind: 3423, created_at: time.seconds, tags: [['expiration', '1']] });
+    await relay.publishAll([ply, sign(player, { kind: 5, tags: [['e', ply.id]] })]);
+    await server.backend.relay.housekeeping.run();
+    expect(await relay.query({ kinds: [3423] })).toEqual([ply]);
+  });
+
+  it('is re-read whole without a limit, and paged whole though hundreds of plies share a second', async () => {
+    const { relay, time } = await timingRelay({ limits: { rateLimit: 0, minPow: 0, maxLimit: 500 } });
+    const offsets = [450, 200, 199, 1, 650, 500].flatMap((plies, second) => new Array(plies).fill(second));
+    const plies = offsets.map((offset, n) =>
+      sign(player, { kind: 3423, created_at: time.seconds + offset, tags: inSession, content: `${n}` }),
+    );
+    await relay.publishAll(plies);
+    const filter = { kinds: [3423, 3425], '#e': [session] };
+    const whole = await relay.subscribe('whole', filter);
+    expect([whole.events.length, whole.end[2]]).toEqual([2000, ['finish']]);
+
+    // As Sashité's client pages: `until` is the oldest time seen, and a short page, or one with nothing new, ends it.
+    const seen = new Set<string>();
+    for (let until: number | undefined, before = -1; seen.size > before; ) {
+      before = seen.size;
+      const page = await relay.query({ ...filter, limit: 200, until });
+      for (const { id } of page) seen.add(id);
+      if (page.length < 200) break;
+      until = page.at(-1)?.created_at;
+    }
+    expect([...seen].sort()).toEqual(idsOf(plies).sort());
+  });
+});
