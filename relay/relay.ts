@@ -1,21 +1,15 @@
 import { type IncomingMessage, STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { WebSocketServer } from 'ws';
+import { Capacity } from '../shared/capacity.js';
 import { Refusal } from '../shared/nostr/refusal.js';
 import type { RelayContext } from './context.js';
-import { LiveFeed } from './read/live-feed.js';
-import { ReconciliationBudget } from './read/reconciliation-budget.js';
-import type { RelayParts } from './services.js';
+import type { ConnectionServices } from './services.js';
+import { connectionServices } from './services.js';
 import { Connection } from './socket/connection.js';
 import type { TapFactory } from './socket/frame-tap.js';
-import { HeldBytes } from './socket/held-bytes.js';
-import { MAX_UNFINISHED_BYTES } from './socket/input.js';
-import { InputTurns } from './socket/input-turns.js';
-import { MAX_TOTAL_BACKLOG_BYTES } from './socket/output.js';
 import { RelayStats } from './stats.js';
-import { StoreFaults } from './store/faults.js';
 import { Housekeeping } from './write/housekeeping.js';
-import { Intake } from './write/pipeline.js';
 
 /** How long a client gets to answer the closing handshake. */
 const CLOSE_GRACE_MS = 1000;
@@ -36,9 +30,9 @@ export function refuseUpgrade(stream: Duplex, status: number, reason: string): v
 export class Relay {
   readonly stats: RelayStats = new RelayStats();
   readonly housekeeping: Housekeeping;
-  private readonly parts: RelayParts;
+  private readonly services: ConnectionServices;
   private readonly handshakes: WebSocketServer;
-  private readonly connections: Map<string, Set<Connection>> = new Map();
+  private readonly connections: Capacity<Connection> = new Capacity({ max: Number.POSITIVE_INFINITY });
   private readonly heartbeat: NodeJS.Timeout;
   private isClosing: boolean = false;
 
@@ -51,25 +45,14 @@ export class Relay {
     head: number,
     private readonly makeTap: TapFactory | undefined,
   ) {
-    const faults = new StoreFaults(context.logger);
     this.housekeeping = new Housekeeping(context);
-    const intake = new Intake(context, faults, this.housekeeping);
+    this.services = connectionServices(context, this.stats, this.housekeeping, head);
     // A frame up to twice the limit is read, so that its refusal can name it. A larger one closes with 1009.
     const maxPayload = 2 * context.limits.maxFrameBytes;
-    this.parts = {
-      context,
-      faults,
-      intake,
-      feed: new LiveFeed(context, faults, head),
-      stats: this.stats,
-      turns: new InputTurns(),
-      unfinished: new HeldBytes(Math.max(MAX_UNFINISHED_BYTES, 2 * maxPayload)),
-      backlog: new HeldBytes(Math.max(MAX_TOTAL_BACKLOG_BYTES, context.limits.maxBacklogBytes)),
-      reconciliationBudget: new ReconciliationBudget(),
-    };
+
     this.handshakes = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload });
     this.heartbeat = setInterval(() => {
-      for (const connection of this.allConnections()) connection.heartbeat();
+      for (const connection of this.connections.holders()) connection.heartbeat();
     }, context.limits.pingSeconds * 1000).unref();
   }
 
@@ -82,39 +65,34 @@ export class Relay {
       return;
     }
     this.handshakes.handleUpgrade(request, stream, head, async (socket) => {
-      const connection = new Connection(this.parts, socket, stream, address, this.makeTap);
-      const neighbours = this.connections.get(address) ?? new Set();
-      this.connections.set(address, neighbours.add(connection));
+      const connection = new Connection(this.services, socket, stream, address, this.makeTap);
+      this.connections.hold(connection, address);
       this.stats.connections++;
       await connection.ended;
       this.stats.connections--;
-      neighbours.delete(connection);
-      if (neighbours.size === 0) this.connections.delete(address);
+      this.connections.release(connection);
     });
   }
 
   dropConnections(isUnwelcome: (address: string) => boolean): void {
-    for (const connection of this.allConnections()) if (isUnwelcome(connection.address)) connection.drop();
+    for (const connection of this.connections.holders())
+      if (isUnwelcome(connection.address)) connection.drop();
   }
 
   /** Answers and delivers every event already taken, then closes the connections. */
   async close(): Promise<void> {
     this.isClosing = true;
     clearInterval(this.heartbeat);
-    const connections = this.allConnections();
+    const connections = [...this.connections.holders()];
     await Promise.all([
       this.housekeeping.stop(),
       ...connections.map((connection) => connection.stopReading()),
     ]);
-    await this.parts.feed.stop();
+    await this.services.feed.stop();
     for (const connection of connections) connection.close('the relay is stopping');
     const impatience = setTimeout(() => this.dropConnections(() => true), CLOSE_GRACE_MS);
     await Promise.all(connections.map(({ ended }) => ended));
     clearTimeout(impatience);
-  }
-
-  private allConnections(): Connection[] {
-    return [...this.connections.values()].flatMap((neighbours) => [...neighbours]);
   }
 
   private checkRoom(address: string): Refusal | undefined {
@@ -124,7 +102,7 @@ export class Relay {
     if (this.stats.connections >= maxConnections) {
       return new Refusal('rate-limited', `the relay is at its limit of ${maxConnections} connections`);
     }
-    if ((this.connections.get(address)?.size ?? 0) >= maxConnectionsPerAddress) {
+    if (this.connections.heldBy(address) >= maxConnectionsPerAddress) {
       return new Refusal('rate-limited', `over ${maxConnectionsPerAddress} connections from this address`);
     }
     return undefined;

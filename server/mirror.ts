@@ -20,14 +20,16 @@ export interface MirrorExtension {
   status(): SourceStatus[];
 }
 
+/** A mirror takes turns as one address among the others, so that a catch-up delays no player's move. */
+const SENDER = { address: 'mirror' };
+
 function settingsFor(parts: BackendParts, plan: MirrorPlan): MirrorSettings {
   const { stores, signatures, limits, clock, moderation } = parts;
   const isUnwelcome = (ruleSystem: NostrEvent): boolean =>
     moderation.lists.get('banned-key').has(ruleSystem.pubkey) ||
     [ruleSystem.id, ...tagValues(ruleSystem, 'x')].some((name) => moderation.isWithheld(name));
   const target = storeTarget(stores, {
-    // As one sender among the others, so that a catch-up delays no player's move.
-    checkSignature: (event) => signatures.check(event, plan),
+    checkSignature: (event) => signatures.check(event, SENDER),
     takesSessionEvents: plan.selection.sessions === true,
     eventQuotaBytes: limits.eventQuotaBytes,
     clock,

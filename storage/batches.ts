@@ -1,43 +1,41 @@
-const MAX_BATCH_ITEMS = 2000;
+import { Batcher } from '../relay/batcher.js';
+
 const MAX_BATCH_BYTES = 4 * 1024 * 1024;
+/** What the smallest item counts as, which keeps a batch to about 2,000 of them. */
+const MIN_ITEM_BYTES = 2048;
 
 /**
- * Hands items to `work` in order, one batch at a time, the next batch being what was read meanwhile.
- * So a fast source gets large batches, a trickle is never kept waiting, and memory stays flat.
+ * Hands items to `work` in order, in batches. It reads at most two batches ahead, so memory stays flat, and a
+ * trickle is never kept waiting. After a failure no more work begins.
  */
 export async function inBatches<T>(
-  items: AsyncIterable<T>,
+  items: AsyncIterable<T> | Iterable<T>,
   sizeOf: (item: T) => number,
   work: (batch: T[]) => Promise<void>,
 ): Promise<void> {
-  let waiting: T[] = [];
-  let bytes = 0;
-  let working: Promise<void> | undefined;
   let fault: { error: unknown } | undefined;
-  const start = (): void => {
-    if (working || fault || waiting.length === 0) return;
-    const batch = waiting;
-    waiting = [];
-    bytes = 0;
-    working = work(batch)
-      .catch((error: unknown) => {
-        fault = { error };
-      })
-      .then(() => {
-        working = undefined;
-        start();
-      });
+  const workUnlessFailed = async (batch: T[]): Promise<void> => {
+    if (fault) return;
+    await work(batch).catch((error: unknown) => {
+      fault = { error };
+    });
   };
+  const weigh = (item: T): number => Math.max(sizeOf(item), MIN_ITEM_BYTES);
+  const batcher = new Batcher<T>(workUnlessFailed, { maxWeight: MAX_BATCH_BYTES, weigh });
+  let [last, earlier] = [Promise.resolve(), Promise.resolve()];
+  let bytes = 0;
   try {
     for await (const item of items) {
-      waiting.push(item);
-      bytes += sizeOf(item);
-      start();
-      if (waiting.length >= MAX_BATCH_ITEMS || bytes >= MAX_BATCH_BYTES) await working;
+      last = batcher.add(item);
+      bytes += weigh(item);
+      if (bytes >= MAX_BATCH_BYTES) {
+        await earlier;
+        [earlier, bytes] = [last, 0];
+      }
       if (fault) break;
     }
   } finally {
-    while (working) await working;
+    await last;
   }
   if (fault) throw fault.error;
 }

@@ -1,12 +1,25 @@
 import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
-import { FairPlaces } from '../../shared/fair-places.js';
+import { Capacity } from '../../shared/capacity.js';
 import type { HttpRefusal } from './refusal.js';
 import type { BlossomSettings } from './settings.js';
 
-/** Bounds the uploads or the downloads in progress, so that no client can keep the others out. */
+interface Transfer {
+  socket: Socket;
+}
+
+/** A client with at least two places more than the newcomer's loses its newest. */
+function newestOfGreediest(places: Capacity<Transfer>, address: string): Transfer | undefined {
+  const { amount, holders } = places.largestShare();
+  return amount >= places.heldBy(address) + 2 ? [...holders].at(-1) : undefined;
+}
+
+/**
+ * Bounds the uploads or the downloads in progress, so that no client can keep the others out. One client may
+ * have every place while nobody else asks, which suits a server whose clients all come through one proxy.
+ */
 export class Transfers {
-  private readonly places: FairPlaces<{ socket: Socket }>;
+  private readonly places: Capacity<Transfer>;
   private readonly clientOf: (request: IncomingMessage) => string;
 
   constructor(
@@ -14,18 +27,21 @@ export class Transfers {
     capacity: number,
     private readonly refusal: () => HttpRefusal,
   ) {
-    this.places = new FairPlaces(capacity, ({ socket }) => socket.destroy());
+    this.places = new Capacity({
+      max: capacity,
+      victim: newestOfGreediest,
+      evict: ({ socket }) => socket.destroy(),
+    });
     this.clientOf = clientOf ?? (({ socket }) => socket.remoteAddress ?? '');
   }
 
   async run<T>(request: IncomingMessage, work: () => Promise<T>): Promise<T> {
-    const client = this.clientOf(request);
     const holder = { socket: request.socket };
-    if (!this.places.take(client, holder)) throw this.refusal();
+    if (!this.places.hold(holder, this.clientOf(request))) throw this.refusal();
     try {
       return await work();
     } finally {
-      this.places.release(client, holder);
+      this.places.release(holder);
     }
   }
 }

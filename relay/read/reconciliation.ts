@@ -5,13 +5,15 @@ import { MalformedMessage } from '../../shared/negentropy/wire.js';
 import { type Filter, parseFilter } from '../../shared/nostr/filter.js';
 import { invalid, Refusal } from '../../shared/nostr/refusal.js';
 import type { Peer } from '../context.js';
-import type { RelayParts } from '../services.js';
-import type { Outbox } from '../socket/output.js';
-import { type Claim, MAX_SET_EVENTS } from './reconciliation-budget.js';
+import type { ConnectionServices } from '../services.js';
+import type { SocketOutput } from '../socket/output.js';
 import { checkSubscriptionId } from './requests.js';
 import { refuseFilter, scanVisible } from './visibility.js';
 
+export const MAX_SET_EVENTS = 1_000_000;
 const MAX_SESSIONS_PER_CONNECTION = 8;
+/** What any session counts as against the relay's memory for them, which bounds their number too. */
+const SESSION_BYTES = 256 * 1024;
 /** Twice this in hex, which stays below the backlog at which an answer waits for its reader. */
 const MAX_ANSWER_BYTES = 120_000;
 const IDLE_MS = 60_000;
@@ -39,7 +41,7 @@ export interface ReconciliationRequest {
 
 interface Session {
   id: string;
-  claim: Claim;
+
   endsAtMs: number;
   idle: NodeJS.Timeout;
   set?: NegentropySet;
@@ -59,9 +61,9 @@ export class Reconciliations {
   private readonly alive: Set<Session> = new Set();
 
   constructor(
-    private readonly parts: RelayParts,
+    private readonly services: ConnectionServices,
     private readonly peer: Peer,
-    private readonly outbox: Outbox,
+    private readonly output: SocketOutput,
   ) {}
 
   receive(request: ReconciliationRequest): void {
@@ -75,8 +77,8 @@ export class Reconciliations {
   /** NEG-ERR also ends whatever was open under that id. */
   refuse(id: string, reason: Refusal | `closed: ${string}`): void {
     this.end(id);
-    if (reason instanceof Refusal) this.parts.stats.countRefusal(reason);
-    this.outbox.send(['NEG-ERR', id, String(reason), ...(reason === TOO_MANY ? [MAX_SET_EVENTS] : [])]);
+    if (reason instanceof Refusal) this.services.stats.countRefusal(reason);
+    this.output.send(['NEG-ERR', id, String(reason), ...(reason === TOO_MANY ? [MAX_SET_EVENTS] : [])]);
   }
 
   /** Resolves when no scan touches the store any more. */
@@ -88,7 +90,7 @@ export class Reconciliations {
   private begin({ id, rest, frameBytes, earlierWrites }: ReconciliationRequest): Refusal | undefined {
     const filter = checkSubscriptionId(id) ?? parseFilter(rest[0]);
     if (filter instanceof Refusal) return filter;
-    const message = refuseFilter(filter, this.peer.keys, this.parts.context) ?? parseHex(rest[1]);
+    const message = refuseFilter(filter, this.peer.keys, this.services) ?? parseHex(rest[1]);
     if (message instanceof Refusal) return message;
     if (this.open.size >= MAX_SESSIONS_PER_CONNECTION || this.alive.size >= 2 * MAX_SESSIONS_PER_CONNECTION) {
       return new Refusal(
@@ -96,14 +98,16 @@ export class Reconciliations {
         `over ${MAX_SESSIONS_PER_CONNECTION} reconciliations; close one first`,
       );
     }
-    const claim = this.parts.reconciliationBudget.claim(this.peer.address, frameBytes);
-    if (!claim) return NO_ROOM;
 
     const idle = setTimeout(() => this.refuse(id, `closed: idle for ${IDLE_MS / 1000} s`), IDLE_MS).unref();
-    const session: Session = { id, claim, idle, endsAtMs: this.parts.context.clock() + LIFETIME_MS };
+    const session: Session = { id, idle, endsAtMs: this.services.clock() + LIFETIME_MS };
+    if (!this.grow(session, Math.max(SESSION_BYTES, frameBytes))) {
+      clearTimeout(idle);
+      return NO_ROOM;
+    }
     this.open.set(id, session);
     this.alive.add(session);
-    this.parts.stats.queries++;
+    this.services.stats.queries++;
     this.run(session, async () => {
       await earlierWrites;
       return (await this.gather(session, filter)) ?? this.answer(session, message);
@@ -115,8 +119,7 @@ export class Reconciliations {
     const session = this.open.get(id);
     if (!session) return 'closed: no reconciliation is open under this id';
     if (session.work) return invalid('wait for the answer before sending the next message');
-    if (this.parts.context.clock() > session.endsAtMs)
-      return `closed: open for ${LIFETIME_MS / 60_000} minutes`;
+    if (this.services.clock() > session.endsAtMs) return `closed: open for ${LIFETIME_MS / 60_000} minutes`;
     const message = parseHex(rest[0]);
     if (message instanceof Refusal) return message;
     session.idle.refresh();
@@ -132,8 +135,13 @@ export class Reconciliations {
     if (!session.work) this.release(session);
   }
 
+  private grow(session: Session, bytes: number): boolean {
+    const memory = this.services.reconciliationMemory;
+    return memory.hold(session, this.peer.address, memory.amountOf(session) + bytes);
+  }
+
   private release(session: Session): void {
-    session.claim.release();
+    this.services.reconciliationMemory.release(session);
     this.alive.delete(session);
   }
 
@@ -143,28 +151,28 @@ export class Reconciliations {
 
   private run(session: Session, work: () => Promise<Uint8Array | Refusal | undefined>): void {
     const refusalFor = (error: unknown): Refusal =>
-      error instanceof MalformedMessage ? invalid(error.message) : this.parts.faults.refusalFor(error);
+      error instanceof MalformedMessage ? invalid(error.message) : this.services.faults.refusalFor(error);
     session.work = work()
       .catch(refusalFor)
       .then((answer) => {
         session.work = undefined;
         if (!answer || !this.isOpen(session)) this.release(session);
         else if (answer instanceof Refusal) this.refuse(session.id, answer);
-        else this.outbox.send(['NEG-MSG', session.id, Buffer.from(answer).toString('hex')]);
+        else this.output.send(['NEG-MSG', session.id, Buffer.from(answer).toString('hex')]);
       });
   }
 
   /** Gives the session its set, unless it ends meanwhile. The cap on a REQ's answer plays no part. */
   private async gather(session: Session, filter: Filter): Promise<Refusal | undefined> {
-    const { context } = this.parts;
+    const { services } = this;
     const { limit = Number.POSITIVE_INFINITY } = filter;
     const builder = new NegentropySetBuilder();
-    for await (const page of scanVisible(context, filter, await context.log.head(), this.peer)) {
+    for await (const page of scanVisible(services, filter, await services.log.head(), this.peer)) {
       if (!this.isOpen(session)) return undefined;
       session.idle.refresh();
       const heads = page.slice(0, limit - builder.size);
       if (builder.size + heads.length > MAX_SET_EVENTS) return TOO_MANY;
-      if (!session.claim.grow(heads.length * RECORD_BYTES)) return NO_ROOM;
+      if (!this.grow(session, heads.length * RECORD_BYTES)) return NO_ROOM;
       for (const head of heads) builder.add(head);
       if (builder.size === limit) break;
     }
@@ -173,7 +181,7 @@ export class Reconciliations {
   }
 
   private async answer(session: Session, message: Uint8Array): Promise<Uint8Array | undefined> {
-    await this.outbox.drained();
+    await this.output.drained();
     if (!session.set || !this.isOpen(session)) return undefined;
     return answerAsServer(session.set, message, { maxBytes: MAX_ANSWER_BYTES, pause: nextTurn });
   }

@@ -2,8 +2,8 @@ import { isRecord } from '../../shared/nostr/event.js';
 import { type Filter, parseFilter } from '../../shared/nostr/filter.js';
 import { invalid, Refusal } from '../../shared/nostr/refusal.js';
 import type { Peer } from '../context.js';
-import type { RelayParts } from '../services.js';
-import type { Outbox } from '../socket/output.js';
+import type { ConnectionServices } from '../services.js';
+import type { SocketOutput } from '../socket/output.js';
 import { countStored, MAX_UNION_COUNT } from './stored-answer.js';
 import { Subscription } from './subscription.js';
 import { refuseFilter } from './visibility.js';
@@ -55,9 +55,9 @@ export class ReadRequests {
   private filterBytes: number = 0;
 
   constructor(
-    private readonly parts: RelayParts,
+    private readonly services: ConnectionServices,
     private readonly peer: Peer,
-    private readonly outbox: Outbox,
+    private readonly output: SocketOutput,
   ) {}
 
   begin(request: ReadRequest): void {
@@ -70,12 +70,12 @@ export class ReadRequests {
       this.refuse(verb, id, filters);
       return;
     }
-    const subscription = new Subscription(id, filters, this.peer, this.outbox);
+    const subscription = new Subscription(id, filters, this.peer, this.output);
     const opened = { verb, id, earlierWrites, bytes, subscription };
     this.open.set(verb + id, opened);
     this.waiting.add(opened);
     this.account(1, bytes);
-    this.parts.stats.queries++;
+    this.services.stats.queries++;
     this.runWaiting();
   }
 
@@ -83,7 +83,7 @@ export class ReadRequests {
     const request = this.open.get(verb + id);
     if (!request) return;
     request.subscription.isCancelled = true;
-    this.parts.feed.listeners.delete(request.subscription);
+    this.services.feed.listeners.delete(request.subscription);
     this.open.delete(verb + id);
     this.waiting.delete(request);
     this.account(-1, request.bytes);
@@ -98,25 +98,25 @@ export class ReadRequests {
   /** CLOSED also ends whatever was open under that id. */
   refuse(verb: ReadRequest['verb'], id: string, refusal: Refusal): void {
     this.end(verb, id);
-    this.parts.stats.countRefusal(refusal);
-    this.outbox.sendRefusal(['CLOSED', id], refusal);
+    this.services.stats.countRefusal(refusal);
+    this.output.sendRefusal(['CLOSED', id], refusal);
   }
 
   private account(sign: 1 | -1, bytes: number): void {
     this.filterBytes += sign * bytes;
-    this.parts.stats.filterBytes += sign * bytes;
-    this.parts.stats.subscriptions += sign;
+    this.services.stats.filterBytes += sign * bytes;
+    this.services.stats.subscriptions += sign;
   }
 
   private checkCount({ length }: readonly unknown[]): Refusal | undefined {
-    const { maxFilters } = this.parts.context.limits;
+    const { maxFilters } = this.services.limits;
     return length > 0 && length <= maxFilters
       ? undefined
       : invalid(`a request takes 1 to ${maxFilters} filters, not ${length}`);
   }
 
   private checkRoom(id: string, bytes: number): Refusal | undefined {
-    const { maxSubscriptions } = this.parts.context.limits;
+    const { maxSubscriptions } = this.services.limits;
     if (this.open.size >= maxSubscriptions) {
       return new Refusal('rate-limited', `over ${maxSubscriptions} open subscriptions; close one first`);
     }
@@ -125,7 +125,7 @@ export class ReadRequests {
     }
     if (
       this.filterBytes + bytes > ASSURED_FILTER_BYTES &&
-      this.parts.stats.filterBytes + bytes > MAX_FILTER_BYTES
+      this.services.stats.filterBytes + bytes > MAX_FILTER_BYTES
     ) {
       return new Refusal(
         'rate-limited',
@@ -136,12 +136,11 @@ export class ReadRequests {
   }
 
   private parseFilters(given: readonly unknown[]): Filter[] | Refusal {
-    const { context } = this.parts;
     const filters: Filter[] = [];
     for (const value of given) {
       const filter = parseFilter(value);
       if (filter instanceof Refusal) return filter;
-      const refusal = refuseFilter(filter, this.peer.keys, context);
+      const refusal = refuseFilter(filter, this.peer.keys, this.services);
       if (refusal) return refusal;
       filters.push(filter);
     }
@@ -161,19 +160,24 @@ export class ReadRequests {
   }
 
   private async run({ verb, id, subscription, earlierWrites }: OpenRequest): Promise<void> {
-    const { context, feed, faults } = this.parts;
+    const { services } = this;
     let refusal: Refusal | undefined;
     try {
       if (earlierWrites) await earlierWrites;
       if (subscription.isCancelled) return;
-      if (verb === 'REQ') return await subscription.start(context, feed);
-      const count = await countStored(context, subscription.filters, await context.log.head(), subscription);
+      if (verb === 'REQ') return await subscription.start(services, services.feed);
+      const count = await countStored(
+        services,
+        subscription.filters,
+        await services.log.head(),
+        subscription,
+      );
       if (subscription.isCancelled) return;
-      if (count !== undefined) this.outbox.send(['COUNT', id, { count }]);
+      if (count !== undefined) this.output.send(['COUNT', id, { count }]);
       else
         refusal = new Refusal('blocked', `over ${MAX_UNION_COUNT} events match; count one filter at a time`);
     } catch (error) {
-      refusal = faults.refusalFor(error);
+      refusal = services.faults.refusalFor(error);
     }
     if (subscription.isCancelled) return;
     if (refusal) this.refuse(verb, id, refusal);

@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { type Filter, matchesFilter } from '../../shared/nostr/filter.js';
 import type { Peer, RelayContext } from '../context.js';
-import type { Outbox } from '../socket/output.js';
+import type { SocketOutput } from '../socket/output.js';
 import { toWire, type WireText } from '../socket/text-frames.js';
 import { EVENTS_PER_READ, type Listener, type LiveEvent, type LiveFeed } from './live-feed.js';
 import { type Reader, sendStored } from './stored-answer.js';
@@ -21,7 +21,7 @@ export class Subscription implements Listener, Reader {
     readonly id: string,
     readonly filters: readonly Filter[],
     readonly peer: Peer,
-    private readonly outbox: Outbox,
+    private readonly output: SocketOutput,
   ) {
     this.framePrefix = toWire(`["EVENT",${JSON.stringify(id)},`);
   }
@@ -31,7 +31,7 @@ export class Subscription implements Listener, Reader {
   }
 
   drained(): Promise<void> | undefined {
-    return this.outbox.drained();
+    return this.output.drained();
   }
 
   offer({ seq, event, text }: LiveEvent): void {
@@ -48,7 +48,7 @@ export class Subscription implements Listener, Reader {
     let position = await context.log.head();
     const hint = await sendStored(context, this.filters, position, this);
     if (this.isCancelled) return;
-    this.outbox.send(hint ? ['EOSE', this.id, [hint]] : ['EOSE', this.id]);
+    this.output.send(hint ? ['EOSE', this.id, [hint]] : ['EOSE', this.id]);
 
     while (position < this.lastMissed && !this.isCancelled) {
       const target = this.lastMissed;
@@ -64,7 +64,7 @@ export class Subscription implements Listener, Reader {
   }
 
   private deliver(text: WireText): void {
-    if (!this.isCancelled) this.outbox.sendEvent(this.framePrefix, text);
+    if (!this.isCancelled) this.output.sendEvent(this.framePrefix, text);
   }
 
   private wants(event: NostrEvent): boolean {

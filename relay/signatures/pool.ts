@@ -2,6 +2,7 @@ import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import type { NostrEvent } from '../../shared/nostr/event.js';
+import { FairQueue } from '../fair-queue.js';
 import { CLAIM_BYTES, loadVerifier, type SignatureEngine, type Verifier, verifyClaims } from './verifier.js';
 
 interface Job {
@@ -42,9 +43,7 @@ function settle(jobs: readonly Job[], verdicts: Uint8Array): void {
 export class SignaturePool {
   private loaded: Verifier | undefined;
   private readonly threads: Set<Thread> = new Set();
-  /** Waiting jobs by sender. Senders take turns, so that a flood from one delays the others little. */
-  private readonly queues: Map<unknown, Job[]> = new Map();
-  private waiting: number = 0;
+  private readonly waiting: FairQueue<Job> = new FairQueue();
   private isScheduled: boolean = false;
 
   constructor(private readonly allowNative: boolean = true) {}
@@ -53,13 +52,10 @@ export class SignaturePool {
     return this.verifier.engine;
   }
 
-  /** Callers bound how many checks they leave waiting. */
-  readonly check = (event: NostrEvent, sender?: unknown): Promise<boolean> =>
+  /** Addresses take turns, and so do the senders of each. Callers bound how many checks they leave waiting. */
+  readonly check = (event: NostrEvent, sender?: { address: string }): Promise<boolean> =>
     new Promise((resolve, reject) => {
-      const queue = this.queues.get(sender) ?? [];
-      queue.push({ event, resolve, reject });
-      this.queues.set(sender, queue);
-      this.waiting++;
+      this.waiting.push({ event, resolve, reject }, sender?.address ?? '', sender);
       if (this.isScheduled) return;
       this.isScheduled = true;
       setImmediate(() => {
@@ -83,30 +79,17 @@ export class SignaturePool {
 
   private dispatch(): void {
     const isQuiet = [...this.threads].every(({ batches }) => batches.length === 0);
-    if (isQuiet && this.waiting > 0 && this.waiting <= MAX_INLINE_JOBS) {
-      const jobs = this.takeBatch();
+    if (isQuiet && this.waiting.size > 0 && this.waiting.size <= MAX_INLINE_JOBS) {
+      const jobs = this.waiting.take(MAX_BATCH_JOBS);
       settle(jobs, verifyClaims(this.verifier, claimsOf(jobs)));
     }
-    while (this.waiting > 0) {
+    while (this.waiting.size > 0) {
       const thread = this.freestThread();
       if (thread.batches.length >= MAX_BATCHES_PER_THREAD) return;
-      const jobs = this.takeBatch();
+      const jobs = this.waiting.take(MAX_BATCH_JOBS);
       thread.batches.push(jobs);
       thread.worker.postMessage(claimsOf(jobs));
     }
-  }
-
-  private takeBatch(): Job[] {
-    const jobs: Job[] = [];
-    // A sender that is put back comes round again in this same loop.
-    for (const [sender, queue] of this.queues) {
-      jobs.push(queue.shift() as Job);
-      this.queues.delete(sender);
-      if (queue.length > 0) this.queues.set(sender, queue);
-      if (jobs.length === MAX_BATCH_JOBS) break;
-    }
-    this.waiting -= jobs.length;
-    return jobs;
   }
 
   private freestThread(): Thread {
@@ -129,10 +112,8 @@ export class SignaturePool {
     });
     worker.on('exit', () => {
       this.threads.delete(thread);
-      const unanswered = [...thread.batches, ...this.queues.values()].flat();
-      this.queues.clear();
-      this.waiting = 0;
-      for (const job of unanswered) job.reject(cause);
+      for (const job of [...thread.batches.flat(), ...this.waiting.take(this.waiting.size)])
+        job.reject(cause);
     });
     this.threads.add(thread);
     return thread;

@@ -6,12 +6,12 @@ import { invalid, Refusal } from '../../shared/nostr/refusal.js';
 import type { Peer } from '../context.js';
 import { isReconciliationVerb, Reconciliations } from '../read/reconciliation.js';
 import { ReadRequests } from '../read/requests.js';
-import type { RelayParts } from '../services.js';
+import type { ConnectionServices } from '../services.js';
 import { WriteRequests } from '../write/requests.js';
 import type { TapFactory } from './frame-tap.js';
-import { Inflow } from './input.js';
+import { SocketInput } from './input.js';
 import { checkLogin } from './login.js';
-import { Outbox } from './output.js';
+import { SocketOutput } from './output.js';
 
 /** Each attempt may cost a signature check on the main thread. */
 const MAX_LOGINS = 64;
@@ -38,7 +38,7 @@ export class Connection implements Peer {
   /** Resolves when the socket has closed and nothing of it touches the store any more. */
   readonly ended: Promise<void>;
   private readonly challenge: string = randomUUID();
-  private readonly outbox: Outbox;
+  private readonly output: SocketOutput;
   private readonly writes: WriteRequests;
   private readonly reads: ReadRequests;
   private readonly reconciliations: Reconciliations;
@@ -47,30 +47,30 @@ export class Connection implements Peer {
   private isEnding: boolean = false;
 
   constructor(
-    private readonly parts: RelayParts,
+    private readonly services: ConnectionServices,
     private readonly socket: WebSocket,
     stream: Duplex,
     readonly address: string,
     makeTap: TapFactory | undefined,
   ) {
-    const inflow = new Inflow(parts, socket, stream, address, (data) => {
+    const input = new SocketInput(services, socket, stream, address, (data) => {
       const frame = data.toString();
       if (tap) tap.inbound(frame, () => this.receive(frame, data.length));
       else this.receive(frame, data.length);
     });
-    this.outbox = new Outbox(parts, socket, stream, this.challenge);
-    this.writes = new WriteRequests(parts, inflow, this.outbox);
-    this.reads = new ReadRequests(parts, this, this.outbox);
-    this.reconciliations = new Reconciliations(parts, this, this.outbox);
+    this.output = new SocketOutput(services, socket, stream, address, this.challenge);
+    this.writes = new WriteRequests(services, input, this.output);
+    this.reads = new ReadRequests(services, this, this.output);
+    this.reconciliations = new Reconciliations(services, this, this.output);
     const tap = makeTap?.({
       address,
-      send: (frame) => this.outbox.sendPastTap(frame),
+      send: (frame) => this.output.sendPastTap(frame),
       drop: () => this.drop(),
     });
-    this.outbox.tap = tap;
+    this.output.tap = tap;
 
     // Pongs are output too, and a client could ask for them without reading.
-    socket.on('ping', () => this.outbox.checkBacklog());
+    socket.on('ping', () => this.output.checkBacklog());
     socket.on('pong', () => {
       this.owesPong = false;
     });
@@ -79,10 +79,10 @@ export class Connection implements Peer {
     this.ended = new Promise((resolve) => socket.on('close', resolve)).then(async () => {
       this.isEnding = true;
       tap?.closed();
-      this.outbox.checkBacklog();
+      this.output.checkBacklog();
       await Promise.all([this.reads.endAll(), this.reconciliations.endAll(), this.writes.answered]);
     });
-    this.outbox.sendChallenge();
+    this.output.sendChallenge();
   }
 
   /** Drops a connection that has not answered the last ping. */
@@ -90,7 +90,7 @@ export class Connection implements Peer {
     if (this.owesPong) this.drop();
     else this.socket.ping();
     this.owesPong = true;
-    this.outbox.checkBacklog();
+    this.output.checkBacklog();
   }
 
   /** Takes no more requests, and resolves when the events already taken are answered. */
@@ -100,21 +100,21 @@ export class Connection implements Peer {
   }
 
   close(reason: string): void {
-    this.outbox.flush();
+    this.output.flush();
     this.socket.close(GOING_AWAY, reason);
   }
 
   drop(): void {
-    this.outbox.flush();
+    this.output.flush();
     this.socket.terminate();
   }
 
   private receive(frame: string, frameBytes: number): void {
     if (this.isEnding) return;
-    const { context, stats } = this.parts;
-    const atMs = context.clock();
+    const { clock, limits, stats } = this.services;
+    const atMs = clock();
     stats.framesReceived++;
-    const { maxFrameBytes } = context.limits;
+    const { maxFrameBytes } = limits;
     const [verb, subject, ...filters] = parseMessage(frame) ?? [];
     if (frameBytes > maxFrameBytes) {
       this.refuse(
@@ -158,14 +158,14 @@ export class Connection implements Peer {
     const refusal =
       ++this.logins > MAX_LOGINS
         ? new Refusal('rate-limited', `over ${MAX_LOGINS} logins on one connection`)
-        : checkLogin(event, this.challenge, this.parts.context);
-    if (refusal) this.parts.stats.countRefusal(refusal);
+        : checkLogin(event, this.challenge, this.services);
+    if (refusal) this.services.stats.countRefusal(refusal);
     else this.keys.add(event.pubkey);
-    this.outbox.send(['OK', event.id, !refusal, String(refusal ?? '')]);
+    this.output.send(['OK', event.id, !refusal, String(refusal ?? '')]);
   }
 
   private notice(refusal: Refusal): void {
-    this.parts.stats.countRefusal(refusal);
-    this.outbox.send(['NOTICE', String(refusal)]);
+    this.services.stats.countRefusal(refusal);
+    this.output.send(['NOTICE', String(refusal)]);
   }
 }

@@ -1,3 +1,5 @@
+import { FairQueue } from '../fair-queue.js';
+
 export interface Sender {
   readonly address: string;
   /** Handles a little of its input, and says whether there is more. */
@@ -6,21 +8,23 @@ export interface Sender {
 
 const SLICE_MS = 5;
 
-/**
- * Gives input a short slice of each turn of the event loop. When that is not enough, addresses take turns, and
- * so do the connections of each: a flood then delays its own address, however many sockets it has.
- */
+/** Gives input a short slice of each turn of the event loop. When that is not enough, connections queue. */
 export class InputTurns {
-  private readonly waiting: Map<string, Set<Sender>> = new Map();
+  private readonly waiting: FairQueue<Sender> = new FairQueue();
+  private readonly queued: Set<Sender> = new Set();
   private spentMs: number = 0;
   private isScheduled: boolean = false;
 
   serve(sender: Sender): void {
     let hasMore = true;
     if (this.waiting.size === 0) while (hasMore && this.spentMs < SLICE_MS) hasMore = this.step(sender);
-    if (hasMore)
-      this.waiting.set(sender.address, (this.waiting.get(sender.address) ?? new Set()).add(sender));
+    if (hasMore) this.enqueue(sender);
     this.schedule();
+  }
+
+  private enqueue(sender: Sender): void {
+    if (!this.queued.has(sender)) this.waiting.push(sender, sender.address, sender);
+    this.queued.add(sender);
   }
 
   private step(sender: Sender): boolean {
@@ -42,14 +46,10 @@ export class InputTurns {
   }
 
   private serveWaiting(): void {
-    // An address that is put back comes round again in this same loop.
-    for (const [address, senders] of this.waiting) {
-      const sender = senders.values().next().value as Sender;
-      senders.delete(sender);
-      if (this.step(sender)) senders.add(sender);
-      this.waiting.delete(address);
-      if (senders.size > 0) this.waiting.set(address, senders);
-      if (this.spentMs >= SLICE_MS) return;
+    while (this.waiting.size > 0 && this.spentMs < SLICE_MS) {
+      const sender = this.waiting.shift() as Sender;
+      this.queued.delete(sender);
+      if (this.step(sender)) this.enqueue(sender);
     }
   }
 }

@@ -1,11 +1,8 @@
 import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
-import type { RelayParts } from '../services.js';
-import type { Holder } from './held-bytes.js';
+import type { Buffered, ConnectionServices } from '../services.js';
 import type { Sender } from './input-turns.js';
 
-/** Messages that have begun to arrive, over all connections. */
-export const MAX_UNFINISHED_BYTES = 64 * 1024 * 1024;
 const STEP_BYTES = 4096;
 /** What a buffer costs beside its bytes, which matters when they come one at a time. */
 const BUFFER_OVERHEAD_BYTES = 256;
@@ -15,7 +12,7 @@ const CONTROL_HEADER_BYTES = 6;
  * A connection's input, handed to `ws` a little at a time. A `readable` listener keeps the stream from flowing, so
  * `ws` gets a `data` event only for what is read here, and the rest waits in the kernel.
  */
-export class Inflow implements Sender, Holder {
+export class SocketInput implements Sender, Buffered {
   private isPaused: boolean = false;
   private isBehind: boolean = false;
   /** Read since the last whole message, less pings and pongs. */
@@ -24,7 +21,7 @@ export class Inflow implements Sender, Holder {
   private heldBytes: number = 0;
 
   constructor(
-    private readonly parts: RelayParts,
+    private readonly services: ConnectionServices,
     private readonly socket: WebSocket,
     private readonly stream: Duplex,
     readonly address: string,
@@ -41,14 +38,14 @@ export class Inflow implements Sender, Holder {
       // When a socket dies, `ws` parses all that is left at once, which for a flood would be out of turn.
       if (!(this.isBehind && stream.destroyed)) receive(message);
     });
-    stream.on('readable', () => parts.turns.serve(this));
+    stream.on('readable', () => services.turns.serve(this));
   }
 
   /** Paused, the connection's input stays in the kernel. */
   setPaused(isPaused: boolean): void {
     if (this.isPaused === isPaused) return;
     this.isPaused = isPaused;
-    if (!isPaused) this.parts.turns.serve(this);
+    if (!isPaused) this.services.turns.serve(this);
   }
 
   step(): boolean {
@@ -59,7 +56,7 @@ export class Inflow implements Sender, Holder {
     if (bytes > 0) {
       this.heldBytes += bytes + BUFFER_OVERHEAD_BYTES;
       stream.read(bytes);
-      if (this.heldBytes > 0) this.parts.unfinished.set(this, this.heldBytes);
+      if (this.heldBytes > 0) this.services.unfinished.hold(this, this.address, this.heldBytes);
     }
     this.isBehind = stream.readableLength > 0;
     // Only a read that finds nothing asks for the next `readable`, or for the end.
@@ -73,6 +70,6 @@ export class Inflow implements Sender, Holder {
 
   private release(): void {
     this.unfinishedBytes = this.heldBytes = 0;
-    this.parts.unfinished.set(this, 0);
+    this.services.unfinished.release(this);
   }
 }

@@ -1,28 +1,26 @@
 import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
 import type { Refusal } from '../../shared/nostr/refusal.js';
-import type { RelayParts } from '../services.js';
+import type { Buffered, ConnectionServices } from '../services.js';
 import type { FrameTap } from './frame-tap.js';
-import type { Holder } from './held-bytes.js';
 import { fromWire, textFrame, toWire, type WireText } from './text-frames.js';
 
 /** Above this, a stored answer waits for its reader. */
 const HIGH_WATER_BYTES = 256 * 1024;
 const FLUSH_BYTES = 64 * 1024;
-/** When all readers together leave this much unread, the one that has been behind for longest is dropped. */
-export const MAX_TOTAL_BACKLOG_BYTES = 128 * 1024 * 1024;
 
 /** A connection's output. Frames of one turn leave in one write, and a reader that does not read is dropped. */
-export class Outbox implements Holder {
+export class SocketOutput implements Buffered {
   tap: FrameTap | undefined;
   private unsent: string = '';
   private burstBytes: number = 0;
   private draining: Promise<void> | undefined;
 
   constructor(
-    private readonly parts: RelayParts,
+    private readonly services: ConnectionServices,
     private readonly socket: WebSocket,
     private readonly stream: Duplex,
+    private readonly address: string,
     private readonly challenge: string,
   ) {
     stream.on('drain', () => this.checkBacklog());
@@ -49,7 +47,7 @@ export class Outbox implements Holder {
   /** `json` is the event as it was serialized once, for all subscribers. */
   sendEvent(framePrefix: WireText, json: WireText): void {
     if (this.socket.readyState !== this.socket.OPEN) return;
-    this.parts.stats.eventsSent++;
+    this.services.stats.eventsSent++;
     this.sendFrame(`${framePrefix}${json}]` as WireText);
   }
 
@@ -78,15 +76,15 @@ export class Outbox implements Holder {
 
   /** Brings the relay's total up to date, and drops this reader if it is too far behind. */
   checkBacklog(): void {
-    const { backlog, context, stats } = this.parts;
-    if (this.backlogBytes > context.limits.maxBacklogBytes) this.giveUp();
-    backlog.set(this, this.backlogBytes);
+    const { backlog, limits, stats } = this.services;
+    if (this.backlogBytes > limits.maxBacklogBytes) this.giveUp();
+    backlog.hold(this, this.address, this.backlogBytes);
     stats.backlogBytes = backlog.total;
   }
 
   giveUp(): void {
     if (this.backlogBytes === 0) return;
-    this.parts.stats.slowReadersDropped++;
+    this.services.stats.slowReadersDropped++;
     this.socket.terminate();
   }
 

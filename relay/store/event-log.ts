@@ -86,11 +86,11 @@ export interface EventLog {
   /**
    * Pages of every match with `seq <= upTo`: newest first, ties by lowest id, each once.
    * `filter.limit` is only a hint of how much the caller will take. No transaction is held between pages.
-   * Where the store shares out its time, `asker` (a client's address) says whose share this is.
+   * Where the store shares out its time, `address` (a client's) says whose share this is.
    */
-  scan(filter: Filter, upTo: number, asker?: string): AsyncIterable<EventHead[]>;
+  scan(filter: Filter, upTo: number, address?: string): AsyncIterable<EventHead[]>;
   /** In the order asked, leaving out those removed meanwhile. */
-  read(seqs: readonly number[], asker?: string): Promise<StoredEvent[]>;
+  read(seqs: readonly number[], address?: string): Promise<StoredEvent[]>;
   /** The next events after `seq`, oldest commit first. Empty only at the end of the log. */
   since(seq: number, maxEvents: number): Promise<StoredEvent[]>;
   /** The ids of events whose expiry is at or before `now`. */

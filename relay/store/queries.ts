@@ -8,7 +8,7 @@ const MAX_READ_BYTES = 256 * 1024;
 export async function* readInPortions(
   log: EventLog,
   heads: readonly EventHead[],
-  asker?: string,
+  address?: string,
 ): AsyncGenerator<StoredEvent[]> {
   let seqs: number[] = [];
   let bytes = 0;
@@ -16,11 +16,11 @@ export async function* readInPortions(
     seqs.push(head.seq);
     bytes += head.bytes;
     if (bytes < MAX_READ_BYTES) continue;
-    yield await log.read(seqs, asker);
+    yield await log.read(seqs, address);
     seqs = [];
     bytes = 0;
   }
-  if (seqs.length > 0) yield await log.read(seqs, asker);
+  if (seqs.length > 0) yield await log.read(seqs, address);
 }
 
 /** Every stored match up to the filter's `limit`, newest first. Unscreened: private and expired ones too. */

@@ -16,7 +16,7 @@ export function hasTrueId(event: NostrEvent): boolean {
 }
 
 /** Whether this relay takes such an event from anyone at any time. */
-export function checkWelcome(event: NostrEvent, context: RelayContext): Refusal | undefined {
+export function checkPolicy(event: NostrEvent, context: RelayContext): Refusal | undefined {
   const { kinds, limits, log, moderation } = context;
   if (event.tags.length > limits.maxTags) {
     return invalid(`an event takes at most ${limits.maxTags} tags, not ${event.tags.length}`);

@@ -6,7 +6,7 @@ import { Refusal } from '../../shared/nostr/refusal.js';
 import { type SignatureCheck, WRONG_ID, WRONG_SIGNATURE } from '../../shared/nostr/signature.js';
 import type { EventLog, NewEvent, Quota } from '../store/event-log.js';
 import { asksToVanish, checkKeepable, hasTrueId, minPowFor } from './admission.js';
-import { BatchWriter } from './batch-writer.js';
+import { eventWriter } from './event-writer.js';
 import { ANSWERS, type Answer } from './pipeline.js';
 
 export interface CopyContext {
@@ -45,10 +45,10 @@ async function screenCopy(value: unknown, context: CopyContext): Promise<NewEven
  */
 export async function copyEvents(values: readonly unknown[], context: CopyContext): Promise<Answer[]> {
   const screened = await Promise.all(values.map((value) => screenCopy(value, context)));
-  const writer = new BatchWriter(context.log, context.quota);
+  const writer = eventWriter(context.log, context.quota);
   return Promise.all(
     screened.map(async (entry) =>
-      typeof entry === 'string' || entry instanceof Refusal ? entry : ANSWERS[await writer.write(entry)],
+      typeof entry === 'string' || entry instanceof Refusal ? entry : ANSWERS[await writer.add(entry)],
     ),
   );
 }

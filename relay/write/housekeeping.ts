@@ -2,6 +2,7 @@ import { unixSeconds } from '../../shared/clock.js';
 import { messageOf } from '../../shared/failure.js';
 import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
+import { Batcher } from '../batcher.js';
 import type { RelayContext } from '../context.js';
 import { VANISHING_NOTES } from '../store/write-rules.js';
 
@@ -11,31 +12,32 @@ const EVENTS_PER_SWEEP = 256;
 /** Removes what has expired (NIP-40) or was asked to vanish (NIP-62). The store spares permanent events. */
 export class Housekeeping {
   private readonly timer: NodeJS.Timeout = setInterval(() => this.run(), INTERVAL_MS).unref();
+  private readonly rounds: Batcher = new Batcher(() => this.round());
   private lastRun: Promise<void> = Promise.resolve();
-  private nextRun: Promise<void> | undefined;
+
   private isStopped: boolean = false;
 
   constructor(private readonly context: Pick<RelayContext, 'log' | 'clock' | 'logger'>) {}
 
   /** Resolves after a round that began after this call. What a failed round leaves, the next one finishes. */
   run(): Promise<void> {
-    this.nextRun ??= this.lastRun.then(async () => {
-      this.nextRun = undefined;
-      try {
-        await this.eraseVanished();
-        await this.sweepExpired();
-      } catch (error) {
-        this.context.logger('warn', 'housekeeping failed and will be retried', { cause: messageOf(error) });
-      }
-    });
-    this.lastRun = this.nextRun;
-    return this.nextRun;
+    this.lastRun = this.rounds.add();
+    return this.lastRun;
   }
 
   async stop(): Promise<void> {
     this.isStopped = true;
     clearInterval(this.timer);
     await this.lastRun;
+  }
+
+  private async round(): Promise<void> {
+    try {
+      await this.eraseVanished();
+      await this.sweepExpired();
+    } catch (error) {
+      this.context.logger('warn', 'housekeeping failed and will be retried', { cause: messageOf(error) });
+    }
   }
 
   private async sweepExpired(): Promise<void> {

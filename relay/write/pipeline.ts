@@ -8,13 +8,13 @@ import type { StoreFaults } from '../store/faults.js';
 import {
   asksToVanish,
   checkKeepable,
+  checkPolicy,
   checkProtection,
-  checkWelcome,
   checkWindow,
   hasTrueId,
   minPowFor,
 } from './admission.js';
-import { BatchWriter } from './batch-writer.js';
+import { type EventWriter, eventWriter } from './event-writer.js';
 import type { Housekeeping } from './housekeeping.js';
 import { DailyAllowance, SignerRate } from './rate-limits.js';
 
@@ -49,8 +49,8 @@ export const ANSWERS: Readonly<Record<AppendOutcome, Answer>> = {
 };
 
 /** Takes direct writes from arrival to disk: screens them concurrently, and commits them in order. */
-export class Intake {
-  private readonly writer: BatchWriter;
+export class WritePipeline {
+  private readonly writer: EventWriter;
   private readonly rate: SignerRate | undefined;
   private readonly allowance: DailyAllowance | undefined;
   private readonly underWay: Map<string, Promise<Answer>> = new Map();
@@ -63,7 +63,7 @@ export class Intake {
     private readonly housekeeping: Housekeeping,
   ) {
     const { rateLimit, dailyPermanentBytes, eventQuotaBytes, eventReserveBytes } = context.limits;
-    this.writer = new BatchWriter(context.log, { bytes: eventQuotaBytes, reserveBytes: eventReserveBytes });
+    this.writer = eventWriter(context.log, { bytes: eventQuotaBytes, reserveBytes: eventReserveBytes });
     this.rate = rateLimit > 0 ? new SignerRate(rateLimit) : undefined;
     this.allowance = rateLimit > 0 ? new DailyAllowance(dailyPermanentBytes) : undefined;
   }
@@ -105,7 +105,7 @@ export class Intake {
       if (earlierCopy) await earlierCopy;
       if (await log.has(event.id)) return 'duplicate';
       const refusal =
-        checkWelcome(event, this.context) ??
+        checkPolicy(event, this.context) ??
         checkWindow(event, now, this.context) ??
         this.rate?.check(event.pubkey, arrival.atMs) ??
         checkKeepable(event, minPowFor(event.kind, limits), log.sessionKinds, now) ??
@@ -133,7 +133,7 @@ export class Intake {
     try {
       const vanishes = asksToVanish(event, this.context.isOwnUrl);
       if (retention === 'ephemeral') await log.broadcast(json);
-      else answer = ANSWERS[await this.writer.write({ event, json, isPublisher, vanishes })];
+      else answer = ANSWERS[await this.writer.add({ event, json, isPublisher, vanishes })];
       if (vanishes && answer === 'accepted') await this.housekeeping.run();
     } catch (error) {
       answer = this.faults.refusalFor(error);

@@ -1,7 +1,7 @@
 import { Refusal } from '../../shared/nostr/refusal.js';
-import type { RelayParts } from '../services.js';
-import type { Inflow } from '../socket/input.js';
-import type { Outbox } from '../socket/output.js';
+import type { ConnectionServices } from '../services.js';
+import type { SocketInput } from '../socket/input.js';
+import type { SocketOutput } from '../socket/output.js';
 import type { Answer, Arrival, Submission } from './pipeline.js';
 
 /** With more than this unanswered, the relay stops reading the socket until it has caught up. */
@@ -17,13 +17,13 @@ export class WriteRequests {
   private unansweredBytes: number = 0;
 
   constructor(
-    private readonly parts: RelayParts,
-    private readonly inflow: Inflow,
-    private readonly outbox: Outbox,
+    private readonly services: ConnectionServices,
+    private readonly input: SocketInput,
+    private readonly output: SocketOutput,
   ) {}
 
   submit(arrival: Arrival): void {
-    this.last = this.parts.intake.submit(arrival, this.last);
+    this.last = this.services.pipeline.submit(arrival, this.last);
     this.answerInTurn(arrival.event.id, this.last.answer, arrival.frameBytes);
   }
 
@@ -38,27 +38,27 @@ export class WriteRequests {
   private answerInTurn(id: string, answer: Promise<Answer>, frameBytes: number): void {
     this.unansweredEvents++;
     this.unansweredBytes += frameBytes;
-    this.inflow.setPaused(this.isFull);
+    this.input.setPaused(this.isFull);
     this.answered = (this.answered?.then(() => answer) ?? answer).then((result) => {
       this.sendOk(id, result);
       this.unansweredEvents--;
       this.unansweredBytes -= frameBytes;
       if (this.unansweredEvents === 0) this.answered = this.last = undefined;
-      this.inflow.setPaused(this.isFull);
+      this.input.setPaused(this.isFull);
     });
   }
 
   private sendOk(id: string, answer: Answer): void {
-    const { stats } = this.parts;
+    const { stats } = this.services;
     if (answer instanceof Refusal) {
       stats.countRefusal(answer);
-      this.outbox.sendRefusal(['OK', id, false], answer);
+      this.output.sendRefusal(['OK', id, false], answer);
     } else if (answer === 'duplicate') {
       stats.duplicates++;
-      this.outbox.send(['OK', id, true, 'duplicate: already have this event']);
+      this.output.send(['OK', id, true, 'duplicate: already have this event']);
     } else {
       stats.eventsAccepted++;
-      this.outbox.send(['OK', id, true, '']);
+      this.output.send(['OK', id, true, '']);
     }
   }
 }

@@ -45,7 +45,7 @@ export async function* visibleEvents(
   for await (const page of scanVisible(context, rest, await log.head(), VISITOR)) {
     signal.throwIfAborted();
     const heads = after ? page.filter((head) => newestFirst(head, after) > 0) : page;
-    for await (const portion of readInPortions(log, heads)) {
+    for await (const portion of readInPortions(log, heads, VISITOR.address)) {
       for (const { json } of portion) yield { event: JSON.parse(json), bytes: json.length };
     }
   }

@@ -1,6 +1,7 @@
 import type { HttpBindings } from '@hono/node-server';
 import type { Context } from 'hono';
 import { html } from 'hono/html';
+import { Capacity } from '../../shared/capacity.js';
 import { messageOf } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { BackendParts } from '../parts.js';
@@ -63,8 +64,10 @@ function unavailable(title: string, reason: string): PageRefusal {
 /** Answers the catalogue's paths, each within a bound on its time. */
 export class Site {
   private readonly assets: Assets = new Assets();
-  /** The visitor's address, for each page in the making. */
-  private readonly visitors: string[] = [];
+  private readonly visits: Capacity<Visit> = new Capacity({
+    max: MAX_OPEN_VISITS,
+    maxPerAddress: MAX_OPEN_VISITS_PER_ADDRESS,
+  });
 
   constructor(
     private readonly parts: BackendParts,
@@ -88,14 +91,7 @@ export class Site {
   }
 
   private async visit(path: PagePath, { req, env }: RequestContext): Promise<Page | Response> {
-    const { parts, history, visitors } = this;
-    const address = parts.addressOf(env.incoming);
-    const ofAddress = visitors.filter((other) => other === address).length;
-    const isFull = visitors.length >= MAX_OPEN_VISITS || ofAddress >= MAX_OPEN_VISITS_PER_ADDRESS;
-    // The status page shares its questions to the stores, and must show when the others are stuck.
-    if (isFull && path !== '/status') {
-      throw unavailable('Busy', 'The server is making as many pages as it can.');
-    }
+    const { parts, history, visits } = this;
     const origin = parts.urls.originFor(env.incoming);
     const relayUrl = parts.urls.public?.relay ?? origin.replace(/^http/, 'ws');
     const query = new URL(req.url).searchParams;
@@ -109,6 +105,10 @@ export class Site {
       relayUrl,
       signal: patience.signal,
     };
+    // The status page shares its questions to the stores, and must show when the others are stuck.
+    if (!visits.hold(visit, parts.addressOf(env.incoming)) && path !== '/status') {
+      throw unavailable('Busy', 'The server is making as many pages as it can.');
+    }
     const timer = setTimeout(
       () => patience.abort(new Error(`no page within ${MAX_VISIT_MS} ms`)),
       MAX_VISIT_MS,
@@ -116,10 +116,10 @@ export class Site {
     const overdue = new Promise<never>((_, reject) => {
       patience.signal.onabort = () => reject(patience.signal.reason);
     });
-    visitors.push(address);
+
     // The place is given up when the work ends, not the wait: questions must not pile up on a silent store.
     const work = contentAt(visit, path, req.param('id')).finally(() => {
-      visitors.splice(visitors.indexOf(address), 1);
+      visits.release(visit);
       clearTimeout(timer);
     });
     return Promise.race([work, overdue]);

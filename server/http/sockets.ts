@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import ipaddr from 'ipaddr.js';
-import { FairPlaces } from '../../shared/fair-places.js';
+import { Capacity } from '../../shared/capacity.js';
 import { networkOf } from './client-address.js';
 
 export const MAX_HTTP_SOCKETS = 4096;
@@ -10,7 +10,6 @@ export const MAX_PIPELINED_REQUESTS = 64;
 export const MAX_WAITING_REQUESTS = 4096;
 
 interface Use {
-  client: string;
   isAnswering: boolean;
   waiting: number;
 }
@@ -23,16 +22,21 @@ function clientOf({ remoteAddress = '' }: Socket): string {
 /** Bounds the sockets that have not become WebSockets, and what each may ask for at once. */
 export class HttpSockets {
   private readonly uses: Map<Socket, Use> = new Map();
-  private readonly places: FairPlaces<Socket> = new FairPlaces(MAX_HTTP_SOCKETS, (socket) =>
-    socket.destroy(),
-  );
+  private readonly places: Capacity<Socket> = new Capacity({
+    max: MAX_HTTP_SOCKETS,
+    // The client with most sockets loses its oldest idle one, or else its oldest.
+    victim: (places) => {
+      const oldestFirst = [...places.largestShare().holders];
+      return oldestFirst.find((socket) => !this.uses.get(socket)?.isAnswering) ?? oldestFirst[0];
+    },
+    evict: (socket) => socket.destroy(),
+  });
   private waiting: number = 0;
 
   /** A new socket always gets in, since its request may be a player's handshake. */
   add(socket: Socket): void {
-    const use = { client: clientOf(socket), isAnswering: false, waiting: 0 };
-    this.places.force(use.client, socket, (other) => !this.uses.get(other)?.isAnswering);
-    this.uses.set(socket, use);
+    this.places.hold(socket, clientOf(socket));
+    this.uses.set(socket, { isAnswering: false, waiting: 0 });
     socket.once('close', () => this.remove(socket));
   }
 
@@ -40,7 +44,7 @@ export class HttpSockets {
     const use = this.uses.get(socket);
     if (!use) return;
     this.uses.delete(socket);
-    this.places.release(use.client, socket);
+    this.places.release(socket);
     this.waiting -= use.waiting;
   }
 

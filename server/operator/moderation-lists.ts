@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { Batcher } from '../../relay/batcher.js';
 import type { EventLog } from '../../relay/store/event-log.js';
 import { storedEvents } from '../../relay/store/queries.js';
 import { Failure, messageOf } from '../../shared/failure.js';
@@ -37,6 +38,7 @@ export class ModerationLists {
   private version: string | undefined;
   /** The head at which a withheld event was last found absent. A copy may still bring it. */
   private incompleteAt: number | undefined;
+  private readonly refreshes: Batcher = new Batcher(() => this.readIfChanged());
   private refreshing: Promise<void> = Promise.resolve();
   private timer: NodeJS.Timeout | undefined;
   private isStopped: boolean = false;
@@ -86,7 +88,7 @@ export class ModerationLists {
   async close(): Promise<void> {
     this.isStopped = true;
     clearTimeout(this.timer);
-    await this.refreshing;
+    await this.refreshing.catch(() => {});
   }
 
   // While the store is away, the lists that were read last stay in force.
@@ -101,9 +103,8 @@ export class ModerationLists {
   }
 
   private refresh(): Promise<void> {
-    const refreshed = this.refreshing.then(() => this.readIfChanged());
-    this.refreshing = refreshed.catch(() => {});
-    return refreshed;
+    this.refreshing = this.refreshes.add();
+    return this.refreshing;
   }
 
   private async readIfChanged(): Promise<void> {

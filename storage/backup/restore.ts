@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import type { BlobStore } from '../../blossom/store/blob-store.js';
 import { type EventLog, NO_QUOTA } from '../../relay/store/event-log.js';
-import { BatchWriter } from '../../relay/write/batch-writer.js';
+import { eventWriter } from '../../relay/write/event-writer.js';
 import { Failure } from '../../shared/failure.js';
 import { isEphemeral } from '../../shared/nostr/kinds.js';
 import { counted } from '../../shared/printable.js';
@@ -61,10 +61,10 @@ async function restoreBlobs(
  * No work, size or quota is asked of an event: the store that held it may have asked for less.
  */
 async function restoreEvents(log: EventLog, backup: BackupReader): Promise<void> {
-  const writer = new BatchWriter(log, NO_QUOTA);
+  const writer = eventWriter(log, NO_QUOTA);
   await backup.soundEvents('restoring', async (events) => {
     const stored = events.filter(({ kind }) => !isEphemeral(kind));
-    await Promise.all(stored.map((event) => writer.write({ event, json: JSON.stringify(event) })));
+    await Promise.all(stored.map((event) => writer.add({ event, json: JSON.stringify(event) })));
   });
 }
 

@@ -101,12 +101,12 @@ export class LmdbLog implements EventLog {
     return readCounters(this.tables).head;
   }
 
-  scan(filter: Filter, upTo: number, asker?: string): AsyncIterable<EventHead[]> {
-    return scanTables(this.tables, this.slices, filter, upTo, asker);
+  scan(filter: Filter, upTo: number, address?: string): AsyncIterable<EventHead[]> {
+    return scanTables(this.tables, this.slices, filter, upTo, address);
   }
 
-  async read(seqs: readonly number[], asker?: string): Promise<StoredEvent[]> {
-    if (this.slices.isSpent()) await this.slices.next(asker);
+  async read(seqs: readonly number[], address?: string): Promise<StoredEvent[]> {
+    if (this.slices.isSpent()) await this.slices.next(address);
     const events: StoredEvent[] = [];
     for (const seq of seqs) {
       const json = this.tables.events.get(seq);

@@ -112,13 +112,13 @@ export async function* scanTables(
   slices: TimeSlices,
   filter: Filter,
   upTo: number,
-  asker: string | undefined,
+  address: string | undefined,
 ): AsyncGenerator<EventHead[]> {
   const { sources, isExact } = sourcesFor(tables, filter);
   const queue: Queued[] = [];
   let waits = 0;
   for (const source of sources) {
-    if (slices.isSpent()) await slices.next(asker, ++waits > MAX_SHORT_WAITS);
+    if (slices.isSpent()) await slices.next(address, ++waits > MAX_SHORT_WAITS);
     enqueue(queue, source);
   }
 
@@ -139,7 +139,7 @@ export async function* scanTables(
       yield page;
       pageEvents = page.length === pageEvents ? MAX_PAGE_EVENTS : pageEvents - page.length;
       page = [];
-      if (slices.isSpent()) await slices.next(asker, ++waits > MAX_SHORT_WAITS);
+      if (slices.isSpent()) await slices.next(address, ++waits > MAX_SHORT_WAITS);
     }
     enqueue(queue, source);
   }

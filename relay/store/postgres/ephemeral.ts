@@ -1,7 +1,7 @@
 import type { Logger } from '../../../shared/logger.js';
 import type { Sql } from '../../../shared/sql.js';
+import { Batcher } from '../../batcher.js';
 import { MAX_SINCE_BYTES, type StoredEvent } from '../event-log.js';
-import { Batcher } from './batcher.js';
 import { CHANNEL } from './heartbeat.js';
 import { JSON_SEPARATOR, jsonList, selectSince } from './schema.js';
 
@@ -34,8 +34,8 @@ const PRUNE = `WITH pruned AS (
  * bytes, and is lost to a node whose connection is down. Each node reads by position, so it gets each event once.
  */
 export class EphemeralLog {
-  private readonly sends: Batcher<string, unknown>;
-  private readonly reads: Batcher<void, void> = new Batcher(() => this.readOn());
+  private readonly sends: Batcher<string>;
+  private readonly reads: Batcher = new Batcher(() => this.readOn());
 
   static async open(sql: Sql, deliver: (json: string) => void, logger: Logger): Promise<EphemeralLog> {
     const [row] = await sql.query<{ head: number }>(HEAD, []);
@@ -48,22 +48,22 @@ export class EphemeralLog {
     private readonly logger: Logger,
     private position: number,
   ) {
-    const send = (events: string[]): Promise<unknown> => {
+    const send = async (events: string[]): Promise<void> => {
       const text = events.join(JSON_SEPARATOR);
-      return sql.query(SEND, [text, Buffer.byteLength(text) - (events.length - 1)]);
+      await sql.query(SEND, [text, Buffer.byteLength(text) - (events.length - 1)]);
     };
-    this.sends = new Batcher(send, MAX_SINCE_BYTES, (json) => json.length);
+    this.sends = new Batcher(send, { maxWeight: MAX_SINCE_BYTES, weigh: (json) => json.length });
   }
 
   /** Resolves once the event is committed, and as a rule delivered on this node. */
   async broadcast(json: string): Promise<void> {
-    await this.sends.ask(json);
+    await this.sends.add(json);
     await this.catchUp();
   }
 
   /** Never rejects: what a failed read leaves, the next one brings. */
   catchUp(): Promise<void> {
-    return this.reads.ask().catch(() => {});
+    return this.reads.add().catch(() => {});
   }
 
   async prune(): Promise<void> {

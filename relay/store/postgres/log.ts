@@ -2,6 +2,7 @@ import { Failure } from '../../../shared/failure.js';
 import { type Logger, silentLogger } from '../../../shared/logger.js';
 import type { Filter } from '../../../shared/nostr/filter.js';
 import { hexList } from '../../../shared/sql.js';
+import { Batcher } from '../../batcher.js';
 import type {
   AppendOutcome,
   EventHead,
@@ -17,7 +18,6 @@ import type {
 import { decodeTail, Prefix } from '../index-keys.js';
 import { type LogSettings, settleLogSettings } from '../log-settings.js';
 import { applyRemoval, applyWrite, type WriteView } from '../write-rules.js';
-import { Batcher } from './batcher.js';
 import type { PostgresDatabase } from './database.js';
 import { EPHEMERAL_TOPIC, EphemeralLog } from './ephemeral.js';
 import { readEvents, readRanges, scanDatabase } from './scan.js';
@@ -54,7 +54,7 @@ export class PostgresLog implements EventLog {
   readonly sessionKinds: Set<number>;
   private readonly upkeep: NodeJS.Timeout = setInterval(() => this.keepUp(), UPKEEP_MS).unref();
   private readonly states: Batcher<void, LogState>;
-  private readonly lookups: Batcher<string, ReadonlySet<string>>;
+  private readonly lookups: Batcher<string, boolean>;
 
   /** Takes over the database, and closes it with itself or when opening fails. */
   static async open(database: PostgresDatabase, options: PostgresLogOptions = {}): Promise<PostgresLog> {
@@ -90,11 +90,17 @@ export class PostgresLog implements EventLog {
   ) {
     this.role = settings.role;
     this.sessionKinds = new Set(settings.sessionKinds);
-    this.states = new Batcher(async () => this.adopt(await readState(database.prompt)));
-    this.lookups = new Batcher(async (ids) => {
-      const rows = await database.prompt.query<{ id: string }>(FIND_IDS, [ids.join()]);
-      return new Set(rows.map(({ id }) => id));
-    }, IDS_PER_LOOKUP);
+    this.states = new Batcher(async (calls) =>
+      Array(calls.length).fill(this.adopt(await readState(database.prompt))),
+    );
+    this.lookups = new Batcher(
+      async (ids) => {
+        const rows = await database.prompt.query<{ id: string }>(FIND_IDS, [ids.join()]);
+        const found = new Set(rows.map(({ id }) => id));
+        return ids.map((id) => found.has(id));
+      },
+      { maxWeight: IDS_PER_LOOKUP },
+    );
     database.watchers.add({
       notified: (topic) => (topic === EPHEMERAL_TOPIC ? void ephemeral.catchUp() : this.wakeWatchers()),
       ticked: () => {
@@ -120,12 +126,12 @@ export class PostgresLog implements EventLog {
     });
   }
 
-  async has(id: string): Promise<boolean> {
-    return (await this.lookups.ask(id)).has(id);
+  has(id: string): Promise<boolean> {
+    return this.lookups.add(id);
   }
 
   async head(): Promise<number> {
-    return (await this.states.ask()).head;
+    return (await this.states.add()).head;
   }
 
   scan(filter: Filter, upTo: number): AsyncIterable<EventHead[]> {
@@ -154,7 +160,7 @@ export class PostgresLog implements EventLog {
   }
 
   async usage(): Promise<LogUsage> {
-    const { events, bytes } = await this.states.ask();
+    const { events, bytes } = await this.states.add();
     return { events, bytes };
   }
 
@@ -197,7 +203,7 @@ export class PostgresLog implements EventLog {
 
   /** For a node that serves. A fault here shows in every other call too, so it is not reported. */
   private keepUp(): void {
-    if (this.watchers.size > 0) void Promise.allSettled([this.states.ask(), this.ephemeral.prune()]);
+    if (this.watchers.size > 0) void Promise.allSettled([this.states.add(), this.ephemeral.prune()]);
   }
 
   /** Two round trips as a rule: the lock with the reads, then the writes with the commit. */

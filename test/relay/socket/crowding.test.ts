@@ -1,8 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, it } from 'vitest';
-import { MAX_UNFINISHED_BYTES } from '../../../relay/socket/input.js';
+import { MAX_TOTAL_BACKLOG_BYTES, MAX_UNFINISHED_BYTES } from '../../../relay/services.js';
 import { InputTurns } from '../../../relay/socket/input-turns.js';
-import { MAX_TOTAL_BACKLOG_BYTES } from '../../../relay/socket/output.js';
 import { account, sign } from '../../support/events.js';
 import { testServer } from '../../support/server.js';
 

@@ -1,0 +1,39 @@
+/**
+ * The one order in which waiting work is served: addresses take turns, and so do the lanes of each address.
+ * A flood then delays its own address, however many connections it has, and within that address its own lane.
+ * Callers bound what they leave waiting.
+ */
+export class FairQueue<Item> {
+  size: number = 0;
+  /** A `Map` keeps its order, so whoever is taken out and put back goes last. */
+  private readonly addresses: Map<string, Map<unknown, Item[]>> = new Map();
+
+  /** The items of one lane keep their order. */
+  push(item: Item, address: string, lane: unknown): void {
+    const lanes = this.addresses.get(address) ?? new Map<unknown, Item[]>();
+    const items = lanes.get(lane) ?? [];
+    items.push(item);
+    this.addresses.set(address, lanes.set(lane, items));
+    this.size++;
+  }
+
+  shift(): Item | undefined {
+    for (const [address, lanes] of this.addresses) {
+      for (const [lane, items] of lanes) {
+        const item = items.shift();
+        lanes.delete(lane);
+        if (items.length > 0) lanes.set(lane, items);
+        this.addresses.delete(address);
+        if (lanes.size > 0) this.addresses.set(address, lanes);
+        this.size--;
+        return item;
+      }
+    }
+    return undefined;
+  }
+
+  /** The next items in turn, as many as there are up to `count`. */
+  take(count: number): Item[] {
+    return Array.from({ length: Math.min(count, this.size) }, () => this.shift() as Item);
+  }
+}
