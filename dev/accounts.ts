@@ -1,5 +1,9 @@
-import { createECDH, hash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { npubEncode, nsecEncode } from 'nostr-tools/nip19';
+import { mine } from '../client/publish/mine.js';
+import { wasmCurve } from '../relay/signatures/verifier.js';
+import type { EventTemplate, NostrEvent } from '../shared/nostr/event.js';
+import { publicKeyOf, signEvent } from '../shared/nostr/signature.js';
 
 /** A test key that is the same everywhere, and so no secret. */
 export interface DevAccount {
@@ -14,13 +18,22 @@ export type DevAccounts = readonly [DevAccount, DevAccount, DevAccount, DevAccou
 
 function accountAt(index: number): DevAccount {
   const secretKey = new Uint8Array(hash('sha256', `rulekeep dev account ${index}`, 'buffer'));
-  // OpenSSL has the curve ready, where a library would first spend tens of milliseconds on its tables.
-  const curve = createECDH('secp256k1');
-  curve.setPrivateKey(secretKey);
-  const pubkey = curve.getPublicKey('hex', 'compressed').slice(2);
+  const pubkey = publicKeyOf(secretKey, wasmCurve());
   return { secretKey, pubkey, nsec: nsecEncode(secretKey), npub: npubEncode(pubkey) };
 }
 
 export function devAccounts(): DevAccounts {
   return [accountAt(0), accountAt(1), accountAt(2), accountAt(3)];
+}
+
+/** Mines unless `bits` is 0, and signs. The same template always gives the same event. */
+export async function signAs(
+  account: DevAccount,
+  template: EventTemplate,
+  bits: number,
+): Promise<NostrEvent> {
+  const { created_at, kind, tags, content } = template;
+  const unsigned = { pubkey: account.pubkey, created_at, kind, tags, content };
+  // The portable curve would first spend tens of milliseconds on its tables, which start-up has no time for.
+  return signEvent(bits > 0 ? await mine(unsigned, bits) : unsigned, account.secretKey, wasmCurve());
 }

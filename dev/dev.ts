@@ -8,7 +8,7 @@ import { OwnUrls } from '../server/http/own-urls.js';
 import { settleLimits } from '../server/limits.js';
 import { DEFAULT_HOST } from '../server/options.js';
 import type { Logger } from '../shared/logger.js';
-import { devAccounts } from './accounts.js';
+import { devAccounts, signAs } from './accounts.js';
 import type { Dev, DevOptions } from './api.js';
 import { ControlledClock } from './clock.js';
 import { controlRoutes } from './control-routes.js';
@@ -16,7 +16,6 @@ import { claimDataDirectory } from './data-directories.js';
 import { Faults } from './faults/faults.js';
 import { TrafficLog } from './log/traffic-log.js';
 import { allOf, prepareSeed, writeCache } from './seed/seed.js';
-import { signAs } from './seed/signing.js';
 import { Stage } from './stage.js';
 
 export type { Dev, DevOptions };

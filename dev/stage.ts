@@ -1,5 +1,7 @@
 import { cp, rm } from 'node:fs/promises';
+import type { IncomingMessage } from 'node:http';
 import { join } from 'node:path';
+import type { HttpRefusal } from '../blossom/http/refusal.js';
 import { type Backend, openBackend } from '../server/backend.js';
 import type { Listener } from '../server/http/listener.js';
 import type { OwnUrls } from '../server/http/own-urls.js';
@@ -126,11 +128,13 @@ export class Stage {
     const { scratch, backendOptions, context, seed, urls } = this.parts;
     const data = namedData ?? join(scratch, `store-${++this.stores}`);
     if (snapshot) await cp(snapshot, data, { recursive: true });
+    const refusals = new WeakMap<IncomingMessage, HttpRefusal>();
     const backend = await openBackend(
       {
         ...backendOptions,
         data,
         tap: (socket) => new SocketTap(socket, ++this.connections, context),
+        onBlobRefusal: (request, refusal) => refusals.set(request, refusal),
         extensions: [
           async (parts) => void (snapshot ?? (await plantSeed(seed, parts))),
           ...(fork ? [fork] : []),
@@ -141,7 +145,7 @@ export class Stage {
     );
     return {
       backend,
-      http: new HttpTap(backend, context),
+      http: new HttpTap(backend, context, refusals),
       throwaway: namedData === undefined ? data : undefined,
     };
   }

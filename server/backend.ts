@@ -40,6 +40,7 @@ function blobRoutes(parts: BackendParts): App {
     mayUpload: (pubkey) => moderation.refuseUpload(pubkey),
     checkSignature: signatures.check,
     isWithheld: (sha256) => moderation.isWithheld(sha256),
+    onRefusal: options.onBlobRefusal,
     fetchUrl: async (url, bounds) => guardedFetch(url, { ...bounds, allowPrivate: options.allowPrivate }),
   });
 }

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import type { HttpBindings } from '@hono/node-server';
 import type { Hono } from 'hono';
+import type { BlossomSettings } from '../blossom/http/settings.js';
 import type { Scrubber } from '../blossom/store/scrubber.js';
 import type { SourceStatus } from '../client/mirror/follower.js';
 import type { Relay } from '../relay/relay.js';
@@ -45,6 +46,7 @@ export type Extension = (parts: BackendParts, app: App) => Promise<Closer | unde
 export interface BackendOptions extends ServerOptions {
   clock?: Clock;
   tap?: TapFactory;
+  onBlobRefusal?: BlossomSettings['onRefusal'];
   extensions?: readonly Extension[];
   mirrorStatus?: () => SourceStatus[];
 }

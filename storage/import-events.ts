@@ -1,15 +1,12 @@
 import type { EventLine } from '../client/files/event-file.js';
 import { SignaturePool } from '../relay/signatures/pool.js';
 import type { EventLog, Quota } from '../relay/store/event-log.js';
-import { copyEvents } from '../relay/write/copies.js';
+import { copyEvents, isOutdated } from '../relay/write/copies.js';
 import { Housekeeping } from '../relay/write/housekeeping.js';
-import { ANSWERS, type Answer } from '../relay/write/pipeline.js';
-import { unixSeconds } from '../shared/clock.js';
+import type { Answer } from '../relay/write/pipeline.js';
 import { Failure } from '../shared/failure.js';
 import { silentLogger } from '../shared/logger.js';
 import type { NostrEvent } from '../shared/nostr/event.js';
-import { isEphemeral } from '../shared/nostr/kinds.js';
-import { expiryOf } from '../shared/nostr/retention.js';
 import { WRONG_ID } from '../shared/nostr/signature.js';
 import { counted } from '../shared/printable.js';
 import { inBatches } from './batches.js';
@@ -66,12 +63,6 @@ async function beginAdoption(log: EventLog): Promise<void> {
   await writeNote(log, ADOPTING_NOTE, UNDER_WAY);
 }
 
-function isOutdated(event: NostrEvent, answer: Answer, log: EventLog): boolean {
-  if (answer === ANSWERS.superseded || answer === ANSWERS.deleted) return true;
-  if (answer === WRONG_ID) return false;
-  return isEphemeral(event.kind) || (expiryOf(event, log.sessionKinds) ?? Infinity) <= unixSeconds();
-}
-
 function reasonFor(event: NostrEvent, answer: Answer, log: EventLog, adopts: boolean): string {
   if (answer === WRONG_ID && JSON.stringify(event).includes('\uFFFD')) {
     return `${answer}; the line may hold text that was not saved as UTF-8`;
@@ -82,7 +73,7 @@ function reasonFor(event: NostrEvent, answer: Answer, log: EventLog, adopts: boo
 }
 
 /** Erases now what requests to vanish have asked for, as a server would within a minute. */
-export async function keepHouse(log: EventLog): Promise<void> {
+export async function runHousekeeping(log: EventLog): Promise<void> {
   const housekeeping = new Housekeeping({ log, clock: Date.now, logger: silentLogger });
   await housekeeping.run();
   await housekeeping.stop();
@@ -114,12 +105,12 @@ export async function importEvents(
       const answer = answers.next().value as Answer;
       if (answer === 'accepted') result.imported++;
       else if (answer === 'duplicate') result.held++;
-      else if (isOutdated(entry.event, answer, log)) result.outdated++;
+      else if (isOutdated(answer)) result.outdated++;
       else refuse(entry.line, reasonFor(entry.event, answer, log, adopt));
     }
     reporter.progress(`imported ${counted(result.imported, 'event')}; at line ${batch.at(-1)?.line}`);
   }).finally(() => signatures.close());
-  await keepHouse(log);
+  await runHousekeeping(log);
   if (adopt) await writeNote(log, ADOPTING_NOTE, result.refused > 0 ? String(await log.head()) : undefined);
   return result;
 }

@@ -1,5 +1,6 @@
 import { type EventLog, MAX_SINCE_BYTES, type StoredEvent } from '../relay/store/event-log.js';
 import { hasTrueId } from '../relay/write/admission.js';
+import { parseJson } from '../shared/json.js';
 import { type NostrEvent, parseEvent } from '../shared/nostr/event.js';
 import { Refusal } from '../shared/nostr/refusal.js';
 import { type SignatureCheck, WRONG_ID, WRONG_SIGNATURE } from '../shared/nostr/signature.js';
@@ -31,12 +32,8 @@ export async function authenticate(
   json: string,
   checkSignature: SignatureCheck,
 ): Promise<NostrEvent | string> {
-  let value: unknown;
-  try {
-    value = JSON.parse(json);
-  } catch {
-    return 'it is not valid JSON';
-  }
+  const value = parseJson(json);
+  if (value === undefined) return 'it is not valid JSON';
   const event = parseEvent(value);
   if (event instanceof Refusal) return event.reason;
   if (!hasTrueId(event)) return WRONG_ID.reason;

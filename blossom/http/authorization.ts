@@ -2,6 +2,7 @@ import { isHex64 } from '../../shared/hex.js';
 import { type NostrEvent, tagValue, tagValues } from '../../shared/nostr/event.js';
 import { decodeToken } from '../../shared/nostr/http-token.js';
 import { Kind } from '../../shared/nostr/kinds.js';
+import { Refusal, type RefusalCode } from '../../shared/nostr/refusal.js';
 import { checkAuthenticity, type SignatureCheck } from '../../shared/nostr/signature.js';
 import { HttpRefusal } from './refusal.js';
 
@@ -21,8 +22,8 @@ export interface TokenContext {
 /** How far a client's clock may run ahead of ours. */
 export const MAX_SKEW_SECONDS = 60;
 
-export function unauthorized(reason: string): HttpRefusal {
-  return new HttpRefusal(401, reason, { 'WWW-Authenticate': 'Nostr' });
+export function unauthorized(reason: string, code: RefusalCode = 'bad-token'): HttpRefusal {
+  return new HttpRefusal(401, reason, { 'WWW-Authenticate': 'Nostr' }, code);
 }
 
 /** BUD-11 asks for a bare domain; clients also send it with a port, or a whole URL. */
@@ -31,36 +32,37 @@ function hostOf(server: string): string | undefined {
   return URL.canParse(url) ? new URL(url).hostname : undefined;
 }
 
-function faultOf(token: NostrEvent, { nowSeconds, origin }: TokenContext): string | undefined {
-  if (token.kind !== Kind.blossomAuth) return `must be kind ${Kind.blossomAuth}, not ${token.kind}`;
-  if (token.created_at > nowSeconds + MAX_SKEW_SECONDS) {
-    return `was made ${token.created_at - nowSeconds} s in the future, and ${MAX_SKEW_SECONDS} s are allowed: check your clock`;
-  }
+function checkToken(token: NostrEvent, { nowSeconds, origin }: TokenContext): void {
+  const demand = (condition: boolean, fault: string, code?: RefusalCode): void => {
+    if (!condition) throw unauthorized(`the token ${fault}`, code);
+  };
+  const lead = token.created_at - nowSeconds;
   const expiration = tagValue(token, 'expiration') ?? '';
-  if (!/^\d+$/.test(expiration)) return 'needs an expiration tag in Unix seconds';
-  if (Number(expiration) <= nowSeconds) {
-    return `expired ${nowSeconds - Number(expiration)} s ago: sign a new one, or check your clock`;
-  }
-  if (!tagValues(token, 't').includes('upload')) return 'needs a t tag of "upload"';
-  const servers = tagValues(token, 'server');
+  const age = nowSeconds - Number(expiration);
+  const servers = tagValues(token, 'server').map(hostOf);
   const host = hostOf(origin);
-  if (servers.length > 0 && !servers.some((server) => hostOf(server) === host)) {
-    return `is for other servers than ${host}`;
-  }
-  return undefined;
+  demand(token.kind === Kind.blossomAuth, `must be kind ${Kind.blossomAuth}, not ${token.kind}`);
+  demand(
+    lead <= MAX_SKEW_SECONDS,
+    `was made ${lead} s in the future, and ${MAX_SKEW_SECONDS} s are allowed: check your clock`,
+    'stale-token',
+  );
+  demand(/^\d+$/.test(expiration), 'needs an expiration tag in Unix seconds');
+  demand(age < 0, `expired ${age} s ago: sign a new one, or check your clock`, 'stale-token');
+  demand(tagValues(token, 't').includes('upload'), 'needs a t tag of "upload"');
+  demand(servers.length === 0 || servers.includes(host), `is for other servers than ${host}`);
 }
 
 /** Checks an upload token (BUD-11), the signature last. A token may be used any number of times. */
 export async function authorizeUpload(header: string | undefined, context: TokenContext): Promise<Grant> {
   const token = decodeToken(header, Kind.blossomAuth);
-  if (typeof token === 'string') throw unauthorized(token);
-  const fault = faultOf(token, context);
-  if (fault !== undefined) throw unauthorized(`the token ${fault}`);
+  if (token instanceof Refusal) throw unauthorized(token.reason, token.code);
+  checkToken(token, context);
   const digests = tagValues(token, 'x')
     .map((digest) => digest.toLowerCase())
     .filter(isHex64);
   if (digests.length === 0) throw unauthorized("the token needs an x tag with the blob's SHA-256");
   const forged = await checkAuthenticity(token, context.checkSignature);
-  if (forged) throw unauthorized(`the token is not authentic: ${forged.reason}`);
+  if (forged) throw unauthorized(`the token is not authentic: ${forged.reason}`, forged.code);
   return { pubkey: token.pubkey, digests };
 }

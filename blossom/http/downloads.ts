@@ -81,7 +81,7 @@ export class Downloads {
   private async fromStore(http: HttpBindings, sha256: string): Promise<Response> {
     const { store } = this.settings;
     const record = await store.stat(sha256);
-    if (!record) throw new HttpRefusal(404, 'this server does not hold that blob');
+    if (!record) throw new HttpRefusal(404, 'this server does not hold that blob', {}, 'no-such-blob');
     const blob = await this.cache.load(record);
     if (blob) return this.fromMemory(http, blob);
     const plan = planFor(http.incoming, record);

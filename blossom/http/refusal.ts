@@ -1,5 +1,6 @@
 import { messageOf } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
+import type { RefusalCode } from '../../shared/nostr/refusal.js';
 import { BlobFailure, type BlobProblem } from '../store/failure.js';
 
 /** Ends a request with that status. The message goes to the client, in `X-Reason` and as the body. */
@@ -8,6 +9,7 @@ export class HttpRefusal extends Error {
     readonly status: number,
     reason: string,
     readonly headers: Readonly<Record<string, string>> = {},
+    readonly code?: RefusalCode,
   ) {
     super(reason);
   }

@@ -11,7 +11,7 @@ export type { BlossomSettings } from './settings.js';
 
 type Env = { Bindings: HttpBindings };
 
-const BLOB_PATH = /^\/([0-9a-f]{64})(?:\.[^/]*)?$/i;
+export const BLOB_PATH: RegExp = /^\/([0-9a-f]{64})(?:\.[^/]*)?$/i;
 /** What was probably meant as a digest. */
 const DIGEST_LIKE_PATH = /^\/(?:[0-9a-f]{8,}|\w{64})(?:\.[^/]*)?$/i;
 
@@ -76,8 +76,11 @@ export function blossomRoutes(settings: BlossomSettings): Hono<Env> {
   }
 
   return new Hono<Env>().all('*', (context) => {
-    const refuse = (error: unknown): Response =>
-      refusalReply(context.env, refusalFor(error, settings.logger));
+    const refuse = (error: unknown): Response => {
+      const refusal = refusalFor(error, settings.logger);
+      settings.onRefusal?.(context.env.incoming, refusal);
+      return refusalReply(context.env, refusal);
+    };
     try {
       const response = route(context);
       return response instanceof Promise ? response.catch(refuse) : response;

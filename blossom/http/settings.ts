@@ -5,6 +5,7 @@ import type { Refusal } from '../../shared/nostr/refusal.js';
 import type { SignatureCheck } from '../../shared/nostr/signature.js';
 import type { BlobLimits } from '../limits.js';
 import type { BlobStore } from '../store/blob-store.js';
+import type { HttpRefusal } from './refusal.js';
 
 /** Throws a `Failure`: `usage` if the address is not allowed, `unavailable` if the origin failed. */
 export type UrlFetcher = (
@@ -25,6 +26,8 @@ export interface BlossomSettings {
   mayUpload: (pubkey: string) => Refusal | undefined;
   checkSignature: SignatureCheck;
   isWithheld: (sha256: string) => boolean;
+  /** Told of each refusal before it is sent. */
+  onRefusal?: (request: IncomingMessage, refusal: HttpRefusal) => void;
   /** Without it there is no `PUT /mirror`. */
   fetchUrl?: UrlFetcher;
 }

@@ -3,6 +3,7 @@ import type { HttpBindings } from '@hono/node-server';
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
 import { isHex64 } from '../../shared/hex.js';
+import { parseJson } from '../../shared/json.js';
 import { isRecord } from '../../shared/nostr/event.js';
 import type { Recorded } from '../store/blob-index.js';
 import type { PutOptions } from '../store/blob-store.js';
@@ -34,12 +35,8 @@ function originFailure(error: unknown): HttpRefusal {
 }
 
 function parseMirrorRequest(text: string): URL {
-  let body: unknown;
-  try {
-    body = JSON.parse(text.trim());
-  } catch {
-    throw new HttpRefusal(400, 'the body must be JSON, as in {"url":"https://..."}');
-  }
+  const body = parseJson(text.trim());
+  if (body === undefined) throw new HttpRefusal(400, 'the body must be JSON, as in {"url":"https://..."}');
   const url = isRecord(body) ? body.url : undefined;
   if (typeof url === 'string' && /^https?:\/\//i.test(url) && URL.canParse(url)) return new URL(url);
   throw new HttpRefusal(400, 'the body needs a url that starts with http:// or https://');
@@ -89,9 +86,17 @@ export class Uploads {
       const url = parseMirrorRequest(await this.readMirrorRequest(http));
       const held = await this.alreadyHeld(url, admitted);
       if (held) return held;
-      const options = this.putOptions(admitted, (sha256) => new HttpRefusal(409, notInToken(sha256)));
+      const options = this.putOptions(
+        admitted,
+        (sha256) => new HttpRefusal(409, notInToken(sha256), {}, 'bad-token'),
+      );
       if (url.origin === this.settings.publicUrl(http.incoming)) {
-        throw new HttpRefusal(502, 'the url is on this server, which does not hold that blob');
+        throw new HttpRefusal(
+          502,
+          'the url is on this server, which does not hold that blob',
+          {},
+          'no-such-blob',
+        );
       }
       await this.checkSize(admitted, 0);
       return this.settings.store.put(this.download(http, url, fetchUrl), options);

@@ -5,6 +5,7 @@ import { unixSeconds } from '../../shared/clock.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import { sha256Hex } from '../../shared/hex.js';
 import { isRecord } from '../../shared/nostr/event.js';
+import { encodeToken } from '../../shared/nostr/http-token.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { signEvent } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
@@ -28,7 +29,7 @@ async function call({ relay, key }: AdminFlags, method: string, params: unknown[
     ['payload', sha256Hex(body)],
   ];
   const token = signEvent({ kind: Kind.httpAuth, created_at: unixSeconds(), tags, content: '' }, key);
-  const headers = { 'Content-Type': MANAGEMENT_TYPE, Authorization: `Nostr ${btoa(JSON.stringify(token))}` };
+  const headers = { 'Content-Type': MANAGEMENT_TYPE, Authorization: encodeToken(token) };
   const request: RequestInit = {
     method: 'POST',
     headers,

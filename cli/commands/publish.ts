@@ -11,6 +11,7 @@ import {
 } from '../../client/publish/publish.js';
 import { codeOf, Failure } from '../../shared/failure.js';
 import { isHex64 } from '../../shared/hex.js';
+import { parseJson } from '../../shared/json.js';
 import { MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
 import { isRecord, type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
 import { DEFAULT_MIN_POW_BITS, leadingZeroBits } from '../../shared/nostr/proof-of-work.js';
@@ -75,14 +76,9 @@ function unwrap(value: unknown): unknown {
 }
 
 async function readSignedEvent(path: string): Promise<NostrEvent> {
-  const text = await readText(path);
-  let value: unknown;
-  try {
-    value = unwrap(JSON.parse(text));
-  } catch {
-    // The parser's own message quotes the text, and this may be a key file given by mistake.
+  const value = unwrap(parseJson(await readText(path)));
+  if (value === undefined)
     throw new Failure('usage', `--signed: ${path} must hold one event as JSON, and nothing else`);
-  }
   if (isRecord(value) && !value.sig)
     throw new Failure('usage', `--signed: the event in ${path} has no sig yet`);
   const event = parseEvent(value);

@@ -2,7 +2,9 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout } from 'node:timers/promises';
+import type { HttpRefusal } from '../../blossom/http/refusal.js';
 import { COMMON_HEADERS } from '../../blossom/http/replies.js';
+import { BLOB_PATH } from '../../blossom/http/routes.js';
 import type { BlobRecord } from '../../blossom/store/blob-index.js';
 import { servedType } from '../../blossom/store/content-type.js';
 import type { Backend } from '../../server/backend.js';
@@ -11,7 +13,6 @@ import { adviseOnRefusal } from '../log/advice.js';
 import type { Passage, Strike } from './faults.js';
 import type { TapContext } from './socket-tap.js';
 
-const BLOB_PATH = /^\/([0-9a-f]{64})(?:\.[^/]*)?$/i;
 /** On other paths only refusals are logged: the pages would drown the rest. */
 const LOGGED_PATH = /^\/(?:$|upload|mirror|media|list\/|[0-9a-f]{8})/i;
 /** A browser must not keep a damaged blob as it keeps a real one. */
@@ -69,6 +70,8 @@ export class HttpTap implements Handlers {
   constructor(
     private readonly backend: Backend,
     private readonly context: TapContext,
+    /** Filled by the blob routes. */
+    private readonly refusals: WeakMap<IncomingMessage, HttpRefusal>,
   ) {}
 
   request(request: IncomingMessage, response: ServerResponse): void {
@@ -132,13 +135,14 @@ export class HttpTap implements Handlers {
   private record(line: string, response: ServerResponse, strike?: Strike): void {
     const reason = response.getHeader('X-Reason');
     const refusal = typeof reason === 'string' ? reason : undefined;
+    const cause = this.refusals.get(response.req);
     const status = response.headersSent ? response.statusCode : 'no answer';
     const effects = [strike?.delayMs && `delayed ${strike.delayMs} ms`, strike?.fault?.type].filter(Boolean);
     this.context.log.add({
       type: 'http',
       summary: `${line.replace(/([0-9a-f]{8})[0-9a-f]{56}/gi, '$1…')} ${status} ${refusal ?? ''}`.trim(),
       refusal,
-      advice: refusal && !strike?.fault ? adviseOnRefusal(refusal, undefined, this.context) : undefined,
+      advice: cause && adviseOnRefusal(cause, undefined, this.context),
       fault: effects.join(', ') || undefined,
     });
   }

@@ -1,7 +1,8 @@
 import type { FrameTap, TappedSocket } from '../../relay/socket/frame-tap.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
+import type { Refusal } from '../../shared/nostr/refusal.js';
 import { type AdviceContext, adviseOnAccepted, adviseOnRefusal } from '../log/advice.js';
-import { type Frame, readFrame, refusalIn, summarize } from '../log/frame-summary.js';
+import { closingReasonIn, type Frame, readFrame, summarize } from '../log/frame-summary.js';
 import type { NewEntry, TrafficLog } from '../log/traffic-log.js';
 import { DelayLine } from './delay-line.js';
 import type { Faults, Passage, Strike } from './faults.js';
@@ -60,7 +61,7 @@ export class SocketTap implements FrameTap {
     });
   }
 
-  outbound(text: string, pass: () => void): void {
+  outbound(text: string, pass: () => void, refusal?: Refusal): void {
     if (this.isOver) return;
     const frame = readFrame(text);
     const isOk = frame.verb === 'OK';
@@ -72,12 +73,14 @@ export class SocketTap implements FrameTap {
     // The greeting answers nothing, and must not use up a fault that was meant for the first request.
     const strike =
       frame.verb === 'AUTH' ? NO_STRIKE : this.context.faults.strike({ target: 'answer', event, isOk });
-    const refusal = refusalIn(frame);
-    const advice =
-      refusal === undefined
-        ? isOk && event && adviseOnAccepted(event)
-        : adviseOnRefusal(refusal, event, this.context);
-    this.record('out', frame, { refusal, advice: advice || undefined, fault: describeStrike(strike) });
+    const advice = refusal
+      ? adviseOnRefusal(refusal, event, this.context)
+      : isOk && event && adviseOnAccepted(event);
+    this.record('out', frame, {
+      refusal: refusal?.toString() ?? closingReasonIn(frame),
+      advice: advice || undefined,
+      fault: describeStrike(strike),
+    });
     if (strike.fault?.type !== 'withhold-ok') this.hold(this.outgoing, frame, strike, pass);
   }
 

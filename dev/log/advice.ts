@@ -1,8 +1,9 @@
-import { minPowFor } from '../../relay/write/admission.js';
+import { minPowFor, type OutOfWindow } from '../../relay/write/admission.js';
 import type { Limits } from '../../server/limits.js';
 import { eventId, type NostrEvent, serializeForId, tagValue } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { committedTarget, leadingZeroBits } from '../../shared/nostr/proof-of-work.js';
+import type { RefusalCode } from '../../shared/nostr/refusal.js';
 import { readFounding } from '../../shared/session/founding.js';
 import { demandCommittedWork, NonConforming } from '../../shared/session/tags.js';
 import type { ControlledClock } from '../clock.js';
@@ -53,75 +54,57 @@ function adviseOnWork(event: NostrEvent, { limits }: AdviceContext): string {
 }
 
 type Adviser = (
-  match: RegExpExecArray,
   context: AdviceContext,
   event: NostrEvent | undefined,
+  refusal: Refused,
 ) => string | undefined;
 
-const ADVISERS: readonly [RegExp, Adviser | string][] = [
-  [/\(relay clock (\d+)/, ([, now], context, event) => event && adviseOnTime(event, Number(now), context)],
-  [/^pow:/, (_, context, event) => event && adviseOnWork(event, context)],
-  [
-    /id is not the hash/,
-    (_match, _context, event) =>
-      `something changed after the id was made${event ? `; it should be ${eventId(event)}, the SHA-256 of ${serializeForId(event).slice(0, 300)}` : ''}`,
-  ],
-  [
-    /signature does not verify/,
-    "sign the 32 bytes of the id (BIP-340) with the pubkey's own secret key, after mining",
-  ],
-  [/creation time must be/, 'give Math.floor(Date.now() / 1000), as a number'],
-  [
-    /64 lowercase hex/,
-    'give the whole value in lowercase hex; decode an npub, note or nevent first (NIP-19)',
-  ],
-  [/^invalid: sig must/, 'sign the event before sending it'],
-  [/tags must be a list/, 'write numbers as strings, as in ["step", "1"], and leave out empty tags'],
-  [/a Rule System /, '"rulekeep publish FILE" and "rulekeep dev --module FILE" make a conforming one'],
-  [
-    /a message is a JSON array|an event must be a JSON object/,
-    'send ["EVENT", event] or ["REQ", "name", filter] as JSON, stringified once',
-  ],
-  [
-    /filter must be a JSON object|request takes 1 to/,
-    'each filter is an item of its own: ["REQ", "name", filter, filter]',
-  ],
-  [
-    /has expired|token expired|s in the future|signed within/,
-    (_, context) => `sign a new one${clockRemark(context)}`,
-  ],
-  [
-    /^auth-required:|logged in/,
-    'answer the AUTH challenge with a kind 22242 event (NIP-42), then send this again',
-  ],
-  [/relay tag does not name/, (_, { relayUrl }) => `give the login the tag ["relay", "${relayUrl}"]`],
-  [/challenge is not the one/, 'each connection has its own challenge; use the latest after reconnecting'],
-  [/newer version of this replaceable/, 'stamp it at least a second later than the stored version'],
-  [/author has deleted/, 'a deletion lasts; sign a new event, or reset the backend'],
-  [/open subscriptions/, 'send ["CLOSE", name] when a query has had its EOSE'],
-  [/events per 60s/, 'wait and send it again, or start without --rate-limit'],
-  [/takes at most \d+ bytes/, 'upload large data as a blob, and name it by its SHA-256'],
-  [
-    /Authorization header|^the token/,
+/** What the relay's and the blob store's refusals have in common. */
+interface Refused {
+  code?: RefusalCode;
+}
+
+const signAgain: Adviser = (context) => `sign a new one${clockRemark(context)}`;
+
+const ADVICE: Readonly<Record<RefusalCode, Adviser | string | undefined>> = {
+  'malformed-message': 'send ["EVENT", event] or ["REQ", "name", filter] as JSON, stringified once',
+  'malformed-filter': 'each filter is an item of its own: ["REQ", "name", filter, filter]',
+  'malformed-hex': 'give the whole value in lowercase hex; decode an npub, note or nevent first (NIP-19)',
+  'malformed-time': 'give Math.floor(Date.now() / 1000), as a number',
+  'malformed-tags': 'write numbers as strings, as in ["step", "1"], and leave out empty tags',
+  'malformed-rule-system': '"rulekeep publish FILE" and "rulekeep dev --module FILE" make a conforming one',
+  'too-large': 'upload large data as a blob, and name it by its SHA-256',
+  unsigned: 'sign the event before sending it',
+  'wrong-id': (_, event) =>
+    `something changed after the id was made${event ? `; it should be ${eventId(event)}, the SHA-256 of ${serializeForId(event).slice(0, 300)}` : ''}`,
+  'wrong-signature': "sign the 32 bytes of the id (BIP-340) with the pubkey's own secret key, after mining",
+  'too-little-work': (context, event) => event && adviseOnWork(event, context),
+  'out-of-window': (context, event, refusal) =>
+    event && adviseOnTime(event, (refusal as OutOfWindow).relayTime, context),
+  superseded: 'stamp it at least a second later than the stored version',
+  deleted: 'a deletion lasts; sign a new event, or reset the backend',
+  expired: signAgain,
+  // Only a copy is refused for this.
+  ephemeral: undefined,
+  'login-needed': 'answer the AUTH challenge with a kind 22242 event (NIP-42), then send this again',
+  'wrong-challenge': 'each connection has its own challenge; use the latest after reconnecting',
+  'wrong-relay': ({ relayUrl }) => `give the login the tag ["relay", "${relayUrl}"]`,
+  'stale-token': signAgain,
+  'bad-token':
     'send "Authorization: Nostr <base64 event>": kind 24242, with t "upload", x and expiration tags',
-  ],
-  [
-    /does not hold that blob/,
-    'upload it, or start with --module FILE; a reset or revert drops later uploads',
-  ],
-];
+  'signer-rate': 'wait and send it again, or start without --rate-limit',
+  'too-many-subscriptions': 'send ["CLOSE", name] when a query has had its EOSE',
+  'no-such-blob': 'upload it, or start with --module FILE; a reset or revert drops later uploads',
+};
 
 /** Nothing, where the reason already says what to do. */
 export function adviseOnRefusal(
-  reason: string,
+  refusal: Refused,
   event: NostrEvent | undefined,
   context: AdviceContext,
 ): string | undefined {
-  for (const [pattern, adviser] of ADVISERS) {
-    const match = pattern.exec(reason);
-    if (match) return typeof adviser === 'string' ? adviser : adviser(match, context, event);
-  }
-  return undefined;
+  const advice = refusal.code && ADVICE[refusal.code];
+  return typeof advice === 'function' ? advice(context, event, refusal) : advice;
 }
 
 /** A relay stores game events that their readers then pass over without a word. */

@@ -1,3 +1,4 @@
+import { parseFrame } from '../../shared/json.js';
 import { isRecord, type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
@@ -22,26 +23,15 @@ const KIND_NAMES: Readonly<Record<number, string>> = {
 };
 const MAX_SHOWN_CONTENT = 48;
 
-function itemsOf(text: string): unknown[] {
-  try {
-    const message: unknown = JSON.parse(text);
-    return Array.isArray(message) ? message : [];
-  } catch {
-    return [];
-  }
-}
-
 export function readFrame(text: string): Frame {
-  const [verb, ...rest] = itemsOf(text);
+  const [verb, ...rest] = parseFrame(text) ?? [];
   const event = verb === 'EVENT' || verb === 'AUTH' ? parseEvent(rest.find(isRecord)) : undefined;
   return { text, verb, rest, event: event instanceof Refusal ? undefined : event };
 }
 
-/** The reason in an `OK false`, a CLOSED or a NOTICE. */
-export function refusalIn({ verb, rest }: Frame): string | undefined {
-  const isRefusal =
-    verb === 'OK' ? rest[1] === false : ['CLOSED', 'NOTICE', 'NEG-ERR'].includes(verb as string);
-  return isRefusal ? String(rest.at(-1)) : undefined;
+/** The relay also ends a reconciliation without refusing anything, as when it has been idle. */
+export function closingReasonIn({ verb, rest }: Frame): string | undefined {
+  return verb === 'NEG-ERR' ? String(rest[1]) : undefined;
 }
 
 function describeEvent({ id, kind, pubkey, content }: NostrEvent, nameOf: (key: string) => string): string {

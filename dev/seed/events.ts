@@ -19,7 +19,7 @@ import {
   turnAfter,
 } from '../../shared/session/drafts.js';
 import type { DevAccounts } from '../accounts.js';
-import { signAs } from './signing.js';
+import { signAs } from '../accounts.js';
 
 /** The start of 2026. Nothing in a seeded Rule System depends on the run, so its id is the same on each. */
 const SEED_TIME = 1_767_225_600;

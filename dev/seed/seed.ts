@@ -3,13 +3,14 @@ import { WASM_TYPE } from '../../blossom/store/content-type.js';
 import { writeCachedEvent, writeCachedModule } from '../../client/modules/cache.js';
 import { EXAMPLE_GAME, readExampleModule } from '../../client/modules/example-game.js';
 import { NO_QUOTA } from '../../relay/store/event-log.js';
-import { copyEvents } from '../../relay/write/copies.js';
+import { copyEvents, isOutdated } from '../../relay/write/copies.js';
 import type { BackendParts } from '../../server/parts.js';
 import { Failure } from '../../shared/failure.js';
 import { parseRuleSystem } from '../../shared/module/rule-system.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
+import { inBatches } from '../../storage/batches.js';
 import type { DevAccounts } from '../accounts.js';
 import { finishedGame, ruleSystemEvent } from './events.js';
 import type { SeedEvent } from './files.js';
@@ -44,10 +45,6 @@ export interface Seed {
   own: NostrEvent[];
   given: SeedEvent[];
 }
-
-const EVENTS_PER_BATCH = 1000;
-/** The ordinary fate of an event in a history, and no fault of the file. */
-const OUTLIVED = /newer version|has deleted|has expired|ephemeral/;
 
 /** Fails only once all have ended, so that none is still writing while a failed start is cleared away. */
 export async function allOf(work: readonly Promise<unknown>[]): Promise<void> {
@@ -113,23 +110,25 @@ async function plantGiven(
     minPow,
     clock,
   };
-  let outlived = 0;
-  for (let start = 0; start < given.length; start += EVENTS_PER_BATCH) {
-    const batch = given.slice(start, start + EVENTS_PER_BATCH);
-    const answers = await copyEvents(
-      batch.map(({ event }) => event),
-      context,
-    );
-    for (const [index, answer] of answers.entries()) {
-      if (!(answer instanceof Refusal)) continue;
-      if (!OUTLIVED.test(answer.reason))
-        throw new Failure('usage', `${batch[index]?.place}: ${answer.reason}`);
-      outlived++;
-    }
-  }
-  if (outlived > 0)
+  let outdated = 0;
+  await inBatches(
+    given,
+    ({ event }) => event.content.length,
+    async (batch) => {
+      const answers = await copyEvents(
+        batch.map(({ event }) => event),
+        context,
+      );
+      for (const [index, answer] of answers.entries()) {
+        if (!(answer instanceof Refusal)) continue;
+        if (!isOutdated(answer)) throw new Failure('usage', `${batch[index]?.place}: ${answer.reason}`);
+        outdated++;
+      }
+    },
+  );
+  if (outdated > 0)
     logger('info', 'left out seed events that are replaced, deleted, expired or ephemeral', {
-      events: outlived,
+      events: outdated,
     });
 }
 

@@ -77,8 +77,8 @@ export class Reconciliations {
   /** NEG-ERR also ends whatever was open under that id. */
   refuse(id: string, reason: Refusal | `closed: ${string}`): void {
     this.end(id);
-    if (reason instanceof Refusal) this.services.stats.countRefusal(reason);
-    this.output.send(['NEG-ERR', id, String(reason), ...(reason === TOO_MANY ? [MAX_SET_EVENTS] : [])]);
+    if (typeof reason === 'string') this.output.send(['NEG-ERR', id, reason]);
+    else this.output.sendRefusal(['NEG-ERR', id], reason, reason === TOO_MANY ? [MAX_SET_EVENTS] : []);
   }
 
   /** Resolves when no scan touches the store any more. */

@@ -98,7 +98,7 @@ export class ReadRequests {
   /** CLOSED also ends whatever was open under that id. */
   refuse(verb: ReadRequest['verb'], id: string, refusal: Refusal): void {
     this.end(verb, id);
-    this.services.stats.countRefusal(refusal);
+
     this.output.sendRefusal(['CLOSED', id], refusal);
   }
 
@@ -112,13 +112,17 @@ export class ReadRequests {
     const { maxFilters } = this.services.limits;
     return length > 0 && length <= maxFilters
       ? undefined
-      : invalid(`a request takes 1 to ${maxFilters} filters, not ${length}`);
+      : invalid(`a request takes 1 to ${maxFilters} filters, not ${length}`, 'malformed-filter');
   }
 
   private checkRoom(id: string, bytes: number): Refusal | undefined {
     const { maxSubscriptions } = this.services.limits;
     if (this.open.size >= maxSubscriptions) {
-      return new Refusal('rate-limited', `over ${maxSubscriptions} open subscriptions; close one first`);
+      return new Refusal(
+        'rate-limited',
+        `over ${maxSubscriptions} open subscriptions; close one first`,
+        'too-many-subscriptions',
+      );
     }
     if (this.filterBytes + bytes > MAX_FILTER_BYTES_PER_CONNECTION) {
       return new Refusal('rate-limited', 'the open filters of this connection list too many values');

@@ -30,7 +30,11 @@ export function refuseFilter(
   context: ReadContext,
 ): Refusal | undefined {
   if (keys.size === 0 && PRIVATE_KINDS.some((kind) => filter.kinds?.has(kind))) {
-    return new Refusal('auth-required', 'direct messages and gift wraps are served only to their parties');
+    return new Refusal(
+      'auth-required',
+      'direct messages and gift wraps are served only to their parties',
+      'login-needed',
+    );
   }
   return context.moderation.refuseRead(filter);
 }

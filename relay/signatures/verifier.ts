@@ -1,4 +1,5 @@
 import { createRequire } from 'node:module';
+import { type Curve, verifyBytes } from '../../shared/nostr/signature.js';
 
 export type SignatureEngine = 'libsecp256k1' | 'WebAssembly';
 
@@ -48,19 +49,17 @@ export function nativeVerifier(): Verifier | undefined {
   return undefined;
 }
 
+export function wasmCurve(): Curve {
+  return require('tiny-secp256k1') as typeof import('tiny-secp256k1');
+}
+
 export function wasmVerifier(): Verifier {
-  const { isXOnlyPoint, verifySchnorr } = require('tiny-secp256k1') as typeof import('tiny-secp256k1');
+  const curve = wasmCurve();
   return {
     engine: 'WebAssembly',
     verify(claims: Uint8Array, offset: number): boolean {
       const field = (start: number, end: number): Uint8Array => claims.subarray(offset + start, offset + end);
-      // A throw from inside the module leaks its stack, and enough of them would break it for good.
-      if (!isXOnlyPoint(field(32, 64))) return false;
-      try {
-        return verifySchnorr(field(0, 32), field(32, 64), field(64, 128));
-      } catch {
-        return false;
-      }
+      return verifyBytes(curve, field(0, 32), field(32, 64), field(64, 128));
     },
   };
 }

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
+import { parseFrame } from '../../shared/json.js';
 import { isRecord, type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
 import { invalid, Refusal } from '../../shared/nostr/refusal.js';
 import type { Peer } from '../context.js';
@@ -18,15 +19,6 @@ const MAX_LOGINS = 64;
 /** A longer id is not echoed. */
 const MAX_ECHOED_ID_LENGTH = 1024;
 const GOING_AWAY = 1001;
-
-function parseMessage(frame: string): unknown[] | undefined {
-  try {
-    const message: unknown = JSON.parse(frame);
-    return Array.isArray(message) ? message : undefined;
-  } catch {
-    return undefined;
-  }
-}
 
 function echoable(id: unknown): string | undefined {
   return typeof id === 'string' && id.length <= MAX_ECHOED_ID_LENGTH ? id.toWellFormed() : undefined;
@@ -115,12 +107,12 @@ export class Connection implements Peer {
     const atMs = clock();
     stats.framesReceived++;
     const { maxFrameBytes } = limits;
-    const [verb, subject, ...filters] = parseMessage(frame) ?? [];
+    const [verb, subject, ...filters] = parseFrame(frame) ?? [];
     if (frameBytes > maxFrameBytes) {
       this.refuse(
         verb,
         subject,
-        invalid(`a message takes at most ${maxFrameBytes} bytes, not ${frameBytes}`),
+        invalid(`a message takes at most ${maxFrameBytes} bytes, not ${frameBytes}`, 'too-large'),
       );
     } else if (verb === 'EVENT' || verb === 'AUTH') {
       const event = parseEvent(subject);
@@ -136,7 +128,12 @@ export class Connection implements Peer {
         this.reads.begin({ verb, id, filters, frameBytes, earlierWrites });
       else this.reconciliations.receive({ verb, id, rest: filters, frameBytes, earlierWrites });
     } else {
-      this.notice(invalid('a message is a JSON array that starts with EVENT, REQ, CLOSE, COUNT or AUTH'));
+      this.notice(
+        invalid(
+          'a message is a JSON array that starts with EVENT, REQ, CLOSE, COUNT or AUTH',
+          'malformed-message',
+        ),
+      );
     }
   }
 
@@ -159,13 +156,15 @@ export class Connection implements Peer {
       ++this.logins > MAX_LOGINS
         ? new Refusal('rate-limited', `over ${MAX_LOGINS} logins on one connection`)
         : checkLogin(event, this.challenge, this.services);
-    if (refusal) this.services.stats.countRefusal(refusal);
-    else this.keys.add(event.pubkey);
-    this.output.send(['OK', event.id, !refusal, String(refusal ?? '')]);
+    if (refusal) {
+      this.output.sendRefusal(['OK', event.id, false], refusal);
+      return;
+    }
+    this.keys.add(event.pubkey);
+    this.output.send(['OK', event.id, true, '']);
   }
 
   private notice(refusal: Refusal): void {
-    this.services.stats.countRefusal(refusal);
-    this.output.send(['NOTICE', String(refusal)]);
+    this.output.sendRefusal(['NOTICE'], refusal);
   }
 }

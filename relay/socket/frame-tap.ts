@@ -1,7 +1,10 @@
+import type { Refusal } from '../../shared/nostr/refusal.js';
+
 /** Stands between a socket and the relay, and decides whether and when each frame passes. */
 export interface FrameTap {
   inbound(frame: string, pass: () => void): void;
-  outbound(frame: string, pass: () => void): void;
+  /** `refusal` is the one that the frame carries, if it does. */
+  outbound(frame: string, pass: () => void, refusal?: Refusal): void;
   closed(): void;
 }
 

@@ -11,14 +11,16 @@ const MAX_SKEW_SECONDS = 600;
 /** NIP-42. Checked on the spot, so that the very next frame already has the login's rights. */
 export function checkLogin(event: NostrEvent, challenge: string, context: RelayContext): Refusal | undefined {
   if (event.kind !== Kind.relayAuth) return invalid(`a login is kind ${Kind.relayAuth}, not ${event.kind}`);
-  if (tagValue(event, 'challenge') !== challenge) return invalid('the challenge is not the one sent here');
+  if (tagValue(event, 'challenge') !== challenge)
+    return invalid('the challenge is not the one sent here', 'wrong-challenge');
   if (!context.isOwnUrl(tagValue(event, 'relay') ?? '')) {
     return invalid(
       'the relay tag does not name this relay; if it should, the operator must set --public-url',
+      'wrong-relay',
     );
   }
   if (Math.abs(event.created_at - unixSeconds(context.clock)) > MAX_SKEW_SECONDS) {
-    return invalid(`a login must be signed within ${MAX_SKEW_SECONDS} seconds of now`);
+    return invalid(`a login must be signed within ${MAX_SKEW_SECONDS} seconds of now`, 'stale-token');
   }
   if (!hasTrueId(event)) return WRONG_ID;
   return context.signatures.checkNow(event) ? undefined : WRONG_SIGNATURE;

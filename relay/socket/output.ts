@@ -30,10 +30,12 @@ export class SocketOutput implements Buffered {
     this.send(['AUTH', this.challenge]);
   }
 
-  /** Some clients start to listen too late for the first challenge, so it comes again where it is needed. */
-  sendRefusal(head: readonly unknown[], refusal: Refusal): void {
+  /** Counts the refusal, and sends its text between `head` and `tail`. */
+  sendRefusal(head: readonly unknown[], refusal: Refusal, tail: readonly unknown[] = []): void {
+    this.services.stats.countRefusal(refusal);
+    // Some clients start to listen too late for the first challenge, so it comes again where it is needed.
     if (refusal.prefix === 'auth-required') this.sendChallenge();
-    this.send([...head, String(refusal)]);
+    this.sendFrame(toWire(JSON.stringify([...head, String(refusal), ...tail])), refusal);
   }
 
   send(message: readonly unknown[]): void {
@@ -92,8 +94,8 @@ export class SocketOutput implements Buffered {
     return this.stream.destroyed ? 0 : this.stream.writableLength;
   }
 
-  private sendFrame(frame: WireText): void {
-    if (this.tap) this.tap.outbound(fromWire(frame), () => this.write(frame));
+  private sendFrame(frame: WireText, refusal?: Refusal): void {
+    if (this.tap) this.tap.outbound(fromWire(frame), () => this.write(frame), refusal);
     else this.write(frame);
   }
 

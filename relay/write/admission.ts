@@ -1,13 +1,14 @@
 import { hash } from 'node:crypto';
+import { parseJson } from '../../shared/json.js';
 import { parseRuleSystem } from '../../shared/module/rule-system.js';
 import { isRecord, type NostrEvent, serializeForId, tagValues } from '../../shared/nostr/event.js';
 import { Kind, PROOF_OF_WORK_KINDS } from '../../shared/nostr/kinds.js';
-import { checkProofOfWork } from '../../shared/nostr/proof-of-work.js';
 import { invalid, Refusal } from '../../shared/nostr/refusal.js';
 import { expiryOf, MAX_PERMANENT_EVENT_BYTES, retentionOf } from '../../shared/nostr/retention.js';
 import type { Peer, RelayContext } from '../context.js';
 import type { RelayLimits } from '../limits.js';
 
+// The checks of an event that need no store. pipeline.ts says in which order they run.
 // Sashité's clients take "created_at" or "timestamp" in a refusal for a clock error, and re-sign.
 // So only `checkWindow` uses those words, and no refusal quotes the event.
 
@@ -35,6 +36,17 @@ export function checkPolicy(event: NostrEvent, context: RelayContext): Refusal |
   return moderation.refuseWrite(event);
 }
 
+/** It knows the clock that the event was judged by. */
+export class OutOfWindow extends Refusal {
+  constructor(
+    reason: string,
+    readonly relayTime: number,
+  ) {
+    super('invalid', reason, 'out-of-window');
+  }
+}
+
+/** A session event must be stamped close to its arrival. Clients parse these texts. */
 export function checkWindow(event: NostrEvent, now: number, context: RelayContext): Refusal | undefined {
   if (!context.log.sessionKinds.has(event.kind)) return undefined;
   const clockFault = context.log.clockFault();
@@ -42,11 +54,15 @@ export function checkWindow(event: NostrEvent, now: number, context: RelayContex
   const { maxPastSeconds, maxFutureSeconds } = context.limits;
   const stamp = event.created_at;
   if (stamp < now - maxPastSeconds) {
-    return invalid(`created_at ${stamp} is in the past (relay clock ${now}, tolerance ${maxPastSeconds}s)`);
+    return new OutOfWindow(
+      `created_at ${stamp} is in the past (relay clock ${now}, tolerance ${maxPastSeconds}s)`,
+      now,
+    );
   }
   if (stamp > now + maxFutureSeconds) {
-    return invalid(
+    return new OutOfWindow(
       `timestamp ${stamp} is too far in the future (relay clock ${now}, tolerance ${maxFutureSeconds}s)`,
+      now,
     );
   }
   return undefined;
@@ -57,24 +73,29 @@ export function minPowFor(kind: number, limits: Pick<RelayLimits, 'minPow' | 'mi
   return PROOF_OF_WORK_KINDS.includes(kind) ? limits.minPow : 0;
 }
 
-/** What every way in asks of an event, copies too: work, the Rule System's shape, size, and no past expiry. */
-export function checkKeepable(
+/** A Rule System must be well formed, and whatever is kept for ever must be small. */
+export function checkPermanent(event: NostrEvent, sessionKinds: ReadonlySet<number>): Refusal | undefined {
+  if (retentionOf(event.kind, sessionKinds) !== 'permanent') return undefined;
+  const ruleSystem = event.kind === Kind.ruleSystem ? parseRuleSystem(event) : undefined;
+  if (ruleSystem instanceof Refusal) return ruleSystem;
+  const bytes = Buffer.byteLength(JSON.stringify(event));
+  if (bytes <= MAX_PERMANENT_EVENT_BYTES) return undefined;
+  return invalid(
+    `a permanent event takes at most ${MAX_PERMANENT_EVENT_BYTES} bytes, not ${bytes}`,
+    'too-large',
+  );
+}
+
+/** NIP-40. */
+export function checkExpiry(
   event: NostrEvent,
-  minPowBits: number,
   sessionKinds: ReadonlySet<number>,
   now: number,
 ): Refusal | undefined {
-  const work = checkProofOfWork(event, minPowBits);
-  if (work) return work;
-  const ruleSystem = event.kind === Kind.ruleSystem ? parseRuleSystem(event) : undefined;
-  if (ruleSystem instanceof Refusal) return ruleSystem;
-  if (retentionOf(event.kind, sessionKinds) === 'permanent') {
-    const bytes = Buffer.byteLength(JSON.stringify(event));
-    if (bytes <= MAX_PERMANENT_EVENT_BYTES) return undefined;
-    return invalid(`a permanent event takes at most ${MAX_PERMANENT_EVENT_BYTES} bytes, not ${bytes}`);
-  }
   const expiresAt = expiryOf(event, sessionKinds);
-  return expiresAt !== undefined && expiresAt <= now ? invalid('the event has expired') : undefined;
+  return expiresAt !== undefined && expiresAt <= now
+    ? invalid('the event has expired', 'expired')
+    : undefined;
 }
 
 function isProtected(tags: unknown): boolean {
@@ -83,12 +104,8 @@ function isProtected(tags: unknown): boolean {
 
 function repostsProtected(event: NostrEvent): boolean {
   if (event.kind !== Kind.repost && event.kind !== Kind.genericRepost) return false;
-  try {
-    const embedded: unknown = JSON.parse(event.content);
-    return isRecord(embedded) && isProtected(embedded.tags);
-  } catch {
-    return false;
-  }
+  const embedded = parseJson(event.content);
+  return isRecord(embedded) && isProtected(embedded.tags);
 }
 
 /** NIP-70. */
@@ -96,7 +113,7 @@ export function checkProtection(event: NostrEvent, peer: Peer): Refusal | undefi
   if (repostsProtected(event)) return new Refusal('blocked', 'a repost may not embed a protected event');
   if (!isProtected(event.tags) || peer.keys.has(event.pubkey)) return undefined;
   const prefix = peer.keys.size === 0 ? 'auth-required' : 'restricted';
-  return new Refusal(prefix, 'a protected event is taken only from its author, logged in');
+  return new Refusal(prefix, 'a protected event is taken only from its author, logged in', 'login-needed');
 }
 
 /** NIP-62. */

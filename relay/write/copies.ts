@@ -1,11 +1,11 @@
 import { type Clock, unixSeconds } from '../../shared/clock.js';
 import { parseEvent } from '../../shared/nostr/event.js';
 import { isEphemeral } from '../../shared/nostr/kinds.js';
-import { DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
+import { checkProofOfWork, DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { type SignatureCheck, WRONG_ID, WRONG_SIGNATURE } from '../../shared/nostr/signature.js';
 import type { EventLog, NewEvent, Quota } from '../store/event-log.js';
-import { asksToVanish, checkKeepable, hasTrueId, minPowFor } from './admission.js';
+import { asksToVanish, checkExpiry, checkPermanent, hasTrueId, minPowFor } from './admission.js';
 import { eventWriter } from './event-writer.js';
 import { ANSWERS, type Answer } from './pipeline.js';
 
@@ -21,7 +21,12 @@ export interface CopyContext {
 }
 
 const NOT_TIMED: Refusal = new Refusal('blocked', 'a session event cannot be copied into this store');
-const EPHEMERAL: Refusal = new Refusal('blocked', 'an ephemeral event is never stored');
+const EPHEMERAL: Refusal = new Refusal('blocked', 'an ephemeral event is never stored', 'ephemeral');
+
+/** The ordinary fate of an event in a history: a relay that had received it would not hold it either. */
+export function isOutdated({ code }: Refusal): boolean {
+  return code === 'superseded' || code === 'deleted' || code === 'expired' || code === 'ephemeral';
+}
 
 async function screenCopy(value: unknown, context: CopyContext): Promise<NewEvent | Answer> {
   const { log, minPow = DEFAULT_MIN_POW_BITS } = context;
@@ -31,8 +36,10 @@ async function screenCopy(value: unknown, context: CopyContext): Promise<NewEven
   if (await log.has(event.id)) return 'duplicate';
   if (isEphemeral(event.kind)) return EPHEMERAL;
   if (log.sessionKinds.has(event.kind) && !context.takesSessionEvents) return NOT_TIMED;
-  const minBits = minPowFor(event.kind, { minPow, minRuleSystemPow: 0 });
-  const refusal = checkKeepable(event, minBits, log.sessionKinds, unixSeconds(context.clock));
+  const refusal =
+    checkExpiry(event, log.sessionKinds, unixSeconds(context.clock)) ??
+    checkProofOfWork(event, minPowFor(event.kind, { minPow, minRuleSystemPow: 0 })) ??
+    checkPermanent(event, log.sessionKinds);
   if (refusal) return refusal;
   if (!(await context.checkSignature(event))) return WRONG_SIGNATURE;
   return { event, json: JSON.stringify(event), vanishes: asksToVanish(event, () => false) };

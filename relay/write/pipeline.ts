@@ -1,13 +1,19 @@
+// The write path, from top to bottom: what happens to a client's event between its frame and its OK.
+// `Connection` has parsed it, and `WriteRequests` sends the answer. Copies take the shorter way in copies.ts.
+
 import type { NostrEvent } from '../../shared/nostr/event.js';
+import { isEphemeral } from '../../shared/nostr/kinds.js';
+import { checkProofOfWork } from '../../shared/nostr/proof-of-work.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
 import { WRONG_ID, WRONG_SIGNATURE } from '../../shared/nostr/signature.js';
 import type { Peer, RelayContext } from '../context.js';
-import type { AppendOutcome } from '../store/event-log.js';
+import type { AppendOutcome, NewEvent } from '../store/event-log.js';
 import type { StoreFaults } from '../store/faults.js';
 import {
   asksToVanish,
-  checkKeepable,
+  checkExpiry,
+  checkPermanent,
   checkPolicy,
   checkProtection,
   checkWindow,
@@ -16,7 +22,7 @@ import {
 } from './admission.js';
 import { type EventWriter, eventWriter } from './event-writer.js';
 import type { Housekeeping } from './housekeeping.js';
-import { DailyAllowance, SignerRate } from './rate-limits.js';
+import { RateLimits } from './rate-limits.js';
 
 /** The answer to an EVENT. The two words mean `OK true`. */
 export type Answer = 'accepted' | 'duplicate' | Refusal;
@@ -43,16 +49,15 @@ const OVERLOADED: Refusal = new Refusal('rate-limited', 'the relay is overloaded
 export const ANSWERS: Readonly<Record<AppendOutcome, Answer>> = {
   stored: 'accepted',
   duplicate: 'duplicate',
-  superseded: new Refusal('blocked', 'a newer version of this replaceable event is stored'),
-  deleted: new Refusal('blocked', 'its author has deleted this event'),
+  superseded: new Refusal('blocked', 'a newer version of this replaceable event is stored', 'superseded'),
+  deleted: new Refusal('blocked', 'its author has deleted this event', 'deleted'),
   full: new Refusal('blocked', "this relay's event store has reached its quota"),
 };
 
-/** Takes direct writes from arrival to disk: screens them concurrently, and commits them in order. */
+/** Events are screened concurrently, and those of one connection are committed in the order sent. */
 export class WritePipeline {
   private readonly writer: EventWriter;
-  private readonly rate: SignerRate | undefined;
-  private readonly allowance: DailyAllowance | undefined;
+  private readonly rateLimits: RateLimits;
   private readonly underWay: Map<string, Promise<Answer>> = new Map();
   private pendingEvents: number = 0;
   private pendingBytes: number = 0;
@@ -62,13 +67,12 @@ export class WritePipeline {
     private readonly faults: StoreFaults,
     private readonly housekeeping: Housekeeping,
   ) {
-    const { rateLimit, dailyPermanentBytes, eventQuotaBytes, eventReserveBytes } = context.limits;
-    this.writer = eventWriter(context.log, { bytes: eventQuotaBytes, reserveBytes: eventReserveBytes });
-    this.rate = rateLimit > 0 ? new SignerRate(rateLimit) : undefined;
-    this.allowance = rateLimit > 0 ? new DailyAllowance(dailyPermanentBytes) : undefined;
+    const { log, limits } = context;
+    this.writer = eventWriter(log, { bytes: limits.eventQuotaBytes, reserveBytes: limits.eventReserveBytes });
+    this.rateLimits = new RateLimits(limits);
   }
 
-  /** `previous` is the connection's last submission, if that is still unanswered. */
+  /** Step 1: check the id, and take a place in line. `previous` is the connection's last unanswered event. */
   submit(arrival: Arrival, previous: Submission | undefined): Submission {
     const { event, frameBytes } = arrival;
     const isOverloaded = this.pendingEvents >= MAX_PENDING_EVENTS || this.pendingBytes >= MAX_PENDING_BYTES;
@@ -92,14 +96,13 @@ export class WritePipeline {
     return { queued: turn, answer };
   }
 
-  /** Gives an answer, or nothing for an event that may be committed. The order of checks is a contract. */
+  /** Step 2: the cheap checks, then the signature. Clients rely on this order. No answer means "go on". */
   private async screen(
-    arrival: Arrival,
+    { event, peer, atMs }: Arrival,
     earlierCopy: Promise<Answer> | undefined,
   ): Promise<Answer | undefined> {
-    const { event, peer } = arrival;
     const { limits, log, signatures } = this.context;
-    const now = Math.floor(arrival.atMs / 1000);
+    const now = Math.floor(atMs / 1000);
     try {
       // A resend can overtake the commit of its original. A forged copy only makes this one wait.
       if (earlierCopy) await earlierCopy;
@@ -107,8 +110,10 @@ export class WritePipeline {
       const refusal =
         checkPolicy(event, this.context) ??
         checkWindow(event, now, this.context) ??
-        this.rate?.check(event.pubkey, arrival.atMs) ??
-        checkKeepable(event, minPowFor(event.kind, limits), log.sessionKinds, now) ??
+        this.rateLimits.checkSigner(event.pubkey, atMs) ??
+        checkProofOfWork(event, minPowFor(event.kind, limits)) ??
+        checkPermanent(event, log.sessionKinds) ??
+        checkExpiry(event, log.sessionKinds, now) ??
         checkProtection(event, peer);
       return refusal ?? ((await signatures.check(event, peer)) ? undefined : WRONG_SIGNATURE);
     } catch (error) {
@@ -116,32 +121,37 @@ export class WritePipeline {
     }
   }
 
-  /** Only a verified event is charged, and only an accepted one stays so: a forger must cost a player nothing. */
+  /** Step 3: charge the sender. Only a verified event is charged, so a forger costs a player nothing. */
   private async commit({ event, peer, atMs }: Arrival): Promise<Answer> {
-    const { log, publishers } = this.context;
+    const { log, publishers, isOwnUrl } = this.context;
     const json = JSON.stringify(event);
-    const retention = retentionOf(event.kind, log.sessionKinds);
     const isPublisher = publishers.has(event.pubkey);
-    const allowance = retention === 'permanent' && !isPublisher ? this.allowance : undefined;
-    const refusal =
-      this.rate?.check(event.pubkey, atMs) ?? allowance?.check(peer.address, Buffer.byteLength(json), atMs);
-    if (refusal) return refusal;
-    const refundRate = this.rate?.charge(event.pubkey, atMs);
-    const refundBytes = allowance?.charge(peer.address, Buffer.byteLength(json), atMs);
-
-    let answer: Answer = 'accepted';
-    try {
-      const vanishes = asksToVanish(event, this.context.isOwnUrl);
-      if (retention === 'ephemeral') await log.broadcast(json);
-      else answer = ANSWERS[await this.writer.add({ event, json, isPublisher, vanishes })];
-      if (vanishes && answer === 'accepted') await this.housekeeping.run();
-    } catch (error) {
-      answer = this.faults.refusalFor(error);
-    }
-    if (answer !== 'accepted') {
-      refundRate?.();
-      refundBytes?.();
-    }
+    const usesAllowance = !isPublisher && retentionOf(event.kind, log.sessionKinds) === 'permanent';
+    const refund = this.rateLimits.charge(
+      event.pubkey,
+      peer.address,
+      usesAllowance ? Buffer.byteLength(json) : 0,
+      atMs,
+    );
+    if (refund instanceof Refusal) return refund;
+    const answer = await this.store({ event, json, isPublisher, vanishes: asksToVanish(event, isOwnUrl) });
+    if (answer !== 'accepted') refund();
     return answer;
+  }
+
+  /**
+   * Step 4: write it with the next batch. Inside that transaction, `applyWrite` decides on deletion, replacement and
+   * the quota. This resolves once the batch is synced; subscribers get the event from the log, through `LiveFeed`.
+   */
+  private async store(entry: NewEvent): Promise<Answer> {
+    try {
+      if (isEphemeral(entry.event.kind))
+        return await this.context.log.broadcast(entry.json).then(() => 'accepted');
+      const answer = ANSWERS[await this.writer.add(entry)];
+      if (entry.vanishes && answer === 'accepted') await this.housekeeping.run();
+      return answer;
+    } catch (error) {
+      return this.faults.refusalFor(error);
+    }
   }
 }

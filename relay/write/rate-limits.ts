@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { formatBytes } from '../../shared/printable.js';
+import type { RelayLimits } from '../limits.js';
 
 const WINDOW_MS = 60_000;
 const DAY_MS = 86_400_000;
@@ -13,7 +14,7 @@ function tracked<T extends object>(): LRUCache<string, T> {
 }
 
 /** A sliding minute of events for each signer. */
-export class SignerRate {
+class SignerRate {
   private readonly times: LRUCache<string, number[]> = tracked();
 
   constructor(private readonly perMinute: number) {}
@@ -23,7 +24,11 @@ export class SignerRate {
     if (!times) return undefined;
     while (times[0] !== undefined && times[0] <= nowMs - WINDOW_MS) times.shift();
     if (times.length < this.perMinute) return undefined;
-    return new Refusal('rate-limited', `over ${this.perMinute} events per 60s from this signer`);
+    return new Refusal(
+      'rate-limited',
+      `over ${this.perMinute} events per 60s from this signer`,
+      'signer-rate',
+    );
   }
 
   /** Returns the function that gives the charge back. */
@@ -44,7 +49,7 @@ interface DaySpending {
 }
 
 /** The permanent bytes that each address may add in the day that begins with its first. */
-export class DailyAllowance {
+class DailyAllowance {
   private readonly days: LRUCache<string, DaySpending> = tracked();
 
   constructor(private readonly bytesPerDay: number) {}
@@ -68,5 +73,33 @@ export class DailyAllowance {
   private today(address: string, nowMs: number): DaySpending {
     const day = this.days.peek(address);
     return day && nowMs < day.endsAtMs ? day : { endsAtMs: nowMs + DAY_MS, bytes: 0 };
+  }
+}
+
+/** What senders may write: events by signer, and permanent bytes by address. A `rateLimit` of 0 lifts both. */
+export class RateLimits {
+  private readonly rate: SignerRate | undefined;
+  private readonly allowance: DailyAllowance | undefined;
+
+  constructor({ rateLimit, dailyPermanentBytes }: RelayLimits) {
+    if (rateLimit === 0) return;
+    this.rate = new SignerRate(rateLimit);
+    this.allowance = new DailyAllowance(dailyPermanentBytes);
+  }
+
+  /** Charges nothing, so it may be asked before the signature is known to be good. */
+  checkSigner(pubkey: string, nowMs: number): Refusal | undefined {
+    return this.rate?.check(pubkey, nowMs);
+  }
+
+  /** Returns the function that gives the charge back. */
+  charge(pubkey: string, address: string, permanentBytes: number, nowMs: number): Refusal | (() => void) {
+    const allowance = permanentBytes > 0 ? this.allowance : undefined;
+    const refusal = this.checkSigner(pubkey, nowMs) ?? allowance?.check(address, permanentBytes, nowMs);
+    if (refusal) return refusal;
+    const refunds = [this.rate?.charge(pubkey, nowMs), allowance?.charge(address, permanentBytes, nowMs)];
+    return () => {
+      for (const refund of refunds) refund?.();
+    };
   }
 }

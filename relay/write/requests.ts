@@ -51,7 +51,6 @@ export class WriteRequests {
   private sendOk(id: string, answer: Answer): void {
     const { stats } = this.services;
     if (answer instanceof Refusal) {
-      stats.countRefusal(answer);
       this.output.sendRefusal(['OK', id, false], answer);
     } else if (answer === 'duplicate') {
       stats.duplicates++;

@@ -2,6 +2,7 @@ import type { Peer } from '../../relay/context.js';
 import { type ReadContext, scanVisible } from '../../relay/read/visibility.js';
 import type { EventHead } from '../../relay/store/event-log.js';
 import { readInPortions } from '../../relay/store/queries.js';
+import { parseJson } from '../../shared/json.js';
 import { isRecord, MAX_TIME, type NostrEvent, newestFirst } from '../../shared/nostr/event.js';
 import { type Filter, filterOf, matchesFilter, type WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
@@ -87,15 +88,11 @@ export async function findRuleSystem(visit: Visit, id: string): Promise<NostrEve
 }
 
 function nameIn({ content }: NostrEvent): string {
-  try {
-    const profile: unknown = JSON.parse(content);
-    const names = isRecord(profile) ? [profile.display_name, profile.name] : [];
-    const name = names.find((one): one is string => typeof one === 'string' && one.trim() !== '');
-    // A name must not pass for somebody's key.
-    return name === undefined || /npub1/i.test(name) ? '' : printable(name.trim(), MAX_NAME_LENGTH);
-  } catch {
-    return '';
-  }
+  const profile = parseJson(content);
+  const names = isRecord(profile) ? [profile.display_name, profile.name] : [];
+  const name = names.find((one): one is string => typeof one === 'string' && one.trim() !== '');
+  // A name must not pass for somebody's key.
+  return name === undefined || /npub1/i.test(name) ? '' : printable(name.trim(), MAX_NAME_LENGTH);
 }
 
 /** What keys call themselves. Anyone can take any name, so a page shows the key beside it. */

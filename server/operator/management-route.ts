@@ -2,9 +2,11 @@ import { hash } from 'node:crypto';
 import type { HttpBindings } from '@hono/node-server';
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
+import { parseJson } from '../../shared/json.js';
 import { isRecord, type NostrEvent, tagValue } from '../../shared/nostr/event.js';
 import { decodeToken } from '../../shared/nostr/http-token.js';
 import { Kind } from '../../shared/nostr/kinds.js';
+import { Refusal } from '../../shared/nostr/refusal.js';
 import { checkAuthenticity } from '../../shared/nostr/signature.js';
 import { ROOT_CORS } from '../http/root-routes.js';
 import { readSmallBody } from '../http/small-body.js';
@@ -35,14 +37,10 @@ async function faultOf(token: NostrEvent, parts: BackendParts): Promise<string |
 }
 
 function parseCall(body: Buffer): { method: string; params: unknown[] } | undefined {
-  try {
-    const call: unknown = JSON.parse(body.toString());
-    if (!isRecord(call) || typeof call.method !== 'string') return undefined;
-    const params = call.params ?? [];
-    return Array.isArray(params) ? { method: call.method, params } : undefined;
-  } catch {
-    return undefined;
-  }
+  const call = parseJson(body.toString());
+  if (!isRecord(call) || typeof call.method !== 'string') return undefined;
+  const params = call.params ?? [];
+  return Array.isArray(params) ? { method: call.method, params } : undefined;
 }
 
 async function manage(parts: BackendParts, env: HttpBindings): Promise<Response> {
@@ -51,7 +49,7 @@ async function manage(parts: BackendParts, env: HttpBindings): Promise<Response>
     return reply(415, { error: `a management call has the Content-Type ${MANAGEMENT_TYPE}` });
   }
   const token = decodeToken(headers.authorization, Kind.httpAuth);
-  if (typeof token === 'string') return reply(401, { error: token });
+  if (token instanceof Refusal) return reply(401, { error: token.reason });
   const fault = await faultOf(token, parts);
   if (fault !== undefined) return reply(401, { error: fault });
   const body = await readSmallBody(env, MAX_BODY_BYTES);

@@ -44,7 +44,7 @@ function checkContent(content: string): string | undefined {
 }
 
 function malformed(reason: string): Refusal {
-  return invalid(`a Rule System ${reason}`);
+  return invalid(`a Rule System ${reason}`, 'malformed-rule-system');
 }
 
 /** Checks the tags and the content; not the id, the signature or the work. Reasons never quote the event. */

@@ -43,17 +43,23 @@ function isTag(value: unknown): value is string[] {
  * No reason here names the time field: Sashité's clients read that as a clock error.
  */
 export function parseEvent(value: unknown): NostrEvent | Refusal {
-  if (!isRecord(value)) return invalid('an event must be a JSON object');
+  if (!isRecord(value)) return invalid('an event must be a JSON object', 'malformed-message');
   const { id, pubkey, created_at, kind, tags, content, sig } = value;
-  if (!isHex64(id)) return invalid('id must be 64 lowercase hex characters');
-  if (!isHex64(pubkey)) return invalid('pubkey must be 64 lowercase hex characters');
-  if (!isHex128(sig)) return invalid('sig must be 128 lowercase hex characters');
+  if (!isHex64(id)) return invalid('id must be 64 lowercase hex characters', 'malformed-hex');
+  if (!isHex64(pubkey)) return invalid('pubkey must be 64 lowercase hex characters', 'malformed-hex');
+  if (!isHex128(sig)) return invalid('sig must be 128 lowercase hex characters', 'unsigned');
   if (!isIntegerUpTo(created_at, MAX_TIME)) {
-    return invalid(`the creation time must be a whole number of seconds from 0 to ${MAX_TIME}`);
+    return invalid(
+      `the creation time must be a whole number of seconds from 0 to ${MAX_TIME}`,
+      'malformed-time',
+    );
   }
   if (!isIntegerUpTo(kind, MAX_KIND)) return invalid(`kind must be a whole number from 0 to ${MAX_KIND}`);
   if (!Array.isArray(tags) || !tags.every(isTag)) {
-    return invalid('tags must be a list of lists, each of one or more well-formed Unicode strings');
+    return invalid(
+      'tags must be a list of lists, each of one or more well-formed Unicode strings',
+      'malformed-tags',
+    );
   }
   if (!isText(content)) return invalid('content must be a well-formed Unicode string');
   return { id, pubkey, created_at, kind, tags, content, sig };

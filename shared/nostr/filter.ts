@@ -43,6 +43,10 @@ function isKind(value: unknown): value is number {
   return isIntegerUpTo(value, MAX_KIND);
 }
 
+function notHex(field: string): Refusal {
+  return invalid(`${field} must list values of 64 lowercase hex characters`, 'malformed-hex');
+}
+
 function parseSearch(value: unknown): string[] | Refusal {
   if (typeof value !== 'string' || value.length > MAX_SEARCH_LENGTH) {
     return invalid(`search must be a string of at most ${MAX_SEARCH_LENGTH} characters`);
@@ -57,14 +61,14 @@ function parseSearch(value: unknown): string[] | Refusal {
 
 /** An unknown field is refused, since ignoring it would answer another question than the one asked. */
 export function parseFilter(value: unknown): Filter | Refusal {
-  if (!isRecord(value)) return invalid('a filter must be a JSON object');
+  if (!isRecord(value)) return invalid('a filter must be a JSON object', 'malformed-filter');
   const tags = new Map<string, ReadonlySet<string>>();
   const filter: Filter = { tags };
   for (const [field, given] of Object.entries(value)) {
     if (given === undefined || given === null) continue;
     if (field === 'ids' || field === 'authors') {
       filter[field] = setOf(given, isHex64);
-      if (!filter[field]) return invalid(`${field} must list values of 64 lowercase hex characters`);
+      if (!filter[field]) return notHex(field);
     } else if (field === 'kinds') {
       filter.kinds = setOf(given, isKind);
       if (!filter.kinds) return invalid(`kinds must list whole numbers from 0 to ${MAX_KIND}`);
@@ -80,9 +84,7 @@ export function parseFilter(value: unknown): Filter | Refusal {
       const isKeyOrId = field === '#e' || field === '#p';
       const values = setOf(given, isKeyOrId ? isHex64 : isText);
       if (!values) {
-        return invalid(
-          `${field} must list ${isKeyOrId ? 'values of 64 lowercase hex characters' : 'strings'}`,
-        );
+        return isKeyOrId ? notHex(field) : invalid(`${field} must list strings`);
       }
       tags.set(field.slice(1), values);
     } else {

@@ -18,7 +18,7 @@ export function committedTarget(event: Pick<NostrEvent, 'tags'>): number | undef
 }
 
 function tooLittleWork(reason: string): Refusal {
-  return new Refusal('pow', reason);
+  return new Refusal('pow', reason, 'too-little-work');
 }
 
 /** Both the committed target and the achieved bits must reach the minimum. Clients parse these texts. */

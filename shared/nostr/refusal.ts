@@ -2,11 +2,44 @@
 export type RefusalPrefix =
   'invalid' | 'pow' | 'blocked' | 'rate-limited' | 'restricted' | 'auth-required' | 'unsupported' | 'error';
 
+/** Names a cause that our own code acts on, so that it never has to read a reason. It is not sent. */
+export type RefusalCode =
+  // The form of a message
+  | 'malformed-message'
+  | 'malformed-filter'
+  | 'malformed-hex'
+  | 'malformed-time'
+  | 'malformed-tags'
+  | 'malformed-rule-system'
+  | 'too-large'
+  // What an event must prove
+  | 'unsigned'
+  | 'wrong-id'
+  | 'wrong-signature'
+  | 'too-little-work'
+  | 'out-of-window'
+  // Why an event is not kept
+  | 'superseded'
+  | 'deleted'
+  | 'expired'
+  | 'ephemeral'
+  // Logins and tokens
+  | 'login-needed'
+  | 'wrong-challenge'
+  | 'wrong-relay'
+  | 'stale-token'
+  | 'bad-token'
+  // The rest
+  | 'signer-rate'
+  | 'too-many-subscriptions'
+  | 'no-such-blob';
+
 /** A "no" that the sender can act on. Refusals are returned; faults are thrown. */
 export class Refusal {
   constructor(
     readonly prefix: RefusalPrefix,
     readonly reason: string,
+    readonly code?: RefusalCode,
   ) {}
 
   /** The text on the wire. */
@@ -15,6 +48,6 @@ export class Refusal {
   }
 }
 
-export function invalid(reason: string): Refusal {
-  return new Refusal('invalid', reason);
+export function invalid(reason: string, code?: RefusalCode): Refusal {
+  return new Refusal('invalid', reason, code);
 }

@@ -6,7 +6,7 @@ import { Failure } from '../../shared/failure.js';
 import { isEphemeral } from '../../shared/nostr/kinds.js';
 import { counted } from '../../shared/printable.js';
 import { forEachAtOnce, inBatches } from '../batches.js';
-import { keepHouse } from '../import-events.js';
+import { runHousekeeping } from '../import-events.js';
 import type { Reporter } from '../reporter.js';
 import { closing, RESTORING_NOTE, readNote, writeNote } from '../store-marks.js';
 import { openStores, type StoreLocation, type Stores } from '../stores.js';
@@ -93,7 +93,7 @@ export async function restoreBackup(
     );
     await restoreBlobs(blobs, backup, reporter);
     await restoreEvents(log, backup);
-    await keepHouse(log);
+    await runHousekeeping(log);
     await writeNote(log, RESTORING_NOTE, undefined);
     return { ...summaryOf(manifest, blobBytes), events: (await log.usage()).events };
   });

@@ -1,3 +1,4 @@
+import { parseJson } from '../../../shared/json.js';
 import { type NostrEvent, newestFirst, parseEvent } from '../../../shared/nostr/event.js';
 import { expiryOf } from '../../../shared/nostr/retention.js';
 import { hasTrueId } from '../../write/admission.js';
@@ -37,15 +38,6 @@ export function seqOfKey(key: string): number {
   return decodeTail(key.slice(start)).seq;
 }
 
-function intactEvent(json: string): NostrEvent | undefined {
-  try {
-    const event = parseEvent(JSON.parse(json));
-    return 'id' in event && hasTrueId(event) ? event : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
 /** Judges single entries. Each call is synchronous, so it sees one state of the store. */
 export class Inspector {
   constructor(
@@ -57,8 +49,8 @@ export class Inspector {
   expectedOf(seq: number): Expected | 'absent' | 'damaged' {
     const json = Number.isNaN(seq) ? undefined : this.tables.events.get(seq);
     if (json === undefined) return 'absent';
-    const event = intactEvent(json);
-    if (!event) return 'damaged';
+    const event = parseEvent(parseJson(json));
+    if (!('id' in event && hasTrueId(event))) return 'damaged';
     const head = headFor({ event, json }, seq, NO_KINDS);
     // An event stored before its kind was declared a session kind keeps the entries that it was given.
     if (head.expiresAt !== undefined && readTail(this.tables, event.id) !== encodeTail(head)) {

@@ -1,3 +1,4 @@
+import { parseJson } from '../../../shared/json.js';
 import { parseEvent } from '../../../shared/nostr/event.js';
 import { Refusal } from '../../../shared/nostr/refusal.js';
 import { hexList, type Sql, type SqlTransaction } from '../../../shared/sql.js';
@@ -52,14 +53,10 @@ function derive(
   { seq, json, expires_at }: AuditedRow,
   sessionKinds: ReadonlySet<number>,
 ): NewRow | undefined {
-  try {
-    const event = parseEvent(JSON.parse(json));
-    if (event instanceof Refusal) return undefined;
-    // An event that was stored before its kind became permanent keeps the expiry that it had then.
-    return rowFor({ event, json }, seq, expires_at === null ? sessionKinds : new Set());
-  } catch {
-    return undefined;
-  }
+  const event = parseEvent(parseJson(json));
+  if (event instanceof Refusal) return undefined;
+  // An event that was stored before its kind became permanent keeps the expiry that it had then.
+  return rowFor({ event, json }, seq, expires_at === null ? sessionKinds : new Set());
 }
 
 async function auditEvents(

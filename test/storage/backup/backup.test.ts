@@ -5,7 +5,7 @@ import { describe, expect, it } from 'vitest';
 import type { EventLog } from '../../../relay/store/event-log.js';
 import type { LmdbLog } from '../../../relay/store/lmdb/log.js';
 import { makeBackup } from '../../../storage/backup/backup.js';
-import { keepHouse } from '../../../storage/import-events.js';
+import { runHousekeeping } from '../../../storage/import-events.js';
 import type { StoreOptions } from '../../../storage/stores.js';
 import { alice, blobPath, bob, flipLastByte, PATIENT, upload, wasmModule } from '../../blossom/support.js';
 import { rulekeep, startCommand } from '../../support/command.js';
@@ -108,7 +108,7 @@ describe('backup and restore', () => {
         await blobs.put(module);
         const deletion = sign(alice, { kind: 5, tags: [early, late].map(({ id }) => ['e', id]) });
         await store(log, profile(2, 0), profile(2, 3), deletion, rules, sign(bob, { kind: 62 }));
-        await keepHouse(log);
+        await runHousekeeping(log);
       }
       return log.since(...args);
     };
