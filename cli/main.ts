@@ -1,27 +1,34 @@
 #!/usr/bin/env node
+import { inspect } from 'node:util';
 import { Command, CommanderError } from 'commander';
 import { VERSION } from '../server/version.js';
 import { codeOf, EXIT_CODES, Failure, messageOf } from '../shared/failure.js';
 import { printable } from '../shared/printable.js';
-import { muteCommitTraces } from '../storage/full-disk.js';
 import { addConfigFlag } from './flags/config-file.js';
-import { bindEnvironment } from './flags/parsers.js';
+import { EnvironmentCommand } from './flags/environment.js';
+import { logLibraryErrors, stderrLogger } from './output/log-writer.js';
 
-/** Each has a file in `commands/`. Only the one that is run gets loaded, which keeps start-up short. */
-const COMMANDS: Readonly<Record<string, string>> = {
-  serve: 'run the relay and the blob store',
-  dev: 'run a throwaway, seeded backend to develop against',
-  keygen: 'make a new key',
-  publish: 'publish a module as a Rule System',
-  verify: 'check a Rule System and its module',
-  replay: "recompute a game's verdict",
-  mirror: 'copy Rule Systems and their modules from other relays',
-  export: 'write the stored events as JSON lines',
-  import: 'read events from JSON lines',
-  backup: 'make one consistent copy of events and blobs',
-  restore: 'fill an empty store from a backup',
-  check: 'audit the stored events and blobs',
-  admin: 'ban, allow, block or withhold on a running relay',
+/** In the groups of the guides. Each has a file in `commands/`, loaded only if it is run, which keeps start-up short. */
+const GROUPS: Readonly<Record<string, Record<string, string>>> = {
+  'Host a relay:': {
+    serve: 'run the relay and the blob store',
+    admin: 'ban, allow, block or withhold on a running relay',
+    backup: 'make one consistent copy of events and blobs',
+    restore: 'fill an empty store from a backup',
+    check: 'audit the stored events and blobs',
+    export: 'write the stored events as JSON lines',
+    import: 'read events from JSON lines',
+  },
+  'Keep a mirror:': { mirror: 'copy Rule Systems and their modules from other relays' },
+  'Publish rules:': {
+    keygen: 'make a new key',
+    publish: 'publish a module as a Rule System',
+    verify: 'check a Rule System and its module',
+  },
+  'Build a client:': {
+    dev: 'run a throwaway, seeded backend to develop against',
+    replay: "recompute a game's verdict",
+  },
 };
 
 /** The commands that work on a deployment, and so take its configuration file. */
@@ -39,13 +46,20 @@ async function run(args: readonly string[]): Promise<void> {
     .configureOutput({ outputError: (text, write) => write(errorLine(text.replace(/^error: /, ''))) })
     .addHelpText('after', '\nExample:\n  rulekeep serve --local-key');
   const wanted = args[0] === 'help' ? args[1] : args[0];
-  for (const [name, summary] of Object.entries(COMMANDS)) {
-    const command = program.command(name).summary(summary);
-    if (name !== wanted) continue;
-    const { define }: CommandModule = await import(`./commands/${name}.js`);
-    define(bindEnvironment(command));
-    if (CONFIGURED.includes(name)) addConfigFlag(command);
+  for (const [group, summaries] of Object.entries(GROUPS)) {
+    for (const [name, summary] of Object.entries(summaries)) {
+      const command = new EnvironmentCommand(name)
+        .copyInheritedSettings(program)
+        .summary(summary)
+        .helpGroup(group);
+      program.addCommand(command);
+      if (name !== wanted) continue;
+      const { define }: CommandModule = await import(`./commands/${name}.js`);
+      define(command);
+      if (CONFIGURED.includes(name)) addConfigFlag(command);
+    }
   }
+  program.commandsGroup('Help:').helpCommand(true);
   await program.parseAsync(args, { from: 'user' });
 }
 
@@ -61,13 +75,13 @@ function exitCodeFor(error: unknown): number {
   // The system's errors name their cause. Anything else is a bug, and its stack belongs in the report.
   const isExpected = error instanceof Failure || /^E[A-Z]+$/.test(codeOf(error) ?? '');
   if (isExpected) process.stderr.write(errorLine(messageOf(error)));
-  else console.error(error);
+  else process.stderr.write(`${inspect(error)}\n`);
   return EXIT_CODES[error instanceof Failure ? error.kind : 'unavailable'];
 }
 
 // A reader that has gone, as `head` does, is no fault of ours, and a lost log must not stop a server.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
-muteCommitTraces();
+logLibraryErrors(stderrLogger());
 
 try {
   await run(process.argv.slice(2));

@@ -10,8 +10,8 @@ import { isRecord } from '../shared/nostr/event.js';
 import type { Dev } from './api.js';
 import { checkControlAccess } from './control-guard.js';
 import type { Fault } from './faults/shapes.js';
-import type { Stage } from './stage.js';
 import type { DevState } from './state.js';
+import type { SwappableBackend } from './swappable-backend.js';
 
 type Body = Record<string, unknown>;
 /** What it returns is added to the state in the answer. */
@@ -57,20 +57,20 @@ async function readBody(http: HttpBindings): Promise<Body> {
 }
 
 /** What stays the same for the life of a backend, as JSON. */
-export function factsOf(dev: Dev): Body {
+export function describeDev(dev: Dev): Body {
   const { relayUrl, httpUrl, port, caFile, cacheDirectory, example, ruleSystems } = dev;
   const accounts = dev.accounts.map(({ pubkey, npub, nsec }) => ({ pubkey, npub, nsec }));
   return { relayUrl, httpUrl, port, caFile, cacheDirectory, accounts, example, ruleSystems };
 }
 
 /** The routes under /dev. Only `startDev` adds them, so `serve` has none. */
-export function controlRoutes(dev: Dev, stage: () => Stage): Extension {
+export function controlRoutes(dev: Dev, backend: () => SwappableBackend): Extension {
   const run = randomUUID();
   const state = (): DevState => ({
     clock: { now: dev.clock.now(), isFrozen: dev.clock.isFrozen },
     faults: dev.faults.list(),
-    snapshots: stage().snapshotIds,
-    connections: stage().openConnections,
+    snapshots: backend().snapshotIds,
+    connections: backend().openConnections,
   });
 
   async function act({ req, env, json }: Context<{ Bindings: HttpBindings }>): Promise<Response> {
@@ -97,7 +97,7 @@ export function controlRoutes(dev: Dev, stage: () => Stage): Extension {
       return error === undefined ? next() : json({ error }, 403, { ...HEADERS, 'X-Reason': error });
     });
     app.on('GET', ['/dev', '/dev/'], async () => (await import('./page.js')).devPage(parts, dev));
-    app.get('/dev/state', ({ json }) => json({ ...factsOf(dev), ...state() }, 200, HEADERS));
+    app.get('/dev/state', ({ json }) => json({ ...describeDev(dev), ...state() }, 200, HEADERS));
     app.get('/dev/log', ({ req, json }) => {
       const after = req.query('after') ?? '0';
       if (!/^\d+$/.test(after)) return json({ error: '"after" is the seq of an entry' }, 400, HEADERS);

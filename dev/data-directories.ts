@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { openBlobStore } from '../blossom/store/open.js';
 import { LmdbLog } from '../relay/store/lmdb/log.js';
 import { Failure } from '../shared/failure.js';
-import { prepareDataDirectory, type Stores } from '../storage/stores.js';
+import { prepareDataDirectory } from '../storage/data-directory.js';
+import type { Stores } from '../storage/stores.js';
 
 const MARK = 'made-by-rulekeep-dev';
 

@@ -16,7 +16,7 @@ import { claimDataDirectory } from './data-directories.js';
 import { Faults } from './faults/faults.js';
 import { TrafficLog } from './log/traffic-log.js';
 import { allOf, prepareSeed, writeCache } from './seed/seed.js';
-import { Stage } from './stage.js';
+import { SwappableBackend } from './swappable-backend.js';
 
 export type { Dev, DevOptions };
 
@@ -81,17 +81,17 @@ async function assemble(
     sign: ({ kind, created_at = clock.now(), tags = [], content = '' }, account = accounts[0]) =>
       signAs(account, { kind, created_at, tags, content }, minPowFor(kind, limits)),
     log: (after = 0) => log.after(after),
-    snapshot: () => stage.snapshot(),
-    revert: (snapshot) => stage.revert(snapshot),
-    reset: () => stage.reset(),
-    disconnect: () => stage.disconnect(),
+    snapshot: () => backend.snapshot(),
+    revert: (snapshot) => backend.revert(snapshot),
+    reset: () => backend.reset(),
+    disconnect: () => backend.disconnect(),
     close,
   };
   const nameOf = (key: string): string => {
     const index = accounts.findIndex(({ pubkey }) => pubkey === key);
     return index < 0 ? key.slice(0, 8) : `account ${index}`;
   };
-  const stage: Stage = new Stage({
+  const backend: SwappableBackend = new SwappableBackend({
     listener,
     urls,
     scratch,
@@ -104,12 +104,12 @@ async function assemble(
       publishers: ['any'],
       sessionKinds: options.sessionKinds,
       identity: { name: 'rulekeep dev' },
-      extensions: [controlRoutes(dev, () => stage), catalogue],
+      extensions: [controlRoutes(dev, () => backend), catalogue],
     },
   });
-  closers.push(() => stage.close());
+  closers.push(() => backend.close());
   const fork = options.mirror && (await import('./fork.js')).fork(options.mirror, log);
-  await allOf([writeCache(seed, dev.cacheDirectory), stage.start(options.data, fork)]);
+  await allOf([writeCache(seed, dev.cacheDirectory), backend.start(options.data, fork)]);
   return dev;
 }
 

@@ -8,7 +8,7 @@ import { messageOf } from '../shared/failure.js';
 import { silentLogger } from '../shared/logger.js';
 import { openStores } from '../storage/stores.js';
 import { addressReader } from './http/client-address.js';
-import { frontDoor } from './http/front-door.js';
+import { dispatcher } from './http/dispatch.js';
 import type { Handlers } from './http/listener.js';
 import type { OwnUrls } from './http/own-urls.js';
 import { addRootRoutes } from './http/root-routes.js';
@@ -104,7 +104,7 @@ export async function openBackend(options: BackendOptions, urls: OwnUrls): Promi
       if (stop) closers.push(stop);
     }
     if (options.only !== 'relay') app.route('/', blobRoutes(parts));
-    return { ...parts, ...frontDoor(parts, app), drain: () => parts.relay.close(), close };
+    return { ...parts, ...dispatcher(parts, app), drain: () => parts.relay.close(), close };
   } catch (error) {
     await close();
     throw error;

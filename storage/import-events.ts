@@ -1,6 +1,7 @@
 import type { EventLine } from '../client/files/event-file.js';
 import { SignaturePool } from '../relay/signatures/pool.js';
 import type { EventLog, Quota } from '../relay/store/event-log.js';
+import { Note, readNote, writeNote } from '../relay/store/notes.js';
 import { copyEvents, isOutdated } from '../relay/write/copies.js';
 import { Housekeeping } from '../relay/write/housekeeping.js';
 import type { Answer } from '../relay/write/pipeline.js';
@@ -11,7 +12,6 @@ import { WRONG_ID } from '../shared/nostr/signature.js';
 import { counted } from '../shared/printable.js';
 import { inBatches } from './batches.js';
 import type { Reporter } from './reporter.js';
-import { ADOPTING_NOTE, readNote, writeNote } from './store-marks.js';
 
 export interface ImportOptions {
   adopt?: boolean;
@@ -53,14 +53,14 @@ async function beginAdoption(log: EventLog): Promise<void> {
     );
   }
   const { events } = await log.usage();
-  const earlier = await readNote(log, ADOPTING_NOTE);
+  const earlier = await readNote(log, Note.adopting);
   if (events > 0 && earlier !== UNDER_WAY && earlier !== String(await log.head())) {
     throw new Failure(
       'usage',
       `--adopt needs an empty store, and this one holds ${counted(events, 'event')}`,
     );
   }
-  await writeNote(log, ADOPTING_NOTE, UNDER_WAY);
+  await writeNote(log, Note.adopting, UNDER_WAY);
 }
 
 function reasonFor(event: NostrEvent, answer: Answer, log: EventLog, adopts: boolean): string {
@@ -111,6 +111,6 @@ export async function importEvents(
     reporter.progress(`imported ${counted(result.imported, 'event')}; at line ${batch.at(-1)?.line}`);
   }).finally(() => signatures.close());
   await runHousekeeping(log);
-  if (adopt) await writeNote(log, ADOPTING_NOTE, result.refused > 0 ? String(await log.head()) : undefined);
+  if (adopt) await writeNote(log, Note.adopting, result.refused > 0 ? String(await log.head()) : undefined);
   return result;
 }

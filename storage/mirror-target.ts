@@ -1,5 +1,6 @@
 import { BlobFailure } from '../blossom/store/failure.js';
 import type { CopyAnswer, MirrorTarget } from '../client/mirror/target.js';
+import { Note } from '../relay/store/notes.js';
 import { storedEvents } from '../relay/store/queries.js';
 import { type CopyContext, copyEvents } from '../relay/write/copies.js';
 import { ANSWERS } from '../relay/write/pipeline.js';
@@ -10,9 +11,6 @@ import { filterOf, type WireFilter } from '../shared/nostr/filter.js';
 import { Refusal } from '../shared/nostr/refusal.js';
 import type { Stores } from './stores.js';
 
-/** Followed by a session's id; the value is the relay that it was copied from. */
-export const ORIGIN_NOTES = 'origin/';
-
 export interface TargetOptions extends Omit<CopyContext, 'log' | 'quota'> {
   eventQuotaBytes: number;
 }
@@ -21,7 +19,7 @@ export interface TargetOptions extends Omit<CopyContext, 'log' | 'quota'> {
 export function storeTarget({ log, blobs }: Stores, options: TargetOptions): MirrorTarget {
   const context = { ...options, log, quota: { bytes: options.eventQuotaBytes, reserveBytes: 0 } };
   const noteOrigins = (events: readonly NostrEvent[], origin: string | undefined): Promise<void> =>
-    log.setNotes(new Map(events.map(({ id }) => [ORIGIN_NOTES + id, origin])));
+    log.setNotes(new Map(events.map(({ id }) => [Note.origin + id, origin])));
 
   // The note comes first, so that no kill leaves a session without one.
   async function copy(events: readonly NostrEvent[], origin?: string): Promise<CopyAnswer[]> {

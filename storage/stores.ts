@@ -1,16 +1,17 @@
-import { constants, existsSync } from 'node:fs';
-import { access, mkdir } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { BlobLimits } from '../blossom/limits.js';
 import type { BlobStore } from '../blossom/store/blob-store.js';
+import { syncDirectory } from '../blossom/store/durable-files.js';
 import { type BlobStoreOptions, openBlobStore } from '../blossom/store/open.js';
 import type { EventLog, LogOptions } from '../relay/store/event-log.js';
 import type { IndexAudit } from '../relay/store/index-audit.js';
+import { Note, readNote } from '../relay/store/notes.js';
 import type { Clock } from '../shared/clock.js';
-import { codeOf, Failure, messageOf } from '../shared/failure.js';
+import { Failure, messageOf } from '../shared/failure.js';
 import type { Logger } from '../shared/logger.js';
 import { printable } from '../shared/printable.js';
-import { requireRoomForNewStore } from './full-disk.js';
+import { prepareDataDirectory, refuseUrl, requireRoomForNewStore } from './data-directory.js';
 
 /** Where a deployment keeps its events and blobs. */
 export interface StoreLocation {
@@ -55,32 +56,6 @@ interface OpenedParts extends Pick<Stores, 'log' | 'audit'> {
 
 const PING_MS = 2000;
 
-const DIRECTORY_FAULTS: Readonly<Record<string, string>> = {
-  EACCES: 'permission denied',
-  EPERM: 'permission denied',
-  EROFS: 'the file system is read-only',
-  EEXIST: 'it is a file',
-  ENOTDIR: 'a part of its path is a file',
-  ENOSPC: 'the disk is full',
-};
-
-/** A URL would be made into a directory, and its password shown with the path. */
-function refuseUrl(directory: string): void {
-  if (!/^[a-z][\w+]+:\/\//i.test(directory)) return;
-  throw new Failure('usage', '--data takes a directory; a URL goes in --database or --blobs');
-}
-
-export async function prepareDataDirectory(directory: string): Promise<void> {
-  refuseUrl(directory);
-  try {
-    await mkdir(directory, { recursive: true });
-    await access(directory, constants.W_OK);
-  } catch (error) {
-    const cause = DIRECTORY_FAULTS[codeOf(error) ?? ''] ?? messageOf(error);
-    throw new Failure('usage', `cannot write to the data directory ${directory}: ${cause}`);
-  }
-}
-
 async function pingWithin(name: string, answer: Promise<unknown>): Promise<void> {
   let timer: NodeJS.Timeout | undefined;
   const silence = new Promise<never>((_, reject) => {
@@ -96,10 +71,9 @@ async function pingWithin(name: string, answer: Promise<unknown>): Promise<void>
 }
 
 async function refuseHalfRestored(log: EventLog): Promise<void> {
-  for await (const _ of log.notes('restoring')) {
-    const advice = 'run the same "rulekeep restore" again';
-    throw new Failure('unavailable', `a restore into this store did not finish; ${advice}`);
-  }
+  if ((await readNote(log, Note.restoring)) === undefined) return;
+  const advice = 'run the same "rulekeep restore" again';
+  throw new Failure('unavailable', `a restore into this store did not finish; ${advice}`);
 }
 
 async function openEmbedded(options: StoreOptions): Promise<OpenedParts> {
@@ -131,6 +105,7 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
       ? await openEmbedded(options)
       : await (await import('./cluster-stores.js')).openSharedStores(database, options.blobs, options);
   try {
+    if (database === undefined) await Promise.all([join(data, 'events'), data].map(syncDirectory));
     if (!options.restoring) await refuseHalfRestored(log);
     await prepareDataDirectory(data);
     const directory = resolve(data, 'blobs');
@@ -161,5 +136,14 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
   } catch (error) {
     await Promise.all([log.close(), blobParts?.bytes?.close()]);
     throw error;
+  }
+}
+
+/** Closes the stores once the work has ended, however it ends. */
+export async function closing<T>(stores: Stores, work: (stores: Stores) => Promise<T>): Promise<T> {
+  try {
+    return await work(stores);
+  } finally {
+    await stores.close();
   }
 }

@@ -75,23 +75,18 @@ function chunksOf(incoming: IncomingMessage): AsyncIterable<Buffer> {
   return { [Symbol.asyncIterator]: () => ({ next, return: leave }) };
 }
 
-/** The body of a request. Each chunk is valid only until the next is asked for. */
-export async function* requestBody(
-  { incoming, outgoing }: HttpBindings,
-  stallMs: number,
-): AsyncGenerator<Buffer> {
-  // Node has sent the go-ahead itself, unless the server listens for `checkContinue`.
-  const hasContinued = (outgoing as { _sent100?: boolean })._sent100;
-  if (
-    /100-continue/i.test(incoming.headers.expect ?? '') &&
-    incoming.httpVersion === '1.1' &&
-    !hasContinued
-  ) {
+/** The server listens for `checkContinue`, so that a refusal can come before the body does. This asks for it. */
+export function askForBody({ incoming, outgoing }: HttpBindings): void {
+  if (/100-continue/i.test(incoming.headers.expect ?? '') && incoming.httpVersion === '1.1')
     outgoing.writeContinue();
-  }
+}
+
+/** The body of a request. Each chunk is valid only until the next is asked for. */
+export async function* requestBody(http: HttpBindings, stallMs: number): AsyncGenerator<Buffer> {
+  askForBody(http);
   const dispose = chunkDisposer();
   const stalled = (): Error => new HttpRefusal(408, `the upload made no progress for ${stallMs / 1000} s`);
-  for await (const chunk of withoutStalls(chunksOf(incoming), stallMs, stalled)) {
+  for await (const chunk of withoutStalls(chunksOf(http.incoming), stallMs, stalled)) {
     yield chunk;
     dispose(chunk);
   }

@@ -5,6 +5,7 @@ import { Failure } from '../../shared/failure.js';
 import { isHex64 } from '../../shared/hex.js';
 import { parseJson } from '../../shared/json.js';
 import { isRecord } from '../../shared/nostr/event.js';
+import { readAtMost } from '../../shared/read-at-most.js';
 import type { Recorded } from '../store/blob-index.js';
 import type { PutOptions } from '../store/blob-store.js';
 import { tooLarge } from '../store/staging.js';
@@ -154,14 +155,9 @@ export class Uploads {
   }
 
   private async readMirrorRequest(http: HttpBindings): Promise<string> {
-    let body = Buffer.alloc(0);
-    for await (const chunk of requestBody(http, this.stallMs)) {
-      body = Buffer.concat([body, chunk]);
-      if (body.length > MAX_MIRROR_REQUEST_BYTES) {
-        throw new HttpRefusal(413, `a mirror request takes at most ${MAX_MIRROR_REQUEST_BYTES} bytes`);
-      }
-    }
-    return body.toString();
+    const body = await readAtMost(requestBody(http, this.stallMs), MAX_MIRROR_REQUEST_BYTES);
+    if (!body) throw new HttpRefusal(413, `a mirror request takes at most ${MAX_MIRROR_REQUEST_BYTES} bytes`);
+    return new TextDecoder().decode(body);
   }
 
   /** A URL's digest is its last run of 64 hex digits (BUD-03). What is whole here needs no fetching. */

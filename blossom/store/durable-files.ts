@@ -1,6 +1,5 @@
 import { mkdir, open } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { codeOf } from '../../shared/failure.js';
 
 async function sync(path: string, flags: string): Promise<void> {
   const handle = await open(path, flags);
@@ -26,14 +25,4 @@ export async function makeDurableDirectory(path: string): Promise<void> {
   if (firstMade === undefined) return;
   for (let made = path; made.length >= firstMade.length; made = dirname(made))
     await syncDirectory(dirname(made));
-}
-
-/** Gives undefined if the work fails with that system error. */
-export async function unless<T>(code: string, work: Promise<T>): Promise<T | undefined> {
-  try {
-    return await work;
-  } catch (error) {
-    if (codeOf(error) === code) return undefined;
-    throw error;
-  }
 }

@@ -1,4 +1,5 @@
-import { codeOf, Failure, messageOf } from '../../shared/failure.js';
+import { Failure, messageOf } from '../../shared/failure.js';
+import { diskFault } from '../../shared/system-errors.js';
 
 export type BlobProblem =
   | 'too-large'
@@ -27,14 +28,11 @@ export class BlobFailure extends Failure {
   }
 }
 
-const NO_ROOM: ReadonlySet<string | undefined> = new Set(['ENOSPC', 'EDQUOT', 'EFBIG']);
-
 /** Names whatever an adapter threw, so that a fault is never taken for an absent blob. */
 export function storageFailure(cause: unknown): BlobFailure {
   if (cause instanceof BlobFailure) return cause;
-  if (NO_ROOM.has(codeOf(cause))) {
-    return new BlobFailure('disk-full', 'the disk of the blob store is full', { cause });
-  }
+  const disk = diskFault(cause);
+  if (disk) return new BlobFailure('disk-full', `the disk of the blob store is ${disk}`, { cause });
   return new BlobFailure('away', `the blob store is unavailable: ${messageOf(cause)}`, { cause });
 }
 

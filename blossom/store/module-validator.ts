@@ -36,11 +36,10 @@ export class ModuleValidator {
       },
     ).on('error', () => {});
     const worker = this.worker;
-    const watchdog = new AbortController();
-    const timer = setTimeout(() => watchdog.abort(), TIMEOUT_MS);
+
     try {
       worker.postMessage(path);
-      const [isValid] = await once(worker, 'message', { signal: watchdog.signal });
+      const [isValid] = await once(worker, 'message', { signal: AbortSignal.timeout(TIMEOUT_MS) });
       worker.unref();
       this.bytesRead += size;
       if (this.bytesRead >= RETIRE_AFTER_BYTES) await this.retire();
@@ -49,8 +48,6 @@ export class ModuleValidator {
     } catch (cause) {
       await this.retire();
       throw new BlobFailure('busy', 'the module could not be validated; try again shortly', { cause });
-    } finally {
-      clearTimeout(timer);
     }
   }
 

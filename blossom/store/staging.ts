@@ -5,9 +5,9 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { codeOf } from '../../shared/failure.js';
 import { formatBytes } from '../../shared/printable.js';
+import { unless } from '../../shared/system-errors.js';
 import type { StagedBlob } from './blob-bytes.js';
 import { SNIFF_BYTES } from './content-type.js';
-import { unless } from './durable-files.js';
 import { BlobFailure, guarded } from './failure.js';
 
 export type BlobSource = Uint8Array | Iterable<Uint8Array> | AsyncIterable<Uint8Array>;

@@ -1,6 +1,6 @@
 import { mkdir, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { unless } from './durable-files.js';
+import { unless } from '../../shared/system-errors.js';
 
 /**
  * An empty file for each blob that is between its bytes and its record. It tells what a crash or a full disk has

@@ -1,8 +1,7 @@
 import type { Command } from 'commander';
 import { counted, printable } from '../../shared/printable.js';
 import { type BackupSummary, makeBackup, verifyBackup } from '../../storage/backup/backup.js';
-import { closing } from '../../storage/store-marks.js';
-import { openStores, type StoreLocation } from '../../storage/stores.js';
+import { closing, openStores, type StoreLocation } from '../../storage/stores.js';
 import { addExample } from '../flags/parsers.js';
 import { addStoreFlags } from '../flags/server.js';
 import { contentsOf, exitCodeOf, gapsOf } from '../output/backup-report.js';

@@ -3,10 +3,9 @@ import type { BlobLimits } from '../../blossom/limits.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
 import { counted, formatBytes } from '../../shared/printable.js';
 import { type CheckResult, checkStores, type Problem } from '../../storage/check.js';
-import { closing } from '../../storage/store-marks.js';
-import { openStores, type StoreLocation } from '../../storage/stores.js';
-import { addExample, listOf } from '../flags/parsers.js';
-import { addLimitFlags, addStoreFlags, serverUrlFlag } from '../flags/server.js';
+import { closing, openStores, type StoreLocation } from '../../storage/stores.js';
+import { addExample, listOf, serverUrlFlag } from '../flags/parsers.js';
+import { addLimitFlags, addStoreFlags } from '../flags/server.js';
 import { TerminalReporter } from '../output/terminal-reporter.js';
 
 interface CheckFlags extends StoreLocation, Pick<BlobLimits, 'maxBlobBytes' | 'blobQuotaBytes' | 'maxBlobs'> {

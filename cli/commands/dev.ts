@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import type { Command } from 'commander';
-import { factsOf } from '../../dev/control-routes.js';
+import { describeDev } from '../../dev/control-routes.js';
 import { type DevOptions, makeScratch, startDevIn } from '../../dev/dev.js';
 import { isProblem, type LogEntry } from '../../dev/log/entry.js';
 import { LIMIT_HELP, type Limits } from '../../server/limits.js';
@@ -71,9 +71,10 @@ async function dev(flags: DevFlags): Promise<void> {
     const line = lineFor(entry, flags);
     if (line !== undefined) console.log(line);
   };
-  if (flags.mirror && process.stderr.isTTY) console.error(`Copying from ${flags.mirror.join(', ')}…`);
+  if (flags.mirror && process.stderr.isTTY)
+    process.stderr.write(`Copying from ${flags.mirror.join(', ')}…\n`);
   const backend = await startDevIn(scratch, { ...options, onLog: (entry) => isReady && print(entry) });
-  console.log(flags.json ? JSON.stringify(factsOf(backend)) : devBanner(backend, flags.data));
+  console.log(flags.json ? JSON.stringify(describeDev(backend)) : devBanner(backend, flags.data));
   for (const entry of backend.log()) print(entry);
   isReady = true;
   await stopped;

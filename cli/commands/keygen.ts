@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import { npubEncode, nsecEncode } from 'nostr-tools/nip19';
-import { codeOf, Failure, messageOf } from '../../shared/failure.js';
+import { Failure } from '../../shared/failure.js';
 import { publicKeyOf } from '../../shared/nostr/signature.js';
+import { fileFault } from '../../shared/system-errors.js';
 import { newSecretKey, saveSecretKey } from '../flags/keys.js';
 import { addExample } from '../flags/parsers.js';
 
@@ -13,15 +14,13 @@ interface KeygenFlags {
 const WRITE_FAULTS: Readonly<Record<string, string>> = {
   EEXIST: 'it exists, and a key is never overwritten',
   ENOENT: 'its directory does not exist',
-  EACCES: 'permission denied',
 };
 
 async function keygen({ out, json }: KeygenFlags): Promise<void> {
   const secretKey = newSecretKey();
   if (out !== undefined) {
     await saveSecretKey(out, secretKey).catch((error: unknown) => {
-      const cause = WRITE_FAULTS[codeOf(error) ?? ''] ?? messageOf(error);
-      throw new Failure('usage', `cannot write ${out}: ${cause}`);
+      throw new Failure('usage', `cannot write ${out}: ${fileFault(error, WRITE_FAULTS)}`);
     });
   }
   const pubkey = publicKeyOf(secretKey);

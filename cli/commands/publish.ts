@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
 import type { Command } from 'commander';
+import { readUserFile } from '../../client/files/read-file.js';
 import { decodeText } from '../../client/files/user-text.js';
 import { MAX_POW_BITS } from '../../client/publish/mine.js';
 import {
@@ -9,18 +9,19 @@ import {
   type PublishResult,
   publish,
 } from '../../client/publish/publish.js';
-import { codeOf, Failure } from '../../shared/failure.js';
+import { Failure } from '../../shared/failure.js';
 import { isHex64 } from '../../shared/hex.js';
 import { parseJson } from '../../shared/json.js';
 import { MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
 import { isRecord, type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
 import { DEFAULT_MIN_POW_BITS, leadingZeroBits } from '../../shared/nostr/proof-of-work.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
-import { formatBytes, printable, shellWord } from '../../shared/printable.js';
+import { printable, shellWord } from '../../shared/printable.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import { publicKeyFlag, secretKeyFlag } from '../flags/keys.js';
-import { addExample, listOf } from '../flags/parsers.js';
+import { addExample, listOf, serverUrlFlag } from '../flags/parsers.js';
+import { RULEKEEP } from '../output/command-name.js';
 import { createProgress } from '../output/progress.js';
 
 type SameAsOptions =
@@ -40,27 +41,9 @@ interface PublishFlags extends Pick<PublishOptions, SameAsOptions> {
 }
 
 const MAX_TEXT_FILE_BYTES = 256 * 1024;
-const READ_FAULTS: Readonly<Record<string, string>> = {
-  ENOENT: 'there is no such file',
-  EISDIR: 'it is a directory',
-  EACCES: 'permission denied',
-};
 
-/** `-` is stdin. Counted while reading, as a pipe has no size to check first. */
-async function readInput(path: string, maxBytes: number): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  try {
-    for await (const chunk of path === '-' ? process.stdin : createReadStream(path)) {
-      chunks.push(chunk);
-      bytes += chunk.length;
-      if (bytes > maxBytes) break;
-    }
-  } catch (error) {
-    throw new Failure('usage', `cannot read ${path}: ${READ_FAULTS[codeOf(error) ?? ''] ?? codeOf(error)}`);
-  }
-  if (bytes > maxBytes) throw new Failure('usage', `${path} is over ${formatBytes(maxBytes)}`);
-  return Buffer.concat(chunks);
+function readInput(path: string, maxBytes: number): Promise<Uint8Array> {
+  return readUserFile(path, maxBytes, path === '-' ? process.stdin : undefined);
 }
 
 async function readText(path: string): Promise<string> {
@@ -129,12 +112,11 @@ function report({ status, id, game, abi, digest, urls }: PublishResult, relays: 
     ...urls.map((url) => ['url', printable(url)]),
     ...relays.map((relay) => ['relay', relay]),
   ];
-  // Under npm the command is on nobody's PATH.
-  const rulekeep = process.env.npm_execpath ? 'npx rulekeep' : 'rulekeep';
+
   return [
     `${status === 'published' ? 'published' : 'already published'} ${id}`,
     ...rows.map(([name = '', value]) => `  ${name.padEnd(8)}${value}`),
-    `Check it with: ${rulekeep} verify ${id} --relay ${shellWord(relays[0] ?? '')}`,
+    `Check it with: ${RULEKEEP} verify ${id} --relay ${shellWord(relays[0] ?? '')}`,
   ].join('\n');
 }
 
@@ -148,19 +130,21 @@ async function run(file: string, flags: PublishFlags): Promise<void> {
   };
   progress.update('checking and uploading the module');
   const result = await publish({ ...options, onMining }).finally(progress.clear);
-  for (const warning of result.warnings) console.error(`warning: ${printable(warning, 2000)}`);
+  for (const warning of result.warnings) process.stderr.write(`warning: ${printable(warning, 2000)}\n`);
   if (flags.json) console.log(JSON.stringify(result));
   else if (flags.unsignedFor === undefined) console.log(report(result, [...new Set(flags.relay)]));
   else {
     console.log(JSON.stringify(result.event));
     const next = 'Sign this event as it is, then run publish again with --signed FILE.';
-    console.error(result.status === 'unsigned' ? next : 'This event is signed and published already.');
+    process.stderr.write(
+      `${result.status === 'unsigned' ? next : 'This event is signed and published already.'}\n`,
+    );
   }
 }
 
 export function define(command: Command): void {
   const server = (text: string): string => parseServerUrl(text).origin;
-  const relay = (text: string): string => parseServerUrl(text).relay;
+
   const bits = wholeNumber(DEFAULT_MIN_POW_BITS, MAX_POW_BITS);
   command
     .description(
@@ -168,7 +152,7 @@ export function define(command: Command): void {
         'After a failure, the same command finishes the job.',
     )
     .argument('<file>', 'the WebAssembly module')
-    .requiredOption('--relay <url>', 'a relay to publish to; repeatable', listOf(relay))
+    .requiredOption('--relay <url>', 'a relay to publish to; repeatable', listOf(serverUrlFlag))
     .option('--server <url>', "a Blossom server; repeatable (default: each relay's origin)", listOf(server))
     .option('--key <key>', 'the secret key: hex, nsec, or a file or variable that holds one', secretKeyFlag)
     .option('--bits <n>', `the proof of work (default: ${DEFAULT_BITS}, or what a relay asks for)`, bits)

@@ -8,9 +8,9 @@ import type { ServerOptions } from '../../server/options.js';
 import { type AssembledServer, assembleServer } from '../../server/server.js';
 import { codeOf, Failure } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
-import { prepareDataDirectory } from '../../storage/stores.js';
-import { newSecretKey, publicKeyFlag, saveSecretKey } from '../flags/keys.js';
-import { addExample, listOf, oneOf } from '../flags/parsers.js';
+import { prepareDataDirectory } from '../../storage/data-directory.js';
+import { newSecretKey, publicKeyFlag, publisherFlag, saveSecretKey } from '../flags/keys.js';
+import { addExample, listOf, oneOf, serverUrlFlag } from '../flags/parsers.js';
 import {
   addServeMirrorFlags,
   demandPublishers,
@@ -24,9 +24,8 @@ import {
   addSessionKindsFlag,
   addStoreFlags,
   kindList,
-  serverUrlFlag,
 } from '../flags/server.js';
-import { type LogFormat, stderrLogger } from '../output/log-writer.js';
+import { type LogFormat, logLibraryErrors, stderrLogger } from '../output/log-writer.js';
 import { serveBanner } from '../output/serve-banner.js';
 import { stopSignal } from '../stop-signal.js';
 
@@ -89,6 +88,7 @@ async function start(
 async function serve(flags: ServeFlags): Promise<void> {
   const stopped = stopSignal();
   const logger = stderrLogger(flags.logFormat);
+  logLibraryErrors(logger);
   const { server, keyFile } = await unlessStuck(start(flags, logger), stopped, logger);
   const { relayUrl, backend } = server;
   const facts = { relay: relayUrl, ...backend.stores.description, signatures: backend.signatures.engine };
@@ -97,10 +97,6 @@ async function serve(flags: ServeFlags): Promise<void> {
   await stopped;
   await server.close();
   if (flags.logFormat === 'json') logger('info', 'stopped');
-}
-
-function publisherFlag(text: string): string {
-  return text.toLowerCase() === 'any' ? 'any' : publicKeyFlag(text);
 }
 
 function proxyFlag(text: string): string {

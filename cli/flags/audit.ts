@@ -1,8 +1,7 @@
 import type { Command } from 'commander';
-import { parseServerUrl } from '../../shared/server-url.js';
 import { wholeNumber } from '../../shared/whole-number.js';
-import { publicKeyFlag } from './keys.js';
-import { listOf } from './parsers.js';
+import { publisherFlag } from './keys.js';
+import { listOf, serverUrlFlag } from './parsers.js';
 
 /** What `verify` and `replay` share. */
 export interface AuditFlags {
@@ -23,11 +22,9 @@ interface AuditOptions {
 }
 
 export function addAuditFlags(command: Command, relayHelp: string): Command {
-  const relay = (text: string): string => parseServerUrl(text).relay;
-  const publisher = (text: string): string => (text.toLowerCase() === 'any' ? 'any' : publicKeyFlag(text));
   return command
-    .option('--relay <url>', `${relayHelp}; repeatable`, listOf(relay))
-    .option('--publisher <key>', 'the key that must have signed the Rule System', publisher)
+    .option('--relay <url>', `${relayHelp}; repeatable`, listOf(serverUrlFlag))
+    .option('--publisher <key>', 'the key that must have signed the Rule System', publisherFlag)
     .option('--cache <dir>', 'read <id>.json and <x>.wasm from here first, and keep them here')
     .option('--allow-private', "follow the events' URLs to private addresses too")
     .option(

@@ -68,3 +68,8 @@ export function newSecretKey(): Uint8Array {
 export function saveSecretKey(path: string, secretKey: Uint8Array): Promise<void> {
   return writeFile(path, `${nsecEncode(secretKey)}\n`, { flag: 'wx', mode: 0o600, flush: true });
 }
+
+/** A public key, or `any`. */
+export function publisherFlag(text: string): string {
+  return text.toLowerCase() === 'any' ? 'any' : publicKeyFlag(text);
+}

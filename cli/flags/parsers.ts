@@ -1,13 +1,10 @@
-import type { Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { didYouMean } from '../../shared/did-you-mean.js';
 import { Failure } from '../../shared/failure.js';
+import { parseServerUrl } from '../../shared/server-url.js';
 import { badValue } from '../../shared/whole-number.js';
 
 export type FlagParser<T> = (text: string) => T;
-
-export function variableFor(flag: string): string {
-  return `RULEKEEP_${flag.replace(/^--/, '').replaceAll('-', '_').toUpperCase()}`;
-}
 
 export function switchValue(text: string): boolean {
   const value = text.trim().toLowerCase();
@@ -23,35 +20,6 @@ export function parseSetting<T>(name: string, parse: () => T): T {
   } catch (error) {
     throw error instanceof Failure ? new Failure('usage', `${name}: ${error.message}`) : error;
   }
-}
-
-function bindOption(command: Command, option: Option): Option {
-  const flag = option.long ?? option.flags;
-  const variable = variableFor(flag);
-  // Compose and systemd pass a variable that was left blank as an empty one.
-  if (process.env[variable]?.trim() === '') delete process.env[variable];
-  const given = process.env[variable];
-  // Commander takes any value at all for "on".
-  const isSwitch = option.isBoolean() || option.negate;
-  if (isSwitch && given !== undefined && !parseSetting(variable, () => switchValue(given))) {
-    delete process.env[variable];
-    command.setOptionValueWithSource(option.attributeName(), option.negate, 'env');
-  }
-  const parse = option.parseArg;
-  if (parse) {
-    option.argParser((text, previous) =>
-      parseSetting(text === given ? variable : flag, () => parse(text, previous)),
-    );
-  }
-  return option.env(variable);
-}
-
-/** Gives each flag added from now on its RULEKEEP_* variable, and makes a parser's `Failure` name the flag. */
-export function bindEnvironment(command: Command): Command {
-  // Commander heeds a variable only if the option has it when it is added.
-  const addOption = command.addOption.bind(command);
-  command.addOption = (option) => addOption(bindOption(command, option));
-  return command;
 }
 
 /** `1048576`, `512KiB`, `64M` (as MiB) or `1.5 GB` (powers of 1000). */
@@ -83,4 +51,8 @@ export function listOf<T>(parse: FlagParser<T>): (text: string, previous: T[] | 
 
 export function addExample(command: Command, ...lines: readonly string[]): Command {
   return command.addHelpText('after', `\nExample:\n${lines.map((line) => `  ${line}`).join('\n')}`);
+}
+
+export function serverUrlFlag(text: string): string {
+  return parseServerUrl(text).relay;
 }

@@ -4,9 +4,8 @@ import type { MirrorPlan } from '../../server/mirror.js';
 import { Failure } from '../../shared/failure.js';
 import { parseEventReference } from '../../shared/nostr/identifiers.js';
 import { isIdentifier } from '../../shared/session/tags.js';
-import { publicKeyFlag } from './keys.js';
-import { listOf } from './parsers.js';
-import { serverUrlFlag } from './server.js';
+import { publisherFlag } from './keys.js';
+import { listOf, serverUrlFlag } from './parsers.js';
 
 export interface SelectionFlags {
   /** Hex keys, or `any`. */
@@ -14,10 +13,6 @@ export interface SelectionFlags {
   game?: string[];
   id?: string[];
   sessions?: boolean;
-}
-
-function fromFlag(text: string): string {
-  return text.toLowerCase() === 'any' ? 'any' : publicKeyFlag(text);
 }
 
 function gameFlag(text: string): string {
@@ -31,7 +26,7 @@ export function addSelectionFlags(command: Command): Command {
     .option(
       '--from <key>',
       'copy the Rule Systems of this publisher, or of "any"; repeatable',
-      listOf(fromFlag),
+      listOf(publisherFlag),
     )
     .option('--game <name>', 'copy only the Rule Systems of this game; repeatable', listOf(gameFlag))
     .option(

@@ -5,7 +5,6 @@ import { DEFAULT_HOST, DEFAULT_PORT } from '../../server/options.js';
 import { Failure } from '../../shared/failure.js';
 import { MAX_KIND } from '../../shared/nostr/event.js';
 import { formatBytes } from '../../shared/printable.js';
-import { parseServerUrl } from '../../shared/server-url.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import { byteSize, listOf, oneOf } from './parsers.js';
 
@@ -36,10 +35,6 @@ export function addSessionKindsFlag(command: Command): Command {
 export function addRoleFlag(command: Command): Command {
   const help = 'timing (the default) or archive; fixed when the store is made';
   return command.option('--role <role>', help, oneOf<Role>('timing', 'archive'));
-}
-
-export function serverUrlFlag(text: string): string {
-  return parseServerUrl(text).relay;
 }
 
 /** `maxFrameBytes` becomes `--max-frame-bytes`, and comes back under its own name. */

@@ -1,16 +1,12 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { decodeText } from '../../client/files/user-text.js';
-import { codeOf, Failure } from '../../shared/failure.js';
+import { Failure } from '../../shared/failure.js';
 import { formatBytes } from '../../shared/printable.js';
+import { fileFault } from '../../shared/system-errors.js';
 
 const MAX_BYTES = 1024 * 1024;
-const CAUSES: Readonly<Record<string, string>> = {
-  ENOENT: 'there is no such file',
-  EACCES: 'permission denied',
-  EISDIR: 'it is a directory',
-};
 
-/** A text file that a person wrote. It is read by hand, as a pipe has no size to check and a device no end. */
+/** A text file that a person wrote. Flags are parsed synchronously, so it is read by hand: a pipe has no size to check and a device no end. */
 export function readSmallFile(path: string, what: string): string {
   const buffer = Buffer.allocUnsafe(MAX_BYTES + 1);
   let length = 0;
@@ -24,10 +20,7 @@ export function readSmallFile(path: string, what: string): string {
       closeSync(file);
     }
   } catch (error) {
-    throw new Failure(
-      'usage',
-      `cannot read the ${what} ${path}: ${CAUSES[codeOf(error) ?? ''] ?? codeOf(error)}`,
-    );
+    throw new Failure('usage', `cannot read the ${what} ${path}: ${fileFault(error)}`);
   }
   if (length > MAX_BYTES) throw new Failure('usage', `the ${what} ${path} is over ${formatBytes(MAX_BYTES)}`);
   return decodeText(buffer.subarray(0, length), path);

@@ -1,9 +1,10 @@
+import { styleText } from 'node:util';
 import type { Dev } from '../../dev/api.js';
 import { ARROWS, type LogEntry, timeOf } from '../../dev/log/entry.js';
 import { VERSION } from '../../server/version.js';
 import { printable, shellWord } from '../../shared/printable.js';
+import { RULEKEEP } from './command-name.js';
 
-const COLOURS = { dim: 2, red: 31, yellow: 33, magenta: 35 } as const;
 const MAX_LINE_LENGTH = 1000;
 
 type Row = [name: string, value: string | false | undefined];
@@ -17,8 +18,7 @@ export function devBanner(dev: Dev, data: string | undefined): string {
   const { relayUrl, httpUrl, caFile, example } = dev;
   const plain = (url: string): string => url.replace('s://', '://');
   const both = (url: string): string => (caFile ? `${url}  and  ${plain(url)}` : url);
-  // Under npm the command is on nobody's PATH.
-  const rulekeep = process.env.npm_execpath ? 'npx rulekeep' : 'rulekeep';
+
   const trust = caFile && `export NODE_EXTRA_CA_CERTS=${shellWord(caFile)}`;
   return [
     `rulekeep ${VERSION} dev is ready: open uploads, and a clock and faults that you control`,
@@ -47,16 +47,16 @@ export function devBanner(dev: Dev, data: string | undefined): string {
     '',
     'Try next, in another terminal:',
     ...(trust ? [`  ${trust}`] : []),
-    `  ${rulekeep} replay ${example.session} --relay ${shellWord(relayUrl)}`,
+    `  ${RULEKEEP} replay ${example.session} --relay ${shellWord(relayUrl)}`,
     '',
   ].join('\n');
 }
 
 /** One line, and a second for advice. */
 export function logLines(entry: LogEntry, isColoured: boolean): string {
-  const paint = (colour: keyof typeof COLOURS | false, text: string): string => {
+  const paint = (colour: 'dim' | 'red' | 'yellow' | 'magenta' | false, text: string): string => {
     const safe = printable(text, MAX_LINE_LENGTH);
-    return isColoured && colour ? `\x1b[${COLOURS[colour]}m${safe}\x1b[0m` : safe;
+    return isColoured && colour ? styleText(colour, safe, { validateStream: false }) : safe;
   };
   const lead = `${timeOf(entry)} ${(entry.connection ? `#${entry.connection}` : '').padEnd(3)} ${ARROWS[entry.type]}`;
   const summary = paint(entry.refusal === undefined ? entry.type === 'note' && 'dim' : 'red', entry.summary);

@@ -4,6 +4,7 @@ import { EXAMPLE_MODULE_PATH } from '../../client/modules/example-game.js';
 import type { BackendParts } from '../../server/parts.js';
 import { VERSION } from '../../server/version.js';
 import { shellWord } from '../../shared/printable.js';
+import { RULEKEEP } from './command-name.js';
 
 function shortPath(path: string): string {
   const fromHere = relative('.', path);
@@ -16,29 +17,28 @@ function describeUploads(publishers: readonly string[] = []): string {
 }
 
 function nextSteps({ options, urls }: BackendParts, keyFile: string | undefined): string[] {
-  // Under npm the command is on nobody's PATH.
-  const rulekeep = process.env.npm_execpath ? 'npx rulekeep' : 'rulekeep';
   const relay = shellWord((urls.public ?? urls.local).relay);
   if (options.only) return [];
   if (!options.publishers?.length) {
     return [
       '',
-      `To open uploads, make a key with "${rulekeep} keygen --out my.key" and add --publisher my.key`,
+      `To open uploads, make a key with "${RULEKEEP} keygen --out my.key" and add --publisher my.key`,
     ];
   }
   const key = keyFile === undefined ? 'KEY' : shortPath(keyFile);
   return [
     '',
     'Try next, in another terminal:',
-    `  ${rulekeep} publish ${shortPath(EXAMPLE_MODULE_PATH)} --relay ${relay} --key ${key}`,
-    `  ${rulekeep} verify ID --relay ${relay}`,
+    `  ${RULEKEEP} publish ${shortPath(EXAMPLE_MODULE_PATH)} --relay ${relay} --key ${key}`,
+    `  ${RULEKEEP} verify ID --relay ${relay}`,
   ];
 }
 
 /** What `serve` says once it listens. `keyFile` holds the local key, if there is one. */
 export function serveBanner(parts: BackendParts, keyFile: string | undefined): string {
   const { options, urls, stores, signatures } = parts;
-  const slow = options.signatures === 'wasm' ? '' : " (the system's libsecp256k1 is several times faster)";
+  const slow =
+    options.signatures === 'wasm' ? '' : " (the system's libsecp256k1 takes events about twice as fast)";
   const rows: [string, string | false | undefined][] = [
     ['relay', options.only !== 'blossom' && `${urls.local.relay} (${stores.log.role} role)`],
     ['blossom', options.only !== 'relay' && urls.local.http],

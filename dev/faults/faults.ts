@@ -15,8 +15,8 @@ export interface DevFaults {
   list(): ActiveFault[];
 }
 
-/** Something that is passing, and that faults may strike. */
-export interface Passage {
+/** A frame or a request that faults may apply to. */
+export interface Traffic {
   target: FaultTarget;
   event?: NostrEvent;
   isOk?: boolean;
@@ -26,7 +26,7 @@ export interface Passage {
 }
 
 /** The first delay that matches, and the first of the other faults. */
-export interface Strike {
+export interface Effects {
   delayMs: number;
   fault?: Exclude<ActiveFault, { type: 'delay' }>;
 }
@@ -38,7 +38,7 @@ interface Entry {
 
 const MAX_FAULTS = 256;
 
-function strikes({ fault, filter }: Entry, { target, event, isOk, sha256, isHead }: Passage): boolean {
+function appliesTo({ fault, filter }: Entry, { target, event, isOk, sha256, isHead }: Traffic): boolean {
   if (targetOf(fault) !== target) return false;
   if (filter && !(event && matchesFilter(filter, event))) return false;
   if (fault.type === 'withhold-ok') return isOk === true;
@@ -75,9 +75,9 @@ export class Faults implements DevFaults {
   }
 
   /** Uses up one of the `times` of each fault that it returns. */
-  strike(passage: Passage): Strike {
+  trigger(traffic: Traffic): Effects {
     const matches = [...this.entries.values()].flatMap((entry) =>
-      strikes(entry, passage) ? entry.fault : [],
+      appliesTo(entry, traffic) ? entry.fault : [],
     );
     const delay = matches.find((fault) => fault.type === 'delay');
     const other = matches.find((fault) => fault.type !== 'delay');

@@ -10,7 +10,7 @@ import { servedType } from '../../blossom/store/content-type.js';
 import type { Backend } from '../../server/backend.js';
 import type { Handlers } from '../../server/http/listener.js';
 import { adviseOnRefusal } from '../log/advice.js';
-import type { Passage, Strike } from './faults.js';
+import type { Effects, Traffic } from './faults.js';
 import type { TapContext } from './socket-tap.js';
 
 /** On other paths only refusals are logged: the pages would drown the rest. */
@@ -106,23 +106,23 @@ export class HttpTap implements Handlers {
 
   private async serve(request: IncomingMessage, response: ServerResponse, path: string): Promise<void> {
     const gone = new AbortController();
-    let strike: Strike | undefined;
+    let effects: Effects | undefined;
     this.underWay.add(response);
     response.on('close', () => {
       gone.abort();
       this.underWay.delete(response);
-      this.record(`${request.method} ${path}`, response, strike);
+      this.record(`${request.method} ${path}`, response, effects);
     });
 
     const sha256 = BLOB_PATH.exec(path)?.[1]?.toLowerCase();
     const isDownload = sha256 !== undefined && (request.method === 'GET' || request.method === 'HEAD');
     if (!isDownload && request.method !== 'PUT') return this.backend.request(request, response);
     const blob = isDownload ? await this.backend.stores.blobs.stat(sha256) : undefined;
-    const passage: Passage = isDownload
+    const traffic: Traffic = isDownload
       ? { target: 'download', sha256: blob?.size ? sha256 : undefined, isHead: request.method === 'HEAD' }
       : { target: 'upload' };
-    strike = this.context.faults.strike(passage);
-    const { delayMs, fault } = strike;
+    effects = this.context.faults.trigger(traffic);
+    const { delayMs, fault } = effects;
     if (delayMs > 0) await setTimeout(delayMs, undefined, { signal: gone.signal });
 
     if (!fault) this.backend.request(request, response);
@@ -132,18 +132,20 @@ export class HttpTap implements Handlers {
     else await serveDamaged(this.backend, response, blob, fault.type === 'blob-cut-short');
   }
 
-  private record(line: string, response: ServerResponse, strike?: Strike): void {
+  private record(line: string, response: ServerResponse, effects?: Effects): void {
     const reason = response.getHeader('X-Reason');
     const refusal = typeof reason === 'string' ? reason : undefined;
     const cause = this.refusals.get(response.req);
     const status = response.headersSent ? response.statusCode : 'no answer';
-    const effects = [strike?.delayMs && `delayed ${strike.delayMs} ms`, strike?.fault?.type].filter(Boolean);
+    const applied = [effects?.delayMs && `delayed ${effects.delayMs} ms`, effects?.fault?.type].filter(
+      Boolean,
+    );
     this.context.log.add({
       type: 'http',
       summary: `${line.replace(/([0-9a-f]{8})[0-9a-f]{56}/gi, '$1…')} ${status} ${refusal ?? ''}`.trim(),
       refusal,
       advice: cause && adviseOnRefusal(cause, undefined, this.context),
-      fault: effects.join(', ') || undefined,
+      fault: applied.join(', ') || undefined,
     });
   }
 }

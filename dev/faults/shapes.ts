@@ -1,8 +1,9 @@
+import * as v from 'valibot';
 import { Failure } from '../../shared/failure.js';
-import { isHex64 } from '../../shared/hex.js';
-import { isIntegerUpTo, isRecord } from '../../shared/nostr/event.js';
+import { isRecord } from '../../shared/nostr/event.js';
 import { parseFilter, type WireFilter } from '../../shared/nostr/filter.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
+import { hex64, integerIn } from '../../shared/schemas.js';
 
 /**
  * `publish` is a client's EVENT and `query` its REQ or COUNT, before the relay sees them. `answer` is what
@@ -10,7 +11,7 @@ import { Refusal } from '../../shared/nostr/refusal.js';
  */
 export type FaultTarget = 'publish' | 'query' | 'answer' | 'download' | 'upload';
 
-/** Without `times`, a fault strikes until it is removed. */
+/** Without `times`, a fault applies until it is removed. */
 export type Fault = { times?: number } & (
   | { type: 'delay'; ms: number; on?: FaultTarget; filter?: WireFilter }
   | { type: 'drop'; on?: FaultTarget; filter?: WireFilter }
@@ -29,62 +30,68 @@ export const MAX_DELAY_MS = 600_000;
 const MAX_REASON_LENGTH = 1000;
 const TARGETS: readonly FaultTarget[] = ['publish', 'query', 'answer', 'download', 'upload'];
 
-interface Shape {
-  target: FaultTarget;
-  required: readonly string[];
-  optional: readonly string[];
-}
-
-const BLOB_SHAPE: Shape = { target: 'download', required: [], optional: ['sha256'] };
-const SHAPES: Readonly<Record<Fault['type'], Shape>> = {
-  delay: { target: 'answer', required: ['ms'], optional: ['on', 'filter'] },
-  drop: { target: 'publish', required: [], optional: ['on', 'filter'] },
-  refuse: { target: 'publish', required: ['reason'], optional: ['on', 'filter', 'status'] },
-  'withhold-ok': { target: 'answer', required: [], optional: ['filter'] },
-  'blob-missing': BLOB_SHAPE,
-  'blob-cut-short': BLOB_SHAPE,
-  'blob-corrupt': BLOB_SHAPE,
+const DEFAULT_TARGETS: Readonly<Record<Fault['type'], FaultTarget>> = {
+  delay: 'answer',
+  drop: 'publish',
+  refuse: 'publish',
+  'withhold-ok': 'answer',
+  'blob-missing': 'download',
+  'blob-cut-short': 'download',
+  'blob-corrupt': 'download',
 };
 
 export function targetOf(fault: Fault): FaultTarget {
-  return ('on' in fault ? fault.on : undefined) ?? SHAPES[fault.type].target;
+  return ('on' in fault ? fault.on : undefined) ?? DEFAULT_TARGETS[fault.type];
 }
 
-/** Each says what is wrong with a member's value, if anything is. */
-const MEMBER_CHECKS: Readonly<Record<string, (value: unknown) => string | false>> = {
-  times: (value) =>
-    (!isIntegerUpTo(value, Number.MAX_SAFE_INTEGER) || value === 0) && 'is a whole number from 1',
-  ms: (value) => !isIntegerUpTo(value, MAX_DELAY_MS) && `is a whole number from 0 to ${MAX_DELAY_MS}`,
-  on: (value) => !TARGETS.includes(value as FaultTarget) && `is one of ${TARGETS.join(', ')}`,
-  reason: (value) =>
-    (typeof value !== 'string' || value.length > MAX_REASON_LENGTH) &&
-    `is a text of at most ${MAX_REASON_LENGTH} characters`,
-  status: (value) => (!isIntegerUpTo(value, 599) || value < 400) && 'is an HTTP status from 400 to 599',
-  sha256: (value) => !isHex64(value) && 'is 64 lowercase hex characters',
-  filter: (value) => {
-    const filter = parseFilter(value);
-    return filter instanceof Refusal && `is no filter: ${filter.reason}`;
-  },
+// Each message ends a sentence that begins with the member's name.
+const ms = integerIn(0, MAX_DELAY_MS, `is a whole number from 0 to ${MAX_DELAY_MS}`);
+const on = v.optional(v.picklist(TARGETS, `is one of ${TARGETS.join(', ')}`));
+const status = v.optional(integerIn(400, 599, 'is an HTTP status from 400 to 599'));
+const times = v.optional(integerIn(1, undefined, 'is a whole number from 1'));
+const reason = v.config(v.pipe(v.string(), v.maxLength(MAX_REASON_LENGTH)), {
+  message: `is a text of at most ${MAX_REASON_LENGTH} characters`,
+});
+const filter = v.optional(
+  v.custom(
+    (value) => !(parseFilter(value) instanceof Refusal),
+    ({ input }) => `is no filter: ${(parseFilter(input) as Refusal).reason}`,
+  ),
+);
+const BLOB_MEMBERS: v.ObjectEntries = { sha256: v.optional(hex64), times };
+
+const MEMBERS: Readonly<Record<Fault['type'], v.ObjectEntries>> = {
+  delay: { ms, on, filter, times },
+  drop: { on, filter, times },
+  refuse: { reason, on, filter, status, times },
+  'withhold-ok': { filter, times },
+  'blob-missing': BLOB_MEMBERS,
+  'blob-cut-short': BLOB_MEMBERS,
+  'blob-corrupt': BLOB_MEMBERS,
 };
 
 function demand(condition: unknown, message: string): asserts condition {
   if (!condition) throw new Failure('usage', message);
 }
 
-/** Strict, since a fault that never strikes lets a test pass for the wrong reason. */
+/** Strict, since a fault that never applies lets a test pass for the wrong reason. */
 export function parseFault(value: unknown): Fault {
   demand(
-    isRecord(value) && typeof value.type === 'string' && Object.hasOwn(SHAPES, value.type),
-    `a fault is an object whose type is one of ${Object.keys(SHAPES).join(', ')}`,
+    isRecord(value) && typeof value.type === 'string' && Object.hasOwn(MEMBERS, value.type),
+    `a fault is an object whose type is one of ${Object.keys(MEMBERS).join(', ')}`,
   );
-  const { required, optional } = SHAPES[value.type as Fault['type']];
-  const members = [...required, ...optional, 'times'];
-  for (const name of new Set([...Object.keys(value), ...required])) {
-    if (name === 'type' || (value[name] === undefined && !required.includes(name))) continue;
-    const shown = JSON.stringify(name.slice(0, 32));
-    demand(members.includes(name), `a ${value.type} fault takes ${members.join(', ')}, and no ${shown}`);
-    const problem = MEMBER_CHECKS[name]?.(value[name]);
-    demand(!problem, `${shown} of a ${value.type} fault ${problem}`);
+  const members = MEMBERS[value.type as Fault['type']];
+  const names = Object.keys(members);
+  const unknown = Object.keys(value).find(
+    (name) => name !== 'type' && value[name] !== undefined && !names.includes(name),
+  );
+  demand(
+    unknown === undefined,
+    `a ${value.type} fault takes ${names.join(', ')}, and no ${JSON.stringify(unknown?.slice(0, 32))}`,
+  );
+  for (const [name, schema] of Object.entries(members)) {
+    const { issues } = v.safeParse(schema, value[name]);
+    demand(!issues, `"${name}" of a ${value.type} fault ${issues?.[0].message}`);
   }
   const fault = structuredClone(value) as Fault;
   const target = targetOf(fault);

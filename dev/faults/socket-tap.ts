@@ -5,7 +5,7 @@ import { type AdviceContext, adviseOnAccepted, adviseOnRefusal } from '../log/ad
 import { closingReasonIn, type Frame, readFrame, summarize } from '../log/frame-summary.js';
 import type { NewEntry, TrafficLog } from '../log/traffic-log.js';
 import { DelayLine } from './delay-line.js';
-import type { Faults, Passage, Strike } from './faults.js';
+import type { Effects, Faults, Traffic } from './faults.js';
 
 export interface TapContext extends AdviceContext {
   faults: Faults;
@@ -13,18 +13,18 @@ export interface TapContext extends AdviceContext {
   nameOf(pubkey: string): string;
 }
 
-const NO_STRIKE: Strike = { delayMs: 0 };
+const NO_EFFECTS: Effects = { delayMs: 0 };
 /** More than the relay takes from one connection before it answers. */
 const MAX_AWAITED_EVENTS = 4096;
 
-function describeStrike({ delayMs, fault }: Strike): string | undefined {
+function describeEffects({ delayMs, fault }: Effects): string | undefined {
   const effect =
     fault &&
     (fault.type === 'drop' ? 'connection dropped' : fault.type === 'refuse' ? 'refused' : 'withheld');
   return [delayMs > 0 && `delayed ${delayMs} ms`, effect].filter(Boolean).join(', ') || undefined;
 }
 
-function requestIn({ verb, event, rest }: Frame): Passage | undefined {
+function requestIn({ verb, event, rest }: Frame): Traffic | undefined {
   if (verb === 'EVENT' && event) return { target: 'publish', event };
   return (verb === 'REQ' || verb === 'COUNT') && typeof rest[0] === 'string'
     ? { target: 'query' }
@@ -51,11 +51,11 @@ export class SocketTap implements FrameTap {
     if (this.isOver) return;
     const frame = readFrame(text);
     const request = requestIn(frame);
-    const strike = request ? this.context.faults.strike(request) : NO_STRIKE;
-    this.record('in', frame, { fault: describeStrike(strike) });
-    this.hold(this.incoming, frame, strike, () => {
+    const effects = request ? this.context.faults.trigger(request) : NO_EFFECTS;
+    this.record('in', frame, { fault: describeEffects(effects) });
+    this.hold(this.incoming, frame, effects, () => {
       const { event } = frame;
-      if (strike.fault?.type === 'refuse') return this.refuse(frame, strike.fault.reason);
+      if (effects.fault?.type === 'refuse') return this.refuse(frame, effects.fault.reason);
       if (event && this.awaited.size < MAX_AWAITED_EVENTS) this.awaited.set(event.id, event);
       pass();
     });
@@ -71,17 +71,17 @@ export class SocketTap implements FrameTap {
     }
     const { event } = frame;
     // The greeting answers nothing, and must not use up a fault that was meant for the first request.
-    const strike =
-      frame.verb === 'AUTH' ? NO_STRIKE : this.context.faults.strike({ target: 'answer', event, isOk });
+    const effects =
+      frame.verb === 'AUTH' ? NO_EFFECTS : this.context.faults.trigger({ target: 'answer', event, isOk });
     const advice = refusal
       ? adviseOnRefusal(refusal, event, this.context)
       : isOk && event && adviseOnAccepted(event);
     this.record('out', frame, {
       refusal: refusal?.toString() ?? closingReasonIn(frame),
       advice: advice || undefined,
-      fault: describeStrike(strike),
+      fault: describeEffects(effects),
     });
-    if (strike.fault?.type !== 'withhold-ok') this.hold(this.outgoing, frame, strike, pass);
+    if (effects.fault?.type !== 'withhold-ok') this.hold(this.outgoing, frame, effects, pass);
   }
 
   closed(): void {
@@ -89,7 +89,7 @@ export class SocketTap implements FrameTap {
     this.note('closed');
   }
 
-  private hold(line: DelayLine, { text }: Frame, { delayMs, fault }: Strike, proceed: () => void): void {
+  private hold(line: DelayLine, { text }: Frame, { delayMs, fault }: Effects, proceed: () => void): void {
     if (line.add(delayMs, text.length, fault?.type === 'drop' ? () => this.drop() : proceed)) return;
     this.note('dropped: too much is waiting behind a delay');
     this.drop();
@@ -99,7 +99,7 @@ export class SocketTap implements FrameTap {
     const text = JSON.stringify(event ? ['OK', event.id, false, reason] : ['CLOSED', rest[0], reason]);
     const frame = readFrame(text);
     this.record('out', frame, { refusal: reason, fault: 'refused' });
-    this.hold(this.outgoing, frame, NO_STRIKE, () => this.socket.send(text));
+    this.hold(this.outgoing, frame, NO_EFFECTS, () => this.socket.send(text));
   }
 
   private drop(): void {

@@ -1,8 +1,7 @@
-import { createReadStream } from 'node:fs';
-import { buffer } from 'node:stream/consumers';
 import { readEventFile } from '../../client/files/event-file.js';
+import { readUserFile } from '../../client/files/read-file.js';
 import { identifyModule } from '../../client/modules/identity.js';
-import { codeOf, Failure, messageOf } from '../../shared/failure.js';
+import { Failure } from '../../shared/failure.js';
 import { MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
 import { type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
@@ -43,20 +42,11 @@ export async function readSeedEvents(sources: readonly (string | NostrEvent)[]):
   return events;
 }
 
-const FILE_FAULTS: Readonly<Record<string, string>> = { ENOENT: 'no such file', EISDIR: 'it is a directory' };
-
 export async function readSeedModule(source: string | Uint8Array, index: number): Promise<SeedModule> {
-  const place = typeof source === 'string' ? source : `modules[${index}]`;
-  const bytes =
-    typeof source === 'string'
-      ? await buffer(createReadStream(source, { end: MAX_MODULE_BYTES })).catch((error: unknown) => {
-          throw new Failure(
-            'usage',
-            `cannot read ${place}: ${FILE_FAULTS[codeOf(error) ?? ''] ?? messageOf(error)}`,
-          );
-        })
-      : Uint8Array.from(source);
-  if (bytes.length <= MAX_MODULE_BYTES) return { bytes, place };
+  if (typeof source === 'string')
+    return { bytes: await readUserFile(source, MAX_MODULE_BYTES), place: source };
+  const place = `modules[${index}]`;
+  if (source.length <= MAX_MODULE_BYTES) return { bytes: Uint8Array.from(source), place };
   throw new Failure('usage', `${place} is over ${formatBytes(MAX_MODULE_BYTES)}, which no client fetches`);
 }
 

@@ -1,9 +1,8 @@
-import { constants } from 'node:os';
 import { messageOf } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
+import { diskFault } from '../../shared/system-errors.js';
 
-const { ENOSPC, EDQUOT, EFBIG, EIO } = constants.errno;
 const LOG_INTERVAL_MS = 5000;
 
 /** Turns a store's failure into a refusal for the client, and tells the operator without flooding the log. */
@@ -17,10 +16,8 @@ export class StoreFaults {
       this.loggedAtMs = performance.now();
       this.logger('error', 'the event store failed', { cause: messageOf(error) });
     }
-    const code = (error as { code?: unknown } | undefined)?.code;
-    // LMDB reports a write that a full disk cut short as EIO.
-    const isDiskFull = code === ENOSPC || code === EDQUOT || code === EFBIG || code === EIO;
-    const reason = isDiskFull ? "the relay's disk is full or failing" : 'the event store is unavailable';
+    const disk = diskFault(error);
+    const reason = disk ? `the relay's disk is ${disk}` : 'the event store is unavailable';
     return new Refusal('error', `${reason}; try again later`);
   }
 }

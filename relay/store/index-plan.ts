@@ -1,4 +1,5 @@
 import type { Filter } from '../../shared/nostr/filter.js';
+import type { EventHead } from './event-log.js';
 import { Prefix } from './index-keys.js';
 
 export interface IndexPlan {
@@ -37,4 +38,15 @@ export function planScan(filter: Filter): IndexPlan {
     return { prefixes, isExact };
   }
   return { prefixes: kinds ? kinds.map(Prefix.kind) : [Prefix.time], isExact };
+}
+
+/** Whether the heads of the events that a filter names by id decide a match. */
+export function isExactById(filter: Filter): boolean {
+  return !filter.authors && filter.tags.size === 0 && !filter.search;
+}
+
+/** The part of a filter that a head decides. */
+export function headMatches(filter: Filter, head: EventHead): boolean {
+  if (filter.kinds && !filter.kinds.has(head.kind)) return false;
+  return head.created_at >= (filter.since ?? 0) && head.created_at <= (filter.until ?? head.created_at);
 }

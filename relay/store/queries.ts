@@ -4,23 +4,32 @@ import type { EventHead, EventLog, StoredEvent } from './event-log.js';
 
 const MAX_READ_BYTES = 256 * 1024;
 
+/** Splits events into runs, each ending with the one that brings it to `maxBytes`. */
+export function* portionsOf(heads: readonly EventHead[], maxBytes: number): Generator<EventHead[]> {
+  let portion: EventHead[] = [];
+  let bytes = 0;
+  for (const head of heads) {
+    portion.push(head);
+    bytes += head.bytes;
+    if (bytes < maxBytes) continue;
+    yield portion;
+    portion = [];
+    bytes = 0;
+  }
+  if (portion.length > 0) yield portion;
+}
+
 /** Reads the events of a page a few at a time, so that large ones never pile up in memory. */
 export async function* readInPortions(
   log: EventLog,
   heads: readonly EventHead[],
   address?: string,
 ): AsyncGenerator<StoredEvent[]> {
-  let seqs: number[] = [];
-  let bytes = 0;
-  for (const head of heads) {
-    seqs.push(head.seq);
-    bytes += head.bytes;
-    if (bytes < MAX_READ_BYTES) continue;
-    yield await log.read(seqs, address);
-    seqs = [];
-    bytes = 0;
-  }
-  if (seqs.length > 0) yield await log.read(seqs, address);
+  for (const portion of portionsOf(heads, MAX_READ_BYTES))
+    yield await log.read(
+      portion.map(({ seq }) => seq),
+      address,
+    );
 }
 
 /** Every stored match up to the filter's `limit`, newest first. Unscreened: private and expired ones too. */

@@ -5,6 +5,7 @@ import { isIndexedTag } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { addressOf, expiryOf, isDeletable, retentionOf } from '../../shared/nostr/retention.js';
 import type { AppendOutcome, EventHead, NewEvent, Quota } from './event-log.js';
+import { Note } from './notes.js';
 
 /** A store, as seen from inside one write transaction. It sees its own writes. */
 export interface WriteView {
@@ -19,9 +20,6 @@ export interface WriteView {
   insert(entry: NewEvent): void;
   remove(event: NostrEvent): void;
 }
-
-/** Marks a key whose events are still to be erased; the value is the time up to which they go. */
-export const VANISHING_NOTES = 'vanishing/';
 
 const INDEX_ENTRY_BYTES = 100;
 const FIXED_INDEX_ENTRIES = 5;
@@ -74,16 +72,16 @@ function cover(view: WriteView, noteKey: string, request: NostrEvent): void {
 
 function wasDeleted(view: WriteView, event: NostrEvent, address: string | undefined): boolean {
   if (retentionOf(event.kind, view.sessionKinds) === 'permanent' || event.kind === Kind.vanish) return false;
-  if (isCovered(view, `vanished/${event.pubkey}`, event)) return true;
+  if (isCovered(view, Note.vanished + event.pubkey, event)) return true;
   if (!isDeletable(event.kind, view.sessionKinds)) return false;
-  if (view.note(`deleted/${event.pubkey}/${event.id}`) !== undefined) return true;
-  return address !== undefined && isCovered(view, `deleted/${address}`, event);
+  if (view.note(`${Note.deleted}${event.pubkey}/${event.id}`) !== undefined) return true;
+  return address !== undefined && isCovered(view, Note.deleted + address, event);
 }
 
 // The notes outlast their targets, and bar a target that arrives after the request.
 function applyDeletion(view: WriteView, request: NostrEvent): void {
   for (const id of tagValues(request, 'e').filter(isHex64)) {
-    view.setNote(`deleted/${request.pubkey}/${id}`, '');
+    view.setNote(`${Note.deleted}${request.pubkey}/${id}`, '');
     const target = view.find(id);
     if (target?.pubkey === request.pubkey && isDeletable(target.kind, view.sessionKinds)) view.remove(target);
   }
@@ -91,7 +89,7 @@ function applyDeletion(view: WriteView, request: NostrEvent): void {
     const [kind, pubkey, ...identifier] = named.split(':');
     if (pubkey !== request.pubkey) continue;
     const address = hash('sha256', `${kind}:${pubkey}:${identifier.join(':')}`);
-    cover(view, `deleted/${address}`, request);
+    cover(view, Note.deleted + address, request);
     const target = view.holderOf(address);
     if (target && target.created_at <= request.created_at) view.remove(target);
   }
@@ -124,8 +122,8 @@ export function applyWrite(view: WriteView, entry: NewEvent, quota: Quota): Appe
   view.insert(entry);
   if (event.kind === Kind.deletion) applyDeletion(view, event);
   if (entry.vanishes) {
-    cover(view, `vanished/${event.pubkey}`, event);
-    cover(view, VANISHING_NOTES + event.pubkey, event);
+    cover(view, Note.vanished + event.pubkey, event);
+    cover(view, Note.vanishing + event.pubkey, event);
   }
   return 'stored';
 }

@@ -4,7 +4,7 @@ import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { Batcher } from '../batcher.js';
 import type { RelayContext } from '../context.js';
-import { VANISHING_NOTES } from '../store/write-rules.js';
+import { Note, notesUnder, readNote, writeNote } from '../store/notes.js';
 
 const INTERVAL_MS = 60_000;
 const EVENTS_PER_SWEEP = 256;
@@ -52,15 +52,13 @@ export class Housekeeping {
 
   private async eraseVanished(): Promise<void> {
     const { log } = this.context;
-    for await (const [key, upTo] of log.notes(VANISHING_NOTES)) {
-      const pubkey = key.slice(VANISHING_NOTES.length);
+    for await (const [pubkey, upTo] of notesUnder(log, Note.vanishing)) {
       await this.erase({ authors: [pubkey], until: Number(upTo) });
       await this.erase({ kinds: [Kind.giftWrap], '#p': [pubkey], until: Number(upTo) });
       if (this.isStopped) return;
       // A later request may have arrived meanwhile; its note stays for the next round.
-      for await (const [, latest] of log.notes(key)) {
-        if (latest === upTo) await log.setNotes(new Map([[key, undefined]]));
-      }
+      const key = Note.vanishing + pubkey;
+      if ((await readNote(log, key)) === upTo) await writeNote(log, key, undefined);
     }
   }
 

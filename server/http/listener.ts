@@ -20,8 +20,6 @@ export interface Handlers {
 export interface ListenOptions {
   host: string;
   port: number;
-  /** In PEM. */
-  tls?: { key: string; cert: string };
 }
 
 const HTTP_OPTIONS: ServerOptions = {
@@ -58,10 +56,8 @@ export class Listener {
   private readonly sockets: Set<Socket> = new Set();
 
   static async open(options: ListenOptions): Promise<Listener> {
-    const { host, port, tls } = options;
-    const server = tls
-      ? (await import('node:https')).createServer({ ...HTTP_OPTIONS, ...tls })
-      : createServer(HTTP_OPTIONS);
+    const { host, port } = options;
+    const server = createServer(HTTP_OPTIONS);
     await once(server.listen({ host, port, backlog: ACCEPT_BACKLOG }), 'listening').catch(
       (error: unknown) => {
         throw explain(error, options);
@@ -70,7 +66,7 @@ export class Listener {
     return new Listener(server, {
       host,
       port: (server.address() as AddressInfo).port,
-      isTls: tls !== undefined,
+      isTls: false,
     });
   }
 
@@ -84,7 +80,7 @@ export class Listener {
         this.whenReady((handlers) => handlers.request(request, response)),
       );
     server.timeout = SILENCE_MS;
-    server.on(endpoint.isTls ? 'secureConnection' : 'connection', (socket) => httpSockets.add(socket));
+
     // Routes send `100 Continue` themselves, so that a refusal comes before the body does.
     server.on('request', onRequest).on('checkContinue', onRequest);
     server.on('upgrade', (request, stream, head) => {
@@ -93,6 +89,7 @@ export class Listener {
       this.whenReady((handlers) => handlers.upgrade(request, stream, head));
     });
     server.on('connection', (socket) => {
+      httpSockets.add(socket);
       this.sockets.add(socket);
       socket.on('close', () => this.sockets.delete(socket));
     });

@@ -1,17 +1,9 @@
 import type { HttpBindings } from '@hono/node-server';
+import { askForBody } from '../../blossom/http/request-body.js';
+import { readAtMost } from '../../shared/read-at-most.js';
 
 /** A request's whole body, or nothing once it passes `maxBytes`. The socket stays open for the refusal. */
-export async function readSmallBody(
-  { incoming, outgoing }: HttpBindings,
-  maxBytes: number,
-): Promise<Buffer | undefined> {
-  if (incoming.headers.expect) outgoing.writeContinue();
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of incoming.iterator({ destroyOnReturn: false })) {
-    bytes += chunk.length;
-    if (bytes > maxBytes) return undefined;
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+export function readSmallBody(http: HttpBindings, maxBytes: number): Promise<Uint8Array | undefined> {
+  askForBody(http);
+  return readAtMost(http.incoming.iterator({ destroyOnReturn: false }), maxBytes);
 }

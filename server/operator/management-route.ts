@@ -36,8 +36,8 @@ async function faultOf(token: NostrEvent, parts: BackendParts): Promise<string |
   return (await checkAuthenticity(token, parts.signatures.check))?.reason;
 }
 
-function parseCall(body: Buffer): { method: string; params: unknown[] } | undefined {
-  const call = parseJson(body.toString());
+function parseCall(body: Uint8Array): { method: string; params: unknown[] } | undefined {
+  const call = parseJson(new TextDecoder().decode(body));
   if (!isRecord(call) || typeof call.method !== 'string') return undefined;
   const params = call.params ?? [];
   return Array.isArray(params) ? { method: call.method, params } : undefined;

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Batcher } from '../../relay/batcher.js';
 import type { EventLog } from '../../relay/store/event-log.js';
+import { Note, notesUnder, readNote } from '../../relay/store/notes.js';
 import { storedEvents } from '../../relay/store/queries.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
@@ -19,10 +20,6 @@ export interface ListChange {
   removeFrom?: ListName;
 }
 
-const LIST_NOTES = 'moderation/list/';
-const RECORD_NOTES = 'moderation/record/';
-/** Changes with every change, so that a poll reads one note and not the lists. */
-const VERSION_NOTE = 'moderation/version';
 /** How soon another node's change holds here. */
 const POLL_MS = 500;
 const MAX_ENTRIES = 100_000;
@@ -66,11 +63,11 @@ export class ModerationLists {
       throw new Failure('usage', `that list is full at ${MAX_ENTRIES} entries`);
     }
     const version = randomUUID();
-    const notes = new Map<string, string | undefined>([[VERSION_NOTE, version]]);
-    if (addTo) notes.set(`${LIST_NOTES}${addTo}/${record.value}`, record.reason);
-    if (removeFrom) notes.set(`${LIST_NOTES}${removeFrom}/${record.value}`, undefined);
+    const notes = new Map<string, string | undefined>([[Note.moderationVersion, version]]);
+    if (addTo) notes.set(`${Note.moderationList}${addTo}/${record.value}`, record.reason);
+    if (removeFrom) notes.set(`${Note.moderationList}${removeFrom}/${record.value}`, undefined);
     const time = new Date(nowMs).toISOString();
-    notes.set(`${RECORD_NOTES}${time}/${version}`, JSON.stringify({ time, ...record }));
+    notes.set(`${Note.moderationRecord}${time}/${version}`, JSON.stringify({ time, ...record }));
     await this.log.setNotes(notes);
     this.logger('info', 'an administrator made a change', record);
     await this.refresh();
@@ -79,7 +76,7 @@ export class ModerationLists {
   /** The latest changes, oldest first. */
   async records(): Promise<unknown[]> {
     const records: unknown[] = [];
-    for await (const [, record] of this.log.notes(RECORD_NOTES)) {
+    for await (const [, record] of this.log.notes(Note.moderationRecord)) {
       if (records.push(JSON.parse(record)) > MAX_RECORDS_SHOWN) records.shift();
     }
     return records;
@@ -108,16 +105,15 @@ export class ModerationLists {
   }
 
   private async readIfChanged(): Promise<void> {
-    let version: string | undefined;
-    for await (const [, value] of this.log.notes(VERSION_NOTE)) version = value;
+    const version = await readNote(this.log, Note.moderationVersion);
     if (version === this.version) {
       const mayHaveCome = this.incompleteAt !== undefined && this.incompleteAt !== (await this.log.head());
       if (mayHaveCome) await this.findSessionEvents(this.lists);
       return;
     }
     const lists = new Map<string, Map<string, string>>();
-    for await (const [key, reason] of this.log.notes(LIST_NOTES)) {
-      const [name = '', ...value] = key.slice(LIST_NOTES.length).split('/');
+    for await (const [key, reason] of notesUnder(this.log, Note.moderationList)) {
+      const [name = '', ...value] = key.split('/');
       lists.set(name, (lists.get(name) ?? new Map()).set(value.join('/'), reason));
     }
     // First, so that no moment hides a game's event without also refusing the queries for it.

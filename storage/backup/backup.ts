@@ -2,14 +2,13 @@ import type { BlobRecord } from '../../blossom/store/blob-index.js';
 import type { BlobStore } from '../../blossom/store/blob-store.js';
 import { BlobFailure } from '../../blossom/store/failure.js';
 import type { EventLog } from '../../relay/store/event-log.js';
-import { VANISHING_NOTES } from '../../relay/store/write-rules.js';
+import { Note, notesUnder } from '../../relay/store/notes.js';
 import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
 import { forEachAtOnce } from '../batches.js';
 import { linesOf, walkLog } from '../log-walk.js';
 import type { Reporter } from '../reporter.js';
-import { ADOPTING_NOTE, RESTORING_NOTE } from '../store-marks.js';
 import type { Stores } from '../stores.js';
 import { BackupDirectory } from './directory.js';
 import { BACKUP_FORMAT, blobPath, type Manifest, readManifest } from './manifest.js';
@@ -25,8 +24,6 @@ export interface BackupSummary {
   /** What was damaged in the store already, and so is lacking. */
   damaged: Manifest['damaged'];
 }
-
-const VANISHED_NOTES = 'vanished/';
 
 export function summaryOf(
   { created, events, notes, blobs, damaged }: Manifest,
@@ -78,20 +75,19 @@ async function* eventLines(log: EventLog, reporter: Reporter<string>): AsyncGene
 /** The keys whose request to vanish has been carried out, with the time up to which it holds. */
 async function erasedKeys(log: EventLog): Promise<Map<string, string>> {
   const erased = new Map<string, string>();
-  for await (const [key, upTo] of log.notes(VANISHED_NOTES))
-    erased.set(key.slice(VANISHED_NOTES.length), upTo);
-  for await (const [key] of log.notes(VANISHING_NOTES)) erased.delete(key.slice(VANISHING_NOTES.length));
+  for await (const [pubkey, upTo] of notesUnder(log, Note.vanished)) erased.set(pubkey, upTo);
+  for await (const [pubkey] of notesUnder(log, Note.vanishing)) erased.delete(pubkey);
   return erased;
 }
 
 /** An erasure during the copy may have come too late for it, so the backup asks for it again. */
 async function* noteLines(log: EventLog, erasedBefore: ReadonlyMap<string, string>): AsyncGenerator<string> {
   for await (const [key, value] of log.notes('')) {
-    if (key === ADOPTING_NOTE || key === RESTORING_NOTE || key.startsWith(VANISHING_NOTES)) continue;
+    if (key === Note.adopting || key === Note.restoring || key.startsWith(Note.vanishing)) continue;
     yield `${JSON.stringify([key, value])}\n`;
-    const pubkey = key.slice(VANISHED_NOTES.length);
-    if (key.startsWith(VANISHED_NOTES) && erasedBefore.get(pubkey) !== value) {
-      yield `${JSON.stringify([VANISHING_NOTES + pubkey, value])}\n`;
+    const pubkey = key.slice(Note.vanished.length);
+    if (key.startsWith(Note.vanished) && erasedBefore.get(pubkey) !== value) {
+      yield `${JSON.stringify([Note.vanishing + pubkey, value])}\n`;
     }
   }
 }

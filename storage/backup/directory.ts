@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { mkdir, readdir, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { makeDurableDirectory, syncDirectory, syncFile, unless } from '../../blossom/store/durable-files.js';
+import { makeDurableDirectory, syncDirectory, syncFile } from '../../blossom/store/durable-files.js';
 import { type BlobSource, Staging } from '../../blossom/store/staging.js';
-import { codeOf, Failure, messageOf } from '../../shared/failure.js';
+import { Failure, messageOf } from '../../shared/failure.js';
+import { fileFault, unless } from '../../shared/system-errors.js';
 import {
   BLOB_DIRECTORY,
   blobPath,
@@ -52,7 +53,7 @@ export class BackupDirectory {
       );
       names = await readdir(path);
     } catch (error) {
-      const cause = codeOf(error) === 'ENOTDIR' ? 'it is not a directory' : messageOf(error);
+      const cause = fileFault(error, { ENOTDIR: 'it is not a directory' });
       throw new Failure('usage', `cannot write a backup to ${path}: ${cause}`);
     }
     const isForeign = (name: string): boolean =>

@@ -1,11 +1,12 @@
 import { hash } from 'node:crypto';
 import { readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { unless } from '../../blossom/store/durable-files.js';
-import type { Role } from '../../relay/store/event-log.js';
+import * as v from 'valibot';
 import { Failure } from '../../shared/failure.js';
-import { isHex64 } from '../../shared/hex.js';
-import { isIntegerUpTo, isRecord, MAX_KIND } from '../../shared/nostr/event.js';
+import { parseJson } from '../../shared/json.js';
+import { isRecord, MAX_KIND } from '../../shared/nostr/event.js';
+import { count, hex64, integerIn } from '../../shared/schemas.js';
+import { unless } from '../../shared/system-errors.js';
 
 export const BACKUP_FORMAT = 1;
 export const MANIFEST_NAME = 'rulekeep-backup.json';
@@ -17,22 +18,24 @@ const MAX_MANIFEST_BYTES = 1024 * 1024;
 export type ListName = (typeof LIST_NAMES)[number];
 
 /** A file of JSON lines. */
-export interface List {
-  file: string;
-  sha256: string;
-  lines: number;
-}
+const LIST = v.object({ file: v.pipe(v.string(), v.regex(LIST_FILE)), sha256: hex64, lines: count });
 
-/** docs/backups.md describes each member. */
-export interface Manifest extends Record<ListName, List> {
-  format: number;
-  created: string;
-  role: Role;
-  sessionKinds: number[];
-  permanentEvents: number;
-  lastPermanentEvent?: string;
-  damaged: { events: number; blobs: number };
-}
+/** The manual's page on backups describes each member. */
+const MANIFEST = v.object({
+  format: v.literal(BACKUP_FORMAT),
+  created: v.string(),
+  role: v.picklist(['timing', 'archive']),
+  sessionKinds: v.array(integerIn(0, MAX_KIND)),
+  events: LIST,
+  notes: LIST,
+  blobs: LIST,
+  permanentEvents: count,
+  lastPermanentEvent: v.optional(hex64),
+  damaged: v.object({ events: count, blobs: count }),
+});
+
+export type List = v.InferOutput<typeof LIST>;
+export type Manifest = v.InferOutput<typeof MANIFEST>;
 
 export class DamagedBackup extends Failure {
   constructor(directory: string, detail: string) {
@@ -52,54 +55,19 @@ export function manifestText(manifest: Manifest): string {
   return `${JSON.stringify({ ...manifest, checksum: checksumOf(manifest) }, null, 2)}\n`;
 }
 
-export function isCount(value: unknown): value is number {
-  return isIntegerUpTo(value, Number.MAX_SAFE_INTEGER);
-}
-
-function isList(value: unknown): boolean {
-  return (
-    isRecord(value) && LIST_FILE.test(String(value.file)) && isHex64(value.sha256) && isCount(value.lines)
-  );
-}
-
-function isManifest(value: Record<string, unknown>): value is Record<string, unknown> & Manifest {
-  const { format, created, role, sessionKinds, permanentEvents, lastPermanentEvent, damaged } = value;
-  return (
-    format === BACKUP_FORMAT &&
-    typeof created === 'string' &&
-    (role === 'timing' || role === 'archive') &&
-    Array.isArray(sessionKinds) &&
-    sessionKinds.every((kind) => isIntegerUpTo(kind, MAX_KIND)) &&
-    isCount(permanentEvents) &&
-    (lastPermanentEvent === undefined || isHex64(lastPermanentEvent)) &&
-    isRecord(damaged) &&
-    isCount(damaged.events) &&
-    isCount(damaged.blobs) &&
-    LIST_NAMES.every((name) => isList(value[name]))
-  );
-}
-
-export function parseOrUndefined(json: string): unknown {
-  try {
-    return JSON.parse(json);
-  } catch {
-    return undefined;
-  }
-}
-
 /** Undefined if the directory holds no finished backup. */
 export async function findManifest(directory: string): Promise<Manifest | undefined> {
   const path = join(directory, MANIFEST_NAME);
   const stats = await unless('ENOTDIR', unless('ENOENT', stat(path)));
   if (!stats) return undefined;
-  const value = stats.size <= MAX_MANIFEST_BYTES && parseOrUndefined((await readFile(path, 'utf8')).trim());
+  const value = stats.size <= MAX_MANIFEST_BYTES && parseJson((await readFile(path, 'utf8')).trim());
   if (!isRecord(value)) throw new DamagedBackup(directory, `${MANIFEST_NAME} is not a JSON object`);
   const { checksum, ...manifest } = value;
-  if (isCount(manifest.format) && manifest.format > BACKUP_FORMAT) {
+  if (v.is(count, manifest.format) && manifest.format > BACKUP_FORMAT) {
     const versions = `has format ${manifest.format}, and this rulekeep reads up to ${BACKUP_FORMAT}`;
     throw new Failure('unavailable', `the backup in ${directory} ${versions}; upgrade rulekeep`);
   }
-  if (checksum === checksumOf(manifest) && isManifest(manifest)) return manifest;
+  if (checksum === checksumOf(manifest) && v.is(MANIFEST, manifest)) return manifest;
   throw new DamagedBackup(directory, `${MANIFEST_NAME} does not match its checksum or its format`);
 }
 

@@ -1,33 +1,33 @@
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { join } from 'node:path';
-import type { BlobRecord } from '../../blossom/store/blob-index.js';
-import { unless } from '../../blossom/store/durable-files.js';
+import * as v from 'valibot';
 import { SignaturePool } from '../../relay/signatures/pool.js';
 import { codeOf } from '../../shared/failure.js';
-import { isHex64 } from '../../shared/hex.js';
-import { isIntegerUpTo, isRecord, MAX_TIME, type NostrEvent } from '../../shared/nostr/event.js';
+import { parseJson } from '../../shared/json.js';
+import { MAX_TIME, type NostrEvent } from '../../shared/nostr/event.js';
+import { count, hex64, integerIn } from '../../shared/schemas.js';
+import { unless } from '../../shared/system-errors.js';
 import { forEachAtOnce, inBatches } from '../batches.js';
 import { authenticate, nameOfRecord } from '../log-walk.js';
 import type { Reporter } from '../reporter.js';
-import {
-  blobPath,
-  DamagedBackup,
-  isCount,
-  type ListName,
-  type Manifest,
-  parseOrUndefined,
-} from './manifest.js';
-
-export interface BackedUpBlob extends BlobRecord {
-  uploaders: string[];
-}
+import { blobPath, DamagedBackup, type ListName, type Manifest } from './manifest.js';
 
 export const BLOBS_AT_ONCE = 4;
 /** Above the largest event that a server can be set to take. */
 const MAX_LINE_LENGTH = 128 * 1024 * 1024;
-const MEDIA_TYPE = /^[\x20-\x7e]{1,255}$/;
-const NOTE_KEY = /^[\x20-\x7e]{1,512}$/;
+
+const asciiUpTo = (length: number): v.GenericSchema<string> =>
+  v.pipe(v.string(), v.regex(/^[\x20-\x7e]+$/), v.maxLength(length));
+
+const NOTE = v.strictTuple([asciiUpTo(512), v.string()]);
+const BLOB = v.object({
+  sha256: hex64,
+  size: count,
+  type: asciiUpTo(255),
+  uploaded: integerIn(0, MAX_TIME),
+  uploaders: v.array(hex64),
+});
 
 /** Whether the file is there and hashes to the digest. */
 export async function holds(path: string, sha256: string): Promise<boolean> {
@@ -39,23 +39,6 @@ export async function holds(path: string, sha256: string): Promise<boolean> {
   return (await unless('ENOENT', read())) ?? false;
 }
 
-function isBackedUpBlob(value: unknown): value is BackedUpBlob {
-  if (!isRecord(value)) return false;
-  const { sha256, size, type, uploaded, uploaders } = value;
-  const hasRecord =
-    isHex64(sha256) &&
-    isCount(size) &&
-    typeof type === 'string' &&
-    MEDIA_TYPE.test(type) &&
-    isIntegerUpTo(uploaded, MAX_TIME);
-  return hasRecord && Array.isArray(uploaders) && uploaders.every(isHex64);
-}
-
-function isNote(value: unknown): value is [key: string, value: string] {
-  if (!Array.isArray(value) || value.length !== 2) return false;
-  return value.every((item) => typeof item === 'string') && NOTE_KEY.test(value[0] ?? '');
-}
-
 /** Reads a backup in flat memory. Whatever differs from its manifest throws `DamagedBackup`. */
 export class BackupReader {
   constructor(
@@ -65,11 +48,11 @@ export class BackupReader {
   ) {}
 
   notes(): AsyncGenerator<[key: string, value: string]> {
-    return this.entries('notes', isNote);
+    return this.entries('notes', NOTE);
   }
 
-  blobs(): AsyncGenerator<BackedUpBlob> {
-    return this.entries('blobs', isBackedUpBlob);
+  blobs(): AsyncGenerator<v.InferOutput<typeof BLOB>> {
+    return this.entries('blobs', BLOB);
   }
 
   /** Hands over the authentic events in order, and tells of the others. */
@@ -122,12 +105,13 @@ export class BackupReader {
     return new DamagedBackup(this.directory, detail);
   }
 
-  private async *entries<T>(name: ListName, isEntry: (value: unknown) => value is T): AsyncGenerator<T> {
+  private async *entries<T>(name: ListName, schema: v.GenericSchema<T>): AsyncGenerator<T> {
     let number = 0;
     for await (const line of this.lines(name)) {
-      const value = parseOrUndefined(line);
+      const value = parseJson(line);
       number++;
-      if (!isEntry(value)) throw this.damage(`line ${number} of ${this.manifest[name].file} is malformed`);
+      if (!v.is(schema, value))
+        throw this.damage(`line ${number} of ${this.manifest[name].file} is malformed`);
       yield value;
     }
   }
@@ -138,7 +122,7 @@ export class BackupReader {
     const digest = createHash('sha256');
     const decoder = new TextDecoder();
     let rest = '';
-    let count = 0;
+    let lineCount = 0;
     try {
       for await (const chunk of createReadStream(join(this.directory, file))) {
         digest.update(chunk);
@@ -146,13 +130,13 @@ export class BackupReader {
         found[0] = rest + found[0];
         rest = found.pop() ?? '';
         if (rest.length > MAX_LINE_LENGTH) throw this.damage(`${file} has a line without end`);
-        count += found.length;
+        lineCount += found.length;
         yield* found;
       }
     } catch (error) {
       throw codeOf(error) === 'ENOENT' ? this.damage(`${file} is missing`) : error;
     }
-    if (digest.digest('hex') !== sha256 || count !== lines)
+    if (digest.digest('hex') !== sha256 || lineCount !== lines)
       throw this.damage(`${file} does not match its digest`);
   }
 }

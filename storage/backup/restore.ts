@@ -1,6 +1,7 @@
 import { createReadStream } from 'node:fs';
 import type { BlobStore } from '../../blossom/store/blob-store.js';
 import { type EventLog, NO_QUOTA } from '../../relay/store/event-log.js';
+import { Note, readNote, writeNote } from '../../relay/store/notes.js';
 import { eventWriter } from '../../relay/write/event-writer.js';
 import { Failure } from '../../shared/failure.js';
 import { isEphemeral } from '../../shared/nostr/kinds.js';
@@ -8,14 +9,13 @@ import { counted } from '../../shared/printable.js';
 import { forEachAtOnce, inBatches } from '../batches.js';
 import { runHousekeeping } from '../import-events.js';
 import type { Reporter } from '../reporter.js';
-import { closing, RESTORING_NOTE, readNote, writeNote } from '../store-marks.js';
-import { openStores, type StoreLocation, type Stores } from '../stores.js';
+import { closing, openStores, type StoreLocation, type Stores } from '../stores.js';
 import { type BackupSummary, summaryOf } from './backup.js';
 import { blobPath, checksumOf, readManifest } from './manifest.js';
 import { BackupReader, BLOBS_AT_ONCE } from './reader.js';
 
 async function refuseFilled({ log, blobs }: Stores, backupName: string): Promise<void> {
-  const unfinished = await readNote(log, RESTORING_NOTE);
+  const unfinished = await readNote(log, Note.restoring);
   if (unfinished === backupName) return;
   if (unfinished !== undefined) {
     throw new Failure('usage', 'this store holds part of another backup; restore into an empty one');
@@ -84,7 +84,7 @@ export async function restoreBackup(
   return closing(await openStores({ ...location, role, sessionKinds, restoring: true }), async (stores) => {
     const { log, blobs } = stores;
     await refuseFilled(stores, backupName);
-    await writeNote(log, RESTORING_NOTE, backupName);
+    await writeNote(log, Note.restoring, backupName);
     // Notes bar deleted events, and a subscriber that sees a Rule System can fetch its module.
     await inBatches(
       backup.notes(),
@@ -94,7 +94,7 @@ export async function restoreBackup(
     await restoreBlobs(blobs, backup, reporter);
     await restoreEvents(log, backup);
     await runHousekeeping(log);
-    await writeNote(log, RESTORING_NOTE, undefined);
+    await writeNote(log, Note.restoring, undefined);
     return { ...summaryOf(manifest, blobBytes), events: (await log.usage()).events };
   });
 }

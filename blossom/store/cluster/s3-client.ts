@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { AwsV4Signer } from 'aws4fetch';
 import { Agent, type Dispatcher, request } from 'undici';
 import { printable } from '../../../shared/printable.js';
+import { readAtMost } from '../../../shared/read-at-most.js';
 import type { S3Address } from './s3-address.js';
 
 export interface S3Request {
@@ -70,14 +71,9 @@ export function elementTexts(xml: string, name: string): string[] {
 }
 
 async function textOf({ body }: S3Response): Promise<string> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of body) {
-    bytes += chunk.length;
-    if (bytes > MAX_XML_BYTES) throw new Error(`S3 answered with more than ${MAX_XML_BYTES} bytes of text`);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks).toString();
+  const bytes = await readAtMost(body, MAX_XML_BYTES);
+  if (!bytes) throw new Error(`S3 answered with more than ${MAX_XML_BYTES} bytes of text`);
+  return new TextDecoder().decode(bytes);
 }
 
 function isTransient(error: unknown): boolean {

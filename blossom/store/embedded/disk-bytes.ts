@@ -2,8 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { access, constants, link, mkdir, open, readdir, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { isHex64 } from '../../../shared/hex.js';
+import { unless } from '../../../shared/system-errors.js';
 import type { BlobBytes, ByteRange, StagedBlob } from '../blob-bytes.js';
-import { makeDurableDirectory, syncDirectory, syncFile, unless } from '../durable-files.js';
+import { makeDurableDirectory, syncDirectory, syncFile } from '../durable-files.js';
 
 const READ_BYTES = 128 * 1024;
 

@@ -1,5 +1,5 @@
-import { constants } from 'node:os';
 import { type Key, open, type RootDatabase } from 'lmdb';
+import { commit, DURABLE_OPTIONS } from '../../../shared/lmdb.js';
 import {
   type BlobIndex,
   type BlobRecord,
@@ -10,7 +10,6 @@ import {
   type Recorded,
   type Reservation,
 } from '../blob-index.js';
-import { BlobFailure } from '../failure.js';
 
 // One table, so that opening writes nothing and works on a full disk. The first item of a key says what it is:
 //   ['blob', sha256]                      the record
@@ -27,44 +26,18 @@ interface Hold {
 
 /** Sorts behind every hex digest and id. */
 const LAST = '~';
-// LMDB reports a write that the disk cut short as EIO.
-const NO_ROOM: ReadonlySet<unknown> = new Set(
-  (['ENOSPC', 'EDQUOT', 'EFBIG', 'EIO'] as const).map((name) => constants.errno[name]),
-);
-
-async function causeOf(error: unknown): Promise<unknown> {
-  const { commitError } = error as { commitError?: Promise<unknown> };
-  const cause = (await commitError?.catch((reason: unknown) => reason)) ?? error;
-  if (!NO_ROOM.has((cause as { code?: unknown }).code)) return cause;
-  return new BlobFailure('disk-full', 'the disk of the blob store is full or failing', { cause });
-}
 
 export class LmdbBlobIndex implements BlobIndex {
   private readonly db: RootDatabase<unknown, Key[]>;
 
   constructor(path: string) {
-    // With these two off, a commit resolves only once it is synced, and a full disk is a plain rejection.
-    this.db = open({
-      path,
-      noSubdir: true,
-      encoding: 'json',
-      overlappingSync: false,
-      eventTurnBatching: false,
-    });
+    this.db = open({ path, noSubdir: true, encoding: 'json', ...DURABLE_OPTIONS });
   }
 
   /** Another process may have committed since the last read. */
   private read<T>(work: () => T): T {
     this.db.resetReadTxn();
     return work();
-  }
-
-  private async write<T>(work: () => T): Promise<T> {
-    try {
-      return await this.db.childTransaction(work);
-    } catch (error) {
-      throw await causeOf(error);
-    }
   }
 
   private storedRecord(sha256: string): BlobRecord | undefined {
@@ -97,7 +70,7 @@ export class LmdbBlobIndex implements BlobIndex {
   }
 
   reserve({ id, sha256, size, lifetimeMs }: Reservation, quota: BlobTotals): Promise<boolean> {
-    return this.write(() => {
+    return commit(this.db, () => {
       if (this.storedRecord(sha256)) return true;
       const nowMs = Date.now();
       const hold: Hold = { sha256, size, lapsesAtMs: nowMs + lifetimeMs };
@@ -109,11 +82,11 @@ export class LmdbBlobIndex implements BlobIndex {
   }
 
   async release(reservationId: string): Promise<void> {
-    await this.write(() => this.db.removeSync(['reservation', reservationId]));
+    await commit(this.db, () => this.db.removeSync(['reservation', reservationId]));
   }
 
   record(offered: BlobRecord, uploaders: readonly string[]): Promise<Recorded> {
-    return this.write(() => {
+    return commit(this.db, () => {
       const known = this.storedRecord(offered.sha256);
       const record = known ?? offered;
       const { sha256, size, uploaded } = record;

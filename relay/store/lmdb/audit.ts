@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { crc32 } from 'node:zlib';
 import type { Database } from 'lmdb';
+import { commit } from '../../../shared/lmdb.js';
 import type { IndexAudit, IndexFault } from '../index-audit.js';
 import { type Finding, Inspector, seqOfKey } from './findings.js';
 import type { LmdbLog } from './log.js';
@@ -77,16 +78,7 @@ class AuditRun {
         if (this.repairs) finding?.fix();
         return finding ? [{ problem: finding.problem, detail: finding.detail }] : [];
       });
-    return this.repairs && suspects.length > 0 ? this.write(judge) : judge();
-  }
-
-  private async write<T>(change: () => T): Promise<T> {
-    try {
-      return await this.tables.root.childTransaction(change);
-    } catch (error) {
-      await (error as { commitError?: Promise<never> }).commitError;
-      throw error;
-    }
+    return this.repairs && suspects.length > 0 ? commit(this.tables.root, judge) : judge();
   }
 
   private inspectHead(): Finding | undefined {
@@ -148,7 +140,7 @@ class AuditRun {
     const error = { events: actual.events - stated.events, bytes: actual.bytes - stated.bytes || 0 };
     if (error.events === 0 && error.bytes === 0) return [];
     // Writers add to the counters, so the error stays the same whatever they have done since.
-    if (this.repairs) await this.write(() => this.inspector.addToCounters(error));
+    if (this.repairs) await commit(this.tables.root, () => this.inspector.addToCounters(error));
     const said = `${stated.events} events of ${stated.bytes} bytes`;
     const held = `${actual.events} of ${stated.bytes + error.bytes}`;
     return [{ problem: 'counter', detail: `the counters say ${said}, and the store holds ${held}` }];

@@ -1,6 +1,6 @@
-import { mkdir, open as openFile } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { mkdir } from 'node:fs/promises';
 import { open } from 'lmdb';
+import { commit, DURABLE_OPTIONS } from '../../../shared/lmdb.js';
 import type { Filter } from '../../../shared/nostr/filter.js';
 import {
   type AppendOutcome,
@@ -28,18 +28,10 @@ const POLL_MS = 100;
 const NOTES_PER_READ = 1000;
 const LMDB_OPTIONS = {
   noSubdir: false,
-  // In lmdb's default mode a write is visible before it is synced, and a full disk never settles.
-  overlappingSync: false,
-  eventTurnBatching: false,
+  ...DURABLE_OPTIONS,
   // Each commit rewrites the free pages held in memory, and a large batch leaves thousands. The rest stay on disk.
   maxFreeSpaceToRetain: 1000,
 };
-
-async function syncDirectory(path: string): Promise<void> {
-  if (process.platform === 'win32') return;
-  const directory = await openFile(path, 'r');
-  await directory.sync().finally(() => directory.close());
-}
 
 /** The embedded event store. Several processes may open one directory. */
 export class LmdbLog implements EventLog {
@@ -49,6 +41,7 @@ export class LmdbLog implements EventLog {
   private readonly watchers: Set<LogWatcher> = new Set();
   private poll: NodeJS.Timeout | undefined;
 
+  /** The caller syncs a new directory's name. */
   static async open(directory: string, options: LogOptions = {}): Promise<LmdbLog> {
     await mkdir(directory, { recursive: true });
     const root = open({ path: directory, ...LMDB_OPTIONS });
@@ -60,7 +53,7 @@ export class LmdbLog implements EventLog {
         if (JSON.stringify(settings) !== stored) tables.meta.putSync('settings', JSON.stringify(settings));
         return { tables, settings };
       });
-      await Promise.all([directory, dirname(directory)].map(syncDirectory));
+
       return new LmdbLog(tables, settings);
     } catch (error) {
       await root.close();
@@ -180,19 +173,12 @@ export class LmdbLog implements EventLog {
     for (const watcher of this.watchers) watcher.grown();
   }
 
-  private async write<T>(change: (view: LmdbWriteView) => T): Promise<T> {
-    try {
-      // A child transaction rolls back when `change` throws; a plain one would keep half of the writes.
-      return await this.tables.root.childTransaction(() => {
-        const view = new LmdbWriteView(this.tables, this.sessionKinds);
-        const result = change(view);
-        view.saveCounters();
-        return result;
-      });
-    } catch (error) {
-      // The real cause of a failed commit is a second promise, which ends the process if nobody handles it.
-      await (error as { commitError?: Promise<never> }).commitError;
-      throw error;
-    }
+  private write<T>(change: (view: LmdbWriteView) => T): Promise<T> {
+    return commit(this.tables.root, () => {
+      const view = new LmdbWriteView(this.tables, this.sessionKinds);
+      const result = change(view);
+      view.saveCounters();
+      return result;
+    });
   }
 }

@@ -2,7 +2,7 @@ import { newestFirst } from '../../../shared/nostr/event.js';
 import { type Filter, matchesFilter } from '../../../shared/nostr/filter.js';
 import type { EventHead } from '../event-log.js';
 import { decodeKey, decodeTail, timeKey } from '../index-keys.js';
-import { planScan } from '../index-plan.js';
+import { headMatches, isExactById, planScan } from '../index-plan.js';
 import { type LmdbTables, readEvent, readTail } from './tables.js';
 import type { TimeSlices } from './time-slices.js';
 
@@ -74,8 +74,7 @@ function singleEvent(tables: LmdbTables, id: string): Source {
 
 function sourcesFor(tables: LmdbTables, filter: Filter): { sources: Source[]; isExact: boolean } {
   if (filter.ids) {
-    const isExact = !filter.authors && filter.tags.size === 0 && !filter.search;
-    return { sources: [...filter.ids].map((id) => singleEvent(tables, id)), isExact };
+    return { sources: [...filter.ids].map((id) => singleEvent(tables, id)), isExact: isExactById(filter) };
   }
   const { prefixes, isExact } = planScan(filter);
   const firstChunk = Math.floor((filter.limit ?? MAX_PAGE_EVENTS) / prefixes.length) + 1;
@@ -99,11 +98,6 @@ function enqueue(queue: Queued[], source: Source): void {
   }
   if (low === queue.length) queue.push({ head, source });
   else queue.splice(low, 0, { head, source });
-}
-
-function headMatches(filter: Filter, head: EventHead): boolean {
-  if (filter.kinds && !filter.kinds.has(head.kind)) return false;
-  return head.created_at >= (filter.since ?? 0) && head.created_at <= (filter.until ?? head.created_at);
 }
 
 /** Merges the planned ranges into one stream in the order of NIP-01. */

@@ -56,7 +56,7 @@ export class PostgresDatabase {
       stream: () => this.newSocket(),
     };
     const monitor: PoolMonitor = {
-      obstacle: () => (this.heartbeat.isSilent ? new Error(SILENT) : undefined),
+      outage: () => (this.heartbeat.isSilent ? new Error(SILENT) : undefined),
       answered: () => this.heartbeat.heardElsewhere(),
     };
     this.prompt = new PostgresPool(config, PROMPT_CONNECTIONS, monitor);

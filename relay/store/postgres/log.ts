@@ -22,8 +22,8 @@ import type { PostgresDatabase } from './database.js';
 import { EPHEMERAL_TOPIC, EphemeralLog } from './ephemeral.js';
 import { readEvents, readRanges, scanDatabase } from './scan.js';
 import { hexOf, LOG_SCHEMA, selectSince } from './schema.js';
-import { Facts, PostgresWriteView } from './write-view.js';
-import { type LogState, learn, lockLog, readState, saveNotes, saveView } from './writes.js';
+import { PostgresWriteView, ReadSet } from './write-view.js';
+import { type LogState, lockLog, readState, readUnknown, saveNotes, saveView } from './writes.js';
 
 export interface PostgresLogOptions extends LogOptions {
   /** Makes nothing, and fails if the tables are not there. */
@@ -208,17 +208,17 @@ export class PostgresLog implements EventLog {
 
   /** Two round trips as a rule: the lock with the reads, then the writes with the commit. */
   private write<T>(change: (view: WriteView) => T): Promise<T> {
-    const facts = new Facts();
-    const rehearsal = new PostgresWriteView(facts, { head: 0, events: 0, bytes: 0 }, this.sessionKinds);
+    const readSet = new ReadSet();
+    const dryRun = new PostgresWriteView(readSet, { head: 0, events: 0, bytes: 0 }, this.sessionKinds);
     return this.database.prompt.transaction(async (transaction) => {
-      change(rehearsal);
-      const [state] = await Promise.all([lockLog(transaction), learn(transaction, facts, rehearsal)]);
+      change(dryRun);
+      const [state] = await Promise.all([lockLog(transaction), readUnknown(transaction, readSet, dryRun)]);
       this.adopt(state);
       for (;;) {
-        const view = new PostgresWriteView(facts, state, this.sessionKinds);
+        const view = new PostgresWriteView(readSet, state, this.sessionKinds);
         const result = change(view);
-        if (!view.wasRehearsal) return saveView(transaction, view).then(() => result);
-        await learn(transaction, facts, view);
+        if (!view.wasDryRun) return saveView(transaction, view).then(() => result);
+        await readUnknown(transaction, readSet, view);
       }
     });
   }

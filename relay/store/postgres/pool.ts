@@ -24,7 +24,7 @@ function parserFor(type: number): (text: string) => unknown {
 
 export interface PoolMonitor {
   /** While this gives a reason, calls fail at once. */
-  obstacle(): Error | undefined;
+  outage(): Error | undefined;
   answered(): void;
 }
 
@@ -93,8 +93,8 @@ export class PostgresPool implements SqlPool {
   }
 
   private withClient<T>(work: (client: pg.PoolClient) => Promise<T>): Promise<T> {
-    const obstacle = this.monitor.obstacle();
-    if (obstacle) return Promise.reject(obstacle);
+    const outage = this.monitor.outage();
+    if (outage) return Promise.reject(outage);
     return new Promise((resolve, reject) => {
       let held: pg.PoolClient | undefined;
       // Dropping the connection rolls back whatever it had begun.

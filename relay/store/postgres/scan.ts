@@ -1,10 +1,12 @@
 import { type Filter, matchesFilter } from '../../../shared/nostr/filter.js';
 import { hexList, type Sql } from '../../../shared/sql.js';
 import type { EventHead, StoredEvent } from '../event-log.js';
+import { MAX_SINCE_BYTES } from '../event-log.js';
 import { decodeTail, encodeTail, timeKey } from '../index-keys.js';
-import { planScan } from '../index-plan.js';
+import { headMatches, isExactById, planScan } from '../index-plan.js';
+import { portionsOf } from '../queries.js';
 import { HEAD_COLUMNS, type HeadRow, headOf } from './schema.js';
-import { arrayOf, portionsOf } from './writes.js';
+import { arrayOf } from './writes.js';
 
 const MAX_PAGE_EVENTS = 256;
 const MAX_CHUNK_KEYS = 1024;
@@ -103,7 +105,7 @@ async function* findIds(sql: Sql, ids: ReadonlySet<string>): AsyncGenerator<stri
 
 async function keepMatches(sql: Sql, filter: Filter, heads: readonly EventHead[]): Promise<EventHead[]> {
   const matching = new Set<number>();
-  for (const portion of portionsOf(heads)) {
+  for (const portion of portionsOf(heads, MAX_SINCE_BYTES)) {
     const seqs = portion.map(({ seq }) => seq);
     for (const { seq, json } of await readEvents(sql, seqs)) {
       if (matchesFilter(filter, JSON.parse(json))) matching.add(seq);
@@ -114,17 +116,15 @@ async function keepMatches(sql: Sql, filter: Filter, heads: readonly EventHead[]
 
 /** Every statement reads a bounded number of keys, whatever the filter, and no transaction spans two. */
 export async function* scanDatabase(sql: Sql, filter: Filter, upTo: number): AsyncGenerator<EventHead[]> {
-  const { ids, kinds, since = 0, until = Number.POSITIVE_INFINITY } = filter;
+  const { ids } = filter;
   const plan = ids ? undefined : planScan(filter);
-  const isExact = plan ? plan.isExact : !filter.authors && filter.tags.size === 0 && !filter.search;
+  const isExact = plan ? plan.isExact : isExactById(filter);
   // One more than the limit tells the caller whether there is more.
   let pageEvents = Math.min((filter.limit ?? MAX_PAGE_EVENTS) + 1, MAX_PAGE_EVENTS);
   for await (const run of ids
     ? findIds(sql, ids)
     : mergeRanges(sql, plan?.prefixes ?? [], filter, pageEvents)) {
-    const heads = run.map(decodeTail).filter(({ seq, kind, created_at }) => {
-      return seq <= upTo && created_at >= since && created_at <= until && (!kinds || kinds.has(kind));
-    });
+    const heads = run.map(decodeTail).filter((head) => head.seq <= upTo && headMatches(filter, head));
     // Even an empty page is handed over, so that a caller who has lost interest can stop.
     do {
       const page = heads.splice(0, pageEvents);

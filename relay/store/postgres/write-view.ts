@@ -15,7 +15,7 @@ export interface NewRow extends EventRow {
 }
 
 /** What has been read under the lock. A key that maps to `undefined` is known to be absent. */
-export class Facts {
+export class ReadSet {
   readonly byId: Map<string, EventRow | undefined> = new Map();
   readonly byAddress: Map<string, EventRow | undefined> = new Map();
   readonly notes: Map<string, string | undefined> = new Map();
@@ -27,23 +27,23 @@ export function rowFor(entry: NewEvent, seq: number, sessionKinds: ReadonlySet<n
   return { event, json, head, cost: storageCost(entry), address: addressKey(event, sessionKinds) };
 }
 
-/** Changes laid over facts. A key that neither holds reads as absent, and is noted as unknown. */
+/** Changes laid over what was read. A key that neither holds reads as absent, and is noted as unknown. */
 class Overlay<Value> {
   readonly changes: Map<string, Value | undefined> = new Map();
   readonly unknown: Set<string> = new Set();
 
-  constructor(private readonly facts: ReadonlyMap<string, Value | undefined>) {}
+  constructor(private readonly readSet: ReadonlyMap<string, Value | undefined>) {}
 
   get(key: string): Value | undefined {
     if (this.changes.has(key)) return this.changes.get(key);
-    if (!this.facts.has(key)) this.unknown.add(key);
-    return this.facts.get(key);
+    if (!this.readSet.has(key)) this.unknown.add(key);
+    return this.readSet.get(key);
   }
 }
 
 /**
  * Lets the synchronous write rules run against a remote store. A run that asked for anything unknown is only a
- * rehearsal: the caller reads those keys and runs the rules again, in a new view.
+ * dry run: the caller reads those keys and runs the rules again, in a new view.
  */
 export class PostgresWriteView implements WriteView {
   readonly byId: Overlay<EventRow>;
@@ -54,17 +54,17 @@ export class PostgresWriteView implements WriteView {
   readonly counters: Counters;
 
   constructor(
-    facts: Facts,
+    readSet: ReadSet,
     { head, events, bytes }: Counters,
     readonly sessionKinds: ReadonlySet<number>,
   ) {
-    this.byId = new Overlay(facts.byId);
-    this.byAddress = new Overlay(facts.byAddress);
-    this.notes = new Overlay(facts.notes);
+    this.byId = new Overlay(readSet.byId);
+    this.byAddress = new Overlay(readSet.byAddress);
+    this.notes = new Overlay(readSet.notes);
     this.counters = { head, events, bytes };
   }
 
-  get wasRehearsal(): boolean {
+  get wasDryRun(): boolean {
     return this.byId.unknown.size + this.byAddress.unknown.size + this.notes.unknown.size > 0;
   }
 

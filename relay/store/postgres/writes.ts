@@ -3,15 +3,16 @@ import { Kind } from '../../../shared/nostr/kinds.js';
 import { hexList, type Sql, type SqlTransaction } from '../../../shared/sql.js';
 import { type Counters, type EventHead, MAX_SINCE_BYTES } from '../event-log.js';
 import { indexKeys } from '../index-keys.js';
+import { portionsOf } from '../queries.js';
 import { CHANNEL } from './heartbeat.js';
 import { HEAD_COLUMNS, type HeadRow, headOf, hexOf, JSON_SEPARATOR, jsonList } from './schema.js';
-import type { EventRow, Facts, NewRow, PostgresWriteView } from './write-view.js';
+import type { EventRow, NewRow, PostgresWriteView, ReadSet } from './write-view.js';
 
 export interface LogState extends Counters {
   settings: string | null;
 }
 
-interface FactRow extends HeadRow {
+interface ReadRow extends HeadRow {
   pubkey: string;
   cost: number;
   address: string | null;
@@ -24,10 +25,10 @@ const STATE = 'SELECT head, events, bytes, settings FROM rulekeep_log WHERE only
 
 // The rules read the tags of a stored event only if it is a Game Session. Leaving the others unread keeps a
 // deletion that names thousands of large events from filling the memory.
-const FACT_COLUMNS = `${HEAD_COLUMNS}, encode(pubkey, 'hex') AS pubkey, cost, encode(address, 'hex') AS address,
+const READ_COLUMNS = `${HEAD_COLUMNS}, encode(pubkey, 'hex') AS pubkey, cost, encode(address, 'hex') AS address,
   CASE WHEN kind = ${Kind.gameSession} THEN json END AS json`;
-const FIND_EVENTS = `SELECT ${FACT_COLUMNS} FROM rulekeep_events e WHERE e.id = ANY (${hexList('$1')})
-  UNION ALL SELECT ${FACT_COLUMNS} FROM rulekeep_events e WHERE e.address = ANY (${hexList('$2')})`;
+const FIND_EVENTS = `SELECT ${READ_COLUMNS} FROM rulekeep_events e WHERE e.id = ANY (${hexList('$1')})
+  UNION ALL SELECT ${READ_COLUMNS} FROM rulekeep_events e WHERE e.address = ANY (${hexList('$2')})`;
 const FIND_NOTES = `SELECT key, value FROM rulekeep_notes WHERE key = ANY (${hexList('$1')})`;
 
 const INSERT_EVENTS = `INSERT INTO rulekeep_events
@@ -59,7 +60,7 @@ export function lockLog(transaction: SqlTransaction): Promise<LogState> {
   return stateFrom(transaction, `${STATE} FOR UPDATE`);
 }
 
-function rowOf(row: FactRow): EventRow {
+function rowOf(row: ReadRow): EventRow {
   const { id, pubkey, kind, created_at, cost, address, json } = row;
   const event: NostrEvent = json
     ? JSON.parse(json)
@@ -67,40 +68,25 @@ function rowOf(row: FactRow): EventRow {
   return { event, head: headOf(row), cost, address: address ?? undefined };
 }
 
-/** Reads what a rehearsal found unknown. Its statements are sent before it returns. */
-export async function learn(sql: Sql, facts: Facts, view: PostgresWriteView): Promise<void> {
+/** Reads what a dry run found unknown. Its statements are sent before it returns. */
+export async function readUnknown(sql: Sql, readSet: ReadSet, view: PostgresWriteView): Promise<void> {
   const [ids, addresses, keys] = [
     [...view.byId.unknown],
     [...view.byAddress.unknown],
     [...view.notes.unknown],
   ];
   const [events, notes] = await Promise.all([
-    sql.query<FactRow>(FIND_EVENTS, [ids.join(), addresses.join()]),
+    sql.query<ReadRow>(FIND_EVENTS, [ids.join(), addresses.join()]),
     keys.length === 0 ? [] : sql.query<{ key: Buffer; value: Buffer }>(FIND_NOTES, [keys.map(hexOf).join()]),
   ]);
-  for (const id of ids) facts.byId.set(id, undefined);
-  for (const address of addresses) facts.byAddress.set(address, undefined);
-  for (const key of keys) facts.notes.set(key, undefined);
+  for (const id of ids) readSet.byId.set(id, undefined);
+  for (const address of addresses) readSet.byAddress.set(address, undefined);
+  for (const key of keys) readSet.notes.set(key, undefined);
   for (const row of events.map(rowOf)) {
-    facts.byId.set(row.head.id, row);
-    if (row.address !== undefined) facts.byAddress.set(row.address, row);
+    readSet.byId.set(row.head.id, row);
+    if (row.address !== undefined) readSet.byAddress.set(row.address, row);
   }
-  for (const { key, value } of notes) facts.notes.set(key.toString(), value.toString());
-}
-
-/** Splits events into runs of about `MAX_SINCE_BYTES`. */
-export function* portionsOf(heads: readonly EventHead[]): Generator<EventHead[]> {
-  let portion: EventHead[] = [];
-  let bytes = 0;
-  for (const head of heads) {
-    portion.push(head);
-    bytes += head.bytes;
-    if (bytes < MAX_SINCE_BYTES) continue;
-    yield portion;
-    portion = [];
-    bytes = 0;
-  }
-  if (portion.length > 0) yield portion;
+  for (const { key, value } of notes) readSet.notes.set(key.toString(), value.toString());
 }
 
 /** For numbers and hex, which need no quotes. */
@@ -109,7 +95,7 @@ export function arrayOf(items: readonly (number | string | undefined)[]): string
 }
 
 async function deleteEvents(sql: Sql, heads: readonly EventHead[]): Promise<void> {
-  for (const portion of portionsOf(heads)) {
+  for (const portion of portionsOf(heads, MAX_SINCE_BYTES)) {
     const bySeq = new Map(portion.map((head) => [head.seq, head]));
     const rows = await sql.query<{ seq: number; json: string }>(DELETE_EVENTS, [arrayOf([...bySeq.keys()])]);
     const keys = rows.flatMap(({ seq, json }) => indexKeys(JSON.parse(json), bySeq.get(seq) as EventHead));

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { ORIGIN_NOTES } from '../../../storage/mirror-target.js';
+import { Note } from '../../../relay/store/notes.js';
 import { collect } from '../../blossom/support.js';
 import { sign } from '../../support/events.js';
 import { addTags, GAME_START, signedGame } from '../../support/game.js';
@@ -27,7 +27,7 @@ describe('an archive', () => {
     await run([url]);
     expect(await heldIds(stores, SESSION_EVENTS)).toEqual([]);
     expect((await run([url], { selection })).counts.sessionEvents).toEqual({ ...NONE, copied: 8 });
-    expect(await collect(stores.log.notes(ORIGIN_NOTES))).toEqual([[ORIGIN_NOTES + game.session.id, url]]);
+    expect(await collect(stores.log.notes(Note.origin))).toEqual([[Note.origin + game.session.id, url]]);
 
     const late = game.ply({ seat: 'second', step: 3, move: 'c1', createdAt: GAME_START + 9 });
     await store(source, [late, sign(bob, { kind: 3423, tags: [['e', game.session.id]] })]);
@@ -124,6 +124,6 @@ describe('an archive', () => {
     source.events.push(rules.event, { ...session, sig: challenge.sig });
     const { run, stores } = await testMirror({ role: 'archive' });
     expect((await run([source.url], { selection })).counts.sessionEvents).toEqual({ ...NONE, refused: 1 });
-    expect(await collect(stores.log.notes(ORIGIN_NOTES))).toEqual([]);
+    expect(await collect(stores.log.notes(Note.origin))).toEqual([]);
   });
 });

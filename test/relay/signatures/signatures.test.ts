@@ -97,3 +97,13 @@ function engineSuite(engine: SignatureEngine) {
 
 describeWith('libsecp256k1', nativeVerifier(), 'native signatures', () => engineSuite('libsecp256k1'));
 describe('WebAssembly signatures', () => engineSuite('WebAssembly'));
+
+it('lets a second address past the checks of a thousand connections from one', async () => {
+  const pool = new SignaturePool();
+  onTestFinished(() => pool.close());
+  const order: string[] = [];
+  const check = (address: string) => pool.check(intact, { address }).then(() => order.push(address));
+  await Promise.all([...Array.from({ length: 1000 }, () => check('crowd')), check('player')]);
+  // It is in the first batch, though another thread may finish some of the crowd's sooner.
+  expect(order.indexOf('player')).toBeLessThan(order.length / 2);
+});

@@ -8,7 +8,7 @@ import type { Handlers } from './listener.js';
 const BLOCKED = 'blocked: the operator has blocked this address';
 
 /** Hands each request to the routes and each WebSocket to the relay, unless its address is blocked. */
-export function frontDoor(parts: BackendParts, app: App): Handlers {
+export function dispatcher(parts: BackendParts, app: App): Handlers {
   const { options, urls, relay, moderation, httpResponses, addressOf } = parts;
   // The globals stay as they are, since a library user's process is not ours.
   const route = getRequestListener(app.fetch, { overrideGlobalObjects: false });

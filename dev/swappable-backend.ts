@@ -13,7 +13,7 @@ import { HttpTap } from './faults/http-tap.js';
 import { SocketTap, type TapContext } from './faults/socket-tap.js';
 import { plantSeed, type Seed } from './seed/seed.js';
 
-export interface StageParts {
+export interface SwapOptions {
   listener: Listener;
   urls: OwnUrls;
   /** Ours alone, and removed by the caller. */
@@ -23,7 +23,7 @@ export interface StageParts {
   backendOptions: Omit<BackendOptions, 'data'>;
 }
 
-interface Scene {
+interface Instance {
   backend: Backend;
   http: HttpTap;
   /** Absent for a directory that the user named, which is never removed. */
@@ -33,8 +33,8 @@ interface Scene {
 const MAX_SNAPSHOTS = 1000;
 
 /** The backend behind the port. A store never gives up what is permanent, so going back means a new one. */
-export class Stage {
-  private scene: Scene | undefined;
+export class SwappableBackend {
+  private current: Instance | undefined;
   private readonly snapshots: Map<number, ClockState> = new Map();
   private turn: Promise<unknown> = Promise.resolve();
   private forked: string | undefined;
@@ -42,25 +42,25 @@ export class Stage {
   private connections: number = 0;
   private isClosed: boolean = false;
 
-  constructor(private readonly parts: StageParts) {}
+  constructor(private readonly options: SwapOptions) {}
 
   get snapshotIds(): number[] {
     return [...this.snapshots.keys()];
   }
 
   get openConnections(): number {
-    return this.scene?.backend.relay.stats.connections ?? 0;
+    return this.current?.backend.relay.stats.connections ?? 0;
   }
 
   /** What `fork` brings is kept, so that a reset goes back to the same fork and needs no network. */
   start(namedData: string | undefined, fork: Extension | undefined): Promise<void> {
     return this.inTurn(async () => {
-      this.scene = await this.open(namedData, undefined, fork);
+      this.current = await this.open(namedData, undefined, fork);
       if (fork) {
-        this.forked = join(this.parts.scratch, 'fork');
-        await copyStores(this.scene.backend.stores, this.forked);
+        this.forked = join(this.options.scratch, 'fork');
+        await copyStores(this.current.backend.stores, this.forked);
       }
-      this.show(this.scene);
+      this.serve(this.current);
     });
   }
 
@@ -73,11 +73,11 @@ export class Stage {
           `there are ${MAX_SNAPSHOTS} snapshots already; one can be reverted to many times`,
         );
       }
-      const { state } = this.parts.context.clock;
+      const { state } = this.options.context.clock;
       await rm(this.snapshotPath(id), { recursive: true, force: true });
-      await copyStores((this.scene as Scene).backend.stores, this.snapshotPath(id));
+      await copyStores((this.current as Instance).backend.stores, this.snapshotPath(id));
       this.snapshots.set(id, state);
-      this.parts.context.log.note(`took snapshot ${id}`);
+      this.options.context.log.note(`took snapshot ${id}`);
       return id;
     });
   }
@@ -97,7 +97,7 @@ export class Stage {
   }
 
   disconnect(): void {
-    this.scene?.backend.relay.dropConnections(() => true);
+    this.current?.backend.relay.dropConnections(() => true);
   }
 
   /** Waits for a swap that is under way. */
@@ -105,8 +105,8 @@ export class Stage {
     this.isClosed = true;
     await this.turn;
     // Without handlers no request reaches a closed store, and the listener cuts what is still open at once.
-    this.parts.listener.serve(undefined);
-    if (this.scene) await this.strike(this.scene);
+    this.options.listener.serve(undefined);
+    if (this.current) await this.dispose(this.current);
   }
 
   private inTurn<T>(work: () => Promise<T>): Promise<T> {
@@ -117,15 +117,15 @@ export class Stage {
   }
 
   private snapshotPath(id: number): string {
-    return join(this.parts.scratch, `snapshot-${id}`);
+    return join(this.options.scratch, `snapshot-${id}`);
   }
 
   private async open(
     namedData: string | undefined,
     snapshot: string | undefined,
     fork?: Extension,
-  ): Promise<Scene> {
-    const { scratch, backendOptions, context, seed, urls } = this.parts;
+  ): Promise<Instance> {
+    const { scratch, backendOptions, context, seed, urls } = this.options;
     const data = namedData ?? join(scratch, `store-${++this.stores}`);
     if (snapshot) await cp(snapshot, data, { recursive: true });
     const refusals = new WeakMap<IncomingMessage, HttpRefusal>();
@@ -150,19 +150,19 @@ export class Stage {
     };
   }
 
-  private show(scene: Scene): void {
-    this.scene = scene;
-    this.parts.listener.serve(scene.http);
+  private serve(instance: Instance): void {
+    this.current = instance;
+    this.options.listener.serve(instance.http);
   }
 
   /** The new backend is ready before the old one goes, so the port never refuses and a failure changes nothing. */
   private async replace(snapshot: string | undefined, clock: ClockState, summary: string): Promise<void> {
-    const { context } = this.parts;
-    const old = this.scene as Scene;
+    const { context } = this.options;
+    const old = this.current as Instance;
     const oldClock = context.clock.state;
     // Before the seed is planted, since the clock decides what has expired.
     context.clock.state = clock;
-    this.show(
+    this.serve(
       await this.open(undefined, snapshot).catch((error: unknown) => {
         context.clock.state = oldClock;
         throw error;
@@ -172,10 +172,10 @@ export class Stage {
     context.log.note(
       old.throwaway ? summary : `${summary}; the data directory stays as it is, and nothing more is kept`,
     );
-    await this.strike(old);
+    await this.dispose(old);
   }
 
-  private async strike({ backend, http, throwaway }: Scene): Promise<void> {
+  private async dispose({ backend, http, throwaway }: Instance): Promise<void> {
     http.cut();
     await backend.drain();
     await backend.close();

@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
-import { statfs } from 'node:fs/promises';
+import { access, constants, mkdir, statfs } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Failure } from '../shared/failure.js';
 import { formatBytes } from '../shared/printable.js';
+import { fileFault } from '../shared/system-errors.js';
 
 const NEW_STORE_BYTES = 1024 * 1024;
 const STORE_FILES: readonly string[] = ['events/lock.mdb', 'blobs/index.mdb-lock'];
@@ -17,14 +18,19 @@ export async function requireRoomForNewStore(data: string): Promise<void> {
   throw new Failure('unavailable', `cannot make a store in ${data}: the disk is full, and ${need}`);
 }
 
-/** `lmdb` prints a stack trace for each failed commit, with no way to turn it off. We report the same error. */
-export function muteCommitTraces(): void {
-  const print = console.error;
-  console.error = (...values: unknown[]): void => {
-    const [error] = values;
-    const isSystemError = error instanceof Error && 'code' in error && typeof error.code === 'number';
-    if (!(isSystemError && /lmdb[\\/]write\.js/.test(error.stack ?? ''))) print(...values);
-    // Its native part has printed a line without an end, which would swallow the next entry of our log.
-    else if (error.message.includes('Attempting to write page')) process.stderr.write('\n');
-  };
+/** A URL would be made into a directory, and its password shown with the path. */
+export function refuseUrl(directory: string): void {
+  if (!/^[a-z][\w+]+:\/\//i.test(directory)) return;
+  throw new Failure('usage', '--data takes a directory; a URL goes in --database or --blobs');
+}
+
+export async function prepareDataDirectory(directory: string): Promise<void> {
+  refuseUrl(directory);
+  try {
+    await mkdir(directory, { recursive: true });
+    await access(directory, constants.W_OK);
+  } catch (error) {
+    const cause = fileFault(error, { EEXIST: 'it is a file' });
+    throw new Failure('usage', `cannot write to the data directory ${directory}: ${cause}`);
+  }
 }

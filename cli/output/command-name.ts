@@ -1,0 +1,2 @@
+/** How the user would run us again. Under npm the command is on nobody's PATH. */
+export const RULEKEEP: string = process.env.npm_execpath ? 'npx rulekeep' : 'rulekeep';

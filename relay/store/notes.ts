@@ -1,0 +1,42 @@
+// Notes are small durable facts that a store keeps beside its events. Their keys are part of its format.
+
+import type { EventLog } from './event-log.js';
+
+/** Every key, or the start of one where it ends in a slash. */
+export const Note = {
+  /** Then `pubkey/id`; or an address's digest, with the time up to which its versions are deleted (NIP-09). */
+  deleted: 'deleted/',
+  /** Then a key that has asked to vanish (NIP-62), with the time up to which its events are barred. */
+  vanished: 'vanished/',
+  /** The same, for as long as its events are still to be erased. */
+  vanishing: 'vanishing/',
+  /** Then a session's id, with the relay that it was copied from. */
+  origin: 'origin/',
+  /** Then `list/value`, with the administrator's reason. */
+  moderationList: 'moderation/list/',
+  /** Then `time/version`, with what an administrator did. */
+  moderationRecord: 'moderation/record/',
+  /** Changes with every change of the lists, so that a poll reads one note. */
+  moderationVersion: 'moderation/version',
+  /** Names the backup, while a restore fills the store. Nothing else opens it meanwhile. */
+  restoring: 'restoring',
+  /** Set while `import --adopt` may be run again. */
+  adopting: 'adopting',
+} as const;
+
+/** The notes whose key has this start, by the rest of their key. */
+export async function* notesUnder(
+  log: EventLog,
+  prefix: string,
+): AsyncGenerator<[rest: string, value: string]> {
+  for await (const [key, value] of log.notes(prefix)) yield [key.slice(prefix.length), value];
+}
+
+export async function readNote(log: EventLog, key: string): Promise<string | undefined> {
+  for await (const [found, value] of log.notes(key)) if (found === key) return value;
+  return undefined;
+}
+
+export function writeNote(log: EventLog, key: string, value: string | undefined): Promise<void> {
+  return log.setNotes(new Map([[key, value]]));
+}

@@ -1,0 +1,19 @@
+// What both embedded stores need of `lmdb`, without importing it.
+
+/** In lmdb's default mode a write is visible before it is synced, and a full disk never settles. */
+export const DURABLE_OPTIONS = { overlappingSync: false, eventTurnBatching: false } as const;
+
+/** Makes the change whole or not at all, and resolves once it is synced. */
+export async function commit<T>(
+  database: { childTransaction<R>(change: () => R): Promise<R> },
+  change: () => T,
+): Promise<T> {
+  try {
+    // A child transaction rolls back when `change` throws; a plain one would keep half of the writes.
+    return await database.childTransaction(change);
+  } catch (error) {
+    // The real cause of a failed commit is a second promise, which ends the process if nobody handles it.
+    await (error as { commitError?: Promise<never> }).commitError;
+    throw error;
+  }
+}
