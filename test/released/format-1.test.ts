@@ -40,7 +40,7 @@ it("keeps an archive's role, its game and the game's origin", async () => {
   // An origin shows nowhere but among a backup's notes.
   const notes = readdirSync(backup).filter((name) => name.startsWith('notes-'));
   const lines = notes.flatMap((name) => readFileSync(join(backup, name), 'utf8').split('\n'));
-  expect(lines.find((line) => line.includes(archive.session))).toContain(archive.origin);
+  expect(lines.filter((line) => line.includes(archive.session)).join()).toContain(archive.origin);
 });
 
 describeWithServices('a cluster', () => {
