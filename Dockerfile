@@ -4,7 +4,7 @@ COPY . .
 RUN npm ci && npm prune --omit=dev --ignore-scripts
 
 FROM node:22-bookworm-slim
-# The native library checks signatures several times faster than the WebAssembly fallback.
+# Without the native library, signatures are checked in WebAssembly and events are stored at about half the rate.
 RUN apt-get update \
   && apt-get install -y --no-install-recommends libsecp256k1-1 \
   && rm -rf /var/lib/apt/lists/* \

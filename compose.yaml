@@ -1,6 +1,6 @@
 # docker compose up -d                     rulekeep on 127.0.0.1:7777
 # docker compose --profile https up -d     the same, behind Caddy with a certificate for DOMAIN
-# Settings go in a file named .env beside this one: see docs/self-hosting.md.
+# Settings go in a file named .env beside this one: see docs/reference/deployment.md.
 
 x-rulekeep: &rulekeep
   build: .
@@ -57,7 +57,8 @@ services:
       rulekeep:
         condition: service_healthy
 
-  # The cluster profile: docker compose --profile cluster up -d cluster. It needs CLUSTER_SECRET: see docs/cluster.md.
+  # The cluster profile: docker compose --profile cluster up -d cluster.
+  # It needs a secret: echo "CLUSTER_SECRET=$(openssl rand -hex 24)" >> .env. See docs/reference/cluster.md.
   cluster:
     <<: *caddy
     profiles: [cluster]

@@ -1,4 +1,4 @@
-// rulekeep beside strfry and nginx, on the same seeded work. Linux only. See docs/performance.md.
+// rulekeep beside strfry and nginx, on the same seeded work. Linux only. See docs/reference/performance.md.
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadVerifier } from '../relay/signatures/verifier.js';

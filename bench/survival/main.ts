@@ -17,7 +17,7 @@ const PARTS: Readonly<Record<string, (trial: Trial) => Promise<void>>> = {
 };
 
 const command = new Command('npm run survive --')
-  .description('Kill, fill, fuzz and crowd rulekeep, and check what docs/guarantees.md promises.')
+  .description('Kill, fill, fuzz and crowd rulekeep, and check what docs/reference/guarantees.md promises.')
   .addArgument(new Argument('[parts...]', 'all by default').choices(Object.keys(PARTS)))
   .option('--seed <text>', 'decides every generated input', '1')
   .option('--short', 'a few rounds of each, with no verdict on latency or on memory growth')

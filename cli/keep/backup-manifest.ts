@@ -23,7 +23,7 @@ export interface List {
   lines: number;
 }
 
-/** docs/backups.md describes each member. */
+/** docs/reference/backups.md describes each member. */
 export interface Manifest extends Record<ListName, List> {
   format: number;
   created: string;

@@ -7,7 +7,7 @@ import { scratchDirectory } from '../support/scratch.js';
 import { testServer } from '../support/server.js';
 import { testDev } from './support.js';
 
-const guide = readFileSync(join(PROJECT_ROOT, 'docs/dev.md'), 'utf8');
+const guide = readFileSync(join(PROJECT_ROOT, 'docs/guides/build-a-client.md'), 'utf8');
 const blockIn = (language: string) => guide.split(`\`\`\`${language}\n`)[1].split('```')[0];
 
 it("runs the guide's Vitest file in a project of its own, also over wss://", async () => {

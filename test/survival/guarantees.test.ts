@@ -6,10 +6,8 @@ import { formatBytes } from '../../shared/printable.js';
 import { PROJECT_ROOT } from '../support/command.js';
 
 it('documents each limit flag once, with its default', () => {
-  const tables = ['guarantees.md', 'blob-store.md'].map((page) =>
-    readFileSync(join(PROJECT_ROOT, 'docs', page), 'utf8'),
-  );
-  const documented = [...tables.join('\n').matchAll(/^\| `(--[a-z-]+)` \| ([\d,]+(?: \wiB)?)/gm)];
+  const page = readFileSync(join(PROJECT_ROOT, 'docs/reference/limits.md'), 'utf8');
+  const documented = [...page.matchAll(/^\| `(--[a-z-]+)` \| ([\d,]+(?: \wiB)?)/gm)];
   const actual = LIMIT_NAMES.map((name) => {
     const value = DEFAULT_LIMITS[name];
     const flag = `--${name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
