@@ -20,7 +20,7 @@ export type ListName = (typeof LIST_NAMES)[number];
 /** A file of JSON lines. */
 const LIST = v.object({ file: v.pipe(v.string(), v.regex(LIST_FILE)), sha256: hex64, lines: count });
 
-/** The manual's page on backups describes each member. */
+/** docs/reference/backups.md describes each member. */
 const MANIFEST = v.object({
   format: v.literal(BACKUP_FORMAT),
   created: v.string(),
