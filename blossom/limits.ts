@@ -1,28 +1,14 @@
-export interface BlobLimits {
-  maxBlobBytes: number;
-  blobQuotaBytes: number;
-  maxBlobs: number;
-  maxUploads: number;
-  blobStallSeconds: number;
-  blobCacheBytes: number;
-}
+import { DAY_SECONDS, GIB, limit, MIB } from '../shared/limit.js';
 
-const MIB = 1024 * 1024;
-
-export const DEFAULT_BLOB_LIMITS: Readonly<BlobLimits> = {
-  maxBlobBytes: 64 * MIB,
-  blobQuotaBytes: 10 * 1024 * MIB,
-  maxBlobs: 1_000_000,
-  maxUploads: 32,
-  blobStallSeconds: 30,
-  blobCacheBytes: 64 * MIB,
+export const BLOB_LIMITS = {
+  maxBlobBytes: limit('size of the largest blob that is accepted', 64 * MIB),
+  blobQuotaBytes: limit('size of all blobs together, beyond which new ones are refused', 10 * GIB),
+  maxBlobs: limit('number of blobs beyond which new ones are refused', 1_000_000),
+  maxUploads: limit('uploads and mirror requests in progress at once', 32),
+  blobStallSeconds: limit('time after which an upload or download that makes no progress is cut off', 30, {
+    max: DAY_SECONDS,
+  }),
+  blobCacheBytes: limit('memory for often requested blobs; 0 turns the cache off', 64 * MIB, { min: 0 }),
 };
 
-export const BLOB_LIMIT_HELP: Readonly<Record<keyof BlobLimits, string>> = {
-  maxBlobBytes: 'size of the largest blob that is accepted',
-  blobQuotaBytes: 'size of all blobs together, beyond which new ones are refused',
-  maxBlobs: 'number of blobs beyond which new ones are refused',
-  maxUploads: 'uploads and mirror requests in progress at once',
-  blobStallSeconds: 'time after which an upload or download that makes no progress is cut off',
-  blobCacheBytes: 'memory for often requested blobs; 0 turns the cache off',
-};
+export type BlobLimits = Record<keyof typeof BLOB_LIMITS, number>;

@@ -1,65 +1,32 @@
+import { DAY_SECONDS, GIB, KIB, limit, MIB } from '../shared/limit.js';
 import { DEFAULT_MIN_POW_BITS } from '../shared/nostr/proof-of-work.js';
 
-export interface RelayLimits {
-  rateLimit: number;
-  dailyPermanentBytes: number;
-  eventQuotaBytes: number;
-  eventReserveBytes: number;
-  minPow: number;
-  minRuleSystemPow: number;
-  maxPastSeconds: number;
-  maxFutureSeconds: number;
-  maxFrameBytes: number;
-  maxTags: number;
-  maxFilters: number;
-  maxSubscriptions: number;
-  maxLimit: number;
-  maxConnections: number;
-  maxConnectionsPerAddress: number;
-  maxBacklogBytes: number;
-  pingSeconds: number;
-}
-
-const KIB = 1024;
-const MIB = 1024 * KIB;
-const GIB = 1024 * MIB;
-
-export const DEFAULT_RELAY_LIMITS: Readonly<RelayLimits> = {
-  rateLimit: 120,
-  dailyPermanentBytes: 64 * MIB,
-  eventQuotaBytes: 16 * GIB,
-  eventReserveBytes: 2 * GIB,
-  minPow: DEFAULT_MIN_POW_BITS,
-  minRuleSystemPow: 0,
-  maxPastSeconds: 1,
-  maxFutureSeconds: 5,
-  maxFrameBytes: 512 * KIB,
-  maxTags: 5000,
-  maxFilters: 32,
-  maxSubscriptions: 256,
-  maxLimit: 10_000,
-  maxConnections: 20_000,
-  maxConnectionsPerAddress: 1024,
-  maxBacklogBytes: 8 * MIB,
-  pingSeconds: 60,
+export const RELAY_LIMITS = {
+  rateLimit: limit('events per minute and signer; 0 for no rate, allowance or connection limit at all', 120, {
+    min: 0,
+  }),
+  dailyPermanentBytes: limit('permanent events that one address may add in a day', 64 * MIB),
+  eventQuotaBytes: limit('size of the event store', 16 * GIB),
+  eventReserveBytes: limit('room beyond the quota for named publishers and games under way', 2 * GIB, {
+    min: 0,
+  }),
+  minPow: limit(
+    'bits of proof of work for kinds 3417, 3418, 3420, 3423, 3425 and 30422',
+    DEFAULT_MIN_POW_BITS,
+    { min: 0, max: 256 },
+  ),
+  minRuleSystemPow: limit('a higher number of bits for kind 3417 alone', 0, { min: 0, max: 256 }),
+  maxPastSeconds: limit('how far behind the clock a session event may be stamped', 1, { min: 0 }),
+  maxFutureSeconds: limit('how far ahead of the clock a session event may be stamped', 5, { min: 0 }),
+  maxFrameBytes: limit('size of one WebSocket message', 512 * KIB, { min: KIB, max: 64 * MIB }),
+  maxTags: limit('tags in one event', 5000),
+  maxFilters: limit('filters in one REQ or COUNT', 32),
+  maxSubscriptions: limit('open subscriptions on one connection', 256),
+  maxLimit: limit('stored events that one filter returns; the re-read of a session has no cap', 10_000),
+  maxConnections: limit('open WebSocket connections', 20_000),
+  maxConnectionsPerAddress: limit('open WebSocket connections from one address', 1024),
+  maxBacklogBytes: limit('unread output after which a connection is dropped', 8 * MIB, { min: MIB }),
+  pingSeconds: limit('time between pings; a connection that misses one is dropped', 60, { max: DAY_SECONDS }),
 };
 
-export const RELAY_LIMIT_HELP: Readonly<Record<keyof RelayLimits, string>> = {
-  rateLimit: 'events per minute and signer; 0 for no rate, allowance or connection limit at all',
-  dailyPermanentBytes: 'permanent events that one address may add in a day',
-  eventQuotaBytes: 'size of the event store',
-  eventReserveBytes: 'room beyond the quota for named publishers and games under way',
-  minPow: 'bits of proof of work for kinds 3417, 3418, 3420, 3423, 3425 and 30422',
-  minRuleSystemPow: 'a higher number of bits for kind 3417 alone',
-  maxPastSeconds: 'how far behind the clock a session event may be stamped',
-  maxFutureSeconds: 'how far ahead of the clock a session event may be stamped',
-  maxFrameBytes: 'size of one WebSocket message',
-  maxTags: 'tags in one event',
-  maxFilters: 'filters in one REQ or COUNT',
-  maxSubscriptions: 'open subscriptions on one connection',
-  maxLimit: 'stored events that one filter returns; the re-read of a session has no cap',
-  maxConnections: 'open WebSocket connections',
-  maxConnectionsPerAddress: 'open WebSocket connections from one address',
-  maxBacklogBytes: 'unread output after which a connection is dropped',
-  pingSeconds: 'time between pings; a connection that misses one is dropped',
-};
+export type RelayLimits = Record<keyof typeof RELAY_LIMITS, number>;

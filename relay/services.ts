@@ -1,4 +1,5 @@
 import { Capacity } from '../shared/capacity.js';
+import { MIB } from '../shared/limit.js';
 import type { RelayContext } from './context.js';
 import { LiveFeed } from './read/live-feed.js';
 import { InputTurns } from './socket/input-turns.js';
@@ -6,8 +7,6 @@ import type { RelayStats } from './stats.js';
 import { StoreFaults } from './store/faults.js';
 import type { Housekeeping } from './write/housekeeping.js';
 import { WritePipeline } from './write/pipeline.js';
-
-const MIB = 1024 * 1024;
 
 /** Messages that have begun to arrive, over all connections. */
 export const MAX_UNFINISHED_BYTES = 64 * MIB;

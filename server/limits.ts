@@ -1,47 +1,25 @@
-import { BLOB_LIMIT_HELP, type BlobLimits, DEFAULT_BLOB_LIMITS } from '../blossom/limits.js';
-import { DEFAULT_RELAY_LIMITS, RELAY_LIMIT_HELP, type RelayLimits } from '../relay/limits.js';
+import { BLOB_LIMITS, type BlobLimits } from '../blossom/limits.js';
+import { RELAY_LIMITS, type RelayLimits } from '../relay/limits.js';
 import { Failure } from '../shared/failure.js';
+import type { Limit } from '../shared/limit.js';
 
 export interface Limits extends RelayLimits, BlobLimits {}
 
-export const DEFAULT_LIMITS: Readonly<Limits> = { ...DEFAULT_RELAY_LIMITS, ...DEFAULT_BLOB_LIMITS };
-export const LIMIT_HELP: Readonly<Record<keyof Limits, string>> = { ...RELAY_LIMIT_HELP, ...BLOB_LIMIT_HELP };
-export const LIMIT_NAMES: readonly (keyof Limits)[] = Object.keys(DEFAULT_LIMITS) as (keyof Limits)[];
-
-const MIB = 1024 * 1024;
-const DAY_SECONDS = 86_400;
-const UNBOUNDED: number = Number.MAX_SAFE_INTEGER;
-
-/** The others are 1 or more. */
-const RANGES: Readonly<Partial<Record<keyof Limits, [min: number, max: number]>>> = {
-  rateLimit: [0, UNBOUNDED],
-  eventReserveBytes: [0, UNBOUNDED],
-  blobCacheBytes: [0, UNBOUNDED],
-  minPow: [0, 256],
-  minRuleSystemPow: [0, 256],
-  maxPastSeconds: [0, UNBOUNDED],
-  maxFutureSeconds: [0, UNBOUNDED],
-  maxFrameBytes: [1024, 64 * MIB],
-  maxBacklogBytes: [MIB, UNBOUNDED],
-  pingSeconds: [1, DAY_SECONDS],
-  blobStallSeconds: [1, DAY_SECONDS],
-};
+export const LIMITS: Readonly<Record<keyof Limits, Limit>> = { ...RELAY_LIMITS, ...BLOB_LIMITS };
+export const LIMIT_NAMES: readonly (keyof Limits)[] = Object.keys(LIMITS) as (keyof Limits)[];
 
 export function checkLimit(name: keyof Limits, value: number): number {
-  const [min, max] = RANGES[name] ?? [1, UNBOUNDED];
-  if (Number.isSafeInteger(value) && value >= min && value <= max) return value;
-  throw new Failure(
-    'usage',
-    `${value} is not a whole number from ${min}${max < UNBOUNDED ? ` to ${max}` : ' up'}`,
-  );
+  const { min = 1, max } = LIMITS[name];
+  if (Number.isSafeInteger(value) && value >= min && value <= (max ?? value)) return value;
+  throw new Failure('usage', `${value} is not a whole number from ${min}${max ? ` to ${max}` : ' up'}`);
 }
 
 /** The defaults, overridden by those of `given`'s members that are limits. */
 export function settleLimits(given: Partial<Limits> = {}): Limits {
-  const limits = { ...DEFAULT_LIMITS };
+  const limits = {} as Limits;
   for (const name of LIMIT_NAMES) {
     try {
-      limits[name] = checkLimit(name, given[name] ?? limits[name]);
+      limits[name] = checkLimit(name, given[name] ?? LIMITS[name].standard);
     } catch (error) {
       throw new Failure('usage', `the limit ${name}: ${(error as Failure).message}`);
     }
@@ -50,3 +28,5 @@ export function settleLimits(given: Partial<Limits> = {}): Limits {
   limits.maxBacklogBytes = Math.max(limits.maxBacklogBytes, 2 * limits.maxFrameBytes);
   return limits;
 }
+
+export const DEFAULT_LIMITS: Readonly<Limits> = settleLimits();

@@ -27,3 +27,10 @@ export function codeOf(error: unknown): string | undefined {
   const code = (error as { code?: unknown } | null | undefined)?.code;
   return typeof code === 'string' ? code : undefined;
 }
+
+/** Every store and backup carries a format version, and one from a later release is never read. */
+export function refuseNewerFormat(what: string, found: number, known: number): void {
+  if (!(found > known)) return;
+  const formats = `has format ${found}, and this rulekeep reads up to ${known}`;
+  throw new Failure('unavailable', `${what} ${formats}; upgrade rulekeep`);
+}

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { BlobLimits } from '../blossom/limits.js';
 import type { BlobStore } from '../blossom/store/blob-store.js';
 import { syncDirectory } from '../blossom/store/durable-files.js';
@@ -57,16 +58,13 @@ interface OpenedParts extends Pick<Stores, 'log' | 'audit'> {
 const PING_MS = 2000;
 
 async function pingWithin(name: string, answer: Promise<unknown>): Promise<void> {
-  let timer: NodeJS.Timeout | undefined;
-  const silence = new Promise<never>((_, reject) => {
-    timer = setTimeout(() => reject(new Error(`no answer within ${PING_MS} ms`)), PING_MS);
-  });
+  const silence = sleep(PING_MS, undefined, { ref: false }).then(() =>
+    Promise.reject(new Error(`no answer within ${PING_MS} ms`)),
+  );
   try {
     await Promise.race([answer, silence]);
   } catch (cause) {
     throw new Failure('unavailable', `the ${name} store is unavailable`, { cause });
-  } finally {
-    clearTimeout(timer);
   }
 }
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { DEFAULT_RELAY_LIMITS } from '../../relay/limits.js';
+import { DEFAULT_LIMITS } from '../../server/limits.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { WrongAnswer } from './checks.js';
@@ -109,7 +109,7 @@ export async function memoryRows(bench: Bench): Promise<Row[]> {
 
 /** The most that the default limits allow, in each direction in which a request can be heavy. */
 function heavyRequests(): Map<string, Buffer> {
-  const { maxFilters, maxLimit } = DEFAULT_RELAY_LIMITS;
+  const { maxFilters, maxLimit } = DEFAULT_LIMITS;
   const most = (filter: (index: number) => WireFilter): WireFilter[] =>
     Array.from({ length: maxFilters }, (_, index) => filter(index));
   const authors = Array.from({ length: 7500 }, (_, index) => digestOf(`absent ${index}`));

@@ -1,6 +1,6 @@
 import { link, readFile, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { Failure, messageOf } from '../../shared/failure.js';
+import { Failure, messageOf, refuseNewerFormat } from '../../shared/failure.js';
 import { type Logger, silentLogger } from '../../shared/logger.js';
 import { unless } from '../../shared/system-errors.js';
 import type { BlobBytes } from './blob-bytes.js';
@@ -37,14 +37,9 @@ async function checkFormat(directory: string, staging: Staging): Promise<void> {
     await staging.discard(draft);
     return syncDirectory(directory);
   }
-  const version = Number(text);
-  if (version === FORMAT_VERSION) return;
-  throw new Failure(
-    'unavailable',
-    version > FORMAT_VERSION
-      ? `the blob store in ${directory} has format ${version}, and this version reads ${FORMAT_VERSION}: upgrade rulekeep`
-      : `${path} does not hold a format version`,
-  );
+  refuseNewerFormat(`the blob store in ${directory}`, Number(text), FORMAT_VERSION);
+  if (Number(text) !== FORMAT_VERSION)
+    throw new Failure('unavailable', `${path} does not hold a format version`);
 }
 
 async function openIndex(directory: string): Promise<BlobIndex> {

@@ -4,11 +4,10 @@ import type { Command } from 'commander';
 import { describeDev } from '../../dev/control-routes.js';
 import { type DevOptions, makeScratch, startDevIn } from '../../dev/dev.js';
 import { isProblem, type LogEntry } from '../../dev/log/entry.js';
-import { LIMIT_HELP, type Limits } from '../../server/limits.js';
-import { Failure } from '../../shared/failure.js';
+import { LIMITS, type Limits } from '../../server/limits.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import { addExample, listOf, oneOf } from '../flags/parsers.js';
-import { addServeMirrorFlags, type ServeMirrorFlags } from '../flags/selection.js';
+import { addServeMirrorFlags, checkMirrorFlags, type ServeMirrorFlags } from '../flags/selection.js';
 import { addLimitFlags, addListenFlags, addSessionKindsFlag } from '../flags/server.js';
 import { devBanner, logLines } from '../output/dev-terminal.js';
 import { stopSignal } from '../stop-signal.js';
@@ -36,9 +35,7 @@ function lineFor(entry: LogEntry, { log, json }: DevFlags): string | undefined {
 
 function optionsOf(flags: DevFlags): DevOptions {
   const { port, host, tls, data, sessionKinds, seed, mirror, from, game, id, sessions, allowPrivate } = flags;
-  if (!mirror && (from || game || id || sessions)) {
-    throw new Failure('usage', '--from, --game, --id and --sessions go with --mirror SOURCE');
-  }
+  checkMirrorFlags(flags);
   return {
     port,
     host,
@@ -99,7 +96,7 @@ export function define(command: Command): void {
   addServeMirrorFlags(command)
     .option('--allow-private', "follow an event's URLs to private addresses too")
     .optionsGroup('Limits:')
-    .option('--rate-limit <n>', LIMIT_HELP.rateLimit, wholeNumber(), 0);
+    .option('--rate-limit <n>', LIMITS.rateLimit.help, wholeNumber(), 0);
   addLimitFlags(command, ['minPow', 'maxPastSeconds', 'maxFutureSeconds']);
   addExample(command, 'rulekeep dev --tls --module game.wasm');
 }

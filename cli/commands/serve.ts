@@ -13,9 +13,10 @@ import { newSecretKey, publicKeyFlag, publisherFlag, saveSecretKey } from '../fl
 import { addExample, listOf, oneOf, serverUrlFlag } from '../flags/parsers.js';
 import {
   addServeMirrorFlags,
+  checkMirrorFlags,
   demandPublishers,
-  mirrorPlanOf,
   type ServeMirrorFlags,
+  selectionOf,
 } from '../flags/selection.js';
 import {
   addLimitFlags,
@@ -67,9 +68,10 @@ async function start(
   logger: Logger,
 ): Promise<{ server: AssembledServer; keyFile?: string }> {
   const { name, description, contact, icon, pubkey } = flags;
-  const plan = mirrorPlanOf(flags);
-  if (plan) demandPublishers(flags, '--mirror');
-  const mirror = plan && mirrorExtension(plan);
+  const { mirror: sources, allowPrivate } = flags;
+  checkMirrorFlags(flags);
+  if (sources) demandPublishers(flags, '--mirror');
+  const mirror = sources && mirrorExtension({ sources, selection: selectionOf(flags), allowPrivate });
   const keyFile = flags.localKey ? await ensureLocalKey(flags.data) : undefined;
   const server = await assembleServer({
     ...flags,

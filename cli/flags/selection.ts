@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
 import type { Selection } from '../../client/mirror/selection.js';
-import type { MirrorPlan } from '../../server/mirror.js';
 import { Failure } from '../../shared/failure.js';
 import { parseEventReference } from '../../shared/nostr/identifiers.js';
 import { isIdentifier } from '../../shared/session/tags.js';
@@ -60,13 +59,7 @@ export function addServeMirrorFlags(command: Command): Command {
   return addSelectionFlags(command.option('--mirror <source>', help, listOf(serverUrlFlag)));
 }
 
-/** Nothing without `--mirror`. */
-export function mirrorPlanOf(flags: ServeMirrorFlags): MirrorPlan | undefined {
-  const { mirror: sources, from, game, id, sessions, allowPrivate } = flags;
-  if (sources) return { sources, selection: selectionOf(flags), allowPrivate };
-  if (!(from || game || id || sessions)) return undefined;
-  throw new Failure(
-    'usage',
-    '--from, --game, --id and --sessions choose what --mirror SOURCE copies; give a source',
-  );
+export function checkMirrorFlags({ mirror, from, game, id, sessions }: ServeMirrorFlags): void {
+  if (mirror || !(from || game || id || sessions)) return;
+  throw new Failure('usage', '--from, --game, --id and --sessions go with --mirror SOURCE; give a source');
 }

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { Role } from '../../relay/store/event-log.js';
-import { checkLimit, DEFAULT_LIMITS, LIMIT_HELP, LIMIT_NAMES, type Limits } from '../../server/limits.js';
+import { checkLimit, LIMIT_NAMES, LIMITS, type Limits } from '../../server/limits.js';
 import { DEFAULT_HOST, DEFAULT_PORT } from '../../server/options.js';
 import { Failure } from '../../shared/failure.js';
 import { MAX_KIND } from '../../shared/nostr/event.js';
@@ -42,8 +42,8 @@ export function addLimitFlags(command: Command, names: readonly (keyof Limits)[]
   for (const name of names) {
     const isSize = name.endsWith('Bytes');
     const flag = `--${name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
-    const standard = DEFAULT_LIMITS[name];
-    const option = new Option(`${flag} <${isSize ? 'size' : 'n'}>`, LIMIT_HELP[name])
+    const { standard, help } = LIMITS[name];
+    const option = new Option(`${flag} <${isSize ? 'size' : 'n'}>`, help)
       .argParser((text) => checkLimit(name, isSize ? byteSize(text) : wholeNumber()(text)))
       .default(standard, isSize ? formatBytes(standard) : undefined)
       .helpGroup('Limits:');

@@ -1,4 +1,4 @@
-import { Failure } from '../../shared/failure.js';
+import { Failure, refuseNewerFormat } from '../../shared/failure.js';
 import { Kind, PRIVATE_KINDS, SESSION_KINDS } from '../../shared/nostr/kinds.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
 import type { LogOptions, Role } from './event-log.js';
@@ -24,10 +24,7 @@ export function settleLogSettings(
   options: LogOptions,
   format: number,
 ): LogSettings {
-  if (stored && stored.format > format) {
-    const versions = `has format ${stored.format}, and this rulekeep reads up to ${format}`;
-    throw new Failure('unavailable', `the event store ${versions}; upgrade rulekeep`);
-  }
+  refuseNewerFormat('the event store', stored?.format ?? format, format);
   if (stored && options.role && options.role !== stored.role) {
     const roles = `was made in the ${stored.role} role and cannot take the ${options.role} role`;
     throw new Failure('usage', `the event store ${roles}; use a new store for that`);

@@ -168,7 +168,7 @@ export async function makeBackup(
       damaged: { events: 0, blobs: copier.counts.damaged },
     };
 
-    const reader = new BackupReader(path, manifest, (text, fraction) => reporter.progress(text, fraction));
+    const reader = new BackupReader(path, manifest, reporter);
     const blobBytes = await reader.verifyFiles();
     const countPermanent = (read: NostrEvent[]): void => {
       for (const { id, kind } of read) {
@@ -193,7 +193,7 @@ export async function makeBackup(
 /** Checks all that `restore` checks, without a store. */
 export async function verifyBackup(path: string, reporter: Reporter<string>): Promise<BackupSummary> {
   const manifest = await readManifest(path);
-  const reader = new BackupReader(path, manifest, (text, fraction) => reporter.progress(text, fraction));
+  const reader = new BackupReader(path, manifest, reporter);
   const blobBytes = await reader.verifyFiles();
   await reader.soundEvents('verifying', () => {});
   return summaryOf(manifest, blobBytes);

@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as v from 'valibot';
-import { Failure } from '../../shared/failure.js';
+import { Failure, refuseNewerFormat } from '../../shared/failure.js';
 import { parseJson } from '../../shared/json.js';
 import { isRecord, MAX_KIND } from '../../shared/nostr/event.js';
 import { count, hex64, integerIn } from '../../shared/schemas.js';
@@ -63,10 +63,8 @@ export async function findManifest(directory: string): Promise<Manifest | undefi
   const value = stats.size <= MAX_MANIFEST_BYTES && parseJson((await readFile(path, 'utf8')).trim());
   if (!isRecord(value)) throw new DamagedBackup(directory, `${MANIFEST_NAME} is not a JSON object`);
   const { checksum, ...manifest } = value;
-  if (v.is(count, manifest.format) && manifest.format > BACKUP_FORMAT) {
-    const versions = `has format ${manifest.format}, and this rulekeep reads up to ${BACKUP_FORMAT}`;
-    throw new Failure('unavailable', `the backup in ${directory} ${versions}; upgrade rulekeep`);
-  }
+  if (v.is(count, manifest.format))
+    refuseNewerFormat(`the backup in ${directory}`, manifest.format, BACKUP_FORMAT);
   if (checksum === checksumOf(manifest) && v.is(MANIFEST, manifest)) return manifest;
   throw new DamagedBackup(directory, `${MANIFEST_NAME} does not match its checksum or its format`);
 }

@@ -44,7 +44,7 @@ export class BackupReader {
   constructor(
     readonly directory: string,
     readonly manifest: Manifest,
-    private readonly progress: Reporter<unknown>['progress'],
+    private readonly reporter: Pick<Reporter<unknown>, 'progress'>,
   ) {}
 
   notes(): AsyncGenerator<[key: string, value: string]> {
@@ -71,7 +71,7 @@ export class BackupReader {
       }
       await take(read.filter((event) => typeof event !== 'string'));
       done += lines.length;
-      this.progress(`${doing} events`, done / this.manifest.events.lines);
+      this.reporter.progress(`${doing} events`, done / this.manifest.events.lines);
     };
     await inBatches(this.lines('events'), (line) => line.length, work).finally(() => signatures.close());
   }
@@ -86,7 +86,7 @@ export class BackupReader {
 
   /** Checks every file against its digest, and gives the size of the blobs. */
   async verifyFiles(): Promise<number> {
-    this.progress('verifying the lists');
+    this.reporter.progress('verifying the lists');
     for await (const _ of this.lines('events'));
     for await (const _ of this.notes());
     for await (const _ of this.blobs());
@@ -96,7 +96,7 @@ export class BackupReader {
         throw this.damage(`blob ${sha256} is missing or does not match its digest`);
       }
       bytes += size;
-      this.progress('verifying blobs', ++done / this.manifest.blobs.lines);
+      this.reporter.progress('verifying blobs', ++done / this.manifest.blobs.lines);
     });
     return bytes;
   }

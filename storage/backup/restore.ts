@@ -77,7 +77,7 @@ export async function restoreBackup(
   const manifest = await readManifest(path);
   const backupName = checksumOf(manifest);
   await lookFirst(location, backupName);
-  const backup = new BackupReader(path, manifest, (text, fraction) => reporter.progress(text, fraction));
+  const backup = new BackupReader(path, manifest, reporter);
   const blobBytes = await backup.verifyFiles();
 
   const { role, sessionKinds } = manifest;

@@ -8,9 +8,10 @@ import { Hono } from 'hono';
 import { onTestFinished } from 'vitest';
 import { type BlossomSettings, blossomRoutes } from '../../blossom/http/routes.js';
 import type { UrlFetcher } from '../../blossom/http/settings.js';
-import { type BlobLimits, DEFAULT_BLOB_LIMITS } from '../../blossom/limits.js';
+import type { BlobLimits } from '../../blossom/limits.js';
 import { type BlobStoreOptions, openBlobStore } from '../../blossom/store/open.js';
 import { guardedFetch } from '../../client/network/guarded-fetch.js';
+import { DEFAULT_LIMITS } from '../../server/limits.js';
 import { hasValidSignature } from '../../shared/nostr/signature.js';
 import { account, now, sha256, sign } from '../support/events.js';
 import { scratchDirectory } from '../support/scratch.js';
@@ -78,7 +79,7 @@ type Overrides = Partial<Omit<BlossomSettings, 'limits'>> & {
 
 /** The routes on a real socket, over a real store. */
 export async function serveBlobs(overrides: Overrides = {}) {
-  const limits = { ...DEFAULT_BLOB_LIMITS, ...overrides.limits };
+  const limits = { ...DEFAULT_LIMITS, ...overrides.limits };
   const { store, directory } = await openStore({
     directory: overrides.directory,
     quotaBytes: limits.blobQuotaBytes,

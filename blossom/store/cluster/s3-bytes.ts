@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { Failure, messageOf } from '../../../shared/failure.js';
+import { Failure, messageOf, refuseNewerFormat } from '../../../shared/failure.js';
 import { isHex64 } from '../../../shared/hex.js';
 import type { BlobBytes, ByteRange, StagedBlob } from '../blob-bytes.js';
 import type { S3Address } from './s3-address.js';
@@ -47,9 +47,7 @@ async function settleMarker(client: S3Client, absenceMeans: string | undefined):
     marker = await read();
   }
   const [, version, id] = /^(\d+) ?([\w-]*)/.exec(marker) ?? [];
-  if (Number(version) > FORMAT_VERSION) {
-    throw new Error(`it has format ${version}, and this version reads ${FORMAT_VERSION}: upgrade rulekeep`);
-  }
+  refuseNewerFormat(`the blob store ${client.address.description}`, Number(version), FORMAT_VERSION);
   if (!id) throw new Error(`its object "${MARKER}" is not one of rulekeep's`);
   return id;
 }

@@ -2,22 +2,19 @@ import { mkdir } from 'node:fs/promises';
 import { open } from 'lmdb';
 import { commit, DURABLE_OPTIONS } from '../../../shared/lmdb.js';
 import type { Filter } from '../../../shared/nostr/filter.js';
+import { BaseLog } from '../base-log.js';
 import {
-  type AppendOutcome,
   type EventHead,
   type EventLog,
   type LogOptions,
   type LogUsage,
   type LogWatcher,
   MAX_SINCE_BYTES,
-  type NewEvent,
-  type Quota,
   type Role,
   type StoredEvent,
 } from '../event-log.js';
 import { decodeTail, Prefix } from '../index-keys.js';
 import { type LogSettings, settleLogSettings } from '../log-settings.js';
-import { applyRemoval, applyWrite } from '../write-rules.js';
 import { scanTables } from './scan.js';
 import { type LmdbTables, LmdbWriteView, openTables, readCounters } from './tables.js';
 import { TimeSlices } from './time-slices.js';
@@ -34,11 +31,11 @@ const LMDB_OPTIONS = {
 };
 
 /** The embedded event store. Several processes may open one directory. */
-export class LmdbLog implements EventLog {
+export class LmdbLog extends BaseLog implements EventLog {
   readonly role: Role;
   readonly sessionKinds: ReadonlySet<number>;
   private readonly slices: TimeSlices = new TimeSlices();
-  private readonly watchers: Set<LogWatcher> = new Set();
+
   private poll: NodeJS.Timeout | undefined;
 
   /** The caller syncs a new directory's name. */
@@ -65,24 +62,13 @@ export class LmdbLog implements EventLog {
     readonly tables: LmdbTables,
     settings: LogSettings,
   ) {
+    super();
     this.role = settings.role;
     this.sessionKinds = new Set(settings.sessionKinds);
   }
 
-  async append(batch: readonly NewEvent[], quota: Quota): Promise<AppendOutcome[]> {
-    const outcomes = await this.write((view) => batch.map((entry) => applyWrite(view, entry, quota)));
-    this.wakeWatchers();
-    return outcomes;
-  }
-
   async broadcast(json: string): Promise<void> {
     for (const watcher of this.watchers) watcher.ephemeral(json);
-  }
-
-  remove(ids: readonly string[]): Promise<void> {
-    return this.write((view) => {
-      for (const id of ids) applyRemoval(view, id);
-    });
   }
 
   async has(id: string): Promise<boolean> {
@@ -126,10 +112,9 @@ export class LmdbLog implements EventLog {
     return [...keys].map((key) => decodeTail(key.slice(start.length)).id);
   }
 
-  watch(watcher: LogWatcher): () => void {
-    this.watchers.add(watcher);
+  override watch(watcher: LogWatcher): () => void {
     this.poll ??= setInterval(() => this.wakeWatchers(), POLL_MS).unref();
-    return () => this.watchers.delete(watcher);
+    return super.watch(watcher);
   }
 
   async usage(): Promise<LogUsage> {
@@ -169,11 +154,7 @@ export class LmdbLog implements EventLog {
     await this.tables.root.close();
   }
 
-  private wakeWatchers(): void {
-    for (const watcher of this.watchers) watcher.grown();
-  }
-
-  private write<T>(change: (view: LmdbWriteView) => T): Promise<T> {
+  protected write<T>(change: (view: LmdbWriteView) => T): Promise<T> {
     return commit(this.tables.root, () => {
       const view = new LmdbWriteView(this.tables, this.sessionKinds);
       const result = change(view);

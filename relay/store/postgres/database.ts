@@ -1,7 +1,7 @@
 import { Socket } from 'node:net';
 import type pg from 'pg';
 import type { Clock } from '../../../shared/clock.js';
-import { Failure, messageOf } from '../../../shared/failure.js';
+import { Failure, messageOf, refuseNewerFormat } from '../../../shared/failure.js';
 import type { Sql, SqlSchema } from '../../../shared/sql.js';
 import { connectionStringOf, describeDatabase } from './address.js';
 import { Heartbeat } from './heartbeat.js';
@@ -95,12 +95,8 @@ export class PostgresDatabase {
     const text = 'SELECT version FROM rulekeep_versions WHERE part = $1';
     const [row] = tables.length === 0 ? [] : await sql.query<{ version: number }>(text, [schema.part]);
     const version = row?.version ?? 0;
-    if (version <= schema.steps.length) return version;
-    const formats = `has format ${version}, and this rulekeep reads up to ${schema.steps.length}`;
-    throw new Failure(
-      'unavailable',
-      `the ${schema.part} in ${this.description} ${formats}; upgrade rulekeep`,
-    );
+    refuseNewerFormat(`the ${schema.part} in ${this.description}`, version, schema.steps.length);
+    return version;
   }
 
   /** All steps or none. Of several nodes that start at once, one migrates while the others wait. */

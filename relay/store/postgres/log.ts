@@ -3,21 +3,19 @@ import { type Logger, silentLogger } from '../../../shared/logger.js';
 import type { Filter } from '../../../shared/nostr/filter.js';
 import { hexList } from '../../../shared/sql.js';
 import { Batcher } from '../../batcher.js';
+import { BaseLog } from '../base-log.js';
 import type {
-  AppendOutcome,
   EventHead,
   EventLog,
   LogOptions,
   LogUsage,
   LogWatcher,
-  NewEvent,
-  Quota,
   Role,
   StoredEvent,
 } from '../event-log.js';
 import { decodeTail, Prefix } from '../index-keys.js';
 import { type LogSettings, settleLogSettings } from '../log-settings.js';
-import { applyRemoval, applyWrite, type WriteView } from '../write-rules.js';
+import type { WriteView } from '../write-rules.js';
 import type { PostgresDatabase } from './database.js';
 import { EPHEMERAL_TOPIC, EphemeralLog } from './ephemeral.js';
 import { readEvents, readRanges, scanDatabase } from './scan.js';
@@ -48,7 +46,7 @@ function settle(state: LogState, options: LogOptions): LogSettings {
 }
 
 /** The shared event store. Any number of nodes may open one database. */
-export class PostgresLog implements EventLog {
+export class PostgresLog extends BaseLog implements EventLog {
   readonly role: Role;
   /** Grows when another node declares more, so that this one never removes what has become permanent. */
   readonly sessionKinds: Set<number>;
@@ -85,9 +83,10 @@ export class PostgresLog implements EventLog {
   private constructor(
     readonly database: PostgresDatabase,
     private readonly ephemeral: EphemeralLog,
-    private readonly watchers: Set<LogWatcher>,
+    watchers: Set<LogWatcher>,
     settings: LogSettings,
   ) {
+    super(watchers);
     this.role = settings.role;
     this.sessionKinds = new Set(settings.sessionKinds);
     this.states = new Batcher(async (calls) =>
@@ -110,20 +109,8 @@ export class PostgresLog implements EventLog {
     });
   }
 
-  async append(batch: readonly NewEvent[], quota: Quota): Promise<AppendOutcome[]> {
-    const outcomes = await this.write((view) => batch.map((entry) => applyWrite(view, entry, quota)));
-    this.wakeWatchers();
-    return outcomes;
-  }
-
   broadcast(json: string): Promise<void> {
     return this.ephemeral.broadcast(json);
-  }
-
-  remove(ids: readonly string[]): Promise<void> {
-    return this.write((view) => {
-      for (const id of ids) applyRemoval(view, id);
-    });
   }
 
   has(id: string): Promise<boolean> {
@@ -152,11 +139,6 @@ export class PostgresLog implements EventLog {
       { start, end: Prefix.expiry(now + 1), limit: maxEvents },
     ]);
     return keys.map((key) => decodeTail(key.slice(start.length)).id);
-  }
-
-  watch(watcher: LogWatcher): () => void {
-    this.watchers.add(watcher);
-    return () => this.watchers.delete(watcher);
   }
 
   async usage(): Promise<LogUsage> {
@@ -197,17 +179,13 @@ export class PostgresLog implements EventLog {
     return state;
   }
 
-  private wakeWatchers(): void {
-    for (const watcher of this.watchers) watcher.grown();
-  }
-
   /** For a node that serves. A fault here shows in every other call too, so it is not reported. */
   private keepUp(): void {
     if (this.watchers.size > 0) void Promise.allSettled([this.states.add(), this.ephemeral.prune()]);
   }
 
   /** Two round trips as a rule: the lock with the reads, then the writes with the commit. */
-  private write<T>(change: (view: WriteView) => T): Promise<T> {
+  protected write<T>(change: (view: WriteView) => T): Promise<T> {
     const readSet = new ReadSet();
     const dryRun = new PostgresWriteView(readSet, { head: 0, events: 0, bytes: 0 }, this.sessionKinds);
     return this.database.prompt.transaction(async (transaction) => {
