@@ -7,7 +7,7 @@ import { Refusal } from '../shared/nostr/refusal.js';
 import { BLOBS_AT_ONCE } from './backup/reader.js';
 import { forEachAtOnce } from './batches.js';
 import { authenticate, nameOfRecord, walkLog } from './log-walk.js';
-import { obstacleTo, type RefetchOptions, refetch } from './refetch.js';
+import { type RefetchOptions, refetch, refusalOf } from './refetch.js';
 import type { Reporter } from './reporter.js';
 import type { Stores } from './stores.js';
 
@@ -139,7 +139,7 @@ class Check {
         this.harmedBlobs.set(sha256, 'has no record, and does not match its digest');
         continue;
       }
-      const obstacle = this.repair && (await obstacleTo(blobs.put(blobs.read(sha256), { sha256 })));
+      const obstacle = this.repair && (await refusalOf(blobs.put(blobs.read(sha256), { sha256 })));
       const isRepaired = this.repair !== undefined && obstacle === undefined;
       this.found('blob', `blob ${sha256} has no record${obstacle ? `; ${obstacle}` : ''}`, isRepaired);
     }

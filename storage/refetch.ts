@@ -1,3 +1,5 @@
+// How `check --repair` gets a lost or damaged blob back.
+
 import { BlobFailure } from '../blossom/store/failure.js';
 import { fetchModule, moduleCandidates, moduleUrlAt } from '../client/modules/sources.js';
 import { serversIn } from '../client/network/server-list.js';
@@ -22,7 +24,7 @@ export interface RefetchOptions {
 const MAX_RULE_SYSTEMS = 8;
 
 /** Why the store turned a blob down, if it did. A failing store throws. */
-export async function obstacleTo(put: Promise<unknown>): Promise<string | undefined> {
+export async function refusalOf(put: Promise<unknown>): Promise<string | undefined> {
   try {
     await put;
     return undefined;
@@ -33,7 +35,7 @@ export async function obstacleTo(put: Promise<unknown>): Promise<string | undefi
 }
 
 /** Damaged events, which `check` reports by itself, give no hints. */
-async function soundEvents(log: EventLog, filter: WireFilter): Promise<NostrEvent[]> {
+async function authenticEvents(log: EventLog, filter: WireFilter): Promise<NostrEvent[]> {
   const events: NostrEvent[] = [];
   try {
     for await (const event of storedEvents(log, filter)) {
@@ -51,7 +53,7 @@ export async function refetch(
   digest: string,
   { sources, allowPrivate, maxBlobBytes }: RefetchOptions,
 ): Promise<{ isStored: boolean; told: string }> {
-  const events = await soundEvents(log, {
+  const events = await authenticEvents(log, {
     kinds: [Kind.ruleSystem],
     '#x': [digest],
     limit: MAX_RULE_SYSTEMS,
@@ -59,20 +61,24 @@ export async function refetch(
   const candidates = sources.flatMap((server) => moduleUrlAt(server, digest) ?? []);
   for (const event of events) {
     const rules = parseRuleSystem(event);
-    const [list] = await soundEvents(log, { kinds: [Kind.serverList], authors: [event.pubkey], limit: 1 });
+    const [list] = await authenticEvents(log, {
+      kinds: [Kind.serverList],
+      authors: [event.pubkey],
+      limit: 1,
+    });
     if (!(rules instanceof Refusal)) candidates.push(...moduleCandidates(rules, serversIn(list), []));
   }
   if (candidates.length === 0) return { isStored: false, told: 'name a server that has it with --source' };
 
   const record = await blobs.stat(digest);
   const maxBytes = record?.size ?? maxBlobBytes;
-  const { found, passedOver } = await fetchModule(digest, [...new Set(candidates)], {
+  const { found, passedOver } = await fetchModule(digest, new Set(candidates), {
     named: sources,
     allowPrivate,
     maxBytes,
   });
   if (!found)
     return { isStored: false, told: passedOver.map(({ url, reason }) => `${url}: ${reason}`).join('; ') };
-  const obstacle = await obstacleTo(blobs.put(found.bytes, { sha256: digest }));
-  return { isStored: obstacle === undefined, told: obstacle ?? `fetched from ${found.url}` };
+  const refusal = await refusalOf(blobs.put(found.bytes, { sha256: digest }));
+  return { isStored: refusal === undefined, told: refusal ?? `fetched from ${found.url}` };
 }

@@ -1,10 +1,8 @@
-import { Failure } from '../../shared/failure.js';
 import { parseRuleSystem } from '../../shared/module/rule-system.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
-import { moduleCandidates, moduleUrlAt } from '../modules/sources.js';
-import { guardedFetch, StatusFailure } from '../network/guarded-fetch.js';
+import { moduleCandidates, moduleUrlAt, type PassedOver, streamModule } from '../modules/sources.js';
 import { serversIn } from '../network/server-list.js';
 import type { Gap, Ledger } from './ledger.js';
 import { addressPolicyOf, type MirrorSettings } from './settings.js';
@@ -16,7 +14,12 @@ const MAX_STALLS = 16;
 const MAX_REFUSALS = 16;
 const STALL_MS = 10_000;
 const MAX_SHOWN_URL_LENGTH = 200;
-const WASM_MAGIC: Buffer = Buffer.from('\0asm');
+const NOT_ASKED = {
+  outcome: 'failed',
+  reason: 'not asked, as it keeps stalling',
+  sentWasm: false,
+  elapsedMs: 0,
+} as const;
 
 interface Wanted {
   digest: string;
@@ -25,21 +28,33 @@ interface Wanted {
   sources: Set<string>;
 }
 
-interface PassedOver {
-  reason: string;
-  /** `no-store` is a page in place of a blob, as a relay without a blob store gives for every path. */
-  answer: 'absent' | 'no-store' | 'fault';
-}
+type ModuleGap = Pick<Gap, 'state' | 'reason'>;
 
 /** What one round learns of the servers, so that a dead one costs its timeouts once and not for every module. */
 interface Round {
   ledger: Ledger;
   /** By origin, the stalls of each server whose last answer was a fault. */
   faulty: Map<string, number>;
-  refusals: Refusal[];
+  refusals: string[];
 }
 
 const originOf = (url: string): string => (URL.canParse(url) ? new URL(url).origin : url);
+
+/** A relay without a blob store answers every path with a page, which says as much as a 404. */
+const isWebPage = ({ outcome, sentWasm }: PassedOver): boolean => outcome === 'wrong' && !sentWasm;
+
+function gapOf({ digest, sources }: Wanted, passedOver: readonly PassedOver[]): ModuleGap {
+  const absentAt = passedOver.filter(({ outcome }) => outcome === 'absent').map(({ url }) => url);
+  // A source with no blob store of its own lacks a module only if every server that it relies on does.
+  const isAbsent =
+    [...sources].every((source) => absentAt.includes(moduleUrlAt(source, digest) ?? '')) ||
+    passedOver.every((place) => place.outcome === 'absent' || isWebPage(place));
+  const reasons = passedOver.map((place) => {
+    const url = place.url.replace(digest, '…').slice(0, MAX_SHOWN_URL_LENGTH);
+    return `${url}: ${isWebPage(place) ? 'it sent something that is no module' : place.reason}`;
+  });
+  return { state: isAbsent ? 'absent' : 'missing', reason: reasons.join('; ') };
+}
 
 /** The modules that selected Rule Systems name and that are not yet known to be held. */
 export class ModuleFetcher {
@@ -73,7 +88,7 @@ export class ModuleFetcher {
       for (let digest = queue.pop(); digest !== undefined; digest = queue.pop()) {
         this.settings.signal?.throwIfAborted();
         const wanted = this.wanted.get(digest);
-        if (wanted) await this.settle(wanted, round);
+        if (wanted) await this.fetchOne(wanted, round);
       }
     };
     const halt = (error: unknown): never => {
@@ -87,10 +102,10 @@ export class ModuleFetcher {
     for (const end of ends) if (end.status === 'rejected') throw end.reason;
   }
 
-  private async settle(wanted: Wanted, round: Round): Promise<void> {
+  private async fetchOne(wanted: Wanted, round: Round): Promise<void> {
     const { digest } = wanted;
     const isHeld = await this.settings.target.hasModule(digest);
-    const gap = isHeld ? undefined : await this.search(wanted, round);
+    const gap = isHeld ? undefined : await this.download(wanted, round);
     if (gap) return round.ledger.lacks({ item: 'modules', id: digest, ...gap });
     round.ledger.got('modules', digest, isHeld ? 'held' : 'copied');
     for (const id of wanted.ruleSystems.keys()) await this.settings.onWhole?.(id, digest);
@@ -113,78 +128,40 @@ export class ModuleFetcher {
     return candidates;
   }
 
-  private async search(wanted: Wanted, round: Round): Promise<Pick<Gap, 'state' | 'reason'> | undefined> {
-    const { digest } = wanted;
-    const { faulty, refusals } = round;
-    if (refusals.length >= MAX_REFUSALS) return { state: 'refused', reason: String(refusals.at(-1)) };
-    const isFaulty = (url: string): number => Number(faulty.has(originOf(url)));
-    const candidates = [...(await this.candidates(wanted))].sort(([a], [b]) => isFaulty(a) - isFaulty(b));
-    const tried = new Map<string | undefined, PassedOver>();
-    for (const [url, publisher] of candidates) {
-      const outcome = await this.download(url, digest, publisher, round);
-      if (outcome === 'kept') return undefined;
-      if (outcome instanceof Refusal) {
-        refusals.push(outcome);
-        return { state: 'refused', reason: String(outcome) };
-      }
-      tried.set(url, outcome);
-    }
-    // A source with no blob store of its own lacks a module only if every server that it relies on does.
-    const isAbsent =
-      [...wanted.sources].every((source) => tried.get(moduleUrlAt(source, digest))?.answer === 'absent') ||
-      [...tried.values()].every(({ answer }) => answer !== 'fault');
-    const reasons = [...tried].map(
-      ([url = '', { reason }]) => `${url.replace(digest, '…').slice(0, MAX_SHOWN_URL_LENGTH)}: ${reason}`,
-    );
-    return { state: isAbsent ? 'absent' : 'missing', reason: reasons.join('; ') };
-  }
-
   /** Streams into the store, so that endless answers cost no memory. */
-  private async download(
-    url: string,
-    digest: string,
-    publisher: string,
-    { faulty }: Round,
-  ): Promise<'kept' | Refusal | PassedOver> {
-    const { target, maxModuleBytes, timeoutMs, signal } = this.settings;
-    const origin = originOf(url);
-    if ((faulty.get(origin) ?? 0) >= MAX_STALLS)
-      return { reason: 'not asked, as it keeps stalling', answer: 'fault' };
-    const options = {
-      ...addressPolicyOf(this.settings),
-      maxBytes: maxModuleBytes,
-      idleTimeoutMs: timeoutMs,
-      signal,
-    };
-    const startedAtMs = performance.now();
-    const seen: { head?: Uint8Array; failure?: Failure } = {};
-    async function* bytes(): AsyncGenerator<Uint8Array> {
-      try {
-        for await (const chunk of guardedFetch(url, options)) {
-          seen.head ??= chunk.slice(0, WASM_MAGIC.length);
-          yield chunk;
-        }
-      } catch (error) {
-        if (error instanceof Failure) seen.failure = error;
-        throw error;
+  private async download(wanted: Wanted, { faulty, refusals }: Round): Promise<ModuleGap | undefined> {
+    if (refusals.length >= MAX_REFUSALS) return { state: 'refused', reason: String(refusals.at(-1)) };
+    const { digest } = wanted;
+    const { target, maxModuleBytes: maxBytes, timeoutMs, signal } = this.settings;
+    const publishers = await this.candidates(wanted);
+    const passedOver: PassedOver[] = [];
+
+    function* worthAsking(): Iterable<string> {
+      const isFaulty = (url: string): number => Number(faulty.has(originOf(url)));
+      for (const url of [...publishers.keys()].sort((a, b) => isFaulty(a) - isFaulty(b))) {
+        if ((faulty.get(originOf(url)) ?? 0) < MAX_STALLS) yield url;
+        else passedOver.push({ url, ...NOT_ASKED });
       }
     }
-    const outcome = await target.keepModule(digest, bytes(), publisher).catch((error: unknown) => {
-      if (seen.failure && error === seen.failure) return seen.failure;
-      throw error;
-    });
-    if (outcome === 'kept') faulty.delete(origin);
-    if (outcome === 'kept' || outcome instanceof Refusal) return outcome;
-    if (outcome instanceof StatusFailure && [404, 410].includes(outcome.status)) {
-      return { reason: outcome.message, answer: 'absent' };
-    }
-    const hasStalled = performance.now() - startedAtMs > 0.9 * (timeoutMs ?? STALL_MS);
-    faulty.set(origin, (faulty.get(origin) ?? 0) + Number(hasStalled));
-    if (outcome !== 'wrong') return { reason: outcome.message, answer: 'fault' };
-    const isModule = WASM_MAGIC.equals(seen.head ?? Buffer.alloc(0));
-    return {
-      reason: isModule ? 'it sent other bytes' : 'it sent something that is no module',
-      answer: isModule ? 'fault' : 'no-store',
-    };
+    const kept = await streamModule(
+      digest,
+      worthAsking(),
+      { ...addressPolicyOf(this.settings), maxBytes, idleTimeoutMs: timeoutMs, signal },
+      async (bytes, url) => {
+        const answer = await target.keepModule(digest, bytes, publishers.get(url) as string);
+        if (answer === 'kept') faulty.delete(originOf(url));
+        return answer;
+      },
+      (place) => {
+        passedOver.push(place);
+        const origin = originOf(place.url);
+        const hasStalled = place.elapsedMs > 0.9 * (timeoutMs ?? STALL_MS);
+        if (place.outcome !== 'absent') faulty.set(origin, (faulty.get(origin) ?? 0) + Number(hasStalled));
+      },
+    );
+    if (kept === undefined) return gapOf(wanted, passedOver);
+    if (kept === 'kept') return undefined;
+    refusals.push(String(kept));
+    return { state: 'refused', reason: String(kept) };
   }
 }

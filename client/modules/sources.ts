@@ -1,8 +1,12 @@
-import { hash } from 'node:crypto';
+// Where a module may be found, and the one way of fetching it from there.
+
+import { createHash } from 'node:crypto';
+import { buffer } from 'node:stream/consumers';
 import { Failure } from '../../shared/failure.js';
 import type { RuleSystem } from '../../shared/module/rule-system.js';
+import { hasWasmMagic } from '../../shared/module/wasm-profile.js';
 import { tryServerUrl } from '../../shared/server-url.js';
-import { type FetchOptions, fetchBytes, StatusFailure } from '../network/guarded-fetch.js';
+import { type FetchOptions, guardedFetch, StatusFailure } from '../network/guarded-fetch.js';
 
 /** A place that was tried and did not give the module. */
 export interface PassedOver {
@@ -10,12 +14,9 @@ export interface PassedOver {
   /** `absent` is a 404 or 410, `wrong` is other bytes, `forbidden` is an address that is not allowed. */
   outcome: 'absent' | 'wrong' | 'forbidden' | 'failed';
   reason: string;
-}
-
-export interface ModuleSearch {
-  /** Its bytes hash to the digest. */
-  found?: { bytes: Uint8Array; url: string };
-  passedOver: PassedOver[];
+  /** Whether what it sent began like a module. */
+  sentWasm: boolean;
+  elapsedMs: number;
 }
 
 /** For the `url` tags and the server list each, so that a long one cannot crowd out the other sources. */
@@ -40,29 +41,86 @@ export function moduleCandidates(
   return [...new Set([...few(urls), ...few(at(listedServers)), ...at(relays)])];
 }
 
+class WrongDigest extends Failure {}
+
 function outcomeOf(failure: Failure): PassedOver['outcome'] {
+  if (failure instanceof WrongDigest) return 'wrong';
   if (failure instanceof StatusFailure && [404, 410].includes(failure.status)) return 'absent';
   return failure.kind === 'usage' ? 'forbidden' : 'failed';
 }
 
-/** Tries the candidates in order, under the guard, until one gives bytes that hash to `digest`. */
-export async function fetchModule(
+/** Carries a server's failure out through `keep`, whose own failures must not be blamed on the server. */
+class BadSource extends Error {
+  constructor(readonly passedOver: PassedOver) {
+    super(passedOver.reason);
+  }
+}
+
+async function* checkedBytes(url: string, digest: string, options: FetchOptions): AsyncGenerator<Uint8Array> {
+  const startedAtMs = performance.now();
+  const hash = createHash('sha256');
+  let sentWasm: boolean | undefined;
+  try {
+    for await (const chunk of guardedFetch(url, options)) {
+      sentWasm ??= hasWasmMagic(chunk);
+      hash.update(chunk);
+      yield chunk;
+    }
+    const actual = hash.digest('hex');
+    if (actual !== digest) throw new WrongDigest('failed', `it sent other bytes, with SHA-256 ${actual}`);
+  } catch (error) {
+    options.signal?.throwIfAborted();
+    if (!(error instanceof Failure)) throw error;
+    const elapsedMs = performance.now() - startedAtMs;
+    throw new BadSource({
+      url,
+      outcome: outcomeOf(error),
+      reason: error.message,
+      sentWasm: sentWasm ?? false,
+      elapsedMs,
+    });
+  }
+}
+
+/**
+ * Tries the candidates in order, under the address guard, and streams each answer into `keep`. The stream
+ * ends only if it hashes to `digest`; otherwise it throws, and `keep` must let that error through.
+ * A candidate is drawn only once the one before it has been passed over.
+ */
+export async function streamModule<T>(
   digest: string,
-  candidates: readonly string[],
-  options: FetchOptions = {},
-): Promise<ModuleSearch> {
-  const passedOver: PassedOver[] = [];
+  candidates: Iterable<string>,
+  options: FetchOptions,
+  keep: (bytes: AsyncIterable<Uint8Array>, url: string) => Promise<T>,
+  onPassedOver: (place: PassedOver) => void,
+): Promise<T | undefined> {
   for (const url of candidates) {
     try {
-      const bytes = await fetchBytes(url, options);
-      const actual = hash('sha256', bytes);
-      if (actual === digest) return { found: { bytes, url }, passedOver };
-      passedOver.push({ url, outcome: 'wrong', reason: `it sent other bytes, with SHA-256 ${actual}` });
+      return await keep(checkedBytes(url, digest, options), url);
     } catch (error) {
-      options.signal?.throwIfAborted();
-      if (!(error instanceof Failure)) throw error;
-      passedOver.push({ url, outcome: outcomeOf(error), reason: error.message });
+      if (!(error instanceof BadSource)) throw error;
+      onPassedOver(error.passedOver);
     }
   }
-  return { passedOver };
+  return undefined;
+}
+
+export interface FetchedModule {
+  bytes: Uint8Array;
+  url: string;
+}
+
+/** `streamModule`, collected in memory. */
+export async function fetchModule(
+  digest: string,
+  candidates: Iterable<string>,
+  options: FetchOptions = {},
+): Promise<{ found?: FetchedModule; passedOver: PassedOver[] }> {
+  const passedOver: PassedOver[] = [];
+  const collect = async (bytes: AsyncIterable<Uint8Array>, url: string): Promise<FetchedModule> => ({
+    bytes: await buffer(bytes),
+    url,
+  });
+  const found = await streamModule(digest, candidates, options, collect, (place) => passedOver.push(place));
+  return { found, passedOver };
 }

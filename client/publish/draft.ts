@@ -4,7 +4,7 @@ import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
 import { KERNEL_ABI } from '../../shared/module/abi.js';
 import { parseRuleSystem, type RuleSystem } from '../../shared/module/rule-system.js';
-import { MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
+import { hasWasmMagic, MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
 import type { NostrEvent, UnsignedEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { checkProofOfWork, DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
@@ -22,13 +22,12 @@ export interface Draft {
   ruleSystem: RuleSystem;
 }
 
-const WASM_MAGIC: readonly number[] = [0x00, 0x61, 0x73, 0x6d];
 /** Room for the id, the signature and the nonce's digits. */
 const SIGNING_BYTES = 256;
 const SECRET_KEY = /nsec1[02-9ac-hj-np-z]{58}/i;
 
 async function gameOf(job: PublishJob, abi: string, claimed: string | undefined): Promise<string> {
-  if (!WASM_MAGIC.every((byte, index) => job.module[index] === byte)) {
+  if (!hasWasmMagic(job.module)) {
     throw new Failure('failed', 'the module is not WebAssembly: it lacks the header of a binary module');
   }
   if (job.module.length > MAX_MODULE_BYTES) {

@@ -3,7 +3,7 @@ import { Failure } from '../../shared/failure.js';
 import type { RuleSystem } from '../../shared/module/rule-system.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { checkAuthenticity } from '../../shared/nostr/signature.js';
-import { fetchModule, type ModuleSearch, moduleCandidates } from '../modules/sources.js';
+import { type FetchedModule, fetchModule, moduleCandidates } from '../modules/sources.js';
 import { attempt } from '../network/attempt.js';
 import type { FetchOptions } from '../network/guarded-fetch.js';
 import { type RelayClient, withRelay } from '../network/relay-client.js';
@@ -75,8 +75,8 @@ export async function findModule(
   publisher: string,
   ruleSystem: RuleSystem,
   sources: Sources,
-): Promise<ModuleSearch['found']> {
-  const tryAll = async (candidates: string[]): Promise<ModuleSearch['found']> => {
+): Promise<FetchedModule | undefined> {
+  const tryAll = async (candidates: string[]): Promise<FetchedModule | undefined> => {
     const { found, passedOver } = await fetchModule(ruleSystem.digest, candidates, sources.fetching);
     for (const { url, reason } of passedOver) sources.passOver(url, reason);
     return found;

@@ -131,6 +131,11 @@ const SECTIONS: Readonly<Record<number, (section: WasmReader, outline: Outline) 
   },
 };
 
+/** Whether the bytes begin as every binary module does, of whatever version. */
+export function hasWasmMagic(bytes: Uint8Array): boolean {
+  return HEADER.slice(0, 4).every((byte, index) => bytes[index] === byte);
+}
+
 function outlineOf(bytes: Uint8Array): Outline {
   if (!HEADER.every((byte, index) => bytes[index] === byte)) {
     throw new ProfileBreach('is not WebAssembly: it lacks the header of a binary module');

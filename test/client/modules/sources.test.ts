@@ -1,5 +1,7 @@
+import { text } from 'node:stream/consumers';
 import { describe, expect, it } from 'vitest';
-import { fetchModule, moduleCandidates } from '../../../client/modules/sources.js';
+import { fetchModule, moduleCandidates, streamModule } from '../../../client/modules/sources.js';
+import { Failure } from '../../../shared/failure.js';
 import { sha256 } from '../../support/events.js';
 import { deadServer, endlessServer, servingServer, statusServer } from '../../support/mock-http.js';
 
@@ -38,6 +40,29 @@ describe('the sources of a module', () => {
       'forbidden,failed,absent,failed,failed,wrong',
     );
     expect(passedOver.at(-1)?.reason).toContain(sha256('lie'));
+    expect(spare.requests).toEqual([]);
+  });
+});
+
+describe('a streamed module', () => {
+  const local = { allowPrivate: true };
+
+  it('reaches its end only with the right digest', async () => {
+    const urls = [(await servingServer('\0asm lie')).url, (await servingServer('a module')).url];
+    const [kept, passedOver] = [[], []];
+    const keep = async (bytes: AsyncIterable<Uint8Array>) => kept.push(await text(bytes));
+    await streamModule(digest, urls, local, keep, (place) => passedOver.push(place));
+    expect(kept).toEqual(['a module']);
+    expect(passedOver).toMatchObject([{ url: urls[0], outcome: 'wrong', sentWasm: true }]);
+  });
+
+  it('is handed on as it arrives, and a failing store is not blamed on the server', async () => {
+    const [endless, spare] = [await endlessServer(), await servingServer('a module')];
+    const full = new Failure('unavailable', 'the disk is full');
+    const keep = async (bytes: AsyncIterable<Uint8Array>) => {
+      for await (const _ of bytes) throw full;
+    };
+    await expect(streamModule(digest, [endless.url, spare.url], local, keep, () => {})).rejects.toBe(full);
     expect(spare.requests).toEqual([]);
   });
 });
