@@ -1,5 +1,6 @@
-import { type Host, hostOver } from '../../shared/module/host.js';
-import { openSandbox } from './sandbox.js';
+import type { Host } from '../../shared/module/host.js';
+import { openHostIn } from '../../shared/module/worker.js';
+import { threadSandbox } from './sandbox.js';
 
 export { ModuleError, NoAnswer } from '../../shared/module/errors.js';
 export type { Host };
@@ -11,5 +12,5 @@ export interface HostOptions {
 
 /** Loads a module in a sandbox. Rejects with `NoAnswer` if it breaks the profile or cannot be loaded. */
 export async function openHost(bytes: Uint8Array, options: HostOptions = {}): Promise<Host> {
-  return hostOver(await openSandbox(bytes, options.timeoutMs));
+  return openHostIn(threadSandbox(options), bytes);
 }

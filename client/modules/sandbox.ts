@@ -1,8 +1,7 @@
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 import { messageOf } from '../../shared/failure.js';
-import type { KernelTransport } from '../../shared/module/host.js';
-import { type KernelWorker, openWorkerTransport, type WorkerReply } from '../../shared/module/worker.js';
+import type { KernelWorker, Sandbox, WorkerReply } from '../../shared/module/worker.js';
 
 /** For the worker's JavaScript, which holds one request and one response. The module's memory is apart. */
 const MAX_HEAP_MB = 512;
@@ -23,7 +22,7 @@ function spawnWorker(onReply: (reply: WorkerReply) => void): KernelWorker {
   return worker;
 }
 
-/** Runs a module in a thread of its own, with no imports, and stops a request that takes over `timeoutMs`. */
-export function openSandbox(bytes: Uint8Array, timeoutMs?: number): Promise<KernelTransport> {
-  return openWorkerTransport(bytes, spawnWorker, timeoutMs);
+/** Runs a module in a thread of its own, with no imports. */
+export function threadSandbox({ timeoutMs, signal }: Omit<Sandbox, 'spawn'>): Sandbox {
+  return { spawn: spawnWorker, timeoutMs, signal };
 }

@@ -3,6 +3,7 @@ import { bytesToHex } from '@noble/hashes/utils.js';
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
 import { KERNEL_ABI } from '../../shared/module/abi.js';
+import { checkGame } from '../../shared/module/checks.js';
 import { parseRuleSystem, type RuleSystem } from '../../shared/module/rule-system.js';
 import { hasWasmMagic, MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
 import type { NostrEvent, UnsignedEvent } from '../../shared/nostr/event.js';
@@ -11,7 +12,7 @@ import { checkProofOfWork, DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { MAX_PERMANENT_EVENT_BYTES } from '../../shared/nostr/retention.js';
 import { checkAuthenticity } from '../../shared/nostr/signature.js';
-import { formatBytes, printable } from '../../shared/printable.js';
+import { formatBytes } from '../../shared/printable.js';
 import { identifyModule } from '../modules/identity.js';
 import { moduleUrlAt } from '../modules/sources.js';
 import type { PublishJob } from './options.js';
@@ -44,10 +45,7 @@ async function gameOf(job: PublishJob, abi: string, claimed: string | undefined)
   if ('breach' in identity) {
     throw new Failure('failed', `${identity.breach}. If its ABI is not ${KERNEL_ABI}, give --game and --abi`);
   }
-  if (claimed !== undefined && claimed !== identity.game) {
-    const games = `"${printable(identity.game, 64)}", not "${printable(claimed, 64)}"`;
-    throw new Failure('failed', `the module says that its game is ${games}`);
-  }
+  if (claimed !== undefined) checkGame(identity.game, claimed);
   return identity.game;
 }
 

@@ -1,11 +1,9 @@
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
+import type { EventReference } from '../../shared/nostr/identifiers.js';
 import { printable } from '../../shared/printable.js';
-import { readCachedEvent, readCachedModule, writeCachedEvent } from '../modules/cache.js';
-import { type VerifyOptions, type VerifyResult, verify } from '../verify/verify.js';
+import { readCachedEvent, writeCachedEvent } from '../modules/cache.js';
+import { type VerifyOptions, type VerifyResult, verifyAndLoad } from '../verify/verify.js';
 
 export interface VerifiedModule {
   bytes: Uint8Array;
@@ -31,26 +29,15 @@ function failureOf({ id, status, checks, passedOver }: VerifyResult): Failure {
   );
 }
 
-async function throughCache(
-  cache: string,
-  options: VerifyOptions,
+/** The module of a Rule System that `verify` passes. `event` is an authentic copy that is already at hand. */
+export async function verifiedModule(
+  reference: EventReference,
+  options: Omit<VerifyOptions, 'id'>,
   event?: NostrEvent,
 ): Promise<VerifiedModule> {
-  if (event && !(await readCachedEvent(cache, event.id))) await writeCachedEvent(cache, event);
-  const result = await verify({ ...options, cacheDirectory: cache });
-  if (result.status !== 'verified' || !result.digest || !result.event) throw failureOf(result);
-  const bytes = await readCachedModule(cache, result.digest);
-  if (!bytes) throw new Failure('unavailable', 'the module vanished from the cache');
+  const cache = options.cacheDirectory;
+  if (cache && event && !(await readCachedEvent(cache, event.id))) await writeCachedEvent(cache, event);
+  const { result, bytes } = await verifyAndLoad(reference, options, event);
+  if (result.status !== 'verified' || !bytes || !result.digest || !result.event) throw failureOf(result);
   return { bytes, digest: result.digest, publisher: result.event.pubkey };
-}
-
-/** The module of a Rule System that `verify` passes. `event` is an authentic copy that is already at hand. */
-export async function verifiedModule(options: VerifyOptions, event?: NostrEvent): Promise<VerifiedModule> {
-  if (options.cacheDirectory) return throughCache(options.cacheDirectory, options, event);
-  const cache = await mkdtemp(join(tmpdir(), 'rulekeep-replay-'));
-  try {
-    return await throughCache(cache, options, event);
-  } finally {
-    await rm(cache, { recursive: true, force: true });
-  }
 }

@@ -1,13 +1,13 @@
-import { neventEncode } from 'nostr-tools/nip19';
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
+import { withHost } from '../../shared/module/worker.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { parseEventReference } from '../../shared/nostr/identifiers.js';
 import { printable } from '../../shared/printable.js';
-import { parseServerUrl, tryServerUrl } from '../../shared/server-url.js';
 import type { SessionEvents } from '../../shared/session/events.js';
 import { type Replay, replaySession } from '../../shared/session/replay.js';
-import { openHost } from '../modules/host.js';
+import { threadSandbox } from '../modules/sandbox.js';
+import { relaysToAsk } from '../network/relay-list.js';
 import type { VerifyOptions } from '../verify/verify.js';
 import { gatherFromFile } from './file.js';
 import { verifiedModule } from './module.js';
@@ -26,8 +26,6 @@ export interface ReplayResult extends Replay {
   source: { location: string; isTimingRelay: boolean };
 }
 
-const MAX_RELAY_HINTS = 4;
-
 interface Gathered {
   events: SessionEvents;
   source: ReplayResult['source'];
@@ -44,8 +42,7 @@ async function gather(id: string, hints: string[], options: ReplayOptions): Prom
     const location = file === '-' ? 'standard input' : file;
     return { ...(await gatherFromFile(id, file, signal)), source: { location, isTimingRelay: false } };
   }
-  const named = (options.relays ?? []).map((relay) => parseServerUrl(relay).relay);
-  const relays = [...new Set([...named, ...hints])];
+  const { named, relays } = relaysToAsk(options.relays, hints);
   if (relays.length === 0) throw new Failure('usage', 'name a relay (--relay) or a file of events (--file)');
   const { events, relay } = await gatherFromRelays(id, relays, {
     guard: { named, allowPrivate },
@@ -55,28 +52,14 @@ async function gather(id: string, hints: string[], options: ReplayOptions): Prom
   return { events, source: { location: relay, isTimingRelay: isSameRelay(relay, timingRelayOf(events)) } };
 }
 
-async function judge(bytes: Uint8Array, events: SessionEvents, options: ReplayOptions): Promise<Replay> {
-  const host = await openHost(bytes, { timeoutMs: options.timeoutMs });
-  const stop = (): Promise<void> => host.close();
-  options.signal?.addEventListener('abort', stop);
-  try {
-    options.signal?.throwIfAborted();
-    return await replaySession(host, events, unixSeconds());
-  } finally {
-    options.signal?.removeEventListener('abort', stop);
-    await stop();
-  }
-}
-
 async function run(options: ReplayOptions): Promise<ReplayResult> {
-  const reference = parseEventReference(options.session);
-  const hints = reference.relays.flatMap((hint) => tryServerUrl(hint)?.relay ?? []).slice(0, MAX_RELAY_HINTS);
-  const { events, source, ruleSystem } = await gather(reference.id, hints, options);
+  const { id: session, relays: hints } = parseEventReference(options.session);
+  const { events, source, ruleSystem } = await gather(session, hints, options);
   const id = events.session.rules;
-  // As hints again, so that addresses from the nevent stay under the address guard.
-  const hinted = neventEncode({ id, relays: hints.filter((hint) => Buffer.byteLength(hint) <= 255) });
-  const { bytes, digest, publisher } = await verifiedModule({ ...options, id: hinted }, ruleSystem);
-  const replayed = await judge(bytes, events, options);
+  const { bytes, digest, publisher } = await verifiedModule({ id, relays: hints }, options, ruleSystem);
+  const replayed = await withHost(threadSandbox(options), bytes, (host) =>
+    replaySession(host, events, unixSeconds()),
+  );
   const trust =
     `the events came from ${printable(source.location)}, not from the timing relay ` +
     `${printable(timingRelayOf(events))}, so their times and their completeness are taken on trust`;

@@ -50,24 +50,18 @@ async function authenticCopy(relay: RelayClient, id: string): Promise<NostrEvent
 /** Asks all relays at once, and takes the first copy whose id and signature hold. */
 export async function findEvent(id: string, sources: Sources): Promise<NostrEvent | undefined> {
   const { signal } = sources.fetching;
-  const done = new AbortController();
-  setMaxListeners(0, done.signal);
-  const stop = (): void => done.abort();
+  const found = new AbortController();
+  const done = AbortSignal.any(signal ? [signal, found.signal] : [found.signal]);
+  setMaxListeners(0, done);
+  const copies = await Promise.all(
+    sources.relays.map(async (url) => {
+      const copy = await ask(url, sources, done, (relay) => authenticCopy(relay, id));
+      if (copy) found.abort();
+      return copy;
+    }),
+  );
   signal?.throwIfAborted();
-  signal?.addEventListener('abort', stop);
-  try {
-    const copies = await Promise.all(
-      sources.relays.map(async (url) => {
-        const copy = await ask(url, sources, done.signal, (relay) => authenticCopy(relay, id));
-        if (copy) stop();
-        return copy;
-      }),
-    );
-    signal?.throwIfAborted();
-    return copies.find((copy) => copy !== undefined);
-  } finally {
-    signal?.removeEventListener('abort', stop);
-  }
+  return copies.find((copy) => copy !== undefined);
 }
 
 /** Tries the `url` tags; only if they fail are the relays asked for the publisher's server list. */

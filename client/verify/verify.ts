@@ -1,21 +1,19 @@
 import { npubEncode } from 'nostr-tools/nip19';
 import { Failure } from '../../shared/failure.js';
-import { KERNEL_ABI } from '../../shared/module/abi.js';
-import { parseRuleSystem, type RuleSystem } from '../../shared/module/rule-system.js';
-import type { NostrEvent } from '../../shared/nostr/event.js';
-import { parseEventReference, parsePublicKey } from '../../shared/nostr/identifiers.js';
 import {
-  checkProofOfWork,
-  committedTarget,
-  DEFAULT_MIN_POW_BITS,
-  leadingZeroBits,
-} from '../../shared/nostr/proof-of-work.js';
-import { Refusal } from '../../shared/nostr/refusal.js';
+  CheckFailure,
+  type CheckName,
+  checkModule,
+  checkRuleSystem,
+  type OnPassed,
+} from '../../shared/module/checks.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
+import { type EventReference, parseEventReference, parsePublicKey } from '../../shared/nostr/identifiers.js';
 import { formatBytes, printable } from '../../shared/printable.js';
-import { parseServerUrl, tryServerUrl } from '../../shared/server-url.js';
 import { readCachedEvent, readCachedModule, writeCachedEvent, writeCachedModule } from '../modules/cache.js';
-import { identifyModule } from '../modules/identity.js';
-import { attempt } from '../network/attempt.js';
+import { threadSandbox } from '../modules/sandbox.js';
+import type { FetchedModule } from '../modules/sources.js';
+import { relaysToAsk } from '../network/relay-list.js';
 import { findEvent, findModule, type Sources } from './sources.js';
 
 export interface VerifyOptions {
@@ -34,8 +32,6 @@ export interface VerifyOptions {
   signal?: AbortSignal;
 }
 
-export type CheckName = 'event' | 'publisher' | 'tags' | 'work' | 'module' | 'abi';
-
 export interface VerifyResult {
   /** `non-conforming` rests on proof. Whatever a server or a timeout could cause is `unverified`. */
   status: 'verified' | 'non-conforming' | 'unverified';
@@ -52,60 +48,77 @@ export interface VerifyResult {
   digest?: string;
 }
 
-const MAX_RELAY_HINTS = 4;
-const STATUS_AFTER = { passed: 'verified', failed: 'non-conforming', unknown: 'unverified' } as const;
-
-/** Notes a check's outcome, and says whether to go on. */
-type Note = (name: CheckName, outcome: keyof typeof STATUS_AFTER, detail: string) => boolean;
-
-function checkEvent(event: NostrEvent, publisher: string | undefined, note: Note): RuleSystem | undefined {
-  if (publisher !== undefined) {
-    if (event.pubkey !== publisher) {
-      note('publisher', 'failed', `signed by ${npubEncode(event.pubkey)}, not by ${npubEncode(publisher)}`);
-      return undefined;
-    }
-    note('publisher', 'passed', 'signed by the expected key');
-  }
-  const ruleSystem = parseRuleSystem(event);
-  if (ruleSystem instanceof Refusal) {
-    note('tags', 'failed', ruleSystem.reason);
-    return undefined;
-  }
-  note('tags', 'passed', `game ${ruleSystem.game}, module ${ruleSystem.digest}`);
-  const tooLittle = checkProofOfWork(event, DEFAULT_MIN_POW_BITS);
-  const work =
-    tooLittle?.reason ?? `${leadingZeroBits(event.id)} bits, committed to ${committedTarget(event)}`;
-  return note('work', tooLittle ? 'failed' : 'passed', work) ? ruleSystem : undefined;
+function placeText(fetched: FetchedModule | undefined, urlTags: readonly string[]): string {
+  if (!fetched) return 'the cache';
+  const caveat = urlTags.includes(fetched.url) ? '' : " (no url tag, so Sashité's client would not find it)";
+  return printable(fetched.url) + caveat;
 }
 
-async function checkModule(
-  bytes: Uint8Array,
-  { abi, game }: RuleSystem,
-  options: VerifyOptions,
-  note: Note,
-): Promise<boolean> {
-  if (abi !== KERNEL_ABI) return note('abi', 'unknown', `cannot run ${abi}; only ${KERNEL_ABI} is known`);
-  const identity = await attempt(identifyModule(bytes, options));
-  if (identity instanceof Failure) return note('abi', 'unknown', identity.message);
-  if ('breach' in identity) return note('abi', 'failed', identity.breach);
-  if (identity.game === game)
-    return note('abi', 'passed', `keeps the profile, and answers ${abi} and ${game}`);
-  return note(
-    'abi',
-    'failed',
-    `the module says that its game is "${printable(identity.game, 64)}", not "${game}"`,
-  );
-}
-
-function sourcesOf(options: VerifyOptions, hints: string[], result: VerifyResult): Sources {
-  const named = (options.relays ?? []).map((relay) => parseServerUrl(relay).relay);
-  const hinted = hints.flatMap((hint) => tryServerUrl(hint)?.relay ?? []).slice(0, MAX_RELAY_HINTS);
-  const { allowPrivate, signal, timeoutMs } = options;
-  return {
-    relays: [...new Set([...named, ...hinted])],
+/**
+ * `verify` for a caller that goes on to run the module, whose bytes come with the result.
+ *
+ * @param knownEvent An authentic copy of the Rule System, which is then not looked for.
+ */
+export async function verifyAndLoad(
+  { id, relays: hints }: EventReference,
+  options: Omit<VerifyOptions, 'id'>,
+  knownEvent?: NostrEvent,
+): Promise<{ result: VerifyResult; bytes?: Uint8Array }> {
+  const { cacheDirectory: cache, allowPrivate, signal, timeoutMs } = options;
+  const publisher = options.publisher === undefined ? undefined : parsePublicKey(options.publisher);
+  const { named, relays } = relaysToAsk(options.relays, hints);
+  const result: VerifyResult = { status: 'unverified', id, checks: [], passedOver: [] };
+  const sources: Sources = {
+    relays,
     fetching: { named, allowPrivate, signal, idleTimeoutMs: timeoutMs },
     passOver: (url, reason) => result.passedOver.push({ url, reason }),
   };
+  const pass: OnPassed = (name, detail) => result.checks.push({ name, outcome: 'passed', detail });
+
+  const localEvent = knownEvent ?? (cache ? await readCachedEvent(cache, id) : undefined);
+  const event = localEvent ?? (await findEvent(id, sources));
+  let fetched: FetchedModule | undefined;
+  let bytes: Uint8Array | undefined;
+  try {
+    if (!event) {
+      throw new CheckFailure(
+        'event',
+        'unavailable',
+        `no true copy was found${cache ? ', in the cache either' : ''}`,
+      );
+    }
+    result.event = event;
+    pass('event', `true id and signature, by ${npubEncode(event.pubkey)}`);
+    const ruleSystem = checkRuleSystem(event, publisher, pass);
+    const { game, abi, digest, urls } = ruleSystem;
+    Object.assign(result, { game, abi, digest });
+
+    bytes = cache ? await readCachedModule(cache, digest) : undefined;
+    if (!bytes) fetched = await findModule(event.pubkey, ruleSystem, sources);
+    bytes ??= fetched?.bytes;
+    signal?.throwIfAborted();
+    if (!bytes) throw new CheckFailure('module', 'unavailable', 'no server gave bytes with that digest');
+    pass('module', `${formatBytes(bytes.length)} with that digest, from ${placeText(fetched, urls)}`);
+
+    await checkModule(threadSandbox(options), bytes, ruleSystem);
+    pass('abi', `keeps the profile, and answers ${abi} and ${game}`);
+    result.status = 'verified';
+  } catch (error) {
+    if (!(error instanceof CheckFailure)) throw error;
+    const isProven = error.kind === 'failed';
+    result.checks.push({
+      name: error.check,
+      outcome: isProven ? 'failed' : 'unknown',
+      detail: error.message,
+    });
+    if (isProven) result.status = 'non-conforming';
+  }
+
+  if (cache && event && bytes && result.status !== 'non-conforming') {
+    if (fetched) await writeCachedModule(cache, bytes);
+    if (!localEvent) await writeCachedEvent(cache, event);
+  }
+  return { result, bytes };
 }
 
 /**
@@ -113,50 +126,9 @@ function sourcesOf(options: VerifyOptions, hints: string[], result: VerifyResult
  * wrong options, a cache that cannot be read or written, or an abort.
  */
 export async function verify(options: VerifyOptions): Promise<VerifyResult> {
-  const { id, relays: hints } = parseEventReference(options.id);
-  const publisher = options.publisher === undefined ? undefined : parsePublicKey(options.publisher);
-  const cache = options.cacheDirectory;
-  const result: VerifyResult = { status: 'unverified', id, checks: [], passedOver: [] };
-  const sources = sourcesOf(options, hints, result);
-  if (sources.relays.length === 0 && !cache) {
+  const reference = parseEventReference(options.id);
+  if (relaysToAsk(options.relays, reference.relays).relays.length === 0 && !options.cacheDirectory) {
     throw new Failure('usage', 'name a relay (--relay) or a cache directory (--cache)');
   }
-  const note: Note = (name, outcome, detail) => {
-    result.checks.push({ name, outcome, detail });
-    if (outcome !== 'passed' || name === 'abi') result.status = STATUS_AFTER[outcome];
-    return outcome === 'passed';
-  };
-
-  const cachedEvent = cache ? await readCachedEvent(cache, id) : undefined;
-  const event = cachedEvent ?? (await findEvent(id, sources));
-  if (!event) {
-    note('event', 'unknown', `no true copy was found${cache ? ', in the cache either' : ''}`);
-    return result;
-  }
-  result.event = event;
-  note('event', 'passed', `true id and signature, by ${npubEncode(event.pubkey)}`);
-  const ruleSystem = checkEvent(event, publisher, note);
-  if (!ruleSystem) return result;
-  const { game, abi, digest, urls } = ruleSystem;
-  Object.assign(result, { game, abi, digest });
-
-  const cachedModule = cache ? await readCachedModule(cache, digest) : undefined;
-  const fetched = cachedModule ? undefined : await findModule(event.pubkey, ruleSystem, sources);
-  const bytes = cachedModule ?? fetched?.bytes;
-  options.signal?.throwIfAborted();
-  if (!bytes) {
-    note('module', 'unknown', 'no server gave bytes with that digest');
-    return result;
-  }
-  const caveat =
-    fetched && !urls.includes(fetched.url) ? " (no url tag, so Sashité's client would not find it)" : '';
-  const origin = fetched ? printable(fetched.url) : 'the cache';
-  note('module', 'passed', `${formatBytes(bytes.length)} with that digest, from ${origin}${caveat}`);
-  await checkModule(bytes, ruleSystem, options, note);
-
-  if (cache && result.status !== 'non-conforming') {
-    if (!cachedModule) await writeCachedModule(cache, bytes);
-    if (!cachedEvent) await writeCachedEvent(cache, event);
-  }
-  return result;
+  return (await verifyAndLoad(reference, options)).result;
 }

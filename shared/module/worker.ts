@@ -1,9 +1,9 @@
+// Both ends of the talk with a worker that holds a module, for Node's workers and a browser's alike.
+
 import { messageOf } from '../failure.js';
 import { NoAnswer } from './errors.js';
-import type { KernelTransport } from './host.js';
+import { type Host, hostOver, type KernelTransport } from './host.js';
 import { instantiateKernel, type KernelInstance } from './instance.js';
-
-// Both ends of the talk with a worker that holds a module, for Node's workers and a browser's alike.
 
 export const DEFAULT_TIMEOUT_MS = 10_000;
 /** A timer set for longer fires at once. */
@@ -105,13 +105,42 @@ class WatchedWorker implements KernelTransport {
   }
 }
 
-/** Loads the module in a worker. A request that takes over `timeoutMs` ends the worker and is `NoAnswer`. */
-export async function openWorkerTransport(
+/** Where a module runs, and for how long. */
+export interface Sandbox {
+  spawn: SpawnWorker;
+  /** A request that takes longer ends the worker and is `NoAnswer`. */
+  timeoutMs?: number;
+  /** Aborting ends `withHost` with the signal's reason. */
+  signal?: AbortSignal;
+}
+
+export async function openHostIn(
+  { spawn, timeoutMs = DEFAULT_TIMEOUT_MS }: Sandbox,
   bytes: Uint8Array,
-  spawn: SpawnWorker,
-  timeoutMs: number = DEFAULT_TIMEOUT_MS,
-): Promise<KernelTransport> {
+): Promise<Host> {
   const transport = new WatchedWorker(new Uint8Array(bytes), spawn, Math.min(timeoutMs, MAX_TIMEOUT_MS));
   await transport.load();
-  return transport;
+  return hostOver(transport);
+}
+
+/** Loads the module, does the work, and closes. */
+export async function withHost<T>(
+  sandbox: Sandbox,
+  bytes: Uint8Array,
+  work: (host: Host) => Promise<T>,
+): Promise<T> {
+  const { signal } = sandbox;
+  const host = await openHostIn(sandbox, bytes);
+  const close = (): Promise<void> => host.close();
+  signal?.addEventListener('abort', close);
+  try {
+    signal?.throwIfAborted();
+    return await work(host);
+  } catch (error) {
+    signal?.throwIfAborted();
+    throw error;
+  } finally {
+    signal?.removeEventListener('abort', close);
+    await close();
+  }
 }

@@ -1,5 +1,8 @@
 import { npubEncode } from 'nostr-tools/nip19';
+import { unixSeconds } from '../../../shared/clock.js';
 import { Failure } from '../../../shared/failure.js';
+import { checkRuleSystem } from '../../../shared/module/checks.js';
+import { withHost } from '../../../shared/module/worker.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import {
   hasValidSignature,
@@ -19,8 +22,8 @@ import { clockText, count, labelAndNotes, SEAT_NAMES, verdictText } from '../wor
 import { demandPageAgrees, type Outcome, onCheck, type Run } from './check-panel.js';
 import { element, find } from './dom.js';
 import { downloadEvents } from './download.js';
-import { authenticEvent, checkModule, conformingRuleSystem, signerText } from './rule-system-checks.js';
-import { withHost } from './sandbox-host.js';
+import { authenticEvent, runModuleSteps, signerText } from './rule-system-checks.js';
+import { BROWSER_SANDBOX } from './sandbox-host.js';
 
 const SIGNATURES_BETWEEN_PAINTS = 16;
 
@@ -92,13 +95,13 @@ async function replay(run: Run): Promise<Outcome> {
   });
   const ruleSystem = await run.step('Rule System', async (say) => {
     const event = await authenticEvent(game.session.rules, events);
-    const read = conformingRuleSystem(event);
+    const read = checkRuleSystem(event);
     say(`“${labelAndNotes(read)[0]}”, ${signerText(event)}`);
     return read;
   });
-  const bytes = await checkModule(run, ruleSystem);
+  const bytes = await runModuleSteps(run, ruleSystem);
   return run.step('Replay', async (say) => {
-    const result = await withHost(bytes, (host) => replaySession(host, game, Math.floor(Date.now() / 1000)));
+    const result = await withHost(BROWSER_SANDBOX, bytes, (host) => replaySession(host, game, unixSeconds()));
     const { moves, unplayed, notes } = result;
     const passedOver = unplayed.length > 0 ? `, ${count(unplayed.length)} passed over` : '';
     say([`${count(moves.length, 'move')} played${passedOver}`, ...notes].join('\n'));

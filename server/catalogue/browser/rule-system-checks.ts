@@ -1,21 +1,15 @@
 import { npubEncode } from 'nostr-tools/nip19';
 import { Failure } from '../../../shared/failure.js';
 import { sha256Hex } from '../../../shared/hex.js';
-import { type Description, KERNEL_ABI } from '../../../shared/module/abi.js';
-import { parseRuleSystem, type RuleSystem } from '../../../shared/module/rule-system.js';
-import { checkProfile, MAX_MODULE_BYTES } from '../../../shared/module/wasm-profile.js';
+import { checkModule } from '../../../shared/module/checks.js';
+import type { RuleSystem } from '../../../shared/module/rule-system.js';
+import { MAX_MODULE_BYTES } from '../../../shared/module/wasm-profile.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
-import {
-  checkProofOfWork,
-  DEFAULT_MIN_POW_BITS,
-  leadingZeroBits,
-} from '../../../shared/nostr/proof-of-work.js';
-import { Refusal } from '../../../shared/nostr/refusal.js';
 import { checkAuthenticity } from '../../../shared/nostr/signature.js';
 import { formatBytes, printable } from '../../../shared/printable.js';
 import type { Run } from './check-panel.js';
 import { download } from './download.js';
-import { withHost } from './sandbox-host.js';
+import { BROWSER_SANDBOX } from './sandbox-host.js';
 
 export async function authenticEvent(id: string, events: readonly NostrEvent[]): Promise<NostrEvent> {
   const event = events.find((candidate) => candidate.id === id);
@@ -27,18 +21,6 @@ export async function authenticEvent(id: string, events: readonly NostrEvent[]):
 
 export function signerText(event: NostrEvent): string {
   return `signed by ${npubEncode(event.pubkey)}`;
-}
-
-export function workText(event: NostrEvent): string {
-  return `${leadingZeroBits(event.id)} bits of work`;
-}
-
-export function conformingRuleSystem(event: NostrEvent): RuleSystem {
-  const ruleSystem = parseRuleSystem(event);
-  if (ruleSystem instanceof Refusal) throw new Failure('failed', ruleSystem.reason);
-  const tooLittle = checkProofOfWork(event, DEFAULT_MIN_POW_BITS);
-  if (tooLittle) throw new Failure('failed', tooLittle.reason);
-  return ruleSystem;
 }
 
 async function moduleBytes({ ownModule }: Run, digest: string): Promise<Uint8Array> {
@@ -53,28 +35,8 @@ async function moduleBytes({ ownModule }: Run, digest: string): Promise<Uint8Arr
   throw new Failure('unavailable', `${what} another digest than the event names`);
 }
 
-async function describeModule(bytes: Uint8Array, { abi, game }: RuleSystem): Promise<Description> {
-  if (abi !== KERNEL_ABI) throw new Failure('unavailable', `cannot run ${abi}; only ${KERNEL_ABI} is known`);
-  const breach = checkProfile(bytes);
-  if (breach !== undefined) throw new Failure('failed', breach);
-  const demand = (what: string, answer: string, expected: string): void => {
-    if (answer === expected) return;
-    throw new Failure(
-      'failed',
-      `the module says that its ${what} is "${printable(answer, 64)}", not "${expected}"`,
-    );
-  };
-  return withHost(bytes, async (host) => {
-    demand('ABI', await host.abi(), abi);
-    const description = await host.describe();
-    demand('ABI', description.abi, abi);
-    demand('game', description.game, game);
-    return description;
-  });
-}
-
 /** Gives the module's bytes once their digest, their profile and their `describe` fit the Rule System. */
-export async function checkModule(run: Run, ruleSystem: RuleSystem): Promise<Uint8Array> {
+export async function runModuleSteps(run: Run, ruleSystem: RuleSystem): Promise<Uint8Array> {
   const bytes = await run.step('Module digest', async (say) => {
     const found = await moduleBytes(run, ruleSystem.digest).catch((error: unknown) => {
       run.offerOwnModule();
@@ -84,7 +46,7 @@ export async function checkModule(run: Run, ruleSystem: RuleSystem): Promise<Uin
     return found;
   });
   await run.step('Module runs', async (say) => {
-    const { game, kernel, variants } = await describeModule(bytes, ruleSystem);
+    const { game, kernel, variants } = await checkModule(BROWSER_SANDBOX, bytes, ruleSystem);
     const names = printable(Object.keys(variants).join(', '), 200);
     say(`describes the game ${game}, kernel ${printable(kernel, 64)}, variants: ${names}`);
   });

@@ -1,5 +1,4 @@
-import { type Host, hostOver } from '../../../shared/module/host.js';
-import { type KernelWorker, openWorkerTransport, type WorkerReply } from '../../../shared/module/worker.js';
+import type { KernelWorker, Sandbox, WorkerReply } from '../../../shared/module/worker.js';
 
 interface TrustedTypes {
   createPolicy(name: string, rules: { createScriptURL(): string }): { createScriptURL(url: string): string };
@@ -22,12 +21,5 @@ function spawnWorker(onReply: (reply: WorkerReply) => void): KernelWorker {
   return worker;
 }
 
-/** Runs a module in a worker under a watchdog, for as long as `use` takes. */
-export async function withHost<T>(bytes: Uint8Array, use: (host: Host) => Promise<T>): Promise<T> {
-  const host = hostOver(await openWorkerTransport(bytes, spawnWorker));
-  try {
-    return await use(host);
-  } finally {
-    await host.close();
-  }
-}
+/** Runs a module in a Web Worker. */
+export const BROWSER_SANDBOX: Sandbox = { spawn: spawnWorker };

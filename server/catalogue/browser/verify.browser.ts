@@ -1,14 +1,10 @@
 import { npubEncode } from 'nostr-tools/nip19';
+import { checkRuleSystem } from '../../../shared/module/checks.js';
+import { leadingZeroBits } from '../../../shared/nostr/proof-of-work.js';
 import { labelAndNotes } from '../wording.js';
 import { demandPageAgrees, type Outcome, onCheck, type Run } from './check-panel.js';
 import { downloadEvents } from './download.js';
-import {
-  authenticEvent,
-  checkModule,
-  conformingRuleSystem,
-  signerText,
-  workText,
-} from './rule-system-checks.js';
+import { authenticEvent, runModuleSteps, signerText } from './rule-system-checks.js';
 
 async function verify(run: Run): Promise<Outcome> {
   const event = await run.step('Id and signature', async (say) => {
@@ -18,13 +14,13 @@ async function verify(run: Run): Promise<Outcome> {
     return found;
   });
   const ruleSystem = await run.step('Tags and work', (say) => {
-    const read = conformingRuleSystem(event);
+    const read = checkRuleSystem(event);
     const [label] = labelAndNotes(read);
     demandPageAgrees({ label, digest: read.digest });
-    say(`“${label}”, for ${read.game}, with ${workText(event)}`);
+    say(`“${label}”, for ${read.game}, with ${leadingZeroBits(event.id)} bits of work`);
     return read;
   });
-  await checkModule(run, ruleSystem);
+  await runModuleSteps(run, ruleSystem);
   return { tone: 'good', title: 'Verified.', detail: 'This is the module that the key above signed for.' };
 }
 

@@ -1,7 +1,7 @@
-import { writeFileSync } from 'node:fs';
+import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { neventEncode } from 'nostr-tools/nip19';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { writeCachedEvent, writeCachedModule } from '../../../client/modules/cache.js';
 import { EXAMPLE_GAME, EXAMPLE_VERDICT, readExampleModule } from '../../../client/modules/example-game.js';
 import { RelayClient } from '../../../client/network/relay-client.js';
@@ -234,6 +234,24 @@ describe('replay from a file', () => {
       outcome: 'confirmed',
       dropped: [],
     });
+  });
+
+  it('needs no temporary directory when there is no cache', async () => {
+    const { game, file } = await exported();
+    writeFileSync(file, lines([rules, ...game.events]));
+    const relay = await mockRelay();
+    relay.blobs.set(sha256(exampleModule), exampleModule);
+    vi.stubEnv('TMPDIR', join(file, 'absent'));
+    const replayed = replay({ session: game.session.id, file, relays: [relay.url] });
+    expect((await replayed.finally(() => vi.unstubAllEnvs())).outcome).toBe('confirmed');
+  });
+
+  it("keeps the file's Rule System in the cache, even while its module is missing", async () => {
+    const { game, file } = await exported();
+    writeFileSync(file, lines([rules, ...game.events]));
+    const cacheDirectory = scratchDirectory();
+    await expect(replay({ session: game.session.id, file, cacheDirectory })).rejects.toThrow('the module of');
+    expect(readdirSync(cacheDirectory)).toEqual([`${rules.id}.json`]);
   });
 
   it('says where to get a Rule System that the file lacks', async () => {

@@ -159,6 +159,18 @@ describe('verify', () => {
     expect(readdirSync(cacheDirectory)).toEqual([]);
   });
 
+  it('caches a module that it could not run', async () => {
+    const cacheDirectory = scratchDirectory();
+    await (await published(trappingModule())).run({ cacheDirectory });
+    expect(readdirSync(cacheDirectory)).toHaveLength(2);
+  });
+
+  it('stops a running module when aborted', async () => {
+    const { run } = await published(loopingModule());
+    const signal = AbortSignal.timeout(2000);
+    await expect(run({ signal, timeoutMs: 600_000 })).rejects.toSatisfy((error) => error === signal.reason);
+  });
+
   it('rejects when aborted, and gives no verdict', async () => {
     const { relay, run } = await published();
     const stop = new AbortController();

@@ -1,0 +1,92 @@
+// What `verify` checks of a Rule System and its module, in Node and in a browser. The caller fetches both.
+
+import { npubEncode } from 'nostr-tools/nip19';
+import { Failure } from '../failure.js';
+import type { NostrEvent } from '../nostr/event.js';
+import {
+  checkProofOfWork,
+  committedTarget,
+  DEFAULT_MIN_POW_BITS,
+  leadingZeroBits,
+} from '../nostr/proof-of-work.js';
+import { Refusal } from '../nostr/refusal.js';
+import { printable } from '../printable.js';
+import { type Description, KERNEL_ABI } from './abi.js';
+import { parseRuleSystem, type RuleSystem } from './rule-system.js';
+import { checkProfile } from './wasm-profile.js';
+import { type Sandbox, withHost } from './worker.js';
+
+export type CheckName = 'event' | 'publisher' | 'tags' | 'work' | 'module' | 'abi';
+export type OnPassed = (check: CheckName, detail: string) => void;
+
+/** A check that did not pass. `failed` rests on proof; what a server or a timeout could cause is `unavailable`. */
+export class CheckFailure extends Failure {
+  constructor(
+    readonly check: CheckName,
+    kind: 'failed' | 'unavailable',
+    message: string,
+  ) {
+    super(kind, message);
+  }
+}
+
+/** Checks the signer, if one is expected, then the tags and the work of an authentic event. */
+export function checkRuleSystem(event: NostrEvent, publisher?: string, onPassed?: OnPassed): RuleSystem {
+  if (publisher !== undefined) {
+    if (event.pubkey !== publisher) {
+      const detail = `signed by ${npubEncode(event.pubkey)}, not by ${npubEncode(publisher)}`;
+      throw new CheckFailure('publisher', 'failed', detail);
+    }
+    onPassed?.('publisher', 'signed by the expected key');
+  }
+  const ruleSystem = parseRuleSystem(event);
+  if (ruleSystem instanceof Refusal) throw new CheckFailure('tags', 'failed', ruleSystem.reason);
+  onPassed?.('tags', `game ${ruleSystem.game}, module ${ruleSystem.digest}`);
+  const tooLittle = checkProofOfWork(event, DEFAULT_MIN_POW_BITS);
+  if (tooLittle) throw new CheckFailure('work', 'failed', tooLittle.reason);
+  onPassed?.('work', `${leadingZeroBits(event.id)} bits, committed to ${committedTarget(event)}`);
+  return ruleSystem;
+}
+
+/** A `breach` is proof that the bytes are no module of `KERNEL_ABI`. */
+export type ModuleIdentity = { game: string; description: Description } | { breach: string };
+
+function otherAbi(operation: string, abi: string): ModuleIdentity {
+  return { breach: `the module's ${operation} names the ABI "${printable(abi, 64)}", not ${KERNEL_ABI}` };
+}
+
+/** Checks the profile, then asks the module what it is. If it gives no answer, that throws a `Failure`. */
+export async function identifyIn(sandbox: Sandbox, bytes: Uint8Array): Promise<ModuleIdentity> {
+  const breach = checkProfile(bytes);
+  if (breach !== undefined) return { breach };
+  return withHost(sandbox, bytes, async (host) => {
+    const abi = await host.abi();
+    if (abi !== KERNEL_ABI) return otherAbi('abi()', abi);
+    const description = await host.describe();
+    return description.abi === KERNEL_ABI
+      ? { game: description.game, description }
+      : otherAbi('describe', description.abi);
+  });
+}
+
+export function checkGame(described: string, claimed: string): void {
+  if (described === claimed) return;
+  const games = `"${printable(described, 64)}", not "${printable(claimed, 64)}"`;
+  throw new CheckFailure('abi', 'failed', `the module says that its game is ${games}`);
+}
+
+/** Checks that a module with the right digest keeps the profile, and is of the ABI and game that the tags name. */
+export async function checkModule(
+  sandbox: Sandbox,
+  bytes: Uint8Array,
+  { abi, game }: RuleSystem,
+): Promise<Description> {
+  if (abi !== KERNEL_ABI)
+    throw new CheckFailure('abi', 'unavailable', `cannot run ${abi}; only ${KERNEL_ABI} is known`);
+  const identity = await identifyIn(sandbox, bytes).catch((error: unknown) => {
+    throw error instanceof Failure ? new CheckFailure('abi', 'unavailable', error.message) : error;
+  });
+  if ('breach' in identity) throw new CheckFailure('abi', 'failed', identity.breach);
+  checkGame(identity.game, game);
+  return identity.description;
+}
