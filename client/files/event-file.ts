@@ -1,10 +1,12 @@
+// Reads a file of events for `import`, `replay` and `dev`: unpack, decode, split, parse.
+
 import { createReadStream } from 'node:fs';
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { codeOf, Failure, messageOf } from '../../shared/failure.js';
 import { type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
-import { cutterFor, type Piece } from './json-pieces.js';
-import { encodingOf } from './user-text.js';
+import { type Piece, type Splitter, splitterFor } from './json-splitter.js';
+import { decoderFor } from './user-text.js';
 
 /** An event of the right shape, its id and signature unchecked, or why a line holds none. Lines count from 1. */
 export type EventLine = { line: number; event: NostrEvent } | { line: number; problem: string };
@@ -15,11 +17,14 @@ type Bytes = AsyncIterable<Uint8Array>;
 const SNIFFED_BYTES = 4096;
 /** What a relay says between events, so that a recorded conversation is an event file too. */
 const OTHER_FRAMES: readonly unknown[] = ['EOSE', 'OK', 'NOTICE', 'CLOSED', 'AUTH', 'REQ', 'CLOSE'];
-const FOREIGN_PACKINGS: Readonly<Record<string, string>> = {
-  '504b0304': 'zip',
-  '28b52ffd': 'zstd',
-  fd377a58: 'xz',
-  '425a6839': 'bzip2',
+/** Given more, `file-type` looks inside an archive, and would call a zip an EPUB or a spreadsheet. */
+const SIGNATURE_BYTES = 6;
+/** By `file-type`'s extension. Its other answers are ignored: it takes UTF-16 text for MPEG audio. */
+const UNSUPPORTED_PACKINGS: Readonly<Record<string, string>> = {
+  zip: 'zip',
+  zst: 'zstd',
+  xz: 'xz',
+  bz2: 'bzip2',
 };
 const WRONG_PATHS: Readonly<Record<string, string>> = {
   ENOENT: 'there is no such file',
@@ -28,7 +33,7 @@ const WRONG_PATHS: Readonly<Record<string, string>> = {
 };
 
 /** A first line that is whole says enough, and its writer may be waiting for it to be dealt with. */
-function saysEnough(first: Buffer): boolean {
+function isEnoughToSniff(first: Buffer): boolean {
   return first.length >= SNIFFED_BYTES || first.includes('}\n') || first.includes('}]\n');
 }
 
@@ -37,7 +42,7 @@ async function peek(source: Bytes): Promise<{ first: Buffer; all: Bytes }> {
   let first = Buffer.alloc(0);
   let fault: unknown;
   try {
-    while (!saysEnough(first)) {
+    while (!isEnoughToSniff(first)) {
       const next = await iterator.next();
       if (next.done) break;
       first = Buffer.concat([first, next.value]);
@@ -59,21 +64,20 @@ async function peek(source: Bytes): Promise<{ first: Buffer; all: Bytes }> {
 
 async function* unpacked(source: Bytes, name: string): Bytes {
   const { first, all } = await peek(source);
-  const packing = FOREIGN_PACKINGS[first.toString('hex', 0, 4)];
-  if (packing === undefined) {
-    const isGzip = first[0] === 0x1f && first[1] === 0x8b;
-    // The pipeline hands its error to whoever reads the last stream.
-    return yield* isGzip
-      ? pipeline(Readable.from(all, { objectMode: false }), createGunzip(), () => {})
-      : all;
-  }
+  const { fileTypeFromBuffer } = await import('file-type');
+  const type = await fileTypeFromBuffer(first.subarray(0, SIGNATURE_BYTES)).catch(() => undefined);
+  // The pipeline hands its error to whoever reads the last stream.
+  if (type?.ext === 'gz')
+    return yield* pipeline(Readable.from(all, { objectMode: false }), createGunzip(), () => {});
+  const packing = UNSUPPORTED_PACKINGS[type?.ext ?? ''];
+  if (packing === undefined) return yield* all;
   for await (const _ of all) throw new Failure('usage', `${name} is packed with ${packing}; unpack it first`);
 }
 
 /** Text whose lines end in LF. A byte that is no text becomes U+FFFD, and fails its own event's id alone. */
 async function* decoded(source: Bytes): AsyncIterable<string> {
   const { first, all } = await peek(source);
-  const decoder = new TextDecoder(encodingOf(first));
+  const decoder = decoderFor(first);
   let afterReturn = false;
   for await (const bytes of all) {
     const text = decoder.decode(bytes, { stream: true });
@@ -113,13 +117,13 @@ function* eventsIn(pieces: Piece[]): Iterable<EventLine> {
  */
 export async function* readEventFile(source: string | Bytes): AsyncGenerator<EventLine> {
   const name = typeof source === 'string' ? source : 'the input';
-  let cutter: ReturnType<typeof cutterFor> | undefined;
+  let splitter: Splitter | undefined;
   try {
     for await (const text of decoded(
       unpacked(typeof source === 'string' ? createReadStream(source) : source, name),
     )) {
-      cutter ??= cutterFor(text);
-      yield* eventsIn(cutter.feed(text));
+      splitter ??= splitterFor(text);
+      yield* eventsIn(splitter.feed(text));
     }
   } catch (error) {
     if (error instanceof Failure) throw error;
@@ -132,10 +136,10 @@ export async function* readEventFile(source: string | Bytes): AsyncGenerator<Eve
       );
     }
     yield {
-      line: cutter?.line ?? 1,
+      line: splitter?.line ?? 1,
       problem: 'the gzip data is damaged or cut short; nothing after this was read',
     };
     return;
   }
-  yield* eventsIn(cutter?.end() ?? []);
+  yield* eventsIn(splitter?.end() ?? []);
 }

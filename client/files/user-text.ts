@@ -1,15 +1,18 @@
+import { TextDecoder } from 'node:util';
 import { Failure } from '../../shared/failure.js';
 
-export function encodingOf([first, second]: Uint8Array): string {
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return 'utf-16le';
-  return (first === 0xfe && second === 0xff) || (first === 0 && second) ? 'utf-16be' : 'utf-8';
+/** For a file that begins so, as editors and PowerShell save it: UTF-8 or UTF-16, with or without a BOM. */
+export function decoderFor([first, second]: Uint8Array, options?: { fatal: boolean }): TextDecoder {
+  const isLittleEndian = (first === 0xff && second === 0xfe) || (first !== 0 && second === 0);
+  const isBigEndian = (first === 0xfe && second === 0xff) || (first === 0 && second);
+  return new TextDecoder(isLittleEndian ? 'utf-16le' : isBigEndian ? 'utf-16be' : 'utf-8', options);
 }
 
-/** A text file as editors and PowerShell save it: UTF-8 or UTF-16, with or without a BOM. */
-export function decodeText(bytes: Uint8Array, what: string): string {
+/** A whole file, in which a byte that is no text is the user's mistake. */
+export function decodeText(bytes: Uint8Array, name: string): string {
   try {
-    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
+    return decoderFor(bytes, { fatal: true }).decode(bytes);
   } catch {
-    throw new Failure('usage', `${what} is neither UTF-8 nor UTF-16 text; save it as UTF-8`);
+    throw new Failure('usage', `${name} is neither UTF-8 nor UTF-16 text; save it as UTF-8`);
   }
 }

@@ -91,4 +91,19 @@ describe('an event file', () => {
     await expect(readEventFile(scratchDirectory()).next()).rejects.toThrow(/is a directory/);
     await expect(read('PK\x03\x04rest')).rejects.toThrow(/packed with zip/);
   });
+
+  it.each([
+    ['zip', '504b03041400'],
+    ['zstd', '28b52ffd0458'],
+    ['xz', 'fd377a585a00'],
+    ['bzip2', '425a68393141'],
+    ['bzip2', '425a68313141'],
+  ])('asks for %s (%s) to be unpacked first', async (packing, signature) => {
+    const file = Buffer.concat([Buffer.from(signature, 'hex'), Buffer.alloc(9000, 0xff)]);
+    await expect(read(file, 1)).rejects.toThrow(`packed with ${packing};`);
+  });
+
+  it.each(['BM', 'MZ', 'ID3', '%PDF'])('is still text when its first line is %s', async (line) => {
+    expect(await outline(`${line}\n${lines[0]}`)).toEqual(['1 it is not valid JSON', '2 ok']);
+  });
 });

@@ -1,8 +1,10 @@
+// Splits a stream of text into JSON values, so that a file of any size is parsed one value at a time.
+
 /** The text of one JSON value, or what is wrong there. `line` counts from 1 and is where it begins. */
 export type Piece = { line: number; text: string } | { line: number; problem: string };
 
-/** Cuts text, whose lines end in LF, into the values that it holds, without parsing them. */
-export interface Cutter {
+/** Splits text, whose lines end in LF, into the values that it holds, without parsing them. */
+export interface Splitter {
   /** The line that the next character belongs to. */
   readonly line: number;
   feed(text: string): Piece[];
@@ -37,7 +39,7 @@ class PendingText {
 }
 
 /** One value on each line, so that a broken line never takes its neighbours with it. */
-class LineCutter implements Cutter {
+class LineSplitter implements Splitter {
   line = 1;
   private readonly pending = new PendingText();
 
@@ -63,7 +65,7 @@ class LineCutter implements Cutter {
 const BLANK = ' \t\n\uFEFF';
 
 /** Values laid out in any way, alone or in arrays, told apart by their brackets. */
-class BracketCutter implements Cutter {
+class BracketSplitter implements Splitter {
   line = 1;
   private readonly pending = new PendingText();
   /** The line on which the value being read began. */
@@ -139,7 +141,7 @@ class BracketCutter implements Cutter {
 /** An array of values, or a value that is spread over lines. */
 const BRACKETED = /^\s*(\[\s*[{[\]]|[{[][ \t]*\n\s*")/;
 
-/** The cutter for a file that begins so. */
-export function cutterFor(beginning: string): Cutter {
-  return BRACKETED.test(beginning) ? new BracketCutter() : new LineCutter();
+/** The splitter for a file that begins so. */
+export function splitterFor(beginning: string): Splitter {
+  return BRACKETED.test(beginning) ? new BracketSplitter() : new LineSplitter();
 }
