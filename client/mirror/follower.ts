@@ -1,3 +1,5 @@
+// Follows one source: a live subscription, full comparisons at intervals, and reconnection.
+
 import { Failure, messageOf } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
@@ -6,7 +8,7 @@ import { Alarm } from './alarm.js';
 import { type Counts, Ledger, totalOf } from './ledger.js';
 import { reasonOf } from './mirror.js';
 import { ModuleFetcher } from './module-fetcher.js';
-import { ModuleRetries } from './module-retries.js';
+import { MAX_LOGGED_GAPS, ModuleRetries } from './module-retries.js';
 import { connectTo, type MirrorSettings } from './settings.js';
 import { liveFilters, SourceCopier } from './source-copier.js';
 
@@ -38,7 +40,6 @@ const DEFAULT_TIMING: FollowTiming = { retryMs: 1000, maxReconnectMs: 60_000, co
 /** Live events beyond this are dropped, and a full comparison finds them again. */
 const MAX_WAITING_BYTES = 16 * 1024 * 1024;
 const MAX_LIVE_BATCH = 500;
-const MAX_LOGGED_GAPS = 20;
 
 /** What one subscription has brought and the follower has not taken yet. */
 interface Inbox {

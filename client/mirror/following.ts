@@ -1,3 +1,5 @@
+// Starts and stops a follower for each source.
+
 import { setMaxListeners } from 'node:events';
 import type { Logger } from '../../shared/logger.js';
 import { Follower, type FollowTiming, type SourceStatus } from './follower.js';

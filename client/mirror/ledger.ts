@@ -1,3 +1,5 @@
+// The mirror's accounts, from which it says whether the copy is whole.
+
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { CopyAnswer, MirrorTarget } from './target.js';
 
@@ -63,7 +65,7 @@ export class Ledger {
   }
 
   /** As `lacks`, but a gap that is already entered under that id stands. */
-  unlessNoted(gap: Gap): void {
+  lacksUnlessNoted(gap: Gap): void {
     if (!this.gaps.has(gap.item + gap.id)) this.lacks(gap);
   }
 

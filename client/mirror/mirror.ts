@@ -1,3 +1,5 @@
+// A single pass of the mirror. To keep up with the sources afterwards, see following.ts.
+
 import { Failure } from '../../shared/failure.js';
 import { attempt } from '../network/attempt.js';
 import type { RelayClient } from '../network/relay-client.js';
@@ -50,7 +52,7 @@ export async function mirror(
   if (copiers.size === settings.sources.length) {
     const reason = 'no source has it among the selected Rule Systems';
     for (const id of settings.selection.ids ?? [])
-      ledger.unlessNoted({ item: 'ruleSystems', state: 'missing', id, reason });
+      ledger.lacksUnlessNoted({ item: 'ruleSystems', state: 'missing', id, reason });
   }
   onStage?.('fetching modules', modules.size);
   await modules.fetch(ledger);

@@ -1,3 +1,5 @@
+// Downloads the modules that mirrored Rule Systems name, many at once, and avoids servers that fail.
+
 import { parseRuleSystem } from '../../shared/module/rule-system.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';

@@ -1,3 +1,5 @@
+// Decides when a follower tries again for the modules that it lacks.
+
 import { messageOf } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
 import { Alarm } from './alarm.js';
@@ -6,9 +8,9 @@ import type { ModuleFetcher } from './module-fetcher.js';
 
 /** Rounds of downloads at once, so that a slow server does not hold up a module that is published later. */
 const MAX_ROUNDS = 4;
-const MAX_LOGGED_GAPS = 20;
+export const MAX_LOGGED_GAPS = 20;
 
-interface Try {
+interface Retry {
   digest: string;
   /** When the next is due; never, while one is under way. */
   atMs: number;
@@ -19,7 +21,7 @@ interface Try {
 export class ModuleRetries {
   copied: number = 0;
   readonly stopped: Promise<void>;
-  private readonly tries = new Map<string, Try>();
+  private readonly tries = new Map<string, Retry>();
   private readonly alarm: Alarm;
 
   constructor(
@@ -60,7 +62,7 @@ export class ModuleRetries {
   private async fetch(digests: readonly string[]): Promise<void> {
     const { retryMs, compareMs } = this.timing;
     const retried = new Set<string | undefined>(digests.filter((digest) => this.tries.has(digest)));
-    const tries = digests.map((digest): Try => {
+    const tries = digests.map((digest): Retry => {
       const last = this.tries.get(digest);
       return { digest, atMs: Infinity, waitMs: last ? Math.min(2 * last.waitMs, compareMs) : retryMs };
     });

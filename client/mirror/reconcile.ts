@@ -1,3 +1,5 @@
+// Finds by NIP-77 which events a relay holds that we do not.
+
 import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Failure } from '../../shared/failure.js';

@@ -1,3 +1,5 @@
+// A mirror's report as text and as an exit code.
+
 import { EXIT_CODES } from '../../shared/failure.js';
 import { printable } from '../../shared/printable.js';
 import { type Counts, type Gap, ITEMS, type Item, type MirrorReport, totalOf } from './ledger.js';

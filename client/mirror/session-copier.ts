@@ -39,7 +39,9 @@ export class SessionCopier {
     for (const scope of rules ? inPortions(rules).map((ids) => ({ '#e': ids })) : [{}]) {
       for (const kinds of [FOUNDING_KINDS, [Kind.gameSession]]) {
         const filter = { ...scope, kinds };
-        const held = await this.reader.read('sessionEvents', filter, (events) => this.takeTerms(events));
+        const held = await this.reader.read('sessionEvents', filter, (events) =>
+          this.takeFoundingsAndSessions(events),
+        );
         const sessions: string[] = [];
         for await (const event of this.target.events(filter)) {
           if (!held.has(event.id) || !this.isWanted(event) || !this.isTimedHere(event)) continue;
@@ -55,8 +57,8 @@ export class SessionCopier {
 
   /** Takes what a live subscription brought. A move of a session that is not held comes with that session. */
   async takeLive(events: readonly NostrEvent[]): Promise<void> {
-    await this.takeTerms(events.filter(({ kind }) => FOUNDING_KINDS.includes(kind)));
-    await this.takeTerms(events.filter(({ kind }) => kind === Kind.gameSession));
+    await this.takeFoundingsAndSessions(events.filter(({ kind }) => FOUNDING_KINDS.includes(kind)));
+    await this.takeFoundingsAndSessions(events.filter(({ kind }) => kind === Kind.gameSession));
     const played = events.filter(({ kind }) => PLAY_KINDS.includes(kind));
     const ids = played.flatMap((event) => sessionOf(event) ?? []);
     const sessions = new Set<string>();
@@ -76,7 +78,7 @@ export class SessionCopier {
     return relay !== undefined && another === undefined && tryServerUrl(relay)?.relay === this.source;
   }
 
-  private faultOf(event: NostrEvent): string | undefined {
+  private refusalOf(event: NostrEvent): string | undefined {
     // Checked here too: a session's moves are copied before it, on the word of its tags.
     if (eventId(event) !== event.id) return String(WRONG_ID);
     if (this.isTimedHere(event)) return undefined;
@@ -85,10 +87,10 @@ export class SessionCopier {
   }
 
   /** For the events that name their timing relay themselves: foundings and sessions. */
-  private async takeTerms(events: readonly NostrEvent[]): Promise<void> {
+  private async takeFoundingsAndSessions(events: readonly NostrEvent[]): Promise<void> {
     const timedHere: NostrEvent[] = [];
     for (const event of events.filter((one) => this.isWanted(one))) {
-      const reason = this.faultOf(event);
+      const reason = this.refusalOf(event);
       if (reason === undefined) timedHere.push(event);
       else if (!(await this.target.has(event.id))) {
         this.ledger.lacks({ item: 'sessionEvents', state: 'refused', id: event.id, reason });
@@ -148,7 +150,7 @@ export class SessionCopier {
   private async checkRules(session: NostrEvent): Promise<void> {
     const [id] = marked(session, 'e', 'rules');
     if (id === undefined || (await this.target.has(id))) return;
-    this.ledger.unlessNoted({
+    this.ledger.lacksUnlessNoted({
       item: 'ruleSystems',
       state: 'absent',
       id,

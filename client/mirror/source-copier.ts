@@ -1,3 +1,5 @@
+// Decides what to copy from one source: Rule Systems, then server lists, then games.
+
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import { Kind, SESSION_KINDS } from '../../shared/nostr/kinds.js';
@@ -28,7 +30,7 @@ export class SourceCopier {
   private readonly ruleSystems = new Set<string>();
   private readonly publishers = new Set<string>();
   /** The Rule Systems whose games are wanted. They may have come from another source. */
-  private readonly played: Set<string> | undefined;
+  private readonly gameRules: Set<string> | undefined;
 
   constructor(
     relay: RelayClient,
@@ -38,9 +40,9 @@ export class SourceCopier {
   ) {
     const { target, selection, timeoutMs } = settings;
     this.reader = new SourceReader(relay, target, ledger, timeoutMs);
-    this.played = isNarrowed(selection) ? new Set() : undefined;
+    this.gameRules = isNarrowed(selection) ? new Set() : undefined;
     this.sessions = selection.sessions
-      ? new SessionCopier(this.reader, target, ledger, this.played)
+      ? new SessionCopier(this.reader, target, ledger, this.gameRules)
       : undefined;
   }
 
@@ -52,7 +54,7 @@ export class SourceCopier {
       for await (const event of target.events(filter)) {
         if (!held.has(event.id) || !isSelected(event, selection)) continue;
         this.ledger.got('ruleSystems', event.id, 'held');
-        this.note(event);
+        this.remember(event);
       }
     }
     await this.copyServerLists(this.publishers);
@@ -62,9 +64,9 @@ export class SourceCopier {
   async copySessions(): Promise<void> {
     const { target, selection } = this.settings;
     if (!this.sessions) return;
-    for (const filter of this.played ? ruleSystemFilters(selection) : []) {
+    for (const filter of this.gameRules ? ruleSystemFilters(selection) : []) {
       for await (const event of target.events(filter))
-        if (isSelected(event, selection)) this.played?.add(event.id);
+        if (isSelected(event, selection)) this.gameRules?.add(event.id);
     }
     await this.sessions.copyAll();
   }
@@ -76,14 +78,14 @@ export class SourceCopier {
     const added = await this.takeRuleSystems(unseen);
     await this.copyServerLists(new Set(added.map(({ pubkey }) => pubkey)));
     await this.takeServerLists(ofKind(Kind.serverList).filter(({ pubkey }) => this.publishers.has(pubkey)));
-    if (this.played && added.length > 0) {
-      for (const { id } of added) this.played.add(id);
+    if (this.gameRules && added.length > 0) {
+      for (const { id } of added) this.gameRules.add(id);
       await this.sessions?.copyAll(added.map(({ id }) => id));
     }
     await this.sessions?.takeLive(events);
   }
 
-  private note(ruleSystem: NostrEvent): void {
+  private remember(ruleSystem: NostrEvent): void {
     this.ruleSystems.add(ruleSystem.id);
     this.publishers.add(ruleSystem.pubkey);
     this.modules.want(ruleSystem, this.reader.relay.url.relay);
@@ -93,7 +95,7 @@ export class SourceCopier {
     const { target, selection } = this.settings;
     const selected = events.filter((event) => isSelected(event, selection));
     const kept = await this.ledger.copy(target, 'ruleSystems', selected);
-    for (const event of kept) this.note(event);
+    for (const event of kept) this.remember(event);
     return kept;
   }
 

@@ -1,3 +1,5 @@
+// Reads from one source the events that the target lacks.
+
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { NegentropySetBuilder } from '../../shared/negentropy/set.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';

@@ -1,3 +1,5 @@
+// The `--cache` directory, laid out as Sashité's clients do: `<event id>.json` and `<digest>.wasm`.
+
 import { hash, randomUUID } from 'node:crypto';
 import { mkdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -9,8 +11,6 @@ import { Refusal } from '../../shared/nostr/refusal.js';
 import { checkAuthenticity } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
 import { decodeText } from '../files/user-text.js';
-
-// The layout of Sashité's clients: `<event id>.json` and `<digest>.wasm`, side by side in one directory.
 
 const MAX_EVENT_FILE_BYTES = 1024 * 1024;
 

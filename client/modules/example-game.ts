@@ -1,3 +1,5 @@
+// The tic-tac-toe module that ships with the package, and one game of it.
+
 import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';

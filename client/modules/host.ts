@@ -1,3 +1,5 @@
+// The package's `openHost`: a module's operations as typed methods.
+
 import type { Host } from '../../shared/module/host.js';
 import { openHostIn } from '../../shared/module/worker.js';
 import { threadSandbox } from './sandbox.js';

@@ -1,3 +1,5 @@
+// The entry point of the thread that holds a module.
+
 import { parentPort } from 'node:worker_threads';
 import { kernelResponder, type WorkerRequest } from '../../shared/module/worker.js';
 

@@ -1,3 +1,5 @@
+// Node's sandbox for a module: a worker thread.
+
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 import { messageOf } from '../../shared/failure.js';

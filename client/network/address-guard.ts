@@ -1,3 +1,5 @@
+// Keeps a stranger's URL from leading to a private address (server-side request forgery).
+
 import { lookup } from 'node:dns/promises';
 import { isIP, type LookupFunction } from 'node:net';
 import ipaddr from 'ipaddr.js';

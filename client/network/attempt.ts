@@ -1,3 +1,5 @@
+// Failures as values, for work that is spread over several servers.
+
 import { Failure } from '../../shared/failure.js';
 
 /** Turns an expected failure into a value, so that one server's fault does not stop the work on others. */
@@ -15,7 +17,7 @@ export function failuresIn(outcomes: readonly unknown[]): Failure[] {
 }
 
 /** One failure for several, and what follows from them. A definite "no" outranks "could not be reached". */
-export function combine(failures: readonly Failure[], consequence: string): Failure {
+export function combineFailures(failures: readonly Failure[], consequence: string): Failure {
   const kind = failures.find((failure) => failure.kind !== 'unavailable')?.kind ?? 'unavailable';
   const reasons = new Set(failures.map((failure) => failure.message));
   return new Failure(kind, `${[...reasons].join('; ')}. ${consequence}`);

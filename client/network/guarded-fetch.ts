@@ -1,10 +1,13 @@
+// HTTP requests to untrusted URLs, under the address guard and with bounds on size and time.
+
 import { setMaxListeners } from 'node:events';
 import type { Dispatcher } from 'undici';
 import { codeOf, Failure } from '../../shared/failure.js';
 import { MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
+import { isRecord } from '../../shared/nostr/event.js';
 import { formatBytes, printable } from '../../shared/printable.js';
 import { type AddressPolicy, guardedLookup } from './address-guard.js';
-import { networkFault } from './fault.js';
+import { connectionErrorText } from './connection-error.js';
 
 export interface FetchOptions extends AddressPolicy {
   maxBytes?: number;
@@ -116,7 +119,7 @@ export async function* guardedFetch(url: string, options: GuardedRequest = {}): 
   } catch (error) {
     signal?.throwIfAborted();
     if (error instanceof Failure) throw error;
-    let reason = printable(networkFault(error));
+    let reason = printable(connectionErrorText(error));
     if (stop.signal.aborted) reason = `not finished within ${totalTimeoutMs / 1000} s`;
     else if (/^UND_ERR_\w+_TIMEOUT$/.test(codeOf(error) ?? ''))
       reason = `silent for ${idleTimeoutMs / 1000} s`;
@@ -132,4 +135,14 @@ export async function fetchBytes(url: string, options: GuardedRequest = {}): Pro
   const chunks: Uint8Array[] = [];
   for await (const chunk of guardedFetch(url, options)) chunks.push(chunk);
   return Buffer.concat(chunks);
+}
+
+/** The JSON object that a body holds, if it holds one. */
+export function jsonObjectIn(body: Uint8Array): Record<string, unknown> | undefined {
+  try {
+    const value: unknown = JSON.parse(new TextDecoder().decode(body));
+    return isRecord(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
 }

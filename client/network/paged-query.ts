@@ -1,3 +1,5 @@
+// Reads all that matches a filter from a relay that caps its answers, and says whether that was all.
+
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import { ClosedFailure, type Discarded, type QueryAnswer, type RelayClient } from './relay-client.js';

@@ -3,7 +3,7 @@ import { Failure } from '../../shared/failure.js';
 import { printable } from '../../shared/printable.js';
 import type { ServerUrl } from '../../shared/server-url.js';
 import { type AddressPolicy, guardedLookup } from './address-guard.js';
-import { networkFault } from './fault.js';
+import { connectionErrorText } from './connection-error.js';
 
 /** A message of NIP-01, such as `["OK", id, true, ""]`. */
 export type Frame = readonly unknown[];
@@ -78,7 +78,7 @@ export class RelaySocket {
     });
     socket.once('open', () => clearTimeout(connecting));
     socket.on('error', (error) =>
-      this.end(error instanceof Failure ? error : this.failure(networkFault(error))),
+      this.end(error instanceof Failure ? error : this.failure(connectionErrorText(error))),
     );
     socket.on('close', (_code, why) => this.close(`the relay closed the connection ${why}`.trim()));
     socket.on('pong', () => {

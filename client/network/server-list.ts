@@ -1,3 +1,5 @@
+// Reads and extends a publisher's list of Blossom servers (kind 10063).
+
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
 import { type EventTemplate, type NostrEvent, newestFirst, tagValues } from '../../shared/nostr/event.js';

@@ -1,10 +1,12 @@
+// Sends the Rule System and the server list to the relays, and reads them back.
+
 import { npubEncode } from 'nostr-tools/nip19';
 import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { publicKeyOf, signEvent } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
-import { attempt, combine, failuresIn } from '../network/attempt.js';
+import { attempt, combineFailures, failuresIn } from '../network/attempt.js';
 import { type RelayClient, withRelay } from '../network/relay-client.js';
 import { newestAuthentic, readServerList, withServers } from '../network/server-list.js';
 import type { PublishJob } from './options.js';
@@ -56,6 +58,18 @@ export function deliver(event: NostrEvent, job: PublishJob): Promise<(Failure | 
   return Promise.all(job.relays.map(async (url) => (await attempt(deliverTo(url, event, job))) ?? undefined));
 }
 
+/** Asks all of the job's relays at once. */
+export async function askEveryRelay<T>(
+  job: PublishJob,
+  question: (relay: RelayClient) => Promise<T>,
+): Promise<{ answers: T[]; failures: Failure[] }> {
+  const outcomes = await Promise.all(job.relays.map((url) => attempt(withRelay(url, job, question))));
+  return {
+    answers: outcomes.filter((outcome) => !(outcome instanceof Failure)) as T[],
+    failures: failuresIn(outcomes),
+  };
+}
+
 export interface ListOutcome {
   /** What another run may mend. */
   failures: Failure[];
@@ -66,17 +80,12 @@ export interface ListOutcome {
 export async function updateServerList(job: PublishJob): Promise<ListOutcome> {
   const { secretKey, publisher, servers } = job;
   if (servers.length === 0) return { failures: [], warnings: [] };
-  const answers = await Promise.all(
-    job.relays.map((url) => attempt(withRelay(url, job, (relay) => readServerList(relay, publisher)))),
-  );
-  const unread = failuresIn(answers);
+  const { answers, failures: unread } = await askEveryRelay(job, (relay) => readServerList(relay, publisher));
   if (unread.length > 0) {
     // The list that could not be read may be the newest, and a new version would replace it.
-    return { failures: [combine(unread, 'The server list was left as it is')], warnings: [] };
+    return { failures: [combineFailures(unread, 'The server list was left as it is')], warnings: [] };
   }
-  let list = await newestAuthentic(
-    answers.flatMap((answer) => (answer instanceof Failure ? [] : (answer ?? []))),
-  );
+  let list = await newestAuthentic(answers.filter((answer) => answer !== undefined));
   const next = withServers(list, servers);
   if (next && (!secretKey || publicKeyOf(secretKey) !== publisher)) {
     const warning = `only the publisher's key can add to its kind 10063 list; add with your signer: ${servers.join(' ')}`;

@@ -109,16 +109,17 @@ async function newDraft(job: PublishJob, digest: string): Promise<Draft> {
 }
 
 async function signedDraft(job: PublishJob, event: NostrEvent, digest: string): Promise<Draft> {
-  const unfit = (reason: string): Failure => new Failure('failed', `the signed event is not sent: ${reason}`);
+  const notSent = (reason: string): Failure =>
+    new Failure('failed', `the signed event is not sent: ${reason}`);
   const forged = await checkAuthenticity(event);
-  if (forged) throw unfit(`${forged.reason}, so it was changed after mining or signing`);
+  if (forged) throw notSent(`${forged.reason}, so it was changed after mining or signing`);
   const ruleSystem = parseRuleSystem(event);
-  if (ruleSystem instanceof Refusal) throw unfit(ruleSystem.reason);
+  if (ruleSystem instanceof Refusal) throw notSent(ruleSystem.reason);
   const work = checkProofOfWork(event, DEFAULT_MIN_POW_BITS);
   if (work)
-    throw unfit(`${work.reason}. The signer must keep the key, time, tags and content as they were mined`);
+    throw notSent(`${work.reason}. The signer must keep the key, time, tags and content as they were mined`);
   if (ruleSystem.digest !== digest)
-    throw unfit(`it names the module ${ruleSystem.digest}, and this is ${digest}`);
+    throw notSent(`it names the module ${ruleSystem.digest}, and this is ${digest}`);
   await gameOf(job, ruleSystem.abi, ruleSystem.game);
   return { event, ruleSystem };
 }

@@ -1,3 +1,5 @@
+// The entry point of a mining thread.
+
 import { parentPort } from 'node:worker_threads';
 import { mineRange, type NonceRange } from './mine-range.js';
 

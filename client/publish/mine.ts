@@ -1,3 +1,5 @@
+// Mines proof of work (NIP-13), on several threads when the target is high.
+
 import { once } from 'node:events';
 import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';

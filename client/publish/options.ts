@@ -82,17 +82,17 @@ export function checkPublishOptions(options: PublishOptions): PublishJob {
   if (relays.length === 0 || relays.length > MAX_RELAYS)
     throw usage(`name 1 to ${MAX_RELAYS} relays (--relay)`);
   // A signed event has its `url` tags already, so its module needs no new home.
-  const homes = options.servers?.length ? options.servers : signedEvent ? [] : relays;
-  const servers = distinct(homes.map((server) => parseServerUrl(server).origin));
+  const uploadTo = options.servers?.length ? options.servers : signedEvent ? [] : relays;
+  const servers = distinct(uploadTo.map((server) => parseServerUrl(server).origin));
   if (servers.length > MAX_SERVERS) throw usage(`name at most ${MAX_SERVERS} blob servers (--server)`);
 
   const secretKey =
     key === undefined ? undefined : parseSecretKey(typeof key === 'string' ? key : bytesToHex(key));
-  const outsider = unsignedFor === undefined ? signedEvent?.pubkey : parsePublicKey(unsignedFor);
-  if (secretKey && unsignedFor !== undefined && outsider === bytesToHex(secretKey)) {
+  const outsideSigner = unsignedFor === undefined ? signedEvent?.pubkey : parsePublicKey(unsignedFor);
+  if (secretKey && unsignedFor !== undefined && outsideSigner === bytesToHex(secretKey)) {
     throw usage('--unsigned-for takes the public key, and this is the secret one');
   }
-  const publisher = outsider ?? (secretKey && publicKeyOf(secretKey));
+  const publisher = outsideSigner ?? (secretKey && publicKeyOf(secretKey));
   if (publisher === undefined) {
     throw usage(
       'give the secret key (--key), or use an outside signer (--unsigned-for); rulekeep keygen makes a key',

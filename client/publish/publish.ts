@@ -4,11 +4,11 @@ import type { RuleSystem } from '../../shared/module/rule-system.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { signEvent } from '../../shared/nostr/signature.js';
 import { parseServerUrl } from '../../shared/server-url.js';
-import { combine, failuresIn } from '../network/attempt.js';
+import { combineFailures, failuresIn } from '../network/attempt.js';
 import { announcedLimit } from '../network/relay-information.js';
+import { findEarlier } from './already-published.js';
 import { deliver, updateServerList } from './delivery.js';
 import { type Draft, draftOf } from './draft.js';
-import { findEarlier } from './earlier.js';
 import { type MinedEvent, mine } from './mine.js';
 import { checkPublishOptions, type PublishJob, type PublishOptions } from './options.js';
 import { checkReach } from './reach.js';
@@ -67,13 +67,13 @@ function outcomeOf(id: string, { game, abi, digest, urls }: RuleSystem, warnings
 }
 
 /** Returns only if every relay gives the event back and nothing else is left undone. */
-async function finish(job: PublishJob, event: NostrEvent, undone: Failure[]): Promise<void> {
+async function deliverOrFail(job: PublishJob, event: NostrEvent, earlierFailures: Failure[]): Promise<void> {
   const outcomes = await deliver(event, job);
-  const failures = [...failuresIn(outcomes), ...undone];
+  const failures = [...failuresIn(outcomes), ...earlierFailures];
   if (failures.length === 0) return;
   const holders = job.relays.filter((_, index) => outcomes[index] === undefined);
   const state = holders.length > 0 ? `is on ${holders.join(', ')}` : 'was not read back from any relay';
-  throw combine(
+  throw combineFailures(
     failures,
     `Rule System ${event.id} ${state}. Once that is mended, the same command finishes the job.`,
   );
@@ -97,17 +97,18 @@ async function run(job: PublishJob): Promise<PublishResult> {
     warnings.push(`the event has no url tag for ${url}; --again publishes a second one that does`);
   }
   if (signed) {
-    await finish(job, signed, failures);
+    await deliverOrFail(job, signed, failures);
     const status = earlier ? 'already-published' : 'published';
     return { status, ...outcomeOf(signed.id, ruleSystem, warnings), event: signed };
   }
   const mined = await mineDraft(job, draft, bits);
   if (job.unsignedFor !== undefined || !job.secretKey) {
-    if (failures.length > 0) throw combine(failures, 'No event was handed out; run the command again.');
+    if (failures.length > 0)
+      throw combineFailures(failures, 'No event was handed out; run the command again.');
     return { status: 'unsigned', ...outcomeOf(mined.id, ruleSystem, warnings), event: mined };
   }
   const event = signEvent(mined, job.secretKey);
-  await finish(job, event, failures);
+  await deliverOrFail(job, event, failures);
   return { status: 'published', ...outcomeOf(event.id, ruleSystem, warnings), event };
 }
 

@@ -1,3 +1,5 @@
+// Checks that the readers of a relay could reach the `url` tags.
+
 import { Failure } from '../../shared/failure.js';
 import { printable } from '../../shared/printable.js';
 import { tryServerUrl } from '../../shared/server-url.js';

@@ -1,15 +1,16 @@
+// Uploads the module to the Blossom servers, and reads it back.
+
 import { npubEncode } from 'nostr-tools/nip19';
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
 import type { RuleSystem } from '../../shared/module/rule-system.js';
-import { isRecord } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { publicKeyOf, signEvent } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
 import { parseServerUrl, tryServerUrl } from '../../shared/server-url.js';
 import { fetchModule, moduleUrlAt } from '../modules/sources.js';
-import { attempt, combine, failuresIn } from '../network/attempt.js';
-import { type FetchOptions, fetchBytes, StatusFailure } from '../network/guarded-fetch.js';
+import { attempt, combineFailures, failuresIn } from '../network/attempt.js';
+import { type FetchOptions, fetchBytes, jsonObjectIn, StatusFailure } from '../network/guarded-fetch.js';
 import type { PublishJob } from './options.js';
 import { checkReach, reachOfServer } from './reach.js';
 
@@ -46,15 +47,6 @@ function authorization(secretKey: Uint8Array, digest: string): string {
   return `Nostr ${btoa(json.padEnd(Math.ceil(json.length / 3) * 3))}`;
 }
 
-function parseDescriptor(bytes: Uint8Array): Record<string, unknown> | undefined {
-  try {
-    const descriptor: unknown = JSON.parse(new TextDecoder().decode(bytes));
-    return isRecord(descriptor) ? descriptor : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
 /** Gives the origin under which the server says that it has the blob. */
 async function upload(job: PublishJob, server: string, digest: string): Promise<string | undefined> {
   const url = `${server}/upload`;
@@ -77,7 +69,7 @@ async function upload(job: PublishJob, server: string, digest: string): Promise<
     idleTimeoutMs: job.timeoutMs ?? UPLOAD_IDLE_TIMEOUT_MS,
     totalTimeoutMs: UPLOAD_TIMEOUT_MS,
   });
-  const descriptor = parseDescriptor(reply);
+  const descriptor = jsonObjectIn(reply);
   // Some plain relays answer 200 and their home page to anything.
   if (!descriptor) throw new StatusFailure(200, 'the answer is no blob descriptor');
   return typeof descriptor.url === 'string' ? tryServerUrl(descriptor.url)?.origin : undefined;
@@ -135,5 +127,5 @@ export async function storeModule(job: PublishJob, { digest, urls }: RuleSystem)
     if (!uploaded.includes(url)) outcomes.push(await checkServed(job, url, digest));
   }
   const failures = failuresIn(outcomes);
-  if (failures.length > 0) throw combine(failures, 'No event was sent.');
+  if (failures.length > 0) throw combineFailures(failures, 'No event was sent.');
 }

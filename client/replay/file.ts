@@ -1,3 +1,5 @@
+// Gathers a game's events from a file.
+
 import { Failure } from '../../shared/failure.js';
 import { type NostrEvent, tagValues } from '../../shared/nostr/event.js';
 import { Kind, SESSION_KINDS } from '../../shared/nostr/kinds.js';

@@ -1,3 +1,5 @@
+// Gets the verified module that a game is replayed with, or says why there is none.
+
 import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { EventReference } from '../../shared/nostr/identifiers.js';

@@ -1,10 +1,12 @@
+// Gathers a game's events from a relay.
+
 import { Failure } from '../../shared/failure.js';
 import { type NostrEvent, tagValue } from '../../shared/nostr/event.js';
 import { checkAuthenticity, type SignatureCheck } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
 import { tryServerUrl } from '../../shared/server-url.js';
 import { type EventSource, gatherSession, type SessionEvents } from '../../shared/session/events.js';
-import { attempt, combine } from '../network/attempt.js';
+import { attempt, combineFailures } from '../network/attempt.js';
 import { queryAll } from '../network/paged-query.js';
 import { type RelayClient, type RelayOptions, withRelay } from '../network/relay-client.js';
 
@@ -56,7 +58,7 @@ async function chooseRelay(id: string, relays: readonly string[], options: Relay
     if (session instanceof Failure) failures.push(session);
     else return relays.find((other) => isSameRelay(other, tagValue(session, 'timing_relay'))) ?? url;
   }
-  throw combine(failures, 'Nothing was replayed.');
+  throw combineFailures(failures, 'Nothing was replayed.');
 }
 
 /** Reads the whole game from one relay: a second one could add plies that the timing relay never took. */

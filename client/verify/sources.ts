@@ -1,3 +1,5 @@
+// Finds a Rule System on the relays, and its module on the blob servers.
+
 import { setMaxListeners } from 'node:events';
 import { Failure } from '../../shared/failure.js';
 import type { RuleSystem } from '../../shared/module/rule-system.js';

@@ -1,3 +1,5 @@
+// Typed methods over a module's JSON requests and responses.
+
 import type { Operation, RequestOf, ResponseOf } from './abi.js';
 import { ModuleError, NoAnswer } from './errors.js';
 import { isErrorResponse, isResponseTo } from './responses.js';

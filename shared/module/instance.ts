@@ -1,3 +1,5 @@
+// Instantiates a module, and passes text in and out of its memory.
+
 import { messageOf } from '../failure.js';
 import { printable } from '../printable.js';
 import { MAX_REQUEST_BYTES, MAX_RESPONSE_BYTES } from './abi.js';

@@ -1,3 +1,5 @@
+// The shape that each of a module's responses must have.
+
 import { isHex64 } from '../hex.js';
 import { isIntegerUpTo, isRecord } from '../nostr/event.js';
 import { NO_VERDICT_REASONS, type Operation, type ResponseOf } from './abi.js';

@@ -1,6 +1,6 @@
-import { malformed, outsideProfile, type WasmReader } from './wasm-reader.js';
+// Walks a module's code for features outside the profile. Opcodes: WebAssembly Core 2.0, section 5.4.
 
-// Opcodes and immediates are those of the WebAssembly Core Specification 2.0, section 5.4.
+import { malformed, outsideProfile, type WasmReader } from './wasm-reader.js';
 
 const END = 0x0b;
 const EMPTY_BLOCK = 0x40;

@@ -1,3 +1,5 @@
+// Checks, without running it, that a module keeps the profile: its features, memory and exports.
+
 import { printable } from '../printable.js';
 import { KERNEL_MEMORY_PAGES } from './abi.js';
 import { walkConstant, walkFunctionBody } from './wasm-instructions.js';

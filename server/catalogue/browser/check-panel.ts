@@ -1,3 +1,5 @@
+// The button, the list of steps and the outcome, which the verify and replay pages share.
+
 import { Failure, messageOf } from '../../../shared/failure.js';
 import { isHex64 } from '../../../shared/hex.js';
 import { element, find } from './dom.js';

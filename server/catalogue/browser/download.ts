@@ -1,3 +1,5 @@
+// Fetches events and modules from the server of this page, with bounds on size and silence.
+
 import { Failure } from '../../../shared/failure.js';
 import { type NostrEvent, parseEvent } from '../../../shared/nostr/event.js';
 import { Refusal } from '../../../shared/nostr/refusal.js';

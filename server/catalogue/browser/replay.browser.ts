@@ -1,3 +1,5 @@
+// The script of a game's page: replays the game in the reader's browser.
+
 import { npubEncode } from 'nostr-tools/nip19';
 import { unixSeconds } from '../../../shared/clock.js';
 import { Failure } from '../../../shared/failure.js';
@@ -22,7 +24,7 @@ import { clockText, count, labelAndNotes, SEAT_NAMES, verdictText } from '../wor
 import { demandPageAgrees, type Outcome, onCheck, type Run } from './check-panel.js';
 import { element, find } from './dom.js';
 import { downloadEvents } from './download.js';
-import { authenticEvent, runModuleSteps, signerText } from './rule-system-checks.js';
+import { authenticEvent, runModuleSteps, signerText } from './rule-system-steps.js';
 import { BROWSER_SANDBOX } from './sandbox-host.js';
 
 const SIGNATURES_BETWEEN_PAINTS = 16;

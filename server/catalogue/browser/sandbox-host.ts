@@ -1,3 +1,5 @@
+// The page's side of the sandbox: starts the Web Worker that holds a module.
+
 import type { KernelWorker, Sandbox, WorkerReply } from '../../../shared/module/worker.js';
 
 interface TrustedTypes {

@@ -1,3 +1,5 @@
+// The entry point of the Web Worker that holds a module.
+
 import { kernelResponder, type WorkerRequest } from '../../../shared/module/worker.js';
 
 const respond = kernelResponder();

@@ -1,3 +1,5 @@
+// The script of every page: adds a Copy button to each command.
+
 import { element } from './dom.js';
 
 const CONFIRMATION_MS = 2000;

@@ -1,10 +1,12 @@
+// The script of a Rule System's page: verifies it in the reader's browser.
+
 import { npubEncode } from 'nostr-tools/nip19';
 import { checkRuleSystem } from '../../../shared/module/checks.js';
 import { leadingZeroBits } from '../../../shared/nostr/proof-of-work.js';
 import { labelAndNotes } from '../wording.js';
 import { demandPageAgrees, type Outcome, onCheck, type Run } from './check-panel.js';
 import { downloadEvents } from './download.js';
-import { authenticEvent, runModuleSteps, signerText } from './rule-system-checks.js';
+import { authenticEvent, runModuleSteps, signerText } from './rule-system-steps.js';
 
 async function verify(run: Run): Promise<Outcome> {
   const event = await run.step('Id and signature', async (say) => {

@@ -1,3 +1,5 @@
+// The steps that the verify and replay pages share. The checks are in shared/module/checks.ts.
+
 import { npubEncode } from 'nostr-tools/nip19';
 import { Failure } from '../../../shared/failure.js';
 import { sha256Hex } from '../../../shared/hex.js';

@@ -6,7 +6,7 @@ const PLAIN_WORDS: Readonly<Record<string, string>> = {
 };
 
 /** Why a connection failed, in plain words for the usual mistakes. */
-export function networkFault(error: unknown): string {
+export function connectionErrorText(error: unknown): string {
   const message = messageOf(error).trim();
   if (/wrong version number|packet length too long/.test(message)) {
     return 'it does not speak TLS; try ws:// or http://';

@@ -1,3 +1,5 @@
+// Finds the Rule System that an earlier run published, so that running again makes no second one.
+
 import { isDeepStrictEqual } from 'node:util';
 import { Failure } from '../../shared/failure.js';
 import { parseRuleSystem, type RuleSystem } from '../../shared/module/rule-system.js';
@@ -6,8 +8,9 @@ import { Kind } from '../../shared/nostr/kinds.js';
 import { checkProofOfWork, DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { checkAuthenticity } from '../../shared/nostr/signature.js';
-import { attempt, combine, failuresIn } from '../network/attempt.js';
-import { type RelayClient, withRelay } from '../network/relay-client.js';
+import { combineFailures } from '../network/attempt.js';
+import type { RelayClient } from '../network/relay-client.js';
+import { askEveryRelay } from './delivery.js';
 import type { PublishJob } from './options.js';
 
 export interface Earlier {
@@ -46,13 +49,10 @@ function differences(job: PublishJob, wanted: RuleSystem, earlier: Earlier, stri
  * made, which is only ever said when every relay has answered: the silent one may be the one that holds it.
  */
 export async function findEarlier(job: PublishJob, wanted: RuleSystem): Promise<Earlier | undefined> {
-  const answers = await Promise.all(
-    job.relays.map((url) =>
-      attempt(withRelay(url, job, (relay) => heldBy(relay, job.publisher, wanted.digest))),
-    ),
+  const { answers, failures } = await askEveryRelay(job, (relay) =>
+    heldBy(relay, job.publisher, wanted.digest),
   );
-  const held = answers.flatMap((answer) => (answer instanceof Failure ? [] : answer));
-  held.sort((a, b) => newestFirst(a.event, b.event));
+  const held = answers.flat().sort((a, b) => newestFirst(a.event, b.event));
   const matching = (strict: boolean): Earlier | undefined =>
     held.find((earlier) => differences(job, wanted, earlier, strict).length === 0);
   const match = matching(true) ?? (job.again ? undefined : matching(false));
@@ -67,9 +67,8 @@ export async function findEarlier(job: PublishJob, wanted: RuleSystem): Promise<
         'A Rule System cannot be changed; add --again to publish a second one',
     );
   }
-  const failures = failuresIn(answers);
   if (failures.length === 0) return undefined;
-  throw combine(
+  throw combineFailures(
     failures,
     'No event was sent: every relay must first say whether it holds one from an earlier run.',
   );
