@@ -35,7 +35,7 @@ export async function refusalOf(put: Promise<unknown>): Promise<string | undefin
 }
 
 /** Damaged events, which `check` reports by itself, give no hints. */
-async function authenticEvents(log: EventLog, filter: WireFilter): Promise<NostrEvent[]> {
+async function intactEvents(log: EventLog, filter: WireFilter): Promise<NostrEvent[]> {
   const events: NostrEvent[] = [];
   try {
     for await (const event of storedEvents(log, filter)) {
@@ -53,30 +53,18 @@ export async function refetch(
   digest: string,
   { sources, allowPrivate, maxBlobBytes }: RefetchOptions,
 ): Promise<{ isStored: boolean; told: string }> {
-  const events = await authenticEvents(log, {
-    kinds: [Kind.ruleSystem],
-    '#x': [digest],
-    limit: MAX_RULE_SYSTEMS,
-  });
   const candidates = sources.flatMap((server) => moduleUrlAt(server, digest) ?? []);
-  for (const event of events) {
+  const naming = { kinds: [Kind.ruleSystem], '#x': [digest], limit: MAX_RULE_SYSTEMS };
+  for (const event of await intactEvents(log, naming)) {
     const rules = parseRuleSystem(event);
-    const [list] = await authenticEvents(log, {
-      kinds: [Kind.serverList],
-      authors: [event.pubkey],
-      limit: 1,
-    });
+    const [list] = await intactEvents(log, { kinds: [Kind.serverList], authors: [event.pubkey], limit: 1 });
     if (!(rules instanceof Refusal)) candidates.push(...moduleCandidates(rules, serversIn(list), []));
   }
   if (candidates.length === 0) return { isStored: false, told: 'name a server that has it with --source' };
 
-  const record = await blobs.stat(digest);
-  const maxBytes = record?.size ?? maxBlobBytes;
-  const { found, passedOver } = await fetchModule(digest, new Set(candidates), {
-    named: sources,
-    allowPrivate,
-    maxBytes,
-  });
+  const maxBytes = (await blobs.stat(digest))?.size ?? maxBlobBytes;
+  const options = { named: sources, allowPrivate, maxBytes };
+  const { found, passedOver } = await fetchModule(digest, new Set(candidates), options);
   if (!found)
     return { isStored: false, told: passedOver.map(({ url, reason }) => `${url}: ${reason}`).join('; ') };
   const refusal = await refusalOf(blobs.put(found.bytes, { sha256: digest }));

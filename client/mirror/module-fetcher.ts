@@ -16,12 +16,6 @@ const MAX_STALLS = 16;
 const MAX_REFUSALS = 16;
 const STALL_MS = 10_000;
 const MAX_SHOWN_URL_LENGTH = 200;
-const NOT_ASKED = {
-  outcome: 'failed',
-  reason: 'not asked, as it keeps stalling',
-  sentWasm: false,
-  elapsedMs: 0,
-} as const;
 
 interface Wanted {
   digest: string;
@@ -142,7 +136,13 @@ export class ModuleFetcher {
       const isFaulty = (url: string): number => Number(faulty.has(originOf(url)));
       for (const url of [...publishers.keys()].sort((a, b) => isFaulty(a) - isFaulty(b))) {
         if ((faulty.get(originOf(url)) ?? 0) < MAX_STALLS) yield url;
-        else passedOver.push({ url, ...NOT_ASKED });
+        else
+          passedOver.push({
+            url,
+            outcome: 'failed',
+            reason: 'not asked, as it keeps stalling',
+            elapsedMs: 0,
+          });
       }
     }
     const kept = await streamModule(

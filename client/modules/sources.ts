@@ -15,7 +15,7 @@ export interface PassedOver {
   outcome: 'absent' | 'wrong' | 'forbidden' | 'failed';
   reason: string;
   /** Whether what it sent began like a module. */
-  sentWasm: boolean;
+  sentWasm?: boolean;
   elapsedMs: number;
 }
 
@@ -41,10 +41,7 @@ export function moduleCandidates(
   return [...new Set([...few(urls), ...few(at(listedServers)), ...at(relays)])];
 }
 
-class WrongDigest extends Failure {}
-
 function outcomeOf(failure: Failure): PassedOver['outcome'] {
-  if (failure instanceof WrongDigest) return 'wrong';
   if (failure instanceof StatusFailure && [404, 410].includes(failure.status)) return 'absent';
   return failure.kind === 'usage' ? 'forbidden' : 'failed';
 }
@@ -60,26 +57,20 @@ async function* checkedBytes(url: string, digest: string, options: FetchOptions)
   const startedAtMs = performance.now();
   const hash = createHash('sha256');
   let sentWasm: boolean | undefined;
+  const badSource = (outcome: PassedOver['outcome'], reason: string): BadSource =>
+    new BadSource({ url, outcome, reason, sentWasm, elapsedMs: performance.now() - startedAtMs });
   try {
     for await (const chunk of guardedFetch(url, options)) {
       sentWasm ??= hasWasmMagic(chunk);
       hash.update(chunk);
       yield chunk;
     }
-    const actual = hash.digest('hex');
-    if (actual !== digest) throw new WrongDigest('failed', `it sent other bytes, with SHA-256 ${actual}`);
   } catch (error) {
     options.signal?.throwIfAborted();
-    if (!(error instanceof Failure)) throw error;
-    const elapsedMs = performance.now() - startedAtMs;
-    throw new BadSource({
-      url,
-      outcome: outcomeOf(error),
-      reason: error.message,
-      sentWasm: sentWasm ?? false,
-      elapsedMs,
-    });
+    throw error instanceof Failure ? badSource(outcomeOf(error), error.message) : error;
   }
+  const actual = hash.digest('hex');
+  if (actual !== digest) throw badSource('wrong', `it sent other bytes, with SHA-256 ${actual}`);
 }
 
 /**

@@ -12,7 +12,6 @@ import { type EventReference, parseEventReference, parsePublicKey } from '../../
 import { formatBytes, printable } from '../../shared/printable.js';
 import { readCachedEvent, readCachedModule, writeCachedEvent, writeCachedModule } from '../modules/cache.js';
 import { threadSandbox } from '../modules/sandbox.js';
-import type { FetchedModule } from '../modules/sources.js';
 import { relaysToAsk } from '../network/relay-list.js';
 import { findEvent, findModule, type Sources } from './sources.js';
 
@@ -48,10 +47,15 @@ export interface VerifyResult {
   digest?: string;
 }
 
-function placeText(fetched: FetchedModule | undefined, urlTags: readonly string[]): string {
-  if (!fetched) return 'the cache';
-  const caveat = urlTags.includes(fetched.url) ? '' : " (no url tag, so Sashité's client would not find it)";
-  return printable(fetched.url) + caveat;
+/** It has no `url` if it came from the cache. */
+interface LoadedModule {
+  bytes: Uint8Array;
+  url?: string;
+}
+
+function moduleDetail({ bytes, url }: LoadedModule, urlTags: readonly string[]): string {
+  const caveat = url && !urlTags.includes(url) ? " (no url tag, so Sashité's client would not find it)" : '';
+  return `${formatBytes(bytes.length)} with that digest, from ${printable(url ?? 'the cache')}${caveat}`;
 }
 
 /**
@@ -77,48 +81,37 @@ export async function verifyAndLoad(
 
   const localEvent = knownEvent ?? (cache ? await readCachedEvent(cache, id) : undefined);
   const event = localEvent ?? (await findEvent(id, sources));
-  let fetched: FetchedModule | undefined;
-  let bytes: Uint8Array | undefined;
+  let module: LoadedModule | undefined;
   try {
-    if (!event) {
-      throw new CheckFailure(
-        'event',
-        'unavailable',
-        `no true copy was found${cache ? ', in the cache either' : ''}`,
-      );
-    }
+    const alsoCache = cache ? ', in the cache either' : '';
+    if (!event) throw new CheckFailure('event', 'unavailable', `no true copy was found${alsoCache}`);
     result.event = event;
     pass('event', `true id and signature, by ${npubEncode(event.pubkey)}`);
     const ruleSystem = checkRuleSystem(event, publisher, pass);
     const { game, abi, digest, urls } = ruleSystem;
     Object.assign(result, { game, abi, digest });
 
-    bytes = cache ? await readCachedModule(cache, digest) : undefined;
-    if (!bytes) fetched = await findModule(event.pubkey, ruleSystem, sources);
-    bytes ??= fetched?.bytes;
+    const cached = cache ? await readCachedModule(cache, digest) : undefined;
+    module = cached ? { bytes: cached } : await findModule(event.pubkey, ruleSystem, sources);
     signal?.throwIfAborted();
-    if (!bytes) throw new CheckFailure('module', 'unavailable', 'no server gave bytes with that digest');
-    pass('module', `${formatBytes(bytes.length)} with that digest, from ${placeText(fetched, urls)}`);
+    if (!module) throw new CheckFailure('module', 'unavailable', 'no server gave bytes with that digest');
+    pass('module', moduleDetail(module, urls));
 
-    await checkModule(threadSandbox(options), bytes, ruleSystem);
+    await checkModule(threadSandbox(options), module.bytes, ruleSystem);
     pass('abi', `keeps the profile, and answers ${abi} and ${game}`);
     result.status = 'verified';
   } catch (error) {
     if (!(error instanceof CheckFailure)) throw error;
-    const isProven = error.kind === 'failed';
-    result.checks.push({
-      name: error.check,
-      outcome: isProven ? 'failed' : 'unknown',
-      detail: error.message,
-    });
-    if (isProven) result.status = 'non-conforming';
+    const outcome = error.kind === 'failed' ? 'failed' : 'unknown';
+    result.checks.push({ name: error.check, outcome, detail: error.message });
+    if (outcome === 'failed') result.status = 'non-conforming';
   }
 
-  if (cache && event && bytes && result.status !== 'non-conforming') {
-    if (fetched) await writeCachedModule(cache, bytes);
+  if (cache && event && module && result.status !== 'non-conforming') {
+    if (module.url) await writeCachedModule(cache, module.bytes);
     if (!localEvent) await writeCachedEvent(cache, event);
   }
-  return { result, bytes };
+  return { result, bytes: module?.bytes };
 }
 
 /**
