@@ -3,15 +3,16 @@ import { bytesToHex } from '@noble/hashes/utils.js';
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
 import { KERNEL_ABI } from '../../shared/module/abi.js';
+import { checkGame } from '../../shared/module/checks.js';
 import { parseRuleSystem, type RuleSystem } from '../../shared/module/rule-system.js';
-import { MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
+import { hasWasmMagic, MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
 import type { NostrEvent, UnsignedEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { checkProofOfWork, DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { MAX_PERMANENT_EVENT_BYTES } from '../../shared/nostr/retention.js';
 import { checkAuthenticity } from '../../shared/nostr/signature.js';
-import { formatBytes, printable } from '../../shared/printable.js';
+import { formatBytes } from '../../shared/printable.js';
 import { identifyModule } from '../modules/identity.js';
 import { moduleUrlAt } from '../modules/sources.js';
 import type { PublishJob } from './options.js';
@@ -22,13 +23,12 @@ export interface Draft {
   ruleSystem: RuleSystem;
 }
 
-const WASM_MAGIC: readonly number[] = [0x00, 0x61, 0x73, 0x6d];
 /** Room for the id, the signature and the nonce's digits. */
 const SIGNING_BYTES = 256;
 const SECRET_KEY = /nsec1[02-9ac-hj-np-z]{58}/i;
 
 async function gameOf(job: PublishJob, abi: string, claimed: string | undefined): Promise<string> {
-  if (!WASM_MAGIC.every((byte, index) => job.module[index] === byte)) {
+  if (!hasWasmMagic(job.module)) {
     throw new Failure('failed', 'the module is not WebAssembly: it lacks the header of a binary module');
   }
   if (job.module.length > MAX_MODULE_BYTES) {
@@ -45,10 +45,7 @@ async function gameOf(job: PublishJob, abi: string, claimed: string | undefined)
   if ('breach' in identity) {
     throw new Failure('failed', `${identity.breach}. If its ABI is not ${KERNEL_ABI}, give --game and --abi`);
   }
-  if (claimed !== undefined && claimed !== identity.game) {
-    const games = `"${printable(identity.game, 64)}", not "${printable(claimed, 64)}"`;
-    throw new Failure('failed', `the module says that its game is ${games}`);
-  }
+  if (claimed !== undefined) checkGame(identity.game, claimed);
   return identity.game;
 }
 
@@ -112,16 +109,17 @@ async function newDraft(job: PublishJob, digest: string): Promise<Draft> {
 }
 
 async function signedDraft(job: PublishJob, event: NostrEvent, digest: string): Promise<Draft> {
-  const unfit = (reason: string): Failure => new Failure('failed', `the signed event is not sent: ${reason}`);
+  const notSent = (reason: string): Failure =>
+    new Failure('failed', `the signed event is not sent: ${reason}`);
   const forged = await checkAuthenticity(event);
-  if (forged) throw unfit(`${forged.reason}, so it was changed after mining or signing`);
+  if (forged) throw notSent(`${forged.reason}, so it was changed after mining or signing`);
   const ruleSystem = parseRuleSystem(event);
-  if (ruleSystem instanceof Refusal) throw unfit(ruleSystem.reason);
+  if (ruleSystem instanceof Refusal) throw notSent(ruleSystem.reason);
   const work = checkProofOfWork(event, DEFAULT_MIN_POW_BITS);
   if (work)
-    throw unfit(`${work.reason}. The signer must keep the key, time, tags and content as they were mined`);
+    throw notSent(`${work.reason}. The signer must keep the key, time, tags and content as they were mined`);
   if (ruleSystem.digest !== digest)
-    throw unfit(`it names the module ${ruleSystem.digest}, and this is ${digest}`);
+    throw notSent(`it names the module ${ruleSystem.digest}, and this is ${digest}`);
   await gameOf(job, ruleSystem.abi, ruleSystem.game);
   return { event, ruleSystem };
 }

@@ -1,9 +1,11 @@
+// Finds a Rule System on the relays, and its module on the blob servers.
+
 import { setMaxListeners } from 'node:events';
 import { Failure } from '../../shared/failure.js';
 import type { RuleSystem } from '../../shared/module/rule-system.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { checkAuthenticity } from '../../shared/nostr/signature.js';
-import { fetchModule, type ModuleSearch, moduleCandidates } from '../modules/sources.js';
+import { type FetchedModule, fetchModule, moduleCandidates } from '../modules/sources.js';
 import { attempt } from '../network/attempt.js';
 import type { FetchOptions } from '../network/guarded-fetch.js';
 import { type RelayClient, withRelay } from '../network/relay-client.js';
@@ -50,24 +52,18 @@ async function authenticCopy(relay: RelayClient, id: string): Promise<NostrEvent
 /** Asks all relays at once, and takes the first copy whose id and signature hold. */
 export async function findEvent(id: string, sources: Sources): Promise<NostrEvent | undefined> {
   const { signal } = sources.fetching;
-  const done = new AbortController();
-  setMaxListeners(0, done.signal);
-  const stop = (): void => done.abort();
+  const found = new AbortController();
+  const done = AbortSignal.any(signal ? [signal, found.signal] : [found.signal]);
+  setMaxListeners(0, done);
+  const copies = await Promise.all(
+    sources.relays.map(async (url) => {
+      const copy = await ask(url, sources, done, (relay) => authenticCopy(relay, id));
+      if (copy) found.abort();
+      return copy;
+    }),
+  );
   signal?.throwIfAborted();
-  signal?.addEventListener('abort', stop);
-  try {
-    const copies = await Promise.all(
-      sources.relays.map(async (url) => {
-        const copy = await ask(url, sources, done.signal, (relay) => authenticCopy(relay, id));
-        if (copy) stop();
-        return copy;
-      }),
-    );
-    signal?.throwIfAborted();
-    return copies.find((copy) => copy !== undefined);
-  } finally {
-    signal?.removeEventListener('abort', stop);
-  }
+  return copies.find((copy) => copy !== undefined);
 }
 
 /** Tries the `url` tags; only if they fail are the relays asked for the publisher's server list. */
@@ -75,8 +71,8 @@ export async function findModule(
   publisher: string,
   ruleSystem: RuleSystem,
   sources: Sources,
-): Promise<ModuleSearch['found']> {
-  const tryAll = async (candidates: string[]): Promise<ModuleSearch['found']> => {
+): Promise<FetchedModule | undefined> {
+  const tryAll = async (candidates: string[]): Promise<FetchedModule | undefined> => {
     const { found, passedOver } = await fetchModule(ruleSystem.digest, candidates, sources.fetching);
     for (const { url, reason } of passedOver) sources.passOver(url, reason);
     return found;

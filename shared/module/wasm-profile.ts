@@ -1,3 +1,5 @@
+// Checks, without running it, that a module keeps the profile: its features, memory and exports.
+
 import { printable } from '../printable.js';
 import { KERNEL_MEMORY_PAGES } from './abi.js';
 import { walkConstant, walkFunctionBody } from './wasm-instructions.js';
@@ -130,6 +132,11 @@ const SECTIONS: Readonly<Record<number, (section: WasmReader, outline: Outline) 
     throw outsideProfile('exception handling');
   },
 };
+
+/** Whether the bytes begin as every binary module does, of whatever version. */
+export function hasWasmMagic(bytes: Uint8Array): boolean {
+  return HEADER.slice(0, 4).every((byte, index) => bytes[index] === byte);
+}
 
 function outlineOf(bytes: Uint8Array): Outline {
   if (!HEADER.every((byte, index) => bytes[index] === byte)) {
