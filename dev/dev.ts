@@ -7,6 +7,7 @@ import { Listener } from '../server/http/listener.js';
 import { OwnUrls } from '../server/http/own-urls.js';
 import { settleLimits } from '../server/limits.js';
 import { DEFAULT_HOST } from '../server/options.js';
+import { allOf } from '../shared/at-once.js';
 import type { Logger } from '../shared/logger.js';
 import { devAccounts, signAs } from './accounts.js';
 import type { Dev, DevOptions } from './api.js';
@@ -15,7 +16,7 @@ import { controlRoutes } from './control-routes.js';
 import { claimDataDirectory } from './data-directories.js';
 import { Faults } from './faults/faults.js';
 import { TrafficLog } from './log/traffic-log.js';
-import { allOf, prepareSeed, writeCache } from './seed/seed.js';
+import { prepareSeed, writeCache } from './seed/seed.js';
 import { SwappableBackend } from './swappable-backend.js';
 
 export type { Dev, DevOptions };

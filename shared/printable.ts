@@ -19,6 +19,8 @@ export function shellWord(text: string): string {
   return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${printable(text, 4096).replaceAll("'", `'\\''`)}'`;
 }
 
-export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
+/** As in `1,024 events`. */
+export function counted(amount: number, noun?: string, plural: string = `${noun}s`): string {
+  const digits = amount.toLocaleString('en-US');
+  return noun === undefined ? digits : `${digits} ${amount === 1 ? noun : plural}`;
 }

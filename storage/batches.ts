@@ -39,20 +39,3 @@ export async function inBatches<T>(
   }
   if (fault) throw fault.error;
 }
-
-/** Runs `work` on every item, a few at once. After a failure no more begin, and those under way are awaited. */
-export async function forEachAtOnce<T>(
-  items: AsyncIterable<T> | Iterable<T>,
-  atOnce: number,
-  work: (item: T) => Promise<void>,
-): Promise<void> {
-  const queue = (async function* (): AsyncGenerator<T> {
-    yield* items;
-  })();
-  const drain = async (): Promise<void> => {
-    for await (const item of queue) await work(item);
-  };
-  for (const result of await Promise.allSettled(Array.from({ length: atOnce }, drain))) {
-    if (result.status === 'rejected') throw result.reason;
-  }
-}

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SignaturePool } from '../relay/signatures/pool.js';
+import { forEachAtOnce } from '../shared/at-once.js';
 import { parseRuleSystem } from '../shared/module/rule-system.js';
 import type { NostrEvent } from '../shared/nostr/event.js';
 import { Kind } from '../shared/nostr/kinds.js';
 import { Refusal } from '../shared/nostr/refusal.js';
 import { BLOBS_AT_ONCE } from './backup/reader.js';
-import { forEachAtOnce } from './batches.js';
 import { authenticate, nameOfRecord, walkLog } from './log-walk.js';
 import { type RefetchOptions, refetch, refusalOf } from './refetch.js';
 import type { Reporter } from './reporter.js';

@@ -53,16 +53,13 @@ export function storeTarget({ log, blobs }: Stores, options: TargetOptions): Mir
       digest: string,
       bytes: AsyncIterable<Uint8Array>,
       publisher: string,
-    ): Promise<'kept' | 'wrong' | Refusal> {
+    ): Promise<'kept' | Refusal> {
       try {
         await blobs.put(bytes, { sha256: digest, uploaders: [publisher] });
         return 'kept';
       } catch (error) {
-        if (!(error instanceof BlobFailure)) throw error;
-        if (error.problem === 'wrong-digest') return 'wrong';
-        if (error.problem === 'quota' || error.problem === 'too-large')
-          return new Refusal('blocked', error.message);
-        throw error;
+        if (!(error instanceof BlobFailure && ['quota', 'too-large'].includes(error.problem))) throw error;
+        return new Refusal('blocked', error.message);
       }
     },
   };

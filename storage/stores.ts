@@ -8,6 +8,7 @@ import { type BlobStoreOptions, openBlobStore } from '../blossom/store/open.js';
 import type { EventLog, LogOptions } from '../relay/store/event-log.js';
 import type { IndexAudit } from '../relay/store/index-audit.js';
 import { Note, readNote } from '../relay/store/notes.js';
+import { allOf } from '../shared/at-once.js';
 import type { Clock } from '../shared/clock.js';
 import { Failure, messageOf } from '../shared/failure.js';
 import type { Logger } from '../shared/logger.js';
@@ -125,9 +126,12 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
       audit,
       description: { events: description.events, blobs: description.blobs ?? printable(directory) },
       ping: async (only) => {
-        const pings = [pingWithin('event', log.head()), only !== 'relay' && pingWithin('blob', blobs.ping())];
+        const pings = [
+          pingWithin('event', log.head()),
+          ...(only === 'relay' ? [] : [pingWithin('blob', blobs.ping())]),
+        ];
         // In this order, since the blob index goes away with the database.
-        for (const ping of await Promise.allSettled(pings)) if (ping.status === 'rejected') throw ping.reason;
+        await allOf(pings);
       },
       close: () => blobs.close().finally(() => log.close()),
     };

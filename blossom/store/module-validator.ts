@@ -37,9 +37,12 @@ export class ModuleValidator {
     ).on('error', () => {});
     const worker = this.worker;
 
+    // Not `AbortSignal.timeout`, whose timer would let a command end while it waits.
+    const watchdog = new AbortController();
+    const timer = setTimeout(() => watchdog.abort(), TIMEOUT_MS);
     try {
       worker.postMessage(path);
-      const [isValid] = await once(worker, 'message', { signal: AbortSignal.timeout(TIMEOUT_MS) });
+      const [isValid] = await once(worker, 'message', { signal: watchdog.signal });
       worker.unref();
       this.bytesRead += size;
       if (this.bytesRead >= RETIRE_AFTER_BYTES) await this.retire();
@@ -48,6 +51,8 @@ export class ModuleValidator {
     } catch (cause) {
       await this.retire();
       throw new BlobFailure('busy', 'the module could not be validated; try again shortly', { cause });
+    } finally {
+      clearTimeout(timer);
     }
   }
 

@@ -21,7 +21,7 @@ interface ImportFlags extends StoreLocation, LogOptions {
 function summary({ imported, held, outdated, refused }: ImportResult): string {
   const others = Object.entries({ 'already held': held, outdated, refused })
     .filter(([, count]) => count > 0)
-    .map(([state, count]) => `; ${count.toLocaleString('en-US')} ${state}`);
+    .map(([state, count]) => `; ${counted(count)} ${state}`);
   return `imported ${counted(imported, 'event')}${others.join('')}`;
 }
 

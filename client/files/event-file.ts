@@ -3,8 +3,10 @@
 import { createReadStream } from 'node:fs';
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
-import { codeOf, Failure, messageOf } from '../../shared/failure.js';
+import { codeOf, Failure } from '../../shared/failure.js';
+import { parseJson } from '../../shared/json.js';
 import { type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
+import { fileFault } from '../../shared/system-errors.js';
 import { type Piece, type Splitter, splitterFor } from './json-splitter.js';
 import { decoderFor } from './user-text.js';
 
@@ -26,11 +28,7 @@ const UNSUPPORTED_PACKINGS: Readonly<Record<string, string>> = {
   xz: 'xz',
   bz2: 'bzip2',
 };
-const WRONG_PATHS: Readonly<Record<string, string>> = {
-  ENOENT: 'there is no such file',
-  EISDIR: 'it is a directory',
-  EACCES: 'permission is denied',
-};
+const WRONG_PATHS: readonly string[] = ['ENOENT', 'EISDIR', 'EACCES'];
 
 /** A first line that is whole says enough, and its writer may be waiting for it to be dealt with. */
 function isEnoughToSniff(first: Buffer): boolean {
@@ -95,10 +93,8 @@ function* eventsIn(pieces: Piece[]): Iterable<EventLine> {
       continue;
     }
     const { line, text } = piece;
-    let value: unknown;
-    try {
-      value = JSON.parse(text);
-    } catch {
+    const value = parseJson(text);
+    if (value === undefined) {
       yield { line, problem: 'it is not valid JSON' };
       continue;
     }
@@ -128,11 +124,11 @@ export async function* readEventFile(source: string | Bytes): AsyncGenerator<Eve
   } catch (error) {
     if (error instanceof Failure) throw error;
     const code = codeOf(error) ?? '';
-    const wrongPath = WRONG_PATHS[code];
+
     if (!code.startsWith('Z_')) {
       throw new Failure(
-        wrongPath ? 'usage' : 'unavailable',
-        `cannot read ${name}: ${wrongPath ?? messageOf(error)}`,
+        WRONG_PATHS.includes(code) ? 'usage' : 'unavailable',
+        `cannot read ${name}: ${fileFault(error)}`,
       );
     }
     yield {

@@ -1,5 +1,6 @@
 // Downloads the modules that mirrored Rule Systems name, many at once, and avoids servers that fail.
 
+import { forEachAtOnce } from '../../shared/at-once.js';
 import { parseRuleSystem } from '../../shared/module/rule-system.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
@@ -15,6 +16,7 @@ const MAX_STALLS = 16;
 /** After so many modules that did not fit, the rest of the round is not downloaded just to be refused. */
 const MAX_REFUSALS = 16;
 const STALL_MS = 10_000;
+const STALLING = 'not asked, as it keeps stalling';
 const MAX_SHOWN_URL_LENGTH = 200;
 
 interface Wanted {
@@ -79,23 +81,11 @@ export class ModuleFetcher {
   /** One try at each, entered in the ledger. Those not got stay wanted. A failing store throws. */
   async fetch(ledger: Ledger, digests: readonly string[] = this.digests()): Promise<void> {
     const round: Round = { ledger, faulty: new Map(), refusals: [] };
-    const queue = digests.toReversed();
-    const work = async (): Promise<void> => {
-      for (let digest = queue.pop(); digest !== undefined; digest = queue.pop()) {
-        this.settings.signal?.throwIfAborted();
-        const wanted = this.wanted.get(digest);
-        if (wanted) await this.fetchOne(wanted, round);
-      }
-    };
-    const halt = (error: unknown): never => {
-      queue.length = 0;
-      throw error;
-    };
-    // Every download has ended before a fault is passed on, since the caller may then close the store.
-    const ends = await Promise.allSettled(
-      Array.from({ length: DOWNLOADS_AT_ONCE }, () => work().catch(halt)),
-    );
-    for (const end of ends) if (end.status === 'rejected') throw end.reason;
+    await forEachAtOnce(digests, DOWNLOADS_AT_ONCE, async (digest) => {
+      this.settings.signal?.throwIfAborted();
+      const wanted = this.wanted.get(digest);
+      if (wanted) await this.fetchOne(wanted, round);
+    });
   }
 
   private async fetchOne(wanted: Wanted, round: Round): Promise<void> {
@@ -136,13 +126,7 @@ export class ModuleFetcher {
       const isFaulty = (url: string): number => Number(faulty.has(originOf(url)));
       for (const url of [...publishers.keys()].sort((a, b) => isFaulty(a) - isFaulty(b))) {
         if ((faulty.get(originOf(url)) ?? 0) < MAX_STALLS) yield url;
-        else
-          passedOver.push({
-            url,
-            outcome: 'failed',
-            reason: 'not asked, as it keeps stalling',
-            elapsedMs: 0,
-          });
+        else passedOver.push({ url, outcome: 'failed', reason: STALLING, elapsedMs: 0 });
       }
     }
     const kept = await streamModule(

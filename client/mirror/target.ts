@@ -14,10 +14,6 @@ export interface MirrorTarget {
   /** Checks and keeps the events, in order. With an `origin`, that is recorded for each. */
   copy(events: readonly NostrEvent[], origin?: string): Promise<CopyAnswer[]>;
   hasModule(digest: string): Promise<boolean>;
-  /** `wrong` means that the bytes have another digest. An error of `bytes` passes through. */
-  keepModule(
-    digest: string,
-    bytes: AsyncIterable<Uint8Array>,
-    publisher: string,
-  ): Promise<'kept' | 'wrong' | Refusal>;
+  /** An error of `bytes` passes through. */
+  keepModule(digest: string, bytes: AsyncIterable<Uint8Array>, publisher: string): Promise<'kept' | Refusal>;
 }

@@ -1,8 +1,10 @@
 // HTTP requests to untrusted URLs, under the address guard and with bounds on size and time.
 
 import { setMaxListeners } from 'node:events';
+import { buffer } from 'node:stream/consumers';
 import type { Dispatcher } from 'undici';
 import { codeOf, Failure } from '../../shared/failure.js';
+import { parseJson } from '../../shared/json.js';
 import { MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
 import { isRecord } from '../../shared/nostr/event.js';
 import { formatBytes, printable } from '../../shared/printable.js';
@@ -131,18 +133,12 @@ export async function* guardedFetch(url: string, options: GuardedRequest = {}): 
 }
 
 /** The whole body, under the same guard and limits. */
-export async function fetchBytes(url: string, options: GuardedRequest = {}): Promise<Uint8Array> {
-  const chunks: Uint8Array[] = [];
-  for await (const chunk of guardedFetch(url, options)) chunks.push(chunk);
-  return Buffer.concat(chunks);
+export function fetchBytes(url: string, options: GuardedRequest = {}): Promise<Uint8Array> {
+  return buffer(guardedFetch(url, options));
 }
 
 /** The JSON object that a body holds, if it holds one. */
 export function jsonObjectIn(body: Uint8Array): Record<string, unknown> | undefined {
-  try {
-    const value: unknown = JSON.parse(new TextDecoder().decode(body));
-    return isRecord(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
+  const value = parseJson(new TextDecoder().decode(body));
+  return isRecord(value) ? value : undefined;
 }

@@ -1,5 +1,6 @@
 import WebSocket from 'ws';
 import { Failure } from '../../shared/failure.js';
+import { parseFrame } from '../../shared/json.js';
 import { printable } from '../../shared/printable.js';
 import type { ServerUrl } from '../../shared/server-url.js';
 import { type AddressPolicy, guardedLookup } from './address-guard.js';
@@ -28,15 +29,6 @@ export interface FrameListener {
 export const RELAY_TIMEOUT_MS = 15_000;
 const MAX_FRAME_BYTES = 4 * 1024 * 1024;
 const PING_INTERVAL_MS = 30_000;
-
-function parseFrame(text: string): Frame | undefined {
-  try {
-    const frame: unknown = JSON.parse(text);
-    return Array.isArray(frame) ? frame : undefined;
-  } catch {
-    return undefined;
-  }
-}
 
 /** One WebSocket to a relay, as JSON frames. It never reconnects. */
 export class RelaySocket {

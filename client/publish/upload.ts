@@ -4,6 +4,7 @@ import { npubEncode } from 'nostr-tools/nip19';
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
 import type { RuleSystem } from '../../shared/module/rule-system.js';
+import { encodeToken } from '../../shared/nostr/http-token.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { publicKeyOf, signEvent } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
@@ -28,7 +29,7 @@ export function fetchOptionsOf(job: PublishJob): FetchOptions {
   return { named: [...job.relays, ...job.servers], allowPrivate, signal, idleTimeoutMs: timeoutMs };
 }
 
-/** BUD-11. Old servers read only standard base64 and new ones only base64url, so the token is both. */
+/** BUD-11. */
 function authorization(secretKey: Uint8Array, digest: string): string {
   const now = unixSeconds();
   const tags = [
@@ -42,9 +43,7 @@ function authorization(secretKey: Uint8Array, digest: string): string {
     tags,
     content: 'Upload a module',
   };
-  const json = JSON.stringify(signEvent(template, secretKey));
-  // The alphabets differ only where the text has `>`, `?`, `~` or non-ASCII; whole triples need no padding.
-  return `Nostr ${btoa(json.padEnd(Math.ceil(json.length / 3) * 3))}`;
+  return encodeToken(signEvent(template, secretKey));
 }
 
 /** Gives the origin under which the server says that it has the blob. */

@@ -2,7 +2,7 @@
 
 import { Failure } from '../../shared/failure.js';
 import { type NostrEvent, tagValue } from '../../shared/nostr/event.js';
-import { checkAuthenticity, type SignatureCheck } from '../../shared/nostr/signature.js';
+import { checkAuthenticity, hasValidSignature, type SignatureCheck } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
 import { tryServerUrl } from '../../shared/server-url.js';
 import { type EventSource, gatherSession, type SessionEvents } from '../../shared/session/events.js';
@@ -12,15 +12,8 @@ import { type RelayClient, type RelayOptions, withRelay } from '../network/relay
 
 /** A long game has hundreds of signatures, and this checks them several times faster than plain JavaScript. */
 export async function loadSignatureCheck(): Promise<SignatureCheck> {
-  const { verifySchnorr } = await import('tiny-secp256k1');
-  return ({ id, pubkey, sig }) => {
-    try {
-      return verifySchnorr(Buffer.from(id, 'hex'), Buffer.from(pubkey, 'hex'), Buffer.from(sig, 'hex'));
-    } catch {
-      // It throws for a key or a signature that is out of range.
-      return false;
-    }
-  };
+  const curve = await import('tiny-secp256k1');
+  return (event) => hasValidSignature(event, curve);
 }
 
 export function isSameRelay(one: string, other: string | undefined): boolean {

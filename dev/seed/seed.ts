@@ -5,6 +5,7 @@ import { EXAMPLE_GAME, readExampleModule } from '../../client/modules/example-ga
 import { NO_QUOTA } from '../../relay/store/event-log.js';
 import { copyEvents, isOutdated } from '../../relay/write/copies.js';
 import type { BackendParts } from '../../server/parts.js';
+import { allOf } from '../../shared/at-once.js';
 import { Failure } from '../../shared/failure.js';
 import { parseRuleSystem } from '../../shared/module/rule-system.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
@@ -44,12 +45,6 @@ export interface Seed {
   /** Made here, so their signatures need no check. */
   own: NostrEvent[];
   given: SeedEvent[];
-}
-
-/** Fails only once all have ended, so that none is still writing while a failed start is cleared away. */
-export async function allOf(work: readonly Promise<unknown>[]): Promise<void> {
-  await Promise.allSettled(work);
-  await Promise.all(work);
 }
 
 function rulesOf(event: NostrEvent, module: Uint8Array, place: string): Rules {

@@ -1,5 +1,6 @@
 import { npubEncode } from 'nostr-tools/nip19';
 import type { Period, Seat, Verdict } from '../../shared/module/abi.js';
+import { counted } from '../../shared/printable.js';
 
 // Plain text, for the server's pages and the browser's scripts alike.
 
@@ -7,11 +8,6 @@ export const SEAT_NAMES: Readonly<Record<Seat, string>> = { first: 'First', seco
 
 const MAX_LABEL_LENGTH = 120;
 const LAST_SECOND_OF_9999 = 253_402_300_799;
-
-export function count(amount: number, noun?: string, plural: string = `${noun}s`): string {
-  const digits = String(amount).replace(/\B(?=(\d{3})+$)/g, ',');
-  return noun === undefined ? digits : `${digits} ${amount === 1 ? noun : plural}`;
-}
 
 /** In UTC. A signer may claim a time that no calendar holds. */
 export function timeText(seconds: number, precision: 'day' | 'second' = 'second'): string {
@@ -38,7 +34,7 @@ export function clockText(seconds: number): string {
 
 export function timeControlText(periods: readonly Period[]): string {
   const periodText = ([duration, increment, plies]: Period): string =>
-    [clockText(duration), increment && `+ ${increment} s a move`, plies && `for ${count(plies, 'move')}`]
+    [clockText(duration), increment && `+ ${increment} s a move`, plies && `for ${counted(plies, 'move')}`]
       .filter(Boolean)
       .join(' ');
   return periods.map(periodText).join(', then ');

@@ -1,5 +1,6 @@
 // Typed methods over a module's JSON requests and responses.
 
+import { parseJson } from '../json.js';
 import type { Operation, RequestOf, ResponseOf } from './abi.js';
 import { ModuleError, NoAnswer } from './errors.js';
 import { isErrorResponse, isResponseTo } from './responses.js';
@@ -32,12 +33,8 @@ export interface Host {
 }
 
 function parseResponse<Op extends Operation>(op: Op, text: string): ResponseOf<Op> {
-  let response: unknown;
-  try {
-    response = JSON.parse(text);
-  } catch {
-    throw new NoAnswer(`its response to ${op} is not JSON`);
-  }
+  const response = parseJson(text);
+  if (response === undefined) throw new NoAnswer(`its response to ${op} is not JSON`);
   if (isErrorResponse(response)) throw new ModuleError(response.error.code, response.error.message);
   if (!isResponseTo(op, response)) throw new NoAnswer(`its response to ${op} has the wrong shape`);
   return response;

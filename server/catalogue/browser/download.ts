@@ -1,9 +1,11 @@
 // Fetches events and modules from the server of this page, with bounds on size and silence.
 
 import { Failure } from '../../../shared/failure.js';
+import { parseJson } from '../../../shared/json.js';
 import { type NostrEvent, parseEvent } from '../../../shared/nostr/event.js';
 import { Refusal } from '../../../shared/nostr/refusal.js';
 import { formatBytes } from '../../../shared/printable.js';
+import { readAtMost } from '../../../shared/read-at-most.js';
 
 const MAX_SILENCE_MS = 20_000;
 const MAX_EVENTS_BYTES = 16 * 1024 * 1024;
@@ -13,27 +15,33 @@ const REASONS: Readonly<Record<number, string>> = {
   451: 'the operator withholds it',
 };
 
+/** Safari cannot iterate a stream. */
+async function* chunksOf(body: ReadableStream<Uint8Array>, onChunk: () => void): AsyncGenerator<Uint8Array> {
+  const reader = body.getReader();
+  for (let read = await reader.read(); !read.done; read = await reader.read()) {
+    onChunk();
+    yield read.value;
+  }
+}
+
 /** The whole body, or an 'unavailable' `Failure`. */
 export async function download(path: string, maxBytes: number): Promise<Uint8Array> {
   const patience = new AbortController();
-  let timer = setTimeout(() => patience.abort(), MAX_SILENCE_MS);
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  const heard = (): void => {
+    clearTimeout(timer);
+    timer = setTimeout(() => patience.abort(), MAX_SILENCE_MS);
+  };
+  heard();
   try {
     // A cached copy would say nothing of what the server holds now.
     const { status, body } = await fetch(path, { signal: patience.signal, cache: 'no-store' });
     if (status !== 200 || !body) {
       throw new Failure('unavailable', REASONS[status] ?? `the server answered with status ${status}`);
     }
-    const reader = body.getReader();
-    const chunks: Uint8Array<ArrayBuffer>[] = [];
-    let size = 0;
-    for (let read = await reader.read(); !read.done; read = await reader.read()) {
-      size += read.value.length;
-      if (size > maxBytes) throw new Failure('unavailable', `the server sent over ${formatBytes(maxBytes)}`);
-      chunks.push(read.value);
-      clearTimeout(timer);
-      timer = setTimeout(() => patience.abort(), MAX_SILENCE_MS);
-    }
-    return new Uint8Array(await new Blob(chunks).arrayBuffer());
+    const bytes = await readAtMost(chunksOf(body, heard), maxBytes);
+    if (!bytes) throw new Failure('unavailable', `the server sent over ${formatBytes(maxBytes)}`);
+    return bytes;
   } catch (error) {
     patience.abort();
     throw error instanceof Failure ? error : new Failure('unavailable', 'the server gave no whole answer');
@@ -43,12 +51,8 @@ export async function download(path: string, maxBytes: number): Promise<Uint8Arr
 }
 
 function parseLine(line: string): NostrEvent {
-  try {
-    const event = parseEvent(JSON.parse(line));
-    if (!(event instanceof Refusal)) return event;
-  } catch {
-    // Text that is no JSON fails below, like JSON that is no event.
-  }
+  const event = parseEvent(parseJson(line));
+  if (!(event instanceof Refusal)) return event;
   throw new Failure('unavailable', 'the server sent something that is not an event');
 }
 

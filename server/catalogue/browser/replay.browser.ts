@@ -12,7 +12,7 @@ import {
   WRONG_ID,
   WRONG_SIGNATURE,
 } from '../../../shared/nostr/signature.js';
-import { printable } from '../../../shared/printable.js';
+import { counted, printable } from '../../../shared/printable.js';
 import { gatherSession, sourceOver } from '../../../shared/session/events.js';
 import {
   type CheckedConclusion,
@@ -20,7 +20,7 @@ import {
   type Replay,
   replaySession,
 } from '../../../shared/session/replay.js';
-import { clockText, count, labelAndNotes, SEAT_NAMES, verdictText } from '../wording.js';
+import { clockText, labelAndNotes, SEAT_NAMES, verdictText } from '../wording.js';
 import { demandPageAgrees, type Outcome, onCheck, type Run } from './check-panel.js';
 import { element, find } from './dom.js';
 import { downloadEvents } from './download.js';
@@ -34,7 +34,7 @@ function pacedCheck(say: (detail: string) => void): SignatureCheck {
   let checked = 0;
   return async (event: NostrEvent) => {
     if (++checked % SIGNATURES_BETWEEN_PAINTS === 0) {
-      say(`${count(checked, 'signature')} checked`);
+      say(`${counted(checked, 'signature')} checked`);
       await new Promise((resolve) => setTimeout(resolve));
     }
     return hasValidSignature(event);
@@ -90,8 +90,8 @@ async function replay(run: Run): Promise<Outcome> {
       throw new Failure('unavailable', `the server sent a false copy of ${forged.id}: ${forged.reason}`);
     const [first, second] = [npubEncode(session.players.first), npubEncode(session.players.second)];
     demandPageAgrees({ 'first player': first, 'second player': second });
-    const found = `${count(plies.length, 'move')} and ${count(conclusions.length, 'conclusion')}`;
-    const left = dropped[0] ? `; ${count(dropped.length, 'event')} dropped (${dropped[0].reason})` : '';
+    const found = `${counted(plies.length, 'move')} and ${counted(conclusions.length, 'conclusion')}`;
+    const left = dropped[0] ? `; ${counted(dropped.length, 'event')} dropped (${dropped[0].reason})` : '';
     say(`${found}${left}\nfirst: ${first}\nsecond: ${second}`);
     return { events, game };
   });
@@ -105,8 +105,8 @@ async function replay(run: Run): Promise<Outcome> {
   return run.step('Replay', async (say) => {
     const result = await withHost(BROWSER_SANDBOX, bytes, (host) => replaySession(host, game, unixSeconds()));
     const { moves, unplayed, notes } = result;
-    const passedOver = unplayed.length > 0 ? `, ${count(unplayed.length)} passed over` : '';
-    say([`${count(moves.length, 'move')} played${passedOver}`, ...notes].join('\n'));
+    const passedOver = unplayed.length > 0 ? `, ${counted(unplayed.length)} passed over` : '';
+    say([`${counted(moves.length, 'move')} played${passedOver}`, ...notes].join('\n'));
     showMoves(result);
     return outcomeOf(result);
   });

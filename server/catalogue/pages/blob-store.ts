@@ -1,7 +1,6 @@
 import { html } from 'hono/html';
-import { formatBytes } from '../../../shared/printable.js';
+import { counted, formatBytes } from '../../../shared/printable.js';
 import type { Visit } from '../visit.js';
-import { count } from '../wording.js';
 import { command, heading } from './fragments.js';
 import type { Page } from './layout.js';
 
@@ -10,7 +9,7 @@ export async function blobStorePage({ parts, origin }: Visit): Promise<Page> {
   const { blobs, bytes } = await parts.stores.blobs.totals();
   const lead = 'This server keeps modules by their SHA-256. The Rule Systems that name them are on a relay.';
   const body = html`${heading('Blob store', lead)}<section class="card empty">
-<h2>${blobs === 0 ? 'No blobs yet' : `${count(blobs, 'blob')}, ${formatBytes(bytes)}`}</h2>
+<h2>${blobs === 0 ? 'No blobs yet' : `${counted(blobs, 'blob')}, ${formatBytes(bytes)}`}</h2>
 <p>A blob is at <code>${origin}/SHA256</code>. To publish a module with a key that may upload here:</p>
 ${command('publish', 'game.wasm', '--relay', 'RELAY_URL', '--server', origin, '--key', 'my.key')}
 </section>`;

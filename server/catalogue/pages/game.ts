@@ -1,7 +1,7 @@
 import { html } from 'hono/html';
 import { npubEncode } from 'nostr-tools/nip19';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
-import { printable } from '../../../shared/printable.js';
+import { counted, printable } from '../../../shared/printable.js';
 import type { SessionEvents } from '../../../shared/session/events.js';
 import type { GameSession } from '../../../shared/session/session.js';
 import { SEATS, seatOf } from '../../../shared/session/tags.js';
@@ -10,7 +10,6 @@ import { type Names, namesOf } from '../reading.js';
 import { link, type Visit } from '../visit.js';
 import {
   clockText,
-  count,
   SEAT_NAMES,
   shortHex,
   shortKey,
@@ -39,7 +38,7 @@ function moveSection({ session, plies }: SessionEvents): Html {
       clockText(created_at - session.start),
     ]);
   return html`<section id="moves" class="moves"><h2>Moves</h2>
-<p class="muted">${count(plies.length, 'move')} as published. Only a replay tells which of them count.</p>
+<p class="muted">${counted(plies.length, 'move')} as published. Only a replay tells which of them count.</p>
 ${table('Moves', ['Step', 'Player', 'Move', 'Time'], rows)}</section>`;
 }
 
@@ -51,7 +50,7 @@ function conclusionCard({ session, conclusions }: SessionEvents): Html {
   const more = conclusions.length - claims.length;
   return html`<section class="card"><h2>Conclusion</h2>
 ${claims.length > 0 ? html`<dl class="facts">${claims}</dl>` : html`<p class="muted">Neither player has published one.</p>`}
-${more > 0 ? html`<p class="muted">And ${count(more, 'later claim')}.</p>` : ''}</section>`;
+${more > 0 ? html`<p class="muted">And ${counted(more, 'later claim')}.</p>` : ''}</section>`;
 }
 
 function termsCard(visit: Visit, { game: { session } }: GameRecord, names: Names): Html {

@@ -1,8 +1,8 @@
 import { html } from 'hono/html';
-import { formatBytes, printable } from '../../../shared/printable.js';
+import { counted, formatBytes, printable } from '../../../shared/printable.js';
 import { SAMPLE_SECONDS, type Sample, sampleCounts } from '../history.js';
 import type { Visit } from '../visit.js';
-import { count, durationText } from '../wording.js';
+import { durationText } from '../wording.js';
 import { heading } from './fragments.js';
 import type { Html, Page } from './layout.js';
 import { type Point, plot } from './plot.js';
@@ -30,8 +30,8 @@ function ratePlot(
     const seconds = Math.max(SAMPLE_SECONDS, (to.atMs - from.atMs) / 1000);
     return { atMs: sample.atMs, value: (60 * (read(to) - read(from))) / seconds };
   });
-  const format = (rate: number): string => `${count(Math.round(rate))} a minute`;
-  return plot({ title, figure: count(read(now)), remark: 'since the start', points, format, tone });
+  const format = (rate: number): string => `${counted(Math.round(rate))} a minute`;
+  return plot({ title, figure: counted(read(now)), remark: 'since the start', points, format, tone });
 }
 
 function section(title: string, plots: readonly Html[], otherwise: string = ''): Html {
@@ -42,9 +42,9 @@ function section(title: string, plots: readonly Html[], otherwise: string = ''):
 
 function trafficSection({ parts }: Visit, course: Course): Html {
   const points = levels(course, ({ connections }) => connections);
-  const figure = count(course.now.connections);
+  const figure = counted(course.now.connections);
   const ofRelay = [
-    plot({ title: 'Relay connections', figure, remark: 'open', points, format: count }),
+    plot({ title: 'Relay connections', figure, remark: 'open', points, format: counted }),
     ratePlot(course, 'Events accepted', ({ eventsAccepted }) => eventsAccepted),
     ratePlot(course, 'Queries', ({ queries }) => queries),
   ];
@@ -63,7 +63,7 @@ function storageSection({ parts: { options, limits } }: Visit, course: Course): 
   const { storage } = course.now;
   const store = (noun: 'event' | 'blob', quota: number): Html =>
     plot({
-      title: storage ? count(storage[`${noun}s`], noun) : `The ${noun} store`,
+      title: storage ? counted(storage[`${noun}s`], noun) : `The ${noun} store`,
       figure: storage ? formatBytes(storage[`${noun}Bytes`]) : 'Unknown',
       remark: storage && quota > 0 && Number.isFinite(quota) ? `of ${formatBytes(quota)}` : '',
       points: levels(course, (sample) => sample.storage?.[`${noun}Bytes`]),
@@ -79,8 +79,8 @@ function storageSection({ parts: { options, limits } }: Visit, course: Course): 
 function mirrorSection(course: Course): Html {
   const plots = course.now.mirrors.map(({ source, state, lagSeconds, gaps, missingModules }) => {
     const lacks = [
-      gaps > 0 && count(gaps, 'gap'),
-      missingModules > 0 && `${count(missingModules, 'module')} missing`,
+      gaps > 0 && counted(gaps, 'gap'),
+      missingModules > 0 && `${counted(missingModules, 'module')} missing`,
     ];
     return plot({
       title: printable(source, 80),
