@@ -2,10 +2,10 @@ import { randomUUID } from 'node:crypto';
 import type { HttpBindings } from '@hono/node-server';
 import type { Context } from 'hono';
 import { decodeText } from '../client/files/user-text.js';
-import { withNavigationLink } from '../server/catalogue/navigation.js';
 import { readSmallBody } from '../server/http/small-body.js';
 import type { Extension } from '../server/parts.js';
 import { Failure } from '../shared/failure.js';
+import { parseJson } from '../shared/json.js';
 import { isRecord } from '../shared/nostr/event.js';
 import type { Dev } from './api.js';
 import { checkControlAccess } from './control-guard.js';
@@ -47,12 +47,8 @@ const ACTIONS: Readonly<Record<string, Action>> = {
 async function readBody(http: HttpBindings): Promise<Body> {
   const bytes = await readSmallBody(http, MAX_BODY_BYTES);
   if (!bytes) throw new Failure('usage', `the body is over ${MAX_BODY_BYTES} bytes`);
-  try {
-    const body: unknown = JSON.parse(decodeText(bytes, 'the body').trim() || '{}');
-    if (isRecord(body)) return body;
-  } catch {
-    // The one message below serves for both.
-  }
+  const body = parseJson(decodeText(bytes, 'the body').trim() || '{}');
+  if (isRecord(body)) return body;
   throw new Failure('usage', 'the body must be a JSON object');
 }
 
@@ -91,7 +87,7 @@ export function controlRoutes(dev: Dev, backend: () => SwappableBackend): Extens
     }
   }
 
-  const routes: Extension = async (parts, app) => {
+  return async (parts, app) => {
     app.use('/dev/*', async ({ env, json }, next) => {
       const error = checkControlAccess(env.incoming);
       return error === undefined ? next() : json({ error }, 403, { ...HEADERS, 'X-Reason': error });
@@ -106,5 +102,4 @@ export function controlRoutes(dev: Dev, backend: () => SwappableBackend): Extens
     app.all('/dev/*', act);
     return undefined;
   };
-  return withNavigationLink(routes, { path: '/dev', label: 'Dev' });
 }

@@ -8,7 +8,9 @@ import { OwnUrls } from '../server/http/own-urls.js';
 import { settleLimits } from '../server/limits.js';
 import { DEFAULT_HOST } from '../server/options.js';
 import { allOf } from '../shared/at-once.js';
+import { Closers } from '../shared/closers.js';
 import type { Logger } from '../shared/logger.js';
+import { pairsOf } from '../shared/logger.js';
 import { devAccounts, signAs } from './accounts.js';
 import type { Dev, DevOptions } from './api.js';
 import { ControlledClock } from './clock.js';
@@ -21,9 +23,6 @@ import { SwappableBackend } from './swappable-backend.js';
 
 export type { Dev, DevOptions };
 
-/** Run last to first. */
-type Closers = (() => unknown)[];
-
 interface Port {
   listener: Listener;
   urls: OwnUrls;
@@ -35,28 +34,18 @@ async function openPort(options: DevOptions, log: TrafficLog, closers: Closers):
     ? await (await import('./tls/both-schemes.js')).prepareTls(options.caDirectory, log)
     : undefined;
   const listener = await Listener.open({ host: options.host ?? DEFAULT_HOST, port: options.port ?? 0 });
-  closers.push(() => listener.close());
+  closers.add(() => listener.close());
   if (!tls) return { listener, urls: new OwnUrls(listener.endpoint, undefined) };
   const { urls, close } = tls.attach(listener);
-  closers.push(close);
+  closers.add(close);
   return { listener, urls, caFile: tls.caFile };
 }
 
 function loggerInto(log: TrafficLog): Logger {
-  return (_level, message, fields = {}) => {
-    const pairs = Object.entries(fields).flatMap(([name, value]) =>
-      value === undefined ? [] : `${name}=${value}`,
-    );
-    log.note([message, ...pairs].join(' '));
-  };
+  return (_level, message, fields) => log.note([message, ...pairsOf(fields, String)].join(' '));
 }
 
-async function assemble(
-  options: DevOptions,
-  scratch: string,
-  closers: Closers,
-  close: () => Promise<void>,
-): Promise<Dev> {
+async function assemble(options: DevOptions, scratch: string, closers: Closers): Promise<Dev> {
   const limits = settleLimits({ ...options.limits, rateLimit: options.limits?.rateLimit ?? 0 });
   const accounts = devAccounts();
   const clock = new ControlledClock();
@@ -86,7 +75,7 @@ async function assemble(
     revert: (snapshot) => backend.revert(snapshot),
     reset: () => backend.reset(),
     disconnect: () => backend.disconnect(),
-    close,
+    close: closers.close,
   };
   const nameOf = (key: string): string => {
     const index = accounts.findIndex(({ pubkey }) => pubkey === key);
@@ -105,10 +94,11 @@ async function assemble(
       publishers: ['any'],
       sessionKinds: options.sessionKinds,
       identity: { name: 'rulekeep dev' },
+      navigation: [{ path: '/dev', label: 'Dev' }],
       extensions: [controlRoutes(dev, () => backend), catalogue],
     },
   });
-  closers.push(() => backend.close());
+  closers.add(() => backend.close());
   const fork = options.mirror && (await import('./fork.js')).fork(options.mirror, log);
   await allOf([writeCache(seed, dev.cacheDirectory), backend.start(options.data, fork)]);
   return dev;
@@ -120,25 +110,9 @@ export function makeScratch(): Promise<string> {
 
 /** `scratch` holds all that is thrown away, and is removed on closing or on a failed start. */
 export async function startDevIn(scratch: string, options: DevOptions): Promise<Dev> {
-  const closers: Closers = [() => rm(scratch, { recursive: true, force: true })];
-  let closing: Promise<void> | undefined;
-  const closeAll = async (): Promise<void> => {
-    try {
-      await closers.pop()?.();
-    } finally {
-      if (closers.length > 0) await closeAll();
-    }
-  };
-  const close = (): Promise<void> => {
-    closing ??= closeAll();
-    return closing;
-  };
-  try {
-    return await assemble(options, scratch, closers, close);
-  } catch (error) {
-    await close();
-    throw error;
-  }
+  const closers = new Closers();
+  closers.add(() => rm(scratch, { recursive: true, force: true }));
+  return assemble(options, scratch, closers).catch(closers.closeAndThrow);
 }
 
 /** Starts a seeded, throwaway backend with open uploads. `close` leaves no handle, and no file but the authority's. */

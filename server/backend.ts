@@ -4,6 +4,7 @@ import { startScrubber } from '../blossom/store/scrubber.js';
 import { guardedFetch } from '../client/network/guarded-fetch.js';
 import { Relay } from '../relay/relay.js';
 import { SignaturePool } from '../relay/signatures/pool.js';
+import { Closers } from '../shared/closers.js';
 import { messageOf } from '../shared/failure.js';
 import { silentLogger } from '../shared/logger.js';
 import { openStores } from '../storage/stores.js';
@@ -18,7 +19,7 @@ import { ModerationLists } from './operator/moderation-lists.js';
 import { addMonitoringRoutes } from './operator/monitoring-routes.js';
 import { OperatorRules } from './operator/operator-rules.js';
 import { readinessOf } from './operator/readiness.js';
-import type { App, BackendOptions, BackendParts, Closer } from './parts.js';
+import type { App, BackendOptions, BackendParts } from './parts.js';
 
 /** Everything behind the port. */
 export interface Backend extends BackendParts, Handlers {
@@ -46,15 +47,15 @@ function blobRoutes(parts: BackendParts): App {
 }
 
 /** Whatever is opened puts its closer on `closers`. */
-async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer[]): Promise<BackendParts> {
+async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closers): Promise<BackendParts> {
   const { clock = Date.now, logger = silentLogger } = options;
   const limits = settleLimits(options.limits);
   const addressOf = addressReader(options.trustProxy ?? []);
   const stores = await openStores({ ...options, limits });
   const signatures = new SignaturePool(options.signatures !== 'wasm');
-  closers.push(stores.close, () => signatures.close());
+  closers.add(stores.close, () => signatures.close());
   const lists = await ModerationLists.open(stores.log, logger);
-  closers.push(() => lists.close());
+  closers.add(() => lists.close());
 
   const moderation = new OperatorRules(lists, options);
   const { kinds, publishers } = moderation;
@@ -68,45 +69,32 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
     relay.dropConnections((address) => lists.get('address').has(address));
   };
   const scrubber = startScrubber(stores.blobs, { logger });
-  closers.push(scrubber.stop, () => relay.close());
+  closers.add(scrubber.stop, () => relay.close());
   const readiness = readinessOf(stores, options.only);
-  return {
-    ...common,
-    options,
-    urls,
-    stores,
-    relay,
-    scrubber,
-    readiness,
-    addressOf,
-    httpResponses: new Map(),
-  };
+  const httpResponses = new Map<number, number>();
+  return { ...common, options, urls, stores, relay, scrubber, readiness, addressOf, httpResponses };
+}
+
+async function assemble(options: BackendOptions, urls: OwnUrls, closers: Closers): Promise<Backend> {
+  const parts = await openParts(options, urls, closers);
+  const app: App = new Hono();
+  app.onError((error, { text }) => {
+    parts.logger('error', 'a request failed', { cause: messageOf(error) });
+    return text('the server could not answer; try again later\n', 503);
+  });
+  addRootRoutes(parts, app);
+  addManagementRoute(parts, app);
+  addMonitoringRoutes(parts, app);
+  for (const extend of options.extensions ?? []) {
+    const stop = await extend(parts, app);
+    if (stop) closers.add(stop);
+  }
+  if (options.only !== 'relay') app.route('/', blobRoutes(parts));
+  return { ...parts, ...dispatcher(parts, app), drain: () => parts.relay.close(), close: closers.close };
 }
 
 /** Assembles the relay and the blob store over one deployment's stores. */
-export async function openBackend(options: BackendOptions, urls: OwnUrls): Promise<Backend> {
-  const closers: Closer[] = [];
-  const close = async (): Promise<void> => {
-    for (const closer of closers.splice(0).reverse()) await closer();
-  };
-  try {
-    const parts = await openParts(options, urls, closers);
-    const app: App = new Hono();
-    app.onError((error, { text }) => {
-      parts.logger('error', 'a request failed', { cause: messageOf(error) });
-      return text('the server could not answer; try again later\n', 503);
-    });
-    addRootRoutes(parts, app);
-    addManagementRoute(parts, app);
-    addMonitoringRoutes(parts, app);
-    for (const extend of options.extensions ?? []) {
-      const stop = await extend(parts, app);
-      if (stop) closers.push(stop);
-    }
-    if (options.only !== 'relay') app.route('/', blobRoutes(parts));
-    return { ...parts, ...dispatcher(parts, app), drain: () => parts.relay.close(), close };
-  } catch (error) {
-    await close();
-    throw error;
-  }
+export function openBackend(options: BackendOptions, urls: OwnUrls): Promise<Backend> {
+  const closers = new Closers();
+  return assemble(options, urls, closers).catch(closers.closeAndThrow);
 }

@@ -37,10 +37,15 @@ export interface BackendParts {
   httpResponses: Map<number, number>;
 }
 
-export type Closer = () => Promise<void>;
+type Closer = () => Promise<void>;
 
 /** Adds routes, ahead of the blob store's, or starts work. What it returns is called before the stores close. */
 export type Extension = (parts: BackendParts, app: App) => Promise<Closer | undefined>;
+
+export interface NavigationLink {
+  path: string;
+  label: string;
+}
 
 /** `ServerOptions`, and what only our own commands set. */
 export interface BackendOptions extends ServerOptions {
@@ -48,5 +53,7 @@ export interface BackendOptions extends ServerOptions {
   tap?: TapFactory;
   onBlobRefusal?: BlossomSettings['onRefusal'];
   extensions?: readonly Extension[];
+  /** Further links for the header of every page. */
+  navigation?: readonly NavigationLink[];
   mirrorStatus?: () => SourceStatus[];
 }

@@ -33,13 +33,8 @@ export async function assembleServer(options: BackendOptions): Promise<Assembled
       closing ??= Promise.all([listener.close(), backend.drain()]).then(backend.close);
       return closing;
     };
-    return {
-      relayUrl: urls.local.relay,
-      httpUrl: urls.local.http,
-      port: listener.endpoint.port,
-      backend,
-      close,
-    };
+    const { relay: relayUrl, http: httpUrl } = urls.local;
+    return { relayUrl, httpUrl, port: listener.endpoint.port, backend, close };
   } catch (error) {
     await listener.close();
     throw error;

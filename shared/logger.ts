@@ -5,3 +5,10 @@ export type LogFields = Readonly<Record<string, string | number | boolean | unde
 export type Logger = (level: LogLevel, message: string, fields?: LogFields) => void;
 
 export const silentLogger: Logger = () => {};
+
+/** Each field that has a value, as `name=value`. */
+export function pairsOf(fields: LogFields = {}, show: (value: unknown) => string = JSON.stringify): string[] {
+  return Object.entries(fields).flatMap(([name, value]) =>
+    value === undefined ? [] : `${name}=${show(value)}`,
+  );
+}

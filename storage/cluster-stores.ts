@@ -1,6 +1,7 @@
 import { BLOB_SCHEMA, PostgresBlobIndex } from '../blossom/store/cluster/postgres-index.js';
 import { parseS3Address, type S3Address } from '../blossom/store/cluster/s3-address.js';
 import type { BlobStoreOptions } from '../blossom/store/open.js';
+import type { EventLog } from '../relay/store/event-log.js';
 import type { IndexAudit } from '../relay/store/index-audit.js';
 import { postgresAudit } from '../relay/store/postgres/audit.js';
 import { PostgresDatabase } from '../relay/store/postgres/database.js';
@@ -8,8 +9,9 @@ import { PostgresLog, type PostgresLogOptions } from '../relay/store/postgres/lo
 import type { Clock } from '../shared/clock.js';
 import { Failure } from '../shared/failure.js';
 
-export interface SharedStores {
-  log: PostgresLog;
+/** An event store, and the parts of the blob store that come with it. */
+export interface OpenedParts {
+  log: EventLog;
   audit: IndexAudit;
   description: { events: string; blobs?: string };
   /** Absent when blobs stay in the data directory. */
@@ -21,7 +23,7 @@ async function openBucket(
   database: PostgresDatabase,
   address: S3Address | undefined,
   mustExist: boolean | undefined,
-): Promise<SharedStores['blobParts']> {
+): Promise<OpenedParts['blobParts']> {
   await database.migrate(BLOB_SCHEMA);
   const index = new PostgresBlobIndex(database.bulk);
   const isBound = (await index.bucketId()) !== undefined;
@@ -45,11 +47,11 @@ async function openBucket(
 }
 
 /** The blob index borrows the log's connections, so the log is closed last. */
-export async function openSharedStores(
+export async function openClusterStores(
   databaseUrl: string,
   blobsUrl: string | undefined,
   options: PostgresLogOptions & { clock?: Clock },
-): Promise<SharedStores> {
+): Promise<OpenedParts> {
   const address = blobsUrl === undefined ? undefined : parseS3Address(blobsUrl.trim(), process.env);
   const database = await PostgresDatabase.open(databaseUrl.trim(), options.clock);
   const log = await PostgresLog.open(database, options);

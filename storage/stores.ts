@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { BlobLimits } from '../blossom/limits.js';
 import type { BlobStore } from '../blossom/store/blob-store.js';
 import { syncDirectory } from '../blossom/store/durable-files.js';
-import { type BlobStoreOptions, openBlobStore } from '../blossom/store/open.js';
+import { openBlobStore } from '../blossom/store/open.js';
 import type { EventLog, LogOptions } from '../relay/store/event-log.js';
 import type { IndexAudit } from '../relay/store/index-audit.js';
 import { Note, readNote } from '../relay/store/notes.js';
@@ -13,6 +13,7 @@ import type { Clock } from '../shared/clock.js';
 import { Failure, messageOf } from '../shared/failure.js';
 import type { Logger } from '../shared/logger.js';
 import { printable } from '../shared/printable.js';
+import type { OpenedParts } from './cluster-stores.js';
 import { prepareDataDirectory, refuseUrl, requireRoomForNewStore } from './data-directory.js';
 
 /** Where a deployment keeps its events and blobs. */
@@ -49,11 +50,6 @@ export interface Stores {
    */
   ping(only?: 'relay' | 'blossom'): Promise<void>;
   close(): Promise<void>;
-}
-
-interface OpenedParts extends Pick<Stores, 'log' | 'audit'> {
-  description: { events: string; blobs?: string };
-  blobParts?: Pick<BlobStoreOptions, 'bytes' | 'index'>;
 }
 
 const PING_MS = 2000;
@@ -102,7 +98,7 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
   const { log, audit, description, blobParts }: OpenedParts =
     database === undefined
       ? await openEmbedded(options)
-      : await (await import('./cluster-stores.js')).openSharedStores(database, options.blobs, options);
+      : await (await import('./cluster-stores.js')).openClusterStores(database, options.blobs, options);
   try {
     if (database === undefined) await Promise.all([join(data, 'events'), data].map(syncDirectory));
     if (!options.restoring) await refuseHalfRestored(log);

@@ -28,8 +28,7 @@ export function unauthorized(reason: string, code: RefusalCode = 'bad-token'): H
 
 /** BUD-11 asks for a bare domain; clients also send it with a port, or a whole URL. */
 function hostOf(server: string): string | undefined {
-  const url = server.includes('://') ? server : `http://${server}`;
-  return URL.canParse(url) ? new URL(url).hostname : undefined;
+  return URL.parse(server.includes('://') ? server : `http://${server}`)?.hostname;
 }
 
 function checkToken(token: NostrEvent, { nowSeconds, origin }: TokenContext): void {

@@ -29,12 +29,8 @@ export class ModuleValidator {
 
   private async validate(path: string, size: number): Promise<boolean> {
     clearTimeout(this.idleTimer);
-    this.worker ??= new Worker(
-      createRequire(import.meta.url).resolve('#dist/blossom/store/validator-worker.js'),
-      {
-        execArgv: [],
-      },
-    ).on('error', () => {});
+    const file = createRequire(import.meta.url).resolve('#dist/blossom/store/validator-worker.js');
+    this.worker ??= new Worker(file, { execArgv: [] }).on('error', () => {});
     const worker = this.worker;
 
     // Not `AbortSignal.timeout`, whose timer would let a command end while it waits.

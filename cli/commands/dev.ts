@@ -34,15 +34,10 @@ function lineFor(entry: LogEntry, { log, json }: DevFlags): string | undefined {
 }
 
 function optionsOf(flags: DevFlags): DevOptions {
-  const { port, host, tls, data, sessionKinds, seed, mirror, from, game, id, sessions, allowPrivate } = flags;
+  const { mirror, from, game, id, sessions, allowPrivate } = flags;
   checkMirrorFlags(flags);
   return {
-    port,
-    host,
-    tls,
-    data,
-    sessionKinds,
-    seed,
+    ...flags,
     modules: flags.module,
     mirror: mirror && { sources: mirror, from, games: game, ids: id, sessions, allowPrivate },
     cacheDirectory: flags.cache,

@@ -19,6 +19,7 @@ import { Refusal } from '../../shared/nostr/refusal.js';
 import { printable, shellWord } from '../../shared/printable.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import { wholeNumber } from '../../shared/whole-number.js';
+import { timeoutOption } from '../flags/audit.js';
 import { publicKeyFlag, secretKeyFlag } from '../flags/keys.js';
 import { addExample, listOf, serverUrlFlag } from '../flags/parsers.js';
 import { RULEKEEP } from '../output/command-name.js';
@@ -158,11 +159,7 @@ export function define(command: Command): void {
     .option('--bits <n>', `the proof of work (default: ${DEFAULT_BITS}, or what a relay asks for)`, bits)
     .option('--again', 'allow a second Rule System for the same module, with other details')
     .option('--allow-private', 'allow url tags and redirects that lead to a private network')
-    .option(
-      '--timeout <seconds>',
-      'how long a server may stay silent, and the module may run',
-      wholeNumber(1, 3600),
-    )
+    .addOption(timeoutOption())
     .option('--json', 'print JSON')
     .optionsGroup('What the event says, for ever:')
     .option('--label <text>', 'one line that names these rules')

@@ -1,4 +1,5 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
+import type { VerifyOptions } from '../../client/verify/verify.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import { publisherFlag } from './keys.js';
 import { listOf, serverUrlFlag } from './parsers.js';
@@ -13,12 +14,9 @@ export interface AuditFlags {
   json?: boolean;
 }
 
-interface AuditOptions {
-  relays?: string[];
-  publisher?: string;
-  cacheDirectory?: string;
-  allowPrivate?: boolean;
-  timeoutMs?: number;
+export function timeoutOption(): Option {
+  const help = 'how long a server may stay silent, and the module may run';
+  return new Option('--timeout <seconds>', help).argParser(wholeNumber(1, 3600));
 }
 
 export function addAuditFlags(command: Command, relayHelp: string): Command {
@@ -27,15 +25,11 @@ export function addAuditFlags(command: Command, relayHelp: string): Command {
     .option('--publisher <key>', 'the key that must have signed the Rule System', publisherFlag)
     .option('--cache <dir>', 'read <id>.json and <x>.wasm from here first, and keep them here')
     .option('--allow-private', "follow the events' URLs to private addresses too")
-    .option(
-      '--timeout <seconds>',
-      'how long a server may stay silent, and the module may run',
-      wholeNumber(1, 3600),
-    )
+    .addOption(timeoutOption())
     .option('--json', 'print JSON');
 }
 
-export function auditOptionsOf(flags: AuditFlags): AuditOptions {
+export function auditOptionsOf(flags: AuditFlags): Omit<VerifyOptions, 'id'> {
   return {
     relays: flags.relay,
     // `serve` reads the same variable, where "any" is common.

@@ -1,6 +1,7 @@
 import { Console } from 'node:console';
 import { Writable } from 'node:stream';
 import type { Logger } from '../../shared/logger.js';
+import { pairsOf } from '../../shared/logger.js';
 import { printable } from '../../shared/printable.js';
 
 export type LogFormat = 'text' | 'json';
@@ -9,13 +10,11 @@ export type LogFormat = 'text' | 'json';
 export function stderrLogger(format: LogFormat = 'text'): Logger {
   return (level, message, fields = {}) => {
     const time = new Date().toISOString();
-    const pairs = Object.entries(fields).flatMap(([name, value]) =>
-      value === undefined ? [] : `${name}=${JSON.stringify(value)}`,
-    );
+
     const line =
       format === 'json'
         ? JSON.stringify({ time, level, message, ...fields })
-        : [time, level, message, ...pairs].join(' ');
+        : [time, level, message, ...pairsOf(fields)].join(' ');
     process.stderr.write(`${printable(line, Number.POSITIVE_INFINITY)}\n`);
   };
 }

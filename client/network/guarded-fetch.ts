@@ -43,7 +43,7 @@ export class StatusFailure extends Failure {
 }
 
 function parseHttpUrl(text: string, base?: URL): URL {
-  const url = URL.canParse(text, base?.href) ? new URL(text, base) : undefined;
+  const url = URL.parse(text, base?.href);
   if (url?.protocol !== 'http:' && url?.protocol !== 'https:') {
     throw new Failure('usage', 'only http:// and https:// addresses are fetched');
   }

@@ -75,7 +75,6 @@ function hintOf(hints: unknown): EoseHint {
 
 /** A small Nostr client. Whatever goes wrong is a `Failure` that names the relay, never an empty answer. */
 export class RelayClient {
-  readonly url: ServerUrl;
   /** Resolves with the reason once the connection has ended, by either side. */
   readonly closed: Promise<Failure>;
   private readonly socket: RelaySocket;
@@ -92,10 +91,9 @@ export class RelayClient {
   }
 
   private constructor(
-    url: ServerUrl,
+    readonly url: ServerUrl,
     private readonly options: RelayOptions,
   ) {
-    this.url = url;
     this.timeoutMs = options.timeoutMs ?? RELAY_TIMEOUT_MS;
     this.socket = new RelaySocket(url, options);
     this.closed = this.socket.closed;

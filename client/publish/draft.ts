@@ -13,7 +13,7 @@ import { Refusal } from '../../shared/nostr/refusal.js';
 import { MAX_PERMANENT_EVENT_BYTES } from '../../shared/nostr/retention.js';
 import { checkAuthenticity } from '../../shared/nostr/signature.js';
 import { formatBytes } from '../../shared/printable.js';
-import { identifyModule } from '../modules/identity.js';
+import { identifyModule } from '../modules/sandbox.js';
 import { moduleUrlAt } from '../modules/sources.js';
 import type { PublishJob } from './options.js';
 
@@ -75,7 +75,7 @@ function checkPublishable(event: UnsignedEvent, secretKey: Uint8Array | undefine
 
 function checkLink(name: string, text: string | undefined): void {
   if (text === undefined) return;
-  const url = URL.canParse(text) ? new URL(text) : undefined;
+  const url = URL.parse(text);
   if (!url) throw new Failure('usage', `the ${name} URL must be complete, such as https://example.org/rules`);
   if (url.password !== '' || (url.username !== '' && url.protocol.startsWith('http'))) {
     throw new Failure(

@@ -54,7 +54,8 @@ interface LoadedModule {
 }
 
 function moduleDetail({ bytes, url }: LoadedModule, urlTags: readonly string[]): string {
-  const caveat = url && !urlTags.includes(url) ? " (no url tag, so Sashité's client would not find it)" : '';
+  const isUntagged = url && !urlTags.includes(url);
+  const caveat = isUntagged ? " (no url tag serves it, so Sashité's client would not find it)" : '';
   return `${formatBytes(bytes.length)} with that digest, from ${printable(url ?? 'the cache')}${caveat}`;
 }
 

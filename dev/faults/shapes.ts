@@ -30,18 +30,10 @@ export const MAX_DELAY_MS = 600_000;
 const MAX_REASON_LENGTH = 1000;
 const TARGETS: readonly FaultTarget[] = ['publish', 'query', 'answer', 'download', 'upload'];
 
-const DEFAULT_TARGETS: Readonly<Record<Fault['type'], FaultTarget>> = {
-  delay: 'answer',
-  drop: 'publish',
-  refuse: 'publish',
-  'withhold-ok': 'answer',
-  'blob-missing': 'download',
-  'blob-cut-short': 'download',
-  'blob-corrupt': 'download',
-};
-
 export function targetOf(fault: Fault): FaultTarget {
-  return ('on' in fault ? fault.on : undefined) ?? DEFAULT_TARGETS[fault.type];
+  if ('on' in fault && fault.on !== undefined) return fault.on;
+  if (fault.type === 'drop' || fault.type === 'refuse') return 'publish';
+  return fault.type.startsWith('blob-') ? 'download' : 'answer';
 }
 
 // Each message ends a sentence that begins with the member's name.

@@ -1,6 +1,6 @@
 import { readEventFile } from '../../client/files/event-file.js';
 import { readUserFile } from '../../client/files/read-file.js';
-import { identifyModule } from '../../client/modules/identity.js';
+import { identifyModule } from '../../client/modules/sandbox.js';
 import { Failure } from '../../shared/failure.js';
 import { MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
 import { type NostrEvent, parseEvent } from '../../shared/nostr/event.js';

@@ -13,93 +13,51 @@ function tracked<T extends object>(): LRUCache<string, T> {
   return new LRUCache({ maxSize: MAX_TRACKED, sizeCalculation: () => 1 });
 }
 
-/** A sliding minute of events for each signer. */
-class SignerRate {
-  private readonly times: LRUCache<string, number[]> = tracked();
-
-  constructor(private readonly perMinute: number) {}
-
-  check(pubkey: string, nowMs: number): Refusal | undefined {
-    const times = this.times.peek(pubkey);
-    if (!times) return undefined;
-    while (times[0] !== undefined && times[0] <= nowMs - WINDOW_MS) times.shift();
-    if (times.length < this.perMinute) return undefined;
-    return new Refusal(
-      'rate-limited',
-      `over ${this.perMinute} events per 60s from this signer`,
-      'signer-rate',
-    );
-  }
-
-  /** Returns the function that gives the charge back. */
-  charge(pubkey: string, nowMs: number): () => void {
-    const times = this.times.get(pubkey) ?? [];
-    times.push(nowMs);
-    this.times.set(pubkey, times);
-    return () => {
-      const index = times.lastIndexOf(nowMs);
-      if (index >= 0) times.splice(index, 1);
-    };
-  }
-}
-
+/** What an address has added in the day that began with its first permanent event. */
 interface DaySpending {
   endsAtMs: number;
   bytes: number;
 }
 
-/** The permanent bytes that each address may add in the day that begins with its first. */
-class DailyAllowance {
-  private readonly days: LRUCache<string, DaySpending> = tracked();
-
-  constructor(private readonly bytesPerDay: number) {}
-
-  check(address: string, bytes: number, nowMs: number): Refusal | undefined {
-    if (this.today(address, nowMs).bytes + bytes <= this.bytesPerDay) return undefined;
-    const allowance = formatBytes(this.bytesPerDay);
-    return new Refusal('rate-limited', `over ${allowance} of permanent events per day from this address`);
-  }
-
-  /** Returns the function that gives the charge back. */
-  charge(address: string, bytes: number, nowMs: number): () => void {
-    const day = this.today(address, nowMs);
-    day.bytes += bytes;
-    this.days.set(address, day);
-    return () => {
-      day.bytes -= bytes;
-    };
-  }
-
-  private today(address: string, nowMs: number): DaySpending {
-    const day = this.days.peek(address);
-    return day && nowMs < day.endsAtMs ? day : { endsAtMs: nowMs + DAY_MS, bytes: 0 };
-  }
-}
-
 /** What senders may write: events by signer, and permanent bytes by address. A `rateLimit` of 0 lifts both. */
 export class RateLimits {
-  private readonly rate: SignerRate | undefined;
-  private readonly allowance: DailyAllowance | undefined;
+  /** A sliding minute for each signer. */
+  private readonly times: LRUCache<string, number[]> = tracked();
+  private readonly days: LRUCache<string, DaySpending> = tracked();
 
-  constructor({ rateLimit, dailyPermanentBytes }: RelayLimits) {
-    if (rateLimit === 0) return;
-    this.rate = new SignerRate(rateLimit);
-    this.allowance = new DailyAllowance(dailyPermanentBytes);
-  }
+  constructor(private readonly limits: RelayLimits) {}
 
   /** Charges nothing, so it may be asked before the signature is known to be good. */
   checkSigner(pubkey: string, nowMs: number): Refusal | undefined {
-    return this.rate?.check(pubkey, nowMs);
+    const { rateLimit } = this.limits;
+    const times = this.times.peek(pubkey);
+    if (!times) return undefined;
+    while (times[0] !== undefined && times[0] <= nowMs - WINDOW_MS) times.shift();
+    if (times.length < rateLimit) return undefined;
+    return new Refusal('rate-limited', `over ${rateLimit} events per 60s from this signer`, 'signer-rate');
   }
 
   /** Returns the function that gives the charge back. */
   charge(pubkey: string, address: string, permanentBytes: number, nowMs: number): Refusal | (() => void) {
-    const allowance = permanentBytes > 0 ? this.allowance : undefined;
-    const refusal = this.checkSigner(pubkey, nowMs) ?? allowance?.check(address, permanentBytes, nowMs);
-    if (refusal) return refusal;
-    const refunds = [this.rate?.charge(pubkey, nowMs), allowance?.charge(address, permanentBytes, nowMs)];
+    const { rateLimit, dailyPermanentBytes } = this.limits;
+    if (rateLimit === 0) return () => {};
+    const tooFast = this.checkSigner(pubkey, nowMs);
+    if (tooFast) return tooFast;
+    const known = this.days.peek(address);
+    const day = known && nowMs < known.endsAtMs ? known : { endsAtMs: nowMs + DAY_MS, bytes: 0 };
+    if (day.bytes + permanentBytes > dailyPermanentBytes) {
+      const allowance = formatBytes(dailyPermanentBytes);
+      return new Refusal('rate-limited', `over ${allowance} of permanent events per day from this address`);
+    }
+    const times = this.times.get(pubkey) ?? [];
+    times.push(nowMs);
+    this.times.set(pubkey, times);
+    day.bytes += permanentBytes;
+    if (permanentBytes > 0) this.days.set(address, day);
     return () => {
-      for (const refund of refunds) refund?.();
+      day.bytes -= permanentBytes;
+      const index = times.lastIndexOf(nowMs);
+      if (index >= 0) times.splice(index, 1);
     };
   }
 }

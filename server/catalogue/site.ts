@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import type { HttpBindings } from '@hono/node-server';
 import type { Context } from 'hono';
 import { html } from 'hono/html';
@@ -96,26 +97,15 @@ export class Site {
     const relayUrl = parts.urls.public?.relay ?? origin.replace(/^http/, 'ws');
     const query = new URL(req.url).searchParams;
     const patience = new AbortController();
-    const visit = {
-      parts,
-      history,
-      query,
-      base: basePathOf(parts),
-      origin,
-      relayUrl,
-      signal: patience.signal,
-    };
+    const { signal } = patience;
+    const visit = { parts, history, query, base: basePathOf(parts), origin, relayUrl, signal };
     // The status page shares its questions to the stores, and must show when the others are stuck.
     if (!visits.hold(visit, parts.addressOf(env.incoming)) && path !== '/status') {
       throw unavailable('Busy', 'The server is making as many pages as it can.');
     }
-    const timer = setTimeout(
-      () => patience.abort(new Error(`no page within ${MAX_VISIT_MS} ms`)),
-      MAX_VISIT_MS,
-    );
-    const overdue = new Promise<never>((_, reject) => {
-      patience.signal.onabort = () => reject(patience.signal.reason);
-    });
+    const late = new Error(`no page within ${MAX_VISIT_MS} ms`);
+    const timer = setTimeout(() => patience.abort(late), MAX_VISIT_MS);
+    const overdue = once(signal, 'abort').then(() => Promise.reject(late));
 
     // The place is given up when the work ends, not the wait: questions must not pile up on a silent store.
     const work = contentAt(visit, path, req.param('id')).finally(() => {

@@ -63,11 +63,7 @@ export class Listener {
         throw explain(error, options);
       },
     );
-    return new Listener(server, {
-      host,
-      port: (server.address() as AddressInfo).port,
-      isTls: false,
-    });
+    return new Listener(server, { host, port: (server.address() as AddressInfo).port, isTls: false });
   }
 
   private constructor(

@@ -1,4 +1,3 @@
-import type { SourceStatus } from '../../client/mirror/follower.js';
 import type { BackendParts } from '../parts.js';
 import { VERSION } from '../version.js';
 
@@ -37,51 +36,26 @@ function by(label: string, counts: Iterable<[string | number, number]>): Sample[
 /** While a store is away its figures are left out, which is truer than a zero. */
 async function storeMetrics({ stores, limits, readiness }: BackendParts): Promise<Metric[]> {
   const ready = (value: number): Metric => own('ready', '1 while both stores answer.', value);
+  const byStore = (events: number, blobs: number): Sample[] => by('store', Object.entries({ events, blobs }));
   if ((await readiness()) !== undefined) return [ready(0)];
   const [events, blobs] = await Promise.all([stores.log.usage(), stores.blobs.totals()]);
   return [
     ready(1),
     own('stored_events', 'Events in the store.', events.events),
     own('stored_blobs', 'Blobs in the store.', blobs.blobs),
-    own(
-      'store_bytes',
-      'What counts against each quota.',
-      by('store', [
-        ['events', events.bytes],
-        ['blobs', blobs.bytes],
-      ]),
-    ),
-    own(
-      'quota_bytes',
-      'Each quota.',
-      by('store', [
-        ['events', limits.eventQuotaBytes],
-        ['blobs', limits.blobQuotaBytes],
-      ]),
-    ),
+    own('store_bytes', 'What counts against each quota.', byStore(events.bytes, blobs.bytes)),
+    own('quota_bytes', 'Each quota.', byStore(limits.eventQuotaBytes, limits.blobQuotaBytes)),
   ];
 }
 
 function mirrorMetrics({ options }: BackendParts): Metric[] {
   const sources = options.mirrorStatus?.() ?? [];
-  const each = (read: (status: SourceStatus) => number): Sample[] =>
-    sources.map((status) => [{ source: status.source }, read(status)]);
+  const each = (figure: 'lagSeconds' | 'gaps' | 'missingModules'): Sample[] =>
+    sources.map((status) => [{ source: status.source }, status[figure]]);
   return [
-    own(
-      'mirror_lag_seconds',
-      'How far the copy is behind its source.',
-      each(({ lagSeconds }) => lagSeconds),
-    ),
-    own(
-      'mirror_gaps',
-      'What could not be copied or shown complete.',
-      each(({ gaps }) => gaps),
-    ),
-    own(
-      'mirror_missing_modules',
-      'Modules named and not held.',
-      each(({ missingModules }) => missingModules),
-    ),
+    own('mirror_lag_seconds', 'How far the copy is behind its source.', each('lagSeconds')),
+    own('mirror_gaps', 'What could not be copied or shown complete.', each('gaps')),
+    own('mirror_missing_modules', 'Modules named and not held.', each('missingModules')),
   ];
 }
 

@@ -54,15 +54,11 @@ async function settleMarker(client: S3Client, absenceMeans: string | undefined):
 
 /** One object per blob, at `<prefix>/sha256/<digest>`. It never asks S3 to delete anything. */
 export class S3BlobBytes implements BlobBytes {
-  readonly bucketId: string;
-
   private constructor(
     private readonly client: S3Client,
-    bucketId: string,
+    readonly bucketId: string,
     private readonly keysPerPage: number,
-  ) {
-    this.bucketId = bucketId;
-  }
+  ) {}
 
   static async open(address: S3Address, options: S3Options = {}): Promise<S3BlobBytes> {
     const client = new S3Client(address);

@@ -84,7 +84,6 @@ function isTransient(error: unknown): boolean {
 
 /** Signed requests to one bucket. Any answer but a success is thrown as `S3Error`; redirects are not followed. */
 export class S3Client {
-  readonly address: S3Address;
   private readonly agent = new Agent({
     connectTimeout: CONNECT_MS,
     headersTimeout: SILENCE_MS,
@@ -92,9 +91,7 @@ export class S3Client {
   });
   private readonly signingKeys = new Map<string, ArrayBuffer>();
 
-  constructor(address: S3Address) {
-    this.address = address;
-  }
+  constructor(readonly address: S3Address) {}
 
   /** The object's name as it stands in a URL. */
   pathOf(key: string): string {

@@ -1,6 +1,5 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { History, MAX_SAMPLES } from '../../../server/catalogue/history.js';
-import { withNavigationLink } from '../../../server/catalogue/navigation.js';
 import { plot } from '../../../server/catalogue/pages/plot.js';
 import { MAX_OPEN_VISITS_PER_ADDRESS } from '../../../server/catalogue/site.js';
 import { mirrorExtension } from '../../../server/mirror.js';
@@ -51,9 +50,8 @@ it("works under the public URL's path, whether or not the proxy strips it", asyn
   );
 });
 
-it('lets an extension add a link, and a browser reuse an asset', async () => {
-  const extension = withNavigationLink(async () => undefined, { path: '/extra', label: 'Extra' });
-  const server = await catalogueServer({ extensions: [extension] });
+it('lets a command add a link, and a browser reuse an asset', async () => {
+  const server = await catalogueServer({ navigation: [{ path: '/extra', label: 'Extra' }] });
   expect((await server.get('/status')).body).toMatch(/<a href="\/extra"[^>]*>Extra</);
   const { headers } = await server.get('/assets/site.css');
   const again = await server.get('/assets/site.css', {
