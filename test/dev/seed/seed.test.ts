@@ -114,7 +114,7 @@ describe("the developer's modules", () => {
 
   it('are named when they cannot be used', async () => {
     const start = (...modules: (string | Uint8Array)[]) => startDev({ modules });
-    await expect(start('no-such.wasm')).rejects.toThrow('cannot read no-such.wasm: no such file');
+    await expect(start('no-such.wasm')).rejects.toThrow('cannot read no-such.wasm: there is no such file');
     await expect(start(scratchDirectory())).rejects.toThrow('it is a directory');
     await expect(start(fileWith('(module)', 'game.wat'))).rejects.toThrow(/game\.wat: .*WebAssembly/);
     await expect(start(lyingModule(), importingModule())).rejects.toThrow(/modules\[1\]: .*import/);
