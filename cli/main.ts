@@ -4,9 +4,10 @@ import { Command, CommanderError } from 'commander';
 import { VERSION } from '../server/version.js';
 import { codeOf, EXIT_CODES, Failure, messageOf } from '../shared/failure.js';
 import { printable } from '../shared/printable.js';
+import { diskFault } from '../shared/system-errors.js';
 import { addConfigFlag } from './flags/config-file.js';
 import { EnvironmentCommand } from './flags/environment.js';
-import { logLibraryErrors, stderrLogger } from './output/log-writer.js';
+import { commandConsole } from './output/console.js';
 
 /** In the groups of the guides. Each has a file in `commands/`, loaded only if it is run, which keeps start-up short. */
 const GROUPS: Readonly<Record<string, Record<string, string>>> = {
@@ -74,14 +75,16 @@ function exitCodeFor(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT_CODES.usage;
   // The system's errors name their cause. Anything else is a bug, and its stack belongs in the report.
   const isExpected = error instanceof Failure || /^E[A-Z]+$/.test(codeOf(error) ?? '');
-  if (isExpected) process.stderr.write(errorLine(messageOf(error)));
+  const disk = diskFault(error);
+  if (isExpected || disk)
+    process.stderr.write(errorLine(isExpected ? messageOf(error) : `the disk is ${disk}`));
   else process.stderr.write(`${inspect(error)}\n`);
   return EXIT_CODES[error instanceof Failure ? error.kind : 'unavailable'];
 }
 
 // A reader that has gone, as `head` does, is no fault of ours, and a lost log must not stop a server.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
-logLibraryErrors(stderrLogger());
+globalThis.console = commandConsole();
 
 try {
   await run(process.argv.slice(2));

@@ -49,7 +49,6 @@ export class Relay {
     this.services = connectionServices(context, this.stats, this.housekeeping, head);
     // A frame up to twice the limit is read, so that its refusal can name it. A larger one closes with 1009.
     const maxPayload = 2 * context.limits.maxFrameBytes;
-
     this.handshakes = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload });
     this.heartbeat = setInterval(() => {
       for (const connection of this.connections.holders()) connection.heartbeat();

@@ -39,7 +39,7 @@ function blobRoutes(parts: BackendParts): App {
     publicUrl: urls.originFor,
     clientOf: parts.addressOf,
     mayUpload: (pubkey) => moderation.refuseUpload(pubkey),
-    checkSignature: signatures.check,
+    checkSignature: (token, request) => signatures.check(token, { address: parts.addressOf(request) }),
     isWithheld: (sha256) => moderation.isWithheld(sha256),
     onRefusal: options.onBlobRefusal,
     fetchUrl: async (url, bounds) => guardedFetch(url, { ...bounds, allowPrivate: options.allowPrivate }),

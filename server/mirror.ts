@@ -43,7 +43,7 @@ function settingsFor(parts: BackendParts, plan: MirrorPlan): MirrorSettings {
   };
 }
 
-/** For `serve --mirror`: follows each source while the server runs.  */
+/** For `serve --mirror`: follows each source while the server runs. */
 export function mirrorExtension(plan: MirrorPlan, timing?: Partial<FollowTiming>): MirrorExtension {
   let following: Following | undefined;
   const extension: Extension = async (parts) => {

@@ -139,9 +139,9 @@ class Check {
         this.harmedBlobs.set(sha256, 'has no record, and does not match its digest');
         continue;
       }
-      const obstacle = this.repair && (await refusalOf(blobs.put(blobs.read(sha256), { sha256 })));
-      const isRepaired = this.repair !== undefined && obstacle === undefined;
-      this.found('blob', `blob ${sha256} has no record${obstacle ? `; ${obstacle}` : ''}`, isRepaired);
+      const refusal = this.repair && (await refusalOf(blobs.put(blobs.read(sha256), { sha256 })));
+      const isRepaired = this.repair !== undefined && refusal === undefined;
+      this.found('blob', `blob ${sha256} has no record${refusal ? `; ${refusal}` : ''}`, isRepaired);
     }
   }
 

@@ -1,8 +1,8 @@
 import type { IncomingMessage } from 'node:http';
 import type { Clock } from '../../shared/clock.js';
 import type { Logger } from '../../shared/logger.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { Refusal } from '../../shared/nostr/refusal.js';
-import type { SignatureCheck } from '../../shared/nostr/signature.js';
 import type { BlobLimits } from '../limits.js';
 import type { BlobStore } from '../store/blob-store.js';
 import type { HttpRefusal } from './refusal.js';
@@ -24,7 +24,7 @@ export interface BlossomSettings {
   /** Whom a request counts against when places are shared out. The socket's address by default. */
   clientOf?: (request: IncomingMessage) => string;
   mayUpload: (pubkey: string) => Refusal | undefined;
-  checkSignature: SignatureCheck;
+  checkSignature: (token: NostrEvent, request: IncomingMessage) => boolean | Promise<boolean>;
   isWithheld: (sha256: string) => boolean;
   /** Told of each refusal before it is sent. */
   onRefusal?: (request: IncomingMessage, refusal: HttpRefusal) => void;

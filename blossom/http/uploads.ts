@@ -5,6 +5,7 @@ import { Failure } from '../../shared/failure.js';
 import { isHex64 } from '../../shared/hex.js';
 import { parseJson } from '../../shared/json.js';
 import { isRecord } from '../../shared/nostr/event.js';
+import type { SignatureCheck } from '../../shared/nostr/signature.js';
 import { readAtMost } from '../../shared/read-at-most.js';
 import type { Recorded } from '../store/blob-index.js';
 import type { PutOptions } from '../store/blob-store.js';
@@ -105,7 +106,8 @@ export class Uploads {
   }
 
   private async admit(incoming: IncomingMessage): Promise<Admitted> {
-    const { clock, publicUrl, checkSignature, mayUpload, isWithheld } = this.settings;
+    const { clock, publicUrl, mayUpload, isWithheld } = this.settings;
+    const checkSignature: SignatureCheck = (token) => this.settings.checkSignature(token, incoming);
     const context = { nowSeconds: unixSeconds(clock), origin: publicUrl(incoming), checkSignature };
     const grant = await authorizeUpload(incoming.headers.authorization, context);
     const refusal = mayUpload(grant.pubkey);

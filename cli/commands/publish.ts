@@ -113,7 +113,6 @@ function report({ status, id, game, abi, digest, urls }: PublishResult, relays: 
     ...urls.map((url) => ['url', printable(url)]),
     ...relays.map((relay) => ['relay', relay]),
   ];
-
   return [
     `${status === 'published' ? 'published' : 'already published'} ${id}`,
     ...rows.map(([name = '', value]) => `  ${name.padEnd(8)}${value}`),
@@ -145,7 +144,6 @@ async function run(file: string, flags: PublishFlags): Promise<void> {
 
 export function define(command: Command): void {
   const server = (text: string): string => parseServerUrl(text).origin;
-
   const bits = wholeNumber(DEFAULT_MIN_POW_BITS, MAX_POW_BITS);
   command
     .description(

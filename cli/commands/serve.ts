@@ -26,7 +26,7 @@ import {
   addStoreFlags,
   kindList,
 } from '../flags/server.js';
-import { type LogFormat, logLibraryErrors, stderrLogger } from '../output/log-writer.js';
+import { type LogFormat, stderrLogger } from '../output/log-writer.js';
 import { serveBanner } from '../output/serve-banner.js';
 import { stopSignal } from '../stop-signal.js';
 
@@ -90,7 +90,6 @@ async function start(
 async function serve(flags: ServeFlags): Promise<void> {
   const stopped = stopSignal();
   const logger = stderrLogger(flags.logFormat);
-  logLibraryErrors(logger);
   const { server, keyFile } = await unlessStuck(start(flags, logger), stopped, logger);
   const { relayUrl, backend } = server;
   const facts = { relay: relayUrl, ...backend.stores.description, signatures: backend.signatures.engine };

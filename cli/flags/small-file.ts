@@ -6,7 +6,7 @@ import { fileFault } from '../../shared/system-errors.js';
 
 const MAX_BYTES = 1024 * 1024;
 
-/** A text file that a person wrote. Flags are parsed synchronously, so it is read by hand: a pipe has no size to check and a device no end. */
+/** A text file that a person wrote, for a flag's parser, which cannot wait. It may be a pipe, or have no end. */
 export function readSmallFile(path: string, what: string): string {
   const buffer = Buffer.allocUnsafe(MAX_BYTES + 1);
   let length = 0;

@@ -18,7 +18,6 @@ export function devBanner(dev: Dev, data: string | undefined): string {
   const { relayUrl, httpUrl, caFile, example } = dev;
   const plain = (url: string): string => url.replace('s://', '://');
   const both = (url: string): string => (caFile ? `${url}  and  ${plain(url)}` : url);
-
   const trust = caFile && `export NODE_EXTRA_CA_CERTS=${shellWord(caFile)}`;
   return [
     `rulekeep ${VERSION} dev is ready: open uploads, and a clock and faults that you control`,

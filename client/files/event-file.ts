@@ -62,6 +62,8 @@ async function peek(source: Bytes): Promise<{ first: Buffer; all: Bytes }> {
 
 async function* unpacked(source: Bytes, name: string): Bytes {
   const { first, all } = await peek(source);
+  // Plain JSON spares the time that `file-type` takes to load.
+  if (/^[[{]/.test(first.toString('latin1', 0, 1))) return yield* all;
   const { fileTypeFromBuffer } = await import('file-type');
   const type = await fileTypeFromBuffer(first.subarray(0, SIGNATURE_BYTES)).catch(() => undefined);
   // The pipeline hands its error to whoever reads the last stream.
@@ -124,7 +126,6 @@ export async function* readEventFile(source: string | Bytes): AsyncGenerator<Eve
   } catch (error) {
     if (error instanceof Failure) throw error;
     const code = codeOf(error) ?? '';
-
     if (!code.startsWith('Z_')) {
       throw new Failure(
         WRONG_PATHS.includes(code) ? 'usage' : 'unavailable',

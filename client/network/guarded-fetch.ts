@@ -107,8 +107,8 @@ async function* follow(address: string, options: GuardedRequest): AsyncGenerator
  */
 export async function* guardedFetch(url: string, options: GuardedRequest = {}): AsyncGenerator<Uint8Array> {
   const { totalTimeoutMs = TOTAL_TIMEOUT_MS, idleTimeoutMs = IDLE_TIMEOUT_MS, signal } = options;
-  // Joined by hand: on Node 20, `AbortSignal.any` leaves an entry on `signal` for good, and a mirror's lives
-  // for months. It also lets an `AbortSignal.timeout` among its sources be collected before it fires.
+  // Joined by hand: on Node 20, `AbortSignal.any` leaves an entry on `signal` for good, which adds up over a
+  // mirror's months. It also lets an `AbortSignal.timeout` among its sources be collected before it fires.
   const stop = new AbortController();
   // Each redirect adds a socket's listeners and a request's.
   setMaxListeners(0, stop.signal);

@@ -41,7 +41,6 @@ export interface ReconciliationRequest {
 
 interface Session {
   id: string;
-
   endsAtMs: number;
   idle: NodeJS.Timeout;
   set?: NegentropySet;

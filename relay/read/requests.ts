@@ -98,7 +98,6 @@ export class ReadRequests {
   /** CLOSED also ends whatever was open under that id. */
   refuse(verb: ReadRequest['verb'], id: string, refusal: Refusal): void {
     this.end(verb, id);
-
     this.output.sendRefusal(['CLOSED', id], refusal);
   }
 

@@ -14,7 +14,6 @@ export class Housekeeping {
   private readonly timer: NodeJS.Timeout = setInterval(() => this.run(), INTERVAL_MS).unref();
   private readonly rounds: Batcher = new Batcher(() => this.round());
   private lastRun: Promise<void> = Promise.resolve();
-
   private isStopped: boolean = false;
 
   constructor(private readonly context: Pick<RelayContext, 'log' | 'clock' | 'logger'>) {}

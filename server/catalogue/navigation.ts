@@ -5,7 +5,6 @@ export function navigationOf({ options }: BackendParts): NavigationLink[] {
     { path: '/', label: 'Rule Systems' },
     { path: '/games', label: 'Games' },
   ];
-
   const own = options.only === 'blossom' ? [{ path: '/', label: 'Blob store' }] : ofRelay;
   return [...own, { path: '/status', label: 'Status' }, ...(options.navigation ?? [])];
 }

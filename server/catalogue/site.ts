@@ -106,7 +106,6 @@ export class Site {
     const late = new Error(`no page within ${MAX_VISIT_MS} ms`);
     const timer = setTimeout(() => patience.abort(late), MAX_VISIT_MS);
     const overdue = once(signal, 'abort').then(() => Promise.reject(late));
-
     // The place is given up when the work ends, not the wait: questions must not pile up on a silent store.
     const work = contentAt(visit, path, req.param('id')).finally(() => {
       visits.release(visit);

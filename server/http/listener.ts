@@ -76,7 +76,6 @@ export class Listener {
         this.whenReady((handlers) => handlers.request(request, response)),
       );
     server.timeout = SILENCE_MS;
-
     // Routes send `100 Continue` themselves, so that a refusal comes before the body does.
     server.on('request', onRequest).on('checkContinue', onRequest);
     server.on('upgrade', (request, stream, head) => {

@@ -24,7 +24,7 @@ function reply(status: number, answer: { result: unknown } | { error: string }):
 }
 
 /** NIP-98, all but the payload, so that a stranger's body is never read. */
-async function faultOf(token: NostrEvent, parts: BackendParts): Promise<string | undefined> {
+async function faultOf(token: NostrEvent, parts: BackendParts, address: string): Promise<string | undefined> {
   if (token.kind !== Kind.httpAuth) return `the token must be kind ${Kind.httpAuth}`;
   if (Math.abs(token.created_at - unixSeconds(parts.clock)) > MAX_SKEW_SECONDS) {
     return `the token must be signed within ${MAX_SKEW_SECONDS} seconds of now; check your clock`;
@@ -33,7 +33,7 @@ async function faultOf(token: NostrEvent, parts: BackendParts): Promise<string |
     return "the token's u tag is not this relay's --public-url";
   if (tagValue(token, 'method')?.toUpperCase() !== 'POST') return "the token's method tag must be POST";
   if (!parts.moderation.admins.has(token.pubkey)) return 'this key is not named by --admin';
-  return (await checkAuthenticity(token, parts.signatures.check))?.reason;
+  return (await checkAuthenticity(token, () => parts.signatures.check(token, { address })))?.reason;
 }
 
 function parseCall(body: Uint8Array): { method: string; params: unknown[] } | undefined {
@@ -50,7 +50,7 @@ async function manage(parts: BackendParts, env: HttpBindings): Promise<Response>
   }
   const token = decodeToken(headers.authorization, Kind.httpAuth);
   if (token instanceof Refusal) return reply(401, { error: token.reason });
-  const fault = await faultOf(token, parts);
+  const fault = await faultOf(token, parts, parts.addressOf(env.incoming));
   if (fault !== undefined) return reply(401, { error: fault });
   const body = await readSmallBody(env, MAX_BODY_BYTES);
   if (!body) return reply(413, { error: `a call takes at most ${MAX_BODY_BYTES} bytes` });

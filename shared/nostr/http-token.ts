@@ -29,7 +29,5 @@ export function decodeToken(header: string | undefined, kind: number): NostrEven
   const value = parseJson(fromBase64(token));
   if (value === undefined) return invalid('the token is not base64 of JSON', 'bad-token');
   const event = parseEvent(value);
-  return event instanceof Refusal
-    ? invalid(`the token is no event: ${event.reason}`, event.code ?? 'bad-token')
-    : event;
+  return event instanceof Refusal ? invalid(`the token is no event: ${event.reason}`, 'bad-token') : event;
 }

@@ -92,7 +92,7 @@ export async function serveBlobs(overrides: Overrides = {}) {
     logger: (level, message, fields) => logs.push(`${level} ${message} ${JSON.stringify(fields)}`),
     publicUrl: (request) => `http://${request.headers.host}`,
     mayUpload: () => undefined,
-    checkSignature: hasValidSignature,
+    checkSignature: (token) => hasValidSignature(token),
     isWithheld: () => false,
     ...overrides,
     limits,

@@ -35,7 +35,6 @@ export class LmdbLog extends BaseLog implements EventLog {
   readonly role: Role;
   readonly sessionKinds: ReadonlySet<number>;
   private readonly slices: TimeSlices = new TimeSlices();
-
   private poll: NodeJS.Timeout | undefined;
 
   /** The caller syncs a new directory's name. */
@@ -50,7 +49,6 @@ export class LmdbLog extends BaseLog implements EventLog {
         if (JSON.stringify(settings) !== stored) tables.meta.putSync('settings', JSON.stringify(settings));
         return { tables, settings };
       });
-
       return new LmdbLog(tables, settings);
     } catch (error) {
       await root.close();
