@@ -1,7 +1,7 @@
 import { nip77 } from 'nostr-tools';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { WebSocket } from 'ws';
-import { ReconciliationBudget } from '../../../relay/read/reconciliation-budget.js';
+
 import type { SetRecord } from '../../../shared/negentropy/set.js';
 import { alice, bob, PATIENT, sortedIds, store, unsigned } from '../../client/mirror/support.js';
 import { sign } from '../../support/events.js';
@@ -204,12 +204,13 @@ describe('a session', () => {
     await expect.poll(() => open(late, 0), PATIENT).toBe(EMPTY_SIDE);
   });
 
-  it('shares one budget of memory with all others of its relay', () => {
-    const budget = new ReconciliationBudget();
-    const [a, b, c] = ['a', 'b', 'c'].map((address) => budget.claim(address, 0));
-    const largest = 44 * 1024 * 1024;
-    expect([a, b, c].map((claim) => claim?.grow(largest))).toEqual([true, true, false]);
-    a?.release();
-    expect(c?.grow(largest)).toBe(true);
+  it('shares one budget of memory with all others of its relay', async () => {
+    const { reconciliationMemory } = (await testServer()).backend.relay.services;
+    const [a, b, c] = ['a', 'b', 'c'].map((address) => ({ address }));
+    const holdLargest = (session: { address: string }) =>
+      reconciliationMemory.hold(session, session.address, 44 * 1024 * 1024);
+    expect([a, b, c].map(holdLargest)).toEqual([true, true, false]);
+    reconciliationMemory.release(a);
+    expect(holdLargest(c)).toBe(true);
   });
 });
