@@ -1,32 +1,23 @@
 // How soon `dev` answers its first query, in process and from the command line, beside a bare Node process.
 // Run `npm run build`, then `npx tsx bench/dev-startup.ts`. It exits 1 if a median is over its budget.
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
+
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
-import { fileURLToPath } from 'node:url';
 import { type Dev, type DevOptions, startDev } from 'rulekeep';
-import { WebSocket } from 'ws';
+import { launch, MAIN } from '../test/support/program.js';
+import { openPeer } from '../test/support/relay-peer.js';
 
 const ROUNDS = 9;
 const IN_PROCESS_BUDGET_MS = 100;
 const COMMAND_BUDGET_MS = 1000;
-const MAIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 const LIBRARY = new URL('../dist/index.js', import.meta.url);
 
 /** Ready means that the seeded Rule System is served. */
 async function awaitSeed({ port, example }: Pick<Dev, 'port' | 'example'>): Promise<void> {
-  const socket = new WebSocket(`ws://127.0.0.1:${port}`);
-  socket.on('open', () => socket.send(JSON.stringify(['REQ', 'seed', { ids: [example.id] }])));
-  await new Promise((resolve, reject) => {
-    socket.on('error', reject).on('message', (frame) => {
-      if (String(frame).includes(example.id)) resolve(undefined);
-      else if (String(frame).startsWith('["EOSE"')) reject(new Error('the seed is missing'));
-    });
-  });
-  socket.terminate();
+  const peer = await openPeer(`ws://127.0.0.1:${port}`);
+  const events = await peer.query({ ids: [example.id] }).finally(peer.close);
+  if (events[0]?.id !== example.id) throw new Error('the seed is missing');
 }
 
 async function timed(work: () => Promise<unknown>): Promise<number> {
@@ -43,20 +34,18 @@ async function inProcess(options: DevOptions): Promise<number> {
   }).finally(() => dev?.close());
 }
 
-/** Runs Node until `onLine` has dealt with the first line that it prints. */
+/** Runs Node until `onLine` has dealt with the number or the JSON that it prints. */
 async function withNode(
   args: string[],
   onLine: (line: string, startMs: number) => Promise<number>,
 ): Promise<number> {
   const startMs = performance.now();
-  const child = spawn(process.execPath, args, { stdio: ['ignore', 'pipe', 'inherit'] });
-  const exited = once(child, 'exit');
+  const program = launch(process.execPath, args);
   try {
-    for await (const line of createInterface(child.stdout)) return await onLine(line, startMs);
-    throw new Error(`node ${args.join(' ')} printed nothing`);
+    const [line] = await program.waitFor(/^[\d{].*(?=\n)/m);
+    return await onLine(line, startMs);
   } finally {
-    child.kill();
-    await exited;
+    await program.stop();
   }
 }
 

@@ -1,7 +1,9 @@
 // rulekeep beside strfry and nginx, on the same seeded work. Linux only. See docs/performance.md.
+
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadVerifier } from '../relay/signatures/verifier.js';
+import { MAIN } from '../test/support/program.js';
 import { type BenchFlags, benchCommand, type Groups, measureGroups, runBench } from './speed/command.js';
 import { drawPlot } from './speed/plot.js';
 import { relayAt, rulekeep, strfry } from './speed/relays.js';
@@ -42,8 +44,7 @@ function makeBench(flags: Flags): Bench {
   const { STRFRY, NGINX } = process.env;
   for (const path of [STRFRY, NGINX])
     if (path && !existsSync(path)) throw new Error(`there is no program ${path}`);
-  if (!existsSync(new URL('../dist/cli/main.js', import.meta.url)))
-    throw new Error('run "npm run build" first');
+  if (!existsSync(MAIN)) throw new Error('run "npm run build" first');
   if (!STRFRY && !flags.relay) progress('no STRFRY and no --relay: the relay is measured alone');
   const work = new Work(flags.scratch, flags.quick ? QUICK : FULL);
   const nodeFlags = flags.profile ? ['--cpu-prof', `--cpu-prof-dir=${flags.profile}`] : [];

@@ -1,26 +1,22 @@
 // How long `rulekeep mirror` takes for 1,000 Rule Systems with 100 KiB modules over loopback, start-up included.
 // Run `npm run build`, then `npx tsx bench/mirror.ts`. It exits 1 over the budget.
-import { execFile, spawn } from 'node:child_process';
+
 import { hash, randomBytes } from 'node:crypto';
-import { once } from 'node:events';
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
-import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
 import type { MirrorReport } from '../client/mirror/ledger.js';
 import { NO_QUOTA } from '../relay/store/event-log.js';
 import { Kind } from '../shared/nostr/kinds.js';
 import { openStores } from '../storage/stores.js';
 import { account, now, ruleSystem, ruleSystemTags, sign } from '../test/support/events.js';
+import { launchCommand, listening } from '../test/support/program.js';
 
 const RULE_SYSTEMS = 1000;
 const PUBLISHERS = 10;
 const MODULE_BYTES = 100 * 1024;
 const BUDGET_SECONDS = { first: 15, second: 1 };
 const ROUNDS = 3;
-const MAIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 
 /** A valid module: one custom section of random bytes. */
 function randomModule(): Buffer {
@@ -55,14 +51,8 @@ async function secondsFor(work: () => Promise<unknown>): Promise<number> {
 }
 
 async function mirror(source: string, data: string, expected: 'copied' | 'held'): Promise<void> {
-  const { stdout } = await promisify(execFile)(process.execPath, [
-    MAIN,
-    'mirror',
-    source,
-    '--data',
-    data,
-    '--json',
-  ]);
+  const { code, stdout, stderr } = await launchCommand(['mirror', source, '--data', data, '--json']).finished;
+  if (code !== 0) throw new Error(`mirror ended with ${code}: ${stderr}`);
   const { ruleSystems, modules } = (JSON.parse(stdout) as MirrorReport).counts;
   if (ruleSystems[expected] !== RULE_SYSTEMS || modules[expected] !== RULE_SYSTEMS) throw new Error(stdout);
 }
@@ -77,16 +67,9 @@ async function writePlainly(directory: string, modules: readonly Buffer[]): Prom
 const scratch = await mkdtemp(join(tmpdir(), 'rulekeep-bench-'));
 const modules = Array.from({ length: RULE_SYSTEMS }, randomModule);
 await fill(join(scratch, 'source'), modules);
-const server = spawn(process.execPath, [MAIN, 'serve', '--port', '0', '--data', join(scratch, 'source')], {
-  stdio: ['ignore', 'pipe', 'inherit'],
-});
-const exited = once(server, 'exit');
+const server = launchCommand(['serve', '--port', '0', '--data', join(scratch, 'source')]);
 try {
-  let source = '';
-  for await (const line of createInterface(server.stdout)) {
-    source = /ws:\/\/[\d.]+:\d+/.exec(line)?.[0] ?? '';
-    if (source) break;
-  }
+  const { relayUrl: source } = await listening(server);
   const rounds: Record<'first' | 'second' | 'plain', number>[] = [];
   for (let round = 0; round < ROUNDS; round++) {
     const data = join(scratch, `mirror-${round}`);
@@ -108,7 +91,6 @@ try {
     `the first run takes ${(median('first') / median('plain')).toFixed(1)} times as long as writing and syncing the files`,
   );
 } finally {
-  server.kill();
-  await exited;
+  await server.stop();
   await rm(scratch, { recursive: true, force: true });
 }

@@ -1,21 +1,9 @@
-import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { launch, type Running } from '../../test/support/program.js';
 
-const TICKS_PER_SECOND = 100;
 const START_MS = 30_000;
-
-export interface Program {
-  pid: number;
-  stop(): Promise<void>;
-}
-
-const running: Set<ChildProcess> = new Set();
-process.on('exit', () => {
-  for (const child of running) child.kill();
-});
 
 export async function freePort(): Promise<number> {
   const server = createServer().listen(0, '127.0.0.1');
@@ -25,45 +13,21 @@ export async function freePort(): Promise<number> {
   return port;
 }
 
-/** Resolves once `probe` does. The program ends with the benchmark at the latest. */
-export async function startProgram(
+/** Resolves once `probe` does, which judges every server by the same sign. */
+export async function launchUntil(
   command: string,
   args: string[],
   probe: () => Promise<unknown>,
-): Promise<Program> {
-  const child = spawn(command, args, { stdio: ['ignore', 'ignore', 'pipe'] });
-  let lastWords = '';
-  child.stderr.on('data', (text) => {
-    lastWords = (lastWords + text).slice(-500);
-  });
-  await once(child, 'spawn');
-  running.add(child);
-  const ended = once(child, 'exit').then(() => running.delete(child));
+): Promise<Running> {
+  const program = launch(command, args);
+  await Promise.race([once(program.child, 'spawn'), program.finished]);
   for (const deadline = Date.now() + START_MS; ; await sleep(2)) {
     try {
       await probe();
-      break;
+      return program;
     } catch (error) {
-      if (!running.has(child) || Date.now() > deadline)
-        throw new Error(`${command} did not start: ${lastWords || error}`);
+      if (!program.isRunning() || Date.now() > deadline)
+        throw new Error(`${command} did not start: ${program.output.stderr.slice(-500) || error}`);
     }
   }
-  return {
-    pid: child.pid as number,
-    async stop(): Promise<void> {
-      child.kill();
-      await ended;
-    },
-  };
-}
-
-/** User and system time of all threads. Not a number for a server that runs elsewhere. */
-export function cpuSeconds(pid: number | undefined): number {
-  if (pid === undefined) return Number.NaN;
-  const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]?.split(' ') ?? [];
-  return (Number(fields[11]) + Number(fields[12])) / TICKS_PER_SECOND;
-}
-
-export function residentMib(pid: number | undefined): number {
-  return Number(/VmRSS:\s+(\d+) kB/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
 }

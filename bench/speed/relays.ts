@@ -5,8 +5,9 @@ import { fileURLToPath } from 'node:url';
 import { NO_QUOTA } from '../../relay/store/event-log.js';
 import { LmdbLog } from '../../relay/store/lmdb/log.js';
 import { DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
+import { MAIN, type Running } from '../../test/support/program.js';
 import { flood, subscribe } from './load.js';
-import { freePort, type Program, startProgram } from './processes.js';
+import { freePort, launchUntil } from './processes.js';
 import { PLY_POW_BITS } from './traffic.js';
 import { withWires } from './wire.js';
 import { cached, linesOf, type Work } from './work.js';
@@ -31,7 +32,6 @@ interface Recipe {
   command(directory: string, port: number): [string, ...string[]];
 }
 
-const MAIN: string = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 const ECHO: string = fileURLToPath(new URL('./echo-relay.ts', import.meta.url));
 const CENTURY_SECONDS: number = 100 * 365 * 86_400;
 const FILL_BATCH = 1000;
@@ -40,8 +40,8 @@ async function launch(name: string, command: (port: number) => [string, ...strin
   const port = await freePort();
   const url = `ws://127.0.0.1:${port}`;
   const [file, ...args] = command(port);
-  const start = (): Promise<Program> =>
-    startProgram(file, args, () => withWires(url, 1, ([wire]) => subscribe(wire)));
+  const start = (): Promise<Running> =>
+    launchUntil(file, args, () => withWires(url, 1, ([wire]) => subscribe(wire)));
   let program = await start();
   const timeRestart = async (): Promise<number> => {
     await program.stop();
@@ -49,7 +49,7 @@ async function launch(name: string, command: (port: number) => [string, ...strin
     program = await start();
     return performance.now() - startMs;
   };
-  return { name, url, pid: program.pid, timeRestart, stop: () => program.stop() };
+  return { name, url, pid: program.child.pid, timeRestart, stop: async () => void (await program.stop()) };
 }
 
 /** Each start gets its own copy of the cached store. */

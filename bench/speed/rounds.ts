@@ -1,4 +1,4 @@
-import { cpuSeconds } from './processes.js';
+import { cpuSeconds } from '../proc.js';
 import type { StartRelay } from './relays.js';
 import type { Work } from './work.js';
 

@@ -3,11 +3,10 @@ import { chmodSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { unixSeconds } from '../../shared/clock.js';
-import { Kind } from '../../shared/nostr/kinds.js';
-import { signEvent } from '../../shared/nostr/signature.js';
+import { account } from '../../test/support/events.js';
+import { putBlob } from '../../test/support/tokens.js';
 import { checkDownload } from './checks.js';
-import { freePort, startProgram } from './processes.js';
+import { freePort, launchUntil } from './processes.js';
 import { withRelays } from './relays.js';
 import { type Bench, interleave, type Row, type Side } from './rounds.js';
 import { Chance } from './traffic.js';
@@ -30,20 +29,8 @@ function makeModule(): Buffer<ArrayBuffer> {
 }
 
 async function upload(origin: string, body: Buffer<ArrayBuffer>): Promise<void> {
-  const digest = hash('sha256', body);
-  const tags = [
-    ['t', 'upload'],
-    ['x', digest],
-    ['expiration', String(unixSeconds() + 600)],
-  ];
-  const template = { kind: Kind.blossomAuth, created_at: unixSeconds() - 1, tags, content: 'Upload' };
-  const token = JSON.stringify(signEvent(template, hash('sha256', 'uploader', 'buffer')));
-  const headers = {
-    authorization: `Nostr ${btoa(token)}`,
-    'content-type': 'application/wasm',
-    'x-sha-256': digest,
-  };
-  const response = await fetch(`${origin}/upload`, { method: 'PUT', body, headers });
+  const headers = { 'content-type': 'application/wasm', 'x-sha-256': hash('sha256', body) };
+  const response = await putBlob(origin, account('uploader'), body, headers);
   if (!response.ok)
     throw new Error(`${origin} refused the upload: ${response.status} ${await response.text()}`);
 }
@@ -62,7 +49,7 @@ async function startNginx(program: string, blob: Buffer): Promise<BlobServer> {
   writeFileSync(join(directory, 'nginx.conf'), settings);
   writeFileSync(join(directory, hash('sha256', blob)), blob);
   const origin = `http://127.0.0.1:${port}`;
-  const nginx = await startProgram(program, ['-p', directory, '-c', 'nginx.conf', '-e', 'stderr'], () =>
+  const nginx = await launchUntil(program, ['-p', directory, '-c', 'nginx.conf', '-e', 'stderr'], () =>
     fetch(origin, { method: 'HEAD' }),
   );
   return {

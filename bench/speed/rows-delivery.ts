@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { cpuSeconds } from '../proc.js';
 import { checkEvents, checkOks, WrongAnswer } from './checks.js';
 import { expecting, flood, publishSteadily, subscribe } from './load.js';
-import { cpuSeconds } from './processes.js';
 import type { RunningRelay } from './relays.js';
 import { type Bench, interleave, median, percentile, type Row } from './rounds.js';
 import { warmUp, withPair } from './rows-writes.js';

@@ -2,13 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { DEFAULT_RELAY_LIMITS } from '../../relay/limits.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
+import { sha256 } from '../../test/support/events.js';
+import { memoryMib } from '../proc.js';
 import { WrongAnswer } from './checks.js';
 import { subscribe, timesToOk } from './load.js';
-import { residentMib } from './processes.js';
 import { withRelays } from './relays.js';
 import { type Bench, interleave, percentile, type Row } from './rounds.js';
 import { ingestRates, warmUp } from './rows-writes.js';
-import { digestOf } from './traffic.js';
 import { hasVerb, messageFrame, type Wire, withWires } from './wire.js';
 import { HISTORY_START } from './work.js';
 
@@ -17,7 +17,7 @@ const SETTLE_MS = 1000;
 /** What players and followers leave open, about games and keys that never turn up. */
 async function subscribeIdly(wires: readonly Wire[]): Promise<void> {
   const filterFor = (index: number): WireFilter => {
-    const absent = [digestOf(`absent ${index}`)];
+    const absent = [sha256(`absent ${index}`)];
     return [{ kinds: [Kind.ply], '#e': absent }, { '#p': absent }, { authors: absent }][index % 3] ?? {};
   };
   await Promise.all(wires.map((wire, index) => subscribe(wire, filterFor(index))));
@@ -88,10 +88,10 @@ export async function memoryRows(bench: Bench): Promise<Row[]> {
   while (idle.length < Math.min(rounds, 3)) {
     await withRelays([[bench.ours, 0]], async ([{ url, pid }]) => {
       await sleep(SETTLE_MS);
-      idle.push(residentMib(pid));
+      idle.push(memoryMib(pid));
       await withWires(url, idleConnections, async (wires) => {
         await subscribeIdly(wires);
-        connected.push(residentMib(pid));
+        connected.push(memoryMib(pid));
       });
     });
   }
@@ -112,7 +112,7 @@ function heavyRequests(): Map<string, Buffer> {
   const { maxFilters, maxLimit } = DEFAULT_RELAY_LIMITS;
   const most = (filter: (index: number) => WireFilter): WireFilter[] =>
     Array.from({ length: maxFilters }, (_, index) => filter(index));
-  const authors = Array.from({ length: 7500 }, (_, index) => digestOf(`absent ${index}`));
+  const authors = Array.from({ length: 7500 }, (_, index) => sha256(`absent ${index}`));
   const requests: [string, string, WireFilter[]][] = [
     ['REQ', 'search', most((index) => ({ search: `absent${index}` }))],
     ['REQ', 'bulk', most((index) => ({ until: HISTORY_START + (index + 1) * maxLimit }))],

@@ -1,8 +1,7 @@
-import { hash } from 'node:crypto';
-import { type NostrEvent, serializeForId } from '../../shared/nostr/event.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
-import { DEFAULT_MIN_POW_BITS, leadingZeroBits } from '../../shared/nostr/proof-of-work.js';
-import { type Author, makeAuthors } from './signer.js';
+import { DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
+import { type Account, account, sha256, sign, signWithNonce } from '../../test/support/events.js';
 
 export const NOTE = 1;
 export const REACTION = 7;
@@ -21,13 +20,9 @@ const WORDS: readonly string[] =
 
 interface Session {
   id: string;
-  players: [Author, Author];
+  players: [Account, Account];
   played: number;
   plies: number;
-}
-
-export function digestOf(text: string): string {
-  return hash('sha256', text);
 }
 
 /** Repeatable choices, from a linear congruential generator. */
@@ -35,7 +30,7 @@ export class Chance {
   private state: number;
 
   constructor(seed: string) {
-    this.state = Number.parseInt(digestOf(seed).slice(0, 8), 16);
+    this.state = Number.parseInt(sha256(seed).slice(0, 8), 16);
   }
 
   below(bound: number): number {
@@ -51,7 +46,7 @@ export class Chance {
 /** A seeded stream of signed events, a second apart: games, notes, reactions and Rule Systems. */
 export class Traffic {
   private readonly chance: Chance;
-  private readonly authors: Author[];
+  private readonly authors: Account[];
   private readonly sessions: (Session | undefined)[] = [];
   private readonly notes: NostrEvent[] = [];
 
@@ -60,7 +55,7 @@ export class Traffic {
     private time: number,
   ) {
     this.chance = new Chance(seed);
-    this.authors = makeAuthors(seed, AUTHORS);
+    this.authors = Array.from({ length: AUTHORS }, (_, index) => account(`${seed} ${index}`));
   }
 
   next(): NostrEvent {
@@ -72,7 +67,7 @@ export class Traffic {
 
   /** An unmined one commits to the work and falls short of it. */
   ruleSystem(isMined: boolean): NostrEvent {
-    const module = digestOf(`${this.seed} module ${this.chance.below(MODULES)}`);
+    const module = sha256(`${this.seed} module ${this.chance.below(MODULES)}`);
     const tags = [
       ['game', `game${this.chance.below(20)}`],
       ['x', module],
@@ -90,18 +85,18 @@ export class Traffic {
     const [mover, opponent] = session.played % 2 === 0 ? session.players : session.players.toReversed();
     const tags = [
       ['e', session.id, '', 'game_session'],
-      ['p', (opponent as Author).pubkey, '', 'opponent'],
+      ['p', (opponent as Account).pubkey, '', 'opponent'],
       ['step', String((session.played++ >> 1) + 1)],
     ];
     const square = (): string => 'abcdefgh'.charAt(this.chance.below(8)) + (1 + this.chance.below(8));
-    return this.signed(mover as Author, Kind.ply, tags, `["${square()}","${square()}",null]`, PLY_POW_BITS);
+    return this.signed(mover as Account, Kind.ply, tags, `["${square()}","${square()}",null]`, PLY_POW_BITS);
   }
 
   private openSession(table: number): NostrEvent {
     const players: Session['players'] = [this.chance.pick(this.authors), this.chance.pick(this.authors)];
     const tags = [
       ['game', 'sanki'],
-      ['e', digestOf(this.seed), '', 'rules'],
+      ['e', sha256(this.seed), '', 'rules'],
       ['timing_relay', 'wss://relay.example.org'],
       ...players.map(({ pubkey }) => ['p', pubkey, '', 'player']),
       ...players.map(({ pubkey }, seat) => ['seat', pubkey, seat === 0 ? 'first' : 'second']),
@@ -138,19 +133,15 @@ export class Traffic {
   }
 
   private signed(
-    author: Author,
+    author: Account,
     kind: number,
-    given: string[][],
+    tags: string[][],
     content: string,
     bits: number = 0,
     isMined: boolean = true,
   ): NostrEvent {
-    const created_at = this.time++;
-    for (let nonce = 0; ; nonce++) {
-      const tags = bits > 0 ? [...given, ['nonce', String(nonce), String(bits)]] : given;
-      const unsigned = { pubkey: author.pubkey, created_at, kind, tags, content };
-      const id = digestOf(serializeForId(unsigned));
-      if (leadingZeroBits(id) >= bits === isMined) return { id, ...unsigned, sig: author.sign(id) };
-    }
+    const template = { created_at: this.time++, kind, tags, content };
+    if (bits === 0) return sign(author, template);
+    return signWithNonce(author, template, bits, (found) => found >= bits === isMined);
   }
 }

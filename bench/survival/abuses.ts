@@ -3,9 +3,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { MAX_HTTP_SOCKETS } from '../../server/http/sockets.js';
 import { eventId } from '../../shared/nostr/event.js';
 import { account, sha256, sign } from '../../test/support/events.js';
-import { HANDSHAKE, rawSocket, requestText, statusOn, textFrame, upload, uploadToken } from './http-peer.js';
+import { uploadToken } from '../../test/support/tokens.js';
+import { frame } from '../speed/wire.js';
+import { connectPeer, HANDSHAKE, rawSocket, requestText, statusOn, UPLOADER, upload } from './peers.js';
 import type { Server } from './processes.js';
-import { RelayPeer } from './relay-peer.js';
 import { KIB, MIB, type Trial, times, unlessHung, until } from './trial.js';
 
 export interface Abuse {
@@ -39,7 +40,7 @@ async function openWebSockets(trial: Trial, server: Server, count: number): Prom
 }
 
 function frames(count: number, message: (index: number) => unknown[]): Buffer {
-  return Buffer.concat(times(count, (index) => textFrame(JSON.stringify(message(index)))));
+  return Buffer.concat(times(count, (index) => frame(JSON.stringify(message(index)))));
 }
 
 function write(socket: Socket, bytes: Buffer): Promise<unknown> {
@@ -64,7 +65,7 @@ async function pour(trial: Trial, sockets: Socket[], bytes: Buffer): Promise<str
 }
 
 async function storeNotes(trial: Trial, { port }: Server, count: number, bytes: number): Promise<undefined> {
-  const peer = await RelayPeer.connect(port);
+  const peer = await connectPeer(port);
   const notes = times(count, (n) =>
     sign(account(`author ${n >> 6}`), { content: trial.random.hex(bytes / 2) }),
   );
@@ -129,15 +130,15 @@ export const ABUSES: Readonly<Record<string, Abuse>> = {
   'unfinished messages': {
     async run(trial, server): Promise<string> {
       const sockets = await openWebSockets(trial, server, trial.size(1000, 100));
-      const unfinished = textFrame(' '.repeat(MIB)).subarray(0, -1);
+      const unfinished = frame(' '.repeat(MIB)).subarray(0, -1);
       await Promise.all(sockets.map((socket) => write(socket, unfinished)));
       return `${sockets.length} sockets sent all but one byte of 1 MiB`;
     },
   },
   'a flood of junk': {
     async run(trial, server): Promise<string> {
-      const junk = [frames(20_000, () => []), textFrame('['.repeat(250_000) + ']'.repeat(250_000))];
-      const tiny = Buffer.concat(times(10_000, () => textFrame('{')));
+      const junk = [frames(20_000, () => []), frame('['.repeat(250_000) + ']'.repeat(250_000))];
+      const tiny = Buffer.concat(times(10_000, () => frame('{')));
       return pour(
         trial,
         await openWebSockets(trial, server, trial.size(32, 2)),
@@ -182,7 +183,7 @@ export const ABUSES: Readonly<Record<string, Abuse>> = {
   'stalled uploads': {
     flags: ['--blob-stall-seconds', '2'],
     async run(trial, server): Promise<string> {
-      const headers = { Authorization: uploadToken(sha256('never')), 'Content-Length': 32 * MIB };
+      const headers = { Authorization: uploadToken(UPLOADER, 'never'), 'Content-Length': 32 * MIB };
       const text = requestText('PUT /upload', headers) + 'x'.repeat(20 * KIB);
       const sockets = await open(trial, server, trial.size(500, 50), text);
       const statuses = await Promise.all(sockets.map(statusOn));

@@ -1,9 +1,10 @@
 import { varint } from '../../shared/negentropy/wire.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { account, now, sign } from '../../test/support/events.js';
+import type { Frame } from '../../test/support/relay-peer.js';
 import { jsonOf, mutateBytes, mutateJson, mutateTags, mutateValue, ODD_TEXTS } from './mutations.js';
+import { connectPeer } from './peers.js';
 import type { Random } from './random.js';
-import { type Frame, RelayPeer } from './relay-peer.js';
 import type { Target } from './target.js';
 import { type Trial, times } from './trial.js';
 
@@ -102,23 +103,22 @@ export async function sendFrames(
   // The relay takes eight reconciliations at once, and one message at a time in each.
   const burst = isNegentropy ? 4 : FRAMES_PER_CONNECTION;
   for (let sent = 0; sent < count; ) {
-    const peer = await RelayPeer.connect(target.port);
+    const peer = await connectPeer(target.port);
     for (const end = Math.min(sent + FRAMES_PER_CONNECTION, count); sent < end; ) {
       const ids = times(Math.min(burst, end - sent), (n) => `${n}`);
-      peer.onFrame = () => {};
-      if (isNegentropy)
-        await Promise.all(ids.map((id) => peer.exchange(id, ['NEG-OPEN', id, { ids: [] }, '61'])));
-      peer.onFrame = (frame) => {
+      peer.divert(() => {});
+      if (isNegentropy) await Promise.all(ids.map((id) => peer.ask('NEG-OPEN', id, { ids: [] }, '61')));
+      peer.divert((frame) => {
         if (frame[1] === 'sentinel' || frame[0] === 'EVENT' || frame[0] === 'AUTH') return;
         tally(kindOf(frame));
         trial.expect(
           kindOf(frame) !== 'error',
           `input ${sent} or one just before got ${JSON.stringify(frame)}`,
         );
-      };
+      });
       for (const id of ids) peer.socket.send(FRAME_MAKERS[name](trial.random, target, id));
       sent += ids.length;
-      await peer.exchange('sentinel', ['COUNT', 'sentinel', { ids: [] }]);
+      await peer.ask('COUNT', 'sentinel', { ids: [] });
     }
     peer.close();
   }

@@ -3,9 +3,8 @@ import { account, ruleSystem, ruleSystemTags, sha256 } from '../../test/support/
 import { signedGame } from '../../test/support/game.js';
 import { FRAME_MAKERS, sendFrames } from './bad-frames.js';
 import { ADMIN, type REQUEST_MAKERS, sendRequests } from './bad-requests.js';
-import { upload } from './http-peer.js';
+import { connectPeer, upload } from './peers.js';
 import { expectCleanCheck, Server } from './processes.js';
-import { RelayPeer } from './relay-peer.js';
 import type { Target } from './target.js';
 import type { Trial } from './trial.js';
 
@@ -39,7 +38,7 @@ async function prepare(trial: Trial, port: number): Promise<Target> {
   const start = Math.floor(Date.now() / 1000);
   const game = signedGame({ rules: rules.id, timingRelay: `ws://127.0.0.1:${port}`, start, instant: true });
   const events = [rules, ...game.events];
-  const peer = await RelayPeer.connect(port);
+  const peer = await connectPeer(port);
   for (const event of events) trial.expect((await peer.publish(event)).ok, 'a good event was refused');
   peer.close();
   await upload(port, blob);

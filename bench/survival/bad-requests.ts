@@ -3,8 +3,9 @@ import { checkProfile } from '../../shared/module/wasm-profile.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { hasValidSignature } from '../../shared/nostr/signature.js';
 import { type Account, account, now, sha256, sign } from '../../test/support/events.js';
-import { type Ask, ask, nostrHeader, type Reply, UPLOADER, uploadTags, uploadToken } from './http-peer.js';
+import { nostrHeader, uploadTags, uploadToken } from '../../test/support/tokens.js';
 import { headerSafe, mutateBytes, mutateJson, mutateTags, ODD_TEXTS } from './mutations.js';
+import { type Ask, ask, type Reply, UPLOADER } from './peers.js';
 import type { Random } from './random.js';
 import type { Target } from './target.js';
 import { type Trial, times } from './trial.js';
@@ -105,7 +106,7 @@ export const REQUEST_MAKERS = {
     const body = Buffer.concat([mutateBytes(random, MODULE.subarray(0, head)), MODULE.subarray(head)]);
     // The reader that `publish` and `verify` use must return a verdict, whatever it is given.
     checkProfile(body);
-    const headers = { authorization: uploadToken(sha256(body)), 'content-type': 'application/wasm' };
+    const headers = { authorization: uploadToken(UPLOADER, body), 'content-type': 'application/wasm' };
     const isValid = WebAssembly.validate(body);
     return {
       path: '/upload',

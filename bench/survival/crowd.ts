@@ -17,7 +17,7 @@ async function endure(trial: Trial, abuse: Abuse): Promise<void> {
   let peakMib = 0;
   const watchdog = setInterval(() => {
     peakMib = Math.max(peakMib, server.memoryMib());
-    if (peakMib > MEMORY_CAP_MIB) server.child.kill('SIGKILL');
+    if (peakMib > MEMORY_CAP_MIB) server.program.child.kill('SIGKILL');
   }, 20);
   trial.atEnd(() => {
     clearInterval(watchdog);

@@ -2,8 +2,8 @@ import { appendFileSync, rmSync, statfsSync } from 'node:fs';
 import { join } from 'node:path';
 import { account, sign } from '../../test/support/events.js';
 import { Ledger } from './ledger.js';
-import { expectCleanCheck, Program, Server } from './processes.js';
-import { RelayPeer } from './relay-peer.js';
+import { connectPeer } from './peers.js';
+import { expectCleanCheck, Server, startProgram } from './processes.js';
 import { KIB, type Trial, times } from './trial.js';
 
 const FLAGS: string[] = ['--rate-limit', '0'];
@@ -19,7 +19,7 @@ interface Disk {
 async function smallDisk(trial: Trial): Promise<Disk> {
   const point = trial.directory();
   const script = 'mount -t tmpfs -o size=64m none "$0" && echo mounted && exec cat';
-  const holder = new Program(trial, 'unshare', ['-rm', 'sh', '-c', script, point]);
+  const holder = startProgram(trial, 'unshare', ['-rm', 'sh', '-c', script, point]);
   await holder.waitFor(/mounted\n/);
   const root = `/proc/${holder.child.pid}/root${point}`;
   const filler = join(root, 'filler');
@@ -36,13 +36,13 @@ async function smallDisk(trial: Trial): Promise<Disk> {
 /** Writes events and blobs until both are refused, and says how many were. With `hasRoom`, none may be. */
 async function write(trial: Trial, { port }: Server, ledger: Ledger, hasRoom: boolean): Promise<number> {
   const { random } = trial;
-  const peer = await RelayPeer.connect(port);
+  const peer = await connectPeer(port);
   let [events, blobs] = [0, 0];
   for (let attempt = 0; attempt < (hasRoom ? 1 : MAX_ATTEMPTS) && (events === 0 || blobs === 0); attempt++) {
     const notes = times(8, () => sign(account('writer'), { content: random.hex(1 + random.below(8 * KIB)) }));
     const reply = ledger.upload(port, random.bytes(1 + random.below(32 * KIB)));
-    for (const { ok, reason } of await Promise.all(notes.map((note) => ledger.publish(peer, note)))) {
-      trial.expect(ok || (!hasRoom && /^error: .*disk is full/.test(reason)), `an event got "${reason}"`);
+    for (const { ok, message } of await Promise.all(notes.map((note) => ledger.publish(peer, note)))) {
+      trial.expect(ok || (!hasRoom && /^error: .*disk is full/.test(message)), `an event got "${message}"`);
       if (!ok) events++;
     }
     const { status, body } = await reply;
@@ -69,7 +69,7 @@ async function fillAndFree(trial: Trial): Promise<void> {
     refusals += await write(trial, server, ledger, false);
     if (round % 4 === 1) {
       disk.leave(0);
-      if (round % 8 === 1) await server.stop('SIGKILL');
+      if (round % 8 === 1) await server.program.stop('SIGKILL');
       else await server.expectCleanStop(trial);
       server = await Server.start(trial, disk.data, FLAGS);
       refusals += await write(trial, server, ledger, false);

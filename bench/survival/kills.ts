@@ -3,10 +3,11 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MANIFEST_NAME } from '../../storage/backup/manifest.js';
 import { account, ruleSystem, ruleSystemTags, sha256, sign } from '../../test/support/events.js';
+import type { RelayPeer } from '../../test/support/relay-peer.js';
 import { Ledger } from './ledger.js';
-import { expectCleanCheck, run, Server, start } from './processes.js';
-import { RelayPeer } from './relay-peer.js';
-import { KIB, type Trial, times, unlessHung } from './trial.js';
+import { connectPeer } from './peers.js';
+import { endOf, expectCleanCheck, run, Server, start } from './processes.js';
+import { KIB, type Trial, times } from './trial.js';
 
 const FLAGS: string[] = ['--rate-limit', '0'];
 /** Everything so far is read back after each kill, so a store is kept for this many only. */
@@ -38,7 +39,7 @@ class Deployment {
 
   async killWriting(when: string): Promise<boolean> {
     const { random } = this.trial;
-    const peers = await Promise.all(times(3, () => RelayPeer.connect(this.server.port)));
+    const peers = await Promise.all(times(3, () => connectPeer(this.server.port)));
     const events = times(150, () =>
       sign(author, {
         kind: random.pick([1, 1, 7, 30_001]),
@@ -48,8 +49,8 @@ class Deployment {
     );
     const lanes = times(30, (lane) =>
       events.slice(lane * 5, lane * 5 + 5).map((event) => async () => {
-        const { ok, reason } = await this.ledger.publish(peers[lane % peers.length] as RelayPeer, event);
-        this.trial.expect(ok, `an event got "${reason}" ${when}`);
+        const { ok, message } = await this.ledger.publish(peers[lane % peers.length] as RelayPeer, event);
+        this.trial.expect(ok, `an event got "${message}" ${when}`);
       }),
     );
     return this.killServerAmid(lanes, when);
@@ -125,7 +126,7 @@ class Deployment {
 
   private async publishModules(): Promise<void> {
     const { random } = this.trial;
-    const peer = await RelayPeer.connect(this.server.port);
+    const peer = await connectPeer(this.server.port);
     for (const blob of times(NEW_MODULES, () => random.bytes(8 + random.below(256 * KIB)))) {
       const event = ruleSystem(author, { tags: ruleSystemTags(sha256(blob), 'chance', 'survival/1') });
       await this.ledger.upload(this.server.port, blob);
@@ -144,12 +145,12 @@ class Deployment {
       lanes.map(async (steps) => {
         for (const step of steps) {
           await step();
-          if (--answersToGo === 0) setTimeout(() => server.child.kill('SIGKILL'), delayMs);
+          if (--answersToGo === 0) setTimeout(() => server.program.child.kill('SIGKILL'), delayMs);
         }
       }),
     );
     trial.expect(answersToGo <= 0, `the server stopped answering before the kill ${when}: ${server.stderr}`);
-    await server.stop('SIGKILL');
+    await server.program.stop('SIGKILL');
     await expectCleanCheck(trial, this.data, when);
     await this.start(when);
     return outcomes.some(({ status }) => status === 'rejected');
@@ -166,8 +167,11 @@ class Deployment {
       command.child.kill('SIGKILL');
     });
     const command = start(this.trial, args);
-    const code = await unlessHung(`rulekeep ${args[0]}`, command.ended).finally(() => watcher.close());
-    this.trial.expect(code === 'SIGKILL' || code === 0, `${args[0]} ended with ${code}: ${command.stderr}`);
+    const code = await endOf(command, `rulekeep ${args[0]}`).finally(() => watcher.close());
+    this.trial.expect(
+      code === 'SIGKILL' || code === 0,
+      `${args[0]} ended with ${code}: ${command.output.stderr}`,
+    );
     return code === 'SIGKILL';
   }
 }

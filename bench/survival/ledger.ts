@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { sha256 } from '../../test/support/events.js';
-import { ask, type Reply, upload } from './http-peer.js';
-import { type Ok, RelayPeer } from './relay-peer.js';
+import type { Ok, RelayPeer } from '../../test/support/relay-peer.js';
+import { ask, connectPeer, type Reply, upload } from './peers.js';
 import type { Trial } from './trial.js';
 
 const IDS_PER_QUERY = 1000;
@@ -36,7 +36,7 @@ export class Ledger {
     owed: ReadonlySet<string> = this.acknowledged,
   ): Promise<Set<string>> {
     const served = new Set<string>();
-    const peer = await RelayPeer.connect(port);
+    const peer = await connectPeer(port);
     const ids = [...this.events.keys()];
     for (let start = 0; start < ids.length; start += IDS_PER_QUERY) {
       for (const event of await peer.query({ ids: ids.slice(start, start + IDS_PER_QUERY) })) {

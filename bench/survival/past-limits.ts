@@ -2,11 +2,12 @@ import { DEFAULT_LIMITS } from '../../server/limits.js';
 import type { EventTemplate } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { MAX_PERMANENT_EVENT_BYTES } from '../../shared/nostr/retention.js';
-import { account, mine, now, ruleSystemTags, sha256, sign } from '../../test/support/events.js';
+import { account, mine, now, ruleSystemTags, sign } from '../../test/support/events.js';
+import type { RelayPeer } from '../../test/support/relay-peer.js';
+import { uploadToken } from '../../test/support/tokens.js';
 import { type Abuse, STRANGER } from './abuses.js';
-import { HANDSHAKE, rawSocket, requestText, statusOn, upload, uploadToken } from './http-peer.js';
+import { connectPeer, HANDSHAKE, rawSocket, requestText, statusOn, UPLOADER, upload } from './peers.js';
 import { Server } from './processes.js';
-import { RelayPeer } from './relay-peer.js';
 import { KIB, type Trial, times, unlessHung } from './trial.js';
 
 interface Overstep {
@@ -20,11 +21,11 @@ const { maxFrameBytes, maxTags, maxFilters, maxSubscriptions, rateLimit, maxBlob
 const author = account('overstepper');
 
 async function publish(peer: RelayPeer, template: Partial<EventTemplate>, bits: number = 0): Promise<string> {
-  return (await peer.publish(bits > 0 ? mine(author, template, bits) : sign(author, template))).reason;
+  return (await peer.publish(bits > 0 ? mine(author, template, bits) : sign(author, template))).message;
 }
 
 async function request(peer: RelayPeer, id: string, filters: unknown[]): Promise<unknown> {
-  return (await peer.exchange(id, ['REQ', id, ...filters])).at(-1)?.[2];
+  return (await peer.ask('REQ', id, ...filters))[2];
 }
 
 /** The answer to the last of `count` attempts. */
@@ -43,7 +44,7 @@ const ruleSystem = (content: string, tags: string[][] = []): Partial<EventTempla
   content,
 });
 const put = (path: string, length: number): string =>
-  requestText(`PUT ${path}`, { Authorization: uploadToken(sha256('a')), 'Content-Length': length });
+  requestText(`PUT ${path}`, { Authorization: uploadToken(UPLOADER, 'a'), 'Content-Length': length });
 const LOWERED: string[] = [
   ...['--daily-permanent-bytes', '4KiB', '--event-quota-bytes', '64KiB', '--event-reserve-bytes', '0'],
   ...['--blob-quota-bytes', '64KiB', '--max-blobs', '2', '--max-limit', '2', '--min-rule-system-pow', '11'],
@@ -101,7 +102,7 @@ const OVERSTEPS: Readonly<Record<string, Overstep>> = {
     refusal: /^rate-limited:.* signer/,
     async attempt(peer): Promise<unknown> {
       const notes = times(rateLimit + 1, (n) => sign(account('hasty'), { content: `${n}` }));
-      return (await Promise.all(notes.map((note) => peer.publish(note)))).at(-1)?.reason;
+      return (await Promise.all(notes.map((note) => peer.publish(note)))).at(-1)?.message;
     },
   },
   'max-blob-bytes': {
@@ -163,7 +164,7 @@ export const PAST_EACH_LIMIT: Abuse = {
     const lowered = await Server.start(trial, trial.directory(), LOWERED);
     for (const [name, { isLowered, refusal, attempt }] of Object.entries(OVERSTEPS)) {
       const { port } = isLowered ? lowered : standard;
-      const peer = await RelayPeer.connect(port, STRANGER);
+      const peer = await connectPeer(port, STRANGER);
       const answer = String(await attempt(peer, port, trial));
       trial.expect(refusal.test(answer), `passing ${name} gave "${answer}"`);
       peer.close();

@@ -3,13 +3,12 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../shared/failure.js';
 import { account, sha256, sign } from '../../test/support/events.js';
-import { ask, upload } from './http-peer.js';
+import { ask, connectPeer, upload } from './peers.js';
 import type { PlayerRecord } from './player.js';
-import { RelayPeer } from './relay-peer.js';
 
 const port = Number(process.argv[2]);
 const record: PlayerRecord = { okMs: [], queryMs: [], visitMs: [], failures: [] };
-const peer = await RelayPeer.connect(port);
+const peer = await connectPeer(port);
 const RANGED_BLOB = process.argv[3];
 let isPlaying = true;
 
@@ -17,15 +16,15 @@ async function move(turn: number): Promise<void> {
   // A new key now and then keeps the player within the rate limit.
   const event = sign(account(`player ${turn >> 6}`), { kind: 7, content: `move ${turn}` });
   const startMs = performance.now();
-  const { ok, reason } = await peer.publish(event);
+  const { ok, message } = await peer.publish(event);
   record.okMs.push(performance.now() - startMs);
-  if (!ok) throw new Error(`an event was refused: ${reason}`);
+  if (!ok) throw new Error(`an event was refused: ${message}`);
 }
 
 /** What a newcomer does: connects, reads, uploads and downloads. */
 async function visit(turn: number): Promise<void> {
   const startMs = performance.now();
-  const visitor = await RelayPeer.connect(port);
+  const visitor = await connectPeer(port);
   const connectedMs = performance.now();
   const events = await visitor.query({ authors: [account('player 0').pubkey], limit: 1 });
   record.queryMs.push(performance.now() - connectedMs);

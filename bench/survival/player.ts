@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { Program } from './processes.js';
+import { startProgram } from './processes.js';
 import { load, quantile, type Trial } from './trial.js';
 
 export interface PlayerRecord {
@@ -18,10 +18,15 @@ export async function startPlayer(
   port: number,
   largeBlob: string = '',
 ): Promise<() => Promise<string>> {
-  const player = new Program(trial, process.execPath, [...process.execArgv, PLAYER, String(port), largeBlob]);
+  const player = startProgram(trial, process.execPath, [
+    ...process.execArgv,
+    PLAYER,
+    String(port),
+    largeBlob,
+  ]);
   await player.waitFor(/ready\n/);
   return async () => {
-    player.child.stdin?.end();
+    player.child.stdin.end();
     const { okMs, queryMs, visitMs, failures }: PlayerRecord = JSON.parse(
       (await player.waitFor(/\{.*\}\n/))[0],
     );

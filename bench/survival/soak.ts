@@ -1,20 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { account, now, ruleSystem, ruleSystemTags, sha256, sign } from '../../test/support/events.js';
+import { uploadToken } from '../../test/support/tokens.js';
+import { frame } from '../speed/wire.js';
 import { STRANGER } from './abuses.js';
-import {
-  ask,
-  HANDSHAKE,
-  rawSocket,
-  requestText,
-  statusOn,
-  textFrame,
-  upload,
-  uploadToken,
-} from './http-peer.js';
+import { ask, connectPeer, HANDSHAKE, rawSocket, requestText, statusOn, UPLOADER, upload } from './peers.js';
 import { startPlayer } from './player.js';
 import { Server } from './processes.js';
 import type { Random } from './random.js';
-import { RelayPeer } from './relay-peer.js';
 import { KIB, MIB, quantile, type Trial, times, until } from './trial.js';
 
 /** Small enough to be full within the warm-up, so that filling it is not taken for a leak. */
@@ -26,12 +18,15 @@ type Activity = [pauseMs: number, step: (random: Random) => Promise<unknown>];
 
 async function activities(trial: Trial, port: number): Promise<Activity[]> {
   const authors = times(200, (n) => account(`soak ${n}`));
-  const writer = await RelayPeer.connect(port);
-  const watchers = await Promise.all(times(20, () => RelayPeer.connect(port)));
+  const writer = await connectPeer(port);
+  const watchers = await Promise.all(times(20, () => connectPeer(port)));
   trial.atEnd(() => [writer, ...watchers].map((peer) => peer.close()));
-  for (const [n, watcher] of watchers.entries()) watcher.send('REQ', 'live', { '#t': [`topic ${n}`] });
+  for (const [n, watcher] of watchers.entries()) {
+    watcher.divert(() => {});
+    watcher.send('REQ', 'live', { '#t': [`topic ${n}`] });
+  }
   const large = trial.random.bytes(8 * MIB);
-  const [largePath, abandonedToken] = [`/${sha256(large)}`, uploadToken(sha256('abandoned'))];
+  const [largePath, abandonedToken] = [`/${sha256(large)}`, uploadToken(UPLOADER, 'abandoned')];
   await upload(port, large);
   const digests = [sha256(large)];
 
@@ -54,11 +49,11 @@ async function activities(trial: Trial, port: number): Promise<Activity[]> {
       ['expiration', `${now() + 90}`],
     ];
     const event = sign(random.pick(authors), { kind, tags, content: random.hex(random.below(KIB)) });
-    const { ok, reason } = await writer.publish(event);
-    trial.expect(ok, `an event got "${reason}"`);
+    const { ok, message } = await writer.publish(event);
+    trial.expect(ok, `an event got "${message}"`);
   };
   const read = async (random: Random): Promise<void> => {
-    const reader = await RelayPeer.connect(port);
+    const reader = await connectPeer(port);
     reader.send('REQ', 'left open', { '#t': [random.hex(8)] }, { authors: [random.hex()] });
     reader.send('COUNT', 'count', { authors: [random.pick(authors).pubkey] });
     reader.send('NEG-OPEN', 'left open too', { kinds: [3417] }, '6100000200');
@@ -72,10 +67,10 @@ async function activities(trial: Trial, port: number): Promise<Activity[]> {
     await expectStatus(upload(port, blob), 201);
     digests.push(sha256(blob));
     if (!random.oneIn(5)) return;
-    const { ok, reason } = await writer.publish(
+    const { ok, message } = await writer.publish(
       ruleSystem(random.pick(authors), { tags: ruleSystemTags(sha256(blob)) }),
     );
-    trial.expect(ok, `a Rule System got "${reason}"`);
+    trial.expect(ok, `a Rule System got "${message}"`);
   };
   const range = { headers: { range: 'bytes=0-99999' } };
   return [
@@ -90,7 +85,7 @@ async function activities(trial: Trial, port: number): Promise<Activity[]> {
       () =>
         abandon(requestText('PUT /upload', { Authorization: abandonedToken, 'Content-Length': MIB }), 'x'),
     ],
-    [500, () => abandon(HANDSHAKE, textFrame(' '.repeat(100 * KIB)).subarray(0, -1))],
+    [500, () => abandon(HANDSHAKE, frame(' '.repeat(100 * KIB)).subarray(0, -1))],
   ];
 }
 
@@ -103,7 +98,7 @@ export async function soak(trial: Trial): Promise<void> {
   const [handlesBefore, threadsBefore] = [server.handles(), server.threads()];
   const samples: { mib: number; handles: number }[] = [];
   const sampler = setInterval(
-    () => server.isRunning && samples.push({ mib: server.memoryMib(), handles: server.handles() }),
+    () => server.program.isRunning() && samples.push({ mib: server.memoryMib(), handles: server.handles() }),
     200,
   );
   trial.atEnd(() => clearInterval(sampler));

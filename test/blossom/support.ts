@@ -12,8 +12,9 @@ import { type BlobLimits, DEFAULT_BLOB_LIMITS } from '../../blossom/limits.js';
 import { type BlobStoreOptions, openBlobStore } from '../../blossom/store/open.js';
 import { guardedFetch } from '../../client/network/guarded-fetch.js';
 import { hasValidSignature } from '../../shared/nostr/signature.js';
-import { account, now, sha256, sign } from '../support/events.js';
+import { account, sha256 } from '../support/events.js';
 import { scratchDirectory } from '../support/scratch.js';
+import { nostrHeader, putBlob, uploadEvent } from '../support/tokens.js';
 
 export const alice = account('alice');
 export const bob = account('bob');
@@ -54,22 +55,12 @@ export async function openStore(options: Partial<BlobStoreOptions> = {}) {
   return { store, directory };
 }
 
-export const uploadTags = (...digests: string[]) => [
-  ['t', 'upload'],
-  ['expiration', String(now() + 600)],
-  ...digests.map((digest) => ['x', digest]),
-];
-export const header = (event: unknown) => `Nostr ${Buffer.from(JSON.stringify(event)).toString('base64url')}`;
-export const tokenFor = (body: Uint8Array | string, author = alice) =>
-  header(sign(author, { kind: 24_242, tags: uploadTags(sha256(body)) }));
+/** In the encoding that BUD-11 asks for. The other tests send the older one. */
+export const header = (event: unknown) => nostrHeader(event, 'base64url');
+export const tokenFor = (body: Uint8Array | string, author = alice) => header(uploadEvent(author, body));
 
-export function upload(url: string, body: Buffer | string, headers: Record<string, string> = {}) {
-  return fetch(`${url}/upload`, {
-    method: 'PUT',
-    body,
-    headers: { authorization: tokenFor(body), ...headers },
-  });
-}
+export const upload = (url: string, body: Buffer | string, headers: Record<string, string> = {}) =>
+  putBlob(url, alice, body, { authorization: tokenFor(body), ...headers });
 
 type Overrides = Partial<Omit<BlossomSettings, 'limits'>> & {
   limits?: Partial<BlobLimits>;

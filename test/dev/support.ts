@@ -1,7 +1,7 @@
 import { onTestFinished } from 'vitest';
 import { type Dev, type DevOptions, startDev } from '../../dev/dev.js';
-import { sha256 } from '../support/events.js';
 import { connect } from '../support/socket.js';
+import { putBlob, uploadToken as tokenBy } from '../support/tokens.js';
 
 /** `startDev`, closed when the test ends. */
 export async function testDev(options: DevOptions = {}) {
@@ -19,19 +19,11 @@ export async function join(dev: Dev) {
   return client;
 }
 
-export async function uploadToken(dev: Dev, body: string | Uint8Array) {
-  const tags = [
-    ['t', 'upload'],
-    ['x', sha256(body)],
-    ['expiration', String(dev.clock.now() + 600)],
-  ];
-  return `Nostr ${Buffer.from(JSON.stringify(await dev.sign({ kind: 24_242, tags }))).toString('base64')}`;
-}
+export const uploadToken = (dev: Dev, body: string | Uint8Array) =>
+  tokenBy(dev.accounts[0], body, dev.clock.now());
 
-export async function upload(dev: Dev, body: string | Uint8Array) {
-  const headers = { authorization: await uploadToken(dev, body) };
-  return fetch(plainUrl(dev, '/upload'), { method: 'PUT', body, headers });
-}
+export const upload = (dev: Dev, body: string | Uint8Array) =>
+  putBlob(plainUrl(dev), dev.accounts[0], body, { authorization: uploadToken(dev, body) });
 
 export const download = (dev: Dev, digest: string, init?: RequestInit) =>
   fetch(plainUrl(dev, `/${digest}`), init);

@@ -5,6 +5,7 @@ import type { Arena, Move } from '../../examples/arena/rules.js';
 import { type Backend, openBackend } from '../../examples/support/backend.js';
 import { connect, type Relay } from '../../examples/support/relay.js';
 import { PROJECT_ROOT, startCommand, startProgram } from '../support/command.js';
+import { listening } from '../support/program.js';
 
 /** One `startDev` with the examples' kinds, and one connection to it, for the whole file. */
 export function useDev() {
@@ -21,11 +22,7 @@ export function useDev() {
 }
 
 /** Runs the `rulekeep dev` command until the test ends, and gives its relay's address. */
-export async function devCommand(...args: string[]) {
-  const running = startCommand(['dev', '--port', '0', ...args]);
-  const [relayUrl] = await running.waitFor(/ws:\/\/[\d.]+:\d+(?=\D)/);
-  return { ...running, relayUrl };
-}
+export const devCommand = (...args: string[]) => listening(startCommand(['dev', '--port', '0', ...args]));
 
 export const startExample = (path: string, ...args: string[]) =>
   startProgram(process.execPath, ['--import', 'tsx', join('examples', path), ...args], { cwd: PROJECT_ROOT });

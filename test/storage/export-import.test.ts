@@ -1,9 +1,8 @@
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, writeFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
-import { describe, expect, it, onTestFinished } from 'vitest';
-import { MAIN, rulekeep, startProgram } from '../support/command.js';
+import { describe, expect, it } from 'vitest';
+import { rulekeep, startCommand, startProgram } from '../support/command.js';
 import { account, mine, now, ruleSystem, ruleSystemTags, sign } from '../support/events.js';
 import { testServer } from '../support/server.js';
 import { eventsIn, jsonLines, newPath, report, store, testStores } from './support.js';
@@ -94,8 +93,7 @@ describe('import and export', () => {
     const server = await testServer();
     const client = await server.connect();
     await client.subscribe('live', { kinds: [1] });
-    const child = spawn(process.execPath, [MAIN, 'import', '--data', server.data]);
-    onTestFinished(() => void child.kill('SIGKILL'));
+    const { child } = startCommand(['import', '--data', server.data], { keepsInput: true });
     for (const event of [note('one'), note('two')]) {
       child.stdin.write(jsonLines([event]));
       expect(await client.nextEvent('live')).toEqual(event);
@@ -158,8 +156,7 @@ describe('import --adopt', () => {
 
   it('may be run again after a kill', async () => {
     const { log, data } = await testStores();
-    const child = spawn(process.execPath, [MAIN, 'import', '--adopt', '--data', data]);
-    onTestFinished(() => void child.kill('SIGKILL'));
+    const { child } = startCommand(['import', '--adopt', '--data', data], { keepsInput: true });
     child.stdin.write(jsonLines([ply('e4')]));
     await expect.poll(() => log.head(), { timeout: 20_000 }).toBe(1);
     child.kill('SIGKILL');

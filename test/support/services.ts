@@ -1,11 +1,10 @@
-import { execFile } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
 import pg from 'pg';
 import { onTestFinished } from 'vitest';
+import { launch } from './program.js';
 import { describeWith } from './requirements.js';
 
 const SCRIPT = fileURLToPath(new URL('../../scripts/services.sh', import.meta.url));
@@ -67,8 +66,12 @@ export async function newDeployment(services = SERVICES) {
 /** Servers that a suite may stop. It ends them with `control('remove')`. */
 export function ownServices() {
   const directory = join(tmpdir(), `rulekeep-${uniqueName()}`);
-  const control = async (...args: string[]) =>
-    (await promisify(execFile)(SCRIPT, args, { env: { ...process.env, SERVICES_DIR: directory } })).stdout;
+  const control = async (...args: string[]) => {
+    const { code, stdout, stderr } = await launch(SCRIPT, args, { env: { SERVICES_DIR: directory } })
+      .finished;
+    if (code !== 0) throw new Error(stderr);
+    return stdout;
+  };
   const start = async (): Promise<ServiceUrls> => {
     const printed = (await Promise.all([control('start', 'postgres'), control('start', 's3')])).join('');
     const variable = (name: string) => new RegExp(`${name}='(.*)'`).exec(printed)?.[1] as string;

@@ -2,7 +2,8 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import type { EventTemplate } from '../../../shared/nostr/event.js';
 import { now, sha256, sign } from '../../support/events.js';
-import { alice, bob, header, outcome, serveBlobs, uploadTags } from '../support.js';
+import { uploadTags } from '../../support/tokens.js';
+import { alice, bob, header, outcome, serveBlobs } from '../support.js';
 
 const tags = uploadTags(sha256('a'));
 const without = (name: string) => tags.filter((tag) => tag[0] !== name);

@@ -39,7 +39,7 @@ describe('with TLS', () => {
     const dispatcher = new Agent({ connect: { ca } });
     onTestFinished(() => dispatcher.destroy());
     const body = Buffer.alloc(3_000_000, 'large');
-    const headers = { authorization: await uploadToken(dev, body) };
+    const headers = { authorization: uploadToken(dev, body) };
     const sent = await fetchWith(`${dev.httpUrl}/upload`, { method: 'PUT', body, headers, dispatcher });
     const { url } = (await sent.json()) as { url: string };
     expect(url).toMatch(/^https:/);

@@ -8,10 +8,10 @@ import { rulekeep } from '../../support/command.js';
 import { type Account, account, mine, now, ruleSystem, sha256, sign } from '../../support/events.js';
 import { scratchDirectory } from '../../support/scratch.js';
 import { testClock, testServer } from '../../support/server.js';
+import { nostrHeader, putBlob } from '../../support/tokens.js';
 
 const [admin, user, other] = ['admin', 'user', 'other'].map((name) => account(name));
 const RPC = 'application/nostr+json+rpc';
-const base64 = (value: unknown) => Buffer.from(JSON.stringify(value)).toString('base64');
 
 async function managedServer(options: Partial<BackendOptions> = {}) {
   const server = await testServer({ admins: [admin.pubkey], ...options });
@@ -27,15 +27,7 @@ async function managedServer(options: Partial<BackendOptions> = {}) {
     const token = await getToken(`${server.relayUrl}/`, 'POST', signer, true, { method, params });
     return (await post(JSON.stringify({ method, params }), token)).json();
   };
-  const upload = (who: Account, body: string) => {
-    const tags = [
-      ['t', 'upload'],
-      ['x', sha256(body)],
-      ['expiration', `${now() + 600}`],
-    ];
-    const headers = { Authorization: `Nostr ${base64(sign(who, { kind: 24_242, tags }))}` };
-    return fetch(`${server.httpUrl}/upload`, { method: 'PUT', body, headers });
-  };
+  const upload = (who: Account, body: string) => putBlob(server.httpUrl, who, body);
   return { ...server, post, call, upload, relay: await server.connect() };
 }
 
@@ -65,12 +57,12 @@ describe('NIP-98', () => {
       }),
       { ...token(), sig: sign(admin).sig },
       { ...token({}, {}, user), pubkey: admin.pubkey },
-    ].map((event) => `Nostr ${base64(event)}`);
+    ].map((event) => nostrHeader(event));
     for (const header of [...bad, '', 'Nostr !', 'Bearer x', 'Nostr e30'])
       expect((await post(body, header)).status).toBe(401);
-    expect((await post(body, `Nostr ${base64(token())}`, 'application/json')).status).toBe(415);
+    expect((await post(body, nostrHeader(token()), 'application/json')).status).toBe(415);
     expect(await call('listbannedpubkeys')).toEqual({ result: [] });
-    expect(await (await post(body, `Nostr ${base64(token())}`)).json()).toEqual({ result: true });
+    expect(await (await post(body, nostrHeader(token()))).json()).toEqual({ result: true });
   });
 
   it('is listed in NIP-11 only when there is an administrator', async () => {

@@ -1,10 +1,12 @@
+// The campaign's clients, over WebSocket, HTTP and bare TCP. Each can come from an address of its own.
 import { once } from 'node:events';
 import { type Agent, type IncomingHttpHeaders, request } from 'node:http';
 import { connect, type Socket } from 'node:net';
 import { buffer } from 'node:stream/consumers';
-import { Kind } from '../../shared/nostr/kinds.js';
-import { type Account, account, now, sha256, sign } from '../../test/support/events.js';
-import { type Trial, unlessHung } from './trial.js';
+import { type Account, account } from '../../test/support/events.js';
+import { openPeer, type RelayPeer } from '../../test/support/relay-peer.js';
+import { uploadToken } from '../../test/support/tokens.js';
+import { HANG_MS, type Trial, unlessHung } from './trial.js';
 
 export interface Ask {
   method?: string;
@@ -23,6 +25,11 @@ export interface Reply {
 
 export const UPLOADER: Account = account('survival uploader');
 
+/** `from` is the client's address, anywhere in 127.0.0.0/8. */
+export function connectPeer(port: number, from: string = '127.0.0.1'): Promise<RelayPeer> {
+  return openPeer(`ws://127.0.0.1:${port}`, { localAddress: from, hangMs: HANG_MS });
+}
+
 export function ask(port: number, path: string, { body, from, agent, ...rest }: Ask = {}): Promise<Reply> {
   const reply = new Promise<Reply>((resolve, reject) => {
     const options = { ...rest, host: '127.0.0.1', port, path, localAddress: from, agent: agent ?? false };
@@ -35,24 +42,8 @@ export function ask(port: number, path: string, { body, from, agent, ...rest }: 
   return unlessHung(`${rest.method ?? 'GET'} ${path.slice(0, 100)}`, reply);
 }
 
-export function nostrHeader(event: unknown): string {
-  return `Nostr ${Buffer.from(JSON.stringify(event)).toString('base64')}`;
-}
-
-export function uploadTags(digest: string): string[][] {
-  return [
-    ['t', 'upload'],
-    ['x', digest],
-    ['expiration', String(now() + 3600)],
-  ];
-}
-
-export function uploadToken(digest: string): string {
-  return nostrHeader(sign(UPLOADER, { kind: Kind.blossomAuth, tags: uploadTags(digest) }));
-}
-
 export function upload(port: number, body: Uint8Array, options: Ask = {}): Promise<Reply> {
-  const headers = { authorization: uploadToken(sha256(body)), ...options.headers };
+  const headers = { authorization: uploadToken(UPLOADER, body), ...options.headers };
   return ask(port, '/upload', { ...options, method: 'PUT', headers, body });
 }
 
@@ -94,16 +85,4 @@ export function statusOn(socket: Socket): Promise<number> {
     socket.resume();
   });
   return unlessHung('a status line', status);
-}
-
-/** A client's text frame, whose mask of zeros leaves the payload as it is. */
-export function textFrame(text: string): Buffer {
-  const payload = Buffer.from(text);
-  const { length } = payload;
-  const head = Buffer.alloc(length < 126 ? 6 : length < 65_536 ? 8 : 14);
-  head[0] = 0x81;
-  head[1] = 0x80 | (length < 126 ? length : length < 65_536 ? 126 : 127);
-  if (length >= 65_536) head.writeUInt32BE(length, 6);
-  else if (length >= 126) head.writeUInt16BE(length, 2);
-  return Buffer.concat([head, payload]);
 }
