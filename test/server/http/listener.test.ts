@@ -12,6 +12,8 @@ const get = (path: string) => `GET ${path} HTTP/1.1\r\nHost: a\r\n\r\n`;
 async function listen() {
   const listener = await Listener.open({ host: '127.0.0.1', port: 0 });
   onTestFinished(() => listener.close());
+  // On a busy machine it would close the silent sockets while the test still opens the rest.
+  listener.server.headersTimeout = 0;
   const held: ServerResponse[] = [];
   listener.serve({
     request: ({ url }, response) => (url === '/now' ? response.end('now') : held.push(response)),
