@@ -38,7 +38,10 @@ export function hasVerb(message: Buffer, verb: 'EVENT' | 'AUTH'): boolean {
   return message[2] === verb.charCodeAt(0) && message[3] === verb.charCodeAt(1);
 }
 
-/** A WebSocket client that does the least it can: it cuts the stream into messages, and decodes none. */
+/**
+ * A WebSocket client that does the least it can: it cuts the stream into messages, and decodes none.
+ * The relay peer of the tests spends five times as long on a message, which the server would be charged with.
+ */
 export class Wire {
   private partial: Buffer | undefined;
   private fragments: Buffer[] = [];
