@@ -1,10 +1,24 @@
 import { defineConfig } from 'vitest/config';
+import { SlowFirst } from './test/setup/slow-first.js';
+
+// Tests stay on loopback and name the authorities that they trust. With this set, every start of Node first
+// parses all its certificates, which takes longer than the rest of the start.
+delete process.env.NODE_EXTRA_CA_CERTS;
 
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
+    globalSetup: 'test/setup/bundles.ts',
     testTimeout: 60_000,
     hookTimeout: 120_000,
-    maxWorkers: 2,
+    // More than the two cores of CI, since many tests wait for a timer, a disk or another process.
+    maxWorkers: 4,
+    // A worker loads the source once for all its files. A test must put back whatever it changes in the process.
+    isolate: false,
+    unstubEnvs: true,
+    unstubGlobals: true,
+    sequence: { sequencer: SlowFirst },
+    // Built code needs no transform.
+    server: { deps: { external: [/\/dist\//] } },
   },
 });

@@ -1,7 +1,7 @@
 import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, it } from 'vitest';
-import { PROJECT_ROOT, rulekeep, startProgram } from './support/command.js';
+import { PROJECT_ROOT, startProgram, startShipped } from './support/command.js';
 import { scratchDirectory } from './support/scratch.js';
 
 const manifest = JSON.parse(readFileSync(join(PROJECT_ROOT, 'package.json'), 'utf8'));
@@ -45,11 +45,11 @@ it('serves, publishes and verifies when installed outside the checkout', async (
 });
 
 it('has help with an example for every command, and a variable for every flag', async () => {
-  const overview = (await rulekeep(['--help'])).stdout;
+  const overview = (await startShipped(['--help']).finished).stdout;
   const commands = [...overview.matchAll(/^ {2}(?!help|rulekeep)([a-z]+) /gm)].map(([, name]) => name);
   expect(commands).toHaveLength(13);
   for (const command of commands) {
-    const { code, stdout } = await rulekeep([command, '--help']);
+    const { code, stdout } = await startShipped([command, '--help']).finished;
     expect([command, code, /^Examples?:\n.*rulekeep /m.test(stdout)]).toEqual([command, 0, true]);
     for (const [, flag] of stdout.matchAll(/^ {2}--([a-z-]+)/gm)) {
       expect(stdout).toContain(`RULEKEEP_${flag.toUpperCase().replaceAll('-', '_')}`);

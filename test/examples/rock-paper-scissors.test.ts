@@ -1,5 +1,5 @@
 import { createRound, seal } from 'rulekeep/play';
-import { describe, expect, it, vi } from 'vitest';
+import { beforeAll, describe, expect, it } from 'vitest';
 import {
   follow,
   HANDS,
@@ -10,13 +10,20 @@ import {
   stepTags,
 } from '../../examples/rock-paper-scissors/game.js';
 import { type Content, STEP } from '../../examples/support/relay.js';
+import { PROJECT_ROOT, startProgram } from '../support/command.js';
 import { type Account, account } from '../support/events.js';
 import { devCommand, startExample, useDev } from './support.js';
 
 // Set before the relay starts, so that it and the clients share a clock that a test can move.
 const realNow = Date.now;
 let skippedMs = 0;
-vi.spyOn(Date, 'now').mockImplementation(() => realNow() + skippedMs);
+// No spy, which would record each of the relay's calls.
+beforeAll(() => {
+  Date.now = () => realNow() + skippedMs;
+  return () => {
+    Date.now = realNow;
+  };
+});
 
 const dev = useDev();
 const alice = account('alice');
@@ -63,7 +70,9 @@ Alice against Mallory
   });
 
   it('starts its own relay when given none', async () => {
-    const { code, stdout } = await startExample('rock-paper-scissors/main.ts').finished;
+    // From its source, as a reader runs it.
+    const args = ['--import', 'tsx', 'examples/rock-paper-scissors/main.ts'];
+    const { code, stdout } = await startProgram(process.execPath, args, { cwd: PROJECT_ROOT }).finished;
     expect([code, story(stdout)]).toEqual([0, STORY]);
   });
 

@@ -4,7 +4,7 @@ import { DIRECTIONS, distancesFrom, stepFrom } from '../../examples/arena/island
 import type { Arena, Move } from '../../examples/arena/rules.js';
 import { type Backend, openBackend } from '../../examples/support/backend.js';
 import { connect, type Relay } from '../../examples/support/relay.js';
-import { PROJECT_ROOT, startCommand, startProgram } from '../support/command.js';
+import { PROJECT_ROOT, startBundled, startCommand } from '../support/command.js';
 import { listening } from '../support/program.js';
 
 /** One `startDev` with the examples' kinds, and one connection to it, for the whole file. */
@@ -25,7 +25,7 @@ export function useDev() {
 export const devCommand = (...args: string[]) => listening(startCommand(['dev', '--port', '0', ...args]));
 
 export const startExample = (path: string, ...args: string[]) =>
-  startProgram(process.execPath, ['--import', 'tsx', join('examples', path), ...args], { cwd: PROJECT_ROOT });
+  startBundled(join('examples', path), args, { cwd: PROJECT_ROOT });
 
 /** Walks to the nearest foe and strikes it. */
 export function charge({ island, hero, foes }: Arena): Move {

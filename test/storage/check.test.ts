@@ -151,6 +151,8 @@ describe('a running server', () => {
       expect((await upload(server.httpUrl, blob)).ok).toBe(true);
       expect(await digestOf(await fetch(url))).toBe(sha256(blob));
       await expect.poll(() => scrubber.counts().damaged, PATIENT).toBe(0);
+      // Or it would hash the blob over and over while the command runs.
+      await scrubber.stop();
       expect((await check(server.data)).code).toBe(0);
     },
   );

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { existsSync, writeFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
-import { rulekeep, startCommand, startProgram } from '../support/command.js';
+import { MAIN, rulekeep, startCommand, startProgram } from '../support/command.js';
 import { account, mine, now, ruleSystem, ruleSystemTags, sign } from '../support/events.js';
 import { testServer } from '../support/server.js';
 import { eventsIn, jsonLines, newPath, report, store, testStores } from './support.js';

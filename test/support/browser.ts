@@ -2,7 +2,8 @@ import { type Browser, type BrowserContextOptions, chromium, type Page } from 'p
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import { describeWith, findProgram } from './requirements.js';
 
-const CHROMIUM = findProgram('chromium', 'chromium-browser');
+// The shell is the same engine without the browser's own interface, which would be built for every profile.
+const CHROMIUM = findProgram('chromium-headless-shell', 'chromium', 'chromium-browser');
 const LOOPBACK = new Set(['127.0.0.1', 'localhost', '[::1]']);
 
 /** Opens a page in a fresh profile, which is closed when the test ends. */

@@ -1,4 +1,5 @@
-import { onTestFinished } from 'vitest';
+import { join } from 'node:path';
+import { inject, onTestFinished } from 'vitest';
 import { type CommandOptions, launch, listening, MAIN, type Running } from './program.js';
 
 export { type CommandOptions, type Finished, MAIN, PROJECT_ROOT, type Running } from './program.js';
@@ -10,7 +11,15 @@ export function startProgram(program: string, args: string[], options?: CommandO
   return running;
 }
 
+/** Starts an entry point that `test/setup/bundles.ts` has joined into a few files. */
+export const startBundled = (path: string, args: string[], options?: CommandOptions) =>
+  startProgram(process.execPath, [join(inject('bundles'), path.replace(/\.ts$/, '.js')), ...args], options);
+
 export const startCommand = (args: string[], options?: CommandOptions) =>
+  startBundled('dist/cli/main.js', args, options);
+
+/** Starts the command from the files as they are shipped, for a test of what it loads. */
+export const startShipped = (args: string[], options?: CommandOptions) =>
   startProgram(process.execPath, [MAIN, ...args], options);
 
 /** Runs the built `rulekeep` command to its end. */

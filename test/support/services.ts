@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import pg from 'pg';
 import { onTestFinished } from 'vitest';
 import { launch } from './program.js';
 import { describeWith } from './requirements.js';
+import { SCRATCH_ROOT } from './scratch.js';
 
 const SCRIPT = fileURLToPath(new URL('../../scripts/services.sh', import.meta.url));
 
@@ -65,7 +65,7 @@ export async function newDeployment(services = SERVICES) {
 
 /** Servers that a suite may stop. It ends them with `control('remove')`. */
 export function ownServices() {
-  const directory = join(tmpdir(), `rulekeep-${uniqueName()}`);
+  const directory = join(SCRATCH_ROOT, `rulekeep-${uniqueName()}`);
   const control = async (...args: string[]) => {
     const { code, stdout, stderr } = await launch(SCRIPT, args, { env: { SERVICES_DIR: directory } })
       .finished;

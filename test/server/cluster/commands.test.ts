@@ -5,9 +5,10 @@ import { describe, expect, it, vi } from 'vitest';
 import { alice, blobPath, bob, upload, wasmModule } from '../../blossom/support.js';
 import { contentsOf, jsonLines, newPath, report, store, testStores } from '../../storage/support.js';
 import { tamperWithObject } from '../../support/cluster.js';
-import { rulekeep, serveCommand } from '../../support/command.js';
+import { rulekeep, startShipped } from '../../support/command.js';
 import { mine, ruleSystem, ruleSystemTags, sha256, sign } from '../../support/events.js';
 import { deadServer } from '../../support/mock-http.js';
+import { listening } from '../../support/program.js';
 import { scratchDirectory } from '../../support/scratch.js';
 import { testServer } from '../../support/server.js';
 import { describeWithServices, newBucket, newDeployment } from '../../support/services.js';
@@ -43,7 +44,8 @@ async function driversOf(flags: string[]) {
      }`,
   );
   const env = { NODE_OPTIONS: `--import=${pathToFileURL(hook)}` };
-  const { stdout, stderr } = await (await serveCommand(['--data', newPath(), ...flags], { env })).stop();
+  const server = startShipped(['serve', '--port', '0', '--data', newPath(), ...flags], { env });
+  const { stdout, stderr } = await (await listening(server)).stop();
   return { stdout, drivers: [...new Set(stderr.match(/(?<=^loads ).*/gm))].sort() };
 }
 

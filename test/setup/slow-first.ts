@@ -1,0 +1,23 @@
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
+
+/** They spend long on servers and timeouts, which costs nothing while other files have work for the cores. */
+const SLOW = [
+  'server/cluster/faults',
+  'server/catalogue/browser-checks',
+  'relay/store/postgres/log',
+  'examples/arena-page',
+  'server/cluster/commands',
+  'storage/cluster-contracts',
+  'server/cluster/nodes',
+  'storage/cluster-stores',
+];
+
+const isSlow = ({ moduleId }: TestSpecification) =>
+  SLOW.some((name) => moduleId.endsWith(`/${name}.test.ts`));
+
+/** In a fresh checkout Vitest knows no durations, and a slow file that started last would end the run alone. */
+export class SlowFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    return (await super.sort(files)).toSorted((a, b) => Number(isSlow(b)) - Number(isSlow(a)));
+  }
+}
