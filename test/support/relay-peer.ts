@@ -22,6 +22,8 @@ interface Waiter {
   settle(outcome: Frame | Error): void;
 }
 
+const endsAnswer = (frame: Frame, id: string) => frame[1] === id && ['EOSE', 'CLOSED'].includes(frame[0]);
+
 /** Hands each frame to the first who waits for it, and keeps the others. */
 function inboxOf(socket: WebSocket, hangMs: number | undefined) {
   /** What has arrived and has not been taken. */
@@ -103,13 +105,19 @@ export async function openPeer(url: string, { hangMs, ...options }: PeerOptions 
   /** Waits for EOSE or CLOSED, and leaves the subscription open. */
   const subscribe = async (id: string, ...filters: unknown[]) => {
     send('REQ', id, ...filters);
-    const end = await take((frame) => frame[1] === id && ['EOSE', 'CLOSED'].includes(frame[0]), 'EOSE');
+    const end = await take((frame) => endsAnswer(frame, id), 'EOSE');
     return { events: eventsOf(id), end };
   };
   let queries = 0;
   const query = async (...filters: unknown[]) => {
     const id = `query-${queries++}`;
-    const { events, end } = await subscribe(id, ...filters);
+    send('REQ', id, ...filters);
+    let events: NostrEvent[] = [];
+    // Taken as the end arrives, since a live event may follow it in the same packet.
+    const end = await take((frame) => {
+      if (endsAnswer(frame, id)) events = eventsOf(id);
+      return endsAnswer(frame, id);
+    }, 'EOSE');
     if (end[0] === 'CLOSED') throw new Error(end[2]);
     send('CLOSE', id);
     return events;
