@@ -9,7 +9,8 @@ export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     globalSetup: 'test/setup/bundles.ts',
-    testTimeout: 60_000,
+    // A guard against hangs, for a test that has a quarter of a noisy machine.
+    testTimeout: 120_000,
     hookTimeout: 120_000,
     // More than the two cores of CI, since many tests wait for a timer, a disk or another process.
     maxWorkers: 4,
