@@ -41,14 +41,8 @@ export class Databases {
 
   /** One more node on that database, with the flags of the embedded one. */
   nodeOn(url: string): StartRelay {
-    return async () => {
-      process.env.RULEKEEP_DATABASE = url;
-      try {
-        return { ...(await rulekeep(this.work, [], 'auto')(0)), name: 'on PostgreSQL' };
-      } finally {
-        delete process.env.RULEKEEP_DATABASE;
-      }
-    };
+    const start = rulekeep(this.work, [], 'auto', { RULEKEEP_DATABASE: url });
+    return async () => ({ ...(await start(0)), name: 'on PostgreSQL' });
   }
 
   /** A node with a database to itself. */

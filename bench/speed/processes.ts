@@ -18,8 +18,9 @@ export async function launchUntil(
   command: string,
   args: string[],
   probe: () => Promise<unknown>,
+  env?: Record<string, string>,
 ): Promise<Running> {
-  const program = launch(command, args);
+  const program = launch(command, args, { env });
   await Promise.race([once(program.child, 'spawn'), program.finished]);
   for (const deadline = Date.now() + START_MS; ; await sleep(2)) {
     try {

@@ -28,6 +28,7 @@ interface Recipe {
   name: string;
   /** Names the cached stores. */
   format: string;
+  env?: Record<string, string>;
   fill(directory: string, history: string): Promise<void>;
   command(directory: string, port: number): [string, ...string[]];
 }
@@ -36,12 +37,16 @@ const ECHO: string = fileURLToPath(new URL('./echo-relay.ts', import.meta.url));
 const CENTURY_SECONDS: number = 100 * 365 * 86_400;
 const FILL_BATCH = 1000;
 
-async function launch(name: string, command: (port: number) => [string, ...string[]]): Promise<RunningRelay> {
+async function launch(
+  name: string,
+  command: (port: number) => [string, ...string[]],
+  env?: Recipe['env'],
+): Promise<RunningRelay> {
   const port = await freePort();
   const url = `ws://127.0.0.1:${port}`;
   const [file, ...args] = command(port);
   const start = (): Promise<Running> =>
-    launchUntil(file, args, () => withWires(url, 1, ([wire]) => subscribe(wire)));
+    launchUntil(file, args, () => withWires(url, 1, ([wire]) => subscribe(wire)), env);
   let program = await start();
   const timeRestart = async (): Promise<number> => {
     await program.stop();
@@ -53,7 +58,7 @@ async function launch(name: string, command: (port: number) => [string, ...strin
 }
 
 /** Each start gets its own copy of the cached store. */
-function starterFor(work: Work, { name, format, fill, command }: Recipe): StartRelay {
+function starterFor(work: Work, { name, format, env, fill, command }: Recipe): StartRelay {
   return async (storeSize) => {
     const directory = mkdtempSync(join(work.directory, 'run-'));
     const remove = (): void => rmSync(directory, { recursive: true, force: true });
@@ -67,7 +72,7 @@ function starterFor(work: Work, { name, format, fill, command }: Recipe): StartR
       // Or the first commit would pay for the copy.
       execFileSync('sync', ['--file-system', directory]);
     }
-    const relay = await launch(name, (port) => command(directory, port));
+    const relay = await launch(name, (port) => command(directory, port), env);
     return {
       ...relay,
       async stop(): Promise<void> {
@@ -85,7 +90,12 @@ function* batchesOf(lines: Iterable<Buffer>, size: number): Generator<Buffer[]> 
   if (batch.length > 0) yield batch;
 }
 
-export function rulekeep(work: Work, nodeFlags: readonly string[], signatures: 'auto' | 'wasm'): StartRelay {
+export function rulekeep(
+  work: Work,
+  nodeFlags: readonly string[],
+  signatures: 'auto' | 'wasm',
+  env?: Recipe['env'],
+): StartRelay {
   const flags = {
     signatures,
     publisher: 'any',
@@ -97,6 +107,7 @@ export function rulekeep(work: Work, nodeFlags: readonly string[], signatures: '
   return starterFor(work, {
     name: signatures === 'wasm' ? 'rulekeep, WebAssembly' : 'rulekeep',
     format: 'rulekeep',
+    env,
     async fill(directory: string, history: string): Promise<void> {
       const log = await LmdbLog.open(join(directory, 'events'));
       for (const lines of batchesOf(linesOf(history), FILL_BATCH)) {
