@@ -5,8 +5,9 @@ import { fileURLToPath } from 'node:url';
 import { NO_QUOTA } from '../../relay/store/event-log.js';
 import { LmdbLog } from '../../relay/store/lmdb/log.js';
 import { DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
+import { MAIN, type Running } from '../../test/support/program.js';
 import { flood, subscribe } from './load.js';
-import { freePort, type Program, startProgram } from './processes.js';
+import { freePort, launchUntil } from './processes.js';
 import { PLY_POW_BITS } from './traffic.js';
 import { withWires } from './wire.js';
 import { cached, linesOf, type Work } from './work.js';
@@ -27,21 +28,25 @@ interface Recipe {
   name: string;
   /** Names the cached stores. */
   format: string;
+  env?: Record<string, string>;
   fill(directory: string, history: string): Promise<void>;
   command(directory: string, port: number): [string, ...string[]];
 }
 
-const MAIN: string = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 const ECHO: string = fileURLToPath(new URL('./echo-relay.ts', import.meta.url));
 const CENTURY_SECONDS: number = 100 * 365 * 86_400;
 const FILL_BATCH = 1000;
 
-async function launch(name: string, command: (port: number) => [string, ...string[]]): Promise<RunningRelay> {
+async function launch(
+  name: string,
+  command: (port: number) => [string, ...string[]],
+  env?: Recipe['env'],
+): Promise<RunningRelay> {
   const port = await freePort();
   const url = `ws://127.0.0.1:${port}`;
   const [file, ...args] = command(port);
-  const start = (): Promise<Program> =>
-    startProgram(file, args, () => withWires(url, 1, ([wire]) => subscribe(wire)));
+  const start = (): Promise<Running> =>
+    launchUntil(file, args, () => withWires(url, 1, ([wire]) => subscribe(wire)), env);
   let program = await start();
   const timeRestart = async (): Promise<number> => {
     await program.stop();
@@ -49,11 +54,11 @@ async function launch(name: string, command: (port: number) => [string, ...strin
     program = await start();
     return performance.now() - startMs;
   };
-  return { name, url, pid: program.pid, timeRestart, stop: () => program.stop() };
+  return { name, url, pid: program.child.pid, timeRestart, stop: async () => void (await program.stop()) };
 }
 
 /** Each start gets its own copy of the cached store. */
-function starterFor(work: Work, { name, format, fill, command }: Recipe): StartRelay {
+function starterFor(work: Work, { name, format, env, fill, command }: Recipe): StartRelay {
   return async (storeSize) => {
     const directory = mkdtempSync(join(work.directory, 'run-'));
     const remove = (): void => rmSync(directory, { recursive: true, force: true });
@@ -67,7 +72,7 @@ function starterFor(work: Work, { name, format, fill, command }: Recipe): StartR
       // Or the first commit would pay for the copy.
       execFileSync('sync', ['--file-system', directory]);
     }
-    const relay = await launch(name, (port) => command(directory, port));
+    const relay = await launch(name, (port) => command(directory, port), env);
     return {
       ...relay,
       async stop(): Promise<void> {
@@ -85,7 +90,12 @@ function* batchesOf(lines: Iterable<Buffer>, size: number): Generator<Buffer[]> 
   if (batch.length > 0) yield batch;
 }
 
-export function rulekeep(work: Work, nodeFlags: readonly string[], signatures: 'auto' | 'wasm'): StartRelay {
+export function rulekeep(
+  work: Work,
+  nodeFlags: readonly string[],
+  signatures: 'auto' | 'wasm',
+  env?: Recipe['env'],
+): StartRelay {
   const flags = {
     signatures,
     publisher: 'any',
@@ -97,6 +107,7 @@ export function rulekeep(work: Work, nodeFlags: readonly string[], signatures: '
   return starterFor(work, {
     name: signatures === 'wasm' ? 'rulekeep, WebAssembly' : 'rulekeep',
     format: 'rulekeep',
+    env,
     async fill(directory: string, history: string): Promise<void> {
       const log = await LmdbLog.open(join(directory, 'events'));
       for (const lines of batchesOf(linesOf(history), FILL_BATCH)) {
