@@ -4,7 +4,8 @@ import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 import { messageOf } from '../../shared/failure.js';
 import { identifyIn, type ModuleIdentity } from '../../shared/module/checks.js';
-import type { KernelWorker, Sandbox, WorkerReply } from '../../shared/module/worker.js';
+import type { WorkerReply } from '../../shared/module/responder.js';
+import type { KernelWorker, Sandbox } from '../../shared/module/worker.js';
 
 /** For the worker's JavaScript, which holds one request and one response. The module's memory is apart. */
 const MAX_HEAP_MB = 512;

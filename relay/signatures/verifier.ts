@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { type Curve, verifyBytes } from '../../shared/nostr/signature.js';
+import { type Curve, verifyBytes } from '../../shared/nostr/curve.js';
 
 export type SignatureEngine = 'libsecp256k1' | 'WebAssembly';
 

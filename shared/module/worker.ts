@@ -1,33 +1,12 @@
-// Both ends of the talk with a worker that holds a module, for Node's workers and a browser's alike.
+// The caller's end of the talk with a worker that holds a module, for Node's workers and a browser's alike.
 
-import { messageOf } from '../failure.js';
 import { NoAnswer } from './errors.js';
 import { type Host, hostOver, type KernelTransport } from './host.js';
-import { instantiateKernel, type KernelInstance } from './instance.js';
+import type { WorkerReply, WorkerRequest } from './responder.js';
 
 export const DEFAULT_TIMEOUT_MS = 10_000;
 /** A timer set for longer fires at once. */
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;
-
-export type WorkerRequest = { load: Uint8Array } | { abi: true } | { call: string };
-export type WorkerReply = { text: string } | { noAnswer: string };
-
-/** The worker's end: give each message to the returned function, and post what it resolves to. */
-export function kernelResponder(): (request: WorkerRequest) => Promise<WorkerReply> {
-  let instance: KernelInstance | undefined;
-  return async (request) => {
-    try {
-      if ('load' in request) {
-        instance = await instantiateKernel(request.load);
-        return { text: '' };
-      }
-      if (!instance) return { noAnswer: 'it is not loaded' };
-      return { text: 'call' in request ? instance.call(request.call) : instance.abi() };
-    } catch (error) {
-      return { noAnswer: error instanceof NoAnswer ? error.reason : messageOf(error) };
-    }
-  };
-}
 
 export interface KernelWorker {
   postMessage(request: WorkerRequest): void;
@@ -37,7 +16,7 @@ export interface KernelWorker {
 /** Starts a worker that runs `kernelResponder`. A crash of the worker is reported as a `noAnswer`. */
 export type SpawnWorker = (onReply: (reply: WorkerReply) => void) => KernelWorker;
 
-/** The caller's end: one request at a time, each under a watchdog. */
+/** One request at a time, each under a watchdog. */
 class WatchedWorker implements KernelTransport {
   private worker?: KernelWorker;
   private settle?: (reply: WorkerReply) => void;

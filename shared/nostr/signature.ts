@@ -1,5 +1,6 @@
 import { schnorr } from '@noble/curves/secp256k1.js';
 import { bytesToHex, hexToBytes } from '@noble/hashes/utils.js';
+import { type Curve, verifyBytes } from './curve.js';
 import { type EventTemplate, eventId, type NostrEvent } from './event.js';
 import { invalid, type Refusal } from './refusal.js';
 
@@ -9,14 +10,6 @@ export type SignatureCheck = (event: NostrEvent) => boolean | Promise<boolean>;
 export const WRONG_ID: Refusal = invalid('the id is not the hash of the event', 'wrong-id');
 export const WRONG_SIGNATURE: Refusal = invalid('the signature does not verify', 'wrong-signature');
 
-/** BIP-340, in the shape of `tiny-secp256k1`: a caller that can load WebAssembly passes that for speed. */
-export interface Curve {
-  xOnlyPointFromScalar(secretKey: Uint8Array): Uint8Array;
-  isXOnlyPoint(pubkey: Uint8Array): boolean;
-  signSchnorr(id: Uint8Array, secretKey: Uint8Array): Uint8Array;
-  verifySchnorr(id: Uint8Array, pubkey: Uint8Array, sig: Uint8Array): boolean;
-}
-
 /** Runs anywhere, at a few hundred checks a second. */
 const PORTABLE_CURVE: Curve = {
   xOnlyPointFromScalar: schnorr.getPublicKey,
@@ -25,17 +18,6 @@ const PORTABLE_CURVE: Curve = {
   signSchnorr: schnorr.sign,
   verifySchnorr: (id, pubkey, sig) => schnorr.verify(sig, id, pubkey),
 };
-
-/** Never throws, whatever the bytes. */
-export function verifyBytes(curve: Curve, id: Uint8Array, pubkey: Uint8Array, sig: Uint8Array): boolean {
-  // A throw from inside a WebAssembly module leaks its stack, and enough of them would break it for good.
-  if (!curve.isXOnlyPoint(pubkey)) return false;
-  try {
-    return curve.verifySchnorr(id, pubkey, sig);
-  } catch {
-    return false;
-  }
-}
 
 export function hasValidSignature({ id, pubkey, sig }: NostrEvent, curve: Curve = PORTABLE_CURVE): boolean {
   return verifyBytes(curve, hexToBytes(id), hexToBytes(pubkey), hexToBytes(sig));

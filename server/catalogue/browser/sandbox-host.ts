@@ -1,6 +1,7 @@
 // The page's side of the sandbox: starts the Web Worker that holds a module.
 
-import type { KernelWorker, Sandbox, WorkerReply } from '../../../shared/module/worker.js';
+import type { WorkerReply } from '../../../shared/module/responder.js';
+import type { KernelWorker, Sandbox } from '../../../shared/module/worker.js';
 
 interface TrustedTypes {
   createPolicy(name: string, rules: { createScriptURL(): string }): { createScriptURL(url: string): string };

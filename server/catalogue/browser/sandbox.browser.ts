@@ -1,6 +1,6 @@
 // The entry point of the Web Worker that holds a module.
 
-import { kernelResponder, type WorkerRequest } from '../../../shared/module/worker.js';
+import { kernelResponder, type WorkerRequest } from '../../../shared/module/responder.js';
 
 const respond = kernelResponder();
 

@@ -1,7 +1,8 @@
 import { getPriority } from 'node:os';
+import { Worker } from 'node:worker_threads';
 import fc from 'fast-check';
 import { getEventHash, verifyEvent } from 'nostr-tools/pure';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { SignaturePool } from '../../../relay/signatures/pool.js';
 import { nativeVerifier, type SignatureEngine } from '../../../relay/signatures/verifier.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
@@ -101,9 +102,12 @@ describe('WebAssembly signatures', () => engineSuite('WebAssembly'));
 it('lets a second address past the checks of a thousand connections from one', async () => {
   const pool = new SignaturePool();
   onTestFinished(() => pool.close());
-  const order: string[] = [];
-  const check = (address: string) => pool.check(intact, { address }).then(() => order.push(address));
-  await Promise.all([...Array.from({ length: 1000 }, () => check('crowd')), check('player')]);
-  // It is in the first batch, though another thread may finish some of the crowd's sooner.
-  expect(order.indexOf('player')).toBeLessThan(order.length / 2);
+  const sent = vi.spyOn(Worker.prototype, 'postMessage');
+  onTestFinished(() => sent.mockRestore());
+  const move = sign(account('player'));
+  const crowd = Array.from({ length: 1000 }, () => pool.check(intact, { address: 'crowd' }));
+  expect(await pool.check(move, { address: 'player' })).toBe(true);
+  await Promise.all(crowd);
+  // Which thread finishes first is chance, so this looks at the first batch that is handed out.
+  expect(Buffer.from(sent.mock.calls[0][0]).toString('hex')).toContain(move.id);
 });
