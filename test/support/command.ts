@@ -11,9 +11,16 @@ export function startProgram(program: string, args: string[], options?: CommandO
   return running;
 }
 
+/** A process this short ends before V8's optimizing compilers have earned what they cost. */
+const SHORT_LIVED = ['--no-opt', '--liftoff-only'];
+
 /** Starts an entry point that `test/setup/bundles.ts` has joined into a few files. */
 export const startBundled = (path: string, args: string[], options?: CommandOptions) =>
-  startProgram(process.execPath, [join(inject('bundles'), path.replace(/\.ts$/, '.js')), ...args], options);
+  startProgram(
+    process.execPath,
+    [...SHORT_LIVED, join(inject('bundles'), path.replace(/\.ts$/, '.js')), ...args],
+    options,
+  );
 
 export const startCommand = (args: string[], options?: CommandOptions) =>
   startBundled('dist/cli/main.js', args, options);
