@@ -1,4 +1,5 @@
-import { mkdir, readdir, rename, stat, writeFile } from 'node:fs/promises';
+import { execFileSync } from 'node:child_process';
+import { mkdir, readdir, rename, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
@@ -8,7 +9,7 @@ const OUTPUT = join(HERE, '../../dist/examples/tictactoe.wasm');
 // Paths are relative to --baseDir, so the bytes do not depend on where the checkout is.
 const ARGUMENTS: readonly string[] = [
   'assembly/exports.ts',
-  ...['--baseDir', HERE, '--outFile', 'module.wasm'],
+  ...['--baseDir', HERE],
   ...['--runtime', './assembly/arena', '--stackSize', '0'],
   // Without `abort`, the module imports nothing and a failed assertion is a trap.
   ...['--use', 'abort='],
@@ -27,14 +28,12 @@ async function isUpToDate(): Promise<boolean> {
 }
 
 async function compile(): Promise<void> {
-  const { main } = await import('assemblyscript/asc');
+  const compiler = fileURLToPath(import.meta.resolve('assemblyscript/bin/asc.js'));
   await mkdir(dirname(OUTPUT), { recursive: true });
   const partial = `${OUTPUT}.${process.pid}`;
-  const { error } = await main([...ARGUMENTS], {
-    stderr: process.stderr,
-    writeFile: (_name, contents) => writeFile(partial, contents),
-  });
-  if (error) throw error;
+  // V8 would spend far longer on optimizing the compiler than the compiler runs.
+  const command = ['--liftoff-only', '--enable-source-maps', compiler, ...ARGUMENTS, '--outFile', partial];
+  execFileSync(process.execPath, command, { stdio: 'inherit' });
   await rename(partial, OUTPUT);
 }
 

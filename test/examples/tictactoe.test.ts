@@ -1,6 +1,5 @@
 import { cpSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { transform } from 'esbuild';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import {
@@ -307,11 +306,9 @@ describe('building the example game', () => {
     symlinkSync(join(PROJECT_ROOT, 'node_modules'), join(checkout, 'node_modules'));
     writeFileSync(join(checkout, 'package.json'), '{"type":"module"}');
     const output = join(checkout, 'dist/examples/tictactoe.wasm');
-    // Under tsx, and with V8 optimising the compiler's own WebAssembly, one build takes five times as long.
-    const script = join(checkout, 'examples/tictactoe/build');
-    writeFileSync(`${script}.js`, (await transform(readFileSync(`${script}.ts`), { loader: 'ts' })).code);
+
     const build = async () => {
-      const args = ['--liftoff-only', 'examples/tictactoe/build.js'];
+      const args = ['--import', 'tsx', 'examples/tictactoe/build.ts'];
       expect(await startProgram(process.execPath, args, { cwd: checkout }).finished).toMatchObject({
         code: 0,
       });
