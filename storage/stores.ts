@@ -84,10 +84,15 @@ async function openEmbedded(options: StoreOptions): Promise<OpenedParts> {
     import('../relay/store/lmdb/log.js'),
     import('../relay/store/lmdb/audit.js'),
   ]);
-  const log = await LmdbLog.open(directory, options).catch((error: unknown) => {
+  let log: Awaited<ReturnType<typeof LmdbLog.open>> | undefined;
+  try {
+    log = await LmdbLog.open(directory, options);
+    await Promise.all([directory, data].map(syncDirectory));
+  } catch (error) {
+    await log?.close();
     if (error instanceof Failure) throw error;
     throw new Failure('unavailable', `cannot open the event store in ${data}: ${messageOf(error)}`);
-  });
+  }
   return { log, audit: lmdbAudit(log), description: { events: printable(resolve(directory)) } };
 }
 
@@ -100,7 +105,6 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
       ? await openEmbedded(options)
       : await (await import('./cluster-stores.js')).openClusterStores(database, options.blobs, options);
   try {
-    if (database === undefined) await Promise.all([join(data, 'events'), data].map(syncDirectory));
     if (!options.restoring) await refuseHalfRestored(log);
     await prepareDataDirectory(data);
     const directory = resolve(data, 'blobs');

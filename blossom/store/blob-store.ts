@@ -3,6 +3,7 @@ import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
 import { isHex64 } from '../../shared/hex.js';
 import type { Logger } from '../../shared/logger.js';
+import { hasWasmMagic } from '../../shared/module/wasm-profile.js';
 import { isIntegerUpTo, MAX_TIME } from '../../shared/nostr/event.js';
 import { formatBytes } from '../../shared/printable.js';
 import type { BlobBytes, ByteRange } from './blob-bytes.js';
@@ -14,7 +15,7 @@ import {
   type ListQuery,
   type Recorded,
 } from './blob-index.js';
-import { essenceOf, sniffType, startsLikeModule, WASM_TYPE } from './content-type.js';
+import { essenceOf, sniffType, WASM_TYPE } from './content-type.js';
 import { BlobFailure, guarded, guardedEach } from './failure.js';
 import { ModuleValidator } from './module-validator.js';
 import type { BlobSource, Staged, Staging } from './staging.js';
@@ -128,7 +129,7 @@ export class BlobStore {
   }
 
   private async typeOf({ head, path, size }: Staged): Promise<string> {
-    return startsLikeModule(head) && (await this.validator.isValid(path, size)) ? WASM_TYPE : sniffType(head);
+    return hasWasmMagic(head) && (await this.validator.isValid(path, size)) ? WASM_TYPE : sniffType(head);
   }
 
   private async placeOrHeal(staged: Staged, isRecorded: boolean): Promise<boolean> {

@@ -53,10 +53,6 @@ export function essenceOf(type: string | undefined): string | undefined {
   return type?.split(';')[0]?.trim().toLowerCase();
 }
 
-export function startsLikeModule(head: Buffer): boolean {
-  return head.toString('latin1', 0, 4) === '\0asm';
-}
-
 function isText(head: Buffer): boolean {
   try {
     // Streaming, since the head may end inside a character.

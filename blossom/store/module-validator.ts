@@ -9,6 +9,11 @@ const KEEP_ALIVE_MS = 2000;
 /** A worker that has read this much is replaced, which gives its memory back at once. */
 const RETIRE_AFTER_BYTES = 32 * 1024 * 1024;
 
+function startWorker(): Worker {
+  const file = createRequire(import.meta.url).resolve('#dist/blossom/store/validator-worker.js');
+  return new Worker(file, { execArgv: [] }).on('error', () => {});
+}
+
 /** Validates WebAssembly files one at a time, in a worker that lives only while there is work. */
 export class ModuleValidator {
   private worker: Worker | undefined;
@@ -29,8 +34,7 @@ export class ModuleValidator {
 
   private async validate(path: string, size: number): Promise<boolean> {
     clearTimeout(this.idleTimer);
-    const file = createRequire(import.meta.url).resolve('#dist/blossom/store/validator-worker.js');
-    this.worker ??= new Worker(file, { execArgv: [] }).on('error', () => {});
+    this.worker ??= startWorker();
     const worker = this.worker;
 
     // Not `AbortSignal.timeout`, whose timer would let a command end while it waits.

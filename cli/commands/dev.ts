@@ -63,8 +63,7 @@ async function dev(flags: DevFlags): Promise<void> {
     const line = lineFor(entry, flags);
     if (line !== undefined) console.log(line);
   };
-  if (flags.mirror && process.stderr.isTTY)
-    process.stderr.write(`Copying from ${flags.mirror.join(', ')}…\n`);
+  if (flags.mirror && process.stderr.isTTY) console.error(`Copying from ${flags.mirror.join(', ')}…`);
   const backend = await startDevIn(scratch, { ...options, onLog: (entry) => isReady && print(entry) });
   console.log(flags.json ? JSON.stringify(describeDev(backend)) : devBanner(backend, flags.data));
   for (const entry of backend.log()) print(entry);

@@ -130,15 +130,13 @@ async function run(file: string, flags: PublishFlags): Promise<void> {
   };
   progress.update('checking and uploading the module');
   const result = await publish({ ...options, onMining }).finally(progress.clear);
-  for (const warning of result.warnings) process.stderr.write(`warning: ${printable(warning, 2000)}\n`);
+  for (const warning of result.warnings) console.error(`warning: ${printable(warning, 2000)}`);
   if (flags.json) console.log(JSON.stringify(result));
   else if (flags.unsignedFor === undefined) console.log(report(result, [...new Set(flags.relay)]));
   else {
     console.log(JSON.stringify(result.event));
     const next = 'Sign this event as it is, then run publish again with --signed FILE.';
-    process.stderr.write(
-      `${result.status === 'unsigned' ? next : 'This event is signed and published already.'}\n`,
-    );
+    console.error(result.status === 'unsigned' ? next : 'This event is signed and published already.');
   }
 }
 

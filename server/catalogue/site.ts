@@ -103,9 +103,9 @@ export class Site {
     if (!visits.hold(visit, parts.addressOf(env.incoming)) && path !== '/status') {
       throw unavailable('Busy', 'The server is making as many pages as it can.');
     }
-    const late = new Error(`no page within ${MAX_VISIT_MS} ms`);
-    const timer = setTimeout(() => patience.abort(late), MAX_VISIT_MS);
-    const overdue = once(signal, 'abort').then(() => Promise.reject(late));
+    const giveUp = (): void => patience.abort(new Error(`no page within ${MAX_VISIT_MS} ms`));
+    const timer = setTimeout(giveUp, MAX_VISIT_MS);
+    const overdue = once(signal, 'abort').then(() => Promise.reject(signal.reason));
     // The place is given up when the work ends, not the wait: questions must not pile up on a silent store.
     const work = contentAt(visit, path, req.param('id')).finally(() => {
       visits.release(visit);
