@@ -1,6 +1,7 @@
 // Gets the verified module that a game is replayed with, or says why there is none.
 
 import { Failure } from '../../shared/failure.js';
+import { notesOnWork } from '../../shared/module/checks.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { EventReference } from '../../shared/nostr/identifiers.js';
 import { printable } from '../../shared/printable.js';
@@ -11,6 +12,7 @@ export interface VerifiedModule {
   bytes: Uint8Array;
   digest: string;
   publisher: string;
+  notes: string[];
 }
 
 const MAX_PLACES_NAMED = 3;
@@ -31,7 +33,7 @@ function failureOf({ id, status, checks, passedOver }: VerifyResult): Failure {
   );
 }
 
-/** The module of a Rule System that `verify` passes. `event` is an authentic copy that is already at hand. */
+/** The module of a Rule System that `verify` passes, but for its work. `event` is an authentic copy at hand. */
 export async function verifiedModule(
   reference: EventReference,
   options: Omit<VerifyOptions, 'id'>,
@@ -39,7 +41,7 @@ export async function verifiedModule(
 ): Promise<VerifiedModule> {
   const cache = options.cacheDirectory;
   if (cache && event && !(await readCachedEvent(cache, event.id))) await writeCachedEvent(cache, event);
-  const { result, bytes } = await verifyAndLoad(reference, options, event);
+  const { result, bytes } = await verifyAndLoad(reference, options, event, 0);
   if (result.status !== 'verified' || !bytes || !result.digest || !result.event) throw failureOf(result);
-  return { bytes, digest: result.digest, publisher: result.event.pubkey };
+  return { bytes, digest: result.digest, publisher: result.event.pubkey, notes: notesOnWork(result.event) };
 }

@@ -56,14 +56,15 @@ async function run(options: ReplayOptions): Promise<ReplayResult> {
   const { id: session, relays: hints } = parseEventReference(options.session);
   const { events, source, ruleSystem } = await gather(session, hints, options);
   const id = events.session.rules;
-  const { bytes, digest, publisher } = await verifiedModule({ id, relays: hints }, options, ruleSystem);
+  const module = await verifiedModule({ id, relays: hints }, options, ruleSystem);
+  const { bytes, digest, publisher } = module;
   const replayed = await withHost(threadSandbox(options), bytes, (host) =>
     replaySession(host, events, unixSeconds()),
   );
   const trust =
     `the events came from ${printable(source.location)}, not from the timing relay ` +
     `${printable(timingRelayOf(events))}, so their times and their completeness are taken on trust`;
-  const notes = source.isTimingRelay ? replayed.notes : [trust, ...replayed.notes];
+  const notes = [...(source.isTimingRelay ? [] : [trust]), ...module.notes, ...replayed.notes];
   return { ...replayed, notes, ruleSystem: { id, digest, publisher }, source };
 }
 

@@ -63,11 +63,13 @@ function moduleDetail({ bytes, url }: LoadedModule, urlTags: readonly string[]):
  * `verify` for a caller that goes on to run the module, whose bytes come with the result.
  *
  * @param knownEvent An authentic copy of the Rule System, which is then not looked for.
+ * @param minBits The work to ask for, if not the default.
  */
 export async function verifyAndLoad(
   { id, relays: hints }: EventReference,
   options: Omit<VerifyOptions, 'id'>,
   knownEvent?: NostrEvent,
+  minBits?: number,
 ): Promise<{ result: VerifyResult; bytes?: Uint8Array }> {
   const { cacheDirectory: cache, allowPrivate, signal, timeoutMs } = options;
   const publisher = options.publisher === undefined ? undefined : parsePublicKey(options.publisher);
@@ -88,7 +90,7 @@ export async function verifyAndLoad(
     if (!event) throw new CheckFailure('event', 'unavailable', `no true copy was found${alsoCache}`);
     result.event = event;
     pass('event', `true id and signature, by ${npubEncode(event.pubkey)}`);
-    const ruleSystem = checkRuleSystem(event, publisher, pass);
+    const ruleSystem = checkRuleSystem(event, { publisher, onPassed: pass, minBits });
     const { game, abi, digest, urls } = ruleSystem;
     Object.assign(result, { game, abi, digest });
 

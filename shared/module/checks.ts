@@ -30,8 +30,17 @@ export class CheckFailure extends Failure {
   }
 }
 
+interface RuleSystemCheck {
+  publisher?: string;
+  onPassed?: OnPassed;
+  minBits?: number;
+}
+
 /** Checks the signer, if one is expected, then the tags and the work of an authentic event. */
-export function checkRuleSystem(event: NostrEvent, publisher?: string, onPassed?: OnPassed): RuleSystem {
+export function checkRuleSystem(
+  event: NostrEvent,
+  { publisher, onPassed, minBits = DEFAULT_MIN_POW_BITS }: RuleSystemCheck = {},
+): RuleSystem {
   if (publisher !== undefined) {
     if (event.pubkey !== publisher) {
       const detail = `signed by ${npubEncode(event.pubkey)}, not by ${npubEncode(publisher)}`;
@@ -42,10 +51,17 @@ export function checkRuleSystem(event: NostrEvent, publisher?: string, onPassed?
   const ruleSystem = parseRuleSystem(event);
   if (ruleSystem instanceof Refusal) throw new CheckFailure('tags', 'failed', ruleSystem.reason);
   onPassed?.('tags', `game ${ruleSystem.game}, module ${ruleSystem.digest}`);
-  const tooLittle = checkProofOfWork(event, DEFAULT_MIN_POW_BITS);
+  const tooLittle = checkProofOfWork(event, minBits);
   if (tooLittle) throw new CheckFailure('work', 'failed', tooLittle.reason);
   onPassed?.('work', `${leadingZeroBits(event.id)} bits, committed to ${committedTarget(event)}`);
   return ruleSystem;
+}
+
+/** Sashité's client plays under a Rule System of any work, so a replay asks for none and only notes the lack. */
+export function notesOnWork(ruleSystem: NostrEvent): string[] {
+  if (!checkProofOfWork(ruleSystem, DEFAULT_MIN_POW_BITS)) return [];
+  const lack = `the Rule System lacks the ${DEFAULT_MIN_POW_BITS} bits of work that verify asks for`;
+  return [`${lack}, which has no bearing on the verdict`];
 }
 
 /** A `breach` is proof that the bytes are no module of `KERNEL_ABI`. */

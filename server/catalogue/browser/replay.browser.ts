@@ -3,7 +3,7 @@
 import { npubEncode } from 'nostr-tools/nip19';
 import { unixSeconds } from '../../../shared/clock.js';
 import { Failure } from '../../../shared/failure.js';
-import { checkRuleSystem } from '../../../shared/module/checks.js';
+import { checkRuleSystem, notesOnWork } from '../../../shared/module/checks.js';
 import { withHost } from '../../../shared/module/worker.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import {
@@ -97,8 +97,8 @@ async function replay(run: Run): Promise<Outcome> {
   });
   const ruleSystem = await run.step('Rule System', async (say) => {
     const event = await authenticEvent(game.session.rules, events);
-    const read = checkRuleSystem(event);
-    say(`“${labelAndNotes(read)[0]}”, ${signerText(event)}`);
+    const read = checkRuleSystem(event, { minBits: 0 });
+    say([`“${labelAndNotes(read)[0]}”, ${signerText(event)}`, ...notesOnWork(event)].join('\n'));
     return read;
   });
   const bytes = await runModuleSteps(run, ruleSystem);

@@ -9,7 +9,7 @@ import { publish } from '../../../client/publish/publish.js';
 import { replay } from '../../../client/replay/replay.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { rulekeep } from '../../support/command.js';
-import { account, ruleSystem, ruleSystemTags, sha256 } from '../../support/events.js';
+import { account, ruleSystem, ruleSystemTags, sha256, sign } from '../../support/events.js';
 import { addTags, GAME_START, type GameOptions, signedGame, verdictOf } from '../../support/game.js';
 import { type MockRelayBehaviour, mockRelay } from '../../support/mock-relay.js';
 import { description, kernelModule, LOOP, RESPONSE_ADDRESS, readSankiModule } from '../../support/modules.js';
@@ -69,7 +69,7 @@ describe('rulekeep replay', () => {
     expect(online.stdout).toMatch(
       / 3\. first +\+5 s {2}c3\n\nVerdict +line, first 100, second 0\nConclusion +agrees/,
     );
-    expect(online.stdout).not.toContain('on trust');
+    expect(online.stdout).not.toMatch(/on trust|bits of work/);
 
     await server.close();
     const args = ['replay', game.session.id, '--file', '-', '--cache', cache, '--json'];
@@ -83,6 +83,19 @@ describe('rulekeep replay', () => {
       notes: expect.arrayContaining([expect.stringContaining('taken on trust')]),
     });
   });
+
+  it.each([[['nonce', '0', '0']], [['nonce', '0', '64']], [['nonce']]])(
+    'gives the verdict, with a note, under a Rule System that verify fails for its work: %j',
+    async (nonce) => {
+      const unmined = sign(publisher, { ...rules, tags: [...rules.tags.slice(0, -1), nonce] });
+      const { relay, session } = await relayWithGame({ rules: unmined.id });
+      relay.events.push(unmined);
+      const { code, stdout } = await rulekeep(['replay', session, '--relay', relay.url]);
+      expect(code).toBe(0);
+      expect(stdout).toMatch(/Verdict +line, first 100.*Note +the Rule System lacks the 10 bits of work/s);
+      expect((await rulekeep(['verify', unmined.id, '--relay', relay.url])).code).toBe(1);
+    },
+  );
 
   it('exits 1 for a false conclusion', async () => {
     const { code, stdout } = await rulekeep((await exported({ verdict: verdictOf('line', 0) })).args);

@@ -2,7 +2,7 @@ import { npubEncode } from 'nostr-tools/nip19';
 import type { Page } from 'playwright-core';
 import { describe, expect, it, vi } from 'vitest';
 import { describeInBrowser } from '../../support/browser.js';
-import { account, ruleSystem, sha256 } from '../../support/events.js';
+import { account, ruleSystem, sha256, sign } from '../../support/events.js';
 import { GAME_START, PLAYERS, signedGame, verdictOf } from '../../support/game.js';
 import {
   importingModule,
@@ -145,6 +145,17 @@ describeInBrowser('replaying a game in the browser', (openPage) => {
     );
     await page.goto(`${server.httpUrl}/games/${unfinished.session.id}`);
     expect(await check(page)).toEqual(result('No verdict yet.', '1 move played'));
+  });
+
+  it('gives the verdict, with a note, under a Rule System without work', async () => {
+    const server = await catalogueServer();
+    const mined = await server.publishExample();
+    const rules = sign(PUBLISHER, { ...mined, tags: [...mined.tags.slice(0, -1), ['nonce', '0', '0']] });
+    const game = signedGame({ rules: rules.id });
+    await server.keep([rules, ...game.events]);
+    const page = await openPage(`${server.httpUrl}/games/${game.session.id}`);
+    expect(await check(page)).toEqual(result('First player wins', '5 moves played'));
+    expect(await page.locator('#checks').textContent()).toContain('lacks the 10 bits of work');
   });
 
   it('gives no verdict from a lying server', async () => {
