@@ -14,7 +14,7 @@ export interface Verifier {
 
 const require: NodeJS.Require = createRequire(import.meta.url);
 
-const SONAMES: readonly number[] = [6, 5, 2, 1, 0];
+const SONAMES: readonly number[] = [7, 6, 5, 2, 1, 0];
 export const LIBRARY_NAMES: readonly string[] =
   process.platform === 'darwin'
     ? ['libsecp256k1.dylib', '/opt/homebrew/lib/libsecp256k1.dylib', '/usr/local/lib/libsecp256k1.dylib']
