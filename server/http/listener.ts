@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import {
   createServer,
-  type IncomingMessage,
+  IncomingMessage,
   type Server,
   type ServerOptions,
   type ServerResponse,
@@ -22,7 +22,24 @@ export interface ListenOptions {
   port: number;
 }
 
+/**
+ * Node takes any request with an `Upgrade` header out of HTTP. Java and curl offer `h2c` with ordinary requests, which
+ * a server may ignore (RFC 9110, section 7.8). Node 20 has no `shouldUpgradeCallback`, but it asks this property.
+ */
+class WebSocketOrPlainRequest extends IncomingMessage {
+  declare private offersUpgrade: boolean;
+
+  get upgrade(): boolean {
+    return this.offersUpgrade && (this.method === 'CONNECT' || /websocket/i.test(this.headers.upgrade ?? ''));
+  }
+
+  set upgrade(isOffered: boolean) {
+    this.offersUpgrade = isOffered;
+  }
+}
+
 const HTTP_OPTIONS: ServerOptions = {
+  IncomingMessage: WebSocketOrPlainRequest,
   headersTimeout: 20_000,
   connectionsCheckingInterval: 5000,
   // Room for the largest blob on a slow line. An upload that stalls is cut much sooner.

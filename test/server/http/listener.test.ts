@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import { connect } from 'node:net';
+import { text } from 'node:stream/consumers';
 import { expect, it, onTestFinished } from 'vitest';
 import { Listener } from '../../../server/http/listener.js';
 import { MAX_HTTP_SOCKETS, MAX_PIPELINED_REQUESTS } from '../../../server/http/sockets.js';
@@ -66,4 +67,18 @@ it('makes room by closing the oldest idle socket, and spares answers under way a
   await expect.poll(() => newcomer.received, PATIENT).toMatch(/now$/);
   await expect.poll(() => idle[0].socket.destroyed, PATIENT).toBe(true);
   expect([upgraded, busy, idle[1]].map(({ socket }) => socket.destroyed)).toEqual([false, false, false]);
+});
+
+it('answers in HTTP/1.1 when a request offers another protocol, with or without a body', async () => {
+  const { held, open } = await listen();
+  const offer = 'HTTP/1.1\r\nHost: a\r\nConnection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\n';
+  const client = await open(`GET /now ${offer}\r\n`);
+  await expect.poll(() => client.received, PATIENT).toMatch(/^HTTP\/1.1 200.*now$/s);
+  client.socket.write(`PUT /held ${offer}Content-Length: 6\r\n\r\nmod`);
+  await expect.poll(() => held.length, PATIENT).toBe(1);
+  client.socket.write('ule');
+  held[0].end(await text(held[0].req));
+  await expect.poll(() => client.received, PATIENT).toMatch(/module$/);
+  client.socket.write('GET / HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: WebSocket\r\n\r\n');
+  await expect.poll(() => client.received, PATIENT).toMatch(/upgraded$/);
 });
