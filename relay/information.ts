@@ -18,7 +18,7 @@ const ALWAYS_SUPPORTED: readonly number[] = [1, 11, 13, 40, 42, 45, 50, 62, 67, 
 /** The NIP-11 document, from the settings that are in force. `moreNips` are served outside the relay. */
 export function relayInformation(
   context: RelayContext,
-  identity: RelayIdentity & { version: string },
+  identity: RelayIdentity & { software: string; version: string },
   moreNips: readonly number[] = [],
 ): Record<string, unknown> {
   const { limits, log, kinds, moderation } = context;
@@ -35,7 +35,6 @@ export function relayInformation(
     name: identity.name ?? 'rulekeep',
     description:
       identity.description ?? 'Keeps the rules of games, and the games played under them, for ever.',
-    software: 'rulekeep',
     supported_nips: [...ALWAYS_SUPPORTED, ...deletion, ...moreNips].sort((a, b) => a - b),
     role: log.role,
     limitation: {

@@ -1,11 +1,27 @@
 import type { IncomingMessage } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
+import { BLOB_PATH } from '../../blossom/http/routes.js';
 import { refuseUpgrade } from '../../relay/relay.js';
 import { MONITORING_PATHS } from '../operator/monitoring-routes.js';
 import type { App, BackendParts } from '../parts.js';
 import type { Handlers } from './listener.js';
+import type { OwnUrls } from './own-urls.js';
+import { SOFTWARE_PATH } from './root-routes.js';
 
 const BLOCKED = 'blocked: the operator has blocked this address';
+
+/**
+ * A proxy may pass on only the public URL's path, without stripping it. So NIP-11, NIP-86 and what they and the pages
+ * link to are served below it too. The monitoring routes are not, since a proxy hides those by their path.
+ */
+function withoutPublicPath(url: string, urls: OwnUrls): string {
+  const base = urls.public?.http.slice(urls.public.origin.length);
+  if (!base || !url.startsWith(base)) return url;
+  if (urls.isRelayPath(url)) return url.replace(/^[^?]*/, '/');
+  const below = url.slice(base.length);
+  const path = below.replace(/\?.*/, '');
+  return path === SOFTWARE_PATH || BLOB_PATH.test(path) ? below : url;
+}
 
 /** Hands each request to the routes and each WebSocket to the relay, unless its address is blocked. */
 export function dispatcher(parts: BackendParts, app: App): Handlers {
@@ -30,8 +46,7 @@ export function dispatcher(parts: BackendParts, app: App): Handlers {
         response.writeHead(403, headers).end(`${BLOCKED}\n`);
         return;
       }
-      // NIP-11 and NIP-86 live at the relay's address, with whatever path that has.
-      if (urls.public && urls.isRelayPath(request.url)) request.url = request.url?.replace(/^[^?]*/, '/');
+      request.url = withoutPublicPath(request.url ?? '/', urls);
       route(request, response);
     },
     upgrade(request, stream, head): void {

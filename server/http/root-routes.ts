@@ -5,6 +5,14 @@ import { VERSION } from '../version.js';
 const INFORMATION_TYPE = 'application/nostr+json';
 const MANAGEMENT_NIPS: readonly number[] = [86, 98];
 
+/** NIP-11 names the software by a URL. Clients show its last part as the name. */
+export const SOFTWARE_PATH = '/software/rulekeep';
+const ABOUT = `rulekeep ${VERSION}
+
+A Nostr relay and a Blossom blob server that keep the rules of games for ever.
+It is free software, under the MIT licence.
+`;
+
 export const ROOT_CORS: Readonly<Record<string, string>> = {
   'Access-Control-Allow-Origin': '*',
   'Access-Control-Allow-Headers': 'Authorization, Content-Type, *',
@@ -12,12 +20,14 @@ export const ROOT_CORS: Readonly<Record<string, string>> = {
 };
 
 /** NIP-11, for whoever asks for it by name. */
-export function addRootRoutes({ options, relay, moderation }: BackendParts, app: App): void {
+export function addRootRoutes({ options, urls, relay, moderation }: BackendParts, app: App): void {
   app.options('/', ({ body }) => body(null, 204, ROOT_CORS));
-  app.get('/', ({ req, body }, next) => {
+  app.get(SOFTWARE_PATH, ({ text }) => text(ABOUT));
+  app.get('/', ({ req, env, body }, next) => {
     const isAsked = req.header('Accept')?.toLowerCase().includes(INFORMATION_TYPE);
     if (!isAsked || options.only === 'blossom') return next();
-    const identity = { ...options.identity, version: VERSION };
+    const software = (urls.public?.http ?? urls.originFor(env.incoming)) + SOFTWARE_PATH;
+    const identity = { ...options.identity, software, version: VERSION };
     const information = relayInformation(
       relay.context,
       identity,

@@ -31,7 +31,7 @@ async function moduleBytes({ ownModule }: Run, digest: string): Promise<Uint8Arr
   }
   const bytes = ownModule
     ? new Uint8Array(await ownModule.arrayBuffer())
-    : await download(`/${digest}`, MAX_MODULE_BYTES);
+    : await download(new URL(`../${digest}`, import.meta.url).href, MAX_MODULE_BYTES);
   if (sha256Hex(bytes) === digest) return bytes;
   const what = ownModule ? 'your file has' : 'the server sent bytes with';
   throw new Failure('unavailable', `${what} another digest than the event names`);

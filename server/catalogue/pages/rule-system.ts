@@ -32,13 +32,13 @@ async function requireRuleSystem(visit: Visit, id: string): Promise<NostrEvent> 
   throw new PageRefusal(404, 'No such Rule System', 'This server holds no Rule System with that id.');
 }
 
-function moduleCard(ruleSystem: RuleSystem, holding: Holding): Html {
+function moduleCard(visit: Visit, ruleSystem: RuleSystem, holding: Holding): Html {
   const { game, digest, abi, urls } = ruleSystem;
   const more = urls.length > MAX_URLS ? html`<p class="muted">The event names more.</p>` : html``;
   const places = [...urls.slice(0, MAX_URLS).map((url) => html`<div>${outsideLink(url)}</div>`), more];
   const download =
     holding.state === 'held'
-      ? html`<a class="button" href="/${digest}.wasm" download="${game}.wasm">Download the module</a>`
+      ? html`<a class="button" href="${link(visit, `/${digest}.wasm`)}" download="${game}.wasm">Download the module</a>`
       : html`<p class="notice warn">${NO_DOWNLOAD[holding.state]}</p>`;
   return html`<section class="card"><h2>Module</h2><dl class="facts">
 ${fact('SHA-256', html`<code data-claim="digest">${digest}</code>`)}
@@ -113,7 +113,7 @@ ${command('verify', id, '--relay', visit.relayUrl)}
 ${command('mirror', visit.relayUrl, '--id', id, '--data', 'mirror')}
 </section>
 ${siblingSection(visit, siblings, digest, names)}
-</div><div class="stack">${moduleCard(ruleSystem, holding)}${eventCard(visit, event, ruleSystem)}</div></div>`;
+</div><div class="stack">${moduleCard(visit, ruleSystem, holding)}${eventCard(visit, event, ruleSystem)}</div></div>`;
   return { title: label, section: '/', body, assets: ['verify.js'] };
 }
 
