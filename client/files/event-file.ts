@@ -8,6 +8,7 @@ import { parseJson } from '../../shared/json.js';
 import { type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
 import { fileFault } from '../../shared/system-errors.js';
 import { type Piece, type Splitter, splitterFor } from './json-splitter.js';
+import { packingOf } from './packing.js';
 import { decoderFor } from './user-text.js';
 
 /** An event of the right shape, its id and signature unchecked, or why a line holds none. Lines count from 1. */
@@ -19,15 +20,6 @@ type Bytes = AsyncIterable<Uint8Array>;
 const SNIFFED_BYTES = 4096;
 /** What a relay says between events, so that a recorded conversation is an event file too. */
 const OTHER_FRAMES: readonly unknown[] = ['EOSE', 'OK', 'NOTICE', 'CLOSED', 'AUTH', 'REQ', 'CLOSE'];
-/** Given more, `file-type` looks inside an archive, and would call a zip an EPUB or a spreadsheet. */
-const SIGNATURE_BYTES = 6;
-/** By `file-type`'s extension. Its other answers are ignored: it takes UTF-16 text for MPEG audio. */
-const UNSUPPORTED_PACKINGS: Readonly<Record<string, string>> = {
-  zip: 'zip',
-  zst: 'zstd',
-  xz: 'xz',
-  bz2: 'bzip2',
-};
 const WRONG_PATHS: readonly string[] = ['ENOENT', 'EISDIR', 'EACCES'];
 
 /** A first line that is whole says enough, and its writer may be waiting for it to be dealt with. */
@@ -60,18 +52,19 @@ async function peek(source: Bytes): Promise<{ first: Buffer; all: Bytes }> {
   return { first, all: all() };
 }
 
-async function* unpacked(source: Bytes, name: string): Bytes {
+async function* unpacked(source: Bytes, name: string, isGunzipped: boolean = false): Bytes {
   const { first, all } = await peek(source);
-  // Plain JSON spares the time that `file-type` takes to load.
-  if (/^[[{]/.test(first.toString('latin1', 0, 1))) return yield* all;
-  const { fileTypeFromBuffer } = await import('file-type');
-  const type = await fileTypeFromBuffer(first.subarray(0, SIGNATURE_BYTES)).catch(() => undefined);
-  // The pipeline hands its error to whoever reads the last stream.
-  if (type?.ext === 'gz')
-    return yield* pipeline(Readable.from(all, { objectMode: false }), createGunzip(), () => {});
-  const packing = UNSUPPORTED_PACKINGS[type?.ext ?? ''];
+  const packing = packingOf(first);
   if (packing === undefined) return yield* all;
-  for await (const _ of all) throw new Failure('usage', `${name} is packed with ${packing}; unpack it first`);
+  if (packing === 'gzip' && !isGunzipped) {
+    // The pipeline hands its error to whoever reads the last stream.
+    const gunzipped = pipeline(Readable.from(all, { objectMode: false }), createGunzip(), () => {});
+    return yield* unpacked(gunzipped, name, true);
+  }
+  const packings = isGunzipped ? `${packing} and gzip` : packing;
+  // Thrown inside the loop, which closes the source.
+  for await (const _ of all)
+    throw new Failure('usage', `${name} is packed with ${packings}; unpack it first`);
 }
 
 /** Text whose lines end in LF. A byte that is no text becomes U+FFFD, and fails its own event's id alone. */

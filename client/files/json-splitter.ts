@@ -63,62 +63,115 @@ class LineSplitter implements Splitter {
 }
 
 const BLANK = ' \t\n\uFEFF';
+const FRAME = '["EVENT"';
+/** The end of a part of the text, if it takes the next part to tell whether a frame begins there. */
+const HALF_A_FRAME = /(\[[A-Z"]{0,7}|")$/;
 
-/** Values laid out in any way, alone or in arrays, told apart by their brackets. */
+/**
+ * Values laid out in any way, alone or in arrays, told apart by their brackets. A value that is never closed ends where
+ * a line begins the next one, so that it does not take the rest of the file with it.
+ */
 class BracketSplitter implements Splitter {
   line = 1;
   private readonly pending = new PendingText();
-  /** The line on which the value being read began. */
+  private heldBack = '';
+  /** The line on which the value being read began, and that line's indentation. */
   private began: number | undefined;
+  private beganIndent = 0;
+  private indent = 0;
+  private isLineBlank = true;
   private depth = 0;
-  private inList = false;
+  /** The line on which the list that is open began. */
+  private listBegan: number | undefined;
   private inString = false;
   private escaped = false;
-  /** Just after an outermost `[`, which opens a frame if a string follows and otherwise a list. */
+  private isFrame = false;
+  /** The last character that was not blank. */
+  private previous = '';
+  /** Just after an outermost `[`, which opens a frame if its name follows and otherwise a list. */
   private undecided = false;
 
-  feed(text: string): Piece[] {
+  feed(part: string): Piece[] {
+    const text = this.heldBack + part;
+    this.heldBack = HALF_A_FRAME.exec(text.slice(-FRAME.length))?.[0] ?? '';
+    return this.split(text.slice(0, text.length - this.heldBack.length));
+  }
+
+  end(): Piece[] {
+    const pieces = this.split(this.heldBack);
+    const line = this.began ?? this.line;
+    if (this.depth > 0)
+      return [...pieces, { line, problem: 'what begins here is never closed; the file may be cut short' }];
+    this.pending.moveTo(pieces, line);
+    if (this.listBegan)
+      pieces.push({ line, problem: 'the array is never closed; the file may be cut short' });
+    return pieces;
+  }
+
+  private split(text: string): Piece[] {
     const pieces: Piece[] = [];
     let from = 0;
     for (let at = 0; at < text.length; at++) {
       const char = text[at] as string;
-      if (this.undecided && !BLANK.includes(char)) this.decide(char);
+      const isBlank = BLANK.includes(char);
+      if (this.undecided && !isBlank) this.decide(text.slice(at, at + 2));
+      if (this.began !== undefined && this.isLineBlank && this.beginsNextValue(text, at)) {
+        pieces.push({ line: this.began, problem: 'what begins here is never closed' });
+        if (this.listBegan === this.began) this.listBegan = undefined;
+        this.dropValue();
+      }
       if (this.began === undefined && this.begins(char)) from = at;
       if (this.began !== undefined && this.ends(char)) {
         this.pending.add(text.slice(from, char === ',' ? at : at + 1));
         this.pending.moveTo(pieces, this.began);
         this.began = undefined;
       }
-      if (char === '\n') this.line++;
+      this.pass(char, isBlank);
     }
     if (this.began !== undefined) this.pending.add(text.slice(from));
     return pieces;
   }
 
-  end(): Piece[] {
-    const line = this.began ?? this.line;
-    if (this.depth > 0)
-      return [{ line, problem: 'what begins here is never closed; the file may be cut short' }];
-    const pieces: Piece[] = [];
-    this.pending.moveTo(pieces, line);
-    if (this.inList) pieces.push({ line, problem: 'the array is never closed; the file may be cut short' });
-    return pieces;
+  private pass(char: string, isBlank: boolean): void {
+    if (char === '\n') {
+      this.line++;
+      this.indent = 0;
+      this.isLineBlank = true;
+    } else if (!isBlank) {
+      this.isLineBlank = false;
+      this.previous = char;
+    } else if (this.isLineBlank) {
+      this.indent++;
+    }
   }
 
-  private decide(char: string): void {
-    this.undecided = false;
-    if (char === '"') return;
-    this.inList = true;
+  /** An event holds no object and no frame, but a member that is unknown to us may, further indented. */
+  private beginsNextValue(text: string, at: number): boolean {
+    if (this.indent > this.beganIndent) return text[at] === '{' && !':,['.includes(this.previous);
+    const awaitsEvent = this.isFrame && this.depth === 1 && this.previous === ',';
+    return text[at] === '{' ? !awaitsEvent : text.startsWith(FRAME, at);
+  }
+
+  private dropValue(): void {
     this.began = undefined;
     this.depth = 0;
     this.pending.clear();
   }
 
+  private decide(next: string): void {
+    this.undecided = false;
+    if (/"[A-Z]/.test(next)) return;
+    this.listBegan = this.began;
+    this.dropValue();
+  }
+
   private begins(char: string): boolean {
-    if (char === ']') this.inList = false;
+    if (char === ']') this.listBegan = undefined;
     if (char === ']' || char === ',' || BLANK.includes(char)) return false;
     this.began = this.line;
-    this.undecided = char === '[' && !this.inList;
+    this.beganIndent = this.indent;
+    this.isFrame = char === '[';
+    this.undecided = this.isFrame && !this.listBegan;
     return true;
   }
 
@@ -133,15 +186,18 @@ class BracketSplitter implements Splitter {
     this.escaped = false;
     if (char === '{' || char === '[') this.depth++;
     if (this.depth > 0) return (char === '}' || char === ']') && --this.depth === 0;
-    if (char === ']') this.inList = false;
+    if (char === ']') this.listBegan = undefined;
     return char === ',' || char === '\n' || char === ']';
   }
 }
 
 /** An array of values, or a value that is spread over lines. */
 const BRACKETED = /^\s*(\[\s*[{[\]]|[{[][ \t]*\n\s*")/;
+/** The same, told by later lines, for when the first is damaged: an indented member, or a comma between two lines. */
+const BRACKETED_FURTHER_ON = /\n[ \t]+"\w+": |\}\]?,\n[ \t]*[{[]/;
 
 /** The splitter for a file that begins so. */
 export function splitterFor(beginning: string): Splitter {
-  return BRACKETED.test(beginning) ? new BracketSplitter() : new LineSplitter();
+  const isBracketed = BRACKETED.test(beginning) || BRACKETED_FURTHER_ON.test(beginning.slice(0, 4096));
+  return isBracketed ? new BracketSplitter() : new LineSplitter();
 }

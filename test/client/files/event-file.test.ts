@@ -1,3 +1,6 @@
+import { execFileSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
@@ -48,6 +51,8 @@ describe('an event file', () => {
     ['frames', [...frames, ['EOSE', 'sub']].map((frame) => JSON.stringify(frame)).join('\n')],
     ['indented frames', frames.map((frame) => JSON.stringify(frame, null, 2)).join('\n')],
     ['an array of frames', JSON.stringify(frames)],
+    ['an array with no indentation', JSON.stringify(events, null, 1).replace(/^ +/gm, '')],
+    ['frames with no indentation', JSON.stringify(frames, null, 1).replace(/^ +/gm, '')],
   ])('gives the same events from %s, however it is cut', async (_, file) => {
     for (const chunkBytes of [1, 4099, 65_536]) {
       const found = await read(file, chunkBytes);
@@ -80,6 +85,49 @@ describe('an event file', () => {
     ]);
   });
 
+  it.each([
+    '{\0"id":1}',
+    '\0{"id":1}',
+    '\0'.repeat(5000),
+    '[{"id":',
+    '[{"id":"ab',
+    '[{"tags":[["e",',
+    '[["EVENT"',
+    '{\n"id"',
+  ])('loses no more than a damaged first line (%#)', async (first) => {
+    for (const rest of [lines, frames.map((frame) => JSON.stringify(frame))]) {
+      for (const chunkBytes of [5, 65_536]) {
+        const [damaged, ...found] = await read([first, ...rest].join('\n'), chunkBytes);
+        expect(damaged).toEqual({ line: 1, problem: expect.any(String) });
+        expect(found.map((entry) => ('event' in entry ? entry.event : entry))).toEqual(events);
+      }
+    }
+  });
+
+  it.each<[string, (some: unknown[]) => Buffer]>([
+    ['lines', (some) => Buffer.from(some.map((event) => JSON.stringify(event)).join('\n'))],
+    ['UTF-16 lines', (some) => utf16(some.map((event) => JSON.stringify(event)).join('\n'))],
+    [
+      'an array of lines',
+      (some) => Buffer.from(`[${some.map((event) => JSON.stringify(event)).join(',\n')}]`),
+    ],
+    ['an indented array', (some) => Buffer.from(JSON.stringify(some, null, 2))],
+    [
+      'indented objects',
+      (some) => Buffer.from(some.map((event) => JSON.stringify(event, null, 2)).join('\n')),
+    ],
+  ])('keeps the later events of %s, whichever byte of the first is damaged', async (_, write) => {
+    const later = events.slice(1, 4);
+    const whole = write([events[0], ...later]);
+    for (let at = 0; at < write([events[0]]).length - 2; at += at < 20 ? 1 : 7) {
+      for (const damage of '\0"{[') {
+        const file = Buffer.from(whole).fill(damage, at, at + 1);
+        const found = (await read(file)).flatMap((entry) => ('event' in entry ? [entry.event] : []));
+        expect(found.slice(-later.length), `${JSON.stringify(damage)} at ${at}`).toEqual(later);
+      }
+    }
+  });
+
   it('never takes a file that was cut short for a whole one', async () => {
     expect((await outline(`[${lines[0]},\n${lines[1]}`)).at(-1)).toMatch(/^2 .*cut short/);
     expect(await outline(`[${lines[0]},\n{"id"`)).toEqual(['1 ok', expect.stringMatching(/^2 .*cut short/)]);
@@ -98,9 +146,21 @@ describe('an event file', () => {
     ['xz', 'fd377a585a00'],
     ['bzip2', '425a68393141'],
     ['bzip2', '425a68313141'],
+    ['zstd', '502a4d1804000000'],
+    ['lz4', '04224d186440'],
+    ['7z', '377abcaf271c'],
   ])('asks for %s (%s) to be unpacked first', async (packing, signature) => {
     const file = Buffer.concat([Buffer.from(signature, 'hex'), Buffer.alloc(9000, 0xff)]);
     await expect(read(file, 1)).rejects.toThrow(`packed with ${packing};`);
+  });
+
+  it('names what real packers write, also inside gzip', async () => {
+    const cwd = scratchDirectory();
+    writeFileSync(join(cwd, 'events.jsonl'), clean);
+    const tar = execFileSync('tar', ['-cf', '-', 'events.jsonl'], { cwd });
+    await expect(read(tar)).rejects.toThrow('packed with tar;');
+    await expect(read(gzipSync(tar))).rejects.toThrow('packed with tar and gzip;');
+    await expect(read(gzipSync(gzipSync(clean)))).rejects.toThrow('packed with gzip and gzip;');
   });
 
   it.each(['BM', 'MZ', 'ID3', '%PDF'])('is still text when its first line is %s', async (line) => {
