@@ -36,6 +36,7 @@ async function openBucket(
   const { S3BlobBytes } = await import('../blossom/store/cluster/s3-bytes.js');
   const bytes = await S3BlobBytes.open(address, {
     absenceMeans: isBound ? mismatch : undefined,
+    newId: await index.idForNewBucket(),
   });
   try {
     if (await index.bindBucket(bytes.bucketId)) return { bytes, index };

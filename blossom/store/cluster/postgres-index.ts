@@ -87,6 +87,13 @@ export class PostgresBlobIndex implements BlobIndex {
     return (await this.sql.query<{ bucket_id: string | null }>(text))[0]?.bucket_id ?? undefined;
   }
 
+  /** Unique to these tables, and the same for all nodes that start together. */
+  async idForNewBucket(): Promise<string | undefined> {
+    const text = `SELECT encode(sha256(convert_to(concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()),
+      current_database(), 'rulekeep_blob_totals'::regclass::oid), 'UTF8')), 'hex') AS id`;
+    return (await this.sql.query<{ id: string }>(text))[0]?.id;
+  }
+
   /** The first bucket stands for ever. False if that is another one. */
   async bindBucket(id: string): Promise<boolean> {
     const text = 'UPDATE rulekeep_blob_totals SET bucket_id = $1 WHERE only_row AND bucket_id IS NULL';

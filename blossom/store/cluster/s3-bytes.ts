@@ -3,17 +3,19 @@ import { Failure, messageOf, refuseNewerFormat } from '../../../shared/failure.j
 import { isHex64 } from '../../../shared/hex.js';
 import type { BlobBytes, ByteRange, StagedBlob } from '../blob-bytes.js';
 import type { S3Address } from './s3-address.js';
-import { elementTexts, S3Client, S3Error, type S3Request } from './s3-client.js';
+import { elementTexts, S3Client, S3Error } from './s3-client.js';
 
 export interface S3Options {
   /** Makes nothing, and fails with this reason if the place holds no store. */
   absenceMeans?: string;
+  /** The id of a new store. Nodes that start together give the same one, in case both write it. */
+  newId?: string;
   /** The most that S3 gives, by default. */
   keysPerPage?: number;
 }
 
 const FORMAT_VERSION = 1;
-/** Holds the format version and a random id, by which an index knows its bucket wherever that has moved. */
+/** Holds the format version and a unique id, by which an index knows its bucket wherever that has moved. */
 const MARKER = 'format';
 const BLOBS = 'sha256/';
 const DAMAGED = 'damaged/';
@@ -27,23 +29,13 @@ async function unlessAbsent<T>(work: Promise<T>): Promise<T | undefined> {
   }
 }
 
-/** A conditional write. False if the name was taken, perhaps by an attempt of our own whose answer was lost. */
-async function putIfAbsent(client: S3Client, key: string, body: S3Request['body']): Promise<boolean> {
-  try {
-    await client.text({ method: 'PUT', key, body, headers: { 'if-none-match': '*' } });
-    return true;
-  } catch (error) {
-    if (error instanceof S3Error && error.status === 412) return false;
-    throw error;
-  }
-}
-
-async function settleMarker(client: S3Client, absenceMeans: string | undefined): Promise<string> {
+async function settleMarker(client: S3Client, options: S3Options): Promise<string> {
+  const { absenceMeans, newId = randomUUID() } = options;
   const read = (): Promise<string> => client.text({ method: 'GET', key: MARKER });
   let marker = await unlessAbsent(read());
   if (marker === undefined) {
     if (absenceMeans !== undefined) throw new Failure('usage', absenceMeans);
-    await putIfAbsent(client, MARKER, `${FORMAT_VERSION} ${randomUUID()}\n`);
+    await client.putIfAbsent(MARKER, `${FORMAT_VERSION} ${newId}\n`);
     marker = await read();
   }
   const [, version, id] = /^(\d+) ?([\w-]*)/.exec(marker) ?? [];
@@ -63,11 +55,7 @@ export class S3BlobBytes implements BlobBytes {
   static async open(address: S3Address, options: S3Options = {}): Promise<S3BlobBytes> {
     const client = new S3Client(address);
     try {
-      return new S3BlobBytes(
-        client,
-        await settleMarker(client, options.absenceMeans),
-        options.keysPerPage ?? 1000,
-      );
+      return new S3BlobBytes(client, await settleMarker(client, options), options.keysPerPage ?? 1000);
     } catch (error) {
       await client.close();
       if (error instanceof Failure) throw error;
@@ -79,7 +67,7 @@ export class S3BlobBytes implements BlobBytes {
   }
 
   place(blob: StagedBlob): Promise<boolean> {
-    return putIfAbsent(this.client, BLOBS + blob.sha256, blob);
+    return this.client.putIfAbsent(BLOBS + blob.sha256, blob);
   }
 
   async replaceDamaged(blob: StagedBlob): Promise<void> {
@@ -92,16 +80,9 @@ export class S3BlobBytes implements BlobBytes {
   }
 
   async sizeOf(sha256: string): Promise<number | undefined> {
-    try {
-      const { headers, body } = await this.client.stream({ method: 'HEAD', key: BLOBS + sha256 });
-      await body.dump();
-      return Number(headers['content-length']);
-    } catch (error) {
-      if (!(error instanceof S3Error && error.status === 404)) throw error;
-      // The answer to HEAD does not say whether the object is missing, or the whole bucket.
-      await this.ping();
-      return undefined;
-    }
+    const size = await this.client.sizeOf(BLOBS + sha256);
+    if (size === undefined) await this.ping();
+    return size;
   }
 
   async read(sha256: string, range?: ByteRange): Promise<AsyncIterable<Uint8Array> | undefined> {

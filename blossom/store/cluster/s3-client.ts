@@ -1,9 +1,11 @@
+import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AwsV4Signer } from 'aws4fetch';
 import { Agent, type Dispatcher, request } from 'undici';
 import { printable } from '../../../shared/printable.js';
 import { readAtMost } from '../../../shared/read-at-most.js';
+import type { StagedBlob } from '../blob-bytes.js';
 import type { S3Address } from './s3-address.js';
 
 export interface S3Request {
@@ -13,7 +15,7 @@ export interface S3Request {
   query?: Record<string, string>;
   headers?: Record<string, string>;
   /** A file is streamed, anew for each attempt. */
-  body?: string | { path: string; size: number };
+  body?: string | StagedBlob;
   attempts?: number;
 }
 
@@ -28,22 +30,27 @@ const SILENCE_MS = 15_000;
 const MAX_XML_BYTES = 8 * 1024 * 1024;
 const TRANSIENT_STATUSES: ReadonlySet<number> = new Set([408, 429, 500, 502, 503, 504]);
 const TRANSIENT_CODES: ReadonlySet<string> = new Set([
+  'BadDigest',
   'ConditionalRequestConflict',
   'InternalError',
   'OperationAborted',
   'RequestTimeout',
   'SlowDown',
+  'XAmzContentSHA256Mismatch',
 ]);
 const WRONG_REGION = 'the bucket is in another region; set AWS_REGION';
+const CHANGED = 'the bytes changed on their way to S3';
 const EXPLANATIONS: ReadonlyMap<string, string> = new Map([
   ['AccessDenied', 'these credentials may not do that'],
   ['AuthorizationHeaderMalformed', WRONG_REGION],
+  ['BadDigest', CHANGED],
   ['ExpiredToken', 'the session token has expired'],
   ['InvalidAccessKeyId', 'the access key is unknown'],
   ['NoSuchBucket', 'there is no such bucket'],
   ['PermanentRedirect', WRONG_REGION],
   ['RequestTimeTooSkewed', "this machine's clock is wrong"],
   ['SignatureDoesNotMatch', 'the secret key is wrong'],
+  ['XAmzContentSHA256Mismatch', CHANGED],
 ]);
 
 /** Only the code of the answer is kept: the rest can quote the request's credentials. */
@@ -76,6 +83,23 @@ async function textOf({ body }: S3Response): Promise<string> {
   return new TextDecoder().decode(bytes);
 }
 
+/**
+ * With these, S3 refuses a body that changed on its way. Not every server checks the SHA-256, and a bucket with Object
+ * Lock demands the MD5.
+ */
+async function digestHeaders(body: string | StagedBlob): Promise<Record<string, string>> {
+  const [md5, sha256] = [createHash('md5'), createHash('sha256')];
+  for await (const chunk of typeof body === 'string' ? [body] : createReadStream(body.path)) {
+    md5.update(chunk);
+    sha256.update(chunk);
+  }
+  const digest = sha256.digest('hex');
+  if (typeof body !== 'string' && digest !== body.sha256) {
+    throw new Error(`the bytes of blob ${body.sha256} changed on this machine before they were sent to S3`);
+  }
+  return { 'content-md5': md5.digest('base64'), 'x-amz-content-sha256': digest };
+}
+
 function isTransient(error: unknown): boolean {
   return (
     !(error instanceof S3Error) || TRANSIENT_STATUSES.has(error.status) || TRANSIENT_CODES.has(error.s3Code)
@@ -90,6 +114,7 @@ export class S3Client {
     bodyTimeout: SILENCE_MS,
   });
   private readonly signingKeys = new Map<string, ArrayBuffer>();
+  private hasConditionalWrites: boolean = true;
 
   constructor(readonly address: S3Address) {}
 
@@ -99,17 +124,51 @@ export class S3Client {
   }
 
   /** The caller consumes the body. */
-  stream(call: S3Request): Promise<S3Response> {
+  stream(call: Omit<S3Request, 'body'>): Promise<S3Response> {
     return this.retrying(call, () => this.attempt(call));
   }
 
-  text(call: S3Request): Promise<string> {
+  async text(call: S3Request): Promise<string> {
+    const headers = { ...call.headers, ...(call.body !== undefined && (await digestHeaders(call.body))) };
     return this.retrying(call, async () => {
-      const text = await textOf(await this.attempt(call));
+      const text = await textOf(await this.attempt({ ...call, headers }));
       // A copy can fail after its 200 has been sent.
       if (text.includes('<Error>')) throw new S3Error(200, elementTexts(text, 'Code')[0]);
       return text;
     });
+  }
+
+  /**
+   * False if the name was taken, perhaps by an attempt of our own whose answer was lost. A server that lacks conditional
+   * writes is asked first instead, and two writers may then both win. So they must be writing the same bytes.
+   */
+  async putIfAbsent(key: string, body: string | StagedBlob): Promise<boolean> {
+    if (this.hasConditionalWrites) {
+      try {
+        await this.text({ method: 'PUT', key, body, headers: { 'if-none-match': '*' } });
+        return true;
+      } catch (error) {
+        if (error instanceof S3Error && error.status === 412) return false;
+        if (!(error instanceof S3Error && (error.status === 501 || error.s3Code === 'NotImplemented')))
+          throw error;
+        this.hasConditionalWrites = false;
+      }
+    }
+    if ((await this.sizeOf(key)) !== undefined) return false;
+    await this.text({ method: 'PUT', key, body });
+    return true;
+  }
+
+  /** Undefined if the object is missing, or the whole bucket: the answer to HEAD does not say which. */
+  async sizeOf(key: string): Promise<number | undefined> {
+    try {
+      const { headers, body } = await this.stream({ method: 'HEAD', key });
+      await body.dump();
+      return Number(headers['content-length']);
+    } catch (error) {
+      if (error instanceof S3Error && error.status === 404) return undefined;
+      throw error;
+    }
   }
 
   close(): Promise<void> {

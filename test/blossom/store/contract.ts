@@ -22,10 +22,10 @@ export interface BlobBackend {
   tamper(sha256: string, bytes: Buffer | undefined): Promise<void>;
 }
 
-function staged(bytes: Buffer, name = sha256(bytes)) {
+function staged(bytes: Buffer) {
   const path = join(scratchDirectory(), 'staged');
   writeFileSync(path, bytes);
-  return { path, sha256: name, size: bytes.length };
+  return { path, sha256: sha256(bytes), size: bytes.length };
 }
 
 async function closedAfterTest<T extends { close(): Promise<void> }>(opening: Promise<T>) {
@@ -86,18 +86,22 @@ function describeBytes(create: () => Promise<BlobBackend>) {
   });
 
   it('lets one of several racing writers win, and never overwrites', async () => {
-    const bytes = await open();
-    const name = sha256('contested');
-    const won = await Promise.all([0, 1, 2, 3].map((n) => bytes.place(staged(Buffer.from([n]), name))));
+    const backend = await create();
+    const bytes = await closedAfterTest(backend.openBytes());
+    const data = Buffer.from('contested');
+    const won = await Promise.all([0, 1, 2, 3].map(() => bytes.place(staged(data))));
     expect(won.filter(Boolean)).toHaveLength(1);
-    expect(await bytes.place(staged(Buffer.from('late'), name))).toBe(false);
-    expect(await read(bytes, name)).toEqual(Buffer.from([won.indexOf(true)]));
+    await backend.tamper(sha256(data), Buffer.from('present'));
+    expect(await bytes.place(staged(data))).toBe(false);
+    expect(await read(bytes, sha256(data))).toEqual(Buffer.from('present'));
   });
 
   it('replaces damaged bytes, and does not list what it set aside', async () => {
-    const bytes = await open();
+    const backend = await create();
+    const bytes = await closedAfterTest(backend.openBytes());
     const good = Buffer.from('good');
-    await bytes.place(staged(Buffer.from('bad'), sha256(good)));
+    await bytes.place(staged(good));
+    await backend.tamper(sha256(good), Buffer.from('bad'));
     await bytes.place(staged(Buffer.from('other')));
     await bytes.replaceDamaged(staged(good));
     expect(await read(bytes, sha256(good))).toEqual(good);
@@ -293,8 +297,10 @@ function describeStore(create: () => Promise<BlobBackend>) {
   });
 
   it('does not record damaged bytes that it finds under a new name', async () => {
-    const { store, bytes } = await node(await create());
-    await bytes.place(staged(Buffer.from('wrong'), sha256('right')));
+    const backend = await create();
+    const { store, bytes } = await node(backend);
+    await bytes.place(staged(Buffer.from('right')));
+    await backend.tamper(sha256('right'), Buffer.from('wrong'));
     expect(await store.put(Buffer.from('right'))).toMatchObject({ created: true, healed: true });
     expect(await store.audit(sha256('right'))).toBe('whole');
   });

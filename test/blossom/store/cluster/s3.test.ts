@@ -1,15 +1,17 @@
 import { writeFileSync } from 'node:fs';
-import type { ServerResponse } from 'node:http';
+import { type IncomingMessage, type ServerResponse, request as send } from 'node:http';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
+import { Readable } from 'node:stream';
+import { buffer, text } from 'node:stream/consumers';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { parseS3Address } from '../../../../blossom/store/cluster/s3-address.js';
 import { S3BlobBytes } from '../../../../blossom/store/cluster/s3-bytes.js';
+import { testStores } from '../../../storage/support.js';
 import { tamperWithObject } from '../../../support/cluster.js';
 import { sha256 } from '../../../support/events.js';
 import { mockHttp } from '../../../support/mock-http.js';
 import { scratchDirectory } from '../../../support/scratch.js';
-import { describeWithServices, newBucket, SERVICES } from '../../../support/services.js';
+import { describeWithServices, newBucket, newDatabase, SERVICES } from '../../../support/services.js';
 import { bytesOf, collect } from '../../support.js';
 
 const KEYS = { AWS_ACCESS_KEY_ID: 'key', AWS_SECRET_ACCESS_KEY: 'hunter2' };
@@ -142,10 +144,62 @@ describe('an S3 server that misbehaves', () => {
   });
 });
 
+/** The shared bucket behind a proxy, which may change a request's body, or answer it and give nothing. */
+async function behindProxy(
+  meddle: (request: IncomingMessage, body: Buffer, response: ServerResponse) => Buffer | undefined,
+) {
+  const url = new URL(newBucket());
+  const direct = url.href;
+  const endpoint = url.searchParams.get('endpoint');
+  const proxy = await mockHttp(async (request, response) => {
+    const body = meddle(request, await buffer(request), response);
+    if (!body) return;
+    const { method, headers } = request;
+    send(`${endpoint}${request.url}`, { method, headers }, (answer) =>
+      answer.pipe(response.writeHead(answer.statusCode ?? 500, answer.headers)),
+    ).end(body);
+  });
+  url.searchParams.set('endpoint', proxy.url);
+  return { url: url.href, direct };
+}
+
 describeWithServices('a real bucket', () => {
+  it('keeps no bytes that changed on their way, and gets them again', async () => {
+    let flips = 0;
+    const { url } = await behindProxy((_, body) =>
+      body.length === 6 && flips-- > 0 ? body.fill('n', 0, 1) : body,
+    );
+    const bytes = await open(url);
+    flips = 4;
+    await expect(bytes.place(staged('module'))).rejects.toThrow(/changed on their way/);
+    await expect(bytes.place({ ...staged('nodule'), sha256: sha256('module') })).rejects.toThrow(
+      /on this machine/,
+    );
+    expect(await bytes.sizeOf(sha256('module'))).toBeUndefined();
+    flips = 1;
+    expect(await bytes.place(staged('module'))).toBe(true);
+    flips = 4;
+    await expect(bytes.replaceDamaged(staged('module'))).rejects.toThrow(/changed on their way/);
+    expect(String(await bytesOf((await bytes.read(sha256('module'))) ?? Readable.from([])))).toBe('module');
+  });
+
+  it('serves nodes that start together, and overwrites nothing, without conditional writes', async () => {
+    const { url, direct } = await behindProxy(({ headers }, body, response) =>
+      headers['if-none-match'] ? void failing(501, 'NotImplemented')(response) : body,
+    );
+    const location = { database: await newDatabase(), blobs: url };
+    await Promise.all([1, 2, 3].map(() => testStores(location)));
+    await testStores(location);
+    const bytes = await open(url);
+    expect(await bytes.place(staged('module'))).toBe(true);
+    await tamperWithObject(direct, `sha256/${sha256('module')}`, 'present');
+    expect(await bytes.place(staged('module'))).toBe(false);
+    expect(await bytes.sizeOf(sha256('module'))).toBe(7);
+  });
+
   it('takes a prefix with spaces, signs and accents', async () => {
     const bytes = await open(newBucket(SERVICES, `${sha256(`${Math.random()}`)}/a b+c&d=é'(1)`));
-    await bytes.place({ ...staged('damaged'), sha256: sha256('module') });
+    await bytes.place(staged('module'));
     await bytes.replaceDamaged(staged('module'));
     expect(await collect(bytes.digests())).toEqual([sha256('module')]);
     expect(await bytes.sizeOf(sha256('module'))).toBe(6);
