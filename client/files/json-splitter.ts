@@ -81,14 +81,15 @@ class BracketSplitter implements Splitter {
   private indent = 0;
   private isLineBlank = true;
   private depth = 0;
-  /** The line on which the list that is open began. */
-  private listBegan: number | undefined;
+  /** The lists that are open, and the line on which the last began. */
+  private lists = 0;
+  private listBegan = 0;
   private inString = false;
   private escaped = false;
   private isFrame = false;
   /** The last character that was not blank. */
   private previous = '';
-  /** Just after an outermost `[`, which opens a frame if its name follows and otherwise a list. */
+  /** Just after a `[` outside any value, which opens a frame if its name follows and otherwise a list. */
   private undecided = false;
 
   feed(part: string): Piece[] {
@@ -103,7 +104,7 @@ class BracketSplitter implements Splitter {
     if (this.depth > 0)
       return [...pieces, { line, problem: 'what begins here is never closed; the file may be cut short' }];
     this.pending.moveTo(pieces, line);
-    if (this.listBegan)
+    if (this.lists > 0)
       pieces.push({ line, problem: 'the array is never closed; the file may be cut short' });
     return pieces;
   }
@@ -117,7 +118,7 @@ class BracketSplitter implements Splitter {
       if (this.undecided && !isBlank) this.decide(text.slice(at, at + 2));
       if (this.began !== undefined && this.isLineBlank && this.beginsNextValue(text, at)) {
         pieces.push({ line: this.began, problem: 'what begins here is never closed' });
-        if (this.listBegan === this.began) this.listBegan = undefined;
+        if (this.listBegan === this.began) this.lists = 0;
         this.dropValue();
       }
       if (this.began === undefined && this.begins(char)) from = at;
@@ -145,11 +146,12 @@ class BracketSplitter implements Splitter {
     }
   }
 
-  /** An event holds no object and no frame, but a member that is unknown to us may, further indented. */
+  /** An event holds no frame and no object. A member that is unknown to us may hold one, further indented. */
   private beginsNextValue(text: string, at: number): boolean {
-    if (this.indent > this.beganIndent) return text[at] === '{' && !':,['.includes(this.previous);
-    const awaitsEvent = this.isFrame && this.depth === 1 && this.previous === ',';
-    return text[at] === '{' ? !awaitsEvent : text.startsWith(FRAME, at);
+    const isIndented = this.indent > this.beganIndent;
+    if (text[at] !== '{') return !isIndented && text.startsWith(FRAME, at);
+    if (this.depth === 1 && this.previous === ',') return !this.isFrame;
+    return !(isIndented && ':,['.includes(this.previous));
   }
 
   private dropValue(): void {
@@ -161,17 +163,18 @@ class BracketSplitter implements Splitter {
   private decide(next: string): void {
     this.undecided = false;
     if (/"[A-Z]/.test(next)) return;
-    this.listBegan = this.began;
+    this.lists++;
+    this.listBegan = this.began ?? this.line;
     this.dropValue();
   }
 
   private begins(char: string): boolean {
-    if (char === ']') this.listBegan = undefined;
+    if (char === ']' && this.lists > 0) this.lists--;
     if (char === ']' || char === ',' || BLANK.includes(char)) return false;
     this.began = this.line;
     this.beganIndent = this.indent;
     this.isFrame = char === '[';
-    this.undecided = this.isFrame && !this.listBegan;
+    this.undecided = this.isFrame;
     return true;
   }
 
@@ -186,7 +189,7 @@ class BracketSplitter implements Splitter {
     this.escaped = false;
     if (char === '{' || char === '[') this.depth++;
     if (this.depth > 0) return (char === '}' || char === ']') && --this.depth === 0;
-    if (char === ']') this.listBegan = undefined;
+    if (char === ']' && this.lists > 0) this.lists--;
     return char === ',' || char === '\n' || char === ']';
   }
 }

@@ -51,6 +51,7 @@ describe('an event file', () => {
     ['frames', [...frames, ['EOSE', 'sub']].map((frame) => JSON.stringify(frame)).join('\n')],
     ['indented frames', frames.map((frame) => JSON.stringify(frame, null, 2)).join('\n')],
     ['an array of frames', JSON.stringify(frames)],
+    ['an array of arrays', JSON.stringify([events.slice(0, 2), events.slice(2)])],
     ['an array with no indentation', JSON.stringify(events, null, 1).replace(/^ +/gm, '')],
     ['frames with no indentation', JSON.stringify(frames, null, 1).replace(/^ +/gm, '')],
   ])('gives the same events from %s, however it is cut', async (_, file) => {
