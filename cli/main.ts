@@ -4,9 +4,10 @@ import { Command, CommanderError } from 'commander';
 import { VERSION } from '../server/version.js';
 import { codeOf, EXIT_CODES, Failure, messageOf } from '../shared/failure.js';
 import { printable } from '../shared/printable.js';
-import { diskFault } from '../shared/system-errors.js';
+import { diskFault, isCorruption } from '../shared/system-errors.js';
 import { addConfigFlag } from './flags/config-file.js';
 import { EnvironmentCommand } from './flags/environment.js';
+import { exitOnMemoryFault } from './memory-faults.js';
 import { commandConsole } from './output/console.js';
 
 /** In the groups of the guides. Each has a file in `commands/`, loaded only if it is run, which keeps start-up short. */
@@ -57,7 +58,9 @@ async function run(args: readonly string[]): Promise<void> {
       if (name !== wanted) continue;
       const { define }: CommandModule = await import(`./commands/${name}.js`);
       define(command);
-      if (CONFIGURED.includes(name)) addConfigFlag(command);
+      if (!CONFIGURED.includes(name)) continue;
+      addConfigFlag(command);
+      command.hook('preAction', () => exitOnMemoryFault((signal) => errorLine(suspectDamage(signal))));
     }
   }
   program.commandsGroup('Help:').helpCommand(true);
@@ -71,6 +74,10 @@ function errorLine(message: string): string {
   return `rulekeep: ${printable(masked, 2000)}\n`;
 }
 
+function suspectDamage(cause: string): string {
+  return `stopped by ${cause}, perhaps because a file of the store is damaged; run "rulekeep check" on the store`;
+}
+
 function exitCodeFor(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT_CODES.usage;
   // The system's errors name their cause. Anything else is a bug, and its stack belongs in the report.
@@ -78,6 +85,7 @@ function exitCodeFor(error: unknown): number {
   const disk = diskFault(error);
   if (isExpected || disk)
     process.stderr.write(errorLine(isExpected ? messageOf(error) : `the disk is ${disk}`));
+  else if (isCorruption(error)) process.stderr.write(errorLine(suspectDamage(messageOf(error))));
   else process.stderr.write(`${inspect(error)}\n`);
   return EXIT_CODES[error instanceof Failure ? error.kind : 'unavailable'];
 }

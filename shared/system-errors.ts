@@ -30,6 +30,15 @@ export function diskFault(error: unknown): 'full' | 'full or failing' | undefine
   return typeof code === 'number' ? 'full or failing' : 'full';
 }
 
+/** LMDB's PAGE_NOTFOUND, CORRUPTED, INVALID, CURSOR_FULL, INCOMPATIBLE, BAD_TXN and PROBLEM. */
+const CORRUPT: readonly number[] = [-30797, -30796, -30793, -30787, -30784, -30782, -30779];
+
+/** Whether LMDB has met something in its file that cannot be. */
+export function isCorruption(error: unknown): boolean {
+  const code = (error as { code?: unknown } | null | undefined)?.code;
+  return typeof code === 'number' && CORRUPT.includes(code);
+}
+
 /** Gives undefined if the work fails with that system error. */
 export async function unless<T>(code: string, work: Promise<T>): Promise<T | undefined> {
   try {

@@ -15,6 +15,7 @@ import type { Logger } from '../shared/logger.js';
 import { printable } from '../shared/printable.js';
 import type { OpenedParts } from './cluster-stores.js';
 import { prepareDataDirectory, refuseUrl, requireRoomForNewStore } from './data-directory.js';
+import { refuseDamagedFiles } from './pages/damage.js';
 
 /** Where a deployment keeps its events and blobs. */
 export interface StoreLocation {
@@ -100,6 +101,8 @@ async function openEmbedded(options: StoreOptions): Promise<OpenedParts> {
 export async function openStores(options: StoreOptions): Promise<Stores> {
   const { data, database, limits, logger } = options;
   refuseUrl(data);
+  // A command that needs an existing store reads all of it anyway.
+  await refuseDamagedFiles(options, options.mustExist === true);
   const { log, audit, description, blobParts }: OpenedParts =
     database === undefined
       ? await openEmbedded(options)

@@ -1,0 +1,18 @@
+import { basename, dirname } from 'node:path';
+import { open } from 'lmdb';
+
+/** Runs `work` while no writer, in any process, reuses a page of the LMDB file. */
+export async function whileReading<T>(file: string, work: () => T): Promise<T> {
+  const noSubdir = basename(file) !== 'data.mdb';
+  const root = open({ path: noSubdir ? file : dirname(file), noSubdir, readOnly: true });
+  try {
+    const reader = root.useReadTransaction();
+    try {
+      return work();
+    } finally {
+      reader.done();
+    }
+  } finally {
+    await root.close();
+  }
+}

@@ -1,0 +1,178 @@
+// Follows the trees of an LMDB file, and checks each page before it believes it.
+
+import {
+  childOf,
+  keyBytes,
+  keyEnd,
+  keyOf,
+  NODE_HEADER_BYTES,
+  nodesOf,
+  Place,
+  placeOf,
+  valueBytes,
+} from './nodes.js';
+import {
+  HEADER_BYTES,
+  headerOf,
+  INTEGER_KEYS,
+  type PageFile,
+  PageType,
+  type Snapshot,
+  TREE_BYTES,
+  type Tree,
+  treeAt,
+  wordAt,
+} from './page-file.js';
+
+export interface Leaf {
+  page: Buffer;
+  nodes: number[];
+}
+
+/** The keys from `from` up to but not including `to`. An end that is left out is open. */
+export interface KeyRange {
+  from?: Buffer;
+  to?: Buffer;
+}
+
+/** A part of a table that cannot be followed. */
+export interface Hole extends KeyRange {
+  /** As in "the file is damaged: …". */
+  problem: string;
+}
+
+const MAX_DEPTH = 32;
+
+/** A key that begins the other counts as neither before nor behind it. */
+function isBehind(
+  a: Buffer,
+  aStart: number,
+  b: Buffer,
+  bStart: number,
+  length: number,
+  step: 1 | -1,
+): boolean {
+  for (let at = step > 0 ? 0 : length - 1; at >= 0 && at < length; at += step) {
+    const difference = (a[aStart + at] as number) - (b[bStart + at] as number);
+    if (difference !== 0) return difference > 0;
+  }
+  return false;
+}
+
+function isOrdered(page: Buffer, nodes: readonly number[], { from, to }: KeyRange, tree: Tree): boolean {
+  const step = tree.flags & INTEGER_KEYS ? -1 : 1;
+  let [last, start, length] = [from ?? page, 0, from?.length ?? 0];
+  for (const at of nodes) {
+    const bytes = keyBytes(page, at);
+    if (isBehind(last, start, page, at + NODE_HEADER_BYTES, Math.min(length, bytes), step)) return false;
+    last = page;
+    start = at + NODE_HEADER_BYTES;
+    length = bytes;
+  }
+  return !to || !isBehind(last, start, to, 0, Math.min(length, to.length), step);
+}
+
+/** One pass over one snapshot. No page is followed twice, so it ends whatever the file holds. */
+export class Walk {
+  readonly pages: number;
+  /** A bit for each page. */
+  private readonly claimed: Uint8Array;
+
+  constructor(
+    readonly file: PageFile,
+    readonly snapshot: Snapshot,
+  ) {
+    this.pages = Math.min(snapshot.lastPage + 1, Math.floor(file.bytes / file.pageBytes));
+    this.claimed = new Uint8Array(Math.ceil(this.pages / 8));
+  }
+
+  /** Whether the walk has found the page in use so far. */
+  isClaimed(number: number): boolean {
+    return ((this.claimed[Math.floor(number / 8)] ?? 0) & (1 << (number % 8))) !== 0;
+  }
+
+  /** The sound leaves of a table and the holes between them, in the order of their keys. */
+  *leaves(tree: Tree): Generator<Leaf | Hole> {
+    let [entries, hasHoles] = [0, false];
+    if (tree.depth > MAX_DEPTH || (tree.flags & ~INTEGER_KEYS) !== 0 || !tree.depth !== !tree.root) {
+      return yield { problem: 'the record of a table is malformed' };
+    }
+    for (const found of tree.root === undefined ? [] : this.below(tree, tree.root, tree.depth, {})) {
+      if ('problem' in found) hasHoles = true;
+      else entries += found.nodes.length;
+      yield found;
+    }
+    if (!hasHoles && entries !== tree.entries)
+      yield { problem: `a table has ${entries} of its ${tree.entries} entries` };
+  }
+
+  private *below(tree: Tree, number: number, depth: number, range: KeyRange): Generator<Leaf | Hole> {
+    const found = this.read(tree, number, depth === 1, range);
+    if (typeof found === 'string') return yield { ...range, problem: found };
+    if (depth === 1) return yield found;
+    const { page, nodes } = found;
+    for (const [index, at] of nodes.entries()) {
+      const next = nodes[index + 1];
+      const from = index === 0 ? range.from : keyOf(page, at);
+      yield* this.below(tree, childOf(page, at), depth - 1, {
+        from,
+        to: next ? keyOf(page, next) : range.to,
+      });
+    }
+  }
+
+  private read(tree: Tree, number: number, isLeaf: boolean, range: KeyRange): Leaf | string {
+    const page = this.file.page(number);
+    const problem = this.claim(page, number, 1, isLeaf ? PageType.leaf : PageType.branch);
+    if (problem) return problem;
+    const nodes = nodesOf(page, isLeaf);
+    if (!nodes) return `the entries on page ${number} are malformed`;
+    // The first key of a branch is never read.
+    if (!isOrdered(page, isLeaf ? nodes : nodes.slice(1), range, tree))
+      return `the keys on page ${number} are out of order`;
+    for (const at of isLeaf ? nodes : []) {
+      const place = placeOf(page, at);
+      if (place === Place.inline) continue;
+      if (place === Place.table && tree === this.snapshot.main && valueBytes(page, at) === TREE_BYTES)
+        continue;
+      const problem = place === Place.overflow ? this.claimOverflow(page, at) : 'malformed';
+      if (problem) return problem === 'malformed' ? `an entry on page ${number} is malformed` : problem;
+    }
+    return { page, nodes };
+  }
+
+  private claimOverflow(page: Buffer, at: number): string | undefined {
+    const link = keyEnd(page, at);
+    const [first, count] = [wordAt(page, link), wordAt(page, link + 16)];
+    const isTooNew = wordAt(page, link + 8) > this.snapshot.transaction;
+    if (isTooNew || count * this.file.pageBytes < HEADER_BYTES + valueBytes(page, at)) return 'malformed';
+    const header = this.file.read(first * this.file.pageBytes, HEADER_BYTES);
+    return (
+      this.claim(header, first, count, PageType.overflow) ??
+      (header.readUInt32LE(20) === count ? undefined : `page ${first} has a wrong header`)
+    );
+  }
+
+  private claim(page: Buffer, first: number, count: number, type: number): string | undefined {
+    if (first < 2 || first + count > this.snapshot.lastPage + 1) return 'a link leads to no page';
+    if (first + count > this.pages) return `it is cut short, before page ${Math.max(first, this.pages)}`;
+    const header = headerOf(page);
+    // LMDB would take a page of a later transaction for its own, and write to the read-only map.
+    const isOfItsTime = header.transaction >= 0 && header.transaction <= this.snapshot.transaction;
+    if (header.number !== first || header.type !== type || !isOfItsTime)
+      return `page ${first} ${page.some(Boolean) ? 'has a wrong header' : 'is blank or unreadable'}`;
+    for (let number = first; number < first + count; number++) {
+      if (this.isClaimed(number)) return `page ${number} is used twice`;
+      const index = Math.floor(number / 8);
+      this.claimed[index] = (this.claimed[index] as number) | (1 << (number % 8));
+    }
+    return undefined;
+  }
+}
+
+/** The tables that a leaf of the main tree describes, by name. */
+export function tablesOn({ page, nodes }: Leaf): [name: string, tree: Tree][] {
+  return nodes
+    .filter((at) => placeOf(page, at) === Place.table)
+    .map((at) => [keyOf(page, at).toString('latin1').replace(/\0$/, ''), treeAt(page, keyEnd(page, at))]);
+}
