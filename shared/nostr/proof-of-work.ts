@@ -11,10 +11,10 @@ export function leadingZeroBits(id: string): number {
   return digits * 4 + Math.clz32(Number.parseInt(id.charAt(digits), 16)) - 28;
 }
 
-/** The target in the third item of the first `nonce` tag. */
+/** The target in the third item of the first `nonce` tag. Sashité's client allows a plus and leading zeros. */
 export function committedTarget(event: Pick<NostrEvent, 'tags'>): number | undefined {
   const target = tagsNamed(event, 'nonce')[0]?.[2];
-  return target !== undefined && /^\d{1,9}$/.test(target) ? Number(target) : undefined;
+  return target !== undefined && /^\+?0*\d{1,9}$/.test(target) ? Number(target) : undefined;
 }
 
 function tooLittleWork(reason: string): Refusal {

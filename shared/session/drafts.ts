@@ -2,7 +2,7 @@ import type { Period, Seat, Verdict } from '../module/abi.js';
 import { type EventTemplate, type NostrEvent, tagsNamed } from '../nostr/event.js';
 import { Kind } from '../nostr/kinds.js';
 import { readFounding } from './founding.js';
-import { type BySeat, otherSeat, readPlayers, SEATS } from './tags.js';
+import { type BySeat, demand, otherSeat, readPlayers, SEATS } from './tags.js';
 
 // The events of a game, in their order. All but the session still need their nonce tag, which mining adds.
 
@@ -63,6 +63,7 @@ export interface SessionDraft {
 /** Kind 3422, for the challenged or a paired player to sign. An open first seat goes to the challenger. */
 export function draftGameSession(foundingEvent: NostrEvent, draft: SessionDraft): EventTemplate {
   const founding = readFounding(foundingEvent);
+  demand(founding.founders.length > 0, 'it names a player by other than 64 lowercase hex characters');
   const [one = '', other = ''] = founding.players;
   const players = founding.first === other ? { first: other, second: one } : { first: one, second: other };
   const tags = [

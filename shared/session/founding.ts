@@ -1,8 +1,10 @@
+import { isHex64 } from '../hex.js';
 import type { Period } from '../module/abi.js';
 import { FORBIDDEN_IN_CONTENT } from '../module/rule-system.js';
 import { type NostrEvent, tagsNamed } from '../nostr/event.js';
 import { Kind } from '../nostr/kinds.js';
 import {
+  decimal,
   demand,
   demandCommittedWork,
   demandNoOtherMarkers,
@@ -21,6 +23,7 @@ import {
 } from './tags.js';
 
 const MAX_CHALLENGE_CODE_POINTS = 255;
+const MAX_RATING_DIFFERENCE = 1000;
 
 /** What a Direct Challenge (3420) or a Pairing (3419) lays down for a session. */
 export interface Founding {
@@ -31,7 +34,7 @@ export interface Founding {
   /** The last second in which the session may be made. */
   deadline: number;
   players: string[];
-  /** Who may sign the session. */
+  /** Who may sign the session: nobody, unless the `p` tags give the players as 64 lowercase hex characters. */
   founders: string[];
   /** Who has the first seat, unless that is left open. */
   first?: string;
@@ -39,11 +42,35 @@ export interface Founding {
   variants: Map<string, string>;
 }
 
+/** In the `p` tags of kinds 3418 to 3420, Sashité's client takes either case, and ignores bytes after the key. */
+function looseKey([, hex = '']: string[]): string | undefined {
+  const isKey = hex.length >= 64 && hex.length % 2 === 0 && !/[^0-9a-f]/i.test(hex);
+  return isKey ? hex.slice(0, 64).toLowerCase() : undefined;
+}
+
+/** The keys in this role. Any other `p` tag must be a timestamper's. */
+function keysInRole(event: NostrEvent, role: 'opponent' | 'matchmaker' | 'player'): string[] {
+  return tagsNamed(event, 'p').flatMap((tag) => {
+    const key = looseKey(tag);
+    demand(
+      key && (tag[3] === role || tag[3] === 'timestamper'),
+      'one of its p tags does not belong to its kind',
+    );
+    return tag[3] === role ? key : [];
+  });
+}
+
+/** Whom a challenge is sent to. */
+function readAddressee(event: NostrEvent, role: 'opponent' | 'matchmaker'): string {
+  const [key, ...others] = keysInRole(event, role);
+  demand(key && others.length === 0, `it needs exactly one p tag marked ${role}`);
+  demand(key !== event.pubkey, `its signer is its own ${role}`);
+  return key;
+}
+
 function demandChallengeBasics(event: NostrEvent): void {
   demandCommittedWork(event);
   demand(tagsNamed(event, 'expiration').length === 0, 'it has an expiration tag');
-  const namesSigner = tagsNamed(event, 'p').some((tag) => tag[1] === event.pubkey);
-  demand(!namesSigner, 'it names its own signer in a p tag');
 }
 
 /** Reads `["variant", owner, name]`, at most one for each of `owners`. */
@@ -59,15 +86,16 @@ function readWishedVariants(event: NostrEvent, owners: readonly string[]): Map<s
 
 function readDirectChallenge(event: NostrEvent): Founding {
   demandChallengeBasics(event);
-  demandNoOtherMarkers(event, 'p', ['opponent', 'timestamper']);
   demandNoOtherMarkers(event, 'e', ['rules', 'rematch_of', 'concluded_by']);
   const isPlainText = !FORBIDDEN_IN_CONTENT.test(event.content);
   demand(
     isPlainText && [...event.content].length <= MAX_CHALLENGE_CODE_POINTS,
     `its content is not plain text of at most ${MAX_CHALLENGE_CODE_POINTS} characters`,
   );
-  const opponent = onlyMarked(event, 'p', 'opponent');
+  const opponent = readAddressee(event, 'opponent');
   const players = [event.pubkey, opponent];
+  const isTimedByPlayer = marked(event, 'p', 'timestamper').some((key) => players.includes(key));
+  demand(!isTimedByPlayer, 'its timestamper is one of its players');
   const seat = optionalValue(event, 'seat');
   demand(seat === undefined || seat === 'first' || seat === 'second', 'its seat is neither first nor second');
   const variants = readWishedVariants(event, players);
@@ -83,19 +111,18 @@ function readDirectChallenge(event: NostrEvent): Founding {
     timeControl: readTimeControl(event),
     deadline: readDeadline(event, 'accept_until'),
     players,
-    founders: [opponent],
+    founders: marked(event, 'p', 'opponent'),
     first: seat && (seat === 'first' ? event.pubkey : opponent),
     variants,
   };
 }
 
 function readPairing(event: NostrEvent): Founding {
-  demandNoOtherMarkers(event, 'p', ['player', 'timestamper']);
   demandNoOtherMarkers(event, 'e', ['rules', 'open_challenge']);
   const entries = marked(event, 'e', 'open_challenge');
   demand(entries.length === 2 && entries[0] !== entries[1], 'it needs exactly two open challenges');
   demand(event.content === '', 'its content is not empty');
-  const seated = readPlayers(event);
+  const seated = readPlayers(event, keysInRole(event, 'player'));
   const players = [seated.first, seated.second];
   demand(!players.includes(event.pubkey), 'its matchmaker is one of its players');
   const variants = readVariants(event, seated);
@@ -106,7 +133,7 @@ function readPairing(event: NostrEvent): Founding {
     timeControl: readTimeControl(event),
     deadline: readDeadline(event, 'found_until'),
     players,
-    founders: players,
+    founders: marked(event, 'p', 'player').length === 2 ? players : [],
     first: seated.first,
     variants: new Map([
       [seated.first, variants.first],
@@ -122,20 +149,39 @@ export function readFounding(event: NostrEvent): Founding {
   return readDirectChallenge(event);
 }
 
+/** Checks only the form of the `filter` tag. Whether the opponent met it rests on lists and ratings of that day. */
+function demandOpponentFilter(challenge: NostrEvent): void {
+  const mode = optionalValue(challenge, 'filter') ?? 'everyone';
+  const details = tagsNamed(challenge, 'filter')[0]?.slice(2) ?? [];
+  const [difference, authority, kind, scope] = details;
+  const isWellFormed =
+    mode === 'rating'
+      ? details.length === 4 &&
+        decimal(difference, 'rating difference', MAX_RATING_DIFFERENCE) > 0 &&
+        isHex64(authority) &&
+        (kind === '3426' || kind === '3427') &&
+        (scope === 'pergame' || scope === 'pervariant')
+      : details.length === 0 && (mode === 'everyone' || mode === 'following');
+  demand(isWellFormed, 'it has a malformed filter tag');
+}
+
 /** Throws `NonConforming` unless this Open Challenge (3418) is a player's consent to the pairing. */
 export function demandConsent(challenge: NostrEvent, pairing: NostrEvent): void {
-  const { terms, timeControl, players } = readPairing(pairing);
+  const { terms, players } = readPairing(pairing);
   demand(challenge.kind === Kind.openChallenge, `it is kind ${challenge.kind}`);
   demandChallengeBasics(challenge);
-  demandNoOtherMarkers(challenge, 'p', ['matchmaker', 'timestamper']);
+  demandOpponentFilter(challenge);
+  const namesSigner = tagsNamed(challenge, 'p').some((tag) => looseKey(tag) === challenge.pubkey);
+  demand(!namesSigner, 'it names its own signer in a p tag');
   demandNoOtherMarkers(challenge, 'e', ['rules']);
   demand(challenge.content === '', 'its content is not empty');
   demand(players.includes(challenge.pubkey), 'its signer is not paired');
-  demand(onlyMarked(challenge, 'p', 'matchmaker') === pairing.pubkey, 'it names another matchmaker');
+  demand(readAddressee(challenge, 'matchmaker') === pairing.pubkey, 'it names another matchmaker');
   demand(pairing.created_at <= readDeadline(challenge, 'accept_until'), 'it had lapsed when it was paired');
   demandSameTerms(readTerms(challenge), terms, 'pairing');
-  const isSameControl = JSON.stringify(readTimeControl(challenge)) === JSON.stringify(timeControl);
-  demand(isSameControl, 'it asks for another time control');
+  // As text, since long numbers are rounded when they are read.
+  const [asked, given] = [challenge, pairing].map((one) => JSON.stringify(tagsNamed(one, 'time_control')));
+  demand(asked === given, 'it asks for another time control');
   const wishes = readWishedVariants(challenge, ['self', 'opponent']);
   for (const player of players) {
     const wish = wishes.get(player === challenge.pubkey ? 'self' : 'opponent');

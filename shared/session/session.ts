@@ -59,16 +59,10 @@ export function foundingOf(session: NostrEvent): { kind: number; id: string } {
   return founding;
 }
 
-// One such time in a request would make the module refuse the whole session.
-function demandKernelTime(event: NostrEvent): void {
-  demand(event.created_at <= MAX_KERNEL_TIME, 'its time is beyond what a module takes');
-}
-
 export function readGameSession(event: NostrEvent, founding: Founding): GameSession {
   const named = foundingOf(event);
   demand(named.id === founding.id && named.kind === founding.kind, 'it names another founding');
   demandNoOtherMarkers(event, 'e', ['rules', 'direct_challenge', 'pairing']);
-  demandKernelTime(event);
   const terms = readTerms(event);
   demandSameTerms(terms, founding.terms, 'founding');
   demand(founding.founders.includes(event.pubkey), 'its signer was neither challenged nor paired');
@@ -105,7 +99,8 @@ function readSignersSeat(event: NostrEvent, kind: number, session: GameSession):
   demand(onlyMarked(event, 'e', 'game_session') === session.id, 'it belongs to another session');
   demandNoOtherMarkers(event, 'e', ['game_session']);
   demandCommittedWork(event);
-  demandKernelTime(event);
+  // Sashité's client passes such a time on, and the module then refuses the whole game, which a loser would like.
+  demand(event.created_at <= MAX_KERNEL_TIME, 'its time is beyond what a module takes');
   return seat;
 }
 

@@ -1,10 +1,11 @@
 import { Failure } from '../failure.js';
 import { isHex64 } from '../hex.js';
-import { MAX_KERNEL_COUNT, MAX_KERNEL_TIME, type Period, type Seat } from '../module/abi.js';
-import { type EventTemplate, type NostrEvent, tagsNamed, tagValues } from '../nostr/event.js';
+import type { Period, Seat } from '../module/abi.js';
+import { type EventTemplate, type NostrEvent, tagsNamed } from '../nostr/event.js';
 import { committedTarget, leadingZeroBits } from '../nostr/proof-of-work.js';
 
 // The tags that the events of a game have in common. No reason here quotes the event.
+// Readers must take exactly what Sashité's client takes, however odd: any difference lets a player show two games.
 
 export const SEATS: readonly Seat[] = ['first', 'second'];
 
@@ -46,9 +47,10 @@ export function optionalValue(event: Tagged, name: string): string | undefined {
   return tagsNamed(event, name).length === 0 ? undefined : onlyValue(event, name);
 }
 
-export function decimal(text: string | undefined, what: string, max: number = MAX_KERNEL_TIME): number {
-  const isDecimal = text !== undefined && /^(0|[1-9]\d{0,18})$/.test(text);
-  demand(isDecimal && Number(text) <= max, `its ${what} is not a plain decimal from 0 to ${max}`);
+/** The result is rounded above 2^53, which is far past what a module takes. */
+export function decimal(text: string | undefined, what: string, max: number = Infinity): number {
+  demand(/^(0|[1-9]\d{0,18})$/.test(text ?? ''), `its ${what} is not a plain decimal of at most 19 digits`);
+  demand(Number(text) <= max, `its ${what} is above ${max}`);
   return Number(text);
 }
 
@@ -85,8 +87,8 @@ export function valuesBySeat(event: Tagged, name: string, players: BySeat<string
   return { first, second };
 }
 
-export function readPlayers(event: Tagged): BySeat<string> {
-  const [one, other, ...more] = marked(event, 'p', 'player');
+export function readPlayers(event: Tagged, keys: string[] = marked(event, 'p', 'player')): BySeat<string> {
+  const [one, other, ...more] = keys;
   demand(one && other && one !== other && more.length === 0, 'it needs p tags for exactly two players');
   const oneIsFirst = valueFor(event, 'seat', one) === 'first';
   const players = oneIsFirst ? { first: one, second: other } : { first: other, second: one };
@@ -113,14 +115,11 @@ export function readTerms(event: Tagged): Terms {
   const game = onlyValue(event, 'game');
   demand(isIdentifier(game), 'its game is not a name');
   const [timing, ...others] = [
-    ...tagValues(event, 'timing_relay').map((relay) => ({ relay })),
+    ...tagsNamed(event, 'timing_relay').map(([, relay = '']) => ({ relay })),
     ...marked(event, 'p', 'timestamper').map((timestamper) => ({ timestamper })),
   ];
   demand(timing && others.length === 0, 'it needs exactly one timing_relay or timestamper');
-  demand(
-    !('relay' in timing) || /^wss?:\/\/./.test(timing.relay),
-    'its timing_relay is not a wss:// address',
-  );
+  demand(!('relay' in timing) || /^wss?:\/\//.test(timing.relay), 'its timing_relay is not a wss:// address');
   return { game, rules: onlyMarked(event, 'e', 'rules'), timing };
 }
 
@@ -135,7 +134,7 @@ function readPeriod([, duration, increment, plies, ...more]: string[]): Period {
   const period: Period = [
     decimal(duration, 'duration'),
     increment === undefined ? null : decimal(increment, 'increment'),
-    plies === undefined ? null : decimal(plies, 'number of plies', MAX_KERNEL_COUNT),
+    plies === undefined ? null : decimal(plies, 'number of plies'),
   ];
   demand(more.length === 0, 'its time_control has more than three values');
   demand(period[2] !== 0, 'its time_control has a period of 0 plies');
@@ -150,7 +149,7 @@ export function readTimeControl(event: Tagged): Period[] {
 }
 
 export function readDeadline(event: EventTemplate, name: 'accept_until' | 'found_until'): number {
-  const deadline = decimal(onlyValue(event, name), name, Number.MAX_VALUE);
+  const deadline = decimal(onlyValue(event, name), name);
   demand(deadline > event.created_at, `its ${name} is not after its creation`);
   return deadline;
 }

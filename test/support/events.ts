@@ -37,14 +37,14 @@ export function sign(author: Account, template: Partial<EventTemplate> = {}): No
 export function signWithNonce(
   author: Account,
   template: Partial<EventTemplate>,
-  target: number,
+  target: number | string,
   passes: (bits: number) => boolean,
 ): NostrEvent {
   const full = withDefaults(template);
   const attempt = (nonce: string) => ({ ...full, tags: [...full.tags, ['nonce', nonce, String(target)]] });
   // Only the nonce changes, so the text around it is made once.
   const text = serialized(author.pubkey, attempt(''));
-  const tail = `","${target}"]],${JSON.stringify(full.content)}]`;
+  const tail = `",${JSON.stringify(String(target))}]],${JSON.stringify(full.content)}]`;
   const head = text.slice(0, -tail.length);
   for (let nonce = 0; ; nonce++) {
     const leading = Number.parseInt(sha256(head + nonce + tail).slice(0, 8), 16);
@@ -53,8 +53,12 @@ export function signWithNonce(
 }
 
 /** Adds a nonce tag that commits to `target`, mines to `bits` (at most 32), and signs. */
-export const mine = (author: Account, template: Partial<EventTemplate>, bits = 10, target = bits) =>
-  signWithNonce(author, template, target, (found) => found >= bits);
+export const mine = (
+  author: Account,
+  template: Partial<EventTemplate>,
+  bits = 10,
+  target: number | string = bits,
+) => signWithNonce(author, template, target, (found) => found >= bits);
 
 export const ruleSystemTags = (
   digest = sha256('a module'),

@@ -22,6 +22,8 @@ export const GAME_START = 1_800_000_000;
 
 export type Edit = (template: EventTemplate) => EventTemplate;
 
+const asIs: Edit = (template) => template;
+
 export interface GameOptions {
   /** The id of the Rule System event. */
   rules?: string;
@@ -45,7 +47,6 @@ export interface GameOptions {
 /** The signed events of a game: by default the example game, finished and concluded. */
 export function signedGame(options: GameOptions = {}) {
   const { start = GAME_START, bits = 10, moves = EXAMPLE_MOVES, verdict = EXAMPLE_VERDICT } = options;
-  const asIs: Edit = (template) => template;
   const { editChallenge = asIs, editSession = asIs } = options;
   const after = (seconds: number) => (options.instant ? start : start + seconds);
   const challengeDraft = draftDirectChallenge({
@@ -78,6 +79,37 @@ export function signedGame(options: GameOptions = {}) {
   const conclusions = verdict ? [conclude('second', verdict, after(moves.length + 1))] : [];
   const events: NostrEvent[] = [challenge, session, ...plies, ...conclusions];
   return { challenge, session, plies, conclusions, events, ply, conclude };
+}
+
+/** A session that a matchmaker's pairing founds. `editChallenge` and `signer` are the second open challenge's. */
+export function pairedGame({
+  editTerms = asIs,
+  editChallenge = asIs,
+  editPairing = asIs,
+  signer = PLAYERS.second,
+} = {}) {
+  const matchmaker = account('matchmaker');
+  const terms = [
+    ['game', EXAMPLE_GAME],
+    ['e', sha256('a rule system'), '', 'rules'],
+    ['timing_relay', 'wss://r'],
+    ['time_control', '60'],
+  ];
+  const draft = (kind: number, created_at: number, ...tags: string[][]) =>
+    editTerms({ kind, created_at, content: '', tags: [...terms, ...tags] });
+  const open = draft(3418, 10, ['p', matchmaker.pubkey, '', 'matchmaker'], ['accept_until', '20']);
+  const challenges = [mine(PLAYERS.first, open, 0), mine(signer, editChallenge(open), 0)];
+  const players = Object.entries(PLAYERS).flatMap(([seat, { pubkey }]) => [
+    ['p', pubkey, '', 'player'],
+    ['seat', pubkey, seat],
+    ['variant', pubkey, EXAMPLE_VARIANT],
+  ]);
+  const entries = challenges.map(({ id }) => ['e', id, '', 'open_challenge']);
+  const pairingDraft = draft(3419, 20, ...entries, ...players, ['found_until', '30']);
+  const pairing = sign(matchmaker, editPairing(pairingDraft));
+  const opening = { position: 'p', variant: 'unused', createdAt: 30 };
+  const session = sign(PLAYERS.first, draftGameSession({ ...pairing, ...pairingDraft }, opening));
+  return { session, events: [...challenges, pairing] };
 }
 
 export const verdictOf = (status: string, first: number): Verdict => ({

@@ -1,7 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { EXAMPLE_POSITION, EXAMPLE_VERDICT } from '../../../client/modules/example-game.js';
 import type { EventTemplate, NostrEvent } from '../../../shared/nostr/event.js';
-import { draftGameSession } from '../../../shared/session/drafts.js';
 import { gatherSession, sourceOver } from '../../../shared/session/events.js';
 import { readPly } from '../../../shared/session/session.js';
 import { account, mine, sha256, sign } from '../../support/events.js';
@@ -11,6 +10,7 @@ import {
   GAME_START,
   type GameOptions,
   PLAYERS,
+  pairedGame,
   replaceTags,
   signedGame,
 } from '../../support/game.js';
@@ -160,38 +160,7 @@ describe('reading a session', () => {
 });
 
 describe('reading a paired session', () => {
-  const matchmaker = account('matchmaker');
-  const terms = [
-    ['game', 'tictactoe'],
-    ['e', OTHER, '', 'rules'],
-    ['timing_relay', 'wss://r'],
-    ['time_control', '60'],
-  ];
-  function paired(edit: Edit = (template) => template, signer = PLAYERS.second) {
-    const open = {
-      kind: 3418,
-      created_at: 10,
-      content: '',
-      tags: [...terms, ['p', matchmaker.pubkey, '', 'matchmaker'], ['accept_until', '20']],
-    };
-    const challenges = [mine(PLAYERS.first, open, 0), mine(signer, edit(open), 0)];
-    const players = Object.entries(PLAYERS).flatMap(([seat, { pubkey }]) => [
-      ['p', pubkey, '', 'player'],
-      ['seat', pubkey, seat],
-      ['variant', pubkey, 'classic'],
-    ]);
-    const entries = challenges.map(({ id }) => ['e', id, '', 'open_challenge']);
-    const pairing = sign(matchmaker, {
-      kind: 3419,
-      created_at: 20,
-      tags: [...terms, ...entries, ...players, ['found_until', '30']],
-    });
-    const session = sign(
-      PLAYERS.first,
-      draftGameSession(pairing, { position: 'p', variant: 'unused', createdAt: 30 }),
-    );
-    return { session, pairing, events: [...challenges, pairing] };
-  }
+  const paired = (editChallenge?: Edit, signer = PLAYERS.second) => pairedGame({ editChallenge, signer });
 
   it('lets either player found it', async () => {
     const { session, events } = paired(addTags(['variant', 'self', 'classic']));
