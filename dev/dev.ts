@@ -90,6 +90,7 @@ async function assemble(options: DevOptions, scratch: string, closers: Closers):
     backendOptions: {
       limits,
       clock: clock.read,
+      mayGoBackInTime: true,
       logger: loggerInto(log),
       publishers: ['any'],
       sessionKinds: options.sessionKinds,

@@ -5,8 +5,14 @@ export const RELAY_LIMITS = {
   rateLimit: limit('events per minute and signer; 0 for no rate, allowance or connection limit at all', 120, {
     min: 0,
   }),
-  dailyPermanentBytes: limit('permanent events that one address may add in a day', 64 * MIB),
+  dailyPermanentBytes: limit('room that one address may fill with permanent events in a day', 128 * MIB),
+  dailyOrdinaryBytes: limit('the same for all other events', 256 * MIB),
   eventQuotaBytes: limit('size of the event store', 16 * GIB),
+  ordinaryQuotaPercent: limit(
+    'how full the event store may be and still take events that are not permanent',
+    75,
+    { min: 0, max: 100 },
+  ),
   eventReserveBytes: limit('room beyond the quota for named publishers and games under way', 2 * GIB, {
     min: 0,
   }),

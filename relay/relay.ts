@@ -10,6 +10,7 @@ import { Connection } from './socket/connection.js';
 import type { TapFactory } from './socket/frame-tap.js';
 import { RelayStats } from './stats.js';
 import { Housekeeping } from './write/housekeeping.js';
+import { TimeWatch } from './write/time-watch.js';
 
 /** How long a client gets to answer the closing handshake. */
 const CLOSE_GRACE_MS = 1000;
@@ -37,16 +38,18 @@ export class Relay {
   private isClosing: boolean = false;
 
   static async start(context: RelayContext, makeTap?: TapFactory): Promise<Relay> {
-    return new Relay(context, await context.log.head(), makeTap);
+    const head = await context.log.head();
+    return new Relay(context, await TimeWatch.start(context), head, makeTap);
   }
 
   private constructor(
     readonly context: RelayContext,
+    readonly time: TimeWatch,
     head: number,
     private readonly makeTap: TapFactory | undefined,
   ) {
     this.housekeeping = new Housekeeping(context);
-    this.services = connectionServices(context, this.stats, this.housekeeping, head);
+    this.services = connectionServices(context, this, head);
     // A frame up to twice the limit is read, so that its refusal can name it. A larger one closes with 1009.
     const maxPayload = 2 * context.limits.maxFrameBytes;
     this.handshakes = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload });
@@ -87,7 +90,7 @@ export class Relay {
       this.housekeeping.stop(),
       ...connections.map((connection) => connection.stopReading()),
     ]);
-    await this.services.feed.stop();
+    await Promise.all([this.services.feed.stop(), this.time.stop()]);
     for (const connection of connections) connection.close('the relay is stopping');
     const impatience = setTimeout(() => this.dropConnections(() => true), CLOSE_GRACE_MS);
     await Promise.all(connections.map(({ ended }) => ended));

@@ -5,19 +5,23 @@ import { LiveFeed } from './read/live-feed.js';
 import { InputTurns } from './socket/input-turns.js';
 import type { RelayStats } from './stats.js';
 import { StoreFaults } from './store/faults.js';
+import { TimeSlices } from './time-slices.js';
 import type { Housekeeping } from './write/housekeeping.js';
 import { WritePipeline } from './write/pipeline.js';
+import type { TimeWatch } from './write/time-watch.js';
 
 /** Messages that have begun to arrive, over all connections. */
 export const MAX_UNFINISHED_BYTES = 64 * MIB;
 /** Output that all readers together may leave unread. */
 export const MAX_TOTAL_BACKLOG_BYTES = 128 * MIB;
+/** New events that all subscriptions together may have waiting behind their stored answers. */
+export const MAX_MISSED_EVENTS = 1_000_000;
 /** An address has room for one set of the largest size, so that it cannot shut out the others. */
 const RECONCILIATION_BYTES = { max: 128 * MIB, maxPerAddress: 48 * MIB };
 
-/** One direction of a connection, which holds bytes in memory. */
+/** Something of a client's that holds memory, such as one direction of its connection. */
 export interface Buffered {
-  /** Ends its connection, unless it turns out to hold nothing any more. */
+  /** Ends it, unless it turns out to hold nothing any more. */
   giveUp(): void;
 }
 
@@ -27,11 +31,16 @@ export interface ConnectionServices extends RelayContext {
   faults: StoreFaults;
   pipeline: WritePipeline;
   feed: LiveFeed;
+  time: TimeWatch;
   turns: InputTurns;
+  /** For readers' work that is neither a scan nor the live feed. */
+  slices: TimeSlices;
   /** Input that is not yet a whole message. */
   unfinished: Capacity<Buffered>;
   /** Output that readers have not taken yet. */
   backlog: Capacity<Buffered>;
+  /** Events that subscriptions have yet to be sent, once their stored answers are over. */
+  missed: Capacity<Buffered>;
   /** The sets of all NIP-77 sessions. */
   reconciliationMemory: Capacity<object>;
 }
@@ -45,20 +54,32 @@ function bufferCapacity(max: number): Capacity<Buffered> {
   });
 }
 
+/** The address with the most gives way. */
+function missedCapacity(): Capacity<Buffered> {
+  return new Capacity({
+    max: MAX_MISSED_EVENTS,
+    victim: (capacity) => capacity.largestShare().holders.values().next().value,
+    evict: (subscription) => subscription.giveUp(),
+  });
+}
+
 export function connectionServices(
   context: RelayContext,
-  stats: RelayStats,
-  housekeeping: Housekeeping,
+  { stats, housekeeping, time }: { stats: RelayStats; housekeeping: Housekeeping; time: TimeWatch },
   head: number,
 ): ConnectionServices {
   const { maxFrameBytes, maxBacklogBytes } = context.limits;
   const faults = new StoreFaults(context.logger);
+  const feed = new LiveFeed(context, faults, head);
   return {
     ...context,
     stats,
     faults,
-    pipeline: new WritePipeline(context, faults, housekeeping),
-    feed: new LiveFeed(context, faults, head),
+    feed,
+    time,
+    pipeline: new WritePipeline(context, { faults, feed, housekeeping, time }),
+    slices: new TimeSlices(),
+    missed: missedCapacity(),
     turns: new InputTurns(),
     // Room for two of the largest frames that are read.
     unfinished: bufferCapacity(Math.max(MAX_UNFINISHED_BYTES, 4 * maxFrameBytes)),

@@ -61,7 +61,14 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
   const { kinds, publishers } = moderation;
   const common = { signatures, moderation, limits, clock, logger };
   const relay = await Relay.start(
-    { ...common, log: stores.log, kinds, publishers, isOwnUrl: urls.isOwn },
+    {
+      ...common,
+      log: stores.log,
+      kinds,
+      publishers,
+      isOwnUrl: urls.isOwn,
+      mayGoBackInTime: options.mayGoBackInTime,
+    },
     options.tap,
   );
   lists.onChange = () => {
@@ -70,7 +77,8 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
   };
   const scrubber = startScrubber(stores.blobs, { logger });
   closers.add(scrubber.stop, () => relay.close());
-  const readiness = readinessOf(stores, options.only);
+  if (options.acceptClock) await relay.time.accept();
+  const readiness = readinessOf(stores, relay.time, options.only);
   const httpResponses = new Map<number, number>();
   return { ...common, options, urls, stores, relay, scrubber, readiness, addressOf, httpResponses };
 }

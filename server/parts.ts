@@ -50,6 +50,9 @@ export interface NavigationLink {
 /** `ServerOptions`, and what only our own commands set. */
 export interface BackendOptions extends ServerOptions {
   clock?: Clock;
+  mayGoBackInTime?: boolean;
+  /** The operator's word that the clock is right, even if it has gone back. */
+  acceptClock?: boolean;
   tap?: TapFactory;
   onBlobRefusal?: BlossomSettings['onRefusal'];
   extensions?: readonly Extension[];

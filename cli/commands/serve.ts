@@ -35,6 +35,7 @@ interface ServeFlags extends ServerOptions, RelayIdentity, Limits, ServeMirrorFl
   admin?: string[];
   writer?: string[];
   localKey?: boolean;
+  acceptClock?: boolean;
   logFormat: LogFormat;
 }
 
@@ -140,6 +141,7 @@ export function define(command: Command): void {
       oneOf('auto', 'wasm'),
       'auto',
     )
+    .option('--accept-clock', 'take game events although the clock has gone back; give it for one start')
     .option('--log-format <format>', 'text or json', oneOf('text', 'json'), 'text');
   addRoleFlag(addSessionKindsFlag(command));
   addServeMirrorFlags(command.optionsGroup('Following other relays:'))

@@ -1,6 +1,6 @@
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { Filter } from '../../shared/nostr/filter.js';
-import { indexedTags } from '../store/write-rules.js';
+import { indexedTags } from '../store/write-view.js';
 
 const EVERYTHING = '*';
 
@@ -18,10 +18,21 @@ function keysOfEvent(event: NostrEvent): string[] {
   return [EVERYTHING, event.id, event.pubkey, String(event.kind), ...tags];
 }
 
-/** Finds the few listeners that an event may concern, without visiting the others. */
-export class ListenerIndex<T extends { readonly filters: readonly Filter[] }> {
-  /** Most keys have one listener, which stands there alone: a feed would otherwise make a set for each author. */
-  private readonly byKey: Map<string, T | Set<T>> = new Map();
+interface Indexed {
+  readonly filters: readonly Filter[];
+  readonly address: string;
+}
+
+/** Listeners of one address, in groups that may overlap. They still have to match the event against their filters. */
+export type Candidates<T> = Iterable<T>[];
+
+/**
+ * Finds the few listeners that an event may concern, without visiting the others. They come by address, at a cost
+ * that does not grow with how many an address has.
+ */
+export class ListenerIndex<T extends Indexed> {
+  /** Most keys have one listener, which stands there alone: a feed would otherwise make a map for each author. */
+  private readonly byKey: Map<string, T | Map<string, Set<T>>> = new Map();
 
   get isEmpty(): boolean {
     return this.byKey.size === 0;
@@ -30,9 +41,14 @@ export class ListenerIndex<T extends { readonly filters: readonly Filter[] }> {
   add(listener: T): void {
     for (const filter of listener.filters) {
       for (const key of keysOfFilter(filter)) {
-        const group = this.byKey.get(key);
-        if (group instanceof Set) group.add(listener);
-        else this.byKey.set(key, group ? new Set([group, listener]) : listener);
+        const found = this.byKey.get(key) ?? listener;
+        if (found === listener) {
+          this.byKey.set(key, listener);
+          continue;
+        }
+        const groups = found instanceof Map ? found : new Map([[found.address, new Set([found])]]);
+        groups.set(listener.address, (groups.get(listener.address) ?? new Set<T>()).add(listener));
+        this.byKey.set(key, groups);
       }
     }
   }
@@ -40,22 +56,26 @@ export class ListenerIndex<T extends { readonly filters: readonly Filter[] }> {
   delete(listener: T): void {
     for (const filter of listener.filters) {
       for (const key of keysOfFilter(filter)) {
-        const group = this.byKey.get(key);
-        const isLast = group instanceof Set ? group.delete(listener) && group.size === 0 : group === listener;
-        if (isLast) this.byKey.delete(key);
+        const found = this.byKey.get(key);
+        if (found instanceof Map) {
+          const group = found.get(listener.address);
+          if (group?.delete(listener) && group.size === 0) found.delete(listener.address);
+        }
+        if (found instanceof Map ? found.size === 0 : found === listener) this.byKey.delete(key);
       }
     }
   }
 
-  /** Each at most once. They still have to match the event against their filters. */
-  candidatesFor(event: NostrEvent): Iterable<T> {
-    const groups = new Set<T | Set<T>>();
-    for (const key of keysOfEvent(event)) {
-      const group = this.byKey.get(key);
-      if (group) groups.add(group);
+  candidatesFor(event: NostrEvent): Map<string, Candidates<T>> {
+    const byAddress = new Map<string, Candidates<T>>();
+    const add = (group: Iterable<T>, address: string): void => {
+      if (!byAddress.get(address)?.push(group)) byAddress.set(address, [group]);
+    };
+    for (const key of new Set(keysOfEvent(event))) {
+      const found = this.byKey.get(key);
+      if (found instanceof Map) found.forEach(add);
+      else if (found) add([found], found.address);
     }
-    const [first] = groups;
-    if (groups.size === 1 && first instanceof Set) return first;
-    return new Set([...groups].flatMap((group) => (group instanceof Set ? [...group] : group)));
+    return byAddress;
   }
 }

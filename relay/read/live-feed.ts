@@ -1,92 +1,188 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Capacity } from '../../shared/capacity.js';
+import { MIB } from '../../shared/limit.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
-import type { Filter } from '../../shared/nostr/filter.js';
-import { toWire, type WireText } from '../socket/text-frames.js';
+import { toWire } from '../socket/text-frames.js';
+import type { StoredEvent } from '../store/event-log.js';
 import type { StoreFaults } from '../store/faults.js';
+import { TimeSlices } from '../time-slices.js';
 import { ListenerIndex } from './listener-index.js';
+import { type Listener, type LiveEvent, Offering } from './offering.js';
 import { isServed, type ReadContext } from './visibility.js';
 
-export interface LiveEvent {
-  /** Absent for an ephemeral event. */
-  seq: number | undefined;
-  event: NostrEvent;
-  text: WireText;
-}
-
-export interface Listener {
-  readonly filters: readonly Filter[];
-  offer(live: LiveEvent): void;
-}
-
-export const EVENTS_PER_READ = 64;
-/** One event can have very many listeners. What a slice leaves is read again in the next turn. */
-const SLICE_MS = 5;
+const EVENTS_PER_READ = 64;
 const RETRY_MS = 250;
+const CATCH_UP_GRACE_MS = 1000;
+/** What one address may use of the feed, for the events of one read, before it is left behind. */
+const ADDRESS_MS = 2;
+/** Ephemeral events that wait for the feed, and again those that wait for addresses which it has left behind. */
+export const MAX_WAITING_EPHEMERAL_BYTES: number = 128 * MIB;
+export const MAX_WAITING_EPHEMERAL_BYTES_PER_ADDRESS: number = 8 * MIB;
+
+/** An address whose listeners cost too much to keep up. It reads the log for itself, in its own turns. */
+interface Laggard {
+  address: string;
+  /** The stored events that the feed has passed over for it: from after `position`, up to `lastMissed`. */
+  position: number;
+  lastMissed: number;
+  ephemerals: string[];
+}
 
 /** Follows the log and offers each new event to its listeners, so one node and many behave alike. */
 export class LiveFeed {
   readonly listeners: ListenerIndex<Listener> = new ListenerIndex();
+  /** Resolves when the ephemeral events so far have been offered. */
+  ephemeralsOffered: Promise<void> = Promise.resolve();
+  private readonly slices: TimeSlices = new TimeSlices();
+  private readonly laggardSlices: TimeSlices = new TimeSlices();
+  private readonly laggards: Map<string, Laggard> = new Map();
+  private readonly catchingUp: Set<Promise<void>> = new Set();
+  private readonly heldEphemerals: Capacity<Laggard> = new Capacity({
+    max: MAX_WAITING_EPHEMERAL_BYTES,
+    maxPerAddress: MAX_WAITING_EPHEMERAL_BYTES_PER_ADDRESS,
+  });
   private readonly unwatch: () => void;
+  /** By address, since no ephemeral event was last waiting. */
+  private readonly ephemeralSpentMs: Map<string, number> = new Map();
+  private waitingEphemeralBytes: number = 0;
   private following: Promise<void> | undefined;
   private isBehind: boolean = false;
+  private isStopping: boolean = false;
   private isStopped: boolean = false;
-  private retry: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly context: ReadContext,
     private readonly faults: StoreFaults,
-    /** Every event up to this one has been offered. */
+    /** Every event up to this one has been offered, or left to an address that is behind. */
     public position: number,
   ) {
-    this.unwatch = context.log.watch({
-      grown: () => this.wake(),
-      ephemeral: (json) => this.offer(undefined, json),
-    });
+    this.unwatch = context.log.watch({ grown: () => this.wake(), ephemeral: (json) => this.passOn(json) });
   }
 
+  /** Delivers what has been committed. Addresses that are behind get a moment to catch up. */
   async stop(): Promise<void> {
     this.unwatch();
-    await this.following;
-    this.isStopped = true;
-    clearTimeout(this.retry);
+    this.isStopping = true;
+    await Promise.all([this.following, this.ephemeralsOffered]);
+    const impatience = setTimeout(() => {
+      this.isStopped = true;
+    }, CATCH_UP_GRACE_MS);
+    await Promise.all(this.catchingUp);
+    clearTimeout(impatience);
   }
 
   private wake(): void {
     this.isBehind = true;
-    if (!this.isStopped) this.following ??= this.follow();
+    this.following ??= this.follow();
   }
 
   private async follow(): Promise<void> {
-    try {
-      while (this.isBehind) {
-        this.isBehind = false;
-        const events = await this.context.log.since(this.position, EVENTS_PER_READ);
-        const sliceEndsAt = performance.now() + SLICE_MS;
-        for (const { seq, json } of events) {
-          this.position = seq;
-          this.offer(seq, json);
-          if (performance.now() > sliceEndsAt) break;
-        }
-        if (events.length === 0) continue;
+    while (this.isBehind) {
+      this.isBehind = false;
+      const spentMs = new Map<string, number>();
+      for (const { seq, json } of await this.readAfter(this.position)) {
         this.isBehind = true;
-        await nextTurn();
+        await this.offer(seq, json, spentMs);
+        this.position = seq;
       }
-    } catch (error) {
-      this.faults.refusalFor(error);
-      clearTimeout(this.retry);
-      this.retry = setTimeout(() => this.wake(), RETRY_MS);
     }
     this.following = undefined;
   }
 
-  private offer(seq: number | undefined, json: string): void {
-    if (this.listeners.isEmpty) return;
+  /** Waits until the store answers. Empty at the end of the log, and for a fault once the feed is stopping. */
+  private async readAfter(seq: number, address?: string): Promise<StoredEvent[]> {
+    for (;;) {
+      try {
+        return await this.context.log.since(seq, EVENTS_PER_READ, address);
+      } catch (error) {
+        this.faults.refusalFor(error);
+        if (this.isStopping) return [];
+        await sleep(RETRY_MS);
+      }
+    }
+  }
+
+  /** This node's own senders wait for `ephemeralsOffered`. Other nodes' events are dropped if too many wait. */
+  private passOn(json: string): void {
+    if (this.waitingEphemeralBytes > MAX_WAITING_EPHEMERAL_BYTES) return;
+    if (this.waitingEphemeralBytes === 0) this.ephemeralSpentMs.clear();
+    this.waitingEphemeralBytes += json.length;
+    this.ephemeralsOffered = this.ephemeralsOffered.then(async () => {
+      await this.offer(undefined, json, this.ephemeralSpentMs);
+      this.waitingEphemeralBytes -= json.length;
+    });
+  }
+
+  private liveOf(seq: number | undefined, json: string): LiveEvent | undefined {
     const event: NostrEvent = JSON.parse(json);
-    if (!isServed(event, this.context)) return;
-    let live: LiveEvent | undefined;
-    for (const listener of this.listeners.candidatesFor(event)) {
-      live ??= { seq, event, text: toWire(json) };
-      listener.offer(live);
+    return isServed(event, this.context) ? { seq, event, text: toWire(json) } : undefined;
+  }
+
+  private async offer(seq: number | undefined, json: string, spentMs: Map<string, number>): Promise<void> {
+    const { slices } = this;
+    // Stored and ephemeral events take turns.
+    const stream = seq === undefined ? 'ephemeral' : 'stored';
+    if (slices.isSpent()) await slices.next(stream);
+    const live = this.listeners.isEmpty ? undefined : this.liveOf(seq, json);
+    if (!live) return;
+    for (const [address, candidates] of this.listeners.candidatesFor(live.event)) {
+      if (slices.isSpent()) await slices.next(stream);
+      const laggard = this.laggards.get(address);
+      if (laggard) {
+        this.leaveFor(laggard, seq, json);
+        continue;
+      }
+      const offering = new Offering(live, candidates);
+      const before = spentMs.get(address) ?? 0;
+      spentMs.set(address, before + offering.advance(ADDRESS_MS - before, slices));
+      if (!offering.isDone) this.leaveBehind(address, offering);
+    }
+  }
+
+  private leaveFor(laggard: Laggard, seq: number | undefined, json: string): void {
+    const { heldEphemerals: held } = this;
+    if (seq !== undefined) {
+      if (laggard.position === laggard.lastMissed) laggard.position = seq - 1;
+      laggard.lastMissed = seq;
+    } else if (held.hold(laggard, laggard.address, held.amountOf(laggard) + json.length)) {
+      laggard.ephemerals.push(json);
+    }
+  }
+
+  private leaveBehind(address: string, offering: Offering): void {
+    const laggard: Laggard = { address, position: 0, lastMissed: 0, ephemerals: [] };
+    this.laggards.set(address, laggard);
+    const work: Promise<void> = this.catchUp(laggard, offering).then(() => void this.catchingUp.delete(work));
+    this.catchingUp.add(work);
+  }
+
+  private async catchUp(laggard: Laggard, begun: Offering): Promise<void> {
+    const { address } = laggard;
+    await this.finish(address, begun);
+    while (!this.isStopped && (laggard.ephemerals.length > 0 || laggard.position < laggard.lastMissed)) {
+      this.heldEphemerals.release(laggard);
+      for (const json of laggard.ephemerals.splice(0)) await this.offerLate(address, undefined, json);
+      const { position, lastMissed } = laggard;
+      if (position === lastMissed) continue;
+      const events = (await this.readAfter(position, address)).filter(({ seq }) => seq <= lastMissed);
+      for (const { seq, json } of events) await this.offerLate(address, seq, json);
+      laggard.position = events.at(-1)?.seq ?? lastMissed;
+    }
+    this.heldEphemerals.release(laggard);
+    this.laggards.delete(address);
+  }
+
+  private async offerLate(address: string, seq: number | undefined, json: string): Promise<void> {
+    if (this.laggardSlices.isSpent()) await this.laggardSlices.next(address);
+    const live = this.isStopped ? undefined : this.liveOf(seq, json);
+    const candidates = live && this.listeners.candidatesFor(live.event).get(address);
+    if (live && candidates) await this.finish(address, new Offering(live, candidates));
+  }
+
+  private async finish(address: string, offering: Offering): Promise<void> {
+    while (!offering.isDone && !this.isStopped) {
+      if (this.laggardSlices.isSpent()) await this.laggardSlices.next(address);
+      offering.advance(ADDRESS_MS, this.laggardSlices);
     }
   }
 }

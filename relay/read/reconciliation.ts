@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { answerAsServer } from '../../shared/negentropy/negentropy.js';
 import { type NegentropySet, NegentropySetBuilder, RECORD_BYTES } from '../../shared/negentropy/set.js';
 import { MalformedMessage } from '../../shared/negentropy/wire.js';
@@ -7,7 +6,7 @@ import { invalid, Refusal } from '../../shared/nostr/refusal.js';
 import type { Peer } from '../context.js';
 import type { ConnectionServices } from '../services.js';
 import type { SocketOutput } from '../socket/output.js';
-import { checkSubscriptionId } from './requests.js';
+import { checkSubscriptionId, checkValues } from './requests.js';
 import { refuseFilter, scanVisible } from './visibility.js';
 
 export const MAX_SET_EVENTS = 1_000_000;
@@ -87,7 +86,8 @@ export class Reconciliations {
   }
 
   private begin({ id, rest, frameBytes, earlierWrites }: ReconciliationRequest): Refusal | undefined {
-    const filter = checkSubscriptionId(id) ?? parseFilter(rest[0]);
+    const filter =
+      checkSubscriptionId(id) ?? checkValues([rest[0]], this.services.limits) ?? parseFilter(rest[0]);
     if (filter instanceof Refusal) return filter;
     const message = refuseFilter(filter, this.peer.keys, this.services) ?? parseHex(rest[1]);
     if (message instanceof Refusal) return message;
@@ -144,6 +144,11 @@ export class Reconciliations {
     this.alive.delete(session);
   }
 
+  private readonly pause = async (): Promise<void> => {
+    const { slices } = this.services;
+    if (slices.isSpent()) await slices.next(this.peer.address, true);
+  };
+
   private isOpen(session: Session): boolean {
     return this.open.get(session.id) === session;
   }
@@ -175,13 +180,14 @@ export class Reconciliations {
       for (const head of heads) builder.add(head);
       if (builder.size === limit) break;
     }
-    session.set = await builder.finish(nextTurn);
+    session.set = await builder.finish(this.pause);
     return undefined;
   }
 
   private async answer(session: Session, message: Uint8Array): Promise<Uint8Array | undefined> {
     await this.output.drained();
+    await this.pause();
     if (!session.set || !this.isOpen(session)) return undefined;
-    return answerAsServer(session.set, message, { maxBytes: MAX_ANSWER_BYTES, pause: nextTurn });
+    return answerAsServer(session.set, message, { maxBytes: MAX_ANSWER_BYTES, pause: this.pause });
   }
 }

@@ -2,6 +2,7 @@ import { isRecord } from '../../shared/nostr/event.js';
 import { type Filter, parseFilter } from '../../shared/nostr/filter.js';
 import { invalid, Refusal } from '../../shared/nostr/refusal.js';
 import type { Peer } from '../context.js';
+import type { RelayLimits } from '../limits.js';
 import type { ConnectionServices } from '../services.js';
 import type { SocketOutput } from '../socket/output.js';
 import { countStored, MAX_UNION_COUNT } from './stored-answer.js';
@@ -20,12 +21,28 @@ const FILTER_OVERHEAD_BYTES = 1024;
 /** A value stands in its filter's set, and may have a set of its own in the index of listeners. */
 const VALUE_OVERHEAD_BYTES = 256;
 
+/** More than a message has room for ids or keys. Each value is a range to plan and a listener to index. */
+export const MAX_FILTER_VALUES = 8192;
+
 function memoryOf({ filters, frameBytes }: ReadRequest): number {
+  return frameBytes + filters.length * FILTER_OVERHEAD_BYTES + valuesIn(filters) * VALUE_OVERHEAD_BYTES;
+}
+
+function valuesIn(filters: readonly unknown[]): number {
   let values = 0;
   for (const filter of filters.filter(isRecord)) {
     for (const name in filter) if (Array.isArray(filter[name])) values += filter[name].length;
   }
-  return frameBytes + filters.length * FILTER_OVERHEAD_BYTES + values * VALUE_OVERHEAD_BYTES;
+  return values;
+}
+
+export function checkValues(
+  filters: readonly unknown[],
+  { maxFrameBytes }: RelayLimits,
+): Refusal | undefined {
+  const maxValues = Math.max(MAX_FILTER_VALUES, Math.floor(maxFrameBytes / 64));
+  if (valuesIn(filters) <= maxValues) return undefined;
+  return invalid(`the filters of one request list at most ${maxValues} values`, 'too-large');
 }
 
 export function checkSubscriptionId(id: string): Refusal | undefined {
@@ -65,12 +82,17 @@ export class ReadRequests {
     const bytes = memoryOf(request);
     this.end(verb, id);
     const filters =
-      this.checkCount(request.filters) ?? this.checkRoom(id, bytes) ?? this.parseFilters(request.filters);
+      this.checkCount(request.filters) ??
+      checkValues(request.filters, this.services.limits) ??
+      this.checkRoom(id, bytes) ??
+      this.parseFilters(request.filters);
     if (filters instanceof Refusal) {
       this.refuse(verb, id, filters);
       return;
     }
-    const subscription = new Subscription(id, filters, this.peer, this.output);
+    const subscription = new Subscription(this.services, id, filters, this.peer, this.output, (refusal) =>
+      this.refuse(verb, id, refusal),
+    );
     const opened = { verb, id, earlierWrites, bytes, subscription };
     this.open.set(verb + id, opened);
     this.waiting.add(opened);
@@ -82,7 +104,7 @@ export class ReadRequests {
   end(verb: ReadRequest['verb'], id: string): void {
     const request = this.open.get(verb + id);
     if (!request) return;
-    request.subscription.isCancelled = true;
+    request.subscription.cancel();
     this.services.feed.listeners.delete(request.subscription);
     this.open.delete(verb + id);
     this.waiting.delete(request);
@@ -91,7 +113,14 @@ export class ReadRequests {
 
   /** Resolves when no scan touches the store any more. */
   async endAll(): Promise<void> {
-    for (const { verb, id } of this.open.values()) this.end(verb, id);
+    const { slices } = this.services;
+    this.waiting.clear();
+    for (const { subscription } of this.open.values()) subscription.cancel();
+    // Many connections can end at once, each with many values to take out of the feed's index.
+    for (const { verb, id } of this.open.values()) {
+      if (slices.isSpent()) await slices.next(this.peer.address);
+      this.end(verb, id);
+    }
     await Promise.all(this.running);
   }
 
@@ -167,8 +196,10 @@ export class ReadRequests {
     let refusal: Refusal | undefined;
     try {
       if (earlierWrites) await earlierWrites;
+      // Many requests can start at once, after one commit.
+      if (services.slices.isSpent()) await services.slices.next(this.peer.address);
       if (subscription.isCancelled) return;
-      if (verb === 'REQ') return await subscription.start(services, services.feed);
+      if (verb === 'REQ') return await subscription.start();
       const count = await countStored(
         services,
         subscription.filters,

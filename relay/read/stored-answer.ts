@@ -1,8 +1,8 @@
 import type { Filter } from '../../shared/nostr/filter.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
 import type { Peer, RelayContext } from '../context.js';
-import type { EventHead, StoredEvent } from '../store/event-log.js';
-import { readInPortions } from '../store/queries.js';
+import type { EventHead, EventLog, StoredEvent } from '../store/event-log.js';
+import { readInPortions, type Sized } from '../store/queries.js';
 import { scanVisible } from './visibility.js';
 
 /** The receiver of a stored answer. */
@@ -26,6 +26,14 @@ function readsWholeSessions(filter: Filter, sessionKinds: ReadonlySet<number>): 
 /** A scan that waits must not keep alive what it has sent, not even in a variable of its loop. */
 function sendAndForget(portion: StoredEvent[], reader: Reader): void {
   for (const { json } of portion.splice(0)) reader.send(json);
+}
+
+export async function sendEvents(log: EventLog, events: readonly Sized[], reader: Reader): Promise<void> {
+  for await (const portion of readInPortions(log, events, reader.peer.address)) {
+    if (reader.isCancelled) return;
+    sendAndForget(portion, reader);
+    await reader.drained();
+  }
 }
 
 /** Sends one filter's matches, and says whether it left any out. */
@@ -60,11 +68,7 @@ async function sendMatches(
       if (!sent?.has(head.seq)) heads.push(head);
       sent?.add(head.seq);
     }
-    for await (const portion of readInPortions(log, heads, reader.peer.address)) {
-      if (reader.isCancelled) return true;
-      sendAndForget(portion, reader);
-      await reader.drained();
-    }
+    await sendEvents(log, heads, reader);
     if (hasMore || reader.isCancelled) return true;
   }
   return false;

@@ -1,28 +1,36 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { NostrEvent } from '../../shared/nostr/event.js';
-import { type Filter, matchesFilter } from '../../shared/nostr/filter.js';
-import type { Peer, RelayContext } from '../context.js';
+import type { Filter } from '../../shared/nostr/filter.js';
+import { Refusal } from '../../shared/nostr/refusal.js';
+import type { Peer } from '../context.js';
+import type { Buffered, ConnectionServices } from '../services.js';
 import type { SocketOutput } from '../socket/output.js';
 import { toWire, type WireText } from '../socket/text-frames.js';
-import { EVENTS_PER_READ, type Listener, type LiveEvent, type LiveFeed } from './live-feed.js';
-import { type Reader, sendStored } from './stored-answer.js';
-import { isServed, mayRead } from './visibility.js';
+import type { Sized } from '../store/queries.js';
+import type { Listener, LiveEvent } from './offering.js';
+import { type Reader, sendEvents, sendStored } from './stored-answer.js';
+import { mayRead } from './visibility.js';
+
+const MISSED_PER_READ = 256;
+const TOO_FAR_BEHIND: Refusal = new Refusal('rate-limited', 'too many new events wait for this subscription');
 
 /** One REQ: the stored events up to a head, EOSE, and then everything after it, with no gap and no repeat. */
-export class Subscription implements Listener, Reader {
+export class Subscription implements Listener, Reader, Buffered {
   isCancelled: boolean = false;
+  readonly address: string;
   private readonly framePrefix: WireText;
-  /** Stored events up to here have been dealt with. Absent until the subscription is live. */
-  private liveAfter: number | undefined;
-  /** The last match that the feed offered before the subscription was live. */
-  private lastMissed: number = 0;
+  /** The head that the stored answer goes up to. */
+  private storedUpTo: number = 0;
+  /** The matches that the feed has offered and that are not sent yet. Absent once the subscription is live. */
+  private missed: Sized[] | undefined = [];
 
   constructor(
+    private readonly services: ConnectionServices,
     readonly id: string,
     readonly filters: readonly Filter[],
     readonly peer: Peer,
     private readonly output: SocketOutput,
+    private readonly close: (refusal: Refusal) => void,
   ) {
+    this.address = peer.address;
     this.framePrefix = toWire(`["EVENT",${JSON.stringify(id)},`);
   }
 
@@ -35,39 +43,41 @@ export class Subscription implements Listener, Reader {
   }
 
   offer({ seq, event, text }: LiveEvent): void {
-    if (!this.wants(event)) return;
+    if (this.isCancelled || !mayRead(event, this.peer.keys)) return;
+    if (seq !== undefined && seq <= this.storedUpTo) return;
     // An ephemeral event cannot be fetched later, so it goes out even before EOSE.
-    if (seq === undefined) this.deliver(text);
-    else if (this.liveAfter === undefined) this.lastMissed = seq;
-    else if (seq > this.liveAfter) this.deliver(text);
+    if (seq === undefined || !this.missed) this.deliver(text);
+    else this.services.missed.hold(this, this.address, this.missed.push({ seq, bytes: text.length }));
   }
 
   /** Listens before it takes the head, so that the feed cannot pass an event unnoticed. */
-  async start(context: RelayContext, feed: LiveFeed): Promise<void> {
-    feed.listeners.add(this);
-    let position = await context.log.head();
-    const hint = await sendStored(context, this.filters, position, this);
+  async start(): Promise<void> {
+    const { services, missed = [] } = this;
+    services.feed.listeners.add(this);
+    this.storedUpTo = await services.log.head();
+    const hint = await sendStored(services, this.filters, this.storedUpTo, this);
     if (this.isCancelled) return;
     this.output.send(hint ? ['EOSE', this.id, [hint]] : ['EOSE', this.id]);
-
-    while (position < this.lastMissed && !this.isCancelled) {
-      const target = this.lastMissed;
-      const events = await context.log.since(position, EVENTS_PER_READ);
-      for (const { json } of events) {
-        const event: NostrEvent = JSON.parse(json);
-        if (this.wants(event) && isServed(event, context)) this.send(json);
-      }
-      position = events.at(-1)?.seq ?? target;
-      await (this.drained() ?? nextTurn());
+    while (missed.length > 0 && !this.isCancelled) {
+      const some = missed.splice(0, MISSED_PER_READ).filter(({ seq }) => seq > this.storedUpTo);
+      await sendEvents(services.log, some, this);
     }
-    this.liveAfter = position;
+    this.missed = undefined;
+    services.missed.release(this);
+  }
+
+  /** It stays among the feed's listeners, and is offered events in vain, until it is taken out there. */
+  cancel(): void {
+    this.isCancelled = true;
+    this.missed?.splice(0);
+    this.services.missed.release(this);
+  }
+
+  giveUp(): void {
+    this.close(TOO_FAR_BEHIND);
   }
 
   private deliver(text: WireText): void {
     if (!this.isCancelled) this.output.sendEvent(this.framePrefix, text);
-  }
-
-  private wants(event: NostrEvent): boolean {
-    return this.filters.some((filter) => matchesFilter(filter, event)) && mayRead(event, this.peer.keys);
   }
 }

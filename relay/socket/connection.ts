@@ -5,6 +5,7 @@ import { parseFrame } from '../../shared/json.js';
 import { isRecord, type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
 import { invalid, Refusal } from '../../shared/nostr/refusal.js';
 import type { Peer } from '../context.js';
+import { isPlainJson, MAX_JSON_DEPTH, MAX_JSON_MEMBERS } from '../plain-json.js';
 import { isReconciliationVerb, Reconciliations } from '../read/reconciliation.js';
 import { ReadRequests } from '../read/requests.js';
 import type { ConnectionServices } from '../services.js';
@@ -19,6 +20,11 @@ const MAX_LOGINS = 64;
 /** A longer id is not echoed. */
 const MAX_ECHOED_ID_LENGTH = 1024;
 const GOING_AWAY = 1001;
+
+const TOO_INTRICATE: Refusal = invalid(
+  `a message is nested at most ${MAX_JSON_DEPTH} deep, and has at most ${MAX_JSON_MEMBERS} named members`,
+  'malformed-message',
+);
 
 function echoable(id: unknown): string | undefined {
   return typeof id === 'string' && id.length <= MAX_ECHOED_ID_LENGTH ? id.toWellFormed() : undefined;
@@ -103,10 +109,14 @@ export class Connection implements Peer {
 
   private receive(frame: string, frameBytes: number): void {
     if (this.isEnding) return;
-    const { clock, limits, stats } = this.services;
-    const atMs = clock();
+    const { time, limits, stats } = this.services;
+    const atMs = time.now();
     stats.framesReceived++;
     const { maxFrameBytes } = limits;
+    if (!isPlainJson(frame)) {
+      this.notice(TOO_INTRICATE);
+      return;
+    }
     const [verb, subject, ...filters] = parseFrame(frame) ?? [];
     if (frameBytes > maxFrameBytes) {
       this.refuse(

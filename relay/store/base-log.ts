@@ -1,5 +1,6 @@
-import type { AppendOutcome, LogWatcher, NewEvent, Quota } from './event-log.js';
-import { applyRemoval, applyWrite, type WriteView } from './write-rules.js';
+import type { AppendOutcome, ClientWrite, LogWatcher, NewEvent, Quota, Written } from './event-log.js';
+import { applyClientWrites, applyCopies, applyRemovals } from './write-rules.js';
+import type { WriteView } from './write-view.js';
 
 /** The part of an `EventLog` that is the same in every store, given its write transaction. */
 export abstract class BaseLog {
@@ -9,15 +10,20 @@ export abstract class BaseLog {
   protected abstract write<T>(change: (view: WriteView) => T): Promise<T>;
 
   async append(batch: readonly NewEvent[], quota: Quota): Promise<AppendOutcome[]> {
-    const outcomes = await this.write((view) => batch.map((entry) => applyWrite(view, entry, quota)));
+    const outcomes = await this.write((view) => applyCopies(view, batch, quota));
     this.wakeWatchers();
     return outcomes;
   }
 
-  remove(ids: readonly string[]): Promise<void> {
-    return this.write((view) => {
-      for (const id of ids) applyRemoval(view, id);
-    });
+  async admit(batch: readonly ClientWrite[], quota: Quota): Promise<Written[]> {
+    const results = await this.write((view) => applyClientWrites(view, batch, quota));
+    this.wakeWatchers();
+    return results;
+  }
+
+  async remove(ids: readonly string[]): Promise<void> {
+    for (let rest = ids; rest.length > 0; )
+      rest = rest.slice(await this.write((view) => applyRemovals(view, rest)));
   }
 
   watch(watcher: LogWatcher): () => void {

@@ -21,15 +21,47 @@ export interface NewEvent {
   vanishes?: boolean;
 }
 
+/** What the relay has found out about a move before the write. Both keys stand in notes. */
+export interface MoveFacts {
+  /** For a ply that counts towards the bound on one step: its session and signer, and the step. */
+  slot?: { player: string; step: number };
+  /** For a small, well-formed move in a properly founded game: its founding and signer. */
+  seat?: string;
+}
+
+/** An event from a client. Unlike a copy, it is held to the bounds on one sender. */
+export interface ClientWrite extends NewEvent, MoveFacts {
+  address: string;
+  /** The writes of one lane take effect in their order. */
+  lane: number;
+  /** What its address has had of the reserve, before this batch. */
+  reserveTaken: number;
+  /** At least this much is freed by the events that it deletes. */
+  frees?: number;
+  /** What an earlier `admit` answered, if that left it unfinished. */
+  progress?: number;
+}
+
 export interface Quota {
   bytes: number;
+  /** Events that are not permanent are taken only while the store holds less than this. `bytes` by default. */
+  ordinaryBytes?: number;
   /** Room beyond `bytes`, for named publishers and games under way. */
   reserveBytes: number;
 }
 
 export const NO_QUOTA: Quota = { bytes: Number.POSITIVE_INFINITY, reserveBytes: 0 };
 
-export type AppendOutcome = 'stored' | 'duplicate' | 'superseded' | 'deleted' | 'full';
+export type AppendOutcome = 'stored' | 'duplicate' | 'superseded' | 'deleted' | 'full' | 'crowded';
+
+export interface Written {
+  /** `later` asks for the write again, with this `progress`. The first of a batch always gets further. */
+  outcome: AppendOutcome | 'later';
+  progress?: number;
+  /** What the store has grown by, which is less than the event's cost if it replaced another. */
+  addedBytes?: number;
+  isFromReserve?: boolean;
+}
 
 /** What an index knows of an event: enough to screen, count and order it without reading it. */
 export interface EventHead {
@@ -75,9 +107,11 @@ export interface EventLog {
 
   /** Applies the batch in order, all or nothing, and resolves once it is synced to disk. */
   append(batch: readonly NewEvent[], quota: Quota): Promise<AppendOutcome[]>;
+  /** The same for clients' events, in a short transaction however much they delete or replace. */
+  admit(batch: readonly ClientWrite[], quota: Quota): Promise<Written[]>;
   /** Hands an ephemeral event to every watcher of this log, on every node, without storing it. */
   broadcast(json: string): Promise<void>;
-  /** Removes those of the events that are not permanent. */
+  /** Removes those of the events that are not permanent, in short transactions. */
   remove(ids: readonly string[]): Promise<void>;
 
   has(id: string): Promise<boolean>;
@@ -92,9 +126,9 @@ export interface EventLog {
   /** In the order asked, leaving out those removed meanwhile. */
   read(seqs: readonly number[], address?: string): Promise<StoredEvent[]>;
   /** The next events after `seq`, oldest commit first. Empty only at the end of the log. */
-  since(seq: number, maxEvents: number): Promise<StoredEvent[]>;
-  /** The ids of events whose expiry is at or before `now`. */
-  expired(now: number, maxEvents: number): Promise<string[]>;
+  since(seq: number, maxEvents: number, address?: string): Promise<StoredEvent[]>;
+  /** Pages of the ids of events whose expiry is at or before `now`, less those whose kind has become permanent. */
+  expired(now: number): AsyncIterable<string[]>;
   /** Returns the function that ends the watch. */
   watch(watcher: LogWatcher): () => void;
   usage(): Promise<LogUsage>;

@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { isHex64 } from '../../shared/hex.js';
 import { MAX_TIME, type NostrEvent } from '../../shared/nostr/event.js';
 import type { EventHead } from './event-log.js';
-import { indexedTags } from './write-rules.js';
+import { indexedTags } from './write-view.js';
 
 // Index keys are bytes on disk and hex strings in memory, where joining and comparing them costs no buffers.
 // A key is a prefix that says what is indexed, then a tail: the whole `EventHead`, laid out to sort as NIP-01 asks.
@@ -85,4 +85,22 @@ export function indexKeys(event: NostrEvent, head: EventHead): string[] {
   if (head.expiresAt !== undefined) prefixes.push(Prefix.expiry(head.expiresAt));
   const tail = encodeTail(head);
   return prefixes.map((prefix) => prefix + tail);
+}
+
+const EXPIRED_PER_PAGE = 256;
+
+/** `EventLog.expired`, for a store that can read a range of these keys. */
+export async function* expiredIds(
+  readKeys: (range: { start: string; end: string; limit: number }) => Promise<string[]>,
+  now: number,
+  sessionKinds: ReadonlySet<number>,
+): AsyncGenerator<string[]> {
+  const first = Prefix.expiry(0);
+  for (let start = first; ; ) {
+    const keys = await readKeys({ start, end: Prefix.expiry(now + 1), limit: EXPIRED_PER_PAGE });
+    if (keys.length === 0) return;
+    start = `${keys.at(-1)}00`;
+    const heads = keys.map((key) => decodeKey(key, first.length));
+    yield heads.filter(({ kind }) => !sessionKinds.has(kind)).map(({ id }) => id);
+  }
 }

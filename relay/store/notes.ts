@@ -10,6 +10,18 @@ export const Note = {
   vanished: 'vanished/',
   /** The same, for as long as its events are still to be erased. */
   vanishing: 'vanishing/',
+  /** Then a key, with the id of the one request to vanish that is kept for it. */
+  vanishRequest: 'vanish-request/',
+  /** Then `player/group`, with one character for each step of the group, which counts its plies. */
+  plies: 'plies/',
+  /** Then a seat, with the bytes that it has had of the quota's reserve. */
+  reserve: 'reserve/',
+  /** What the notes that events have caused count against the quota. */
+  noteBytes: 'room/notes',
+  /** The latest second in which this store's machines have timed an event. It stays out of backups. */
+  clockMark: 'clock/mark',
+  /** Changes whenever an operator accepts a clock that has gone back. */
+  clockAccepted: 'clock/accepted',
   /** Then a session's id, with the relay that it was copied from. */
   origin: 'origin/',
   /** Then `list/value`, with the administrator's reason. */

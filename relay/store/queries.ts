@@ -2,11 +2,13 @@ import type { NostrEvent } from '../../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
 import type { EventHead, EventLog, StoredEvent } from './event-log.js';
 
-const MAX_READ_BYTES = 256 * 1024;
+export const MAX_READ_BYTES = 256 * 1024;
+
+export type Sized = Pick<EventHead, 'seq' | 'bytes'>;
 
 /** Splits events into runs, each ending with the one that brings it to `maxBytes`. */
-export function* portionsOf(heads: readonly EventHead[], maxBytes: number): Generator<EventHead[]> {
-  let portion: EventHead[] = [];
+export function* portionsOf<T extends Sized>(heads: readonly T[], maxBytes: number): Generator<T[]> {
+  let portion: T[] = [];
   let bytes = 0;
   for (const head of heads) {
     portion.push(head);
@@ -22,7 +24,7 @@ export function* portionsOf(heads: readonly EventHead[], maxBytes: number): Gene
 /** Reads the events of a page a few at a time, so that large ones never pile up in memory. */
 export async function* readInPortions(
   log: EventLog,
-  heads: readonly EventHead[],
+  heads: readonly Sized[],
   address?: string,
 ): AsyncGenerator<StoredEvent[]> {
   for (const portion of portionsOf(heads, MAX_READ_BYTES))
@@ -33,10 +35,14 @@ export async function* readInPortions(
 }
 
 /** Every stored match up to the filter's `limit`, newest first. Unscreened: private and expired ones too. */
-export async function* storedEvents(log: EventLog, wire: WireFilter): AsyncGenerator<NostrEvent> {
+export async function* storedEvents(
+  log: EventLog,
+  wire: WireFilter,
+  address?: string,
+): AsyncGenerator<NostrEvent> {
   let wanted = wire.limit ?? Number.POSITIVE_INFINITY;
-  for await (const heads of log.scan(filterOf(wire), await log.head())) {
-    for await (const portion of readInPortions(log, heads.slice(0, wanted))) {
+  for await (const heads of log.scan(filterOf(wire), await log.head(), address)) {
+    for await (const portion of readInPortions(log, heads.slice(0, wanted), address)) {
       wanted -= portion.length;
       for (const { json } of portion) yield JSON.parse(json);
     }
@@ -44,7 +50,12 @@ export async function* storedEvents(log: EventLog, wire: WireFilter): AsyncGener
   }
 }
 
-export async function findStoredEvent(log: EventLog, id: string): Promise<NostrEvent | undefined> {
-  for await (const event of storedEvents(log, { ids: [id] })) return event;
+export async function findStoredEvent(
+  log: EventLog,
+  id: string,
+  { kind, address }: { kind?: number; address?: string } = {},
+): Promise<NostrEvent | undefined> {
+  const kinds = kind === undefined ? undefined : [kind];
+  for await (const event of storedEvents(log, { ids: [id], kinds }, address)) return event;
   return undefined;
 }

@@ -1,134 +1,99 @@
-import { hash } from 'node:crypto';
-import { isHex64 } from '../../shared/hex.js';
-import { type NostrEvent, newestFirst, tagValues } from '../../shared/nostr/event.js';
-import { isIndexedTag } from '../../shared/nostr/filter.js';
+// Duplicates, deletion, replacement and the quota, decided once for every store and every way in.
+
+import { newestFirst } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
-import { addressOf, expiryOf, isDeletable, retentionOf } from '../../shared/nostr/retention.js';
-import type { AppendOutcome, EventHead, NewEvent, Quota } from './event-log.js';
+import { retentionOf } from '../../shared/nostr/retention.js';
+import { applyDeletion, applyVanishing, wasDeleted } from './deletions.js';
+import type { AppendOutcome, ClientWrite, NewEvent, Quota, Written } from './event-log.js';
 import { Note } from './notes.js';
+import { drawOnReserve, fits, fullCost, withOneMorePly } from './room.js';
+import { addressKey, type Held, type WriteView } from './write-view.js';
+import { MAX_WORK_BYTES, WriteWork } from './write-work.js';
 
-/** A store, as seen from inside one write transaction. It sees its own writes. */
-export interface WriteView {
-  readonly sessionKinds: ReadonlySet<number>;
-  has(id: string): boolean;
-  find(id: string): NostrEvent | undefined;
-  /** The version of a replaceable event that is stored under an `addressKey`. */
-  holderOf(key: string): NostrEvent | undefined;
-  note(key: string): string | undefined;
-  setNote(key: string, value: string): void;
-  usedBytes(): number;
-  insert(entry: NewEvent): void;
-  remove(event: NostrEvent): void;
+/** A copy has none of the members that a client's write adds. */
+type Write = NewEvent & Partial<ClientWrite>;
+
+/** Anyone may ask to vanish, even where they may not write. So a client's request replaces its last one. */
+function isSoleVanishing(write: Write): boolean {
+  return write.vanishes === true && write.lane !== undefined;
 }
 
-const INDEX_ENTRY_BYTES = 100;
-const FIXED_INDEX_ENTRIES = 5;
-
-/** The name and first value of each tag that a filter can ask for. */
-export function indexedTags(event: NostrEvent): [name: string, value: string][] {
-  const tags: [string, string][] = [];
-  for (const [name, value] of event.tags) {
-    if (name !== undefined && value !== undefined && isIndexedTag(name)) tags.push([name, value]);
-  }
-  return tags;
+function predecessorOf(work: WriteWork, write: Write, address: string | undefined): Held | undefined {
+  if (address !== undefined) return work.holderOf(address);
+  const id = isSoleVanishing(write) ? work.view.note(Note.vanishRequest + write.event.pubkey) : undefined;
+  return id === undefined ? undefined : work.find(id);
 }
 
-/** What an event counts against the quota: its text and its index entries, since tiny tags cost most there. */
-export function storageCost({ event, json }: NewEvent): number {
-  return Buffer.byteLength(json) + INDEX_ENTRY_BYTES * (FIXED_INDEX_ENTRIES + indexedTags(event).length);
+/** The request is stored last, so one that a crash cuts short is no duplicate when it is sent again. */
+function carryOutDeletion(work: WriteWork, write: Write, addedBytes: number): Written {
+  const progress = applyDeletion(work, write.event, write.progress ?? 0);
+  if (progress < write.event.tags.length) return { outcome: 'later', progress };
+  work.view.insert(write);
+  return { outcome: 'stored', addedBytes };
 }
 
-export function headFor(
-  { event, json }: NewEvent,
-  seq: number,
-  sessionKinds: ReadonlySet<number>,
-): EventHead {
-  const { id, created_at, kind } = event;
-  return {
-    seq,
-    id,
-    created_at,
-    kind,
-    bytes: Buffer.byteLength(json),
-    expiresAt: expiryOf(event, sessionKinds),
-  };
-}
-
-/** Addresses have any length, so stores know them by digest. Other events have none. */
-export function addressKey(event: NostrEvent, sessionKinds: ReadonlySet<number>): string | undefined {
-  return retentionOf(event.kind, sessionKinds) === 'replaceable'
-    ? hash('sha256', addressOf(event))
-    : undefined;
-}
-
-function isCovered(view: WriteView, noteKey: string, event: NostrEvent): boolean {
-  const upTo = view.note(noteKey);
-  return upTo !== undefined && event.created_at <= Number(upTo);
-}
-
-function cover(view: WriteView, noteKey: string, request: NostrEvent): void {
-  if (!isCovered(view, noteKey, request)) view.setNote(noteKey, String(request.created_at));
-}
-
-function wasDeleted(view: WriteView, event: NostrEvent, address: string | undefined): boolean {
-  if (retentionOf(event.kind, view.sessionKinds) === 'permanent' || event.kind === Kind.vanish) return false;
-  if (isCovered(view, Note.vanished + event.pubkey, event)) return true;
-  if (!isDeletable(event.kind, view.sessionKinds)) return false;
-  if (view.note(`${Note.deleted}${event.pubkey}/${event.id}`) !== undefined) return true;
-  return address !== undefined && isCovered(view, Note.deleted + address, event);
-}
-
-// The notes outlast their targets, and bar a target that arrives after the request.
-function applyDeletion(view: WriteView, request: NostrEvent): void {
-  for (const id of tagValues(request, 'e').filter(isHex64)) {
-    view.setNote(`${Note.deleted}${request.pubkey}/${id}`, '');
-    const target = view.find(id);
-    if (target?.pubkey === request.pubkey && isDeletable(target.kind, view.sessionKinds)) view.remove(target);
-  }
-  for (const named of tagValues(request, 'a')) {
-    const [kind, pubkey, ...identifier] = named.split(':');
-    if (pubkey !== request.pubkey) continue;
-    const address = hash('sha256', `${kind}:${pubkey}:${identifier.join(':')}`);
-    cover(view, Note.deleted + address, request);
-    const target = view.holderOf(address);
-    if (target && target.created_at <= request.created_at) view.remove(target);
-  }
-}
-
-function continuesGame(view: WriteView, event: NostrEvent): boolean {
-  if (event.kind !== Kind.ply && event.kind !== Kind.conclusion) return false;
-  const sessionId = event.tags.find((tag) => tag[0] === 'e' && tag[3] === 'game_session')?.[1];
-  const session = isHex64(sessionId) ? view.find(sessionId) : undefined;
-  return session?.kind === Kind.gameSession && tagValues(session, 'p').includes(event.pubkey);
-}
-
-function fits(view: WriteView, entry: NewEvent, quota: Quota): boolean {
-  const excess = view.usedBytes() + storageCost(entry) - quota.bytes;
-  if (excess <= 0) return true;
-  return excess <= quota.reserveBytes && (entry.isPublisher === true || continuesGame(view, entry.event));
-}
-
-/** Duplicates, deletion, replacement and the quota, decided once for every store and every way in. */
-export function applyWrite(view: WriteView, entry: NewEvent, quota: Quota): AppendOutcome {
-  const { event } = entry;
-  if (view.has(event.id)) return 'duplicate';
+function applyWrite(work: WriteWork, write: Write, quota: Quota, takenByAddress: number = 0): Written {
+  const { view } = work;
+  const { event, slot, seat } = write;
+  if (view.has(event.id)) return { outcome: 'duplicate' };
   const address = addressKey(event, view.sessionKinds);
-  if (wasDeleted(view, event, address)) return 'deleted';
-  const holder = address === undefined ? undefined : view.holderOf(address);
-  if (holder && newestFirst(holder, event) < 0) return 'superseded';
-  if (!fits(view, entry, quota)) return 'full';
+  if (wasDeleted(view, event, address)) return { outcome: 'deleted' };
+  const touchesOthers = address !== undefined || event.kind === Kind.deletion || write.vanishes;
+  if (touchesOthers && work.isSpent) return { outcome: 'later', progress: write.progress };
 
-  if (holder) view.remove(holder);
-  view.insert(entry);
-  if (event.kind === Kind.deletion) applyDeletion(view, event);
-  if (entry.vanishes) {
-    cover(view, Note.vanished + event.pubkey, event);
-    cover(view, Note.vanishing + event.pubkey, event);
+  const replaced = predecessorOf(work, write, address);
+  if (replaced && newestFirst(replaced, event) < 0) return { outcome: 'superseded' };
+  const plyCount = slot && withOneMorePly(work, slot);
+  if (slot && !plyCount) return { outcome: 'crowded' };
+
+  const addedBytes = fullCost(write) - (replaced?.cost ?? 0);
+  // A deletion that has begun is finished, whatever has filled the store since.
+  const isFromReserve = !write.progress && !fits(work, write, addedBytes - (write.frees ?? 0), quota);
+  if (isFromReserve && !(seat && drawOnReserve(work, { seat, bytes: addedBytes, takenByAddress }, quota))) {
+    return { outcome: 'full' };
   }
-  return 'stored';
+
+  if (event.kind === Kind.deletion) return carryOutDeletion(work, write, addedBytes);
+  if (replaced) view.remove(replaced);
+  view.insert(write);
+  if (plyCount) work.setNote(...plyCount);
+  if (write.vanishes) applyVanishing(work, event);
+  if (isSoleVanishing(write)) work.setNote(Note.vanishRequest + event.pubkey, event.id);
+  return { outcome: 'stored', addedBytes, isFromReserve };
 }
 
-export function applyRemoval(view: WriteView, id: string): void {
-  const event = view.find(id);
-  if (event && retentionOf(event.kind, view.sessionKinds) !== 'permanent') view.remove(event);
+export function applyCopies(view: WriteView, batch: readonly NewEvent[], quota: Quota): AppendOutcome[] {
+  const work = new WriteWork(view);
+  // With no bound on the work, nothing is left for later.
+  const outcomes = batch.map((entry) => applyWrite(work, entry, quota).outcome as AppendOutcome);
+  work.saveNoteBytes();
+  return outcomes;
+}
+
+/** The first write always gets further. Events that neither delete nor replace wait only for their own lane. */
+export function applyClientWrites(view: WriteView, batch: readonly ClientWrite[], quota: Quota): Written[] {
+  const work = new WriteWork(view, MAX_WORK_BYTES);
+  const waitingLanes = new Set<number>();
+  const drawn = new Map<string, number>();
+  const results = batch.map((write): Written => {
+    if (waitingLanes.has(write.lane)) return { outcome: 'later', progress: write.progress };
+    const drawnBytes = drawn.get(write.address) ?? 0;
+    const written = applyWrite(work, write, quota, write.reserveTaken + drawnBytes);
+    if (written.outcome === 'later') waitingLanes.add(write.lane);
+    if (written.isFromReserve) drawn.set(write.address, drawnBytes + (written.addedBytes ?? 0));
+    return written;
+  });
+  work.saveNoteBytes();
+  return results;
+}
+
+/** Removes the first of the events, as many as make a short transaction, and says how many it has dealt with. */
+export function applyRemovals(view: WriteView, ids: readonly string[]): number {
+  const work = new WriteWork(view, MAX_WORK_BYTES);
+  let done = 0;
+  for (; done < ids.length && !work.isSpent; done++) {
+    const held = work.find(ids[done] as string);
+    if (held && retentionOf(held.kind, view.sessionKinds) !== 'permanent') view.remove(held);
+  }
+  return done;
 }

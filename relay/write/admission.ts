@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { parseJson } from '../../shared/json.js';
+import { KIB } from '../../shared/limit.js';
 import { parseRuleSystem } from '../../shared/module/rule-system.js';
 import { isRecord, type NostrEvent, serializeForId, tagValues } from '../../shared/nostr/event.js';
 import { Kind, PROOF_OF_WORK_KINDS } from '../../shared/nostr/kinds.js';
@@ -7,24 +8,51 @@ import { invalid, Refusal } from '../../shared/nostr/refusal.js';
 import { expiryOf, MAX_PERMANENT_EVENT_BYTES, retentionOf } from '../../shared/nostr/retention.js';
 import type { Peer, RelayContext } from '../context.js';
 import type { RelayLimits } from '../limits.js';
+import { isPlainJson } from '../plain-json.js';
+import type { NewEvent } from '../store/event-log.js';
+import { storageCost } from '../store/write-view.js';
+import type { TimeWatch } from './time-watch.js';
 
 // The checks of an event that need no store. pipeline.ts says in which order they run.
 // Sashité's clients take "created_at" or "timestamp" in a refusal for a clock error, and re-sign.
 // So only `checkWindow` uses those words, and no refusal quotes the event.
 
+/** A larger request to vanish is taken only from a key that may write. */
+export const MAX_BINDING_VANISH_BYTES: number = 4 * KIB;
+/** A request to vanish names a few relays, and only so many are looked at. */
+const MAX_VANISH_RELAYS = 64;
+
 export function hasTrueId(event: NostrEvent): boolean {
   return hash('sha256', serializeForId(event)) === event.id;
 }
 
+/** The event's JSON, or nothing if its id is false. The large parts are serialized once, for both. */
+export function jsonIfTrueId({
+  id,
+  pubkey,
+  created_at,
+  kind,
+  tags,
+  content,
+  sig,
+}: NostrEvent): string | undefined {
+  const [tagsJson, contentJson] = [JSON.stringify(tags), JSON.stringify(content)];
+  if (hash('sha256', `[0,"${pubkey}",${created_at},${kind},${tagsJson},${contentJson}]`) !== id)
+    return undefined;
+  const start = `{"id":"${id}","pubkey":"${pubkey}","created_at":${created_at},"kind":${kind}`;
+  return `${start},"tags":${tagsJson},"content":${contentJson},"sig":"${sig}"}`;
+}
+
 /** Whether this relay takes such an event from anyone at any time. */
-export function checkPolicy(event: NostrEvent, context: RelayContext): Refusal | undefined {
+export function checkPolicy(entry: NewEvent, context: RelayContext): Refusal | undefined {
+  const { event } = entry;
   const { kinds, limits, log, moderation } = context;
   if (event.tags.length > limits.maxTags) {
     return invalid(`an event takes at most ${limits.maxTags} tags, not ${event.tags.length}`);
   }
   if (event.kind === Kind.relayAuth) return invalid('send a login in an AUTH message, not as an EVENT');
   // NIP-62 binds a relay even for keys that may not write.
-  if (asksToVanish(event, context.isOwnUrl)) return undefined;
+  if (entry.vanishes && storageCost(entry) <= MAX_BINDING_VANISH_BYTES) return undefined;
   if (kinds && !kinds.has(event.kind))
     return new Refusal('blocked', `this relay takes no kind ${event.kind}`);
   if (log.role === 'archive' && log.sessionKinds.has(event.kind)) {
@@ -47,9 +75,14 @@ export class OutOfWindow extends Refusal {
 }
 
 /** A session event must be stamped close to its arrival. Clients parse these texts. */
-export function checkWindow(event: NostrEvent, now: number, context: RelayContext): Refusal | undefined {
+export function checkWindow(
+  event: NostrEvent,
+  now: number,
+  context: RelayContext,
+  time: TimeWatch,
+): Refusal | undefined {
   if (!context.log.sessionKinds.has(event.kind)) return undefined;
-  const clockFault = context.log.clockFault();
+  const clockFault = time.fault();
   if (clockFault !== undefined) return new Refusal('error', clockFault);
   const { maxPastSeconds, maxFutureSeconds } = context.limits;
   const stamp = event.created_at;
@@ -74,11 +107,14 @@ export function minPowFor(kind: number, limits: Pick<RelayLimits, 'minPow' | 'mi
 }
 
 /** A Rule System must be well formed, and whatever is kept for ever must be small. */
-export function checkPermanent(event: NostrEvent, sessionKinds: ReadonlySet<number>): Refusal | undefined {
+export function checkPermanent(
+  { event, json }: NewEvent,
+  sessionKinds: ReadonlySet<number>,
+): Refusal | undefined {
   if (retentionOf(event.kind, sessionKinds) !== 'permanent') return undefined;
   const ruleSystem = event.kind === Kind.ruleSystem ? parseRuleSystem(event) : undefined;
   if (ruleSystem instanceof Refusal) return ruleSystem;
-  const bytes = Buffer.byteLength(JSON.stringify(event));
+  const bytes = Buffer.byteLength(json);
   if (bytes <= MAX_PERMANENT_EVENT_BYTES) return undefined;
   return invalid(
     `a permanent event takes at most ${MAX_PERMANENT_EVENT_BYTES} bytes, not ${bytes}`,
@@ -104,7 +140,7 @@ function isProtected(tags: unknown): boolean {
 
 function repostsProtected(event: NostrEvent): boolean {
   if (event.kind !== Kind.repost && event.kind !== Kind.genericRepost) return false;
-  const embedded = parseJson(event.content);
+  const embedded = isPlainJson(event.content) && parseJson(event.content);
   return isRecord(embedded) && isProtected(embedded.tags);
 }
 
@@ -119,5 +155,7 @@ export function checkProtection(event: NostrEvent, peer: Peer): Refusal | undefi
 /** NIP-62. */
 export function asksToVanish(event: NostrEvent, isOwnUrl: (url: string) => boolean): boolean {
   if (event.kind !== Kind.vanish) return false;
-  return tagValues(event, 'relay').some((url) => url === 'ALL_RELAYS' || isOwnUrl(url));
+  return tagValues(event, 'relay')
+    .slice(0, MAX_VANISH_RELAYS)
+    .some((url) => url === 'ALL_RELAYS' || isOwnUrl(url));
 }

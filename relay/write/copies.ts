@@ -5,7 +5,7 @@ import { checkProofOfWork, DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { type SignatureCheck, WRONG_ID, WRONG_SIGNATURE } from '../../shared/nostr/signature.js';
 import type { EventLog, NewEvent, Quota } from '../store/event-log.js';
-import { asksToVanish, checkExpiry, checkPermanent, hasTrueId, minPowFor } from './admission.js';
+import { asksToVanish, checkExpiry, checkPermanent, jsonIfTrueId, minPowFor } from './admission.js';
 import { eventWriter } from './event-writer.js';
 import { ANSWERS, type Answer } from './pipeline.js';
 
@@ -32,17 +32,18 @@ async function screenCopy(value: unknown, context: CopyContext): Promise<NewEven
   const { log, minPow = DEFAULT_MIN_POW_BITS } = context;
   const event = parseEvent(value);
   if (event instanceof Refusal) return event;
-  if (!hasTrueId(event)) return WRONG_ID;
+  const json = jsonIfTrueId(event);
+  if (json === undefined) return WRONG_ID;
   if (await log.has(event.id)) return 'duplicate';
   if (isEphemeral(event.kind)) return EPHEMERAL;
   if (log.sessionKinds.has(event.kind) && !context.takesSessionEvents) return NOT_TIMED;
   const refusal =
     checkExpiry(event, log.sessionKinds, unixSeconds(context.clock)) ??
     checkProofOfWork(event, minPowFor(event.kind, { minPow, minRuleSystemPow: 0 })) ??
-    checkPermanent(event, log.sessionKinds);
+    checkPermanent({ event, json }, log.sessionKinds);
   if (refusal) return refusal;
   if (!(await context.checkSignature(event))) return WRONG_SIGNATURE;
-  return { event, json: JSON.stringify(event), vanishes: asksToVanish(event, () => false) };
+  return { event, json, vanishes: asksToVanish(event, () => false) };
 }
 
 /**

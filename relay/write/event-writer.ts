@@ -5,7 +5,7 @@ import type { AppendOutcome, EventLog, NewEvent, Quota } from '../store/event-lo
 const MAX_BATCH_WEIGHT = 12_288;
 const EVENT_WEIGHT = 6;
 
-/** `add` commits in the order of the calls, and resolves once the event is on disk. */
+/** For copies. `add` commits in the order of the calls, and resolves once the event is on disk. */
 export type EventWriter = Batcher<NewEvent, AppendOutcome>;
 
 export function eventWriter(log: EventLog, quota: Quota): EventWriter {

@@ -1,13 +1,13 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { unixSeconds } from '../../shared/clock.js';
 import { messageOf } from '../../shared/failure.js';
 import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
-import { Kind } from '../../shared/nostr/kinds.js';
 import { Batcher } from '../batcher.js';
 import type { RelayContext } from '../context.js';
 import { Note, notesUnder, readNote, writeNote } from '../store/notes.js';
+import { vanishes, vanishingFilters } from './freed-room.js';
 
 const INTERVAL_MS = 60_000;
-const EVENTS_PER_SWEEP = 256;
 
 /** Removes what has expired (NIP-40) or was asked to vanish (NIP-62). The store spares permanent events. */
 export class Housekeeping {
@@ -41,19 +41,17 @@ export class Housekeeping {
 
   private async sweepExpired(): Promise<void> {
     const { log, clock } = this.context;
-    for (let first: string | undefined; !this.isStopped; ) {
-      const ids = await log.expired(unixSeconds(clock), EVENTS_PER_SWEEP);
-      if (ids[0] === undefined || ids[0] === first) return;
-      first = ids[0];
+    for await (const ids of log.expired(unixSeconds(clock))) {
+      if (this.isStopped) return;
       await log.remove(ids);
+      await nextTurn();
     }
   }
 
   private async eraseVanished(): Promise<void> {
     const { log } = this.context;
     for await (const [pubkey, upTo] of notesUnder(log, Note.vanishing)) {
-      await this.erase({ authors: [pubkey], until: Number(upTo) });
-      await this.erase({ kinds: [Kind.giftWrap], '#p': [pubkey], until: Number(upTo) });
+      for (const filter of vanishingFilters(pubkey, Number(upTo))) await this.erase(filter);
       if (this.isStopped) return;
       // A later request may have arrived meanwhile; its note stays for the next round.
       const key = Note.vanishing + pubkey;
@@ -65,8 +63,8 @@ export class Housekeeping {
     const { log } = this.context;
     for await (const heads of log.scan(filterOf(filter), await log.head())) {
       if (this.isStopped) return;
-      const ids = heads.filter(({ kind }) => kind !== Kind.vanish).map(({ id }) => id);
-      if (ids.length > 0) await log.remove(ids);
+      const ids = heads.filter(({ kind }) => vanishes(kind, log.sessionKinds)).map(({ id }) => id);
+      await log.remove(ids);
     }
   }
 }

@@ -2,14 +2,17 @@
 // `Connection` has parsed it, and `WriteRequests` sends the answer. Copies take the shorter way in copies.ts.
 
 import type { NostrEvent } from '../../shared/nostr/event.js';
-import { isEphemeral } from '../../shared/nostr/kinds.js';
+import { Kind } from '../../shared/nostr/kinds.js';
 import { checkProofOfWork } from '../../shared/nostr/proof-of-work.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
-import { retentionOf } from '../../shared/nostr/retention.js';
+import { type Retention, retentionOf } from '../../shared/nostr/retention.js';
 import { WRONG_ID, WRONG_SIGNATURE } from '../../shared/nostr/signature.js';
 import type { Peer, RelayContext } from '../context.js';
-import type { AppendOutcome, NewEvent } from '../store/event-log.js';
+import type { LiveFeed } from '../read/live-feed.js';
+import type { AppendOutcome, MoveFacts, NewEvent } from '../store/event-log.js';
 import type { StoreFaults } from '../store/faults.js';
+import { fullCost, MAX_PLIES_PER_STEP } from '../store/room.js';
+import { storageCost } from '../store/write-view.js';
 import {
   asksToVanish,
   checkExpiry,
@@ -17,12 +20,15 @@ import {
   checkPolicy,
   checkProtection,
   checkWindow,
-  hasTrueId,
+  jsonIfTrueId,
   minPowFor,
 } from './admission.js';
-import { type EventWriter, eventWriter } from './event-writer.js';
+import { FairWriter, type Outcome } from './fair-writer.js';
+import { freedBy } from './freed-room.js';
+import { Games } from './games.js';
 import type { Housekeeping } from './housekeeping.js';
-import { RateLimits } from './rate-limits.js';
+import { type Charge, RateLimits } from './rate-limits.js';
+import type { TimeWatch } from './time-watch.js';
 
 /** The answer to an EVENT. The two words mean `OK true`. */
 export type Answer = 'accepted' | 'duplicate' | Refusal;
@@ -52,40 +58,69 @@ export const ANSWERS: Readonly<Record<AppendOutcome, Answer>> = {
   superseded: new Refusal('blocked', 'a newer version of this replaceable event is stored', 'superseded'),
   deleted: new Refusal('blocked', 'its author has deleted this event', 'deleted'),
   full: new Refusal('blocked', "this relay's event store has reached its quota"),
+  crowded: new Refusal('blocked', `a player may send at most ${MAX_PLIES_PER_STEP} plies for one step`),
 };
+
+const ALLOWANCES: Readonly<Record<Retention, Charge['allowance']>> = {
+  permanent: 'permanent',
+  regular: 'ordinary',
+  replaceable: 'ordinary',
+  ephemeral: undefined,
+};
+
+export interface PipelineParts {
+  faults: StoreFaults;
+  feed: LiveFeed;
+  housekeeping: Housekeeping;
+  time: TimeWatch;
+}
+
+/** An arrival with a true id, and what has been found out about it so far. */
+interface Candidate extends Arrival {
+  entry: NewEvent & MoveFacts;
+  /** The first of the checks that fails, among those before the signer's rate and those after it. */
+  refusals: [beforeRate: Refusal | undefined, afterRate: Refusal | undefined];
+}
 
 /** Events are screened concurrently, and those of one connection are committed in the order sent. */
 export class WritePipeline {
-  private readonly writer: EventWriter;
+  private readonly writer: FairWriter;
   private readonly rateLimits: RateLimits;
+  private readonly games: Games;
   private readonly underWay: Map<string, Promise<Answer>> = new Map();
+  /** By signer, the last request to delete that the store was too full for. */
+  private readonly freeing: Map<string, Promise<unknown>> = new Map();
   private pendingEvents: number = 0;
   private pendingBytes: number = 0;
 
   constructor(
     private readonly context: RelayContext,
-    private readonly faults: StoreFaults,
-    private readonly housekeeping: Housekeeping,
+    private readonly parts: PipelineParts,
   ) {
     const { log, limits } = context;
-    this.writer = eventWriter(log, { bytes: limits.eventQuotaBytes, reserveBytes: limits.eventReserveBytes });
+    const { eventQuotaBytes: bytes, eventReserveBytes: reserveBytes, ordinaryQuotaPercent } = limits;
+    const quota = { bytes, reserveBytes, ordinaryBytes: (bytes * ordinaryQuotaPercent) / 100 };
     this.rateLimits = new RateLimits(limits);
+    this.writer = new FairWriter(log, quota, this.rateLimits);
+    this.games = new Games(context);
   }
 
-  /** Step 1: check the id, and take a place in line. `previous` is the connection's last unanswered event. */
+  /** Step 1: examine the event, and take a place in line. `previous` is the connection's last unanswered event. */
   submit(arrival: Arrival, previous: Submission | undefined): Submission {
     const { event, frameBytes } = arrival;
     const isOverloaded = this.pendingEvents >= MAX_PENDING_EVENTS || this.pendingBytes >= MAX_PENDING_BYTES;
     // A connection with nothing waiting always gets one place, so that floods cannot shut a player out.
-    const early = hasTrueId(event) ? (isOverloaded && previous ? OVERLOADED : undefined) : WRONG_ID;
-    if (early) return { queued: previous?.queued ?? Promise.resolve(), answer: Promise.resolve(early) };
+    const candidate = isOverloaded && previous ? OVERLOADED : this.examine(arrival);
+    if (candidate instanceof Refusal) {
+      return { queued: previous?.queued ?? Promise.resolve(), answer: Promise.resolve(candidate) };
+    }
 
     this.pendingEvents++;
     this.pendingBytes += frameBytes;
-    const screened = this.screen(arrival, this.underWay.get(event.id));
+    const screened = this.screen(candidate, this.underWay.get(event.id));
     const turn = previous ? previous.queued.then(() => screened) : screened;
     const answer = turn.then(async (verdict) => {
-      const result = verdict ?? (await this.commit(arrival));
+      const result = verdict ?? (await this.commit(candidate));
       this.pendingEvents--;
       this.pendingBytes -= frameBytes;
       if (this.underWay.get(event.id) === answer) this.underWay.delete(event.id);
@@ -96,62 +131,113 @@ export class WritePipeline {
     return { queued: turn, answer };
   }
 
+  /** All that takes longer for a large event is done here, in its sender's turn. Later steps come many at a time. */
+  private examine(arrival: Arrival): Candidate | Refusal {
+    const { limits, log, publishers, isOwnUrl } = this.context;
+    const { event, peer, atMs } = arrival;
+    const json = jsonIfTrueId(event);
+    if (json === undefined) return WRONG_ID;
+    const now = Math.floor(atMs / 1000);
+    const entry = {
+      event,
+      json,
+      isPublisher: publishers.has(event.pubkey),
+      vanishes: asksToVanish(event, isOwnUrl),
+    };
+    const beforeRate =
+      checkPolicy(entry, this.context) ?? checkWindow(event, now, this.context, this.parts.time);
+    const afterRate =
+      beforeRate ??
+      checkProofOfWork(event, minPowFor(event.kind, limits)) ??
+      checkPermanent(entry, log.sessionKinds) ??
+      checkExpiry(event, log.sessionKinds, now) ??
+      checkProtection(event, peer);
+    return { ...arrival, entry, refusals: [beforeRate, afterRate] };
+  }
+
   /** Step 2: the cheap checks, then the signature. Clients rely on this order. No answer means "go on". */
   private async screen(
-    { event, peer, atMs }: Arrival,
+    { event, peer, atMs, entry, refusals }: Candidate,
     earlierCopy: Promise<Answer> | undefined,
   ): Promise<Answer | undefined> {
-    const { limits, log, signatures } = this.context;
-    const now = Math.floor(atMs / 1000);
+    const { log, signatures } = this.context;
     try {
       // A resend can overtake the commit of its original. A forged copy only makes this one wait.
       if (earlierCopy) await earlierCopy;
       if (await log.has(event.id)) return 'duplicate';
-      const refusal =
-        checkPolicy(event, this.context) ??
-        checkWindow(event, now, this.context) ??
-        this.rateLimits.checkSigner(event.pubkey, atMs) ??
-        checkProofOfWork(event, minPowFor(event.kind, limits)) ??
-        checkPermanent(event, log.sessionKinds) ??
-        checkExpiry(event, log.sessionKinds, now) ??
-        checkProtection(event, peer);
-      return refusal ?? ((await signatures.check(event, peer)) ? undefined : WRONG_SIGNATURE);
+      const refusal = refusals[0] ?? this.rateLimits.checkSigner(event.pubkey, atMs) ?? refusals[1];
+      if (refusal) return refusal;
+      if (!(await signatures.check(event, peer))) return WRONG_SIGNATURE;
+      if (event.kind === Kind.ply || event.kind === Kind.conclusion) {
+        Object.assign(entry, await this.games.factsOf(event, storageCost(entry), peer.address));
+      }
+      return undefined;
     } catch (error) {
-      return this.faults.refusalFor(error);
+      return this.parts.faults.refusalFor(error);
     }
   }
 
   /** Step 3: charge the sender. Only a verified event is charged, so a forger costs a player nothing. */
-  private async commit({ event, peer, atMs }: Arrival): Promise<Answer> {
-    const { log, publishers, isOwnUrl } = this.context;
-    const json = JSON.stringify(event);
-    const isPublisher = publishers.has(event.pubkey);
-    const usesAllowance = !isPublisher && retentionOf(event.kind, log.sessionKinds) === 'permanent';
-    const refund = this.rateLimits.charge(
-      event.pubkey,
-      peer.address,
-      usesAllowance ? Buffer.byteLength(json) : 0,
+  private async commit({ event, peer, atMs, entry }: Candidate): Promise<Answer> {
+    const retention = retentionOf(event.kind, this.context.log.sessionKinds);
+    const allowance = entry.isPublisher ? undefined : entry.seat ? 'move' : ALLOWANCES[retention];
+    const bytes = fullCost(entry);
+    const settle = this.rateLimits.charge(
+      { pubkey: event.pubkey, address: peer.address, allowance, bytes },
       atMs,
     );
-    if (refund instanceof Refusal) return refund;
-    const answer = await this.store({ event, json, isPublisher, vanishes: asksToVanish(event, isOwnUrl) });
-    if (answer !== 'accepted') refund();
-    return answer;
+    if (settle instanceof Refusal) return settle;
+    try {
+      const { outcome, addedBytes } = await (retention === 'ephemeral'
+        ? this.pass(entry)
+        : this.store(entry, bytes, peer));
+      settle(addedBytes);
+      return ANSWERS[outcome];
+    } catch (error) {
+      settle(undefined);
+      return this.parts.faults.refusalFor(error);
+    }
+  }
+
+  /** An ephemeral event is answered once it has been offered, so that senders cannot outrun the feed. */
+  private async pass({ json }: NewEvent): Promise<Outcome> {
+    await this.context.log.broadcast(json);
+    await this.parts.feed.ephemeralsOffered;
+    return { outcome: 'stored', addedBytes: 0 };
   }
 
   /**
-   * Step 4: write it with the next batch. Inside that transaction, `applyWrite` decides on deletion, replacement and
+   * Step 4: write it in its address's turn. Inside that transaction, write-rules.ts decides on deletion, replacement and
    * the quota. This resolves once the batch is synced; subscribers get the event from the log, through `LiveFeed`.
    */
-  private async store(entry: NewEvent): Promise<Answer> {
-    try {
-      if (isEphemeral(entry.event.kind))
-        return await this.context.log.broadcast(entry.json).then(() => 'accepted');
-      const answer = ANSWERS[await this.writer.add(entry)];
-      if (entry.vanishes && answer === 'accepted') await this.housekeeping.run();
-      return answer;
-    } catch (error) {
-      return this.faults.refusalFor(error);
-    }
+  private async store(entry: Candidate['entry'], cost: number, peer: Peer): Promise<Outcome> {
+    const { kind } = entry.event;
+    const written = await this.writer.add(entry, cost, peer);
+    const mayFreeRoom = kind === Kind.deletion || entry.vanishes;
+    if (written.outcome === 'full' && mayFreeRoom) return this.storeIfItFreesRoom(entry, cost, peer);
+    await this.finish(entry, written);
+    return written;
+  }
+
+  private async finish({ event, vanishes }: NewEvent, { outcome }: Outcome): Promise<void> {
+    if (outcome !== 'stored') return;
+    if (this.context.log.sessionKinds.has(event.kind)) this.parts.time.vouched();
+    if (vanishes) await this.parts.housekeeping.run();
+  }
+
+  /** One at a time for each signer, or several could claim to free the same events. */
+  private storeIfItFreesRoom(entry: NewEvent, cost: number, peer: Peer): Promise<Outcome> {
+    const { pubkey } = entry.event;
+    const attempt = async (): Promise<Outcome> => {
+      const frees = await freedBy(this.context.log, entry.event, cost, peer.address);
+      const written = await this.writer.add({ ...entry, frees }, cost, peer);
+      await this.finish(entry, written);
+      return written;
+    };
+    const result = (this.freeing.get(pubkey) ?? Promise.resolve()).then(attempt, attempt);
+    this.freeing.set(pubkey, result);
+    return result.finally(() => {
+      if (this.freeing.get(pubkey) === result) this.freeing.delete(pubkey);
+    });
   }
 }

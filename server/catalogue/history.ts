@@ -1,4 +1,5 @@
 import type { SourceStatus } from '../../client/mirror/follower.js';
+import { bytesWithNotes } from '../../relay/store/room.js';
 import type { BackendParts } from '../parts.js';
 
 export const SAMPLE_SECONDS = 10;
@@ -44,7 +45,8 @@ export function sampleCounts({ relay, httpResponses, options }: BackendParts): S
 
 async function askStores({ stores }: BackendParts): Promise<Storage> {
   const [usage, totals] = await Promise.all([stores.log.usage(), stores.blobs.totals()]);
-  return { events: usage.events, eventBytes: usage.bytes, blobs: totals.blobs, blobBytes: totals.bytes };
+  const eventBytes = await bytesWithNotes(stores.log, usage.bytes);
+  return { events: usage.events, eventBytes, blobs: totals.blobs, blobBytes: totals.bytes };
 }
 
 /** The last hour of this process, in memory, for the plots of the status page. */

@@ -4,6 +4,9 @@ import { parseServerUrl, type ServerUrl, tryServerUrl } from '../../shared/serve
 
 const LOOPBACK_NAMES: readonly string[] = ['127.0.0.1', 'localhost', '[::1]'];
 
+/** The time to parse a host grows with the square of its length. */
+const MAX_URL_LENGTH = 512;
+
 export interface Endpoint {
   host: string;
   port: number;
@@ -45,7 +48,7 @@ export class OwnUrls {
 
   /** Never asks the `Host` header: a relay in the middle could set it, and pass a login on to us. */
   readonly isOwn = (text: string): boolean => {
-    const url = tryServerUrl(text);
+    const url = text.length <= MAX_URL_LENGTH ? tryServerUrl(text) : undefined;
     return url !== undefined && this.names.has(withoutScheme(url));
   };
 

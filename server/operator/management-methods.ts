@@ -6,6 +6,7 @@ import { parseEventReference, parsePublicKey } from '../../shared/nostr/identifi
 import { printable } from '../../shared/printable.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import { networkOf, parseAddressRange } from '../http/client-address.js';
+import type { BackendParts } from '../parts.js';
 import type { ListName } from './moderation-lists.js';
 import type { OperatorRules } from './operator-rules.js';
 
@@ -68,7 +69,7 @@ const LISTINGS: ReadonlyMap<string, Listing> = new Map<string, Listing>([
   ['listchanges', ({ lists }) => lists.records()],
 ]);
 
-export const METHOD_NAMES: readonly string[] = [...CHANGES.keys(), ...LISTINGS.keys()];
+export const METHOD_NAMES: readonly string[] = [...CHANGES.keys(), ...LISTINGS.keys(), 'acceptclock'];
 
 export interface ManagementCall {
   admin: string;
@@ -78,9 +79,17 @@ export interface ManagementCall {
 }
 
 /** Runs one NIP-86 method. A wrong call throws a `Failure` of the kind `usage`. */
-export async function callMethod(rules: OperatorRules, call: ManagementCall): Promise<unknown> {
+export async function callMethod(
+  { moderation: rules, relay, logger }: BackendParts,
+  call: ManagementCall,
+): Promise<unknown> {
   const { admin, method, params, nowMs } = call;
   if (method === 'supportedmethods') return METHOD_NAMES;
+  if (method === 'acceptclock') {
+    await relay.time.accept();
+    logger('info', 'an administrator has accepted the clock', { admin });
+    return true;
+  }
   const listing = LISTINGS.get(method);
   if (listing) return listing(rules);
   const change = CHANGES.get(method);

@@ -61,7 +61,7 @@ async function manage(parts: BackendParts, env: HttpBindings): Promise<Response>
   if (!call) return reply(400, { error: 'a call is a JSON object with a method and a list of params' });
   try {
     return reply(200, {
-      result: await callMethod(parts.moderation, { ...call, admin: token.pubkey, nowMs: parts.clock() }),
+      result: await callMethod(parts, { ...call, admin: token.pubkey, nowMs: parts.clock() }),
     });
   } catch (error) {
     if (error instanceof Failure && error.kind === 'usage') return reply(200, { error: error.message });

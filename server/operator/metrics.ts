@@ -1,3 +1,4 @@
+import { bytesWithNotes } from '../../relay/store/room.js';
 import type { BackendParts } from '../parts.js';
 import { VERSION } from '../version.js';
 
@@ -43,7 +44,11 @@ async function storeMetrics({ stores, limits, readiness }: BackendParts): Promis
     ready(1),
     own('stored_events', 'Events in the store.', events.events),
     own('stored_blobs', 'Blobs in the store.', blobs.blobs),
-    own('store_bytes', 'What counts against each quota.', byStore(events.bytes, blobs.bytes)),
+    own(
+      'store_bytes',
+      'What counts against each quota.',
+      byStore(await bytesWithNotes(stores.log, events.bytes), blobs.bytes),
+    ),
     own('quota_bytes', 'Each quota.', byStore(limits.eventQuotaBytes, limits.blobQuotaBytes)),
   ];
 }
@@ -61,7 +66,7 @@ function mirrorMetrics({ options }: BackendParts): Metric[] {
 
 /** The Prometheus text format. */
 export async function renderMetrics(parts: BackendParts): Promise<string> {
-  const { stats } = parts.relay;
+  const { stats, time } = parts.relay;
   const { damaged, absent, unreadable, blobs } = parts.scrubber.counts();
   const { user, system } = process.cpuUsage();
   const metrics: Metric[] = [
@@ -80,6 +85,14 @@ export async function renderMetrics(parts: BackendParts): Promise<string> {
     own('queries_total', 'REQ and COUNT requests taken.', stats.queries),
     own('refusals_total', "The relay's refusals, by prefix.", by('reason', stats.refusals)),
     own('slow_readers_dropped_total', 'Connections dropped for not reading.', stats.slowReadersDropped),
+    own('stalls_total', 'Times that the process stood still for half a second or more.', time.stalls.count),
+    own('stalled_seconds_total', 'How long those lasted in all.', time.stalls.seconds),
+    own('longest_stall_seconds', 'The longest of them.', time.stalls.longestSeconds),
+    own(
+      'clock_behind_seconds',
+      'How far the clock has gone back. Above 0, no game event is taken.',
+      time.behindSeconds,
+    ),
     own('http_responses_total', 'HTTP responses, by status.', by('status', parts.httpResponses)),
     own('scrubbed_blobs_total', 'Blobs re-hashed in the background.', blobs),
     own(

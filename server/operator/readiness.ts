@@ -1,3 +1,4 @@
+import type { TimeWatch } from '../../relay/write/time-watch.js';
 import { messageOf } from '../../shared/failure.js';
 import type { Stores } from '../../storage/stores.js';
 import type { ServerOptions } from '../options.js';
@@ -8,7 +9,7 @@ const FRESH_MS = 500;
 /** Gives the reason why this node should get no traffic, or nothing. */
 export type Readiness = () => Promise<string | undefined>;
 
-export function readinessOf(stores: Stores, only: ServerOptions['only']): Readiness {
+export function readinessOf(stores: Stores, time: TimeWatch, only: ServerOptions['only']): Readiness {
   let answer: Promise<string | undefined> | undefined;
   let staleAtMs = 0;
   return () => {
@@ -16,7 +17,7 @@ export function readinessOf(stores: Stores, only: ServerOptions['only']): Readin
     staleAtMs = Number.POSITIVE_INFINITY;
     answer = stores
       .ping(only)
-      .then(() => stores.log.clockFault(), messageOf)
+      .then(() => time.fault(), messageOf)
       .finally(() => {
         staleAtMs = performance.now() + FRESH_MS;
       });

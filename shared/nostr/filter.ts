@@ -1,6 +1,7 @@
 import { isHex64 } from '../hex.js';
 import { isIntegerUpTo, isRecord, isText, MAX_KIND, type NostrEvent } from './event.js';
 import { invalid, Refusal } from './refusal.js';
+import { containsAll } from './words.js';
 
 /** A filter as it is written on the wire. */
 export interface WireFilter {
@@ -134,7 +135,5 @@ export function matchesFilter(filter: Filter, event: NostrEvent): boolean {
   for (const [name, values] of filter.tags) {
     if (!hasTagIn(event, name, values)) return false;
   }
-  if (!filter.search) return true;
-  const text = searchableText(event);
-  return filter.search.every((word) => text.includes(word));
+  return !filter.search || containsAll(searchableText(event), filter.search);
 }

@@ -5,7 +5,7 @@ import { hasTrueId } from '../../write/admission.js';
 import type { Counters } from '../event-log.js';
 import type { IndexFault } from '../index-audit.js';
 import { decodeTail, encodeTail, indexKeys } from '../index-keys.js';
-import { addressKey, headFor, storageCost } from '../write-rules.js';
+import { addressKey, headFor, storageCost } from '../write-view.js';
 import { type LmdbTables, readCounters, readTail } from './tables.js';
 
 export interface Finding extends IndexFault {

@@ -2,6 +2,7 @@ import { mkdir } from 'node:fs/promises';
 import { open } from 'lmdb';
 import { commit, DURABLE_OPTIONS } from '../../../shared/lmdb.js';
 import type { Filter } from '../../../shared/nostr/filter.js';
+import { TimeSlices } from '../../time-slices.js';
 import { BaseLog } from '../base-log.js';
 import {
   type EventHead,
@@ -13,11 +14,10 @@ import {
   type Role,
   type StoredEvent,
 } from '../event-log.js';
-import { decodeTail, Prefix } from '../index-keys.js';
+import { expiredIds } from '../index-keys.js';
 import { type LogSettings, settleLogSettings } from '../log-settings.js';
 import { scanTables } from './scan.js';
 import { type LmdbTables, LmdbWriteView, openTables, readCounters } from './tables.js';
-import { TimeSlices } from './time-slices.js';
 
 const FORMAT = 1;
 /** How soon a watcher learns of what another process has committed. */
@@ -104,10 +104,8 @@ export class LmdbLog extends BaseLog implements EventLog {
     return events;
   }
 
-  async expired(now: number, maxEvents: number): Promise<string[]> {
-    const start = Prefix.expiry(0);
-    const keys = this.tables.index.getKeys({ start, end: Prefix.expiry(now + 1), limit: maxEvents });
-    return [...keys].map((key) => decodeTail(key.slice(start.length)).id);
+  expired(now: number): AsyncIterable<string[]> {
+    return expiredIds(async (range) => [...this.tables.index.getKeys(range)], now, this.sessionKinds);
   }
 
   override watch(watcher: LogWatcher): () => void {

@@ -1,10 +1,10 @@
 import { newestFirst } from '../../../shared/nostr/event.js';
 import { type Filter, matchesFilter } from '../../../shared/nostr/filter.js';
+import type { TimeSlices } from '../../time-slices.js';
 import type { EventHead } from '../event-log.js';
 import { decodeKey, decodeTail, timeKey } from '../index-keys.js';
 import { headMatches, isExactById, planScan } from '../index-plan.js';
 import { type LmdbTables, readEvent, readTail } from './tables.js';
-import type { TimeSlices } from './time-slices.js';
 
 const MAX_PAGE_EVENTS = 256;
 /** The keys that one scan holds in memory, over all of its ranges. */

@@ -2,7 +2,7 @@ import type { Database, RootDatabase } from 'lmdb';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import type { Counters, NewEvent } from '../event-log.js';
 import { decodeTail, encodeTail, HEX_KEYS, indexKeys } from '../index-keys.js';
-import { addressKey, headFor, storageCost, type WriteView } from '../write-rules.js';
+import { addressKey, type Held, headFor, heldOf, storageCost, type WriteView } from '../write-view.js';
 
 /** `events`, `notes` and `meta` are the truth. The others can be rebuilt from `events`. */
 export interface LmdbTables {
@@ -65,12 +65,13 @@ export class LmdbWriteView implements WriteView {
     return this.tables.ids.doesExist(id);
   }
 
-  find(id: string): NostrEvent | undefined {
+  find(id: string): Held | undefined {
     const tail = readTail(this.tables, id);
-    return tail === undefined ? undefined : readEvent(this.tables, decodeTail(tail).seq);
+    const json = tail === undefined ? undefined : this.tables.events.get(decodeTail(tail).seq);
+    return json === undefined ? undefined : heldOf({ event: JSON.parse(json), json });
   }
 
-  holderOf(key: string): NostrEvent | undefined {
+  holderOf(key: string): Held | undefined {
     const id = this.tables.addresses.get(key);
     return id === undefined ? undefined : this.find(id);
   }
@@ -99,17 +100,18 @@ export class LmdbWriteView implements WriteView {
     this.counters.bytes += storageCost(entry);
   }
 
-  remove(event: NostrEvent): void {
-    const tail = readTail(this.tables, event.id);
+  remove({ id, cost }: Held): void {
+    const tail = readTail(this.tables, id);
     if (tail === undefined) return;
     const head = decodeTail(tail);
+    const event = readEvent(this.tables, head.seq) as NostrEvent;
     this.tables.events.removeSync(head.seq);
     this.tables.ids.removeSync(event.id);
     for (const key of indexKeys(event, head)) this.tables.index.removeSync(key);
     const address = addressKey(event, this.sessionKinds);
     if (address !== undefined) this.tables.addresses.removeSync(address);
     this.counters.events -= 1;
-    this.counters.bytes -= storageCost({ event, json: JSON.stringify(event) });
+    this.counters.bytes -= cost;
   }
 
   saveCounters(): void {

@@ -71,9 +71,17 @@ async function auditEvents(
   for (const row of rows) {
     const derived = derive(row, log.sessionKinds);
     if (!derived) continue;
-    const { event, head, cost, address = '' } = derived;
+    const { event, head, held, address = '' } = derived;
     for (const key of indexKeys(event, head)) owners.set(key, event.id);
-    const right = [head.created_at, head.expiresAt ?? -1, head.kind, cost, head.id, event.pubkey, address];
+    const right = [
+      head.created_at,
+      head.expiresAt ?? -1,
+      head.kind,
+      held.cost,
+      head.id,
+      event.pubkey,
+      address,
+    ];
     const found = [
       row.created_at,
       row.expires_at ?? -1,

@@ -14,7 +14,7 @@ export interface DatabaseWatcher {
 }
 
 const PROMPT_CONNECTIONS = 5;
-const BULK_CONNECTIONS = 6;
+export const BULK_CONNECTIONS = 6;
 const OLDEST_SERVER = 15;
 /** "rulekeep" in ASCII. */
 const MIGRATION_LOCK = "x'72756c656b656570'::bigint";

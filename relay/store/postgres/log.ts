@@ -13,11 +13,13 @@ import type {
   Role,
   StoredEvent,
 } from '../event-log.js';
-import { decodeTail, Prefix } from '../index-keys.js';
+import { expiredIds } from '../index-keys.js';
 import { type LogSettings, settleLogSettings } from '../log-settings.js';
-import type { WriteView } from '../write-rules.js';
+import type { WriteView } from '../write-view.js';
 import type { PostgresDatabase } from './database.js';
+import { BULK_CONNECTIONS } from './database.js';
 import { EPHEMERAL_TOPIC, EphemeralLog } from './ephemeral.js';
+import { QueryTurns } from './query-turns.js';
 import { readEvents, readRanges, scanDatabase } from './scan.js';
 import { hexOf, LOG_SCHEMA, selectSince } from './schema.js';
 import { PostgresWriteView, ReadSet } from './write-view.js';
@@ -53,6 +55,7 @@ export class PostgresLog extends BaseLog implements EventLog {
   private readonly upkeep: NodeJS.Timeout = setInterval(() => this.keepUp(), UPKEEP_MS).unref();
   private readonly states: Batcher<void, LogState>;
   private readonly lookups: Batcher<string, boolean>;
+  private readonly turns: QueryTurns;
 
   /** Takes over the database, and closes it with itself or when opening fails. */
   static async open(database: PostgresDatabase, options: PostgresLogOptions = {}): Promise<PostgresLog> {
@@ -89,6 +92,7 @@ export class PostgresLog extends BaseLog implements EventLog {
     super(watchers);
     this.role = settings.role;
     this.sessionKinds = new Set(settings.sessionKinds);
+    this.turns = new QueryTurns(database.bulk, BULK_CONNECTIONS);
     this.states = new Batcher(async (calls) =>
       Array(calls.length).fill(this.adopt(await readState(database.prompt))),
     );
@@ -121,24 +125,22 @@ export class PostgresLog extends BaseLog implements EventLog {
     return (await this.states.add()).head;
   }
 
-  scan(filter: Filter, upTo: number): AsyncIterable<EventHead[]> {
-    return scanDatabase(this.database.bulk, filter, upTo);
+  scan(filter: Filter, upTo: number, address?: string): AsyncIterable<EventHead[]> {
+    return scanDatabase(this.turns.for(address), filter, upTo);
   }
 
-  read(seqs: readonly number[]): Promise<StoredEvent[]> {
-    return readEvents(this.database.bulk, seqs);
+  read(seqs: readonly number[], address?: string): Promise<StoredEvent[]> {
+    return readEvents(this.turns.for(address), seqs);
   }
 
-  since(seq: number, maxEvents: number): Promise<StoredEvent[]> {
-    return this.database.prompt.query(SINCE, [seq, maxEvents]);
+  since(seq: number, maxEvents: number, address?: string): Promise<StoredEvent[]> {
+    const sql = address === undefined ? this.database.prompt : this.turns.for(address);
+    return sql.query(SINCE, [seq, maxEvents]);
   }
 
-  async expired(now: number, maxEvents: number): Promise<string[]> {
-    const start = Prefix.expiry(0);
-    const [keys = []] = await readRanges(this.database.bulk, [
-      { start, end: Prefix.expiry(now + 1), limit: maxEvents },
-    ]);
-    return keys.map((key) => decodeTail(key.slice(start.length)).id);
+  expired(now: number): AsyncIterable<string[]> {
+    const sql = this.turns.for();
+    return expiredIds(async (range) => (await readRanges(sql, [range])).flat(), now, this.sessionKinds);
   }
 
   async usage(): Promise<LogUsage> {

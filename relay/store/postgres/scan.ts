@@ -1,10 +1,9 @@
 import { type Filter, matchesFilter } from '../../../shared/nostr/filter.js';
 import { hexList, type Sql } from '../../../shared/sql.js';
 import type { EventHead, StoredEvent } from '../event-log.js';
-import { MAX_SINCE_BYTES } from '../event-log.js';
 import { decodeTail, encodeTail, timeKey } from '../index-keys.js';
 import { headMatches, isExactById, planScan } from '../index-plan.js';
-import { portionsOf } from '../queries.js';
+import { MAX_READ_BYTES, portionsOf } from '../queries.js';
 import { HEAD_COLUMNS, type HeadRow, headOf } from './schema.js';
 import { arrayOf } from './writes.js';
 
@@ -12,6 +11,9 @@ const MAX_PAGE_EVENTS = 256;
 const MAX_CHUNK_KEYS = 1024;
 /** The keys that one scan holds in memory over all of its ranges, beyond two for each. */
 const MAX_BUFFERED_KEYS = 8192;
+
+/** More would make a statement that other readers wait long for. */
+const MAX_RANGES_PER_READ = 1024;
 
 const READ_RANGES = `SELECT array_to_string(ARRAY(
     SELECT encode(key, 'hex') FROM rulekeep_index
@@ -59,12 +61,15 @@ async function refill(sql: Sql, cursors: readonly Cursor[]): Promise<void> {
   const room = cursors.reduce((left, { tails }) => left - tails.length, MAX_BUFFERED_KEYS);
   const share = Math.max(2, Math.floor(room / low.length));
   for (const cursor of low) cursor.chunk = Math.min(cursor.chunk, share, MAX_CHUNK_KEYS);
-  const ranges = low.map(({ start = '', end, chunk }) => ({ start, end, limit: chunk }));
-  for (const [index, keys] of (await readRanges(sql, ranges)).entries()) {
-    const cursor = low[index] as Cursor;
-    for (const key of keys) cursor.tails.push(key.slice(cursor.prefix.length));
-    cursor.start = keys.length < cursor.chunk ? undefined : `${keys.at(-1)}00`;
-    cursor.chunk *= 2;
+  for (let first = 0; first < low.length; first += MAX_RANGES_PER_READ) {
+    const some = low.slice(first, first + MAX_RANGES_PER_READ);
+    const ranges = some.map(({ start = '', end, chunk }) => ({ start, end, limit: chunk }));
+    for (const [index, keys] of (await readRanges(sql, ranges)).entries()) {
+      const cursor = some[index] as Cursor;
+      for (const key of keys) cursor.tails.push(key.slice(cursor.prefix.length));
+      cursor.start = keys.length < cursor.chunk ? undefined : `${keys.at(-1)}00`;
+      cursor.chunk *= 2;
+    }
   }
 }
 
@@ -105,7 +110,7 @@ async function* findIds(sql: Sql, ids: ReadonlySet<string>): AsyncGenerator<stri
 
 async function keepMatches(sql: Sql, filter: Filter, heads: readonly EventHead[]): Promise<EventHead[]> {
   const matching = new Set<number>();
-  for (const portion of portionsOf(heads, MAX_SINCE_BYTES)) {
+  for (const portion of portionsOf(heads, MAX_READ_BYTES)) {
     const seqs = portion.map(({ seq }) => seq);
     for (const { seq, json } of await readEvents(sql, seqs)) {
       if (matchesFilter(filter, JSON.parse(json))) matching.add(seq);

@@ -1,16 +1,16 @@
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import type { Counters, EventHead, NewEvent } from '../event-log.js';
-import { addressKey, headFor, storageCost, type WriteView } from '../write-rules.js';
+import { addressKey, type Held, headFor, heldOf, type WriteView } from '../write-view.js';
 
-/** An event with what its row derives from it. */
+/** What a row derives from its event. */
 export interface EventRow {
-  event: NostrEvent;
+  held: Held;
   head: EventHead;
-  cost: number;
   address: string | undefined;
 }
 
 export interface NewRow extends EventRow {
+  event: NostrEvent;
   json: string;
 }
 
@@ -24,7 +24,7 @@ export class ReadSet {
 export function rowFor(entry: NewEvent, seq: number, sessionKinds: ReadonlySet<number>): NewRow {
   const { event, json } = entry;
   const head = headFor(entry, seq, sessionKinds);
-  return { event, json, head, cost: storageCost(entry), address: addressKey(event, sessionKinds) };
+  return { event, json, head, held: heldOf(entry), address: addressKey(event, sessionKinds) };
 }
 
 /** Changes laid over what was read. A key that neither holds reads as absent, and is noted as unknown. */
@@ -72,12 +72,12 @@ export class PostgresWriteView implements WriteView {
     return this.byId.get(id) !== undefined;
   }
 
-  find(id: string): NostrEvent | undefined {
-    return this.byId.get(id)?.event;
+  find(id: string): Held | undefined {
+    return this.byId.get(id)?.held;
   }
 
-  holderOf(key: string): NostrEvent | undefined {
-    return this.byAddress.get(key)?.event;
+  holderOf(key: string): Held | undefined {
+    return this.byAddress.get(key)?.held;
   }
 
   note(key: string): string | undefined {
@@ -98,16 +98,16 @@ export class PostgresWriteView implements WriteView {
     this.byId.changes.set(row.head.id, row);
     if (row.address !== undefined) this.byAddress.changes.set(row.address, row);
     this.counters.events += 1;
-    this.counters.bytes += row.cost;
+    this.counters.bytes += row.held.cost;
   }
 
-  remove({ id }: NostrEvent): void {
+  remove({ id }: Held): void {
     const row = this.byId.get(id);
     if (!row) return;
     if (!this.inserted.delete(id)) this.removed.push(row.head);
     this.byId.changes.set(id, undefined);
     if (row.address !== undefined) this.byAddress.changes.set(row.address, undefined);
     this.counters.events -= 1;
-    this.counters.bytes -= row.cost;
+    this.counters.bytes -= row.held.cost;
   }
 }

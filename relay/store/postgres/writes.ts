@@ -1,4 +1,3 @@
-import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { hexList, type Sql, type SqlTransaction } from '../../../shared/sql.js';
 import { type Counters, type EventHead, MAX_SINCE_BYTES } from '../event-log.js';
@@ -16,17 +15,16 @@ interface ReadRow extends HeadRow {
   pubkey: string;
   cost: number;
   address: string | null;
-  json: string | null;
+  recipient: string | null;
 }
 
 export const LOG_TOPIC = 'log';
 
 const STATE = 'SELECT head, events, bytes, settings FROM rulekeep_log WHERE only_row';
 
-// The rules read the tags of a stored event only if it is a Game Session. Leaving the others unread keeps a
-// deletion that names thousands of large events from filling the memory.
+// No event is read whole, since a deletion may name many large ones. A gift wrap's tags stand at the start of its text.
 const READ_COLUMNS = `${HEAD_COLUMNS}, encode(pubkey, 'hex') AS pubkey, cost, encode(address, 'hex') AS address,
-  CASE WHEN kind = ${Kind.gameSession} THEN json END AS json`;
+  CASE WHEN kind = ${Kind.giftWrap} THEN substring(left(json, 4096) FROM '[[]"p","([^"]*)"') END AS recipient`;
 const FIND_EVENTS = `SELECT ${READ_COLUMNS} FROM rulekeep_events e WHERE e.id = ANY (${hexList('$1')})
   UNION ALL SELECT ${READ_COLUMNS} FROM rulekeep_events e WHERE e.address = ANY (${hexList('$2')})`;
 const FIND_NOTES = `SELECT key, value FROM rulekeep_notes WHERE key = ANY (${hexList('$1')})`;
@@ -61,11 +59,9 @@ export function lockLog(transaction: SqlTransaction): Promise<LogState> {
 }
 
 function rowOf(row: ReadRow): EventRow {
-  const { id, pubkey, kind, created_at, cost, address, json } = row;
-  const event: NostrEvent = json
-    ? JSON.parse(json)
-    : { id, pubkey, kind, created_at, tags: [], content: '', sig: '' };
-  return { event, head: headOf(row), cost, address: address ?? undefined };
+  const { id, pubkey, kind, created_at, cost, address, recipient } = row;
+  const held = { id, pubkey, kind, created_at, cost, recipient: recipient ?? undefined };
+  return { held, head: headOf(row), address: address ?? undefined };
 }
 
 /** Reads what a dry run found unknown. Its statements are sent before it returns. */
@@ -110,7 +106,7 @@ function insertEvents(transaction: SqlTransaction, rows: readonly NewRow[]): voi
     column(({ head }) => head.created_at),
     column(({ head }) => head.expiresAt),
     column(({ head }) => head.kind),
-    column(({ cost }) => cost),
+    column(({ held }) => held.cost),
     column(({ head }) => head.id),
     column(({ event }) => event.pubkey),
     column(({ address }) => address),

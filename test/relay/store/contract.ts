@@ -218,36 +218,12 @@ export function describeEventLogContract(name: string, newStore: NewLogStore) {
         event({ kind: 3417 }),
       ];
       await append(log, ...events);
-      expect(await log.expired(99, 10)).toEqual([]);
-      expect(await log.expired(100, 10)).toEqual([events[0]?.id]);
+      const expired = async (now: number) => (await collect(log.expired(now))).flat();
+      expect(await expired(99)).toEqual([]);
+      expect(await expired(100)).toEqual([events[0]?.id]);
       await log.remove(events.map(({ id }) => id));
       expect(await query(log)).toEqual(events.slice(3).sort(order));
-      expect(await log.expired(2 ** 40, 10)).toEqual([]);
-    });
-
-    it('keeps its reserve for named publishers and the players of a stored session', async () => {
-      const log = await newLog();
-      const session = event({ kind: 3422, tags: [['p', B, '', 'player']] });
-      await append(log, session);
-      const quota = { bytes: (await log.usage()).bytes, reserveBytes: 2500 };
-      const ply = (pubkey: string, content = '') =>
-        entryOf(event({ kind: 3423, pubkey, content, tags: [['e', session.id, '', 'game_session']] }));
-      const batch = [
-        entryOf(event({})),
-        ply(C),
-        ply(B),
-        { ...entryOf(event({ kind: 3417 })), isPublisher: true },
-        ply(B, 'again'),
-        entryOf(session),
-      ];
-      expect(await log.append(batch, quota)).toEqual([
-        'full',
-        'full',
-        'stored',
-        'stored',
-        'full',
-        'duplicate',
-      ]);
+      expect(await expired(2 ** 40)).toEqual([]);
     });
 
     it('bars the past of a key that asked to vanish, but not its permanent events', async () => {

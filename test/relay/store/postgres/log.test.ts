@@ -6,7 +6,7 @@ import { postgresAudit } from '../../../../relay/store/postgres/audit.js';
 import { PostgresDatabase } from '../../../../relay/store/postgres/database.js';
 import { lockLog } from '../../../../relay/store/postgres/writes.js';
 import { storedEvents } from '../../../../relay/store/queries.js';
-import { storageCost } from '../../../../relay/store/write-rules.js';
+import { storageCost } from '../../../../relay/store/write-view.js';
 import { newestFirst } from '../../../../shared/nostr/event.js';
 import { collect } from '../../../blossom/support.js';
 import { entry, eventually, openLog, proxyTo } from '../../../support/cluster.js';
@@ -62,7 +62,11 @@ describeWithServices('the tables in PostgreSQL', () => {
       const profile = entry({ kind: 0, created_at: round });
       const request = entry({ kind: 5, tags: [['e', sha256(`${round}`)]] });
       await log.append([profile, request], NO_QUOTA);
-      await Promise.all([log.has(request.event.id), log.since(0, 5), log.expired(99, 5)]);
+      await Promise.all([
+        log.has(request.event.id),
+        log.since(0, 5),
+        log.expired(99)[Symbol.asyncIterator]().next(),
+      ]);
       const { id, pubkey } = profile.event;
       for (const filter of [
         {},

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { TimeSlices } from '../../../../relay/store/lmdb/time-slices.js';
+import { TimeSlices } from '../../relay/time-slices.js';
 
 it('lets short scans past a crowd of long ones, and starves neither', async () => {
   const slices = new TimeSlices();

@@ -1,8 +1,8 @@
-import { FairQueue } from '../../fair-queue.js';
+import { FairQueue } from './fair-queue.js';
 
 const SLICE_MS = 2;
 
-/** Gives all scans together a short slice of each turn of the event loop, so that writes never wait long. */
+/** Gives all of its users together a short slice of each turn of the event loop, so that writes never wait long. */
 export class TimeSlices {
   private sliceEndsAt: number | undefined;
   private readonly waiting: FairQueue<() => void> = new FairQueue();
@@ -12,6 +12,11 @@ export class TimeSlices {
     if (this.sliceEndsAt !== undefined) return now > this.sliceEndsAt;
     this.begin(now);
     return false;
+  }
+
+  /** Counts work that this slice has caused, and that is done after it, such as writing to sockets. */
+  charge(ms: number): void {
+    if (this.sliceEndsAt !== undefined) this.sliceEndsAt -= ms;
   }
 
   /** Call when `isSpent`. An address's long scans share one lane, so a crowd of them delays a short one little. */

@@ -1,0 +1,147 @@
+import { KIB } from '../../shared/limit.js';
+import { FairQueue } from '../fair-queue.js';
+import type { AppendOutcome, ClientWrite, EventLog, Quota, Written } from '../store/event-log.js';
+
+/** A write that costs more than this has a transaction to itself. */
+const MAX_LIGHT_BYTES: number = 32 * KIB;
+/** Bounds how long one batch holds the main thread. */
+const MAX_BATCH_BYTES: number = 768 * KIB;
+/** A write that is put off more often than this has a transaction to itself too. */
+const MAX_DELAYS = 1;
+
+export type Outcome = Written & { outcome: AppendOutcome };
+
+interface Waiting {
+  write: Omit<ClientWrite, 'address' | 'lane' | 'reserveTaken'>;
+  cost: number;
+  delays: number;
+  resolve(outcome: Outcome): void;
+  reject(error: unknown): void;
+}
+
+/** The writes of one connection, which take effect in their order. */
+interface Lane {
+  id: number;
+  address: string;
+  waiting: Waiting[];
+  isQueued: boolean;
+}
+
+/** What each address has had of the quota's reserve. */
+export interface ReserveAccounts {
+  reserveTakenBy(address: string): number;
+  takeReserve(address: string, bytes: number): void;
+}
+
+/**
+ * Commits clients' events. Addresses take turns, and a batch of light writes alternates with one step of a heavy one.
+ * So a move waits for one heavy step at most, however many are waiting. Callers bound what they leave waiting.
+ */
+export class FairWriter {
+  private readonly lanes: WeakMap<object, Lane> = new WeakMap();
+  private readonly light: FairQueue<Lane> = new FairQueue();
+  private readonly heavy: FairQueue<Lane> = new FairQueue();
+  private laneCount: number = 0;
+  private isBusy: boolean = false;
+
+  constructor(
+    private readonly log: EventLog,
+    private readonly quota: Quota,
+    private readonly reserve: ReserveAccounts,
+  ) {}
+
+  /** Resolves once the outcome is on disk. */
+  add(write: Waiting['write'], cost: number, sender: { address: string }): Promise<Outcome> {
+    return new Promise((resolve, reject) => {
+      const lane = this.laneOf(sender);
+      lane.waiting.push({ write, cost, delays: 0, resolve, reject });
+      this.enqueue(lane);
+      if (this.isBusy) return;
+      this.isBusy = true;
+      // After the pending promises, so that events verified together are written together.
+      process.nextTick(() => this.writeAll());
+    });
+  }
+
+  private laneOf(sender: { address: string }): Lane {
+    let lane = this.lanes.get(sender);
+    if (!lane) {
+      lane = { id: ++this.laneCount, address: sender.address, waiting: [], isQueued: false };
+      this.lanes.set(sender, lane);
+    }
+    return lane;
+  }
+
+  private enqueue(lane: Lane): void {
+    if (lane.isQueued || lane.waiting.length === 0) return;
+    lane.isQueued = true;
+    this.light.push(lane, lane.address, lane);
+  }
+
+  private take(lane: Lane): [Lane, Waiting] {
+    const next = lane.waiting.shift() as Waiting;
+    lane.isQueued = false;
+    this.enqueue(lane);
+    return [lane, next];
+  }
+
+  private takeLight(): [Lane, Waiting][] {
+    const batch: [Lane, Waiting][] = [];
+    for (let bytes = 0; bytes < MAX_BATCH_BYTES && this.light.size > 0; ) {
+      const lane = this.light.shift() as Lane;
+      const { cost, delays } = lane.waiting[0] as Waiting;
+      if (cost > MAX_LIGHT_BYTES || delays > MAX_DELAYS) {
+        this.heavy.push(lane, lane.address, lane);
+      } else {
+        bytes += cost;
+        batch.push(this.take(lane));
+      }
+    }
+    return batch;
+  }
+
+  private async writeAll(): Promise<void> {
+    while (this.light.size + this.heavy.size > 0) {
+      const batch = this.takeLight();
+      if (batch.length > 0) await this.commit(batch);
+      const lane = this.heavy.shift();
+      if (lane) await this.commit([this.take(lane)]);
+    }
+    this.isBusy = false;
+  }
+
+  private async commit(batch: readonly [Lane, Waiting][]): Promise<void> {
+    const writes = batch.map(([{ id, address }, { write }]) => ({
+      ...write,
+      address,
+      lane: id,
+      reserveTaken: write.seat === undefined ? 0 : this.reserve.reserveTakenBy(address),
+    }));
+    try {
+      this.settle(batch, await this.log.admit(writes, this.quota));
+    } catch (error) {
+      for (const [, { reject }] of batch) reject(error);
+    }
+  }
+
+  private settle(batch: readonly [Lane, Waiting][], results: readonly Written[]): void {
+    const putOff = new Map<Lane, Waiting[]>();
+    for (const [index, [lane, waiting]] of batch.entries()) {
+      const written = results[index] as Written;
+      if (written.isFromReserve) this.reserve.takeReserve(lane.address, written.addedBytes ?? 0);
+      if (written.outcome !== 'later') {
+        waiting.resolve(written as Outcome);
+        continue;
+      }
+      waiting.write.progress = written.progress;
+      // The others of its lane only wait for the first.
+      if (putOff.get(lane)?.push(waiting)) continue;
+      waiting.delays++;
+      putOff.set(lane, [waiting]);
+    }
+    for (const [lane, again] of putOff) {
+      lane.waiting.unshift(...again);
+      this.enqueue(lane);
+    }
+  }
+}

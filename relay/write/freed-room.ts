@@ -1,0 +1,68 @@
+// What a request to delete or to vanish would free. A full store asks this before it refuses one.
+
+import { isHex64 } from '../../shared/hex.js';
+import { type NostrEvent, tagValues } from '../../shared/nostr/event.js';
+import type { WireFilter } from '../../shared/nostr/filter.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { retentionOf } from '../../shared/nostr/retention.js';
+import { reaches, targetOf } from '../store/deletions.js';
+import type { EventLog } from '../store/event-log.js';
+import { storedEvents } from '../store/queries.js';
+import { addressKey, heldOf, storageCost } from '../store/write-view.js';
+
+/** Where a key's events are, for NIP-62: those that it signed, and the gift wraps that were sent to it. */
+export function vanishingFilters(pubkey: string, until: number): WireFilter[] {
+  return [
+    { authors: [pubkey], until },
+    { kinds: [Kind.giftWrap], '#p': [pubkey], until },
+  ];
+}
+
+export function vanishes(kind: number, sessionKinds: ReadonlySet<number>): boolean {
+  return kind !== Kind.vanish && retentionOf(kind, sessionKinds) !== 'permanent';
+}
+
+type Search = [filter: WireFilter, isRemoved: (event: NostrEvent) => boolean];
+
+function searchesFor(request: NostrEvent, sessionKinds: ReadonlySet<number>): Search[] {
+  const { pubkey, created_at: until } = request;
+  if (request.kind === Kind.vanish) {
+    return vanishingFilters(pubkey, until).map((filter) => [
+      filter,
+      ({ kind }) => vanishes(kind, sessionKinds),
+    ]);
+  }
+  const ids = tagValues(request, 'e').filter(isHex64);
+  const byId: Search = [{ ids }, (event) => reaches(request, heldOf({ event, json: '' }), sessionKinds)];
+  const addresses = new Set(
+    request.tags.flatMap((tag) => {
+      const target = targetOf(request, tag);
+      return target && 'address' in target ? target.address : [];
+    }),
+  );
+  if (addresses.size === 0) return [byId];
+  return [
+    byId,
+    [{ authors: [pubkey], until }, (event) => addresses.has(addressKey(event, sessionKinds) ?? '')],
+  ];
+}
+
+/** Stops counting once it has found more than `enough`. */
+export async function freedBy(
+  log: EventLog,
+  request: NostrEvent,
+  enough: number,
+  address: string,
+): Promise<number> {
+  const counted = new Set<string>();
+  let bytes = 0;
+  for (const [filter, isRemoved] of searchesFor(request, log.sessionKinds)) {
+    for await (const event of storedEvents(log, filter, address)) {
+      if (counted.has(event.id) || !isRemoved(event)) continue;
+      counted.add(event.id);
+      bytes += storageCost({ event, json: JSON.stringify(event) });
+      if (bytes > enough) return bytes;
+    }
+  }
+  return bytes;
+}

@@ -1,0 +1,129 @@
+import { LRUCache } from 'lru-cache';
+import { KIB, MIB } from '../../shared/limit.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { readFounding } from '../../shared/session/founding.js';
+import {
+  foundingOf,
+  type GameSession,
+  readConclusion,
+  readGameSession,
+  readPly,
+} from '../../shared/session/session.js';
+import { marked, NonConforming } from '../../shared/session/tags.js';
+import type { RelayContext } from '../context.js';
+import type { MoveFacts } from '../store/event-log.js';
+import { findStoredEvent } from '../store/queries.js';
+
+/** Above the cost of any move without padding. */
+export const MAX_PLAIN_MOVE_BYTES: number = 4 * KIB;
+const MAX_CACHED_BYTES: number = 16 * MIB;
+/** Half of an id or a key is still beyond anybody's power to match. */
+const KEY_DIGITS = 32;
+
+interface FoundedGame {
+  session: GameSession;
+  foundingId: string;
+  isTimedHere: boolean;
+}
+
+/** A stored session that does not conform never will. One that is not stored, or whose founding is not, may yet. */
+type Game = FoundedGame | 'none' | 'unknown';
+
+function conforming<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof NonConforming) return undefined;
+    throw error;
+  }
+}
+
+function keyOf(id: string, pubkey: string): string {
+  return id.slice(0, KEY_DIGITS) + pubkey.slice(0, KEY_DIGITS);
+}
+
+function slotOf(event: NostrEvent, session: GameSession): MoveFacts['slot'] {
+  const ply = conforming(() => readPly(event, session));
+  return ply && { player: keyOf(session.id, event.pubkey), step: ply.step };
+}
+
+/** The session in which this ply would be well formed. Its signer knows the id before anybody has seen the session. */
+function supposedSession(id: string, ply: NostrEvent): GameSession {
+  const [opponent = ''] = marked(ply, 'p', 'opponent');
+  const players = { first: ply.pubkey, second: opponent };
+  const unread = {
+    game: '',
+    rules: '',
+    variants: players,
+    position: '',
+    timeControl: [],
+    createdAt: 0,
+    start: 0,
+  };
+  return { id, players, timing: { relay: '' }, ...unread };
+}
+
+/** Tells a move in a properly founded game from an event that only has a move's kind. */
+export class Games {
+  private readonly known: LRUCache<string, FoundedGame | 'none'> = new LRUCache({
+    maxSize: MAX_CACHED_BYTES,
+    sizeCalculation: (game) => KIB + JSON.stringify(game).length,
+  });
+  private readonly loading: Map<string, Promise<Game>> = new Map();
+
+  constructor(private readonly context: Pick<RelayContext, 'log' | 'isOwnUrl'>) {}
+
+  /** For an event of the kind of a ply or a conclusion. `address` is whose turn the store's reads take. */
+  async factsOf(event: NostrEvent, cost: number, address: string): Promise<MoveFacts> {
+    const [id] = marked(event, 'e', 'game_session');
+    if (id === undefined) return {};
+    const game = this.known.get(id) ?? (await this.load(id, address));
+    if (game === 'none') return {};
+    const isPly = event.kind === Kind.ply;
+    if (game === 'unknown') return { slot: isPly ? slotOf(event, supposedSession(id, event)) : undefined };
+
+    const slot = isPly ? slotOf(event, game.session) : undefined;
+    const isMove = isPly ? slot : conforming(() => readConclusion(event, game.session));
+    return {
+      slot: game.isTimedHere ? slot : undefined,
+      seat: isMove && cost <= MAX_PLAIN_MOVE_BYTES ? keyOf(game.foundingId, event.pubkey) : undefined,
+    };
+  }
+
+  /** Only the same address shares a read, since it waits in that address's turn. */
+  private load(id: string, address: string): Promise<Game> {
+    const key = id + address;
+    let game = this.loading.get(key);
+    if (!game) {
+      // A move is not refused because its game cannot be read just now.
+      game = this.read(id, address).catch((): Game => 'unknown');
+      this.loading.set(key, game);
+      void game.then((found) => {
+        this.loading.delete(key);
+        if (found !== 'unknown') this.known.set(id, found);
+      });
+    }
+    return game;
+  }
+
+  private async read(id: string, address: string): Promise<Game> {
+    const { log, isOwnUrl } = this.context;
+    const find = async (wanted: string, kind: number): Promise<NostrEvent | undefined> =>
+      (await log.has(wanted)) ? findStoredEvent(log, wanted, { kind, address }) : undefined;
+
+    const event = await find(id, Kind.gameSession);
+    if (!event) return 'unknown';
+    const named = conforming(() => foundingOf(event));
+    if (!named) return 'none';
+    const founding = await find(named.id, named.kind);
+    if (!founding) return 'unknown';
+    const session = conforming(() => readGameSession(event, readFounding(founding)));
+    if (!session) return 'none';
+    return {
+      session,
+      foundingId: named.id,
+      isTimedHere: 'relay' in session.timing && isOwnUrl(session.timing.relay),
+    };
+  }
+}
