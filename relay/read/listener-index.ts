@@ -1,16 +1,22 @@
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { Filter } from '../../shared/nostr/filter.js';
+import { MAX_INDEXED_VALUES } from '../../shared/nostr/filter.js';
 import { indexedTags } from '../store/write-view.js';
 
 const EVERYTHING = '*';
 
-/** Every event that the filter matches has one of these keys. */
-function keysOfFilter(filter: Filter): Iterable<string> {
-  if (filter.ids) return filter.ids;
+/** Every event that the filter matches has one of these values, which stands in the index after this start. */
+function valuesOf(filter: Filter): [start: string, values: ReadonlySet<string | number>] {
+  if (filter.ids) return ['', filter.ids];
   const [tag] = [...filter.tags].sort((a, b) => a[1].size - b[1].size);
-  if (tag) return [...tag[1]].map((value) => `#${tag[0]}:${value}`);
-  if (filter.authors) return filter.authors;
-  return filter.kinds ? [...filter.kinds].map(String) : [EVERYTHING];
+  if (tag) return [`#${tag[0]}:`, tag[1]];
+  return ['', filter.authors ?? filter.kinds ?? new Set([EVERYTHING])];
+}
+
+function keysOfFilters(filters: readonly Filter[]): string[] {
+  const lists = filters.map(valuesOf);
+  if (lists.reduce((sum, [, { size }]) => sum + size, 0) > MAX_INDEXED_VALUES) return [EVERYTHING];
+  return lists.flatMap(([start, values]) => [...values].map((value) => start + value));
 }
 
 function keysOfEvent(event: NostrEvent): string[] {
@@ -39,30 +45,26 @@ export class ListenerIndex<T extends Indexed> {
   }
 
   add(listener: T): void {
-    for (const filter of listener.filters) {
-      for (const key of keysOfFilter(filter)) {
-        const found = this.byKey.get(key) ?? listener;
-        if (found === listener) {
-          this.byKey.set(key, listener);
-          continue;
-        }
-        const groups = found instanceof Map ? found : new Map([[found.address, new Set([found])]]);
-        groups.set(listener.address, (groups.get(listener.address) ?? new Set<T>()).add(listener));
-        this.byKey.set(key, groups);
+    for (const key of keysOfFilters(listener.filters)) {
+      const found = this.byKey.get(key) ?? listener;
+      if (found === listener) {
+        this.byKey.set(key, listener);
+        continue;
       }
+      const groups = found instanceof Map ? found : new Map([[found.address, new Set([found])]]);
+      groups.set(listener.address, (groups.get(listener.address) ?? new Set<T>()).add(listener));
+      this.byKey.set(key, groups);
     }
   }
 
   delete(listener: T): void {
-    for (const filter of listener.filters) {
-      for (const key of keysOfFilter(filter)) {
-        const found = this.byKey.get(key);
-        if (found instanceof Map) {
-          const group = found.get(listener.address);
-          if (group?.delete(listener) && group.size === 0) found.delete(listener.address);
-        }
-        if (found instanceof Map ? found.size === 0 : found === listener) this.byKey.delete(key);
+    for (const key of keysOfFilters(listener.filters)) {
+      const found = this.byKey.get(key);
+      if (found instanceof Map) {
+        const group = found.get(listener.address);
+        if (group?.delete(listener) && group.size === 0) found.delete(listener.address);
       }
+      if (found instanceof Map ? found.size === 0 : found === listener) this.byKey.delete(key);
     }
   }
 

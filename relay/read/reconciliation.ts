@@ -6,7 +6,7 @@ import { invalid, Refusal } from '../../shared/nostr/refusal.js';
 import type { Peer } from '../context.js';
 import type { ConnectionServices } from '../services.js';
 import type { SocketOutput } from '../socket/output.js';
-import { checkSubscriptionId, checkValues } from './requests.js';
+import { checkSubscriptionId } from './requests.js';
 import { refuseFilter, scanVisible } from './visibility.js';
 
 export const MAX_SET_EVENTS = 1_000_000;
@@ -86,8 +86,7 @@ export class Reconciliations {
   }
 
   private begin({ id, rest, frameBytes, earlierWrites }: ReconciliationRequest): Refusal | undefined {
-    const filter =
-      checkSubscriptionId(id) ?? checkValues([rest[0]], this.services.limits) ?? parseFilter(rest[0]);
+    const filter = checkSubscriptionId(id) ?? parseFilter(rest[0]);
     if (filter instanceof Refusal) return filter;
     const message = refuseFilter(filter, this.peer.keys, this.services) ?? parseHex(rest[1]);
     if (message instanceof Refusal) return message;

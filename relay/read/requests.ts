@@ -2,7 +2,6 @@ import { isRecord } from '../../shared/nostr/event.js';
 import { type Filter, parseFilter } from '../../shared/nostr/filter.js';
 import { invalid, Refusal } from '../../shared/nostr/refusal.js';
 import type { Peer } from '../context.js';
-import type { RelayLimits } from '../limits.js';
 import type { ConnectionServices } from '../services.js';
 import type { SocketOutput } from '../socket/output.js';
 import { countStored, MAX_UNION_COUNT } from './stored-answer.js';
@@ -21,28 +20,12 @@ const FILTER_OVERHEAD_BYTES = 1024;
 /** A value stands in its filter's set, and may have a set of its own in the index of listeners. */
 const VALUE_OVERHEAD_BYTES = 256;
 
-/** More than a message has room for ids or keys. Each value is a range to plan and a listener to index. */
-export const MAX_FILTER_VALUES = 8192;
-
 function memoryOf({ filters, frameBytes }: ReadRequest): number {
-  return frameBytes + filters.length * FILTER_OVERHEAD_BYTES + valuesIn(filters) * VALUE_OVERHEAD_BYTES;
-}
-
-function valuesIn(filters: readonly unknown[]): number {
   let values = 0;
   for (const filter of filters.filter(isRecord)) {
     for (const name in filter) if (Array.isArray(filter[name])) values += filter[name].length;
   }
-  return values;
-}
-
-export function checkValues(
-  filters: readonly unknown[],
-  { maxFrameBytes }: RelayLimits,
-): Refusal | undefined {
-  const maxValues = Math.max(MAX_FILTER_VALUES, Math.floor(maxFrameBytes / 64));
-  if (valuesIn(filters) <= maxValues) return undefined;
-  return invalid(`the filters of one request list at most ${maxValues} values`, 'too-large');
+  return frameBytes + filters.length * FILTER_OVERHEAD_BYTES + values * VALUE_OVERHEAD_BYTES;
 }
 
 export function checkSubscriptionId(id: string): Refusal | undefined {
@@ -82,10 +65,7 @@ export class ReadRequests {
     const bytes = memoryOf(request);
     this.end(verb, id);
     const filters =
-      this.checkCount(request.filters) ??
-      checkValues(request.filters, this.services.limits) ??
-      this.checkRoom(id, bytes) ??
-      this.parseFilters(request.filters);
+      this.checkCount(request.filters) ?? this.checkRoom(id, bytes) ?? this.parseFilters(request.filters);
     if (filters instanceof Refusal) {
       this.refuse(verb, id, filters);
       return;

@@ -1,4 +1,5 @@
 import type { Filter } from '../../shared/nostr/filter.js';
+import { MAX_INDEXED_VALUES } from '../../shared/nostr/filter.js';
 import type { EventHead } from './event-log.js';
 import { Prefix } from './index-keys.js';
 
@@ -17,15 +18,17 @@ const BROAD_TAGS: ReadonlySet<string> = new Set(['game', 'abi', 'd', 'k', 'K', '
 function narrowestTag(filter: Filter): [string, ReadonlySet<string>] | undefined {
   const cost = ([name, values]: [string, ReadonlySet<string>]): number =>
     values.size * (BROAD_TAGS.has(name) ? 1000 : name === 'p' ? 10 : 1);
-  return [...filter.tags].sort((a, b) => cost(a) - cost(b))[0];
+  return [...filter.tags]
+    .filter(([, { size }]) => size <= MAX_INDEXED_VALUES)
+    .sort((a, b) => cost(a) - cost(b))[0];
 }
 
 /** Chooses the index for a filter that names no ids. */
 export function planScan(filter: Filter): IndexPlan {
   const tag = narrowestTag(filter);
   const conditions = filter.tags.size + (filter.authors ? 1 : 0);
-  const isExact = conditions <= 1 && !filter.search;
-  const kinds = filter.kinds && [...filter.kinds];
+  const isExact = conditions <= 1 && !filter.search && (tag !== undefined || filter.tags.size === 0);
+  const kinds = filter.kinds && filter.kinds.size <= MAX_INDEXED_VALUES ? [...filter.kinds] : undefined;
   if (tag && !(filter.authors && BROAD_TAGS.has(tag[0]))) {
     return { prefixes: [...tag[1]].map((value) => Prefix.tag(tag[0], value)), isExact };
   }

@@ -29,6 +29,8 @@ export interface Filter {
   search?: readonly string[];
 }
 
+/** More than a message has room for ids or keys. A longer list is not looked up value by value, but checked on each event. */
+export const MAX_INDEXED_VALUES = 8192;
 export const MAX_SEARCH_WORDS = 16;
 export const MAX_SEARCH_LENGTH = 256;
 

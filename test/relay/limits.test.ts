@@ -76,13 +76,13 @@ describe('permanent bytes', () => {
       clock: time.clock,
       publishers: [named.pubkey],
       trustProxy: ['127.0.0.1'],
-      limits: { dailyPermanentBytes: 1024 },
+      limits: { dailyPermanentBytes: 3072 },
     });
     const relay = await server.connect({ 'X-Forwarded-For': '192.0.2.1' });
     const rules = () => ruleSystem(account());
     await relay.publishAll([rules(), rules(), note(1), ruleSystem(named)]);
     expect((await relay.publish(rules())).message).toBe(
-      'rate-limited: over 1 KiB of permanent events per day from this address',
+      'rate-limited: over 3 KiB of permanent events per day from this address',
     );
     await (await server.connect({ 'X-Forwarded-For': '192.0.2.2' })).publishAll([rules()]);
     time.seconds += 86_400;
@@ -92,7 +92,7 @@ describe('permanent bytes', () => {
   it('stop at the quota for all but named publishers, while reads go on', async () => {
     const named = account('named');
     const relay = await (
-      await testServer({ publishers: [named.pubkey], limits: { eventQuotaBytes: 1000 } })
+      await testServer({ publishers: [named.pubkey], limits: { eventQuotaBytes: 1500 } })
     ).connect();
     await relay.publishAll([note(1)]);
     expect((await relay.publish(note(2))).message).toBe(

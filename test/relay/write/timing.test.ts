@@ -47,13 +47,13 @@ describe('the time window', () => {
   it('answers a resent event first, however late, even while the first copy is being written', async () => {
     const { relay, stamped, time, server } = await timingRelay({ limits: { rateLimit: 1 } });
     const { log } = server.backend.stores;
-    const append = log.append.bind(log);
+    const admit = log.admit.bind(log);
     const ply = stamped(3423);
-    log.append = async (...args) => {
+    log.admit = async (...args) => {
       time.seconds += 3600;
       relay.send('EVENT', ply);
       await expect.poll(() => server.backend.relay.stats.framesReceived, { timeout: 20_000 }).toBe(2);
-      return append(...args);
+      return admit(...args);
     };
     expect(await relay.publish(ply)).toEqual({ ok: true, message: '' });
     const duplicate = { ok: true, message: 'duplicate: already have this event' };
