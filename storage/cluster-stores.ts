@@ -8,6 +8,7 @@ import { PostgresDatabase } from '../relay/store/postgres/database.js';
 import { PostgresLog, type PostgresLogOptions } from '../relay/store/postgres/log.js';
 import type { Clock } from '../shared/clock.js';
 import { Failure } from '../shared/failure.js';
+import type { Logger } from '../shared/logger.js';
 
 /** An event store, and the parts of the blob store that come with it. */
 export interface OpenedParts {
@@ -51,10 +52,10 @@ async function openBucket(
 export async function openClusterStores(
   databaseUrl: string,
   blobsUrl: string | undefined,
-  options: PostgresLogOptions & { clock?: Clock },
+  options: PostgresLogOptions & { clock?: Clock; logger?: Logger },
 ): Promise<OpenedParts> {
   const address = blobsUrl === undefined ? undefined : parseS3Address(blobsUrl.trim(), process.env);
-  const database = await PostgresDatabase.open(databaseUrl.trim(), options.clock);
+  const database = await PostgresDatabase.open(databaseUrl.trim(), options.clock, options.logger);
   const log = await PostgresLog.open(database, options);
   try {
     return {

@@ -1,9 +1,9 @@
-import { Socket } from 'node:net';
-import type pg from 'pg';
 import type { Clock } from '../../../shared/clock.js';
 import { Failure, messageOf, refuseNewerFormat } from '../../../shared/failure.js';
+import { type Logger, pairsOf } from '../../../shared/logger.js';
 import type { Sql, SqlSchema } from '../../../shared/sql.js';
-import { connectionStringOf, describeDatabase } from './address.js';
+import { type DatabaseAddress, parseDatabaseAddress } from './address.js';
+import { Dialer, isAboutTls } from './dialer.js';
 import { Heartbeat } from './heartbeat.js';
 import { type PoolMonitor, PostgresPool } from './pool.js';
 
@@ -20,22 +20,32 @@ const OLDEST_SERVER = 15;
 const MIGRATION_LOCK = "x'72756c656b656570'::bigint";
 const SILENT = 'the database does not answer';
 
+/** A connection that is less safe than its URL suggests must not go unmentioned for want of a log. */
+const processWarnings: Logger = (_level, message, fields) =>
+  process.emitWarning([message, ...pairsOf(fields)].join(' '));
+
 /** One node's connections to PostgreSQL. They come back unaided after any fault. */
 export class PostgresDatabase {
   /** For writes and live delivery, which must never queue behind queries. */
   readonly prompt: PostgresPool;
   readonly bulk: PostgresPool;
   readonly watchers: Set<DatabaseWatcher> = new Set();
+  /** Holds no secret. */
+  readonly description: string;
   private readonly heartbeat: Heartbeat;
-  private readonly sockets: Set<Socket> = new Set();
+  private readonly dialer: Dialer;
   private closing: Promise<void> | undefined;
 
   /** `clock` is the one whose drift is watched. */
-  static async open(url: string, clock: Clock = Date.now): Promise<PostgresDatabase> {
-    const database = new PostgresDatabase(url, describeDatabase(url), clock);
+  static async open(
+    url: string,
+    clock: Clock = Date.now,
+    logger: Logger = processWarnings,
+  ): Promise<PostgresDatabase> {
+    const database = new PostgresDatabase(parseDatabaseAddress(url, process.env), clock, logger);
     try {
       await database.heartbeat.start();
-      await database.checkServer();
+      await database.checkServer(logger);
       return database;
     } catch (error) {
       await database.close();
@@ -43,26 +53,19 @@ export class PostgresDatabase {
     }
   }
 
-  private constructor(
-    url: string,
-    /** Holds no secret. */
-    readonly description: string,
-    clock: Clock,
-  ) {
-    const config: pg.ClientConfig = {
-      connectionString: connectionStringOf(url),
-      application_name: 'rulekeep',
-      keepAlive: true,
-      stream: () => this.newSocket(),
-    };
+  private constructor(address: DatabaseAddress, clock: Clock, logger: Logger) {
+    const dialer = new Dialer(address, logger);
+    this.dialer = dialer;
+    this.description = address.description;
     const monitor: PoolMonitor = {
       outage: () => (this.heartbeat.isSilent ? new Error(SILENT) : undefined),
       answered: () => this.heartbeat.heardElsewhere(),
+      refused: (error) => isAboutTls(error) && this.heartbeat.redial(),
     };
-    this.prompt = new PostgresPool(config, PROMPT_CONNECTIONS, monitor);
-    this.bulk = new PostgresPool(config, BULK_CONNECTIONS, monitor);
+    this.prompt = new PostgresPool(dialer, PROMPT_CONNECTIONS, monitor);
+    this.bulk = new PostgresPool(dialer, BULK_CONNECTIONS, monitor);
     this.heartbeat = new Heartbeat({
-      config,
+      dialer,
       clock,
       notified: (topic) => {
         for (const watcher of this.watchers) watcher.notified(topic);
@@ -118,25 +121,31 @@ export class PostgresDatabase {
   close(): Promise<void> {
     this.closing ??= Promise.all([this.prompt.close(), this.bulk.close()]).then(() => {
       this.heartbeat.stop();
-      // A server that does not answer the goodbye would keep the process alive.
-      for (const socket of this.sockets) socket.destroy();
+      this.dialer.close();
     });
     return this.closing;
   }
 
-  private newSocket(): Socket {
-    const socket = new Socket();
-    this.sockets.add(socket);
-    return socket.once('close', () => this.sockets.delete(socket));
-  }
-
-  private async checkServer(): Promise<void> {
-    const [server] = await this.bulk.query<{ version: number; encoding: string }>(
+  private async checkServer(logger: Logger): Promise<void> {
+    const [server] = await this.bulk.query<{
+      version: number;
+      encoding: string;
+      syncs: boolean;
+      lacksStandby: boolean;
+    }>(
       `SELECT current_setting('server_version_num')::int / 10000 AS version,
-        current_setting('server_encoding') AS encoding`,
+        current_setting('server_encoding') AS encoding, current_setting('fsync')::bool AS syncs,
+        current_setting('synchronous_standby_names') <> ''
+          AND NOT EXISTS (SELECT FROM pg_stat_replication WHERE coalesce(sync_state, 'sync') IN ('sync', 'quorum'))
+          AS "lacksStandby"`,
     );
     if (!server || server.version < OLDEST_SERVER)
       throw new Error(`PostgreSQL ${OLDEST_SERVER} or later is needed`);
     if (server.encoding !== 'UTF8') throw new Error(`its encoding is ${server.encoding}, and must be UTF8`);
+    if (!server.syncs)
+      logger('warn', 'the database has fsync off, so a power cut can lose acknowledged events');
+    if (server.lacksStandby) {
+      logger('warn', "the database's synchronous standby is away, so no write succeeds until it is back");
+    }
   }
 }

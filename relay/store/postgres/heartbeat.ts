@@ -1,8 +1,9 @@
 import pg from 'pg';
 import type { Clock } from '../../../shared/clock.js';
+import type { Dialer } from './dialer.js';
 
 export interface HeartbeatOptions {
-  config: pg.ClientConfig;
+  dialer: Dialer;
   clock: Clock;
   /** A NOTIFY has arrived, with this payload. */
   notified(topic: string): void;
@@ -41,6 +42,12 @@ export class Heartbeat {
     this.ticksWaited &&= 0;
   }
 
+  /** Has the next beat look for the way to the database anew. */
+  redial(): void {
+    this.client?.end().catch(() => {});
+    this.client = undefined;
+  }
+
   stop(): void {
     clearInterval(this.timer);
     this.client?.end().catch(() => {});
@@ -62,9 +69,9 @@ export class Heartbeat {
       this.isSilent = false;
     } catch (error) {
       // A refusal is an answer too, and the other connections may still work.
-      if (error instanceof pg.DatabaseError) this.isSilent = false;
-      this.client?.end().catch(() => {});
-      this.client = undefined;
+      const errors: unknown[] = error instanceof AggregateError ? error.errors : [error];
+      if (errors.some((each) => each instanceof pg.DatabaseError)) this.isSilent = false;
+      this.redial();
       throw error;
     } finally {
       this.ticksWaited = undefined;
@@ -72,16 +79,13 @@ export class Heartbeat {
   }
 
   private async listen(): Promise<pg.Client> {
-    const client = new pg.Client({
-      ...this.options.config,
+    const client = await this.options.dialer.dial({
       application_name: 'rulekeep listener',
       connectionTimeoutMillis: GIVE_UP_MS,
       query_timeout: GIVE_UP_MS,
     });
     this.client = client;
-    client.on('error', () => {});
     client.on('notification', ({ payload = '' }) => this.options.notified(payload));
-    await client.connect();
     await client.query(`LISTEN ${CHANNEL}`);
     return client;
   }

@@ -1,5 +1,6 @@
 import pg from 'pg';
 import type { SqlPool, SqlTransaction, SqlValue } from '../../../shared/sql.js';
+import type { Dialer } from './dialer.js';
 
 const WAIT_FOR_CONNECTION_MS = 5000;
 const IDLE_MS = 60_000;
@@ -9,23 +10,29 @@ const WAIT_FOR_ANSWER_MS = 20_000;
 // Every statement is written for one index. A plan made while a table was small would scan it when it is large.
 // A node that freezes while it holds a lock is cut off, so that the others can go on.
 // Large events are compressed under that lock, and the default method is slow.
+// A commit waits for the disk and for any synchronous standby, whatever the server's default is or becomes.
 const SESSION_SETTINGS = `
   SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; SET plan_cache_mode = force_generic_plan;
   SET statement_timeout = '15s'; SET idle_in_transaction_session_timeout = '3s';
   SET default_transaction_isolation = 'read committed';
   SELECT set_config(name, 'lz4', false) FROM pg_settings
     WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals);
-  SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
+  SELECT set_config('synchronous_commit',
+    CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false)`;
 
 /** Counters and times stay far below 2^53. */
 function parserFor(type: number): (text: string) => unknown {
   return type === pg.types.builtins.INT8 ? Number : pg.types.getTypeParser(type, 'text');
 }
 
+const CLIENT_SETTINGS: pg.ClientConfig = { pipeline: true, types: { getTypeParser: parserFor } };
+
 export interface PoolMonitor {
   /** While this gives a reason, calls fail at once. */
   outage(): Error | undefined;
   answered(): void;
+  /** A new connection could not be made. */
+  refused(error: Error): void;
 }
 
 export class PostgresPool implements SqlPool {
@@ -34,18 +41,19 @@ export class PostgresPool implements SqlPool {
   private readonly calls: Set<(reason: Error) => void> = new Set();
 
   constructor(
-    config: pg.ClientConfig,
+    dialer: Dialer,
     connections: number,
     private readonly monitor: PoolMonitor,
   ) {
     this.pool = new pg.Pool({
-      ...config,
+      Client: class extends pg.Client {
+        constructor() {
+          super({ query_timeout: WAIT_FOR_ANSWER_MS, ...dialer.config(), ...CLIENT_SETTINGS });
+        }
+      },
       max: connections,
-      pipeline: true,
-      types: { getTypeParser: parserFor },
       connectionTimeoutMillis: WAIT_FOR_CONNECTION_MS,
       idleTimeoutMillis: IDLE_MS,
-      query_timeout: WAIT_FOR_ANSWER_MS,
       // A lost connection fails the statements that are on it, and is replaced.
       onConnect: (client) => client.on('error', () => {}).query(SESSION_SETTINGS),
     });
@@ -113,7 +121,11 @@ export class PostgresPool implements SqlPool {
         resolve(result);
       };
       this.calls.add(abandon);
-      this.pool.connect().then(run).catch(abandon);
+      const refused = (error: Error): void => {
+        this.monitor.refused(error);
+        abandon(error);
+      };
+      this.pool.connect().then(run, refused).catch(abandon);
     });
   }
 }
