@@ -9,14 +9,15 @@ import { PROJECT_ROOT, startProgram } from './support/command.js';
 const SPECIFIER = /(?:\bfrom|\bimport\(?|\brequire\(|\.resolve\()\s*['`]([^'`]+)['`]/g;
 
 const BASE = ['shared', 'node'];
-const STORAGE = [...BASE, 'relay', 'blossom', 'client', 'play'];
+const STORAGE = [...BASE, 'sandbox', 'relay', 'blossom', 'client', 'play'];
 const SERVER = [...STORAGE, 'storage', 'assets'];
 const MAY_IMPORT = {
   shared: [],
   play: ['shared'],
   relay: BASE,
-  blossom: BASE,
-  client: BASE,
+  sandbox: ['node'],
+  blossom: [...BASE, 'sandbox'],
+  client: [...BASE, 'sandbox'],
   storage: STORAGE,
   server: SERVER,
   dev: [...SERVER, 'server'],

@@ -103,7 +103,7 @@ export class BlobStore {
     const { index, quota, unfinished } = this.parts;
     const { sha256, size } = staged;
     const known = await index.get(sha256);
-    const type = known?.type ?? options.knownType ?? (await this.typeOf(staged));
+    const type = known?.type ?? options.knownType ?? (await this.typeOf(staged, options));
     if (essenceOf(options.declaredType) === WASM_TYPE && type !== WASM_TYPE) {
       throw new BlobFailure('not-a-module', `the blob is declared ${WASM_TYPE} but is not a valid module`);
     }
@@ -128,8 +128,12 @@ export class BlobStore {
     }
   }
 
-  private async typeOf({ head, path, size }: Staged): Promise<string> {
-    return hasWasmMagic(head) && (await this.validator.isValid(path, size)) ? WASM_TYPE : sniffType(head);
+  private async typeOf({ head, path, size }: Staged, { declaredType }: PutOptions): Promise<string> {
+    const validity = hasWasmMagic(head) ? await this.validator.validityOf(path, size) : 'invalid';
+    if (validity === 'too-costly' && essenceOf(declaredType) === WASM_TYPE) {
+      throw new BlobFailure('not-a-module', 'the module could not be validated within the memory bound');
+    }
+    return validity === 'valid' ? WASM_TYPE : sniffType(head);
   }
 
   private async placeOrHeal(staged: Staged, isRecorded: boolean): Promise<boolean> {

@@ -1,7 +1,7 @@
+// The entry point of the thread that validates modules, inside a bounded process.
+
 import { readFileSync } from 'node:fs';
-import { parentPort } from 'node:worker_threads';
+import { answerRequests } from '../../sandbox/requests.js';
 
 // Validation only reads the module: nothing of it is instantiated or run.
-parentPort?.on('message', (path: string) => {
-  parentPort?.postMessage(WebAssembly.validate(readFileSync(path)));
-});
+await answerRequests((_, path) => WebAssembly.validate(readFileSync(Buffer.from(path))));

@@ -2,7 +2,7 @@
 
 import type { Host } from '../../shared/module/host.js';
 import { openHostIn } from '../../shared/module/worker.js';
-import { threadSandbox } from './sandbox.js';
+import { processSandbox } from './sandbox.js';
 
 export { ModuleError, NoAnswer } from '../../shared/module/errors.js';
 export type { Host };
@@ -14,5 +14,5 @@ export interface HostOptions {
 
 /** Loads a module in a sandbox. Rejects with `NoAnswer` if it breaks the profile or cannot be loaded. */
 export async function openHost(bytes: Uint8Array, options: HostOptions = {}): Promise<Host> {
-  return openHostIn(threadSandbox(options), bytes);
+  return openHostIn(processSandbox(options), bytes);
 }

@@ -1,7 +1,7 @@
-// The entry point of the thread that holds a module.
+// The entry point of the thread that holds a module, inside a bounded process.
 
-import { parentPort } from 'node:worker_threads';
-import { kernelResponder, type WorkerRequest } from '../../shared/module/responder.js';
+import { answerRequests } from '../../sandbox/requests.js';
+import { kernelResponder } from '../../shared/module/responder.js';
 
 const respond = kernelResponder();
-parentPort?.on('message', async (request: WorkerRequest) => parentPort?.postMessage(await respond(request)));
+await answerRequests((kind, bytes) => respond({ kind, bytes }));

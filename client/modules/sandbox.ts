@@ -1,32 +1,34 @@
-// Node's sandbox for a module: a worker thread.
+// Node's sandbox for a module: a process with a bound on its memory.
 
 import { createRequire } from 'node:module';
-import { Worker } from 'node:worker_threads';
-import { messageOf } from '../../shared/failure.js';
+import { BoundedProcess, MAX_PROCESS_BYTES } from '../../sandbox/process.js';
 import { identifyIn, type ModuleIdentity } from '../../shared/module/checks.js';
-import type { WorkerReply } from '../../shared/module/responder.js';
+import type { WorkerReply } from '../../shared/module/messages.js';
 import type { KernelWorker, Sandbox } from '../../shared/module/worker.js';
-
-/** For the worker's JavaScript, which holds one request and one response. The module's memory is apart. */
-const MAX_HEAP_MB = 512;
+import { formatBytes, printable } from '../../shared/printable.js';
 
 function spawnWorker(onReply: (reply: WorkerReply) => void): KernelWorker {
-  const file = createRequire(import.meta.url).resolve('#dist/client/modules/sandbox-worker.js');
-  const resourceLimits = { maxOldGenerationSizeMb: MAX_HEAP_MB };
-  const worker = new Worker(file, { env: {}, execArgv: [], resourceLimits });
-  worker.on('message', onReply);
-  worker.on('error', (error) => onReply({ noAnswer: `its thread failed (${messageOf(error)})` }));
-  // While a request is open its watchdog keeps the process alive; an idle host must not.
-  worker.unref();
-  return worker;
+  // While a request is open its watchdog keeps this process alive; an idle host does not.
+  const child = new BoundedProcess({
+    script: createRequire(import.meta.url).resolve('#dist/client/modules/sandbox-worker.js'),
+    maxBytes: MAX_PROCESS_BYTES,
+    onReply,
+    onEnd: ({ isOverBound, cause }) =>
+      onReply({
+        noAnswer: isOverBound
+          ? `it was stopped at its memory bound of ${formatBytes(MAX_PROCESS_BYTES)}`
+          : `its process failed (${printable(cause, 120)})`,
+      }),
+  });
+  return { postMessage: ({ kind, bytes }) => child.send(kind, bytes), terminate: () => child.terminate() };
 }
 
-/** Runs a module in a thread of its own, with no imports. */
-export function threadSandbox({ timeoutMs, signal }: Omit<Sandbox, 'spawn'>): Sandbox {
+/** Runs a module in a process of its own, with no imports. */
+export function processSandbox({ timeoutMs, signal }: Omit<Sandbox, 'spawn'>): Sandbox {
   return { spawn: spawnWorker, timeoutMs, signal };
 }
 
-/** Asks a module, in a thread of its own, which game it is. */
+/** Asks a module, in a process of its own, which game it is. */
 export function identifyModule(bytes: Uint8Array, options: Omit<Sandbox, 'spawn'>): Promise<ModuleIdentity> {
-  return identifyIn(threadSandbox(options), bytes);
+  return identifyIn(processSandbox(options), bytes);
 }

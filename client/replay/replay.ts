@@ -6,7 +6,7 @@ import { parseEventReference } from '../../shared/nostr/identifiers.js';
 import { printable } from '../../shared/printable.js';
 import type { SessionEvents } from '../../shared/session/events.js';
 import { type Replay, replaySession } from '../../shared/session/replay.js';
-import { threadSandbox } from '../modules/sandbox.js';
+import { processSandbox } from '../modules/sandbox.js';
 import { relaysToAsk } from '../network/relay-list.js';
 import type { VerifyOptions } from '../verify/verify.js';
 import { gatherFromFile } from './file.js';
@@ -58,7 +58,7 @@ async function run(options: ReplayOptions): Promise<ReplayResult> {
   const id = events.session.rules;
   const module = await verifiedModule({ id, relays: hints }, options, ruleSystem);
   const { bytes, digest, publisher } = module;
-  const replayed = await withHost(threadSandbox(options), bytes, (host) =>
+  const replayed = await withHost(processSandbox(options), bytes, (host) =>
     replaySession(host, events, unixSeconds()),
   );
   const trust =

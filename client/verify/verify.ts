@@ -11,7 +11,7 @@ import type { NostrEvent } from '../../shared/nostr/event.js';
 import { type EventReference, parseEventReference, parsePublicKey } from '../../shared/nostr/identifiers.js';
 import { formatBytes, printable } from '../../shared/printable.js';
 import { readCachedEvent, readCachedModule, writeCachedEvent, writeCachedModule } from '../modules/cache.js';
-import { threadSandbox } from '../modules/sandbox.js';
+import { processSandbox } from '../modules/sandbox.js';
 import { relaysToAsk } from '../network/relay-list.js';
 import { findEvent, findModule, type Sources } from './sources.js';
 
@@ -100,7 +100,7 @@ export async function verifyAndLoad(
     if (!module) throw new CheckFailure('module', 'unavailable', 'no server gave bytes with that digest');
     pass('module', moduleDetail(module, urls));
 
-    await checkModule(threadSandbox(options), module.bytes, ruleSystem);
+    await checkModule(processSandbox(options), module.bytes, ruleSystem);
     pass('abi', `keeps the profile, and answers ${abi} and ${game}`);
     result.status = 'verified';
   } catch (error) {

@@ -12,8 +12,8 @@ import {
 import { Refusal } from '../nostr/refusal.js';
 import { printable } from '../printable.js';
 import { type Description, KERNEL_ABI } from './abi.js';
+import { OutsideProfile } from './errors.js';
 import { parseRuleSystem, type RuleSystem } from './rule-system.js';
-import { checkProfile } from './wasm-profile.js';
 import { type Sandbox, withHost } from './worker.js';
 
 export type CheckName = 'event' | 'publisher' | 'tags' | 'work' | 'module' | 'abi';
@@ -71,17 +71,21 @@ function otherAbi(operation: string, abi: string): ModuleIdentity {
   return { breach: `the module's ${operation} names the ABI "${printable(abi, 64)}", not ${KERNEL_ABI}` };
 }
 
-/** Checks the profile, then asks the module what it is. If it gives no answer, that throws a `Failure`. */
+/**
+ * Checks the profile, then asks the module what it is. If it gives no answer, that throws a `Failure`.
+ * Even validation can take gigabytes, so the profile too is checked in the sandbox.
+ */
 export async function identifyIn(sandbox: Sandbox, bytes: Uint8Array): Promise<ModuleIdentity> {
-  const breach = checkProfile(bytes);
-  if (breach !== undefined) return { breach };
-  return withHost(sandbox, bytes, async (host) => {
+  return withHost<ModuleIdentity>(sandbox, bytes, async (host) => {
     const abi = await host.abi();
     if (abi !== KERNEL_ABI) return otherAbi('abi()', abi);
     const description = await host.describe();
     return description.abi === KERNEL_ABI
       ? { game: description.game, description }
       : otherAbi('describe', description.abi);
+  }).catch((error: unknown) => {
+    if (error instanceof OutsideProfile) return { breach: error.breach };
+    throw error;
   });
 }
 

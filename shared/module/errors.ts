@@ -10,6 +10,13 @@ export class NoAnswer extends Failure {
   }
 }
 
+/** The module was not run. `breach` is proof that it is no module of our ABI. */
+export class OutsideProfile extends NoAnswer {
+  constructor(readonly breach: string) {
+    super(`it was not run, since ${breach}`);
+  }
+}
+
 /** The module's own `{"error":…}`, such as `illegal` for a move or `malformed` for a request. */
 export class ModuleError extends Failure {
   override readonly name: string = 'ModuleError';

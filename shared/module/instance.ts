@@ -2,8 +2,8 @@
 
 import { messageOf } from '../failure.js';
 import { printable } from '../printable.js';
-import { MAX_REQUEST_BYTES, MAX_RESPONSE_BYTES } from './abi.js';
-import { NoAnswer } from './errors.js';
+import { MAX_RESPONSE_BYTES } from './abi.js';
+import { NoAnswer, OutsideProfile } from './errors.js';
 import { inspectProfile } from './wasm-profile.js';
 
 /** Tables live outside the fixed memory, so they need a bound of their own. Real modules hold hundreds. */
@@ -12,8 +12,8 @@ export const MAX_HOSTED_TABLE_ENTRIES = 1_000_000;
 /** A running module. Both calls throw `NoAnswer`, and may never return: make them in a worker. */
 export interface KernelInstance {
   abi(): string;
-  /** JSON text in, JSON text out. */
-  call(request: string): string;
+  /** JSON in UTF-8 goes in, and JSON text comes out. */
+  call(request: Uint8Array): string;
 }
 
 interface KernelExports {
@@ -60,7 +60,7 @@ function textFrom(memory: WebAssembly.Memory, name: string, run: () => number): 
 
 async function load(bytes: Uint8Array): Promise<KernelExports> {
   const report = inspectProfile(bytes);
-  if ('breach' in report) throw new NoAnswer(`it was not run, since ${report.breach}`);
+  if ('breach' in report) throw new OutsideProfile(report.breach);
   if (report.maxTableEntries > MAX_HOSTED_TABLE_ENTRIES) {
     throw new NoAnswer(`it was not run, since its tables can pass ${MAX_HOSTED_TABLE_ENTRIES} entries`);
   }
@@ -78,13 +78,9 @@ export async function instantiateKernel(bytes: Uint8Array): Promise<KernelInstan
   return {
     abi: () => textFrom(kernel.memory, 'abi', () => kernel.abi()),
     call: (request) => {
-      const encoded = new TextEncoder().encode(request);
-      if (encoded.length > MAX_REQUEST_BYTES) {
-        throw new NoAnswer(`the request has ${encoded.length} bytes, and the limit is ${MAX_REQUEST_BYTES}`);
-      }
-      const address = addressFrom('alloc', () => kernel.alloc(encoded.length));
-      bufferAt(kernel.memory, 'alloc', address, encoded.length).set(encoded);
-      return textFrom(kernel.memory, 'call', () => kernel.call(address, encoded.length));
+      const address = addressFrom('alloc', () => kernel.alloc(request.length));
+      bufferAt(kernel.memory, 'alloc', address, request.length).set(request);
+      return textFrom(kernel.memory, 'call', () => kernel.call(address, request.length));
     },
   };
 }

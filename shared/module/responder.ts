@@ -1,24 +1,23 @@
 // The worker's end of the talk with a module. Every sandbox starts by loading this file, so it imports little.
 
 import { messageOf } from '../failure.js';
-import { NoAnswer } from './errors.js';
+import { NoAnswer, OutsideProfile } from './errors.js';
 import { instantiateKernel, type KernelInstance } from './instance.js';
-
-export type WorkerRequest = { load: Uint8Array } | { abi: true } | { call: string };
-export type WorkerReply = { text: string } | { noAnswer: string };
+import { RequestKind, type WorkerReply, type WorkerRequest } from './messages.js';
 
 /** Give each message to the returned function, and post what it resolves to. */
 export function kernelResponder(): (request: WorkerRequest) => Promise<WorkerReply> {
   let instance: KernelInstance | undefined;
-  return async (request) => {
+  return async ({ kind, bytes }) => {
     try {
-      if ('load' in request) {
-        instance = await instantiateKernel(request.load);
+      if (kind === RequestKind.load) {
+        instance = await instantiateKernel(bytes);
         return { text: '' };
       }
       if (!instance) return { noAnswer: 'it is not loaded' };
-      return { text: 'call' in request ? instance.call(request.call) : instance.abi() };
+      return { text: kind === RequestKind.call ? instance.call(bytes) : instance.abi() };
     } catch (error) {
+      if (error instanceof OutsideProfile) return { breach: error.breach };
       return { noAnswer: error instanceof NoAnswer ? error.reason : messageOf(error) };
     }
   };

@@ -1,8 +1,9 @@
-// The caller's end of the talk with a worker that holds a module, for Node's workers and a browser's alike.
+// The caller's end of the talk with a worker that holds a module, for Node's process and a browser's worker alike.
 
-import { NoAnswer } from './errors.js';
+import { MAX_REQUEST_BYTES } from './abi.js';
+import { NoAnswer, OutsideProfile } from './errors.js';
 import { type Host, hostOver, type KernelTransport } from './host.js';
-import type { WorkerReply, WorkerRequest } from './responder.js';
+import { RequestKind, type WorkerReply, type WorkerRequest } from './messages.js';
 
 export const DEFAULT_TIMEOUT_MS = 10_000;
 /** A timer set for longer fires at once. */
@@ -13,7 +14,7 @@ export interface KernelWorker {
   terminate(): unknown;
 }
 
-/** Starts a worker that runs `kernelResponder`. A crash of the worker is reported as a `noAnswer`. */
+/** Starts a worker that runs `kernelResponder`. Its end is reported as a `noAnswer`, also between requests. */
 export type SpawnWorker = (onReply: (reply: WorkerReply) => void) => KernelWorker;
 
 /** One request at a time, each under a watchdog. */
@@ -22,19 +23,27 @@ class WatchedWorker implements KernelTransport {
   private settle?: (reply: WorkerReply) => void;
   private queue: Promise<unknown> = Promise.resolve();
   private closed = false;
+  private readonly spawn: SpawnWorker;
+  private readonly timeoutMs: number;
 
   constructor(
+    { spawn, timeoutMs = DEFAULT_TIMEOUT_MS }: Sandbox,
     private readonly bytes: Uint8Array,
-    private readonly spawn: SpawnWorker,
-    private readonly timeoutMs: number,
-  ) {}
-
-  abi(): Promise<string> {
-    return this.enqueue({ abi: true });
+  ) {
+    this.spawn = spawn;
+    this.timeoutMs = Math.min(timeoutMs, MAX_TIMEOUT_MS);
   }
 
-  call(request: string): Promise<string> {
-    return this.enqueue({ call: request });
+  abi(): Promise<string> {
+    return this.enqueue({ kind: RequestKind.abi, bytes: new Uint8Array() });
+  }
+
+  async call(request: string): Promise<string> {
+    const bytes = new TextEncoder().encode(request);
+    if (bytes.length > MAX_REQUEST_BYTES) {
+      throw new NoAnswer(`the request has ${bytes.length} bytes, and the limit is ${MAX_REQUEST_BYTES}`);
+    }
+    return this.enqueue({ kind: RequestKind.call, bytes });
   }
 
   async close(): Promise<void> {
@@ -46,11 +55,15 @@ class WatchedWorker implements KernelTransport {
 
   async load(): Promise<KernelWorker> {
     const worker = this.spawn((reply) => {
-      if (this.worker === worker) this.settle?.(reply);
+      if (this.worker !== worker) return;
+      if (this.settle) this.settle(reply);
+      // It ended between requests, and the next one gets a new instance.
+      else void this.discard();
     });
     this.worker = worker;
-    // A thread can be slow to start on a busy machine, and loading runs none of the module's code.
-    await this.exchange(worker, { load: this.bytes }, Math.max(this.timeoutMs, 3 * DEFAULT_TIMEOUT_MS));
+    // A worker can be slow to start on a busy machine, and loading runs none of the module's code.
+    const request = { kind: RequestKind.load, bytes: this.bytes };
+    await this.exchange(worker, request, Math.max(this.timeoutMs, 3 * DEFAULT_TIMEOUT_MS));
     return worker;
   }
 
@@ -71,10 +84,11 @@ class WatchedWorker implements KernelTransport {
       worker.postMessage(request);
     });
     clearTimeout(watchdog);
+    this.settle = undefined;
     if ('text' in reply) return reply.text;
     // A trap can leave the module's memory in any state, so the next request gets a new instance.
     await this.discard();
-    throw new NoAnswer(reply.noAnswer);
+    throw 'breach' in reply ? new OutsideProfile(reply.breach) : new NoAnswer(reply.noAnswer);
   }
 
   private async discard(): Promise<void> {
@@ -93,28 +107,27 @@ export interface Sandbox {
   signal?: AbortSignal;
 }
 
-export async function openHostIn(
-  { spawn, timeoutMs = DEFAULT_TIMEOUT_MS }: Sandbox,
-  bytes: Uint8Array,
-): Promise<Host> {
-  const transport = new WatchedWorker(new Uint8Array(bytes), spawn, Math.min(timeoutMs, MAX_TIMEOUT_MS));
+/** The host keeps a copy of the bytes, from which it loads the module again after a `NoAnswer`. */
+export async function openHostIn(sandbox: Sandbox, bytes: Uint8Array): Promise<Host> {
+  const transport = new WatchedWorker(sandbox, new Uint8Array(bytes));
   await transport.load();
   return hostOver(transport);
 }
 
-/** Loads the module, does the work, and closes. */
+/** Loads the module, does the work, and closes. The bytes must stay as they are until then. */
 export async function withHost<T>(
   sandbox: Sandbox,
   bytes: Uint8Array,
   work: (host: Host) => Promise<T>,
 ): Promise<T> {
   const { signal } = sandbox;
-  const host = await openHostIn(sandbox, bytes);
-  const close = (): Promise<void> => host.close();
+  const transport = new WatchedWorker(sandbox, bytes);
+  const close = (): Promise<void> => transport.close();
   signal?.addEventListener('abort', close);
   try {
     signal?.throwIfAborted();
-    return await work(host);
+    await transport.load();
+    return await work(hostOver(transport));
   } catch (error) {
     signal?.throwIfAborted();
     throw error;

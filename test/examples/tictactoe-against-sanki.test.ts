@@ -76,7 +76,9 @@ describe.skipIf(!process.env.SANKI_WASM)('the example game beside the real Sanki
     kernels.sanki = await instantiateKernel(readSankiModule());
   });
   const ask = (game: Game, request: object) =>
-    kernels[game].call(JSON.stringify(request)).replace(/"(position|message)":"(\\.|[^"])*"/, '');
+    kernels[game]
+      .call(Buffer.from(JSON.stringify(request)))
+      .replace(/"(position|message)":"(\\.|[^"])*"/, '');
   const settings = { seed: 3417, numRuns: 1500 };
 
   it('selects, times and concludes a session in the same way, byte for byte', () => {

@@ -19,9 +19,10 @@ import { scratchDirectory } from '../support/scratch.js';
 
 const bytes = await readExampleModule();
 const kernel = await instantiateKernel(bytes);
+const call = (request: string) => kernel.call(Buffer.from(request));
 const host = hostOver({
   abi: async () => kernel.abi(),
-  call: async (text) => kernel.call(text),
+  call: async (text) => call(text),
   close: async () => {},
 });
 
@@ -79,7 +80,7 @@ describe('the rules of the example game', () => {
         .padStart(9, '0')
         .replace(/./g, (digit) => '.xo'.charAt(Number(digit)));
       const position = marks.replace(/(...)(...)/, '$1/$2/');
-      const { status, error } = JSON.parse(kernel.call(JSON.stringify({ op: 'classify', position })));
+      const { status, error } = JSON.parse(call(JSON.stringify({ op: 'classify', position })));
       if ((status ?? error.code) !== (reached.get(position) ?? 'invalid_position')) expect.fail(position);
     }
   });
@@ -230,18 +231,18 @@ describe('a session of the example game', () => {
     );
     const request = JSON.stringify({ op: 'natural_state', ...flood, cutoff: 150 });
     expect(request.length / MAX_REQUEST_BYTES).toBeGreaterThan(0.95);
-    expect(JSON.parse(kernel.call(request)).chain).toEqual([{ at: 101, id: hex(0) }]);
+    expect(JSON.parse(call(request)).chain).toEqual([{ at: 101, id: hex(0) }]);
   });
 });
 
 describe('requests to the example game', () => {
-  const codeFor = (request: string) => JSON.parse(kernel.call(request)).error?.code;
+  const codeFor = (request: string) => JSON.parse(call(request)).error?.code;
   const clock = (elapsed: string, control = '[[1,null,null]]') =>
     `{"op":"clock","time_control":${control},"clock":{"period":0,"plies_in_period":0,"remaining":1},"elapsed":${elapsed}}`;
 
   it('may have white space, escapes and members in any order', () => {
     const request = ' {\t"move" : "\\u0062\\u0032",\r\n"position":"...\\/.../...", "\\u006fp":"apply" } ';
-    expect(kernel.call(request)).toBe('{"irreversible":true,"position":".../.x./...","status":"ongoing"}');
+    expect(call(request)).toBe('{"irreversible":true,"position":".../.x./...","status":"ongoing"}');
     expect(codeFor(clock(`${2 ** 40 - 1}`))).toBeUndefined();
   });
 

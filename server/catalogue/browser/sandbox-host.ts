@@ -1,6 +1,6 @@
 // The page's side of the sandbox: starts the Web Worker that holds a module.
 
-import type { WorkerReply } from '../../../shared/module/responder.js';
+import type { WorkerReply } from '../../../shared/module/messages.js';
 import type { KernelWorker, Sandbox } from '../../../shared/module/worker.js';
 
 interface TrustedTypes {

@@ -1,6 +1,7 @@
 // The entry point of the Web Worker that holds a module.
 
-import { kernelResponder, type WorkerRequest } from '../../../shared/module/responder.js';
+import type { WorkerRequest } from '../../../shared/module/messages.js';
+import { kernelResponder } from '../../../shared/module/responder.js';
 
 const respond = kernelResponder();
 

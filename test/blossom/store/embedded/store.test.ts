@@ -119,11 +119,11 @@ it('bounds the modules that wait, and goes on after a fault of the worker', asyn
   writeFileSync(path, wasmModule());
   const validator = new ModuleValidator();
   onTestFinished(() => validator.close());
-  const waiting = Array.from({ length: MAX_WAITING_MODULES }, () => validator.isValid(path, 1));
-  await expect(validator.isValid(path, 1)).rejects.toThrow(/too many modules/);
-  expect(await Promise.all(waiting)).not.toContain(false);
-  await expect(validator.isValid(`${path}-gone`, 1)).rejects.toMatchObject({ problem: 'busy' });
-  expect(await validator.isValid(path, 1)).toBe(true);
+  const waiting = Array.from({ length: MAX_WAITING_MODULES }, () => validator.validityOf(path, 1));
+  await expect(validator.validityOf(path, 1)).rejects.toThrow(/too many modules/);
+  expect(new Set(await Promise.all(waiting))).toEqual(new Set(['valid']));
+  await expect(validator.validityOf(`${path}-gone`, 1)).rejects.toMatchObject({ problem: 'busy' });
+  expect(await validator.validityOf(path, 1)).toBe('valid');
 });
 
 it('scrubs every blob, reports the bad ones, and sees them healed', async () => {
