@@ -1,7 +1,6 @@
 // Where a module may be found, and the one way of fetching it from there.
 
 import { createHash } from 'node:crypto';
-import { buffer } from 'node:stream/consumers';
 import { Failure } from '../../shared/failure.js';
 import type { RuleSystem } from '../../shared/module/rule-system.js';
 import { hasWasmMagic } from '../../shared/module/wasm-profile.js';
@@ -108,10 +107,12 @@ export async function fetchModule(
   options: FetchOptions = {},
 ): Promise<{ found?: FetchedModule; passedOver: PassedOver[] }> {
   const passedOver: PassedOver[] = [];
-  const collect = async (bytes: AsyncIterable<Uint8Array>, url: string): Promise<FetchedModule> => ({
-    bytes: await buffer(bytes),
-    url,
-  });
+  const collect = async (bytes: AsyncIterable<Uint8Array>, url: string): Promise<FetchedModule> => {
+    // Node's `buffer` would go through a `Blob`, and so hold a large module three times.
+    const chunks: Uint8Array[] = [];
+    for await (const chunk of bytes) chunks.push(chunk);
+    return { bytes: Buffer.concat(chunks), url };
+  };
   const found = await streamModule(digest, candidates, options, collect, (place) => passedOver.push(place));
   return { found, passedOver };
 }

@@ -9,6 +9,9 @@ import { inspectProfile } from './wasm-profile.js';
 /** Tables live outside the fixed memory, so they need a bound of their own. Real modules hold hundreds. */
 export const MAX_HOSTED_TABLE_ENTRIES = 1_000_000;
 
+/** The caller parses a response outside the sandbox, where each `[]` takes some fifty times its two bytes. */
+export const MAX_RESPONSE_CONTAINERS = 100_000;
+
 /** A running module. Both calls throw `NoAnswer`, and may never return: make them in a worker. */
 export interface KernelInstance {
   abi(): string;
@@ -40,6 +43,19 @@ function bufferAt(memory: WebAssembly.Memory, name: string, address: number, len
     throw new NoAnswer(`${name} returned a buffer outside its memory`);
   }
   return new Uint8Array(memory.buffer, address, length);
+}
+
+/** Counts the arrays and objects of JSON without building them. */
+function containersIn(json: string): number {
+  let count = 0;
+  let isInString = false;
+  for (let index = 0; index < json.length; index++) {
+    const character = json[index];
+    if (character === '\\') index++;
+    else if (character === '"') isInString = !isInString;
+    else if (!isInString && (character === '[' || character === '{')) count++;
+  }
+  return count;
 }
 
 /** Reads a little-endian u32 length, then that much UTF-8. */
@@ -80,7 +96,9 @@ export async function instantiateKernel(bytes: Uint8Array): Promise<KernelInstan
     call: (request) => {
       const address = addressFrom('alloc', () => kernel.alloc(request.length));
       bufferAt(kernel.memory, 'alloc', address, request.length).set(request);
-      return textFrom(kernel.memory, 'call', () => kernel.call(address, request.length));
+      const response = textFrom(kernel.memory, 'call', () => kernel.call(address, request.length));
+      if (containersIn(response) <= MAX_RESPONSE_CONTAINERS) return response;
+      throw new NoAnswer(`its response has more than ${MAX_RESPONSE_CONTAINERS} arrays and objects`);
     },
   };
 }

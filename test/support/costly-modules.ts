@@ -1,9 +1,12 @@
 // Small modules in the profile that cost an engine gigabytes. The assembler cannot nest this deep, so they are
 // written as bytes.
 import { KERNEL_ABI } from '../../shared/module/abi.js';
-import { ABI_ADDRESS, description, REQUEST_ADDRESS, RESPONSE_ADDRESS } from './modules.js';
+import { ABI_ADDRESS, description, RESPONSE_ADDRESS } from './modules.js';
 
 type Bytes = number[] | Uint8Array;
+
+/** Past the largest response. */
+const REQUEST_ADDRESS = 5 * 1024 * 1024;
 
 export const I32 = 0x7f;
 export const END = 0x0b;

@@ -4,6 +4,7 @@ import { neventEncode, npubEncode } from 'nostr-tools/nip19';
 import { describe, expect, it } from 'vitest';
 import { writeCachedEvent } from '../../../client/modules/cache.js';
 import { type VerifyOptions, type VerifyResult, verify } from '../../../client/verify/verify.js';
+import { costlyToCompile, costlyToValidate } from '../../support/costly-modules.js';
 import { account, mine, ruleSystem, ruleSystemTags, sha256, sign } from '../../support/events.js';
 import { deadServer, servingServer, silentServer } from '../../support/mock-http.js';
 import { mockRelay } from '../../support/mock-relay.js';
@@ -60,6 +61,16 @@ describe('verify', () => {
     [/^unverified at abi: .*no answer/, trappingModule()],
   ])('judges a module: %s', async (expected, module) => {
     expect(ending(await (await published(module)).run())).toMatch(expected);
+  });
+
+  it.each([
+    ['validate', costlyToValidate],
+    ['compile', costlyToCompile],
+  ])('stops a module that takes gigabytes to %s, and passes no judgement', async (_, build) => {
+    const { run } = await published(build());
+    expect(ending(await run({ timeoutMs: 100_000 }))).toMatch(
+      /^unverified at abi: .*no answer.*memory bound of 384 MiB/,
+    );
   });
 
   it('stops a module that loops, and passes no judgement', async () => {

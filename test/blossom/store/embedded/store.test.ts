@@ -8,6 +8,7 @@ import { MAX_WAITING_MODULES, ModuleValidator } from '../../../../blossom/store/
 import { openBlobStore } from '../../../../blossom/store/open.js';
 import { startScrubber } from '../../../../blossom/store/scrubber.js';
 import { PROJECT_ROOT, startProgram } from '../../../support/command.js';
+import { costlyToValidate } from '../../../support/costly-modules.js';
 import { sha256 } from '../../../support/events.js';
 import { scratchDirectory } from '../../../support/scratch.js';
 import {
@@ -112,6 +113,16 @@ it('validates a module without running it', async () => {
   // Its start function is an endless loop.
   const endless = Buffer.from('0061736d01000000010401600000030201000801000a0901070003400c000b0b', 'hex');
   expect((await store.put(endless)).record.type).toBe('application/wasm');
+});
+
+it('keeps a module that takes gigabytes to validate, but does not call it one', async () => {
+  const { store } = await openStore();
+  await expect(store.put(costlyToValidate(), { declaredType: 'application/wasm' })).rejects.toMatchObject({
+    problem: 'not-a-module',
+    message: 'the module could not be validated within the memory bound',
+  });
+  expect((await store.put(costlyToValidate())).record.type).toBe('application/octet-stream');
+  expect((await store.put(wasmModule())).record.type).toBe('application/wasm');
 });
 
 it('bounds the modules that wait, and goes on after a fault of the worker', async () => {
