@@ -1,5 +1,6 @@
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { openHost } from '../../../client/modules/host.js';
 import { KERNEL_ABI, MAX_REQUEST_BYTES } from '../../../shared/module/abi.js';
@@ -34,6 +35,16 @@ function watchChildren() {
   subscribe('child_process', note);
   onTestFinished(() => void unsubscribe('child_process', note));
   return children;
+}
+
+function isRunning(pid: number) {
+  try {
+    process.kill(pid, 0);
+    // An ended process stays listed, as a zombie, in a container where nothing collects orphans.
+    return process.platform !== 'linux' || !readFileSync(`/proc/${pid}/stat`, 'utf8').includes(') Z ');
+  } catch {
+    return false;
+  }
 }
 
 describe("a module's memory", () => {
@@ -109,8 +120,6 @@ describe("a module's process", () => {
     const { stdout: pid } = await startProgram(process.execPath, ['--input-type=module', '-e', script])
       .finished;
     expect(pid).toMatch(/^\d+$/);
-    // An ended process stays listed, as a zombie, where nothing collects orphans.
-    const stateOf = async () => (await startProgram('ps', ['-o', 'stat=', '-p', pid]).finished).stdout.trim();
-    await expect.poll(stateOf, { timeout: 30_000, interval: 100 }).toMatch(/^(Z|$)/);
+    await expect.poll(() => isRunning(Number(pid)), { timeout: 30_000 }).toBe(false);
   });
 });
