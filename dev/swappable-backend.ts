@@ -133,6 +133,7 @@ export class SwappableBackend {
       {
         ...backendOptions,
         data,
+        keepsNoAccount: true,
         tap: (socket) => new SocketTap(socket, ++this.connections, context),
         onBlobRefusal: (request, refusal) => refusals.set(request, refusal),
         extensions: [

@@ -53,6 +53,7 @@ export interface BackendOptions extends ServerOptions {
   mayGoBackInTime?: boolean;
   /** The operator's word that the clock is right, even if it has gone back. */
   acceptClock?: boolean;
+  keepsNoAccount?: boolean;
   tap?: TapFactory;
   onBlobRefusal?: BlossomSettings['onRefusal'];
   extensions?: readonly Extension[];

@@ -9,6 +9,7 @@ import { PostgresLog, type PostgresLogOptions } from '../relay/store/postgres/lo
 import type { Clock } from '../shared/clock.js';
 import { Failure } from '../shared/failure.js';
 import type { Logger } from '../shared/logger.js';
+import type { Shelf } from './account/shelf.js';
 
 /** An event store, and the parts of the blob store that come with it. */
 export interface OpenedParts {
@@ -17,6 +18,8 @@ export interface OpenedParts {
   description: { events: string; blobs?: string };
   /** Absent when blobs stay in the data directory. */
   blobParts?: Pick<BlobStoreOptions, 'bytes' | 'index'>;
+  /** Absent when the account stays in the data directory. */
+  shelf?: Shelf;
 }
 
 /** A node with another bucket than the rest would record blobs that they cannot read. */
@@ -63,6 +66,7 @@ export async function openClusterStores(
       audit: postgresAudit(log),
       description: { events: database.description, blobs: address?.description },
       blobParts: await openBucket(database, address, options.mustExist),
+      shelf: address && new (await import('./account/bucket-shelf.js')).BucketShelf(address),
     };
   } catch (error) {
     await log.close();

@@ -1,24 +1,47 @@
+import { DamagedEvent } from '../relay/store/damaged-event.js';
 import { type EventLog, MAX_SINCE_BYTES, type StoredEvent } from '../relay/store/event-log.js';
 import { hasTrueId } from '../relay/write/admission.js';
 import { parseJson } from '../shared/json.js';
 import { type NostrEvent, parseEvent } from '../shared/nostr/event.js';
 import { Refusal } from '../shared/nostr/refusal.js';
+import { retentionOf } from '../shared/nostr/retention.js';
 import { type SignatureCheck, WRONG_ID, WRONG_SIGNATURE } from '../shared/nostr/signature.js';
 
 const EVENTS_PER_PAGE = 1000;
+
+export interface WalkOptions {
+  /** The walk begins behind this record. */
+  after?: number;
+  eventsPerPage?: number;
+  /** Hears of each damaged record, and the walk goes on. Without it the first one throws. */
+  onDamaged?(damage: DamagedEvent): void;
+}
 
 /**
  * The whole log in the order of its commits, up to the instant of the last page. Stopping at a head taken
  * beforehand would lose an event that is replaced before its turn: its new version lies beyond that head.
  */
-export async function* walkLog(log: EventLog): AsyncGenerator<StoredEvent[]> {
-  for (let seq = 0; ; ) {
-    const page = await log.since(seq, EVENTS_PER_PAGE);
-    if (page.length > 0) yield page;
+export async function* walkLog(
+  log: EventLog,
+  { after = 0, eventsPerPage = EVENTS_PER_PAGE, onDamaged }: WalkOptions = {},
+): AsyncGenerator<StoredEvent[]> {
+  for (let seq = after; ; ) {
+    const head = await log.head();
+    let page: StoredEvent[];
+    try {
+      page = await log.since(seq, eventsPerPage);
+    } catch (error) {
+      if (!(error instanceof DamagedEvent && onDamaged && error.seq > seq)) throw error;
+      onDamaged(error);
+      seq = error.seq;
+      continue;
+    }
+    if (page.length === 0) return;
+    yield page;
+    seq = page.at(-1)?.seq ?? seq;
     const bytes = page.reduce((sum, { json }) => sum + Buffer.byteLength(json), 0);
     // A page that no limit cut short reached the end. A busy log might never give an empty one.
-    if (page.length < EVENTS_PER_PAGE && bytes < MAX_SINCE_BYTES) return;
-    seq = page.at(-1)?.seq ?? seq;
+    if (seq >= head && page.length < eventsPerPage && bytes < MAX_SINCE_BYTES) return;
   }
 }
 
@@ -40,8 +63,17 @@ export async function authenticate(
   return (await checkSignature(event)) ? event : WRONG_SIGNATURE.reason;
 }
 
-/** Names a damaged record by the id that it still shows. */
+/** The id that a record still shows, even if it is damaged. Inside a string, the quotes would be escaped. */
+export function idOfRecord(json: string): string | undefined {
+  return /"id":"([0-9a-f]{64})"/.exec(json)?.[1];
+}
+
 export function nameOfRecord(json: string): string {
-  const id = /"id":"([0-9a-f]{64})"/.exec(json)?.[1];
+  const id = idOfRecord(json);
   return id === undefined ? 'an event with no readable id' : `event ${id}`;
+}
+
+/** Tells without parsing the record. */
+export function isPermanentRecord(json: string, sessionKinds: ReadonlySet<number>): boolean {
+  return retentionOf(Number(/"kind":(\d+)/.exec(json)?.[1]), sessionKinds) === 'permanent';
 }

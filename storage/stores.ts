@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { BlobLimits } from '../blossom/limits.js';
@@ -12,7 +12,10 @@ import { allOf } from '../shared/at-once.js';
 import type { Clock } from '../shared/clock.js';
 import { Failure, messageOf } from '../shared/failure.js';
 import type { Logger } from '../shared/logger.js';
+import { silentLogger } from '../shared/logger.js';
 import { printable } from '../shared/printable.js';
+import { Account } from './account/account.js';
+import { DiskShelf, recalledSettings } from './account/shelf.js';
 import type { OpenedParts } from './cluster-stores.js';
 import { prepareDataDirectory, refuseUrl, requireRoomForNewStore } from './data-directory.js';
 import { refuseDamagedFiles } from './pages/damage.js';
@@ -37,12 +40,17 @@ export interface StoreOptions extends StoreLocation, LogOptions {
   mustExist?: boolean;
   /** Opens a store that a restore has begun to fill. */
   restoring?: boolean;
+  /** The caller writes no event and no blob. */
+  readOnly?: boolean;
+  /** For a store that is not meant to last. */
+  keepsNoAccount?: boolean;
 }
 
 export interface Stores {
   log: EventLog;
   blobs: BlobStore;
   audit: IndexAudit;
+  account: Account;
   /** Where each store is, in one printable line without secrets. */
   description: { events: string; blobs: string };
   /**
@@ -54,6 +62,7 @@ export interface Stores {
 }
 
 const PING_MS = 2000;
+const ACCOUNT = 'account';
 
 async function pingWithin(name: string, answer: Promise<unknown>): Promise<void> {
   const silence = sleep(PING_MS, undefined, { ref: false }).then(() =>
@@ -72,14 +81,28 @@ async function refuseHalfRestored(log: EventLog): Promise<void> {
   throw new Failure('unavailable', `a restore into this store did not finish; ${advice}`);
 }
 
+/** A store that was emptied or put back has forgotten its settings, and its account has not. */
+async function withRecalledSettings(options: StoreOptions, file: string): Promise<StoreOptions> {
+  if (options.restoring || options.keepsNoAccount) return options;
+  const recalled = await recalledSettings(new DiskShelf(join(options.data, ACCOUNT)));
+  const isEmptied = !statSync(file, { throwIfNoEntry: false })?.size;
+  return {
+    ...options,
+    role: options.role ?? (isEmptied ? recalled.role : undefined),
+    sessionKinds: [...(options.sessionKinds ?? []), ...(recalled.sessionKinds ?? [])],
+  };
+}
+
 async function openEmbedded(options: StoreOptions): Promise<OpenedParts> {
   const { data, blobs, mustExist } = options;
   if (blobs !== undefined)
     throw new Failure('usage', '--blobs needs --database, which holds the index of the blobs');
   const directory = join(data, 'events');
-  if (mustExist && !existsSync(join(directory, 'data.mdb')))
+  const file = join(directory, 'data.mdb');
+  if (mustExist && !existsSync(file) && !existsSync(join(data, ACCOUNT, 'mark')))
     throw new Failure('usage', `there is no store in ${data}`);
   await prepareDataDirectory(data);
+  const settings = await withRecalledSettings(options, file);
   await requireRoomForNewStore(data);
   const [{ LmdbLog }, { lmdbAudit }] = await Promise.all([
     import('../relay/store/lmdb/log.js'),
@@ -87,7 +110,7 @@ async function openEmbedded(options: StoreOptions): Promise<OpenedParts> {
   ]);
   let log: Awaited<ReturnType<typeof LmdbLog.open>> | undefined;
   try {
-    log = await LmdbLog.open(directory, options);
+    log = await LmdbLog.open(directory, settings);
     await Promise.all([directory, data].map(syncDirectory));
   } catch (error) {
     await log?.close();
@@ -99,11 +122,11 @@ async function openEmbedded(options: StoreOptions): Promise<OpenedParts> {
 
 /** Loads only the drivers that the location asks for. */
 export async function openStores(options: StoreOptions): Promise<Stores> {
-  const { data, database, limits, logger } = options;
+  const { data, database, limits, logger = silentLogger } = options;
   refuseUrl(data);
   // A command that needs an existing store reads all of it anyway.
   await refuseDamagedFiles(options, options.mustExist === true);
-  const { log, audit, description, blobParts }: OpenedParts =
+  const { log, audit, description, blobParts, shelf }: OpenedParts =
     database === undefined
       ? await openEmbedded(options)
       : await (await import('./cluster-stores.js')).openClusterStores(database, options.blobs, options);
@@ -113,7 +136,7 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
     const directory = resolve(data, 'blobs');
     const unused = [database && join(data, 'events'), blobParts && join(directory, 'index.mdb')];
     if (unused.some((path) => path && existsSync(path))) {
-      logger?.('warn', 'the store in the data directory is not served; backup and restore move it', { data });
+      logger('warn', 'the store in the data directory is not served; backup and restore move it', { data });
     }
     const blobs = await openBlobStore({
       ...blobParts,
@@ -123,10 +146,28 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
       maxBlobBytes: limits?.maxBlobBytes,
       logger,
     });
+    const account = new Account({
+      log,
+      blobs,
+      logger,
+      shelf: shelf ?? new DiskShelf(join(data, ACCOUNT)),
+      isOnlyShelf: database === undefined || shelf !== undefined,
+    });
+    if (!options.restoring && !options.keepsNoAccount) {
+      await account.open(!options.readOnly).catch(async (cause: unknown) => {
+        await blobs.close();
+        if (cause instanceof Failure) throw cause;
+        throw new Failure(
+          'unavailable',
+          `cannot read the account in ${account.description}: ${messageOf(cause)}`,
+        );
+      });
+    }
     return {
       log,
       blobs,
       audit,
+      account,
       description: { events: description.events, blobs: description.blobs ?? printable(directory) },
       ping: async (only) => {
         const pings = [
@@ -136,10 +177,10 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
         // In this order, since the blob index goes away with the database.
         await allOf(pings);
       },
-      close: () => blobs.close().finally(() => log.close()),
+      close: () => blobs.close(() => account.close()).finally(() => log.close()),
     };
   } catch (error) {
-    await Promise.all([log.close(), blobParts?.bytes?.close()]);
+    await Promise.all([log.close(), blobParts?.bytes?.close(), shelf?.close()]);
     throw error;
   }
 }

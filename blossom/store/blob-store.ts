@@ -75,6 +75,9 @@ export class BlobStore {
   private readonly commits = new Set<Promise<unknown>>();
   private closing: Promise<void> | undefined;
 
+  /** Hears of each blob that this process has added or healed, once that is durable. */
+  onStored: (stored: Stored) => void = () => {};
+
   constructor(private readonly parts: BlobStoreParts) {}
 
   /** Resolves once bytes and record are durable. The right bytes for a damaged or lost blob heal it. */
@@ -119,6 +122,7 @@ export class BlobStore {
       const record = { sha256, size, type, uploaded: options.uploaded ?? unixSeconds() };
       const recorded = await index.record(record, options.uploaders ?? []);
       await unfinished.delete(sha256);
+      if (recorded.created || healed) this.onStored({ ...recorded, healed });
       return { ...recorded, healed };
     } catch (error) {
       if (healed === undefined) await unfinished.delete(sha256);
@@ -256,9 +260,10 @@ export class BlobStore {
     await guarded(Promise.all([this.parts.bytes.ping(), this.parts.index.ping()]));
   }
 
-  /** Finishes the blobs that have fully arrived, then closes both parts. */
-  close(): Promise<void> {
+  /** Finishes the blobs that have fully arrived, lets `last` use the store, then closes both parts. */
+  close(last?: () => Promise<void>): Promise<void> {
     this.closing ??= Promise.allSettled(this.commits).then(async () => {
+      await last?.();
       await Promise.all([this.validator.close(), this.parts.bytes.close(), this.parts.index.close()]);
     });
     return this.closing;

@@ -23,7 +23,7 @@ function verify(directory: string, flags: BackupFlags): Promise<BackupSummary> {
 
 async function make(directory: string, flags: BackupFlags): Promise<BackupSummary> {
   const reporter = new TerminalReporter<string>(String);
-  const stores = await openStores({ ...flags, mustExist: true });
+  const stores = await openStores({ ...flags, mustExist: true, readOnly: true });
   return reporter.conclude(
     closing(stores, () => makeBackup(stores, directory, reporter)),
     flags.json,

@@ -42,7 +42,12 @@ async function run(flags: CheckFlags): Promise<void> {
     repaired ? `repaired: ${detail}` : detail,
   );
   // No size limit on the store itself: a blob that it once took must be able to heal.
-  const stores = await openStores({ ...flags, limits: { blobQuotaBytes, maxBlobs }, mustExist: true });
+  const stores = await openStores({
+    ...flags,
+    limits: { blobQuotaBytes, maxBlobs },
+    mustExist: true,
+    readOnly: !repair,
+  });
   const work = closing(stores, () => checkStores(stores, repair, reporter));
   const { unresolved } = await reporter.conclude(work, flags.json, (result) => summary(result, flags));
   const { event, index, blob, module } = unresolved;

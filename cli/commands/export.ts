@@ -33,7 +33,9 @@ async function writeEvents(log: EventLog): Promise<void> {
 }
 
 async function run(flags: StoreLocation): Promise<void> {
-  await closing(await openStores({ ...flags, mustExist: true }), ({ log }) => writeEvents(log));
+  await closing(await openStores({ ...flags, mustExist: true, readOnly: true }), ({ log }) =>
+    writeEvents(log),
+  );
 }
 
 export function define(command: Command): void {

@@ -19,6 +19,8 @@ export interface NewEvent {
   isPublisher?: boolean;
   /** It is a request to vanish (NIP-62) from this relay. */
   vanishes?: boolean;
+  /** The stored copy is known to be damaged, and this one takes its place. */
+  mends?: boolean;
 }
 
 /** What the relay has found out about a move before the write. Both keys stand in notes. */

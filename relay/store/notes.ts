@@ -32,6 +32,8 @@ export const Note = {
   moderationVersion: 'moderation/version',
   /** Names the backup, while a restore fills the store. Nothing else opens it meanwhile. */
   restoring: 'restoring',
+  /** The store has an account, so one that is not there is missed. It stays out of backups. */
+  accounted: 'accounted',
   /** Set while `import --adopt` may be run again. */
   adopting: 'adopting',
 } as const;

@@ -84,7 +84,7 @@ async function erasedKeys(log: EventLog): Promise<Map<string, string>> {
 async function* noteLines(log: EventLog, erasedBefore: ReadonlyMap<string, string>): AsyncGenerator<string> {
   for await (const [key, value] of log.notes('')) {
     if (key === Note.adopting || key === Note.restoring || key.startsWith(Note.vanishing)) continue;
-    if (key === Note.clockMark || key === Note.clockAccepted) continue;
+    if (key === Note.clockMark || key === Note.clockAccepted || key === Note.accounted) continue;
     yield `${JSON.stringify([key, value])}\n`;
     const pubkey = key.slice(Note.vanished.length);
     if (key.startsWith(Note.vanished) && erasedBefore.get(pubkey) !== value) {

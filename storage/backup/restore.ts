@@ -86,6 +86,7 @@ export async function restoreBackup(
     const { log, blobs } = stores;
     await refuseFilled(stores, backupName);
     await writeNote(log, Note.restoring, backupName);
+    await stores.account.beginAnew();
     // Notes bar deleted events, and a subscriber that sees a Rule System can fetch its module.
     await inBatches(
       backup.notes(),

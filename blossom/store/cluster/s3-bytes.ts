@@ -3,7 +3,7 @@ import { Failure, messageOf, refuseNewerFormat } from '../../../shared/failure.j
 import { isHex64 } from '../../../shared/hex.js';
 import type { BlobBytes, ByteRange, StagedBlob } from '../blob-bytes.js';
 import type { S3Address } from './s3-address.js';
-import { elementTexts, S3Client, S3Error } from './s3-client.js';
+import { S3Client, S3Error } from './s3-client.js';
 
 export interface S3Options {
   /** Makes nothing, and fails with this reason if the place holds no store. */
@@ -20,7 +20,7 @@ const MARKER = 'format';
 const BLOBS = 'sha256/';
 const DAMAGED = 'damaged/';
 
-async function unlessAbsent<T>(work: Promise<T>): Promise<T | undefined> {
+export async function unlessAbsent<T>(work: Promise<T>): Promise<T | undefined> {
   try {
     return await work;
   } catch (error) {
@@ -98,17 +98,8 @@ export class S3BlobBytes implements BlobBytes {
   }
 
   async *digests(): AsyncGenerator<string> {
-    const prefix = this.client.address.prefix + BLOBS;
-    const query: Record<string, string> = { 'list-type': '2', prefix, 'max-keys': String(this.keysPerPage) };
-    for (;;) {
-      const xml = await this.client.text({ method: 'GET', query });
-      yield* elementTexts(xml, 'Key')
-        .map((key) => key.slice(prefix.length))
-        .filter(isHex64);
-      if (elementTexts(xml, 'IsTruncated')[0] === 'false') return;
-      const [token] = elementTexts(xml, 'NextContinuationToken');
-      if (!token || token === query['continuation-token']) throw new Error('S3 gave a listing with no end');
-      query['continuation-token'] = token;
+    for await (const { key } of this.client.list(BLOBS, this.keysPerPage)) {
+      if (isHex64(key.slice(BLOBS.length))) yield key.slice(BLOBS.length);
     }
   }
 

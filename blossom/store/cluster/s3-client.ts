@@ -171,6 +171,28 @@ export class S3Client {
     }
   }
 
+  /** The objects whose key has this start, in the order of their keys. */
+  async *list(start: string, keysPerPage: number = 1000): AsyncGenerator<{ key: string; size: number }> {
+    const { prefix } = this.address;
+    const query: Record<string, string> = {
+      'list-type': '2',
+      prefix: prefix + start,
+      'max-keys': String(keysPerPage),
+    };
+    for (;;) {
+      const xml = await this.text({ method: 'GET', query });
+      const sizes = elementTexts(xml, 'Size');
+      yield* elementTexts(xml, 'Key').map((key, index) => ({
+        key: key.slice(prefix.length),
+        size: Number(sizes[index]),
+      }));
+      if (elementTexts(xml, 'IsTruncated')[0] === 'false') return;
+      const [token] = elementTexts(xml, 'NextContinuationToken');
+      if (!token || token === query['continuation-token']) throw new Error('S3 gave a listing with no end');
+      query['continuation-token'] = token;
+    }
+  }
+
   close(): Promise<void> {
     return this.agent.destroy();
   }

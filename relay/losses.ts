@@ -1,0 +1,27 @@
+import { Failure } from '../shared/failure.js';
+import type { NostrEvent } from '../shared/nostr/event.js';
+import type { Filter } from '../shared/nostr/filter.js';
+import type { SignatureCheck } from '../shared/nostr/signature.js';
+
+/** A scan has come to the place of a permanent event that the store has lost. */
+export class LostEvent extends Failure {
+  constructor() {
+    super('failed', 'this relay has lost an event that may match, so its answer would be incomplete');
+  }
+}
+
+/** What the relay is told of the events that its store once held and now lacks. */
+export interface Losses {
+  /** Whether the event's loss is on record. This asks no store. */
+  lists(id: string): boolean;
+  /**
+   * Stores the event if the store can show that it once held it, and has no sound copy. No window, policy or quota
+   * applies to it a second time. The caller has checked its id.
+   */
+  takeBack(event: NostrEvent, checkSignature: SignatureCheck): Promise<boolean>;
+  /** Hands on the pages of a scan, and throws `LostEvent` where a lost event may have stood. */
+  screen<Head extends { created_at: number }>(
+    filter: Filter,
+    pages: AsyncIterable<Head[]>,
+  ): AsyncIterable<Head[]>;
+}

@@ -1,0 +1,298 @@
+// A store's account of its permanent events and blobs. An entry is written only after what it names is durable, and
+// never on the way to an OK: so a crash can leave the account behind the store, but never ahead of it.
+
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { BlobStore, Stored } from '../../blossom/store/blob-store.js';
+import { Batcher } from '../../relay/batcher.js';
+import type { EventLog } from '../../relay/store/event-log.js';
+import { Note, readNote, writeNote } from '../../relay/store/notes.js';
+import { messageOf } from '../../shared/failure.js';
+import type { Logger } from '../../shared/logger.js';
+import { isPermanentRecord, walkLog } from '../log-walk.js';
+import { type Books, type CompareOptions, compareBlobs, EventComparison } from './comparison.js';
+import { type Entry, encodeEntries, entryFor, type Mark, NO_ID } from './entry.js';
+import { seqsOf } from './lookup.js';
+import { LossRecord } from './loss-record.js';
+import { readEntries, readMark, type Shelf } from './shelf.js';
+
+export interface AccountOptions {
+  log: EventLog;
+  blobs: BlobStore;
+  shelf: Shelf;
+  logger: Logger;
+  /** Whether every user of this event store has this shelf, so that the store may note that it has an account. */
+  isOnlyShelf: boolean;
+}
+
+const BLANK: Mark = { what: 'mark', id: NO_ID, seq: 0, blobs: 0, entriesBytes: 0, lossesBytes: 0 };
+const ENTRIES_PER_WRITE = 4096;
+const LAST_SEQ = 2 ** 48 - 1;
+const EVENTS_PER_TURN = 256;
+const IN_TURNS: CompareOptions = { pace: () => nextTurn() };
+
+export class Account implements Books {
+  readonly log: EventLog;
+  readonly blobs: BlobStore;
+  readonly losses: LossRecord;
+  /** The store had an account, and its entries were gone. So an earlier loss can no longer be seen. */
+  wasMissing: boolean = false;
+  /** Until it is kept, what is found stays in memory. */
+  private isKept: boolean = false;
+  private readonly shelf: Shelf;
+  private readonly newBlobs: Entry[] = [];
+  private readonly flushes: Batcher = new Batcher(() => this.flush());
+  private needsAllBlobs: boolean = false;
+  /** The shelf is read even without news, for the sake of what other processes have put on record. */
+  private mustLook: boolean = true;
+  private isFailing: boolean = false;
+  private gathering: NodeJS.Timeout | undefined;
+  private stopWatching: (() => void) | undefined;
+  private followedTo: number = 0;
+
+  constructor(private readonly options: AccountOptions) {
+    this.log = options.log;
+    this.blobs = options.blobs;
+    this.shelf = options.shelf;
+    this.losses = new LossRecord(this.log, this.blobs, options.logger, () => this.flushSoon());
+  }
+
+  get description(): string {
+    return this.shelf.description;
+  }
+
+  /**
+   * Holds the stores against the mark, in constant time, and in full only if they disagree. Then it follows them.
+   * A store without an account gets one if `mayBegin`.
+   */
+  async open(mayBegin: boolean): Promise<void> {
+    const mark = await readMark(this.shelf);
+    await this.losses.sync(this.shelf, false);
+    const isBlank = !(await this.hasEntries());
+    const isNoted = (await readNote(this.log, Note.accounted)) !== undefined;
+    this.wasMissing = isBlank && (mark ? mark.entriesBytes > 0 || mark.id !== NO_ID : isNoted);
+    if (this.wasMissing) {
+      const account = this.description;
+      this.options.logger('warn', 'the account is gone, so earlier losses cannot be seen', { account });
+    }
+    const isNew = isBlank && (!mark || this.wasMissing);
+    if (isNew && !mayBegin) return;
+    this.isKept = true;
+    this.blobs.onStored = (stored) => this.noteBlob(stored);
+    this.needsAllBlobs = isBlank;
+    await this.tolerate(async () => {
+      // The mark comes first, so that no power cut leaves the note without an account.
+      if (isBlank && !mark) await this.shelf.writeMark(encodeEntries([BLANK]), true);
+      if (mayBegin && !isNoted && this.options.isOnlyShelf) await writeNote(this.log, Note.accounted, '');
+    });
+    if (mark ? this.wasMissing || !(await this.agreesWith(mark)) : !isBlank)
+      await this.tolerate(() => this.settle(mark));
+    this.watch();
+  }
+
+  /** For a store that is about to go back in time on purpose. */
+  async beginAnew(): Promise<void> {
+    await this.shelf.clear();
+    if (this.options.isOnlyShelf) await writeNote(this.log, Note.accounted, undefined);
+    await this.open(true);
+  }
+
+  entries(): AsyncIterable<Entry> {
+    return readEntries(this.shelf, 'entries');
+  }
+
+  async enter(entries: readonly Entry[]): Promise<void> {
+    if (this.isKept && entries.length > 0) await this.tolerate(() => this.append(entries));
+  }
+
+  /** Reads every event and puts what is lost or damaged on record. Gives the number that the account lacked. */
+  async compareEvents(options: CompareOptions = {}): Promise<number> {
+    const comparison = new EventComparison(this, options);
+    await comparison.walk();
+    await this.save();
+    const upTo = this.followedTo;
+    await comparison.judge();
+    return this.isKept ? comparison.complete(upTo) : 0;
+  }
+
+  /** The same for the records of blobs. */
+  async compareBlobs(options: CompareOptions = {}): Promise<number> {
+    await this.save();
+    const lacked = await compareBlobs(this, options);
+    return this.isKept ? lacked : 0;
+  }
+
+  /** Puts on record that so many events are gone which were not permanent. None of them came after `seq`. */
+  recordGap(count: number, seq: number = LAST_SEQ): void {
+    if (count > 0) this.losses.add([{ what: 'gap', seq, count, noticedAtMs: Date.now() }]);
+  }
+
+  /** For a store that was filled from a damaged one: what that should have held, this one owes. */
+  async inherit(earlier: Shelf): Promise<void> {
+    const recorded = new LossRecord(
+      this.log,
+      this.blobs,
+      () => {},
+      () => {},
+    );
+    await recorded.sync(earlier, false);
+    // A record's number means nothing in another store.
+    for (const loss of recorded.all()) if (loss.what !== 'record') this.losses.set(loss, loss.state);
+    const books: Books = { ...this, entries: () => readEntries(earlier, 'entries'), enter: async () => {} };
+    const comparison = new EventComparison(books, {});
+    await comparison.walk();
+    await comparison.judge();
+    await compareBlobs(books, {});
+    await this.save();
+  }
+
+  /** Writes all that is known so far. Says whether that worked; the reason is in the log. */
+  async save(): Promise<boolean> {
+    if (this.isKept) await this.tolerate(() => this.flushes.add());
+    return !this.isFailing;
+  }
+
+  async close(): Promise<void> {
+    this.stopWatching?.();
+    this.stopWatching = undefined;
+    clearTimeout(this.gathering);
+    await this.save();
+    this.isKept = false;
+    await this.shelf.close();
+  }
+
+  private async hasEntries(): Promise<boolean> {
+    for await (const _ of this.entries()) return true;
+    return false;
+  }
+
+  /** The stores go on without their account, which catches up once it can be written again. */
+  private async tolerate(work: () => Promise<void>): Promise<void> {
+    try {
+      await work();
+      this.isFailing = false;
+    } catch (error) {
+      const fields = { account: this.description, cause: messageOf(error) };
+      if (!this.isFailing) this.options.logger('warn', 'the account could not be brought up to date', fields);
+      this.isFailing = true;
+    }
+  }
+
+  private watch(): void {
+    const poll = setInterval(() => this.poll(), this.shelf.pollMs).unref();
+    const unwatch = this.log.watch({ grown: () => this.flushSoon(), ephemeral: () => {} });
+    this.stopWatching = (): void => {
+      clearInterval(poll);
+      unwatch();
+    };
+    this.flushSoon();
+  }
+
+  private poll(): void {
+    this.mustLook = true;
+    this.flushSoon();
+  }
+
+  private noteBlob({ record, created }: Stored): void {
+    const entry: Entry = { what: 'blob', id: record.sha256 };
+    if (created) this.newBlobs.push(entry);
+    this.losses.set(entry, 'held');
+    this.flushSoon();
+  }
+
+  private flushSoon(): void {
+    if (!this.stopWatching || this.gathering) return;
+    const flush = async (): Promise<void> => {
+      await this.save();
+      this.gathering = undefined;
+    };
+    this.gathering = setTimeout(flush, this.isFailing ? this.shelf.pollMs : this.shelf.gatherMs).unref();
+  }
+
+  /** The mark is read before the rest, which only grows. */
+  private async isBehind(mark: Mark): Promise<boolean> {
+    const entriesBytes = (await this.shelf.sizeOf('entries')) ?? mark.entriesBytes;
+    return (
+      (await this.log.head()) < mark.seq ||
+      entriesBytes < mark.entriesBytes ||
+      this.losses.bytes < mark.lossesBytes
+    );
+  }
+
+  private async agreesWith(mark: Mark): Promise<boolean> {
+    if ((await this.isBehind(mark)) || (await this.blobs.totals()).blobs < mark.blobs) return false;
+    return mark.id === NO_ID || this.losses.lists(mark.id) || (await seqsOf(this.log, [mark.id])).size > 0;
+  }
+
+  /** Names what is lost and enters what the account lacks. Only then may a new mark hide the disagreement. */
+  private async settle(mark: Mark | undefined): Promise<void> {
+    const head = await this.log.head();
+    const comparison = new EventComparison(this, IN_TURNS);
+    await comparison.walk();
+    const lost = await comparison.judge();
+    const { seq = 0 } = mark ?? {};
+    this.recordGap(seq - head - lost.filter((entry) => entry.seq > head && entry.seq <= seq).length, seq);
+    const added = (await comparison.complete(head)) + (await compareBlobs(this, IN_TURNS));
+    if (added > 0)
+      this.options.logger('warn', 'the account was incomplete, and was made up from the store', { added });
+    await this.losses.sync(this.shelf, true);
+    await this.writeMark(NO_ID, head);
+  }
+
+  private async flush(): Promise<void> {
+    this.losses.noteSettings();
+    const hasNews = this.losses.hasUnsaved || this.newBlobs.length > 0;
+    if (!hasNews && !this.mustLook && (await this.log.head()) === this.followedTo) return;
+    const mark = await readMark(this.shelf);
+    const mustSync = this.mustLook || this.losses.hasUnsaved || mark?.lossesBytes !== this.losses.bytes;
+    this.mustLook = false;
+    if (mustSync) await this.losses.sync(this.shelf, true);
+    if (!mark || (await this.isBehind(mark))) return this.settle(mark);
+    if (this.needsAllBlobs) await compareBlobs(this, IN_TURNS);
+    await this.follow(mark, hasNews || this.needsAllBlobs);
+    this.needsAllBlobs = false;
+  }
+
+  /** Enters the new blobs, and the permanent events behind the mark. */
+  private async follow(mark: Mark, hasNews: boolean): Promise<void> {
+    const blobs = this.newBlobs.length;
+    let entries = this.newBlobs.slice();
+    let { id } = mark;
+    let seq = await this.log.head();
+    // A damaged record is for a comparison to name.
+    for await (const page of walkLog(this.log, {
+      after: mark.seq,
+      eventsPerPage: EVENTS_PER_TURN,
+      onDamaged: () => {},
+    })) {
+      for (const stored of page) {
+        seq = Math.max(seq, stored.seq);
+        if (!isPermanentRecord(stored.json, this.log.sessionKinds)) continue;
+        const entry = entryFor(JSON.parse(stored.json), stored.seq);
+        entries.push(entry);
+        id = entry.id;
+        if (this.losses.lists(id)) await this.losses.recheck(entry);
+      }
+      await nextTurn();
+      if (entries.length < ENTRIES_PER_WRITE) continue;
+      await this.append(entries);
+      await this.writeMark(id, page.at(-1)?.seq ?? seq);
+      entries = [];
+    }
+    if (entries.length > 0) await this.append(entries);
+    this.newBlobs.splice(0, blobs);
+    if (hasNews || seq > mark.seq) await this.writeMark(id, seq);
+    this.followedTo = seq;
+  }
+
+  private append(entries: readonly Entry[]): Promise<void> {
+    return this.shelf.append('entries', encodeEntries(entries));
+  }
+
+  private async writeMark(id: string, seq: number): Promise<void> {
+    const { blobs } = await this.blobs.totals();
+    const entriesBytes = (await this.shelf.sizeOf('entries')) ?? 0;
+    const mark: Mark = { what: 'mark', id, seq, blobs, entriesBytes, lossesBytes: this.losses.bytes };
+    await this.shelf.writeMark(encodeEntries([mark]), false);
+    this.followedTo = seq;
+  }
+}
