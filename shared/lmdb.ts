@@ -5,9 +5,11 @@ export const DURABLE_OPTIONS = { overlappingSync: false, eventTurnBatching: fals
 
 /** Makes the change whole or not at all, and resolves once it is synced. */
 export async function commit<T>(
-  database: { childTransaction<R>(change: () => R): Promise<R> },
+  database: { childTransaction<R>(change: () => R): Promise<R>; readerCheck(): number },
   change: () => T,
 ): Promise<T> {
+  // No page is used again while a reader may need it, and lmdb notices a dead reader only after ten minutes.
+  database.readerCheck();
   try {
     // A child transaction rolls back when `change` throws; a plain one would keep half of the writes.
     return await database.childTransaction(change);

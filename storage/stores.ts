@@ -40,7 +40,7 @@ export interface StoreOptions extends StoreLocation, LogOptions {
   mustExist?: boolean;
   /** Opens a store that a restore has begun to fill. */
   restoring?: boolean;
-  /** The caller writes no event and no blob. */
+  /** The caller writes no event and no blob, so an embedded store of format 1 is not migrated. */
   readOnly?: boolean;
   /** For a store that is not meant to last. */
   keepsNoAccount?: boolean;
@@ -93,6 +93,21 @@ async function withRecalledSettings(options: StoreOptions, file: string): Promis
   };
 }
 
+async function openEventFiles(
+  directory: string,
+  options: StoreOptions,
+): Promise<Pick<OpenedParts, 'log' | 'audit'>> {
+  const [{ LmdbLog }, { lmdbAudit }, { openFormat1 }] = await Promise.all([
+    import('../relay/store/lmdb/log.js'),
+    import('../relay/store/lmdb/audit/audit.js'),
+    import('../relay/store/lmdb/open.js'),
+  ]);
+  const old = options.readOnly && (await openFormat1(directory, options));
+  if (old) return { log: old, audit: old };
+  const log = await LmdbLog.open(directory, options);
+  return { log, audit: lmdbAudit(log) };
+}
+
 async function openEmbedded(options: StoreOptions): Promise<OpenedParts> {
   const { data, blobs, mustExist } = options;
   if (blobs !== undefined)
@@ -104,20 +119,16 @@ async function openEmbedded(options: StoreOptions): Promise<OpenedParts> {
   await prepareDataDirectory(data);
   const settings = await withRecalledSettings(options, file);
   await requireRoomForNewStore(data);
-  const [{ LmdbLog }, { lmdbAudit }] = await Promise.all([
-    import('../relay/store/lmdb/log.js'),
-    import('../relay/store/lmdb/audit.js'),
-  ]);
-  let log: Awaited<ReturnType<typeof LmdbLog.open>> | undefined;
+  let parts: Pick<OpenedParts, 'log' | 'audit'> | undefined;
   try {
-    log = await LmdbLog.open(directory, settings);
+    parts = await openEventFiles(directory, settings);
     await Promise.all([directory, data].map(syncDirectory));
   } catch (error) {
-    await log?.close();
+    await parts?.log.close();
     if (error instanceof Failure) throw error;
     throw new Failure('unavailable', `cannot open the event store in ${data}: ${messageOf(error)}`);
   }
-  return { log, audit: lmdbAudit(log), description: { events: printable(resolve(directory)) } };
+  return { ...parts, description: { events: printable(resolve(directory)) } };
 }
 
 /** Loads only the drivers that the location asks for. */

@@ -5,6 +5,7 @@ import { closing, openStores, type StoreLocation } from '../../storage/stores.js
 import { addExample } from '../flags/parsers.js';
 import { addStoreFlags } from '../flags/server.js';
 import { contentsOf, exitCodeOf, gapsOf } from '../output/backup-report.js';
+import { stderrLogger } from '../output/log-writer.js';
 import { TerminalReporter } from '../output/terminal-reporter.js';
 
 interface BackupFlags extends StoreLocation {
@@ -23,7 +24,7 @@ function verify(directory: string, flags: BackupFlags): Promise<BackupSummary> {
 
 async function make(directory: string, flags: BackupFlags): Promise<BackupSummary> {
   const reporter = new TerminalReporter<string>(String);
-  const stores = await openStores({ ...flags, mustExist: true, readOnly: true });
+  const stores = await openStores({ ...flags, mustExist: true, readOnly: true, logger: stderrLogger() });
   return reporter.conclude(
     closing(stores, () => makeBackup(stores, directory, reporter)),
     flags.json,

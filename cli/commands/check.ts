@@ -6,6 +6,7 @@ import { type CheckResult, checkStores, type Problem } from '../../storage/check
 import { closing, openStores, type StoreLocation } from '../../storage/stores.js';
 import { addExample, listOf, serverUrlFlag } from '../flags/parsers.js';
 import { addLimitFlags, addStoreFlags } from '../flags/server.js';
+import { stderrLogger } from '../output/log-writer.js';
 import { TerminalReporter } from '../output/terminal-reporter.js';
 
 interface CheckFlags extends StoreLocation, Pick<BlobLimits, 'maxBlobBytes' | 'blobQuotaBytes' | 'maxBlobs'> {
@@ -46,7 +47,8 @@ async function run(flags: CheckFlags): Promise<void> {
     ...flags,
     limits: { blobQuotaBytes, maxBlobs },
     mustExist: true,
-    readOnly: !repair,
+    readOnly: !flags.repair,
+    logger: stderrLogger(),
   });
   const work = closing(stores, () => checkStores(stores, repair, reporter));
   const { unresolved } = await reporter.conclude(work, flags.json, (result) => summary(result, flags));

@@ -7,6 +7,7 @@ import { linesOf, walkLog } from '../../storage/log-walk.js';
 import { closing, openStores, type StoreLocation } from '../../storage/stores.js';
 import { addExample } from '../flags/parsers.js';
 import { addStoreFlags } from '../flags/server.js';
+import { stderrLogger } from '../output/log-writer.js';
 import { createProgress } from '../output/progress.js';
 
 // `process.stdout` does not notice when a disk that fills up takes only part of a write.
@@ -33,8 +34,9 @@ async function writeEvents(log: EventLog): Promise<void> {
 }
 
 async function run(flags: StoreLocation): Promise<void> {
-  await closing(await openStores({ ...flags, mustExist: true, readOnly: true }), ({ log }) =>
-    writeEvents(log),
+  await closing(
+    await openStores({ ...flags, mustExist: true, readOnly: true, logger: stderrLogger() }),
+    ({ log }) => writeEvents(log),
   );
 }
 

@@ -9,6 +9,7 @@ import { type BadLine, type ImportResult, importEvents } from '../../storage/imp
 import { closing, openStores, type StoreLocation } from '../../storage/stores.js';
 import { addExample } from '../flags/parsers.js';
 import { addLimitFlags, addRoleFlag, addSessionKindsFlag, addStoreFlags } from '../flags/server.js';
+import { stderrLogger } from '../output/log-writer.js';
 import { TerminalReporter } from '../output/terminal-reporter.js';
 
 interface ImportFlags extends StoreLocation, LogOptions {
@@ -46,7 +47,9 @@ async function run(file: string = '-', flags: ImportFlags): Promise<void> {
     quota: { bytes: flags.eventQuotaBytes, reserveBytes: 0 },
   };
   const reporter = new TerminalReporter<BadLine>(({ line, reason }) => `line ${line}: ${reason}`);
-  const work = closing(await openStores(flags), ({ log }) => importEvents(log, input, options, reporter));
+  const work = closing(await openStores({ ...flags, logger: stderrLogger() }), ({ log }) =>
+    importEvents(log, input, options, reporter),
+  );
   const { refused } = await reporter.conclude(work, flags.json, summary);
   if (refused > 0) process.exitCode = EXIT_CODES.failed;
 }

@@ -67,7 +67,12 @@ async function run(given: string[], flags: MirrorFlags): Promise<void> {
   const sources = [...new Set(given.map(serverUrlFlag))];
   if (flags.follow) demandPublishers(flags, '--follow');
   const { cache, sessions = false, eventQuotaBytes } = flags;
-  const stores = await openStores({ ...flags, role: sessions ? 'archive' : undefined, limits: flags });
+  const stores = await openStores({
+    ...flags,
+    role: sessions ? 'archive' : undefined,
+    limits: flags,
+    logger: stderrLogger(),
+  });
   const signatures = new SignaturePool();
   try {
     const settings: MirrorSettings = {

@@ -3,6 +3,7 @@ import { Capacity } from '../../shared/capacity.js';
 import { MIB } from '../../shared/limit.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { toWire } from '../socket/text-frames.js';
+import { DamagedEvent } from '../store/damaged-event.js';
 import type { StoredEvent } from '../store/event-log.js';
 import type { StoreFaults } from '../store/faults.js';
 import { TimeSlices } from '../time-slices.js';
@@ -89,15 +90,16 @@ export class LiveFeed {
     this.following = undefined;
   }
 
-  /** Waits until the store answers. Empty at the end of the log, and for a fault once the feed is stopping. */
+  /** Waits until the store answers, and passes over damaged records. Empty at the end of the log, and for a fault once the feed is stopping. */
   private async readAfter(seq: number, address?: string): Promise<StoredEvent[]> {
-    for (;;) {
+    for (let after = seq; ; ) {
       try {
-        return await this.context.log.since(seq, EVENTS_PER_READ, address);
+        return await this.context.log.since(after, EVENTS_PER_READ, address);
       } catch (error) {
         this.faults.refusalFor(error);
-        if (this.isStopping) return [];
-        await sleep(RETRY_MS);
+        if (error instanceof DamagedEvent && error.seq > after) after = error.seq;
+        else if (this.isStopping) return [];
+        else await sleep(RETRY_MS);
       }
     }
   }

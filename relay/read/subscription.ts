@@ -47,7 +47,12 @@ export class Subscription implements Listener, Reader, Buffered {
     if (seq !== undefined && seq <= this.storedUpTo) return;
     // An ephemeral event cannot be fetched later, so it goes out even before EOSE.
     if (seq === undefined || !this.missed) this.deliver(text);
-    else this.services.missed.hold(this, this.address, this.missed.push({ seq, bytes: text.length }));
+    else
+      this.services.missed.hold(
+        this,
+        this.address,
+        this.missed.push({ seq, kind: event.kind, bytes: text.length }),
+      );
   }
 
   /** Listens before it takes the head, so that the feed cannot pass an event unnoticed. */

@@ -1,4 +1,14 @@
-import type { AppendOutcome, ClientWrite, LogWatcher, NewEvent, Quota, Written } from './event-log.js';
+import type { Filter } from '../../shared/nostr/filter.js';
+import type {
+  AppendOutcome,
+  ClientWrite,
+  EventHead,
+  LogWatcher,
+  Match,
+  NewEvent,
+  Quota,
+  Written,
+} from './event-log.js';
 import { applyClientWrites, applyCopies, applyRemovals } from './write-rules.js';
 import type { WriteView } from './write-view.js';
 
@@ -8,6 +18,12 @@ export abstract class BaseLog {
 
   /** Makes the change whole or not at all, and resolves once it is synced. It may run `change` more than once. */
   protected abstract write<T>(change: (view: WriteView) => T): Promise<T>;
+
+  abstract scan(filter: Filter, upTo: number, address?: string): AsyncIterable<EventHead[]>;
+
+  matches(filter: Filter, upTo: number, address?: string): AsyncIterable<Match[]> {
+    return this.scan(filter, upTo, address);
+  }
 
   async append(batch: readonly NewEvent[], quota: Quota): Promise<AppendOutcome[]> {
     const outcomes = await this.write((view) => applyCopies(view, batch, quota));

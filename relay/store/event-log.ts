@@ -66,13 +66,17 @@ export interface Written {
 }
 
 /** What an index knows of an event: enough to screen, count and order it without reading it. */
-export interface EventHead {
+export interface Match {
   seq: number;
-  id: string;
   created_at: number;
   kind: number;
+  /** The size of its JSON, or a little more. */
   bytes: number;
   expiresAt: number | undefined;
+}
+
+export interface EventHead extends Match {
+  id: string;
 }
 
 export interface StoredEvent {
@@ -125,6 +129,8 @@ export interface EventLog {
    * Where the store shares out its time, `address` (a client's) says whose share this is.
    */
   scan(filter: Filter, upTo: number, address?: string): AsyncIterable<EventHead[]>;
+  /** The same without the ids, which the embedded store would have to read from each record. */
+  matches(filter: Filter, upTo: number, address?: string): AsyncIterable<Match[]>;
   /** In the order asked, leaving out those removed meanwhile. */
   read(seqs: readonly number[], address?: string): Promise<StoredEvent[]>;
   /** The next events after `seq`, oldest commit first. Empty only at the end of the log. */

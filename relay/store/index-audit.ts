@@ -1,7 +1,15 @@
 /** Something that a store derives from its events is not as they say it should be. */
 export interface IndexFault {
-  /** `missing` hides an event, `stray` points at none or at the wrong one, `counter` is a wrong total. */
-  problem: 'missing' | 'stray' | 'counter';
+  /**
+   * `missing` hides an event, `stray` points at none or at the wrong one, `counter` is a wrong total. `lost` names a
+   * permanent event whose record is gone, which no rebuild puts right or forgets.
+   */
+  problem: 'missing' | 'stray' | 'counter' | 'lost';
+  /** Of a lost event. */
+  seq?: number;
+  id?: string;
+  /** How many more events the counters knew of than are there, besides those that are named as lost. */
+  lostEvents?: number;
   /** One line for the operator. */
   detail: string;
 }

@@ -1,10 +1,12 @@
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
-import type { EventHead, EventLog, StoredEvent } from './event-log.js';
+import { retentionOf } from '../../shared/nostr/retention.js';
+import { DamagedEvent } from './damaged-event.js';
+import type { EventLog, Match, StoredEvent } from './event-log.js';
 
 export const MAX_READ_BYTES = 256 * 1024;
 
-export type Sized = Pick<EventHead, 'seq' | 'bytes'>;
+export type Sized = Pick<Match, 'seq' | 'kind' | 'bytes'>;
 
 /** Splits events into runs, each ending with the one that brings it to `maxBytes`. */
 export function* portionsOf<T extends Sized>(heads: readonly T[], maxBytes: number): Generator<T[]> {
@@ -21,17 +23,28 @@ export function* portionsOf<T extends Sized>(heads: readonly T[], maxBytes: numb
   if (portion.length > 0) yield portion;
 }
 
+/** Only an event that is not permanent can have been removed since the scan. */
+async function readAll(log: EventLog, heads: readonly Sized[], address?: string): Promise<StoredEvent[]> {
+  const events = await log.read(
+    heads.map(({ seq }) => seq),
+    address,
+  );
+  if (events.length === heads.length) return events;
+  const found = new Set(events.map(({ seq }) => seq));
+  const lost = heads.find(
+    ({ seq, kind }) => !found.has(seq) && retentionOf(kind, log.sessionKinds) === 'permanent',
+  );
+  if (lost) throw new DamagedEvent(lost.seq);
+  return events;
+}
+
 /** Reads the events of a page a few at a time, so that large ones never pile up in memory. */
 export async function* readInPortions(
   log: EventLog,
   heads: readonly Sized[],
   address?: string,
 ): AsyncGenerator<StoredEvent[]> {
-  for (const portion of portionsOf(heads, MAX_READ_BYTES))
-    yield await log.read(
-      portion.map(({ seq }) => seq),
-      address,
-    );
+  for (const portion of portionsOf(heads, MAX_READ_BYTES)) yield await readAll(log, portion, address);
 }
 
 /** Every stored match up to the filter's `limit`, newest first. Unscreened: private and expired ones too. */

@@ -31,7 +31,7 @@ async function refuseFilled({ log, blobs }: Stores, backupName: string): Promise
 /** Opening a store to fill it declares session kinds and binds a bucket for ever, so it is first seen as it is. */
 async function lookFirst(location: StoreLocation, backupName: string): Promise<void> {
   const look = (blobs: string | undefined): Promise<Stores> =>
-    openStores({ ...location, blobs, mustExist: true, restoring: true });
+    openStores({ ...location, blobs, mustExist: true, readOnly: true, restoring: true });
   // If there is none yet, there is nothing to protect; any other fault comes again when it is opened.
   const stores = await look(location.blobs)
     .catch(() => look(undefined))

@@ -32,7 +32,8 @@ function freeListProblem(walk: Walk, { page, nodes }: Leaf): string | undefined 
 
 function problemIn(file: PageFile, isThorough: boolean): string | undefined {
   const [newest, older] = file.snapshots();
-  if (!newest || !older || newest.transaction - older.transaction > 1)
+  // A compacted copy has only one snapshot, beside an empty one.
+  if (!newest || !older || (older.transaction > 0 && newest.transaction - older.transaction > 1))
     return file.bytes < 2 * file.pageBytes ? 'it is cut short' : 'one of its first two pages is malformed';
   const walk = new Walk(file, newest);
   // A sound file may lack its last pages, if they are free. Only the whole walk can tell.

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { startScrubber } from '../../blossom/store/scrubber.js';
 import type { LmdbLog } from '../../relay/store/lmdb/log.js';
+import { encodeRecord } from '../../relay/store/lmdb/record.js';
 import {
   alice,
   blobPath,
@@ -43,9 +44,9 @@ describe('check', () => {
     const events = ['a', 'b', 'c', 'd'].map((content) => sign(alice, { content }));
     await store(log, ...events);
     const records = (log as LmdbLog).tables.events;
-    records.putSync(1, JSON.stringify({ ...events[0], content: 'z' }));
-    records.putSync(2, JSON.stringify({ ...events[1], sig: events[0].sig }));
-    records.putSync(3, JSON.stringify(events[2]).slice(0, 90));
+    records.putSync(1, encodeRecord('event', 1, JSON.stringify({ ...events[0], content: 'z' })));
+    records.putSync(2, encodeRecord('event', 2, JSON.stringify({ ...events[1], sig: events[0].sig })));
+    records.putSync(3, encodeRecord('event', 3, JSON.stringify(events[2]).slice(0, 200)));
     const result = await check(data, '--repair');
     expect(result).toMatchObject({ code: 1, events: 4, repaired: 0, unresolved: { ...NONE, event: 3 } });
     expect(events.map(({ id }) => result.stderr.includes(id))).toEqual([true, true, true, false]);
@@ -71,7 +72,7 @@ describe('check --repair', () => {
     const client = await server.connect();
     const event = sign(alice, { tags: [['t', 'chess']] });
     await client.publishAll([event]);
-    (server.backend.stores.log as LmdbLog).tables.index.clearSync();
+    (server.backend.stores.log as LmdbLog).tables.newest.clearSync();
     expect(await client.query({ '#t': ['chess'] })).toEqual([]);
     expect(await check(server.data)).toMatchObject({ code: 1, unresolved: { ...NONE, index: 1 } });
     expect(await check(server.data, '--repair')).toMatchObject({ code: 0, repaired: 1, unresolved: NONE });

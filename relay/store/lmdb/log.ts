@@ -1,68 +1,100 @@
-import { mkdir } from 'node:fs/promises';
-import { open } from 'lmdb';
-import { commit, DURABLE_OPTIONS } from '../../../shared/lmdb.js';
+import type { RootDatabase } from 'lmdb';
+import { commit } from '../../../shared/lmdb.js';
 import type { Filter } from '../../../shared/nostr/filter.js';
 import { TimeSlices } from '../../time-slices.js';
 import { BaseLog } from '../base-log.js';
 import {
+  type AppendOutcome,
+  type ClientWrite,
   type EventHead,
   type EventLog,
   type LogOptions,
   type LogUsage,
   type LogWatcher,
   MAX_SINCE_BYTES,
+  type Match,
+  type NewEvent,
+  NO_QUOTA,
+  type Quota,
   type Role,
   type StoredEvent,
+  type Written,
 } from '../event-log.js';
-import { expiredIds } from '../index-keys.js';
-import { type LogSettings, settleLogSettings } from '../log-settings.js';
-import { scanTables } from './scan.js';
-import { type LmdbTables, LmdbWriteView, openTables, readCounters } from './tables.js';
+import { settleLogSettings } from '../log-settings.js';
+import { applyCopies } from '../write-rules.js';
+import { Entry, EXPIRY_TERM } from './entries.js';
+import { TermReader } from './merge.js';
+import { type OpenOptions, openMigrated } from './open.js';
+import { decodeRecord, isSoundEvent } from './record.js';
+import { Scan, type ScanSource } from './scan.js';
+import { FORMAT, PLAIN_SETTINGS, readSettings, writeSettings } from './settings.js';
+import {
+  checkedNote,
+  DISCARDED,
+  damageOf,
+  factsOf,
+  holdsSound,
+  type LmdbTables,
+  notesIn,
+  openTables,
+  readCounters,
+  readRecord,
+  soundRecord,
+  textOf,
+} from './tables.js';
+import { type LmdbWriteView, withView } from './write-view.js';
 
-const FORMAT = 1;
 /** How soon a watcher learns of what another process has committed. */
 const POLL_MS = 100;
-const NOTES_PER_READ = 1000;
-const LMDB_OPTIONS = {
-  noSubdir: false,
-  ...DURABLE_OPTIONS,
-  // Each commit rewrites the free pages held in memory, and a large batch leaves thousands. The rest stay on disk.
-  maxFreeSpaceToRetain: 1000,
-};
+const EXPIRED_PER_PAGE = 256;
 
 /** The embedded event store. Several processes may open one directory. */
-export class LmdbLog extends BaseLog implements EventLog {
+export class LmdbLog extends BaseLog implements EventLog, ScanSource {
+  readonly tables: LmdbTables;
   readonly role: Role;
-  readonly sessionKinds: ReadonlySet<number>;
-  private readonly slices: TimeSlices = new TimeSlices();
+  /** Grows when another process declares a kind. */
+  readonly sessionKinds: Set<number> = new Set();
+  readonly slices: TimeSlices = new TimeSlices();
+  private settingsBytes: number | undefined;
   private poll: NodeJS.Timeout | undefined;
 
-  /** The caller syncs a new directory's name. */
-  static async open(directory: string, options: LogOptions = {}): Promise<LmdbLog> {
-    await mkdir(directory, { recursive: true });
-    const root = open({ path: directory, ...LMDB_OPTIONS });
+  /** Makes the store if it is absent, and migrates one of format 1. The caller syncs a new directory's name. */
+  static async open(directory: string, options: OpenOptions = {}): Promise<LmdbLog> {
+    const root = await openMigrated(directory, options);
     try {
-      const { tables, settings } = root.transactionSync(() => {
-        const tables = openTables(root);
-        const stored = tables.meta.get('settings');
-        const settings = settleLogSettings(stored && JSON.parse(stored), options, FORMAT);
-        if (JSON.stringify(settings) !== stored) tables.meta.putSync('settings', JSON.stringify(settings));
-        return { tables, settings };
-      });
-      return new LmdbLog(tables, settings);
+      return new LmdbLog(root, options);
     } catch (error) {
       await root.close();
       throw error;
     }
   }
 
-  private constructor(
-    readonly tables: LmdbTables,
-    settings: LogSettings,
-  ) {
+  private constructor(root: RootDatabase, options: LogOptions) {
     super();
-    this.role = settings.role;
-    this.sessionKinds = new Set(settings.sessionKinds);
+    [this.tables, this.role] = root.transactionSync(() => {
+      const tables = openTables(root);
+      const settings = settleLogSettings(readSettings(tables.meta), options, FORMAT);
+      writeSettings(tables.meta, settings, readCounters(tables).head);
+      return [tables, settings.role] as const;
+    });
+    this.learnSessionKinds();
+  }
+
+  override async append(batch: readonly NewEvent[], quota: Quota): Promise<AppendOutcome[]> {
+    const outcomes = await super.append(batch, quota);
+    for (const [index, entry] of batch.entries()) {
+      if (outcomes[index] === 'duplicate' && this.isMendedBy(entry)) outcomes[index] = await this.mend(entry);
+    }
+    return outcomes;
+  }
+
+  override async admit(batch: readonly ClientWrite[], quota: Quota): Promise<Written[]> {
+    const results = await super.admit(batch, quota);
+    for (const [index, { event, json, mends }] of batch.entries()) {
+      if (results[index]?.outcome !== 'duplicate' || !this.isMendedBy({ event, json, mends })) continue;
+      results[index] = { outcome: await this.mend({ event, json, mends }) };
+    }
+    return results;
   }
 
   async broadcast(json: string): Promise<void> {
@@ -70,7 +102,9 @@ export class LmdbLog extends BaseLog implements EventLog {
   }
 
   async has(id: string): Promise<boolean> {
-    return this.tables.ids.doesExist(id);
+    // Every write asks this just before its kind is judged.
+    this.learnSessionKinds();
+    return holdsSound(this.tables, id);
   }
 
   async head(): Promise<number> {
@@ -79,33 +113,63 @@ export class LmdbLog extends BaseLog implements EventLog {
   }
 
   scan(filter: Filter, upTo: number, address?: string): AsyncIterable<EventHead[]> {
-    return scanTables(this.tables, this.slices, filter, upTo, address);
+    return new Scan(this, filter, upTo, address, true).pages() as AsyncIterable<EventHead[]>;
+  }
+
+  override matches(filter: Filter, upTo: number, address?: string): AsyncIterable<Match[]> {
+    return new Scan(this, filter, upTo, address, false).pages();
   }
 
   async read(seqs: readonly number[], address?: string): Promise<StoredEvent[]> {
     if (this.slices.isSpent()) await this.slices.next(address);
     const events: StoredEvent[] = [];
     for (const seq of seqs) {
-      const json = this.tables.events.get(seq);
-      if (json !== undefined) events.push({ seq, json });
+      const record = readRecord(this.tables, seq);
+      if (record) events.push({ seq, json: textOf(record) });
     }
     return events;
   }
 
   async since(seq: number, maxEvents: number): Promise<StoredEvent[]> {
     this.tables.root.resetReadTxn();
+    this.learnSessionKinds();
     const events: StoredEvent[] = [];
     let bytes = 0;
     for (const { key, value } of this.tables.events.getRange({ start: seq + 1, limit: maxEvents })) {
-      events.push({ seq: key, json: value });
-      bytes += value.length;
+      if (!isSoundEvent(value, key)) {
+        if (events.length > 0) break;
+        throw damageOf(this.tables, this.placeOfDamage(key, value, seq), value);
+      }
+      const json = textOf(value);
+      events.push({ seq: key, json });
+      bytes += json.length;
       if (bytes >= MAX_SINCE_BYTES) break;
     }
     return events;
   }
 
-  expired(now: number): AsyncIterable<string[]> {
-    return expiredIds(async (range) => [...this.tables.index.getKeys(range)], now, this.sessionKinds);
+  async *expired(now: number): AsyncGenerator<string[]> {
+    const reader = new TermReader(this.tables, EXPIRY_TERM, '', EXPIRED_PER_PAGE, EXPIRED_PER_PAGE);
+    const isDue = (): boolean => reader.advance() && Entry.expiry(reader.entries, reader.at) <= now;
+    for (let hasMore = isDue(); hasMore; ) {
+      const ids: string[] = [];
+      for (let seen = 0; hasMore && seen < EXPIRED_PER_PAGE; seen++, hasMore = isDue()) {
+        if (this.sessionKinds.has(Entry.kind(reader.entries, reader.at))) continue;
+        const record = soundRecord(this.tables, Entry.seq(reader.entries, reader.at));
+        if (record) ids.push(factsOf(record).id);
+      }
+      yield ids;
+    }
+  }
+
+  /** Gives up an event whose record is damaged or gone. The next rebuild clears what points at it. */
+  discard(seq: number): Promise<void> {
+    const { events, meta } = this.tables;
+    return this.write(() => {
+      if (soundRecord(this.tables, seq) || meta.doesExist(DISCARDED + seq)) return;
+      events.removeSync(seq);
+      meta.putSync(DISCARDED + seq, Buffer.alloc(0));
+    });
   }
 
   override watch(watcher: LogWatcher): () => void {
@@ -119,17 +183,8 @@ export class LmdbLog extends BaseLog implements EventLog {
     return { events, bytes };
   }
 
-  async *notes(prefix: string): AsyncGenerator<[string, string]> {
-    this.tables.root.resetReadTxn();
-    for (let start = prefix, exclusiveStart = false; ; exclusiveStart = true) {
-      const range = { start, exclusiveStart, end: `${prefix}\x7f`, limit: NOTES_PER_READ };
-      const page = [...this.tables.notes.getRange(range)];
-      for (const { key, value } of page) {
-        start = key;
-        yield [key, value];
-      }
-      if (page.length < NOTES_PER_READ) return;
-    }
+  notes(prefix: string): AsyncIterable<[string, string]> {
+    return notesIn(this.tables.notes, prefix, checkedNote);
   }
 
   setNotes(notes: ReadonlyMap<string, string | undefined>): Promise<void> {
@@ -152,10 +207,35 @@ export class LmdbLog extends BaseLog implements EventLog {
 
   protected write<T>(change: (view: LmdbWriteView) => T): Promise<T> {
     return commit(this.tables.root, () => {
-      const view = new LmdbWriteView(this.tables, this.sessionKinds);
-      const result = change(view);
-      view.saveCounters();
-      return result;
+      this.learnSessionKinds();
+      return withView(this.tables, this.sessionKinds, change);
+    });
+  }
+
+  /** Kinds are only ever added, so the length of the settings tells whether they have changed. */
+  private learnSessionKinds(): void {
+    const bytes = this.tables.meta.getBinaryFast(PLAIN_SETTINGS)?.length;
+    if (bytes === this.settingsBytes) return;
+    for (const kind of readSettings(this.tables.meta)?.sessionKinds ?? []) this.sessionKinds.add(kind);
+    this.settingsBytes = bytes;
+  }
+
+  /** Where a walk can go on from. If it is the key that is damaged, going on from it would pass over sound records. */
+  private placeOfDamage(key: number, record: Buffer, after: number): number {
+    const seq = decodeRecord(record)?.seq ?? key;
+    return seq > after && seq <= readCounters(this.tables).head ? seq : after + 1;
+  }
+
+  private isMendedBy({ event, mends }: NewEvent): boolean {
+    return mends === true || !holdsSound(this.tables, event.id);
+  }
+
+  /** The event had its room already. The rules apply again, since it may have been replaced or deleted meanwhile. */
+  private mend(entry: NewEvent): Promise<AppendOutcome> {
+    return this.write((view) => {
+      if (!view.has(entry.event.id) || !this.isMendedBy(entry)) return 'duplicate';
+      view.takeOut(entry);
+      return applyCopies(view, [entry], NO_QUOTA)[0] as AppendOutcome;
     });
   }
 }

@@ -21,12 +21,12 @@ const MIN_TEXT_BYTES = 64;
 const MARKER: number = RECORD_MARKER.readUInt32BE();
 
 /** `unsound` holds what was left of a record that was already damaged in format 1. */
-const TYPES = { event: 1, note: 2, settings: 3, unsound: 4 } as const;
+const TYPES = { event: 1, note: 2, settings: 3, unsound: 4, counters: 5 } as const;
 export type RecordType = keyof typeof TYPES;
 
-/** The `seq` of a note or of the settings is the head of the log when they were written. */
+/** The `seq` of a record that is no event is the head of the log when it was written. */
 export type FoundRecord = { seq: number; length: number } & (
-  | { type: 'event' | 'settings' | 'unsound'; json: string }
+  | { type: Exclude<RecordType, 'note'>; json: string }
   | { type: 'note'; key: string; value: string }
 );
 

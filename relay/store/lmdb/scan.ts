@@ -1,141 +1,181 @@
-import { newestFirst } from '../../../shared/nostr/event.js';
+import { type NostrEvent, newestFirst } from '../../../shared/nostr/event.js';
 import { type Filter, matchesFilter } from '../../../shared/nostr/filter.js';
+import { expiryOf, retentionOf } from '../../../shared/nostr/retention.js';
 import type { TimeSlices } from '../../time-slices.js';
-import type { EventHead } from '../event-log.js';
-import { decodeKey, decodeTail, timeKey } from '../index-keys.js';
+import { DamagedEvent } from '../damaged-event.js';
+import type { EventHead, Match } from '../event-log.js';
+import { Prefix } from '../index-keys.js';
 import { headMatches, isExactById, planScan } from '../index-plan.js';
-import { type LmdbTables, readEvent, readTail } from './tables.js';
+import { Entry, entryStart } from './entries.js';
+import { Merge, TermReader } from './merge.js';
+import { HEADER_BYTES } from './record.js';
+import { factsOf, type LmdbTables, readPlace, readRecord, textOf } from './tables.js';
 
 const MAX_PAGE_EVENTS = 256;
-/** The keys that one scan holds in memory, over all of its ranges. */
-const MAX_BUFFERED_KEYS = 8192;
+/** The entries that one scan holds in memory, over all of its terms. */
+const MAX_BUFFERED_ENTRIES = 32_768;
+/** Where the authors of a filter have more kinds than this between them, the whole log is searched instead. */
+const MAX_AUTHOR_TERMS = 65_536;
 /** A scan that has given way more often than this is a long one. */
 const MAX_SHORT_WAITS = 2;
-/** Reading the clock costs as much as passing over a key. */
-const KEYS_PER_CLOCK_READ = 32;
+/** Reading the clock costs more than passing over an entry. */
+const STEPS_PER_CLOCK_READ = 32;
+const AUTHOR: string = Prefix.author('');
+const KIND_DIGITS = 4;
+const TERMS_PER_READ = 512;
 
-/** Gives the heads of one index range in order, then nothing. */
-interface Source {
-  next(): EventHead | undefined;
+export interface ScanSource {
+  tables: LmdbTables;
+  slices: TimeSlices;
+  sessionKinds: ReadonlySet<number>;
 }
 
-interface Queued {
-  head: EventHead;
-  source: Source;
-}
-
-/** Reads one index range in growing chunks, so that no cursor stays open between turns. */
-class IndexRange implements Source {
-  private heads: EventHead[] = [];
-  private taken: number = 0;
+/** One filter's way through the store, in the order of NIP-01. With `needsIds`, every match is an `EventHead`. */
+export class Scan {
+  private readonly tables: LmdbTables;
+  /** Whether the index decides a match without the event being read. */
+  private isExact: boolean = true;
+  private waits: number = 0;
+  /** Work since the clock was last read. */
+  private steps: number = 0;
 
   constructor(
-    private readonly tables: LmdbTables,
-    private readonly prefix: string,
-    private start: string | undefined,
-    private readonly since: number,
-    private chunk: number,
-    private readonly maxChunk: number,
-  ) {}
-
-  next(): EventHead | undefined {
-    if (this.taken === this.heads.length && this.start !== undefined) this.refill(this.start);
-    return this.heads[this.taken++];
+    private readonly source: ScanSource,
+    private readonly filter: Filter,
+    private readonly upTo: number,
+    private readonly address: string | undefined,
+    private readonly needsIds: boolean,
+  ) {
+    this.tables = source.tables;
   }
 
-  // The end is looked for here, since handing lmdb a second key adds a third to the cost of a seek.
-  private refill(start: string): void {
-    const limit = Math.min(this.chunk, this.maxChunk);
-    this.chunk = limit * 2;
-    this.heads = [];
-    this.taken = 0;
-    this.start = undefined;
-    for (const key of this.tables.index.getKeys({ start })) {
-      if (key.slice(0, this.prefix.length) !== this.prefix) return;
-      const head = decodeKey(key, this.prefix.length);
-      if (head.created_at < this.since) return;
-      if (this.heads.push(head) < limit) continue;
-      this.start = `${key}00`;
-      return;
+  pages(): AsyncGenerator<Match[]> {
+    return this.filter.ids ? this.byIds(this.filter.ids) : this.byTerms();
+  }
+
+  private isSpent(): boolean {
+    if (++this.steps < STEPS_PER_CLOCK_READ) return false;
+    this.steps = 0;
+    return this.source.slices.isSpent();
+  }
+
+  private giveWay(): Promise<void> {
+    return this.source.slices.next(this.address, ++this.waits > MAX_SHORT_WAITS);
+  }
+
+  private async *byIds(ids: ReadonlySet<string>): AsyncGenerator<EventHead[]> {
+    this.isExact = isExactById(this.filter);
+    const heads: EventHead[] = [];
+    for (const id of ids) {
+      if (this.source.slices.isSpent()) await this.giveWay();
+      const place = readPlace(this.tables, id);
+      if (!place || place.seq > this.upTo || this.filter.kinds?.has(place.kind) === false) continue;
+      const head = this.headOf(place.seq, place.kind, undefined, id);
+      if (head && head.id !== id) throw new DamagedEvent(place.seq, id);
+      if (head && headMatches(this.filter, head)) heads.push(head);
     }
-  }
-}
-
-function singleEvent(tables: LmdbTables, id: string): Source {
-  let isRead = false;
-  return {
-    next(): EventHead | undefined {
-      const tail = isRead ? undefined : readTail(tables, id);
-      isRead = true;
-      return tail === undefined ? undefined : decodeTail(tail);
-    },
-  };
-}
-
-function sourcesFor(tables: LmdbTables, filter: Filter): { sources: Source[]; isExact: boolean } {
-  if (filter.ids) {
-    return { sources: [...filter.ids].map((id) => singleEvent(tables, id)), isExact: isExactById(filter) };
-  }
-  const { prefixes, isExact } = planScan(filter);
-  const firstChunk = Math.floor((filter.limit ?? MAX_PAGE_EVENTS) / prefixes.length) + 1;
-  const maxChunk = Math.min(MAX_PAGE_EVENTS, Math.ceil(MAX_BUFFERED_KEYS / prefixes.length));
-  const newest = filter.until === undefined ? '' : timeKey(filter.until);
-  const sources = prefixes.map(
-    (prefix) => new IndexRange(tables, prefix, prefix + newest, filter.since ?? 0, firstChunk, maxChunk),
-  );
-  return { sources, isExact };
-}
-
-/** Keeps `queue` sorted with the source of the newest event last. */
-function enqueue(queue: Queued[], source: Source): void {
-  const head = source.next();
-  if (!head) return;
-  let low = 0;
-  for (let high = queue.length; low < high; ) {
-    const middle = (low + high) >>> 1;
-    if (newestFirst((queue[middle] as Queued).head, head) > 0) low = middle + 1;
-    else high = middle;
-  }
-  if (low === queue.length) queue.push({ head, source });
-  else queue.splice(low, 0, { head, source });
-}
-
-/** Merges the planned ranges into one stream in the order of NIP-01. */
-export async function* scanTables(
-  tables: LmdbTables,
-  slices: TimeSlices,
-  filter: Filter,
-  upTo: number,
-  address: string | undefined,
-): AsyncGenerator<EventHead[]> {
-  const { sources, isExact } = sourcesFor(tables, filter);
-  const queue: Queued[] = [];
-  let waits = 0;
-  for (const source of sources) {
-    if (slices.isSpent()) await slices.next(address, ++waits > MAX_SHORT_WAITS);
-    enqueue(queue, source);
+    heads.sort(newestFirst);
+    while (heads.length > 0) yield heads.splice(0, MAX_PAGE_EVENTS);
   }
 
-  // One more than the limit tells the caller whether there is more.
-  let pageEvents = Math.min((filter.limit ?? MAX_PAGE_EVENTS) + 1, MAX_PAGE_EVENTS);
-  let page: EventHead[] = [];
-  let previousSeq = 0;
-  for (let keys = 1; queue.length > 0; keys++) {
-    const { head, source } = queue.pop() as Queued;
-    // An event with two of the asked tag values stands in two ranges.
-    if (head.seq !== previousSeq && head.seq <= upTo && headMatches(filter, head)) {
-      const event = isExact ? undefined : readEvent(tables, head.seq);
-      if (isExact || (event && matchesFilter(filter, event))) page.push(head);
+  private async *byTerms(): AsyncGenerator<Match[]> {
+    const { limit = MAX_PAGE_EVENTS, since = 0, until } = this.filter;
+    const { prefixes, isExact } = planScan(this.filter);
+    this.isExact = isExact;
+    const terms = prefixes[0]?.startsWith(AUTHOR) ? await this.termsOfAuthors(prefixes) : prefixes;
+    const first = until === undefined ? '' : entryStart(until);
+    const maxRun = Math.min(4 * MAX_PAGE_EVENTS, Math.ceil(MAX_BUFFERED_ENTRIES / terms.length));
+    const merge = new Merge(since);
+    this.steps = STEPS_PER_CLOCK_READ;
+    for (const term of terms) {
+      if (this.isSpent()) await this.giveWay();
+      merge.add(new TermReader(this.tables, term, first, limit + 2, maxRun));
     }
-    previousSeq = head.seq;
-    if (page.length === pageEvents || ((!isExact || keys % KEYS_PER_CLOCK_READ === 0) && slices.isSpent())) {
+
+    // One more than the limit tells the caller whether there is more.
+    let wanted = Math.min(limit + 1, MAX_PAGE_EVENTS);
+    while (merge.top) {
+      const page = this.nextPage(merge, wanted);
+      wanted = page.length < wanted ? wanted - page.length : MAX_PAGE_EVENTS;
       // Even an empty page is handed over, so that a caller who has lost interest can stop.
       yield page;
-      pageEvents = page.length === pageEvents ? MAX_PAGE_EVENTS : pageEvents - page.length;
-      page = [];
-      if (slices.isSpent()) await slices.next(address, ++waits > MAX_SHORT_WAITS);
+      if (merge.top && this.source.slices.isSpent()) await this.giveWay();
     }
-    enqueue(queue, source);
   }
-  if (page.length > 0) yield page;
+
+  private async termsOfAuthors(prefixes: readonly string[]): Promise<string[]> {
+    const { kinds } = this.filter;
+    const terms: string[] = [];
+    for (const prefix of prefixes) {
+      const firstTerm = Prefix.authorKind(prefix.slice(AUTHOR.length), 0);
+      const end = `${firstTerm.slice(0, -KIND_DIGITS)}ffff00`;
+      for (let start: string | undefined = firstTerm; start !== undefined; ) {
+        if (this.source.slices.isSpent()) await this.giveWay();
+        const found: string[] = [...this.tables.newest.getKeys({ start, end, limit: TERMS_PER_READ })];
+        terms.push(
+          ...found.filter((term) => kinds?.has(Number.parseInt(term.slice(-KIND_DIGITS), 16)) ?? true),
+        );
+        start = found.length < TERMS_PER_READ ? undefined : `${found.at(-1)}00`;
+      }
+      if (terms.length <= MAX_AUTHOR_TERMS) continue;
+      this.isExact = false;
+      return [Prefix.time];
+    }
+    return terms;
+  }
+
+  /** Ends early when the time slice does. */
+  private nextPage(merge: Merge, wanted: number): Match[] {
+    const page: Match[] = [];
+    while (merge.top && page.length < wanted) {
+      this.takeTies(merge, page);
+      if (this.isSpent()) break;
+    }
+    return page;
+  }
+
+  /** Takes the entries that the index cannot put in order. As a rule they are one event, under one or more terms. */
+  private takeTies(merge: Merge, page: Match[]): void {
+    const { time, idStart } = merge.top as TermReader;
+    const start = page.length;
+    let firstSeq = 0;
+    let otherSeqs: Set<number> | undefined;
+    for (let top = merge.top; top?.time === time && top.idStart === idStart; top = merge.top) {
+      const seq = Entry.seq(top.entries, top.at);
+      if (seq !== firstSeq && !otherSeqs?.has(seq)) {
+        if (firstSeq === 0) firstSeq = seq;
+        else otherSeqs = (otherSeqs ?? new Set()).add(seq);
+        const match = seq <= this.upTo && this.matchAt(top, seq);
+        if (match) page.push(match);
+      }
+      merge.advance();
+    }
+    if (page.length - start < 2) return;
+    const heads = page.splice(start).flatMap(({ seq, kind }) => this.headOf(seq, kind) ?? []);
+    for (const head of heads.sort(newestFirst)) page.push(head);
+  }
+
+  private matchAt({ entries, at, time }: TermReader, seq: number): Match | undefined {
+    const kind = Entry.kind(entries, at);
+    if (this.filter.kinds?.has(kind) === false) return undefined;
+    const expires = Entry.expires(entries, at);
+    if (expires || this.needsIds || !this.isExact) return this.headOf(seq, kind, expires);
+    return { seq, created_at: time, kind, bytes: Entry.bytes(entries, at), expiresAt: undefined };
+  }
+
+  /** Reads the record. Gives nothing for an event that has been removed, or that the filter turns down. */
+  private headOf(seq: number, kind: number, expires?: boolean, knownId?: string): EventHead | undefined {
+    const { sessionKinds } = this.source;
+    const record = readRecord(this.tables, seq);
+    const isPermanent = retentionOf(kind, sessionKinds) === 'permanent';
+    if (!record && isPermanent) throw new DamagedEvent(seq, knownId);
+    if (!record) return undefined;
+    const bytes = record.length - HEADER_BYTES;
+    this.steps += 1 + (bytes >> 8);
+    const mayExpire = !isPermanent && (expires ?? textOf(record).includes('["expiration",'));
+    const event: NostrEvent | undefined = mayExpire || !this.isExact ? JSON.parse(textOf(record)) : undefined;
+    if (event && !this.isExact && !matchesFilter(this.filter, event)) return undefined;
+    const { id, created_at } = event ?? factsOf(record);
+    return { seq, id, created_at, kind, bytes, expiresAt: event && expiryOf(event, sessionKinds) };
+  }
 }

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import type { EventLog } from '../../../relay/store/event-log.js';
 import type { LmdbLog } from '../../../relay/store/lmdb/log.js';
+import { encodeRecord } from '../../../relay/store/lmdb/record.js';
 import { makeBackup } from '../../../storage/backup/backup.js';
 import { runHousekeeping } from '../../../storage/import-events.js';
 import type { StoreOptions } from '../../../storage/stores.js';
@@ -136,7 +137,7 @@ describe('backup and restore', () => {
     const { record } = await source.blobs.put(Buffer.from('only in the store'));
     for (const harmed of [digest, record.sha256]) flipLastByte(join(source.data, 'blobs'), harmed);
     expect(await again()).toMatchObject({ code: 1, blobs: 1, damaged: { blobs: 1 } });
-    (source.log as LmdbLog).tables.events.putSync(1, '{"id":\n');
+    (source.log as LmdbLog).tables.events.putSync(1, encodeRecord('event', 1, '{"id":\n'));
     rmSync(manifestIn(backup));
     const gaps = { code: 1, events: 1, blobs: 1, damaged: { events: 1, blobs: 1 } };
     expect(await again()).toMatchObject({ ...gaps, stderr: expect.stringContaining(record.sha256) });
@@ -171,8 +172,8 @@ describe('backup', () => {
       const before = await contentsOf(source);
       const records = (source.log as LmdbLog).tables.events;
       if (harm === 'lost') records.removeSync(2);
-      else records.putSync(1, '{}');
-      await expect(again()).rejects.toThrow(/exit 1: .*left as it is/s);
+      else records.putSync(1, encodeRecord('event', 1, '{}'));
+      await expect(again()).rejects.toThrow(/exit [12]: .*name another directory/s);
       expect(await contentsOf(await restored(backup))).toEqual(before);
     },
   );

@@ -1,20 +1,15 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { NO_QUOTA } from '../../../../relay/store/event-log.js';
-import { lmdbAudit } from '../../../../relay/store/lmdb/audit.js';
+import { lmdbAudit } from '../../../../relay/store/lmdb/audit/audit.js';
+import { ENTRY_BYTES } from '../../../../relay/store/lmdb/entries.js';
 import { LmdbLog } from '../../../../relay/store/lmdb/log.js';
-import { readCounters } from '../../../../relay/store/lmdb/tables.js';
+import { decodeBlock, encodeBlock, readRun } from '../../../../relay/store/lmdb/postings.js';
+import { readCounters, writeCounters } from '../../../../relay/store/lmdb/tables.js';
 import { storedEvents } from '../../../../relay/store/queries.js';
-import { eventId } from '../../../../shared/nostr/event.js';
 import { collect } from '../../../blossom/support.js';
 import { sha256 } from '../../../support/events.js';
 import { scratchDirectory } from '../../../support/scratch.js';
-
-// The audit checks no signature, so these events carry none.
-function entry(created_at: number, kind = 1, tags: string[][] = []) {
-  const unsigned = { pubkey: sha256('author'), created_at, kind, tags, content: 'é' };
-  const event = { id: eventId(unsigned), ...unsigned, sig: '0'.repeat(128) };
-  return { event, json: JSON.stringify(event) };
-}
+import { entry, flipBit } from './support.js';
 
 const tagsOf = (n: number) => [
   ['d', `post ${n}`],
@@ -33,46 +28,74 @@ async function filledLog(directory = scratchDirectory()) {
 }
 
 const ALL = { start: '00' };
+type Tables = LmdbLog['tables'];
+function listOf(tables: Tables, term: string) {
+  let list = '';
+  for (let isLast = false; !isLast; ) {
+    const run = readRun(tables, term, list && `${list.slice(-ENTRY_BYTES)}\0`, 1000);
+    list += run.entries;
+    isLast = run.isLast;
+  }
+  return list;
+}
 const dump = ({ tables }: LmdbLog) => ({
   ids: [...tables.ids.getRange({ ...ALL }).map(({ key, value }) => key + value.toString('hex'))],
-  addresses: [...tables.addresses.getRange({ ...ALL })],
-  index: [...tables.index.getKeys({ ...ALL })],
+  addresses: [...tables.addresses.getRange({ ...ALL }).map(({ key, value }) => key + value.toString('hex'))],
+  index: [...tables.newest.getKeys({ ...ALL })].map((term) => term + listOf(tables, term)),
   counters: readCounters(tables),
 });
 
-type Tables = LmdbLog['tables'];
-const someKey = (tables: Tables, offset = 2500) => [...tables.index.getKeys({ ...ALL, offset, limit: 1 })][0];
-const firstOf = (table: Tables['ids'] | Tables['addresses']) => [...table.getKeys({ ...ALL, limit: 1 })][0];
+const firstOf = (table: Tables['ids']) => [...table.getKeys({ ...ALL, limit: 1 })][0];
 const setCounters = (tables: Tables, change: object) =>
-  tables.meta.putSync('counters', JSON.stringify({ ...readCounters(tables), ...change }));
-const NOTHING = Buffer.alloc(0);
+  writeCounters(tables, { ...readCounters(tables), ...change });
+function dropEntry({ older }: Tables) {
+  const block = decodeBlock(older.get(firstOf(older)) as Buffer);
+  older.putSync(firstOf(older), encodeBlock({ ...block, entries: block.entries.slice(ENTRY_BYTES) }));
+}
+function move(table: Tables['ids'], from: string, to: string) {
+  table.putSync(to, table.get(from) as Buffer);
+  table.removeSync(from);
+}
 
 describe('the audit of the embedded store', () => {
   it.each<[string, string, (tables: Tables) => unknown]>([
-    ['a lost index entry', 'missing', (tables) => tables.index.removeSync(someKey(tables))],
+    ['a lost index entry', 'missing', dropEntry],
+    ['a lost block', 'missing', ({ older }) => older.removeSync(firstOf(older))],
+    ['a lost first block', 'stray missing', ({ newest }) => newest.removeSync('01')],
+    ['a flipped bit in a first block', 'stray missing', ({ newest }) => flipBit(newest, '01', 20)],
+    ['a flipped bit in a later block', 'stray missing', ({ older }) => flipBit(older, firstOf(older), 20)],
+    ['a block under another term', 'stray missing', ({ newest }) => move(newest, '020001', '020007')],
+    [
+      'a block under another bound',
+      'stray missing',
+      ({ older }) => move(older, firstOf(older), `01${'0'.repeat(32)}`),
+    ],
     ['a lost id', 'missing', ({ ids }) => ids.removeSync(firstOf(ids))],
     ['a lost address', 'missing', ({ addresses }) => addresses.removeSync(firstOf(addresses))],
-    ['lost tables', 'missing', (t) => [t.ids, t.index, t.addresses].map((table) => table.clearSync())],
     [
-      'an entry under another kind',
-      'stray',
-      (t) => t.index.putSync(`020007${someKey(t, 9).slice(2)}`, NOTHING),
+      'lost tables',
+      'missing',
+      (t) => [t.ids, t.newest, t.older, t.addresses].map((table) => table.clearSync()),
     ],
-    ['an entry of no form', 'stray', ({ index }) => index.putSync('ffff', NOTHING)],
+    ['a block of no form', 'stray', ({ newest }) => newest.putSync('ffff', Buffer.from('x'))],
     ['an id with no event', 'stray', ({ ids }) => ids.putSync(sha256('x'), ids.get(firstOf(ids)) as Buffer)],
-    ['an address with no event', 'stray', ({ addresses }) => addresses.putSync(sha256('x'), sha256('y'))],
+    [
+      'an address with no event',
+      'stray',
+      ({ addresses }) => addresses.putSync(sha256('x'), Buffer.alloc(32)),
+    ],
     ['a wrong count', 'counter', (tables) => setCounters(tables, { events: 7 })],
     ['a wrong size', 'counter', (tables) => setCounters(tables, { bytes: 7 })],
     ['a low head', 'counter', (tables) => setCounters(tables, { head: 7 })],
-    ['unreadable counters', 'counter', ({ meta }) => meta.putSync('counters', '{')],
+    ['unreadable counters', 'counter', ({ meta }) => flipBit(meta, 'counters', 28)],
   ])('finds %s, and puts back exactly what was there', async (_, problem, damage) => {
     const { log, tables, audit } = await filledLog();
     const before = dump(log);
     damage(tables);
     const found = await collect(audit.compare());
-    expect(new Set(found.map((fault) => fault.problem))).toEqual(new Set([problem]));
+    expect(new Set(found.map((fault) => fault.problem))).toEqual(new Set(problem.split(' ')));
     expect(await collect(audit.compare())).toEqual(found);
-    expect(await collect(audit.rebuild())).toHaveLength(found.length);
+    expect(await collect(audit.rebuild())).not.toEqual([]);
     expect(dump(log)).toEqual(before);
     expect(await collect(audit.compare())).toEqual([]);
   });
@@ -85,10 +108,10 @@ describe('the audit of the embedded store', () => {
     expect(dump(log)).toEqual(before);
   });
 
-  it('clears what points at a lost event, so that it can be stored again', async () => {
+  it('clears what points at a lost ordinary event, and counts it, so that it can be stored again', async () => {
     const { log, tables, audit, entries } = await filledLog();
     tables.events.removeSync(2);
-    await collect(audit.rebuild());
+    expect(await collect(audit.rebuild())).toContainEqual(expect.objectContaining({ lostEvents: 1 }));
     expect(await log.append([entries[1]], NO_QUOTA)).toEqual(['stored']);
     expect(await collect(audit.compare())).toEqual([]);
   });
@@ -107,10 +130,10 @@ describe('the audit of the embedded store', () => {
   });
 
   it('leaves the entries of a damaged record alone', async () => {
-    const { log, tables, audit, entries } = await filledLog();
+    const { log, tables, audit } = await filledLog();
     const before = dump(log);
-    tables.events.putSync(1, '{"id":');
-    tables.events.putSync(2, entries[1].json.replace('post 1', 'lost 1'));
+    tables.events.putSync(1, Buffer.from('{"id":'));
+    flipBit(tables.events, 2, 300);
     expect(await collect(audit.rebuild())).toEqual([]);
     expect(dump(log)).toEqual(before);
   });

@@ -11,7 +11,7 @@ describeEventLogContract('LMDB', async () => {
 it('refuses a store of a newer format', async () => {
   const directory = scratchDirectory();
   const log = await LmdbLog.open(directory);
-  await log.tables.meta.put('settings', JSON.stringify({ format: 2 }));
+  await log.tables.meta.put('settings', Buffer.from(JSON.stringify({ format: 3 })));
   await log.close();
-  await expect(LmdbLog.open(directory)).rejects.toThrow('has format 2, and this rulekeep reads up to 1');
+  await expect(LmdbLog.open(directory)).rejects.toThrow('has format 3, and this rulekeep reads up to 2');
 });

@@ -1,0 +1,147 @@
+// Reads a store of format 1, as release 0.1.0 wrote it. Its index has the keys of index-keys.ts, its `ids` their tails,
+// and its `events`, `notes` and `meta` hold plain text with no checksum.
+
+import type { RootDatabase } from 'lmdb';
+import { Failure } from '../../../../shared/failure.js';
+import { parseJson } from '../../../../shared/json.js';
+import { isRecord, newestFirst } from '../../../../shared/nostr/event.js';
+import { type Filter, matchesFilter } from '../../../../shared/nostr/filter.js';
+import { retentionOf } from '../../../../shared/nostr/retention.js';
+import { BaseLog } from '../../base-log.js';
+import {
+  type Counters,
+  type EventHead,
+  type EventLog,
+  type LogUsage,
+  MAX_SINCE_BYTES,
+  type Role,
+  type StoredEvent,
+} from '../../event-log.js';
+import type { IndexAudit, IndexFault } from '../../index-audit.js';
+import { decodeKey, decodeTail, Prefix } from '../../index-keys.js';
+import { headMatches } from '../../index-plan.js';
+import type { LogSettings } from '../../log-settings.js';
+import { FIRST_KEY, keysOf, lastSeq, notesIn, openTable, type Table } from '../tables.js';
+
+function refuseWrite(): never {
+  throw new Failure('usage', 'the event store was opened only for reading');
+}
+
+export class Format1Log extends BaseLog implements EventLog, IndexAudit {
+  readonly role: Role;
+  readonly sessionKinds: ReadonlySet<number>;
+  readonly tables: { events: Table<number> } & Record<'ids' | 'index' | 'notes' | 'meta', Table<string>>;
+
+  constructor(
+    readonly root: RootDatabase,
+    readonly settings: LogSettings,
+  ) {
+    super();
+    this.role = settings.role;
+    this.sessionKinds = new Set(settings.sessionKinds);
+    this.tables = root.transactionSync(() => ({
+      events: openTable<number>(root, 'events', false),
+      ids: openTable<string>(root, 'ids', true),
+      index: openTable<string>(root, 'index', true),
+      notes: openTable<string>(root, 'notes', false),
+      meta: openTable<string>(root, 'meta', false),
+    }));
+  }
+
+  /** Nothing if they are damaged, or were never written. */
+  counters(): Counters | undefined {
+    this.root.resetReadTxn();
+    const stored = parseJson(this.tables.meta.get('counters')?.toString() ?? '');
+    const { head, events, bytes } = isRecord(stored) ? stored : {};
+    return [head, events, bytes].every(Number.isSafeInteger)
+      ? ({ head, events, bytes } as Counters)
+      : undefined;
+  }
+
+  headOf(id: string): EventHead | undefined {
+    const tail = this.tables.ids.get(id)?.toString('hex');
+    return tail === undefined ? undefined : decodeTail(tail);
+  }
+
+  async has(id: string): Promise<boolean> {
+    return this.tables.events.doesExist(this.headOf(id)?.seq ?? 0);
+  }
+
+  async head(): Promise<number> {
+    return this.counters()?.head ?? lastSeq(this.tables.events);
+  }
+
+  async usage(): Promise<LogUsage> {
+    const { events = 0, bytes = 0 } = this.counters() ?? {};
+    return { events, bytes };
+  }
+
+  /** Slow, but no server runs on it. */
+  async *scan(filter: Filter, upTo: number): AsyncGenerator<EventHead[]> {
+    const isMatch = (head: EventHead): boolean => {
+      const json =
+        head.seq <= upTo && headMatches(filter, head) ? this.tables.events.get(head.seq) : undefined;
+      return json !== undefined && matchesFilter(filter, JSON.parse(json.toString()));
+    };
+    if (filter.ids)
+      return yield [...filter.ids]
+        .flatMap((id) => this.headOf(id) ?? [])
+        .filter(isMatch)
+        .sort(newestFirst);
+    for await (const keys of keysOf(this.tables.index, Prefix.time)) {
+      const times = keys.filter((key) => key.startsWith(Prefix.time));
+      yield times.map((key) => decodeKey(key, Prefix.time.length)).filter(isMatch);
+      if (times.length < keys.length) return;
+    }
+  }
+
+  async read(seqs: readonly number[]): Promise<StoredEvent[]> {
+    return seqs.flatMap((seq) => {
+      const json = this.tables.events.get(seq)?.toString();
+      return json === undefined ? [] : { seq, json };
+    });
+  }
+
+  async since(seq: number, maxEvents: number): Promise<StoredEvent[]> {
+    this.root.resetReadTxn();
+    const events: StoredEvent[] = [];
+    let bytes = 0;
+    for (const { key, value } of this.tables.events.getRange({ start: seq + 1, limit: maxEvents })) {
+      events.push({ seq: key, json: value.toString() });
+      bytes += value.length;
+      if (bytes >= MAX_SINCE_BYTES) break;
+    }
+    return events;
+  }
+
+  notes(prefix: string): AsyncIterable<[string, string]> {
+    return notesIn(this.tables.notes, prefix, String);
+  }
+
+  /** Looks only for lost events, since a migration builds the index anew. */
+  async *compare(): AsyncGenerator<IndexFault> {
+    for await (const ids of keysOf(this.tables.ids, FIRST_KEY)) {
+      const heads = ids.flatMap((id) => this.headOf(id) ?? []);
+      for (const { seq, id, kind } of heads.filter(({ seq }) => !this.tables.events.doesExist(seq))) {
+        const detail = `event ${id} of kind ${kind} is lost`;
+        const isPermanent = retentionOf(kind, this.sessionKinds) === 'permanent';
+        yield isPermanent ? { problem: 'lost', seq, id, detail } : { problem: 'stray', detail };
+      }
+    }
+  }
+
+  clockFault(): undefined {
+    return undefined;
+  }
+
+  close(): Promise<void> {
+    return this.root.close();
+  }
+
+  readonly broadcast: () => never = refuseWrite;
+  readonly discard: () => never = refuseWrite;
+  readonly expired: () => never = refuseWrite;
+  readonly rebuild: () => never = refuseWrite;
+  readonly setNotes: () => never = refuseWrite;
+  protected readonly write: () => never = refuseWrite;
+}

@@ -1,0 +1,124 @@
+// Format 1 to format 2. The new store is drafted beside the old one, compared with it, and put in its place by one
+// rename. Until then the old events are only read, so after a crash or a failure the work simply begins again.
+
+import { renameSync } from 'node:fs';
+import { open, rm, statfs } from 'node:fs/promises';
+import { join } from 'node:path';
+import { Failure, messageOf } from '../../../../shared/failure.js';
+import type { Logger } from '../../../../shared/logger.js';
+import { formatBytes } from '../../../../shared/printable.js';
+import { diskFault } from '../../../../shared/system-errors.js';
+import { DATA_FILE, inUse, MAX_PAUSES, openEnvironment, otherUsers, pause } from '../environment.js';
+import { FORMAT, PLAIN_SETTINGS, readSettings, type StoredSettings } from '../settings.js';
+import type { Table } from '../tables.js';
+import { Draft } from './draft.js';
+import type { Format1Log } from './log.js';
+
+const DRAFT_DIRECTORY = 'migration';
+const PROGRESS_MS = 2000;
+const SPARE_BYTES = 1024 * 1024;
+
+function sizeOf(table: Table<string> | Table<number>): number {
+  const stats = table.getStats() as Record<'pageSize' | 'treeLeafPageCount' | 'overflowPages', number>;
+  return stats.pageSize * (stats.treeLeafPageCount + stats.overflowPages);
+}
+
+/** Records grow by a header, notes repeat their key, and the index shrinks to well under a half. */
+async function requireRoom({ tables }: Format1Log, directory: string): Promise<void> {
+  const { events, notes, ids, index } = tables;
+  const need = 1.1 * sizeOf(events) + 3 * sizeOf(notes) + sizeOf(ids) + sizeOf(index) / 2 + SPARE_BYTES;
+  const room = await statfs(directory);
+  const free = room.bavail * room.bsize;
+  // Some network file systems report no size at all.
+  if (room.blocks === 0 || free >= need) return;
+  throw new Error(`it needs about ${formatBytes(need)} of free space, and the disk has ${formatBytes(free)}`);
+}
+
+async function sync(path: string): Promise<void> {
+  const handle = await open(path);
+  await handle.sync().finally(() => handle.close());
+}
+
+/** A process that opened the store a moment before it was marked may still be using it. Later ones leave at once. */
+async function requireAlone({ root }: Format1Log): Promise<void> {
+  for (let pauses = 0; ; pauses++) {
+    const users = otherUsers(root);
+    if (users.length === 0) return;
+    if (pauses === MAX_PAUSES) throw inUse(users);
+    await pause();
+  }
+}
+
+function progressTo(logger: Logger): (fraction: number) => void {
+  let toldAtMs = performance.now();
+  return (fraction) => {
+    if (performance.now() - toldAtMs < PROGRESS_MS) return;
+    toldAtMs = performance.now();
+    logger('info', 'migrating the event store', { percent: Math.floor(100 * fraction) });
+  };
+}
+
+async function writeDraft(old: Format1Log, path: string, logger: Logger): Promise<void> {
+  const root = openEnvironment(path, { noSync: true });
+  try {
+    const draft = new Draft(old, root, progressTo(logger));
+    await draft.fill();
+    await draft.compare();
+    if (draft.damaged > 0) {
+      logger('warn', 'some events were damaged or lost before the migration; run "rulekeep check"', {
+        events: draft.damaged,
+      });
+    }
+  } finally {
+    await root.close();
+  }
+  await sync(join(path, DATA_FILE));
+}
+
+function failureOf(error: unknown): Failure {
+  if (error instanceof Failure) return error;
+  const disk = diskFault(error);
+  const cause = disk ? `the disk is ${disk}` : messageOf(error);
+  return new Failure(
+    'unavailable',
+    `cannot migrate the event store to format ${FORMAT}: ${cause}; the store is unchanged`,
+  );
+}
+
+/** The caller has found no other process on the store, and closes it afterwards. */
+export async function migrate(old: Format1Log, directory: string, logger: Logger): Promise<void> {
+  const { root, tables } = old;
+  const path = join(directory, DRAFT_DIRECTORY);
+  const removeDraft = (): Promise<void> => rm(path, { recursive: true, force: true });
+  const { role, sessionKinds } = readSettings(tables.meta) as StoredSettings;
+  // An older release refuses a store that is marked with the new format.
+  const mark = (isMigrating: boolean): void => {
+    const settings = isMigrating
+      ? { format: FORMAT, role, sessionKinds, isMigrating }
+      : { format: 1, role, sessionKinds };
+    root.transactionSync(() => tables.meta.putSync(PLAIN_SETTINGS, Buffer.from(JSON.stringify(settings))));
+  };
+  try {
+    await removeDraft();
+    await requireRoom(old, directory);
+    mark(true);
+    logger('info', 'migrating the event store', { format: FORMAT, events: old.counters()?.events });
+    const state = (): number => (root.getStats() as { lastTxnId: number }).lastTxnId;
+    const before = state();
+    await writeDraft(old, path, logger);
+    await requireAlone(old);
+    if (state() !== before) throw new Error('another process wrote to it meanwhile');
+    renameSync(join(path, DATA_FILE), join(directory, DATA_FILE));
+  } catch (error) {
+    await removeDraft();
+    try {
+      if (readSettings(tables.meta)?.isMigrating) mark(false);
+    } catch {
+      // On a disk that is still full the mark stays, and the next start goes on from there.
+    }
+    throw failureOf(error);
+  }
+  await sync(directory);
+  await removeDraft();
+  logger('info', 'migrated the event store, and found the copy equal to the original');
+}

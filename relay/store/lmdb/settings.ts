@@ -1,0 +1,54 @@
+// The settings are stored twice: as a record, and as the plain JSON in which every release looks for the format.
+
+import { Failure, refuseNewerFormat } from '../../../shared/failure.js';
+import { parseJson } from '../../../shared/json.js';
+import { isIntegerUpTo, isRecord, MAX_KIND } from '../../../shared/nostr/event.js';
+import type { LogSettings } from '../log-settings.js';
+import { decodeRecord, encodeRecord } from './record.js';
+import type { Table } from './tables.js';
+
+export const FORMAT = 2;
+export const PLAIN_SETTINGS = 'settings';
+const SETTINGS_RECORD = 'settings record';
+
+export interface StoredSettings extends LogSettings {
+  /** The tables are of format 1, and are being migrated, or were when a process died. */
+  isMigrating?: boolean;
+}
+
+function isSettings(value: unknown): value is StoredSettings {
+  if (!isRecord(value) || !Array.isArray(value.sessionKinds)) return false;
+  const hasKinds = value.sessionKinds.every((kind) => isIntegerUpTo(kind, MAX_KIND));
+  return (
+    hasKinds &&
+    (value.role === 'timing' || value.role === 'archive') &&
+    (value.format === 1 || value.format === FORMAT)
+  );
+}
+
+/** Nothing for a new store. */
+export function readSettings(meta: Table<string>): StoredSettings | undefined {
+  const [text, record] = [meta.get(PLAIN_SETTINGS)?.toString(), meta.get(SETTINGS_RECORD)];
+  const plain = text && parseJson(text);
+  if (isRecord(plain)) refuseNewerFormat('the event store', Number(plain.format), FORMAT);
+  const found = record && decodeRecord(record);
+  if (found?.type === 'settings') return JSON.parse(found.json);
+  if (isSettings(plain)) return plain;
+  if (text === undefined && !record && !meta.doesExist('counters')) return undefined;
+  throw new Failure('failed', 'the settings of the event store are damaged; run "rulekeep salvage"');
+}
+
+export function isFormat1({ format, isMigrating }: StoredSettings): boolean {
+  return format === 1 || isMigrating === true;
+}
+
+/** Writes only what differs, so that opening a store changes nothing as a rule. */
+export function writeSettings(meta: Table<string>, settings: LogSettings, head: number): void {
+  const json = JSON.stringify(settings);
+  const record = meta.get(SETTINGS_RECORD);
+  const found = record && decodeRecord(record);
+  if (found?.type === 'settings' && found.json === json && meta.get(PLAIN_SETTINGS)?.toString() === json)
+    return;
+  meta.putSync(PLAIN_SETTINGS, Buffer.from(json));
+  meta.putSync(SETTINGS_RECORD, encodeRecord('settings', head, json));
+}
