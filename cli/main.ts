@@ -18,6 +18,7 @@ const GROUPS: Readonly<Record<string, Record<string, string>>> = {
     backup: 'make one consistent copy of events and blobs',
     restore: 'fill an empty store from a backup',
     check: 'audit the stored events and blobs',
+    salvage: 'save what a damaged store still holds into a new one',
     export: 'write the stored events as JSON lines',
     import: 'read events from JSON lines',
   },

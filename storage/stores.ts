@@ -61,6 +61,8 @@ export interface Stores {
   close(): Promise<void>;
 }
 
+/** The `restoring` note of a store that a salvage is filling. */
+export const SALVAGING = 'salvage';
 const PING_MS = 2000;
 const ACCOUNT = 'account';
 
@@ -76,7 +78,13 @@ async function pingWithin(name: string, answer: Promise<unknown>): Promise<void>
 }
 
 async function refuseHalfRestored(log: EventLog): Promise<void> {
-  if ((await readNote(log, Note.restoring)) === undefined) return;
+  const work = await readNote(log, Note.restoring);
+  if (work === undefined) return;
+  if (work === SALVAGING)
+    throw new Failure(
+      'unavailable',
+      'a salvage into this store did not finish; remove it, and salvage again',
+    );
   const advice = 'run the same "rulekeep restore" again';
   throw new Failure('unavailable', `a restore into this store did not finish; ${advice}`);
 }

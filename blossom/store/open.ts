@@ -1,6 +1,6 @@
 import { link, readFile, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { Failure, messageOf, refuseNewerFormat } from '../../shared/failure.js';
+import { Failure, messageOf } from '../../shared/failure.js';
 import { type Logger, silentLogger } from '../../shared/logger.js';
 import { unless } from '../../shared/system-errors.js';
 import type { BlobBytes } from './blob-bytes.js';
@@ -37,9 +37,15 @@ async function checkFormat(directory: string, staging: Staging): Promise<void> {
     await staging.discard(draft);
     return syncDirectory(directory);
   }
-  refuseNewerFormat(`the blob store in ${directory}`, Number(text), FORMAT_VERSION);
-  if (Number(text) !== FORMAT_VERSION)
-    throw new Failure('unavailable', `${path} does not hold a format version`);
+  if (Number(text) === FORMAT_VERSION) return;
+  // One flipped bit makes a higher number too.
+  const advice = `${path} is damaged; save the store with "rulekeep salvage"`;
+  if (!(Number(text) > FORMAT_VERSION)) throw new Failure('failed', advice);
+  const formats = `has format ${Number(text)}, and this rulekeep reads up to ${FORMAT_VERSION}`;
+  throw new Failure(
+    'unavailable',
+    `the blob store ${formats}; upgrade rulekeep. If no newer one has used it, ${advice}`,
+  );
 }
 
 async function openIndex(directory: string): Promise<BlobIndex> {

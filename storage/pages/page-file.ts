@@ -68,8 +68,6 @@ export function headerOf(page: Buffer): { number: number; transaction: number; t
 /** Only ever reads, and takes no lock. */
 export class PageFile {
   readonly pageBytes: number;
-  /** Reads that the disk itself refused. */
-  unreadable: number = 0;
   private readonly descriptor: number;
 
   constructor(readonly path: string) {
@@ -93,13 +91,18 @@ export class PageFile {
         count = readSync(this.descriptor, bytes, 0, length, position);
     } catch (error) {
       if (codeOf(error) !== 'EIO') throw error;
-      this.unreadable++;
     }
     return bytes.fill(0, count);
   }
 
   page(number: number): Buffer {
     return this.read(number * this.pageBytes, this.pageBytes);
+  }
+
+  /** Every page, in use or free, and what there is of a last one that was cut. */
+  *pages(): Generator<[number: number, page: Buffer]> {
+    const count = Math.ceil(this.bytes / this.pageBytes);
+    for (let number = 0; number < count; number++) yield [number, this.page(number)];
   }
 
   /** The newest first. Fewer than two if a meta page is damaged. */

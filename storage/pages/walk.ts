@@ -30,15 +30,17 @@ export interface Leaf {
 }
 
 /** The keys from `from` up to but not including `to`. An end that is left out is open. */
-export interface KeyRange {
+interface KeyRange {
   from?: Buffer;
   to?: Buffer;
 }
 
 /** A part of a table that cannot be followed. */
-export interface Hole extends KeyRange {
+export interface Hole {
   /** As in "the file is damaged: …". */
   problem: string;
+  /** The page, if one is to blame. */
+  number?: number;
 }
 
 const MAX_DEPTH = 32;
@@ -72,6 +74,12 @@ function isOrdered(page: Buffer, nodes: readonly number[], { from, to }: KeyRang
   return !to || !isBehind(last, start, to, 0, Math.min(length, to.length), step);
 }
 
+function branchAt({ page, nodes }: Leaf, index: number, range: KeyRange): [child: number, range: KeyRange] {
+  const [at = 0, next] = [nodes[index], nodes[index + 1]];
+  const from = index === 0 ? range.from : keyOf(page, at);
+  return [childOf(page, at), { from, to: next === undefined ? range.to : keyOf(page, next) }];
+}
+
 /** One pass over one snapshot. No page is followed twice, so it ends whatever the file holds. */
 export class Walk {
   readonly pages: number;
@@ -97,7 +105,7 @@ export class Walk {
     if (tree.depth > MAX_DEPTH || (tree.flags & ~INTEGER_KEYS) !== 0 || !tree.depth !== !tree.root) {
       return yield { problem: 'the record of a table is malformed' };
     }
-    for (const found of tree.root === undefined ? [] : this.below(tree, tree.root, tree.depth, {})) {
+    for (const found of tree.root === undefined ? [] : this.below(tree, tree.depth, tree.root, {})) {
       if ('problem' in found) hasHoles = true;
       else entries += found.nodes.length;
       yield found;
@@ -106,61 +114,69 @@ export class Walk {
       yield { problem: `a table has ${entries} of its ${tree.entries} entries` };
   }
 
-  private *below(tree: Tree, number: number, depth: number, range: KeyRange): Generator<Leaf | Hole> {
-    const found = this.read(tree, number, depth === 1, range);
-    if (typeof found === 'string') return yield { ...range, problem: found };
-    if (depth === 1) return yield found;
-    const { page, nodes } = found;
-    for (const [index, at] of nodes.entries()) {
-      const next = nodes[index + 1];
-      const from = index === 0 ? range.from : keyOf(page, at);
-      yield* this.below(tree, childOf(page, at), depth - 1, {
-        from,
-        to: next ? keyOf(page, next) : range.to,
-      });
+  /** The leaf that has the key if the table has it. For tables in the order of their bytes. */
+  leafFor(tree: Tree, key: Buffer): Leaf | Hole {
+    let range: KeyRange = {};
+    for (let number = tree.root ?? 0, depth = Math.min(tree.depth, MAX_DEPTH); ; depth--) {
+      const found = this.read(tree, number, depth <= 1, range, false);
+      if ('problem' in found || depth <= 1) return found;
+      const { page, nodes } = found;
+      const index = nodes.findLastIndex((at, index) => index === 0 || keyOf(page, at).compare(key) <= 0);
+      [number, range] = branchAt(found, index, range);
     }
   }
 
-  private read(tree: Tree, number: number, isLeaf: boolean, range: KeyRange): Leaf | string {
+  private *below(tree: Tree, depth: number, number: number, range: KeyRange): Generator<Leaf | Hole> {
+    const found = this.read(tree, number, depth === 1, range, true);
+    if ('problem' in found || depth === 1) return yield found;
+    for (const index of found.nodes.keys())
+      yield* this.below(tree, depth - 1, ...branchAt(found, index, range));
+  }
+
+  private read(tree: Tree, number: number, isLeaf: boolean, range: KeyRange, claims: boolean): Leaf | Hole {
+    const hole = (problem: string): Hole => ({ problem, number });
     const page = this.file.page(number);
-    const problem = this.claim(page, number, 1, isLeaf ? PageType.leaf : PageType.branch);
-    if (problem) return problem;
+    const problem =
+      this.headerProblem(page, number, 1, isLeaf ? PageType.leaf : PageType.branch) ??
+      (claims ? this.claim(number, 1) : undefined);
+    if (problem) return hole(problem);
     const nodes = nodesOf(page, isLeaf);
-    if (!nodes) return `the entries on page ${number} are malformed`;
+    if (!nodes) return hole(`the entries on page ${number} are malformed`);
     // The first key of a branch is never read.
     if (!isOrdered(page, isLeaf ? nodes : nodes.slice(1), range, tree))
-      return `the keys on page ${number} are out of order`;
-    for (const at of isLeaf ? nodes : []) {
-      const place = placeOf(page, at);
-      if (place === Place.inline) continue;
-      if (place === Place.table && tree === this.snapshot.main && valueBytes(page, at) === TREE_BYTES)
-        continue;
-      const problem = place === Place.overflow ? this.claimOverflow(page, at) : 'malformed';
-      if (problem) return problem === 'malformed' ? `an entry on page ${number} is malformed` : problem;
+      return hole(`the keys on page ${number} are out of order`);
+    for (const at of isLeaf && claims ? nodes : []) {
+      const problem = placeOf(page, at) === Place.inline ? undefined : this.claimValue(tree, page, at);
+      if (problem) return hole(problem);
     }
     return { page, nodes };
   }
 
-  private claimOverflow(page: Buffer, at: number): string | undefined {
-    const link = keyEnd(page, at);
+  private claimValue(tree: Tree, page: Buffer, at: number): string | undefined {
+    const [place, bytes, link] = [placeOf(page, at), valueBytes(page, at), keyEnd(page, at)];
+    if (place === Place.table && tree === this.snapshot.main && bytes === TREE_BYTES) return undefined;
+    const malformed = `an entry on page ${headerOf(page).number} is malformed`;
+    if (place !== Place.overflow || wordAt(page, link + 8) > this.snapshot.transaction) return malformed;
     const [first, count] = [wordAt(page, link), wordAt(page, link + 16)];
-    const isTooNew = wordAt(page, link + 8) > this.snapshot.transaction;
-    if (isTooNew || count * this.file.pageBytes < HEADER_BYTES + valueBytes(page, at)) return 'malformed';
+    if (count * this.file.pageBytes < HEADER_BYTES + bytes) return malformed;
     const header = this.file.read(first * this.file.pageBytes, HEADER_BYTES);
     return (
-      this.claim(header, first, count, PageType.overflow) ??
-      (header.readUInt32LE(20) === count ? undefined : `page ${first} has a wrong header`)
+      this.headerProblem(header, first, count, PageType.overflow) ??
+      (header.readUInt32LE(20) === count ? this.claim(first, count) : `page ${first} has a wrong header`)
     );
   }
 
-  private claim(page: Buffer, first: number, count: number, type: number): string | undefined {
+  private headerProblem(page: Buffer, first: number, count: number, type: number): string | undefined {
     if (first < 2 || first + count > this.snapshot.lastPage + 1) return 'a link leads to no page';
-    if (first + count > this.pages) return `it is cut short, before page ${Math.max(first, this.pages)}`;
+    if (first + count > this.pages) return `it is cut short, and lacks page ${Math.max(first, this.pages)}`;
     const header = headerOf(page);
     // LMDB would take a page of a later transaction for its own, and write to the read-only map.
     const isOfItsTime = header.transaction >= 0 && header.transaction <= this.snapshot.transaction;
-    if (header.number !== first || header.type !== type || !isOfItsTime)
-      return `page ${first} ${page.some(Boolean) ? 'has a wrong header' : 'is blank or unreadable'}`;
+    if (header.number === first && header.type === type && isOfItsTime) return undefined;
+    return `page ${first} ${page.some(Boolean) ? 'has a wrong header' : 'is blank or unreadable'}`;
+  }
+
+  private claim(first: number, count: number): string | undefined {
     for (let number = first; number < first + count; number++) {
       if (this.isClaimed(number)) return `page ${number} is used twice`;
       const index = Math.floor(number / 8);
