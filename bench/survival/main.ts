@@ -3,6 +3,8 @@ import { availableParallelism } from 'node:os';
 import { Argument, Command } from 'commander';
 import { badInputs } from './bad-inputs.js';
 import { crowd } from './crowd.js';
+import { injuries } from './damage/injuries.js';
+import { powerCuts } from './damage/power-cuts.js';
 import { fullDisk } from './full-disk.js';
 import { kills } from './kills.js';
 import { soak } from './soak.js';
@@ -11,6 +13,8 @@ import { load, Trial } from './trial.js';
 const PARTS: Readonly<Record<string, (trial: Trial) => Promise<void>>> = {
   kills,
   disk: fullDisk,
+  injuries,
+  power: powerCuts,
   inputs: badInputs,
   crowd,
   soak,
