@@ -5,7 +5,7 @@ import { printable } from '../../shared/printable.js';
 import type { CheckedConclusion, PlayedMove } from '../../shared/session/replay.js';
 import { SEATS } from '../../shared/session/tags.js';
 
-/** Of plies that did not count and events that were dropped; `--json` lists them all. */
+/** Of plies that did not count and events that were dropped; `--json` lists more. */
 const MAX_LISTED = 10;
 
 function field(name: string, value: string): string {
@@ -37,10 +37,10 @@ function conclusionText({
   return `FALSE: ${id}, by ${seat}, claims ${verdictText(claimed)}; at that time the module gives ${truth}`;
 }
 
-function section(title: string, lines: readonly string[]): string[] {
-  if (lines.length === 0) return [];
-  const more =
-    lines.length > MAX_LISTED ? [`  and ${lines.length - MAX_LISTED} more; --json lists them`] : [];
+function section(title: string, lines: readonly string[], unlisted: number = 0): string[] {
+  if (lines.length + unlisted === 0) return [];
+  const rest = Math.max(lines.length - MAX_LISTED, 0) + unlisted;
+  const more = rest > 0 ? [`  and ${rest} more; --json lists ${unlisted > 0 ? 'some of ' : ''}them`] : [];
   return ['', title, ...lines.slice(0, MAX_LISTED), ...more];
 }
 
@@ -58,7 +58,7 @@ function endingLines({ verdict, ongoing, conclusions }: ReplayResult): string[] 
 
 /** What `rulekeep replay` prints for people. The verdict comes last, where a long game leaves it on screen. */
 export function replayReport(result: ReplayResult): string {
-  const { session, ruleSystem, source, moves, unplayed, dropped, notes } = result;
+  const { session, ruleSystem, source, moves, unplayed, dropped, unlisted, notes } = result;
   const line = (move: PlayedMove): string => moveLine(move, session.start);
   return [
     field('Session', `${session.id} (${session.game})`),
@@ -69,10 +69,11 @@ export function replayReport(result: ReplayResult): string {
     field('Second', `${npubEncode(session.players.second)} (${session.variants.second})`),
     '',
     ...(moves.length > 0 ? moves.map(line) : ['No move counts.']),
-    ...section('Plies that did not count:', unplayed.map(line)),
+    ...section('Plies that did not count:', unplayed.map(line), unlisted?.unplayed),
     ...section(
       'Dropped events:',
       dropped.map(({ id, kind, reason }) => `  ${id} (kind ${kind}): ${reason}`),
+      unlisted?.dropped,
     ),
     '',
     ...endingLines(result),

@@ -11,6 +11,7 @@ import { ModuleFetcher } from './module-fetcher.js';
 import { MAX_LOGGED_GAPS, ModuleRetries } from './module-retries.js';
 import { connectTo, type MirrorSettings } from './settings.js';
 import { liveFilters, SourceCopier } from './source-copier.js';
+import { takeInTurns } from './source-reader.js';
 
 export interface SourceStatus {
   source: string;
@@ -184,7 +185,7 @@ export class Follower {
   }
 
   private async takeLive(copier: SourceCopier, events: NostrEvent[]): Promise<void> {
-    await copier.takeLive(events);
+    await takeInTurns(events, (portion) => copier.takeLive(portion));
     this.retries.wake();
     this.logNewGaps();
   }

@@ -74,6 +74,11 @@ export function reportText(
   return [
     table(report, flags.sessions === true),
     ...gaps,
+    ...section(
+      'Not part of a game that the source timed, and so no gap:',
+      report.strays?.listed.map(({ id, reason }) => `${id}: ${reason}`) ?? [],
+      report.strays?.count ?? 0,
+    ),
     ...section('Not read to the end:', doubts, doubts.length),
     conclusion(report, flags.allowMissing === true),
   ].join('\n\n');

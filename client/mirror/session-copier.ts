@@ -1,21 +1,19 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { eventId, type NostrEvent, tagValues } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
-import { WRONG_ID } from '../../shared/nostr/signature.js';
+import { WRONG_ID, WRONG_SIGNATURE } from '../../shared/nostr/signature.js';
 import { tryServerUrl } from '../../shared/server-url.js';
+import { gatherTerms, NoGame } from '../../shared/session/events.js';
+import type { GameSession } from '../../shared/session/session.js';
 import { marked } from '../../shared/session/tags.js';
-import { ClosedFailure } from '../network/relay-client.js';
-import type { Ledger } from './ledger.js';
+import { type Excuse, type Ledger, MAX_LISTED_GAPS, type Stray } from './ledger.js';
+import { type FindGame, PLAY_KINDS, PlayCopier, sessionOf } from './play-copier.js';
 import { inPortions } from './selection.js';
 import type { SourceReader } from './source-reader.js';
 import type { MirrorTarget } from './target.js';
 
 const FOUNDING_KINDS: number[] = [Kind.openChallenge, Kind.pairing, Kind.directChallenge];
-const PLAY_KINDS: number[] = [Kind.ply, Kind.conclusion];
-
-function sessionOf(played: NostrEvent): string | undefined {
-  const [session, another] = marked(played, 'e', 'game_session');
-  return another === undefined ? session : undefined;
-}
+const MAX_UNKEPT_FOUNDINGS = 100_000;
 
 /**
  * Archives the games that one source timed. Only that relay vouches for when their events arrived:
@@ -23,6 +21,11 @@ function sessionOf(played: NostrEvent): string | undefined {
  */
 export class SessionCopier {
   private readonly source: string;
+  private readonly play: PlayCopier;
+  /** What names another timing relay, until the source is seen to time anything at all. */
+  private timedElsewhere: Stray[] | undefined = [];
+  /** Foundings that the target would not take. Each is a gap only if a session stands on it. */
+  private readonly unkept = new Map<string, string>();
 
   constructor(
     private readonly reader: SourceReader,
@@ -32,6 +35,7 @@ export class SessionCopier {
     private readonly rules: ReadonlySet<string> | undefined,
   ) {
     this.source = reader.relay.url.relay;
+    this.play = new PlayCopier(reader, target, ledger);
   }
 
   /** Every game under the given Rule Systems, or every game at all. */
@@ -39,20 +43,26 @@ export class SessionCopier {
     for (const scope of rules ? inPortions(rules).map((ids) => ({ '#e': ids })) : [{}]) {
       for (const kinds of [FOUNDING_KINDS, [Kind.gameSession]]) {
         const filter = { ...scope, kinds };
-        const held = await this.reader.read('sessionEvents', filter, (events) =>
+        const { held } = await this.reader.read('sessionEvents', filter, (events) =>
           this.takeFoundingsAndSessions(events),
         );
         const sessions: string[] = [];
         for await (const event of this.target.events(filter)) {
           if (!held.has(event.id) || !this.isWanted(event) || !this.isTimedHere(event)) continue;
+          this.noteTimedHere();
           this.ledger.got('sessionEvents', event.id, 'held');
           if (event.kind !== Kind.gameSession) continue;
           sessions.push(event.id);
-          await this.checkRules(event);
+          await this.checkGame(event);
         }
-        await this.copyPlay(sessions);
+        await this.play.copy(sessions, this.findGame);
       }
     }
+    // A source that times none of its games is an archive, or was named by another address than its players use.
+    for (const { id, reason } of this.timedElsewhere ?? []) {
+      this.ledger.lacks({ item: 'sessionEvents', state: 'refused', id, reason: `blocked: ${reason}` });
+    }
+    this.timedElsewhere = undefined;
   }
 
   /** Takes what a live subscription brought. A move of a session that is not held comes with that session. */
@@ -61,11 +71,16 @@ export class SessionCopier {
     await this.takeFoundingsAndSessions(events.filter(({ kind }) => kind === Kind.gameSession));
     const played = events.filter(({ kind }) => PLAY_KINDS.includes(kind));
     const ids = played.flatMap((event) => sessionOf(event) ?? []);
-    const sessions = new Set<string>();
+    const sessions = new Set<string | undefined>();
     for await (const session of this.target.events({ ids, kinds: [Kind.gameSession] })) {
       if (this.isWanted(session) && this.isTimedHere(session)) sessions.add(session.id);
     }
-    await this.takePlay(played, sessions);
+    const ofKind = (kind: number): NostrEvent[] =>
+      played.filter((event) => event.kind === kind && sessions.has(sessionOf(event)));
+    await this.play.keep(ofKind(Kind.ply), this.findGame);
+    // A move may have come damaged, so a conclusion is taken only with a new reading of its whole game.
+    const concluded = new Set(ofKind(Kind.conclusion).flatMap((event) => sessionOf(event) ?? []));
+    await this.play.copy([...concluded], this.findGame);
   }
 
   private isWanted(event: NostrEvent): boolean {
@@ -78,77 +93,92 @@ export class SessionCopier {
     return relay !== undefined && another === undefined && tryServerUrl(relay)?.relay === this.source;
   }
 
-  private refusalOf(event: NostrEvent): string | undefined {
-    // Checked here too: a session's moves are copied before it, on the word of its tags.
-    if (eventId(event) !== event.id) return String(WRONG_ID);
-    if (this.isTimedHere(event)) return undefined;
-    const named = tagValues(event, 'timing_relay').join(' and ').slice(0, 200) || 'no relay';
-    return `blocked: it is timed by ${named}, not by ${this.source}`;
+  private noteTimedHere(): void {
+    for (const { id, reason } of this.timedElsewhere ?? []) this.ledger.stray(id, reason);
+    this.timedElsewhere = undefined;
+  }
+
+  private noteUntimed(event: NostrEvent): void {
+    const named = tagValues(event, 'timing_relay').join(' and ').slice(0, 200);
+    const { id } = event;
+    const reason = `it is timed by ${named || 'no relay'}, not by ${this.source}`;
+    const { timedElsewhere } = this;
+    if (named && timedElsewhere && timedElsewhere.length < MAX_LISTED_GAPS)
+      timedElsewhere.push({ id, reason });
+    else this.ledger.stray(id, reason);
   }
 
   /** For the events that name their timing relay themselves: foundings and sessions. */
   private async takeFoundingsAndSessions(events: readonly NostrEvent[]): Promise<void> {
     const timedHere: NostrEvent[] = [];
-    for (const event of events.filter((one) => this.isWanted(one))) {
-      const reason = this.refusalOf(event);
-      if (reason === undefined) timedHere.push(event);
-      else if (!(await this.target.has(event.id))) {
-        this.ledger.lacks({ item: 'sessionEvents', state: 'refused', id: event.id, reason });
-      }
+    for (const event of events) {
+      // Checked here too: a session's moves are copied before it, on the word of its tags.
+      const hash = eventId(event);
+      if (hash !== event.id) {
+        await this.ledger.refused(
+          this.target,
+          { item: 'sessionEvents', id: event.id, reason: String(WRONG_ID) },
+          hash,
+        );
+      } else if (!this.isWanted(event)) continue;
+      else if (this.isTimedHere(event)) timedHere.push(event);
+      else if (!(await this.target.has(event.id))) this.noteUntimed(event);
     }
-    const sessions = timedHere.filter(({ kind }) => kind === Kind.gameSession);
-    // Moves first: a copy that is cut short then has no such game, rather than a game with a wrong verdict.
-    const withheld = await this.copyPlay(sessions.map(({ id }) => id));
+    if (timedHere.length > 0) this.noteTimedHere();
     const foundings = timedHere.filter(({ kind }) => kind !== Kind.gameSession);
-    await this.ledger.copy(this.target, 'sessionEvents', foundings);
-    const whole = sessions.filter(({ id }) => !withheld.includes(id));
-    for (const session of await this.ledger.copy(this.target, 'sessionEvents', whole, this.source)) {
-      await this.checkRules(session);
+    await this.ledger.copy(this.target, 'sessionEvents', foundings, { excuse: this.excuse });
+
+    const sessions = timedHere.filter(({ kind }) => kind === Kind.gameSession);
+    const byId = new Map(sessions.map((session) => [session.id, session]));
+    // Asked when a move is refused. Such a session is left out: it may yet prove a game, if its founding comes.
+    const unproven = new Set<string>();
+    const findGame: FindGame = async (id) => {
+      const game = await this.gameIn(byId.get(id));
+      if (!game) unproven.add(id);
+      return game;
+    };
+    // Moves first: a copy that is cut short then has no such game, rather than a game with a wrong verdict.
+    const incomplete = await this.play.copy([...byId.keys()], findGame);
+    const whole = sessions.filter(({ id }) => !incomplete.has(id) && !unproven.has(id));
+    const options = { origin: this.source, excuse: this.excuse };
+    for (const session of await this.ledger.copy(this.target, 'sessionEvents', whole, options)) {
+      await this.checkGame(session);
     }
   }
 
-  /** Gives the sessions whose moves the source withholds. */
-  private async copyPlay(sessions: readonly string[]): Promise<string[]> {
-    const withheld: string[] = [];
-    for (const ids of inPortions(sessions)) {
-      const take = (events: NostrEvent[]): Promise<void> => this.takePlay(events, new Set(ids));
-      try {
-        const held = await this.reader.read('sessionEvents', { kinds: PLAY_KINDS, '#e': ids }, take);
-        for (const id of held) this.ledger.got('sessionEvents', id, 'held');
-      } catch (error) {
-        if (!(error instanceof ClosedFailure && /^(blocked|restricted):/.test(error.reason))) throw error;
-        withheld.push(...(await this.findWithheld(ids, error)));
-      }
+  /** Anyone can give a laxer relay a founding or a session that we would not take, such as a very large one. */
+  private readonly excuse: Excuse = async (event, refusal) => {
+    const isSession = event.kind === Kind.gameSession;
+    if (refusal === WRONG_SIGNATURE || refusal.prefix === 'blocked') return undefined;
+    if (isSession ? await this.gameIn(event) : this.unkept.size >= MAX_UNKEPT_FOUNDINGS) return undefined;
+    if (!isSession) this.unkept.set(event.id, String(refusal));
+    return `it was not kept (${refusal})`;
+  };
+
+  private readonly findGame: FindGame = async (id) => this.gameIn(await this.findHeld(id));
+
+  private async findHeld(id: string): Promise<NostrEvent | undefined> {
+    for await (const event of this.target.events({ ids: [id] })) return event;
+    const reason = this.unkept.get(id);
+    if (reason !== undefined) this.ledger.lacks({ item: 'sessionEvents', state: 'refused', id, reason });
+    return undefined;
+  }
+
+  /** A session that is no game is entered as a stray. */
+  private async gameIn(session: NostrEvent | undefined): Promise<GameSession | undefined> {
+    if (!session) return undefined;
+    await nextTurn();
+    try {
+      return (await gatherTerms(session, (id) => this.findHeld(id))).session;
+    } catch (error) {
+      if (!(error instanceof NoGame)) throw error;
+      this.ledger.stray(session.id, error.message);
+      return undefined;
     }
-    return withheld;
   }
 
-  /** A relay that withholds a move refuses every query that it would match. The other games are still copied. */
-  private async findWithheld(ids: string[], { message }: ClosedFailure): Promise<string[]> {
-    if (ids.length === 1) {
-      this.ledger.lacks({
-        item: 'sessionEvents',
-        state: 'missing',
-        id: ids[0],
-        reason: `its moves: ${message}`,
-      });
-      return ids;
-    }
-    const middle = ids.length >> 1;
-    return [...(await this.copyPlay(ids.slice(0, middle))), ...(await this.copyPlay(ids.slice(middle)))];
-  }
-
-  /** An event that only mentions a session is no part of it, and is left where it is. */
-  private async takePlay(
-    events: readonly NostrEvent[],
-    sessions: ReadonlySet<string | undefined>,
-  ): Promise<void> {
-    const played = events.filter((event) => sessions.has(sessionOf(event)));
-    await this.ledger.copy(this.target, 'sessionEvents', played);
-  }
-
-  private async checkRules(session: NostrEvent): Promise<void> {
-    const [id] = marked(session, 'e', 'rules');
+  private async checkGame(session: NostrEvent): Promise<void> {
+    const id = (await this.gameIn(session))?.rules;
     if (id === undefined || (await this.target.has(id))) return;
     this.ledger.lacksUnlessNoted({
       item: 'ruleSystems',

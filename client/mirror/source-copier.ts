@@ -50,7 +50,9 @@ export class SourceCopier {
   async copyRuleSystems(): Promise<void> {
     const { target, selection } = this.settings;
     for (const filter of ruleSystemFilters(selection)) {
-      const held = await this.reader.read('ruleSystems', filter, (events) => this.takeRuleSystems(events));
+      const { held } = await this.reader.read('ruleSystems', filter, (events) =>
+        this.takeRuleSystems(events),
+      );
       for await (const event of target.events(filter)) {
         if (!held.has(event.id) || !isSelected(event, selection)) continue;
         this.ledger.got('ruleSystems', event.id, 'held');
@@ -102,7 +104,9 @@ export class SourceCopier {
   private async copyServerLists(publishers: ReadonlySet<string>): Promise<void> {
     for (const authors of inPortions(publishers)) {
       const filter = { kinds: [Kind.serverList], authors };
-      const held = await this.reader.read('serverLists', filter, (events) => this.takeServerLists(events));
+      const { held } = await this.reader.read('serverLists', filter, (events) =>
+        this.takeServerLists(events),
+      );
       for (const id of held) this.ledger.got('serverLists', id, 'held');
     }
   }

@@ -1,13 +1,19 @@
 // Reads all that matches a filter from a relay that caps its answers, and says whether that was all.
 
-import type { NostrEvent } from '../../shared/nostr/event.js';
+import { createHash } from 'node:crypto';
+import { Failure } from '../../shared/failure.js';
+import { MAX_TIME, type NostrEvent } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
-import { ClosedFailure, type Discarded, type QueryAnswer, type RelayClient } from './relay-client.js';
+import { printable } from '../../shared/printable.js';
+import type { Discarded } from './discarded.js';
+import { ClosedFailure, type EoseHint, type RelayClient } from './relay-client.js';
 
 export interface PagingOptions {
   pageSize?: number;
   /** More events than this end the reading, with a gap. */
   maxEvents?: number;
+  /** A page may have any size, and comes in portions. `onEvents` must then not ask the relay anything. */
+  takesPortions?: boolean;
 }
 
 export interface Completeness {
@@ -22,10 +28,20 @@ const PAGE_SIZE = 500;
 /** Asked for, in turn, when one second holds more than a page. */
 const CROWDED_SECOND_LIMITS: readonly number[] = [5_000, 50_000];
 const MAX_PAGED_EVENTS = 10_000_000;
-const MAX_COLLECTED_EVENTS = 100_000;
+const MAX_EVENTS_IN_A_SECOND = 1_000_000;
 const MAX_REPORTED = 1_000;
 
-const sizeOf = (page: QueryAnswer): number => page.events.length + page.discarded.length;
+/** What is remembered of an answer. Its times are those that can be trusted to lead to the next page. */
+interface Page {
+  size: number;
+  oldest: number;
+  newest: number;
+  hint: EoseHint;
+}
+
+/** Not the id, since a false copy must not hide the true event. */
+const keyOf = (event: NostrEvent): string =>
+  createHash('sha256').update(JSON.stringify(event)).digest('base64');
 
 /** Two filters that together match the same events, if the filter has a list to split. */
 function halvesOf(filter: WireFilter): WireFilter[] {
@@ -58,6 +74,7 @@ class Pager {
   constructor(
     private readonly relay: RelayClient,
     private readonly onEvents: (events: NostrEvent[]) => unknown,
+    private readonly takesPortions: boolean,
   ) {}
 
   async read(filter: WireFilter, limit: number, maxEvents: number): Promise<void> {
@@ -65,8 +82,8 @@ class Pager {
     while (until === undefined || until >= (filter.since ?? 0)) {
       const page = await this.page({ ...filter, until, limit });
       if (page.hint === 'finish') return;
-      if (page.events.length === 0) {
-        if (page.hint === undefined && sizeOf(page) === 0) return;
+      if (page.oldest > page.newest) {
+        if (page.hint === undefined && page.size === 0) return;
         this.gaps.push('the relay gave a page with no usable event, so older events could not be reached');
         return;
       }
@@ -74,9 +91,14 @@ class Pager {
         this.gaps.push(`reading stopped after ${maxEvents} events`);
         return;
       }
-      const oldest = page.events.reduce((time, event) => Math.min(time, event.created_at), Infinity);
-      until = oldest;
-      if (page.events.every((event) => event.created_at === oldest)) {
+      const { oldest } = page;
+      const previous: number = until ?? Infinity;
+      until = Math.min(oldest, MAX_TIME);
+      if (oldest > previous) {
+        this.gaps.push('the relay gave events later than were asked for, so older ones could not be reached');
+        return;
+      }
+      if (oldest === page.newest && oldest <= MAX_TIME) {
         if (!this.isWhole(page, limit)) await this.readSecond({ ...filter, since: oldest, until: oldest });
         until = oldest - 1;
       }
@@ -84,20 +106,20 @@ class Pager {
     }
   }
 
-  private isWhole(page: QueryAnswer, limit: number): boolean {
+  private isWhole(page: Page, limit: number): boolean {
     if (page.hint !== undefined) return page.hint === 'finish';
-    return sizeOf(page) === 0 || sizeOf(page) < Math.min(limit, this.longestAnswer);
+    return page.size === 0 || page.size < Math.min(limit, this.longestAnswer);
   }
 
   /** `until` cannot step through one second, so ask for more at once, then for less at a time. */
   private async readSecond(filter: WireFilter): Promise<void> {
-    let page: QueryAnswer | undefined;
+    let page: Page | undefined;
     for (const limit of CROWDED_SECOND_LIMITS) {
       page = await this.page({ ...filter, limit }).catch(unlessClosed);
       if (page && this.isWhole(page, limit)) return;
-      if (!page || sizeOf(page) < limit) break;
+      if (!page || page.size < limit) break;
     }
-    if (page && page.hint === undefined && (await this.isBelowCap(filter, sizeOf(page)))) return;
+    if (page && page.hint === undefined && (await this.isBelowCap(filter, page.size))) return;
     const halves = halvesOf(filter);
     for (const half of halves) await this.readSecond(half);
     const gap = `the relay may hold more events dated ${filter.until} than it gives in one answer`;
@@ -109,25 +131,48 @@ class Pager {
   private async isBelowCap(filter: WireFilter, size: number): Promise<boolean> {
     if (size === 1 && filter.ids?.length === 1) return true;
     const longer = await this.relay.query({ limit: size + 1 }).catch(unlessClosed);
-    this.longestAnswer = Math.max(this.longestAnswer, longer ? sizeOf(longer) : 0);
+    this.longestAnswer = Math.max(
+      this.longestAnswer,
+      longer ? longer.events.length + longer.discarded.length : 0,
+    );
     if (this.longestAnswer > size) return true;
     return (await this.relay.count(filter)) === size;
   }
 
-  private async page(filter: WireFilter): Promise<QueryAnswer> {
-    const page = await this.relay.query(filter);
-    this.longestAnswer = Math.max(this.longestAnswer, sizeOf(page));
-    for (const discarded of page.discarded) {
-      if (this.discarded.size < MAX_REPORTED) this.discarded.set(discarded.id ?? discarded.reason, discarded);
+  private async page(filter: WireFilter): Promise<Page> {
+    const page: Page = { size: 0, oldest: Infinity, newest: -Infinity, hint: undefined };
+    const note = (time: number | undefined): void => {
+      page.size++;
+      if (time === undefined || !Number.isInteger(time) || time < 0) return;
+      page.oldest = Math.min(page.oldest, time);
+      page.newest = Math.max(page.newest, time);
+    };
+    const take = async (events: NostrEvent[]): Promise<void> => {
+      const fresh: NostrEvent[] = [];
+      for (const event of events) {
+        const key = keyOf(event);
+        note(event.created_at);
+        if (!this.given.has(key)) fresh.push(event);
+        this.given.set(key, event.created_at);
+      }
+      this.count += fresh.length;
+      if (this.given.size > MAX_EVENTS_IN_A_SECOND) {
+        const limit = `over ${MAX_EVENTS_IN_A_SECOND} events in one answer`;
+        throw new Failure('unavailable', `${printable(this.relay.url.relay)}: it sent ${limit}`);
+      }
+      if (fresh.length > 0) await this.onEvents(fresh);
+    };
+    const { events, discarded, hint } = await this.relay.query(filter, this.takesPortions ? take : undefined);
+    for (const one of discarded) {
+      note(one.signedAt);
+      // Harmless ones must not use up the list.
+      const room = one.signedAt === undefined ? 2 * MAX_REPORTED : MAX_REPORTED;
+      if (this.discarded.size < room)
+        this.discarded.set(`${one.id} ${one.hash} ${one.reason} ${one.signedAt}`, one);
     }
-    const fresh: NostrEvent[] = [];
-    for (const event of page.events) {
-      if (!this.given.has(event.id)) fresh.push(event);
-      this.given.set(event.id, event.created_at);
-    }
-    this.count += fresh.length;
-    if (fresh.length > 0) await this.onEvents(fresh);
-    return page;
+    await take(events);
+    this.longestAnswer = Math.max(this.longestAnswer, page.size);
+    return { ...page, hint };
   }
 }
 
@@ -141,19 +186,7 @@ export async function queryPages(
   onEvents: (events: NostrEvent[]) => unknown,
   options: PagingOptions = {},
 ): Promise<Completeness> {
-  const pager = new Pager(relay, onEvents);
+  const pager = new Pager(relay, onEvents, options.takesPortions ?? false);
   await pager.read(filter, options.pageSize ?? PAGE_SIZE, options.maxEvents ?? MAX_PAGED_EVENTS);
   return { complete: pager.gaps.length === 0, gaps: pager.gaps, discarded: [...pager.discarded.values()] };
-}
-
-/** `queryPages`, collected in memory. */
-export async function queryAll(
-  relay: RelayClient,
-  filter: Omit<WireFilter, 'limit'>,
-  options: PagingOptions = {},
-): Promise<Completeness & { events: NostrEvent[] }> {
-  const pages: NostrEvent[][] = [];
-  const bounded = { ...options, maxEvents: options.maxEvents ?? MAX_COLLECTED_EVENTS };
-  const completeness = await queryPages(relay, filter, (events) => pages.push(events), bounded);
-  return { ...completeness, events: pages.flat() };
 }

@@ -1,13 +1,12 @@
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
-import { isHex64 } from '../../shared/hex.js';
-import { isRecord, type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
-import { filterOf, matchesFilter, type WireFilter } from '../../shared/nostr/filter.js';
+import { isRecord, type NostrEvent } from '../../shared/nostr/event.js';
+import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
-import { Refusal } from '../../shared/nostr/refusal.js';
 import { signEvent } from '../../shared/nostr/signature.js';
 import { formatBytes, printable } from '../../shared/printable.js';
 import { parseServerUrl, type ServerUrl } from '../../shared/server-url.js';
+import { type Discarded, screenAnswer } from './discarded.js';
 import { type Frame, RELAY_TIMEOUT_MS, RelaySocket, type SocketOptions } from './relay-socket.js';
 
 export interface RelayOptions extends SocketOptions {
@@ -25,11 +24,6 @@ export interface OkAnswer {
 
 /** NIP-67: whether the relay has sent all that it holds. */
 export type EoseHint = 'finish' | 'more' | undefined;
-
-export interface Discarded {
-  id?: string;
-  reason: string;
-}
 
 export interface QueryAnswer {
   /** Well formed and matching the filter. Ids and signatures are not checked. */
@@ -60,6 +54,7 @@ export class ClosedFailure extends Failure {
 
 const MAX_EVENTS = 100_000;
 const MAX_QUERY_BYTES = 128 * 1024 * 1024;
+const PORTION_BYTES = 512 * 1024;
 /** A query may take this many timeouts in all, so that a trickle of events cannot hold it for ever. */
 const TIMEOUTS_PER_QUERY = 8;
 /** A relay without NIP-45 may not answer at all. */
@@ -140,21 +135,34 @@ export class RelayClient {
     return (await this.loggedInAfter(answer.message)) ? this.sendEvent('EVENT', event) : answer;
   }
 
-  /** One REQ up to its EOSE. The relay may have cut the answer: see `queryAll`. */
-  async query(filter: WireFilter): Promise<QueryAnswer> {
+  /**
+   * One REQ up to its EOSE. The relay may have cut the answer: see `queryPages`.
+   * With `takePortion`, the answer may have any size: all but its last events go there. Nothing is read from the
+   * relay while that runs, so it must not ask the relay anything.
+   */
+  async query(filter: WireFilter, takePortion?: (events: NostrEvent[]) => unknown): Promise<QueryAnswer> {
     const { maxEvents = MAX_EVENTS } = this.options;
     const answer: QueryAnswer = { events: [], discarded: [], hint: undefined };
     const totalMs = this.timeoutMs * TIMEOUTS_PER_QUERY;
     let bytes = 0;
-    return new Promise((resolve, reject) => {
-      const settle = (failure?: Failure): void => {
+    let taking: Promise<void> | undefined;
+    await new Promise<void>((resolve, reject) => {
+      const settle = (failure?: unknown): void => {
         clearTimeout(idle);
         clearTimeout(total);
         stop();
         if (failure) reject(failure);
-        else resolve(answer);
+        else resolve();
       };
       const giveUp = (reason: string): void => settle(this.socket.failure(reason));
+      const handOver = async (): Promise<void> => {
+        bytes = 0;
+        await this.socket.pauseFor(() => takePortion?.(answer.events.splice(0)));
+        // The time that we took is not the relay's.
+        idle.refresh();
+        total.refresh();
+        taking = undefined;
+      };
       const handlers: SubscriptionHandlers = {
         onEvent: (event) => answer.events.push(event),
         onDiscard: (discarded) => answer.discarded.push(discarded),
@@ -168,13 +176,20 @@ export class RelayClient {
         idle.refresh();
         bytes += frameBytes;
         if (bytes > MAX_QUERY_BYTES) giveUp(`one answer is over ${formatBytes(MAX_QUERY_BYTES)}`);
-        if (answer.events.length + answer.discarded.length > maxEvents) {
+        else if (answer.events.length + answer.discarded.length > maxEvents) {
           giveUp(`one answer has over ${maxEvents} events`);
+        } else if (takePortion && !taking && bytes > PORTION_BYTES && answer.events.length > 0) {
+          taking = handOver();
+          taking.catch(settle);
         }
       });
-      const idle = setTimeout(() => settle(this.silence('REQ', this.timeoutMs)), this.timeoutMs);
-      const total = setTimeout(() => giveUp(`a query did not end within ${totalMs / 1000} s`), totalMs);
-    });
+      const idle = setTimeout(() => taking || settle(this.silence('REQ', this.timeoutMs)), this.timeoutMs);
+      const total = setTimeout(
+        () => taking || giveUp(`a query did not end within ${totalMs / 1000} s`),
+        totalMs,
+      );
+    }).finally(() => taking);
+    return answer;
   }
 
   /** The exact count of NIP-45, or undefined if the relay gives none. */
@@ -213,12 +228,9 @@ export class RelayClient {
       handlers.onError(failure);
     };
     const take = (value: unknown): void => {
-      const event = parseEvent(value);
-      if (event instanceof Refusal) {
-        const claimed = isRecord(value) && isHex64(value.id) ? value.id : undefined;
-        handlers.onDiscard?.({ id: claimed, reason: event.reason });
-      } else if (filters.some((filter) => matchesFilter(filter, event))) handlers.onEvent(event);
-      else handlers.onDiscard?.({ id: event.id, reason: 'the event does not match the filter' });
+      const found = screenAnswer(value, filters);
+      if ('reason' in found) handlers.onDiscard?.(found);
+      else handlers.onEvent(found);
     };
     const refused = async (reason: string): Promise<void> => {
       if (retried || !(await this.loggedInAfter(reason))) throw new ClosedFailure(this.url.relay, reason);

@@ -92,6 +92,17 @@ export class RelaySocket {
     return () => void this.listeners.delete(listener);
   }
 
+  /** Reads nothing from the relay until `work` has ended. A few frames that were read before may still come. */
+  async pauseFor(work: () => unknown): Promise<void> {
+    this.socket.pause();
+    try {
+      await work();
+    } finally {
+      this.heard = true;
+      this.socket.resume();
+    }
+  }
+
   close(reason: string = 'the connection was closed'): void {
     this.end(this.failure(reason));
   }
@@ -101,7 +112,7 @@ export class RelaySocket {
   }
 
   private ping(): void {
-    if (this.socket.readyState !== WebSocket.OPEN) return;
+    if (this.socket.readyState !== WebSocket.OPEN || this.socket.isPaused) return;
     if (this.heard) this.socket.ping();
     else this.close('the relay stopped answering');
     this.heard = false;
@@ -112,7 +123,7 @@ export class RelaySocket {
     if (this.ended) return;
     const frame = parseFrame(data.toString());
     // Skipping it could turn a damaged event into a shorter answer.
-    if (!frame) this.close('the relay sent a frame that is not a JSON array');
+    if (!frame) this.close('the relay sent a damaged frame, which is not a JSON array');
     else for (const listener of [...this.listeners]) listener.onFrame(frame, data.length);
   }
 

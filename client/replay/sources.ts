@@ -2,12 +2,15 @@
 
 import { Failure } from '../../shared/failure.js';
 import { type NostrEvent, tagValue } from '../../shared/nostr/event.js';
-import { checkAuthenticity, hasValidSignature, type SignatureCheck } from '../../shared/nostr/signature.js';
+import { hasValidSignature, type SignatureCheck } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
 import { tryServerUrl } from '../../shared/server-url.js';
-import { type EventSource, gatherSession, type SessionEvents } from '../../shared/session/events.js';
+import { gatherSession, type SessionEvents } from '../../shared/session/events.js';
+import { Sifter } from '../../shared/session/sifter.js';
+import { Damaged, type EventSource } from '../../shared/session/source.js';
 import { attempt, combineFailures } from '../network/attempt.js';
-import { queryAll } from '../network/paged-query.js';
+import type { Discarded } from '../network/discarded.js';
+import { queryPages } from '../network/paged-query.js';
 import { type RelayClient, type RelayOptions, withRelay } from '../network/relay-client.js';
 
 /** A long game has hundreds of signatures, and this checks them several times faster than plain JavaScript. */
@@ -23,23 +26,26 @@ export function isSameRelay(one: string, other: string | undefined): boolean {
 
 /** One missing ply changes the verdict, so an answer that may be partial is no answer. */
 function sourceOn(relay: RelayClient): EventSource {
-  return async (filter) => {
-    if (filter.ids) return (await relay.query(filter)).events;
-    const { events, gaps, discarded } = await queryAll(relay, filter);
-    const doubt = gaps[0] ?? (discarded[0] && `it sent an unusable event: ${discarded[0].reason}`);
-    if (doubt === undefined) return events;
-    throw new Failure(
-      'unavailable',
-      `${printable(relay.url.relay)} may not have given the whole game: ${doubt}`,
-    );
+  return async (filter, take) => {
+    const takeAll = async (found: readonly (NostrEvent | Discarded)[]): Promise<void> => {
+      for (const one of found) await take(one);
+    };
+    const { events, gaps, discarded } = filter.ids
+      ? { gaps: [], ...(await relay.query(filter)) }
+      : { events: [], ...(await queryPages(relay, filter, takeAll, { takesPortions: true })) };
+    await takeAll([...events, ...discarded.filter(({ signedAt }) => signedAt === undefined)]);
+    if (gaps.length === 0) return;
+    const doubt = `${printable(relay.url.relay)} may not have given the whole game: ${gaps[0]}`;
+    throw discarded.some(({ signedAt }) => signedAt === undefined)
+      ? new Damaged(doubt)
+      : new Failure('unavailable', doubt);
   };
 }
 
 async function sessionOn(relay: RelayClient, id: string): Promise<NostrEvent> {
-  const [event] = (await relay.query({ ids: [id] })).events;
-  if (event && !(await checkAuthenticity(event))) return event;
-  const fault = event ? 'sent a false copy of' : 'does not hold';
-  throw new Failure('unavailable', `${printable(relay.url.relay)} ${fault} ${id}`);
+  const event = await new Sifter(sourceOn(relay), hasValidSignature).find(id);
+  if (event) return event;
+  throw new Failure('unavailable', `${printable(relay.url.relay)} does not hold ${id}`);
 }
 
 /** The session's timing relay if it is among `relays`, else the first that holds the session. */

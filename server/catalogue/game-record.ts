@@ -1,23 +1,41 @@
+// Reads a game from the store: a bounded part for its page, and all of it for its download.
+
 import { UNMODERATED } from '../../relay/moderation.js';
 import { type ReadContext, refuseFilter } from '../../relay/read/visibility.js';
-import { Failure } from '../../shared/failure.js';
+import type { Conclusion, Ply } from '../../shared/module/abi.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
-import { filterOf } from '../../shared/nostr/filter.js';
+import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
-import { type EventSource, gatherSession, type SessionEvents } from '../../shared/session/events.js';
+import {
+  demandTimingRelay,
+  type FoundedSession,
+  gatherTerms,
+  NoGame,
+  playFilter,
+  rivalFilter,
+} from '../../shared/session/events.js';
+import { type GameSession, readConclusion, readPly } from '../../shared/session/session.js';
+import { Sifter } from '../../shared/session/sifter.js';
+import { Damaged, sourceOver } from '../../shared/session/source.js';
+import { OldestFirst } from './oldest-first.js';
 import { NO_KEYS, visibleEvents } from './reading.js';
 import { PageRefusal, type Visit } from './visit.js';
 
 /** A game of Sanki has at most 600 moves. */
-export const MAX_GAME_EVENTS = 4000;
-const MAX_GAME_BYTES = 4 * 1024 * 1024;
+export const MAX_SHOWN_PLIES = 1000;
+export const MAX_SHOWN_CONCLUSIONS = 10;
 
-export interface GameRecord {
-  game: SessionEvents;
+export interface GameRecord extends FoundedSession {
   /** The Rule System, if this server has it. */
   rules: NostrEvent | undefined;
-  /** All that a replay reads. */
-  events: NostrEvent[];
+  /** The session, then its founding and what that names. */
+  foundingEvents: NostrEvent[];
+}
+
+/** The earliest of some events, oldest first. */
+export interface Part<T> {
+  items: T[];
+  isWhole: boolean;
 }
 
 function withheld(): PageRefusal {
@@ -25,58 +43,104 @@ function withheld(): PageRefusal {
   return new PageRefusal(451, 'Withheld', `${reason}, so none of it is shown.`);
 }
 
+/** Any other error is the store's, and must not be blamed on the game. */
+function refuse(error: unknown): never {
+  if (!(error instanceof NoGame || error instanceof Damaged)) throw error;
+  const [status, title] = error instanceof NoGame ? [422, 'Not a readable game'] : [500, 'Damaged'];
+  throw new PageRefusal(status, title, `It cannot be replayed, because ${error.message}.`);
+}
+
 /** Where the relay would pass over a withheld event, this context stops. */
-function allOrNothing({ log, clock, moderation }: ReadContext): ReadContext {
+function allOrNothing(context: ReadContext): ReadContext {
   const isWithheld = (id: string): boolean => {
-    if (moderation.isWithheld(id)) throw withheld();
+    if (context.moderation.isWithheld(id)) throw withheld();
     return false;
   };
-  return { log, clock, moderation: { ...UNMODERATED, isWithheld } };
+  return { ...context, moderation: { ...UNMODERATED, isWithheld } };
 }
 
-/** Gives whole answers or throws, and keeps what it gave in `seen`. */
-function recordingSource(visit: Visit, seen: Map<string, NostrEvent>): EventSource {
-  const { context } = visit.parts.relay;
-  let totalBytes = 0;
-  return async (wire) => {
-    const filter = filterOf(wire);
-    if (refuseFilter(filter, NO_KEYS, context)) throw withheld();
-    const events: NostrEvent[] = [];
-    for await (const { event, bytes } of visibleEvents(visit, filter, { context: allOrNothing(context) })) {
-      events.push(event);
-      seen.set(event.id, event);
-      totalBytes += bytes;
-      if (seen.size > MAX_GAME_EVENTS || totalBytes > MAX_GAME_BYTES) {
-        const advice = '"rulekeep replay" reads it in a terminal.';
-        throw new PageRefusal(
-          422,
-          'Too large for a page',
-          `This game has too many events to show. ${advice}`,
-        );
-      }
-    }
-    return events;
-  };
+function demandNothingWithheld({ parts }: Visit, wire: WireFilter): void {
+  if (refuseFilter(filterOf(wire), NO_KEYS, parts.relay.context)) throw withheld();
 }
 
-export async function readGame(visit: Visit, id: string): Promise<GameRecord> {
-  const seen = new Map<string, NostrEvent>();
-  const source = recordingSource(visit, seen);
-  if ((await source({ ids: [id], kinds: [Kind.gameSession] })).length === 0) {
-    throw new PageRefusal(404, 'No such game', 'This server holds no game session with that id.');
+async function* wholeAnswer(visit: Visit, wire: WireFilter): AsyncGenerator<NostrEvent> {
+  demandNothingWithheld(visit, wire);
+  const context = allOrNothing(visit.parts.relay.context);
+  for await (const { event } of visibleEvents(visit, filterOf(wire), { context })) yield event;
+}
+
+/** Signatures were checked on the way in, and the browser checks them again. */
+function sifterOver(events: AsyncIterable<NostrEvent>): Sifter {
+  return new Sifter(sourceOver(events), () => true);
+}
+
+function findStored(visit: Visit, id: string, kinds?: number[]): Promise<NostrEvent | undefined> {
+  return sifterOver(wholeAnswer(visit, { ids: [id], kinds })).find(id);
+}
+
+/** The session, if it conforms to a founding that this server shows. */
+export async function gameIn(visit: Visit, event: NostrEvent): Promise<GameSession | undefined> {
+  try {
+    return (await gatherTerms(event, (id) => findStored(visit, id))).session;
+  } catch (error) {
+    if (error instanceof NoGame || error instanceof Damaged || error instanceof PageRefusal) return undefined;
+    throw error;
   }
-  // A store may throw a `Failure` too, and its fault must not be blamed on the game.
-  let fault: unknown;
-  const watched: EventSource = (wire) =>
-    source(wire).catch((error: unknown) => {
-      fault = error;
-      throw error;
-    });
-  // Signatures were checked on the way in, and the browser checks them again.
-  const game = await gatherSession(id, watched, () => true).catch((error: unknown) => {
-    if (error === fault || !(error instanceof Failure)) throw error;
-    throw new PageRefusal(422, 'Not a readable game', `It cannot be replayed, because ${error.message}.`);
+}
+
+async function gather(visit: Visit, id: string): Promise<GameRecord> {
+  const session = await findStored(visit, id, [Kind.gameSession]);
+  if (!session) throw new PageRefusal(404, 'No such game', 'This server holds no game session with that id.');
+  const foundingEvents = [session];
+  const terms = await gatherTerms(session, async (wanted) => {
+    const event = await findStored(visit, wanted);
+    if (event) foundingEvents.push(event);
+    return event;
   });
-  const [rules] = await source({ ids: [game.session.rules], kinds: [Kind.ruleSystem] });
-  return { game, rules, events: [...seen.values()] };
+  demandTimingRelay(terms.session);
+  demandNothingWithheld(visit, rivalFilter(terms));
+  demandNothingWithheld(visit, playFilter(terms.session));
+  return { ...terms, foundingEvents, rules: await findStored(visit, terms.session.rules, [Kind.ruleSystem]) };
+}
+
+export function readGame(visit: Visit, id: string): Promise<GameRecord> {
+  return gather(visit, id).catch(refuse);
+}
+
+async function earliest<T>(
+  visit: Visit,
+  session: GameSession,
+  kind: number,
+  read: (event: NostrEvent, session: GameSession) => T,
+  max: number,
+): Promise<Part<T>> {
+  const items: T[] = [];
+  const reading = new OldestFirst(visit, { kinds: [kind], '#e': [session.id] });
+  await sifterOver(reading.events(() => items.length > max))
+    .sift(
+      { ...playFilter(session), kinds: [kind] },
+      (event) => read(event, session),
+      (item) => items.push(item),
+    )
+    .catch(refuse);
+  return { items: items.slice(0, max), isWhole: reading.isWhole && items.length <= max };
+}
+
+export function earliestPlies(visit: Visit, session: GameSession): Promise<Part<Ply>> {
+  return earliest(visit, session, Kind.ply, readPly, MAX_SHOWN_PLIES);
+}
+
+export function earliestConclusions(visit: Visit, session: GameSession): Promise<Part<Conclusion>> {
+  return earliest(visit, session, Kind.conclusion, readConclusion, MAX_SHOWN_CONCLUSIONS);
+}
+
+/** All that a replay reads. The founding comes last, so that a download that was cut short gives no verdict. */
+export async function* gameEvents(visit: Visit, id: string): AsyncGenerator<NostrEvent> {
+  const record = await readGame(visit, id);
+  const [session, ...founding] = record.foundingEvents;
+  yield session as NostrEvent;
+  if (record.rules) yield record.rules;
+  for await (const rival of wholeAnswer(visit, rivalFilter(record))) if (rival.id !== id) yield rival;
+  yield* wholeAnswer(visit, playFilter(record.session));
+  yield* founding.reverse();
 }

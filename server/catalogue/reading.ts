@@ -1,4 +1,3 @@
-import type { Peer } from '../../relay/context.js';
 import { type ReadContext, scanVisible } from '../../relay/read/visibility.js';
 import type { EventHead } from '../../relay/store/event-log.js';
 import { readInPortions } from '../../relay/store/queries.js';
@@ -11,19 +10,18 @@ import { PageRefusal, type Visit } from './visit.js';
 
 /** A visitor is logged in as nobody. */
 export const NO_KEYS: Set<string> = new Set();
-/** All pages together get the share of one address. */
-const VISITOR: Peer = { address: 'catalogue', keys: NO_KEYS };
 
 /** A list that has read this much without filling its page offers to go on from there. */
 export const MAX_EXAMINED_EVENTS = 20_000;
 const MAX_EXAMINED_BYTES = 16 * 1024 * 1024;
+const MAX_READING_MS = 4000;
 const MAX_NAME_LENGTH = 32;
 const PROFILE_KIND = 0;
 
 type Position = Pick<EventHead, 'created_at' | 'id'>;
 
-export interface Listing {
-  events: NostrEvent[];
+export interface Listing<T = NostrEvent> {
+  events: T[];
   /** The value of `after` for the next page, unless this is the last. */
   next?: string;
 }
@@ -35,48 +33,96 @@ export function parseCursor(text: string | null): Position | undefined {
   throw new PageRefusal(400, 'No such page', 'The "after" in this address is not one that a list gave out.');
 }
 
+/** The reading that one list may do, whatever strangers have stored. */
+export class Allowance {
+  private events: number = 0;
+  private bytes: number = 0;
+  private readonly endsAtMs: number = performance.now() + MAX_READING_MS;
+
+  isSpent(): boolean {
+    return (
+      this.events >= MAX_EXAMINED_EVENTS ||
+      this.bytes >= MAX_EXAMINED_BYTES ||
+      performance.now() > this.endsAtMs
+    );
+  }
+
+  /** Counts an event, unless there is no room for it. There is always room for the first. */
+  take(bytes: number): boolean {
+    if (this.events > 0 && this.isSpent()) return false;
+    this.events++;
+    this.bytes += bytes;
+    return true;
+  }
+}
+
 /** The matches that the relay would serve to anyone, newest first. */
-export async function* visibleEvents(
-  { parts, signal }: Visit,
+export async function* visibleHeads(
+  { parts, address, turn }: Visit,
   filter: Filter,
-  { after, context = parts.relay.context }: { after?: Position; context?: ReadContext } = {},
+  context: ReadContext = parts.relay.context,
+): AsyncGenerator<EventHead[]> {
+  for await (const page of scanVisible(context, filter, await context.log.head(), {
+    address,
+    keys: NO_KEYS,
+  })) {
+    await turn();
+    yield page;
+  }
+}
+
+export async function* readEvents(
+  { parts, address, turn }: Visit,
+  heads: readonly EventHead[],
 ): AsyncGenerator<{ event: NostrEvent; bytes: number }> {
-  const { log } = context;
-  const rest = after ? { ...filter, until: after.created_at } : filter;
-  for await (const page of scanVisible(context, rest, await log.head(), VISITOR)) {
-    signal.throwIfAborted();
-    const heads = after ? page.filter((head) => newestFirst(head, after) > 0) : page;
-    for await (const portion of readInPortions(log, heads, VISITOR.address)) {
-      for (const { json } of portion) yield { event: JSON.parse(json), bytes: json.length };
+  for await (const portion of readInPortions(parts.relay.context.log, heads, address)) {
+    for (const { json } of portion) {
+      await turn();
+      yield { event: JSON.parse(json), bytes: json.length };
     }
   }
 }
 
+export async function* visibleEvents(
+  visit: Visit,
+  filter: Filter,
+  { after, context }: { after?: Position; context?: ReadContext } = {},
+): AsyncGenerator<{ event: NostrEvent; bytes: number }> {
+  const rest = after ? { ...filter, until: after.created_at } : filter;
+  for await (const page of visibleHeads(visit, rest, context)) {
+    yield* readEvents(visit, after ? page.filter((head) => newestFirst(head, after) > 0) : page);
+  }
+}
+
 /**
- * One page of matches. The store is asked only what a single index answers, and the rest is matched here:
- * so the work is counted, and a search that finds nothing still has a place to go on from.
+ * One page of what `pick` makes of the matches. The store is asked only what a single index answers, and the rest
+ * is matched here: so the work is counted, and a search that finds nothing still has a place to go on from.
  */
-export async function listEvents(
+export async function listPicked<T>(
   visit: Visit,
   filter: Filter,
   size: number,
+  pick: (event: NostrEvent) => T | undefined | Promise<T | undefined>,
   after?: Position,
-): Promise<Listing> {
+): Promise<Listing<T>> {
   const { ids, kinds, authors } = filter;
   const tags = new Map(authors ? [] : [...filter.tags].slice(0, 1));
   const indexed = { ids, kinds, authors, tags, limit: size };
-  const events: NostrEvent[] = [];
-  const examined = { events: 0, bytes: 0, last: '' };
+  const events: T[] = [];
+  const allowance = new Allowance();
+  let last = '';
   for await (const { event, bytes } of visibleEvents(visit, indexed, { after })) {
-    const isMatch = matchesFilter(filter, event);
-    const isSpent = examined.events >= MAX_EXAMINED_EVENTS || examined.bytes >= MAX_EXAMINED_BYTES;
-    if (isSpent || (isMatch && events.length === size)) return { events, next: examined.last };
-    if (isMatch) events.push(event);
-    examined.events++;
-    examined.bytes += bytes;
-    examined.last = `${event.created_at}-${event.id}`;
+    if (!allowance.take(bytes)) return { events, next: last };
+    const picked = matchesFilter(filter, event) ? await pick(event) : undefined;
+    if (picked !== undefined && events.push(picked) > size)
+      return { events: events.slice(0, size), next: last };
+    last = `${event.created_at}-${event.id}`;
   }
   return { events };
+}
+
+export function listEvents(visit: Visit, filter: Filter, size: number, after?: Position): Promise<Listing> {
+  return listPicked(visit, filter, size, (event) => event, after);
 }
 
 export async function findEvent(visit: Visit, wire: WireFilter): Promise<NostrEvent | undefined> {

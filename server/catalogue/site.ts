@@ -2,41 +2,41 @@ import { once } from 'node:events';
 import type { HttpBindings } from '@hono/node-server';
 import type { Context } from 'hono';
 import { html } from 'hono/html';
-import { Capacity } from '../../shared/capacity.js';
+import { alreadySent } from '../../blossom/http/replies.js';
+import { TimeSlices } from '../../relay/time-slices.js';
+import type { Capacity } from '../../shared/capacity.js';
 import { messageOf } from '../../shared/failure.js';
-import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { BackendParts } from '../parts.js';
 import { Assets } from './assets.js';
+import { downloadHeaders, sendJsonLines } from './downloads.js';
+import { gameEvents } from './game-record.js';
 import type { History } from './history.js';
 import { basePathOf } from './navigation.js';
 import { blobStorePage } from './pages/blob-store.js';
 import { heading } from './pages/fragments.js';
-import { gameEvents, gamePage } from './pages/game.js';
+import { gamePage } from './pages/game.js';
 import { gamesPage } from './pages/games.js';
 import { type Page, renderPage } from './pages/layout.js';
-import { ruleSystemEvent, ruleSystemPage } from './pages/rule-system.js';
+import { requireRuleSystem, ruleSystemPage } from './pages/rule-system.js';
 import { ruleSystemsPage } from './pages/rule-systems.js';
 import { statusPage } from './pages/status.js';
 import type { CataloguePath } from './paths.js';
+import { createPlaces, type Place } from './places.js';
 import { eventIdIn } from './selection.js';
 import { link, PageRefusal, redirect, type Visit } from './visit.js';
 
-/** Pages must never crowd out players: beyond this many at once, a visitor is asked to come back. */
-const MAX_OPEN_VISITS = 16;
-export const MAX_OPEN_VISITS_PER_ADDRESS = 8;
+/** For a page in all, and for a download without progress. */
 const MAX_VISIT_MS = 15_000;
 const RETRY_SECONDS = 5;
 
 type RequestContext = Context<{ Bindings: HttpBindings }>;
 type PagePath = Exclude<CataloguePath, '/assets/:name'>;
 
-async function jsonLines(type: string, events: Promise<NostrEvent[]>): Promise<Response> {
-  const lines = (await events).map((event) => `${JSON.stringify(event)}\n`);
-  const headers = { 'Content-Type': type, 'X-Content-Type-Options': 'nosniff', 'Cache-Control': 'no-store' };
-  return new Response(lines.join(''), { headers });
-}
-
-async function contentAt(visit: Visit, path: PagePath, reference: string = ''): Promise<Page | Response> {
+async function contentAt(
+  visit: Visit,
+  path: PagePath,
+  { req, env }: RequestContext,
+): Promise<Page | Response> {
   if (path === '/status') return statusPage(visit);
   if (visit.parts.options.only === 'blossom') {
     if (path === '/') return blobStorePage(visit);
@@ -45,6 +45,7 @@ async function contentAt(visit: Visit, path: PagePath, reference: string = ''): 
   if (path === '/') return ruleSystemsPage(visit);
   if (path === '/games') return gamesPage(visit);
 
+  const reference = req.param('id') ?? '';
   const id = eventIdIn(reference);
   if (id === undefined) {
     throw new PageRefusal(404, 'Not an id', 'An event’s id is 64 hex characters, a note or an nevent.');
@@ -53,9 +54,9 @@ async function contentAt(visit: Visit, path: PagePath, reference: string = ''): 
   if (id !== reference) return redirect(link(visit, path.replace(':id', id)));
   if (path === '/rules/:id') return ruleSystemPage(visit, id);
   if (path === '/games/:id') return gamePage(visit, id);
-  return path === '/rules/:id/event.json'
-    ? jsonLines('application/json', ruleSystemEvent(visit, id))
-    : jsonLines('application/jsonl', gameEvents(visit, id));
+  if (path === '/games/:id/events.jsonl') return sendJsonLines(visit, env, gameEvents(visit, id));
+  const line = `${JSON.stringify(await requireRuleSystem(visit, id))}\n`;
+  return new Response(line, { headers: downloadHeaders('application/json') });
 }
 
 function unavailable(title: string, reason: string): PageRefusal {
@@ -65,10 +66,10 @@ function unavailable(title: string, reason: string): PageRefusal {
 /** Answers the catalogue's paths, each within a bound on its time. */
 export class Site {
   private readonly assets: Assets = new Assets();
-  private readonly visits: Capacity<Visit> = new Capacity({
-    max: MAX_OPEN_VISITS,
-    maxPerAddress: MAX_OPEN_VISITS_PER_ADDRESS,
-  });
+  /** Pages must never crowd out players, nor slow downloads the pages. */
+  private readonly pages: Capacity<Place> = createPlaces();
+  private readonly downloads: Capacity<Place> = createPlaces();
+  private readonly slices: TimeSlices = new TimeSlices();
 
   constructor(
     private readonly parts: BackendParts,
@@ -91,25 +92,39 @@ export class Site {
     return response;
   }
 
-  private async visit(path: PagePath, { req, env }: RequestContext): Promise<Page | Response> {
-    const { parts, history, visits } = this;
-    const origin = parts.urls.originFor(env.incoming);
-    const relayUrl = parts.urls.public?.relay ?? origin.replace(/^http/, 'ws');
-    const query = new URL(req.url).searchParams;
+  private async visit(path: PagePath, context: RequestContext): Promise<Page | Response> {
+    const { parts, history, slices } = this;
+    const { incoming, outgoing } = context.env;
+    const isDownload = path === '/games/:id/events.jsonl';
+    const places = isDownload ? this.downloads : this.pages;
+    const address = parts.addressOf(incoming);
     const patience = new AbortController();
     const { signal } = patience;
-    const visit = { parts, history, query, base: basePathOf(parts), origin, relayUrl, signal };
+    const busy = (): PageRefusal => unavailable('Busy', 'The server is making as many pages as it can.');
+    const place = { sinceMs: performance.now(), giveWay: (): void => patience.abort(busy()) };
     // The status page shares its questions to the stores, and must show when the others are stuck.
-    if (!visits.hold(visit, parts.addressOf(env.incoming)) && path !== '/status') {
-      throw unavailable('Busy', 'The server is making as many pages as it can.');
-    }
+    if (path !== '/status' && !places.hold(place, address)) throw busy();
+    incoming.once('close', place.giveWay);
+
     const giveUp = (): void => patience.abort(new Error(`no page within ${MAX_VISIT_MS} ms`));
     const timer = setTimeout(giveUp, MAX_VISIT_MS);
-    const overdue = once(signal, 'abort').then(() => Promise.reject(signal.reason));
+    const turn = async (): Promise<void> => {
+      if (slices.isSpent()) await slices.next(address);
+      signal.throwIfAborted();
+      if (isDownload) timer.refresh();
+    };
+    const origin = parts.urls.originFor(incoming);
+    const relayUrl = parts.urls.public?.relay ?? origin.replace(/^http/, 'ws');
+    const query = new URL(context.req.url).searchParams;
+    const visit = { parts, history, query, base: basePathOf(parts), origin, relayUrl, address, signal, turn };
+    const overdue = once(signal, 'abort').then(() =>
+      outgoing.headersSent ? alreadySent() : Promise.reject(signal.reason),
+    );
     // The place is given up when the work ends, not the wait: questions must not pile up on a silent store.
-    const work = contentAt(visit, path, req.param('id')).finally(() => {
-      visits.release(visit);
+    const work = contentAt(visit, path, context).finally(() => {
+      places.release(place);
       clearTimeout(timer);
+      incoming.off('close', place.giveWay);
     });
     return Promise.race([work, overdue]);
   }

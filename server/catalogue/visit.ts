@@ -11,8 +11,12 @@ export interface Visit {
   /** This server, as the visitor reaches it. */
   relayUrl: string;
   origin: string;
-  /** Aborted once the page has taken too long, so that its reading stops. */
+  /** The visitor's, by which turns are taken. */
+  address: string;
+  /** Aborted once the page has taken too long, or nobody waits for it, so that its reading stops. */
   signal: AbortSignal;
+  /** To be awaited before each small piece of work: the relay on this thread has moves to time. */
+  turn(): Promise<void>;
 }
 
 /** Ends a visit with a page that says why there is nothing to show. */

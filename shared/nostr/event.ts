@@ -88,6 +88,13 @@ export function tagValues(event: Pick<EventTemplate, 'tags'>, name: string): str
   return tagsNamed(event, name).flatMap((tag) => tag.slice(1, 2));
 }
 
+/** About the bytes of memory that a parsed event takes, and so a measure of the work of reading it. */
+export function weightOf({ tags, content }: EventTemplate): number {
+  let bytes = 400 + content.length;
+  for (const tag of tags) for (const text of tag) bytes += 32 + text.length;
+  return bytes;
+}
+
 /** The order of NIP-01: newest first, and on a tie the lowest id. */
 export function newestFirst(
   a: Pick<NostrEvent, 'created_at' | 'id'>,

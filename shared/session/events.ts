@@ -1,169 +1,173 @@
+// Gathers what a replay needs of a game's events, in bounded memory however many there are.
+
 import { Failure } from '../failure.js';
+import { sha256Hex } from '../hex.js';
 import type { Conclusion, Ply } from '../module/abi.js';
-import { type NostrEvent, newestFirst } from '../nostr/event.js';
-import { filterOf, matchesFilter, type WireFilter } from '../nostr/filter.js';
+import type { NostrEvent } from '../nostr/event.js';
+import type { WireFilter } from '../nostr/filter.js';
 import { Kind } from '../nostr/kinds.js';
-import { checkAuthenticity, hasValidSignature, type SignatureCheck } from '../nostr/signature.js';
+import { hasValidSignature, type SignatureCheck } from '../nostr/signature.js';
+import { Earliest } from './earliest.js';
 import { demandConsent, type Founding, readFounding } from './founding.js';
 import { foundingOf, type GameSession, readConclusion, readGameSession, readPly } from './session.js';
+import { type DroppedList, Sifter, tryReading } from './sifter.js';
+import type { EventSource } from './source.js';
 import { marked, NonConforming } from './tags.js';
 
-/** Gives every event that matches, unchecked and in any order. It must throw rather than give a part. */
-export type EventSource = (filter: WireFilter) => Promise<readonly NostrEvent[]>;
+/** More than fit into one request to a module. */
+const MAX_KEPT_PLIES = 130_000;
+/** Each step below this is a group of its own, so that a flood at a step that cannot count costs no other. */
+const GROUPED_STEPS = 512;
+const MAX_KEPT_CONCLUSIONS = 200_000;
+const MAX_KEPT_RIVALS = 200_000;
 
-export interface Dropped {
+/** An earlier session of the same founding. */
+export interface Rival {
   id: string;
-  kind: number;
-  reason: string;
+  created_at: number;
+  pairing: string;
+  positionDigest: string;
 }
 
-/** A session as far as it can be read without its module. Lists are oldest first, then by id. */
-export interface SessionEvents {
+/** A session that conforms to its founding. */
+export interface FoundedSession {
   session: GameSession;
-  /** Earlier sessions of the same founding. The first with a true initial position supersedes this one. */
-  rivals: GameSession[];
-  plies: Ply[];
-  conclusions: Conclusion[];
-  dropped: Dropped[];
+  founding: Founding;
   /** What a reader should know, one line each. */
   notes: string[];
 }
 
-export function sourceOver(events: readonly NostrEvent[]): EventSource {
-  return async (wire) => {
-    const filter = filterOf(wire);
-    return events.filter((event) => matchesFilter(filter, event));
-  };
+/** A session as far as it can be read without its module. */
+export interface SessionEvents extends FoundedSession {
+  /** The first with a true initial position supersedes this session. */
+  rivals: Earliest<Rival>;
+  /** Grouped by step. */
+  plies: Earliest<Ply>;
+  conclusions: Earliest<Conclusion>;
+  dropped: DroppedList;
 }
 
-function oldestFirst(a: NostrEvent, b: NostrEvent): number {
-  return a.created_at - b.created_at || newestFirst(a, b);
+/** The fault is in the session or its founding, and not in their source. */
+export class NoGame extends Failure {}
+
+export function nonConforming(what: string, id: string, reason: string): NoGame {
+  return new NoGame('failed', `the ${what} ${id} does not conform: ${reason}`);
 }
 
-export function nonConforming(what: string, id: string, reason: string): Failure {
-  return new Failure('failed', `the ${what} ${id} does not conform: ${reason}`);
+export function pairingOf({ variants }: GameSession): string {
+  return `${variants.first}/${variants.second}`;
+}
+
+/** Asking by author keeps a stranger's flood from crowding out the game. */
+export function playFilter({ id, players }: GameSession): WireFilter {
+  return { kinds: [Kind.ply, Kind.conclusion], authors: Object.values(players), '#e': [id] };
+}
+
+export function rivalFilter({ session, founding }: FoundedSession): WireFilter {
+  const { id, founders } = founding;
+  return { kinds: [Kind.gameSession], authors: founders, '#e': [id], until: session.createdAt };
+}
+
+export function readPlay(event: NostrEvent, session: GameSession): Ply | Conclusion {
+  return event.kind === Kind.ply ? readPly(event, session) : readConclusion(event, session);
 }
 
 /** For the events without which there is no session. */
 function essential<T>(what: string, event: NostrEvent, read: (event: NostrEvent) => T): T {
-  try {
-    return read(event);
-  } catch (error) {
-    throw error instanceof NonConforming ? nonConforming(what, event.id, error.message) : error;
-  }
+  const value = tryReading(event, read);
+  if (value instanceof NonConforming) throw nonConforming(what, event.id, value.message);
+  return value;
 }
 
-class Gatherer {
-  readonly dropped: Dropped[] = [];
-  readonly notes: string[] = [];
+/** Gives the authentic event with that id, if there is one. */
+export type FindEvent = (id: string) => Promise<NostrEvent | undefined>;
 
-  constructor(
-    private readonly source: EventSource,
-    private readonly checkSignature: SignatureCheck,
-  ) {}
-
-  async find(id: string): Promise<NostrEvent | undefined> {
-    return (await this.all({ ids: [id] }, (event) => event))[0];
-  }
-
-  async require(what: string, id: string): Promise<NostrEvent> {
-    const event = await this.find(id);
-    if (event) return event;
-    const forged = this.dropped.find((dropped) => dropped.id === id);
-    const why = forged ? `was found only as a false copy: ${forged.reason}` : 'was not found';
-    throw new Failure('unavailable', `the ${what} ${id} ${why}`);
-  }
-
-  /** Each authentic, conforming event once. A false copy never hides the true event of its id. */
-  async all<T>(filter: WireFilter, read: (event: NostrEvent) => T): Promise<T[]> {
-    const kept = new Map<string, T>();
-    for (const event of (await this.source(filter)).toSorted(oldestFirst)) {
-      if (kept.has(event.id)) continue;
-      try {
-        // Reading comes first, since it costs far less than a signature check.
-        const value = read(event);
-        const refusal = await checkAuthenticity(event, this.checkSignature);
-        if (refusal) throw new NonConforming(refusal.reason);
-        kept.set(event.id, value);
-      } catch (error) {
-        if (!(error instanceof NonConforming)) throw error;
-        this.dropped.push({ id: event.id, kind: event.kind, reason: error.message });
-      }
+async function gatherFounding(id: string, find: FindEvent, notes: string[]): Promise<Founding> {
+  const event = await find(id);
+  if (!event) throw new NoGame('unavailable', `the founding ${id} was not found`);
+  const founding = essential('founding', event, readFounding);
+  const consenting = new Set<string>();
+  for (const challengeId of marked(event, 'e', 'open_challenge')) {
+    const challenge = await find(challengeId);
+    if (!challenge) {
+      notes.push(`the open challenge ${challengeId} was not found: a player's consent is unchecked`);
+      continue;
     }
-    return [...kept.values()];
+    essential('open challenge', challenge, () => demandConsent(challenge, event));
+    if (consenting.has(challenge.pubkey))
+      throw nonConforming('founding', id, 'its challenges have one signer');
+    consenting.add(challenge.pubkey);
   }
+  return founding;
+}
 
-  async founding(id: string): Promise<Founding> {
-    const event = await this.require('founding', id);
-    const founding = essential('founding', event, readFounding);
-    const consenting = new Set<string>();
-    for (const challengeId of marked(event, 'e', 'open_challenge')) {
-      const challenge = await this.find(challengeId);
-      if (!challenge) {
-        this.notes.push(`the open challenge ${challengeId} was not found: a player's consent is unchecked`);
-        continue;
-      }
-      essential('open challenge', challenge, () => demandConsent(challenge, event));
-      if (consenting.has(challenge.pubkey))
-        throw nonConforming('founding', id, 'its challenges have one signer');
-      consenting.add(challenge.pubkey);
-    }
-    return founding;
+/** Reads a session against its founding. Throws `NoGame` if one does not conform or the founding is missing. */
+export async function gatherTerms(event: NostrEvent, find: FindEvent): Promise<FoundedSession> {
+  const notes: string[] = [];
+  const founding = await gatherFounding(essential('session', event, foundingOf).id, find, notes);
+  const session = essential('session', event, () => readGameSession(event, founding));
+  if ('relay' in session.timing && !session.timing.relay.startsWith('wss://')) {
+    notes.push("the timing relay is not a wss:// address, so Sashité's clients would refuse this game");
   }
+  if (session.start > session.createdAt) {
+    const delay = session.start - session.createdAt;
+    notes.push(
+      `start_at starts the clocks ${delay} s late; a client that ignores it may reach another verdict`,
+    );
+  }
+  return { session, founding, notes };
+}
+
+export function demandTimingRelay({ id, timing }: GameSession): void {
+  if ('relay' in timing) return;
+  throw new NoGame(
+    'unavailable',
+    `the session ${id} is timed by a timestamper, and only relays are supported`,
+  );
+}
+
+async function gatherRivals(terms: FoundedSession, sifter: Sifter): Promise<Earliest<Rival>> {
+  const { session, founding } = terms;
+  const rivals = new Earliest<Rival>(MAX_KEPT_RIVALS);
+  const keep = (other: GameSession): void => {
+    const { id, createdAt, position } = other;
+    const pairing = pairingOf(other);
+    if (createdAt === session.createdAt && id >= session.id) return;
+    // Both cannot start right, and if this session does not, it fails for that.
+    if (pairing === pairingOf(session) && position !== session.position) return;
+    rivals.add({ id, created_at: createdAt, pairing, positionDigest: sha256Hex(position) });
+  };
+  await sifter.sift(rivalFilter(terms), (event) => readGameSession(event, founding), keep);
+  return rivals;
 }
 
 /**
  * Reads a session, its founding, its plies and its conclusions. Throws a `Failure`: `failed` if the session
- * or its founding does not conform, `unavailable` if one of them is missing or the source fails.
+ * or its founding does not conform, `unavailable` if one of them is missing, the record is damaged or the
+ * source fails.
  */
 export async function gatherSession(
   id: string,
   source: EventSource,
   checkSignature: SignatureCheck = hasValidSignature,
 ): Promise<SessionEvents> {
-  const gatherer = new Gatherer(source, checkSignature);
-  const event = await gatherer.require('session', id);
+  const sifter = new Sifter(source, checkSignature);
+  const event = await sifter.find(id);
+  if (!event) throw new Failure('unavailable', `the session ${id} was not found`);
   if (event.kind !== Kind.gameSession) {
     throw new Failure('usage', `${id} is of kind ${event.kind}, and a game session is ${Kind.gameSession}`);
   }
-  const founding = await gatherer.founding(essential('session', event, foundingOf).id);
-  const session = essential('session', event, () => readGameSession(event, founding));
-  if ('timestamper' in session.timing) {
-    throw new Failure(
-      'unavailable',
-      `the session ${id} is timed by a timestamper, and only relays are supported`,
-    );
-  }
-  if (!session.timing.relay.startsWith('wss://')) {
-    gatherer.notes.push(
-      "the timing relay is not a wss:// address, so Sashité's clients would refuse this game",
-    );
-  }
-  if (session.start > session.createdAt) {
-    const delay = session.start - session.createdAt;
-    gatherer.notes.push(
-      `start_at starts the clocks ${delay} s late; a client that ignores it may reach another verdict`,
-    );
-  }
+  const terms = await gatherTerms(event, (wanted) => sifter.find(wanted));
+  const { session } = terms;
+  demandTimingRelay(session);
+  const rivals = await gatherRivals(terms, sifter);
 
-  const siblings = await gatherer.all(
-    { kinds: [Kind.gameSession], authors: founding.founders, '#e': [founding.id] },
-    (sibling) => readGameSession(sibling, founding),
+  const plies = new Earliest<Ply>(MAX_KEPT_PLIES);
+  const conclusions = new Earliest<Conclusion>(MAX_KEPT_CONCLUSIONS);
+  await sifter.sift(
+    playFilter(session),
+    (one) => readPlay(one, session),
+    (one) => ('step' in one ? plies.add(one, Math.min(one.step, GROUPED_STEPS)) : conclusions.add(one)),
   );
-  const rivals = siblings.filter(
-    (other) => (other.createdAt - session.createdAt || (other.id < id ? -1 : 0)) < 0,
-  );
-  // Asking by author keeps a stranger's flood from crowding out the game.
-  const byPlayers = { authors: Object.values(session.players), '#e': [id] };
-  const played = await gatherer.all({ kinds: [Kind.ply, Kind.conclusion], ...byPlayers }, (one) =>
-    one.kind === Kind.ply ? readPly(one, session) : readConclusion(one, session),
-  );
-  return {
-    session,
-    rivals,
-    plies: played.filter((one) => 'step' in one),
-    conclusions: played.filter((one) => 'status' in one),
-    dropped: gatherer.dropped,
-    notes: gatherer.notes,
-  };
+  return { ...terms, rivals, plies, conclusions, dropped: sifter.dropped };
 }

@@ -1,26 +1,30 @@
+// Has a game's module judge its events: the moves that count, the verdict, and each conclusion.
+
 import { Failure } from '../failure.js';
+import { sha256Hex } from '../hex.js';
 import {
-  type Canonical,
   type Conclusion,
   type Description,
   MAX_KERNEL_TIME,
   type NaturalState,
   type NoVerdictReason,
   type Ongoing,
-  type Ply,
   type Seat,
-  type SessionRecord,
   type Verdict,
 } from '../module/abi.js';
-import { NoAnswer } from '../module/errors.js';
 import type { Host } from '../module/host.js';
 import { Kind } from '../nostr/kinds.js';
-import { type Dropped, nonConforming, type SessionEvents } from './events.js';
+import { nonConforming, pairingOf, type SessionEvents } from './events.js';
+import { Contradiction, isSameVerdict, Referee } from './referee.js';
+import { firstTrueConclusion } from './screening.js';
 import type { GameSession } from './session.js';
-import { type BySeat, seatOf } from './tags.js';
+import { type Dropped, DroppedList } from './sifter.js';
+import type { BySeat } from './tags.js';
 
 /** Each check replays the whole game. A game has one or two conclusions, unless a player floods it. */
 export const MAX_CHECKED_CONCLUSIONS = 100;
+/** In all requests together. Sashité's largest session has 19,200 plies. */
+const MAX_PLIES_SENT_FOR_CHECKS = 250_000;
 
 export interface PlayedMove {
   id: string;
@@ -60,144 +64,152 @@ export interface Replay {
   unplayed: PlayedMove[];
   /** Events that the module never saw. */
   dropped: Dropped[];
+  /** How many events a flood has kept out of `conclusions`, `unplayed` and `dropped`. */
+  unlisted?: { conclusions: number; unplayed: number; dropped: number };
   notes: string[];
 }
 
-function isSameVerdict(a: Verdict | null | undefined, b: Verdict): boolean {
-  return a?.status === b.status && a.result.first === b.result.first;
+function tooMany(what: string): Failure {
+  return new Failure('unavailable', `too many ${what} to tell which of them counts`);
 }
 
-function contradiction(): NoAnswer {
-  return new NoAnswer('its answers contradict each other or the request');
-}
-
-function demandPlayable({ session, rivals }: SessionEvents, description: Description): void {
-  const startsRight = ({ variants, position }: GameSession): boolean =>
-    description.positions[`${variants.first}/${variants.second}`] === position;
-  if (session.game !== description.game) {
+function demandPlayable({ session, rivals }: SessionEvents, { game, positions }: Description): void {
+  const pairing = pairingOf(session);
+  if (session.game !== game) {
     throw nonConforming('session', session.id, `its game, ${session.game}, is not that of its Rule System`);
   }
-  if (!startsRight(session)) {
-    const pairing = `${session.variants.first}/${session.variants.second}`;
-    const reason = Object.hasOwn(description.positions, pairing)
+  if (positions[pairing] !== session.position) {
+    const reason = Object.hasOwn(positions, pairing)
       ? `its content is not the initial position of ${pairing}`
       : `its Rule System has no pairing ${pairing}`;
     throw nonConforming('session', session.id, reason);
   }
-  const rival = rivals.find(startsRight);
+  const digests = new Map(Object.entries(positions).map(([name, position]) => [name, sha256Hex(position)]));
+  const rival = rivals.sorted().find((other) => digests.get(other.pairing) === other.positionDigest);
   if (rival)
     throw new Failure('failed', `this session does not count: its founding first led to ${rival.id}`);
+  if (rivals.givenUp > 0) throw tooMany('sessions share its founding');
 }
 
-/** One session before one module. */
-class Referee {
-  private readonly record: SessionRecord;
+async function check(referee: Referee, conclusion: Conclusion): Promise<CheckedConclusion> {
+  const answer = await referee.check(conclusion);
+  const { id, signer, created_at: at, result, status } = conclusion;
+  const agrees = 'conforming' in answer;
+  const claimed = { result, status };
+  const checked = { id, seat: referee.seatOf(signer), at, claimed, agrees, canonical: false };
+  if ('no_verdict' in answer) return { ...checked, noVerdict: answer.no_verdict };
+  const expected = agrees ? answer.conforming : answer.wrong.expected;
+  if (agrees !== isSameVerdict(expected, claimed)) throw new Contradiction();
+  return { ...checked, expected };
+}
 
-  constructor(
-    private readonly host: Host,
-    private readonly session: GameSession,
-    plies: Ply[],
-  ) {
-    const { id, players, position, start, timeControl } = session;
-    const terms = { id, ...players, timestamper: null, position, start, time_control: timeControl };
-    this.record = { session: terms, plies, attestations: [] };
+function mayCheckMore(referee: Referee, checked: readonly CheckedConclusion[]): boolean {
+  return checked.length < MAX_CHECKED_CONCLUSIONS && referee.pliesSent < MAX_PLIES_SENT_FOR_CHECKS;
+}
+
+/** Checks conclusions into `checked` up to the first true one, which it gives. A flood is searched instead. */
+async function findCanonical(
+  referee: Referee,
+  conclusions: readonly Conclusion[],
+  checked: CheckedConclusion[],
+): Promise<Conclusion | undefined> {
+  for (const [index, next] of conclusions.entries()) {
+    const isFlood = !mayCheckMore(referee, checked);
+    const conclusion = isFlood ? await firstTrueConclusion(referee, conclusions.slice(index)) : next;
+    if (!conclusion) return undefined;
+    const result = await check(referee, conclusion);
+    checked.push({ ...result, canonical: result.agrees });
+    if (result.agrees) return conclusion;
+    if (isFlood) throw new Contradiction();
   }
+  return undefined;
+}
 
-  seatOf(signer: string): Seat {
-    return seatOf(this.session.players, signer) ?? 'second';
-  }
-
-  naturalState(cutoff: number): Promise<NaturalState> {
-    return this.host.naturalState({ ...this.record, cutoff });
-  }
-
-  async verdictAt(invoker: Seat, cutoff: number): Promise<Verdict | null> {
-    const answer = await this.host.verdictAt({ ...this.record, invoker, cutoff });
-    return 'verdict' in answer ? answer.verdict : null;
-  }
-
-  async canonicalOf(conclusions: Conclusion[]): Promise<Canonical | null> {
-    const { canonical } = await this.host.selectConclusion({ ...this.record, conclusions });
-    if (!canonical) return null;
-    const chosen = conclusions.find(({ id }) => id === canonical.id);
-    const verdict = chosen && (await this.verdictAt(this.seatOf(chosen.signer), chosen.created_at));
-    if (canonical.cutoff !== chosen?.created_at || !isSameVerdict(verdict, canonical.verdict))
-      throw contradiction();
-    return canonical;
-  }
-
-  async check(conclusion: Conclusion, canonical: Canonical | null): Promise<CheckedConclusion> {
-    const answer = await this.host.check({ ...this.record, conclusion });
-    const { id, signer, created_at: at, result, status } = conclusion;
-    const agrees = 'conforming' in answer;
-    const claimed = { result, status };
-    const checked = { id, seat: this.seatOf(signer), at, claimed, agrees, canonical: id === canonical?.id };
-    if (agrees ? !canonical : checked.canonical) throw contradiction();
-    if ('no_verdict' in answer) return { ...checked, noVerdict: answer.no_verdict };
-    const expected = agrees ? answer.conforming : answer.wrong.expected;
-    if (agrees !== isSameVerdict(expected, claimed)) throw contradiction();
-    return { ...checked, expected };
-  }
-
-  /** Divides the plies into those of the chain and the rest. */
-  divide(chain: NaturalState['chain']): Pick<Replay, 'moves' | 'unplayed'> {
-    const rest = new Map<string, PlayedMove>();
-    for (const { id, signer, step, content, draw, created_at } of this.record.plies) {
-      rest.set(id, { id, seat: this.seatOf(signer), step, move: content, draw, at: created_at });
+/** The verdict stands by now, so a conclusion that later plies keep from being checked is only left out. */
+async function checkLater(
+  referee: Referee,
+  later: readonly Conclusion[],
+  checked: CheckedConclusion[],
+  closedAt: number,
+): Promise<void> {
+  const hasLatePlies = referee.reach < MAX_KERNEL_TIME || (referee.plies.at(-1)?.created_at ?? 0) > closedAt;
+  try {
+    for (const conclusion of later) {
+      if (!mayCheckMore(referee, checked)) return;
+      checked.push(await check(referee, conclusion));
     }
-    const moves = chain.map(({ id }) => {
-      const move = rest.get(id);
-      if (!move) throw contradiction();
-      rest.delete(id);
-      return move;
-    });
-    return { moves, unplayed: [...rest.values()] };
+  } catch (error) {
+    if (!hasLatePlies || !(error instanceof Failure) || error instanceof Contradiction) throw error;
   }
+}
 
-  async ending(end: NaturalState['end'], now: number): Promise<Pick<Replay, 'verdict' | 'ongoing'>> {
-    if ('terminal' in end) return { verdict: end.terminal.verdict };
-    // Clients stamp a little ahead of the clock, and the last move must still count.
-    const cutoff = Math.max(now, end.ongoing.anchor);
-    const ifConcludedBy = {
-      first: await this.verdictAt('first', cutoff),
-      second: await this.verdictAt('second', cutoff),
-    };
-    return { verdict: null, ongoing: { ...end.ongoing, ifConcludedBy } };
+/** Divides the plies into those of the chain and the rest. */
+function divide(referee: Referee, chain: NaturalState['chain']): Pick<Replay, 'moves' | 'unplayed'> {
+  const rest = new Map<string, PlayedMove>();
+  for (const { id, signer, step, content, draw, created_at } of referee.plies) {
+    rest.set(id, { id, seat: referee.seatOf(signer), step, move: content, draw, at: created_at });
   }
+  const moves = chain.map(({ id }) => {
+    const move = rest.get(id);
+    if (!move) throw new Contradiction();
+    rest.delete(id);
+    return move;
+  });
+  return { moves, unplayed: [...rest.values()] };
+}
+
+async function ending(
+  referee: Referee,
+  end: NaturalState['end'],
+  now: number,
+): Promise<Pick<Replay, 'verdict' | 'ongoing'>> {
+  if ('terminal' in end) return { verdict: end.terminal.verdict };
+  // Clients stamp a little ahead of the clock, and the last move must still count.
+  const cutoff = Math.max(now, end.ongoing.anchor);
+  const ifConcludedBy = {
+    first: await referee.verdictAt('first', cutoff),
+    second: await referee.verdictAt('second', cutoff),
+  };
+  return { verdict: null, ongoing: { ...end.ongoing, ifConcludedBy } };
 }
 
 /**
  * Has the session's module judge its events. The caller has checked that `host` runs the module of the
  * session's Rule System. `now`, in Unix seconds, bears only on `ongoing.ifConcludedBy`.
- * Throws a `Failure` if the session does not count or the module gives no answer.
+ * Throws a `Failure` if the session does not count, its events are too many or the module gives no answer.
  */
 export async function replaySession(host: Host, events: SessionEvents, now: number): Promise<Replay> {
   const description = await host.describe();
   demandPlayable(events, description);
   const { session } = events;
-  const isInReach = ({ step }: Ply): boolean => step <= description.max_step;
-  const reason = `its step is above the game's last, ${description.max_step}`;
-  const outOfReach = events.plies.flatMap((ply) =>
-    isInReach(ply) ? [] : { id: ply.id, kind: Kind.ply, reason },
-  );
-  const referee = new Referee(host, session, events.plies.filter(isInReach));
+  const lastStep = description.max_step;
+  const dropped = new DroppedList([...events.dropped.listed], events.dropped.unlisted);
+  const reason = `its step is above the game's last, ${lastStep}`;
+  const plies = events.plies.sorted().filter(({ id, step }) => {
+    if (step > lastStep) dropped.add({ id, kind: Kind.ply, reason });
+    return step <= lastStep;
+  });
+  const referee = new Referee(host, session, plies, events.plies.horizon(lastStep));
 
-  const canonical = await referee.canonicalOf(events.conclusions);
-  const { chain, end } = await referee.naturalState(canonical?.cutoff ?? MAX_KERNEL_TIME);
+  const all = events.conclusions.sorted();
   const conclusions: CheckedConclusion[] = [];
-  for (const [index, conclusion] of events.conclusions.entries()) {
-    if (index >= MAX_CHECKED_CONCLUSIONS && conclusion.id !== canonical?.id) continue;
-    conclusions.push(await referee.check(conclusion, canonical));
-  }
-  const unchecked = events.conclusions.length - conclusions.length;
+  const first = await findCanonical(referee, all, conclusions);
+  if (!first && events.conclusions.givenUp > 0) throw tooMany('conclusions were published');
+  const canonical = first && (await referee.confirm(first));
+  const { chain, end } = await referee.naturalState(canonical?.cutoff ?? MAX_KERNEL_TIME);
+  if (first) await checkLater(referee, all.slice(all.indexOf(first) + 1), conclusions, first.created_at);
+
+  const unchecked = events.conclusions.count() - conclusions.length;
+  const unlisted = { conclusions: unchecked, unplayed: events.plies.givenUp, dropped: dropped.unlisted };
   const isDisputed = conclusions.some(({ agrees }) => !agrees);
   return {
     outcome: isDisputed ? 'disputed' : canonical ? 'confirmed' : 'unconcluded',
     session,
-    ...referee.divide(chain),
-    ...(canonical ? { verdict: canonical.verdict } : await referee.ending(end, now)),
+    ...divide(referee, chain),
+    ...(canonical ? { verdict: canonical.verdict } : await ending(referee, end, now)),
     conclusions,
-    dropped: [...events.dropped, ...outOfReach],
+    dropped: dropped.listed,
+    ...(Object.values(unlisted).some((count) => count > 0) && { unlisted }),
     notes:
       unchecked > 0 ? [...events.notes, `${unchecked} later conclusions were not checked`] : events.notes,
   };

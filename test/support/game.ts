@@ -15,6 +15,8 @@ import {
   type PlyDraft,
   turnAfter,
 } from '../../shared/session/drafts.js';
+import { gatherSession } from '../../shared/session/events.js';
+import { sourceOver } from '../../shared/session/source.js';
 import { account, mine, sha256, sign } from './events.js';
 
 export const PLAYERS = { first: account('first player'), second: account('second player') };
@@ -112,6 +114,16 @@ export function pairedGame({
   return { session, events: [...challenges, pairing] };
 }
 
+/** What a replay gathers of a session, as plain lists. */
+export async function gatherLists(session: NostrEvent, events: NostrEvent[]) {
+  const { rivals, plies, conclusions, dropped, ...rest } = await gatherSession(
+    session.id,
+    sourceOver(events),
+  );
+  const lists = { rivals: rivals.sorted(), plies: plies.sorted(), conclusions: conclusions.sorted() };
+  return { ...rest, ...lists, dropped: dropped.listed };
+}
+
 export const verdictOf = (status: string, first: number): Verdict => ({
   result: { first, second: 100 - first },
   status,
@@ -125,3 +137,37 @@ export const addTags =
 export const replaceTags =
   (name: string, ...tags: string[][]): Edit =>
   (template) => ({ ...template, tags: [...template.tags.filter((tag) => tag[0] !== name), ...tags] });
+
+/** Distinct copies of an event with true ids and its old signature, for floods that nobody checks that far. */
+export const variations = (
+  event: NostrEvent,
+  count: number,
+  edit: (index: number) => Partial<NostrEvent> = () => ({}),
+): NostrEvent[] =>
+  Array.from({ length: count }, (_, index) => {
+    const edited = { ...event, tags: [...event.tags, ['t', `${index}`]], ...edit(index) };
+    const { pubkey, created_at, kind, tags, content } = edited;
+    return { ...edited, id: sha256(JSON.stringify([0, pubkey, created_at, kind, tags, content])) };
+  });
+
+/** A copy of the event for each place that a flipped bit can land in and leave JSON. */
+export function damagedCopies(event: NostrEvent): [place: string, copy: NostrEvent][] {
+  const flip = (text: string, bit = 1) => String.fromCharCode(text.charCodeAt(0) ^ bit) + text.slice(1);
+  const otherDigit = (hex: string) => `${hex.slice(0, -1)}${hex.endsWith('2') ? '3' : '2'}`;
+  const inETags = (edit: (tag: string[]) => string[]) => ({
+    tags: event.tags.map((tag) => (tag[0] === 'e' && tag[3] !== 'rules' ? edit(tag) : tag)),
+  });
+  const changes: Record<string, Partial<NostrEvent>> = {
+    content: { content: flip(event.content) },
+    id: { id: otherDigit(event.id) },
+    'id, to no hex': { id: flip(event.id, 0x40) },
+    sig: { sig: otherDigit(event.sig) },
+    'sig, to no hex': { sig: flip(event.sig, 0x40) },
+    pubkey: { pubkey: otherDigit(event.pubkey) },
+    kind: { kind: event.kind ^ 8 },
+    created_at: { created_at: event.created_at ^ 4096 },
+    'e tag': inETags((tag) => tag.with(1, otherDigit(tag[1] ?? ''))),
+    "e tag's name": inETags((tag) => tag.with(0, 'd')),
+  };
+  return Object.entries(changes).map(([place, change]) => [place, { ...event, ...change }]);
+}

@@ -12,6 +12,8 @@ export interface MockRelayBehaviour {
   /** Sends the hints of NIP-67. */
   hints?: boolean;
   counts?: boolean;
+  /** What is sent for a matching event, as from a damaged store whose index is sound. */
+  serve?: (event: NostrEvent) => object[];
   limitation?: object;
   /** Sees each frame first; returning true takes it. */
   // biome-ignore lint/suspicious/noExplicitAny: a test reads frames as it pleases
@@ -61,7 +63,7 @@ export async function mockRelay(behaviour: MockRelayBehaviour = {}) {
         .sort((a, b) => b.created_at - a.created_at || a.id.localeCompare(b.id));
       if (type === 'COUNT') return reply('COUNT', subject, { count: matches.length });
       const page = matches.slice(0, Math.min(filter.limit ?? Infinity, relay.cap ?? Infinity));
-      for (const event of page) reply('EVENT', subject, event);
+      for (const event of page.flatMap((one) => relay.serve?.(one) ?? [one])) reply('EVENT', subject, event);
       reply('EOSE', subject, ...(relay.hints ? [[page.length < matches.length ? 'more' : 'finish']] : []));
     });
   });

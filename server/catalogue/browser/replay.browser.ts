@@ -2,24 +2,19 @@
 
 import { npubEncode } from 'nostr-tools/nip19';
 import { unixSeconds } from '../../../shared/clock.js';
-import { Failure } from '../../../shared/failure.js';
 import { checkRuleSystem, notesOnWork } from '../../../shared/module/checks.js';
 import { withHost } from '../../../shared/module/worker.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
-import {
-  hasValidSignature,
-  type SignatureCheck,
-  WRONG_ID,
-  WRONG_SIGNATURE,
-} from '../../../shared/nostr/signature.js';
+import { hasValidSignature, type SignatureCheck } from '../../../shared/nostr/signature.js';
 import { counted, printable } from '../../../shared/printable.js';
-import { gatherSession, sourceOver } from '../../../shared/session/events.js';
+import { gatherSession } from '../../../shared/session/events.js';
 import {
   type CheckedConclusion,
   type PlayedMove,
   type Replay,
   replaySession,
 } from '../../../shared/session/replay.js';
+import { sourceOverList } from '../../../shared/session/source.js';
 import { clockText, labelAndNotes, SEAT_NAMES, verdictText } from '../wording.js';
 import { demandPageAgrees, type Outcome, onCheck, type Run } from './check-panel.js';
 import { element, find } from './dom.js';
@@ -27,22 +22,26 @@ import { downloadEvents } from './download.js';
 import { authenticEvent, runModuleSteps, signerText } from './rule-system-steps.js';
 import { BROWSER_SANDBOX } from './sandbox-host.js';
 
-const SIGNATURES_BETWEEN_PAINTS = 16;
+const MS_BETWEEN_PAINTS = 100;
+const MAX_SHOWN_UNPLAYED = 200;
 
 /** A long game takes seconds, so the page gets turns to draw and to take input. */
 function pacedCheck(say: (detail: string) => void): SignatureCheck {
   let checked = 0;
+  let paintedAtMs = performance.now();
   return async (event: NostrEvent) => {
-    if (++checked % SIGNATURES_BETWEEN_PAINTS === 0) {
+    checked++;
+    if (performance.now() - paintedAtMs > MS_BETWEEN_PAINTS) {
       say(`${counted(checked, 'signature')} checked`);
       await new Promise((resolve) => setTimeout(resolve));
+      paintedAtMs = performance.now();
     }
     return hasValidSignature(event);
   };
 }
 
 /** Puts the moves that this browser has checked in the place of those that the server listed. */
-function showMoves({ moves, unplayed, session }: Replay): void {
+function showMoves({ moves, unplayed, unlisted, session }: Replay): void {
   const row = ({ step, seat, move, draw, at }: PlayedMove, counts: boolean): HTMLElement => {
     const remarks = [
       ...(draw ? [' ', element('span', 'badge', 'offers a draw')] : []),
@@ -59,9 +58,11 @@ function showMoves({ moves, unplayed, session }: Replay): void {
   };
   find('#moves tbody').replaceChildren(
     ...moves.map((move) => row(move, true)),
-    ...unplayed.map((move) => row(move, false)),
+    ...unplayed.slice(0, MAX_SHOWN_UNPLAYED).map((move) => row(move, false)),
   );
-  find('#moves > p').textContent = 'In the order of play, as this browser replayed them.';
+  const rest = Math.max(unplayed.length - MAX_SHOWN_UNPLAYED, 0) + (unlisted?.unplayed ?? 0);
+  const more = rest > 0 ? ` Not shown: ${counted(rest)} more that do not count.` : '';
+  find('#moves > p').textContent = `In the order of play, as this browser replayed them.${more}`;
 }
 
 function falseClaimText({ seat, claimed, expected }: CheckedConclusion): string {
@@ -78,25 +79,22 @@ function outcomeOf({ outcome, verdict, conclusions }: Replay): Outcome {
 }
 
 async function replay(run: Run): Promise<Outcome> {
-  const { events, game } = await run.step('Events and signatures', async (say) => {
-    const events = await downloadEvents('events.jsonl');
-    const game = await gatherSession(run.id, sourceOver(events), pacedCheck(say));
+  const { source, game } = await run.step('Events and signatures', async (say) => {
+    const source = await sourceOverList(run.id, () => downloadEvents('events.jsonl'), true);
+    const game = await gatherSession(run.id, source, pacedCheck(say));
     const { plies, conclusions, dropped, session } = game;
-    // No honest store holds a false copy, and a verdict without the true one could blame a player.
-    const forged = dropped.find(
-      ({ reason }) => reason === WRONG_ID.reason || reason === WRONG_SIGNATURE.reason,
-    );
-    if (forged)
-      throw new Failure('unavailable', `the server sent a false copy of ${forged.id}: ${forged.reason}`);
     const [first, second] = [npubEncode(session.players.first), npubEncode(session.players.second)];
     demandPageAgrees({ 'first player': first, 'second player': second });
-    const found = `${counted(plies.length, 'move')} and ${counted(conclusions.length, 'conclusion')}`;
-    const left = dropped[0] ? `; ${counted(dropped.length, 'event')} dropped (${dropped[0].reason})` : '';
+    const found = `${counted(plies.count(), 'move')} and ${counted(conclusions.count(), 'conclusion')}`;
+    const { listed, unlisted } = dropped;
+    const left = listed[0]
+      ? `; ${counted(listed.length + unlisted, 'event')} dropped (${listed[0].reason})`
+      : '';
     say(`${found}${left}\nfirst: ${first}\nsecond: ${second}`);
-    return { events, game };
+    return { source, game };
   });
   const ruleSystem = await run.step('Rule System', async (say) => {
-    const event = await authenticEvent(game.session.rules, events);
+    const event = await authenticEvent(game.session.rules, source);
     const read = checkRuleSystem(event, { minBits: 0 });
     say([`“${labelAndNotes(read)[0]}”, ${signerText(event)}`, ...notesOnWork(event)].join('\n'));
     return read;

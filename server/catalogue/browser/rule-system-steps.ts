@@ -7,17 +7,17 @@ import { checkModule } from '../../../shared/module/checks.js';
 import type { RuleSystem } from '../../../shared/module/rule-system.js';
 import { MAX_MODULE_BYTES } from '../../../shared/module/wasm-profile.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
-import { checkAuthenticity } from '../../../shared/nostr/signature.js';
+import { hasValidSignature } from '../../../shared/nostr/signature.js';
 import { formatBytes, printable } from '../../../shared/printable.js';
+import { Sifter } from '../../../shared/session/sifter.js';
+import type { EventSource } from '../../../shared/session/source.js';
 import type { Run } from './check-panel.js';
 import { download } from './download.js';
 import { BROWSER_SANDBOX } from './sandbox-host.js';
 
-export async function authenticEvent(id: string, events: readonly NostrEvent[]): Promise<NostrEvent> {
-  const event = events.find((candidate) => candidate.id === id);
+export async function authenticEvent(id: string, source: EventSource): Promise<NostrEvent> {
+  const event = await new Sifter(source, hasValidSignature).find(id);
   if (!event) throw new Failure('unavailable', `the server sent no event with the id ${id}`);
-  const refusal = await checkAuthenticity(event);
-  if (refusal) throw new Failure('unavailable', `the server sent a false copy: ${refusal.reason}`);
   return event;
 }
 

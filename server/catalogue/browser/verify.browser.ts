@@ -3,6 +3,7 @@
 import { npubEncode } from 'nostr-tools/nip19';
 import { checkRuleSystem } from '../../../shared/module/checks.js';
 import { leadingZeroBits } from '../../../shared/nostr/proof-of-work.js';
+import { sourceOver } from '../../../shared/session/source.js';
 import { labelAndNotes } from '../wording.js';
 import { demandPageAgrees, type Outcome, onCheck, type Run } from './check-panel.js';
 import { downloadEvents } from './download.js';
@@ -10,7 +11,7 @@ import { authenticEvent, runModuleSteps, signerText } from './rule-system-steps.
 
 async function verify(run: Run): Promise<Outcome> {
   const event = await run.step('Id and signature', async (say) => {
-    const found = await authenticEvent(run.id, await downloadEvents('event.json'));
+    const found = await authenticEvent(run.id, sourceOver(downloadEvents('event.json')));
     demandPageAgrees({ publisher: npubEncode(found.pubkey) });
     say(signerText(found));
     return found;

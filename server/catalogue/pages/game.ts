@@ -1,11 +1,9 @@
 import { html } from 'hono/html';
 import { npubEncode } from 'nostr-tools/nip19';
-import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { counted, printable } from '../../../shared/printable.js';
-import type { SessionEvents } from '../../../shared/session/events.js';
 import type { GameSession } from '../../../shared/session/session.js';
 import { SEATS, seatOf } from '../../../shared/session/tags.js';
-import { type GameRecord, readGame } from '../game-record.js';
+import { earliestConclusions, earliestPlies, readGame } from '../game-record.js';
 import { type Names, namesOf } from '../reading.js';
 import { link, type Visit } from '../visit.js';
 import {
@@ -21,39 +19,46 @@ import { checkPanel, command, fact, table } from './fragments.js';
 import type { Html, Page } from './layout.js';
 import { labelOf } from './rule-system-cards.js';
 
-const MAX_CONCLUSIONS = 10;
-
 function seatName({ players }: GameSession, signer: string): string {
   return SEAT_NAMES[seatOf(players, signer) ?? 'second'];
 }
 
-function moveSection({ session, plies }: SessionEvents): Html {
+const PART_NOTICE =
+  'So many events name this game that only the earliest are shown. A replay reads them all.';
+
+async function moveSection(visit: Visit, session: GameSession): Promise<Html> {
+  const { items: plies, isWhole } = await earliestPlies(visit, session);
   const isSecond = (signer: string): number => Number(signer === session.players.second);
-  const rows = plies
-    .toSorted((a, b) => a.step - b.step || isSecond(a.signer) - isSecond(b.signer))
-    .map(({ step, signer, content, draw, created_at }) => [
+  plies.sort((a, b) => a.step - b.step || isSecond(a.signer) - isSecond(b.signer));
+  const rows: (Html | string)[][] = [];
+  for (const { step, signer, content, draw, created_at } of plies) {
+    await visit.turn();
+    rows.push([
       String(step),
       seatName(session, signer),
       html`<code>${printable(content)}</code>${draw ? html` <span class="badge">offers a draw</span>` : ''}`,
       clockText(created_at - session.start),
     ]);
+  }
+  const remark = isWhole ? 'Only a replay tells which of them count.' : PART_NOTICE;
   return html`<section id="moves" class="moves"><h2>Moves</h2>
-<p class="muted">${counted(plies.length, 'move')} as published. Only a replay tells which of them count.</p>
+<p class="muted">${counted(plies.length, 'move')} as published. ${remark}</p>
 ${table('Moves', ['Step', 'Player', 'Move', 'Time'], rows)}</section>`;
 }
 
-function conclusionCard({ session, conclusions }: SessionEvents): Html {
-  const claims = conclusions.slice(0, MAX_CONCLUSIONS).map((conclusion) => {
+async function conclusionCard(visit: Visit, session: GameSession): Promise<Html> {
+  const { items, isWhole } = await earliestConclusions(visit, session);
+  const claims = items.map((conclusion) => {
     const when = clockText(conclusion.created_at - session.start);
     return fact(`${seatName(session, conclusion.signer)} player claims, at ${when}`, verdictText(conclusion));
   });
-  const more = conclusions.length - claims.length;
+  const remark = isWhole ? claims.length === 0 && 'Neither player has published one.' : PART_NOTICE;
   return html`<section class="card"><h2>Conclusion</h2>
-${claims.length > 0 ? html`<dl class="facts">${claims}</dl>` : html`<p class="muted">Neither player has published one.</p>`}
-${more > 0 ? html`<p class="muted">And ${counted(more, 'later claim')}.</p>` : ''}</section>`;
+${claims.length > 0 ? html`<dl class="facts">${claims}</dl>` : ''}
+${remark ? html`<p class="muted">${remark}</p>` : ''}</section>`;
 }
 
-function termsCard(visit: Visit, { game: { session } }: GameRecord, names: Names): Html {
+function termsCard(visit: Visit, session: GameSession, names: Names): Html {
   const players = SEATS.map((seat) => {
     const pubkey = session.players[seat];
     const name = names.get(pubkey);
@@ -72,7 +77,9 @@ ${fact('Session', html`<code>${session.id}</code>`)}
 
 export async function gamePage(visit: Visit, id: string): Promise<Page> {
   const record = await readGame(visit, id);
-  const { session } = record.game;
+  const { session } = record;
+  const conclusions = await conclusionCard(visit, session);
+  const moves = await moveSection(visit, session);
   const { first, second } = session.players;
   const names = await namesOf(visit, [first, second]);
   const nameOf = (pubkey: string): string => names.get(pubkey) || shortKey(pubkey);
@@ -89,11 +96,7 @@ export async function gamePage(visit: Visit, id: string): Promise<Page> {
 <div class="columns"><div class="stack">
 ${checkPanel('Verdict', 'Replay in this browser', explanation)}
 <section><h2>From a terminal</h2>${command('replay', id, '--relay', visit.relayUrl)}</section>
-${moveSection(record.game)}
-</div><div class="stack">${conclusionCard(record.game)}${termsCard(visit, record, names)}</div></div>`;
+${moves}
+</div><div class="stack">${conclusions}${termsCard(visit, session, names)}</div></div>`;
   return { title: `A game of ${session.game}`, section: '/games', body, assets: ['replay.js'] };
-}
-
-export async function gameEvents(visit: Visit, id: string): Promise<NostrEvent[]> {
-  return (await readGame(visit, id)).events;
 }

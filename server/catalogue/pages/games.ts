@@ -1,10 +1,9 @@
 import { html } from 'hono/html';
-import { type NostrEvent, tagValue } from '../../../shared/nostr/event.js';
 import { filterOf } from '../../../shared/nostr/filter.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
-import { printable } from '../../../shared/printable.js';
-import { type BySeat, NonConforming, readPlayers } from '../../../shared/session/tags.js';
-import { findRuleSystem, listEvents, namesOf, parseCursor } from '../reading.js';
+import type { GameSession } from '../../../shared/session/session.js';
+import { gameIn } from '../game-record.js';
+import { findRuleSystem, listPicked, namesOf, parseCursor } from '../reading.js';
 import { eventIdIn, readField } from '../selection.js';
 import { link, type Visit } from '../visit.js';
 import { shortHex, timeText } from '../wording.js';
@@ -14,34 +13,24 @@ import { labelOf } from './rule-system-cards.js';
 
 const PAGE_SIZE = 30;
 
-function playersOf(session: NostrEvent): BySeat<string> | undefined {
-  try {
-    return readPlayers(session);
-  } catch (error) {
-    if (error instanceof NonConforming) return undefined;
-    throw error;
-  }
-}
-
-async function gameTable(visit: Visit, sessions: NostrEvent[]): Promise<Html> {
-  const players = sessions.map(playersOf);
+async function gameTable(visit: Visit, sessions: GameSession[]): Promise<Html> {
   const names = await namesOf(
     visit,
-    players.flatMap((pair) => Object.values(pair ?? {})),
+    sessions.flatMap(({ players }) => Object.values(players)),
   );
-  const player = (pubkey?: string): Html =>
-    pubkey ? person(pubkey, names) : html`<span class="muted">not named</span>`;
-  const rows = sessions.map((session, index) => [
-    html`<a href="${link(visit, `/games/${session.id}`)}"><bdi>${printable(tagValue(session, 'game') ?? 'session', 32)}</bdi>
-<code>${session.id.slice(0, 8)}</code></a>`,
-    player(players[index]?.first),
-    player(players[index]?.second),
-    html`<time>${timeText(session.created_at)}</time>`,
+  const rows = sessions.map(({ id, game, players, createdAt }) => [
+    html`<a href="${link(visit, `/games/${id}`)}"><bdi>${game}</bdi>
+<code>${id.slice(0, 8)}</code></a>`,
+    person(players.first, names),
+    person(players.second, names),
+    html`<time>${timeText(createdAt)}</time>`,
   ]);
   return html`<div class="games">${table('Games', ['Game', 'First player', 'Second player', 'Began'], rows)}</div>`;
 }
 
-function noGames({ parts, relayUrl }: Visit): Html {
+function noGames({ parts, relayUrl }: Visit, isCutShort: boolean): Html {
+  if (isCutShort)
+    return html`<p class="notice">No game so far. There are older sessions to look through.</p>`;
   const advice =
     parts.stores.log.role === 'archive'
       ? html`This server is an archive. Games appear once its operator mirrors the relay that timed them.`
@@ -60,9 +49,10 @@ async function leadFor(visit: Visit, rules: string | undefined): Promise<Html> {
 export async function gamesPage(visit: Visit): Promise<Page> {
   const rules = readField(visit.query, 'rules', 'an event id', eventIdIn);
   const filter = filterOf({ kinds: [Kind.gameSession], '#e': rules === undefined ? undefined : [rules] });
-  const { events, next } = await listEvents(visit, filter, PAGE_SIZE, parseCursor(visit.query.get('after')));
+  const after = parseCursor(visit.query.get('after'));
+  const { events, next } = await listPicked(visit, filter, PAGE_SIZE, (event) => gameIn(visit, event), after);
   const body = html`${heading('Games', await leadFor(visit, rules))}<div class="stack">
-${events.length > 0 ? await gameTable(visit, events) : noGames(visit)}
+${events.length > 0 ? await gameTable(visit, events) : noGames(visit, next !== undefined)}
 ${pager(visit, '/games', { rules }, next)}
 </div>`;
   return { title: 'Games', section: '/games', body };

@@ -24,6 +24,7 @@ export function labelOf(event: NostrEvent): string {
 }
 
 async function card(visit: Visit, event: NostrEvent, names: Names): Promise<Html> {
+  await visit.turn();
   const ruleSystem = storedRuleSystem(event);
   const [label, notes] = labelAndNotes(ruleSystem);
   const holding = await holdingOf(visit, ruleSystem.digest);

@@ -23,7 +23,7 @@ const NO_DOWNLOAD: Readonly<Record<Exclude<Holding['state'], 'held'>, string>> =
   'no blob store': 'This server is a relay alone, and holds no modules.',
 };
 
-async function requireRuleSystem(visit: Visit, id: string): Promise<NostrEvent> {
+export async function requireRuleSystem(visit: Visit, id: string): Promise<NostrEvent> {
   if (visit.parts.moderation.isWithheld(id)) {
     throw new PageRefusal(451, 'Withheld', 'The operator withholds this event. It has not been deleted.');
   }
@@ -115,8 +115,4 @@ ${command('mirror', visit.relayUrl, '--id', id, '--data', 'mirror')}
 ${siblingSection(visit, siblings, digest, names)}
 </div><div class="stack">${moduleCard(visit, ruleSystem, holding)}${eventCard(visit, event, ruleSystem)}</div></div>`;
   return { title: label, section: '/', body, assets: ['verify.js'] };
-}
-
-export async function ruleSystemEvent(visit: Visit, id: string): Promise<NostrEvent[]> {
-  return [await requireRuleSystem(visit, id)];
 }

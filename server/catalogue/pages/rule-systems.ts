@@ -3,7 +3,7 @@ import { type NostrEvent, tagValue } from '../../../shared/nostr/event.js';
 import { filterOf, MAX_SEARCH_LENGTH, parseFilter } from '../../../shared/nostr/filter.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { Refusal } from '../../../shared/nostr/refusal.js';
-import { listEvents, type Names, namesOf, parseCursor } from '../reading.js';
+import { listEvents, listPicked, type Names, namesOf, parseCursor } from '../reading.js';
 import { placeOfIdentifier, readSelection, type Selection } from '../selection.js';
 import { link, PageRefusal, redirect, type Visit } from '../visit.js';
 import { shortHex } from '../wording.js';
@@ -25,18 +25,22 @@ function commonest(values: readonly string[]): string[] {
 
 /** The operator's own publishers come first, so that no flood of strangers' events can bury them. */
 async function choicesOf(visit: Visit, chosen: Selection): Promise<Record<'game' | 'publisher', string[]>> {
-  const newest = async (authors?: string[]): Promise<NostrEvent[]> =>
-    (await listEvents(visit, filterOf({ kinds: [Kind.ruleSystem], authors }), SAMPLE_SIZE)).events;
+  type Choice = Record<'game' | 'publisher', string>;
+  const choiceIn = (event: NostrEvent): Choice => ({
+    game: tagValue(event, 'game') ?? '',
+    publisher: event.pubkey,
+  });
+  const newest = async (authors?: string[]): Promise<Choice[]> =>
+    (await listPicked(visit, filterOf({ kinds: [Kind.ruleSystem], authors }), SAMPLE_SIZE, choiceIn)).events;
   const named = [...visit.parts.relay.context.publishers];
   const samples = [named.length > 0 ? await newest(named) : [], await newest()];
-  const pick = (read: (event: NostrEvent) => string, max: number, current?: string): string[] => {
-    const top = [...new Set(samples.flatMap((events) => commonest(events.map(read))))].slice(0, max);
+  const pick = (field: keyof Choice, max: number): string[] => {
+    const ranked = samples.flatMap((choices) => commonest(choices.map((choice) => choice[field])));
+    const top = [...new Set(ranked)].slice(0, max);
+    const current = chosen[field];
     return current === undefined || top.includes(current) ? top : [...top, current];
   };
-  return {
-    game: pick((event) => tagValue(event, 'game') ?? '', MAX_GAMES, chosen.game),
-    publisher: pick((event) => event.pubkey, MAX_PUBLISHERS, chosen.publisher),
-  };
+  return { game: pick('game', MAX_GAMES), publisher: pick('publisher', MAX_PUBLISHERS) };
 }
 
 function filters(

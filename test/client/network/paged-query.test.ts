@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { queryAll } from '../../../client/network/paged-query.js';
-import { withRelay } from '../../../client/network/relay-client.js';
+import { queryPages } from '../../../client/network/paged-query.js';
+import { type RelayClient, withRelay } from '../../../client/network/relay-client.js';
+import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { sha256 } from '../../support/events.js';
 import { type MockRelayBehaviour, mockRelay } from '../../support/mock-relay.js';
 
@@ -17,6 +18,12 @@ const eventsAt = (times: number[], kindOf = (_: number) => 1) =>
     sig: '0'.repeat(128),
   }));
 const idsOf = (events: { id: string }[]) => events.map(({ id }) => id).sort();
+
+async function queryAll(relay: RelayClient, filter = {}, options = {}) {
+  const pages: NostrEvent[][] = [];
+  const completeness = await queryPages(relay, filter, (events) => pages.push(events), options);
+  return { ...completeness, events: pages.flat() };
+}
 
 async function readAll(behaviour: MockRelayBehaviour, filter = {}, options = {}) {
   const { url } = await mockRelay(behaviour);

@@ -76,7 +76,7 @@ describe('the relay client', () => {
     });
     const { events, discarded } = await client.query({ kinds: [7] });
     expect(events).toEqual([]);
-    expect(discarded).toEqual([
+    expect(discarded).toMatchObject([
       { id: note.id, reason: 'the event does not match the filter' },
       { id: note.id, reason: expect.stringContaining('sig') },
       { reason: expect.stringContaining('JSON object') },

@@ -105,11 +105,8 @@ describe('rulekeep replay', () => {
 
   it('shows a game under way, with what did not count', async () => {
     const { game, file, args } = await exported({ moves: ['b2', '\u2066b2'], verdict: null, start: 1000 });
-    const forged = {
-      ...game.ply({ seat: 'second', step: 1, move: 'a1', createdAt: 1003 }),
-      sig: 'f'.repeat(128),
-    };
-    writeFileSync(file, lines([...game.events, forged]));
+    const forged = { ...(game.plies[0] as NostrEvent), sig: 'f'.repeat(128) };
+    writeFileSync(file, lines([forged, ...game.events]));
     const { code, stdout } = await rulekeep(args);
     expect(code).toBe(0);
     for (const text of [

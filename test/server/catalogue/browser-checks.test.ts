@@ -3,7 +3,7 @@ import type { Page } from 'playwright-core';
 import { describe, expect, it, vi } from 'vitest';
 import { describeInBrowser } from '../../support/browser.js';
 import { account, ruleSystem, sha256, sign } from '../../support/events.js';
-import { GAME_START, PLAYERS, signedGame, verdictOf } from '../../support/game.js';
+import { GAME_START, PLAYERS, signedGame, variations, verdictOf } from '../../support/game.js';
 import {
   importingModule,
   kernelModule,
@@ -130,7 +130,8 @@ describeInBrowser('replaying a game in the browser', (openPage) => {
     const illegal = honest.ply({ seat: 'second', step: 3, move: '<b>z9', createdAt: GAME_START + 6 });
     const disputed = signedGame({ rules, start: GAME_START + 100, verdict: verdictOf('line', 0) });
     const unfinished = signedGame({ rules, start: GAME_START + 200, moves: ['b2'], verdict: null });
-    await server.keep([...honest.events, illegal, ...disputed.events, ...unfinished.events]);
+    const padded = variations(illegal, 270, () => ({ content: 'x'.repeat(15_500) }));
+    await server.keep([...honest.events, illegal, ...padded, ...disputed.events, ...unfinished.events]);
 
     const page = await openPage(`${server.httpUrl}/games/${honest.session.id}`);
     const agreed = 'First player wins, 100–0 (line). The published conclusion agrees.';
@@ -169,6 +170,7 @@ describeInBrowser('replaying a game in the browser', (openPage) => {
     const lies: [string, (truth: string) => string, string][] = [
       [lines, (truth) => truth.replace('"c3"', '"c1"'), 'a false copy'],
       [lines, (truth) => truth.replace(game.plies[0]?.sig ?? '', rules.sig), 'the signature does not verify'],
+      [lines, (truth) => truth.replace('"kind":3423', '"kind":3431'), 'the record is damaged'],
       [lines, (truth) => truth.replace('True rules', 'False rules'), 'a false copy'],
       [
         lines,

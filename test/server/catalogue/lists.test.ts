@@ -2,7 +2,7 @@ import { neventEncode, noteEncode, npubEncode } from 'nostr-tools/nip19';
 import { expect, it } from 'vitest';
 import { PAGE_SIZE } from '../../../server/catalogue/pages/rule-systems.js';
 import { MAX_EXAMINED_EVENTS } from '../../../server/catalogue/reading.js';
-import { newestFirst } from '../../../shared/nostr/event.js';
+import { type NostrEvent, newestFirst } from '../../../shared/nostr/event.js';
 import { account, ruleSystem, ruleSystemTags, sha256, sign } from '../../support/events.js';
 import { signedGame } from '../../support/game.js';
 import { idsOf } from '../../support/socket.js';
@@ -114,12 +114,14 @@ it("under a flood, offers the operator's publishers first, and lets a search go 
   expect(listedIds((await server.get(nextPath(first.body))).body)).toEqual([go.id]);
 });
 
-it('lists games, all or those of one Rule System, and survives a malformed session', async () => {
+it('lists games, all or those of one Rule System, and no session that is not a game', async () => {
   const server = await catalogueServer();
-  const [one, other] = [signedGame({ rules: go.id }).session, signedGame({ start: 5 }).session];
+  const games = [signedGame({ rules: go.id }), signedGame({ start: 5 })];
+  const [one, other] = games.map(({ session }) => session) as [NostrEvent, NostrEvent];
+  const unfounded = signedGame({ rules: go.id, start: 9 }).session;
   const malformed = sign(OTHER, { kind: 3422, created_at: 2 ** 48 - 1 });
-  await server.keep([go, one, other, malformed]);
-  expect(listedIds((await server.get('/games')).body, 'games')).toEqual(idsOf([malformed, one, other]));
+  await server.keep([go, ...games.flatMap(({ events }) => events), unfounded, malformed]);
+  expect(listedIds((await server.get('/games')).body, 'games')).toEqual(idsOf([one, other]));
   const narrowed = await server.get(`/games?rules=${go.id}`);
   expect(listedIds(narrowed.body, 'games')).toEqual([one.id]);
   expect(narrowed.text).toContain('Played under Slow stones');

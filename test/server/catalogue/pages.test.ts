@@ -1,16 +1,18 @@
 import { execFileSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
 import { get } from 'node:http';
 import { join } from 'node:path';
 import { text as readText } from 'node:stream/consumers';
 import { npubEncode } from 'nostr-tools/nip19';
-import { describe, expect, it } from 'vitest';
-import { MAX_GAME_EVENTS } from '../../../server/catalogue/game-record.js';
+import { describe, expect, it, vi } from 'vitest';
+import { replay } from '../../../client/replay/replay.js';
+import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { rulekeep } from '../../support/command.js';
 import { account, ruleSystem, ruleSystemTags, sha256, sign } from '../../support/events.js';
-import { PLAYERS, signedGame } from '../../support/game.js';
+import { GAME_START, PLAYERS, signedGame, variations, verdictOf } from '../../support/game.js';
 import { kernelModule } from '../../support/modules.js';
 import { scratchDirectory } from '../../support/scratch.js';
-import { catalogueServer, commandsIn, junk, listedIds, PUBLISHER } from './support.js';
+import { catalogueServer, commandsIn, listedIds, PUBLISHER } from './support.js';
 
 describe('the page of a Rule System', () => {
   it('gives its facts, its download and the other events that name its module', async () => {
@@ -85,19 +87,51 @@ describe('the page of a game', () => {
     expect(text).not.toContain('intruder');
   });
 
-  it('is refused whole, not cut short, when a player has flooded it', async () => {
+  it("opens, and gives a download that replays, after a loser's 270 malformed plies of 16 KB", async () => {
+    const server = await catalogueServer();
+    const { events, session, plies } = signedGame({ rules: (await server.publishExample()).id });
+    const padded = variations(plies[1] as NostrEvent, 270, () => ({ content: 'x'.repeat(15_500) }));
+    await server.keep([...events, ...padded]);
+    expect((await server.get(`/games/${session.id}`)).text).toContain('5 moves as published. Only a replay');
+    const { body } = await server.get(`/games/${session.id}/events.jsonl`);
+    const file = join(scratchDirectory(), 'game.jsonl');
+    const options = { session: session.id, file, relays: [server.relayUrl] };
+    writeFileSync(file, body);
+    const { outcome, dropped } = await replay(options);
+    expect([outcome, dropped.length]).toEqual(['confirmed', 270]);
+    writeFileSync(file, body.split('\n').slice(0, -2).join('\n'));
+    await expect(replay(options)).rejects.toMatchObject({ kind: 'unavailable' });
+  });
+
+  it('shows the earliest moves and conclusions of a flood, and says that there are more', async () => {
+    const server = await catalogueServer();
+    const game = signedGame({ bits: 0 });
+    const later = (index: number) => ({ created_at: GAME_START + 7 + (index >> 3) });
+    const junk = game.ply({ seat: 'second', step: 9, move: 'z9', createdAt: 0 });
+    const lie = game.conclude('second', verdictOf('lie', 0), 0);
+    await server.keep([...game.events, ...variations(junk, 2500, later), ...variations(lie, 20, later)]);
+    const { text } = await server.get(`/games/${game.session.id}`);
+    expect(text).toContain('1,000 moves as published. So many events');
+    expect(text).toContain('1Firstb20:011Secondb10:022Firsta10:032Seconda20:043Firstc30:059Secondz90:07');
+    expect(text).toMatch(/Conclusion Second player claims, at 0:06First player wins.* So many events/);
+    const { body } = await server.get(`/games/${game.session.id}/events.jsonl`);
+    expect(new Set(body.trim().split('\n')).size).toBe(2528);
+  });
+
+  it('cuts a download short when the store fails in the middle of it', async () => {
     const server = await catalogueServer();
     const { events, session, plies } = signedGame();
     await server.keep([
       ...events,
-      ...junk(MAX_GAME_EVENTS, (index) => ({ ...plies[0], id: sha256(`${index}`) })),
+      ...variations(plies[1] as NostrEvent, 100, () => ({ content: 'x'.repeat(15_500) })),
     ]);
-    for (const path of [`/games/${session.id}`, `/games/${session.id}/events.jsonl`]) {
-      expect(await server.get(path)).toMatchObject({
-        status: 422,
-        text: expect.stringContaining('too many'),
-      });
-    }
+    const { log } = server.backend.stores;
+    const read = log.read.bind(log);
+    let portions = 0;
+    vi.spyOn(log, 'read').mockImplementation((seqs) =>
+      seqs.length > 9 && ++portions > 3 ? Promise.reject(new Error('away')) : read(seqs),
+    );
+    await expect(server.get(`/games/${session.id}/events.jsonl`)).rejects.toThrow();
   });
 
   it('tells nothing of a private message that a session names as its founding', async () => {

@@ -1,7 +1,7 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { History, MAX_SAMPLES } from '../../../server/catalogue/history.js';
 import { plot } from '../../../server/catalogue/pages/plot.js';
-import { MAX_OPEN_VISITS_PER_ADDRESS } from '../../../server/catalogue/site.js';
+import { createPlaces, MAX_OPEN_VISITS_PER_ADDRESS } from '../../../server/catalogue/places.js';
 import { mirrorExtension } from '../../../server/mirror.js';
 import { Failure } from '../../../shared/failure.js';
 import { ruleSystem, sign } from '../../support/events.js';
@@ -106,6 +106,17 @@ describe('while a store is away', () => {
     expect(served).toHaveLength(MAX_OPEN_VISITS_PER_ADDRESS);
     expect((await server.get('/games')).status).toBe(200);
   });
+});
+
+it('gives a newcomer the place of an address that holds more than its share', () => {
+  const places = createPlaces();
+  const ended: string[] = [];
+  const enter = (address: string, sinceMs = performance.now()) =>
+    places.hold({ sinceMs, giveWay: () => ended.push(address) }, address);
+  for (let visit = 0; visit < MAX_OPEN_VISITS_PER_ADDRESS; visit++)
+    expect(enter('a') && enter('b')).toBe(true);
+  for (let visitor = 0; visitor < 14; visitor++) expect(enter(`${visitor}`)).toBe(true);
+  expect([ended.join(''), enter('one too many')]).toEqual(['ab'.repeat(7), false]);
 });
 
 describe('the status page', () => {

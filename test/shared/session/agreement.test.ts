@@ -5,7 +5,6 @@ import { EXAMPLE_VERDICT } from '../../../client/modules/example-game.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { checkProofOfWork } from '../../../shared/nostr/proof-of-work.js';
 import { draftGameSession } from '../../../shared/session/drafts.js';
-import { gatherSession, sourceOver } from '../../../shared/session/events.js';
 import { readFounding } from '../../../shared/session/founding.js';
 import { readGameSession } from '../../../shared/session/session.js';
 import { account, mine, sign } from '../../support/events.js';
@@ -14,6 +13,7 @@ import {
   type Edit,
   GAME_START,
   type GameOptions,
+  gatherLists,
   PLAYERS,
   pairedGame,
   replaceTags,
@@ -25,7 +25,7 @@ const [STRANGER, MATCHMAKER] = [account('stranger').pubkey, account('matchmaker'
 
 const gameOf = (options: GameOptions = {}) => signedGame({ bits: 0, moves: [], verdict: null, ...options });
 const gather = ({ session, events }: { session: NostrEvent; events: NostrEvent[] }, ...more: NostrEvent[]) =>
-  gatherSession(session.id, sourceOver([session, ...events, ...more]));
+  gatherLists(session, [session, ...events, ...more]);
 const refusal = (reason: string) => ({ kind: 'failed', message: expect.stringContaining(reason) });
 const respell =
   (key: string, spell: (key: string) => string): Edit =>
@@ -188,7 +188,9 @@ describe('a number beyond what a module takes', () => {
   it('conforms as a start_at, so that an earlier session with it is a rival', async () => {
     const game = gameOf();
     const earlier = { ...addTags(['start_at', `${2 ** 40}`])(game.session), created_at: GAME_START - 1 };
-    expect((await gather(game, sign(PLAYERS.second, earlier))).rivals).toMatchObject([{ start: 2 ** 40 }]);
+    expect((await gather(game, sign(PLAYERS.second, earlier))).rivals).toMatchObject([
+      { created_at: GAME_START - 1 },
+    ]);
   });
 
   it('conforms as the time of a session', () => {

@@ -1,7 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { EXAMPLE_POSITION, EXAMPLE_VERDICT } from '../../../client/modules/example-game.js';
 import type { EventTemplate, NostrEvent } from '../../../shared/nostr/event.js';
-import { gatherSession, sourceOver } from '../../../shared/session/events.js';
 import { readPly } from '../../../shared/session/session.js';
 import { account, mine, sha256, sign } from '../../support/events.js';
 import {
@@ -9,6 +8,7 @@ import {
   type Edit,
   GAME_START,
   type GameOptions,
+  gatherLists,
   PLAYERS,
   pairedGame,
   replaceTags,
@@ -20,8 +20,7 @@ const stranger = account('stranger');
 const OTHER = sha256('another event');
 
 const gameOf = (options: GameOptions = {}) => signedGame({ bits: 0, moves: [], verdict: null, ...options });
-const gather = (session: NostrEvent, events: NostrEvent[]) =>
-  gatherSession(session.id, sourceOver([...events, session]));
+const gather = (session: NostrEvent, events: NostrEvent[]) => gatherLists(session, [...events, session]);
 const set =
   (members: Partial<EventTemplate>): Edit =>
   (template) => ({ ...template, ...members });
@@ -196,8 +195,6 @@ describe('reading plies and conclusions', () => {
   const resigned = (edit: Edit) => sign(PLAYERS.first, edit(ply()));
 
   it.each([
-    ['the signature does not verify', { ...ply(), sig: game.session.sig }],
-    ['the id is not the hash', { ...ply(), content: 'a1' }],
     ['exactly one nonce tag, not 0', resigned(replaceTags('nonce'))],
     ['commits to no target', resigned(replaceTags('nonce', ['nonce', '1']))],
     ['commits to 40', resigned(replaceTags('nonce', ['nonce', '1', '40']))],

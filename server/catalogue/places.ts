@@ -1,0 +1,31 @@
+// Bounds the visits that are served at once, so that no address keeps the others out.
+
+import { Capacity } from '../../shared/capacity.js';
+
+const MAX_OPEN_VISITS = 16;
+export const MAX_OPEN_VISITS_PER_ADDRESS = 8;
+/** Only a download lasts this long. */
+const SAFE_PLACE_MS = 60_000;
+
+export interface Place {
+  sinceMs: number;
+  /** Ends the visit, whose place has gone to another. */
+  giveWay(): void;
+}
+
+/** An address with more than its share gives up its newest visit. Failing that, a very long visit ends. */
+function victim(places: Capacity<Place>, address: string): Place | undefined {
+  const { amount, holders } = places.largestShare();
+  if (amount > places.heldBy(address) + 1) return [...holders].at(-1);
+  const [oldest] = places.holders();
+  return oldest && performance.now() - oldest.sinceMs > SAFE_PLACE_MS ? oldest : undefined;
+}
+
+export function createPlaces(): Capacity<Place> {
+  return new Capacity({
+    max: MAX_OPEN_VISITS,
+    maxPerAddress: MAX_OPEN_VISITS_PER_ADDRESS,
+    victim,
+    evict: (place) => place.giveWay(),
+  });
+}
