@@ -3,12 +3,13 @@
 import { parseJson } from '../json.js';
 import type { Operation, RequestOf, ResponseOf } from './abi.js';
 import { ModuleError, NoAnswer } from './errors.js';
+import { encodeRequest } from './requests.js';
 import { isErrorResponse, isResponseTo } from './responses.js';
 
-/** Carries text to a module and back, wherever it runs. Rejects with `NoAnswer`. */
+/** Carries JSON to a module and back, wherever it runs. Rejects with `NoAnswer`. */
 export interface KernelTransport {
   abi(): Promise<string>;
-  call(request: string): Promise<string>;
+  call(request: Uint8Array): Promise<string>;
   close(): Promise<void>;
 }
 
@@ -42,7 +43,7 @@ function parseResponse<Op extends Operation>(op: Op, text: string): ResponseOf<O
 
 export function hostOver(transport: KernelTransport): Host {
   function method<Op extends Operation>(op: Op): Method<Op> {
-    return async (request) => parseResponse(op, await transport.call(JSON.stringify({ ...request, op })));
+    return async (request) => parseResponse(op, await transport.call(encodeRequest({ ...request, op })));
   }
   return {
     abi: () => transport.abi(),

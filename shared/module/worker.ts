@@ -38,8 +38,7 @@ class WatchedWorker implements KernelTransport {
     return this.enqueue({ kind: RequestKind.abi, bytes: new Uint8Array() });
   }
 
-  async call(request: string): Promise<string> {
-    const bytes = new TextEncoder().encode(request);
+  async call(bytes: Uint8Array): Promise<string> {
     if (bytes.length > MAX_REQUEST_BYTES) {
       throw new NoAnswer(`the request has ${bytes.length} bytes, and the limit is ${MAX_REQUEST_BYTES}`);
     }

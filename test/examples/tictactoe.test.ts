@@ -22,7 +22,7 @@ const kernel = await instantiateKernel(bytes);
 const call = (request: string) => kernel.call(Buffer.from(request));
 const host = hostOver({
   abi: async () => kernel.abi(),
-  call: async (text) => call(text),
+  call: async (request) => kernel.call(request),
   close: async () => {},
 });
 
