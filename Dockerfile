@@ -1,14 +1,14 @@
 FROM node:22-bookworm-slim AS build
 WORKDIR /app
 COPY . .
-RUN npm ci && npm prune --omit=dev --ignore-scripts
+RUN npm ci && npm prune --omit=dev --ignore-scripts && chmod +x dist/cli/main.js
 
 FROM node:22-bookworm-slim
 # Without the native library, signatures are checked in WebAssembly and events are stored at about half the rate.
 RUN apt-get update \
   && apt-get install -y --no-install-recommends libsecp256k1-1 \
   && rm -rf /var/lib/apt/lists/* \
-  && install -d -o node -g node /data \
+  && install -d -o node -g node /data /backup \
   && ln -s /app/dist/cli/main.js /usr/local/bin/rulekeep
 COPY --from=build /app/package.json /app/
 COPY --from=build /app/node_modules /app/node_modules

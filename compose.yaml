@@ -29,16 +29,16 @@ x-environment: &environment
   RULEKEEP_DATA: /data
   RULEKEEP_HOST: 0.0.0.0
   RULEKEEP_PORT: "7777"
-  RULEKEEP_PUBLIC_URL: ${DOMAIN:+wss://${DOMAIN}}
-  # Caddy's fixed address below. No other sender of X-Forwarded-For is believed.
-  RULEKEEP_TRUST_PROXY: 172.31.77.2
+  RULEKEEP_PUBLIC_URL: ${RULEKEEP_PUBLIC_URL:-${DOMAIN:+wss://${DOMAIN}}}
+  # Caddy's fixed address below, and any that .env adds. No other sender of X-Forwarded-For is believed.
+  RULEKEEP_TRUST_PROXY: 172.31.77.2${RULEKEEP_TRUST_PROXY:+,${RULEKEEP_TRUST_PROXY}}
 
 x-caddy: &caddy
   image: caddy:2
   restart: unless-stopped
-  ports: ["80:80", "443:443"]
-  volumes: ["caddy:/data"]
+  ports: ["80:80", "443:443", "443:443/udp"]
   networks:
+    clients:
     default:
       ipv4_address: 172.31.77.2
 
@@ -47,12 +47,15 @@ services:
     <<: *rulekeep
     environment: *environment
     ports: ["127.0.0.1:7777:7777"]
-    volumes: ["data:/data"]
+    volumes: ["data:/data", "backup:/backup"]
 
   caddy:
     <<: *caddy
     profiles: [https]
-    command: [caddy, reverse-proxy, --from, "${DOMAIN:-localhost}", --to, "rulekeep:7777"]
+    environment:
+      DOMAIN: ${DOMAIN:-localhost}
+      UPSTREAM: rulekeep:7777
+    volumes: ["caddy:/data", "./deploy/Caddyfile:/etc/caddy/Caddyfile:ro"]
     depends_on:
       rulekeep:
         condition: service_healthy
@@ -76,7 +79,7 @@ services:
       RULEKEEP_BLOBS: s3://rulekeep?endpoint=http://s3:8333
       AWS_ACCESS_KEY_ID: rulekeep
       AWS_SECRET_ACCESS_KEY: ${CLUSTER_SECRET:-}
-    volumes: ["/data"]
+    volumes: ["/data", "backup:/backup"]
     depends_on:
       postgres:
         condition: service_healthy
@@ -110,18 +113,25 @@ services:
     volumes: ["s3:/data"]
 
   # Makes the bucket, and has its writes synced before they are acknowledged.
+  # The shell exits with 0 even when SeaweedFS is not up yet, so what it prints must show that both are done.
   bucket:
     image: chrislusf/seaweedfs:4.18
     profiles: [cluster]
     restart: on-failure
     entrypoint: [sh, -c]
     command:
-      - >-
-        printf '%s\n' 's3.bucket.create -name rulekeep' 'fs.configure -locationPrefix=/buckets/rulekeep/ -fsync -apply'
-        | weed shell -master=s3:9333 -filer=s3:8888
+      - |
+        ask() { echo "$$1" | timeout 20 weed shell -master=s3:9333 -filer=s3:8888; }
+        until ask s3.bucket.list | grep -w rulekeep; do sleep 1; ask 's3.bucket.create -name rulekeep'; done
+        until ask fs.configure | grep '"fsync": *true'; do
+          sleep 1; ask 'fs.configure -locationPrefix=/buckets/rulekeep/ -fsync -apply'
+        done
     depends_on: [s3]
 
 networks:
+  # Caddy's published ports. On a network without IPv6, Docker shows it every IPv6 client as one address.
+  clients:
+    enable_ipv6: ${IPV6:-true}
   default:
     ipam:
       config:
@@ -130,6 +140,7 @@ networks:
 
 volumes:
   data:
+  backup:
   caddy:
   postgres:
   s3:

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { parse } from 'yaml';
@@ -8,7 +8,8 @@ import { scratchDirectory } from '../support/scratch.js';
 import { connect } from '../support/socket.js';
 
 const read = (name: string) => readFileSync(join(PROJECT_ROOT, name), 'utf8');
-const service = parse(read('compose.yaml'), { merge: true }).services.rulekeep;
+const { services } = parse(read('compose.yaml'), { merge: true });
+const service = services.rulekeep;
 const dockerfile = read('Dockerfile');
 const instruction = (pattern: RegExp): string[] => JSON.parse(pattern.exec(dockerfile)?.[1] ?? '');
 
@@ -16,13 +17,14 @@ it("runs compose's own command, environment and health check, and keeps its even
   const [, volume] = service.volumes[0].split(':');
   expect(service.environment.RULEKEEP_DATA).toBe(volume);
   expect(service.ports[0]).toMatch(new RegExp(`:${service.environment.RULEKEEP_PORT}$`));
-  // Only what a container would give is replaced: the volume, the image's paths, a network of its own, and an unset DOMAIN.
+  // Only what a container would give is replaced: the volume, the image's paths, a network of its own, and no .env.
   const env = {
     ...service.environment,
     RULEKEEP_DATA: scratchDirectory(),
     RULEKEEP_HOST: '127.0.0.1',
     RULEKEEP_PORT: '0',
     RULEKEEP_PUBLIC_URL: '',
+    RULEKEEP_TRUST_PROXY: services.caddy.networks.default.ipv4_address,
   };
   const [program, ...args] = [...instruction(/^ENTRYPOINT (.*)/m), ...service.command].map((word) =>
     word.replace('/app/', PROJECT_ROOT),
@@ -51,4 +53,26 @@ it('has an image that agrees with compose: its user, volume, health check and na
   expect(dockerfile).toMatch(/^VOLUME \/data$/m);
   expect(dockerfile).toContain('libsecp256k1');
   expect(['CMD', ...instruction(/^ {2}CMD (.*)/m)]).toEqual(service.healthcheck.test);
+});
+
+it('makes the bucket and has it synced, though the shell of SeaweedFS at first fails with exit code 0', async () => {
+  const cwd = scratchDirectory();
+  // Stands in for a server that loses the first command of each kind.
+  const weed = `#!/bin/sh
+    read -r line
+    case $line in
+      s3.bucket.create*) [ -e tried-bucket ] && touch bucket; touch tried-bucket ;;
+      *-fsync*) [ -e tried-sync ] && touch sync; touch tried-sync ;;
+      s3.bucket.list) [ -e bucket ] && echo '>   rulekeep\tsize:0' ;;
+      fs.configure) [ -e sync ] && echo '"fsync":  true,' ;;
+    esac
+    exit 0`;
+  writeFileSync(join(cwd, 'weed'), weed, { mode: 0o755 });
+  const [program, ...args] = [
+    ...services.bucket.entrypoint,
+    services.bucket.command[0].replaceAll('$$', '$'),
+  ];
+  const { code } = await startProgram(program, args, { cwd, env: { PATH: `${cwd}:${process.env.PATH}` } })
+    .finished;
+  expect([code, readdirSync(cwd)]).toEqual([0, expect.arrayContaining(['bucket', 'sync'])]);
 });
