@@ -55,6 +55,7 @@ export class EventSalvage {
     try {
       await inBatches(this.inOrder(), sizeOf, (batch) => this.take(batch));
       if (!this.isExact) await inBatches(this.loose(), sizeOf, (batch) => this.take(batch));
+      for (const id of this.unproven.keys()) if (await this.log.has(id)) this.unproven.delete(id);
     } finally {
       await this.signatures.close();
     }
@@ -122,6 +123,8 @@ export class EventSalvage {
     });
     const outcomes = await this.store(taken.map(({ event }) => event));
     for (const [index, { event, presence }] of taken.entries()) {
+      // The unused middle of a page may hold the remains of a record that has moved.
+      this.unproven.delete(event.id);
       if (outcomes[index] === 'duplicate') continue;
       if (outcomes[index] !== 'stored' && presence === 'held') this.barred.add(event.id);
       if (outcomes[index] === 'stored' && presence !== 'held') this.unvouched++;

@@ -150,7 +150,11 @@ it('recovers every event that is left in a file cut in half', async () => {
 
 it('sets aside a move that lies in the file and was never a record', async () => {
   const data = await filled();
-  hurt(data, (bytes) => Buffer.concat([zeroMetaPages(bytes), Buffer.from(lateText.padStart(PAGE))]));
+  hurt(data, (bytes) => {
+    zeroMetaPages(bytes).write(JSON.stringify(game.session), PAGE);
+    return Buffer.concat([bytes, Buffer.from(lateText.padStart(PAGE))]);
+  });
+  rmSync(join(data, 'account'), { recursive: true });
   const { contents, setAside, data: saved } = await salvaged(data);
   expect(idsOf(contents.events)).toEqual(idsOf(kept));
   expect([setAside, readFileSync(join(saved, 'set-aside.jsonl'), 'utf8')]).toEqual([1, `${lateText}\n`]);
