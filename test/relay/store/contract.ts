@@ -1,32 +1,14 @@
 import fc from 'fast-check';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { type EventLog, type LogOptions, NO_QUOTA } from '../../../relay/store/event-log.js';
-import { storedEvents } from '../../../relay/store/queries.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../../../shared/nostr/filter.js';
-import { sha256 } from '../../support/events.js';
+import { describeClientWrites } from './client-writes.js';
+import { A, append, B, C, collect, entryOf, event, query } from './support.js';
 
 /** Makes an empty store, and returns the function that opens it, as often as a test likes. */
 export type NewLogStore = () => Promise<(options?: LogOptions) => Promise<EventLog>>;
 
-const [A, B, C] = ['a', 'b', 'c'].map((name) => sha256(name)) as [string, string, string];
-
-// A store checks no signature, so these need none.
-function event(fields: Partial<NostrEvent>): NostrEvent {
-  const body = { pubkey: A, created_at: 10, kind: 1, tags: [], content: '', ...fields };
-  return { id: sha256(JSON.stringify(body)), ...body, sig: '0'.repeat(128) };
-}
-
-const entryOf = (value: NostrEvent) => ({ event: value, json: JSON.stringify(value) });
-const append = (log: EventLog, ...events: NostrEvent[]) => log.append(events.map(entryOf), NO_QUOTA);
-
-async function collect<T>(source: AsyncIterable<T>): Promise<T[]> {
-  const items: T[] = [];
-  for await (const item of source) items.push(item);
-  return items;
-}
-
-const query = (log: EventLog, filter: WireFilter = {}) => collect(storedEvents(log, filter));
 const order = (a: NostrEvent, b: NostrEvent) => b.created_at - a.created_at || (a.id < b.id ? -1 : 1);
 
 function naiveQuery(
@@ -123,6 +105,7 @@ export function describeEventLogContract(name: string, newStore: NewLogStore) {
     };
   };
   const newLog = async () => (await newOpener())();
+  describeClientWrites(name, newOpener);
 
   describe(`${name}, as an event log`, () => {
     it('answers any filter as a naive search over the same events does', async () => {

@@ -1,0 +1,20 @@
+import { expect, it } from 'vitest';
+import { account, sign } from '../support/events.js';
+import { testServer } from '../support/server.js';
+
+it('refuses a large message of a shape that is slow to parse, and takes the same characters inside a text', async () => {
+  const relay = await (await testServer()).connect();
+  const shapes = [
+    '['.repeat(20_000) + ']'.repeat(20_000),
+    `[${Array.from({ length: 5000 }, (_, n) => `{"${n}":0}`)}]`,
+  ];
+  for (const shape of shapes) {
+    relay.socket.send(`["REQ","a",${shape}]`);
+    expect((await relay.take(([verb]) => verb === 'NOTICE'))[1]).toMatch(
+      /^invalid: a message is nested at most 16 deep/,
+    );
+    await relay.publishAll(
+      [1, 6].map((kind) => sign(account(), { kind, tags: [['\\'], ['"']], content: shape })),
+    );
+  }
+});
