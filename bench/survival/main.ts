@@ -1,14 +1,16 @@
 // The survival campaign, against servers that it starts itself on loopback. Linux only. Run `npm run build` first.
+
 import { availableParallelism } from 'node:os';
 import { Argument, Command } from 'commander';
 import { badInputs } from './bad-inputs.js';
-import { crowd } from './crowd.js';
+import { crowd, spoilers } from './crowd/crowd.js';
+import { slowestFrame } from './crowd/slowest-frame.js';
 import { injuries } from './damage/injuries.js';
 import { powerCuts } from './damage/power-cuts.js';
 import { fullDisk } from './full-disk.js';
 import { kills } from './kills.js';
 import { soak } from './soak.js';
-import { load, Trial } from './trial.js';
+import { load, Trial, type TrialOptions } from './trial.js';
 
 const PARTS: Readonly<Record<string, (trial: Trial) => Promise<void>>> = {
   kills,
@@ -17,6 +19,8 @@ const PARTS: Readonly<Record<string, (trial: Trial) => Promise<void>>> = {
   power: powerCuts,
   inputs: badInputs,
   crowd,
+  spoilers,
+  frames: slowestFrame,
   soak,
 };
 
@@ -26,10 +30,16 @@ const command = new Command('npm run survive --')
   .option('--seed <text>', 'decides every generated input', '1')
   .option('--short', 'a few rounds of each, with no verdict on latency or on memory growth')
   .option('--only <text>', 'only the cases whose name holds this')
+  .option('--database <url>', 'run crowd, spoilers and frames on new databases of this PostgreSQL server')
   .addHelpText('after', '\nExample:\n  npm run survive -- kills inputs --seed 7')
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
   .parse();
-const { seed, short = false, only } = command.opts<{ seed: string; short?: boolean; only?: string }>();
+const {
+  seed,
+  short = false,
+  only,
+  database,
+} = command.opts<Omit<TrialOptions, 'isShort'> & { short?: boolean }>();
 if (process.platform !== 'linux') command.error('the campaign needs Linux, for /proc and unshare');
 
 console.log(`seed ${seed}, Node ${process.version}, ${availableParallelism()} cores`);
@@ -38,7 +48,7 @@ for (const [name, part] of Object.entries(PARTS)) {
   if (command.args.length > 0 && !command.args.includes(name)) continue;
   console.log(name);
   const startMs = Date.now();
-  const trial = new Trial(name, { seed, isShort: short, only });
+  const trial = new Trial(name, { seed, isShort: short, only, database });
   await trial.run(part);
   trial.report(`${trial.faults} faults in ${Math.round((Date.now() - startMs) / 1000)} s, ${load()}`);
   faults += trial.faults;

@@ -2,9 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { account, now, ruleSystem, ruleSystemTags, sha256, sign } from '../../test/support/events.js';
 import { uploadToken } from '../../test/support/tokens.js';
 import { frame } from '../speed/wire.js';
-import { STRANGER } from './abuses.js';
+import { STRANGER } from './crowd/bad-client.js';
+import { startPlayer } from './crowd/player.js';
 import { ask, connectPeer, HANDSHAKE, rawSocket, requestText, statusOn, UPLOADER, upload } from './peers.js';
-import { startPlayer } from './player.js';
 import { Server } from './processes.js';
 import type { Random } from './random.js';
 import { KIB, MIB, quantile, type Trial, times, until } from './trial.js';
@@ -94,7 +94,7 @@ export async function soak(trial: Trial): Promise<void> {
   const seconds = trial.size(600, 4);
   const server = await Server.start(trial, trial.directory(), FLAGS);
   const mix = await activities(trial, server.port);
-  const stopPlayer = await startPlayer(trial, server.port);
+  const stopPlayer = await startPlayer(trial, { port: server.port });
   const [handlesBefore, threadsBefore] = [server.handles(), server.threads()];
   const samples: { mib: number; handles: number }[] = [];
   const sampler = setInterval(

@@ -16,6 +16,8 @@ export interface TrialOptions {
   isShort: boolean;
   /** Runs only the cases of a part whose name holds this. */
   only?: string;
+  /** A PostgreSQL server, on which the crowded servers get databases of their own. */
+  database?: string;
 }
 
 /** One part of the campaign under way: its choices, its findings and what it has to clean up. */

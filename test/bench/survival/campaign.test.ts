@@ -20,6 +20,8 @@ describeWith('Linux', process.platform === 'linux', 'the short campaign', () => 
   survives('loses nothing to kill -9', 'kills', /4 rounds, [1-9]\d+ acknowledged/);
   survives('answers bad input without a fault of its own', 'inputs', /600 frames: invalid/);
   survives('serves a player beside bad clients, within the memory cap', 'crowd', /\d+ limits passed/);
+  survives('lets nobody spoil a game', 'spoilers', /sessions without tags: 5 of them/);
+  survives('plays on beside combinations of large frames', 'frames', /4 combinations/);
   survives('gives its file handles back after mixed load', 'soak', /[1-9]\d* steps/);
 });
 

@@ -15,7 +15,7 @@ async function relayAt(shift: { ms: number }, options: Partial<BackendOptions> =
   const send = async (kind = 3422) =>
     (await relay.publish(sign(account(), { kind, created_at: Math.floor(clock() / 1000) + 4 }))).message;
   const get = async (path: string) => {
-    const response = await fetch(server.blossomUrl + path);
+    const response = await fetch(server.httpUrl + path);
     return `${response.status} ${await response.text()}`;
   };
   return { server, logged, send, get };

@@ -1,68 +1,14 @@
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MAX_HTTP_SOCKETS } from '../../server/http/sockets.js';
-import { eventId } from '../../shared/nostr/event.js';
-import { account, sha256, sign } from '../../test/support/events.js';
-import { uploadToken } from '../../test/support/tokens.js';
-import { frame } from '../speed/wire.js';
-import { connectPeer, HANDSHAKE, rawSocket, requestText, statusOn, UPLOADER, upload } from './peers.js';
-import type { Server } from './processes.js';
-import { KIB, MIB, type Trial, times, unlessHung, until } from './trial.js';
-
-export interface Abuse {
-  flags?: string[];
-  /** Fills the store. It may give the digest of a blob that the player is to read as well. */
-  prepare?(trial: Trial, server: Server): Promise<string | undefined>;
-  /** Leaves its sockets open, and says what it did. */
-  run(trial: Trial, server: Server, largeBlob: string): Promise<string>;
-}
-
-/** The player is at 127.0.0.1. */
-export const STRANGER = '127.0.0.2';
-
-async function open(trial: Trial, { port }: Server, count: number, text: string): Promise<Socket[]> {
-  const sockets: Socket[] = [];
-  while (sockets.length < count) {
-    const burst = Math.min(100, count - sockets.length);
-    sockets.push(...(await Promise.all(times(burst, () => rawSocket(trial, port, STRANGER, text)))));
-  }
-  return sockets;
-}
-
-async function openWebSockets(trial: Trial, server: Server, count: number): Promise<Socket[]> {
-  const sockets = await open(trial, server, count, HANDSHAKE);
-  const statuses = await Promise.all(sockets.map(statusOn));
-  trial.expect(
-    statuses.every((status) => status === 101),
-    'a handshake within the limits was refused',
-  );
-  return sockets;
-}
-
-function frames(count: number, message: (index: number) => unknown[]): Buffer {
-  return Buffer.concat(times(count, (index) => frame(JSON.stringify(message(index)))));
-}
-
-function write(socket: Socket, bytes: Buffer): Promise<unknown> {
-  return unlessHung('a write', new Promise((resolve) => socket.write(bytes, resolve)));
-}
-
-/** Sends the same bytes again and again on every socket, reading and dropping the answers. */
-async function pour(trial: Trial, sockets: Socket[], bytes: Buffer): Promise<string> {
-  let sent = 0;
-  let isPouring = true;
-  const again = (socket: Socket): void => {
-    socket.write(bytes, (error) => {
-      if (error || !isPouring) return;
-      sent += bytes.length;
-      setImmediate(again, socket);
-    });
-  };
-  for (const socket of sockets) again(socket.resume());
-  await sleep(trial.size(6000, 300));
-  isPouring = false;
-  return `${sockets.length} sockets sent ${Math.round(sent / MIB)} MiB`;
-}
+import { MAX_HTTP_SOCKETS } from '../../../server/http/sockets.js';
+import { eventId } from '../../../shared/nostr/event.js';
+import { account, sha256, sign } from '../../../test/support/events.js';
+import { uploadToken } from '../../../test/support/tokens.js';
+import { frame } from '../../speed/wire.js';
+import { connectPeer, requestText, statusOn, UPLOADER, upload } from '../peers.js';
+import type { Server } from '../processes.js';
+import { KIB, MIB, type Trial, times, until } from '../trial.js';
+import { type Abuse, frames, open, openWebSockets, pour, write } from './bad-client.js';
 
 async function storeNotes(trial: Trial, { port }: Server, count: number, bytes: number): Promise<undefined> {
   const peer = await connectPeer(port);

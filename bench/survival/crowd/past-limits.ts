@@ -1,14 +1,14 @@
-import { DEFAULT_LIMITS } from '../../server/limits.js';
-import type { EventTemplate } from '../../shared/nostr/event.js';
-import { Kind } from '../../shared/nostr/kinds.js';
-import { MAX_PERMANENT_EVENT_BYTES } from '../../shared/nostr/retention.js';
-import { account, mine, now, ruleSystemTags, sign } from '../../test/support/events.js';
-import type { RelayPeer } from '../../test/support/relay-peer.js';
-import { uploadToken } from '../../test/support/tokens.js';
-import { type Abuse, STRANGER } from './abuses.js';
-import { connectPeer, HANDSHAKE, rawSocket, requestText, statusOn, UPLOADER, upload } from './peers.js';
-import { Server } from './processes.js';
-import { KIB, type Trial, times, unlessHung } from './trial.js';
+import { DEFAULT_LIMITS } from '../../../server/limits.js';
+import type { EventTemplate } from '../../../shared/nostr/event.js';
+import { Kind } from '../../../shared/nostr/kinds.js';
+import { MAX_PERMANENT_EVENT_BYTES } from '../../../shared/nostr/retention.js';
+import { account, mine, now, ruleSystemTags, sign } from '../../../test/support/events.js';
+import type { RelayPeer } from '../../../test/support/relay-peer.js';
+import { uploadToken } from '../../../test/support/tokens.js';
+import { connectPeer, HANDSHAKE, rawSocket, requestText, statusOn, UPLOADER, upload } from '../peers.js';
+import { Server } from '../processes.js';
+import { KIB, type Trial, times, unlessHung } from '../trial.js';
+import { type Abuse, STRANGER } from './bad-client.js';
 
 interface Overstep {
   refusal: RegExp;
