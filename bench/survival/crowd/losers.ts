@@ -42,7 +42,7 @@ async function expectReadable(
   const download = await ask(port, `/games/${session.id}/events.jsonl`, { from: STRANGER });
   const isWhole = events.every((event) => download.body.includes(event.sig));
   trial.expect(download.status === 200 && isWhole, `the download got ${download.status}, or lacks an event`);
-  const mirror = ['mirror', relay, '--sessions', '--publisher', UPLOADER.pubkey];
+  const mirror = ['mirror', relay, '--sessions', '--from', UPLOADER.pubkey];
   const mirrored = await run(trial, [...mirror, '--data', trial.directory()]);
   trial.expect(mirrored.code === 0, `mirror ended with ${mirrored.code}: ${mirrored.output}`);
 }
