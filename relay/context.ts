@@ -1,6 +1,7 @@
 import type { Clock } from '../shared/clock.js';
 import type { Logger } from '../shared/logger.js';
 import type { RelayLimits } from './limits.js';
+import type { Losses } from './losses.js';
 import type { Moderation } from './moderation.js';
 import type { SignaturePool } from './signatures/pool.js';
 import type { EventLog } from './store/event-log.js';
@@ -8,6 +9,7 @@ import type { EventLog } from './store/event-log.js';
 /** Everything that a relay is given. */
 export interface RelayContext {
   log: EventLog;
+  losses?: Losses;
   signatures: SignaturePool;
   moderation: Moderation;
   limits: RelayLimits;

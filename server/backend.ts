@@ -1,12 +1,12 @@
 import { Hono } from 'hono';
 import { blossomRoutes } from '../blossom/http/routes.js';
-import { startScrubber } from '../blossom/store/scrubber.js';
 import { guardedFetch } from '../client/network/guarded-fetch.js';
 import { Relay } from '../relay/relay.js';
 import { SignaturePool } from '../relay/signatures/pool.js';
 import { Closers } from '../shared/closers.js';
 import { messageOf } from '../shared/failure.js';
 import { silentLogger } from '../shared/logger.js';
+import { scrubStores } from '../storage/account/scrub.js';
 import { openStores } from '../storage/stores.js';
 import { addressReader } from './http/client-address.js';
 import { dispatcher } from './http/dispatch.js';
@@ -64,6 +64,7 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
     {
       ...common,
       log: stores.log,
+      losses: stores.account.losses,
       kinds,
       publishers,
       isOwnUrl: urls.isOwn,
@@ -75,7 +76,9 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
     moderation.updateKinds();
     relay.dropConnections((address) => lists.get('address').has(address));
   };
-  const scrubber = startScrubber(stores.blobs, { logger });
+  const scrubber = scrubStores(stores.account, (event) => signatures.check(event, { address: 'scrub' }), {
+    logger,
+  });
   closers.add(scrubber.stop, () => relay.close());
   if (options.acceptClock) await relay.time.accept();
   const readiness = readinessOf(stores, relay.time, options.only);

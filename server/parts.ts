@@ -2,13 +2,13 @@ import type { IncomingMessage } from 'node:http';
 import type { HttpBindings } from '@hono/node-server';
 import type { Hono } from 'hono';
 import type { BlossomSettings } from '../blossom/http/settings.js';
-import type { Scrubber } from '../blossom/store/scrubber.js';
 import type { SourceStatus } from '../client/mirror/follower.js';
 import type { Relay } from '../relay/relay.js';
 import type { SignaturePool } from '../relay/signatures/pool.js';
 import type { TapFactory } from '../relay/socket/frame-tap.js';
 import type { Clock } from '../shared/clock.js';
 import type { Logger } from '../shared/logger.js';
+import type { StoreScrubber } from '../storage/account/scrub.js';
 import type { Stores } from '../storage/stores.js';
 import type { OwnUrls } from './http/own-urls.js';
 import type { Limits } from './limits.js';
@@ -29,7 +29,7 @@ export interface BackendParts {
   signatures: SignaturePool;
   moderation: OperatorRules;
   relay: Relay;
-  scrubber: Scrubber;
+  scrubber: StoreScrubber;
   readiness: Readiness;
   /** What a client's limits are counted by. */
   addressOf(request: IncomingMessage): string;

@@ -1,4 +1,5 @@
 import type { EventLine } from '../client/files/event-file.js';
+import type { Losses } from '../relay/losses.js';
 import { SignaturePool } from '../relay/signatures/pool.js';
 import type { EventLog, Quota } from '../relay/store/event-log.js';
 import { Note, readNote, writeNote } from '../relay/store/notes.js';
@@ -17,6 +18,7 @@ export interface ImportOptions {
   adopt?: boolean;
   minPow: number;
   quota: Quota;
+  losses?: Losses;
 }
 
 export interface ImportResult {
@@ -83,7 +85,7 @@ export async function runHousekeeping(log: EventLog): Promise<void> {
 export async function importEvents(
   log: EventLog,
   lines: AsyncIterable<EventLine>,
-  { adopt = false, minPow, quota }: ImportOptions,
+  { adopt = false, minPow, quota, losses }: ImportOptions,
   reporter: Reporter<BadLine>,
 ): Promise<ImportResult> {
   if (adopt) await beginAdoption(log);
@@ -93,7 +95,7 @@ export async function importEvents(
     reporter.problem({ line, reason });
   };
   const signatures = new SignaturePool();
-  const context = { log, checkSignature: signatures.check, quota, minPow, takesSessionEvents: adopt };
+  const context = { log, losses, checkSignature: signatures.check, quota, minPow, takesSessionEvents: adopt };
   await inBatches(lines, sizeOf, async (batch) => {
     const events = batch.flatMap((entry) => ('event' in entry ? [entry.event] : []));
     const answers = (await copyEvents(events, context)).values();

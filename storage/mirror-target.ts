@@ -16,8 +16,13 @@ export interface TargetOptions extends Omit<CopyContext, 'log' | 'quota'> {
 }
 
 /** The quota's reserve is for direct writes, so a mirror that runs full locks out no publisher and no game. */
-export function storeTarget({ log, blobs }: Stores, options: TargetOptions): MirrorTarget {
-  const context = { ...options, log, quota: { bytes: options.eventQuotaBytes, reserveBytes: 0 } };
+export function storeTarget({ log, blobs, account }: Stores, options: TargetOptions): MirrorTarget {
+  const context = {
+    ...options,
+    log,
+    losses: account.losses,
+    quota: { bytes: options.eventQuotaBytes, reserveBytes: 0 },
+  };
   const noteOrigins = (events: readonly NostrEvent[], origin: string | undefined): Promise<void> =>
     log.setNotes(new Map(events.map(({ id }) => [Note.origin + id, origin])));
 
@@ -36,7 +41,7 @@ export function storeTarget({ log, blobs }: Stores, options: TargetOptions): Mir
   }
 
   return {
-    has: (id) => log.has(id),
+    has: async (id) => !account.losses.lists(id) && log.has(id),
     async *records(filter: WireFilter): AsyncGenerator<SetRecord[]> {
       yield* log.scan(filterOf(filter), await log.head());
     },

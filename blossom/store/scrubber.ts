@@ -12,6 +12,10 @@ export interface ScrubberOptions {
   delayMs?: number;
   /** The wait between passes. */
   restMs?: number;
+  /** Further work for each pass. */
+  beforePass?(signal: AbortSignal): Promise<void>;
+  /** Hears of a blob that is damaged or absent. */
+  onHarmed?(sha256: string): void;
 }
 
 export interface ScrubCounts {
@@ -73,6 +77,7 @@ export function startScrubber(store: BlobStore, options: ScrubberOptions): Scrub
     done.bytes += size;
     findings.delete(sha256);
     if (state === 'whole') return;
+    if (state !== 'unreadable') options.onHarmed?.(sha256);
     if (findings.size < MAX_FINDINGS) findings.set(sha256, state);
     logger('error', 'blob is not whole; upload it again or run check --repair', {
       sha256,
@@ -86,6 +91,7 @@ export function startScrubber(store: BlobStore, options: ScrubberOptions): Scrub
       try {
         await wait(waitMs);
         await store.sweepStaging();
+        await options.beforePass?.(signal);
         for await (const record of everyRecord(store)) await scrub(record);
         done.passes++;
         waitMs = restMs;

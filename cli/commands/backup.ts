@@ -1,11 +1,12 @@
 import type { Command } from 'commander';
+import { EXIT_CODES } from '../../shared/failure.js';
 import { counted, printable } from '../../shared/printable.js';
-import { type BackupSummary, makeBackup, verifyBackup } from '../../storage/backup/backup.js';
+import { type MadeBackup, makeBackup, verifyBackup } from '../../storage/backup/backup.js';
 import { closing, openStores, type StoreLocation } from '../../storage/stores.js';
 import { addExample } from '../flags/parsers.js';
 import { addStoreFlags } from '../flags/server.js';
 import { contentsOf, exitCodeOf, gapsOf } from '../output/backup-report.js';
-import { stderrLogger } from '../output/log-writer.js';
+import { HOW_TO_MEND, NO_ACCOUNT } from '../output/loss-report.js';
 import { TerminalReporter } from '../output/terminal-reporter.js';
 
 interface BackupFlags extends StoreLocation {
@@ -13,28 +14,40 @@ interface BackupFlags extends StoreLocation {
   json?: boolean;
 }
 
-function verify(directory: string, flags: BackupFlags): Promise<BackupSummary> {
+async function verify(directory: string, flags: BackupFlags): Promise<number> {
   const reporter = new TerminalReporter<string>(String);
-  return reporter.conclude(
+  const summary = await reporter.conclude(
     verifyBackup(directory, reporter),
     flags.json,
     (made) => `verified the backup of ${printable(made.created)}: ${contentsOf(made)}${gapsOf(made)}`,
   );
+  return exitCodeOf(summary);
 }
 
-async function make(directory: string, flags: BackupFlags): Promise<BackupSummary> {
+function summaryOf(made: MadeBackup): string {
+  const { kept, openLosses, account } = made;
+  const keptText = `${counted(kept.events, 'event')} and ${counted(kept.blobs, 'blob')}`;
+  return [
+    `backed up and verified ${contentsOf(made)}; copied ${counted(made.newBlobs, 'new blob')}${gapsOf(made)}`,
+    kept.events + kept.blobs > 0 && `kept ${keptText} that the store lacks`,
+    openLosses > 0 && `THE STORE IS NOT WHOLE: ${HOW_TO_MEND}`,
+    account.state === 'missing' && NO_ACCOUNT,
+  ]
+    .filter(Boolean)
+    .join('\n');
+}
+
+async function make(directory: string, flags: BackupFlags): Promise<number> {
   const reporter = new TerminalReporter<string>(String);
-  const stores = await openStores({ ...flags, mustExist: true, readOnly: true, logger: stderrLogger() });
-  return reporter.conclude(
-    closing(stores, () => makeBackup(stores, directory, reporter)),
-    flags.json,
-    (made) =>
-      `backed up and verified ${contentsOf(made)}; copied ${counted(made.newBlobs, 'new blob')}${gapsOf(made)}`,
-  );
+  const stores = await openStores({ ...flags, mustExist: true, readOnly: true });
+  const work = closing(stores, () => makeBackup(stores, directory, reporter));
+  const made = await reporter.conclude(work, flags.json, summaryOf);
+  if (made.openLosses > 0) return EXIT_CODES.failed;
+  return made.account.state === 'missing' ? EXIT_CODES.unavailable : 0;
 }
 
 async function run(directory: string, flags: BackupFlags): Promise<void> {
-  process.exitCode = exitCodeOf(await (flags.verify ? verify : make)(directory, flags));
+  process.exitCode = await (flags.verify ? verify : make)(directory, flags);
 }
 
 export function define(command: Command): void {

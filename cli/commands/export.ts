@@ -1,13 +1,15 @@
 import { createWriteStream, fstatSync } from 'node:fs';
 import type { Writable } from 'node:stream';
 import type { Command } from 'commander';
-import type { EventLog } from '../../relay/store/event-log.js';
 import { codeOf, Failure, messageOf } from '../../shared/failure.js';
-import { linesOf, walkLog } from '../../storage/log-walk.js';
+import { describeLoss } from '../../storage/account/loss-record.js';
+import { linesOf } from '../../storage/log-walk.js';
+import type { Stores } from '../../storage/stores.js';
 import { closing, openStores, type StoreLocation } from '../../storage/stores.js';
 import { addExample } from '../flags/parsers.js';
 import { addStoreFlags } from '../flags/server.js';
 import { stderrLogger } from '../output/log-writer.js';
+import { HOW_TO_MEND, NO_ACCOUNT } from '../output/loss-report.js';
 import { createProgress } from '../output/progress.js';
 
 // `process.stdout` does not notice when a disk that fills up takes only part of a write.
@@ -16,12 +18,12 @@ function standardOutput(): Writable {
   return createWriteStream('', { fd: 1, autoClose: false }).on('error', () => {});
 }
 
-async function writeEvents(log: EventLog): Promise<void> {
+async function writeEvents({ log, account }: Stores): Promise<void> {
   const output = standardOutput();
   const progress = process.stdout.isTTY ? undefined : createProgress();
   const head = await log.head();
   try {
-    for await (const page of walkLog(log)) {
+    for await (const { page } of account.compareEvents()) {
       const fault = await new Promise((resolve) => output.write(linesOf(page), resolve));
       // The reader has had enough, as `head` does.
       if (codeOf(fault) === 'EPIPE') return;
@@ -31,12 +33,17 @@ async function writeEvents(log: EventLog): Promise<void> {
   } finally {
     progress?.clear();
   }
+  const lost = account.losses.open().filter(({ what }) => what !== 'blob');
+  for (const loss of lost) process.stderr.write(`${describeLoss(loss)}\n`);
+  if (lost.length > 0)
+    throw new Failure('failed', `the store is not whole, and so neither is the export; ${HOW_TO_MEND}`);
+  if (account.state === 'missing') throw new Failure('unavailable', NO_ACCOUNT);
 }
 
 async function run(flags: StoreLocation): Promise<void> {
   await closing(
     await openStores({ ...flags, mustExist: true, readOnly: true, logger: stderrLogger() }),
-    ({ log }) => writeEvents(log),
+    writeEvents,
   );
 }
 

@@ -47,8 +47,8 @@ async function run(file: string = '-', flags: ImportFlags): Promise<void> {
     quota: { bytes: flags.eventQuotaBytes, reserveBytes: 0 },
   };
   const reporter = new TerminalReporter<BadLine>(({ line, reason }) => `line ${line}: ${reason}`);
-  const work = closing(await openStores({ ...flags, logger: stderrLogger() }), ({ log }) =>
-    importEvents(log, input, options, reporter),
+  const work = closing(await openStores({ ...flags, logger: stderrLogger() }), ({ log, account }) =>
+    importEvents(log, input, { ...options, losses: account.losses }, reporter),
   );
   const { refused } = await reporter.conclude(work, flags.json, summary);
   if (refused > 0) process.exitCode = EXIT_CODES.failed;

@@ -14,5 +14,5 @@ export function exitCodeOf({ damaged }: BackupSummary): number {
 export function gapsOf(summary: BackupSummary): string {
   if (exitCodeOf(summary) === 0) return '';
   const lacking = `${counted(summary.damaged.events, 'event')} and ${counted(summary.damaged.blobs, 'blob')}`;
-  return `\nNOT WHOLE: it lacks ${lacking}, damaged in the store that it was made from; run "rulekeep check"`;
+  return `\nNOT WHOLE: it lacks ${lacking}, lost or damaged in the store that it was made from; run "rulekeep check"`;
 }

@@ -8,7 +8,7 @@ import type { Peer, RelayContext } from '../context.js';
 import type { EventHead } from '../store/event-log.js';
 import { readInPortions } from '../store/queries.js';
 
-export type ReadContext = Pick<RelayContext, 'log' | 'moderation' | 'clock'>;
+export type ReadContext = Pick<RelayContext, 'log' | 'losses' | 'moderation' | 'clock'>;
 
 /** A private event is for the keys in its `p` tags. A gift wrap's author is a throwaway key, and gets nothing. */
 export function mayRead(event: NostrEvent, keys: ReadonlySet<string>): boolean {
@@ -52,7 +52,8 @@ export async function* scanVisible(
     expiresAt === undefined || expiresAt > now || log.sessionKinds.has(kind);
   const isPrivate = ({ kind }: EventHead): boolean => PRIVATE_KINDS.includes(kind);
 
-  for await (const page of log.scan(filter, upTo, address)) {
+  const pages = log.scan(filter, upTo, address);
+  for await (const page of context.losses?.screen(filter, pages) ?? pages) {
     const heads = page.filter((head) => isLive(head) && !moderation.isWithheld(head.id));
     const readable = new Set<number>();
     if (keys.size > 0) {

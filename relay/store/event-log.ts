@@ -120,6 +120,10 @@ export interface EventLog {
   /** Removes those of the events that are not permanent, in short transactions. */
   remove(ids: readonly string[]): Promise<void>;
 
+  /** Gives up a record that is damaged or gone. The next rebuild of the indexes clears what points at it. */
+  discard(seq: number): Promise<void>;
+
+  /** False for an event whose record is damaged. */
   has(id: string): Promise<boolean>;
   /** The number of the last commit, from any process. */
   head(): Promise<number>;

@@ -2,6 +2,8 @@ import { messageOf } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { diskFault } from '../../shared/system-errors.js';
+import { LostEvent } from '../losses.js';
+import { DamagedEvent } from './damaged-event.js';
 
 const LOG_INTERVAL_MS = 5000;
 
@@ -12,10 +14,14 @@ export class StoreFaults {
   constructor(private readonly logger: Logger) {}
 
   refusalFor(error: unknown): Refusal {
+    // As for a withheld move, so that a mirror leaves out that game and copies the rest.
+    if (error instanceof LostEvent) return new Refusal('blocked', error.message);
     if (performance.now() - this.loggedAtMs > LOG_INTERVAL_MS) {
       this.loggedAtMs = performance.now();
       this.logger('error', 'the event store failed', { cause: messageOf(error) });
     }
+    if (error instanceof DamagedEvent)
+      return new Refusal('error', 'a stored event is damaged, so the answer would be incomplete');
     const disk = diskFault(error);
     const reason = disk ? `the relay's disk is ${disk}` : 'the event store is unavailable';
     return new Refusal('error', `${reason}; try again later`);

@@ -4,6 +4,7 @@ import { isEphemeral } from '../../shared/nostr/kinds.js';
 import { checkProofOfWork, DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { type SignatureCheck, WRONG_ID, WRONG_SIGNATURE } from '../../shared/nostr/signature.js';
+import type { Losses } from '../losses.js';
 import type { EventLog, NewEvent, Quota } from '../store/event-log.js';
 import { asksToVanish, checkExpiry, checkPermanent, jsonIfTrueId, minPowFor } from './admission.js';
 import { eventWriter } from './event-writer.js';
@@ -11,6 +12,7 @@ import { ANSWERS, type Answer } from './pipeline.js';
 
 export interface CopyContext {
   log: EventLog;
+  losses?: Losses;
   checkSignature: SignatureCheck;
   quota: Quota;
   /** A timing store takes session events by copy only while it is filled from empty. */
@@ -29,20 +31,23 @@ export function isOutdated({ code }: Refusal): boolean {
 }
 
 async function screenCopy(value: unknown, context: CopyContext): Promise<NewEvent | Answer> {
-  const { log, minPow = DEFAULT_MIN_POW_BITS } = context;
+  const { log, losses, checkSignature, minPow = DEFAULT_MIN_POW_BITS } = context;
   const event = parseEvent(value);
   if (event instanceof Refusal) return event;
   const json = jsonIfTrueId(event);
   if (json === undefined) return WRONG_ID;
+  if (losses?.lists(event.id) && (await losses.takeBack(event, checkSignature))) return 'accepted';
   if (await log.has(event.id)) return 'duplicate';
   if (isEphemeral(event.kind)) return EPHEMERAL;
-  if (log.sessionKinds.has(event.kind) && !context.takesSessionEvents) return NOT_TIMED;
+  if (log.sessionKinds.has(event.kind) && !context.takesSessionEvents) {
+    return (await losses?.takeBack(event, checkSignature)) ? 'accepted' : NOT_TIMED;
+  }
   const refusal =
     checkExpiry(event, log.sessionKinds, unixSeconds(context.clock)) ??
     checkProofOfWork(event, minPowFor(event.kind, { minPow, minRuleSystemPow: 0 })) ??
     checkPermanent({ event, json }, log.sessionKinds);
   if (refusal) return refusal;
-  if (!(await context.checkSignature(event))) return WRONG_SIGNATURE;
+  if (!(await checkSignature(event))) return WRONG_SIGNATURE;
   return { event, json, vanishes: asksToVanish(event, () => false) };
 }
 

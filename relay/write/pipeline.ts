@@ -160,12 +160,15 @@ export class WritePipeline {
     { event, peer, atMs, entry, refusals }: Candidate,
     earlierCopy: Promise<Answer> | undefined,
   ): Promise<Answer | undefined> {
-    const { log, signatures } = this.context;
+    const { log, losses, signatures } = this.context;
     try {
       // A resend can overtake the commit of its original. A forged copy only makes this one wait.
       if (earlierCopy) await earlierCopy;
+      if (losses?.lists(event.id) && (await this.takeBack(event, peer))) return 'accepted';
       if (await log.has(event.id)) return 'duplicate';
       const refusal = refusals[0] ?? this.rateLimits.checkSigner(event.pubkey, atMs) ?? refusals[1];
+      // Damage that nobody has noticed yet is not on record, and an old move is out of its window.
+      if (refusal?.code === 'out-of-window' && (await this.takeBack(event, peer))) return 'accepted';
       if (refusal) return refusal;
       if (!(await signatures.check(event, peer))) return WRONG_SIGNATURE;
       if (event.kind === Kind.ply || event.kind === Kind.conclusion) {
@@ -175,6 +178,11 @@ export class WritePipeline {
     } catch (error) {
       return this.parts.faults.refusalFor(error);
     }
+  }
+
+  private takeBack(event: NostrEvent, peer: Peer): Promise<boolean> | undefined {
+    const { losses, signatures } = this.context;
+    return losses?.takeBack(event, (sent) => signatures.check(sent, peer));
   }
 
   /** Step 3: charge the sender. Only a verified event is charged, so a forger costs a player nothing. */

@@ -67,7 +67,8 @@ function mirrorMetrics({ options }: BackendParts): Metric[] {
 /** The Prometheus text format. */
 export async function renderMetrics(parts: BackendParts): Promise<string> {
   const { stats, time } = parts.relay;
-  const { damaged, absent, unreadable, blobs } = parts.scrubber.counts();
+  const { damaged, absent, unreadable, blobs, events } = parts.scrubber.counts();
+  const lost = parts.stores.account.losses.counts();
   const { user, system } = process.cpuUsage();
   const metrics: Metric[] = [
     own('build_info', 'The version and the signature engine.', [
@@ -94,6 +95,15 @@ export async function renderMetrics(parts: BackendParts): Promise<string> {
       time.behindSeconds,
     ),
     own('http_responses_total', 'HTTP responses, by status.', by('status', parts.httpResponses)),
+    own(
+      'losses',
+      'What is lost or damaged, and neither mended nor accepted.',
+      by(
+        'what',
+        Object.entries({ permanent_events: lost.events, other_events: lost.otherEvents, blobs: lost.blobs }),
+      ),
+    ),
+    own('scrubbed_events_total', 'Events read again in the background.', events),
     own('scrubbed_blobs_total', 'Blobs re-hashed in the background.', blobs),
     own(
       'faulty_blobs',

@@ -1,3 +1,4 @@
+import { counted } from '../../shared/printable.js';
 import type { App, BackendParts } from '../parts.js';
 import { renderMetrics } from './metrics.js';
 
@@ -9,7 +10,14 @@ export function addMonitoringRoutes(parts: BackendParts, app: App): void {
   app.get('/healthz', ({ text }) => text('ok\n', 200, UNCACHED));
   app.get('/readyz', async ({ text }) => {
     const fault = await parts.readiness();
-    return text(`${fault ?? 'ready'}\n`, fault === undefined ? 200 : 503, UNCACHED);
+    // The rest is still served, and in a cluster every node has the same losses.
+    const { events, otherEvents, blobs } = parts.stores.account.losses.counts();
+    const losses = events + otherEvents + blobs;
+    const ready =
+      losses === 0
+        ? 'ready'
+        : `ready, with ${counted(losses, 'loss', 'losses')} on record; run "rulekeep check"`;
+    return text(`${fault ?? ready}\n`, fault === undefined ? 200 : 503, UNCACHED);
   });
   app.get('/metrics', async ({ body }) =>
     body(await renderMetrics(parts), 200, {

@@ -9,9 +9,15 @@ import { Note, readNote, writeNote } from '../../relay/store/notes.js';
 import { messageOf } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
 import { isPermanentRecord, walkLog } from '../log-walk.js';
-import { type Books, type CompareOptions, compareBlobs, EventComparison } from './comparison.js';
+import {
+  type Books,
+  type CompareOptions,
+  compareBlobs,
+  EventComparison,
+  type SoundPage,
+} from './comparison.js';
 import { type Entry, encodeEntries, entryFor, type Mark, NO_ID } from './entry.js';
-import { seqsOf } from './lookup.js';
+import { orDamage, seqsOf } from './lookup.js';
 import { LossRecord } from './loss-record.js';
 import { readEntries, readMark, type Shelf } from './shelf.js';
 
@@ -34,8 +40,9 @@ export class Account implements Books {
   readonly log: EventLog;
   readonly blobs: BlobStore;
   readonly losses: LossRecord;
-  /** The store had an account, and its entries were gone. So an earlier loss can no longer be seen. */
-  wasMissing: boolean = false;
+  /** How many entries it lacked when it was compared with the stores. */
+  added: number = 0;
+  private wasMissing: boolean = false;
   /** Until it is kept, what is found stays in memory. */
   private isKept: boolean = false;
   private readonly shelf: Shelf;
@@ -56,6 +63,12 @@ export class Account implements Books {
     this.losses = new LossRecord(this.log, this.blobs, options.logger, () => this.flushSoon());
   }
 
+  /** `missing`: the store had an account and it was gone, so an earlier loss cannot be seen. */
+  get state(): 'kept' | 'missing' | 'none' {
+    if (this.wasMissing) return 'missing';
+    return this.isKept ? 'kept' : 'none';
+  }
+
   get description(): string {
     return this.shelf.description;
   }
@@ -68,7 +81,7 @@ export class Account implements Books {
     const mark = await readMark(this.shelf);
     await this.losses.sync(this.shelf, false);
     const isBlank = !(await this.hasEntries());
-    const isNoted = (await readNote(this.log, Note.accounted)) !== undefined;
+    const isNoted = (await orDamage(readNote(this.log, Note.accounted))) !== undefined;
     this.wasMissing = isBlank && (mark ? mark.entriesBytes > 0 || mark.id !== NO_ID : isNoted);
     if (this.wasMissing) {
       const account = this.description;
@@ -101,24 +114,25 @@ export class Account implements Books {
   }
 
   async enter(entries: readonly Entry[]): Promise<void> {
-    if (this.isKept && entries.length > 0) await this.tolerate(() => this.append(entries));
+    if (!this.isKept || entries.length === 0) return;
+    if (!this.needsAllBlobs) this.added += entries.length;
+    await this.tolerate(() => this.append(entries));
   }
 
-  /** Reads every event and puts what is lost or damaged on record. Gives the number that the account lacked. */
-  async compareEvents(options: CompareOptions = {}): Promise<number> {
+  /** Gives every sound event. By its end, what is lost or damaged is on record. */
+  async *compareEvents(options: CompareOptions = {}): AsyncGenerator<SoundPage> {
     const comparison = new EventComparison(this, options);
-    await comparison.walk();
+    yield* comparison.walk();
     await this.save();
     const upTo = this.followedTo;
     await comparison.judge();
-    return this.isKept ? comparison.complete(upTo) : 0;
+    if (this.isKept) await comparison.complete(upTo);
   }
 
   /** The same for the records of blobs. */
-  async compareBlobs(options: CompareOptions = {}): Promise<number> {
+  async compareBlobs(options: CompareOptions = {}): Promise<void> {
     await this.save();
-    const lacked = await compareBlobs(this, options);
-    return this.isKept ? lacked : 0;
+    await compareBlobs(this, options);
   }
 
   /** Puts on record that so many events are gone which were not permanent. None of them came after `seq`. */
@@ -139,7 +153,7 @@ export class Account implements Books {
     for (const loss of recorded.all()) if (loss.what !== 'record') this.losses.set(loss, loss.state);
     const books: Books = { ...this, entries: () => readEntries(earlier, 'entries'), enter: async () => {} };
     const comparison = new EventComparison(books, {});
-    await comparison.walk();
+    for await (const _ of comparison.walk());
     await comparison.judge();
     await compareBlobs(books, {});
     await this.save();
@@ -227,13 +241,15 @@ export class Account implements Books {
   private async settle(mark: Mark | undefined): Promise<void> {
     const head = await this.log.head();
     const comparison = new EventComparison(this, IN_TURNS);
-    await comparison.walk();
+    for await (const _ of comparison.walk());
     const lost = await comparison.judge();
     const { seq = 0 } = mark ?? {};
     this.recordGap(seq - head - lost.filter((entry) => entry.seq > head && entry.seq <= seq).length, seq);
-    const added = (await comparison.complete(head)) + (await compareBlobs(this, IN_TURNS));
-    if (added > 0)
-      this.options.logger('warn', 'the account was incomplete, and was made up from the store', { added });
+    const { added } = this;
+    await comparison.complete(head);
+    await compareBlobs(this, IN_TURNS);
+    if (this.added > added)
+      this.options.logger('warn', 'the account was incomplete, and was made up from the store');
     await this.losses.sync(this.shelf, true);
     await this.writeMark(NO_ID, head);
   }

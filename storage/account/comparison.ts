@@ -22,8 +22,6 @@ export interface Books {
 }
 
 export interface CompareOptions {
-  /** Gets the sound events, page by page in the order of the log, and the permanent ones among them. */
-  take?(page: StoredEvent[], permanent: NostrEvent[]): Promise<void> | void;
   /** Without it, an event is as sound as its store says. */
   checkSignature?: SignatureCheck;
   /** Leaves the signatures of other events unchecked. */
@@ -32,12 +30,18 @@ export interface CompareOptions {
   pace?(items: number): Promise<void>;
 }
 
+/** Sound events in the order of the log, and the permanent ones among them. */
+export interface SoundPage {
+  page: StoredEvent[];
+  permanent: NostrEvent[];
+}
+
 /** Small enough that a step does not hold up a server. */
 const ITEMS_PER_STEP = 256;
 
-async function* inSteps<T>(
+export async function* inSteps<T>(
   items: AsyncIterable<T> | Iterable<T>,
-  { pace }: CompareOptions,
+  { pace }: CompareOptions = {},
 ): AsyncGenerator<T[]> {
   let step: T[] = [];
   for await (const item of items) {
@@ -64,7 +68,7 @@ export class EventComparison {
   ) {}
 
   /** Reads the whole log. */
-  async walk(): Promise<void> {
+  async *walk(): AsyncGenerator<SoundPage> {
     const { log } = this.books;
     this.walkedTo = await log.head();
     const onDamaged = ({ seq, id = NO_ID }: { seq: number; id?: string }): void => {
@@ -87,7 +91,7 @@ export class EventComparison {
         else this.sound.add(seq);
       }
       const undamaged = page.filter(({ seq }) => !this.damaged.has(seq));
-      await this.options.take?.(undamaged, [...permanent.keys()]);
+      yield { page: undamaged, permanent: [...permanent.keys()] };
       await this.options.pace?.(page.length);
     }
   }
@@ -113,15 +117,12 @@ export class EventComparison {
     return [...fresh.values()];
   }
 
-  /** Enters the permanent events up to that record which the account lacks, and gives their number. */
-  async complete(upTo: number): Promise<number> {
-    let count = 0;
+  /** Enters the permanent events up to that record which the account lacks. */
+  async complete(upTo: number): Promise<void> {
     for await (const step of inSteps(this.unentered(upTo), this.options)) {
       const read = await this.books.log.read(step);
       await this.books.enter(read.map(({ seq, json }) => entryFor(JSON.parse(json), seq)));
-      count += read.length;
     }
-    return count;
   }
 
   private *unentered(upTo: number): Generator<number> {
@@ -139,8 +140,8 @@ export class EventComparison {
   }
 }
 
-/** Compares the records of blobs; their bytes are for the caller to hash. Gives the number that the account lacked. */
-export async function compareBlobs(books: Books, options: CompareOptions): Promise<number> {
+/** Compares the records of blobs; their bytes are for the caller to hash. */
+export async function compareBlobs(books: Books, options: CompareOptions): Promise<void> {
   const { blobs, losses } = books;
   // 24 bits stand for a digest. They are others each time, so one that a twin hides now is entered later.
   const start = randomInt(58);
@@ -154,11 +155,8 @@ export async function compareBlobs(books: Books, options: CompareOptions): Promi
       if (!(await blobs.stat(entry.id))) losses.add([entry]);
     }
   }
-  let count = 0;
   for await (const step of inSteps(blobs.records(), options)) {
     const lacking = step.filter(({ sha256 }) => !entered.has(numberOf(sha256)));
     await books.enter(lacking.map(({ sha256 }) => ({ what: 'blob', id: sha256 })));
-    count += lacking.length;
   }
-  return count;
 }

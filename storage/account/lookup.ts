@@ -2,6 +2,7 @@
 
 import { DamagedEvent } from '../../relay/store/damaged-event.js';
 import type { EventLog } from '../../relay/store/event-log.js';
+import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
 import { hasValidSignature } from '../../shared/nostr/signature.js';
@@ -11,10 +12,10 @@ import { gameOf } from './entry.js';
 /** The account takes its turns as one address among the clients. */
 export const OWN_ADDRESS = 'account';
 
-/** Gives the error in place of the result, if the work meets a damaged event. */
-export function orDamage<T>(work: Promise<T>): Promise<T | DamagedEvent> {
+/** Gives the failure in place of the result, if the work meets a damaged event, index or note. */
+export function orDamage<T>(work: Promise<T>): Promise<T | Failure> {
   return work.catch((error: unknown) => {
-    if (error instanceof DamagedEvent) return error;
+    if (error instanceof Failure && error.kind === 'failed') return error;
     throw error;
   });
 }
@@ -30,8 +31,8 @@ async function seqsMatching(log: EventLog, filter: WireFilter): Promise<Map<stri
 /** The record of each id that the index knows, sound or not. */
 export async function seqsOf(log: EventLog, ids: string[]): Promise<Map<string, number>> {
   const found = await orDamage(seqsMatching(log, { ids }));
-  if (!(found instanceof DamagedEvent)) return found;
-  if (ids.length === 1) return new Map([[ids[0] as string, found.seq]]);
+  if (!(found instanceof Failure)) return found;
+  if (ids.length === 1) return new Map(found instanceof DamagedEvent ? [[ids[0] as string, found.seq]] : []);
   const middle = ids.length >> 1;
   return new Map([...(await seqsOf(log, ids.slice(0, middle))), ...(await seqsOf(log, ids.slice(middle)))]);
 }
@@ -50,7 +51,7 @@ export async function hiddenAmong(log: EventLog, events: readonly NostrEvent[]):
     }),
   );
   // A query that fails misleads nobody.
-  return found instanceof DamagedEvent ? [] : parts.filter(({ id }) => !found.has(id));
+  return found instanceof Failure ? [] : parts.filter(({ id }) => !found.has(id));
 }
 
 /** What a record holds. Its signature is checked too. */
@@ -59,7 +60,7 @@ export async function eventAt(
   seq: number | undefined,
 ): Promise<NostrEvent | 'damaged' | 'absent'> {
   const read = await orDamage(log.read(seq === undefined ? [] : [seq], OWN_ADDRESS));
-  if (read instanceof DamagedEvent) return 'damaged';
+  if (read instanceof Failure) return 'damaged';
   if (!read[0]) return 'absent';
   const event = await authenticate(read[0].json, hasValidSignature);
   return typeof event === 'string' ? 'damaged' : event;

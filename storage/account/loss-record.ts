@@ -33,7 +33,7 @@ export function describeLoss(loss: Loss): string {
   return `${loss.id === NO_ID ? `record ${loss.seq}` : `event ${loss.id}`} is damaged`;
 }
 
-function keyOf(loss: Loss): string {
+export function keyOf(loss: Loss): string {
   if (loss.what === 'gap') return `gap ${loss.seq} ${loss.count}`;
   if (loss.what === 'blob') return `blob ${loss.id}`;
   return loss.id === NO_ID ? `record ${loss.seq}` : loss.id;

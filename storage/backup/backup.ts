@@ -1,18 +1,18 @@
-import type { BlobRecord } from '../../blossom/store/blob-index.js';
-import type { BlobStore } from '../../blossom/store/blob-store.js';
-import { BlobFailure } from '../../blossom/store/failure.js';
+import { SignaturePool } from '../../relay/signatures/pool.js';
 import type { EventLog } from '../../relay/store/event-log.js';
 import { Note, notesUnder } from '../../relay/store/notes.js';
-import { forEachAtOnce } from '../../shared/at-once.js';
 import { Failure } from '../../shared/failure.js';
-import type { NostrEvent } from '../../shared/nostr/event.js';
-import { retentionOf } from '../../shared/nostr/retention.js';
-import { linesOf, walkLog } from '../log-walk.js';
+import type { Account } from '../account/account.js';
+import { describeLoss, type RecordedLoss } from '../account/loss-record.js';
 import type { Reporter } from '../reporter.js';
 import type { Stores } from '../stores.js';
+import { BlobCopier } from './blob-copier.js';
 import { BackupDirectory } from './directory.js';
-import { BACKUP_FORMAT, blobPath, type Manifest, readManifest } from './manifest.js';
-import { BackupReader, BLOBS_AT_ONCE, holds } from './reader.js';
+import { EventCopier, notThisStore } from './event-copier.js';
+import { noteOfLoss } from './loss-notes.js';
+import { BACKUP_FORMAT, type Manifest, readManifest } from './manifest.js';
+import { BackupReader } from './reader.js';
+import { BackupRemains } from './remains.js';
 
 /** What a backup holds. */
 export interface BackupSummary {
@@ -21,12 +21,30 @@ export interface BackupSummary {
   notes: number;
   blobs: number;
   blobBytes: number;
-  /** What was damaged in the store already, and so is lacking. */
+  /** What the store had lost already, and the backup lacks too. */
   damaged: Manifest['damaged'];
 }
 
+export interface MadeBackup extends BackupSummary {
+  newBlobs: number;
+  /** What the store lacks, and was carried over from the earlier backup. */
+  kept: { events: number; blobs: number };
+  /** The store's losses that nobody has mended or accepted. */
+  openLosses: number;
+  account: Pick<Account, 'state'>;
+}
+
+/** They are about this machine, or about work that is under way. */
+const UNCOPIED_NOTES: readonly string[] = [
+  Note.adopting,
+  Note.restoring,
+  Note.accounted,
+  Note.clockMark,
+  Note.clockAccepted,
+];
+
 export function summaryOf(
-  { created, events, notes, blobs, damaged }: Manifest,
+  { created, events, notes, blobs, damaged, lostEvents = 0 }: Manifest,
   blobBytes: number,
 ): BackupSummary {
   return {
@@ -35,41 +53,8 @@ export function summaryOf(
     notes: notes.lines,
     blobs: blobs.lines,
     blobBytes,
-    damaged,
+    damaged: { events: damaged.events + lostEvents, blobs: damaged.blobs },
   };
-}
-
-/** Permanent events and blobs never go, so a store that lacks them is another one, or has lost its data. */
-async function refuseOtherStore({ log, blobs }: Stores, directory: BackupDirectory): Promise<void> {
-  const earlier = await directory.committed();
-  if (!earlier) return;
-  const witness = earlier.lastPermanentEvent;
-  const isBlank = earlier.events.lines > 0 && (await log.head()) === 0;
-  const lacksEvent = isBlank || (witness !== undefined && !(await log.has(witness)));
-  if (!lacksEvent && (await blobs.totals()).blobs >= earlier.blobs.lines) return;
-  const problem = `the backup in ${directory.path} holds events or blobs that this store lacks`;
-  throw new Failure('usage', `${problem}, and would lose them; name another directory`);
-}
-
-/** The earlier backup may hold the last sound copy of what the store has lost since. */
-async function refuseLoss(manifest: Manifest, directory: BackupDirectory): Promise<void> {
-  const earlier = await directory.committed();
-  if (!earlier) return;
-  if (
-    manifest.damaged.events <= earlier.damaged.events &&
-    manifest.permanentEvents >= earlier.permanentEvents
-  )
-    return;
-  const problem = `the store has lost events that the backup in ${directory.path} may hold`;
-  throw new Failure('failed', `${problem}, so that is left as it is; name another directory`);
-}
-
-async function* eventLines(log: EventLog, reporter: Reporter<string>): AsyncGenerator<string> {
-  const head = await log.head();
-  for await (const page of walkLog(log)) {
-    yield linesOf(page);
-    reporter.progress('copying events', (page.at(-1)?.seq ?? 0) / head);
-  }
 }
 
 /** The keys whose request to vanish has been carried out, with the time up to which it holds. */
@@ -81,111 +66,127 @@ async function erasedKeys(log: EventLog): Promise<Map<string, string>> {
 }
 
 /** An erasure during the copy may have come too late for it, so the backup asks for it again. */
-async function* noteLines(log: EventLog, erasedBefore: ReadonlyMap<string, string>): AsyncGenerator<string> {
-  for await (const [key, value] of log.notes('')) {
-    if (key === Note.adopting || key === Note.restoring || key.startsWith(Note.vanishing)) continue;
-    if (key === Note.clockMark || key === Note.clockAccepted || key === Note.accounted) continue;
-    yield `${JSON.stringify([key, value])}\n`;
-    const pubkey = key.slice(Note.vanished.length);
-    if (key.startsWith(Note.vanished) && erasedBefore.get(pubkey) !== value) {
-      yield `${JSON.stringify([Note.vanishing + pubkey, value])}\n`;
+async function* noteLines(
+  sources: (AsyncIterable<[string, string]> | [string, string][])[],
+  erasedBefore: ReadonlyMap<string, string>,
+): AsyncGenerator<string> {
+  for (const notes of sources) {
+    for await (const [key, value] of notes) {
+      if (UNCOPIED_NOTES.includes(key) || key.startsWith(Note.vanishing)) continue;
+      yield `${JSON.stringify([key, value])}\n`;
+      const pubkey = key.slice(Note.vanished.length);
+      if (key.startsWith(Note.vanished) && erasedBefore.get(pubkey) !== value) {
+        yield `${JSON.stringify([Note.vanishing + pubkey, value])}\n`;
+      }
     }
   }
 }
 
-/** Brings blobs into a backup, leaving the whole copies that are there. */
-class BlobCopier {
-  readonly counts = { copied: 0, damaged: 0, done: 0 };
+/** One run. It reads the earlier backup beside the store, so that it drops nothing which the store has lost. */
+class BackupRun {
+  private readonly events: EventCopier;
+  private readonly blobs: BlobCopier;
 
   constructor(
-    private readonly store: BlobStore,
+    private readonly stores: Stores,
     private readonly directory: BackupDirectory,
+    private readonly earlier: BackupRemains,
+    signatures: SignaturePool,
     private readonly reporter: Reporter<string>,
-  ) {}
-
-  async *lines(): AsyncGenerator<string> {
-    const { blobs } = await this.store.totals();
-    let group: BlobRecord[] = [];
-    for await (const record of this.store.records()) {
-      if (group.push(record) < 8 * BLOBS_AT_ONCE) continue;
-      yield await this.copyAll(group);
-      group = [];
-      this.reporter.progress('copying blobs', this.counts.done / blobs);
-    }
-    yield await this.copyAll(group);
+  ) {
+    this.events = new EventCopier(stores, earlier, signatures.check, reporter);
+    this.blobs = new BlobCopier(stores, directory, earlier, reporter);
   }
 
-  private async copyAll(records: readonly BlobRecord[]): Promise<string> {
-    const lines: string[] = [];
-    await forEachAtOnce(records.entries(), BLOBS_AT_ONCE, async ([index, record]) => {
-      lines[index] = await this.copy(record);
-      this.counts.done++;
-    });
-    return lines.join('');
+  async run(): Promise<MadeBackup> {
+    const { directory, reporter } = this;
+    const { account } = this.stores;
+    const manifest = await this.writeLists();
+    const open = account.losses.open();
+    for (const loss of open) reporter.problem(`in the store, ${describeLoss(loss)}`);
+    const unlisted = [...this.blobs.kept].filter((digest) => !account.losses.ofBlob(digest));
+    for (const digest of unlisted) reporter.problem(`the store lacks blob ${digest}`);
+    const blobBytes = await new BackupReader(directory.path, manifest, reporter).verifyFiles();
+    this.refuseFewer(manifest);
+    await directory.commit(manifest);
+    return {
+      ...summaryOf(manifest, blobBytes),
+      newBlobs: this.blobs.copied,
+      kept: { events: this.events.kept.size, blobs: this.blobs.kept.size },
+      openLosses: open.length + unlisted.length,
+      account: { state: account.state },
+    };
   }
 
-  private async copy({ sha256, size, type, uploaded }: BlobRecord): Promise<string> {
-    try {
-      if (!(await holds(blobPath(this.directory.path, sha256), sha256))) {
-        await this.directory.addBlob(sha256, this.store.read(sha256));
-        this.counts.copied++;
-      }
-    } catch (error) {
-      if (!(error instanceof BlobFailure && error.problem === 'damaged')) throw error;
-      this.counts.damaged++;
-      this.reporter.problem(error.message);
-      return '';
+  /** Events first, so that each finds the module, the deletion and the origin that it had in the store. */
+  private async writeLists(): Promise<Manifest> {
+    const { directory, earlier } = this;
+    const { log } = this.stores;
+    const created = new Date().toISOString();
+    const [head, usage, erasedBefore] = [await log.head(), await log.usage(), await erasedKeys(log)];
+    const events = await directory.addList('events', this.events.lines());
+    if (head === 0 && events.lines === 0 && earlier.manifest?.events.lines)
+      throw notThisStore(directory.path);
+    const blobs = await directory.addList('blobs', this.blobs.lines());
+    const lacking = await this.lackingHereToo();
+    const carried = this.events.keepsAll ? earlier.notesLackingIn(log) : [];
+    const notes = noteLines([log.notes(''), carried, lacking.map(noteOfLoss)], erasedBefore);
+    const lost = { events: 0, blobs: 0 };
+    for (const loss of lacking.filter(({ state }) => state === 'lost')) {
+      lost[loss.what === 'blob' ? 'blobs' : 'events'] += loss.what === 'gap' ? loss.count : 1;
     }
-    return `${JSON.stringify({ sha256, size, type, uploaded, uploaders: await this.store.uploadersOf(sha256) })}\n`;
+    return {
+      format: BACKUP_FORMAT,
+      created,
+      role: log.role,
+      sessionKinds: [...log.sessionKinds],
+      events,
+      notes: await directory.addList('notes', notes),
+      blobs,
+      permanentEvents: this.events.permanentEvents,
+      lastPermanentEvent: this.events.lastPermanentEvent ?? earlier.manifest?.lastPermanentEvent,
+      damaged: { events: 0, blobs: lost.blobs },
+      lostEvents: lost.events,
+      head: this.events.copied >= usage.events ? head : undefined,
+    };
+  }
+
+  /** The store's losses that the earlier backup did not make good. */
+  private async lackingHereToo(): Promise<RecordedLoss[]> {
+    const isHere = async (loss: RecordedLoss): Promise<boolean> => {
+      if (loss.what === 'gap') return this.earlier.covers(loss);
+      if (loss.what === 'blob') return this.blobs.kept.has(loss.id);
+      return this.events.kept.has(loss.id) || this.events.wasCopied(loss);
+    };
+    const lacking: RecordedLoss[] = [];
+    for (const loss of this.stores.account.losses.all()) if (!(await isHere(loss))) lacking.push(loss);
+    return lacking;
+  }
+
+  /** The last guard, for a store whose index still names events that it did not give. */
+  private refuseFewer({ permanentEvents }: Manifest): void {
+    const { manifest, damage, path } = this.earlier;
+    if (!manifest || damage.length > 0 || permanentEvents >= manifest.permanentEvents) return;
+    const problem = `the store has lost events that the backup in ${path} may hold`;
+    throw new Failure('failed', `${problem}, so that is left as it is; run "rulekeep check"`);
   }
 }
 
-/**
- * Copies events, then notes, then blobs: in this order every copied event finds the deletion, the origin or the
- * module that it had in the store. The new backup replaces the old only after it has been read back.
- */
+/** The new backup replaces the old in one step, after it has been read back. */
 export async function makeBackup(
   stores: Stores,
   path: string,
   reporter: Reporter<string>,
-): Promise<BackupSummary & { newBlobs: number }> {
-  const { log } = stores;
+): Promise<MadeBackup> {
   const directory = await BackupDirectory.open(path);
-  await refuseOtherStore(stores, directory);
+  const earlier = await BackupRemains.open(path);
+  for (const detail of earlier.damage) reporter.problem(`${detail}; it is written anew`);
   await directory.begin();
+  const signatures = new SignaturePool();
   try {
-    const erasedBefore = await erasedKeys(log);
-    const copier = new BlobCopier(stores.blobs, directory, reporter);
-    const events = await directory.addList('events', eventLines(log, reporter));
-    const manifest: Manifest = {
-      format: BACKUP_FORMAT,
-      created: new Date().toISOString(),
-      role: log.role,
-      sessionKinds: [...log.sessionKinds],
-      events,
-      notes: await directory.addList('notes', noteLines(log, erasedBefore)),
-      blobs: await directory.addList('blobs', copier.lines()),
-      permanentEvents: 0,
-      damaged: { events: 0, blobs: copier.counts.damaged },
-    };
-
-    const reader = new BackupReader(path, manifest, reporter);
-    const blobBytes = await reader.verifyFiles();
-    const countPermanent = (read: NostrEvent[]): void => {
-      for (const { id, kind } of read) {
-        if (retentionOf(kind, log.sessionKinds) !== 'permanent') continue;
-        manifest.permanentEvents++;
-        manifest.lastPermanentEvent = id;
-      }
-    };
-    await reader.events('verifying', countPermanent, (detail) => {
-      manifest.damaged.events++;
-      reporter.problem(detail);
-    });
-    await refuseLoss(manifest, directory);
-    await directory.commit(manifest);
-    return { ...summaryOf(manifest, blobBytes), newBlobs: copier.counts.copied };
+    return await new BackupRun(stores, directory, earlier, signatures, reporter).run();
   } finally {
+    await signatures.close();
     // What cannot be removed now, a later run removes.
     await directory.tidy().catch(() => {});
   }

@@ -64,8 +64,8 @@ export class BackupDirectory {
     return new BackupDirectory(path);
   }
 
-  /** The backup that is there now. One whose manifest is damaged is worth nothing, and may be replaced. */
-  async committed(): Promise<Manifest | undefined> {
+  /** The backup that is there now. One whose manifest is damaged names no lists. */
+  private async committed(): Promise<Manifest | undefined> {
     return findManifest(this.path).catch((error: unknown) => {
       if (error instanceof DamagedBackup) return undefined;
       throw error;

@@ -32,6 +32,8 @@ const MANIFEST = v.object({
   permanentEvents: count,
   lastPermanentEvent: v.optional(hex64),
   damaged: v.object({ events: count, blobs: count }),
+  lostEvents: v.optional(count),
+  head: v.optional(count),
 });
 
 export type List = v.InferOutput<typeof LIST>;

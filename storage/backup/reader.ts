@@ -12,7 +12,7 @@ import { unless } from '../../shared/system-errors.js';
 import { inBatches } from '../batches.js';
 import { authenticate, nameOfRecord } from '../log-walk.js';
 import type { Reporter } from '../reporter.js';
-import { blobPath, DamagedBackup, type ListName, type Manifest } from './manifest.js';
+import { blobPath, DamagedBackup, LIST_NAMES, type ListName, type Manifest } from './manifest.js';
 
 export const BLOBS_AT_ONCE = 4;
 /** Above the largest event that a server can be set to take. */
@@ -22,13 +22,42 @@ const asciiUpTo = (length: number): v.GenericSchema<string> =>
   v.pipe(v.string(), v.regex(/^[\x20-\x7e]+$/), v.maxLength(length));
 
 const NOTE = v.strictTuple([asciiUpTo(512), v.string()]);
-const BLOB = v.object({
+export const BLOB = v.object({
   sha256: hex64,
   size: count,
   type: asciiUpTo(255),
   uploaded: integerIn(0, MAX_TIME),
   uploaders: v.array(hex64),
 });
+
+export type BackedUpBlob = v.InferOutput<typeof BLOB>;
+
+/** The file is opened only once its bytes are wanted. */
+export async function* bytesIn(path: string): AsyncGenerator<Uint8Array> {
+  yield* createReadStream(path);
+}
+
+/** The ended lines of a list. `onChunk` sees all of its bytes. */
+export async function* linesIn(
+  directory: string,
+  file: string,
+  onChunk?: (chunk: Buffer) => void,
+): AsyncGenerator<string> {
+  const decoder = new TextDecoder();
+  let rest = '';
+  try {
+    for await (const chunk of createReadStream(join(directory, file))) {
+      onChunk?.(chunk);
+      const found = decoder.decode(chunk, { stream: true }).split('\n');
+      found[0] = rest + found[0];
+      rest = found.pop() ?? '';
+      if (rest.length > MAX_LINE_LENGTH) throw new DamagedBackup(directory, `${file} has a line without end`);
+      yield* found;
+    }
+  } catch (error) {
+    throw codeOf(error) === 'ENOENT' ? new DamagedBackup(directory, `${file} is missing`) : error;
+  }
+}
 
 /** Whether the file is there and hashes to the digest. */
 export async function holds(path: string, sha256: string): Promise<boolean> {
@@ -52,23 +81,19 @@ export class BackupReader {
     return this.entries('notes', NOTE);
   }
 
-  blobs(): AsyncGenerator<v.InferOutput<typeof BLOB>> {
+  blobs(): AsyncGenerator<BackedUpBlob> {
     return this.entries('blobs', BLOB);
   }
 
-  /** Hands over the authentic events in order, and tells of the others. */
-  async events(
-    doing: string,
-    take: (events: NostrEvent[]) => Promise<void> | void,
-    tellDamaged: (detail: string) => void,
-  ): Promise<void> {
+  /** Hands over the authentic events in order. No more may be damaged than the manifest says. */
+  async soundEvents(doing: string, take: (events: NostrEvent[]) => Promise<void> | void): Promise<void> {
     const signatures = new SignaturePool();
-    let done = 0;
+    let [done, damaged] = [0, 0];
     const work = async (lines: string[]): Promise<void> => {
       const read = await Promise.all(lines.map((line) => authenticate(line, signatures.check)));
       for (const [index, fault] of read.entries()) {
-        if (typeof fault === 'string')
-          tellDamaged(`${nameOfRecord(lines[index] ?? '')} is damaged: ${fault}`);
+        if (typeof fault === 'string' && ++damaged > this.manifest.damaged.events)
+          throw this.damage(`${nameOfRecord(lines[index] ?? '')} is damaged: ${fault}`);
       }
       await take(read.filter((event) => typeof event !== 'string'));
       done += lines.length;
@@ -77,20 +102,15 @@ export class BackupReader {
     await inBatches(this.lines('events'), (line) => line.length, work).finally(() => signatures.close());
   }
 
-  /** As `events`, where no more may be damaged than were so in the store. */
-  async soundEvents(doing: string, take: (events: NostrEvent[]) => Promise<void> | void): Promise<void> {
-    let damaged = 0;
-    await this.events(doing, take, (detail) => {
-      if (++damaged > this.manifest.damaged.events) throw this.damage(detail);
-    });
+  async verifyList(name: ListName): Promise<void> {
+    const lists = { events: this.lines('events'), notes: this.notes(), blobs: this.blobs() };
+    for await (const _ of lists[name]);
   }
 
   /** Checks every file against its digest, and gives the size of the blobs. */
   async verifyFiles(): Promise<number> {
     this.reporter.progress('verifying the lists');
-    for await (const _ of this.lines('events'));
-    for await (const _ of this.notes());
-    for await (const _ of this.blobs());
+    for (const name of LIST_NAMES) await this.verifyList(name);
     let [done, bytes] = [0, 0];
     await forEachAtOnce(this.blobs(), BLOBS_AT_ONCE, async ({ sha256, size }) => {
       if (!(await holds(blobPath(this.directory, sha256), sha256))) {
@@ -121,21 +141,10 @@ export class BackupReader {
   private async *lines(name: ListName): AsyncGenerator<string> {
     const { file, sha256, lines } = this.manifest[name];
     const digest = createHash('sha256');
-    const decoder = new TextDecoder();
-    let rest = '';
     let lineCount = 0;
-    try {
-      for await (const chunk of createReadStream(join(this.directory, file))) {
-        digest.update(chunk);
-        const found = decoder.decode(chunk, { stream: true }).split('\n');
-        found[0] = rest + found[0];
-        rest = found.pop() ?? '';
-        if (rest.length > MAX_LINE_LENGTH) throw this.damage(`${file} has a line without end`);
-        lineCount += found.length;
-        yield* found;
-      }
-    } catch (error) {
-      throw codeOf(error) === 'ENOENT' ? this.damage(`${file} is missing`) : error;
+    for await (const line of linesIn(this.directory, file, (chunk) => digest.update(chunk))) {
+      lineCount++;
+      yield line;
     }
     if (digest.digest('hex') !== sha256 || lineCount !== lines)
       throw this.damage(`${file} does not match its digest`);

@@ -1,4 +1,3 @@
-import { createReadStream } from 'node:fs';
 import type { BlobStore } from '../../blossom/store/blob-store.js';
 import { type EventLog, NO_QUOTA } from '../../relay/store/event-log.js';
 import { Note, readNote, writeNote } from '../../relay/store/notes.js';
@@ -12,8 +11,9 @@ import { runHousekeeping } from '../import-events.js';
 import type { Reporter } from '../reporter.js';
 import { closing, openStores, type StoreLocation, type Stores } from '../stores.js';
 import { type BackupSummary, summaryOf } from './backup.js';
+import { LOSS_NOTE, lossInNote } from './loss-notes.js';
 import { blobPath, checksumOf, readManifest } from './manifest.js';
-import { BackupReader, BLOBS_AT_ONCE } from './reader.js';
+import { BackupReader, BLOBS_AT_ONCE, bytesIn } from './reader.js';
 
 async function refuseFilled({ log, blobs }: Stores, backupName: string): Promise<void> {
   const unfinished = await readNote(log, Note.restoring);
@@ -46,10 +46,12 @@ async function restoreBlobs(
 ): Promise<void> {
   let done = 0;
   await forEachAtOnce(backup.blobs(), BLOBS_AT_ONCE, async ({ sha256, type, uploaded, uploaders }) => {
-    const bytes = async function* (): AsyncGenerator<Uint8Array> {
-      yield* createReadStream(blobPath(backup.directory, sha256));
-    };
-    await blobs.put(bytes(), { sha256, knownType: type, uploaded, uploaders });
+    await blobs.put(bytesIn(blobPath(backup.directory, sha256)), {
+      sha256,
+      knownType: type,
+      uploaded,
+      uploaders,
+    });
     if ((await blobs.audit(sha256)) !== 'whole') {
       throw new Failure('unavailable', `the blob store did not keep blob ${sha256} as it was written`);
     }
@@ -67,6 +69,15 @@ async function restoreEvents(log: EventLog, backup: BackupReader): Promise<void>
     const stored = events.filter(({ kind }) => !isEphemeral(kind));
     await Promise.all(stored.map((event) => writer.add({ event, json: JSON.stringify(event) })));
   });
+}
+
+async function restoreLosses({ account }: Stores, backup: BackupReader): Promise<void> {
+  for await (const [key] of backup.notes()) {
+    const loss = lossInNote(key);
+    if (loss) account.losses.set(loss, loss.state);
+  }
+  if (!(await account.save()))
+    throw new Failure('unavailable', `cannot write the account in ${account.description}`);
 }
 
 /** Fills an empty store. Until this resolves the store is marked, and only the same restore opens it. */
@@ -91,11 +102,12 @@ export async function restoreBackup(
     await inBatches(
       backup.notes(),
       ([key, value]) => key.length + value.length,
-      (notes) => log.setNotes(new Map(notes)),
+      (notes) => log.setNotes(new Map(notes.filter(([key]) => !key.startsWith(LOSS_NOTE)))),
     );
     await restoreBlobs(blobs, backup, reporter);
     await restoreEvents(log, backup);
     await runHousekeeping(log);
+    await restoreLosses(stores, backup);
     await writeNote(log, Note.restoring, undefined);
     return { ...summaryOf(manifest, blobBytes), events: (await log.usage()).events };
   });

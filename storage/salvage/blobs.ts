@@ -14,7 +14,7 @@ import type { Reporter } from '../reporter.js';
 // No record or uploader is ever removed, so a copy on a freed page is as good as any. A digest is written twice in
 // a record, and a flipped bit in one of them names no blob that never was.
 const RECORD: RegExp =
-  /blob\0([0-9a-f]{64})\{"sha256":"\1","size":\d+,"type":"[^"]*","uploaded":(\d{1,12})\}/g;
+  /blob\0([0-9a-f]{64})\{"sha256":"\1","size":\d+,"type":"[^"]*","uploaded":(\d{1,12})[,}]/g;
 const UPLOADER: RegExp = /uploader\0([0-9a-f]{64})\0([0-9a-f]{64})/g;
 const AT_ONCE = 4;
 

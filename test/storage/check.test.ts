@@ -48,7 +48,7 @@ describe('check', () => {
     records.putSync(2, encodeRecord('event', 2, JSON.stringify({ ...events[1], sig: events[0].sig })));
     records.putSync(3, encodeRecord('event', 3, JSON.stringify(events[2]).slice(0, 200)));
     const result = await check(data, '--repair');
-    expect(result).toMatchObject({ code: 1, events: 4, repaired: 0, unresolved: { ...NONE, event: 3 } });
+    expect(result).toMatchObject({ code: 1, events: 1, repaired: 0, unresolved: { ...NONE, event: 3 } });
     expect(events.map(({ id }) => result.stderr.includes(id))).toEqual([true, true, true, false]);
   });
 

@@ -7,7 +7,7 @@ import type { NewEvent } from '../../relay/store/event-log.js';
 import { PostgresDatabase } from '../../relay/store/postgres/database.js';
 import { PostgresLog, type PostgresLogOptions } from '../../relay/store/postgres/log.js';
 import type { Clock } from '../../shared/clock.js';
-import type { NostrEvent } from '../../shared/nostr/event.js';
+import { eventId, type NostrEvent } from '../../shared/nostr/event.js';
 import { sha256 } from './events.js';
 
 export const eventually = <T>(check: () => T | Promise<T>) =>
@@ -31,7 +31,7 @@ export async function openLog(url: string, options: PostgresLogOptions & { clock
 /** A store checks no signature, so this has none. */
 export function entry(fields: Partial<NostrEvent> = {}): NewEvent {
   const body = { pubkey: sha256('author'), created_at: 10, kind: 1, tags: [], content: '', ...fields };
-  const event = { id: sha256(JSON.stringify(body)), ...body, sig: '0'.repeat(128) };
+  const event = { id: eventId(body), ...body, sig: '0'.repeat(128) };
   return { event, json: JSON.stringify(event) };
 }
 

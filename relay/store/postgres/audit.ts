@@ -2,6 +2,7 @@ import { parseJson } from '../../../shared/json.js';
 import { parseEvent } from '../../../shared/nostr/event.js';
 import { Refusal } from '../../../shared/nostr/refusal.js';
 import { hexList, type Sql, type SqlTransaction } from '../../../shared/sql.js';
+import { hasTrueId } from '../../write/admission.js';
 import type { LogUsage } from '../event-log.js';
 import type { IndexAudit, IndexFault } from '../index-audit.js';
 import { decodeTail, indexKeys } from '../index-keys.js';
@@ -54,7 +55,7 @@ function derive(
   sessionKinds: ReadonlySet<number>,
 ): NewRow | undefined {
   const event = parseEvent(parseJson(json));
-  if (event instanceof Refusal) return undefined;
+  if (event instanceof Refusal || !hasTrueId(event)) return undefined;
   // An event that was stored before its kind became permanent keeps the expiry that it had then.
   return rowFor({ event, json }, seq, expires_at === null ? sessionKinds : new Set());
 }
@@ -162,6 +163,8 @@ async function auditCounters(transaction: SqlTransaction, mends: boolean): Promi
   return wrong.map((name) => ({
     problem: 'counter',
     detail: `the counter "${name}" says ${stored[name]}, and the events give ${counted[name]}`,
+    ...(name === 'events' &&
+      stored.events > counted.events && { lostEvents: stored.events - counted.events }),
   }));
 }
 

@@ -1,21 +1,37 @@
 import { Failure } from '../../../shared/failure.js';
 import { type Logger, silentLogger } from '../../../shared/logger.js';
 import type { Filter } from '../../../shared/nostr/filter.js';
+import { Kind } from '../../../shared/nostr/kinds.js';
+import { retentionOf } from '../../../shared/nostr/retention.js';
 import { hexList } from '../../../shared/sql.js';
 import { Batcher } from '../../batcher.js';
 import { BaseLog } from '../base-log.js';
 import type {
+  AppendOutcome,
+  ClientWrite,
   EventHead,
   EventLog,
   LogOptions,
   LogUsage,
   LogWatcher,
+  NewEvent,
+  Quota,
   Role,
   StoredEvent,
+  Written,
 } from '../event-log.js';
 import { expiredIds } from '../index-keys.js';
 import { type LogSettings, settleLogSettings } from '../log-settings.js';
 import type { WriteView } from '../write-view.js';
+import {
+  clearTraces,
+  discardRow,
+  isDamaged,
+  mendRow,
+  soundRows,
+  TEXT_COLUMNS,
+  type TextRow,
+} from './damage.js';
 import type { PostgresDatabase } from './database.js';
 import { BULK_CONNECTIONS } from './database.js';
 import { EPHEMERAL_TOPIC, EphemeralLog } from './ephemeral.js';
@@ -23,7 +39,7 @@ import { QueryTurns } from './query-turns.js';
 import { readEvents, readRanges, scanDatabase } from './scan.js';
 import { hexOf, LOG_SCHEMA, selectSince } from './schema.js';
 import { PostgresWriteView, ReadSet } from './write-view.js';
-import { type LogState, lockLog, readState, readUnknown, saveNotes, saveView } from './writes.js';
+import { arrayOf, type LogState, lockLog, readState, readUnknown, saveNotes, saveView } from './writes.js';
 
 export interface PostgresLogOptions extends LogOptions {
   /** Makes nothing, and fails if the tables are not there. */
@@ -38,8 +54,9 @@ const UPKEEP_MS = 2000;
 // Sashité's clients take "created_at" or "timestamp" in a refusal for an error of their own clock.
 const CLOCK_FAULT = "this node's clock disagrees with its database's; try again later";
 
-const FIND_IDS = `SELECT encode(id, 'hex') AS id FROM rulekeep_events e WHERE e.id = ANY (${hexList('$1')})`;
-const SINCE = selectSince('rulekeep_events');
+const FIND_IDS = `SELECT seq, kind, encode(id, 'hex') AS id,
+  CASE WHEN kind = ANY ($2::int[]) THEN json END AS json FROM rulekeep_events e WHERE e.id = ANY (${hexList('$1')})`;
+const SINCE = selectSince('rulekeep_events', TEXT_COLUMNS);
 const READ_NOTES = `SELECT key, value FROM rulekeep_notes
   WHERE key >= decode($1, 'hex') AND key < decode($2, 'hex') ORDER BY key LIMIT ${NOTES_PER_READ}`;
 
@@ -98,8 +115,13 @@ export class PostgresLog extends BaseLog implements EventLog {
     );
     this.lookups = new Batcher(
       async (ids) => {
-        const rows = await database.prompt.query<{ id: string }>(FIND_IDS, [ids.join()]);
-        const found = new Set(rows.map(({ id }) => id));
+        const rows = await database.prompt.query<TextRow>(FIND_IDS, [
+          ids.join(),
+          arrayOf([Kind.ruleSystem, ...this.sessionKinds]),
+        ]);
+        const found = new Set(
+          rows.flatMap((row) => (row.json !== null && isDamaged(row, this.sessionKinds) ? [] : row.id)),
+        );
         return ids.map((id) => found.has(id));
       },
       { maxWeight: IDS_PER_LOOKUP },
@@ -111,6 +133,32 @@ export class PostgresLog extends BaseLog implements EventLog {
         this.wakeWatchers();
       },
     });
+  }
+
+  override async append(batch: readonly NewEvent[], quota: Quota): Promise<AppendOutcome[]> {
+    for (const entry of batch.filter(({ mends }) => mends)) {
+      await this.database.prompt.transaction((transaction) =>
+        clearTraces(transaction, entry, this.sessionKinds),
+      );
+    }
+    const outcomes = await super.append(batch, quota);
+    for (const [index, entry] of batch.entries()) {
+      if (outcomes[index] === 'duplicate' && (await this.mend(entry))) outcomes[index] = 'stored';
+    }
+    return outcomes;
+  }
+
+  override async admit(batch: readonly ClientWrite[], quota: Quota): Promise<Written[]> {
+    const results = await super.admit(batch, quota);
+    for (const [index, entry] of batch.entries()) {
+      if (results[index]?.outcome === 'duplicate' && (await this.mend(entry)))
+        results[index] = { outcome: 'stored', addedBytes: 0 };
+    }
+    return results;
+  }
+
+  discard(seq: number): Promise<void> {
+    return this.database.prompt.transaction((transaction) => discardRow(transaction, seq));
   }
 
   broadcast(json: string): Promise<void> {
@@ -126,16 +174,16 @@ export class PostgresLog extends BaseLog implements EventLog {
   }
 
   scan(filter: Filter, upTo: number, address?: string): AsyncIterable<EventHead[]> {
-    return scanDatabase(this.turns.for(address), filter, upTo);
+    return scanDatabase(this.turns.for(address), filter, upTo, this.sessionKinds);
   }
 
-  read(seqs: readonly number[], address?: string): Promise<StoredEvent[]> {
-    return readEvents(this.turns.for(address), seqs);
+  async read(seqs: readonly number[], address?: string): Promise<StoredEvent[]> {
+    return soundRows(await readEvents(this.turns.for(address), seqs), this.sessionKinds, true);
   }
 
-  since(seq: number, maxEvents: number, address?: string): Promise<StoredEvent[]> {
+  async since(seq: number, maxEvents: number, address?: string): Promise<StoredEvent[]> {
     const sql = address === undefined ? this.database.prompt : this.turns.for(address);
-    return sql.query(SINCE, [seq, maxEvents]);
+    return soundRows(await sql.query(SINCE, [seq, maxEvents]), this.sessionKinds, false);
   }
 
   expired(now: number): AsyncIterable<string[]> {
@@ -173,6 +221,12 @@ export class PostgresLog extends BaseLog implements EventLog {
     clearInterval(this.upkeep);
     this.database.watchers.clear();
     return this.database.close();
+  }
+
+  /** Only a permanent event is looked at unasked, since only its damage is noticed on reading. */
+  private async mend(entry: NewEvent): Promise<boolean> {
+    if (!entry.mends && retentionOf(entry.event.kind, this.sessionKinds) !== 'permanent') return false;
+    return this.database.prompt.transaction((transaction) => mendRow(transaction, entry));
   }
 
   /** Throws once a later version has migrated the store. */

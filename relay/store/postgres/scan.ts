@@ -1,9 +1,12 @@
 import { type Filter, matchesFilter } from '../../../shared/nostr/filter.js';
+import { retentionOf } from '../../../shared/nostr/retention.js';
 import { hexList, type Sql } from '../../../shared/sql.js';
-import type { EventHead, StoredEvent } from '../event-log.js';
+import { DamagedEvent } from '../damaged-event.js';
+import type { EventHead } from '../event-log.js';
 import { decodeTail, encodeTail, timeKey } from '../index-keys.js';
 import { headMatches, isExactById, planScan } from '../index-plan.js';
 import { MAX_READ_BYTES, portionsOf } from '../queries.js';
+import { soundRows, TEXT_COLUMNS, type TextRow } from './damage.js';
 import { HEAD_COLUMNS, type HeadRow, headOf } from './schema.js';
 import { arrayOf } from './writes.js';
 
@@ -21,7 +24,7 @@ const READ_RANGES = `SELECT array_to_string(ARRAY(
   ), ',') AS keys
   FROM unnest($1::text[], $2::text[], $3::int[]) WITH ORDINALITY AS range(start, stop, most, place) ORDER BY place`;
 const FIND_HEADS = `SELECT ${HEAD_COLUMNS} FROM rulekeep_events e WHERE e.id = ANY (${hexList('$1')})`;
-const READ_EVENTS = 'SELECT seq, json FROM rulekeep_events WHERE seq = ANY ($1::bigint[])';
+const READ_EVENTS = `SELECT ${TEXT_COLUMNS} FROM rulekeep_events WHERE seq = ANY ($1::bigint[])`;
 
 export interface KeyRange {
   start: string;
@@ -48,9 +51,9 @@ export async function readRanges(sql: Sql, ranges: readonly KeyRange[]): Promise
   return rows.map(({ keys }) => (keys === '' ? [] : keys.split(',')));
 }
 
-export async function readEvents(sql: Sql, seqs: readonly number[]): Promise<StoredEvent[]> {
+export async function readEvents(sql: Sql, seqs: readonly number[]): Promise<TextRow[]> {
   if (seqs.length === 0) return [];
-  const rows = await sql.query<StoredEvent>(READ_EVENTS, [arrayOf(seqs)]);
+  const rows = await sql.query<TextRow>(READ_EVENTS, [arrayOf(seqs)]);
   const bySeq = new Map(rows.map((row) => [row.seq, row]));
   return seqs.flatMap((seq) => bySeq.get(seq) ?? []);
 }
@@ -108,11 +111,22 @@ async function* findIds(sql: Sql, ids: ReadonlySet<string>): AsyncGenerator<stri
   yield rows.map((row) => encodeTail(headOf(row))).sort();
 }
 
-async function keepMatches(sql: Sql, filter: Filter, heads: readonly EventHead[]): Promise<EventHead[]> {
+async function keepMatches(
+  sql: Sql,
+  filter: Filter,
+  heads: readonly EventHead[],
+  sessionKinds: ReadonlySet<number>,
+): Promise<EventHead[]> {
   const matching = new Set<number>();
   for (const portion of portionsOf(heads, MAX_READ_BYTES)) {
     const seqs = portion.map(({ seq }) => seq);
-    for (const { seq, json } of await readEvents(sql, seqs)) {
+    const events = soundRows(await readEvents(sql, seqs), sessionKinds, true);
+    const found = new Set(events.map(({ seq }) => seq));
+    const lost = portion.find(
+      ({ seq, kind }) => !found.has(seq) && retentionOf(kind, sessionKinds) === 'permanent',
+    );
+    if (lost) throw new DamagedEvent(lost.seq, lost.id);
+    for (const { seq, json } of events) {
       if (matchesFilter(filter, JSON.parse(json))) matching.add(seq);
     }
   }
@@ -120,7 +134,12 @@ async function keepMatches(sql: Sql, filter: Filter, heads: readonly EventHead[]
 }
 
 /** Every statement reads a bounded number of keys, whatever the filter, and no transaction spans two. */
-export async function* scanDatabase(sql: Sql, filter: Filter, upTo: number): AsyncGenerator<EventHead[]> {
+export async function* scanDatabase(
+  sql: Sql,
+  filter: Filter,
+  upTo: number,
+  sessionKinds: ReadonlySet<number>,
+): AsyncGenerator<EventHead[]> {
   const { ids } = filter;
   const plan = ids ? undefined : planScan(filter);
   const isExact = plan ? plan.isExact : isExactById(filter);
@@ -133,7 +152,7 @@ export async function* scanDatabase(sql: Sql, filter: Filter, upTo: number): Asy
     // Even an empty page is handed over, so that a caller who has lost interest can stop.
     do {
       const page = heads.splice(0, pageEvents);
-      yield isExact ? page : await keepMatches(sql, filter, page);
+      yield isExact ? page : await keepMatches(sql, filter, page, sessionKinds);
       pageEvents = Math.min(pageEvents * 2, MAX_PAGE_EVENTS);
     } while (heads.length > 0);
   }

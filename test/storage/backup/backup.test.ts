@@ -2,13 +2,12 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import type { EventLog } from '../../../relay/store/event-log.js';
 import type { LmdbLog } from '../../../relay/store/lmdb/log.js';
-import { encodeRecord } from '../../../relay/store/lmdb/record.js';
 import { makeBackup } from '../../../storage/backup/backup.js';
 import { runHousekeeping } from '../../../storage/import-events.js';
 import type { StoreOptions } from '../../../storage/stores.js';
 import { alice, blobPath, bob, flipLastByte, PATIENT, upload, wasmModule } from '../../blossom/support.js';
+import { flipBit } from '../../relay/store/lmdb/support.js';
 import { rulekeep, startCommand } from '../../support/command.js';
 import { mine, ruleSystem, ruleSystemTags, sha256, sign } from '../../support/events.js';
 import { testServer } from '../../support/server.js';
@@ -103,18 +102,20 @@ describe('backup and restore', () => {
       profile(1, 3),
       late,
     );
+    await source.account.save();
     let pages = 0;
-    const since: EventLog['since'] = async (...args) => {
+    const since = log.since.bind(log);
+    log.since = async (...args) => {
       if (++pages === 2) {
         await blobs.put(module);
         const deletion = sign(alice, { kind: 5, tags: [early, late].map(({ id }) => ['e', id]) });
         await store(log, profile(2, 0), profile(2, 3), deletion, rules, sign(bob, { kind: 62 }));
         await runHousekeeping(log);
       }
-      return log.since(...args);
+      return since(...args);
     };
     const backup = newPath();
-    await makeBackup({ ...source, log: Object.create(log, { since: { value: since } }) }, backup, quiet);
+    await makeBackup(source, backup, quiet);
     expect((await eventsIn(log)).map(({ kind }) => kind)).toEqual([1, 0, 3, 5, 3417, 62]);
     expect(await contentsOf(await restored(backup))).toEqual(await contentsOf(source));
   });
@@ -137,8 +138,8 @@ describe('backup and restore', () => {
     const { record } = await source.blobs.put(Buffer.from('only in the store'));
     for (const harmed of [digest, record.sha256]) flipLastByte(join(source.data, 'blobs'), harmed);
     expect(await again()).toMatchObject({ code: 1, blobs: 1, damaged: { blobs: 1 } });
-    (source.log as LmdbLog).tables.events.putSync(1, encodeRecord('event', 1, '{"id":\n'));
-    rmSync(manifestIn(backup));
+    flipBit((source.log as LmdbLog).tables.events, 1, 250);
+    for (const file of [manifestIn(backup), listIn(backup, 'events')]) rmSync(file);
     const gaps = { code: 1, events: 1, blobs: 1, damaged: { events: 1, blobs: 1 } };
     expect(await again()).toMatchObject({ ...gaps, stderr: expect.stringContaining(record.sha256) });
     const data = newPath();
@@ -165,18 +166,27 @@ describe('backup', () => {
     expect(readdirSync(join(backup, 'incoming'))).toEqual([]);
   });
 
-  it.each(['damaged', 'lost'])(
-    'keeps the earlier backup when the store has %s an event of it',
-    async (harm) => {
-      const { source, backup, again } = await backedUp();
-      const before = await contentsOf(source);
-      const records = (source.log as LmdbLog).tables.events;
-      if (harm === 'lost') records.removeSync(2);
-      else records.putSync(1, encodeRecord('event', 1, '{}'));
-      await expect(again()).rejects.toThrow(/exit [12]: .*name another directory/s);
-      expect(await contentsOf(await restored(backup))).toEqual(before);
-    },
-  );
+  it.each(['damaged', 'lost'])('carries an event over that the store has %s, and goes on', async (harm) => {
+    const { source, backup, again } = await backedUp();
+    const before = await contentsOf(source);
+    await source.account.save();
+    const records = (source.log as LmdbLog).tables.events;
+    if (harm === 'lost') records.removeSync(2);
+    else flipBit(records, 1, 250);
+    const added = sign(bob);
+    await store(source.log, added);
+    for (let run = 0; run < 2; run++) {
+      expect(await again()).toMatchObject({
+        code: 1,
+        events: 3,
+        kept: { events: 1 },
+        damaged: { events: 0 },
+      });
+    }
+    expect(await eventsIn((await restored(backup)).log)).toEqual(
+      expect.arrayContaining([...before.events, added]),
+    );
+  });
 
   it("does not replace another store's backup, or write among other files", async () => {
     const { backup } = await backedUp();

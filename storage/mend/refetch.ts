@@ -1,17 +1,17 @@
 // How `check --repair` gets a lost or damaged blob back.
 
-import { BlobFailure } from '../blossom/store/failure.js';
-import { fetchModule, moduleCandidates, moduleUrlAt } from '../client/modules/sources.js';
-import { serversIn } from '../client/network/server-list.js';
-import type { EventLog } from '../relay/store/event-log.js';
-import { storedEvents } from '../relay/store/queries.js';
-import { parseRuleSystem } from '../shared/module/rule-system.js';
-import { type NostrEvent, parseEvent } from '../shared/nostr/event.js';
-import type { WireFilter } from '../shared/nostr/filter.js';
-import { Kind } from '../shared/nostr/kinds.js';
-import { Refusal } from '../shared/nostr/refusal.js';
-import { checkAuthenticity } from '../shared/nostr/signature.js';
-import type { Stores } from './stores.js';
+import { BlobFailure } from '../../blossom/store/failure.js';
+import { fetchModule, moduleCandidates, moduleUrlAt } from '../../client/modules/sources.js';
+import { serversIn } from '../../client/network/server-list.js';
+import type { EventLog } from '../../relay/store/event-log.js';
+import { storedEvents } from '../../relay/store/queries.js';
+import { parseRuleSystem } from '../../shared/module/rule-system.js';
+import { type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
+import type { WireFilter } from '../../shared/nostr/filter.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { Refusal } from '../../shared/nostr/refusal.js';
+import { checkAuthenticity } from '../../shared/nostr/signature.js';
+import type { Stores } from '../stores.js';
 
 export interface RefetchOptions {
   /** Servers that the operator named. They are asked first, and may be private. */

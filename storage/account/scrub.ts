@@ -1,0 +1,32 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type ScrubberOptions, type ScrubCounts, startScrubber } from '../../blossom/store/scrubber.js';
+import type { SignatureCheck } from '../../shared/nostr/signature.js';
+import type { Account } from './account.js';
+
+export interface StoreScrubber {
+  counts(): ScrubCounts & { events: number };
+  stop(): Promise<void>;
+}
+
+const ITEMS_PER_SECOND = 2000;
+
+/** Each pass holds the stores against the account, and then hashes the blobs. What it finds goes on record. */
+export function scrubStores(
+  account: Account,
+  checkSignature: SignatureCheck,
+  options: ScrubberOptions,
+): StoreScrubber {
+  let events = 0;
+  const scrubber = startScrubber(account.blobs, {
+    ...options,
+    async beforePass(signal: AbortSignal): Promise<void> {
+      const pace = (items: number): Promise<void> =>
+        sleep((items / ITEMS_PER_SECOND) * 1000, undefined, { signal, ref: false });
+      for await (const { page } of account.compareEvents({ checkSignature, onlyPermanent: true, pace }))
+        events += page.length;
+      await account.compareBlobs({ pace });
+    },
+    onHarmed: (id) => account.losses.add([{ what: 'blob', id }]),
+  });
+  return { counts: () => ({ ...scrubber.counts(), events }), stop: scrubber.stop };
+}
