@@ -5,8 +5,11 @@ export const RELAY_LIMITS = {
   rateLimit: limit('events per minute and signer; 0 for no rate, allowance or connection limit at all', 120, {
     min: 0,
   }),
-  dailyPermanentBytes: limit('room that one address may fill with permanent events in a day', 128 * MIB),
-  dailyOrdinaryBytes: limit('the same for all other events', 256 * MIB),
+  dailyPermanentBytes: limit(
+    'room that one address may fill with permanent events in a day; its moves get twice this besides',
+    64 * MIB,
+  ),
+  dailyOrdinaryBytes: limit('room that one address may fill with all other events in a day', 256 * MIB),
   eventQuotaBytes: limit('size of the event store', 16 * GIB),
   ordinaryQuotaPercent: limit(
     'how full the event store may be and still take events that are not permanent',

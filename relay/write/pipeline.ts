@@ -62,9 +62,9 @@ export const ANSWERS: Readonly<Record<AppendOutcome, Answer>> = {
 };
 
 const ALLOWANCES: Readonly<Record<Retention, Charge['allowance']>> = {
-  permanent: 'permanent',
-  regular: 'ordinary',
-  replaceable: 'ordinary',
+  permanent: 'permanent events',
+  regular: 'ordinary events',
+  replaceable: 'ordinary events',
   ephemeral: undefined,
 };
 
@@ -188,7 +188,7 @@ export class WritePipeline {
   /** Step 3: charge the sender. Only a verified event is charged, so a forger costs a player nothing. */
   private async commit({ event, peer, atMs, entry }: Candidate): Promise<Answer> {
     const retention = retentionOf(event.kind, this.context.log.sessionKinds);
-    const allowance = entry.isPublisher ? undefined : entry.seat ? 'move' : ALLOWANCES[retention];
+    const allowance = entry.isPublisher ? undefined : entry.seat ? 'moves' : ALLOWANCES[retention];
     const bytes = fullCost(entry);
     const settle = this.rateLimits.charge(
       { pubkey: event.pubkey, address: peer.address, allowance, bytes },

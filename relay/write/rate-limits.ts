@@ -8,8 +8,10 @@ const WINDOW_MS = 60_000;
 const DAY_MS = 86_400_000;
 /** Beyond this many signers or addresses, the one that has been quiet longest is forgotten. */
 const MAX_TRACKED = 200_000;
-/** Moves may go this many times as far as other permanent events, so that a spent allowance ends no game. */
-const MOVES_OVERDRAFT = 2;
+/** Moves have an allowance of their own, so that no other event ends a game. It is this many times the permanent one. */
+const MOVES_FACTOR = 2;
+
+type Allowance = 'permanent events' | 'moves' | 'ordinary events';
 
 // Sized by `maxSize`, since `max` would allocate every slot at start-up.
 function tracked<T extends object | number>(): LRUCache<string, T> {
@@ -19,15 +21,14 @@ function tracked<T extends object | number>(): LRUCache<string, T> {
 /** What an address has added in the day that began with its first event. */
 interface DaySpending {
   endsAtMs: number;
-  permanent: number;
-  ordinary: number;
+  bytes: Record<Allowance, number>;
 }
 
 export interface Charge {
   pubkey: string;
   address: string;
-  /** Which of the address's allowances pays, if any does. A move is permanent. */
-  allowance: 'permanent' | 'move' | 'ordinary' | undefined;
+  /** Which of the address's allowances pays, if any does. */
+  allowance: Allowance | undefined;
   bytes: number;
 }
 
@@ -54,31 +55,15 @@ export class RateLimits implements ReserveAccounts {
   }
 
   charge({ pubkey, address, allowance, bytes }: Charge, nowMs: number): Refusal | Settle {
-    const { rateLimit, dailyPermanentBytes, dailyOrdinaryBytes } = this.limits;
-    if (rateLimit === 0) return () => {};
-    const tooFast = this.checkSigner(pubkey, nowMs);
-    if (tooFast) return tooFast;
-
-    const known = this.days.peek(address);
-    const day =
-      known && nowMs < known.endsAtMs ? known : { endsAtMs: nowMs + DAY_MS, permanent: 0, ordinary: 0 };
-    const account = allowance === 'ordinary' ? allowance : 'permanent';
-    const maxBytes = account === 'ordinary' ? dailyOrdinaryBytes : dailyPermanentBytes;
-    const charged = allowance ? bytes : 0;
-    if (allowance && day[account] + charged > maxBytes * (allowance === 'move' ? MOVES_OVERDRAFT : 1)) {
-      return new Refusal(
-        'rate-limited',
-        `over ${formatBytes(maxBytes)} of ${account} events per day from this address`,
-      );
-    }
-
+    if (this.limits.rateLimit === 0) return () => {};
+    const refund =
+      this.checkSigner(pubkey, nowMs) ?? (allowance && this.spend(address, allowance, bytes, nowMs));
+    if (refund instanceof Refusal) return refund;
     const times = this.times.get(pubkey) ?? [];
     times.push(nowMs);
     this.times.set(pubkey, times);
-    day[account] += charged;
-    if (allowance) this.days.set(address, day);
     return (addedBytes) => {
-      day[account] -= charged - Math.max(0, Math.min(addedBytes ?? 0, charged));
+      refund?.(bytes - Math.max(0, addedBytes ?? 0));
       const index = addedBytes === undefined ? times.lastIndexOf(nowMs) : -1;
       if (index >= 0) times.splice(index, 1);
     };
@@ -90,5 +75,35 @@ export class RateLimits implements ReserveAccounts {
 
   takeReserve(address: string, bytes: number): void {
     this.reserveTaken.set(address, this.reserveTakenBy(address) + bytes);
+  }
+
+  /** Returns the function that gives some of it back. */
+  private spend(
+    address: string,
+    allowance: Allowance,
+    bytes: number,
+    nowMs: number,
+  ): Refusal | ((bytes: number) => void) {
+    const { dailyPermanentBytes, dailyOrdinaryBytes } = this.limits;
+    const maxBytes =
+      allowance === 'ordinary events'
+        ? dailyOrdinaryBytes
+        : dailyPermanentBytes * (allowance === 'moves' ? MOVES_FACTOR : 1);
+    let day = this.days.get(address);
+    if (!day || nowMs >= day.endsAtMs) {
+      day = { endsAtMs: nowMs + DAY_MS, bytes: { 'permanent events': 0, moves: 0, 'ordinary events': 0 } };
+      this.days.set(address, day);
+    }
+    const spent = day.bytes;
+    if (spent[allowance] + bytes > maxBytes) {
+      return new Refusal(
+        'rate-limited',
+        `over ${formatBytes(maxBytes)} of ${allowance} per day from this address`,
+      );
+    }
+    spent[allowance] += bytes;
+    return (unused) => {
+      spent[allowance] -= unused;
+    };
   }
 }
