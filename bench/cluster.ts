@@ -7,7 +7,7 @@ import { checkEvents, WrongAnswer } from './speed/checks.js';
 import { type BenchFlags, benchCommand, type Groups, measureGroups, runBench } from './speed/command.js';
 import { expecting, publishSteadily, subscribe } from './speed/load.js';
 import { questionsFor } from './speed/questions.js';
-import { rulekeep, withRelays } from './speed/relays.js';
+import { thisBuild, rulekeep, withRelays } from './speed/relays.js';
 import { formatNumber, isMet } from './speed/report.js';
 import { type Bench, interleave, percentile, type Row } from './speed/rounds.js';
 import { queryRows } from './speed/rows-queries.js';
@@ -135,7 +135,7 @@ async function run(wanted: string[], flags: BenchFlags): Promise<void> {
   if (!serverUrl) throw new Error('first run: eval "$(scripts/services.sh start postgres)"');
   const work = new Work(flags.scratch, flags.quick ? QUICK : FULL);
   const databases = new Databases(serverUrl, work);
-  const embedded = rulekeep(work, [], 'auto');
+  const embedded = rulekeep(work, thisBuild(), 'auto');
   const bench: ClusterBench = {
     work,
     databases,
@@ -143,6 +143,8 @@ async function run(wanted: string[], flags: BenchFlags): Promise<void> {
     ours: databases.loneNode,
     oursOnWasm: databases.loneNode,
     peer: async (storeSize) => ({ ...(await embedded(storeSize)), name: 'on LMDB' }),
+    build: thisBuild(),
+    release: undefined,
     nginx: undefined,
     blobServer: undefined,
   };

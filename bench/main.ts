@@ -1,4 +1,4 @@
-// rulekeep beside strfry and nginx, on the same seeded work. Linux only. See docs/reference/performance.md.
+// rulekeep beside strfry, nginx and an earlier release, on the same seeded work. Linux only. See docs/reference/performance.md.
 
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -6,12 +6,13 @@ import { loadVerifier } from '../relay/signatures/verifier.js';
 import { MAIN } from '../test/support/program.js';
 import { type BenchFlags, benchCommand, type Groups, measureGroups, runBench } from './speed/command.js';
 import { drawPlot } from './speed/plot.js';
-import { relayAt, rulekeep, strfry } from './speed/relays.js';
+import { relayAt, rulekeep, strfry, thisBuild } from './speed/relays.js';
 import type { Bench } from './speed/rounds.js';
 import { blobRows } from './speed/rows-blob.js';
 import { deliveryRows, fanOutRows } from './speed/rows-delivery.js';
 import { fairnessRows, growthRows, memoryRows, subscriptionRows } from './speed/rows-growth.js';
 import { miningRows } from './speed/rows-mining.js';
+import { bulkRows, diskRows } from './speed/rows-store.js';
 import { queryRows } from './speed/rows-queries.js';
 import { ceilingRows, ingestRows, okRows, wasmRows } from './speed/rows-writes.js';
 import { FULL, progress, QUICK, Work } from './speed/work.js';
@@ -29,6 +30,8 @@ const GROUPS: Groups<Bench> = {
   subscriptions: subscriptionRows,
   memory: memoryRows,
   fairness: fairnessRows,
+  disk: diskRows,
+  bulk: bulkRows,
   wasm: wasmRows,
   ceiling: ceilingRows,
 };
@@ -41,17 +44,20 @@ interface Flags extends BenchFlags {
 }
 
 function makeBench(flags: Flags): Bench {
-  const { STRFRY, NGINX } = process.env;
-  for (const path of [STRFRY, NGINX])
+  const { STRFRY, NGINX, RELEASE } = process.env;
+  for (const path of [STRFRY, NGINX, RELEASE])
     if (path && !existsSync(path)) throw new Error(`there is no program ${path}`);
   if (!existsSync(MAIN)) throw new Error('run "npm run build" first');
   if (!STRFRY && !flags.relay) progress('no STRFRY and no --relay: the relay is measured alone');
   const work = new Work(flags.scratch, flags.quick ? QUICK : FULL);
   const nodeFlags = flags.profile ? ['--cpu-prof', `--cpu-prof-dir=${flags.profile}`] : [];
+  const build = thisBuild(nodeFlags);
   return {
     work,
-    ours: rulekeep(work, nodeFlags, 'auto'),
-    oursOnWasm: rulekeep(work, nodeFlags, 'wasm'),
+    build,
+    release: RELEASE ? { name: 'the release', start: [RELEASE] } : undefined,
+    ours: rulekeep(work, build, 'auto'),
+    oursOnWasm: rulekeep(work, build, 'wasm'),
     peer: flags.relay ? relayAt(work, flags.relay) : STRFRY ? strfry(work, STRFRY) : undefined,
     nginx: NGINX,
     blobServer: flags.blobServer,
@@ -67,7 +73,7 @@ async function run(wanted: string[], flags: Flags): Promise<void> {
 
 await runBench(
   benchCommand('npm run bench --', Object.keys(GROUPS))
-    .description('Measure rulekeep beside the programs that STRFRY and NGINX name.')
+    .description('Measure rulekeep beside the programs that STRFRY, NGINX and RELEASE name.')
     .option('--relay <url>', 'an empty, throwaway relay to measure in place of strfry')
     .option('--blob-server <url>', 'a Blossom server on plain HTTP to measure in place of nginx')
     .option('--plot <file>', 'where to draw the SVG plot')

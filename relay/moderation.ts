@@ -8,6 +8,8 @@ export interface Moderation {
   /** For a filter whose answer, without its withheld events, would mislead. */
   refuseRead(filter: Filter): Refusal | undefined;
   isWithheld(id: string): boolean;
+  /** False only if `isWithheld` is false of every id, which spares a query the reading of its ids. */
+  mayWithhold(): boolean;
   /** Whether only listed keys or kinds may be written. */
   restrictsWrites(): boolean;
 }
@@ -16,5 +18,6 @@ export const UNMODERATED: Moderation = {
   refuseWrite: () => undefined,
   refuseRead: () => undefined,
   isWithheld: () => false,
+  mayWithhold: () => false,
   restrictsWrites: () => false,
 };

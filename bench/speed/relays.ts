@@ -16,6 +16,8 @@ export interface RunningRelay {
   name: string;
   url: string;
   pid?: number;
+  /** Where its store is. */
+  directory?: string;
   /** Starts it anew on its store and port. Gives the milliseconds from the process's start to its first answer. */
   timeRestart?(): Promise<number>;
   stop(): Promise<void>;
@@ -75,6 +77,7 @@ function starterFor(work: Work, { name, format, env, fill, command }: Recipe): S
     const relay = await launch(name, (port) => command(directory, port), env);
     return {
       ...relay,
+      directory,
       async stop(): Promise<void> {
         await relay.stop();
         process.off('exit', remove);
@@ -90,12 +93,22 @@ function* batchesOf(lines: Iterable<Buffer>, size: number): Generator<Buffer[]> 
   if (batch.length > 0) yield batch;
 }
 
-export function rulekeep(
-  work: Work,
-  nodeFlags: readonly string[],
-  signatures: 'auto' | 'wasm',
-  env?: Recipe['env'],
-): StartRelay {
+/** A built rulekeep: this one, or an earlier release. */
+export interface Build {
+  name: string;
+  /** What Node is run with, before the command's own arguments. */
+  start: readonly string[];
+}
+
+export function thisBuild(nodeFlags: readonly string[] = []): Build {
+  return { name: 'rulekeep', start: [...nodeFlags, MAIN] };
+}
+
+export function importArgs(history: string, data: string): string[] {
+  return ['import', history, '--adopt', `--min-pow=${PLY_POW_BITS}`, `--data=${data}`];
+}
+
+export function rulekeep(work: Work, build: Build, signatures: 'auto' | 'wasm', env?: Recipe['env']): StartRelay {
   const flags = {
     signatures,
     publisher: 'any',
@@ -105,23 +118,15 @@ export function rulekeep(
     'min-rule-system-pow': DEFAULT_MIN_POW_BITS,
   };
   return starterFor(work, {
-    name: signatures === 'wasm' ? 'rulekeep, WebAssembly' : 'rulekeep',
-    format: 'rulekeep',
+    name: signatures === 'wasm' ? 'rulekeep, WebAssembly' : build.name,
+    format: `imported-by-${build.name.replaceAll(' ', '-')}`,
     env,
     async fill(directory: string, history: string): Promise<void> {
-      const log = await LmdbLog.open(join(directory, 'events'));
-      for (const lines of batchesOf(linesOf(history), FILL_BATCH)) {
-        await log.append(
-          lines.map(String).map((json) => ({ json, event: JSON.parse(json) })),
-          NO_QUOTA,
-        );
-      }
-      await log.close();
+      execFileSync(process.execPath, [...build.start, ...importArgs(history, directory)], { stdio: 'pipe' });
     },
     command: (data, port) => [
       process.execPath,
-      ...nodeFlags,
-      MAIN,
+      ...build.start,
       'serve',
       ...Object.entries({ ...flags, data, port }).map(([flag, value]) => `--${flag}=${value}`),
     ],

@@ -1,5 +1,5 @@
 import { cpuSeconds } from '../proc.js';
-import type { StartRelay } from './relays.js';
+import type { Build, StartRelay } from './relays.js';
 import type { Work } from './work.js';
 
 /** What every group of rows is given. */
@@ -8,6 +8,9 @@ export interface Bench {
   ours: StartRelay;
   oursOnWasm: StartRelay;
   peer: StartRelay | undefined;
+  build: Build;
+  /** An earlier rulekeep. */
+  release: Build | undefined;
   nginx: string | undefined;
   blobServer: string | undefined;
 }
@@ -22,7 +25,7 @@ export interface Series {
 
 export interface Row {
   work: string;
-  unit: '/s' | '/CPU s' | 'ms' | 'MiB';
+  unit: '/s' | '/CPU s' | 'ms' | 's' | 'MiB';
   ours: Series;
   reference?: Series;
   /** On ours divided by the reference, or on ours itself in a row that has no reference by design. */

@@ -48,7 +48,7 @@ export async function growthRows(bench: Bench): Promise<Row[]> {
       unit: '/s',
       ours: large,
       reference: smaller,
-      target: { atLeast: 1 / 1.5 },
+      target: { atLeast: 0.8 },
     },
     // No growth, as far as two starts of one program agree.
     { work: 'Growth: start-up', unit: 'ms', ours, reference, target: { atMost: 1.1 } },

@@ -1,8 +1,11 @@
 import { checkAnswer } from './checks.js';
-import { type Question, questionsFor } from './questions.js';
-import { withRelays } from './relays.js';
+import { type Question, type QuestionSet, questionsFor } from './questions.js';
+import { Chance } from './traffic.js';
+import { type RunningRelay, withRelays } from './relays.js';
 import { type Bench, interleave, median, type Row } from './rounds.js';
 import { messageFrame, withWires } from './wire.js';
+
+const MIX_CONNECTIONS = 16;
 
 /** The median milliseconds from a request to the end of its answer. Each REQ replaces the one before. */
 function timeToAnswer(url: string, questions: readonly Question[], count: number): Promise<number> {
@@ -20,6 +23,38 @@ function timeToAnswer(url: string, questions: readonly Question[], count: number
     }
     return median(times);
   });
+}
+
+/** Queries answered per second. Each connection asks the next of the mix as soon as it has its answer. */
+function mixedRate(url: string, mix: readonly Question[]): Promise<number> {
+  return withWires(url, MIX_CONNECTIONS, async (wires) => {
+    const requests = mix.map(({ verb, filter }) => messageFrame(verb, 'q', filter));
+    const answers: Buffer[][] = [];
+    let asked = 0;
+    const start = performance.now();
+    await Promise.all(
+      wires.map(async (wire) => {
+        for (let index = asked++; index < mix.length; index = asked++) {
+          answers[index] = await wire.ask(requests[index] as Buffer);
+        }
+      }),
+    );
+    const seconds = (performance.now() - start) / 1000;
+    for (const [index, answer] of answers.entries()) checkAnswer(answer, (mix[index] as Question).expected);
+    return mix.length / seconds;
+  });
+}
+
+/** Each kind of query as often as in its own row, shuffled. */
+function mixOf(sets: readonly QuestionSet[], burst: number): Question[] {
+  const chance = new Chance('mix');
+  const mix: Question[] = [];
+  for (const { perRound, questions } of sets) {
+    for (let made = 0; made < (perRound * burst) / 10_000; made++) {
+      mix.splice(chance.below(mix.length + 1), 0, chance.pick(questions));
+    }
+  }
+  return mix;
 }
 
 /** Each kind of query, on ours with the large store, on the peer, and on ours with the small one. */
@@ -50,6 +85,11 @@ export async function queryRows(bench: Bench): Promise<Row[]> {
       const smaller = { ...onSmall, name: 'the small store' };
       growth.push({ work: `Growth: ${name}`, unit: 'ms', ours, reference: smaller, target: { atMost: 1.5 } });
     }
+    const mix = mixOf(large, burst);
+    const ask = async () => (relay: RunningRelay) => mixedRate(relay.url, mix);
+    const [ours, reference] = await interleave(bench, relays.slice(1), mix.length, ask, shortRounds);
+    const mixed = `A mix of the queries, ${MIX_CONNECTIONS} connections`;
+    rows.push({ work: mixed, unit: '/s', ours, reference, target: { atLeast: 1.5 } });
     return [...rows, ...growth];
   });
 }

@@ -1,5 +1,5 @@
 import { flood, publishSteadily, timesToOk } from './load.js';
-import { type RunningRelay, startEcho, withRelays } from './relays.js';
+import { type RunningRelay, rulekeep, startEcho, withRelays } from './relays.js';
 import { type Bench, interleave, median, type Row, type Series } from './rounds.js';
 import { withWires } from './wire.js';
 
@@ -57,16 +57,21 @@ export function okRows(bench: Bench): Promise<Row[]> {
 }
 
 export function ingestRows(bench: Bench): Promise<Row[]> {
-  const { burst } = bench.work.scale;
-  return withPair(bench, async (relays) => {
+  const { burst, smallStore } = bench.work.scale;
+  const release = bench.release && rulekeep(bench.work, bench.release, 'auto');
+  const starts = [bench.ours, bench.peer, release].map((start) => [start, smallStore] as const);
+  return withRelays(starts, async (all) => {
+    const relays = bench.peer ? all.slice(0, 2) : [all[0]];
     const rows: Row[] = [];
     for (const connections of [1, 50]) {
-      const [ours, reference] = await ingestRates(bench, relays, connections);
+      const [ours, ...others] = await ingestRates(bench, all, connections);
       const work = `Events made durable, ${connections === 1 ? '1 connection' : '50 connections'}`;
-      rows.push({ work, unit: '/s', ours, reference, target: { atLeast: 1.2 } });
+      for (const reference of others.length > 0 ? others : [undefined]) {
+        const atLeast = reference?.name === bench.release?.name ? 1.5 : 1;
+        rows.push({ work, unit: '/s', ours, reference, target: { atLeast } });
+      }
     }
-    const ingest = { ...(rows[1] as Row).ours, name: 'our own ingest', cpuMicros: undefined };
-
+    const ingest = { ...(rows.at(-1) as Row).ours, name: 'our own ingest', cpuMicros: undefined };
     const known = await bench.work.fresh(burst);
     for (const { url } of relays) await flood(url, known, 50, 'stored');
     const [ours, reference] = await interleave(
@@ -82,7 +87,7 @@ export function ingestRows(bench: Bench): Promise<Row[]> {
     const unmined = await bench.work.unmined();
     const [refused] = await interleave(
       bench,
-      [relays[0]],
+      [all[0]],
       burst,
       async () =>
         ({ url }) =>
