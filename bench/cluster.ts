@@ -7,7 +7,7 @@ import { checkEvents, WrongAnswer } from './speed/checks.js';
 import { type BenchFlags, benchCommand, type Groups, measureGroups, runBench } from './speed/command.js';
 import { expecting, publishSteadily, subscribe } from './speed/load.js';
 import { questionsFor } from './speed/questions.js';
-import { thisBuild, rulekeep, withRelays } from './speed/relays.js';
+import { rulekeep, thisBuild, withRelays } from './speed/relays.js';
 import { formatNumber, isMet } from './speed/report.js';
 import { type Bench, interleave, percentile, type Row } from './speed/rounds.js';
 import { queryRows } from './speed/rows-queries.js';

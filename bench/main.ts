@@ -12,8 +12,8 @@ import { blobRows } from './speed/rows-blob.js';
 import { deliveryRows, fanOutRows } from './speed/rows-delivery.js';
 import { fairnessRows, growthRows, memoryRows, subscriptionRows } from './speed/rows-growth.js';
 import { miningRows } from './speed/rows-mining.js';
-import { bulkRows, diskRows } from './speed/rows-store.js';
 import { queryRows } from './speed/rows-queries.js';
+import { bulkRows, diskRows } from './speed/rows-store.js';
 import { ceilingRows, ingestRows, okRows, wasmRows } from './speed/rows-writes.js';
 import { FULL, progress, QUICK, Work } from './speed/work.js';
 

@@ -2,8 +2,6 @@ import { execFileSync } from 'node:child_process';
 import { closeSync, cpSync, mkdirSync, mkdtempSync, openSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { NO_QUOTA } from '../../relay/store/event-log.js';
-import { LmdbLog } from '../../relay/store/lmdb/log.js';
 import { DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
 import { MAIN, type Running } from '../../test/support/program.js';
 import { flood, subscribe } from './load.js';
@@ -108,7 +106,12 @@ export function importArgs(history: string, data: string): string[] {
   return ['import', history, '--adopt', `--min-pow=${PLY_POW_BITS}`, `--data=${data}`];
 }
 
-export function rulekeep(work: Work, build: Build, signatures: 'auto' | 'wasm', env?: Recipe['env']): StartRelay {
+export function rulekeep(
+  work: Work,
+  build: Build,
+  signatures: 'auto' | 'wasm',
+  env?: Recipe['env'],
+): StartRelay {
   const flags = {
     signatures,
     publisher: 'any',

@@ -1,8 +1,8 @@
 import { checkAnswer } from './checks.js';
 import { type Question, type QuestionSet, questionsFor } from './questions.js';
-import { Chance } from './traffic.js';
 import { type RunningRelay, withRelays } from './relays.js';
 import { type Bench, interleave, median, type Row } from './rounds.js';
+import { Chance } from './traffic.js';
 import { messageFrame, withWires } from './wire.js';
 
 const MIX_CONNECTIONS = 16;

@@ -75,7 +75,11 @@ export async function bulkRows({ work, build, release }: Bench): Promise<Row[]> 
     const [rates, peaks]: [Series[], Series[]] = [[], []];
     for (const [index, each] of builds.entries()) {
       const { seconds, cpuSeconds, memoryMib } = await run(each, argsFor(index));
-      rates.push({ name: each.name, values: [largeStore / seconds], cpuMicros: (cpuSeconds * 1e6) / largeStore });
+      rates.push({
+        name: each.name,
+        values: [largeStore / seconds],
+        cpuMicros: (cpuSeconds * 1e6) / largeStore,
+      });
       peaks.push({ name: each.name, values: [memoryMib] });
     }
     const work = `${what} of ${events}`;

@@ -1,9 +1,9 @@
 import type { Filter } from '../../shared/nostr/filter.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
 import type { Peer, RelayContext } from '../context.js';
-import type { EventHead, EventLog, StoredEvent } from '../store/event-log.js';
+import type { EventLog, Match, StoredEvent } from '../store/event-log.js';
 import { readInPortions, type Sized } from '../store/queries.js';
-import { scanVisible } from './visibility.js';
+import { matchVisible } from './visibility.js';
 
 /** The receiver of a stored answer. */
 export interface Reader {
@@ -49,16 +49,16 @@ async function sendMatches(
   const limit = Math.min(filter.limit ?? cap, cap);
   // Clients page by setting `until` to the oldest time they have seen. A page of permanent events that ended
   // inside that very second would come back the same for ever, so it runs on to the first older event.
-  const isStuck = (last: EventHead | undefined): boolean =>
+  const isStuck = (last: Match | undefined): boolean =>
     limit > 1 &&
     last !== undefined &&
     last.created_at === filter.until &&
     retentionOf(last.kind, log.sessionKinds) === 'permanent';
 
   let taken = 0;
-  let last: EventHead | undefined;
-  for await (const page of scanVisible(context, filter, upTo, reader.peer)) {
-    const heads: EventHead[] = [];
+  let last: Match | undefined;
+  for await (const page of matchVisible(context, filter, upTo, reader.peer)) {
+    const heads: Match[] = [];
     let hasMore = false;
     for (const head of page) {
       hasMore = taken >= limit && !isStuck(last);
@@ -103,7 +103,7 @@ export async function countStored(
   const union = new Set<number>();
   let count = 0;
   for (const filter of filters) {
-    for await (const heads of scanVisible(context, { ...filter, limit: undefined }, upTo, reader.peer)) {
+    for await (const heads of matchVisible(context, { ...filter, limit: undefined }, upTo, reader.peer)) {
       if (reader.isCancelled || union.size > MAX_UNION_COUNT) return undefined;
       if (filters.length === 1) count += heads.length;
       else for (const { seq } of heads) union.add(seq);

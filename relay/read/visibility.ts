@@ -5,7 +5,7 @@ import { Kind, PRIVATE_KINDS } from '../../shared/nostr/kinds.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { expiryOf } from '../../shared/nostr/retention.js';
 import type { Peer, RelayContext } from '../context.js';
-import type { EventHead } from '../store/event-log.js';
+import type { EventHead, Match } from '../store/event-log.js';
 import { readInPortions } from '../store/queries.js';
 
 export type ReadContext = Pick<RelayContext, 'log' | 'losses' | 'moderation' | 'clock'>;
@@ -39,22 +39,25 @@ export function refuseFilter(
   return context.moderation.refuseRead(filter);
 }
 
-/** `scan`, screened for a reader, so that hidden events never use up a limit or add to a count. */
-export async function* scanVisible(
-  context: ReadContext,
-  filter: Filter,
-  upTo: number,
+async function* screened<T extends Match>(
+  { log, clock }: ReadContext,
+  pages: AsyncIterable<T[]>,
   { keys, address }: Peer,
-): AsyncGenerator<EventHead[]> {
-  const { log, moderation, clock } = context;
+  isWithheld: (match: T) => boolean,
+): AsyncGenerator<T[]> {
   const now = unixSeconds(clock);
-  const isLive = ({ expiresAt, kind }: EventHead): boolean =>
+  const isLive = ({ expiresAt, kind }: Match): boolean =>
     expiresAt === undefined || expiresAt > now || log.sessionKinds.has(kind);
-  const isPrivate = ({ kind }: EventHead): boolean => PRIVATE_KINDS.includes(kind);
+  const isPrivate = ({ kind }: Match): boolean => PRIVATE_KINDS.includes(kind);
 
+<<<<<<< HEAD
   const pages = log.scan(filter, upTo, address);
   for await (const page of context.losses?.screen(filter, pages) ?? pages) {
     const heads = page.filter((head) => isLive(head) && !moderation.isWithheld(head.id));
+=======
+  for await (const page of pages) {
+    const heads = page.filter((head) => isLive(head) && !isWithheld(head));
+>>>>>>> 21fa6e0 (Answer queries without reading each event's id first)
     const readable = new Set<number>();
     if (keys.size > 0) {
       for await (const portion of readInPortions(log, heads.filter(isPrivate), address)) {
@@ -63,4 +66,26 @@ export async function* scanVisible(
     }
     yield heads.filter((head) => !isPrivate(head) || readable.has(head.seq));
   }
+}
+
+/** `scan`, screened for a reader, so that hidden events never use up a limit or add to a count. */
+export function scanVisible(
+  context: ReadContext,
+  filter: Filter,
+  upTo: number,
+  peer: Peer,
+): AsyncIterable<EventHead[]> {
+  const pages = context.log.scan(filter, upTo, peer.address);
+  return screened(context, pages, peer, ({ id }) => context.moderation.isWithheld(id));
+}
+
+/** The same, for those who need no ids. */
+export function matchVisible(
+  context: ReadContext,
+  filter: Filter,
+  upTo: number,
+  peer: Peer,
+): AsyncIterable<Match[]> {
+  if (context.moderation.mayWithhold()) return scanVisible(context, filter, upTo, peer);
+  return screened(context, context.log.matches(filter, upTo, peer.address), peer, () => false);
 }

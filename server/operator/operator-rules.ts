@@ -80,6 +80,10 @@ export class OperatorRules implements Moderation {
     return (events.size > 0 && events.has(hash)) || (blobs.size > 0 && blobs.has(hash));
   }
 
+  mayWithhold(): boolean {
+    return this.lists.get('event').size + this.lists.get('blob').size > 0;
+  }
+
   restrictsWrites(): boolean {
     return this.writers !== undefined || this.lists.get('banned-kind').size > 0;
   }
