@@ -1,3 +1,10 @@
+/** Puts an entry last, or takes it out if nothing waits in it. */
+function moveBack<Key, Value>(map: Map<Key, Value>, key: Key, value: Value, waiting: number): void {
+  if (waiting > 0 && map.size === 1) return;
+  map.delete(key);
+  if (waiting > 0) map.set(key, value);
+}
+
 /**
  * The one order in which waiting work is served: addresses take turns, and so do the lanes of each address.
  * A flood then delays its own address, however many connections it has, and within that address its own lane.
@@ -21,10 +28,8 @@ export class FairQueue<Item> {
     for (const [address, lanes] of this.addresses) {
       for (const [lane, items] of lanes) {
         const item = items.shift();
-        lanes.delete(lane);
-        if (items.length > 0) lanes.set(lane, items);
-        this.addresses.delete(address);
-        if (lanes.size > 0) this.addresses.set(address, lanes);
+        moveBack(lanes, lane, items, items.length);
+        moveBack(this.addresses, address, lanes, lanes.size);
         this.size--;
         return item;
       }

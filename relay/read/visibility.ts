@@ -40,7 +40,8 @@ export function refuseFilter(
 }
 
 async function* screened<T extends Match>(
-  { log, clock }: ReadContext,
+  { log, losses, clock }: ReadContext,
+  filter: Filter,
   pages: AsyncIterable<T[]>,
   { keys, address }: Peer,
   isWithheld: (match: T) => boolean,
@@ -50,14 +51,8 @@ async function* screened<T extends Match>(
     expiresAt === undefined || expiresAt > now || log.sessionKinds.has(kind);
   const isPrivate = ({ kind }: Match): boolean => PRIVATE_KINDS.includes(kind);
 
-<<<<<<< HEAD
-  const pages = log.scan(filter, upTo, address);
-  for await (const page of context.losses?.screen(filter, pages) ?? pages) {
-    const heads = page.filter((head) => isLive(head) && !moderation.isWithheld(head.id));
-=======
-  for await (const page of pages) {
+  for await (const page of losses?.screen(filter, pages) ?? pages) {
     const heads = page.filter((head) => isLive(head) && !isWithheld(head));
->>>>>>> 21fa6e0 (Answer queries without reading each event's id first)
     const readable = new Set<number>();
     if (keys.size > 0) {
       for await (const portion of readInPortions(log, heads.filter(isPrivate), address)) {
@@ -76,7 +71,7 @@ export function scanVisible(
   peer: Peer,
 ): AsyncIterable<EventHead[]> {
   const pages = context.log.scan(filter, upTo, peer.address);
-  return screened(context, pages, peer, ({ id }) => context.moderation.isWithheld(id));
+  return screened(context, filter, pages, peer, ({ id }) => context.moderation.isWithheld(id));
 }
 
 /** The same, for those who need no ids. */
@@ -87,5 +82,5 @@ export function matchVisible(
   peer: Peer,
 ): AsyncIterable<Match[]> {
   if (context.moderation.mayWithhold()) return scanVisible(context, filter, upTo, peer);
-  return screened(context, context.log.matches(filter, upTo, peer.address), peer, () => false);
+  return screened(context, filter, context.log.matches(filter, upTo, peer.address), peer, () => false);
 }

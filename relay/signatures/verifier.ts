@@ -21,6 +21,10 @@ export const LIBRARY_NAMES: readonly string[] =
     : SONAMES.map((version) => `libsecp256k1.so.${version}`);
 // Newer versions ignore the flag; older ones need it.
 const CONTEXT_VERIFY = 0x101;
+/** Parsing a public key is a tenth of a check, so each thread remembers some. */
+const KNOWN_KEYS = 16_384;
+/** The key, and its parsed form. */
+const KEY_SLOT_BYTES = 96;
 
 function bindLibrary(name: string): Verifier {
   const library = (require('koffi') as typeof import('koffi')).load(name);
@@ -29,12 +33,30 @@ function bindLibrary(name: string): Verifier {
     'int secp256k1_schnorrsig_verify(void *, const uint8_t *, const uint8_t *, size_t, const uint8_t *)',
   );
   const context: unknown = library.func('void *secp256k1_context_create(unsigned int)')(CONTEXT_VERIFY);
-  const key = Buffer.allocUnsafeSlow(64);
+  const keys = new Uint8Array(KNOWN_KEYS * KEY_SLOT_BYTES);
+  const isFilled = new Uint8Array(KNOWN_KEYS);
+  /** Each key has one slot, and takes it from whichever key had it. */
+  const parsedKey = (claims: Uint8Array, at: number): Uint8Array | undefined => {
+    const slot = (((claims[at + 30] as number) << 8) | (claims[at + 31] as number)) % KNOWN_KEYS;
+    const start = slot * KEY_SLOT_BYTES;
+    const parsed = keys.subarray(start + 32, start + KEY_SLOT_BYTES);
+    let same = 0;
+    while (same < 32 && keys[start + same] === claims[at + same]) same++;
+    if (same === 32 && isFilled[slot] === 1) return parsed;
+    const key = claims.subarray(at, at + 32);
+    keys.set(key, start);
+    isFilled[slot] = parseKey(context, parsed, key);
+    return isFilled[slot] === 1 ? parsed : undefined;
+  };
   return {
     engine: 'libsecp256k1',
-    verify: (claims, offset) =>
-      parseKey(context, key, claims.subarray(offset + 32)) === 1 &&
-      verifySchnorr(context, claims.subarray(offset + 64), claims.subarray(offset), 32, key) === 1,
+    verify(claims: Uint8Array, offset: number): boolean {
+      const key = parsedKey(claims, offset + 32);
+      return (
+        key !== undefined &&
+        verifySchnorr(context, claims.subarray(offset + 64), claims.subarray(offset), 32, key) === 1
+      );
+    },
   };
 }
 

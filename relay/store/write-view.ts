@@ -44,7 +44,9 @@ export function indexedTags(event: NostrEvent): [name: string, value: string][] 
 
 /** What an event counts against the quota: its text and its index entries, since tiny tags cost most there. */
 export function storageCost({ event, json }: NewEvent): number {
-  return Buffer.byteLength(json) + INDEX_ENTRY_BYTES * (FIXED_INDEX_ENTRIES + indexedTags(event).length);
+  let entries = FIXED_INDEX_ENTRIES;
+  for (const tag of event.tags) if (tag.length > 1 && isIndexedTag(tag[0] as string)) entries++;
+  return Buffer.byteLength(json) + INDEX_ENTRY_BYTES * entries;
 }
 
 export function headFor(

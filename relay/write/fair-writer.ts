@@ -111,8 +111,17 @@ export class FairWriter {
   }
 
   private async commit(batch: readonly [Lane, Waiting][]): Promise<void> {
+    // Member by member, since objects that are spread and then extended each get a shape of their own, which is slow.
     const writes = batch.map(([{ id, address }, { write }]) => ({
-      ...write,
+      event: write.event,
+      json: write.json,
+      isPublisher: write.isPublisher,
+      vanishes: write.vanishes,
+      mends: write.mends,
+      slot: write.slot,
+      seat: write.seat,
+      frees: write.frees,
+      progress: write.progress,
       address,
       lane: id,
       reserveTaken: write.seat === undefined ? 0 : this.reserve.reserveTakenBy(address),

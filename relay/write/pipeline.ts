@@ -134,7 +134,7 @@ export class WritePipeline {
   /** All that takes longer for a large event is done here, in its sender's turn. Later steps come many at a time. */
   private examine(arrival: Arrival): Candidate | Refusal {
     const { limits, log, publishers, isOwnUrl } = this.context;
-    const { event, peer, atMs } = arrival;
+    const { event, peer, atMs, frameBytes } = arrival;
     const json = jsonIfTrueId(event);
     if (json === undefined) return WRONG_ID;
     const now = Math.floor(atMs / 1000);
@@ -143,6 +143,8 @@ export class WritePipeline {
       json,
       isPublisher: publishers.has(event.pubkey),
       vanishes: asksToVanish(event, isOwnUrl),
+      slot: undefined,
+      seat: undefined,
     };
     const beforeRate =
       checkPolicy(entry, this.context) ?? checkWindow(event, now, this.context, this.parts.time);
@@ -152,7 +154,7 @@ export class WritePipeline {
       checkPermanent(entry, log.sessionKinds) ??
       checkExpiry(event, log.sessionKinds, now) ??
       checkProtection(event, peer);
-    return { ...arrival, entry, refusals: [beforeRate, afterRate] };
+    return { event, peer, atMs, frameBytes, entry, refusals: [beforeRate, afterRate] };
   }
 
   /** Step 2: the cheap checks, then the signature. Clients rely on this order. No answer means "go on". */

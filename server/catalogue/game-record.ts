@@ -56,7 +56,7 @@ function allOrNothing(context: ReadContext): ReadContext {
     if (context.moderation.isWithheld(id)) throw withheld();
     return false;
   };
-  return { ...context, moderation: { ...UNMODERATED, isWithheld } };
+  return { ...context, moderation: { ...UNMODERATED, isWithheld, mayWithhold: () => true } };
 }
 
 function demandNothingWithheld({ parts }: Visit, wire: WireFilter): void {

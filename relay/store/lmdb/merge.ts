@@ -64,11 +64,12 @@ export class Merge {
     heap[at] = reader;
   }
 
-  advance(): void {
+  /** Gives the new top. */
+  advance(): TermReader | undefined {
     const { heap } = this;
     const top = heap[0] as TermReader;
     const sinking = top.advance() && top.time >= this.since ? top : (heap.pop() as TermReader);
-    if (heap.length === 0) return;
+    if (heap.length === 0) return undefined;
     let at = 0;
     for (let child = 1; child < heap.length; child = 2 * at + 1) {
       if (child + 1 < heap.length && isBefore(heap[child + 1] as TermReader, heap[child] as TermReader))
@@ -78,5 +79,6 @@ export class Merge {
       at = child;
     }
     heap[at] = sinking;
+    return heap[0];
   }
 }

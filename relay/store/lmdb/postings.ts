@@ -23,9 +23,11 @@ export interface OlderBlock extends Block {
 
 const CHECKSUM_BYTES = 4;
 const BLOCK_HEADER_BYTES = 5;
-const MAX_BLOCK_BYTES: number = 48 * ENTRY_BYTES;
-/** What a full first block hands to `older`. The rest stays, since the newest entries are asked for most. */
-const SPILL_BYTES: number = 40 * ENTRY_BYTES;
+const MAX_NEWEST_BYTES: number = 48 * ENTRY_BYTES;
+/** What a full first block keeps, since the newest entries are asked for most. The rest joins the next block. */
+const KEPT_BYTES: number = 8 * ENTRY_BYTES;
+/** Just fills a page of 4 KiB. */
+const MAX_OLDER_BYTES: number = 214 * ENTRY_BYTES;
 /** After every entry, since a seq starts with a zero byte. */
 const LAST_BOUND: string = 'ff'.repeat(ORDER_BYTES + 1);
 const NO_BLOCK: Block = { entries: '', hasOlder: false, isSound: true };
@@ -84,8 +86,13 @@ export function newestBlock(tables: LmdbTables, term: string): Block | undefined
 function* olderBlocks(tables: LmdbTables, term: string, from: string): Generator<OlderBlock> {
   for (const { key, value } of tables.older.getRange({ start: boundOf(term, from) })) {
     if (!key.startsWith(term)) return;
-    yield { key, ...decodeBlock(value) };
+    const { entries, isSound } = decodeBlock(value);
+    yield { key, entries, hasOlder: true, isSound };
   }
+}
+
+function lastBlock(term: string): OlderBlock {
+  return { ...NO_BLOCK, key: term + LAST_BOUND };
 }
 
 function belongsToOlder(newest: Block, entry: string): boolean {
@@ -182,29 +189,40 @@ export class PostingsWriter {
     if (entries === '') {
       const [next] = hasOlder ? olderBlocks(this.tables, term, '') : [];
       if (next) {
-        this.tables.older.removeSync(next.key);
-        this.putNewest(term, { ...next, hasOlder });
+        this.putOlder(term, { ...next, entries: next.entries.slice(MAX_NEWEST_BYTES) });
+        this.putNewest(term, { ...next, entries: next.entries.slice(0, MAX_NEWEST_BYTES) });
       } else this.tables.newest.removeSync(term);
       return;
     }
-    let end = entries.length;
-    for (; end > MAX_BLOCK_BYTES; end -= SPILL_BYTES) {
-      const spilled = { entries: entries.slice(end - SPILL_BYTES, end), hasOlder: true, isSound };
-      this.tables.older.putSync(boundOf(term, lastEntry(spilled)), encodeBlock(spilled));
+    if (entries.length <= MAX_NEWEST_BYTES) {
+      this.tables.newest.putSync(term, encodeBlock({ entries, hasOlder, isSound }));
+      return;
     }
-    const kept = { entries: entries.slice(0, end), hasOlder: hasOlder || end < entries.length, isSound };
-    this.tables.newest.putSync(term, encodeBlock(kept));
+    this.tables.newest.putSync(
+      term,
+      encodeBlock({ entries: entries.slice(0, KEPT_BYTES), hasOlder: true, isSound }),
+    );
+    const [next = lastBlock(term)] = hasOlder ? olderBlocks(this.tables, term, '') : [];
+    const joined = entries.slice(KEPT_BYTES) + next.entries;
+    this.putParts(term, { ...next, entries: joined, isSound: isSound && next.isSound }, MAX_OLDER_BYTES);
   }
 
-  /** The same. */
-  putOlder(term: string, { key, entries, isSound }: OlderBlock): void {
-    if (entries === '') this.tables.older.removeSync(key);
-    const parts = Math.ceil(entries.length / MAX_BLOCK_BYTES);
-    const partBytes = Math.ceil(entries.length / ENTRY_BYTES / parts) * ENTRY_BYTES;
-    for (let start = 0; start < entries.length; start += partBytes) {
-      const part = { entries: entries.slice(start, start + partBytes), hasOlder: true, isSound };
-      const isLastPart = start + partBytes >= entries.length;
-      this.tables.older.putSync(isLastPart ? key : boundOf(term, lastEntry(part)), encodeBlock(part));
+  /** The same. One that is too large is cut evenly, since more may come to any part. */
+  putOlder(term: string, block: OlderBlock): void {
+    const { length } = block.entries;
+    const parts = Math.ceil(length / MAX_OLDER_BYTES);
+    if (parts === 0) this.tables.older.removeSync(block.key);
+    else this.putParts(term, block, Math.ceil(length / ENTRY_BYTES / parts) * ENTRY_BYTES);
+  }
+
+  /** Only the newest part may be short. */
+  private putParts(term: string, { key, entries, isSound }: OlderBlock, partBytes: number): void {
+    for (let end = entries.length; end > 0; end -= partBytes) {
+      const part = { entries: entries.slice(Math.max(0, end - partBytes), end), hasOlder: true, isSound };
+      this.tables.older.putSync(
+        end === entries.length ? key : boundOf(term, lastEntry(part)),
+        encodeBlock(part),
+      );
     }
   }
 
@@ -214,11 +232,7 @@ export class PostingsWriter {
     if (next < 0) next = sorted.length;
     const newer = sorted.slice(0, next);
     while (next < sorted.length) {
-      const [block = { ...NO_BLOCK, key: term + LAST_BOUND }] = olderBlocks(
-        this.tables,
-        term,
-        sorted[next] as string,
-      );
+      const [block = lastBlock(term)] = olderBlocks(this.tables, term, sorted[next] as string);
       const bound = Buffer.from(block.key.slice(term.length), 'hex').toString('latin1');
       const first = next++;
       while (next < sorted.length && (sorted[next] as string).slice(0, SORTED_BYTES) <= bound) next++;

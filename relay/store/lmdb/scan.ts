@@ -30,11 +30,18 @@ export interface ScanSource {
   sessionKinds: ReadonlySet<number>;
 }
 
+/** Events of one second whose ids start alike. */
+interface Ties {
+  unread: [seq: number, kind: number][];
+  heads: EventHead[];
+}
+
 /** One filter's way through the store, in the order of NIP-01. With `needsIds`, every match is an `EventHead`. */
 export class Scan {
   private readonly tables: LmdbTables;
   /** Whether the index decides a match without the event being read. */
   private isExact: boolean = true;
+  private ties: Ties | undefined;
   private waits: number = 0;
   /** Work since the clock was last read. */
   private steps: number = 0;
@@ -69,7 +76,7 @@ export class Scan {
     for (const id of ids) {
       if (this.source.slices.isSpent()) await this.giveWay();
       const place = readPlace(this.tables, id);
-      if (!place || place.seq > this.upTo || this.filter.kinds?.has(place.kind) === false) continue;
+      if (!place || !this.isWanted(place.seq, place.kind)) continue;
       const head = this.headOf(place.seq, place.kind, undefined, id);
       if (head && head.id !== id) throw new DamagedEvent(place.seq, id);
       if (head && headMatches(this.filter, head)) heads.push(head);
@@ -94,12 +101,12 @@ export class Scan {
 
     // One more than the limit tells the caller whether there is more.
     let wanted = Math.min(limit + 1, MAX_PAGE_EVENTS);
-    while (merge.top) {
+    while (merge.top || this.ties) {
       const page = this.nextPage(merge, wanted);
       wanted = page.length < wanted ? wanted - page.length : MAX_PAGE_EVENTS;
       // Even an empty page is handed over, so that a caller who has lost interest can stop.
       yield page;
-      if (merge.top && this.source.slices.isSpent()) await this.giveWay();
+      if ((merge.top || this.ties) && this.source.slices.isSpent()) await this.giveWay();
     }
   }
 
@@ -127,40 +134,47 @@ export class Scan {
   /** Ends early when the time slice does. */
   private nextPage(merge: Merge, wanted: number): Match[] {
     const page: Match[] = [];
-    while (merge.top && page.length < wanted) {
-      this.takeTies(merge, page);
+    while ((merge.top || this.ties) && page.length < wanted) {
+      if (this.ties) this.readTie(this.ties, page);
+      else this.takeNext(merge, page);
       if (this.isSpent()) break;
     }
     return page;
   }
 
   /** Takes the entries that the index cannot put in order. As a rule they are one event, under one or more terms. */
-  private takeTies(merge: Merge, page: Match[]): void {
-    const { time, idStart } = merge.top as TermReader;
-    const start = page.length;
-    let firstSeq = 0;
-    let otherSeqs: Set<number> | undefined;
-    for (let top = merge.top; top?.time === time && top.idStart === idStart; top = merge.top) {
-      const seq = Entry.seq(top.entries, top.at);
-      if (seq !== firstSeq && !otherSeqs?.has(seq)) {
-        if (firstSeq === 0) firstSeq = seq;
-        else otherSeqs = (otherSeqs ?? new Set()).add(seq);
-        const match = seq <= this.upTo && this.matchAt(top, seq);
-        if (match) page.push(match);
-      }
-      merge.advance();
+  private takeNext(merge: Merge, page: Match[]): void {
+    const { entries, at, time, idStart } = merge.top as TermReader;
+    const [seq, kind] = [Entry.seq(entries, at), Entry.kind(entries, at)];
+    let kinds: Map<number, number> | undefined;
+    for (let top = merge.advance(); top?.time === time && top.idStart === idStart; top = merge.advance()) {
+      const other = Entry.seq(top.entries, top.at);
+      if (other !== seq)
+        kinds = (kinds ?? new Map([[seq, kind]])).set(other, Entry.kind(top.entries, top.at));
     }
-    if (page.length - start < 2) return;
-    const heads = page.splice(start).flatMap(({ seq, kind }) => this.headOf(seq, kind) ?? []);
-    for (const head of heads.sort(newestFirst)) page.push(head);
+    if (kinds)
+      this.ties = { unread: [...kinds].filter(([seq, kind]) => this.isWanted(seq, kind)), heads: [] };
+    if (kinds || !this.isWanted(seq, kind)) return;
+    const expires = Entry.expires(entries, at);
+    const match =
+      expires || this.needsIds || !this.isExact
+        ? this.headOf(seq, kind, expires)
+        : { seq, created_at: time, kind, bytes: Entry.bytes(entries, at), expiresAt: undefined };
+    if (match) page.push(match);
   }
 
-  private matchAt({ entries, at, time }: TermReader, seq: number): Match | undefined {
-    const kind = Entry.kind(entries, at);
-    if (this.filter.kinds?.has(kind) === false) return undefined;
-    const expires = Entry.expires(entries, at);
-    if (expires || this.needsIds || !this.isExact) return this.headOf(seq, kind, expires);
-    return { seq, created_at: time, kind, bytes: Entry.bytes(entries, at), expiresAt: undefined };
+  /** One at a time, since a stranger can make many large events tie. */
+  private readTie({ unread, heads }: Ties, page: Match[]): void {
+    const next = unread.pop();
+    const head = next && this.headOf(...next);
+    if (head) heads.push(head);
+    if (next) return;
+    for (const sorted of heads.sort(newestFirst)) page.push(sorted);
+    this.ties = undefined;
+  }
+
+  private isWanted(seq: number, kind: number): boolean {
+    return seq <= this.upTo && this.filter.kinds?.has(kind) !== false;
   }
 
   /** Reads the record. Gives nothing for an event that has been removed, or that the filter turns down. */

@@ -1,4 +1,5 @@
 // The settings are stored twice: as a record, and as the plain JSON in which every release looks for the format.
+// A sound record is believed, so a later format must rewrite it.
 
 import { Failure, refuseNewerFormat } from '../../../shared/failure.js';
 import { parseJson } from '../../../shared/json.js';
@@ -29,11 +30,10 @@ function isSettings(value: unknown): value is StoredSettings {
 /** Nothing for a new store. */
 export function readSettings(meta: Table<string>): StoredSettings | undefined {
   const [text, record] = [meta.get(PLAIN_SETTINGS)?.toString(), meta.get(SETTINGS_RECORD)];
-  const plain = text && parseJson(text);
-  if (isRecord(plain)) refuseNewerFormat('the event store', Number(plain.format), FORMAT);
   const found = record && decodeRecord(record);
-  if (found?.type === 'settings') return JSON.parse(found.json);
-  if (isSettings(plain)) return plain;
+  const stored = parseJson(found?.type === 'settings' ? found.json : (text ?? ''));
+  if (isRecord(stored)) refuseNewerFormat('the event store', Number(stored.format), FORMAT);
+  if (isSettings(stored)) return stored;
   if (text === undefined && !record && !meta.doesExist('counters')) return undefined;
   throw new Failure('failed', 'the settings of the event store are damaged; run "rulekeep salvage"');
 }

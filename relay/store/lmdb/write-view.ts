@@ -128,7 +128,7 @@ export class LmdbWriteView implements WriteView {
     const { events, ids, addresses } = this.tables;
     events.removeSync(seq);
     const postings = postingsOf(event, seq, Buffer.byteLength(entry.json));
-    for (const term of postings.terms) this.index.remove(term, postings.entry);
+    for (const term of new Set(postings.terms)) this.index.remove(term, postings.entry);
     if (postings.expiry) this.index.remove(EXPIRY_TERM, postings.expiry);
     this.counters.events -= 1;
     this.counters.bytes -= storageCost(entry);

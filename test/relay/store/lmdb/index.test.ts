@@ -10,19 +10,19 @@ import { entry, openLog } from './support.js';
 
 // Few terms and many events, so that blocks fill, split and empty. Few seconds and starts of ids, so that many tie.
 const burst = fc.record({
-  count: fc.integer({ min: 1, max: 150 }),
+  count: fc.integer({ min: 1, max: 300 }),
   time: fc.nat(60),
   step: fc.constantFrom(-0.5, 0, 0.5),
   removeFrom: fc.nat(400),
-  removeCount: fc.nat(120),
+  removeCount: fc.nat(260),
 });
 
 const FILTERS: WireFilter[] = [
   {},
-  { kinds: [1, 7], since: 90, until: 130 },
+  { kinds: [1, 7], since: 190, until: 230 },
   { authors: [sha256('0'), sha256('1')] },
   { authors: [sha256('1')], kinds: [7], limit: 1 },
-  { '#t': ['0', '1', '4'], until: 140 },
+  { '#t': ['0', '1', '4'], until: 240 },
   { '#t': ['2'], authors: [sha256('0')] },
 ];
 
@@ -39,7 +39,7 @@ it('answers as a naive matcher does, in whatever order events come and go', asyn
           ['t', `${n % 5}`],
           ['n', `${n}`],
         ];
-        const { event } = entry(Math.floor(100 + time + step * index), n % 4 ? 1 : 7, tags, `${n % 3}`);
+        const { event } = entry(Math.floor(200 + time + step * index), n % 4 ? 1 : 7, tags, `${n % 3}`);
         event.id = `0000000${event.id.slice(7)}`;
         return { event, json: JSON.stringify(event) };
       });
@@ -62,7 +62,7 @@ it('answers as a naive matcher does, in whatever order events come and go', asyn
   };
   await fc.assert(fc.asyncProperty(fc.array(burst, { minLength: 4, maxLength: 9 }), check), {
     seed: 1,
-    numRuns: 15,
+    numRuns: 8,
   });
 });
 

@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
 import { LmdbLog } from '../../../../relay/store/lmdb/log.js';
+import { writeSettings } from '../../../../relay/store/lmdb/settings.js';
 import { scratchDirectory } from '../../../support/scratch.js';
 import { describeEventLogContract } from '../contract.js';
 
@@ -11,7 +12,7 @@ describeEventLogContract('LMDB', async () => {
 it('refuses a store of a newer format', async () => {
   const directory = scratchDirectory();
   const log = await LmdbLog.open(directory);
-  await log.tables.meta.put('settings', Buffer.from(JSON.stringify({ format: 3 })));
+  writeSettings(log.tables.meta, { format: 3, role: 'timing', sessionKinds: [] }, 0);
   await log.close();
   await expect(LmdbLog.open(directory)).rejects.toThrow('has format 3, and this rulekeep reads up to 2');
 });
