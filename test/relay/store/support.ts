@@ -1,6 +1,6 @@
 import { type EventLog, NO_QUOTA } from '../../../relay/store/event-log.js';
 import { storedEvents } from '../../../relay/store/queries.js';
-import type { NostrEvent } from '../../../shared/nostr/event.js';
+import { eventId, type NostrEvent } from '../../../shared/nostr/event.js';
 import type { WireFilter } from '../../../shared/nostr/filter.js';
 import { sha256 } from '../../support/events.js';
 
@@ -9,7 +9,7 @@ export const [A, B, C] = ['a', 'b', 'c'].map((name) => sha256(name)) as [string,
 // A store checks no signature, so these need none.
 export function event(fields: Partial<NostrEvent>): NostrEvent {
   const body = { pubkey: A, created_at: 10, kind: 1, tags: [], content: '', ...fields };
-  return { id: sha256(JSON.stringify(body)), ...body, sig: '0'.repeat(128) };
+  return { id: eventId(body), ...body, sig: '0'.repeat(128) };
 }
 
 export const entryOf = (value: NostrEvent) => ({ event: value, json: JSON.stringify(value) });
