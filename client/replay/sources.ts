@@ -11,7 +11,7 @@ import { Damaged, type EventSource } from '../../shared/session/source.js';
 import { attempt, combineFailures } from '../network/attempt.js';
 import type { Discarded } from '../network/discarded.js';
 import { queryPages } from '../network/paged-query.js';
-import { type RelayClient, type RelayOptions, withRelay } from '../network/relay-client.js';
+import { ClosedFailure, type RelayClient, type RelayOptions, withRelay } from '../network/relay-client.js';
 
 /** A long game has hundreds of signatures, and this checks them several times faster than plain JavaScript. */
 export async function loadSignatureCheck(): Promise<SignatureCheck> {
@@ -42,6 +42,12 @@ function sourceOn(relay: RelayClient): EventSource {
   };
 }
 
+function sayIfDamaged(error: unknown): never {
+  throw error instanceof ClosedFailure && /\b(damaged|lost an event)\b/.test(error.reason)
+    ? new Damaged(error.message)
+    : error;
+}
+
 async function sessionOn(relay: RelayClient, id: string): Promise<NostrEvent> {
   const event = await new Sifter(sourceOn(relay), hasValidSignature).find(id);
   if (event) return event;
@@ -68,6 +74,8 @@ export async function gatherFromRelays(
 ): Promise<{ events: SessionEvents; relay: string }> {
   const url = await chooseRelay(id, relays, options);
   const checkSignature = await loadSignatureCheck();
-  const events = await withRelay(url, options, (relay) => gatherSession(id, sourceOn(relay), checkSignature));
+  const events = await withRelay(url, options, (relay) =>
+    gatherSession(id, sourceOn(relay), checkSignature),
+  ).catch(sayIfDamaged);
   return { events, relay: url };
 }

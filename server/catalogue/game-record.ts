@@ -1,7 +1,9 @@
 // Reads a game from the store: a bounded part for its page, and all of it for its download.
 
+import { LostEvent } from '../../relay/losses.js';
 import { UNMODERATED } from '../../relay/moderation.js';
 import { type ReadContext, refuseFilter } from '../../relay/read/visibility.js';
+import { DamagedEvent } from '../../relay/store/damaged-event.js';
 import type { Conclusion, Ply } from '../../shared/module/abi.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
@@ -45,9 +47,13 @@ function withheld(): PageRefusal {
 
 /** Any other error is the store's, and must not be blamed on the game. */
 function refuse(error: unknown): never {
-  if (!(error instanceof NoGame || error instanceof Damaged)) throw error;
-  const [status, title] = error instanceof NoGame ? [422, 'Not a readable game'] : [500, 'Damaged'];
-  throw new PageRefusal(status, title, `It cannot be replayed, because ${error.message}.`);
+  if (!(error instanceof NoGame)) throw error;
+  throw new PageRefusal(422, 'Not a readable game', `It cannot be replayed, because ${error.message}.`);
+}
+
+/** Found by the store, or in what it gave. */
+export function isDamage(error: unknown): boolean {
+  return error instanceof DamagedEvent || error instanceof LostEvent || error instanceof Damaged;
 }
 
 /** Where the relay would pass over a withheld event, this context stops. */
@@ -83,7 +89,7 @@ export async function gameIn(visit: Visit, event: NostrEvent): Promise<GameSessi
   try {
     return (await gatherTerms(event, (id) => findStored(visit, id))).session;
   } catch (error) {
-    if (error instanceof NoGame || error instanceof Damaged || error instanceof PageRefusal) return undefined;
+    if (error instanceof NoGame || error instanceof PageRefusal || isDamage(error)) return undefined;
     throw error;
   }
 }
@@ -115,14 +121,13 @@ async function earliest<T>(
   max: number,
 ): Promise<Part<T>> {
   const items: T[] = [];
-  const reading = new OldestFirst(visit, { kinds: [kind], '#e': [session.id] });
-  await sifterOver(reading.events(() => items.length > max))
-    .sift(
-      { ...playFilter(session), kinds: [kind] },
-      (event) => read(event, session),
-      (item) => items.push(item),
-    )
-    .catch(refuse);
+  const filter = { ...playFilter(session), kinds: [kind] };
+  const reading = new OldestFirst(visit, filter);
+  await sifterOver(reading.events(() => items.length > max)).sift(
+    filter,
+    (event) => read(event, session),
+    (item) => items.push(item),
+  );
   return { items: items.slice(0, max), isWhole: reading.isWhole && items.length <= max };
 }
 

@@ -10,7 +10,7 @@ import type { Visit } from './visit.js';
 /** A span of time with more events than this is halved. */
 const MAX_HEADS_IN_A_SPAN = 2000;
 
-/** For a filter that an index answers without reading events. */
+/** The store is asked without the filter's authors, which an index answers alone. The caller passes over others. */
 export class OldestFirst {
   /** False once a match has been left out. */
   isWhole: boolean = true;
@@ -34,23 +34,30 @@ export class OldestFirst {
     }
   }
 
-  private async *spans(since: number, until: number | undefined): AsyncGenerator<EventHead[]> {
-    if (this.allowance.isSpent()) {
-      this.isWhole = false;
-      return;
-    }
+  /** All matches, or more than a span may have. */
+  private async newest(filter: WireFilter): Promise<EventHead[]> {
     const heads: EventHead[] = [];
-    for await (const page of visibleHeads(this.visit, filterOf({ ...this.filter, since, until }))) {
+    for await (const page of visibleHeads(this.visit, filterOf(filter))) {
+      if (this.allowance.isSpent()) {
+        this.isWhole = false;
+        return [];
+      }
       if (heads.push(...page) > MAX_HEADS_IN_A_SPAN) break;
     }
+    return heads;
+  }
+
+  private async *spans(since: number, until: number | undefined): AsyncGenerator<EventHead[]> {
+    const heads = await this.newest({ ...this.filter, authors: undefined, since, until });
     const newest = heads[0]?.created_at ?? since;
-    const isCut = heads.length > MAX_HEADS_IN_A_SPAN;
-    if (!isCut || newest === since) {
-      if (isCut) this.isWhole = false;
-      yield heads.sort(oldestFirst);
-      return;
-    }
+    if (heads.length <= MAX_HEADS_IN_A_SPAN) return yield heads.sort(oldestFirst);
     heads.length = 0;
+    if (newest === since) {
+      // One second cannot be halved, but strangers can be left out of it.
+      const own = await this.newest({ ...this.filter, since, until: since });
+      if (own.length > MAX_HEADS_IN_A_SPAN) this.isWhole = false;
+      return yield own;
+    }
     const middle = Math.floor((since + newest) / 2);
     yield* this.spans(since, middle);
     yield* this.spans(middle + 1, newest);

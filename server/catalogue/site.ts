@@ -9,7 +9,7 @@ import { messageOf } from '../../shared/failure.js';
 import type { BackendParts } from '../parts.js';
 import { Assets } from './assets.js';
 import { downloadHeaders, sendJsonLines } from './downloads.js';
-import { gameEvents } from './game-record.js';
+import { gameEvents, isDamage } from './game-record.js';
 import type { History } from './history.js';
 import { basePathOf } from './navigation.js';
 import { blobStorePage } from './pages/blob-store.js';
@@ -133,7 +133,13 @@ export class Site {
     if (!(error instanceof PageRefusal)) {
       this.parts.logger('error', 'a page could not be made', { cause: messageOf(error) });
       return this.refusalPage(
-        unavailable('The store did not answer', 'This says nothing about what the server holds.'),
+        isDamage(error)
+          ? new PageRefusal(
+              500,
+              'The record is damaged',
+              'An event for this page cannot be read, so none is shown.',
+            )
+          : unavailable('The store did not answer', 'This says nothing about what the server holds.'),
       );
     }
     const { status, title, message } = error;

@@ -1,5 +1,8 @@
+import { open } from 'node:fs/promises';
+import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { exitCodeOf, reportText } from '../../../client/mirror/report-text.js';
+import { replay } from '../../../client/replay/replay.js';
 import { mirrorExtension } from '../../../server/mirror.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { mine, sha256, sign } from '../../support/events.js';
@@ -126,4 +129,37 @@ describe('a false copy', () => {
       sortedIds(game.plies.slice(0, 4)),
     );
   });
+});
+
+it('ends in "damaged" everywhere when a bit flips in a stored winning move', async () => {
+  const server = await testServer();
+  const gameAt = (start: number) =>
+    signedGame({ rules: rules.event.id, timingRelay: server.relayUrl, start });
+  const [game, other] = [gameAt(100), gameAt(200)];
+  await stock(server.backend.stores, [rules]);
+  await store(server.backend.stores, [...game.events, ...other.events]);
+  const file = await open(join(server.data, 'events/data.mdb'), 'r+');
+  const bytes = await file.readFile();
+  const sig = game.plies[4]?.sig ?? '';
+  for (let at = bytes.indexOf(sig); at >= 0; at = bytes.indexOf(sig, at + 1)) {
+    await file.write(Buffer.of((bytes[at] as number) ^ 1), 0, 1, at);
+  }
+  await file.close();
+
+  await expect(replay({ session: game.session.id, relays: [server.relayUrl] })).rejects.toMatchObject({
+    kind: 'unavailable',
+    message: expect.stringContaining('the record is damaged'),
+  });
+  for (const path of ['', '/events.jsonl']) {
+    const response = await fetch(`${server.httpUrl}/games/${game.session.id}${path}`);
+    expect([response.status, await response.text()]).toEqual([
+      500,
+      expect.stringContaining('record is damaged'),
+    ]);
+  }
+  const { run, stores } = await testMirror({ role: 'archive' });
+  expect((await run([server.relayUrl], { selection })).gaps).toMatchObject([{ id: game.session.id }]);
+  expect(await heldIds(stores, { kinds: [3422, 3425] })).toEqual(
+    sortedIds([other.session, ...other.conclusions]),
+  );
 });

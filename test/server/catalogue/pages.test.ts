@@ -73,11 +73,12 @@ describe('the page of a Rule System', () => {
 });
 
 describe('the page of a game', () => {
-  it("gives its players, moves, times and conclusion, and leaves out a stranger's move", async () => {
+  it("gives its players, moves, times and conclusion, and leaves out a stranger's moves", async () => {
     const server = await catalogueServer();
     const game = signedGame();
-    const intruder = sign(account(), { kind: 3423, tags: game.plies[0]?.tags, content: 'intruder' });
-    await server.keep([...game.events, intruder]);
+    const move = game.plies[3] as NostrEvent;
+    const intruder = sign(account(), { ...move, content: 'intruder' });
+    await server.keep([...game.events, ...variations(intruder, 2500)]);
     const { text } = await server.get(`/games/${game.session.id}`);
     expect(text).toContain(`First player, classic${npubEncode(PLAYERS.first.pubkey)}`);
     expect(text).toContain('1Firstb20:011Secondb10:022Firsta10:032Seconda20:043Firstc30:05');
