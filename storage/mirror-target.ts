@@ -1,5 +1,5 @@
 import { BlobFailure } from '../blossom/store/failure.js';
-import type { CopyAnswer, MirrorTarget } from '../client/mirror/target.js';
+import type { CopyAnswer, CopyOptions, MirrorTarget } from '../client/mirror/target.js';
 import { Note } from '../relay/store/notes.js';
 import { storedEvents } from '../relay/store/queries.js';
 import { type CopyContext, copyEvents } from '../relay/write/copies.js';
@@ -27,9 +27,12 @@ export function storeTarget({ log, blobs, account }: Stores, options: TargetOpti
     log.setNotes(new Map(events.map(({ id }) => [Note.origin + id, origin])));
 
   // The note comes first, so that no kill leaves a session without one.
-  async function copy(events: readonly NostrEvent[], origin?: string): Promise<CopyAnswer[]> {
+  async function copy(
+    events: readonly NostrEvent[],
+    { origin, areTimedPlay }: CopyOptions = {},
+  ): Promise<CopyAnswer[]> {
     if (origin !== undefined) await noteOrigins(events, origin);
-    const answers = await copyEvents(events, context);
+    const answers = await copyEvents(events, { ...context, areTimedPlay });
     for (const [index, event] of origin === undefined ? [] : events.entries()) {
       if (answers[index] instanceof Refusal && !(await log.has(event.id)))
         await noteOrigins([event], undefined);
@@ -46,8 +49,8 @@ export function storeTarget({ log, blobs, account }: Stores, options: TargetOpti
       yield* log.scan(filterOf(filter), await log.head());
     },
     events: (filter) => storedEvents(log, filter),
-    copy: (events, origin) =>
-      copy(events, origin).catch((cause: unknown) => {
+    copy: (events, how) =>
+      copy(events, how).catch((cause: unknown) => {
         throw new Failure('unavailable', `the event store failed: ${messageOf(cause)}`, { cause });
       }),
     async hasModule(digest: string): Promise<boolean> {

@@ -2,7 +2,7 @@
 
 import { eventId, type NostrEvent } from '../../shared/nostr/event.js';
 import type { Refusal } from '../../shared/nostr/refusal.js';
-import type { CopyAnswer, MirrorTarget } from './target.js';
+import type { CopyAnswer, CopyOptions, MirrorTarget } from './target.js';
 
 export const ITEMS = ['ruleSystems', 'serverLists', 'modules', 'sessionEvents'] as const;
 export type Item = (typeof ITEMS)[number];
@@ -102,9 +102,9 @@ export class Ledger {
     target: MirrorTarget,
     item: Item,
     events: NostrEvent[],
-    { origin, excuse }: { origin?: string; excuse?: Excuse } = {},
+    { excuse, ...how }: CopyOptions & { excuse?: Excuse } = {},
   ): Promise<NostrEvent[]> {
-    const answers = events.length > 0 ? await target.copy(events, origin) : [];
+    const answers = events.length > 0 ? await target.copy(events, how) : [];
     const kept: NostrEvent[] = [];
     for (const [index, event] of events.entries()) {
       const answer = answers[index] as CopyAnswer;

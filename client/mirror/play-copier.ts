@@ -47,15 +47,20 @@ export class PlayCopier {
   /** Copies events that name a wanted session, and gives the ids of those that it took or that no game needs. */
   async keep(events: NostrEvent[], findGame: FindGame): Promise<Set<string>> {
     const settled = new Set<string>();
+    const needed: NostrEvent[] = [];
     const excuse: Excuse = async (event, refusal) => {
       const game = await findGame(sessionOf(event) ?? '');
-      if (game && !(tryReading(event, (one) => readPlay(one, game)) instanceof NonConforming))
+      if (game && !(tryReading(event, (one) => readPlay(one, game)) instanceof NonConforming)) {
+        needed.push(event);
         return undefined;
+      }
       settled.add(event.id);
       return `it is no move or conclusion of a game, and was not kept (${refusal})`;
     };
-    for (const { id } of await this.ledger.copy(this.target, 'sessionEvents', events, { excuse }))
-      settled.add(id);
+    const kept = await this.ledger.copy(this.target, 'sessionEvents', events, { excuse });
+    // Or a loser could keep a game out of every archive, with one move that only a laxer relay takes.
+    kept.push(...(await this.ledger.copy(this.target, 'sessionEvents', needed, { areTimedPlay: true })));
+    for (const { id } of kept) settled.add(id);
     return settled;
   }
 

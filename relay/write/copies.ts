@@ -19,8 +19,12 @@ export interface CopyContext {
   takesSessionEvents: boolean;
   /** The default, whatever minimum a server sets for direct writes. */
   minPow?: number;
+  /** Well-formed moves and conclusions that their timing relay took. They count, whatever their work or padding. */
+  areTimedPlay?: boolean;
   clock?: Clock;
 }
+
+const MAX_TIMED_PLAY_BYTES = 512 * 1024;
 
 const NOT_TIMED: Refusal = new Refusal('blocked', 'a session event cannot be copied into this store');
 const EPHEMERAL: Refusal = new Refusal('blocked', 'an ephemeral event is never stored', 'ephemeral');
@@ -46,7 +50,8 @@ async function screenCopy(value: unknown, context: CopyContext): Promise<NewEven
     checkExpiry(event, log.sessionKinds, unixSeconds(context.clock)) ??
     checkProofOfWork(event, minPowFor(event.kind, { minPow, minRuleSystemPow: 0 })) ??
     checkPermanent({ event, json }, log.sessionKinds);
-  if (refusal) return refusal;
+  const isWaived = context.areTimedPlay && Buffer.byteLength(json) <= MAX_TIMED_PLAY_BYTES;
+  if (refusal && !isWaived) return refusal;
   if (!(await checkSignature(event))) return WRONG_SIGNATURE;
   return { event, json, vanishes: asksToVanish(event, () => false) };
 }

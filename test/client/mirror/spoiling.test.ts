@@ -6,7 +6,7 @@ import { replay } from '../../../client/replay/replay.js';
 import { mirrorExtension } from '../../../server/mirror.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { mine, sha256, sign } from '../../support/events.js';
-import { damagedCopies, PLAYERS, signedGame } from '../../support/game.js';
+import { addTags, damagedCopies, PLAYERS, signedGame } from '../../support/game.js';
 import { mockRelay } from '../../support/mock-relay.js';
 import { testServer } from '../../support/server.js';
 import { bob, heldIds, PATIENT, published, sortedIds, stock, store, testMirror } from './support.js';
@@ -54,7 +54,7 @@ describe("a stranger's events", () => {
     expect(await heldIds(archive)).toEqual(expect.arrayContaining(sortedIds(game.events)));
   });
 
-  it('do not excuse a real move or founding that the archive cannot take', async () => {
+  it('do not excuse a real founding that the archive cannot take', async () => {
     const source = await mockRelay({ hints: true });
     const game = signedGame({ rules: rules.event.id, timingRelay: source.url, bits: 0 });
     source.events.push(rules.event, ...game.events);
@@ -63,6 +63,17 @@ describe("a stranger's events", () => {
     expect(gaps).toContainEqual(expect.objectContaining({ id: game.challenge.id, state: 'refused' }));
     expect(await stores.log.has(game.session.id)).toBe(false);
   });
+});
+
+it("copies a loser's well-formed moves that only a laxer relay takes", async () => {
+  const { source, game, other } = await sourceOfTwoGames();
+  const { kind, tags, content, created_at } = game.plies[1] as NostrEvent;
+  const move = { kind, content, created_at, tags: tags.filter(([name]) => name !== 'nonce') };
+  const lax = [mine(PLAYERS.second, move, 0), mine(PLAYERS.second, addTags(['t', 'x'.repeat(20_000)])(move))];
+  source.events.push(...lax);
+  const { run, stores } = await testMirror({ role: 'archive' });
+  expect(exitCodeOf(await run([source.url], { selection }), false)).toBe(0);
+  expect(await heldIds(stores)).toEqual(sortedIds([rules.event, ...game.events, ...other.events, ...lax]));
 });
 
 describe('a false copy', () => {
