@@ -64,6 +64,18 @@ function settle(state: LogState, options: LogOptions): LogSettings {
   return settleLogSettings(state.settings === null ? undefined : JSON.parse(state.settings), options, FORMAT);
 }
 
+/** Writes only what has changed, so that a node starts and reads while a synchronous standby is away. */
+async function keepSettings({ prompt }: PostgresDatabase, options: LogOptions): Promise<LogSettings> {
+  const state = await readState(prompt);
+  const present = settle(state, options);
+  if (JSON.stringify(present) === state.settings) return present;
+  return prompt.transaction(async (transaction) => {
+    const settings = settle(await lockLog(transaction), options);
+    transaction.atCommit('UPDATE rulekeep_log SET settings = $1 WHERE only_row', [JSON.stringify(settings)]);
+    return settings;
+  });
+}
+
 /** The shared event store. Any number of nodes may open one database. */
 export class PostgresLog extends BaseLog implements EventLog {
   readonly role: Role;
@@ -81,13 +93,7 @@ export class PostgresLog extends BaseLog implements EventLog {
         throw new Failure('usage', `there is no store in ${database.description}`);
       }
       await database.migrate(LOG_SCHEMA);
-      const settings = await database.prompt.transaction(async (transaction) => {
-        const settings = settle(await lockLog(transaction), options);
-        transaction.atCommit('UPDATE rulekeep_log SET settings = $1 WHERE only_row', [
-          JSON.stringify(settings),
-        ]);
-        return settings;
-      });
+      const settings = await keepSettings(database, options);
       const watchers = new Set<LogWatcher>();
       const deliver = (json: string): void => {
         for (const watcher of watchers) watcher.ephemeral(json);

@@ -187,6 +187,7 @@ describeWithServices('a database of its own', () => {
       expect.stringContaining('fsync off'),
       expect.stringContaining('standby is away'),
     ]);
+    expect(await (await openLog(url)).head()).toBe(0);
     const acknowledged = vi.fn();
     const writing = log.append([entry()], NO_QUOTA).then(acknowledged);
     await eventually(async () =>
