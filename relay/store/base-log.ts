@@ -37,9 +37,14 @@ export abstract class BaseLog {
     return results;
   }
 
-  async remove(ids: readonly string[]): Promise<void> {
-    for (let rest = ids; rest.length > 0; )
-      rest = rest.slice(await this.write((view) => applyRemovals(view, rest)));
+  async remove(ids: readonly string[]): Promise<number> {
+    let bytes = 0;
+    for (let rest = ids; rest.length > 0; ) {
+      const { done, freedBytes } = await this.write((view) => applyRemovals(view, rest));
+      rest = rest.slice(done);
+      bytes += freedBytes;
+    }
+    return bytes;
   }
 
   watch(watcher: LogWatcher): () => void {

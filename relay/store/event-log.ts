@@ -38,7 +38,7 @@ export interface ClientWrite extends NewEvent, MoveFacts {
   lane: number;
   /** What its address has had of the reserve, before this batch. */
   reserveTaken: number;
-  /** At least this much is freed by the events that it deletes. */
+  /** This much has been freed for it, by removing events that it deletes. */
   frees?: number;
   /** What an earlier `admit` answered, if that left it unfinished. */
   progress?: number;
@@ -117,8 +117,8 @@ export interface EventLog {
   admit(batch: readonly ClientWrite[], quota: Quota): Promise<Written[]>;
   /** Hands an ephemeral event to every watcher of this log, on every node, without storing it. */
   broadcast(json: string): Promise<void>;
-  /** Removes those of the events that are not permanent, in short transactions. */
-  remove(ids: readonly string[]): Promise<void>;
+  /** Removes those of the events that are not permanent, in short transactions. Gives the bytes that it has freed. */
+  remove(ids: readonly string[]): Promise<number>;
 
   /** Gives up a record that is damaged or gone. The next rebuild of the indexes clears what points at it. */
   discard(seq: number): Promise<void>;

@@ -7,7 +7,7 @@ import { applyDeletion, applyVanishing, wasDeleted } from './deletions.js';
 import type { AppendOutcome, ClientWrite, NewEvent, Quota, Written } from './event-log.js';
 import { Note } from './notes.js';
 import { drawOnReserve, fits, fullCost, withOneMorePly } from './room.js';
-import { addressKey, type Held, type WriteView } from './write-view.js';
+import { addressKey, storageCost, type Held, type WriteView } from './write-view.js';
 import { MAX_WORK_BYTES, WriteWork } from './write-work.js';
 
 /** A copy has none of the members that a client's write adds. */
@@ -37,7 +37,10 @@ function applyWrite(work: WriteWork, write: Write, quota: Quota, takenByAddress:
   const { event, slot, seat } = write;
   if (view.has(event.id)) return { outcome: 'duplicate' };
   const address = addressKey(event, view.sessionKinds);
-  if (wasDeleted(view, event, address)) return { outcome: 'deleted' };
+  if (wasDeleted(view, event, address)) {
+    // A deletion that had begun leaves its notes behind.
+    return { outcome: 'deleted', addedBytes: write.progress ? fullCost(write) - storageCost(write) : undefined };
+  }
   const touchesOthers = address !== undefined || event.kind === Kind.deletion || write.vanishes;
   if (touchesOthers && work.isSpent) return { outcome: 'later', progress: write.progress };
 
@@ -88,12 +91,13 @@ export function applyClientWrites(view: WriteView, batch: readonly ClientWrite[]
 }
 
 /** Removes the first of the events, as many as make a short transaction, and says how many it has dealt with. */
-export function applyRemovals(view: WriteView, ids: readonly string[]): number {
+export function applyRemovals(view: WriteView, ids: readonly string[]): { done: number; freedBytes: number } {
+  const usedBytes = view.usedBytes();
   const work = new WriteWork(view, MAX_WORK_BYTES);
   let done = 0;
   for (; done < ids.length && !work.isSpent; done++) {
     const held = work.find(ids[done] as string);
     if (held && retentionOf(held.kind, view.sessionKinds) !== 'permanent') view.remove(held);
   }
-  return done;
+  return { done, freedBytes: usedBytes - view.usedBytes() };
 }

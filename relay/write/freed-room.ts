@@ -1,4 +1,4 @@
-// What a request to delete or to vanish would free. A full store asks this before it refuses one.
+// A full store takes a request to delete or to vanish only in exchange for the room that it frees.
 
 import { isHex64 } from '../../shared/hex.js';
 import { type NostrEvent, tagValues } from '../../shared/nostr/event.js';
@@ -47,8 +47,11 @@ function searchesFor(request: NostrEvent, sessionKinds: ReadonlySet<number>): Se
   ];
 }
 
-/** Stops counting once it has found more than `enough`. */
-export async function freedBy(
+/**
+ * Removes events that the request reaches, if they come to more than `enough`, and gives what that has really freed.
+ * An estimate would not do: other requests can count on the same events, or replace them meanwhile.
+ */
+export async function freeRoomFor(
   log: EventLog,
   request: NostrEvent,
   enough: number,
@@ -61,8 +64,8 @@ export async function freedBy(
       if (counted.has(event.id) || !isRemoved(event)) continue;
       counted.add(event.id);
       bytes += storageCost({ event, json: JSON.stringify(event) });
-      if (bytes > enough) return bytes;
+      if (bytes > enough) return log.remove([...counted]);
     }
   }
-  return bytes;
+  return 0;
 }

@@ -24,7 +24,7 @@ import {
   minPowFor,
 } from './admission.js';
 import { FairWriter, type Outcome } from './fair-writer.js';
-import { freedBy } from './freed-room.js';
+import { freeRoomFor } from './freed-room.js';
 import { Games } from './games.js';
 import type { Housekeeping } from './housekeeping.js';
 import { type Charge, RateLimits } from './rate-limits.js';
@@ -88,7 +88,7 @@ export class WritePipeline {
   private readonly rateLimits: RateLimits;
   private readonly games: Games;
   private readonly underWay: Map<string, Promise<Answer>> = new Map();
-  /** By signer, the last request to delete that the store was too full for. */
+  /** By address, the last request to delete that the store was too full for. */
   private readonly freeing: Map<string, Promise<unknown>> = new Map();
   private pendingEvents: number = 0;
   private pendingBytes: number = 0;
@@ -235,19 +235,19 @@ export class WritePipeline {
     if (vanishes) await this.parts.housekeeping.run();
   }
 
-  /** One at a time for each signer, or several could claim to free the same events. */
+  /** One at a time for each address, since the removals do not wait in the writer's line. */
   private storeIfItFreesRoom(entry: NewEvent, cost: number, peer: Peer): Promise<Outcome> {
-    const { pubkey } = entry.event;
+    const { address } = peer;
     const attempt = async (): Promise<Outcome> => {
-      const frees = await freedBy(this.context.log, entry.event, cost, peer.address);
+      const frees = await freeRoomFor(this.context.log, entry.event, cost, address);
       const written = await this.writer.add({ ...entry, frees }, cost, peer);
       await this.finish(entry, written);
       return written;
     };
-    const result = (this.freeing.get(pubkey) ?? Promise.resolve()).then(attempt, attempt);
-    this.freeing.set(pubkey, result);
+    const result = (this.freeing.get(address) ?? Promise.resolve()).then(attempt, attempt);
+    this.freeing.set(address, result);
     return result.finally(() => {
-      if (this.freeing.get(pubkey) === result) this.freeing.delete(pubkey);
+      if (this.freeing.get(address) === result) this.freeing.delete(address);
     });
   }
 }

@@ -159,6 +159,14 @@ export function describeClientWrites(
       expect(await query(log, { kinds: [1, 5] })).toEqual([request]);
     });
 
+    it('charges for the notes of a deletion whose signer vanishes halfway', async () => {
+      const log = await newLog();
+      const request = deletionOf(range(1000).map((n) => sha256(`${n}`)));
+      const [{ progress }] = await log.admit([write(request)], NO_QUOTA);
+      const writes = [write(event({ kind: 62 }), { vanishes: true }), write(request, { progress })];
+      expect((await log.admit(writes, NO_QUOTA))[1]).toEqual({ outcome: 'deleted', addedBytes: 250_000 });
+    });
+
     it('puts off small events that replace large ones, after the first', async () => {
       const log = await newLog();
       await append(log, ...[A, B].map((pubkey) => large({ kind: 0, pubkey })));

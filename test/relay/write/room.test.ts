@@ -118,6 +118,31 @@ describe('a store that fills', () => {
     expect(await answersTo(relay, requests)).toEqual(['', FULL]);
     expect(await relay.count({ ids: [target.id] })).toBe(0);
   });
+
+  const padding = (length: number) => ({ content: 'x'.repeat(length) });
+  const readers = range(8).map((n) => account(`reader ${n}`));
+  it.each([
+    [
+      'a deletion whose target is replaced meanwhile',
+      sign(author, { kind: 0, created_at: 1, ...padding(39_000) }),
+      ({ id }: NostrEvent) => [
+        sign(author, { kind: 5, tags: [['e', id]], ...padding(38_000) }),
+        sign(author, { kind: 0, created_at: 2, ...padding(39_000) }),
+      ],
+    ],
+    [
+      'requests to vanish that all count on one gift wrap',
+      sign(author, { kind: 1059, created_at: 1, tags: readers.map(({ pubkey }) => ['p', pubkey]), ...padding(39_000) }),
+      () => readers.map((reader) => sign(reader, { kind: 62, tags: [['relay', 'ALL_RELAYS']], ...padding(38_000) })),
+    ],
+  ])('does not grow by %s', async (_, target, eventsFor) => {
+    const { server, from } = await relayWith({ eventQuotaBytes: 60_000 });
+    const relay = await from(1);
+    await relay.publishAll([target]);
+    await fill(relay, 3422);
+    await answersTo(relay, eventsFor(target));
+    expect((await server.backend.stores.log.usage()).bytes).toBeLessThanOrEqual(60_000);
+  });
 });
 
 it('takes from a key that may not write only a small request to vanish, and charges its address', async () => {
