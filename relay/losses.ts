@@ -16,9 +16,9 @@ export interface Losses {
   lists(id: string): boolean;
   /**
    * Stores the event if the store can show that it once held it, and has no sound copy. No window, policy or quota
-   * applies to it a second time. The caller has checked its id.
+   * applies to it a second time. The caller has checked its id. `address` is whose turn the lookup takes.
    */
-  takeBack(event: NostrEvent, checkSignature: SignatureCheck): Promise<boolean>;
+  takeBack(event: NostrEvent, checkSignature: SignatureCheck, address?: string): Promise<boolean>;
   /** Hands on the pages of a scan, and throws `LostEvent` where a lost event may have stood. */
   screen<Head extends { created_at: number }>(
     filter: Filter,

@@ -7,7 +7,7 @@ import { applyDeletion, applyVanishing, wasDeleted } from './deletions.js';
 import type { AppendOutcome, ClientWrite, NewEvent, Quota, Written } from './event-log.js';
 import { Note } from './notes.js';
 import { drawOnReserve, fits, fullCost, withOneMorePly } from './room.js';
-import { addressKey, storageCost, type Held, type WriteView } from './write-view.js';
+import { addressKey, type Held, storageCost, type WriteView } from './write-view.js';
 import { MAX_WORK_BYTES, WriteWork } from './write-work.js';
 
 /** A copy has none of the members that a client's write adds. */
@@ -39,7 +39,10 @@ function applyWrite(work: WriteWork, write: Write, quota: Quota, takenByAddress:
   const address = addressKey(event, view.sessionKinds);
   if (wasDeleted(view, event, address)) {
     // A deletion that had begun leaves its notes behind.
-    return { outcome: 'deleted', addedBytes: write.progress ? fullCost(write) - storageCost(write) : undefined };
+    return {
+      outcome: 'deleted',
+      addedBytes: write.progress ? fullCost(write) - storageCost(write) : undefined,
+    };
   }
   const touchesOthers = address !== undefined || event.kind === Kind.deletion || write.vanishes;
   if (touchesOthers && work.isSpent) return { outcome: 'later', progress: write.progress };

@@ -27,7 +27,7 @@ import { FairWriter, type Outcome } from './fair-writer.js';
 import { freeRoomFor } from './freed-room.js';
 import { Games } from './games.js';
 import type { Housekeeping } from './housekeeping.js';
-import { type Charge, RateLimits } from './rate-limits.js';
+import { type Charge, RateLimits, type Sending } from './rate-limits.js';
 import type { TimeWatch } from './time-watch.js';
 
 /** The answer to an EVENT. The two words mean `OK true`. */
@@ -87,6 +87,7 @@ export class WritePipeline {
   private readonly writer: FairWriter;
   private readonly rateLimits: RateLimits;
   private readonly games: Games;
+  /** By id and signature. A move's id can be guessed, and a forged copy must not make the true one wait. */
   private readonly underWay: Map<string, Promise<Answer>> = new Map();
   /** By address, the last request to delete that the store was too full for. */
   private readonly freeing: Map<string, Promise<unknown>> = new Map();
@@ -117,16 +118,17 @@ export class WritePipeline {
 
     this.pendingEvents++;
     this.pendingBytes += frameBytes;
-    const screened = this.screen(candidate, this.underWay.get(event.id));
+    const key = event.id + event.sig;
+    const screened = this.screen(candidate, this.underWay.get(key));
     const turn = previous ? previous.queued.then(() => screened) : screened;
     const answer = turn.then(async (verdict) => {
       const result = verdict ?? (await this.commit(candidate));
       this.pendingEvents--;
       this.pendingBytes -= frameBytes;
-      if (this.underWay.get(event.id) === answer) this.underWay.delete(event.id);
+      if (this.underWay.get(key) === answer) this.underWay.delete(key);
       return result;
     });
-    this.underWay.set(event.id, answer);
+    this.underWay.set(key, answer);
     // `commit` hangs on `turn` first and queues its write at once, so whatever follows `turn` commits later.
     return { queued: turn, answer };
   }
@@ -164,11 +166,12 @@ export class WritePipeline {
   ): Promise<Answer | undefined> {
     const { log, losses, signatures } = this.context;
     try {
-      // A resend can overtake the commit of its original. A forged copy only makes this one wait.
+      // A resend can overtake the commit of its original.
       if (earlierCopy) await earlierCopy;
       if (losses?.lists(event.id) && (await this.takeBack(event, peer))) return 'accepted';
       if (await log.has(event.id)) return 'duplicate';
-      const refusal = refusals[0] ?? this.rateLimits.checkSigner(event.pubkey, atMs) ?? refusals[1];
+      const refusal =
+        refusals[0] ?? this.rateLimits.checkSigner(this.sendingOf(event, peer), atMs) ?? refusals[1];
       // Damage that nobody has noticed yet is not on record, and an old move is out of its window.
       if (refusal?.code === 'out-of-window' && (await this.takeBack(event, peer))) return 'accepted';
       if (refusal) return refusal;
@@ -182,9 +185,13 @@ export class WritePipeline {
     }
   }
 
+  private sendingOf({ pubkey, kind }: NostrEvent, { address }: Peer): Sending {
+    return { pubkey, address, isTimed: this.context.log.sessionKinds.has(kind) };
+  }
+
   private takeBack(event: NostrEvent, peer: Peer): Promise<boolean> | undefined {
     const { losses, signatures } = this.context;
-    return losses?.takeBack(event, (sent) => signatures.check(sent, peer));
+    return losses?.takeBack(event, (sent) => signatures.check(sent, peer), peer.address);
   }
 
   /** Step 3: charge the sender. Only a verified event is charged, so a forger costs a player nothing. */
@@ -192,10 +199,7 @@ export class WritePipeline {
     const retention = retentionOf(event.kind, this.context.log.sessionKinds);
     const allowance = entry.isPublisher ? undefined : entry.seat ? 'moves' : ALLOWANCES[retention];
     const bytes = fullCost(entry);
-    const settle = this.rateLimits.charge(
-      { pubkey: event.pubkey, address: peer.address, allowance, bytes },
-      atMs,
-    );
+    const settle = this.rateLimits.charge(this.sendingOf(event, peer), { allowance, bytes }, atMs);
     if (settle instanceof Refusal) return settle;
     try {
       const { outcome, addedBytes } = await (retention === 'ephemeral'

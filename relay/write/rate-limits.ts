@@ -24,9 +24,22 @@ interface DaySpending {
   bytes: Record<Allowance, number>;
 }
 
-export interface Charge {
+/** Who signed an event, and who sent it. */
+export interface Sending {
   pubkey: string;
   address: string;
+  /** It is of a kind that the time window binds. */
+  isTimed: boolean;
+}
+
+/** An event that counts against its signer's rate. */
+interface Counted {
+  atMs: number;
+  /** Absent for a timed event, which only its signer has in time. Anybody may pass on any other. */
+  sentBy: string | undefined;
+}
+
+export interface Charge {
   /** Which of the address's allowances pays, if any does. */
   allowance: Allowance | undefined;
   bytes: number;
@@ -38,34 +51,39 @@ export type Settle = (addedBytes: number | undefined) => void;
 /** What senders may write: events by signer, and bytes by address. A `rateLimit` of 0 lifts both. */
 export class RateLimits implements ReserveAccounts {
   /** A sliding minute for each signer. */
-  private readonly times: LRUCache<string, number[]> = tracked();
+  private readonly minutes: LRUCache<string, Counted[]> = tracked();
   private readonly days: LRUCache<string, DaySpending> = tracked();
   private readonly reserveTaken: LRUCache<string, number> = tracked();
 
   constructor(private readonly limits: RelayLimits) {}
 
   /** Charges nothing, so it may be asked before the signature is known to be good. */
-  checkSigner(pubkey: string, nowMs: number): Refusal | undefined {
+  checkSigner({ pubkey, address, isTimed }: Sending, nowMs: number): Refusal | undefined {
     const { rateLimit } = this.limits;
-    const times = this.times.peek(pubkey);
-    if (!times) return undefined;
-    while (times[0] !== undefined && times[0] <= nowMs - WINDOW_MS) times.shift();
-    if (times.length < rateLimit) return undefined;
+    const minute = this.minutes.peek(pubkey);
+    if (!minute) return undefined;
+    while (minute[0] !== undefined && minute[0].atMs <= nowMs - WINDOW_MS) minute.shift();
+    if (minute.length < rateLimit) return undefined;
+    // Or a stranger with a player's old notes could keep that player from moving.
+    if (isTimed && minute.filter(({ sentBy = address }) => sentBy === address).length < rateLimit)
+      return undefined;
     return new Refusal('rate-limited', `over ${rateLimit} events per 60s from this signer`, 'signer-rate');
   }
 
-  charge({ pubkey, address, allowance, bytes }: Charge, nowMs: number): Refusal | Settle {
+  charge(sending: Sending, { allowance, bytes }: Charge, nowMs: number): Refusal | Settle {
     if (this.limits.rateLimit === 0) return () => {};
+    const { pubkey, address, isTimed } = sending;
     const refund =
-      this.checkSigner(pubkey, nowMs) ?? (allowance && this.spend(address, allowance, bytes, nowMs));
+      this.checkSigner(sending, nowMs) ?? (allowance && this.spend(address, allowance, bytes, nowMs));
     if (refund instanceof Refusal) return refund;
-    const times = this.times.get(pubkey) ?? [];
-    times.push(nowMs);
-    this.times.set(pubkey, times);
+    const minute = this.minutes.get(pubkey) ?? [];
+    const counted = { atMs: nowMs, sentBy: isTimed ? undefined : address };
+    minute.push(counted);
+    this.minutes.set(pubkey, minute);
     return (addedBytes) => {
       refund?.(bytes - Math.max(0, addedBytes ?? 0));
-      const index = addedBytes === undefined ? times.lastIndexOf(nowMs) : -1;
-      if (index >= 0) times.splice(index, 1);
+      const index = addedBytes === undefined ? minute.lastIndexOf(counted) : -1;
+      if (index >= 0) minute.splice(index, 1);
     };
   }
 

@@ -20,21 +20,28 @@ export function orDamage<T>(work: Promise<T>): Promise<T | Failure> {
   });
 }
 
-async function seqsMatching(log: EventLog, filter: WireFilter): Promise<Map<string, number>> {
+async function seqsMatching(
+  log: EventLog,
+  filter: WireFilter,
+  address: string = OWN_ADDRESS,
+): Promise<Map<string, number>> {
   const seqs = new Map<string, number>();
-  for await (const heads of log.scan(filterOf(filter), await log.head(), OWN_ADDRESS)) {
+  for await (const heads of log.scan(filterOf(filter), await log.head(), address)) {
     for (const { id, seq } of heads) seqs.set(id, seq);
   }
   return seqs;
 }
 
 /** The record of each id that the index knows, sound or not. */
-export async function seqsOf(log: EventLog, ids: string[]): Promise<Map<string, number>> {
-  const found = await orDamage(seqsMatching(log, { ids }));
+export async function seqsOf(log: EventLog, ids: string[], address?: string): Promise<Map<string, number>> {
+  const found = await orDamage(seqsMatching(log, { ids }, address));
   if (!(found instanceof Failure)) return found;
   if (ids.length === 1) return new Map(found instanceof DamagedEvent ? [[ids[0] as string, found.seq]] : []);
   const middle = ids.length >> 1;
-  return new Map([...(await seqsOf(log, ids.slice(0, middle))), ...(await seqsOf(log, ids.slice(middle)))]);
+  return new Map([
+    ...(await seqsOf(log, ids.slice(0, middle), address)),
+    ...(await seqsOf(log, ids.slice(middle), address)),
+  ]);
 }
 
 /** Those of the stored events that a query for their game does not find, because an index is damaged. */
@@ -73,8 +80,8 @@ export async function holdsSound(log: EventLog, id: string): Promise<boolean> {
 }
 
 /** Whether the index knows the id, and its record is damaged or gone. */
-export async function holdsDamaged(log: EventLog, id: string): Promise<boolean> {
-  const seq = (await seqsOf(log, [id])).get(id);
+export async function holdsDamaged(log: EventLog, id: string, address?: string): Promise<boolean> {
+  const seq = (await seqsOf(log, [id], address)).get(id);
   if (seq === undefined || typeof (await eventAt(log, seq)) === 'object') return false;
   // An event that was deleted meanwhile has left the index too.
   return (await seqsOf(log, [id])).has(id);

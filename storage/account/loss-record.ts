@@ -120,9 +120,9 @@ export class LossRecord implements Losses {
     return this.ofEvent(id) !== undefined;
   }
 
-  async takeBack(event: NostrEvent, checkSignature: SignatureCheck): Promise<boolean> {
+  async takeBack(event: NostrEvent, checkSignature: SignatureCheck, address?: string): Promise<boolean> {
     const loss = this.ofEvent(event.id);
-    const isOwed = loss ? !(await this.recheck(loss)) : await holdsDamaged(this.log, event.id);
+    const isOwed = loss ? !(await this.recheck(loss)) : await holdsDamaged(this.log, event.id, address);
     if (!isOwed || !(await checkSignature(event))) return false;
     const outcome = await this.writer.add({ event, json: JSON.stringify(event), mends: true });
     if (loss) await this.recheck(loss);

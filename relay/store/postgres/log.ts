@@ -156,9 +156,12 @@ export class PostgresLog extends BaseLog implements EventLog {
 
   override async admit(batch: readonly ClientWrite[], quota: Quota): Promise<Written[]> {
     const results = await super.admit(batch, quota);
+    // One lookup for all, since a stranger can send hundreds of duplicates at once and each mending is a transaction.
+    const areSound = await Promise.all(
+      batch.map(({ event }, index) => results[index]?.outcome !== 'duplicate' || this.has(event.id)),
+    );
     for (const [index, entry] of batch.entries()) {
-      if (results[index]?.outcome === 'duplicate' && (await this.mend(entry)))
-        results[index] = { outcome: 'stored', addedBytes: 0 };
+      if (!areSound[index] && (await this.mend(entry))) results[index] = { outcome: 'stored', addedBytes: 0 };
     }
     return results;
   }

@@ -132,8 +132,16 @@ describe('a store that fills', () => {
     ],
     [
       'requests to vanish that all count on one gift wrap',
-      sign(author, { kind: 1059, created_at: 1, tags: readers.map(({ pubkey }) => ['p', pubkey]), ...padding(39_000) }),
-      () => readers.map((reader) => sign(reader, { kind: 62, tags: [['relay', 'ALL_RELAYS']], ...padding(38_000) })),
+      sign(author, {
+        kind: 1059,
+        created_at: 1,
+        tags: readers.map(({ pubkey }) => ['p', pubkey]),
+        ...padding(39_000),
+      }),
+      () =>
+        readers.map((reader) =>
+          sign(reader, { kind: 62, tags: [['relay', 'ALL_RELAYS']], ...padding(38_000) }),
+        ),
     ],
   ])('does not grow by %s', async (_, target, eventsFor) => {
     const { server, from } = await relayWith({ eventQuotaBytes: 60_000 });

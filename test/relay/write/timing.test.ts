@@ -1,4 +1,5 @@
-import { describe, expect, it } from 'vitest';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describe, expect, it, vi } from 'vitest';
 import type { BackendOptions } from '../../../server/parts.js';
 import { account, mine, sha256, sign } from '../../support/events.js';
 import { testClock, testServer } from '../../support/server.js';
@@ -131,6 +132,57 @@ describe('the rate', () => {
     expect((await relay.publish(sign(account('another')))).ok).toBe(true);
     time.seconds += 30;
     expect(await burst(200)).toBe(1);
+  });
+});
+
+describe('a stranger', () => {
+  async function withStranger(options: Partial<BackendOptions> = {}) {
+    const parts = await timingRelay({ trustProxy: ['127.0.0.1'], ...options });
+    return { ...parts, stranger: await parts.server.connect({ 'X-Forwarded-For': '192.0.2.1' }) };
+  }
+
+  it.each([1, 20_001])("cannot spend a player's rate by passing on their events of kind %i", async (kind) => {
+    const { relay, stranger, stamped } = await withStranger({ limits: { rateLimit: 3 } });
+    await stranger.publishAll([1, 2, 3].map((created_at) => sign(player, { kind, created_at })));
+    await relay.publishAll([stamped(3423, 1), stamped(3423, 2), stamped(3423, 3)]);
+    expect((await relay.publish(stamped(3423, 4))).message).toMatch(/^rate-limited: over 3 events/);
+  });
+
+  it("leaves counted a player's timed events from anywhere, and all others from the player's address", async () => {
+    const { relay, stranger, stamped } = await withStranger({ limits: { rateLimit: 3 } });
+    await stranger.publishAll([stamped(3423, 1)]);
+    await relay.publishAll([sign(player), stamped(3423, 2)]);
+    expect((await relay.publish(stamped(3423, 3))).message).toMatch(/^rate-limited: over 3 events/);
+  });
+
+  it('cannot make a move wait behind a forged copy that guessed its id', async () => {
+    const { relay, stranger, stamped, server } = await withStranger();
+    const { context, stats } = server.backend.relay;
+    const { check } = context.signatures;
+    const ply = stamped(3423);
+    const forged = { ...ply, sig: sign(player).sig };
+    // The stranger's own flood would hold the forged copy up like this.
+    let endFlood = () => {};
+    const flood = new Promise<void>((resolve) => {
+      endFlood = resolve;
+    });
+    const slowed: typeof check = (event, sender) =>
+      event.sig === forged.sig ? flood.then(() => check(event, sender)) : check(event, sender);
+    Object.assign(context.signatures, { check: slowed });
+    const refusal = stranger.publish(forged);
+    await expect.poll(() => stats.framesReceived, { timeout: 20_000 }).toBe(1);
+    const answer = await Promise.race([relay.publish(ply), sleep(10_000, 'held up', { ref: false })]);
+    endFlood();
+    expect([answer, (await refusal).ok]).toEqual([{ ok: true, message: '' }, false]);
+  });
+
+  it('has late events looked up in the turn of their own address', async () => {
+    const { stranger, stamped, server } = await withStranger();
+    const scan = vi.spyOn(server.backend.stores.log, 'scan');
+    const late = stamped(3423, -9);
+    await stranger.publish(late);
+    const lookups = scan.mock.calls.filter(([filter]) => filter.ids?.has(late.id));
+    expect(lookups.map(([, , address]) => address)).toEqual(['192.0.2.1']);
   });
 });
 
