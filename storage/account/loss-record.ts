@@ -48,7 +48,9 @@ export class LossRecord implements Losses {
   private readonly notedKinds: Set<number> = new Set();
   private readonly unsaved: Entry[] = [];
   private readonly writer: EventWriter;
+  /** Both are worked out when they are next needed, since anyone may ask for them. */
   private shadows: Shadows | undefined;
+  private counted: LossCounts | undefined;
 
   constructor(
     private readonly log: EventLog,
@@ -68,7 +70,8 @@ export class LossRecord implements Losses {
     return this.all().filter(({ state }) => state === 'lost');
   }
 
-  counts(): LossCounts {
+  counts(): Readonly<LossCounts> {
+    if (this.counted) return this.counted;
     const counts = { events: 0, otherEvents: 0, blobs: 0 };
     for (const loss of this.losses.values()) {
       if (loss.state !== 'lost') continue;
@@ -76,6 +79,7 @@ export class LossRecord implements Losses {
       else if (loss.what === 'blob') counts.blobs++;
       else counts.otherEvents += loss.what === 'gap' ? loss.count : 1;
     }
+    this.counted = counts;
     return counts;
   }
 
@@ -152,6 +156,7 @@ export class LossRecord implements Losses {
     this.bytes = bytes;
     this.losses = new Map();
     this.shadows = undefined;
+    this.counted = undefined;
     this.notedKinds.clear();
     for (const entry of [...entries, ...this.unsaved]) this.apply(entry);
   }
@@ -174,6 +179,7 @@ export class LossRecord implements Losses {
     if (entry.what === 'setting' || entry.what === 'mark') return;
     if (entry.state === 'held') this.losses.delete(keyOf(entry));
     else this.losses.set(keyOf(entry), entry as RecordedLoss);
+    this.counted = undefined;
     if (entry.what === 'event') this.shadows = undefined;
   }
 
