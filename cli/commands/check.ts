@@ -69,7 +69,8 @@ function exitCodeOf({ unresolved, setAside, account }: CheckResult, flags: Check
 }
 
 function sourceFlag(text: string): Source {
-  if (!text.includes('://') && statSync(text, { throwIfNoEntry: false })?.isDirectory()) return { directory: text };
+  if (!text.includes('://') && statSync(text, { throwIfNoEntry: false })?.isDirectory())
+    return { directory: text };
   if (/^[./~]/.test(text)) throw new Failure('usage', `there is no directory ${printable(text)}`);
   return { url: serverUrlFlag(text) };
 }

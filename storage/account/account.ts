@@ -140,25 +140,6 @@ export class Account implements Books {
     if (count > 0) this.losses.add([{ what: 'gap', seq, count, noticedAtMs: Date.now() }]);
   }
 
-  /** For a store that was filled from a damaged one: what that should have held, this one owes. */
-  async inherit(earlier: Shelf): Promise<void> {
-    const recorded = new LossRecord(
-      this.log,
-      this.blobs,
-      () => {},
-      () => {},
-    );
-    await recorded.sync(earlier, false);
-    // A record's number means nothing in another store.
-    for (const loss of recorded.all()) if (loss.what !== 'record') this.losses.set(loss, loss.state);
-    const books: Books = { ...this, entries: () => readEntries(earlier, 'entries'), enter: async () => {} };
-    const comparison = new EventComparison(books, {});
-    for await (const _ of comparison.walk());
-    await comparison.judge();
-    await compareBlobs(books, {});
-    await this.save();
-  }
-
   /** Writes all that is known so far. Says whether that worked; the reason is in the log. */
   async save(): Promise<boolean> {
     if (this.isKept) await this.tolerate(() => this.flushes.add());

@@ -3,6 +3,7 @@
 import { unixSeconds } from '../../shared/clock.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
 import type { EventEntry } from '../account/entry.js';
+import { inheritLosses } from '../account/inherit.js';
 import { readMark, type Shelf } from '../account/shelf.js';
 import type { Stores } from '../stores.js';
 import type { LostEvent } from './events.js';
@@ -44,7 +45,7 @@ function upperBound(
 }
 
 export async function recordLosses({ account, log }: Stores, findings: Findings): Promise<void> {
-  await account.inherit(findings.shelf);
+  await inheritLosses(account, findings.shelf);
   const permanent = findings.named.filter(({ kind }) => retentionOf(kind, log.sessionKinds) === 'permanent');
   account.losses.add(permanent.map(entryOf));
   account.losses.add([...findings.blobs].map((id) => ({ what: 'blob', id })));
