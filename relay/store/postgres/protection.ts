@@ -1,5 +1,4 @@
-// What a database URL's TLS parameters allow. Each mode connects where psql does, but checks the certificate in full
-// wherever that succeeds.
+// What a database URL's TLS parameters allow. The certificate is checked in full wherever that succeeds.
 
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -109,5 +108,7 @@ export function protectionsFor(query: URLSearchParams, environment: Environment)
     ['verify-ca', [...verified, ...byAuthority]],
   ]).get(mode);
   if (!ways || isSystem) return verified;
-  return query.get('uselibpqcompat') === 'true' ? quietly(ways) : ways;
+  if (query.get('uselibpqcompat') === 'true') return quietly(ways);
+  // Operators count on the modes that demand TLS to check the certificate too.
+  return ways === preferred ? ways : verified;
 }

@@ -112,7 +112,8 @@ describeWithServices('a database of its own', () => {
   it('checks the certificate wherever it can, and says where it cannot', async () => {
     await presentCertificate(ours);
     expect(await outcomes(...WITH_ROOT)).toEqual(Array(5).fill('TLS'));
-    expect(await outcomes(...MODES)).toEqual([LESSER, LESSER, LESSER, 'refused', 'refused']);
+    expect(await outcomes(...MODES)).toEqual([LESSER, LESSER, 'refused', 'refused', 'refused']);
+    expect(await outcomes('sslmode=require&uselibpqcompat=true')).toEqual(['TLS']);
     expect(
       await outcomes(
         'sslmode=no-verify',
@@ -128,11 +129,12 @@ describeWithServices('a database of its own', () => {
     expect(await outcomes(...WITH_ROOT, 'sslrootcert=system')).toEqual([
       LESSER,
       LESSER,
-      LESSER,
-      LESSER,
+      'refused',
+      'refused',
       'refused',
       'refused',
     ]);
+    expect(await outcomes('sslmode=verify-ca&sslrootcert=ROOT&uselibpqcompat=true')).toEqual(['TLS']);
     await presentCertificate(theirs);
     expect(await outcomes(...WITH_ROOT)).toEqual([PLAIN, PLAIN, 'refused', 'refused', 'refused']);
   });
