@@ -1,5 +1,6 @@
 // Copies the plies and conclusions of games, so that no conclusion is ever held without the moves before it.
 
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { eventId, type NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { readPlay } from '../../shared/session/events.js';
@@ -9,7 +10,7 @@ import { marked, NonConforming } from '../../shared/session/tags.js';
 import { ClosedFailure } from '../network/relay-client.js';
 import type { Excuse, Ledger } from './ledger.js';
 import { inPortions } from './selection.js';
-import type { Reading, SourceReader } from './source-reader.js';
+import { IDS_PER_PAUSE, type Reading, type SourceReader } from './source-reader.js';
 import type { MirrorTarget } from './target.js';
 
 export const PLAY_KINDS: number[] = [Kind.ply, Kind.conclusion];
@@ -118,7 +119,7 @@ export class PlayCopier {
     const played = await this.reader.read('sessionEvents', filter, (events) => take(events, false), true);
     for (const id of played.held) {
       if (!this.counted.has(id)) this.ledger.got('sessionEvents', id, 'held');
-      this.counted.add(id);
+      if (this.counted.add(id).size % IDS_PER_PAUSE === 0) await nextTurn();
     }
     if (!(await isWhole(played, conclusions))) return false;
     const concluded = await this.reader.readIds('sessionEvents', filter, conclusions, (events) =>

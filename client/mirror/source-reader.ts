@@ -17,7 +17,7 @@ export type Take = (events: NostrEvent[]) => Promise<unknown>;
 
 const NEWEST_SAMPLE = 10;
 const OLDEST_SAMPLE = 500;
-const IDS_PER_PAUSE = 4096;
+export const IDS_PER_PAUSE = 4096;
 const BYTES_PER_PAUSE = 512 * 1024;
 
 export interface Reading {
