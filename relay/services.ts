@@ -14,6 +14,8 @@ import type { TimeWatch } from './write/time-watch.js';
 export const MAX_UNFINISHED_BYTES = 64 * MIB;
 /** Output that all readers together may leave unread. */
 export const MAX_TOTAL_BACKLOG_BYTES = 128 * MIB;
+/** An address with more than this part of either is a hoarder. */
+const HOARDED_SHARE = 1 / 16;
 /** New events that all subscriptions together may have waiting behind their stored answers. */
 export const MAX_MISSED_EVENTS = 1_000_000;
 /** An address has room for one set of the largest size, so that it cannot shut out the others. */
@@ -41,15 +43,20 @@ export interface ConnectionServices extends RelayContext {
   backlog: Capacity<Buffered>;
   /** Events that subscriptions have yet to be sent, once their stored answers are over. */
   missed: Capacity<Buffered>;
+  /** The open filters of each connection. `ReadRequests` bounds them. */
+  filterMemory: Capacity<object>;
   /** The sets of all NIP-77 sessions. */
   reconciliationMemory: Capacity<object>;
 }
 
-/** Beyond `max`, whoever has held bytes for longest gives way. */
+/** Beyond `max`, whoever has held bytes for longest gives way: among a hoarder's connections, if there is a hoarder. */
 function bufferCapacity(max: number): Capacity<Buffered> {
   return new Capacity({
     max,
-    victim: (capacity) => capacity.holders().next().value,
+    victim: (capacity) => {
+      const { amount, holders } = capacity.largestShare();
+      return (amount > max * HOARDED_SHARE ? holders.values() : capacity.holders()).next().value;
+    },
     evict: (buffered) => buffered.giveUp(),
   });
 }
@@ -84,6 +91,7 @@ export function connectionServices(
     // Room for two of the largest frames that are read.
     unfinished: bufferCapacity(Math.max(MAX_UNFINISHED_BYTES, 4 * maxFrameBytes)),
     backlog: bufferCapacity(Math.max(MAX_TOTAL_BACKLOG_BYTES, maxBacklogBytes)),
+    filterMemory: new Capacity({ max: Number.POSITIVE_INFINITY }),
     reconciliationMemory: new Capacity(RECONCILIATION_BYTES),
   };
 }

@@ -4,7 +4,6 @@ import type { Refusal, RefusalPrefix } from '../shared/nostr/refusal.js';
 export class RelayStats {
   connections: number = 0;
   subscriptions: number = 0;
-  filterBytes: number = 0;
   /** Output that readers have not taken yet, over all connections. */
   backlogBytes: number = 0;
 

@@ -112,7 +112,7 @@ export class ReadRequests {
 
   private account(sign: 1 | -1, bytes: number): void {
     this.filterBytes += sign * bytes;
-    this.services.stats.filterBytes += sign * bytes;
+    this.services.filterMemory.hold(this, this.peer.address, this.filterBytes);
     this.services.stats.subscriptions += sign;
   }
 
@@ -135,9 +135,12 @@ export class ReadRequests {
     if (this.filterBytes + bytes > MAX_FILTER_BYTES_PER_CONNECTION) {
       return new Refusal('rate-limited', 'the open filters of this connection list too many values');
     }
+    // An address gets no more than it leaves for the others.
+    const { filterMemory } = this.services;
+    const left = MAX_FILTER_BYTES - filterMemory.total - bytes;
     if (
       this.filterBytes + bytes > ASSURED_FILTER_BYTES &&
-      this.services.stats.filterBytes + bytes > MAX_FILTER_BYTES
+      filterMemory.heldBy(this.peer.address) + bytes > left
     ) {
       return new Refusal(
         'rate-limited',

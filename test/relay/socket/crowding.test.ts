@@ -2,10 +2,12 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, it } from 'vitest';
 import { MAX_TOTAL_BACKLOG_BYTES, MAX_UNFINISHED_BYTES } from '../../../relay/services.js';
 import { InputTurns } from '../../../relay/socket/input-turns.js';
-import { account, sign } from '../../support/events.js';
+import { account, sha256, sign } from '../../support/events.js';
 import { testServer } from '../../support/server.js';
 
 const MIB = 1024 * 1024;
+const BEHIND_A_PROXY = { trustProxy: ['127.0.0.1'] };
+const ANOTHER_ADDRESS = { 'X-Forwarded-For': '192.0.2.1' };
 const PATIENT = { timeout: 40_000, interval: 20 };
 const times = <T>(length: number, make: (n: number) => T) => Array.from({ length }, (_, n) => make(n));
 
@@ -26,9 +28,13 @@ it('serves another address after one step of a flood, however many sockets that 
   expect(served).toEqual(['flood', 'flood', 'player']);
 });
 
-it('drops the oldest unfinished message when all together are too large, and spares idle clients', async () => {
-  const server = await testServer();
+it("drops a hoarder's oldest unfinished message when all together are too large, and spares other clients", async () => {
+  const server = await testServer(BEHIND_A_PROXY);
   const idle = await server.connect();
+  const slow = await server.connect(ANOTHER_ADDRESS);
+  slow.socket.send('["REQ","slow",', { fin: false });
+  slow.socket.ping();
+  await new Promise((resolve) => slow.socket.once('pong', resolve));
   const start = async () => {
     const client = await server.connect();
     client.socket.send(' '.repeat(MIB), { fin: false });
@@ -43,6 +49,8 @@ it('drops the oldest unfinished message when all together are too large, and spa
   clients.at(-1).socket.send('', { fin: true });
   await clients.at(-1).take((frame) => frame[0] === 'NOTICE');
   expect(await idle.query({})).toEqual([]);
+  slow.socket.send('{}]', { fin: true });
+  await slow.take((frame) => frame[0] === 'EOSE');
 });
 
 it('drops a reader in the middle of one event that goes to all of its subscriptions', async () => {
@@ -74,7 +82,7 @@ it('drops those who have been behind for longest, so that a reader who reads get
 });
 
 it('bounds open filters by their values, and keeps room for a player', async () => {
-  const server = await testServer();
+  const server = await testServer(BEHIND_A_PROXY);
   const filter = { kinds: times(40_000, () => 1), limit: 0 };
   const answers: string[] = [];
   for (let hoarders = 0; hoarders < 8; hoarders++) {
@@ -87,4 +95,7 @@ it('bounds open filters by their values, and keeps room for a player', async () 
   const ends = await Promise.all(times(250, (n) => small.subscribe(`${n}`, ...times(32, () => ({})))));
   expect(ends.at(-1)?.end[0]).toBe('CLOSED');
   expect(await (await server.connect()).query({ kinds: [3423], '#e': ['a'.repeat(64)] })).toEqual([]);
+  // As a mirror asks, and a bot that starts again.
+  const sessions = times(200, (n) => sha256(`${n}`));
+  expect(await (await server.connect(ANOTHER_ADDRESS)).query({ '#e': sessions })).toEqual([]);
 });
