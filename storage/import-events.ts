@@ -3,7 +3,7 @@ import type { Losses } from '../relay/losses.js';
 import { SignaturePool } from '../relay/signatures/pool.js';
 import type { EventLog, Quota } from '../relay/store/event-log.js';
 import { Note, readNote, writeNote } from '../relay/store/notes.js';
-import { copyEvents, isOutdated } from '../relay/write/copies.js';
+import { isOutdated, screenCopies, storeCopies } from '../relay/write/copies.js';
 import { Housekeeping } from '../relay/write/housekeeping.js';
 import type { Answer } from '../relay/write/pipeline.js';
 import { Failure } from '../shared/failure.js';
@@ -94,11 +94,9 @@ export async function importEvents(
     result.refused++;
     reporter.problem({ line, reason });
   };
-  const signatures = new SignaturePool();
+  const signatures = SignaturePool.forBulk();
   const context = { log, losses, checkSignature: signatures.check, quota, minPow, takesSessionEvents: adopt };
-  await inBatches(lines, sizeOf, async (batch) => {
-    const events = batch.flatMap((entry) => ('event' in entry ? [entry.event] : []));
-    const answers = (await copyEvents(events, context)).values();
+  const tally = (batch: readonly EventLine[], answers: Iterator<Answer>): void => {
     for (const entry of batch) {
       if ('problem' in entry) {
         refuse(entry.line, entry.problem);
@@ -111,6 +109,11 @@ export async function importEvents(
       else refuse(entry.line, reasonFor(entry.event, answer, log, adopt));
     }
     reporter.progress(`imported ${counted(result.imported, 'event')}; at line ${batch.at(-1)?.line}`);
+  };
+  await inBatches(lines, sizeOf, async (batch) => {
+    const events = batch.flatMap((entry) => ('event' in entry ? [entry.event] : []));
+    const screened = await screenCopies(events, context);
+    return async () => tally(batch, (await storeCopies(screened, context)).values());
   }).finally(() => signatures.close());
   await runHousekeeping(log);
   if (adopt) await writeNote(log, Note.adopting, result.refused > 0 ? String(await log.head()) : undefined);

@@ -18,6 +18,7 @@ interface Thread {
 
 const MAX_THREADS = 8;
 const MAX_BATCH_JOBS = 32;
+const MAX_BULK_JOBS = 256;
 /** One batch at work and one waiting, so that a thread never idles while the main thread is busy. */
 const MAX_BATCHES_PER_THREAD = 2;
 /** So few checks on a quiet server are done sooner on the spot than by waking a thread. */
@@ -46,7 +47,15 @@ export class SignaturePool {
   private readonly waiting: FairQueue<Job> = new FairQueue();
   private isScheduled: boolean = false;
 
-  constructor(private readonly allowNative: boolean = true) {}
+  /** Where nobody waits for a single answer, the threads get enough work to outlast the main thread's long steps. */
+  static forBulk(): SignaturePool {
+    return new SignaturePool(true, MAX_BULK_JOBS);
+  }
+
+  constructor(
+    private readonly allowNative: boolean = true,
+    private readonly maxBatchJobs: number = MAX_BATCH_JOBS,
+  ) {}
 
   get engine(): SignatureEngine {
     return this.verifier.engine;
@@ -80,13 +89,13 @@ export class SignaturePool {
   private dispatch(): void {
     const isQuiet = [...this.threads].every(({ batches }) => batches.length === 0);
     if (isQuiet && this.waiting.size > 0 && this.waiting.size <= MAX_INLINE_JOBS) {
-      const jobs = this.waiting.take(MAX_BATCH_JOBS);
+      const jobs = this.waiting.take(this.maxBatchJobs);
       settle(jobs, verifyClaims(this.verifier, claimsOf(jobs)));
     }
     while (this.waiting.size > 0) {
       const thread = this.freestThread();
       if (thread.batches.length >= MAX_BATCHES_PER_THREAD) return;
-      const jobs = this.waiting.take(MAX_BATCH_JOBS);
+      const jobs = this.waiting.take(this.maxBatchJobs);
       thread.batches.push(jobs);
       thread.worker.postMessage(claimsOf(jobs));
     }

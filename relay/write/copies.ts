@@ -62,7 +62,21 @@ async function screenCopy(value: unknown, context: CopyContext): Promise<NewEven
  * resolves once all is on disk. A failing store throws.
  */
 export async function copyEvents(values: readonly unknown[], context: CopyContext): Promise<Answer[]> {
-  const screened = await Promise.all(values.map((value) => screenCopy(value, context)));
+  return storeCopies(await screenCopies(values, context), context);
+}
+
+/** The first half of `copyEvents`. */
+export function screenCopies(
+  values: readonly unknown[],
+  context: CopyContext,
+): Promise<(NewEvent | Answer)[]> {
+  return Promise.all(values.map((value) => screenCopy(value, context)));
+}
+
+export function storeCopies(
+  screened: readonly (NewEvent | Answer)[],
+  context: CopyContext,
+): Promise<Answer[]> {
   const writer = eventWriter(context.log, context.quota);
   return Promise.all(
     screened.map(async (entry) =>

@@ -87,17 +87,19 @@ export class BackupReader {
 
   /** Hands over the authentic events in order. No more may be damaged than the manifest says. */
   async soundEvents(doing: string, take: (events: NostrEvent[]) => Promise<void> | void): Promise<void> {
-    const signatures = new SignaturePool();
+    const signatures = SignaturePool.forBulk();
     let [done, damaged] = [0, 0];
-    const work = async (lines: string[]): Promise<void> => {
+    const work = async (lines: string[]): Promise<() => Promise<void>> => {
       const read = await Promise.all(lines.map((line) => authenticate(line, signatures.check)));
       for (const [index, fault] of read.entries()) {
         if (typeof fault === 'string' && ++damaged > this.manifest.damaged.events)
           throw this.damage(`${nameOfRecord(lines[index] ?? '')} is damaged: ${fault}`);
       }
-      await take(read.filter((event) => typeof event !== 'string'));
-      done += lines.length;
-      this.reporter.progress(`${doing} events`, done / this.manifest.events.lines);
+      return async () => {
+        await take(read.filter((event) => typeof event !== 'string'));
+        done += lines.length;
+        this.reporter.progress(`${doing} events`, done / this.manifest.events.lines);
+      };
     };
     await inBatches(this.lines('events'), (line) => line.length, work).finally(() => signatures.close());
   }

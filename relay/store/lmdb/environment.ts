@@ -1,5 +1,7 @@
 // LMDB's environment, and who else has it open.
 
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { open, type RootDatabase } from 'lmdb';
 import { Failure } from '../../../shared/failure.js';
@@ -17,6 +19,11 @@ const LMDB_OPTIONS = {
   maxFreeSpaceToRetain: 1000,
 };
 
+/** Tells the data file from another that has since taken its name. */
+export function fileNumber(directory: string): number | undefined {
+  return statSync(join(directory, DATA_FILE), { throwIfNoEntry: false })?.ino;
+}
+
 export function openEnvironment(path: string, options: { noSync?: boolean } = {}): RootDatabase {
   return open({ path, ...LMDB_OPTIONS, ...options });
 }
@@ -24,7 +31,7 @@ export function openEnvironment(path: string, options: { noSync?: boolean } = {}
 /** Takes a place in the table of readers, which this process then keeps until it opens a table or closes. */
 export function becomeReader(root: RootDatabase): void {
   try {
-    root.getStats();
+    root.useReadTransaction().done();
   } catch (cause) {
     // LMDB tells readers apart by process id, and turns down a second process with the same one.
     if (!readerIds(root).includes(process.pid)) throw cause;

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import type { RootDatabase } from 'lmdb';
 import { commit } from '../../../shared/lmdb.js';
 import type { Filter } from '../../../shared/nostr/filter.js';
@@ -23,6 +24,7 @@ import {
 import { settleLogSettings } from '../log-settings.js';
 import { applyCopies } from '../write-rules.js';
 import { Entry, EXPIRY_TERM } from './entries.js';
+import { fileNumber } from './environment.js';
 import { TermReader } from './merge.js';
 import { type OpenOptions, openMigrated } from './open.js';
 import { decodeRecord, isSoundEvent } from './record.js';
@@ -42,11 +44,19 @@ import {
   soundRecord,
   textOf,
 } from './tables.js';
+import { type WriteCall, WriteThread } from './write-thread.js';
 import { type LmdbWriteView, withView } from './write-view.js';
 
 /** How soon a watcher learns of what another process has committed. */
 const POLL_MS = 100;
 const EXPIRED_PER_PAGE = 256;
+/** In index entries, roughly. So many hold the main thread for some milliseconds. */
+const LARGE_BATCH = 1000;
+const ENTRIES_PER_EVENT = 5;
+
+function isLarge(batch: readonly NewEvent[]): boolean {
+  return batch.reduce((sum, { event }) => sum + ENTRIES_PER_EVENT + event.tags.length, 0) >= LARGE_BATCH;
+}
 
 /** The embedded event store. Several processes may open one directory. */
 export class LmdbLog extends BaseLog implements EventLog, ScanSource {
@@ -62,14 +72,22 @@ export class LmdbLog extends BaseLog implements EventLog, ScanSource {
   static async open(directory: string, options: OpenOptions = {}): Promise<LmdbLog> {
     const root = await openMigrated(directory, options);
     try {
-      return new LmdbLog(root, options);
+      return new LmdbLog(
+        root,
+        options,
+        new WriteThread({ directory: resolve(directory), file: fileNumber(directory) }),
+      );
     } catch (error) {
       await root.close();
       throw error;
     }
   }
 
-  private constructor(root: RootDatabase, options: LogOptions) {
+  private constructor(
+    root: RootDatabase,
+    options: LogOptions,
+    private readonly thread: WriteThread,
+  ) {
     super();
     [this.tables, this.role] = root.transactionSync(() => {
       const tables = openTables(root);
@@ -81,7 +99,9 @@ export class LmdbLog extends BaseLog implements EventLog, ScanSource {
   }
 
   override async append(batch: readonly NewEvent[], quota: Quota): Promise<AppendOutcome[]> {
-    const outcomes = await super.append(batch, quota);
+    const outcomes = await (isLarge(batch)
+      ? this.onThread<AppendOutcome>('copies', batch, quota)
+      : super.append(batch, quota));
     for (const [index, entry] of batch.entries()) {
       if (outcomes[index] === 'duplicate' && this.isMendedBy(entry)) outcomes[index] = await this.mend(entry);
     }
@@ -89,7 +109,9 @@ export class LmdbLog extends BaseLog implements EventLog, ScanSource {
   }
 
   override async admit(batch: readonly ClientWrite[], quota: Quota): Promise<Written[]> {
-    const results = await super.admit(batch, quota);
+    const results = await (isLarge(batch)
+      ? this.onThread<Written>('clients', batch, quota)
+      : super.admit(batch, quota));
     for (const [index, { event, json, mends }] of batch.entries()) {
       if (results[index]?.outcome !== 'duplicate' || !this.isMendedBy({ event, json, mends })) continue;
       results[index] = { outcome: await this.mend({ event, json, mends }) };
@@ -202,6 +224,7 @@ export class LmdbLog extends BaseLog implements EventLog, ScanSource {
 
   async close(): Promise<void> {
     clearInterval(this.poll);
+    await this.thread.close();
     await this.tables.root.close();
   }
 
@@ -210,6 +233,17 @@ export class LmdbLog extends BaseLog implements EventLog, ScanSource {
       this.learnSessionKinds();
       return withView(this.tables, this.sessionKinds, change);
     });
+  }
+
+  private async onThread<T>(
+    rules: WriteCall['rules'],
+    batch: readonly NewEvent[],
+    quota: Quota,
+  ): Promise<T[]> {
+    const results = await this.thread.write(rules, batch, quota);
+    this.tables.root.resetReadTxn();
+    this.wakeWatchers();
+    return results as T[];
   }
 
   /** Kinds are only ever added, so the length of the settings tells whether they have changed. */

@@ -1,6 +1,5 @@
 // Opens the embedded event store, whatever its format, beside whoever else has it open.
 
-import { statSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { RootDatabase } from 'lmdb';
@@ -11,6 +10,7 @@ import { settleLogSettings } from '../log-settings.js';
 import {
   becomeReader,
   DATA_FILE,
+  fileNumber,
   hasStaleLock,
   inUse,
   MAX_PAUSES,
@@ -32,10 +32,6 @@ interface Found {
   root: RootDatabase;
   old?: Format1Log;
   users: number[];
-}
-
-function fileNumber(directory: string): number | undefined {
-  return statSync(join(directory, DATA_FILE), { throwIfNoEntry: false })?.ino;
 }
 
 async function look(

@@ -1,0 +1,78 @@
+// Large batches are written on another thread, so that the main one stays free. The thread starts with the first.
+
+import { once } from 'node:events';
+import { createRequire } from 'node:module';
+import { Worker } from 'node:worker_threads';
+import { Failure, type FailureKind } from '../../../shared/failure.js';
+import type { NewEvent, Quota } from '../event-log.js';
+
+export interface WriteCall {
+  rules: 'copies' | 'clients';
+  /** Parsing an event again is cheaper than cloning it. */
+  batch: Omit<NewEvent, 'event'>[];
+  quota: Quota;
+}
+
+/** An error keeps only its message when it is cloned. */
+export type WriteReply = { results: unknown[] } | { message: string; code?: unknown; kind?: FailureKind };
+
+export interface WriteThreadData {
+  directory: string;
+  /** The number of the data file, so that the thread never writes to another that has taken its name. */
+  file: number | undefined;
+}
+
+interface Waiting {
+  resolve(results: unknown[]): void;
+  reject(error: unknown): void;
+}
+
+export class WriteThread {
+  private worker: Worker | undefined;
+  private readonly waiting: Waiting[] = [];
+
+  constructor(private readonly data: WriteThreadData) {}
+
+  /** Resolves once the batch is synced. Calls take effect in their order. */
+  write(rules: WriteCall['rules'], entries: readonly NewEvent[], quota: Quota): Promise<unknown[]> {
+    return new Promise((resolve, reject) => {
+      this.worker ??= this.start();
+      this.worker.ref();
+      this.waiting.push({ resolve, reject });
+      const batch = entries.map((entry) => ({ ...entry, event: undefined }));
+      this.worker.postMessage({ rules, batch, quota } satisfies WriteCall);
+    });
+  }
+
+  /** After the writes that are under way. */
+  async close(): Promise<void> {
+    const { worker } = this;
+    if (!worker) return;
+    worker.postMessage(undefined);
+    // Queued behind the replies, so that the process lives until the thread has closed the store.
+    this.waiting.push({ resolve: () => {}, reject: () => {} });
+    worker.ref();
+    await once(worker, 'exit');
+  }
+
+  private start(): Worker {
+    const file = createRequire(import.meta.url).resolve('#dist/relay/store/lmdb/write-worker.js');
+    const worker = new Worker(file, { workerData: this.data, execArgv: [] });
+    let cause: unknown = new Error('the thread that writes events stopped');
+    worker.on('message', (reply: WriteReply) => {
+      const { resolve, reject } = this.waiting.shift() as Waiting;
+      if (this.waiting.length === 0) worker.unref();
+      if ('results' in reply) resolve(reply.results);
+      else if (reply.kind) reject(new Failure(reply.kind, reply.message));
+      else reject(Object.assign(new Error(reply.message), { code: reply.code }));
+    });
+    worker.on('error', (error) => {
+      cause = error;
+    });
+    worker.on('exit', () => {
+      this.worker = undefined;
+      for (const { reject } of this.waiting.splice(0)) reject(cause);
+    });
+    return worker;
+  }
+}

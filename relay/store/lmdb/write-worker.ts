@@ -1,0 +1,37 @@
+// The other end of write-thread.ts.
+
+import { parentPort, workerData } from 'node:worker_threads';
+import { Failure, messageOf } from '../../../shared/failure.js';
+import type { ClientWrite } from '../event-log.js';
+import { applyClientWrites, applyCopies } from '../write-rules.js';
+import { DATA_FILE, fileNumber, openEnvironment } from './environment.js';
+import { readSettings } from './settings.js';
+import { type LmdbTables, openTables } from './tables.js';
+import type { WriteCall, WriteReply, WriteThreadData } from './write-thread.js';
+import { withView } from './write-view.js';
+
+const { directory, file } = workerData as WriteThreadData;
+if (fileNumber(directory) !== file)
+  throw new Error(`${DATA_FILE} has been moved or replaced since it was opened`);
+const root = openEnvironment(directory);
+const tables: LmdbTables = root.transactionSync(() => openTables(root));
+
+function write({ rules, batch, quota }: WriteCall): WriteReply {
+  const writes = batch.map((entry) => Object.assign(entry, { event: JSON.parse(entry.json) }) as ClientWrite);
+  const apply = rules === 'copies' ? applyCopies : applyClientWrites;
+  try {
+    root.readerCheck();
+    return root.transactionSync(() => {
+      const sessionKinds = new Set(readSettings(tables.meta)?.sessionKinds);
+      return { results: withView<unknown[]>(tables, sessionKinds, (view) => apply(view, writes, quota)) };
+    });
+  } catch (error) {
+    const kind = error instanceof Failure ? error.kind : undefined;
+    return { message: messageOf(error), code: (error as { code?: unknown }).code, kind };
+  }
+}
+
+parentPort?.on('message', (call: WriteCall | undefined) => {
+  if (call) parentPort?.postMessage(write(call));
+  else void root.close().then(() => parentPort?.close());
+});
