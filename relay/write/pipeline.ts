@@ -50,6 +50,8 @@ export interface Submission {
 
 const MAX_PENDING_EVENTS = 16_384;
 const MAX_PENDING_BYTES = 64 * 1024 * 1024;
+/** An address with less than this waiting has not caused an overload. It may be a bot that plays many games. */
+const ASSURED_PENDING_BYTES = 32 * 1024;
 const OVERLOADED: Refusal = new Refusal('rate-limited', 'the relay is overloaded; try again shortly');
 
 export const ANSWERS: Readonly<Record<AppendOutcome, Answer>> = {
@@ -93,6 +95,7 @@ export class WritePipeline {
   private readonly freeing: Map<string, Promise<unknown>> = new Map();
   private pendingEvents: number = 0;
   private pendingBytes: number = 0;
+  private readonly pendingBytesByAddress: Map<string, number> = new Map();
 
   constructor(
     private readonly context: RelayContext,
@@ -108,29 +111,39 @@ export class WritePipeline {
 
   /** Step 1: examine the event, and take a place in line. `previous` is the connection's last unanswered event. */
   submit(arrival: Arrival, previous: Submission | undefined): Submission {
-    const { event, frameBytes } = arrival;
-    const isOverloaded = this.pendingEvents >= MAX_PENDING_EVENTS || this.pendingBytes >= MAX_PENDING_BYTES;
+    const { event, peer } = arrival;
     // A connection with nothing waiting always gets one place, so that floods cannot shut a player out.
-    const candidate = isOverloaded && previous ? OVERLOADED : this.examine(arrival);
+    const candidate = previous && this.isOverloadedBy(peer) ? OVERLOADED : this.examine(arrival);
     if (candidate instanceof Refusal) {
       return { queued: previous?.queued ?? Promise.resolve(), answer: Promise.resolve(candidate) };
     }
 
-    this.pendingEvents++;
-    this.pendingBytes += frameBytes;
+    this.countPending(1, arrival);
     const key = event.id + event.sig;
     const screened = this.screen(candidate, this.underWay.get(key));
     const turn = previous ? previous.queued.then(() => screened) : screened;
     const answer = turn.then(async (verdict) => {
       const result = verdict ?? (await this.commit(candidate));
-      this.pendingEvents--;
-      this.pendingBytes -= frameBytes;
+      this.countPending(-1, arrival);
       if (this.underWay.get(key) === answer) this.underWay.delete(key);
       return result;
     });
     this.underWay.set(key, answer);
     // `commit` hangs on `turn` first and queues its write at once, so whatever follows `turn` commits later.
     return { queued: turn, answer };
+  }
+
+  private isOverloadedBy({ address }: Peer): boolean {
+    const isFull = this.pendingEvents >= MAX_PENDING_EVENTS || this.pendingBytes >= MAX_PENDING_BYTES;
+    return isFull && (this.pendingBytesByAddress.get(address) ?? 0) >= ASSURED_PENDING_BYTES;
+  }
+
+  private countPending(sign: 1 | -1, { peer: { address }, frameBytes }: Arrival): void {
+    this.pendingEvents += sign;
+    this.pendingBytes += sign * frameBytes;
+    const bytes = (this.pendingBytesByAddress.get(address) ?? 0) + sign * frameBytes;
+    if (bytes > 0) this.pendingBytesByAddress.set(address, bytes);
+    else this.pendingBytesByAddress.delete(address);
   }
 
   /** All that takes longer for a large event is done here, in its sender's turn. Later steps come many at a time. */

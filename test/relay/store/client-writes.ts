@@ -134,7 +134,7 @@ export function describeClientWrites(
       const request = deletionOf(range(100).map((n) => sha256(`${n}`)));
       const [written] = await log.admit([write(request)], NO_QUOTA);
       expect(written?.addedBytes).toBe(storageCost(entryOf(request)) + 25_000);
-      await log.remove([request.id]);
+      expect(await log.remove([request.id, request.id, B])).toBe(storageCost(entryOf(request)));
       expect(await bytesWithNotes(log, (await log.usage()).bytes)).toBe(25_000);
       expect(await outcomes(log, [write(event({}))], { bytes: 25_500, reserveBytes: 0 })).toEqual(['full']);
     });

@@ -141,6 +141,20 @@ describe('a stranger', () => {
     return { ...parts, stranger: await parts.server.connect({ 'X-Forwarded-For': '192.0.2.1' }) };
   }
 
+  /** As the stranger's own flood would hold up the check of that event's signature. */
+  function holdUp(server: Awaited<ReturnType<typeof testServer>>, held: { sig: string }) {
+    const { context, stats } = server.backend.relay;
+    const { check } = context.signatures;
+    let endFlood = () => {};
+    const flood = new Promise<void>((resolve) => {
+      endFlood = resolve;
+    });
+    const slowed: typeof check = (event, sender) =>
+      event.sig === held.sig ? flood.then(() => check(event, sender)) : check(event, sender);
+    Object.assign(context.signatures, { check: slowed });
+    return { stats, endFlood };
+  }
+
   it.each([1, 20_001])("cannot spend a player's rate by passing on their events of kind %i", async (kind) => {
     const { relay, stranger, stamped } = await withStranger({ limits: { rateLimit: 3 } });
     await stranger.publishAll([1, 2, 3].map((created_at) => sign(player, { kind, created_at })));
@@ -157,23 +171,32 @@ describe('a stranger', () => {
 
   it('cannot make a move wait behind a forged copy that guessed its id', async () => {
     const { relay, stranger, stamped, server } = await withStranger();
-    const { context, stats } = server.backend.relay;
-    const { check } = context.signatures;
     const ply = stamped(3423);
     const forged = { ...ply, sig: sign(player).sig };
-    // The stranger's own flood would hold the forged copy up like this.
-    let endFlood = () => {};
-    const flood = new Promise<void>((resolve) => {
-      endFlood = resolve;
-    });
-    const slowed: typeof check = (event, sender) =>
-      event.sig === forged.sig ? flood.then(() => check(event, sender)) : check(event, sender);
-    Object.assign(context.signatures, { check: slowed });
+    const { stats, endFlood } = holdUp(server, forged);
     const refusal = stranger.publish(forged);
     await expect.poll(() => stats.framesReceived, { timeout: 20_000 }).toBe(1);
     const answer = await Promise.race([relay.publish(ply), sleep(10_000, 'held up', { ref: false })]);
     endFlood();
     expect([answer, (await refusal).ok]).toEqual([{ ok: true, message: '' }, false]);
+  });
+
+  it('who overloads the relay is refused, and a bot that moves in several games at once is not', async () => {
+    const { relay, stranger, stamped, server } = await withStranger();
+    const large = sign(account(), { content: 'x'.repeat(510_000) });
+    const { stats, endFlood } = holdUp(server, large);
+    for (let sockets = 0; sockets < 33; sockets++) {
+      const socket = await server.connect({ 'X-Forwarded-For': '192.0.2.1' });
+      for (let n = 0; n < 4; n++) socket.send('EVENT', large);
+    }
+    await expect.poll(() => stats.framesReceived, { timeout: 40_000 }).toBe(132);
+    const answersTo = (peer: typeof relay, content: string) =>
+      Promise.all(
+        [1, 2, 3].map((n) => stamped(3423, n, content)).map(async (ply) => (await peer.publish(ply)).message),
+      );
+    const answers = [await answersTo(relay, 'bot'), (await answersTo(stranger, 'stranger')).at(-1)];
+    endFlood();
+    expect(answers).toEqual([['', '', ''], 'rate-limited: the relay is overloaded; try again shortly']);
   });
 
   it('has late events looked up in the turn of their own address', async () => {
