@@ -16,7 +16,9 @@ function valuesOf(filter: Filter): [start: string, values: ReadonlySet<string | 
 function keysOfFilters(filters: readonly Filter[]): string[] {
   const lists = filters.map(valuesOf);
   if (lists.reduce((sum, [, { size }]) => sum + size, 0) > MAX_INDEXED_VALUES) return [EVERYTHING];
-  return lists.flatMap(([start, values]) => [...values].map((value) => start + value));
+  const keys: string[] = [];
+  for (const [start, values] of lists) for (const value of values) keys.push(start + value);
+  return keys;
 }
 
 function keysOfEvent(event: NostrEvent): string[] {

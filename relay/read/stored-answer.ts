@@ -1,15 +1,16 @@
 import type { Filter } from '../../shared/nostr/filter.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
 import type { Peer, RelayContext } from '../context.js';
+import type { WireText } from '../socket/text-frames.js';
 import type { EventLog, Match, StoredEvent } from '../store/event-log.js';
-import { readInPortions, type Sized } from '../store/queries.js';
+import { MAX_READ_BYTES, portionsOf, requireAll, type Sized } from '../store/queries.js';
 import { matchVisible } from './visibility.js';
 
 /** The receiver of a stored answer. */
 export interface Reader {
   readonly peer: Peer;
   readonly isCancelled: boolean;
-  send(json: string): void;
+  send(json: WireText): void;
   /** Resolves when the connection can take more. */
   drained(): Promise<void> | undefined;
 }
@@ -24,14 +25,18 @@ function readsWholeSessions(filter: Filter, sessionKinds: ReadonlySet<number>): 
 }
 
 /** A scan that waits must not keep alive what it has sent, not even in a variable of its loop. */
-function sendAndForget(portion: StoredEvent[], reader: Reader): void {
+function sendAndForget(portion: StoredEvent<WireText>[], reader: Reader): void {
   for (const { json } of portion.splice(0)) reader.send(json);
 }
 
 export async function sendEvents(log: EventLog, events: readonly Sized[], reader: Reader): Promise<void> {
-  for await (const portion of readInPortions(log, events, reader.peer.address)) {
+  for (const heads of portionsOf(events, MAX_READ_BYTES)) {
+    const portion = await log.readForWire(
+      heads.map(({ seq }) => seq),
+      reader.peer.address,
+    );
     if (reader.isCancelled) return;
-    sendAndForget(portion, reader);
+    sendAndForget(requireAll(log, heads, portion), reader);
     await reader.drained();
   }
 }

@@ -34,8 +34,8 @@ export class Subscription implements Listener, Reader, Buffered {
     this.framePrefix = toWire(`["EVENT",${JSON.stringify(id)},`);
   }
 
-  send(json: string): void {
-    this.deliver(toWire(json));
+  send(text: WireText): void {
+    if (!this.isCancelled) this.output.sendEvent(this.framePrefix, text);
   }
 
   drained(): Promise<void> | undefined {
@@ -46,7 +46,7 @@ export class Subscription implements Listener, Reader, Buffered {
     if (this.isCancelled || !mayRead(event, this.peer.keys)) return;
     if (seq !== undefined && seq <= this.storedUpTo) return;
     // An ephemeral event cannot be fetched later, so it goes out even before EOSE.
-    if (seq === undefined || !this.missed) this.deliver(text);
+    if (seq === undefined || !this.missed) this.send(text);
     else
       this.services.missed.hold(
         this,
@@ -80,9 +80,5 @@ export class Subscription implements Listener, Reader, Buffered {
 
   giveUp(): void {
     this.close(TOO_FAR_BEHIND);
-  }
-
-  private deliver(text: WireText): void {
-    if (!this.isCancelled) this.output.sendEvent(this.framePrefix, text);
   }
 }

@@ -53,6 +53,10 @@ async function* screened<T extends Match>(
 
   for await (const page of losses?.screen(filter, pages) ?? pages) {
     const heads = page.filter((head) => isLive(head) && !isWithheld(head));
+    if (!heads.some(isPrivate)) {
+      yield heads;
+      continue;
+    }
     const readable = new Set<number>();
     if (keys.size > 0) {
       for await (const portion of readInPortions(log, heads.filter(isPrivate), address)) {

@@ -1,4 +1,5 @@
 import type { Filter } from '../../shared/nostr/filter.js';
+import { toWire, type WireText } from '../socket/text-frames.js';
 import type {
   AppendOutcome,
   ClientWrite,
@@ -7,6 +8,7 @@ import type {
   Match,
   NewEvent,
   Quota,
+  StoredEvent,
   Written,
 } from './event-log.js';
 import { applyClientWrites, applyCopies, applyRemovals } from './write-rules.js';
@@ -23,6 +25,12 @@ export abstract class BaseLog {
 
   matches(filter: Filter, upTo: number, address?: string): AsyncIterable<Match[]> {
     return this.scan(filter, upTo, address);
+  }
+
+  abstract read(seqs: readonly number[], address?: string): Promise<StoredEvent[]>;
+
+  async readForWire(seqs: readonly number[], address?: string): Promise<StoredEvent<WireText>[]> {
+    return (await this.read(seqs, address)).map(({ seq, json }) => ({ seq, json: toWire(json) }));
   }
 
   async append(batch: readonly NewEvent[], quota: Quota): Promise<AppendOutcome[]> {

@@ -1,5 +1,6 @@
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { Filter } from '../../shared/nostr/filter.js';
+import type { WireText } from '../socket/text-frames.js';
 
 /** A timing store vouches for when its session events arrived; an archive holds copies from elsewhere. */
 export type Role = 'timing' | 'archive';
@@ -79,9 +80,9 @@ export interface EventHead extends Match {
   id: string;
 }
 
-export interface StoredEvent {
+export interface StoredEvent<Text extends string = string> {
   seq: number;
-  json: string;
+  json: Text;
 }
 
 export interface LogWatcher {
@@ -137,6 +138,8 @@ export interface EventLog {
   matches(filter: Filter, upTo: number, address?: string): AsyncIterable<Match[]>;
   /** In the order asked, leaving out those removed meanwhile. */
   read(seqs: readonly number[], address?: string): Promise<StoredEvent[]>;
+  /** The same, ready for a socket, which spares the embedded store decoding them. */
+  readForWire(seqs: readonly number[], address?: string): Promise<StoredEvent<WireText>[]>;
   /** The next events after `seq`, oldest commit first. Empty only at the end of the log. */
   since(seq: number, maxEvents: number, address?: string): Promise<StoredEvent[]>;
   /** Pages of the ids of events whose expiry is at or before `now`, less those whose kind has become permanent. */

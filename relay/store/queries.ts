@@ -24,11 +24,7 @@ export function* portionsOf<T extends Sized>(heads: readonly T[], maxBytes: numb
 }
 
 /** Only an event that is not permanent can have been removed since the scan. */
-async function readAll(log: EventLog, heads: readonly Sized[], address?: string): Promise<StoredEvent[]> {
-  const events = await log.read(
-    heads.map(({ seq }) => seq),
-    address,
-  );
+export function requireAll<T extends StoredEvent>(log: EventLog, heads: readonly Sized[], events: T[]): T[] {
   if (events.length === heads.length) return events;
   const found = new Set(events.map(({ seq }) => seq));
   const lost = heads.find(
@@ -44,7 +40,16 @@ export async function* readInPortions(
   heads: readonly Sized[],
   address?: string,
 ): AsyncGenerator<StoredEvent[]> {
-  for (const portion of portionsOf(heads, MAX_READ_BYTES)) yield await readAll(log, portion, address);
+  for (const portion of portionsOf(heads, MAX_READ_BYTES)) {
+    yield requireAll(
+      log,
+      portion,
+      await log.read(
+        portion.map(({ seq }) => seq),
+        address,
+      ),
+    );
+  }
 }
 
 /** Every stored match up to the filter's `limit`, newest first. Unscreened: private and expired ones too. */

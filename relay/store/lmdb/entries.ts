@@ -38,10 +38,16 @@ function sixBytes(value: number): string {
   );
 }
 
-function numberAt(block: string, start: number, bytes: number): number {
-  let value = 0;
-  for (let at = start; at < start + bytes; at++) value = value * 256 + block.charCodeAt(at);
-  return value;
+function twoAt(block: string, at: number): number {
+  return (block.charCodeAt(at) << 8) | block.charCodeAt(at + 1);
+}
+
+function threeAt(block: string, at: number): number {
+  return (twoAt(block, at) << 8) | block.charCodeAt(at + 2);
+}
+
+function sixAt(block: string, at: number): number {
+  return threeAt(block, at) * 2 ** 24 + threeAt(block, at + 3);
 }
 
 /** Sorts just before the entries of that second. */
@@ -67,15 +73,15 @@ export function encodeEntry(
 
 /** Each reads the entry that starts at `at` in a run of entries. */
 export const Entry = {
-  time: (block: string, at: number): number => MAX_TIME - numberAt(block, at, 6),
-  idStart: (block: string, at: number): number => numberAt(block, at + 6, 4),
-  seq: (block: string, at: number): number => numberAt(block, at + ORDER_BYTES, 6),
-  kind: (block: string, at: number): number => numberAt(block, at + SORTED_BYTES, 2),
+  time: (block: string, at: number): number => MAX_TIME - sixAt(block, at),
+  idStart: (block: string, at: number): number => twoAt(block, at + 6) * 2 ** 16 + twoAt(block, at + 8),
+  seq: (block: string, at: number): number => sixAt(block, at + ORDER_BYTES),
+  kind: (block: string, at: number): number => twoAt(block, at + SORTED_BYTES),
   /** At most a fifth too much. */
   bytes: (block: string, at: number): number => SIZES[block.charCodeAt(at + 18) % EXPIRES] as number,
   expires: (block: string, at: number): boolean => block.charCodeAt(at + 18) >= EXPIRES,
   /** In `EXPIRY_TERM`. */
-  expiry: (block: string, at: number): number => numberAt(block, at, 6),
+  expiry: (block: string, at: number): number => sixAt(block, at),
 };
 
 export function expiryEntry(entry: string, expiresAt: number): string {

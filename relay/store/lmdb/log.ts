@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import type { RootDatabase } from 'lmdb';
 import { commit } from '../../../shared/lmdb.js';
 import type { Filter } from '../../../shared/nostr/filter.js';
+import type { WireText } from '../../socket/text-frames.js';
 import { TimeSlices } from '../../time-slices.js';
 import { BaseLog } from '../base-log.js';
 import {
@@ -40,6 +41,7 @@ import {
   notesIn,
   openTables,
   readCounters,
+  readHead,
   readRecord,
   soundRecord,
   textOf,
@@ -92,7 +94,7 @@ export class LmdbLog extends BaseLog implements EventLog, ScanSource {
     [this.tables, this.role] = root.transactionSync(() => {
       const tables = openTables(root);
       const settings = settleLogSettings(readSettings(tables.meta), options, FORMAT);
-      writeSettings(tables.meta, settings, readCounters(tables).head);
+      writeSettings(tables.meta, settings, readHead(tables));
       return [tables, settings.role] as const;
     });
     this.learnSessionKinds();
@@ -131,7 +133,7 @@ export class LmdbLog extends BaseLog implements EventLog, ScanSource {
 
   async head(): Promise<number> {
     this.tables.root.resetReadTxn();
-    return readCounters(this.tables).head;
+    return readHead(this.tables);
   }
 
   scan(filter: Filter, upTo: number, address?: string): AsyncIterable<EventHead[]> {
@@ -142,12 +144,24 @@ export class LmdbLog extends BaseLog implements EventLog, ScanSource {
     return new Scan(this, filter, upTo, address, false).pages();
   }
 
-  async read(seqs: readonly number[], address?: string): Promise<StoredEvent[]> {
+  read(seqs: readonly number[], address?: string): Promise<StoredEvent[]> {
+    return this.readAs('utf8', seqs, address);
+  }
+
+  override readForWire(seqs: readonly number[], address?: string): Promise<StoredEvent<WireText>[]> {
+    return this.readAs('latin1', seqs, address) as Promise<StoredEvent<WireText>[]>;
+  }
+
+  private async readAs(
+    encoding: 'utf8' | 'latin1',
+    seqs: readonly number[],
+    address?: string,
+  ): Promise<StoredEvent[]> {
     if (this.slices.isSpent()) await this.slices.next(address);
     const events: StoredEvent[] = [];
     for (const seq of seqs) {
       const record = readRecord(this.tables, seq);
-      if (record) events.push({ seq, json: textOf(record) });
+      if (record) events.push({ seq, json: textOf(record, encoding) });
     }
     return events;
   }
@@ -257,7 +271,7 @@ export class LmdbLog extends BaseLog implements EventLog, ScanSource {
   /** Where a walk can go on from. If it is the key that is damaged, going on from it would pass over sound records. */
   private placeOfDamage(key: number, record: Buffer, after: number): number {
     const seq = decodeRecord(record)?.seq ?? key;
-    return seq > after && seq <= readCounters(this.tables).head ? seq : after + 1;
+    return seq > after && seq <= readHead(this.tables) ? seq : after + 1;
   }
 
   private isMendedBy({ event, mends }: NewEvent): boolean {

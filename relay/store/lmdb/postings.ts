@@ -5,9 +5,9 @@
 // `older` holds each further block under the term and a bound: no entry of the block sorts after it, and all entries
 // of later blocks do. A block is a CRC-32, a byte that says whether older blocks may follow, and the entries.
 
-import { crc32 } from 'node:zlib';
 import { Failure } from '../../../shared/failure.js';
 import { ENTRY_BYTES, ORDER_BYTES, SORTED_BYTES } from './entries.js';
+import { checksumFrom } from './record.js';
 import { type LmdbTables, peek } from './tables.js';
 
 export interface Block {
@@ -38,8 +38,7 @@ export function decodeBlock(bytes: Buffer): Block {
   return {
     entries: bytes.toString('latin1', BLOCK_HEADER_BYTES, length - spare),
     hasOlder: bytes[CHECKSUM_BYTES] !== 0,
-    isSound:
-      length > BLOCK_HEADER_BYTES && bytes.readUInt32BE(0) === crc32(bytes.subarray(CHECKSUM_BYTES, length)),
+    isSound: length > BLOCK_HEADER_BYTES && bytes.readUInt32BE(0) === checksumFrom(bytes, CHECKSUM_BYTES),
   };
 }
 
@@ -47,7 +46,7 @@ export function encodeBlock({ entries, hasOlder, isSound }: Block): Buffer {
   const bytes = Buffer.allocUnsafe(BLOCK_HEADER_BYTES + entries.length);
   bytes[CHECKSUM_BYTES] = Number(hasOlder);
   bytes.write(entries, BLOCK_HEADER_BYTES, 'latin1');
-  const checksum = crc32(bytes.subarray(CHECKSUM_BYTES));
+  const checksum = checksumFrom(bytes, CHECKSUM_BYTES);
   bytes.writeUInt32BE(isSound ? checksum : ~checksum >>> 0);
   return bytes;
 }

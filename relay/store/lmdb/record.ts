@@ -30,6 +30,11 @@ export type FoundRecord = { seq: number; length: number } & (
   | { type: 'note'; key: string; value: string }
 );
 
+/** The CRC-32 of the rest. A plain view is made faster than a `Buffer`. */
+export function checksumFrom({ buffer, byteOffset, length }: Buffer, start: number): number {
+  return crc32(new Uint8Array(buffer, byteOffset + start, length - start));
+}
+
 export function encodeRecord(type: RecordType, seq: number, json: string): Buffer {
   const text = json.padEnd(MIN_TEXT_BYTES);
   const record = Buffer.allocUnsafe(HEADER_BYTES + Buffer.byteLength(text));
@@ -38,7 +43,7 @@ export function encodeRecord(type: RecordType, seq: number, json: string): Buffe
   record.writeUIntBE(seq, SEQ_AT, 6);
   record[TYPE_AT] = TYPES[type];
   record.write(text, HEADER_BYTES);
-  record.writeUInt32BE(crc32(record.subarray(LENGTH_AT)), CHECKSUM_AT);
+  record.writeUInt32BE(checksumFrom(record, LENGTH_AT), CHECKSUM_AT);
   return record;
 }
 
@@ -52,13 +57,17 @@ function isWhole(record: Buffer): boolean {
     length >= HEADER_BYTES + MIN_TEXT_BYTES &&
     record.readUInt32BE(0) === MARKER &&
     record.readUInt32BE(LENGTH_AT) === length &&
-    record.readUInt32BE(CHECKSUM_AT) === crc32(record.subarray(LENGTH_AT, length))
+    record.readUInt32BE(CHECKSUM_AT) === checksumFrom(record, LENGTH_AT)
   );
 }
 
-/** Whether these bytes are the record of the event with this number, as it was written. */
+/** The seq of a record of this type, if these bytes are one as it was written. */
+export function soundSeq(record: Buffer, type: RecordType): number | undefined {
+  return isWhole(record) && record[TYPE_AT] === TYPES[type] ? record.readUIntBE(SEQ_AT, 6) : undefined;
+}
+
 export function isSoundEvent(record: Buffer, seq: number): boolean {
-  return isWhole(record) && record[TYPE_AT] === TYPES.event && record.readUIntBE(SEQ_AT, 6) === seq;
+  return soundSeq(record, 'event') === seq;
 }
 
 /** The length that a record at `offset` claims for itself, or nothing if none starts there. Needs `HEADER_BYTES`. */

@@ -7,7 +7,7 @@ import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { DamagedEvent } from '../damaged-event.js';
 import type { Counters } from '../event-log.js';
 import { HEX_KEYS } from '../index-keys.js';
-import { decodeRecord, encodeRecord, HEADER_BYTES, isSoundEvent } from './record.js';
+import { decodeRecord, encodeRecord, HEADER_BYTES, isSoundEvent, soundSeq } from './record.js';
 
 export type Table<K extends Key> = Database<Buffer, K>;
 
@@ -88,8 +88,8 @@ export function readPlace(tables: LmdbTables, id: string): Place | undefined {
   return { seq: bytes.readUIntBE(0, 6), kind: bytes.readUInt16BE(6), cost: bytes.readUInt32BE(8) };
 }
 
-export function textOf(record: Buffer): string {
-  return record.toString('utf8', HEADER_BYTES, record.length);
+export function textOf(record: Buffer, encoding: 'utf8' | 'latin1' = 'utf8'): string {
+  return record.toString(encoding, HEADER_BYTES, record.length);
 }
 
 /** Events are written with these members first, so the rest need not be parsed. */
@@ -178,6 +178,11 @@ export function readCounters(tables: LmdbTables): Counters {
     events: (tables.events.getStats() as { entryCount: number }).entryCount,
     bytes: 0,
   };
+}
+
+export function readHead(tables: LmdbTables): number {
+  const stored = peek(tables.meta, 'counters');
+  return (stored && soundSeq(stored, 'counters')) ?? lastSeq(tables.events);
 }
 
 export function writeCounters(tables: LmdbTables, counters: Counters): void {
