@@ -58,6 +58,7 @@ class Injured {
       );
       return isSalvaged ? 'salvaged whole' : 'all right';
     }
+    if (isSalvaged) await this.meet('serve');
     const repair = await this.check('--repair', '--source', this.backup);
     const last = await this.check();
     operator.expect(repair.code === 0, `the repair ended with ${repair.code}: ${repair.text}`);
@@ -88,7 +89,7 @@ class Injured {
 
   private async check(...flags: string[]): Promise<Said> {
     const said = await this.operator.run('check', '--data', this.data, ...flags);
-    const isNamed = said.code === 0 || /NOT WHOLE|rulekeep salvage/.test(said.text);
+    const isNamed = said.code === 0 || /NOT WHOLE|COULD NOT BE CHECKED|rulekeep salvage/.test(said.text);
     this.operator.expect(isNamed, `check ended with ${said.code}, and no advice: ${said.text}`);
     return said;
   }
@@ -97,7 +98,11 @@ class Injured {
   private async meet(command: string): Promise<void> {
     const { operator, specimen, data } = this;
     if (command === 'serve') await operator.serve(data, (port) => visit(operator, specimen, port));
-    if (command === 'backup') await operator.run('backup', this.backup, '--data', data);
+    if (command === 'backup') {
+      const { code, text } = await operator.run('backup', this.backup, '--data', data);
+      const all = `${specimen.events.size} events and ${specimen.blobs.length} blobs`;
+      operator.expect(code !== 0 || text.includes(all), `backup ended with 0 over a loss: ${text}`);
+    }
     if (command !== 'export') return;
     const { code, stdout } = await operator.run('export', '--data', data);
     const events = stdout
