@@ -29,7 +29,7 @@ export function describeLoss(loss: Loss): string {
   if (loss.what === 'event') return `event ${loss.id} of kind ${loss.kind} is lost or damaged`;
   if (loss.what === 'blob') return `blob ${loss.id} is lost or damaged`;
   if (loss.what === 'gap')
-    return `up to ${counted(loss.count, 'event')} of kinds that are not permanent went missing`;
+    return `up to ${counted(loss.count, 'event')} went missing whose ids are not on record`;
   return `${loss.id === NO_ID ? `record ${loss.seq}` : `event ${loss.id}`} is damaged`;
 }
 

@@ -10,7 +10,9 @@ import { PageFile, type Tree, wordAt } from './page-file.js';
 import { type Leaf, tablesOn, Walk } from './walk.js';
 
 /** So much of each table is read at every opening, which keeps the start short however large the store is. */
-export const FIRST_LEAVES = 512;
+const FIRST_LEAVES = 512;
+/** A store with this table is about to be migrated, which would drop for good what a broken page hides. */
+const FORMAT_1_TABLE = 'index';
 
 /** LMDB would write over a page that is in use and listed as free. A run of pages follows its negated length. */
 function freeListProblem(walk: Walk, { page, nodes }: Leaf): string | undefined {
@@ -31,20 +33,22 @@ function freeListProblem(walk: Walk, { page, nodes }: Leaf): string | undefined 
 }
 
 function problemIn(file: PageFile, isThorough: boolean): string | undefined {
-  const [newest, older] = file.snapshots();
-  // A compacted copy has only one snapshot, beside an empty one.
-  if (!newest || !older || (older.transaction > 0 && newest.transaction - older.transaction > 1))
+  const newest = file.latest();
+  if (!newest)
     return file.bytes < 2 * file.pageBytes ? 'it is cut short' : 'one of its first two pages is malformed';
   const walk = new Walk(file, newest);
   // A sound file may lack its last pages, if they are free. Only the whole walk can tell.
-  const maxLeaves = isThorough || walk.pages <= newest.lastPage ? Number.POSITIVE_INFINITY : FIRST_LEAVES;
+  let maxLeaves = isThorough || walk.pages <= newest.lastPage ? Number.POSITIVE_INFINITY : FIRST_LEAVES;
   const trees: Tree[] = [newest.main, newest.freeList];
   for (const tree of trees) {
     let leaves = 0;
     for (const found of walk.leaves(tree)) {
       if ('problem' in found) return found.problem;
-      // The free list stays last, when all that is in use is known.
-      if (tree === newest.main) trees.splice(-1, 0, ...tablesOn(found).map(([, table]) => table));
+      for (const [name, table] of tree === newest.main ? tablesOn(found) : []) {
+        // The free list stays last, when all that is in use is known.
+        trees.splice(-1, 0, table);
+        if (name === FORMAT_1_TABLE) maxLeaves = Number.POSITIVE_INFINITY;
+      }
       const problem = tree === newest.freeList && freeListProblem(walk, found);
       if (problem) return problem;
       if (++leaves >= maxLeaves) break;

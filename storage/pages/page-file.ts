@@ -111,6 +111,15 @@ export class PageFile {
     return found.sort((a, b) => b.transaction - a.transaction);
   }
 
+  /** The state after the last commit, unless damage to a meta page leaves it in doubt. */
+  latest(): Snapshot | undefined {
+    const [newest, older] = this.snapshots();
+    // A compacted copy has only one snapshot, beside an empty one.
+    return newest && older && (older.transaction === 0 || newest.transaction - older.transaction <= 1)
+      ? newest
+      : undefined;
+  }
+
   close(): void {
     closeSync(this.descriptor);
   }

@@ -20,17 +20,14 @@ export class OldTables {
   private readonly walk: Walk | undefined;
 
   constructor(readonly file: PageFile) {
-    const snapshots = file.snapshots();
-    const [newest, older] = snapshots;
-    for (const snapshot of snapshots) {
+    for (const snapshot of file.snapshots()) {
       const walk = new Walk(file, snapshot);
       const found = [...walk.leaves(snapshot.main)];
       const tables = found.flatMap((leaf) => ('problem' in leaf ? [] : tablesOn(leaf)));
       if (tables.length === 0 || found.some((leaf) => 'problem' in leaf)) continue;
       this.trees = new Map(tables);
       this.walk = walk;
-      this.isLatest =
-        snapshot === newest && older !== undefined && newest.transaction - older.transaction <= 1;
+      this.isLatest = snapshot.transaction === file.latest()?.transaction;
       break;
     }
   }

@@ -2,9 +2,17 @@
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { Note, writeNote } from '../../../relay/store/notes.js';
 import { assembleServer } from '../../../server/server.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
-import { account, ruleSystem, ruleSystemTags, sha256, sign } from '../../../test/support/events.js';
+import {
+  type Account,
+  account,
+  ruleSystem,
+  ruleSystemTags,
+  sha256,
+  sign,
+} from '../../../test/support/events.js';
 import { signedGame } from '../../../test/support/game.js';
 import { ask, connectPeer } from '../peers.js';
 import { KIB, times } from '../trial.js';
@@ -13,6 +21,7 @@ import type { Operator } from './operator.js';
 const SESSION_KIND = 4100;
 const FIRST_DAY = 1_700_000_000;
 const DAY = 86_400;
+const BANNED: Account = account('banned');
 
 export interface Specimen {
   /** Each has `data` and `backup`. */
@@ -23,6 +32,8 @@ export interface Specimen {
   /** A session's id, and the ids of the events that refer to it. */
   games: Map<string, string[]>;
   blobs: string[];
+  /** What it must turn down. */
+  deleted: NostrEvent[];
 }
 
 /** A day's Rule System, games, notes and blobs. Some of the notes are replaced, deleted or made to vanish. */
@@ -61,6 +72,8 @@ async function liveOneDay(operator: Operator, specimen: Specimen, day: number): 
   const server = await assembleServer({ ...options, clock: () => created_at * 1000 });
   try {
     for (const blob of blobs) await server.backend.stores.blobs.put(blob, { uploaders: [author.pubkey] });
+    await writeNote(server.backend.stores.log, `${Note.moderationList}banned-key/${BANNED.pubkey}`, 'spam');
+    await writeNote(server.backend.stores.log, Note.moderationVersion, 'the first');
     const peer = await connectPeer(server.port);
     // One by one, which leaves many freed pages.
     for (const event of [...gone, replaced, ...kept]) await peer.publishAll([event]);
@@ -75,6 +88,7 @@ async function liveOneDay(operator: Operator, specimen: Specimen, day: number): 
       session.id,
       [...plies, ...conclusions].map(({ id }) => id),
     );
+  specimen.deleted.push(...gone);
   specimen.blobs.push(...blobs.map(sha256));
   const { code, text } = await operator.run('backup', join(specimen.today, 'backup'), '--data', data);
   if (code !== 0) throw new Error(`the specimen's backup failed: ${text}`);
@@ -82,7 +96,14 @@ async function liveOneDay(operator: Operator, specimen: Specimen, day: number): 
 
 export async function makeSpecimen(operator: Operator): Promise<Specimen> {
   const [today, yesterday] = [operator.trial.directory(), operator.trial.directory()];
-  const specimen: Specimen = { today, yesterday, events: new Map(), games: new Map(), blobs: [] };
+  const specimen: Specimen = {
+    today,
+    yesterday,
+    events: new Map(),
+    games: new Map(),
+    blobs: [],
+    deleted: [],
+  };
   await liveOneDay(operator, specimen, 0);
   cpSync(today, yesterday, { recursive: true });
   await liveOneDay(operator, specimen, 1);
@@ -135,13 +156,29 @@ export async function visit(operator: Operator, specimen: Specimen, port: number
   return lacking;
 }
 
-/** The store must start, and give a client everything. */
+/** What goes wrong with writes: the ban and the deletions must hold, and a new event must be taken. */
+async function tryWrites({ deleted }: Specimen, port: number): Promise<string[]> {
+  const peer = await connectPeer(port);
+  const events = [sign(account('newcomer')), sign(BANNED), ...deleted];
+  const answers = await Promise.all(events.map(peer.publish));
+  peer.close();
+  return answers.flatMap(({ ok, message }, index) =>
+    (index === 0 ? ok : !ok && !message.startsWith('error'))
+      ? []
+      : `the right answer to write ${index}, not "${ok} ${message}"`,
+  );
+}
+
+/** The store must start, give a client everything, and work. */
 export async function expectEverything(
   operator: Operator,
   specimen: Specimen,
   data: string,
   because: string,
 ): Promise<void> {
-  const { found, said } = await operator.serve(data, (port) => visit(operator, specimen, port));
+  const { found, said } = await operator.serve(data, async (port) => [
+    ...(await visit(operator, specimen, port)),
+    ...(await tryWrites(specimen, port)),
+  ]);
   operator.expect(found?.length === 0, `${because}, yet a client lacks ${found?.join('; ') ?? said.text}`);
 }

@@ -1,5 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { expect, it } from 'vitest';
+import { hasLoopDevice } from '../../../bench/survival/damage/loop-disk.js';
 import { PROJECT_ROOT, startProgram } from '../../support/command.js';
 import { describeWith } from '../../support/requirements.js';
 
@@ -18,6 +19,7 @@ function survives(title: string, part: string, report: RegExp) {
 
 describeWith('Linux', process.platform === 'linux', 'the short campaign', () => {
   survives('loses nothing to kill -9', 'kills', /4 rounds, [1-9]\d+ acknowledged/);
+  survives('names and mends each injury to a store or a backup', 'injuries', /\b20 injuries/);
   survives('answers bad input without a fault of its own', 'inputs', /600 frames: invalid/);
   survives('serves a player beside bad clients, within the memory cap', 'crowd', /\d+ limits passed/);
   survives('lets nobody spoil a game', 'spoilers', /sessions without tags: 5 of them/);
@@ -27,4 +29,8 @@ describeWith('Linux', process.platform === 'linux', 'the short campaign', () => 
 
 describeWith('unshare with user namespaces', canMount, 'the short campaign on a full disk', () => {
   survives('refuses clearly, reads on, starts, and writes again with room', 'disk', /4 fillings, 1 starts/);
+});
+
+describeWith('a loop device', hasLoopDevice(), 'the short campaign with power cuts', () => {
+  survives('loses nothing acknowledged, and raises no false alarm', 'power', /4 power cuts/);
 });

@@ -1,5 +1,6 @@
 import { closeSync, openSync, readFileSync, truncateSync, writeFileSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
+import { open } from 'lmdb';
 import { describe, expect, it } from 'vitest';
 import { Random } from '../../../bench/survival/random.js';
 import { EVENT_FILE, findDamage } from '../../../storage/pages/damage.js';
@@ -71,6 +72,22 @@ describe('a damaged file', () => {
       }
     },
   );
+});
+
+it('reads only the start of a large table for a server, unless the store is about to be migrated', async () => {
+  const problemsWith = async (table: string) => {
+    const file = newPath('data.mdb');
+    const root = open({ path: file, overlappingSync: false });
+    const values = root.openDB({ name: table, encoding: 'string' });
+    root.transactionSync(() => {
+      for (let key = 0; key < 3000; key++) values.putSync(key, `value ${key}.`.padEnd(1000));
+    });
+    await root.close();
+    zeroPageWith(file, 'value 2999.');
+    return [await findDamage(file, false), await findDamage(file, true)].map(Boolean);
+  };
+  expect(await problemsWith('events')).toEqual([false, true]);
+  expect(await problemsWith('index')).toEqual([true, true]);
 });
 
 it('finds no damage in a store that is written to, and emptied, meanwhile', async () => {
