@@ -1,7 +1,7 @@
 import { messageOf } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
-import { diskFault } from '../../shared/system-errors.js';
+import { diskFault, isCorruption } from '../../shared/system-errors.js';
 import { LostEvent } from '../losses.js';
 import { DamagedEvent } from './damaged-event.js';
 
@@ -18,7 +18,8 @@ export class StoreFaults {
     if (error instanceof LostEvent) return new Refusal('blocked', error.message);
     if (performance.now() - this.loggedAtMs > LOG_INTERVAL_MS) {
       this.loggedAtMs = performance.now();
-      this.logger('error', 'the event store failed', { cause: messageOf(error) });
+      const advice = isCorruption(error) ? '; its file is damaged, so run "rulekeep check"' : '';
+      this.logger('error', 'the event store failed', { cause: messageOf(error) + advice });
     }
     if (error instanceof DamagedEvent)
       return new Refusal('error', 'a stored event is damaged, so the answer would be incomplete');
