@@ -232,7 +232,8 @@ export class Account implements Books {
     if (this.added > added)
       this.options.logger('warn', 'the account was incomplete, and was made up from the store');
     await this.losses.sync(this.shelf, true);
-    await this.writeMark(NO_ID, head);
+    // If a power cut brought the higher mark back, it would tell of a loss again after the repair.
+    await this.writeMark(NO_ID, head, true);
   }
 
   private async flush(): Promise<void> {
@@ -285,11 +286,11 @@ export class Account implements Books {
     return this.shelf.append('entries', encodeEntries(entries));
   }
 
-  private async writeMark(id: string, seq: number): Promise<void> {
+  private async writeMark(id: string, seq: number, isDurable: boolean = false): Promise<void> {
     const { blobs } = await this.blobs.totals();
     const entriesBytes = (await this.shelf.sizeOf('entries')) ?? 0;
     const mark: Mark = { what: 'mark', id, seq, blobs, entriesBytes, lossesBytes: this.losses.bytes };
-    await this.shelf.writeMark(encodeEntries([mark]), false);
+    await this.shelf.writeMark(encodeEntries([mark]), isDurable);
     this.followedTo = seq;
   }
 }

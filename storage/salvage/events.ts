@@ -41,6 +41,8 @@ export class EventSalvage {
   /** Held by the old store, and turned down by the new one's rules, as an event that was about to vanish is. */
   private readonly barred: Set<string> = new Set();
   private readonly signatures: SignaturePool = new SignaturePool();
+  /** Every record of the last commit was read, and is sound. */
+  private isExact: boolean = false;
   private damaged: number = 0;
   private unvouched: number = 0;
 
@@ -54,7 +56,9 @@ export class EventSalvage {
     const sizeOf = ({ json }: Candidate): number => json.length;
     try {
       await inBatches(this.inOrder(), sizeOf, (batch) => this.take(batch));
-      if (!this.isExact) await inBatches(this.loose(), sizeOf, (batch) => this.take(batch));
+      this.isExact = this.tables.wasReadWhole('events') && this.damaged === 0;
+      // Even then, since the account may list what a sound tree has lost.
+      await inBatches(this.loose(), sizeOf, (batch) => this.take(batch));
       for (const id of this.unproven.keys()) if (await this.log.has(id)) this.unproven.delete(id);
     } finally {
       await this.signatures.close();
@@ -85,11 +89,6 @@ export class EventSalvage {
     const held = (await this.log.usage()).events + this.barred.size;
     const most = Math.min(size - held + this.unvouched, (head ?? Number.POSITIVE_INFINITY) - held);
     return { named, count: Math.max(most, named.length) };
-  }
-
-  /** Every record of the last commit was read and is sound, so whatever else the file holds was removed. */
-  private get isExact(): boolean {
-    return this.tables.wasReadWhole('events') && this.damaged === 0;
   }
 
   private *inOrder(): Generator<Candidate> {

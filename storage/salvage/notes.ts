@@ -74,6 +74,7 @@ export interface SalvagedNotes {
   /** How many came from freed pages, and may be out of date. */
   old: number;
   wasRestoring: boolean;
+  hadAccount: boolean;
 }
 
 function* strayNotes(tables: OldTables): Generator<LooseNote & { isInUse: boolean }> {
@@ -102,8 +103,7 @@ export async function salvageNotes(tables: OldTables, log: EventLog): Promise<Sa
   const sizeOf = ([key, value]: [string, string]): number => key.length + value.length;
   await inBatches(soundNotes(), sizeOf, (notes) => log.setNotes(new Map(notes)));
 
-  const wasRestoring = passedOver.has(Note.restoring);
-
+  const [wasRestoring, hadAccount] = [passedOver.has(Note.restoring), passedOver.has(Note.accounted)];
   const isWhole = tables.wasReadWhole('notes') && result.found === tables.sizeOf('notes');
   await inBatches(
     isWhole ? [] : strayNotes(tables),
@@ -129,6 +129,7 @@ export async function salvageNotes(tables: OldTables, log: EventLog): Promise<Sa
   return {
     old: result.old,
     wasRestoring,
+    hadAccount,
     lost: size === undefined ? undefined : Math.max(size - result.found, 0),
   };
 }

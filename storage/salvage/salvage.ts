@@ -11,7 +11,7 @@ import { codeOf, Failure } from '../../shared/failure.js';
 import { counted } from '../../shared/printable.js';
 import { fileFault, unless } from '../../shared/system-errors.js';
 import { describeLoss, type LossCounts } from '../account/loss-record.js';
-import { DiskShelf, readEntries, recalledSettings, type Shelf } from '../account/shelf.js';
+import { DiskShelf, readEntries, readMark, recalledSettings, type Shelf } from '../account/shelf.js';
 import { SideFile } from '../account/side-file.js';
 import { inBatches } from '../batches.js';
 import { refuseUrl } from '../data-directory.js';
@@ -32,7 +32,7 @@ export interface SalvageResult {
   blobBytes: number;
   /** Game events in the side file. */
   setAside: number;
-  /** Of `otherEvents`, which were not permanent, this is the most that can be gone. */
+  /** `otherEvents` is the most that can be gone beside the permanent ones that are named. */
   lost: LossCounts & { notes: number };
   /** False if the old files no longer tell what they held, so that more may be lost. */
   isCounted: boolean;
@@ -143,6 +143,9 @@ class Salvage {
     const doubts = [
       (count === undefined || notes.lost === undefined) &&
         'the event file no longer tells how much it held, so more may be lost than is listed',
+      notes.hadAccount &&
+        !(await readMark(shelf)) &&
+        'the account is gone or damaged, so an earlier loss may not be seen',
       notes.wasRestoring && 'the old store was only partly filled',
       state() !== before && 'the old store was written to meanwhile; stop its server, and salvage again',
     ].filter((doubt) => doubt !== false);

@@ -1,14 +1,13 @@
 // An ext4 file system in an image. A copy of the image, taken while it is mounted, lacks what was not synced.
 import { execFileSync, spawnSync } from 'node:child_process';
 import {
-  type FSWatcher,
   mkdirSync,
   mkdtempSync,
+  readFileSync,
   renameSync,
   rmSync,
   statSync,
   truncateSync,
-  watch,
   writeFileSync,
 } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -64,9 +63,11 @@ export class LoopDisk {
     execFileSync('sync', ['--file-system', this.root]);
   }
 
-  /** Tells of each write that reaches the disk. */
-  watch(onWrite: () => void): FSWatcher {
-    return watch(join(this.directory, 'image'), onWrite);
+  /** The number of writes that have reached the device. */
+  writes(): number {
+    const { dev } = statSync(this.root);
+    const device = `${(dev >> 8) & 0xfff}:${(dev & 0xff) | ((dev >> 12) & 0xfff00)}`;
+    return Number(readFileSync(`/sys/dev/block/${device}/stat`, 'utf8').trim().split(/ +/)[4]);
   }
 
   /** Call once the writer is dead. The disk comes back as a power cut would have left it. */

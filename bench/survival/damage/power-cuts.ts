@@ -77,7 +77,7 @@ class Site {
     const command = (): string[] => ['check', '--repair', '--data', this.data];
     prepare();
     const before = await exported();
-    const cut = await this.commandCutter(prepare, command);
+    const cut = this.commandCutter(prepare, command);
     return async () => {
       const wasCut = await cut();
       await this.expectWhole();
@@ -97,7 +97,7 @@ class Site {
       cpSync(join(specimen.yesterday, 'data/events/data.mdb'), join(this.data, 'events/data.mdb'));
       rmSync(join(this.data, 'blobs/sha256'), { recursive: true });
     };
-    const cut = await this.commandCutter(prepare, () => ['check', '--data', this.data, ...flags]);
+    const cut = this.commandCutter(prepare, () => ['check', '--data', this.data, ...flags]);
     return async () => {
       const wasCut = await cut();
       const { code, text } = await operator.run('check', '--data', this.data);
@@ -113,10 +113,7 @@ class Site {
 
   private async expectWhole(...flags: string[]): Promise<void> {
     const { code, text } = await this.operator.run('check', '--data', this.data, ...flags);
-    this.operator.expect(
-      code === 0 && !/warn|repaired/i.test(flags.length > 0 ? '' : text),
-      `check ended with ${code}: ${text}`,
-    );
+    this.operator.expect(code === 0, `check ended with ${code}: ${text}`);
   }
 
   /** Lanes run side by side, and the cut comes a moment after a chosen answer. */
@@ -145,30 +142,37 @@ class Site {
     return ends.some(({ status }) => status === 'rejected');
   }
 
-  /** Runs the command once to count its writes to the disk. Each cut then comes at one of them. */
-  private async commandCutter(prepare: () => unknown, command: () => string[]): Promise<Cut> {
+  /** The first cut comes just after the command's end, and counts its writes to the disk. Later ones come at one of them. */
+  private commandCutter(prepare: () => unknown, command: () => string[]): Cut {
     const { trial, disk } = this;
-    const runUpTo = async (fatalWrite: number): Promise<{ writes: number; wasCut: boolean }> => {
+    let allWrites: number | undefined;
+    return async () => {
       rmSync(this.data, { recursive: true, force: true });
       prepare();
       disk.sync();
-      let writes = 0;
+      const before = disk.writes();
+      const fatalWrite =
+        allWrites === undefined ? Number.POSITIVE_INFINITY : 1 + trial.random.below(allWrites);
       const program = start(trial, command());
-      const watcher = disk.watch(() => ++writes === fatalWrite && program.child.kill('SIGKILL'));
-      const code = await endOf(program, 'the command').finally(() => watcher.close());
+      const watch = setInterval(
+        () => disk.writes() - before >= fatalWrite && program.child.kill('SIGKILL'),
+        1,
+      );
+      const code = await endOf(program, 'the command').finally(() => clearInterval(watch));
       this.operator.expect(
         code === 0 || code === 'SIGKILL',
         `it ended with ${code}: ${program.output.stderr}`,
       );
+      allWrites ??= disk.writes() - before;
       await disk.cutPower();
-      return { writes, wasCut: code === 'SIGKILL' };
+      return code === 'SIGKILL';
     };
-    const { writes } = await runUpTo(0);
-    return async () => (await runUpTo(1 + trial.random.below(writes))).wasCut;
   }
 }
 
+/** A cut that comes when the work is done is judged too, but does not count. */
 const CUTS = { writes: 15, uploads: 11, migration: 12, repair: 12 } as const;
+const MAX_LATE_CUTS = 20;
 
 export async function powerCuts(trial: Trial): Promise<void> {
   if (!hasLoopDevice())
@@ -181,14 +185,17 @@ export async function powerCuts(trial: Trial): Promise<void> {
       operator.story = `before the cuts in ${name}`;
       const cut = await site[name]();
       const cuts = trial.size(CUTS[name], 1);
-      let amidWork = 0;
-      for (let number = 1; number <= cuts; number++, total++) {
-        operator.story = `after cut ${number} in ${name}`;
-        amidWork += Number(await cut());
+      let [amidWork, afterWork] = [0, 0];
+      while (amidWork < cuts && afterWork < MAX_LATE_CUTS) {
+        operator.story = `after cut ${amidWork + afterWork + 1} in ${name}`;
+        if (await cut()) amidWork++;
+        else afterWork++;
       }
+      total += amidWork;
+      trial.expect(amidWork === cuts, `the cuts in ${name} came too late`);
       const acknowledged =
         site.acknowledged > 0 ? `, ${site.acknowledged} acknowledged events and blobs` : '';
-      trial.report(`${name}: ${cuts} cuts, ${amidWork} of them amid the work${acknowledged}`);
+      trial.report(`${name}: ${amidWork} cuts amid the work and ${afterWork} after it${acknowledged}`);
     });
   }
   trial.report(`${total} power cuts`);

@@ -169,6 +169,12 @@ it('takes a move whose record is broken if the account lists it', async () => {
   expect(idsOf((await salvaged(data)).contents.events)).toEqual(idsOf(kept));
 });
 
+it('cannot tell that nothing is lost if the account is gone', async () => {
+  const data = await filled();
+  rmSync(join(data, 'account'), { recursive: true });
+  expect(await salvaged(data)).toMatchObject({ events: kept.length, lost: NO_LOSS, isCounted: false });
+});
+
 describe('the command', () => {
   const stateOf = (data: string) =>
     readdirSync(data, { recursive: true }).map((name) => [name, statSync(join(data, name)).ctimeMs]);
