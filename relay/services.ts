@@ -5,7 +5,6 @@ import { LiveFeed } from './read/live-feed.js';
 import { InputTurns } from './socket/input-turns.js';
 import type { RelayStats } from './stats.js';
 import { StoreFaults } from './store/faults.js';
-import { TimeSlices } from './time-slices.js';
 import type { Housekeeping } from './write/housekeeping.js';
 import { WritePipeline } from './write/pipeline.js';
 import type { TimeWatch } from './write/time-watch.js';
@@ -35,8 +34,7 @@ export interface ConnectionServices extends RelayContext {
   feed: LiveFeed;
   time: TimeWatch;
   turns: InputTurns;
-  /** For readers' work that is neither a scan nor the live feed. */
-  slices: TimeSlices;
+
   /** Input that is not yet a whole message. */
   unfinished: Capacity<Buffered>;
   /** Output that readers have not taken yet. */
@@ -85,7 +83,7 @@ export function connectionServices(
     feed,
     time,
     pipeline: new WritePipeline(context, { faults, feed, housekeeping, time }),
-    slices: new TimeSlices(),
+
     missed: missedCapacity(),
     turns: new InputTurns(),
     // Room for two of the largest frames that are read.

@@ -35,7 +35,7 @@ export class LiveFeed {
   /** Resolves when the ephemeral events so far have been offered. */
   ephemeralsOffered: Promise<void> = Promise.resolve();
   private readonly slices: TimeSlices = new TimeSlices();
-  private readonly laggardSlices: TimeSlices = new TimeSlices();
+
   private readonly laggards: Map<string, Laggard> = new Map();
   private readonly catchingUp: Set<Promise<void>> = new Set();
   private readonly heldEphemerals: Capacity<Laggard> = new Capacity({
@@ -175,16 +175,18 @@ export class LiveFeed {
   }
 
   private async offerLate(address: string, seq: number | undefined, json: string): Promise<void> {
-    if (this.laggardSlices.isSpent()) await this.laggardSlices.next(address);
+    const { slices } = this.context.log;
+    if (slices.isSpent()) await slices.next(address);
     const live = this.isStopped ? undefined : this.liveOf(seq, json);
     const candidates = live && this.listeners.candidatesFor(live.event).get(address);
     if (live && candidates) await this.finish(address, new Offering(live, candidates));
   }
 
   private async finish(address: string, offering: Offering): Promise<void> {
+    const { slices } = this.context.log;
     while (!offering.isDone && !this.isStopped) {
-      if (this.laggardSlices.isSpent()) await this.laggardSlices.next(address);
-      offering.advance(ADDRESS_MS, this.laggardSlices);
+      if (slices.isSpent()) await slices.next(address);
+      offering.advance(ADDRESS_MS, slices);
     }
   }
 }

@@ -144,7 +144,7 @@ export class Reconciliations {
   }
 
   private readonly pause = async (): Promise<void> => {
-    const { slices } = this.services;
+    const { slices } = this.services.log;
     if (slices.isSpent()) await slices.next(this.peer.address, true);
   };
 

@@ -52,6 +52,9 @@ export class ReadRequests {
   private readonly open: Map<string, OpenRequest> = new Map();
   private readonly waiting: Set<OpenRequest> = new Set();
   private readonly running: Set<Promise<void>> = new Set();
+  /** Subscriptions that have ended, and are still among the feed's listeners. */
+  private readonly ended: Subscription[] = [];
+  private unlisting: Promise<void> | undefined;
   private filterBytes: number = 0;
 
   constructor(
@@ -85,7 +88,7 @@ export class ReadRequests {
     const request = this.open.get(verb + id);
     if (!request) return;
     request.subscription.cancel();
-    this.services.feed.listeners.delete(request.subscription);
+    if (request.subscription.isListening) this.unlist(request.subscription);
     this.open.delete(verb + id);
     this.waiting.delete(request);
     this.account(-1, request.bytes);
@@ -93,21 +96,33 @@ export class ReadRequests {
 
   /** Resolves when no scan touches the store any more. */
   async endAll(): Promise<void> {
-    const { slices } = this.services;
-    this.waiting.clear();
-    for (const { subscription } of this.open.values()) subscription.cancel();
-    // Many connections can end at once, each with many values to take out of the feed's index.
-    for (const { verb, id } of this.open.values()) {
-      if (slices.isSpent()) await slices.next(this.peer.address);
-      this.end(verb, id);
-    }
-    await Promise.all(this.running);
+    for (const { verb, id } of this.open.values()) this.end(verb, id);
+    await Promise.all([...this.running, this.unlisting]);
   }
 
   /** CLOSED also ends whatever was open under that id. */
   refuse(verb: ReadRequest['verb'], id: string, refusal: Refusal): void {
     this.end(verb, id);
     this.output.sendRefusal(['CLOSED', id], refusal);
+  }
+
+  /** In turns, since a few small frames can end subscriptions with very many values. */
+  private unlist(subscription: Subscription): void {
+    const { feed, log } = this.services;
+    if (this.unlisting || log.slices.isSpent()) {
+      this.ended.push(subscription);
+      this.unlisting ??= this.unlistEnded();
+    } else feed.listeners.delete(subscription);
+  }
+
+  private async unlistEnded(): Promise<void> {
+    const { feed, log } = this.services;
+    while (this.ended.length > 0) {
+      await log.slices.next(this.peer.address);
+      do feed.listeners.delete(this.ended.pop() as Subscription);
+      while (this.ended.length > 0 && !log.slices.isSpent());
+    }
+    this.unlisting = undefined;
   }
 
   private account(sign: 1 | -1, bytes: number): void {
@@ -179,8 +194,9 @@ export class ReadRequests {
     let refusal: Refusal | undefined;
     try {
       if (earlierWrites) await earlierWrites;
+      if (this.unlisting) await this.unlisting;
       // Many requests can start at once, after one commit.
-      if (services.slices.isSpent()) await services.slices.next(this.peer.address);
+      if (services.log.slices.isSpent()) await services.log.slices.next(this.peer.address);
       if (subscription.isCancelled) return;
       if (verb === 'REQ') return await subscription.start();
       const count = await countStored(

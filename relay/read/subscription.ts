@@ -15,6 +15,7 @@ const TOO_FAR_BEHIND: Refusal = new Refusal('rate-limited', 'too many new events
 /** One REQ: the stored events up to a head, EOSE, and then everything after it, with no gap and no repeat. */
 export class Subscription implements Listener, Reader, Buffered {
   isCancelled: boolean = false;
+  isListening: boolean = false;
   readonly address: string;
   private readonly framePrefix: WireText;
   /** The head that the stored answer goes up to. */
@@ -59,6 +60,7 @@ export class Subscription implements Listener, Reader, Buffered {
   async start(): Promise<void> {
     const { services, missed = [] } = this;
     services.feed.listeners.add(this);
+    this.isListening = true;
     this.storedUpTo = await services.log.head();
     const hint = await sendStored(services, this.filters, this.storedUpTo, this);
     if (this.isCancelled) return;

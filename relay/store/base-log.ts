@@ -1,5 +1,6 @@
 import type { Filter } from '../../shared/nostr/filter.js';
 import { toWire, type WireText } from '../socket/text-frames.js';
+import { TimeSlices } from '../time-slices.js';
 import type {
   AppendOutcome,
   ClientWrite,
@@ -16,6 +17,8 @@ import type { WriteView } from './write-view.js';
 
 /** The part of an `EventLog` that is the same in every store, given its write transaction. */
 export abstract class BaseLog {
+  readonly slices: TimeSlices = new TimeSlices();
+
   constructor(protected readonly watchers: Set<LogWatcher> = new Set()) {}
 
   /** Makes the change whole or not at all, and resolves once it is synced. It may run `change` more than once. */

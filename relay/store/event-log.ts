@@ -1,6 +1,7 @@
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { Filter } from '../../shared/nostr/filter.js';
 import type { WireText } from '../socket/text-frames.js';
+import type { TimeSlices } from '../time-slices.js';
 
 /** A timing store vouches for when its session events arrived; an archive holds copies from elsewhere. */
 export type Role = 'timing' | 'archive';
@@ -111,6 +112,8 @@ export const MAX_SINCE_BYTES = 1024 * 1024;
 export interface EventLog {
   readonly role: Role;
   readonly sessionKinds: ReadonlySet<number>;
+  /** The main thread's time for readers. Their other work shares it with the scans, so that a turn has one slice. */
+  readonly slices: TimeSlices;
 
   /** Applies the batch in order, all or nothing, and resolves once it is synced to disk. */
   append(batch: readonly NewEvent[], quota: Quota): Promise<AppendOutcome[]>;

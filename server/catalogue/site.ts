@@ -3,7 +3,6 @@ import type { HttpBindings } from '@hono/node-server';
 import type { Context } from 'hono';
 import { html } from 'hono/html';
 import { alreadySent } from '../../blossom/http/replies.js';
-import { TimeSlices } from '../../relay/time-slices.js';
 import type { Capacity } from '../../shared/capacity.js';
 import { messageOf } from '../../shared/failure.js';
 import type { BackendParts } from '../parts.js';
@@ -69,7 +68,6 @@ export class Site {
   /** Pages must never crowd out players, nor slow downloads the pages. */
   private readonly pages: Capacity<Place> = createPlaces();
   private readonly downloads: Capacity<Place> = createPlaces();
-  private readonly slices: TimeSlices = new TimeSlices();
 
   constructor(
     private readonly parts: BackendParts,
@@ -93,7 +91,8 @@ export class Site {
   }
 
   private async visit(path: PagePath, context: RequestContext): Promise<Page | Response> {
-    const { parts, history, slices } = this;
+    const { parts, history } = this;
+    const { slices } = parts.stores.log;
     const { incoming, outgoing } = context.env;
     const isDownload = path === '/games/:id/events.jsonl';
     const places = isDownload ? this.downloads : this.pages;

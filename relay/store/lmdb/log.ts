@@ -3,7 +3,6 @@ import type { RootDatabase } from 'lmdb';
 import { commit } from '../../../shared/lmdb.js';
 import type { Filter } from '../../../shared/nostr/filter.js';
 import type { WireText } from '../../socket/text-frames.js';
-import { TimeSlices } from '../../time-slices.js';
 import { BaseLog } from '../base-log.js';
 import {
   type AppendOutcome,
@@ -66,7 +65,7 @@ export class LmdbLog extends BaseLog implements EventLog, ScanSource {
   readonly role: Role;
   /** Grows when another process declares a kind. */
   readonly sessionKinds: Set<number> = new Set();
-  readonly slices: TimeSlices = new TimeSlices();
+
   private settingsBytes: number | undefined;
   private poll: NodeJS.Timeout | undefined;
 
@@ -176,9 +175,8 @@ export class LmdbLog extends BaseLog implements EventLog, ScanSource {
         if (events.length > 0) break;
         throw damageOf(this.tables, this.placeOfDamage(key, value, seq), value);
       }
-      const json = textOf(value);
-      events.push({ seq: key, json });
-      bytes += json.length;
+      events.push({ seq: key, json: textOf(value) });
+      bytes += value.length;
       if (bytes >= MAX_SINCE_BYTES) break;
     }
     return events;

@@ -42,6 +42,10 @@ export class Scan {
   /** Whether the index decides a match without the event being read. */
   private isExact: boolean = true;
   private ties: Ties | undefined;
+  /** Where `takeNext` began, if it has given way among an event's thousands of terms. */
+  private paused:
+    | (Pick<TermReader, 'entries' | 'at' | 'time' | 'idStart'> & { kinds?: Map<number, number> })
+    | undefined;
   private waits: number = 0;
   /** Work since the clock was last read. */
   private steps: number = 0;
@@ -137,20 +141,24 @@ export class Scan {
     while ((merge.top || this.ties) && page.length < wanted) {
       if (this.ties) this.readTie(this.ties, page);
       else this.takeNext(merge, page);
-      if (this.isSpent()) break;
+      if (this.paused || this.isSpent()) break;
     }
     return page;
   }
 
   /** Takes the entries that the index cannot put in order. As a rule they are one event, under one or more terms. */
   private takeNext(merge: Merge, page: Match[]): void {
-    const { entries, at, time, idStart } = merge.top as TermReader;
+    const { entries, at, time, idStart } = this.paused ?? (merge.top as TermReader);
     const [seq, kind] = [Entry.seq(entries, at), Entry.kind(entries, at)];
-    let kinds: Map<number, number> | undefined;
+    let kinds = this.paused?.kinds;
+    this.paused = undefined;
     for (let top = merge.advance(); top?.time === time && top.idStart === idStart; top = merge.advance()) {
       const other = Entry.seq(top.entries, top.at);
       if (other !== seq)
         kinds = (kinds ?? new Map([[seq, kind]])).set(other, Entry.kind(top.entries, top.at));
+      if (!this.isSpent()) continue;
+      this.paused = { entries, at, time, idStart, kinds };
+      return;
     }
     if (kinds)
       this.ties = { unread: [...kinds].filter(([seq, kind]) => this.isWanted(seq, kind)), heads: [] };

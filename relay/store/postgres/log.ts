@@ -115,7 +115,7 @@ export class PostgresLog extends BaseLog implements EventLog {
     super(watchers);
     this.role = settings.role;
     this.sessionKinds = new Set(settings.sessionKinds);
-    this.turns = new QueryTurns(database.bulk, BULK_CONNECTIONS);
+    this.turns = new QueryTurns(database.bulk, BULK_CONNECTIONS, this.slices);
     this.states = new Batcher(async (calls) =>
       Array(calls.length).fill(this.adopt(await readState(database.prompt))),
     );

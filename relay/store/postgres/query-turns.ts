@@ -1,6 +1,6 @@
 import type { Sql, SqlValue } from '../../../shared/sql.js';
 import { FairQueue } from '../../fair-queue.js';
-import { TimeSlices } from '../../time-slices.js';
+import type { TimeSlices } from '../../time-slices.js';
 
 /**
  * Shares out a pool's connections by address, one statement at a time, and then the main thread's time for the
@@ -8,11 +8,11 @@ import { TimeSlices } from '../../time-slices.js';
  */
 export class QueryTurns {
   private readonly waiting: FairQueue<() => void> = new FairQueue();
-  private readonly slices: TimeSlices = new TimeSlices();
 
   constructor(
     private readonly pool: Sql,
     private freePlaces: number,
+    private readonly slices: TimeSlices,
   ) {}
 
   /** The pool for one scan. An address's long scans share a lane, so a crowd of them delays a short one little. */

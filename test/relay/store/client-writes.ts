@@ -216,6 +216,16 @@ export function describeClientWrites(
       expect((await collect((await open({ sessionKinds: [4100] })).expired(500))).flat()).toEqual([due.id]);
     });
 
+    it('finds events that stand under thousands of the values asked for, each once', async () => {
+      const log = await newLog();
+      const values = range(3000).map(String);
+      const events = [3, 2, 1].map((created_at) =>
+        event({ created_at, tags: values.map((value) => ['t', value]) }),
+      );
+      await append(log, ...events);
+      expect((await query(log, { '#t': values })).map(({ id }) => id)).toEqual(events.map(({ id }) => id));
+    });
+
     it('matches a list that is too long to look up', async () => {
       const log = await newLog();
       const [wanted, ...others] = [

@@ -128,7 +128,9 @@ describeWithServices('three nodes', () => {
   });
 
   it('share one quota for events and one for blobs', async () => {
-    const { nodes, clients } = await threeNodes({ limits: { eventQuotaBytes: 5000, blobQuotaBytes: 2500 } });
+    const { nodes, clients } = await threeNodes({
+      limits: { eventQuotaBytes: 5000, ordinaryQuotaPercent: 100, blobQuotaBytes: 2500 },
+    });
     const events = range(12).map((n) => sign(account(`${n}`), { content: 'x'.repeat(100) }));
     const answers = await Promise.all(events.map((event, n) => clients[n % 3].publish(event)));
     expect(answers.filter(({ ok }) => ok)).toHaveLength(
