@@ -1,6 +1,15 @@
 // Migrates the store that release 0.1.0 wrote, also when it is damaged, in use, cut short or short of room.
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, readdirSync, rmSync, statfsSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  chownSync,
+  mkdirSync,
+  readdirSync,
+  rmSync,
+  statfsSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, it } from 'vitest';
@@ -57,6 +66,16 @@ it('keeps every number, note and setting, for each of several that open it at on
     expect(await collect(lmdbAudit(log).compare())).toEqual([]);
   }
   expect(readdirSync(directory).sort()).toEqual(['data.mdb', 'lock.mdb']);
+});
+
+it("keeps the file's owner and mode", async () => {
+  const { directory } = await oldStore();
+  const file = join(directory, 'data.mdb');
+  chmodSync(file, 0o600);
+  if (process.getuid() === 0) chownSync(file, 1234, 1234);
+  const { uid, gid, mode } = statSync(file);
+  expect(formatOf(await openLog(directory))).toBe(2);
+  expect(statSync(file)).toMatchObject({ uid, gid, mode });
 });
 
 it('begins again after it was killed, and shuts an older release out meanwhile', async () => {

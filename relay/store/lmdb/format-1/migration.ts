@@ -2,8 +2,8 @@
 // rename. Until then the old events are only read, so after a crash or a failure the work simply begins again.
 
 import { renameSync } from 'node:fs';
-import { open, rm, statfs } from 'node:fs/promises';
-import { join } from 'node:path';
+import { chmod, chown, open, rm, stat, statfs } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { Failure, messageOf } from '../../../../shared/failure.js';
 import type { Logger } from '../../../../shared/logger.js';
 import { formatBytes } from '../../../../shared/printable.js';
@@ -58,9 +58,20 @@ function progressTo(logger: Logger): (fraction: number) => void {
   };
 }
 
+/** The file holds direct messages, and the server's user must still open it after root has migrated it. */
+async function copyOwner(original: string, draft: string): Promise<void> {
+  const { uid, gid, mode } = await stat(original);
+  // Only root may give a file away, and some file systems know neither owners nor modes.
+  await chown(draft, uid, gid)
+    .catch(() => chown(draft, -1, gid))
+    .catch(() => {});
+  await chmod(draft, mode).catch(() => {});
+}
+
 async function writeDraft(old: Format1Log, path: string, logger: Logger): Promise<void> {
   const root = openEnvironment(path, { noSync: true });
   try {
+    await copyOwner(join(dirname(path), DATA_FILE), join(path, DATA_FILE));
     const draft = new Draft(old, root, progressTo(logger));
     await draft.fill();
     await draft.compare();
