@@ -1,10 +1,12 @@
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
+import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as v from 'valibot';
 import { SignaturePool } from '../../relay/signatures/pool.js';
 import { forEachAtOnce } from '../../shared/at-once.js';
 import { codeOf } from '../../shared/failure.js';
+import { isHex64 } from '../../shared/hex.js';
 import { parseJson } from '../../shared/json.js';
 import { MAX_TIME, type NostrEvent } from '../../shared/nostr/event.js';
 import { count, hex64, integerIn } from '../../shared/schemas.js';
@@ -12,7 +14,14 @@ import { unless } from '../../shared/system-errors.js';
 import { inBatches } from '../batches.js';
 import { authenticate, nameOfRecord } from '../log-walk.js';
 import type { Reporter } from '../reporter.js';
-import { blobPath, DamagedBackup, LIST_NAMES, type ListName, type Manifest } from './manifest.js';
+import {
+  BLOB_DIRECTORY,
+  blobPath,
+  DamagedBackup,
+  LIST_NAMES,
+  type ListName,
+  type Manifest,
+} from './manifest.js';
 
 export const BLOBS_AT_ONCE = 4;
 /** Above the largest event that a server can be set to take. */
@@ -35,6 +44,14 @@ export type BackedUpBlob = v.InferOutput<typeof BLOB>;
 /** The file is opened only once its bytes are wanted. */
 export async function* bytesIn(path: string): AsyncGenerator<Uint8Array> {
   yield* createReadStream(path);
+}
+
+/** The names of the files of blobs, in a backup or in a store's `blobs/`. */
+export async function* digestsIn(directory: string): AsyncGenerator<string> {
+  const namesIn = (...path: string[]): Promise<string[]> =>
+    readdir(join(directory, BLOB_DIRECTORY, ...path)).catch(() => []);
+  for (const shard of await namesIn())
+    yield* (await namesIn(shard)).filter((name) => isHex64(name) && name.startsWith(shard));
 }
 
 /** The ended lines of a list. `onChunk` sees all of its bytes. */

@@ -13,7 +13,7 @@ import { retentionOf } from '../../shared/nostr/retention.js';
 import type { SignatureCheck } from '../../shared/nostr/signature.js';
 import type { SideFile } from '../account/side-file.js';
 import { blobPath } from '../backup/manifest.js';
-import { type BackedUpBlob, BLOBS_AT_ONCE, bytesIn, holds } from '../backup/reader.js';
+import { type BackedUpBlob, BLOBS_AT_ONCE, bytesIn, digestsIn, holds } from '../backup/reader.js';
 import type { BackupRemains } from '../backup/remains.js';
 import { inBatches } from '../batches.js';
 import { runHousekeeping } from '../import-events.js';
@@ -47,10 +47,17 @@ export class BackupMender {
   /** In the order of a restore: notes bar deleted events, and a Rule System finds its module. */
   async run(): Promise<void> {
     const { log, account } = this.stores;
-    const witness = this.backup.manifest?.lastPermanentEvent;
-    this.isOwn = witness === undefined || account.losses.lists(witness) || (await log.has(witness));
+    const { lastPermanentEvent: witness, role = log.role } = this.backup.manifest ?? {};
+    // An archive holds the same games as its source, and has moderation lists of its own.
+    this.isOwn =
+      role === log.role &&
+      (witness === undefined || account.losses.lists(witness) || (await log.has(witness)));
     if (this.isOwn) await this.takeNotes();
     await forEachAtOnce(this.backup.blobs(), BLOBS_AT_ONCE, (blob) => this.takeBlob(blob));
+    // A file proves itself, also if its line in the list is damaged, or was when the backup was last made.
+    await forEachAtOnce(digestsIn(this.backup.path), BLOBS_AT_ONCE, async (sha256) => {
+      if (this.backup.damage.length > 0 || account.losses.ofBlob(sha256)) await this.takeBlob({ sha256 });
+    });
     await inBatches(
       this.backup.eventLines(),
       (line) => line.length,
@@ -81,7 +88,12 @@ export class BackupMender {
     );
   }
 
-  private async takeBlob({ sha256, type, uploaded, uploaders }: BackedUpBlob): Promise<void> {
+  private async takeBlob({
+    sha256,
+    type,
+    uploaded,
+    uploaders,
+  }: Partial<BackedUpBlob> & { sha256: string }): Promise<void> {
     const { blobs, account } = this.stores;
     const isListed = account.losses.ofBlob(sha256) !== undefined;
     if (!isListed && (!this.isOwn || (await blobs.stat(sha256)))) return;

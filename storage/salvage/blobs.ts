@@ -1,13 +1,11 @@
 // Takes the blobs of a damaged store. Their files prove themselves; the index only adds times and uploaders.
 
 import { createReadStream } from 'node:fs';
-import { readdir } from 'node:fs/promises';
-import { join } from 'node:path';
 import type { BlobStore } from '../../blossom/store/blob-store.js';
 import { BlobFailure } from '../../blossom/store/failure.js';
 import { forEachAtOnce } from '../../shared/at-once.js';
-import { isHex64 } from '../../shared/hex.js';
-import { BLOB_DIRECTORY, blobPath } from '../backup/manifest.js';
+import { blobPath } from '../backup/manifest.js';
+import { digestsIn } from '../backup/reader.js';
 import type { PageFile } from '../pages/page-file.js';
 import type { Reporter } from '../reporter.js';
 
@@ -20,13 +18,6 @@ const AT_ONCE = 4;
 
 function* matchesIn(index: PageFile, pattern: RegExp): Generator<string[]> {
   for (const [, page] of index.pages()) yield* page.toString('latin1').matchAll(pattern);
-}
-
-async function* digestsIn(directory: string): AsyncGenerator<string> {
-  const namesIn = (...path: string[]): Promise<string[]> =>
-    readdir(join(directory, BLOB_DIRECTORY, ...path)).catch(() => []);
-  for (const shard of await namesIn())
-    yield* (await namesIn(shard)).filter((name) => isHex64(name) && name.startsWith(shard));
 }
 
 /** Gives the digests of the blobs whose bytes are damaged or gone. */

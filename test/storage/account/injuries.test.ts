@@ -123,6 +123,16 @@ describe('an injured store', () => {
     expect(await stateOf(location)).toEqual(before);
   });
 
+  it("takes no moderation list from an archive's backup of the same games", async () => {
+    const [{ location, before }, archive] = [await filled(), await filled({ role: 'archive' })];
+    const allowed = new Map([[`moderation/list/allowed-key/${sha256('stranger')}`, '']]);
+    await using(archive.location, ({ log }) => log.setNotes(allowed));
+    await backUp(archive.location, archive.backup);
+    await loseMove(location.data);
+    expect(await check(location, { backup: archive.backup })).toMatchObject({ isWhole: true });
+    expect(await stateOf(location)).toEqual(before);
+  });
+
   it('has no loss after a restore to an earlier state, beside the old account', async () => {
     const { location, data, backup, before } = await filled();
     await using(location, ({ log }) => store(log, sign(PLAYERS.first, { kind: 3423 })));
@@ -178,6 +188,14 @@ describe('an injured account', () => {
 });
 
 describe('an injured backup', () => {
+  it('gives a blob back without its list, also after it was made anew', async () => {
+    const { location, data, backup } = await filled();
+    rmSync(listIn(backup, 'blobs'));
+    remove('blobs')(data);
+    await backUp(location, backup);
+    expect(await check(location, { backup })).toMatchObject({ isWhole: true, blobs: 2 });
+  });
+
   const manifestIn = (backup: string) => join(backup, 'rulekeep-backup.json');
   it.each<[string, (backup: string) => unknown]>([
     [
