@@ -65,6 +65,8 @@ export interface Stores {
 export const SALVAGING = 'salvage';
 const PING_MS = 2000;
 const ACCOUNT = 'account';
+/** Apart from the embedded store's, or a command that is run without `--database` would take all for lost. */
+const DATABASE_ACCOUNT = 'database-account';
 
 async function pingWithin(name: string, answer: Promise<unknown>): Promise<void> {
   const silence = sleep(PING_MS, undefined, { ref: false }).then(() =>
@@ -169,7 +171,7 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
       log,
       blobs,
       logger,
-      shelf: shelf ?? new DiskShelf(join(data, ACCOUNT)),
+      shelf: shelf ?? new DiskShelf(join(data, database === undefined ? ACCOUNT : DATABASE_ACCOUNT)),
       isOnlyShelf: database === undefined || shelf !== undefined,
     });
     if (!options.restoring && !options.keepsNoAccount) {
