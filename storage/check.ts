@@ -8,6 +8,7 @@ import { Kind } from '../shared/nostr/kinds.js';
 import { Refusal } from '../shared/nostr/refusal.js';
 import { counted } from '../shared/printable.js';
 import type { Account } from './account/account.js';
+import { identifyRecords } from './account/identify.js';
 import { seqsOf } from './account/lookup.js';
 import { describeLoss, keyOf, type RecordedLoss } from './account/loss-record.js';
 import type { SideFile } from './account/side-file.js';
@@ -130,7 +131,7 @@ class Check {
   }
 
   private async checkIndexes(): Promise<void> {
-    const { audit, account } = this.stores;
+    const { log, audit, account } = this.stores;
     this.reporter.progress('comparing the indexes with the events');
     for await (const { problem, detail, seq, id, lostEvents } of this.repair
       ? audit.rebuild()
@@ -140,6 +141,7 @@ class Check {
       // The counters were the only sign of these, and have just been put right.
       if (this.repair && lostEvents) await this.recordGap(lostEvents);
     }
+    await identifyRecords(log, account.losses);
   }
 
   private async recordGap(lostEvents: number): Promise<void> {

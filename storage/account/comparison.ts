@@ -7,6 +7,7 @@ import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { SignatureCheck } from '../../shared/nostr/signature.js';
 import { authenticate, idOfRecord, isPermanentRecord, walkLog } from '../log-walk.js';
 import { type Entry, type EventEntry, entryFor, NO_ID, type RecordEntry } from './entry.js';
+import { identifyRecords } from './identify.js';
 import { hiddenAmong, seqsOf } from './lookup.js';
 import type { LossRecord } from './loss-record.js';
 import { NumberSet } from './number-set.js';
@@ -114,6 +115,7 @@ export class EventComparison {
     const fresh = new Map(this.lost.flatMap((entry) => (losses.lists(entry.id) ? [] : [[entry.id, entry]])));
     losses.add(this.lost);
     losses.add(this.damaged.values());
+    await identifyRecords(log, losses, (seq) => seq <= this.walkedTo && !this.sound.has(seq));
     return [...fresh.values()];
   }
 

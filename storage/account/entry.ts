@@ -66,6 +66,8 @@ export type State = (typeof STATES)[number];
 export type Entry = (Loss | SettingEntry | Mark) & { state?: State };
 
 export const ENTRY_BYTES = 64;
+/** In place of the `traitBits` of an event whose tags are not known. */
+export const ANY_TRAITS = 0xffffffff;
 export const NO_ID: string = '0'.repeat(64);
 
 // One byte of type and state, 32 of id, then these numbers with their widths, and a CRC-32 in the last four.

@@ -4,16 +4,21 @@ import { Note, readNote, writeNote } from '../../relay/store/notes.js';
 import { eventWriter } from '../../relay/write/event-writer.js';
 import { forEachAtOnce } from '../../shared/at-once.js';
 import { Failure } from '../../shared/failure.js';
+import { parseJson } from '../../shared/json.js';
+import { parseEvent } from '../../shared/nostr/event.js';
 import { isEphemeral } from '../../shared/nostr/kinds.js';
+import { Refusal } from '../../shared/nostr/refusal.js';
 import { counted } from '../../shared/printable.js';
+import { entryFor } from '../account/entry.js';
 import { inBatches } from '../batches.js';
 import { runHousekeeping } from '../import-events.js';
+import { isPermanentRecord } from '../log-walk.js';
 import type { Reporter } from '../reporter.js';
 import { closing, openStores, type StoreLocation, type Stores } from '../stores.js';
 import { type BackupSummary, summaryOf } from './backup.js';
 import { LOSS_NOTE, lossInNote } from './loss-notes.js';
 import { blobPath, checksumOf, readManifest } from './manifest.js';
-import { BackupReader, BLOBS_AT_ONCE, bytesIn } from './reader.js';
+import { BackupReader, BLOBS_AT_ONCE, bytesIn, linesIn } from './reader.js';
 
 async function refuseFilled({ log, blobs }: Stores, backupName: string): Promise<void> {
   const unfinished = await readNote(log, Note.restoring);
@@ -71,7 +76,24 @@ async function restoreEvents(log: EventLog, backup: BackupReader): Promise<void>
   });
 }
 
-async function restoreLosses({ account }: Stores, backup: BackupReader): Promise<void> {
+/** Release 0.1.0 copied a damaged event as it was. What it still shows tells which game lacks it. */
+async function recordDamagedLines(
+  { log, account }: Stores,
+  { directory, manifest }: BackupReader,
+): Promise<void> {
+  let unnamed = manifest.damaged.events;
+  for await (const line of unnamed > 0 ? linesIn(directory, manifest.events.file) : []) {
+    const event = isPermanentRecord(line, log.sessionKinds) && parseEvent(parseJson(line));
+    if (!event || event instanceof Refusal || (await log.has(event.id))) continue;
+    account.losses.add([entryFor(event, 0)]);
+    unnamed--;
+  }
+  account.recordGap(unnamed, await log.head());
+}
+
+async function restoreLosses(stores: Stores, backup: BackupReader): Promise<void> {
+  const { account } = stores;
+  await recordDamagedLines(stores, backup);
   for await (const [key] of backup.notes()) {
     const loss = lossInNote(key);
     if (loss) account.losses.set(loss, loss.state);

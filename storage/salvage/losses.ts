@@ -2,7 +2,7 @@
 
 import { unixSeconds } from '../../shared/clock.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
-import type { EventEntry } from '../account/entry.js';
+import { ANY_TRAITS, type EventEntry } from '../account/entry.js';
 import { inheritLosses } from '../account/inherit.js';
 import { readMark, type Shelf } from '../account/shelf.js';
 import type { Stores } from '../stores.js';
@@ -11,7 +11,6 @@ import type { OldTables } from './old-tables.js';
 
 /** No event takes less of a file. */
 const MIN_EVENT_BYTES = 256;
-const ANY = 0xffffffff;
 
 export interface Findings {
   tables: OldTables;
@@ -26,7 +25,7 @@ export interface Findings {
 
 /** With only its id and kind known, it could have answered any query for that kind. */
 function entryOf({ id, kind, createdAt = unixSeconds() }: LostEvent): EventEntry {
-  return { what: 'event', id, seq: 0, kind, createdAt, game: 0, references: ANY, traits: ANY };
+  return { what: 'event', id, seq: 0, kind, createdAt, game: 0, references: ANY_TRAITS, traits: ANY_TRAITS };
 }
 
 /** The most events that can be gone, of any kind. */

@@ -9,7 +9,7 @@ import { tamperWithObject } from '../../support/cluster.js';
 import { sha256, sign } from '../../support/events.js';
 import { PLAYERS } from '../../support/game.js';
 import { testServer } from '../../support/server.js';
-import { describeWithServices, newDeployment, runSql } from '../../support/services.js';
+import { describeWithServices, newDatabase, newDeployment, runSql } from '../../support/services.js';
 import { newPath, store } from '../support.js';
 import {
   check,
@@ -80,6 +80,19 @@ function suite({ newLocation, damage, lose }: Backend) {
     expect(await client.query({ ids: [move.id] })).toEqual([move]);
   });
 
+  it.each([
+    ['damaged', damage],
+    ['lost', lose],
+  ])('knows the game of a move that was %s before there was an account', async (_, injure) => {
+    const { location } = await filled(await newLocation());
+    await injure(location);
+    await using(location, ({ account }) => account.beginAnew());
+    expect(await check(location, { acceptLoss: true })).toMatchObject({ losses: { open: 0, accepted: 1 } });
+    const { client } = await serve(location);
+    await expect(client.query(movesOf(game))).rejects.toThrow(/blocked: this relay has lost/);
+    expect(await client.query(movesOf(otherGame))).toHaveLength(otherGame.plies.length + 1);
+  });
+
   it('serves all but the game once its loss is accepted, and mends it later from another relay', async () => {
     const { location } = await filled(await newLocation());
     await damage(location);
@@ -127,6 +140,13 @@ describeWithServices('a cluster', () => {
     newLocation,
     damage: sql(`UPDATE rulekeep_events SET json = replace(json, '"step"', '"stop"') WHERE seq = ${seq}`),
     lose: sql(`DELETE FROM rulekeep_events WHERE seq = ${seq}`),
+  });
+
+  it('is not taken for lost by a command that is run without --database', async () => {
+    const { location, data } = await filled({ database: await newDatabase() });
+    await expect(check({ data })).rejects.toThrow(/there is no store/);
+    await using({ data }, async () => {});
+    expect(await check(location)).toMatchObject({ isWhole: true, told: '' });
   });
 
   it('knows from its bucket what an emptied database held, on any node', async () => {

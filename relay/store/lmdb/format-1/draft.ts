@@ -3,9 +3,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { RootDatabase } from 'lmdb';
 import { Failure } from '../../../../shared/failure.js';
-import { parseJson } from '../../../../shared/json.js';
-import { type NostrEvent, parseEvent } from '../../../../shared/nostr/event.js';
-import { hasTrueId } from '../../../write/admission.js';
 import type { EventHead } from '../../event-log.js';
 import { encodeTail, Prefix } from '../../index-keys.js';
 import { lmdbAudit } from '../audit/audit.js';
@@ -24,19 +21,13 @@ import {
   textOf,
 } from '../tables.js';
 import { type LmdbWriteView, withView } from '../write-view.js';
-import type { Format1Log } from './log.js';
+import { type Format1Log, soundEvent } from './log.js';
 
 /** A larger transaction is faster, and leaves more free pages behind. */
 const MAX_TRANSACTION_BYTES = 2 * 1024 * 1024;
 /** Of the whole migration's time. */
 const COPY_SHARE = 0.6;
 const TAIL_DIGITS: readonly number[] = [100, 112];
-
-/** Signatures take too long to check here. `check` finds one that was damaged in format 1, as it did there. */
-function soundEvent(json: string): NostrEvent | undefined {
-  const event = parseEvent(parseJson(json));
-  return 'id' in event && hasTrueId(event) ? event : undefined;
-}
 
 export class Draft {
   /** Events that were damaged or lost already. */

@@ -4,10 +4,12 @@
 import type { RootDatabase } from 'lmdb';
 import { Failure } from '../../../../shared/failure.js';
 import { parseJson } from '../../../../shared/json.js';
-import { isRecord, newestFirst } from '../../../../shared/nostr/event.js';
+import { isRecord, MAX_TIME, type NostrEvent, parseEvent } from '../../../../shared/nostr/event.js';
 import { type Filter, matchesFilter } from '../../../../shared/nostr/filter.js';
 import { retentionOf } from '../../../../shared/nostr/retention.js';
+import { hasTrueId } from '../../../write/admission.js';
 import { BaseLog } from '../../base-log.js';
+import { DamagedEvent } from '../../damaged-event.js';
 import {
   type Counters,
   type EventHead,
@@ -18,10 +20,20 @@ import {
   type StoredEvent,
 } from '../../event-log.js';
 import type { IndexAudit, IndexFault } from '../../index-audit.js';
-import { decodeKey, decodeTail, Prefix } from '../../index-keys.js';
-import { headMatches } from '../../index-plan.js';
+import { decodeKey, decodeTail, timeKey } from '../../index-keys.js';
+import { headMatches, isExactById, planScan } from '../../index-plan.js';
 import type { LogSettings } from '../../log-settings.js';
 import { FIRST_KEY, keysOf, lastSeq, notesIn, openTable, type Table } from '../tables.js';
+
+const KEYS_PER_PAGE = 500;
+/** Sorts behind what follows the time in any key. */
+const AFTER_TAILS: string = 'ff'.repeat(64);
+
+/** Signatures take too long to check here. `check` finds one that was damaged in format 1, as it did there. */
+export function soundEvent(json: string): NostrEvent | undefined {
+  const event = parseEvent(parseJson(json));
+  return 'id' in event && hasTrueId(event) ? event : undefined;
+}
 
 function refuseWrite(): never {
   throw new Failure('usage', 'the event store was opened only for reading');
@@ -76,30 +88,31 @@ export class Format1Log extends BaseLog implements EventLog, IndexAudit {
     return { events, bytes };
   }
 
-  /** Slow, but no server runs on it. */
+  /** In order only within each range of the index, which is enough where no server runs. */
   async *scan(filter: Filter, upTo: number): AsyncGenerator<EventHead[]> {
+    const { prefixes, isExact } = filter.ids
+      ? { prefixes: [], isExact: isExactById(filter) }
+      : planScan(filter);
     const isMatch = (head: EventHead): boolean => {
-      const json =
-        head.seq <= upTo && headMatches(filter, head) ? this.tables.events.get(head.seq) : undefined;
-      return json !== undefined && matchesFilter(filter, JSON.parse(json.toString()));
+      if (head.seq > upTo || !headMatches(filter, head)) return false;
+      return isExact || this.stored(head.seq).some(({ json }) => matchesFilter(filter, JSON.parse(json)));
     };
-    if (filter.ids)
-      return yield [...filter.ids]
-        .flatMap((id) => this.headOf(id) ?? [])
-        .filter(isMatch)
-        .sort(newestFirst);
-    for await (const keys of keysOf(this.tables.index, Prefix.time)) {
-      const times = keys.filter((key) => key.startsWith(Prefix.time));
-      yield times.map((key) => decodeKey(key, Prefix.time.length)).filter(isMatch);
-      if (times.length < keys.length) return;
+    if (filter.ids) yield [...filter.ids].flatMap((id) => this.headOf(id) ?? []).filter(isMatch);
+    for (const prefix of prefixes) {
+      const end = prefix + timeKey(filter.since ?? 0) + AFTER_TAILS;
+      for (
+        let start: string | undefined = prefix + timeKey(filter.until ?? MAX_TIME);
+        start !== undefined;
+      ) {
+        const keys: string[] = [...this.tables.index.getKeys({ start, end, limit: KEYS_PER_PAGE })];
+        start = keys.length < KEYS_PER_PAGE ? undefined : `${keys.at(-1)}00`;
+        yield keys.map((key) => decodeKey(key, prefix.length)).filter(isMatch);
+      }
     }
   }
 
   async read(seqs: readonly number[]): Promise<StoredEvent[]> {
-    return seqs.flatMap((seq) => {
-      const json = this.tables.events.get(seq)?.toString();
-      return json === undefined ? [] : { seq, json };
-    });
+    return seqs.flatMap((seq) => this.stored(seq));
   }
 
   async since(seq: number, maxEvents: number): Promise<StoredEvent[]> {
@@ -107,11 +120,27 @@ export class Format1Log extends BaseLog implements EventLog, IndexAudit {
     const events: StoredEvent[] = [];
     let bytes = 0;
     for (const { key, value } of this.tables.events.getRange({ start: seq + 1, limit: maxEvents })) {
-      events.push({ seq: key, json: value.toString() });
+      const json = value.toString();
+      if (!soundEvent(json)) {
+        if (events.length > 0) break;
+        throw this.damageOf(key, json);
+      }
+      events.push({ seq: key, json });
       bytes += value.length;
       if (bytes >= MAX_SINCE_BYTES) break;
     }
     return events;
+  }
+
+  private stored(seq: number): StoredEvent[] {
+    const json = this.tables.events.get(seq)?.toString();
+    if (json !== undefined && !soundEvent(json)) throw this.damageOf(seq, json);
+    return json === undefined ? [] : [{ seq, json }];
+  }
+
+  private damageOf(seq: number, remains: string): DamagedEvent {
+    const id = /"id":"([0-9a-f]{64})"/.exec(remains)?.[1];
+    return new DamagedEvent(seq, id !== undefined && this.headOf(id)?.seq === seq ? id : undefined);
   }
 
   notes(prefix: string): AsyncIterable<[string, string]> {
