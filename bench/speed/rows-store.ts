@@ -8,7 +8,7 @@ import { cpuSeconds, memoryMib } from '../proc.js';
 import { flood } from './load.js';
 import { type Build, importArgs, rulekeep, withRelays } from './relays.js';
 import type { Bench, Row, Series } from './rounds.js';
-import { linesOf, progress } from './work.js';
+import { cached, linesOf, progress } from './work.js';
 
 const SAMPLE_MS = 100;
 const MAX_DISK_RATIO = 0.6;
@@ -68,7 +68,7 @@ export async function bulkRows({ work, build, release }: Bench): Promise<Row[]> 
   const history = await work.history(largeStore);
   const builds = release ? [build, release] : [build];
   const scratch = mkdtempSync(join(work.directory, 'run-'));
-  const path = (name: string, index: number = 0): string => join(scratch, `${name}-${index}`);
+  const path = (name: string, index: number): string => join(scratch, `${name}-${index}`);
   const events = `${largeStore.toLocaleString('en')} events`;
   const rows: Row[] = [];
   const compare = async (what: string, argsFor: (index: number) => string[]): Promise<void> => {
@@ -90,12 +90,13 @@ export async function bulkRows({ work, build, release }: Bench): Promise<Row[]> 
     await compare('Import', (index) => importArgs(history, path('imported', index)));
     const sizes = builds.map(({ name }, index) => ({ name, values: [diskMib(path('imported', index))] }));
     rows.push(diskRow(`Disk for ${events}, imported`, sizes));
-    const oldest = `--data=${path('imported', builds.length - 1)}`;
-    await run(release ?? build, ['backup', path('backup'), oldest]);
-    await compare('Restore', (index) => ['restore', path('backup'), `--data=${path('restored', index)}`]);
+    const backup = await cached(join(work.directory, `backup-${largeStore}`), async (draft) => {
+      await run(build, ['backup', draft, `--data=${path('imported', 0)}`]);
+    });
+    await compare('Restore', (index) => ['restore', backup, `--data=${path('restored', index)}`]);
     if (!release) return rows;
     // Any command that writes migrates the store first.
-    const { seconds } = await run(build, ['import', '/dev/null', oldest]);
+    const { seconds } = await run(build, ['import', '/dev/null', `--data=${path('imported', 1)}`]);
     const ours = { name: build.name, values: [seconds] };
     return [...rows, { work: `Migration of ${events}`, unit: 's', ours, target: { under: 120 } }];
   } finally {
