@@ -1,10 +1,10 @@
 // LMDB's environment, and who else has it open.
 
-import { statSync } from 'node:fs';
+import { statSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { open, type RootDatabase } from 'lmdb';
-import { Failure } from '../../../shared/failure.js';
+import { Failure, messageOf } from '../../../shared/failure.js';
 import { DURABLE_OPTIONS } from '../../../shared/lmdb.js';
 
 export const DATA_FILE = 'data.mdb';
@@ -66,6 +66,11 @@ export function hasStaleLock(root: RootDatabase): boolean {
 /** At random, so that two processes that start together do not go on meeting. */
 export function pause(): Promise<void> {
   return sleep(PAUSE_MS * (0.5 + Math.random()));
+}
+
+/** When a write fails, lmdb's native part prints a line without an end, which would swallow the next one of our log. */
+export function endNativeLine(error: unknown): void {
+  if (messageOf(error).includes('Attempting to write page')) writeSync(2, '\n');
 }
 
 export function inUse(users: readonly number[]): Failure {

@@ -4,7 +4,7 @@ import { parentPort, workerData } from 'node:worker_threads';
 import { Failure, messageOf } from '../../../shared/failure.js';
 import type { ClientWrite } from '../event-log.js';
 import { applyClientWrites, applyCopies } from '../write-rules.js';
-import { DATA_FILE, fileNumber, openEnvironment } from './environment.js';
+import { DATA_FILE, endNativeLine, fileNumber, openEnvironment } from './environment.js';
 import { readSettings } from './settings.js';
 import { type LmdbTables, openTables } from './tables.js';
 import type { WriteCall, WriteReply, WriteThreadData } from './write-thread.js';
@@ -26,6 +26,7 @@ function write({ rules, batch, quota }: WriteCall): WriteReply {
       return { results: withView<unknown[]>(tables, sessionKinds, (view) => apply(view, writes, quota)) };
     });
   } catch (error) {
+    endNativeLine(error);
     const kind = error instanceof Failure ? error.kind : undefined;
     return { message: messageOf(error), code: (error as { code?: unknown }).code, kind };
   }

@@ -8,7 +8,15 @@ import { Failure, messageOf } from '../../../../shared/failure.js';
 import type { Logger } from '../../../../shared/logger.js';
 import { formatBytes } from '../../../../shared/printable.js';
 import { diskFault } from '../../../../shared/system-errors.js';
-import { DATA_FILE, inUse, MAX_PAUSES, openEnvironment, otherUsers, pause } from '../environment.js';
+import {
+  DATA_FILE,
+  endNativeLine,
+  inUse,
+  MAX_PAUSES,
+  openEnvironment,
+  otherUsers,
+  pause,
+} from '../environment.js';
 import { FORMAT, PLAIN_SETTINGS, readSettings, type StoredSettings } from '../settings.js';
 import type { Table } from '../tables.js';
 import { Draft } from './draft.js';
@@ -121,6 +129,7 @@ export async function migrate(old: Format1Log, directory: string, logger: Logger
     if (state() !== before) throw new Error('another process wrote to it meanwhile');
     renameSync(join(path, DATA_FILE), join(directory, DATA_FILE));
   } catch (error) {
+    endNativeLine(error);
     await removeDraft();
     try {
       if (readSettings(tables.meta)?.isMigrating) mark(false);
