@@ -18,7 +18,7 @@ import { Account } from './account/account.js';
 import { DiskShelf, recalledSettings } from './account/shelf.js';
 import type { OpenedParts } from './cluster-stores.js';
 import { prepareDataDirectory, refuseUrl, requireRoomForNewStore } from './data-directory.js';
-import { refuseDamagedFiles } from './pages/damage.js';
+import { BLOB_INDEX_FILE, refuseDamagedFiles } from './pages/damage.js';
 
 /** Where a deployment keeps its events and blobs. */
 export interface StoreLocation {
@@ -103,6 +103,14 @@ async function withRecalledSettings(options: StoreOptions, file: string): Promis
   };
 }
 
+/** The blob index is made after the event file, so that was not always empty. LMDB would take it for a new store. */
+function refuseEmptiedWithoutAccount(data: string, file: string): void {
+  if (statSync(file, { throwIfNoEntry: false })?.size !== 0) return;
+  if (existsSync(join(data, ACCOUNT)) || !existsSync(join(data, BLOB_INDEX_FILE))) return;
+  const advice = 'restore a backup into a new directory, or remove the file to serve without its events';
+  throw new Failure('failed', `${file} is empty, and no account tells what it held; ${advice}`);
+}
+
 async function openEventFiles(
   directory: string,
   options: StoreOptions,
@@ -127,6 +135,7 @@ async function openEmbedded(options: StoreOptions): Promise<OpenedParts> {
   if (mustExist && !existsSync(file) && !existsSync(join(data, ACCOUNT, 'mark')))
     throw new Failure('usage', `there is no store in ${data}`);
   await prepareDataDirectory(data);
+  refuseEmptiedWithoutAccount(data, file);
   const settings = await withRecalledSettings(options, file);
   await requireRoomForNewStore(data);
   let parts: Pick<OpenedParts, 'log' | 'audit'> | undefined;

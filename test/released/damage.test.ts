@@ -1,5 +1,5 @@
 // A store and a backup of release 0.1.0 that were damaged before the upgrade, so that no account ever listed the move.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, it } from 'vitest';
@@ -50,6 +50,12 @@ it.each([
   expect(await check({ data })).toMatchObject({ told: expect.stringContaining(ply.id) });
   expect(await backUp({ data }, saved)).toMatchObject({ damaged: { events: 1 } });
   await expectLossTravels(saved);
+});
+
+it('does not take an event file that was cut to nothing for a new store', async () => {
+  const data = copyOf('embedded');
+  truncateSync(join(data, 'events/data.mdb'));
+  for (const repair of [undefined, {}]) await expect(check({ data }, repair)).rejects.toThrow(/is empty/);
 });
 
 it('puts on record the damaged move that the release copied into a backup', async () => {
