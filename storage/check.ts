@@ -65,6 +65,8 @@ class Check {
   private readonly malformed: Set<string> = new Set();
   /** By digest, what is wrong with a blob and what became of fetching it. */
   private readonly remarks: Map<string, string> = new Map();
+  /** A relay that could not be asked may hold what is lost. */
+  private hasAskedAll: boolean = true;
 
   constructor(
     private readonly stores: Stores,
@@ -87,7 +89,7 @@ class Check {
     await this.checkModules();
     for (const detail of this.malformed) this.found('event', detail);
     this.tellOfLosses(found);
-    if (this.repair?.acceptLoss) await acceptLosses(this.stores);
+    if (this.givesUp) await acceptLosses(this.stores);
     if (!(await account.save()) && this.repair) {
       throw new Failure('unavailable', `cannot write the account in ${account.description}`);
     }
@@ -99,6 +101,10 @@ class Check {
       setAside: this.repair?.sideFile.count ?? 0,
       account: { state: account.state, added: account.added },
     };
+  }
+
+  private get givesUp(): boolean {
+    return this.repair?.acceptLoss === true && this.hasAskedAll;
   }
 
   private found(subject: Subject, detail: string, repaired: boolean = false): void {
@@ -193,7 +199,7 @@ class Check {
   }
 
   /** Whatever has changed is then checked again, so that "whole" is a finding. */
-  private async mend({ backups, sources, sideFile }: RepairOptions): Promise<void> {
+  private async mend({ backups, sources, sideFile, acceptLoss }: RepairOptions): Promise<void> {
     const { losses } = this.stores.account;
     const hadLostEvents = losses.all().some(({ what }) => what !== 'blob');
     const { repaired } = this.counts;
@@ -209,7 +215,9 @@ class Check {
     for (const url of sources) {
       await mendFromRelay(losses, url, this.signatures.check).catch((error: unknown) => {
         if (!(error instanceof Failure)) throw error;
-        this.reporter.problem({ subject: 'event', detail: error.message, repaired: false });
+        this.hasAskedAll = false;
+        const detail = `${error.message}${acceptLoss ? '; nothing is given up while it is a --source' : ''}`;
+        this.reporter.problem({ subject: 'event', detail, repaired: false });
       });
     }
     if (!hadLostEvents && repaired === this.counts.repaired) return;
@@ -254,8 +262,7 @@ class Check {
     for (const { subject, detail } of this.repair ? [...found.values()].map(problemOf) : [])
       this.found(subject, detail, true);
     for (const { subject, detail } of losses.open().map(problemOf)) {
-      if (this.repair?.acceptLoss)
-        this.reporter.problem({ subject, detail: `accepted: ${detail}`, repaired: false });
+      if (this.givesUp) this.reporter.problem({ subject, detail: `accepted: ${detail}`, repaired: false });
       else this.found(subject, detail);
     }
   }

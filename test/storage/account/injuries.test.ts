@@ -8,6 +8,7 @@ import { flipBit } from '../../relay/store/lmdb/support.js';
 import { rulekeep } from '../../support/command.js';
 import { sha256, sign } from '../../support/events.js';
 import { PLAYERS } from '../../support/game.js';
+import { testServer } from '../../support/server.js';
 import { listIn, newPath, quiet, rewrite, store } from '../support.js';
 import {
   backUp,
@@ -131,6 +132,17 @@ describe('an injured store', () => {
     await loseMove(location.data);
     expect(await check(location, { backup: archive.backup })).toMatchObject({ isWhole: true });
     expect(await stateOf(location)).toEqual(before);
+  });
+
+  it('gives nothing up while a source cannot be asked', async () => {
+    const { location, data } = await filled();
+    await loseMove(data);
+    const mirror = await testServer();
+    await mirror.close();
+    expect(await check(location, { relay: mirror.relayUrl, acceptLoss: true })).toMatchObject({
+      isWhole: false,
+      losses: { open: 1, accepted: 0 },
+    });
   });
 
   it('has no loss after a restore to an earlier state, beside the old account', async () => {
