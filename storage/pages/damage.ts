@@ -10,7 +10,7 @@ import { PageFile, type Tree, wordAt } from './page-file.js';
 import { type Leaf, tablesOn, Walk } from './walk.js';
 
 /** So much of each table is read at every opening, which keeps the start short however large the store is. */
-const FIRST_LEAVES = 512;
+const FIRST_ENTRIES = 2000;
 /** A store with this table is about to be migrated, which would drop for good what a broken page hides. */
 const FORMAT_1_TABLE = 'index';
 
@@ -38,20 +38,21 @@ function problemIn(file: PageFile, isThorough: boolean): string | undefined {
     return file.bytes < 2 * file.pageBytes ? 'it is cut short' : 'one of its first two pages is malformed';
   const walk = new Walk(file, newest);
   // A sound file may lack its last pages, if they are free. Only the whole walk can tell.
-  let maxLeaves = isThorough || walk.pages <= newest.lastPage ? Number.POSITIVE_INFINITY : FIRST_LEAVES;
+  let maxEntries = isThorough || walk.pages <= newest.lastPage ? Number.POSITIVE_INFINITY : FIRST_ENTRIES;
   const trees: Tree[] = [newest.main, newest.freeList];
   for (const tree of trees) {
-    let leaves = 0;
+    let entries = 0;
     for (const found of walk.leaves(tree)) {
       if ('problem' in found) return found.problem;
       for (const [name, table] of tree === newest.main ? tablesOn(found) : []) {
         // The free list stays last, when all that is in use is known.
         trees.splice(-1, 0, table);
-        if (name === FORMAT_1_TABLE) maxLeaves = Number.POSITIVE_INFINITY;
+        if (name === FORMAT_1_TABLE) maxEntries = Number.POSITIVE_INFINITY;
       }
       const problem = tree === newest.freeList && freeListProblem(walk, found);
       if (problem) return problem;
-      if (++leaves >= maxLeaves) break;
+      entries += found.nodes.length;
+      if (entries >= maxEntries) break;
     }
   }
   return undefined;
