@@ -15,6 +15,10 @@ export class FairQueue<Item> {
   /** A `Map` keeps its order, so whoever is taken out and put back goes last. */
   private readonly addresses: Map<string, Map<unknown, Item[]>> = new Map();
 
+  get addressCount(): number {
+    return this.addresses.size;
+  }
+
   /** The items of one lane keep their order. */
   push(item: Item, address: string, lane: unknown): void {
     const lanes = this.addresses.get(address) ?? new Map<unknown, Item[]>();

@@ -9,7 +9,7 @@ import { connectionServices } from './services.js';
 import { Connection } from './socket/connection.js';
 import type { TapFactory } from './socket/frame-tap.js';
 import { RelayStats } from './stats.js';
-import { Housekeeping } from './write/housekeeping.js';
+import type { Housekeeping } from './write/housekeeping.js';
 import { TimeWatch } from './write/time-watch.js';
 
 /** How long a client gets to answer the closing handshake. */
@@ -48,8 +48,8 @@ export class Relay {
     head: number,
     private readonly makeTap: TapFactory | undefined,
   ) {
-    this.housekeeping = new Housekeeping(context);
     this.services = connectionServices(context, this, head);
+    this.housekeeping = this.services.pipeline.housekeeping;
     // A frame up to twice the limit is read, so that its refusal can name it. A larger one closes with 1009.
     const maxPayload = 2 * context.limits.maxFrameBytes;
     this.handshakes = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload });

@@ -5,7 +5,6 @@ import { LiveFeed } from './read/live-feed.js';
 import { InputTurns } from './socket/input-turns.js';
 import type { RelayStats } from './stats.js';
 import { StoreFaults } from './store/faults.js';
-import type { Housekeeping } from './write/housekeeping.js';
 import { WritePipeline } from './write/pipeline.js';
 import type { TimeWatch } from './write/time-watch.js';
 
@@ -70,7 +69,7 @@ function missedCapacity(): Capacity<Buffered> {
 
 export function connectionServices(
   context: RelayContext,
-  { stats, housekeeping, time }: { stats: RelayStats; housekeeping: Housekeeping; time: TimeWatch },
+  { stats, time }: { stats: RelayStats; time: TimeWatch },
   head: number,
 ): ConnectionServices {
   const { maxFrameBytes, maxBacklogBytes } = context.limits;
@@ -82,8 +81,7 @@ export function connectionServices(
     faults,
     feed,
     time,
-    pipeline: new WritePipeline(context, { faults, feed, housekeeping, time }),
-
+    pipeline: new WritePipeline(context, { faults, feed, time }),
     missed: missedCapacity(),
     turns: new InputTurns(),
     // Room for two of the largest frames that are read.

@@ -21,10 +21,9 @@ const MAX_LOGINS = 64;
 const MAX_ECHOED_ID_LENGTH = 1024;
 const GOING_AWAY = 1001;
 
-const TOO_INTRICATE: Refusal = invalid(
-  `a message is nested at most ${MAX_JSON_DEPTH} deep, and has at most ${MAX_JSON_MEMBERS} named members`,
-  'malformed-message',
-);
+const TOO_INTRICATE: string = `a message is nested at most ${MAX_JSON_DEPTH} deep, and has at most ${MAX_JSON_MEMBERS} named members`;
+/** Enough to answer a request that is not parsed. */
+const REQUEST_START = /^\[\s*"(REQ|COUNT|NEG-OPEN)"\s*,\s*"([^"\\]*)"/;
 
 function echoable(id: unknown): string | undefined {
   return typeof id === 'string' && id.length <= MAX_ECHOED_ID_LENGTH ? id.toWellFormed() : undefined;
@@ -114,7 +113,8 @@ export class Connection implements Peer {
     stats.framesReceived++;
     const { maxFrameBytes } = limits;
     if (!isPlainJson(frame)) {
-      this.notice(TOO_INTRICATE);
+      const [, verb, id] = REQUEST_START.exec(frame) ?? [];
+      this.refuse(verb, id, invalid(TOO_INTRICATE, verb ? 'malformed-filter' : 'malformed-message'));
       return;
     }
     const [verb, subject, ...filters] = parseFrame(frame) ?? [];

@@ -5,6 +5,7 @@ import type {
   AppendOutcome,
   ClientWrite,
   EventHead,
+  InTurn,
   LogWatcher,
   Match,
   NewEvent,
@@ -12,7 +13,7 @@ import type {
   StoredEvent,
   Written,
 } from './event-log.js';
-import { applyClientWrites, applyCopies, applyRemovals } from './write-rules.js';
+import { applyClientWrites, applyCopies, applyRemovals, type Removed } from './write-rules.js';
 import type { WriteView } from './write-view.js';
 
 /** The part of an `EventLog` that is the same in every store, given its write transaction. */
@@ -48,10 +49,10 @@ export abstract class BaseLog {
     return results;
   }
 
-  async remove(ids: readonly string[]): Promise<number> {
+  async remove(ids: readonly string[], inTurn: InTurn = (step) => step()): Promise<number> {
     let bytes = 0;
     for (let rest = ids; rest.length > 0; ) {
-      const { done, freedBytes } = await this.write((view) => applyRemovals(view, rest));
+      const { done, freedBytes } = await inTurn(() => this.removeSome(rest));
       rest = rest.slice(done);
       bytes += freedBytes;
     }
@@ -61,6 +62,10 @@ export abstract class BaseLog {
   watch(watcher: LogWatcher): () => void {
     this.watchers.add(watcher);
     return () => this.watchers.delete(watcher);
+  }
+
+  protected removeSome(ids: readonly string[]): Promise<Removed> {
+    return this.write((view) => applyRemovals(view, ids));
   }
 
   protected wakeWatchers(): void {

@@ -86,6 +86,9 @@ export interface StoredEvent<Text extends string = string> {
   json: Text;
 }
 
+/** Runs one transaction of a long piece of work, when its turn has come. */
+export type InTurn = <T>(step: () => Promise<T>) => Promise<T>;
+
 export interface LogWatcher {
   /** The log may have grown. Only a hint: read `since` to learn what is new. */
   grown(): void;
@@ -122,7 +125,7 @@ export interface EventLog {
   /** Hands an ephemeral event to every watcher of this log, on every node, without storing it. */
   broadcast(json: string): Promise<void>;
   /** Removes those of the events that are not permanent, in short transactions. Gives the bytes that it has freed. */
-  remove(ids: readonly string[]): Promise<number>;
+  remove(ids: readonly string[], inTurn?: InTurn): Promise<number>;
 
   /** Gives up a record that is damaged or gone. The next rebuild of the indexes clears what points at it. */
   discard(seq: number): Promise<void>;

@@ -10,6 +10,11 @@ import { drawOnReserve, fits, fullCost, withOneMorePly } from './room.js';
 import { addressKey, type Held, storageCost, type WriteView } from './write-view.js';
 import { MAX_WORK_BYTES, WriteWork } from './write-work.js';
 
+export interface Removed {
+  done: number;
+  freedBytes: number;
+}
+
 /** A copy has none of the members that a client's write adds. */
 type Write = NewEvent & Partial<ClientWrite>;
 
@@ -94,7 +99,7 @@ export function applyClientWrites(view: WriteView, batch: readonly ClientWrite[]
 }
 
 /** Removes the first of the events, as many as make a short transaction, and says how many it has dealt with. */
-export function applyRemovals(view: WriteView, ids: readonly string[]): { done: number; freedBytes: number } {
+export function applyRemovals(view: WriteView, ids: readonly string[]): Removed {
   const usedBytes = view.usedBytes();
   const work = new WriteWork(view, MAX_WORK_BYTES);
   let done = 0;

@@ -4,8 +4,11 @@ import type { AppendOutcome, ClientWrite, EventLog, Quota, Written } from '../st
 
 /** A write that costs more than this has a transaction to itself. */
 const MAX_LIGHT_BYTES: number = 32 * KIB;
-/** Bounds how long one batch holds the main thread. */
+/** Bounds how long one batch takes. */
 const MAX_BATCH_BYTES: number = 768 * KIB;
+/** Tags take longer to write than their cost suggests, so in a batch each weighs this much more, beyond the first few. */
+const TAG_BYTES = 300;
+const FEW_TAGS = 8;
 /** A write that is put off more often than this has a transaction to itself too. */
 const MAX_DELAYS = 1;
 
@@ -35,12 +38,12 @@ export interface ReserveAccounts {
 
 /**
  * Commits clients' events. Addresses take turns, and a batch of light writes alternates with one step of a heavy one.
- * So a move waits for one heavy step at most, however many are waiting. Callers bound what they leave waiting.
+ * Between the two, each address gets one write in, so a move waits for one long transaction at most. Callers bound what they leave waiting.
  */
 export class FairWriter {
   private readonly lanes: WeakMap<object, Lane> = new WeakMap();
   private readonly light: FairQueue<Lane> = new FairQueue();
-  private readonly heavy: FairQueue<Lane> = new FairQueue();
+  private readonly heavy: FairQueue<() => Promise<void>> = new FairQueue();
   private laneCount: number = 0;
   private isBusy: boolean = false;
 
@@ -56,11 +59,27 @@ export class FairWriter {
       const lane = this.laneOf(sender);
       lane.waiting.push({ write, cost, delays: 0, resolve, reject });
       this.enqueue(lane);
-      if (this.isBusy) return;
-      this.isBusy = true;
-      // After the pending promises, so that events verified together are written together.
-      process.nextTick(() => this.writeAll());
+      this.begin();
     });
+  }
+
+  /** `EventLog.remove`, with each of its transactions as a heavy step of that address. */
+  remove(ids: readonly string[], address: string = ''): Promise<number> {
+    return this.log.remove(
+      ids,
+      (step) =>
+        new Promise((resolve, reject) => {
+          this.heavy.push(() => step().then(resolve, reject), address, this);
+          this.begin();
+        }),
+    );
+  }
+
+  private begin(): void {
+    if (this.isBusy) return;
+    this.isBusy = true;
+    // After the pending promises, so that events verified together are written together.
+    process.nextTick(() => this.writeAll());
   }
 
   private laneOf(sender: { address: string }): Lane {
@@ -85,27 +104,28 @@ export class FairWriter {
     return [lane, next];
   }
 
-  private takeLight(): [Lane, Waiting][] {
+  private async commitLight(maxWrites: number): Promise<void> {
     const batch: [Lane, Waiting][] = [];
-    for (let bytes = 0; bytes < MAX_BATCH_BYTES && this.light.size > 0; ) {
+    for (let bytes = 0; bytes < MAX_BATCH_BYTES && batch.length < maxWrites && this.light.size > 0; ) {
       const lane = this.light.shift() as Lane;
-      const { cost, delays } = lane.waiting[0] as Waiting;
+      const { write, cost, delays } = lane.waiting[0] as Waiting;
       if (cost > MAX_LIGHT_BYTES || delays > MAX_DELAYS) {
-        this.heavy.push(lane, lane.address, lane);
+        this.heavy.push(() => this.commit([this.take(lane)]), lane.address, lane);
       } else {
-        bytes += cost;
+        bytes += cost + TAG_BYTES * Math.max(0, write.event.tags.length - FEW_TAGS);
         batch.push(this.take(lane));
       }
     }
-    return batch;
+    if (batch.length > 0) await this.commit(batch);
   }
 
   private async writeAll(): Promise<void> {
     while (this.light.size + this.heavy.size > 0) {
-      const batch = this.takeLight();
-      if (batch.length > 0) await this.commit(batch);
-      const lane = this.heavy.shift();
-      if (lane) await this.commit([this.take(lane)]);
+      await this.commitLight(Number.POSITIVE_INFINITY);
+      if (this.heavy.size === 0) continue;
+      await this.commitLight(this.light.addressCount);
+      await this.heavy.shift()?.();
+      await this.commitLight(this.light.addressCount);
     }
     this.isBusy = false;
   }

@@ -9,6 +9,7 @@ import { reaches, targetOf } from '../store/deletions.js';
 import type { EventLog } from '../store/event-log.js';
 import { storedEvents } from '../store/queries.js';
 import { addressKey, heldOf, storageCost } from '../store/write-view.js';
+import type { FairWriter } from './fair-writer.js';
 
 /** Where a key's events are, for NIP-62: those that it signed, and the gift wraps that were sent to it. */
 export function vanishingFilters(pubkey: string, until: number): WireFilter[] {
@@ -53,6 +54,7 @@ function searchesFor(request: NostrEvent, sessionKinds: ReadonlySet<number>): Se
  */
 export async function freeRoomFor(
   log: EventLog,
+  writer: FairWriter,
   request: NostrEvent,
   enough: number,
   address: string,
@@ -64,7 +66,7 @@ export async function freeRoomFor(
       if (counted.has(event.id) || !isRemoved(event)) continue;
       counted.add(event.id);
       bytes += storageCost({ event, json: JSON.stringify(event) });
-      if (bytes > enough) return log.remove([...counted]);
+      if (bytes > enough) return writer.remove([...counted], address);
     }
   }
   return 0;

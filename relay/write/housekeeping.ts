@@ -16,7 +16,10 @@ export class Housekeeping {
   private lastRun: Promise<void> = Promise.resolve();
   private isStopped: boolean = false;
 
-  constructor(private readonly context: Pick<RelayContext, 'log' | 'clock' | 'logger'>) {}
+  constructor(
+    private readonly context: Pick<RelayContext, 'log' | 'clock' | 'logger'>,
+    private readonly remover: { remove(ids: readonly string[]): Promise<unknown> } = context.log,
+  ) {}
 
   /** Resolves after a round that began after this call. What a failed round leaves, the next one finishes. */
   run(): Promise<void> {
@@ -43,7 +46,7 @@ export class Housekeeping {
     const { log, clock } = this.context;
     for await (const ids of log.expired(unixSeconds(clock))) {
       if (this.isStopped) return;
-      await log.remove(ids);
+      await this.remover.remove(ids);
       await nextTurn();
     }
   }
@@ -64,7 +67,7 @@ export class Housekeeping {
     for await (const heads of log.scan(filterOf(filter), await log.head())) {
       if (this.isStopped) return;
       const ids = heads.filter(({ kind }) => vanishes(kind, log.sessionKinds)).map(({ id }) => id);
-      await log.remove(ids);
+      await this.remover.remove(ids);
     }
   }
 }

@@ -26,7 +26,7 @@ import {
 import { FairWriter, type Outcome } from './fair-writer.js';
 import { freeRoomFor } from './freed-room.js';
 import { Games } from './games.js';
-import type { Housekeeping } from './housekeeping.js';
+import { Housekeeping } from './housekeeping.js';
 import { type Charge, RateLimits, type Sending } from './rate-limits.js';
 import type { TimeWatch } from './time-watch.js';
 
@@ -73,7 +73,6 @@ const ALLOWANCES: Readonly<Record<Retention, Charge['allowance']>> = {
 export interface PipelineParts {
   faults: StoreFaults;
   feed: LiveFeed;
-  housekeeping: Housekeeping;
   time: TimeWatch;
 }
 
@@ -86,6 +85,7 @@ interface Candidate extends Arrival {
 
 /** Events are screened concurrently, and those of one connection are committed in the order sent. */
 export class WritePipeline {
+  readonly housekeeping: Housekeeping;
   private readonly writer: FairWriter;
   private readonly rateLimits: RateLimits;
   private readonly games: Games;
@@ -106,6 +106,7 @@ export class WritePipeline {
     const quota = { bytes, reserveBytes, ordinaryBytes: (bytes * ordinaryQuotaPercent) / 100 };
     this.rateLimits = new RateLimits(limits);
     this.writer = new FairWriter(log, quota, this.rateLimits);
+    this.housekeeping = new Housekeeping(context, this.writer);
     this.games = new Games(context);
   }
 
@@ -249,14 +250,14 @@ export class WritePipeline {
   private async finish({ event, vanishes }: NewEvent, { outcome }: Outcome): Promise<void> {
     if (outcome !== 'stored') return;
     if (this.context.log.sessionKinds.has(event.kind)) this.parts.time.vouched();
-    if (vanishes) await this.parts.housekeeping.run();
+    if (vanishes) await this.housekeeping.run();
   }
 
-  /** One at a time for each address, since the removals do not wait in the writer's line. */
+  /** One at a time for each address, since each reads many events. */
   private storeIfItFreesRoom(entry: NewEvent, cost: number, peer: Peer): Promise<Outcome> {
     const { address } = peer;
     const attempt = async (): Promise<Outcome> => {
-      const frees = await freeRoomFor(this.context.log, entry.event, cost, address);
+      const frees = await freeRoomFor(this.context.log, this.writer, entry.event, cost, address);
       const written = await this.writer.add({ ...entry, frees }, cost, peer);
       await this.finish(entry, written);
       return written;

@@ -31,7 +31,7 @@ it("never shortens a game silently when a ply's id is withheld as a blob", async
   const plies = ['1', '2'].map((content) => mine(user, { kind: 3423, content, tags: [['e', sha256('a')]] }));
   await relay.publishAll(plies);
   const call = (method: string) =>
-    callMethod(server.backend.moderation, { admin: admin.pubkey, method, params: [plies[0].id], nowMs: 0 });
+    callMethod(server.backend, { admin: admin.pubkey, method, params: [plies[0].id], nowMs: 0 });
   const reread = () => relay.query({ kinds: [3423, 3425], '#e': [sha256('a')] });
   await call('withholdblob');
   await expect(reread()).rejects.toThrow(/^restricted: /);

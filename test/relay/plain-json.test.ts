@@ -10,7 +10,7 @@ it('refuses a large message of a shape that is slow to parse, and takes the same
   ];
   for (const shape of shapes) {
     relay.socket.send(`["REQ","a",${shape}]`);
-    expect((await relay.take(([verb]) => verb === 'NOTICE'))[1]).toMatch(
+    expect((await relay.take(([verb]) => verb === 'CLOSED'))[2]).toMatch(
       /^invalid: a message is nested at most 16 deep/,
     );
     await relay.publishAll(

@@ -22,9 +22,10 @@ import {
   type Written,
 } from '../event-log.js';
 import { settleLogSettings } from '../log-settings.js';
-import { applyCopies } from '../write-rules.js';
+import { applyCopies, type Removed } from '../write-rules.js';
 import { Entry, EXPIRY_TERM } from './entries.js';
 import { fileNumber } from './environment.js';
+import { isLargeBatch, isLargeRemoval } from './large-work.js';
 import { TermReader } from './merge.js';
 import { type OpenOptions, openMigrated } from './open.js';
 import { decodeRecord, isSoundEvent } from './record.js';
@@ -45,19 +46,12 @@ import {
   soundRecord,
   textOf,
 } from './tables.js';
-import { type WriteCall, WriteThread } from './write-thread.js';
+import { callFor, type WriteCall, WriteThread } from './write-thread.js';
 import { type LmdbWriteView, withView } from './write-view.js';
 
 /** How soon a watcher learns of what another process has committed. */
 const POLL_MS = 100;
 const EXPIRED_PER_PAGE = 256;
-/** In index entries, roughly. So many hold the main thread for some milliseconds. */
-const LARGE_BATCH = 1000;
-const ENTRIES_PER_EVENT = 5;
-
-function isLarge(batch: readonly NewEvent[]): boolean {
-  return batch.reduce((sum, { event }) => sum + ENTRIES_PER_EVENT + event.tags.length, 0) >= LARGE_BATCH;
-}
 
 /** The embedded event store. Several processes may open one directory. */
 export class LmdbLog extends BaseLog implements EventLog, ScanSource {
@@ -100,8 +94,8 @@ export class LmdbLog extends BaseLog implements EventLog, ScanSource {
   }
 
   override async append(batch: readonly NewEvent[], quota: Quota): Promise<AppendOutcome[]> {
-    const outcomes = await (isLarge(batch)
-      ? this.onThread<AppendOutcome>('copies', batch, quota)
+    const outcomes = await (isLargeBatch(this, batch)
+      ? this.onThread<AppendOutcome[]>(callFor('copies', batch, quota))
       : super.append(batch, quota));
     for (const [index, entry] of batch.entries()) {
       if (outcomes[index] === 'duplicate' && this.isMendedBy(entry)) outcomes[index] = await this.mend(entry);
@@ -110,8 +104,8 @@ export class LmdbLog extends BaseLog implements EventLog, ScanSource {
   }
 
   override async admit(batch: readonly ClientWrite[], quota: Quota): Promise<Written[]> {
-    const results = await (isLarge(batch)
-      ? this.onThread<Written>('clients', batch, quota)
+    const results = await (isLargeBatch(this, batch)
+      ? this.onThread<Written[]>(callFor('clients', batch, quota))
       : super.admit(batch, quota));
     for (const [index, { event, json, mends }] of batch.entries()) {
       if (results[index]?.outcome !== 'duplicate' || !this.isMendedBy({ event, json, mends })) continue;
@@ -240,6 +234,12 @@ export class LmdbLog extends BaseLog implements EventLog, ScanSource {
     await this.tables.root.close();
   }
 
+  protected override removeSome(ids: readonly string[]): Promise<Removed> {
+    return isLargeRemoval(this.tables, ids)
+      ? this.onThread({ rules: 'removals', ids })
+      : super.removeSome(ids);
+  }
+
   protected write<T>(change: (view: LmdbWriteView) => T): Promise<T> {
     return commit(this.tables.root, () => {
       this.learnSessionKinds();
@@ -247,15 +247,11 @@ export class LmdbLog extends BaseLog implements EventLog, ScanSource {
     });
   }
 
-  private async onThread<T>(
-    rules: WriteCall['rules'],
-    batch: readonly NewEvent[],
-    quota: Quota,
-  ): Promise<T[]> {
-    const results = await this.thread.write(rules, batch, quota);
+  private async onThread<T>(call: WriteCall): Promise<T> {
+    const result = await this.thread.write(call);
     this.tables.root.resetReadTxn();
     this.wakeWatchers();
-    return results as T[];
+    return result as T;
   }
 
   /** Kinds are only ever added, so the length of the settings tells whether they have changed. */

@@ -6,15 +6,21 @@ import { Worker } from 'node:worker_threads';
 import { Failure, type FailureKind } from '../../../shared/failure.js';
 import type { NewEvent, Quota } from '../event-log.js';
 
-export interface WriteCall {
+interface BatchCall {
   rules: 'copies' | 'clients';
   /** Parsing an event again is cheaper than cloning it. */
   batch: Omit<NewEvent, 'event'>[];
   quota: Quota;
 }
 
+export type WriteCall = BatchCall | { rules: 'removals'; ids: readonly string[] };
+
+export function callFor(rules: BatchCall['rules'], entries: readonly NewEvent[], quota: Quota): WriteCall {
+  return { rules, batch: entries.map((entry) => ({ ...entry, event: undefined })), quota };
+}
+
 /** An error keeps only its message when it is cloned. */
-export type WriteReply = { results: unknown[] } | { message: string; code?: unknown; kind?: FailureKind };
+export type WriteReply = { results: unknown } | { message: string; code?: unknown; kind?: FailureKind };
 
 export interface WriteThreadData {
   directory: string;
@@ -23,7 +29,7 @@ export interface WriteThreadData {
 }
 
 interface Waiting {
-  resolve(results: unknown[]): void;
+  resolve(results: unknown): void;
   reject(error: unknown): void;
 }
 
@@ -34,13 +40,12 @@ export class WriteThread {
   constructor(private readonly data: WriteThreadData) {}
 
   /** Resolves once the batch is synced. Calls take effect in their order. */
-  write(rules: WriteCall['rules'], entries: readonly NewEvent[], quota: Quota): Promise<unknown[]> {
+  write(call: WriteCall): Promise<unknown> {
     return new Promise((resolve, reject) => {
       this.worker ??= this.start();
       this.worker.ref();
       this.waiting.push({ resolve, reject });
-      const batch = entries.map((entry) => ({ ...entry, event: undefined }));
-      this.worker.postMessage({ rules, batch, quota } satisfies WriteCall);
+      this.worker.postMessage(call);
     });
   }
 

@@ -3,7 +3,8 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { Failure, messageOf } from '../../../shared/failure.js';
 import type { ClientWrite } from '../event-log.js';
-import { applyClientWrites, applyCopies } from '../write-rules.js';
+import { applyClientWrites, applyCopies, applyRemovals } from '../write-rules.js';
+import type { WriteView } from '../write-view.js';
 import { DATA_FILE, endNativeLine, fileNumber, openEnvironment } from './environment.js';
 import { readSettings } from './settings.js';
 import { type LmdbTables, openTables } from './tables.js';
@@ -16,14 +17,22 @@ if (fileNumber(directory) !== file)
 const root = openEnvironment(directory);
 const tables: LmdbTables = root.transactionSync(() => openTables(root));
 
-function write({ rules, batch, quota }: WriteCall): WriteReply {
-  const writes = batch.map((entry) => Object.assign(entry, { event: JSON.parse(entry.json) }) as ClientWrite);
-  const apply = rules === 'copies' ? applyCopies : applyClientWrites;
+function changeFor(call: WriteCall): (view: WriteView) => unknown {
+  if (call.rules === 'removals') return (view) => applyRemovals(view, call.ids);
+  const writes = call.batch.map(
+    (entry) => Object.assign(entry, { event: JSON.parse(entry.json) }) as ClientWrite,
+  );
+  const apply = call.rules === 'copies' ? applyCopies : applyClientWrites;
+  return (view) => apply(view, writes, call.quota);
+}
+
+function write(call: WriteCall): WriteReply {
+  const change = changeFor(call);
   try {
     root.readerCheck();
     return root.transactionSync(() => {
       const sessionKinds = new Set(readSettings(tables.meta)?.sessionKinds);
-      return { results: withView<unknown[]>(tables, sessionKinds, (view) => apply(view, writes, quota)) };
+      return { results: withView(tables, sessionKinds, change) };
     });
   } catch (error) {
     endNativeLine(error);

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { PAGE_SIZE } from '../../../server/catalogue/pages/rule-systems.js';
-import { newestFirst } from '../../../shared/nostr/event.js';
+import { eventId, newestFirst } from '../../../shared/nostr/event.js';
 import { eventually, proxyTo } from '../../support/cluster.js';
 import { signedGame } from '../../support/game.js';
 import { describeWithServices, newDeployment } from '../../support/services.js';
@@ -13,7 +13,8 @@ describeWithServices('the catalogue on PostgreSQL and S3', () => {
     const [writer, reader] = [await catalogueServer(location), await catalogueServer(location)];
     const rules = await writer.publishExample();
     const game = signedGame({ rules: rules.id });
-    const flood = junk(PAGE_SIZE + 6);
+    // PostgreSQL holds each permanent event against its id.
+    const flood = junk(PAGE_SIZE + 6).map((event) => ({ ...event, id: eventId(event) }));
     await writer.keep([...game.events, ...flood]);
 
     const first = (await reader.get('/?q=junk')).body;

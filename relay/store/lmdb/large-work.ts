@@ -1,0 +1,41 @@
+// Whether a write would hold the main thread for more than some milliseconds. A small event can delete or replace a
+// large one, so the sizes of those count too.
+
+import { Kind } from '../../../shared/nostr/kinds.js';
+import { targetOf } from '../deletions.js';
+import type { NewEvent } from '../event-log.js';
+import { addressKey } from '../write-view.js';
+import type { ScanSource } from './scan.js';
+import { type LmdbTables, readPlace } from './tables.js';
+
+/** Work is counted in index entries, roughly. */
+const LARGE_WORK = 1000;
+const ENTRIES_PER_EVENT = 5;
+const COST_PER_ENTRY = 100;
+
+function removalOf(tables: LmdbTables, id: string | undefined): number {
+  return ((id && readPlace(tables, id)?.cost) || 0) / COST_PER_ENTRY;
+}
+
+export function isLargeBatch({ tables, sessionKinds }: ScanSource, batch: readonly NewEvent[]): boolean {
+  let work = batch.reduce((sum, { event }) => sum + ENTRIES_PER_EVENT + event.tags.length, 0);
+  const holderOf = (address: string): string | undefined => tables.addresses.get(address)?.toString('hex');
+  for (const { event } of batch) {
+    if (work >= LARGE_WORK) break;
+    const address = addressKey(event, sessionKinds);
+    if (address !== undefined) work += removalOf(tables, holderOf(address));
+    for (const tag of event.kind === Kind.deletion ? event.tags : []) {
+      const target = targetOf(event, tag);
+      if (target) work += removalOf(tables, 'id' in target ? target.id : holderOf(target.address));
+    }
+  }
+  return work >= LARGE_WORK;
+}
+
+export function isLargeRemoval(tables: LmdbTables, ids: readonly string[]): boolean {
+  let work = 0;
+  return ids.some((id) => {
+    work += removalOf(tables, id);
+    return work >= LARGE_WORK;
+  });
+}
