@@ -8,9 +8,11 @@ import type { StoredEvent } from '../store/event-log.js';
 import type { StoreFaults } from '../store/faults.js';
 import { TimeSlices } from '../time-slices.js';
 import { ListenerIndex } from './listener-index.js';
-import { type Listener, type LiveEvent, Offering } from './offering.js';
+import { type Listener, type LiveEvent, Offering, Outbox } from './offering.js';
 import { isServed, type ReadContext } from './visibility.js';
 
+/** The two streams take turns, as addresses do elsewhere. */
+const [STORED, EPHEMERAL] = ['stored', 'ephemeral'];
 const EVENTS_PER_READ = 64;
 const RETRY_MS = 250;
 const CATCH_UP_GRACE_MS = 1000;
@@ -27,6 +29,7 @@ interface Laggard {
   position: number;
   lastMissed: number;
   ephemerals: string[];
+  outbox: Outbox;
 }
 
 /** Follows the log and offers each new event to its listeners, so one node and many behave alike. */
@@ -36,6 +39,7 @@ export class LiveFeed {
   ephemeralsOffered: Promise<void> = Promise.resolve();
   private readonly slices: TimeSlices = new TimeSlices();
 
+  private readonly outbox: Outbox = new Outbox(this.slices);
   private readonly laggards: Map<string, Laggard> = new Map();
   private readonly catchingUp: Set<Promise<void>> = new Set();
   private readonly heldEphemerals: Capacity<Laggard> = new Capacity({
@@ -86,6 +90,7 @@ export class LiveFeed {
         await this.offer(seq, json, spentMs);
         this.position = seq;
       }
+      await this.outbox.flush(STORED);
     }
     this.following = undefined;
   }
@@ -112,6 +117,7 @@ export class LiveFeed {
     this.ephemeralsOffered = this.ephemeralsOffered.then(async () => {
       await this.offer(undefined, json, this.ephemeralSpentMs);
       this.waitingEphemeralBytes -= json.length;
+      if (this.waitingEphemeralBytes === 0) await this.outbox.flush(EPHEMERAL);
     });
   }
 
@@ -122,8 +128,8 @@ export class LiveFeed {
 
   private async offer(seq: number | undefined, json: string, spentMs: Map<string, number>): Promise<void> {
     const { slices } = this;
-    // Stored and ephemeral events take turns.
-    const stream = seq === undefined ? 'ephemeral' : 'stored';
+    const stream = seq === undefined ? EPHEMERAL : STORED;
+    if (this.outbox.isOverdue) await this.outbox.flush(stream);
     if (slices.isSpent()) await slices.next(stream);
     const live = this.listeners.isEmpty ? undefined : this.liveOf(seq, json);
     if (!live) return;
@@ -136,7 +142,7 @@ export class LiveFeed {
       }
       const offering = new Offering(live, candidates);
       const before = spentMs.get(address) ?? 0;
-      spentMs.set(address, before + offering.advance(ADDRESS_MS - before, slices));
+      spentMs.set(address, before + offering.advance(ADDRESS_MS - before, this.outbox));
       if (!offering.isDone) this.leaveBehind(address, offering);
     }
   }
@@ -152,41 +158,54 @@ export class LiveFeed {
   }
 
   private leaveBehind(address: string, offering: Offering): void {
-    const laggard: Laggard = { address, position: 0, lastMissed: 0, ephemerals: [] };
+    const laggard: Laggard = {
+      address,
+      position: 0,
+      lastMissed: 0,
+      ephemerals: [],
+      outbox: new Outbox(this.context.log.slices),
+    };
     this.laggards.set(address, laggard);
     const work: Promise<void> = this.catchUp(laggard, offering).then(() => void this.catchingUp.delete(work));
     this.catchingUp.add(work);
   }
 
   private async catchUp(laggard: Laggard, begun: Offering): Promise<void> {
-    const { address } = laggard;
-    await this.finish(address, begun);
+    const { address, outbox } = laggard;
+    await this.finish(laggard, begun);
+    await outbox.flush(address);
     while (!this.isStopped && (laggard.ephemerals.length > 0 || laggard.position < laggard.lastMissed)) {
       this.heldEphemerals.release(laggard);
-      for (const json of laggard.ephemerals.splice(0)) await this.offerLate(address, undefined, json);
-      const { position, lastMissed } = laggard;
-      if (position === lastMissed) continue;
-      const events = (await this.readAfter(position, address)).filter(({ seq }) => seq <= lastMissed);
-      for (const { seq, json } of events) await this.offerLate(address, seq, json);
-      laggard.position = events.at(-1)?.seq ?? lastMissed;
+      for (const json of laggard.ephemerals.splice(0)) await this.offerLate(laggard, undefined, json);
+      if (laggard.position < laggard.lastMissed) await this.offerMissed(laggard);
+      await outbox.flush(address);
     }
     this.heldEphemerals.release(laggard);
     this.laggards.delete(address);
   }
 
-  private async offerLate(address: string, seq: number | undefined, json: string): Promise<void> {
+  private async offerMissed(laggard: Laggard): Promise<void> {
+    const { address, position, lastMissed } = laggard;
+    const events = (await this.readAfter(position, address)).filter(({ seq }) => seq <= lastMissed);
+    for (const { seq, json } of events) await this.offerLate(laggard, seq, json);
+    laggard.position = events.at(-1)?.seq ?? lastMissed;
+  }
+
+  private async offerLate(laggard: Laggard, seq: number | undefined, json: string): Promise<void> {
+    const { address } = laggard;
     const { slices } = this.context.log;
     if (slices.isSpent()) await slices.next(address);
     const live = this.isStopped ? undefined : this.liveOf(seq, json);
     const candidates = live && this.listeners.candidatesFor(live.event).get(address);
-    if (live && candidates) await this.finish(address, new Offering(live, candidates));
+    if (live && candidates) await this.finish(laggard, new Offering(live, candidates));
   }
 
-  private async finish(address: string, offering: Offering): Promise<void> {
+  private async finish({ address, outbox }: Laggard, offering: Offering): Promise<void> {
     const { slices } = this.context.log;
     while (!offering.isDone && !this.isStopped) {
       if (slices.isSpent()) await slices.next(address);
-      offering.advance(ADDRESS_MS, slices);
+      offering.advance(ADDRESS_MS, outbox);
+      if (outbox.isOverdue) await outbox.flush(address);
     }
   }
 }

@@ -14,28 +14,58 @@ export interface LiveEvent {
 export interface Listener {
   readonly filters: readonly Filter[];
   readonly address: string;
-  /** For an event that one of its filters matches. */
+  /** For an event that one of its filters matches. What it sends may wait for `flush`. */
   offer(live: LiveEvent): void;
+  flush(): void;
 }
 
-/** What a delivery costs when the sockets are written, which is after the slice. Only the order of size matters. */
-const WRITE_MS = 0.001;
-const WRITE_BYTES_PER_MS = 500_000;
+/** How long a delivery may wait for others to the same socket, while more events are on their way. */
+const MAX_GATHERING_MS = 25;
+/** Large events are copied to the sockets after the slice. Only the order of size matters. */
+const COPIED_BYTES_PER_MS = 500_000;
+/** Reading the clock costs as much as a small delivery. */
+const SMALL_STEPS_PER_CLOCK_READ = 16;
+const MAX_SMALL_EVENT_BYTES = 2048;
 
-/** One filter at a time, each step giving the time that it has put off. */
-function* offerSteps(live: LiveEvent, candidates: Candidates<Listener>): Generator<number> {
+/** Listeners with deliveries that are not written yet. One write for many events costs far less than one for each. */
+export class Outbox {
+  private readonly listeners: Set<Listener> = new Set();
+  private dueAtMs: number = 0;
+
+  constructor(readonly slices: TimeSlices) {}
+
+  get isOverdue(): boolean {
+    return this.listeners.size > 0 && performance.now() > this.dueAtMs;
+  }
+
+  add(listener: Listener): void {
+    if (this.listeners.size === 0) this.dueAtMs = performance.now() + MAX_GATHERING_MS;
+    this.listeners.add(listener);
+  }
+
+  async flush(address: string): Promise<void> {
+    for (const listener of this.listeners) {
+      this.listeners.delete(listener);
+      listener.flush();
+      if (this.slices.isSpent()) await this.slices.next(address);
+    }
+  }
+}
+
+/** One filter at a time. Each step gives the listener that it has offered the event to, if any. */
+function* offerSteps(live: LiveEvent, candidates: Candidates<Listener>): Generator<Listener | undefined> {
   const seen = candidates.length > 1 ? new Set<Listener>() : undefined;
   for (const group of candidates) {
     for (const listener of group) {
       if (seen?.has(listener)) {
-        yield 0;
+        yield undefined;
         continue;
       }
       seen?.add(listener);
       for (const filter of listener.filters) {
         const isMatch = matchesFilter(filter, live.event);
         if (isMatch) listener.offer(live);
-        yield isMatch ? WRITE_MS + live.text.length / WRITE_BYTES_PER_MS : 0;
+        yield isMatch ? listener : undefined;
         if (isMatch) break;
       }
     }
@@ -45,24 +75,31 @@ function* offerSteps(live: LiveEvent, candidates: Candidates<Listener>): Generat
 /** Offers one event to the listeners of one address, a little at a time. */
 export class Offering {
   isDone: boolean = false;
-  private readonly steps: Generator<number>;
+  private readonly steps: Generator<Listener | undefined>;
+  private readonly bytes: number;
 
   constructor(live: LiveEvent, candidates: Candidates<Listener>) {
     this.steps = offerSteps(live, candidates);
+    this.bytes = live.text.length;
   }
 
   /** Goes on until it is done or has used `maxMs`, and says how much it has used. */
-  advance(maxMs: number, slices: TimeSlices): number {
+  advance(maxMs: number, outbox: Outbox): number {
+    const stepsAtOnce = this.bytes > MAX_SMALL_EVENT_BYTES ? 1 : SMALL_STEPS_PER_CLOCK_READ;
     const startMs = performance.now();
     let putOffMs = 0;
     let usedMs = 0;
     while (usedMs < maxMs && !this.isDone) {
-      const step = this.steps.next();
-      if (step.done) this.isDone = true;
-      else putOffMs += step.value;
+      for (let left = stepsAtOnce; left > 0 && !this.isDone; left--) {
+        const step = this.steps.next();
+        if (step.done) this.isDone = true;
+        if (!step.value) continue;
+        outbox.add(step.value);
+        putOffMs += this.bytes / COPIED_BYTES_PER_MS;
+      }
       usedMs = performance.now() - startMs + putOffMs;
     }
-    slices.charge(putOffMs);
+    outbox.slices.charge(putOffMs);
     return usedMs;
   }
 }

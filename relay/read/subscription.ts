@@ -47,13 +47,17 @@ export class Subscription implements Listener, Reader, Buffered {
     if (this.isCancelled || !mayRead(event, this.peer.keys)) return;
     if (seq !== undefined && seq <= this.storedUpTo) return;
     // An ephemeral event cannot be fetched later, so it goes out even before EOSE.
-    if (seq === undefined || !this.missed) this.send(text);
+    if (seq === undefined || !this.missed) this.output.gatherEvent(this.framePrefix, text);
     else
       this.services.missed.hold(
         this,
         this.address,
         this.missed.push({ seq, kind: event.kind, bytes: text.length }),
       );
+  }
+
+  flush(): void {
+    this.output.flush();
   }
 
   /** Listens before it takes the head, so that the feed cannot pass an event unnoticed. */

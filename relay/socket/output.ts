@@ -13,6 +13,7 @@ const FLUSH_BYTES = 64 * 1024;
 export class SocketOutput implements Buffered {
   tap: FrameTap | undefined;
   private unsent: string = '';
+  private isFlushDue: boolean = false;
   private burstBytes: number = 0;
   private draining: Promise<void> | undefined;
 
@@ -48,9 +49,17 @@ export class SocketOutput implements Buffered {
 
   /** `json` is the event as it was serialized once, for all subscribers. */
   sendEvent(framePrefix: WireText, json: WireText): void {
+    this.gatherEvent(framePrefix, json);
+    this.flushSoon();
+  }
+
+  /** The same, but the caller flushes. */
+  gatherEvent(framePrefix: WireText, json: WireText): void {
     if (this.socket.readyState !== this.socket.OPEN) return;
     this.services.stats.eventsSent++;
-    this.sendFrame(`${framePrefix}${json}]` as WireText);
+    const frame = `${framePrefix}${json}]` as WireText;
+    if (this.tap) this.sendFrame(frame);
+    else this.gather(frame);
   }
 
   /** Call before closing the socket, which drops what this turn has gathered. */
@@ -100,7 +109,20 @@ export class SocketOutput implements Buffered {
   }
 
   private write(frame: WireText): void {
-    if (this.unsent === '') process.nextTick(() => this.flush());
+    this.gather(frame);
+    this.flushSoon();
+  }
+
+  private flushSoon(): void {
+    if (this.isFlushDue) return;
+    this.isFlushDue = true;
+    process.nextTick(() => {
+      this.isFlushDue = false;
+      this.flush();
+    });
+  }
+
+  private gather(frame: WireText): void {
     this.unsent += textFrame(frame);
     // One event can go to every subscription of every connection within a turn, so the bounds cannot wait for its end.
     if (this.unsent.length >= FLUSH_BYTES) this.flushEarly();
