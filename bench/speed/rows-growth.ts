@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { MAX_UNION_COUNT } from '../../relay/read/stored-answer.js';
 import { DEFAULT_LIMITS } from '../../server/limits.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
@@ -117,7 +118,11 @@ function heavyRequests(): Map<string, Buffer> {
     ['REQ', 'search', most((index) => ({ search: `absent${index}` }))],
     ['REQ', 'bulk', most((index) => ({ until: HISTORY_START + (index + 1) * maxLimit }))],
     ['REQ', 'authors', [{ authors }]],
-    ['COUNT', 'union', most((index) => ({ since: HISTORY_START + index }))],
+    [
+      'COUNT',
+      'union',
+      most((index) => ({ since: HISTORY_START + index, until: HISTORY_START + MAX_UNION_COUNT / 2 })),
+    ],
   ];
   return new Map(requests.map(([verb, id, filters]) => [id, messageFrame(verb, id, ...filters)]));
 }
