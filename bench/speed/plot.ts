@@ -22,7 +22,7 @@ function text(x: number, y: number, anchor: string, words: string): string {
 
 function drawRow(row: Row, y: number): string[] {
   const ratio = ratioOf(row) ?? 1;
-  const advantage = row.unit === 'ms' ? 1 / ratio : ratio;
+  const advantage = row.unit.startsWith('/') ? ratio : 1 / ratio;
   const [even, end] = [xOf(1), xOf(advantage)];
 
   return [
