@@ -49,6 +49,8 @@ export abstract class BaseLog {
     return results;
   }
 
+  async readyForHeavyWrites(): Promise<void> {}
+
   async remove(ids: readonly string[], inTurn: InTurn = (step) => step()): Promise<number> {
     let bytes = 0;
     for (let rest = ids; rest.length > 0; ) {

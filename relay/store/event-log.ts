@@ -122,6 +122,8 @@ export interface EventLog {
   append(batch: readonly NewEvent[], quota: Quota): Promise<AppendOutcome[]>;
   /** The same for clients' events, in a short transaction however much they delete or replace. */
   admit(batch: readonly ClientWrite[], quota: Quota): Promise<Written[]>;
+  /** Resolves when a heavy write can begin at once. It never rejects. */
+  readyForHeavyWrites(): Promise<void>;
   /** Hands an ephemeral event to every watcher of this log, on every node, without storing it. */
   broadcast(json: string): Promise<void>;
   /** Removes those of the events that are not permanent, in short transactions. Gives the bytes that it has freed. */

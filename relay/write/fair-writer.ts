@@ -69,10 +69,15 @@ export class FairWriter {
       ids,
       (step) =>
         new Promise((resolve, reject) => {
-          this.heavy.push(() => step().then(resolve, reject), address, this);
-          this.begin();
+          void this.queueHeavy(() => step().then(resolve, reject), address, this);
         }),
     );
+  }
+
+  private async queueHeavy(step: () => Promise<void>, address: string, lane: object): Promise<void> {
+    await this.log.readyForHeavyWrites();
+    this.heavy.push(step, address, lane);
+    this.begin();
   }
 
   private begin(): void {
@@ -110,7 +115,7 @@ export class FairWriter {
       const lane = this.light.shift() as Lane;
       const { write, cost, delays } = lane.waiting[0] as Waiting;
       if (cost > MAX_LIGHT_BYTES || delays > MAX_DELAYS) {
-        this.heavy.push(() => this.commit([this.take(lane)]), lane.address, lane);
+        void this.queueHeavy(() => this.commit([this.take(lane)]), lane.address, lane);
       } else {
         bytes += cost + TAG_BYTES * Math.max(0, write.event.tags.length - FEW_TAGS);
         batch.push(this.take(lane));

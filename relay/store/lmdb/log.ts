@@ -104,7 +104,10 @@ export class LmdbLog extends BaseLog implements EventLog, ScanSource {
   }
 
   override async admit(batch: readonly ClientWrite[], quota: Quota): Promise<Written[]> {
-    const results = await (isLargeBatch(this, batch)
+    const isLarge = isLargeBatch(this, batch);
+    // A batch of light writes does not wait for the thread to start.
+    if (isLarge) void this.thread.warmUp();
+    const results = await (isLarge && this.thread.isReady
       ? this.onThread<Written[]>(callFor('clients', batch, quota))
       : super.admit(batch, quota));
     for (const [index, { event, json, mends }] of batch.entries()) {
@@ -112,6 +115,10 @@ export class LmdbLog extends BaseLog implements EventLog, ScanSource {
       results[index] = { outcome: await this.mend({ event, json, mends }) };
     }
     return results;
+  }
+
+  override readyForHeavyWrites(): Promise<void> {
+    return this.thread.warmUp();
   }
 
   async broadcast(json: string): Promise<void> {

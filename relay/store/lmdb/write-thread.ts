@@ -34,10 +34,21 @@ interface Waiting {
 }
 
 export class WriteThread {
+  isReady: boolean = false;
   private worker: Worker | undefined;
+  private starting: Promise<void> | undefined;
   private readonly waiting: Waiting[] = [];
 
   constructor(private readonly data: WriteThreadData) {}
+
+  /** A thread takes longer to start than a move should wait. If it cannot start, the next write says why. */
+  warmUp(): Promise<void> {
+    const settle = (): void => {
+      this.isReady = true;
+    };
+    this.starting ??= this.write({ rules: 'removals', ids: [] }).then(settle, settle);
+    return this.starting;
+  }
 
   /** Resolves once the batch is synced. Calls take effect in their order. */
   write(call: WriteCall): Promise<unknown> {
