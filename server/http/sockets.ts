@@ -9,7 +9,12 @@ export const MAX_HTTP_SOCKETS = 4096;
 export const MAX_PIPELINED_REQUESTS = 64;
 export const MAX_WAITING_REQUESTS = 4096;
 
+/** Node parses all that a socket has sent at once, so past this many in a turn a client's other sockets wait. */
+const PIPELINED_PER_TURN = 256;
+const RESUMED_PER_TURN = 4;
+
 interface Use {
+  client: string;
   isAnswering: boolean;
   waiting: number;
 }
@@ -31,12 +36,16 @@ export class HttpSockets {
     },
     evict: (socket) => socket.destroy(),
   });
+  private readonly paused: Set<Socket> = new Set();
   private waiting: number = 0;
+  private pipelinedThisTurn: number = 0;
+  private isTurnWatched: boolean = false;
 
   /** A new socket always gets in, since its request may be a player's handshake. */
   add(socket: Socket): void {
-    this.places.hold(socket, clientOf(socket));
-    this.uses.set(socket, { isAnswering: false, waiting: 0 });
+    const client = clientOf(socket);
+    this.places.hold(socket, client);
+    this.uses.set(socket, { client, isAnswering: false, waiting: 0 });
     socket.once('close', () => this.remove(socket));
   }
 
@@ -45,6 +54,7 @@ export class HttpSockets {
     if (!use) return;
     this.uses.delete(socket);
     this.places.release(socket);
+    this.paused.delete(socket);
     this.waiting -= use.waiting;
   }
 
@@ -54,6 +64,7 @@ export class HttpSockets {
    */
   inTurn({ socket }: IncomingMessage, response: ServerResponse, answer: () => void): void {
     const use = this.uses.get(socket);
+    if (use && !response.socket) this.countPipelined(socket, use);
     if (!use || socket.destroyed) return;
     const begin = (): void => {
       use.isAnswering = true;
@@ -80,5 +91,28 @@ export class HttpSockets {
         }),
       );
     }
+  }
+
+  private countPipelined(socket: Socket, { client }: Use): void {
+    this.watchTurn();
+    if (++this.pipelinedThisTurn % PIPELINED_PER_TURN !== 0) return;
+    for (const [other, use] of this.uses) {
+      if (use.client === client && other !== socket && !this.paused.has(other))
+        this.paused.add(other.pause());
+    }
+  }
+
+  private watchTurn(): void {
+    if (this.isTurnWatched) return;
+    this.isTurnWatched = true;
+    setImmediate(() => {
+      this.isTurnWatched = false;
+      this.pipelinedThisTurn = 0;
+      let left = RESUMED_PER_TURN;
+      for (const socket of this.paused) {
+        if (left-- === 0) return this.watchTurn();
+        this.paused.delete(socket.resume());
+      }
+    });
   }
 }

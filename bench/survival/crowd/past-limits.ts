@@ -48,7 +48,7 @@ const put = (path: string, length: number): string =>
 const LOWERED: string[] = [
   ...['--daily-permanent-bytes', '4KiB', '--event-quota-bytes', '64KiB', '--event-reserve-bytes', '0'],
   ...['--blob-quota-bytes', '64KiB', '--max-blobs', '2', '--max-limit', '2', '--min-rule-system-pow', '11'],
-  ...['--max-connections', '20', '--max-connections-per-address', '15'],
+  ...['--max-connections', '20', '--max-connections-per-address', '15', '--ordinary-quota-percent', '100'],
 ];
 
 const OVERSTEPS: Readonly<Record<string, Overstep>> = {

@@ -54,6 +54,15 @@ it('closes a socket that sends too many requests ahead', async () => {
   expect(held).toHaveLength(1);
 });
 
+it('goes on serving the other sockets of a client that has sent a flood of requests ahead', async () => {
+  const { open } = await listen();
+  const others = await Promise.all(Array.from({ length: 20 }, () => open()));
+  const flooding = await open(get('/held').repeat(1000));
+  await expect.poll(() => flooding.socket.destroyed, PATIENT).toBe(true);
+  for (const { socket } of others) socket.write(get('/now'));
+  await expect.poll(() => others.filter(({ received }) => received.endsWith('now')).length, PATIENT).toBe(20);
+});
+
 it('makes room by closing the oldest idle socket, and spares answers under way and WebSockets', async () => {
   const { held, open } = await listen();
   const upgraded = await open(
