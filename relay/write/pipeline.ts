@@ -79,8 +79,8 @@ export interface PipelineParts {
 /** An arrival with a true id, and what has been found out about it so far. */
 interface Candidate extends Arrival {
   entry: NewEvent & MoveFacts;
-  /** The first of the checks that fails, among those before the signer's rate and those after it. */
-  refusals: [beforeRate: Refusal | undefined, afterRate: Refusal | undefined];
+  /** The first of the checks that fails, among those of the policy and those that follow the signer's rate. */
+  refusals: [ofPolicy: Refusal | undefined, afterRate: Refusal | undefined];
 }
 
 /** Events are screened concurrently, and those of one connection are committed in the order sent. */
@@ -162,15 +162,14 @@ export class WritePipeline {
       slot: undefined,
       seat: undefined,
     };
-    const beforeRate =
-      checkPolicy(entry, this.context) ?? checkWindow(event, now, this.context, this.parts.time);
+    const ofPolicy = checkPolicy(entry, this.context);
     const afterRate =
-      beforeRate ??
+      ofPolicy ??
       checkProofOfWork(event, minPowFor(event.kind, limits)) ??
       checkPermanent(entry, log.sessionKinds) ??
       checkExpiry(event, log.sessionKinds, now) ??
       checkProtection(event, peer);
-    return { event, peer, atMs, frameBytes, entry, refusals: [beforeRate, afterRate] };
+    return { event, peer, atMs, frameBytes, entry, refusals: [ofPolicy, afterRate] };
   }
 
   /** Step 2: the cheap checks, then the signature. Clients rely on this order. No answer means "go on". */
@@ -184,8 +183,12 @@ export class WritePipeline {
       if (earlierCopy) await earlierCopy;
       if (losses?.lists(event.id) && (await this.takeBack(event, peer))) return 'accepted';
       if (await log.has(event.id)) return 'duplicate';
+      // The window comes after `has`, in which the store learns of kinds that another server has declared.
       const refusal =
-        refusals[0] ?? this.rateLimits.checkSigner(this.sendingOf(event, peer), atMs) ?? refusals[1];
+        refusals[0] ??
+        checkWindow(event, Math.floor(atMs / 1000), this.context, this.parts.time) ??
+        this.rateLimits.checkSigner(this.sendingOf(event, peer), atMs) ??
+        refusals[1];
       // Damage that nobody has noticed yet is not on record, and an old move is out of its window.
       if (refusal?.code === 'out-of-window' && (await this.takeBack(event, peer))) return 'accepted';
       if (refusal) return refusal;
