@@ -30,8 +30,8 @@ export interface WriteView {
   remove(held: Held): void;
 }
 
-const INDEX_ENTRY_BYTES = 100;
-const FIXED_INDEX_ENTRIES = 5;
+export const INDEX_ENTRY_BYTES = 100;
+export const FIXED_INDEX_ENTRIES = 5;
 
 /** The name and first value of each tag that a filter can ask for. */
 export function indexedTags(event: NostrEvent): [name: string, value: string][] {

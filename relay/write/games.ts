@@ -10,6 +10,7 @@ import {
   readGameSession,
   readPly,
 } from '../../shared/session/session.js';
+import { tryReading } from '../../shared/session/sifter.js';
 import { marked, NonConforming } from '../../shared/session/tags.js';
 import type { RelayContext } from '../context.js';
 import type { MoveFacts } from '../store/event-log.js';
@@ -30,22 +31,15 @@ interface FoundedGame {
 /** A stored session that does not conform never will. One that is not stored, or whose founding is not, may yet. */
 type Game = FoundedGame | 'none' | 'unknown';
 
-function conforming<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (error instanceof NonConforming) return undefined;
-    throw error;
-  }
-}
-
 function keyOf(id: string, pubkey: string): string {
   return id.slice(0, KEY_DIGITS) + pubkey.slice(0, KEY_DIGITS);
 }
 
 function slotOf(event: NostrEvent, session: GameSession): MoveFacts['slot'] {
-  const ply = conforming(() => readPly(event, session));
-  return ply && { player: keyOf(session.id, event.pubkey), step: ply.step };
+  const ply = tryReading(event, (one) => readPly(one, session));
+  return ply instanceof NonConforming
+    ? undefined
+    : { player: keyOf(session.id, event.pubkey), step: ply.step };
 }
 
 /** The session in which this ply would be well formed. Its signer knows the id before anybody has seen the session. */
@@ -84,7 +78,9 @@ export class Games {
     if (game === 'unknown') return { slot: isPly ? slotOf(event, supposedSession(id, event)) : undefined };
 
     const slot = isPly ? slotOf(event, game.session) : undefined;
-    const isMove = isPly ? slot : conforming(() => readConclusion(event, game.session));
+    const isMove = isPly
+      ? slot
+      : !(tryReading(event, (one) => readConclusion(one, game.session)) instanceof NonConforming);
     return {
       slot: game.isTimedHere ? slot : undefined,
       seat: isMove && cost <= MAX_PLAIN_MOVE_BYTES ? keyOf(game.foundingId, event.pubkey) : undefined,
@@ -114,12 +110,12 @@ export class Games {
 
     const event = await find(id, Kind.gameSession);
     if (!event) return 'unknown';
-    const named = conforming(() => foundingOf(event));
-    if (!named) return 'none';
+    const named = tryReading(event, foundingOf);
+    if (named instanceof NonConforming) return 'none';
     const founding = await find(named.id, named.kind);
     if (!founding) return 'unknown';
-    const session = conforming(() => readGameSession(event, readFounding(founding)));
-    if (!session) return 'none';
+    const session = tryReading(event, (one) => readGameSession(one, readFounding(founding)));
+    if (session instanceof NonConforming) return 'none';
     return {
       session,
       foundingId: named.id,

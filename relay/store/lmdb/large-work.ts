@@ -4,21 +4,19 @@
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { targetOf } from '../deletions.js';
 import type { NewEvent } from '../event-log.js';
-import { addressKey } from '../write-view.js';
+import { addressKey, FIXED_INDEX_ENTRIES, INDEX_ENTRY_BYTES } from '../write-view.js';
 import type { ScanSource } from './scan.js';
 import { type LmdbTables, readPlace } from './tables.js';
 
 /** Work is counted in index entries, roughly. */
 const LARGE_WORK = 1000;
-const ENTRIES_PER_EVENT = 5;
-const COST_PER_ENTRY = 100;
 
 function removalOf(tables: LmdbTables, id: string | undefined): number {
-  return ((id && readPlace(tables, id)?.cost) || 0) / COST_PER_ENTRY;
+  return ((id && readPlace(tables, id)?.cost) || 0) / INDEX_ENTRY_BYTES;
 }
 
 export function isLargeBatch({ tables, sessionKinds }: ScanSource, batch: readonly NewEvent[]): boolean {
-  let work = batch.reduce((sum, { event }) => sum + ENTRIES_PER_EVENT + event.tags.length, 0);
+  let work = batch.reduce((sum, { event }) => sum + FIXED_INDEX_ENTRIES + event.tags.length, 0);
   const holderOf = (address: string): string | undefined => tables.addresses.get(address)?.toString('hex');
   for (const { event } of batch) {
     if (work >= LARGE_WORK) break;
