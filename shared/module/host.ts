@@ -30,20 +30,31 @@ export interface Host {
   check: Method<'check'>;
   selectConclusion: Method<'select_conclusion'>;
   clock: Method<'clock'>;
+  /** Any operation, such as Sanki's `ggn`. The response is parsed, and its shape is not checked. */
+  call(request: { op: string; [member: string]: unknown }): Promise<unknown>;
+  /** Sends the text as it is, and gives the response as the module wrote it, even an error. */
+  call(request: string): Promise<string>;
   close(): Promise<void>;
 }
 
-function parseResponse<Op extends Operation>(op: Op, text: string): ResponseOf<Op> {
+function parseResponse(op: string, text: string): unknown {
   const response = parseJson(text);
   if (response === undefined) throw new NoAnswer(`its response to ${op} is not JSON`);
   if (isErrorResponse(response)) throw new ModuleError(response.error.code, response.error.message);
-  if (!isResponseTo(op, response)) throw new NoAnswer(`its response to ${op} has the wrong shape`);
   return response;
 }
 
 export function hostOver(transport: KernelTransport): Host {
+  async function call(request: string | { op: string }): Promise<unknown> {
+    if (typeof request === 'string') return transport.call(new TextEncoder().encode(request));
+    return parseResponse(request.op, await transport.call(encodeRequest(request)));
+  }
   function method<Op extends Operation>(op: Op): Method<Op> {
-    return async (request) => parseResponse(op, await transport.call(encodeRequest({ ...request, op })));
+    return async (request) => {
+      const response = await call({ ...request, op });
+      if (!isResponseTo(op, response)) throw new NoAnswer(`its response to ${op} has the wrong shape`);
+      return response;
+    };
   }
   return {
     abi: () => transport.abi(),
@@ -56,6 +67,7 @@ export function hostOver(transport: KernelTransport): Host {
     check: method('check'),
     selectConclusion: method('select_conclusion'),
     clock: method('clock'),
+    call: call as Host['call'],
     close: () => transport.close(),
   };
 }

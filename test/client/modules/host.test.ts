@@ -1,4 +1,5 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { readExampleModule } from '../../../client/modules/example-game.js';
 import { ModuleError, NoAnswer, openHost } from '../../../client/modules/host.js';
 import { KERNEL_ABI, MAX_REQUEST_BYTES } from '../../../shared/module/abi.js';
 import { startProgram } from '../../support/command.js';
@@ -33,6 +34,15 @@ describe('the host', () => {
     const host = await hostOf(kernelModule());
     const answers = await Promise.all([host.abi(), host.describe(), host.abi()]);
     expect(answers).toEqual([KERNEL_ABI, description(), KERNEL_ABI]);
+  });
+
+  it('makes a raw call with an object or with text', async () => {
+    const host = await hostOf(await readExampleModule());
+    const position = '.../.../...';
+    expect(await host.call({ op: 'classify', position })).toEqual({ status: 'ongoing' });
+    expect(await host.call(`{ "op": "classify", "position": "${position}" }`)).toBe('{"status":"ongoing"}');
+    await expect(host.call({ op: 'ggn' })).rejects.toMatchObject({ code: 'unsupported_op' });
+    expect(JSON.parse(await host.call('{')).error.code).toBe('malformed');
   });
 
   it("passes on the module's own error, fit for a terminal", async () => {
