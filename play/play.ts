@@ -1,4 +1,4 @@
-// The public surface of `rulekeep/play`. Formats and guarantees are in docs/reference/play.md.
+// The public surface of `rulekeep/play`. Formats and guarantees are in docs/clients/play.md.
 export { commitSeed, createDice, type Dice, type Roll } from './dice.js';
 export { randomSecret } from './fields.js';
 export { PlayError, type PlayErrorCode } from './play-error.js';

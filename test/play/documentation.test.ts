@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest';
 import * as play from '../../play/play.js';
 import { PROJECT_ROOT, startProgram } from '../support/command.js';
 
-const page = readFileSync(new URL('../../docs/reference/play.md', import.meta.url), 'utf8');
+const page = readFileSync(new URL('../../docs/clients/play.md', import.meta.url), 'utf8');
 const found = (pattern: RegExp) => pattern.exec(page)?.[1] ?? '';
 const SECRET = found(/the seed are both `(\w+)`/);
 
@@ -14,7 +14,7 @@ function table(firstHeading: string) {
   return rows.trim().split('\n').map(cellsOf);
 }
 
-describe('docs/reference/play.md', () => {
+describe('docs/clients/play.md', () => {
   it('has the right commitments to choices', () => {
     expect(table('Game')).toHaveLength(5);
     for (const [game, number, seat, choice, commitment] of table('Game')) {
