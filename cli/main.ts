@@ -31,6 +31,7 @@ const GROUPS: Readonly<Record<string, Record<string, string>>> = {
   'Build a client:': {
     dev: 'run a throwaway, seeded backend to develop against',
     replay: "recompute a game's verdict",
+    bundle: 'write a game as one HTML file that checks itself',
   },
 };
 

@@ -10,7 +10,7 @@ interface ReplayFlags extends AuditFlags {
   file?: string;
 }
 
-async function run(session: string, flags: ReplayFlags): Promise<void> {
+async function run(session: string | undefined, flags: ReplayFlags): Promise<void> {
   const progress = createProgress();
   progress.update('fetching and replaying');
   const result = await replay({ session, file: flags.file, ...auditOptionsOf(flags) }).finally(
@@ -26,13 +26,17 @@ export function define(command: Command): void {
       "Recompute a game's verdict from its events and its module. Exits 1 if a published conclusion is " +
         'false or the session does not conform, and 3 if the game could not be checked.',
     )
-    .argument('<session>', "the Game Session's id: hex, note or nevent")
-    .option('--file <path>', 'read the game from JSON lines, not from relays; - is standard input')
+    .argument('[session]', "the Game Session's id: hex, note or nevent; not needed if --file holds one game")
+    .option(
+      '--file <path>',
+      'read the game from JSON lines or a bundle, not from relays; - is standard input',
+    )
     .action(run);
   addAuditFlags(command, "a relay to ask, at best the session's timing relay");
   addExample(
     command,
     'rulekeep replay nevent1… --relay wss://relay.example.org --cache rules',
     'rulekeep replay nevent1… --file events.jsonl --cache rules',
+    'rulekeep replay --file game.html',
   );
 }

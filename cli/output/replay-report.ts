@@ -56,9 +56,13 @@ function endingLines({ verdict, ongoing, conclusions }: ReplayResult): string[] 
   return [...lines, ...published.map((text) => field('Conclusion', text))];
 }
 
+export function verdictLines(result: ReplayResult): string[] {
+  return [...endingLines(result), ...result.notes.map((note) => field('Note', note))];
+}
+
 /** What `rulekeep replay` prints for people. The verdict comes last, where a long game leaves it on screen. */
 export function replayReport(result: ReplayResult): string {
-  const { session, ruleSystem, source, moves, unplayed, dropped, unlisted, notes } = result;
+  const { session, ruleSystem, source, moves, unplayed, dropped, unlisted } = result;
   const line = (move: PlayedMove): string => moveLine(move, session.start);
   return [
     field('Session', `${session.id} (${session.game})`),
@@ -76,7 +80,6 @@ export function replayReport(result: ReplayResult): string {
       unlisted?.dropped,
     ),
     '',
-    ...endingLines(result),
-    ...notes.map((note) => field('Note', note)),
+    ...verdictLines(result),
   ].join('\n');
 }

@@ -6,6 +6,8 @@ import { createGunzip } from 'node:zlib';
 import { codeOf, Failure } from '../../shared/failure.js';
 import { parseJson } from '../../shared/json.js';
 import { type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
+import { formatBytes } from '../../shared/printable.js';
+import { type Bundle, MAX_BUNDLE_BYTES, readBundle } from '../../shared/session/bundle.js';
 import { fileFault } from '../../shared/system-errors.js';
 import { type Piece, type Splitter, splitterFor } from './json-splitter.js';
 import { packingOf } from './packing.js';
@@ -14,12 +16,16 @@ import { decoderFor } from './user-text.js';
 /** An event of the right shape, its id and signature unchecked, or why a line holds none. Lines count from 1. */
 export type EventLine = { line: number; event: NostrEvent } | { line: number; problem: string };
 
+/** Hears of a bundle before its first event. Its module has not been held against any digest. */
+export type OnBundle = (bundle: Pick<Bundle, 'session' | 'module'>) => unknown;
+
 type Bytes = AsyncIterable<Uint8Array>;
 
 /** How much of a file's beginning tells its compression, its encoding and its layout. */
 const SNIFFED_BYTES = 4096;
 /** What a relay says between events, so that a recorded conversation is an event file too. */
 const OTHER_FRAMES: readonly unknown[] = ['EOSE', 'OK', 'NOTICE', 'CLOSED', 'AUTH', 'REQ', 'CLOSE'];
+const WEB_PAGE = /^\s*<(!doctype html|html|!--)/i;
 const WRONG_PATHS: readonly string[] = ['ENOENT', 'EISDIR', 'EACCES'];
 
 /** A first line that is whole says enough, and its writer may be waiting for it to be dealt with. */
@@ -81,6 +87,27 @@ async function* decoded(source: Bytes): AsyncIterable<string> {
   yield decoder.decode();
 }
 
+/** The text of the events: that of the file itself, or of the block in a bundle. */
+async function* unbundled(
+  texts: AsyncIterable<string>,
+  name: string,
+  onBundle?: OnBundle,
+): AsyncIterable<string> {
+  let page: string | undefined;
+  let isFirst = true;
+  for await (const text of texts) {
+    if (isFirst && WEB_PAGE.test(text)) page = '';
+    isFirst = false;
+    if (page === undefined) yield text;
+    else if (page.length + text.length <= MAX_BUNDLE_BYTES) page += text;
+    else throw new Failure('usage', `${name} is a web page of over ${formatBytes(MAX_BUNDLE_BYTES)}`);
+  }
+  if (page === undefined) return;
+  const { events, ...bundle } = await readBundle(page);
+  await onBundle?.(bundle);
+  yield* decoded(events());
+}
+
 function* eventsIn(pieces: Piece[]): Iterable<EventLine> {
   for (const piece of pieces) {
     if ('problem' in piece) {
@@ -101,18 +128,17 @@ function* eventsIn(pieces: Piece[]): Iterable<EventLine> {
 
 /**
  * Reads events as people really save them, in flat memory: JSON lines, a JSON array or `["EVENT", ...]` frames,
- * compact or indented; UTF-8 or UTF-16, with or without a BOM; any line end; gzipped or not.
+ * compact or indented; UTF-8 or UTF-16, with or without a BOM; any line end; gzipped or not; or in a bundle.
  * A bad line is yielded as a problem and reading goes on. A source that cannot be read throws a `Failure`.
  *
  * @param source A path, or a stream such as `process.stdin`.
  */
-export async function* readEventFile(source: string | Bytes): AsyncGenerator<EventLine> {
+export async function* readEventFile(source: string | Bytes, onBundle?: OnBundle): AsyncGenerator<EventLine> {
   const name = typeof source === 'string' ? source : 'the input';
   let splitter: Splitter | undefined;
   try {
-    for await (const text of decoded(
-      unpacked(typeof source === 'string' ? createReadStream(source) : source, name),
-    )) {
+    const bytes = unpacked(typeof source === 'string' ? createReadStream(source) : source, name);
+    for await (const text of unbundled(decoded(bytes), name, onBundle)) {
       splitter ??= splitterFor(text);
       yield* eventsIn(splitter.feed(text));
     }

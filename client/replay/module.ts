@@ -5,13 +5,12 @@ import { notesOnWork } from '../../shared/module/checks.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { EventReference } from '../../shared/nostr/identifiers.js';
 import { printable } from '../../shared/printable.js';
-import { readCachedEvent, writeCachedEvent } from '../modules/cache.js';
-import { type VerifyOptions, type VerifyResult, verifyAndLoad } from '../verify/verify.js';
+import { type AtHand, type VerifyOptions, type VerifyResult, verifyAndLoad } from '../verify/verify.js';
 
 export interface VerifiedModule {
   bytes: Uint8Array;
   digest: string;
-  publisher: string;
+  event: NostrEvent;
   notes: string[];
 }
 
@@ -33,15 +32,13 @@ function failureOf({ id, status, checks, passedOver }: VerifyResult): Failure {
   );
 }
 
-/** The module of a Rule System that `verify` passes, but for its work. `event` is an authentic copy at hand. */
+/** The module of a Rule System that `verify` passes, but for its work.  */
 export async function verifiedModule(
   reference: EventReference,
   options: Omit<VerifyOptions, 'id'>,
-  event?: NostrEvent,
+  atHand: AtHand,
 ): Promise<VerifiedModule> {
-  const cache = options.cacheDirectory;
-  if (cache && event && !(await readCachedEvent(cache, event.id))) await writeCachedEvent(cache, event);
-  const { result, bytes } = await verifyAndLoad(reference, options, event, 0);
+  const { result, bytes } = await verifyAndLoad(reference, options, atHand, 0);
   if (result.status !== 'verified' || !bytes || !result.digest || !result.event) throw failureOf(result);
-  return { bytes, digest: result.digest, publisher: result.event.pubkey, notes: notesOnWork(result.event) };
+  return { bytes, digest: result.digest, event: result.event, notes: notesOnWork(result.event) };
 }

@@ -2,21 +2,24 @@ import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
 import { withHost } from '../../shared/module/worker.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
-import { parseEventReference } from '../../shared/nostr/identifiers.js';
+import { type EventReference, parseEventReference } from '../../shared/nostr/identifiers.js';
+import type { SignatureCheck } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
-import type { SessionEvents } from '../../shared/session/events.js';
+import { gatherSession, type SessionEvents } from '../../shared/session/events.js';
 import { type Replay, replaySession } from '../../shared/session/replay.js';
+import { Sifter } from '../../shared/session/sifter.js';
+import { Damaged, type EventSource } from '../../shared/session/source.js';
 import { processSandbox } from '../modules/sandbox.js';
 import { relaysToAsk } from '../network/relay-list.js';
-import type { VerifyOptions } from '../verify/verify.js';
-import { gatherFromFile } from './file.js';
-import { verifiedModule } from './module.js';
-import { gatherFromRelays, isSameRelay } from './sources.js';
+import type { AtHand, VerifyOptions } from '../verify/verify.js';
+import { openGameFile } from './file.js';
+import { type VerifiedModule, verifiedModule } from './module.js';
+import { isSameRelay, loadSignatureCheck, withGameRelay } from './sources.js';
 
 export interface ReplayOptions extends Omit<VerifyOptions, 'id'> {
-  /** The id of the Game Session: hex, `note` or `nevent`, whose relay hints are used too. */
-  session: string;
-  /** JSON lines that hold the game's events; `-` is standard input. Relays then serve only the Rule System. */
+  /** The id of the Game Session: hex, `note` or `nevent`, whose relay hints are used too. A `file` with one game needs none. */
+  session?: string;
+  /** A bundle, or JSON lines that hold the game's events; `-` is standard input. Relays then serve only the Rule System. */
   file?: string;
 }
 
@@ -29,35 +32,69 @@ export interface ReplayResult extends Replay {
 interface Gathered {
   events: SessionEvents;
   source: ReplayResult['source'];
-  ruleSystem?: NostrEvent;
+  atHand: AtHand;
 }
+
+/** Stands between a replay and its source. */
+export type Tap = (source: EventSource, checkSignature: SignatureCheck) => EventSource;
 
 function timingRelayOf({ session }: SessionEvents): string {
   return 'relay' in session.timing ? session.timing.relay : '';
 }
 
-async function gather(id: string, hints: string[], options: ReplayOptions): Promise<Gathered> {
-  const { file, allowPrivate, signal, timeoutMs } = options;
-  if (file !== undefined) {
-    const location = file === '-' ? 'standard input' : file;
-    return { ...(await gatherFromFile(id, file, signal)), source: { location, isTimingRelay: false } };
-  }
-  const { named, relays } = relaysToAsk(options.relays, hints);
-  if (relays.length === 0) throw new Failure('usage', 'name a relay (--relay) or a file of events (--file)');
-  const { events, relay } = await gatherFromRelays(id, relays, {
-    guard: { named, allowPrivate },
-    signal,
-    timeoutMs,
+/** A false copy of the Rule System hides no move, and the cache or a relay may have the true one. */
+export function ruleSystemIn(
+  source: EventSource,
+  id: string,
+  check: SignatureCheck,
+): Promise<NostrEvent | undefined> {
+  return new Sifter(source, check).find(id).catch((error: unknown) => {
+    if (error instanceof Damaged) return undefined;
+    throw error;
   });
-  return { events, source: { location: relay, isTimingRelay: isSameRelay(relay, timingRelayOf(events)) } };
 }
 
-async function run(options: ReplayOptions): Promise<ReplayResult> {
-  const { id: session, relays: hints } = parseEventReference(options.session);
-  const { events, source, ruleSystem } = await gather(session, hints, options);
+async function gather(
+  reference: EventReference | undefined,
+  options: ReplayOptions,
+  tap: Tap,
+): Promise<Gathered> {
+  const { file, allowPrivate, signal, timeoutMs } = options;
+  const check = await loadSignatureCheck();
+  if (file !== undefined) {
+    const { session, source, module } = await openGameFile(file, reference?.id, signal);
+    const events = await gatherSession(session, tap(source, check), check);
+    const atHand = { event: await ruleSystemIn(source, events.session.rules, check), module: () => module };
+    return {
+      events,
+      atHand,
+      source: { location: file === '-' ? 'standard input' : file, isTimingRelay: false },
+    };
+  }
+  if (!reference) throw new Failure('usage', "give a session's id, or a --file that holds one game");
+  const { named, relays } = relaysToAsk(options.relays, reference.relays);
+  if (relays.length === 0) throw new Failure('usage', 'name a relay (--relay) or a file of events (--file)');
+  const relayOptions = { guard: { named, allowPrivate }, signal, timeoutMs };
+  return withGameRelay(reference.id, relays, relayOptions, async (source, location) => {
+    const events = await gatherSession(reference.id, tap(source, check), check);
+    return {
+      events,
+      atHand: {},
+      source: { location, isTimingRelay: isSameRelay(location, timingRelayOf(events)) },
+    };
+  });
+}
+
+/** `replay`, for a caller that keeps what was read. */
+export async function replayWithModule(
+  options: ReplayOptions,
+  tap: Tap = (source) => source,
+): Promise<{ result: ReplayResult; module: VerifiedModule }> {
+  const reference = options.session === undefined ? undefined : parseEventReference(options.session);
+  const { events, source, atHand } = await gather(reference, options, tap);
   const id = events.session.rules;
-  const module = await verifiedModule({ id, relays: hints }, options, ruleSystem);
-  const { bytes, digest, publisher } = module;
+  const module = await verifiedModule({ id, relays: reference?.relays ?? [] }, options, atHand);
+  const { bytes, digest, event } = module;
   const replayed = await withHost(processSandbox(options), bytes, (host) =>
     replaySession(host, events, unixSeconds()),
   );
@@ -65,7 +102,10 @@ async function run(options: ReplayOptions): Promise<ReplayResult> {
     `the events came from ${printable(source.location)}, not from the timing relay ` +
     `${printable(timingRelayOf(events))}, so their times and their completeness are taken on trust`;
   const notes = [...(source.isTimingRelay ? [] : [trust]), ...module.notes, ...replayed.notes];
-  return { ...replayed, notes, ruleSystem: { id, digest, publisher }, source };
+  return {
+    result: { ...replayed, notes, ruleSystem: { id, digest, publisher: event.pubkey }, source },
+    module,
+  };
 }
 
 /**
@@ -75,7 +115,7 @@ async function run(options: ReplayOptions): Promise<ReplayResult> {
  */
 export async function replay(options: ReplayOptions): Promise<ReplayResult> {
   try {
-    return await run(options);
+    return (await replayWithModule(options)).result;
   } catch (error) {
     options.signal?.throwIfAborted();
     throw error;

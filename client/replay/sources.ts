@@ -5,7 +5,6 @@ import { type NostrEvent, tagValue } from '../../shared/nostr/event.js';
 import { hasValidSignature, type SignatureCheck } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
 import { tryServerUrl } from '../../shared/server-url.js';
-import { gatherSession, type SessionEvents } from '../../shared/session/events.js';
 import { Sifter } from '../../shared/session/sifter.js';
 import { Damaged, type EventSource } from '../../shared/session/source.js';
 import { attempt, combineFailures } from '../network/attempt.js';
@@ -25,7 +24,7 @@ export function isSameRelay(one: string, other: string | undefined): boolean {
 }
 
 /** One missing ply changes the verdict, so an answer that may be partial is no answer. */
-function sourceOn(relay: RelayClient): EventSource {
+export function sourceOn(relay: RelayClient): EventSource {
   return async (filter, take) => {
     const takeAll = async (found: readonly (NostrEvent | Discarded)[]): Promise<void> => {
       for (const one of found) await take(one);
@@ -42,7 +41,7 @@ function sourceOn(relay: RelayClient): EventSource {
   };
 }
 
-function sayIfDamaged(error: unknown): never {
+export function sayIfDamaged(error: unknown): never {
   throw error instanceof ClosedFailure && /\b(damaged|lost an event)\b/.test(error.reason)
     ? new Damaged(error.message)
     : error;
@@ -67,15 +66,12 @@ async function chooseRelay(id: string, relays: readonly string[], options: Relay
 }
 
 /** Reads the whole game from one relay: a second one could add plies that the timing relay never took. */
-export async function gatherFromRelays(
+export async function withGameRelay<T>(
   id: string,
   relays: readonly string[],
   options: RelayOptions,
-): Promise<{ events: SessionEvents; relay: string }> {
+  work: (source: EventSource, url: string) => Promise<T>,
+): Promise<T> {
   const url = await chooseRelay(id, relays, options);
-  const checkSignature = await loadSignatureCheck();
-  const events = await withRelay(url, options, (relay) =>
-    gatherSession(id, sourceOn(relay), checkSignature),
-  ).catch(sayIfDamaged);
-  return { events, relay: url };
+  return withRelay(url, options, (relay) => work(sourceOn(relay), url)).catch(sayIfDamaged);
 }

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { npubEncode } from 'nostr-tools/nip19';
 import { Failure } from '../../shared/failure.js';
 import {
@@ -47,10 +48,29 @@ export interface VerifyResult {
   digest?: string;
 }
 
-/** It has no `url` if it came from the cache. */
+/** What the caller already has, and need not be looked for. */
+export interface AtHand {
+  /** An authentic copy of the Rule System. */
+  event?: NostrEvent;
+  /** Asked for bytes that may be the module. They are used if they have its digest. */
+  module?(digest: string): Promise<Uint8Array | undefined> | Uint8Array | undefined;
+}
+
+/** It has no `url` if it was not fetched. */
 interface LoadedModule {
   bytes: Uint8Array;
   url?: string;
+}
+
+async function moduleAtHand(
+  atHand: AtHand,
+  digest: string,
+  sources: Sources,
+): Promise<Uint8Array | undefined> {
+  const bytes = await atHand.module?.(digest);
+  if (!bytes || hash('sha256', bytes) === digest) return bytes;
+  sources.passOver('the copy at hand', 'it has another digest');
+  return undefined;
 }
 
 function moduleDetail({ bytes, url }: LoadedModule, urlTags: readonly string[]): string {
@@ -62,13 +82,12 @@ function moduleDetail({ bytes, url }: LoadedModule, urlTags: readonly string[]):
 /**
  * `verify` for a caller that goes on to run the module, whose bytes come with the result.
  *
- * @param knownEvent An authentic copy of the Rule System, which is then not looked for.
  * @param minBits The work to ask for, if not the default.
  */
 export async function verifyAndLoad(
   { id, relays: hints }: EventReference,
   options: Omit<VerifyOptions, 'id'>,
-  knownEvent?: NostrEvent,
+  atHand: AtHand = {},
   minBits?: number,
 ): Promise<{ result: VerifyResult; bytes?: Uint8Array }> {
   const { cacheDirectory: cache, allowPrivate, signal, timeoutMs } = options;
@@ -82,8 +101,9 @@ export async function verifyAndLoad(
   };
   const pass: OnPassed = (name, detail) => result.checks.push({ name, outcome: 'passed', detail });
 
-  const localEvent = knownEvent ?? (cache ? await readCachedEvent(cache, id) : undefined);
-  const event = localEvent ?? (await findEvent(id, sources));
+  const cachedEvent = cache ? await readCachedEvent(cache, id) : undefined;
+  const event = atHand.event ?? cachedEvent ?? (await findEvent(id, sources));
+  let cached: Uint8Array | undefined;
   let module: LoadedModule | undefined;
   try {
     const alsoCache = cache ? ', in the cache either' : '';
@@ -94,8 +114,9 @@ export async function verifyAndLoad(
     const { game, abi, digest, urls } = ruleSystem;
     Object.assign(result, { game, abi, digest });
 
-    const cached = cache ? await readCachedModule(cache, digest) : undefined;
-    module = cached ? { bytes: cached } : await findModule(event.pubkey, ruleSystem, sources);
+    cached = cache ? await readCachedModule(cache, digest) : undefined;
+    const local = cached ?? (await moduleAtHand(atHand, digest, sources));
+    module = local ? { bytes: local } : await findModule(event.pubkey, ruleSystem, sources);
     signal?.throwIfAborted();
     if (!module) throw new CheckFailure('module', 'unavailable', 'no server gave bytes with that digest');
     pass('module', moduleDetail(module, urls));
@@ -111,8 +132,8 @@ export async function verifyAndLoad(
   }
 
   if (cache && event && module && result.status !== 'non-conforming') {
-    if (module.url) await writeCachedModule(cache, module.bytes);
-    if (!localEvent) await writeCachedEvent(cache, event);
+    if (!cached) await writeCachedModule(cache, module.bytes);
+    if (!cachedEvent) await writeCachedEvent(cache, event);
   }
   return { result, bytes: module?.bytes };
 }

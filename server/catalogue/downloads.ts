@@ -1,11 +1,15 @@
-// Streams a game's events as JSON lines, however many they are and however slowly they are taken.
+// Streams a game as JSON lines or as a bundle, however large it is and however slowly it is taken.
 
 import { once } from 'node:events';
 import type { HttpBindings } from '@hono/node-server';
 import { alreadySent } from '../../blossom/http/replies.js';
 import { messageOf } from '../../shared/failure.js';
-import type { NostrEvent } from '../../shared/nostr/event.js';
-import type { Visit } from './visit.js';
+import { isHex64 } from '../../shared/hex.js';
+import { type NostrEvent, tagValue } from '../../shared/nostr/event.js';
+import { bundleText, jsonLines } from '../bundle/write.js';
+import { gameEvents, readGame } from './game-record.js';
+import { holdingOf } from './reading.js';
+import { PageRefusal, type Visit } from './visit.js';
 
 const CHUNK_LENGTH = 256 * 1024;
 
@@ -14,22 +18,23 @@ export function downloadHeaders(type: string): Record<string, string> {
 }
 
 /** A fault before the first chunk is thrown. After it, all that HTTP allows is to cut the response short. */
-export async function sendJsonLines(
+async function sendText(
   visit: Visit,
   { incoming, outgoing }: HttpBindings,
-  events: AsyncIterable<NostrEvent>,
+  pieces: AsyncIterable<string>,
+  headers: Record<string, string>,
 ): Promise<Response> {
   const { signal } = visit;
-  const headers = downloadHeaders('application/jsonl');
+
   let chunk = '';
   const cut = (): void => {
     if (outgoing.headersSent) outgoing.destroy();
   };
   signal.addEventListener('abort', cut);
   try {
-    for await (const event of events) {
+    for await (const piece of pieces) {
       if (incoming.method === 'HEAD') break;
-      chunk += `${JSON.stringify(event)}\n`;
+      chunk += piece;
       if (chunk.length < CHUNK_LENGTH) continue;
       if (!outgoing.headersSent) outgoing.writeHead(200, headers);
       const hasRoom = outgoing.write(chunk);
@@ -46,4 +51,37 @@ export async function sendJsonLines(
     signal.removeEventListener('abort', cut);
   }
   return alreadySent();
+}
+
+export function sendEvents(visit: Visit, bindings: HttpBindings, id: string): Promise<Response> {
+  return sendText(visit, bindings, jsonLines(gameEvents(visit, id)), downloadHeaders('application/jsonl'));
+}
+
+async function* inTurns<T>(visit: Visit, items: AsyncIterable<T>): AsyncGenerator<T> {
+  for await (const item of items) {
+    await visit.turn();
+    yield item;
+  }
+}
+
+async function heldDigest(visit: Visit, rules: NostrEvent | undefined): Promise<string> {
+  const digest = rules && tagValue(rules, 'x');
+  const state = isHex64(digest) ? (await holdingOf(visit, digest, true)).state : 'absent';
+  if (digest && state === 'held') return digest;
+  if (state === 'withheld')
+    throw new PageRefusal(451, 'Withheld', 'The operator withholds this game’s module.');
+  const lack = `This server does not hold the game’s ${rules ? 'module' : 'Rule System'}`;
+  throw new PageRefusal(404, 'No file for this game', `${lack}. “rulekeep bundle” also looks elsewhere.`);
+}
+
+/** It is only ever saved: its script must not run as a page of this server. */
+export async function sendBundle(visit: Visit, bindings: HttpBindings, id: string): Promise<Response> {
+  const { session, rules } = await readGame(visit, id);
+  const module = visit.parts.stores.blobs.read(await heldDigest(visit, rules));
+  const text = bundleText({ session, events: gameEvents(visit, id), module: inTurns(visit, module) });
+  return sendText(visit, bindings, inTurns(visit, text), {
+    ...downloadHeaders('text/html; charset=utf-8'),
+    'Content-Disposition': `attachment; filename="${session.game}-${id.slice(0, 12)}.html"`,
+    'Content-Security-Policy': 'sandbox allow-downloads',
+  });
 }

@@ -7,6 +7,7 @@ export const PATHS = [
   '/games',
   '/games/:id',
   '/games/:id/events.jsonl',
+  '/games/:id/game.html',
 ] as const;
 
 export type CataloguePath = (typeof PATHS)[number];

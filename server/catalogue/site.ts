@@ -7,8 +7,8 @@ import type { Capacity } from '../../shared/capacity.js';
 import { messageOf } from '../../shared/failure.js';
 import type { BackendParts } from '../parts.js';
 import { Assets } from './assets.js';
-import { downloadHeaders, sendJsonLines } from './downloads.js';
-import { gameEvents, isDamage } from './game-record.js';
+import { downloadHeaders, sendBundle, sendEvents } from './downloads.js';
+import { isDamage } from './game-record.js';
 import type { History } from './history.js';
 import { basePathOf } from './navigation.js';
 import { blobStorePage } from './pages/blob-store.js';
@@ -53,7 +53,8 @@ async function contentAt(
   if (id !== reference) return redirect(link(visit, path.replace(':id', id)));
   if (path === '/rules/:id') return ruleSystemPage(visit, id);
   if (path === '/games/:id') return gamePage(visit, id);
-  if (path === '/games/:id/events.jsonl') return sendJsonLines(visit, env, gameEvents(visit, id));
+  if (path === '/games/:id/events.jsonl') return sendEvents(visit, env, id);
+  if (path === '/games/:id/game.html') return sendBundle(visit, env, id);
   const line = `${JSON.stringify(await requireRuleSystem(visit, id))}\n`;
   return new Response(line, { headers: downloadHeaders('application/json') });
 }
@@ -94,7 +95,7 @@ export class Site {
     const { parts, history } = this;
     const { slices } = parts.stores.log;
     const { incoming, outgoing } = context.env;
-    const isDownload = path === '/games/:id/events.jsonl';
+    const isDownload = path.startsWith('/games/:id/');
     const places = isDownload ? this.downloads : this.pages;
     const address = parts.addressOf(incoming);
     const patience = new AbortController();

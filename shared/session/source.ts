@@ -24,7 +24,7 @@ export type EventSource = (
 ) => Promise<void>;
 
 /** Beyond this, a list that can be read again is not kept in memory. */
-const MAX_KEPT_BYTES = 128 * 1024 * 1024;
+export const MAX_KEPT_BYTES = 128 * 1024 * 1024;
 const MAX_KEPT_BYTES_OF_A_PIPE = 512 * 1024 * 1024;
 
 /** An event is missing where there was one, so no verdict can be trusted. */

@@ -1,15 +1,21 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { gatherFromFile } from '../../../client/replay/file.js';
-import { gatherFromRelays } from '../../../client/replay/sources.js';
+import { openGameFile } from '../../../client/replay/file.js';
+import { loadSignatureCheck, withGameRelay } from '../../../client/replay/sources.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
-import type { SessionEvents } from '../../../shared/session/events.js';
+import { gatherSession, type SessionEvents } from '../../../shared/session/events.js';
 import { rulekeep } from '../../support/command.js';
 import { account, sign } from '../../support/events.js';
 import { addTags, damagedCopies, GAME_START, PLAYERS, signedGame, variations } from '../../support/game.js';
 import { mockRelay } from '../../support/mock-relay.js';
 import { scratchDirectory } from '../../support/scratch.js';
+
+const check = await loadSignatureCheck();
+const gatherFromFile = async (id: string, file: string) =>
+  gatherSession(id, (await openGameFile(file, id)).source, check);
+const gatherFromRelay = (id: string, url: string, options = {}) =>
+  withGameRelay(id, [url], options, (source) => gatherSession(id, source, check));
 
 const game = signedGame({ bits: 0 });
 const { id } = game.session;
@@ -28,7 +34,7 @@ async function fileReader() {
   const file = join(scratchDirectory(), 'events.jsonl');
   return async (serve: Serve) => {
     writeFileSync(file, linesOf(events.flatMap(serve)));
-    return (await gatherFromFile(id, file)).events;
+    return gatherFromFile(id, file);
   };
 }
 
@@ -36,7 +42,7 @@ async function relayReader() {
   const relay = await mockRelay({ events, hints: true });
   return async (serve: Serve) => {
     relay.serve = serve;
-    return (await gatherFromRelays(id, [relay.url], {})).events;
+    return gatherFromRelay(id, relay.url);
   };
 }
 
@@ -73,7 +79,7 @@ it('notices a flipped bit in any byte of the line of a winning move', async () =
     flipped[index] = (bytes[index] as number) ^ (1 << (index % 8));
     writeFileSync(file, flipped);
     const outcome = await gatherFromFile(id, file).then(
-      ({ events }) => countsOf(events),
+      (events) => countsOf(events),
       (error) => error,
     );
     // A damaged line end may leave the move itself readable.
@@ -111,13 +117,13 @@ describe("a player's events on a laxer relay", () => {
       game.ply({ seat: 'second', step: 3, move: 'c1', createdAt: GAME_START + 20 }, addTags([])),
     ];
     const relay = await mockRelay({ events: [...events, ...absurd], cap: 2, hints: true });
-    expect(countsOf((await gatherFromRelays(id, [relay.url], {})).events)).toEqual([5, 1, 1]);
+    expect(countsOf(await gatherFromRelay(id, relay.url))).toEqual([5, 1, 1]);
   });
 
   it('may fill one second with more than one answer holds', async () => {
     const padded = variations(winning, 600, () => ({ content: 'x'.repeat(15_500) }));
     const relay = await mockRelay({ events: [...events, ...padded], hints: true });
-    const gathered = (await gatherFromRelays(id, [relay.url], { maxEvents: 400 })).events;
+    const gathered = await gatherFromRelay(id, relay.url, { maxEvents: 400 });
     expect([countsOf(gathered), gathered.dropped.listed.length]).toEqual([[5, 1, 1], 600]);
   });
 });

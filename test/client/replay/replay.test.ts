@@ -256,12 +256,12 @@ describe('replay from a file', () => {
     expect((await replayed.finally(() => vi.unstubAllEnvs())).outcome).toBe('confirmed');
   });
 
-  it("keeps the file's Rule System in the cache, even while its module is missing", async () => {
+  it("does not cache the file's Rule System while its module is missing", async () => {
     const { game, file } = await exported();
     writeFileSync(file, lines([rules, ...game.events]));
     const cacheDirectory = scratchDirectory();
     await expect(replay({ session: game.session.id, file, cacheDirectory })).rejects.toThrow('the module of');
-    expect(readdirSync(cacheDirectory)).toEqual([`${rules.id}.json`]);
+    expect(readdirSync(cacheDirectory)).toEqual([]);
   });
 
   it('says where to get a Rule System that the file lacks', async () => {

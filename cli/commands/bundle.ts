@@ -1,0 +1,72 @@
+import { randomUUID } from 'node:crypto';
+import { rename, rm, stat, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import type { Command } from 'commander';
+import { recordGame } from '../../client/replay/record.js';
+import { bundleText } from '../../server/bundle/write.js';
+import { Failure } from '../../shared/failure.js';
+import { counted, formatBytes, printable } from '../../shared/printable.js';
+import { diskFault, fileFault } from '../../shared/system-errors.js';
+import { type AuditFlags, addAuditFlags, auditOptionsOf } from '../flags/audit.js';
+import { addExample } from '../flags/parsers.js';
+import { createProgress } from '../output/progress.js';
+import { verdictLines } from '../output/replay-report.js';
+
+interface BundleFlags extends AuditFlags {
+  file?: string;
+  out: string;
+}
+
+/** An earlier file of that name stays as it is until the new one is whole. Gives the size. */
+async function save(path: string, text: AsyncIterable<string>): Promise<number> {
+  const temporary = join(dirname(path), `.${randomUUID()}.tmp`);
+  try {
+    await writeFile(temporary, text, { flush: true });
+    const { size } = await stat(temporary);
+    await rename(temporary, path);
+    return size;
+  } catch (error) {
+    await rm(temporary, { force: true }).catch(() => {});
+    throw new Failure(
+      diskFault(error) ? 'unavailable' : 'usage',
+      `cannot write ${path}: ${fileFault(error)}`,
+    );
+  }
+}
+
+async function run(session: string | undefined, flags: BundleFlags): Promise<void> {
+  const { out, file } = flags;
+  // Renaming would put the file in the place of a device or a pipe.
+  if ((await stat(out).catch(() => undefined))?.isFile() === false) {
+    throw new Failure('usage', `${out} is not a plain file; give --out a name such as game.html`);
+  }
+  const progress = createProgress();
+  progress.update('fetching and replaying');
+  const { result, events, module } = await recordGame({ session, file, ...auditOptionsOf(flags) }).finally(
+    progress.clear,
+  );
+  const bytes = await save(out, bundleText({ session: result.session, events, module: [module] }));
+  const wrote = `Wrote ${printable(out)}: ${formatBytes(bytes)}, with ${counted(events.length, 'event')} and the module`;
+  console.log(
+    flags.json
+      ? JSON.stringify({ ...result, bundle: { path: out, bytes } })
+      : [...verdictLines(result), '', wrote].join('\n'),
+  );
+}
+
+export function define(command: Command): void {
+  command
+    .description(
+      'Replay a game, and write it as one HTML file that shows and checks it with no network. ' +
+        'A game with a false conclusion is written too; one that cannot be replayed is not.',
+    )
+    .argument('[session]', "the Game Session's id: hex, note or nevent; not needed if --file holds one game")
+    .option('--out <path>', 'the file to write', 'game.html')
+    .option(
+      '--file <path>',
+      'read the game from JSON lines or a bundle, not from relays; - is standard input',
+    )
+    .action(run);
+  addAuditFlags(command, "a relay to ask, at best the session's timing relay");
+  addExample(command, 'rulekeep bundle nevent1… --relay wss://relay.example.org --out game.html');
+}

@@ -1,0 +1,95 @@
+// The data in a bundle: one HTML file that holds a game. It is found by whole lines, with no HTML parser.
+
+import { Failure, refuseNewerFormat } from '../failure.js';
+import { MAX_MODULE_BYTES } from '../module/wasm-profile.js';
+import { formatBytes } from '../printable.js';
+import { readAtMost } from '../read-at-most.js';
+import { Damaged } from './source.js';
+
+export const BUNDLE_FORMAT = 1;
+/** Holds the largest module, even if it does not compress. */
+export const MAX_BUNDLE_BYTES = 256 * 1024 * 1024;
+const MAX_UNPACKED_EVENT_BYTES = 1024 * 1024 * 1024;
+/** A browser unpacks all that it is handed at once, and gzip can grow a thousandfold. */
+const PIECE_LENGTH = 16 * 1024;
+
+export type BlockName = 'EVENTS' | 'MODULE';
+
+/** Nothing in it has been checked, and it names no key to trust. */
+export interface Bundle {
+  session: string;
+  module: Uint8Array;
+  /** JSON lines. It throws rather than end early. */
+  events(): AsyncGenerator<Uint8Array>;
+}
+
+export function headerLine(session: string): string {
+  return `Game bundle, format ${BUNDLE_FORMAT}, session ${session}`;
+}
+
+export function blockLine(edge: 'BEGIN' | 'END', name: BlockName): string {
+  return `-----${edge} ${name}-----`;
+}
+
+/** Where the line begins. Readers could differ on which of two counts, so there must be one. */
+function onlyLine(text: string, line: string): number {
+  const at = text.indexOf(`\n${line}\n`);
+  if (at === -1) throw new Damaged(`the bundle lacks the line ${line}; it may be cut short`);
+  if (text.includes(`\n${line}\n`, at + 1)) throw new Damaged(`the bundle has the line ${line} twice`);
+  return at + 1;
+}
+
+function blockIn(text: string, name: BlockName): string {
+  const begin = blockLine('BEGIN', name);
+  const lines = text.slice(onlyLine(text, begin) + begin.length, onlyLine(text, blockLine('END', name)));
+  return lines.replace(/\s/g, '');
+}
+
+function decoding(base64: string): ReadableStream {
+  let at = 0;
+  return new ReadableStream({
+    pull(controller): void {
+      if (at >= base64.length) controller.close();
+      else {
+        const piece = atob(base64.slice(at, at + PIECE_LENGTH));
+        controller.enqueue(Uint8Array.from(piece, (byte) => byte.charCodeAt(0)));
+        at += PIECE_LENGTH;
+      }
+    },
+  });
+}
+
+async function* unpacked(base64: string, name: BlockName, maxBytes: number): AsyncGenerator<Uint8Array> {
+  const reader = decoding(base64).pipeThrough<Uint8Array>(new DecompressionStream('gzip')).getReader();
+  try {
+    for (let bytes = 0; ; ) {
+      const { done, value } = await reader.read().catch(() => {
+        throw new Damaged(`the bundle's ${name} block cannot be unpacked`);
+      });
+      if (done) return;
+      bytes += value.length;
+      if (bytes > maxBytes) {
+        throw new Failure('unavailable', `the bundle's ${name} block holds over ${formatBytes(maxBytes)}`);
+      }
+      yield value;
+    }
+  } finally {
+    await reader.cancel().catch(() => {});
+  }
+}
+
+/** `text` is the whole file, or the element that holds its data, with lines that end in LF. */
+export async function readBundle(text: string): Promise<Bundle> {
+  const [, format, session = ''] =
+    /^Game bundle, format (\d{1,9})(?:, session ([0-9a-f]{64})$)?/m.exec(text) ?? [];
+  if (format === undefined) throw new Failure('usage', "this is a web page, but not a game's bundle");
+  refuseNewerFormat('the bundle', Number(format), BUNDLE_FORMAT);
+  if (session === '') throw new Damaged('the bundle names no session');
+  const events = blockIn(text, 'EVENTS');
+  const module = await readAtMost(unpacked(blockIn(text, 'MODULE'), 'MODULE', MAX_MODULE_BYTES), Infinity);
+  return {
+    session,
+    module: module as Uint8Array,
+    events: () => unpacked(events, 'EVENTS', MAX_UNPACKED_EVENT_BYTES),
+  };
+}
