@@ -96,6 +96,7 @@ async function assemble(options: DevOptions, scratch: string, closers: Closers):
       sessionKinds: options.sessionKinds,
       identity: { name: 'rulekeep dev' },
       navigation: [{ path: '/dev', label: 'Dev' }],
+      ownModules: seed.rules.map((rules) => rules.digest),
       extensions: [controlRoutes(dev, () => backend), catalogue],
     },
   });

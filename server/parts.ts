@@ -59,5 +59,7 @@ export interface BackendOptions extends ServerOptions {
   extensions?: readonly Extension[];
   /** Further links for the header of every page. */
   navigation?: readonly NavigationLink[];
+  /** The digests of modules that a game's page runs unasked, beside those of the named publishers. */
+  ownModules?: readonly string[];
   mirrorStatus?: () => SourceStatus[];
 }

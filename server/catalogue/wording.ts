@@ -40,10 +40,34 @@ export function timeControlText(periods: readonly Period[]): string {
   return periods.map(periodText).join(', then ');
 }
 
+const ENDINGS: ReadonlyMap<string, string> = new Map([
+  ...['checkmate', 'stalemate', 'repetition', 'resignation', 'agreement'].map(
+    (status) => [status, `by ${status}`] as const,
+  ),
+  ['timeout', 'on time'],
+  ['insufficient', 'by insufficient material'],
+  ['nomove', 'with no move left'],
+  ['movelimit', 'by the move limit'],
+  ['movecap', 'at the longest game allowed'],
+  ['line', 'with a line'],
+  ['fullboard', 'on a full board'],
+]);
+
+/** As in `on time`. A module may have statuses of its own. */
+export function endingText(status: string): string {
+  return ENDINGS.get(status) ?? `(${status})`;
+}
+
+function winnerText({ first, second }: Verdict['result']): string {
+  return first === second ? 'Draw' : `${SEAT_NAMES[first > second ? 'first' : 'second']} player wins`;
+}
+
 export function verdictText({ result, status }: Verdict): string {
-  const winner = SEAT_NAMES[result.first > result.second ? 'first' : 'second'];
-  const outcome = result.first === result.second ? 'Draw' : `${winner} player wins`;
-  return `${outcome}, ${result.first}–${result.second} (${status})`;
+  return `${winnerText(result)}, ${result.first}–${result.second} (${status})`;
+}
+
+export function verdictTitle({ result, status }: Verdict): string {
+  return `${winnerText(result)} ${endingText(status)}`;
 }
 
 export function shortHex(hex: string): string {

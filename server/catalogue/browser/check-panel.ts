@@ -1,31 +1,21 @@
-// The button, the list of steps and the outcome, which the verify and replay pages share.
+// The button, the list of steps and the outcome, on the page of a Rule System.
 
-import { Failure, messageOf } from '../../../shared/failure.js';
+import { Failure } from '../../../shared/failure.js';
 import { isHex64 } from '../../../shared/hex.js';
 import { element, find } from './dom.js';
+import type { ModuleRun } from './rule-system-steps.js';
+import { isProof, stepIn, type Tone } from './steps.js';
 
 export interface Outcome {
-  tone: 'good' | 'warn' | 'bad';
+  tone: Tone;
   title: string;
   detail: string;
 }
 
 /** One run of a page's checks. */
-export interface Run {
+export interface Run extends Pick<ModuleRun, 'step' | 'ownModule' | 'offerOwnModule'> {
   /** From the address bar: nothing that the server wrote into the page is believed. */
   id: string;
-  /** A module that the reader chose, in place of the server's. */
-  ownModule: File | undefined;
-  offerOwnModule(): void;
-  /** Lists a check while it runs. `say` sets the text beside it, and a throw marks it as the one that ended the run. */
-  step<T>(title: string, check: (say: (detail: string) => void) => T | Promise<T>): Promise<T>;
-}
-
-const STATE_NAMES = { running: 'Running', good: 'Passed', bad: 'Failed', warn: 'Not checked' } as const;
-
-/** As with the commands, only proof counts against an event. What a server or a timeout could cause does not. */
-function isProof(error: unknown): boolean {
-  return error instanceof Failure && error.kind === 'failed';
 }
 
 /** A tick beside a false name would lend it credit, so what the page says must be what was checked. */
@@ -34,30 +24,6 @@ export function demandPageAgrees(checked: Readonly<Record<string, string>>): voi
     if (document.querySelector(`[data-claim="${name}"]`)?.textContent === value) continue;
     throw new Failure('unavailable', `this page misstates the ${name}, which is ${value}`);
   }
-}
-
-function stepIn(list: HTMLElement): Run['step'] {
-  return async (title, check) => {
-    const mark = element('span', 'mark');
-    const detail = element('span', 'detail');
-    const item = element('li', '', mark, element('strong', '', title), detail);
-    const setState = (state: keyof typeof STATE_NAMES): void => {
-      item.className = state;
-      mark.setAttribute('role', 'img');
-      mark.setAttribute('aria-label', STATE_NAMES[state]);
-    };
-    setState('running');
-    list.append(item);
-    try {
-      const result = await check((text) => detail.replaceChildren(text));
-      setState('good');
-      return result;
-    } catch (error) {
-      setState(isProof(error) ? 'bad' : 'warn');
-      detail.textContent = messageOf(error);
-      throw error;
-    }
-  };
 }
 
 /** Wires the page's check panel to `check`, whose failure is shown as `ifProven` or `ifUnknown`. */

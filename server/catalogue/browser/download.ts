@@ -2,6 +2,7 @@
 
 import { Failure } from '../../../shared/failure.js';
 import { parseJson } from '../../../shared/json.js';
+import { MAX_MODULE_BYTES } from '../../../shared/module/wasm-profile.js';
 import { type NostrEvent, parseEvent } from '../../../shared/nostr/event.js';
 import { Refusal } from '../../../shared/nostr/refusal.js';
 import { formatBytes } from '../../../shared/printable.js';
@@ -42,9 +43,9 @@ async function* chunksAt(path: string): AsyncGenerator<Uint8Array> {
 }
 
 /** The whole body, or an 'unavailable' `Failure`. */
-export async function download(path: string, maxBytes: number): Promise<Uint8Array> {
-  const bytes = await readAtMost(chunksAt(path), maxBytes);
-  if (!bytes) throw new Failure('unavailable', `the server sent over ${formatBytes(maxBytes)}`);
+export async function downloadModule(digest: string): Promise<Uint8Array> {
+  const bytes = await readAtMost(chunksAt(new URL(`../${digest}`, import.meta.url).href), MAX_MODULE_BYTES);
+  if (!bytes) throw new Failure('unavailable', `the server sent over ${formatBytes(MAX_MODULE_BYTES)}`);
   return bytes;
 }
 

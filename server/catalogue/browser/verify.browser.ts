@@ -6,8 +6,9 @@ import { leadingZeroBits } from '../../../shared/nostr/proof-of-work.js';
 import { sourceOver } from '../../../shared/session/source.js';
 import { labelAndNotes } from '../wording.js';
 import { demandPageAgrees, type Outcome, onCheck, type Run } from './check-panel.js';
-import { downloadEvents } from './download.js';
+import { downloadEvents, downloadModule } from './download.js';
 import { authenticEvent, runModuleSteps, signerText } from './rule-system-steps.js';
+import { BROWSER_SANDBOX } from './sandbox-host.js';
 
 async function verify(run: Run): Promise<Outcome> {
   const event = await run.step('Id and signature', async (say) => {
@@ -23,7 +24,7 @@ async function verify(run: Run): Promise<Outcome> {
     say(`“${label}”, for ${read.game}, with ${leadingZeroBits(event.id)} bits of work`);
     return read;
   });
-  await runModuleSteps(run, ruleSystem);
+  await runModuleSteps({ ...run, sandbox: BROWSER_SANDBOX, module: downloadModule }, ruleSystem);
   return { tone: 'good', title: 'Verified.', detail: 'This is the module that the key above signed for.' };
 }
 

@@ -1,10 +1,13 @@
 import { html } from 'hono/html';
 import { npubEncode } from 'nostr-tools/nip19';
+import { type NostrEvent, tagValue } from '../../../shared/nostr/event.js';
+import { Kind } from '../../../shared/nostr/kinds.js';
 import { counted, printable } from '../../../shared/printable.js';
 import type { GameSession } from '../../../shared/session/session.js';
 import { SEATS, seatOf } from '../../../shared/session/tags.js';
 import { earliestConclusions, earliestPlies, readGame } from '../game-record.js';
-import { type Names, namesOf } from '../reading.js';
+import { plainMove } from '../moves.js';
+import { findEvent, type Names, namesOf } from '../reading.js';
 import { link, type Visit } from '../visit.js';
 import {
   clockText,
@@ -15,7 +18,7 @@ import {
   timeText,
   verdictText,
 } from '../wording.js';
-import { checkPanel, command, fact, table } from './fragments.js';
+import { command, fact, table } from './fragments.js';
 import type { Html, Page } from './layout.js';
 import { labelOf } from './rule-system-cards.js';
 
@@ -36,12 +39,12 @@ async function moveSection(visit: Visit, session: GameSession): Promise<Html> {
     rows.push([
       String(step),
       seatName(session, signer),
-      html`<code>${printable(content)}</code>${draw ? html` <span class="badge">offers a draw</span>` : ''}`,
+      html`<code>${plainMove(content)}</code>${draw ? html` <span class="badge">offers a draw</span>` : ''}`,
       clockText(created_at - session.start),
     ]);
   }
   const remark = isWhole ? 'Only a replay tells which of them count.' : PART_NOTICE;
-  return html`<section id="moves" class="moves"><h2>Moves</h2>
+  return html`<section id="moves" class="moves published"><h2>Moves</h2>
 <p class="muted">${counted(plies.length, 'move')} as published. ${remark}</p>
 ${table('Moves', ['Step', 'Player', 'Move', 'Time'], rows)}</section>`;
 }
@@ -52,17 +55,20 @@ async function conclusionCard(visit: Visit, session: GameSession): Promise<Html>
     const when = clockText(conclusion.created_at - session.start);
     return fact(`${seatName(session, conclusion.signer)} player claims, at ${when}`, verdictText(conclusion));
   });
-  const remark = isWhole ? claims.length === 0 && 'Neither player has published one.' : PART_NOTICE;
-  return html`<section class="card"><h2>Conclusion</h2>
+  const caveat =
+    claims.length === 0
+      ? 'Neither player has published a conclusion.'
+      : 'Only a replay tells which are true.';
+  return html`<section class="card"><h2>Claims</h2>
 ${claims.length > 0 ? html`<dl class="facts">${claims}</dl>` : ''}
-${remark ? html`<p class="muted">${remark}</p>` : ''}</section>`;
+<p class="muted">${isWhole ? caveat : PART_NOTICE}</p></section>`;
 }
 
 function termsCard(visit: Visit, session: GameSession, names: Names): Html {
   const players = SEATS.map((seat) => {
     const pubkey = session.players[seat];
     const name = names.get(pubkey);
-    const who = html`${name && html`<div><bdi>${name}</bdi></div>`}<code data-claim="${seat} player">${npubEncode(pubkey)}</code>`;
+    const who = html`${name && html`<div><bdi>${name}</bdi></div>`}<code>${npubEncode(pubkey)}</code>`;
     return fact(`${SEAT_NAMES[seat]} player, ${session.variants[seat]}`, who);
   });
   const timing = 'relay' in session.timing ? session.timing.relay : session.timing.timestamper;
@@ -72,7 +78,16 @@ ${players}
 ${fact('Time control', timeControlText(session.timeControl))}
 ${fact(`Timed by ${whose}`, html`<code>${printable(timing, 200)}</code>`)}
 ${fact('Session', html`<code>${session.id}</code>`)}
-</dl><a href="${link(visit, `/games/${session.id}/events.jsonl`)}" download="game.jsonl">The signed events, as JSON lines</a></section>`;
+</dl></section>`;
+}
+
+/** A module's memory has no bound in a browser, so only one that the operator stands behind runs unasked. */
+async function ownDigestOf(visit: Visit, rules: NostrEvent | undefined): Promise<string | undefined> {
+  const digest = rules && tagValue(rules, 'x');
+  const authors = [...visit.parts.relay.context.publishers];
+  if (digest === undefined || visit.parts.options.ownModules?.includes(digest)) return digest;
+  if (authors.length === 0) return undefined;
+  return (await findEvent(visit, { kinds: [Kind.ruleSystem], authors, '#x': [digest] })) && digest;
 }
 
 export async function gamePage(visit: Visit, id: string): Promise<Page> {
@@ -86,17 +101,24 @@ export async function gamePage(visit: Visit, id: string): Promise<Page> {
   const rules = record.rules
     ? html`<a href="${link(visit, `/rules/${session.rules}`)}"><bdi>${labelOf(record.rules)}</bdi></a>`
     : html`<code>${shortHex(session.rules)}</code>, which this server does not hold`;
-  const explanation =
-    'Your browser checks every signature, then has the game’s own module judge the moves in a sandbox. It cannot tell whether this server has left an event out.';
-  const body = html`<div class="heading">
+  const data = {
+    names: Object.fromEntries(names),
+    ownDigest: await ownDigestOf(visit, record.rules),
+    nowMs: visit.parts.clock(),
+  };
+  const body = html`<div id="game" class="game-view" data-game="${JSON.stringify(data)}"></div>
+<div class="stated"><div class="heading">
 <div class="row"><a class="game" href="${link(visit, '/', { game: session.game })}">${session.game}</a></div>
 <h1><bdi>${nameOf(first)}</bdi> <span class="versus">against</span> <bdi>${nameOf(second)}</bdi></h1>
-<p class="lead">Began <time>${timeText(session.start)}</time> under ${rules}</p>
-</div>
-<div class="columns"><div class="stack">
-${checkPanel('Verdict', 'Replay in this browser', explanation)}
-<section><h2>From a terminal</h2>${command('replay', id, '--relay', visit.relayUrl)}</section>
+<p class="lead">Began <time>${timeText(session.start)}</time></p></div>
+<noscript><p class="notice">The board and the checks need JavaScript. The command below makes the same checks.</p></noscript>
+<div class="halves">${conclusions}${termsCard(visit, session, names)}</div></div>
 ${moves}
-</div><div class="stack">${conclusions}${termsCard(visit, session, names)}</div></div>`;
+<section class="elsewhere"><h2>Check it elsewhere</h2>
+<p>Played under ${rules}. This server sends the script of this page, so the last word belongs to a check of your own.</p>
+${command('replay', id, '--relay', visit.relayUrl)}
+<p class="row"><a class="button" href="${link(visit, `/games/${id}/game.html`)}" download="game.html">One file that checks itself offline</a>
+<a class="button" href="${link(visit, `/games/${id}/events.jsonl`)}" download="game.jsonl">The signed events, as JSON lines</a></p>
+</section>`;
   return { title: `A game of ${session.game}`, section: '/games', body, assets: ['replay.js'] };
 }

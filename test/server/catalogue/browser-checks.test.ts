@@ -1,16 +1,9 @@
 import { npubEncode } from 'nostr-tools/nip19';
 import type { Page } from 'playwright-core';
-import { describe, expect, it, vi } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { describeInBrowser } from '../../support/browser.js';
-import { account, ruleSystem, sha256, sign } from '../../support/events.js';
-import { GAME_START, PLAYERS, signedGame, variations, verdictOf } from '../../support/game.js';
-import {
-  importingModule,
-  kernelModule,
-  loopingModule,
-  lyingModule,
-  readSankiModule,
-} from '../../support/modules.js';
+import { account, ruleSystem, sha256 } from '../../support/events.js';
+import { importingModule, kernelModule, loopingModule, lyingModule } from '../../support/modules.js';
 import { catalogueServer, lyingServer, PUBLISHER } from './support.js';
 
 // One test loads up to nine pages, which a crowded machine is slow to do.
@@ -119,98 +112,5 @@ describeInBrowser('verifying a Rule System in the browser', (openPage) => {
       await page.reload();
       expect(await check(page)).toEqual(result('Not verified.', current[2]));
     }
-  });
-});
-
-describeInBrowser('replaying a game in the browser', (openPage) => {
-  it("gives the module's verdict, whatever the players claim", async () => {
-    const server = await catalogueServer();
-    const { id: rules } = await server.publishExample();
-    const honest = signedGame({ rules });
-    const illegal = honest.ply({ seat: 'second', step: 3, move: '<b>z9', createdAt: GAME_START + 6 });
-    const disputed = signedGame({ rules, start: GAME_START + 100, verdict: verdictOf('line', 0) });
-    const unfinished = signedGame({ rules, start: GAME_START + 200, moves: ['b2'], verdict: null });
-    const padded = variations(illegal, 270, () => ({ content: 'x'.repeat(15_500) }));
-    await server.keep([...honest.events, illegal, ...padded, ...disputed.events, ...unfinished.events]);
-
-    const page = await openPage(`${server.httpUrl}/games/${honest.session.id}`);
-    const agreed = 'First player wins, 100–0 (line). The published conclusion agrees.';
-    expect(await check(page)).toEqual(result(agreed, '5 moves played, 1 passed over'));
-    expect(await page.locator('#moves td:nth-child(3)').allTextContents()).toEqual([
-      ...honest.plies.map(({ content }) => content),
-      '<b>z9 does not count',
-    ]);
-    await page.goto(`${server.httpUrl}/games/${disputed.session.id}`);
-    expect((await check(page)).outcome).toMatch(
-      /^First player wins.*“Second player wins, 0–100 \(line\)” is false/,
-    );
-    await page.goto(`${server.httpUrl}/games/${unfinished.session.id}`);
-    expect(await check(page)).toEqual(result('No verdict yet.', '1 move played'));
-  });
-
-  it('gives the verdict, with a note, under a Rule System without work', async () => {
-    const server = await catalogueServer();
-    const mined = await server.publishExample();
-    const rules = sign(PUBLISHER, { ...mined, tags: [...mined.tags.slice(0, -1), ['nonce', '0', '0']] });
-    const game = signedGame({ rules: rules.id });
-    await server.keep([rules, ...game.events]);
-    const page = await openPage(`${server.httpUrl}/games/${game.session.id}`);
-    expect(await check(page)).toEqual(result('First player wins', '5 moves played'));
-    expect(await page.locator('#checks').textContent()).toContain('lacks the 10 bits of work');
-  });
-
-  it('gives no verdict from a lying server', async () => {
-    const server = await catalogueServer();
-    const rules = await server.publishExample('True rules');
-    const game = signedGame({ rules: rules.id });
-    const other = signedGame({ rules: rules.id, start: GAME_START + 100 });
-    await server.keep(game.events);
-    const path = `/games/${game.session.id}`;
-    const lines = `${path}/events.jsonl`;
-    const lies: [string, (truth: string) => string, string][] = [
-      [lines, (truth) => truth.replace('"c3"', '"c1"'), 'a false copy'],
-      [lines, (truth) => truth.replace(game.plies[0]?.sig ?? '', rules.sig), 'the signature does not verify'],
-      [lines, (truth) => truth.replace('"kind":3423', '"kind":3431'), 'the record is damaged'],
-      [lines, (truth) => truth.replace('True rules', 'False rules'), 'a false copy'],
-      [
-        lines,
-        () => [rules, ...other.events].map((event) => JSON.stringify(event)).join('\n'),
-        'was not found',
-      ],
-      [
-        path,
-        (page) => page.replace(npubEncode(PLAYERS.first.pubkey), 'npub1famous'),
-        'misstates the first player',
-      ],
-    ];
-    let current: (typeof lies)[number] | undefined;
-    const liar = await lyingServer(server.httpUrl, (asked, body) =>
-      asked === current?.[0] ? current[1](String(body)) : undefined,
-    );
-    const page = await openPage(liar + path);
-    for (current of lies) {
-      await page.reload();
-      expect(await check(page)).toEqual(result('Not replayed.', current[2]));
-    }
-  });
-
-  describe.skipIf(!process.env.SANKI_WASM)('with the real Sanki module', () => {
-    it("finds the fool's mate", async () => {
-      const server = await catalogueServer();
-      const { id: rules } = await server.publish(readSankiModule(), 'sanki');
-      const { events, session } = signedGame({
-        rules,
-        game: 'sanki',
-        variant: 'chess',
-        position: '-rnbqk^bn-r/+p+p+p+p+p+p+p+p/8/8/8/8/+P+P+P+P+P+P+P+P/-RNBQK^BN-R / W/w',
-        moves: ['f2 f3', 'e7 e5', 'g2 g4', 'd8 h4'].map((move) => JSON.stringify([...move.split(' '), null])),
-        verdict: verdictOf('checkmate', 0),
-      });
-      await server.keep(events);
-      const page = await openPage(`${server.httpUrl}/games/${session.id}`);
-      expect(await check(page)).toEqual(
-        result('0–100 (checkmate). The published conclusion agrees', '4 moves'),
-      );
-    });
   });
 });

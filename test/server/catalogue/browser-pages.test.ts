@@ -88,9 +88,9 @@ describeInBrowser('the pages in a browser', (openPage) => {
     page.on('console', (line) => /Security Policy|Trusted/.test(line.text()) && violations.push(line.text()));
     for (const path of paths) {
       await page.goto(httpUrl + path);
-      if (await page.locator('#check').count()) {
+      if (/[0-9a-f]{64}$/.test(path)) {
         await page.locator('#check').click();
-        await page.locator('#outcome p').waitFor();
+        await page.locator('#outcome .notice, #outcome[data-tone=bad]').waitFor();
       }
       expect(await page.locator('#injected').count(), path).toBe(0);
       expect(await page.evaluate(() => document.documentElement.scrollWidth), path).toBe(

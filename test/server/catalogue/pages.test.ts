@@ -114,7 +114,7 @@ describe('the page of a game', () => {
     const { text } = await server.get(`/games/${game.session.id}`);
     expect(text).toContain('1,000 moves as published. So many events');
     expect(text).toContain('1Firstb20:011Secondb10:022Firsta10:032Seconda20:043Firstc30:059Secondz90:07');
-    expect(text).toMatch(/Conclusion Second player claims, at 0:06First player wins.* So many events/);
+    expect(text).toMatch(/Claims Second player claims, at 0:06First player wins.* So many events/);
     const { body } = await server.get(`/games/${game.session.id}/events.jsonl`);
     expect(new Set(body.trim().split('\n')).size).toBe(2528);
   });

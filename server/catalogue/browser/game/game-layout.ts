@@ -1,0 +1,147 @@
+// The elements of a shown game, and what goes into them at each stage of its check.
+
+import type { SessionEvents } from '../../../../shared/session/events.js';
+import { flaggedIn, GameBoard } from '../board/game-board.js';
+import { firstFrame } from '../board/timeline.js';
+import { element } from '../dom.js';
+import { claimsOf, type PlayerNames, playersOf, termsOf, titleOf, uncountedOf } from './cards.js';
+import type { Judged } from './judge.js';
+import { drawOutcome, type Outcome } from './outcome.js';
+
+function withId<T extends HTMLElement>(id: string, made: T): T {
+  made.id = id;
+  return made;
+}
+
+/** A link to a move ends in its number, counting both players' moves. */
+function linkedMove(): number | undefined {
+  return /^#\d{1,6}$/.test(location.hash) ? Number(location.hash.slice(1)) : undefined;
+}
+
+export class GameLayout {
+  readonly steps: HTMLElement = withId('checks', element('ol', 'checks'));
+  private readonly verdict: HTMLElement = withId('outcome', element('div', 'verdict'));
+  private readonly title: HTMLElement = element('div', 'game-title');
+  private readonly claims: HTMLElement = withId('claims', element('section', 'card'));
+  private readonly uncounted: HTMLElement = withId('uncounted', element('section', 'card'));
+  private readonly terms: HTMLElement = element('section', 'card');
+  private readonly button: HTMLButtonElement = withId('check', element('button', 'primary'));
+  private readonly chooser: HTMLInputElement = element('input', '');
+  private readonly offer: HTMLElement;
+  private board?: GameBoard;
+  private linking?: ReturnType<typeof setTimeout>;
+
+  /** `onAsked` is called when the reader wants the module to run. */
+  constructor(
+    private readonly root: HTMLElement,
+    private readonly names: PlayerNames,
+    onAsked: () => void,
+  ) {
+    const invitation = 'Have the module? Choose its file; it stays on your device.';
+    this.offer = withId('own-module', element('label', '', invitation, this.chooser));
+    Object.assign(this.chooser, { type: 'file', accept: '.wasm' });
+    this.chooser.addEventListener('change', onAsked);
+    this.button.addEventListener('click', onAsked);
+    this.verdict.setAttribute('role', 'status');
+    for (const part of [this.offer, this.title, this.claims, this.uncounted, this.terms]) part.hidden = true;
+    const how =
+      'Your browser checks every signature, then has the game’s own module judge the moves in a sandbox.';
+    const checks = element(
+      'section',
+      'card',
+      element('h2', '', 'Checks'),
+      element('p', 'muted', how),
+      this.steps,
+      this.offer,
+    );
+    const columns = [
+      element('div', 'stack', this.claims, checks, this.uncounted),
+      element('div', 'stack', this.terms),
+    ];
+    root.classList.add('game-view');
+    root.dataset.state = 'reading';
+    root.replaceChildren(this.title, this.verdict, element('div', 'columns', ...columns));
+    addEventListener('hashchange', () => this.followLink());
+  }
+
+  get ownModule(): File | undefined {
+    return this.chooser.files?.[0];
+  }
+
+  offerOwnModule(): void {
+    this.offer.hidden = false;
+  }
+
+  say(outcome: Outcome, ...more: HTMLElement[]): void {
+    drawOutcome(this.verdict, outcome, ...more);
+  }
+
+  /** Shows what the signed events say by themselves. */
+  introduce(events: SessionEvents): void {
+    if (this.board) return;
+    const { session } = events;
+    const players = playersOf(session, this.names);
+    const onShown = (index: number, isChosen: boolean): void => {
+      if (isChosen) this.link(index);
+    };
+    this.board = new GameBoard({ players, lead: this.verdict, onShown });
+    this.fill(this.title, titleOf(session, players));
+    this.fill(this.terms, termsOf(session));
+    this.title.after(this.board.element);
+    this.showUnreplayed(events);
+  }
+
+  /** `events` is undefined if even they could not be read. */
+  showUnjudged(events: SessionEvents | undefined, outcome: Outcome, action: string): void {
+    if (events) this.showUnreplayed(events);
+    else this.withdraw();
+    this.button.textContent = action;
+    this.say(outcome, this.button);
+  }
+
+  showJudged(events: SessionEvents, { replay, frames }: Judged, outcome: Outcome, now?: () => number): void {
+    const isFirst = this.root.dataset.state !== 'judged';
+    const isWhole = frames.length > replay.moves.length;
+    const shortfall = isWhole ? [] : [`The board can show only the first ${frames.length - 1} moves.`];
+    this.root.dataset.state = 'judged';
+    this.say({ ...outcome, lines: [...outcome.lines, ...shortfall] });
+    this.fill(this.claims, claimsOf(events, replay));
+    this.fill(this.uncounted, uncountedOf(replay));
+    const { verdict, ongoing } = replay;
+    const flagged = flaggedIn(verdict ?? ongoing?.ifConcludedBy.first);
+    this.board?.show(isWhole ? { frames, verdict, flagged, now: flagged ? undefined : now } : { frames });
+    if (isFirst) this.followLink();
+  }
+
+  private showUnreplayed(events: SessionEvents): void {
+    this.root.dataset.state = 'read';
+    this.fill(this.claims, claimsOf(events));
+    this.fill(this.uncounted, []);
+    this.board?.show({ frames: [firstFrame(events.session, { variants: {} })] });
+  }
+
+  /** Nothing that an earlier check found may stay beside a record that has turned out unreadable. */
+  private withdraw(): void {
+    this.root.dataset.state = 'unread';
+    this.board?.close();
+    this.board?.element.replaceWith(this.verdict);
+    this.board = undefined;
+    for (const part of [this.title, this.claims, this.uncounted, this.terms]) this.fill(part, []);
+  }
+
+  private fill(part: HTMLElement, children: readonly HTMLElement[]): void {
+    part.hidden = children.length === 0;
+    part.replaceChildren(...children);
+  }
+
+  private followLink(): void {
+    const index = linkedMove();
+    if (index !== undefined && this.root.dataset.state === 'judged') this.board?.go(index);
+  }
+
+  /** Safari refuses more than about ten changes of the address a second, and a held key makes thirty. */
+  private link(index: number): void {
+    clearTimeout(this.linking);
+    this.linking = setTimeout(() => history.replaceState(null, '', `#${index}`), 150);
+  }
+}

@@ -1,0 +1,29 @@
+import type { Page } from 'playwright-core';
+import type { BackendOptions } from '../../../../server/parts.js';
+import { catalogueServer, PUBLISHER } from '../support.js';
+
+export const PHONE = { viewport: { width: 360, height: 640 }, hasTouch: true };
+
+/** A server whose own publisher has published the example game. */
+export async function gameServer(options: Partial<BackendOptions> = {}) {
+  const server = await catalogueServer({ publishers: [PUBLISHER.pubkey], ...options });
+  const rules = await server.publishExample('True rules');
+  return { ...server, rules, pageOf: ({ session }) => `${server.httpUrl}/games/${session.id}` };
+}
+
+/** The tone and the words of the verdict, once the checks have ended. */
+export async function verdictOn(page: Page) {
+  const box = page.locator('#outcome:not([data-tone=running])');
+  const tone = await box.getAttribute('data-tone');
+  return `${tone}: ${(await box.locator('h2, p').allTextContents()).join(' | ')}`;
+}
+
+/** The squares that hold a piece, as in `b2 cross`. */
+export async function piecesOn(page: Page) {
+  const labels = await page
+    .locator('.square:has(.piece)')
+    .evaluateAll((all) => all.map((one) => one.ariaLabel));
+  return labels.map((label) => label?.replace(/, .*’s/, '')).sort();
+}
+
+export const movesOn = (page: Page) => page.locator('.move-list button > :first-child').allTextContents();
