@@ -14,6 +14,8 @@ const paths = FOLDERS.flatMap((folder) =>
   readdirSync(join(ROOT, folder), { recursive: true, encoding: 'utf8' }).map((path) => join(folder, path)),
 );
 
+const BROWSERS: string[] = ['chrome111', 'firefox119', 'safari16.4'];
+
 await build({
   absWorkingDir: ROOT,
   entryPoints: paths
@@ -23,7 +25,19 @@ await build({
   bundle: true,
   minify: true,
   format: 'esm',
-  target: ['chrome111', 'firefox119', 'safari16.4'],
+  target: BROWSERS,
   loader: { '.svg': 'copy' },
+  logLevel: 'warning',
+});
+
+// The browser's build of `rulekeep/client` is one file, with its worker inside.
+const CLIENT = { absWorkingDir: ROOT, bundle: true, minify: true, target: BROWSERS } as const;
+const worker = await build({ ...CLIENT, entryPoints: ['client/game/browser/worker.ts'], write: false });
+await build({
+  ...CLIENT,
+  entryPoints: ['client/game/browser/entry.ts'],
+  outfile: 'dist/client/game/browser.js',
+  format: 'esm',
+  define: { WORKER_SOURCE: JSON.stringify(worker.outputFiles[0]?.text) },
   logLevel: 'warning',
 });

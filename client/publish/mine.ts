@@ -6,7 +6,8 @@ import { availableParallelism } from 'node:os';
 import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { Failure } from '../../shared/failure.js';
-import { eventId, isIntegerUpTo, serializeForId, type UnsignedEvent } from '../../shared/nostr/event.js';
+import { eventId, isIntegerUpTo, type UnsignedEvent } from '../../shared/nostr/event.js';
+import { nonceFrame } from '../../shared/nostr/proof-of-work.js';
 import { mineRange, type NonceRange } from './mine-range.js';
 
 export interface MinedEvent extends UnsignedEvent {
@@ -83,13 +84,7 @@ export async function mine(
   options: MiningOptions = {},
 ): Promise<MinedEvent> {
   checkBits(bits);
-  const { pubkey, created_at, kind, content } = event;
-  const tags = event.tags.filter((tag) => tag[0] !== 'nonce');
-  const withNonce = (nonce: string): UnsignedEvent => {
-    return { pubkey, created_at, kind, tags: [...tags, ['nonce', nonce, String(bits)]], content };
-  };
-  const after = `","${bits}"]],${JSON.stringify(content)}]`;
-  const before = serializeForId(withNonce('')).slice(0, -after.length);
+  const { before, after, withNonce } = nonceFrame(event, bits);
 
   const threads = bits <= MAX_INLINE_BITS ? 1 : (options.threads ?? availableParallelism());
   const workers = Array.from({ length: threads > 1 ? threads : 0 }, () => {
@@ -100,7 +95,7 @@ export async function mine(
   try {
     const searches = workers.length > 0 ? workers.map(searchIn) : [searchInline];
     const count = workers.length > 0 ? WORKER_RANGE : INLINE_RANGE;
-    const mined = withNonce(String(await lowestNonce(searches, { before, after, bits, count }, options)));
+    const mined = withNonce(await lowestNonce(searches, { before, after, bits, count }, options));
     return { id: eventId(mined), ...mined };
   } finally {
     await Promise.all(workers.map((worker) => worker.terminate()));

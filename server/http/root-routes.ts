@@ -20,7 +20,7 @@ export const ROOT_CORS: Readonly<Record<string, string>> = {
 };
 
 /** NIP-11, for whoever asks for it by name. */
-export function addRootRoutes({ options, urls, relay, moderation }: BackendParts, app: App): void {
+export function addRootRoutes({ options, urls, relay, moderation, clock }: BackendParts, app: App): void {
   app.options('/', ({ body }) => body(null, 204, ROOT_CORS));
   app.get(SOFTWARE_PATH, ({ text }) => text(ABOUT));
   app.get('/', ({ req, env, body }, next) => {
@@ -37,6 +37,9 @@ export function addRootRoutes({ options, urls, relay, moderation }: BackendParts
       ...ROOT_CORS,
       'Content-Type': INFORMATION_TYPE,
       Vary: 'Accept',
+      // Clients learn the relay's clock from this.
+      Date: new Date(clock()).toUTCString(),
+      'Access-Control-Expose-Headers': 'Date',
     });
   });
 }

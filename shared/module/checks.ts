@@ -13,6 +13,7 @@ import { Refusal } from '../nostr/refusal.js';
 import { printable } from '../printable.js';
 import { type Description, KERNEL_ABI } from './abi.js';
 import { OutsideProfile } from './errors.js';
+import type { Host } from './host.js';
 import { parseRuleSystem, type RuleSystem } from './rule-system.js';
 import { type Sandbox, withHost } from './worker.js';
 
@@ -71,19 +72,21 @@ function otherAbi(operation: string, abi: string): ModuleIdentity {
   return { breach: `the module's ${operation} names the ABI "${printable(abi, 64)}", not ${KERNEL_ABI}` };
 }
 
+export async function identityOf(host: Host): Promise<ModuleIdentity> {
+  const abi = await host.abi();
+  if (abi !== KERNEL_ABI) return otherAbi('abi()', abi);
+  const description = await host.describe();
+  return description.abi === KERNEL_ABI
+    ? { game: description.game, description }
+    : otherAbi('describe', description.abi);
+}
+
 /**
  * Checks the profile, then asks the module what it is. If it gives no answer, that throws a `Failure`.
  * Even validation can take gigabytes, so the profile too is checked in the sandbox.
  */
 export async function identifyIn(sandbox: Sandbox, bytes: Uint8Array): Promise<ModuleIdentity> {
-  return withHost<ModuleIdentity>(sandbox, bytes, async (host) => {
-    const abi = await host.abi();
-    if (abi !== KERNEL_ABI) return otherAbi('abi()', abi);
-    const description = await host.describe();
-    return description.abi === KERNEL_ABI
-      ? { game: description.game, description }
-      : otherAbi('describe', description.abi);
-  }).catch((error: unknown) => {
+  return withHost(sandbox, bytes, identityOf).catch((error: unknown) => {
     if (error instanceof OutsideProfile) return { breach: error.breach };
     throw error;
   });
@@ -106,6 +109,10 @@ export async function checkModule(
   const identity = await identifyIn(sandbox, bytes).catch((error: unknown) => {
     throw error instanceof Failure ? new CheckFailure('abi', 'unavailable', error.message) : error;
   });
+  return requireIdentity(identity, game);
+}
+
+export function requireIdentity(identity: ModuleIdentity, game: string): Description {
   if ('breach' in identity) throw new CheckFailure('abi', 'failed', identity.breach);
   checkGame(identity.game, game);
   return identity.description;

@@ -1,4 +1,4 @@
-import { type NostrEvent, tagsNamed } from './event.js';
+import { type NostrEvent, serializeForId, tagsNamed, type UnsignedEvent } from './event.js';
 import { Refusal } from './refusal.js';
 
 export const DEFAULT_MIN_POW_BITS = 10;
@@ -44,4 +44,18 @@ export function checkProofOfWork(
     return tooLittleWork(`difficulty ${achieved} is below the required minimum ${minBits}`);
   }
   return undefined;
+}
+
+/** For mining: the id is the SHA-256 of `before + nonce + after`. The nonce tag ends the tags, in place of any other. */
+export function nonceFrame(
+  event: UnsignedEvent,
+  bits: number,
+): { before: string; after: string; withNonce(nonce: number | string): UnsignedEvent } {
+  const { pubkey, created_at, kind, content } = event;
+  const tags = event.tags.filter((tag) => tag[0] !== 'nonce');
+  const withNonce = (nonce: number | string): UnsignedEvent => {
+    return { pubkey, created_at, kind, tags: [...tags, ['nonce', String(nonce), String(bits)]], content };
+  };
+  const after = `","${bits}"]],${JSON.stringify(content)}]`;
+  return { before: serializeForId(withNonce('')).slice(0, -after.length), after, withNonce };
 }

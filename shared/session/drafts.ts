@@ -6,24 +6,37 @@ import { type BySeat, demand, otherSeat, readPlayers, SEATS } from './tags.js';
 
 // The events of a game, in their order. All but the session still need their nonce tag, which mining adds.
 
-export interface ChallengeDraft {
+/** What both kinds of challenge offer. */
+export interface OfferDraft {
   game: string;
   /** The id of the Rule System event. */
   rules: string;
   timingRelay: string;
   timeControl: readonly Period[];
-  /** The public key of the challenged player. */
-  opponent: string;
-  /** The challenger's own. Left out, the opponent chooses. */
-  seat?: Seat;
-  /** By public key. What is left out, the opponent chooses. */
-  variants?: Readonly<Record<string, string>>;
   createdAt: number;
   /** Five minutes after `createdAt` by default. */
   acceptUntil?: number;
 }
 
-const ACCEPT_WITHIN_SECONDS = 300;
+type Wishes = Readonly<Record<string, string | undefined>>;
+
+export interface ChallengeDraft extends OfferDraft {
+  /** The public key of the challenged player. */
+  opponent: string;
+  /** The challenger's own. Left out, the opponent chooses. */
+  seat?: Seat;
+  /** By public key. What is left out, the opponent chooses. */
+  variants?: Wishes;
+  /** The ids of the game that this follows, and of its Conclusion. */
+  rematch?: { session: string; conclusion: string };
+}
+
+export interface OpenChallengeDraft extends OfferDraft {
+  matchmaker: string;
+  variants?: { self?: string; opponent?: string };
+}
+
+export const ACCEPT_WITHIN_SECONDS = 300;
 
 function periodTag([duration, increment, plies]: Period): string[] {
   const values = plies === null ? [duration, increment] : [duration, increment ?? 0, plies];
@@ -37,19 +50,41 @@ function playerTags(players: BySeat<string>): string[][] {
   ];
 }
 
-/** Kind 3420, for the challenger to mine and sign. */
-export function draftDirectChallenge(draft: ChallengeDraft): EventTemplate {
-  const tags = [
+function offerTags(draft: OfferDraft, addressee: string[]): string[][] {
+  return [
     ['game', draft.game],
     ['e', draft.rules, '', 'rules'],
     ['timing_relay', draft.timingRelay],
     ...draft.timeControl.map(periodTag),
-    ['p', draft.opponent, '', 'opponent'],
+    addressee,
     ['accept_until', String(draft.acceptUntil ?? draft.createdAt + ACCEPT_WITHIN_SECONDS)],
-    ...(draft.seat ? [['seat', draft.seat]] : []),
-    ...Object.entries(draft.variants ?? {}).map((entry) => ['variant', ...entry]),
   ];
+}
+
+function variantTags(wishes: Wishes = {}): string[][] {
+  return Object.entries(wishes).flatMap(([owner, variant]) => (variant ? [['variant', owner, variant]] : []));
+}
+
+/** Kind 3420, for the challenger to mine and sign. */
+export function draftDirectChallenge(draft: ChallengeDraft): EventTemplate {
+  const { opponent, seat, rematch } = draft;
+  const tags = [
+    ...offerTags(draft, ['p', opponent, '', 'opponent']),
+    ...(seat ? [['seat', seat]] : []),
+    ...variantTags(draft.variants),
+  ];
+  if (rematch)
+    tags.push(['e', rematch.session, '', 'rematch_of'], ['e', rematch.conclusion, '', 'concluded_by']);
   return { kind: Kind.directChallenge, created_at: draft.createdAt, tags, content: '' };
+}
+
+/** Kind 3418, for a player who enters the pool to mine and sign. */
+export function draftOpenChallenge(draft: OpenChallengeDraft): EventTemplate {
+  const tags = [
+    ...offerTags(draft, ['p', draft.matchmaker, '', 'matchmaker']),
+    ...variantTags(draft.variants),
+  ];
+  return { kind: Kind.openChallenge, created_at: draft.createdAt, tags, content: '' };
 }
 
 export interface SessionDraft {

@@ -45,6 +45,14 @@ export class Earliest<T extends Timed> {
     return all.filter(({ id }, index) => id !== all[index - 1]?.id);
   }
 
+  /** For items that are all in one group: the others, each once. */
+  without(isLeftOut: (item: T) => boolean): Earliest<T> {
+    const rest = new Earliest<T>(this.max);
+    for (const item of this.sorted()) if (!isLeftOut(item)) rest.add(item);
+    rest.givenUp = this.givenUp;
+    return rest;
+  }
+
   /** The groups up to `lastGroup` lack nothing that is dated before this. */
   horizon(lastGroup: number = 0): number {
     const horizons = [...this.groups].flatMap(([number, { horizon }]) =>

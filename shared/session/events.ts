@@ -10,7 +10,7 @@ import { hasValidSignature, type SignatureCheck } from '../nostr/signature.js';
 import { Earliest } from './earliest.js';
 import { demandConsent, type Founding, readFounding } from './founding.js';
 import { foundingOf, type GameSession, readConclusion, readGameSession, readPly } from './session.js';
-import { type DroppedList, Sifter, tryReading } from './sifter.js';
+import { DroppedList, Sifter, tryReading } from './sifter.js';
 import type { EventSource } from './source.js';
 import { marked, NonConforming } from './tags.js';
 
@@ -70,6 +70,21 @@ export function rivalFilter({ session, founding }: FoundedSession): WireFilter {
 
 export function readPlay(event: NostrEvent, session: GameSession): Ply | Conclusion {
   return event.kind === Kind.ply ? readPly(event, session) : readConclusion(event, session);
+}
+
+export function emptyRecord(founded: FoundedSession): SessionEvents {
+  return {
+    ...founded,
+    rivals: new Earliest(MAX_KEPT_RIVALS),
+    plies: new Earliest(MAX_KEPT_PLIES),
+    conclusions: new Earliest(MAX_KEPT_CONCLUSIONS),
+    dropped: new DroppedList(),
+  };
+}
+
+export function keepPlay({ plies, conclusions }: SessionEvents, play: Ply | Conclusion): void {
+  if ('step' in play) plies.add(play, Math.min(play.step, GROUPED_STEPS));
+  else conclusions.add(play);
 }
 
 /** For the events without which there is no session. */
@@ -160,14 +175,15 @@ export async function gatherSession(
   const terms = await gatherTerms(event, (wanted) => sifter.find(wanted));
   const { session } = terms;
   demandTimingRelay(session);
-  const rivals = await gatherRivals(terms, sifter);
-
-  const plies = new Earliest<Ply>(MAX_KEPT_PLIES);
-  const conclusions = new Earliest<Conclusion>(MAX_KEPT_CONCLUSIONS);
+  const record = {
+    ...emptyRecord(terms),
+    rivals: await gatherRivals(terms, sifter),
+    dropped: sifter.dropped,
+  };
   await sifter.sift(
     playFilter(session),
     (one) => readPlay(one, session),
-    (one) => ('step' in one ? plies.add(one, Math.min(one.step, GROUPED_STEPS)) : conclusions.add(one)),
+    (one) => keepPlay(record, one),
   );
-  return { ...terms, rivals, plies, conclusions, dropped: sifter.dropped };
+  return record;
 }

@@ -1,0 +1,182 @@
+// One player, or a spectator, on one relay.
+
+import { Failure } from '../../shared/failure.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
+import { parseEventReference, parsePublicKey } from '../../shared/nostr/identifiers.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { demandTimingRelay, gatherTerms, NoGame, nonConforming } from '../../shared/session/events.js';
+import { marked } from '../../shared/session/tags.js';
+import type { Challenge, Client, ClientOptions, Game } from './api.js';
+import { type Context, isTimedHere, type Player, playerOf } from './context.js';
+import { challenge, enterPool, found, readChallenge, rematch } from './founding.js';
+import { PlayedGame } from './game.js';
+import { LiveGame, playableSession } from './live-game.js';
+import type { Platform } from './platform.js';
+import type { Signer } from './relay/api.js';
+import { RelayConnection } from './relay/connection.js';
+import { RulesLoader } from './rules.js';
+
+const LOOKBACK_SECONDS = 30 * 86_400;
+
+async function playerWith(signer: Signer): Promise<Player> {
+  if (typeof signer?.getPublicKey !== 'function' || typeof signer.signEvent !== 'function') {
+    throw new Failure(
+      'usage',
+      'a signer has getPublicKey and signEvent; keySigner makes one from a secret key',
+    );
+  }
+  return { signer, pubkey: parsePublicKey(await signer.getPublicKey()) };
+}
+
+const idOf = (reference: string): string => parseEventReference(String(reference)).id;
+
+/** Hands `take` the stored matches newest first and one at a time, and each new one at once. */
+function watchEach(
+  context: Context,
+  kind: number,
+  since: number,
+  take: (event: NostrEvent) => Promise<unknown>,
+): () => void {
+  const { connection, inBackground } = context;
+  let backlog: NostrEvent[] | undefined = [];
+  return connection.subscribe(
+    { kinds: [kind], '#p': [playerOf(context).pubkey], since: Math.max(0, since) },
+    {
+      onEvent: (event) => (backlog ? backlog.push(event) : inBackground(() => take(event))),
+      onSync: async () => {
+        const stored = backlog?.reverse() ?? [];
+        backlog = undefined;
+        for (const event of stored)
+          await take(event).catch((error) => inBackground(() => Promise.reject(error)));
+      },
+      onError: (error) => inBackground(() => Promise.reject(error)),
+    },
+  );
+}
+
+function watchChallenges(
+  context: Context,
+  onChallenge: (challenge: Challenge) => unknown,
+  since: number,
+): () => void {
+  const { connection } = context;
+  const authors = [playerOf(context).pubkey];
+  let isStopped = false;
+  const stop = watchEach(context, Kind.directChallenge, since, async (event) => {
+    const open = isStopped ? undefined : readChallenge(context, event);
+    if (!open) return;
+    const answers = await connection.query({
+      kinds: [Kind.gameSession],
+      authors,
+      '#e': [event.id],
+      limit: 1,
+    });
+    if (answers.length === 0 && !isStopped) context.inBackground(() => onChallenge(open));
+  });
+  return () => {
+    isStopped = true;
+    stop();
+  };
+}
+
+/** Anybody can publish a session that names a player, so only one that the player asked for is theirs. */
+async function hasAskedFor(context: Context, session: NostrEvent): Promise<boolean> {
+  const { connection } = context;
+  const { pubkey } = playerOf(context);
+  if (session.pubkey === pubkey) return true;
+  const [pairingId] = marked(session, 'e', 'pairing');
+  const pairing = pairingId ? await connection.find(pairingId) : undefined;
+  const ids = pairing ? marked(pairing, 'e', 'open_challenge') : marked(session, 'e', 'direct_challenge');
+  return ids.length > 0 && (await connection.query({ ids, authors: [pubkey], limit: 1 })).length > 0;
+}
+
+function watchGames(context: Context, onGame: (game: Game) => unknown, since: number): () => void {
+  const told = new WeakSet<Game>();
+  let isStopped = false;
+  const stop = watchEach(context, Kind.gameSession, since, async (event) => {
+    if (isStopped || !(await hasAskedFor(context, event))) return;
+    const game = await context.gameOf(event).catch((error: unknown) => {
+      if (!(error instanceof NoGame)) throw error;
+    });
+    if (!game?.seat || !isTimedHere(context, game.session) || game.view.status === 'concluded') return;
+    if (!told.has(game) && !isStopped) context.inBackground(() => onGame(game));
+    told.add(game);
+  });
+  return () => {
+    isStopped = true;
+    stop();
+  };
+}
+
+export async function createClientOn(platform: Platform, options: ClientOptions): Promise<Client> {
+  const player = options?.signer === undefined ? undefined : await playerWith(options.signer);
+  const connection = await RelayConnection.open(options, platform.openSocket);
+  const { onError = console.error } = options;
+  /** By the id of their founding. */
+  const games = new Map<string, { live: LiveGame; game: Game }>();
+  const loader = new RulesLoader(platform, connection, (id) =>
+    [...games.values()].some(({ live }) => live.rules.id === id),
+  );
+
+  async function gameOf(event: NostrEvent): Promise<Game> {
+    const founded = await gatherTerms(event, (id) => connection.find(id));
+    const { founding, session } = founded;
+    demandTimingRelay(session);
+    const rules = await loader.load(session.rules);
+    if (connection.socket.isClosed) throw new Failure('usage', 'the client is closed');
+    if (session.game !== rules.game || !playableSession(event, founding, rules)) {
+      throw nonConforming(
+        'session',
+        session.id,
+        'its game or its initial position is not that of its Rule System',
+      );
+    }
+    let open = games.get(founding.id);
+    if (!open) {
+      const live = new LiveGame(context, founded, rules, () => games.delete(founding.id));
+      open = { live, game: new PlayedGame(context, live) };
+      games.set(founding.id, open);
+    }
+    await open.live.until(() => true);
+    return open.game;
+  }
+
+  const context: Context = {
+    platform,
+    connection,
+    player,
+    gameOf,
+    loadRules: async (id) => loader.load(idOf(id)),
+    rematch: (game, wait) => rematch(context, game, wait),
+    // What fails because the client was closed is no news.
+    inBackground: (work) =>
+      void (async () => work())().catch((error) => connection.socket.isClosed || onError(error)),
+  };
+  connection.socket.listen({
+    onClosed: () => {
+      for (const { live } of games.values()) live.close(new Failure('usage', 'the client is closed'));
+    },
+  });
+  return {
+    pubkey: player?.pubkey ?? null,
+    connection,
+    loadRules: context.loadRules,
+    challenge: (terms) => challenge(context, terms),
+    enterPool: (terms) => enterPool(context, terms),
+    watchChallenges: (onChallenge, { since = connection.now() - LOOKBACK_SECONDS } = {}) =>
+      watchChallenges(context, onChallenge, since),
+    accept: async ({ event }, { variant } = {}) => found(context, event, variant),
+    openGame: async (reference) => {
+      const id = idOf(reference);
+      const event = await connection.find(id);
+      if (!event) throw connection.socket.failure(`the session ${id} was not found`);
+      return gameOf(event);
+    },
+    watchGames: (onGame, { since = connection.now() - LOOKBACK_SECONDS } = {}) =>
+      watchGames(context, onGame, since),
+    close: async () => {
+      connection.close();
+      await loader.close();
+    },
+  };
+}

@@ -1,0 +1,63 @@
+// What the parts of one client share.
+
+import { Failure } from '../../shared/failure.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
+import { printable } from '../../shared/printable.js';
+import { tryServerUrl } from '../../shared/server-url.js';
+import type { Terms } from '../../shared/session/tags.js';
+import type { Game, Rules, WaitOptions } from './api.js';
+import type { Platform } from './platform.js';
+import type { Signer } from './relay/api.js';
+import { LOOPBACK, type RelayConnection } from './relay/connection.js';
+
+export interface Player {
+  pubkey: string;
+  signer: Signer;
+}
+
+export interface Context {
+  platform: Platform;
+  connection: RelayConnection;
+  player?: Player;
+  loadRules(id: string): Promise<Rules>;
+  /** The game that this authentic session belongs to. */
+  gameOf(session: NostrEvent): Promise<Game>;
+  rematch(game: Game, options: WaitOptions): Promise<Game>;
+  /** Runs a user's callback or background work, and reports its failure. */
+  inBackground(work: () => unknown): void;
+}
+
+/** How often a wait for the relay's time looks at the clock, which may jump. */
+export const TICK_MS = 200;
+
+export function playerOf({ player }: Context): Player {
+  if (!player) throw new Failure('usage', 'this client has no signer, so it can only watch');
+  return player;
+}
+
+/** One server may have both schemes, and this machine has several names. */
+function placeOf(url: string): string | undefined {
+  return tryServerUrl(url)
+    ?.relay.replace(LOOPBACK, 'localhost')
+    .replace(/^wss?:\/\//, '');
+}
+
+export function isTimedHere({ connection, platform }: Context, { timing }: Terms): boolean {
+  if (!('relay' in timing)) return false;
+  return placeOf(timing.relay) === placeOf(connection.url) || platform.isOwnAddress?.(timing.relay) === true;
+}
+
+/** Events count only on a game's timing relay. */
+export function demandTimedHere(context: Context, terms: Terms): void {
+  if (isTimedHere(context, terms)) return;
+  const timer = 'relay' in terms.timing ? printable(terms.timing.relay) : 'a timestamper';
+  throw new Failure(
+    'usage',
+    `the game is timed by ${timer}, and this client is on ${context.connection.url}`,
+  );
+}
+
+/** The last second whose events have all reached the relay, with one to spare for our guess of its clock. */
+export function settledTime({ connection }: Context): number {
+  return connection.now() - connection.terms.maxPastSeconds - 2;
+}

@@ -1,0 +1,251 @@
+// How a game comes about: a challenge and its acceptance, a pairing from the pool, or a rematch.
+
+import { Failure } from '../../shared/failure.js';
+import { MAX_KERNEL_COUNT, MAX_KERNEL_TIME, type Period } from '../../shared/module/abi.js';
+import { type EventTemplate, isIntegerUpTo, type NostrEvent } from '../../shared/nostr/event.js';
+import type { WireFilter } from '../../shared/nostr/filter.js';
+import { parsePublicKey } from '../../shared/nostr/identifiers.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { printable } from '../../shared/printable.js';
+import {
+  ACCEPT_WITHIN_SECONDS,
+  type ChallengeDraft,
+  draftDirectChallenge,
+  draftGameSession,
+  draftOpenChallenge,
+  type OfferDraft,
+} from '../../shared/session/drafts.js';
+import { demandConsent, type Founding, readFounding } from '../../shared/session/founding.js';
+import { tryReading } from '../../shared/session/sifter.js';
+import {
+  marked,
+  NonConforming,
+  otherSeat,
+  readPlayers,
+  readTimeControl,
+  readVariants,
+} from '../../shared/session/tags.js';
+import type { Challenge, ChallengeOptions, Game, GameTerms, PoolOptions, Rules, WaitOptions } from './api.js';
+import { type Context, demandTimedHere, isTimedHere, playerOf, settledTime, TICK_MS } from './context.js';
+import { playableSession, sessionsFilter } from './live-game.js';
+
+/** The second of two paired players gives the first this long to found the game. */
+const DEFERENCE_MS = 2_000;
+
+function demandRunnable(timeControl: readonly Period[]): void {
+  const isRunnable = ([duration, increment, plies]: Period): boolean =>
+    [duration, increment ?? 0].every((seconds) => isIntegerUpTo(seconds, MAX_KERNEL_TIME)) &&
+    isIntegerUpTo(plies ?? 0, MAX_KERNEL_COUNT);
+  if (timeControl.every(isRunnable)) return;
+  throw new Failure('usage', 'a time control takes whole numbers of seconds and moves, as in [[300, 3]]');
+}
+
+function demandVariant({ description }: Rules, variant: string | undefined): void {
+  if (variant === undefined || Object.hasOwn(description.variants, variant)) return;
+  const known = Object.keys(description.variants).join(', ');
+  throw new Failure('usage', printable(`the rules have no variant "${variant}", only ${known}`));
+}
+
+function otherKey(context: Context, key: string, role: string): string {
+  const pubkey = parsePublicKey(String(key));
+  if (pubkey === playerOf(context).pubkey) throw new Failure('usage', `you cannot be your own ${role}`);
+  return pubkey;
+}
+
+/** Checks the terms, since an offer cannot be taken back, and publishes what `draft` makes of them. */
+async function offer(
+  context: Context,
+  terms: GameTerms,
+  draft: (offer: OfferDraft) => EventTemplate,
+): Promise<{ event: NostrEvent; rules: Rules; lapsesAt: number }> {
+  const { connection } = context;
+  const { timeControl: periods = [[300, 3]], lapseSeconds = ACCEPT_WITHIN_SECONDS } = terms;
+  if (!isIntegerUpTo(lapseSeconds, MAX_KERNEL_COUNT) || lapseSeconds === 0) {
+    throw new Failure('usage', 'lapseSeconds is a whole number from 1');
+  }
+  const timeControl = [periods]
+    .flat()
+    .map((period): Period => [period[0], period[1] ?? null, period[2] ?? null]);
+  demandRunnable(timeControl);
+  const rules = await context.loadRules(terms.rules);
+  for (const variant of [terms.variant, terms.opponentVariant]) demandVariant(rules, variant);
+  const fixed = { game: rules.game, rules: rules.id, timingRelay: connection.url, timeControl };
+  const event = await connection.publish((createdAt) => {
+    terms.signal?.throwIfAborted();
+    const template = draft({ ...fixed, createdAt, acceptUntil: createdAt + lapseSeconds });
+    const fault = tryReading(template as NostrEvent, readTimeControl);
+    if (fault instanceof NonConforming)
+      throw new Failure('usage', `the offer is not sent, as ${fault.message}`);
+    return template;
+  }, playerOf(context).signer);
+  return { event, rules, lapsesAt: event.created_at + lapseSeconds };
+}
+
+/** The first wanted match, stored or yet to come, or undefined once `isTooLate` and the relay holds none. */
+async function firstMatch(
+  { connection }: Context,
+  filter: WireFilter,
+  isWanted: (event: NostrEvent) => unknown,
+  isTooLate: () => boolean,
+  signal?: AbortSignal,
+): Promise<NostrEvent | undefined> {
+  const outcome: { event?: NostrEvent; error?: unknown; wake?: () => void } = {};
+  const stop = connection.subscribe(filter, {
+    onEvent: (event) => {
+      if (isWanted(event)) outcome.event ??= event;
+      outcome.wake?.();
+    },
+    onError: (error) => Object.assign(outcome, { error }),
+  });
+  try {
+    while (!outcome.event) {
+      signal?.throwIfAborted();
+      if (outcome.error) throw outcome.error;
+      if (connection.isOnline && isTooLate()) return (await connection.query(filter)).find(isWanted);
+      await connection.socket.waitFor(TICK_MS, (wake) => {
+        outcome.wake = wake;
+        return {};
+      });
+    }
+    return outcome.event;
+  } finally {
+    stop();
+  }
+}
+
+function sessionOf(
+  context: Context,
+  founding: Founding,
+  rules: Rules,
+  isTooLate: () => boolean,
+  signal?: AbortSignal,
+): Promise<NostrEvent | undefined> {
+  const isPlayable = (event: NostrEvent): unknown => playableSession(event, founding, rules);
+  return firstMatch(context, sessionsFilter(founding), isPlayable, isTooLate, signal);
+}
+
+/** Publishes the session of a challenge or a pairing, unless one comes within `waitMs`. */
+export async function found(
+  context: Context,
+  event: NostrEvent,
+  wish?: string,
+  waitMs: number = 0,
+): Promise<Game> {
+  const { pubkey, signer } = playerOf(context);
+  const founding = readFounding(event);
+  if (!founding.founders.includes(pubkey)) throw new Failure('usage', 'the challenge is not to you');
+  demandTimedHere(context, founding.terms);
+  demandRunnable(founding.timeControl);
+  const rules = await context.loadRules(founding.terms.rules);
+  if (rules.game !== founding.terms.game)
+    throw new Failure('failed', 'its game is not that of its Rule System');
+  demandVariant(rules, wish);
+  const untilMs = performance.now() + waitMs;
+  const existing = await sessionOf(context, founding, rules, () => performance.now() >= untilMs);
+  if (existing) return context.gameOf(existing);
+
+  const { variants, positions } = rules.description;
+  const variant = wish ?? [...founding.variants.values(), ...Object.keys(variants)][0] ?? '';
+  const draft = (createdAt: number): EventTemplate => {
+    if (createdAt > founding.deadline) throw new Failure('unavailable', 'the offer has lapsed');
+    const template = draftGameSession(event, { position: '', variant, createdAt });
+    const { first, second } = readVariants(template, readPlayers(template));
+    const content = positions[`${first}/${second}`];
+    if (content === undefined) throw new Failure('failed', `the rules have no pairing ${first}/${second}`);
+    return { ...template, content };
+  };
+  const range = { notBefore: event.created_at, notAfter: founding.deadline };
+  return context.gameOf(await context.connection.publish(draft, signer, range));
+}
+
+export async function challenge(
+  context: Context,
+  options: ChallengeOptions,
+  rematch?: ChallengeDraft['rematch'],
+): Promise<Game> {
+  const { seat, signal } = options;
+  if (![undefined, 'first', 'second'].includes(seat)) throw new Failure('usage', 'a seat is first or second');
+  const opponent = otherKey(context, options.opponent, 'opponent');
+  const wishes = { [playerOf(context).pubkey]: options.variant, [opponent]: options.opponentVariant };
+  const { event, rules, lapsesAt } = await offer(context, options, (terms) =>
+    draftDirectChallenge({ ...terms, opponent, seat, variants: wishes, rematch }),
+  );
+  const session = await sessionOf(
+    context,
+    readFounding(event),
+    rules,
+    () => settledTime(context) >= lapsesAt,
+    signal,
+  );
+  if (!session) throw new Failure('unavailable', 'the challenge lapsed without an answer');
+  return context.gameOf(session);
+}
+
+export async function enterPool(context: Context, options: PoolOptions): Promise<Game> {
+  const matchmaker = otherKey(context, options.matchmaker, 'matchmaker');
+  const variants = { self: options.variant, opponent: options.opponentVariant };
+  const { event, lapsesAt } = await offer(context, options, (terms) =>
+    draftOpenChallenge({ ...terms, matchmaker, variants }),
+  );
+  const pairing = await firstMatch(
+    context,
+    { kinds: [Kind.pairing], authors: [matchmaker], '#e': [event.id] },
+    (one) => !(tryReading(one, () => demandConsent(event, one)) instanceof NonConforming),
+    () => settledTime(context) >= lapsesAt,
+    options.signal,
+  );
+  if (!pairing) throw new Failure('unavailable', 'the entry lapsed without a pairing');
+  return found(context, pairing, undefined, readFounding(pairing).first === event.pubkey ? 0 : DEFERENCE_MS);
+}
+
+/** What an authentic event offers this player, if it is a challenge that has not lapsed and can be played here. */
+export function readChallenge(context: Context, event: NostrEvent): Challenge | undefined {
+  const { pubkey } = playerOf(context);
+  const founding = tryReading(event, readFounding);
+  if (founding instanceof NonConforming || !founding.founders.includes(pubkey)) return undefined;
+  const { terms, first, variants, deadline } = founding;
+  if (deadline < context.connection.now() || !isTimedHere(context, terms)) return undefined;
+  return {
+    id: event.id,
+    challenger: event.pubkey,
+    rules: terms.rules,
+    game: terms.game,
+    timeControl: founding.timeControl,
+    seat: first === undefined ? undefined : first === pubkey ? 'first' : 'second',
+    variant: variants.get(pubkey),
+    opponentVariant: variants.get(event.pubkey),
+    acceptUntil: deadline,
+    rematchOf: marked(event, 'e', 'rematch_of')[0],
+    event,
+  };
+}
+
+export async function rematch(context: Context, game: Game, options: WaitOptions): Promise<Game> {
+  const { id, session, seat } = game;
+  const conclusion = game.view.conclusions.find(({ canonical }) => canonical);
+  if (!seat) throw new Failure('usage', 'you are not a player of this game');
+  if (!conclusion) throw new Failure('usage', 'only a concluded game can have a rematch');
+  const other = otherSeat(seat);
+  const opponent = session.players[other];
+  const { rules, timeControl } = session;
+  const terms = {
+    rules,
+    timeControl,
+    seat: other,
+    variant: session.variants[seat],
+    opponentVariant: session.variants[other],
+  };
+  const isOnSameTerms = (wish?: Challenge): boolean =>
+    wish?.rematchOf === id &&
+    Object.entries(terms).every(
+      ([name, value]) => JSON.stringify(wish[name as keyof Challenge]) === JSON.stringify(value),
+    );
+  const wishes = await context.connection.query({
+    kinds: [Kind.directChallenge],
+    authors: [opponent],
+    '#e': [id],
+  });
+  const wish = wishes.find((event) => isOnSameTerms(readChallenge(context, event)));
+  if (wish) return found(context, wish);
+  return challenge(context, { ...options, ...terms, opponent }, { session: id, conclusion: conclusion.id });
+}

@@ -1,0 +1,195 @@
+// What a player can do in a game.
+
+import { Failure } from '../../shared/failure.js';
+import type { Seat } from '../../shared/module/abi.js';
+import type { EventTemplate, NostrEvent } from '../../shared/nostr/event.js';
+import { printable } from '../../shared/printable.js';
+import { draftConclusion, draftPly, turnAfter } from '../../shared/session/drafts.js';
+import { playFilter } from '../../shared/session/events.js';
+import type { GameSession } from '../../shared/session/session.js';
+import type { Game, GameView, Rules, WaitOptions } from './api.js';
+import { type Context, demandTimedHere, playerOf, settledTime } from './context.js';
+import type { LiveGame } from './live-game.js';
+
+const RETRY_MS = 1_000;
+
+/** The game is not, or no longer, where the action needs it. */
+class OutOfTurn extends Failure {
+  constructor(message: string) {
+    super('usage', message);
+  }
+}
+
+export class PlayedGame implements Game {
+  /** One action at a time, so that a double click makes one move. */
+  private acting: Promise<unknown> = Promise.resolve();
+  private isPlayed: boolean = false;
+
+  constructor(
+    private readonly context: Context,
+    private readonly live: LiveGame,
+  ) {}
+
+  get id(): string {
+    return this.live.session.id;
+  }
+
+  get event(): NostrEvent {
+    return this.live.event;
+  }
+
+  get session(): GameSession {
+    return this.live.session;
+  }
+
+  get rules(): Rules {
+    return this.live.rules;
+  }
+
+  get seat(): Seat | null {
+    return this.live.seat;
+  }
+
+  get view(): GameView {
+    return this.live.view;
+  }
+
+  watch(onView: (view: GameView) => unknown): () => void {
+    let told: GameView | undefined;
+    const tell = (): void => {
+      if (told === this.view) return;
+      told = this.view;
+      this.context.inBackground(() => onView(this.view));
+    };
+    tell();
+    return this.live.listen(tell);
+  }
+
+  secondsLeft(seat: Seat): number | null {
+    const { view, allowances, anchor } = this.live.judgement;
+    if (!allowances) return null;
+    const elapsed = view.turn === seat ? Math.max(0, this.context.connection.now() - anchor) : 0;
+    return Math.max(0, allowances[seat] - elapsed);
+  }
+
+  move(move: string, { offerDraw }: { offerDraw?: boolean } = {}): Promise<GameView> {
+    const { length } = this.view.moves;
+    return this.act(async (seat) => {
+      const { view, anchor } = this.live.judgement;
+      const draft = (createdAt: number): EventTemplate => {
+        if (this.view.status !== 'playing') throw new OutOfTurn('the game is over');
+        if (!view.isMyTurn || view.moves.length !== length) throw new OutOfTurn('it is not your turn');
+        if (!view.legalMoves.includes(move)) {
+          throw new Failure('usage', `"${printable(String(move), 80)}" is not one of the legal moves`);
+        }
+        return draftPly(this.event, { seat, step: turnAfter(length).step, move, draw: offerDraw, createdAt });
+      };
+      const range = { notBefore: anchor, notAfter: view.deadline ?? undefined };
+      return this.live.absorb([
+        await this.context.connection.publish(draft, playerOf(this.context).signer, range),
+      ]);
+    });
+  }
+
+  conclude(): Promise<GameView> {
+    return this.act((seat) => this.publishVerdict(seat, false));
+  }
+
+  resign(): Promise<GameView> {
+    return this.act((seat) => this.publishVerdict(seat, true));
+  }
+
+  async play(choose: (view: GameView) => string | Promise<string>): Promise<GameView> {
+    this.ownSeat();
+    if (this.isPlayed) throw new Failure('usage', 'this game is being played already');
+    this.isPlayed = true;
+    try {
+      for (;;) {
+        const view = await this.live.until(({ status, isMyTurn }) => isMyTurn || status !== 'playing');
+        if (view.status === 'concluded') return view;
+        await (view.status === 'over'
+          ? this.insist(view, () => this.conclude())
+          : this.takeTurn(view, choose));
+      }
+    } finally {
+      this.isPlayed = false;
+    }
+  }
+
+  rematch(options: WaitOptions = {}): Promise<Game> {
+    return this.context.rematch(this, options);
+  }
+
+  close(): void {
+    this.live.close();
+  }
+
+  private async takeTurn(
+    view: GameView,
+    choose: (view: GameView) => string | Promise<string>,
+  ): Promise<void> {
+    // The game may end while the player thinks.
+    const move = await Promise.race([choose(view), this.live.until(() => !this.standsAt(view))]);
+    await this.insist(view, () => this.move(move as string));
+  }
+
+  private standsAt({ status, moves }: GameView): boolean {
+    return this.view.status === status && this.view.moves.length === moves.length;
+  }
+
+  /** Repeats an action until the game has moved on, unless it fails for good. */
+  private async insist(view: GameView, action: () => Promise<unknown>): Promise<void> {
+    while (this.standsAt(view)) {
+      await action().catch((error: unknown) => {
+        const isPassing =
+          error instanceof OutOfTurn || (error instanceof Failure && error.kind === 'unavailable');
+        if (!isPassing) throw error;
+      });
+      if (!this.standsAt(view)) return;
+      if (this.live.ended) throw this.live.ended;
+      await this.context.connection.socket.waitFor(RETRY_MS);
+    }
+  }
+
+  private ownSeat(): Seat {
+    playerOf(this.context);
+    if (!this.seat) throw new Failure('usage', 'you are not a player of this game');
+    demandTimedHere(this.context, this.session);
+    return this.seat;
+  }
+
+  private act(action: (seat: Seat) => Promise<GameView>): Promise<GameView> {
+    const done = this.acting.then(() => {
+      if (this.live.ended && this.view.status !== 'concluded') throw this.live.ended;
+      return action(this.ownSeat());
+    });
+    this.acting = done.catch(() => {});
+    return done;
+  }
+
+  /** A false Conclusion stays on record for ever, so the relay's clock and events are read again first. */
+  private async publishVerdict(seat: Seat, mayResign: boolean): Promise<GameView> {
+    const { context, live } = this;
+    const { connection } = context;
+    const isConcluded = (): boolean => this.view.status === 'concluded';
+    if (isConcluded()) return this.view;
+    await connection.terms.refresh();
+    const settled = settledTime(context);
+    await live.absorb(await connection.query(playFilter(this.session)));
+    if (isConcluded()) return this.view;
+    const draft = async (createdAt: number): Promise<EventTemplate> => {
+      const verdict = await live.judge.verdictAt(seat, createdAt);
+      const { deadline, isMyTurn } = this.view;
+      const mayStillMove = deadline !== null && deadline > settled && !isMyTurn;
+      if (verdict?.status === 'timeout' && mayStillMove) {
+        throw new OutOfTurn('the opponent may still move in time; wait until the game is over');
+      }
+      if (!verdict || (verdict.status === 'resignation' && !mayResign)) {
+        throw new OutOfTurn('the game is not over and no draw is offered, so concluding would be resigning');
+      }
+      return draftConclusion(this.event, { verdict, createdAt });
+    };
+    const range = { notBefore: live.judgement.anchor };
+    return live.absorb([await connection.publish(draft, playerOf(context).signer, range)]);
+  }
+}

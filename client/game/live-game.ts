@@ -1,0 +1,181 @@
+// Follows one game on the relay, and keeps its view fresh.
+
+import { Failure } from '../../shared/failure.js';
+import type { Seat } from '../../shared/module/abi.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
+import type { WireFilter } from '../../shared/nostr/filter.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { oldestFirst } from '../../shared/session/earliest.js';
+import { type FoundedSession, pairingOf, playFilter } from '../../shared/session/events.js';
+import type { Founding } from '../../shared/session/founding.js';
+import { type GameSession, readGameSession } from '../../shared/session/session.js';
+import { tryReading } from '../../shared/session/sifter.js';
+import { NonConforming, seatOf } from '../../shared/session/tags.js';
+import type { GameView, Rules } from './api.js';
+import { type Context, settledTime, TICK_MS } from './context.js';
+import { Judge, type Judgement } from './judge.js';
+
+/** A Conclusion can still be overtaken by an event that was on its way. */
+const LINGER_MS = 10_000;
+
+export function sessionsFilter({ id, founders }: Founding): WireFilter {
+  return { kinds: [Kind.gameSession], authors: founders, '#e': [id] };
+}
+
+/** What an authentic event says, if it is a session of that founding which starts as the module does. */
+export function playableSession(
+  event: NostrEvent,
+  founding: Founding,
+  rules: Rules,
+): GameSession | undefined {
+  const session = tryReading(event, () => readGameSession(event, founding));
+  if (session instanceof NonConforming) return undefined;
+  return rules.description.positions[pairingOf(session)] === session.position ? session : undefined;
+}
+
+export class LiveGame {
+  event!: NostrEvent;
+  session!: GameSession;
+  seat: Seat | null = null;
+  judge!: Judge;
+  judgement!: Judgement;
+  /** Why the game is no longer followed. */
+  ended?: unknown;
+  private lastJudge?: Judge;
+  private isSynced: boolean = false;
+  private judging: Promise<void> = Promise.resolve();
+  private isJudgingDue: boolean = false;
+  private readonly watchers: Set<() => void> = new Set();
+  private stopPlays?: () => void;
+  private readonly stopSessions: () => void;
+  private readonly ticker: ReturnType<typeof setInterval>;
+  private lingering?: ReturnType<typeof setTimeout>;
+
+  constructor(
+    private readonly context: Context,
+    private readonly founded: FoundedSession,
+    readonly rules: Rules,
+    private readonly onEnd: () => void,
+  ) {
+    const { connection } = context;
+    // Both paired players may found the game, and only the earliest session counts.
+    let isCaughtUp = false;
+    this.stopSessions = connection.subscribe(sessionsFilter(founded.founding), {
+      onEvent: (event) => isCaughtUp && this.consider(event),
+      onSync: (stored) => {
+        isCaughtUp = true;
+        const first = stored.find((event) => playableSession(event, founded.founding, rules));
+        if (!first) throw connection.socket.failure(`the session ${founded.session.id} is not there`);
+        this.consider(first);
+      },
+      onError: (error) => this.fail(error),
+    });
+    this.ticker = setInterval(() => this.tick(), TICK_MS);
+  }
+
+  get view(): GameView {
+    return this.judgement.view;
+  }
+
+  /** Calls `onChange` with each new view, and when the game is no longer followed. */
+  listen(onChange: () => void): () => void {
+    this.watchers.add(onChange);
+    return () => void this.watchers.delete(onChange);
+  }
+
+  /** Resolves with the first view that is wanted, which may be the present one. */
+  until(isWanted: (view: GameView) => boolean): Promise<GameView> {
+    return new Promise((resolve, reject) => {
+      const check = (): void => {
+        if (this.judgement && isWanted(this.view)) resolve(this.view);
+        else if (this.ended) reject(this.ended);
+        else return;
+        stop();
+      };
+      const stop = this.listen(check);
+      check();
+    });
+  }
+
+  /** Takes in events that came by another way, and resolves once the view holds them. */
+  async absorb(events: readonly NostrEvent[]): Promise<GameView> {
+    for (const event of events) this.judge.add(event);
+    await this.refresh();
+    return this.view;
+  }
+
+  close(reason: unknown = new Failure('usage', 'the game is closed')): void {
+    if (this.ended) return;
+    this.ended = reason;
+    this.stopSessions();
+    this.stopPlays?.();
+    clearInterval(this.ticker);
+    clearTimeout(this.lingering);
+    this.onEnd();
+    for (const watcher of [...this.watchers]) watcher();
+  }
+
+  private fail(error: unknown): void {
+    // Before the first view, it is the opener who hears of it.
+    if (this.judgement && !this.ended) this.context.inBackground(() => Promise.reject(error));
+    this.close(error);
+  }
+
+  private consider(event: NostrEvent): void {
+    if (this.event && oldestFirst(event, this.event) >= 0) return;
+    const session = playableSession(event, this.founded.founding, this.rules);
+    if (!session) return;
+    this.event = event;
+    this.session = session;
+    this.seat = seatOf(session.players, this.context.player?.pubkey ?? '') ?? null;
+    this.judge = new Judge({ ...this.founded, session }, this.rules, this.seat);
+    this.isSynced = false;
+    this.stopPlays?.();
+    this.stopPlays = this.context.connection.subscribe(playFilter(session), {
+      onEvent: (play) => this.isSynced && void this.absorb([play]),
+      onSync: (stored) => {
+        this.isSynced = true;
+        this.judge.replaceAll(stored);
+        void this.refresh();
+      },
+      onError: (error) => this.fail(error),
+    });
+  }
+
+  private tick(): void {
+    // Offline, a move may have been made that we do not know of.
+    const { connection } = this.context;
+    if (connection.isOnline && connection.now() > this.judgement?.validUntil) void this.refresh();
+  }
+
+  /** One judgement at a time, and one more for all that came meanwhile. */
+  private refresh(): Promise<void> {
+    if (!this.isJudgingDue) this.judging = this.judging.then(() => this.rejudge());
+    this.isJudgingDue = true;
+    return this.judging;
+  }
+
+  private async rejudge(): Promise<void> {
+    this.isJudgingDue = false;
+    if (this.ended || !this.isSynced) return;
+    const { judge, context } = this;
+    const now = context.connection.now();
+    try {
+      const next = await judge.judge({ now, settled: settledTime(context) });
+      if (this.ended || judge !== this.judge) return;
+      const isSame =
+        judge === this.lastJudge && JSON.stringify(next.view) === JSON.stringify(this.judgement?.view);
+      this.judgement = isSame ? { ...next, view: this.view } : next;
+      this.lastJudge = judge;
+      if (isSame) return;
+    } catch (error) {
+      return this.fail(error);
+    }
+    for (const watcher of [...this.watchers]) watcher();
+    clearTimeout(this.lingering);
+    const closing = this.view.conclusions.find(({ canonical }) => canonical);
+    if (!closing || this.ended) return;
+    if (closing.at < now - LINGER_MS / 1000) this.close();
+    else this.lingering = setTimeout(() => this.close(), LINGER_MS);
+  }
+}

@@ -1,0 +1,27 @@
+import WebSocket from 'ws';
+import { readCachedEvent, readCachedModule, writeCachedEvent, writeCachedModule } from '../modules/cache.js';
+import { processSandbox } from '../modules/sandbox.js';
+import { fetchBytes } from '../network/guarded-fetch.js';
+import type { Platform, RulesCache } from './platform.js';
+
+const MAX_FRAME_BYTES = 4 * 1024 * 1024;
+
+function cacheIn(directory: string): RulesCache {
+  return {
+    readEvent: (id) => readCachedEvent(directory, id),
+    readModule: (digest) => readCachedModule(directory, digest),
+    write: async (event, _digest, module) => {
+      await writeCachedModule(directory, module);
+      await writeCachedEvent(directory, event);
+    },
+  };
+}
+
+export function nodePlatform(cacheDirectory?: string): Platform {
+  return {
+    openSocket: (url) => new WebSocket(url, { maxPayload: MAX_FRAME_BYTES, perMessageDeflate: false }),
+    sandbox: processSandbox({}),
+    download: (url, relay) => fetchBytes(url, { named: [relay] }),
+    cache: cacheDirectory === undefined ? undefined : cacheIn(cacheDirectory),
+  };
+}

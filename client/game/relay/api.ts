@@ -1,0 +1,54 @@
+// The types of a connection to a relay. Whatever is named here must keep working in every later release.
+
+import type { EventTemplate, NostrEvent } from '../../../shared/nostr/event.js';
+import type { WireFilter } from '../../../shared/nostr/filter.js';
+
+/** The shape of NIP-07, which `window.nostr` and the signers of `nostr-tools` have. */
+export interface Signer {
+  getPublicKey(): string | Promise<string>;
+  signEvent(template: EventTemplate): NostrEvent | Promise<NostrEvent>;
+}
+
+/** An event before it is stamped, mined and signed. */
+export interface Draft {
+  kind: number;
+  tags?: string[][];
+  content?: string;
+}
+
+/** A draft, or a function that makes it anew for each stamp. */
+export type Drafting = Draft | ((createdAt: number) => Draft | Promise<Draft>);
+
+export interface ConnectionOptions {
+  /** A `ws(s)://` or `http(s)://` address. */
+  relay: string;
+  /** This machine's time in milliseconds, to which the relay's difference is added. `Date.now` by default. */
+  clock?: () => number;
+}
+
+export interface SubscriptionHandlers {
+  /** Each authentic match once: the stored ones oldest first, then new ones as they come. */
+  onEvent?(event: NostrEvent): void;
+  /** All stored matches, each time that the subscription has caught up: at first, and after a reconnection. */
+  onSync?(stored: NostrEvent[]): void;
+  /** The relay has refused the subscription for good, or a handler has thrown. Nothing follows it. */
+  onError?(error: unknown): void;
+}
+
+/** One relay. It reconnects by itself until it is closed. */
+export interface Connection {
+  /** As `ws(s)://`, without a trailing slash. */
+  readonly url: string;
+  readonly isOnline: boolean;
+  /** Calls `onChange` when the connection is lost or back, until the returned function is called. */
+  watchOnline(onChange: (isOnline: boolean) => void): () => void;
+  /** The relay's time in whole Unix seconds, as far as it is known. */
+  now(): number;
+  /** Stamps, mines, signs and sends, and resolves with the event once the relay has it. */
+  publish(draft: Drafting, signer: Signer): Promise<NostrEvent>;
+  /** The authentic matches, oldest first. It rejects rather than give a part. */
+  query(filter: WireFilter): Promise<NostrEvent[]>;
+  /** Stored and new matches, until the returned function is called. */
+  subscribe(filter: WireFilter, handlers: SubscriptionHandlers): () => void;
+  close(): void;
+}

@@ -1,0 +1,67 @@
+// What a client must learn of a relay before it can publish there: its clock, its window and its price in work.
+
+import type { Clock } from '../../../shared/clock.js';
+import { parseJson } from '../../../shared/json.js';
+import { isIntegerUpTo, isRecord } from '../../../shared/nostr/event.js';
+import { DEFAULT_MIN_POW_BITS } from '../../../shared/nostr/proof-of-work.js';
+import { bodyOf } from './download.js';
+
+const MAX_DOCUMENT_BYTES = 256 * 1024;
+const TIMEOUT_MS = 5_000;
+
+export class RelayTerms {
+  // Sashité's values hold until the relay says otherwise.
+  minPow: number = DEFAULT_MIN_POW_BITS;
+  maxPastSeconds: number = 1;
+  maxFutureSeconds: number = 5;
+  private offsetMs: number = 0;
+
+  constructor(
+    private readonly url: string,
+    readonly localClock: Clock,
+  ) {}
+
+  now(): number {
+    return Math.floor((this.localClock() + this.offsetMs) / 1000);
+  }
+
+  /** The relay's clock showed `seconds` at some moment since ours showed `askedAtMs`. */
+  observe(seconds: number, askedAtMs: number): void {
+    const least = seconds * 1000 - this.localClock();
+    const most = seconds * 1000 + 999 - askedAtMs;
+    // It is no time, or our own clock went back meanwhile.
+    if (!(least <= most)) return;
+    const nearest = Math.min(Math.max(this.offsetMs, least), most);
+    // Small corrections add up to a better guess than any one reading gives.
+    this.offsetMs = Math.abs(nearest - this.offsetMs) < 1000 ? nearest : (least + most) / 2;
+  }
+
+  /** Reads the NIP-11 document, and the clock from its `Date` header. Both are optional, so this never fails. */
+  async refresh(): Promise<void> {
+    const askedAtMs = this.localClock();
+    try {
+      const request = {
+        headers: { accept: 'application/nostr+json' },
+        cache: 'no-store',
+        redirect: 'error',
+        signal: AbortSignal.timeout(TIMEOUT_MS),
+      } as const;
+      const response = await fetch(this.url, request);
+      if (response.ok && !response.headers.has('age')) {
+        this.observe(Date.parse(response.headers.get('date') ?? '') / 1000, askedAtMs);
+      }
+      const document = parseJson(new TextDecoder().decode(await bodyOf(response, MAX_DOCUMENT_BYTES)));
+      if (isRecord(document) && isRecord(document.limitation)) this.adopt(document.limitation);
+    } catch {}
+  }
+
+  private adopt(limits: Record<string, unknown>): void {
+    const given = (name: string, max: number): number | undefined => {
+      const value = limits[name];
+      return isIntegerUpTo(value, max) ? value : undefined;
+    };
+    this.minPow = given('min_pow_difficulty', 256) ?? 0;
+    this.maxPastSeconds = given('created_at_lower_limit', 60) ?? this.maxPastSeconds;
+    this.maxFutureSeconds = given('created_at_upper_limit', 60) ?? this.maxFutureSeconds;
+  }
+}

@@ -1,0 +1,157 @@
+// One subscription, which catches up after each lost connection and reads past the relay's cap.
+
+import { Failure } from '../../../shared/failure.js';
+import { eventId, type NostrEvent, weightOf } from '../../../shared/nostr/event.js';
+import { type Filter, parseFilter, type WireFilter } from '../../../shared/nostr/filter.js';
+import { Refusal } from '../../../shared/nostr/refusal.js';
+import { hasValidSignature } from '../../../shared/nostr/signature.js';
+import { formatBytes } from '../../../shared/printable.js';
+import { oldestFirst } from '../../../shared/session/earliest.js';
+import { screenAnswer } from '../../network/discarded.js';
+import type { SubscriptionHandlers } from './api.js';
+import type { ReconnectingSocket } from './socket.js';
+
+const MAX_STORED_BYTES = 128 * 1024 * 1024;
+/** An id that is forgotten may be delivered again after a reconnection. */
+const MAX_REMEMBERED_IDS = 200_000;
+const SILENCE_MS = 5_000;
+const RETRY_MS = 2_000;
+const PASSING_REFUSAL = /^(rate-limited|error):/;
+
+function checked(wire: WireFilter): Filter {
+  const filter = parseFilter(wire);
+  if (filter instanceof Refusal) throw new Failure('usage', filter.reason);
+  return filter;
+}
+
+export class Subscription {
+  private readonly filter: Filter;
+  /** The signature of each event that was delivered, by id. */
+  private delivered: Map<string, string> = new Map();
+  /** Present while catching up. */
+  private stored?: Map<string, NostrEvent>;
+  private storedBytes: number = 0;
+  /** The REQ that stays open, and the one whose stored events are being read. */
+  private liveId: string = '';
+  private pageId: string = '';
+  private until: number = Number.POSITIVE_INFINITY;
+  private oldest: number = Number.POSITIVE_INFINITY;
+  private timer?: ReturnType<typeof setTimeout>;
+  private isStopped: boolean = false;
+  private readonly stopListening: () => void;
+
+  constructor(
+    private readonly socket: ReconnectingSocket,
+    private readonly newId: () => string,
+    private readonly wire: WireFilter,
+    private readonly handlers: SubscriptionHandlers,
+  ) {
+    this.filter = checked(wire);
+    this.stopListening = socket.listen({
+      onOnline: (isOnline) => (isOnline ? this.start() : clearTimeout(this.timer)),
+      onClosed: () => this.stop(),
+      onFrame: (frame) => {
+        try {
+          this.receive(frame);
+        } catch (error) {
+          this.stop();
+          handlers.onError?.(error);
+        }
+      },
+    });
+    if (socket.isOnline) this.start();
+  }
+
+  stop(): void {
+    this.isStopped = true;
+    this.closeRequests();
+    this.stopListening();
+  }
+
+  private closeRequests(): void {
+    clearTimeout(this.timer);
+    for (const id of new Set([this.liveId, this.pageId])) if (id) this.socket.send(['CLOSE', id]);
+    this.liveId = this.pageId = '';
+  }
+
+  private start(): void {
+    this.liveId = this.newId();
+    this.stored = new Map();
+    this.storedBytes = 0;
+    this.until = this.oldest = Number.POSITIVE_INFINITY;
+    this.ask(this.liveId, this.wire);
+  }
+
+  private ask(id: string, wire: WireFilter): void {
+    this.pageId = id;
+    this.socket.send(['REQ', id, wire]);
+    this.restartAfter(SILENCE_MS);
+  }
+
+  private restartAfter(ms: number): void {
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => {
+      this.socket.probe();
+      this.closeRequests();
+      this.start();
+    }, ms);
+  }
+
+  private receive([type, id, payload]: unknown[]): void {
+    if (!id || (id !== this.liveId && id !== this.pageId)) return;
+    if (type === 'EVENT') this.take(payload, id === this.pageId);
+    if (type === 'EOSE' && id === this.pageId) this.endPage(Array.isArray(payload) ? payload : []);
+    if (type !== 'CLOSED') return;
+    if (!PASSING_REFUSAL.test(String(payload))) throw this.socket.failure(`it refused to answer: ${payload}`);
+    this.closeRequests();
+    this.restartAfter(RETRY_MS);
+  }
+
+  private take(payload: unknown, isOfPage: boolean): void {
+    const event = screenAnswer(payload, [this.filter]);
+    if (isOfPage) this.restartAfter(SILENCE_MS);
+    if ('reason' in event || eventId(event) !== event.id || this.stored?.has(event.id)) return;
+    if (this.delivered.get(event.id) !== event.sig && !hasValidSignature(event)) return;
+    if (!this.stored) {
+      this.deliver(event);
+      return;
+    }
+    this.stored.set(event.id, event);
+    if (isOfPage) this.oldest = Math.min(this.oldest, event.created_at);
+    this.storedBytes += weightOf(event);
+    if (this.storedBytes <= MAX_STORED_BYTES) return;
+    throw this.socket.failure(`one answer is over ${formatBytes(MAX_STORED_BYTES)}`);
+  }
+
+  /** A relay that gives no hint (NIP-67) may have cut its answer, so it is asked until nothing older comes. */
+  private endPage(hints: unknown[]): void {
+    if (this.pageId !== this.liveId) this.socket.send(['CLOSE', this.pageId]);
+    const { limit, ids } = this.wire;
+    const mayHoldMore = limit === undefined && !hints.includes('finish') && ids?.length !== this.stored?.size;
+    if (mayHoldMore && this.oldest < this.until) {
+      this.until = this.oldest;
+      this.ask(this.newId(), { ...this.wire, until: this.until });
+    } else if (mayHoldMore && hints.includes('more')) {
+      throw this.socket.failure('one second holds more events than it sends in one answer');
+    } else this.catchUp();
+  }
+
+  private catchUp(): void {
+    clearTimeout(this.timer);
+    const stored = [...(this.stored?.values() ?? [])].sort(oldestFirst);
+    this.stored = undefined;
+    this.pageId = '';
+    for (const event of stored) this.deliver(event);
+    // What the relay has lost, as after a reset of `dev`, is news if it comes again.
+    if (this.wire.limit === undefined) this.delivered = new Map(stored.map(({ id, sig }) => [id, sig]));
+    if (!this.isStopped) this.handlers.onSync?.(stored);
+  }
+
+  private deliver(event: NostrEvent): void {
+    if (this.isStopped || this.delivered.has(event.id)) return;
+    this.delivered.set(event.id, event.sig);
+    if (this.delivered.size > MAX_REMEMBERED_IDS)
+      this.delivered.delete(this.delivered.keys().next().value ?? '');
+    this.handlers.onEvent?.(event);
+  }
+}
