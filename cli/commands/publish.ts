@@ -2,9 +2,12 @@ import { hash } from 'node:crypto';
 import type { Command } from 'commander';
 import { readUserFile } from '../../client/files/read-file.js';
 import { decodeText } from '../../client/files/user-text.js';
+import { MAX_REPORT_BYTES } from '../../client/inspect/report.js';
 import { MAX_POW_BITS } from '../../client/publish/mine.js';
 import {
   DEFAULT_BITS,
+  type DryRun,
+  dryRun,
   type PublishOptions,
   type PublishResult,
   publish,
@@ -36,7 +39,9 @@ interface PublishFlags extends Pick<PublishOptions, SameAsOptions> {
   specUrl?: string;
   source?: string;
   commit?: string;
+  report?: string;
   signed?: string;
+  dryRun?: boolean;
   timeout?: number;
   json?: boolean;
 }
@@ -81,14 +86,14 @@ async function specOf({ spec, specUrl: url }: PublishFlags): Promise<PublishOpti
 }
 
 async function optionsOf(file: string, flags: PublishFlags): Promise<PublishOptions> {
-  const { source, commit, notesFile, signed, timeout } = flags;
+  const { source, commit, notesFile, report, signed, timeout } = flags;
   if ((source === undefined) !== (commit === undefined)) {
     throw new Failure('usage', '--source and --commit go together');
   }
   if (notesFile !== undefined && flags.notes !== undefined) {
     throw new Failure('usage', 'give --notes or --notes-file, not both');
   }
-  if ([file, notesFile, signed, flags.spec].filter((path) => path === '-').length > 1) {
+  if ([file, notesFile, report, signed, flags.spec].filter((path) => path === '-').length > 1) {
     throw new Failure('usage', 'only one input can come from stdin');
   }
   return {
@@ -99,12 +104,16 @@ async function optionsOf(file: string, flags: PublishFlags): Promise<PublishOpti
     notes: notesFile === undefined ? flags.notes : await readText(notesFile),
     spec: await specOf(flags),
     source: source === undefined || commit === undefined ? undefined : { url: source, commit },
+    report: report === undefined ? undefined : decodeText(await readInput(report, MAX_REPORT_BYTES), report),
     signedEvent: signed === undefined ? undefined : await readSignedEvent(signed),
     timeoutMs: timeout && timeout * 1000,
   };
 }
 
-function report({ status, id, game, abi, digest, urls }: PublishResult, relays: readonly string[]): string {
+function resultText(
+  { status, id, game, abi, digest, urls }: PublishResult,
+  relays: readonly string[],
+): string {
   const rows = [
     ['game', game],
     ['abi', abi],
@@ -120,8 +129,31 @@ function report({ status, id, game, abi, digest, urls }: PublishResult, relays: 
   ].join('\n');
 }
 
+function warn(warnings: readonly string[]): void {
+  for (const warning of warnings) console.error(`warning: ${printable(warning, 2000)}`);
+}
+
+function dryRunText({ event, alreadyPublished }: DryRun): string {
+  const { tags, ...rest } = event;
+  const line = (name: string, value: unknown): string =>
+    `  ${name.padEnd(12)}${printable(JSON.stringify(value), 20_000)}`;
+  return [
+    alreadyPublished
+      ? 'This event is published already, so no new one would be made:'
+      : 'This event would be published:',
+    ...Object.entries(rest).map(([name, value]) => line(name, value)),
+    ...tags.map((tag, index) => line(index === 0 ? 'tags' : '', tag)),
+    'Nothing was written. Whether a relay takes an event is known only once it is sent.',
+  ].join('\n');
+}
+
 async function run(file: string, flags: PublishFlags): Promise<void> {
   const options = await optionsOf(file, flags);
+  if (flags.dryRun) {
+    const result = await dryRun(options);
+    warn(result.warnings);
+    return console.log(flags.json ? JSON.stringify(result) : dryRunText(result));
+  }
   const progress = createProgress();
   const onMining = (hashes: number, expected: number): void => {
     // Mining has no fixed end, so the bar shows the chance of having finished by now.
@@ -130,9 +162,9 @@ async function run(file: string, flags: PublishFlags): Promise<void> {
   };
   progress.update('checking and uploading the module');
   const result = await publish({ ...options, onMining }).finally(progress.clear);
-  for (const warning of result.warnings) console.error(`warning: ${printable(warning, 2000)}`);
+  warn(result.warnings);
   if (flags.json) console.log(JSON.stringify(result));
-  else if (flags.unsignedFor === undefined) console.log(report(result, [...new Set(flags.relay)]));
+  else if (flags.unsignedFor === undefined) console.log(resultText(result, [...new Set(flags.relay)]));
   else {
     console.log(JSON.stringify(result.event));
     const next = 'Sign this event as it is, then run publish again with --signed FILE.';
@@ -153,6 +185,7 @@ export function define(command: Command): void {
     .option('--server <url>', "a Blossom server; repeatable (default: each relay's origin)", listOf(server))
     .option('--key <key>', 'the secret key: hex, nsec, or a file or variable that holds one', secretKeyFlag)
     .option('--bits <n>', `the proof of work (default: ${DEFAULT_BITS}, or what a relay asks for)`, bits)
+    .option('--dry-run', 'show the event, and make the checks that write nothing')
     .option('--again', 'allow a second Rule System for the same module, with other details')
     .option('--allow-private', 'allow url tags and redirects that lead to a private network')
     .addOption(timeoutOption())
@@ -165,6 +198,7 @@ export function define(command: Command): void {
     .option('--spec-url <url>', 'where to read the specification')
     .option('--source <url>', "the repository of the module's source")
     .option('--commit <ref>', 'the commit or tag that it was built from')
+    .option('--report <file>', 'what "rulekeep inspect --report" wrote; it is stored beside the module')
     .option('--game <name>', 'the game, for a module of another ABI')
     .option('--abi <name>', 'that ABI')
     .optionsGroup('With an outside signer:')

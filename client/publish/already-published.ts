@@ -38,6 +38,8 @@ function differences(job: PublishJob, wanted: RuleSystem, earlier: Earlier, stri
   const differs = (field: keyof RuleSystem): boolean =>
     (strict || Boolean(wanted[field])) && !isDeepStrictEqual(wanted[field], earlier.ruleSystem[field]);
   const found: string[] = (['game', 'abi', 'content', 'spec', 'source'] as const).filter(differs);
+  const [report, kept] = [wanted.report?.digest, earlier.ruleSystem.report?.digest];
+  if ((strict || report) && report !== kept) found.push('report');
   // Dropping a relay that failed also drops its url, and that must not make a second event.
   if (strict && differs('urls')) found.push('urls');
   if (job.bits !== undefined && checkProofOfWork(earlier.event, job.bits)) found.push('proof of work');

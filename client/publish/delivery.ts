@@ -91,6 +91,7 @@ export async function updateServerList(job: PublishJob): Promise<ListOutcome> {
     const warning = `only the publisher's key can add to its kind 10063 list; add with your signer: ${servers.join(' ')}`;
     return { failures: [], warnings: [warning] };
   }
+  if (job.dryRun) return { failures: [], warnings: [] };
   if (next && secretKey) list = signEvent(next, secretKey);
   const failures = list ? failuresIn(await deliver(list, job)) : [];
   return {

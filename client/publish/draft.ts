@@ -13,14 +13,17 @@ import { Refusal } from '../../shared/nostr/refusal.js';
 import { MAX_PERMANENT_EVENT_BYTES } from '../../shared/nostr/retention.js';
 import { checkAuthenticity } from '../../shared/nostr/signature.js';
 import { formatBytes } from '../../shared/printable.js';
+import { statusOfReport } from '../inspect/report.js';
 import { identifyModule } from '../modules/sandbox.js';
 import { moduleUrlAt } from '../modules/sources.js';
 import type { PublishJob } from './options.js';
+import { blobUrlAt, reportBlob } from './upload.js';
 
 /** The Rule System to publish, checked as far as can be done without a server. */
 export interface Draft {
   event: UnsignedEvent;
   ruleSystem: RuleSystem;
+  warnings: string[];
 }
 
 /** Room for the id, the signature and the nonce's digits. */
@@ -85,8 +88,14 @@ function checkLink(name: string, text: string | undefined): void {
   }
 }
 
+function reportTag(report: string, [server = '']: readonly string[]): string[] {
+  const blob = reportBlob(report);
+  return ['report', blob.digest, blobUrlAt(server, blob)];
+}
+
 async function newDraft(job: PublishJob, digest: string): Promise<Draft> {
-  const { spec, source, abi = KERNEL_ABI } = job;
+  const { spec, source, report, abi = KERNEL_ABI } = job;
+  const status = report === undefined ? 'passed' : statusOfReport(report, digest);
   checkLink('spec', spec?.url);
   checkLink('source', source?.url);
   const content = contentOf(job);
@@ -99,13 +108,19 @@ async function newDraft(job: PublishJob, digest: string): Promise<Draft> {
     ['size', String(job.module.length)],
     ...(spec ? [['spec', spec.digest.toLowerCase(), ...(spec.url === undefined ? [] : [spec.url])]] : []),
     ...(source ? [['source', source.url, source.commit]] : []),
+    ...(report === undefined ? [] : [reportTag(report, job.servers)]),
     ['nonce', '0', '0'],
   ];
   const event = { pubkey: job.publisher, created_at: unixSeconds(), kind: Kind.ruleSystem, tags, content };
   const ruleSystem = parseRuleSystem(event);
   if (ruleSystem instanceof Refusal) throw new Failure('usage', ruleSystem.reason);
   checkPublishable(event, job.secretKey);
-  return { event, ruleSystem };
+  const doubt = status === 'failed' ? 'failed a check' : 'could not be checked in full';
+  return {
+    event,
+    ruleSystem,
+    warnings: status === 'passed' ? [] : [`the report says that the module ${doubt}`],
+  };
 }
 
 async function signedDraft(job: PublishJob, event: NostrEvent, digest: string): Promise<Draft> {
@@ -121,7 +136,7 @@ async function signedDraft(job: PublishJob, event: NostrEvent, digest: string): 
   if (ruleSystem.digest !== digest)
     throw notSent(`it names the module ${ruleSystem.digest}, and this is ${digest}`);
   await gameOf(job, ruleSystem.abi, ruleSystem.game);
-  return { event, ruleSystem };
+  return { event, ruleSystem, warnings: [] };
 }
 
 export function draftOf(job: PublishJob): Promise<Draft> {

@@ -23,6 +23,8 @@ export interface PublishOptions {
   /** The SHA-256 of the specification, and where to read it. */
   spec?: { digest: string; url?: string };
   source?: { url: string; commit: string };
+  /** The text of the report that `rulekeep inspect` wrote on this module. It is stored beside the module. */
+  report?: string;
   /** Give `game` and `abi` only for a module of another ABI, which cannot be asked. */
   game?: string;
   abi?: string;
@@ -48,6 +50,8 @@ export interface PublishJob extends PublishOptions {
   servers: readonly string[];
   secretKey?: Uint8Array;
   publisher: string;
+  /** Every step stops before it would write. */
+  dryRun?: boolean;
 }
 
 export const MAX_SERVERS = 8;
@@ -58,7 +62,7 @@ const distinct = (values: string[]): string[] => [...new Set(values)];
 
 function checkSignedEvent(options: PublishOptions): NostrEvent | undefined {
   if (options.signedEvent === undefined) return undefined;
-  const fixed = ['label', 'notes', 'spec', 'source', 'game', 'abi', 'bits', 'unsignedFor'] as const;
+  const fixed = ['label', 'notes', 'spec', 'source', 'report', 'game', 'abi', 'bits', 'unsignedFor'] as const;
   const given = fixed.find((name) => options[name] !== undefined);
   if (given) throw usage(`a signed event cannot be changed, so leave out ${given}`);
   const event = parseEvent(options.signedEvent);
@@ -98,5 +102,5 @@ export function checkPublishOptions(options: PublishOptions): PublishJob {
       'give the secret key (--key), or use an outside signer (--unsigned-for); rulekeep keygen makes a key',
     );
   }
-  return { ...options, relays, servers, secretKey, publisher, signedEvent };
+  return { ...options, relays, servers, secretKey, publisher, signedEvent, dryRun: false };
 }

@@ -1,18 +1,18 @@
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
 import type { RuleSystem } from '../../shared/module/rule-system.js';
-import type { NostrEvent } from '../../shared/nostr/event.js';
+import type { NostrEvent, UnsignedEvent } from '../../shared/nostr/event.js';
 import { signEvent } from '../../shared/nostr/signature.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import { combineFailures, failuresIn } from '../network/attempt.js';
 import { announcedLimit } from '../network/relay-information.js';
 import { findEarlier } from './already-published.js';
-import { deliver, updateServerList } from './delivery.js';
+import { deliver, type ListOutcome, updateServerList } from './delivery.js';
 import { type Draft, draftOf } from './draft.js';
 import { type MinedEvent, mine } from './mine.js';
 import { checkPublishOptions, type PublishJob, type PublishOptions } from './options.js';
 import { checkReach } from './reach.js';
-import { fetchOptionsOf, storeModule } from './upload.js';
+import { fetchOptionsOf, storeBlobs } from './upload.js';
 
 export type { PublishOptions };
 
@@ -79,7 +79,16 @@ async function deliverOrFail(job: PublishJob, event: NostrEvent, earlierFailures
   );
 }
 
-async function run(job: PublishJob): Promise<PublishResult> {
+interface Prepared extends ListOutcome {
+  draft: Draft;
+  ruleSystem: RuleSystem;
+  isEarlier: boolean;
+  signed?: NostrEvent;
+  bits: number;
+}
+
+/** All that comes before the event is mined. */
+async function prepare(job: PublishJob): Promise<Prepared> {
   const draft = await draftOf(job);
   await checkReach([...draft.ruleSystem.urls, ...job.servers], job.relays, job);
   const earlier = await findEarlier(job, draft.ruleSystem);
@@ -89,16 +98,30 @@ async function run(job: PublishJob): Promise<PublishResult> {
   }
   const signed = earlier?.event ?? job.signedEvent;
   const bits = signed ? 0 : await bitsToMine(job);
-  await storeModule(job, draft.ruleSystem);
-  const { failures, warnings } = await updateServerList(job);
+  const warnings = [...draft.warnings, ...(await storeBlobs(job, draft.ruleSystem))];
+  const list = await updateServerList(job);
+  warnings.push(...list.warnings);
 
   const ruleSystem = earlier?.ruleSystem ?? draft.ruleSystem;
   for (const url of draft.ruleSystem.urls.filter((wanted) => !ruleSystem.urls.includes(wanted))) {
     warnings.push(`the event has no url tag for ${url}; --again publishes a second one that does`);
   }
+  return {
+    draft,
+    ruleSystem,
+    isEarlier: earlier !== undefined,
+    signed,
+    bits,
+    failures: list.failures,
+    warnings,
+  };
+}
+
+async function run(job: PublishJob): Promise<PublishResult> {
+  const { draft, ruleSystem, isEarlier, signed, bits, failures, warnings } = await prepare(job);
   if (signed) {
     await deliverOrFail(job, signed, failures);
-    const status = earlier ? 'already-published' : 'published';
+    const status = isEarlier ? 'already-published' : 'published';
     return { status, ...outcomeOf(signed.id, ruleSystem, warnings), event: signed };
   }
   const mined = await mineDraft(job, draft, bits);
@@ -124,4 +147,23 @@ export async function publish(options: PublishOptions): Promise<PublishResult> {
     options.signal?.throwIfAborted();
     throw error;
   }
+}
+
+export interface DryRun extends Omit<Outcome, 'id'> {
+  status: 'dry-run';
+  /** Whether a relay holds the event, so that `publish` would make no new one. */
+  alreadyPublished: boolean;
+  /** A new event has no id yet, and its nonce holds only the target. */
+  event: UnsignedEvent | NostrEvent;
+}
+
+/** Makes the checks of `publish` that write nothing, and rejects as it would. */
+export async function dryRun(options: PublishOptions): Promise<DryRun> {
+  const job = { ...checkPublishOptions(options), dryRun: true };
+  const { draft, ruleSystem, isEarlier, signed, bits, failures, warnings } = await prepare(job);
+  if (failures.length > 0) throw combineFailures(failures, 'Nothing was written.');
+  const tags = draft.event.tags.map((tag) => (tag[0] === 'nonce' ? ['nonce', '0', String(bits)] : tag));
+  const { game, abi, digest, urls } = ruleSystem;
+  const event = signed ?? { ...draft.event, tags };
+  return { status: 'dry-run', alreadyPublished: isEarlier, game, abi, digest, urls, warnings, event };
 }

@@ -1,5 +1,6 @@
-// Uploads the module to the Blossom servers, and reads it back.
+// Uploads the module and what goes with it to the Blossom servers, and reads them back.
 
+import { hash } from 'node:crypto';
 import { npubEncode } from 'nostr-tools/nip19';
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
@@ -9,7 +10,7 @@ import { Kind } from '../../shared/nostr/kinds.js';
 import { publicKeyOf, signEvent } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
 import { parseServerUrl, tryServerUrl } from '../../shared/server-url.js';
-import { fetchModule, moduleUrlAt } from '../modules/sources.js';
+import { fetchModule } from '../modules/sources.js';
 import { attempt, combineFailures, failuresIn } from '../network/attempt.js';
 import { type FetchOptions, fetchBytes, jsonObjectIn, StatusFailure } from '../network/guarded-fetch.js';
 import type { PublishJob } from './options.js';
@@ -24,13 +25,37 @@ const CLOCK_SKEW_SECONDS = 30;
 /** The answers to BUD-06's question that settle it. Any other may mean that the server lacks BUD-06. */
 const FINAL_REFUSALS: readonly number[] = [401, 402, 403, 413, 507];
 
+export interface Blob {
+  /** What messages call it. */
+  name: string;
+  type: string;
+  extension: string;
+  digest: string;
+  bytes: Uint8Array;
+}
+
+export function reportBlob(text: string): Blob {
+  const bytes = Buffer.from(text);
+  return {
+    name: 'report',
+    type: 'application/json',
+    extension: 'json',
+    digest: hash('sha256', bytes),
+    bytes,
+  };
+}
+
+export function blobUrlAt(server: string, { digest, extension }: Blob): string {
+  return `${server}/${digest}.${extension}`;
+}
+
 export function fetchOptionsOf(job: PublishJob): FetchOptions {
   const { allowPrivate, signal, timeoutMs } = job;
   return { named: [...job.relays, ...job.servers], allowPrivate, signal, idleTimeoutMs: timeoutMs };
 }
 
 /** BUD-11. */
-function authorization(secretKey: Uint8Array, digest: string): string {
+function authorization(secretKey: Uint8Array, { name, digest }: Blob): string {
   const now = unixSeconds();
   const tags = [
     ['t', 'upload'],
@@ -41,30 +66,34 @@ function authorization(secretKey: Uint8Array, digest: string): string {
     kind: Kind.blossomAuth,
     created_at: now - CLOCK_SKEW_SECONDS,
     tags,
-    content: 'Upload a module',
+    content: `Upload a ${name}`,
   };
   return encodeToken(signEvent(template, secretKey));
 }
 
 /** Gives the origin under which the server says that it has the blob. */
-async function upload(job: PublishJob, server: string, digest: string): Promise<string | undefined> {
+async function upload(job: PublishJob, server: string, blob: Blob): Promise<string | undefined> {
   const url = `${server}/upload`;
   const options = { ...fetchOptionsOf(job), maxBytes: MAX_DESCRIPTOR_BYTES };
   const headers = {
-    'x-sha-256': digest,
-    ...(job.secretKey && { authorization: authorization(job.secretKey, digest) }),
+    'x-sha-256': blob.digest,
+    ...(job.secretKey && { authorization: authorization(job.secretKey, blob) }),
   };
   // Asking first brings the reason for a refusal, which a connection cut in mid-upload would lose.
-  const question = { 'x-content-type': 'application/wasm', 'x-content-length': String(job.module.length) };
+  const question = { 'x-content-type': blob.type, 'x-content-length': String(blob.bytes.length) };
   const answer = await attempt(
     fetchBytes(url, { ...options, method: 'HEAD', headers: { ...headers, ...question } }),
   );
   if (answer instanceof StatusFailure && FINAL_REFUSALS.includes(answer.status)) throw answer;
+  if (job.dryRun) {
+    if (answer instanceof Failure) throw answer;
+    return undefined;
+  }
   const reply = await fetchBytes(url, {
     ...options,
     method: 'PUT',
-    headers: { ...headers, 'content-type': 'application/wasm' },
-    body: job.module,
+    headers: { ...headers, 'content-type': blob.type },
+    body: blob.bytes,
     idleTimeoutMs: job.timeoutMs ?? UPLOAD_IDLE_TIMEOUT_MS,
     totalTimeoutMs: UPLOAD_TIMEOUT_MS,
   });
@@ -86,8 +115,8 @@ function remedyFor(status: number, secretKey: Uint8Array | undefined): string {
   return 'if it is no Blossom server, name one with --server';
 }
 
-function uploadFailure(job: PublishJob, server: string, failure: Failure): Failure {
-  const what = `${server} did not take the module (${failure.message})`;
+function uploadFailure(job: PublishJob, server: string, name: string, failure: Failure): Failure {
+  const what = `${server} ${job.dryRun ? 'would' : 'did'} not take the ${name} (${failure.message})`;
   if (!(failure instanceof StatusFailure)) return new Failure('unavailable', what);
   const kind = failure.status >= 500 || failure.status === 429 ? 'unavailable' : 'failed';
   return new Failure(kind, `${what}: ${remedyFor(failure.status, job.secretKey)}`);
@@ -102,29 +131,52 @@ async function checkAdvertisedReach(job: PublishJob, server: string, advertised:
 }
 
 /** As Sashité's client does it: a plain GET with no token. */
-async function checkServed(job: PublishJob, url: string, digest: string): Promise<Failure | undefined> {
+async function checkServed(
+  job: PublishJob,
+  url: string,
+  { name, digest }: Pick<Blob, 'name' | 'digest'>,
+): Promise<Failure | undefined> {
   const [miss] = (await fetchModule(digest, [url], fetchOptionsOf(job))).passedOver;
   if (!miss) return undefined;
   const remedy = miss.outcome === 'forbidden' ? ': name it with --server, or use --allow-private' : '';
   const kind = miss.outcome === 'failed' ? 'unavailable' : 'failed';
-  return new Failure(kind, `${printable(url)} does not serve the module (${miss.reason})${remedy}`);
+  return new Failure(kind, `${printable(url)} does not serve the ${name} (${miss.reason})${remedy}`);
 }
 
-async function storeAt(job: PublishJob, server: string, digest: string): Promise<void> {
-  const uploaded = await attempt(upload(job, server, digest));
+/** Gives a warning if a dry run could not learn whether the server would take the blob. */
+async function storeAt(job: PublishJob, server: string, blob: Blob): Promise<string | undefined> {
+  const uploaded = await attempt(upload(job, server, blob));
+  if (job.dryRun && !(uploaded instanceof Failure)) return undefined;
   if (typeof uploaded === 'string') await checkAdvertisedReach(job, server, uploaded);
-  // A refused upload does no harm if the server has the module already.
-  const notServed = await checkServed(job, moduleUrlAt(server, digest) ?? '', digest);
-  if (notServed) throw uploaded instanceof Failure ? uploadFailure(job, server, uploaded) : notServed;
+  // A refused upload does no harm if the server has the blob already.
+  const notServed = await checkServed(job, blobUrlAt(server, blob), blob);
+  if (!notServed) return undefined;
+  if (job.dryRun && uploaded instanceof StatusFailure && !FINAL_REFUSALS.includes(uploaded.status)) {
+    return `${server} does not say beforehand whether it takes the ${blob.name} (${uploaded.message})`;
+  }
+  throw uploaded instanceof Failure ? uploadFailure(job, server, blob.name, uploaded) : notServed;
 }
 
-/** Uploads to every server, and returns only when each of them and each `url` has served the right bytes. */
-export async function storeModule(job: PublishJob, { digest, urls }: RuleSystem): Promise<void> {
-  const uploaded = job.servers.map((server) => moduleUrlAt(server, digest));
-  const outcomes = await Promise.all(job.servers.map((server) => attempt(storeAt(job, server, digest))));
+/** Uploads to every server, and gives its warnings only when each of them and each `url` has served the right bytes. */
+export async function storeBlobs(job: PublishJob, { digest, urls, report }: RuleSystem): Promise<string[]> {
+  const module = { name: 'module', type: 'application/wasm', extension: 'wasm', digest, bytes: job.module };
+  const blobs = [module, ...(job.report === undefined ? [] : [reportBlob(job.report)])];
+  const warnings: string[] = [];
+  const storeAllAt = async (server: string): Promise<undefined> => {
+    for (const blob of blobs) {
+      const warning = await storeAt(job, server, blob);
+      if (warning) warnings.push(warning);
+    }
+  };
+  const outcomes = await Promise.all(job.servers.map((server) => attempt(storeAllAt(server))));
+  const uploaded = job.servers.flatMap((server) => blobs.map((blob) => blobUrlAt(server, blob)));
   for (const url of urls) {
-    if (!uploaded.includes(url)) outcomes.push(await checkServed(job, url, digest));
+    if (!uploaded.includes(url)) outcomes.push(await checkServed(job, url, module));
+  }
+  if (report?.url && !uploaded.includes(report.url)) {
+    outcomes.push(await checkServed(job, report.url, { name: 'report', digest: report.digest }));
   }
   const failures = failuresIn(outcomes);
   if (failures.length > 0) throw combineFailures(failures, 'No event was sent.');
+  return warnings;
 }

@@ -74,8 +74,9 @@ export type NoVerdictReason = (typeof NO_VERDICT_REASONS)[number];
 export interface Description {
   abi: string;
   game: string;
-  kernel: string;
   max_step: number;
+  /** This, `parameters` and `variants` are for people. Each is empty if the module lacks it. */
+  kernel: string;
   parameters: Record<string, unknown>;
   /** By name. */
   variants: Record<string, unknown>;

@@ -4,7 +4,7 @@ import { parseJson } from '../json.js';
 import type { Operation, RequestOf, ResponseOf } from './abi.js';
 import { ModuleError, NoAnswer } from './errors.js';
 import { encodeRequest } from './requests.js';
-import { isErrorResponse, isResponseTo } from './responses.js';
+import { isErrorResponse, responseTo } from './responses.js';
 
 /** Carries JSON to a module and back, wherever it runs. Rejects with `NoAnswer`. */
 export interface KernelTransport {
@@ -50,11 +50,7 @@ export function hostOver(transport: KernelTransport): Host {
     return parseResponse(request.op, await transport.call(encodeRequest(request)));
   }
   function method<Op extends Operation>(op: Op): Method<Op> {
-    return async (request) => {
-      const response = await call({ ...request, op });
-      if (!isResponseTo(op, response)) throw new NoAnswer(`its response to ${op} has the wrong shape`);
-      return response;
-    };
+    return async (request) => responseTo(op, await call({ ...request, op }));
   }
   return {
     abi: () => transport.abi(),

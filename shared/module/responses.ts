@@ -2,8 +2,10 @@
 
 import * as v from 'valibot';
 import { isRecord } from '../nostr/event.js';
+import { printable } from '../printable.js';
 import { count, hex64 } from '../schemas.js';
 import { NO_VERDICT_REASONS, type Operation, type ResponseOf } from './abi.js';
+import { NoAnswer } from './errors.js';
 
 const text = v.string();
 const status = v.pipe(v.string(), v.regex(/^[a-z]{1,32}$/));
@@ -16,18 +18,19 @@ const noVerdict = v.strictObject({ no_verdict: v.picklist(NO_VERDICT_REASONS) })
 const clock = v.strictObject({ period: count, plies_in_period: count, remaining: count });
 const clocks = v.strictObject({ first: clock, second: clock });
 
+/** Clients rely on the first four members. The others are for people, so a module may leave them out. */
+const DESCRIPTION = v.looseObject({
+  abi: text,
+  game: text,
+  max_step: count,
+  positions: v.pipe(v.custom(isRecord), v.record(text, text)),
+  kernel: v.fallback(text, ''),
+  parameters: v.fallback(v.custom(isRecord), () => ({})),
+  variants: v.fallback(v.custom(isRecord), () => ({})),
+});
+
 const RESPONSES: Readonly<Record<Operation, v.GenericSchema>> = {
-  describe: v.object({
-    abi: text,
-    game: text,
-    kernel: text,
-    max_step: count,
-    parameters: v.custom(isRecord),
-    variants: v.custom(isRecord),
-    positions: v.custom(
-      (value) => isRecord(value) && Object.values(value).every((position) => v.is(text, position)),
-    ),
-  }),
+  describe: DESCRIPTION,
   legal_moves: v.strictObject({ moves: v.array(text) }),
   apply: v.strictObject({ irreversible: v.boolean(), position: text, status }),
   classify: v.strictObject({ status }),
@@ -57,8 +60,19 @@ const RESPONSES: Readonly<Record<Operation, v.GenericSchema>> = {
 
 const ERROR = v.strictObject({ error: v.object({ code: text, message: text }) });
 
-export function isResponseTo<Op extends Operation>(op: Op, value: unknown): value is ResponseOf<Op> {
-  return v.is(RESPONSES[op], value);
+/** Throws `NoAnswer`, which names the member at fault. */
+export function responseTo<Op extends Operation>(op: Op, value: unknown): ResponseOf<Op> {
+  const { success, output, issues } = v.safeParse(RESPONSES[op], value, { abortEarly: true });
+  if (success) return output as ResponseOf<Op>;
+  const [issue] = issues;
+  const member = printable(v.getDotPath(issue) ?? '', 80);
+  const fault =
+    issue.expected === 'never'
+      ? 'is not expected'
+      : issue.input === undefined
+        ? 'is missing'
+        : `cannot be ${printable(JSON.stringify(issue.input), 80)}`;
+  throw new NoAnswer(`its response to ${op} has the wrong shape${member && `: ${member} ${fault}`}`);
 }
 
 export function isErrorResponse(value: unknown): value is { error: { code: string; message: string } } {

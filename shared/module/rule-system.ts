@@ -12,6 +12,8 @@ export interface RuleSystem {
   urls: string[];
   spec?: { digest: string; url?: string };
   source?: { url: string; commit: string };
+  /** What `inspect` found. The tag is rulekeep's own, so one of another form is ignored. */
+  report?: { digest: string; url?: string };
   content: string;
 }
 
@@ -75,5 +77,7 @@ export function parseRuleSystem(event: EventTemplate): RuleSystem | Refusal {
     if (!source[1] || !source[2]) return malformed('needs a URL and a commit in its source tag');
     ruleSystem.source = { url: source[1], commit: source[2] };
   }
+  const [, report, url] = tagsNamed(event, 'report')[0] ?? [];
+  if (isHex64(report)) ruleSystem.report = url ? { digest: report, url } : { digest: report };
   return ruleSystem;
 }

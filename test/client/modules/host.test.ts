@@ -66,7 +66,12 @@ describe('the host', () => {
     ['call returned 4194305 bytes', { callBody: lengthAt(8, 4 * 1024 * 1024 + 1) }],
     ['not UTF-8', { response: Uint8Array.of(0x22, 0xff, 0x22) }],
     ['is not JSON', { response: Buffer.from('{') }],
-    ['has the wrong shape', { response: description({ max_step: '300' }) }],
+    ['has the wrong shape: max_step cannot be "300"', { response: description({ max_step: '300' }) }],
+    ['has the wrong shape: game is missing', { response: description({ game: undefined }) }],
+    [
+      'has the wrong shape: positions.a/b cannot be 1',
+      { response: description({ positions: { 'a/b': 1 } }) },
+    ],
     ['has the wrong shape', { response: { error: 'no' } }],
   ])('has no answer when %s', async (reason, parts) => {
     const host = await hostOf(kernelModule(parts));
