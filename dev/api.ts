@@ -48,7 +48,7 @@ export interface Dev extends Server {
     template: Pick<EventTemplate, 'kind'> & Partial<EventTemplate>,
     account?: DevAccount,
   ): Promise<NostrEvent>;
-  /** The latest 2,000 entries, or those of them after a `seq`. */
+  /** The latest 2,000 entries and up to 1,000 older problems, or those of them after a `seq`. */
   log(after?: number): LogEntry[];
   /** Saves events, blobs and the clock, and returns an id that can be reverted to any number of times. */
   snapshot(): Promise<number>;

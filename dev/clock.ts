@@ -26,6 +26,9 @@ const MAX_SECONDS = 253_402_300_799;
 export class ControlledClock implements DevClock {
   state: ClockState = MACHINE_TIME;
 
+  /** `onChange` is told in words of each change that a control makes. */
+  constructor(private readonly onChange: (summary: string) => void) {}
+
   readonly read: Clock = () => this.state.frozenAtMs ?? Date.now() + this.state.offsetMs;
 
   get isFrozen(): boolean {
@@ -37,26 +40,38 @@ export class ControlledClock implements DevClock {
   }
 
   set(time: number | Date): void {
-    const seconds = time instanceof Date ? time.getTime() / 1000 : time;
-    if (typeof seconds !== 'number' || !(seconds >= 0 && seconds <= MAX_SECONDS)) {
-      throw new Failure('usage', 'a time is in Unix seconds (not milliseconds), from 1970 to the year 9999');
-    }
-    const atMs = Math.round(seconds * 1000);
-    this.state = this.isFrozen ? { offsetMs: 0, frozenAtMs: atMs } : { offsetMs: atMs - Date.now() };
+    this.moveTo(time);
+    this.report('set to');
   }
 
   advance(seconds: number): void {
     if (typeof seconds !== 'number' || !(seconds >= 0)) {
       throw new Failure('usage', 'the clock advances by a number of seconds, 0 or more; set it to go back');
     }
-    this.set(this.read() / 1000 + seconds);
+    this.moveTo(this.read() / 1000 + seconds);
+    this.report(`advanced by ${seconds} s to`);
   }
 
   freeze(): void {
     this.state = { offsetMs: 0, frozenAtMs: this.read() };
+    this.report('frozen at');
   }
 
   resume(): void {
     this.state = { offsetMs: this.read() - Date.now() };
+    this.report('resumed at');
+  }
+
+  private report(change: string): void {
+    this.onChange(`the clock was ${change} ${this.now()} (${new Date(this.read()).toISOString()})`);
+  }
+
+  private moveTo(time: number | Date): void {
+    const seconds = time instanceof Date ? time.getTime() / 1000 : time;
+    if (typeof seconds !== 'number' || !(seconds >= 0 && seconds <= MAX_SECONDS)) {
+      throw new Failure('usage', 'a time is in Unix seconds (not milliseconds), from 1970 to the year 9999');
+    }
+    const atMs = Math.round(seconds * 1000);
+    this.state = this.isFrozen ? { offsetMs: 0, frozenAtMs: atMs } : { offsetMs: atMs - Date.now() };
   }
 }

@@ -67,6 +67,7 @@ export function controlRoutes(dev: Dev, backend: () => SwappableBackend): Extens
     faults: dev.faults.list(),
     snapshots: backend().snapshotIds,
     connections: backend().openConnections,
+    keepsData: backend().keepsData,
   });
 
   async function act({ req, env, json }: Context<{ Bindings: HttpBindings }>): Promise<Response> {

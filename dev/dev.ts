@@ -48,9 +48,9 @@ function loggerInto(log: TrafficLog): Logger {
 async function assemble(options: DevOptions, scratch: string, closers: Closers): Promise<Dev> {
   const limits = settleLimits({ ...options.limits, rateLimit: options.limits?.rateLimit ?? 0 });
   const accounts = devAccounts();
-  const clock = new ControlledClock();
+  const clock = new ControlledClock((summary) => log.note(summary));
   const faults = new Faults();
-  const log = new TrafficLog(clock.read, options.onLog);
+  const log: TrafficLog = new TrafficLog(clock.read, options.onLog);
   const { listener, urls, caFile } = await openPort(options, log, closers);
   const { relay: relayUrl, http: httpUrl } = urls.local;
   const seed = await prepareSeed(options, accounts, relayUrl);

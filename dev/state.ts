@@ -6,4 +6,6 @@ export interface DevState {
   faults: ActiveFault[];
   snapshots: number[];
   connections: number;
+  /** Whether writes still go to the `--data` directory, which a revert or a reset ends. */
+  keepsData: boolean;
 }

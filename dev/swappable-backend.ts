@@ -11,6 +11,7 @@ import { type ClockState, MACHINE_TIME } from './clock.js';
 import { copyStores } from './data-directories.js';
 import { HttpTap } from './faults/http-tap.js';
 import { SocketTap, type TapContext } from './faults/socket-tap.js';
+import { Commentary } from './log/commentary.js';
 import { plantSeed, type Seed } from './seed/seed.js';
 
 export interface SwapOptions {
@@ -26,6 +27,7 @@ export interface SwapOptions {
 interface Instance {
   backend: Backend;
   http: HttpTap;
+  commentary: Commentary;
   /** Absent for a directory that the user named, which is never removed. */
   throwaway: string | undefined;
 }
@@ -50,6 +52,10 @@ export class SwappableBackend {
 
   get openConnections(): number {
     return this.current?.backend.relay.stats.connections ?? 0;
+  }
+
+  get keepsData(): boolean {
+    return this.current !== undefined && this.current.throwaway === undefined;
   }
 
   /** What `fork` brings is kept, so that a reset goes back to the same fork and needs no network. */
@@ -129,12 +135,13 @@ export class SwappableBackend {
     const data = namedData ?? join(scratch, `store-${++this.stores}`);
     if (snapshot) await cp(snapshot, data, { recursive: true });
     const refusals = new WeakMap<IncomingMessage, HttpRefusal>();
-    const backend = await openBackend(
+    const commentary = new Commentary(() => backend.stores, context);
+    const backend: Backend = await openBackend(
       {
         ...backendOptions,
         data,
         keepsNoAccount: true,
-        tap: (socket) => new SocketTap(socket, ++this.connections, context),
+        tap: (socket) => new SocketTap(socket, ++this.connections, context, commentary.follow),
         onBlobRefusal: (request, refusal) => refusals.set(request, refusal),
         extensions: [
           async (parts) => void (snapshot ?? (await plantSeed(seed, parts))),
@@ -146,6 +153,7 @@ export class SwappableBackend {
     );
     return {
       backend,
+      commentary,
       http: new HttpTap(backend, context, refusals),
       throwaway: namedData === undefined ? data : undefined,
     };
@@ -176,9 +184,10 @@ export class SwappableBackend {
     await this.dispose(old);
   }
 
-  private async dispose({ backend, http, throwaway }: Instance): Promise<void> {
+  private async dispose({ backend, http, commentary, throwaway }: Instance): Promise<void> {
     http.cut();
     await backend.drain();
+    await commentary.close();
     await backend.close();
     if (throwaway) await rm(throwaway, { recursive: true, force: true });
   }

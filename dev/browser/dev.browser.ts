@@ -8,8 +8,12 @@ import { LogView } from './log-view.js';
 const POLL_MS = 250;
 const RETRY_MS = 1500;
 
+const LEAVING_DATA =
+  'This leaves the --data directory as it is and goes on in a throwaway store. Nothing more will be kept. Go on?';
+
 const log = new LogView();
 const error = find('#error');
+let keepsData = false;
 
 /** Leaves alone what has not changed, which keeps a selection and spares screen readers. */
 function setText(selector: string, text: string, className?: string): void {
@@ -19,6 +23,7 @@ function setText(selector: string, text: string, className?: string): void {
 }
 
 async function act(action: string, body: object = {}): Promise<void> {
+  if (keepsData && (action === 'revert' || action === 'reset') && !confirm(LEAVING_DATA)) return;
   const answer: DevState | { error: string } = await fetch(`/dev/${action}`, {
     method: 'POST',
     body: JSON.stringify(body),
@@ -52,7 +57,9 @@ function describeFault({ id: _, type, times, ...details }: ActiveFault): string 
   return [type, ...words, ...(times === undefined ? [] : [`${times} left`])].join(', ');
 }
 
-function showState({ clock, faults, snapshots, connections }: DevState): void {
+function showState(state: DevState): void {
+  const { clock, faults, snapshots, connections } = state;
+  keepsData = state.keepsData;
   setText('#link', `${connections} connected`, 'badge good');
   setText('#clock-date', new Date(clock.now * 1000).toISOString().replace('T', ' ').slice(0, -5));
   setText('#clock-seconds', String(clock.now));
@@ -93,6 +100,16 @@ async function follow(): Promise<never> {
   }
 }
 
+// The second half of a double click would act again, or on the row that has moved into the first one's place.
+find('#main').addEventListener(
+  'click',
+  (event) => {
+    if (event.detail < 2 || !(event.target as HTMLElement).matches('button:not([data-advance])')) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
 find('#main').addEventListener('click', ({ target }) => {
   const { action, advance } = (target as HTMLElement).dataset;
   if (action) void act(action);

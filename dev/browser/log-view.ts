@@ -1,6 +1,7 @@
 import { element, find } from '../../server/catalogue/browser/dom.js';
 import { ARROWS, isProblem, type LogEntry, timeOf } from '../log/entry.js';
 
+/** Of problems, and of the rest: so traffic never pushes a problem out. */
 const MAX_ROWS = 1000;
 /** A reader who is nearer to the end than this is kept there. */
 const FOLLOW_PIXELS = 40;
@@ -32,15 +33,19 @@ export class LogView {
     if (entries.length === 0) return;
     const { list, rows } = this;
     const isAtEnd = list.scrollHeight - list.scrollTop - list.clientHeight < FOLLOW_PIXELS;
-    for (const entry of entries.slice(-MAX_ROWS)) {
+    const all = [...rows.values(), ...entries];
+    const kept = new Set(
+      [true, false].flatMap((kind) => all.filter((entry) => isProblem(entry) === kind).slice(-MAX_ROWS)),
+    );
+    for (const entry of entries.filter((one) => kept.has(one))) {
       const row = list.appendChild(rowFor(entry));
       row.hidden = !this.isWanted(entry);
       rows.set(row, entry);
     }
-    for (const oldest of rows.keys()) {
-      if (rows.size <= MAX_ROWS) break;
-      rows.delete(oldest);
-      oldest.remove();
+    for (const [row, entry] of rows) {
+      if (kept.has(entry)) continue;
+      rows.delete(row);
+      row.remove();
     }
     if (isAtEnd) list.scrollTop = list.scrollHeight;
   }
@@ -57,7 +62,9 @@ export class LogView {
 
   private isWanted(entry: LogEntry): boolean {
     if (this.problems.checked && !isProblem(entry)) return false;
-    const text = `#${entry.connection ?? ''} ${entry.summary} ${entry.frame ?? ''} ${entry.advice ?? ''}`;
+    const text = [`#${entry.connection ?? ''}`, entry.summary, entry.fault, entry.frame, entry.advice].join(
+      ' ',
+    );
     return text.toLowerCase().includes(this.search.value.trim().toLowerCase());
   }
 }

@@ -43,6 +43,7 @@ export class SocketTap implements FrameTap {
     private readonly socket: TappedSocket,
     private readonly connection: number,
     private readonly context: TapContext,
+    private readonly onStored: (event: NostrEvent, connection: number) => void,
   ) {
     this.note(`connected from ${socket.address}`);
   }
@@ -82,6 +83,7 @@ export class SocketTap implements FrameTap {
       fault: describeEffects(effects),
     });
     if (effects.fault?.type !== 'withhold-ok') this.hold(this.outgoing, frame, effects, pass);
+    if (isOk && event && frame.rest[1] === true && !advice) this.onStored(event, this.connection);
   }
 
   closed(): void {

@@ -12,7 +12,7 @@ export interface Frame {
   event?: NostrEvent;
 }
 
-const KIND_NAMES: Readonly<Record<number, string>> = {
+export const KIND_NAMES: Readonly<Record<number, string>> = {
   [Kind.ruleSystem]: 'Rule System',
   [Kind.openChallenge]: 'Open Challenge',
   [Kind.pairing]: 'Pairing',

@@ -1,9 +1,10 @@
 import type { Clock } from '../../shared/clock.js';
-import type { LogEntry } from './entry.js';
+import { isProblem, type LogEntry } from './entry.js';
 
 export type NewEntry = Omit<LogEntry, 'seq' | 'timeMs'>;
 
 const MAX_ENTRIES = 2000;
+const MAX_OLDER_PROBLEMS = 1000;
 const MAX_FRAME_LENGTH = 16 * 1024;
 const MAX_SUMMARY_LENGTH = 400;
 
@@ -15,6 +16,8 @@ function clip(text: string, maxLength: number): string {
 /** The latest of what passed through the port. */
 export class TrafficLog {
   private readonly entries: LogEntry[] = [];
+  /** Problems outlast the ordinary traffic that follows them. */
+  private readonly olderProblems: LogEntry[] = [];
   private lastSeq: number = 0;
 
   constructor(
@@ -26,7 +29,9 @@ export class TrafficLog {
     const summary = clip(given.summary, MAX_SUMMARY_LENGTH);
     const entry: LogEntry = { seq: ++this.lastSeq, timeMs: this.clock(), ...given, summary };
     if (entry.frame !== undefined) entry.frame = clip(entry.frame, MAX_FRAME_LENGTH);
-    if (this.entries.push(entry) > MAX_ENTRIES) this.entries.shift();
+    const oldest = this.entries.push(entry) > MAX_ENTRIES ? this.entries.shift() : undefined;
+    if (oldest && isProblem(oldest) && this.olderProblems.push(oldest) > MAX_OLDER_PROBLEMS)
+      this.olderProblems.shift();
     // Apart from the relay's own work, which a listener that throws would leave half done.
     if (this.onEntry) queueMicrotask(() => this.onEntry?.(entry));
   }
@@ -36,6 +41,6 @@ export class TrafficLog {
   }
 
   after(seq: number): LogEntry[] {
-    return this.entries.filter((entry) => entry.seq > seq);
+    return [...this.olderProblems, ...this.entries].filter((entry) => entry.seq > seq);
   }
 }

@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
 import { describeInBrowser } from '../support/browser.js';
 import { account, mine, sign } from '../support/events.js';
+import { scratchDirectory } from '../support/scratch.js';
 import { testServer } from '../support/server.js';
 import { join, PATIENT, plainUrl, testDev } from './support.js';
 
@@ -62,6 +63,42 @@ describeInBrowser('the page of dev', (openPage) => {
     expect((await (await join(dev)).publish(sign(account()))).message).toBe('rate-limited: slow down');
     await press('Remove: refuse');
     await expect.poll(() => dev.faults.list(), PATIENT).toEqual([]);
+  });
+
+  it('keeps a problem behind any traffic, finds faults by their badge, and shows the clock change', async () => {
+    const dev = await testDev();
+    const client = await join(dev);
+    dev.faults.add({ type: 'delay', ms: 1, on: 'publish', times: 1 });
+    await client.publish(mine(account(), { kind: 30_422 }, 8));
+    for (let index = 0; index < 2100; index++) client.send('CLOSE', 'q');
+    await client.count({});
+    dev.clock.advance(60);
+    const page = await openPage(plainUrl(dev, '/dev'));
+    await page.getByText('the clock was advanced by 60 s').waitFor();
+    await page.getByLabel('Problems only').check();
+    expect(await page.locator('.entry.refused:visible').count()).toBe(1);
+    await page.getByLabel('Filter the log').fill('delayed');
+    expect(await page.locator('.entry:visible').count()).toBe(1);
+  });
+
+  it('acts once on a double click, and asks before it leaves a data directory', async () => {
+    const dev = await testDev({ data: scratchDirectory() });
+    for (const ms of [1, 2]) dev.faults.add({ type: 'delay', ms });
+    await dev.snapshot();
+    const page = await openPage(plainUrl(dev, '/dev'));
+    const button = (name: string) => page.getByRole('button', { name }).first();
+    await button('Remove').dblclick({ delay: 100 });
+    await button('Add fault').dblclick();
+    const asked: string[] = [];
+    page.once('dialog', (dialog) => asked.push(dialog.message()) && dialog.dismiss());
+    await button('Revert').click();
+    await button('Freeze').click();
+    await page.getByText('the clock was frozen').waitFor();
+    expect(dev.faults.list()).toMatchObject([{ ms: 2 }, { ms: 1500 }]);
+    expect(asked).toEqual([expect.stringContaining('Nothing more will be kept')]);
+    page.once('dialog', (dialog) => dialog.accept());
+    await button('Revert').click();
+    await page.getByText('reverted to snapshot 1').waitFor();
   });
 
   it('lets an app on another origin use the relay and the blobs, but not the controls', async () => {

@@ -1,0 +1,75 @@
+// Reads games and their modules straight from a backend's stores, where no injected fault reaches.
+
+import { LRUCache } from 'lru-cache';
+import { openHost } from '../client/modules/host.js';
+import { findStoredEvent, storedEvents } from '../relay/store/queries.js';
+import { Failure } from '../shared/failure.js';
+import type { Host } from '../shared/module/host.js';
+import { parseRuleSystem } from '../shared/module/rule-system.js';
+import { MAX_MODULE_BYTES } from '../shared/module/wasm-profile.js';
+import type { NostrEvent } from '../shared/nostr/event.js';
+import type { WireFilter } from '../shared/nostr/filter.js';
+import { Refusal } from '../shared/nostr/refusal.js';
+import { readAtMost } from '../shared/read-at-most.js';
+import { gatherSession, type SessionEvents } from '../shared/session/events.js';
+import type { Stores } from '../storage/stores.js';
+
+/** Each is a process. */
+const MAX_HOSTS = 4;
+
+export class StoredGames {
+  private readonly hosts: LRUCache<string, Host> = new LRUCache({
+    max: MAX_HOSTS,
+    dispose: (host) => void host.close(),
+  });
+  private isClosed: boolean = false;
+
+  constructor(private readonly stores: Stores) {}
+
+  /** Newest first. It gives way to the relay's own work between events. */
+  async *events(filter: WireFilter): AsyncGenerator<NostrEvent> {
+    const { log } = this.stores;
+    for await (const event of storedEvents(log, filter)) {
+      if (log.slices.isSpent()) await log.slices.next();
+      yield event;
+    }
+  }
+
+  /** Signatures were checked on the way in. */
+  game(id: string): Promise<SessionEvents> {
+    return gatherSession(
+      id,
+      async (filter, take) => {
+        for await (const event of this.events(filter)) await take(event);
+      },
+      () => true,
+    );
+  }
+
+  /** The running module of a Rule System. It may be closed once other modules have been asked for. */
+  async host(rules: string): Promise<Host> {
+    const known = this.hosts.get(rules);
+    if (known) return known;
+    const host = await openHost(await this.moduleOf(rules));
+    if (this.isClosed) await host.close();
+    else this.hosts.set(rules, host);
+    return host;
+  }
+
+  async close(): Promise<void> {
+    this.isClosed = true;
+    await Promise.all([...this.hosts.values()].map((host) => host.close()));
+  }
+
+  private async moduleOf(rules: string): Promise<Uint8Array> {
+    const { log, blobs } = this.stores;
+    const event = await findStoredEvent(log, rules);
+    const ruleSystem = event && parseRuleSystem(event);
+    const digest = ruleSystem instanceof Refusal ? undefined : ruleSystem?.digest;
+    const isHeld = digest !== undefined && (await blobs.stat(digest)) !== undefined;
+    const bytes = isHeld && (await readAtMost(blobs.read(digest), MAX_MODULE_BYTES));
+    if (bytes) return bytes;
+    const what = `${digest ? 'the module of ' : ''}the Rule System ${rules.slice(0, 8)}`;
+    throw new Failure('unavailable', `${what} is not here; publish it, or start with --module FILE`);
+  }
+}
