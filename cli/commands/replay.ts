@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { replay } from '../../client/replay/replay.js';
 import { EXIT_CODES } from '../../shared/failure.js';
+import { wholeNumber } from '../../shared/whole-number.js';
 import { type AuditFlags, addAuditFlags, auditOptionsOf } from '../flags/audit.js';
 import { addExample } from '../flags/parsers.js';
 import { createProgress } from '../output/progress.js';
@@ -8,12 +9,13 @@ import { replayReport } from '../output/replay-report.js';
 
 interface ReplayFlags extends AuditFlags {
   file?: string;
+  at?: number;
 }
 
 async function run(session: string | undefined, flags: ReplayFlags): Promise<void> {
   const progress = createProgress();
   progress.update('fetching and replaying');
-  const result = await replay({ session, file: flags.file, ...auditOptionsOf(flags) }).finally(
+  const result = await replay({ session, file: flags.file, at: flags.at, ...auditOptionsOf(flags) }).finally(
     progress.clear,
   );
   console.log(flags.json ? JSON.stringify(result) : replayReport(result));
@@ -31,6 +33,7 @@ export function define(command: Command): void {
       '--file <path>',
       'read the game from JSON lines or a bundle, not from relays; - is standard input',
     )
+    .option('--at <time>', 'judge an unfinished game at this Unix time (default: now)', wholeNumber())
     .action(run);
   addAuditFlags(command, "a relay to ask, at best the session's timing relay");
   addExample(

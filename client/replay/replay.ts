@@ -1,7 +1,8 @@
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
+import { MAX_KERNEL_TIME } from '../../shared/module/abi.js';
 import { withHost } from '../../shared/module/worker.js';
-import type { NostrEvent } from '../../shared/nostr/event.js';
+import { isIntegerUpTo, type NostrEvent } from '../../shared/nostr/event.js';
 import { type EventReference, parseEventReference } from '../../shared/nostr/identifiers.js';
 import type { SignatureCheck } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
@@ -21,6 +22,8 @@ export interface ReplayOptions extends Omit<VerifyOptions, 'id'> {
   session?: string;
   /** A bundle, or JSON lines that hold the game's events; `-` is standard input. Relays then serve only the Rule System. */
   file?: string;
+  /** The time, in Unix seconds, at which an unfinished game is judged. This machine's by default. */
+  at?: number;
 }
 
 export interface ReplayResult extends Replay {
@@ -90,13 +93,17 @@ export async function replayWithModule(
   options: ReplayOptions,
   tap: Tap = (source) => source,
 ): Promise<{ result: ReplayResult; module: VerifiedModule }> {
+  const { at } = options;
+  if (at !== undefined && !isIntegerUpTo(at, MAX_KERNEL_TIME)) {
+    throw new Failure('usage', 'the time to judge at is in whole Unix seconds, not milliseconds');
+  }
   const reference = options.session === undefined ? undefined : parseEventReference(options.session);
   const { events, source, atHand } = await gather(reference, options, tap);
   const id = events.session.rules;
   const module = await verifiedModule({ id, relays: reference?.relays ?? [] }, options, atHand);
   const { bytes, digest, event } = module;
   const replayed = await withHost(processSandbox(options), bytes, (host) =>
-    replaySession(host, events, unixSeconds()),
+    replaySession(host, events, at ?? unixSeconds()),
   );
   const trust =
     `the events came from ${printable(source.location)}, not from the timing relay ` +

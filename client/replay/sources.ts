@@ -18,9 +18,14 @@ export async function loadSignatureCheck(): Promise<SignatureCheck> {
   return (event) => hasValidSignature(event, curve);
 }
 
+/** One port of this machine has one server, whichever scheme it is reached under, as with `dev --tls`. */
+function identityOf(url: string): string | undefined {
+  return tryServerUrl(url)?.relay.replace(/^wss(?=:\/\/(127\.0\.0\.1|localhost|\[::1\]):\d)/, 'ws');
+}
+
 export function isSameRelay(one: string, other: string | undefined): boolean {
-  const address = tryServerUrl(one)?.relay;
-  return address !== undefined && address === tryServerUrl(other ?? '')?.relay;
+  const identity = identityOf(one);
+  return identity !== undefined && identity === identityOf(other ?? '');
 }
 
 /** One missing ply changes the verdict, so an answer that may be partial is no answer. */

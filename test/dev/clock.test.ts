@@ -1,5 +1,8 @@
 import { expect, it, onTestFinished, vi } from 'vitest';
+import { replay } from '../../client/replay/replay.js';
+import { rulekeep } from '../support/command.js';
 import { now } from '../support/events.js';
+import { signedGame, verdictOf } from '../support/game.js';
 import { join, PATIENT, testDev } from './support.js';
 
 const THEN = 2_000_000_000;
@@ -60,4 +63,26 @@ it('refuses milliseconds and what is no time, and stays as it was', async () => 
   for (const seconds of [-1, Number.NaN, '5', Infinity])
     expect(() => clock.advance(seconds as number)).toThrow();
   expect(clock.now()).toBe(before);
+});
+
+it("lets replay judge an unfinished game at the relay's time", async () => {
+  const dev = await testDev();
+  const start = dev.clock.now() + 1;
+  const game = signedGame({ rules: dev.example.id, start, instant: true, moves: ['b2'], verdict: null });
+  dev.clock.freeze();
+  dev.clock.set(start);
+  await (await join(dev)).publishAll(game.events);
+  dev.clock.advance(400);
+  const options = { session: game.session.id, relays: [dev.relayUrl] };
+  expect((await replay(options)).ongoing?.ifConcludedBy.first).toEqual(verdictOf('resignation', 0));
+  const { stdout } = await rulekeep([
+    'replay',
+    game.session.id,
+    '--relay',
+    dev.relayUrl,
+    '--at',
+    `${dev.clock.now()}`,
+  ]);
+  expect(stdout).toContain('if first concludes now: timeout, first 100');
+  await expect(replay({ ...options, at: Date.now() })).rejects.toThrow('not milliseconds');
 });
