@@ -8,6 +8,7 @@ import type { Conclusion, Ply } from '../../shared/module/abi.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
+import { receiptFilter } from '../../shared/receipt/format.js';
 import {
   demandTimingRelay,
   type FoundedSession,
@@ -145,6 +146,7 @@ export async function* gameEvents(visit: Visit, id: string): AsyncGenerator<Nost
   const [session, ...founding] = record.foundingEvents;
   yield session as NostrEvent;
   if (record.rules) yield record.rules;
+  for await (const { event } of visibleEvents(visit, filterOf(receiptFilter([id])))) yield event;
   for await (const rival of wholeAnswer(visit, rivalFilter(record))) if (rival.id !== id) yield rival;
   yield* wholeAnswer(visit, playFilter(record.session));
   yield* founding.reverse();

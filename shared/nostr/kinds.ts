@@ -12,6 +12,7 @@ export const Kind = {
   gameSession: 3422,
   ply: 3423,
   conclusion: 3425,
+  receipt: 7425,
   serverList: 10_063,
   ephemeralGiftWrap: 21_059,
   relayAuth: 22_242,

@@ -7,6 +7,9 @@ import type { NostrEvent } from '../nostr/event.js';
 import type { WireFilter } from '../nostr/filter.js';
 import { Kind } from '../nostr/kinds.js';
 import { hasValidSignature, type SignatureCheck } from '../nostr/signature.js';
+import { type Evidence, gatherReceipts } from '../receipt/evidence.js';
+import type { Stamped } from '../receipt/format.js';
+import { isSelected } from '../receipt/selection.js';
 import { Earliest } from './earliest.js';
 import { demandConsent, type Founding, readFounding } from './founding.js';
 import { foundingOf, type GameSession, readConclusion, readGameSession, readPly } from './session.js';
@@ -20,6 +23,7 @@ const MAX_KEPT_PLIES = 130_000;
 const GROUPED_STEPS = 512;
 const MAX_KEPT_CONCLUSIONS = 200_000;
 const MAX_KEPT_RIVALS = 200_000;
+const MAX_KEPT_SELECTED = 200_000;
 
 /** An earlier session of the same founding. */
 export interface Rival {
@@ -45,6 +49,7 @@ export interface SessionEvents extends FoundedSession {
   plies: Earliest<Ply>;
   conclusions: Earliest<Conclusion>;
   dropped: DroppedList;
+  evidence: Evidence;
 }
 
 /** The fault is in the session or its founding, and not in their source. */
@@ -79,6 +84,7 @@ export function emptyRecord(founded: FoundedSession): SessionEvents {
     plies: new Earliest(MAX_KEPT_PLIES),
     conclusions: new Earliest(MAX_KEPT_CONCLUSIONS),
     dropped: new DroppedList(),
+    evidence: { receipts: [], selected: new Earliest<Stamped>(MAX_KEPT_SELECTED) },
   };
 }
 
@@ -141,7 +147,11 @@ export function demandTimingRelay({ id, timing }: GameSession): void {
   );
 }
 
-async function gatherRivals(terms: FoundedSession, sifter: Sifter): Promise<Earliest<Rival>> {
+async function gatherRivals(
+  terms: FoundedSession,
+  sifter: Sifter,
+  see: (event: NostrEvent) => NostrEvent,
+): Promise<Earliest<Rival>> {
   const { session, founding } = terms;
   const rivals = new Earliest<Rival>(MAX_KEPT_RIVALS);
   const keep = (other: GameSession): void => {
@@ -152,12 +162,12 @@ async function gatherRivals(terms: FoundedSession, sifter: Sifter): Promise<Earl
     if (pairing === pairingOf(session) && position !== session.position) return;
     rivals.add({ id, created_at: createdAt, pairing, positionDigest: sha256Hex(position) });
   };
-  await sifter.sift(rivalFilter(terms), (event) => readGameSession(event, founding), keep);
+  await sifter.sift(rivalFilter(terms), (event) => readGameSession(see(event), founding), keep);
   return rivals;
 }
 
 /**
- * Reads a session, its founding, its plies and its conclusions. Throws a `Failure`: `failed` if the session
+ * Reads a session, its founding, its plies, its conclusions and its receipts. Throws a `Failure`: `failed` if the session
  * or its founding does not conform, `unavailable` if one of them is missing, the record is damaged or the
  * source fails.
  */
@@ -175,14 +185,17 @@ export async function gatherSession(
   const terms = await gatherTerms(event, (wanted) => sifter.find(wanted));
   const { session } = terms;
   demandTimingRelay(session);
-  const record = {
-    ...emptyRecord(terms),
-    rivals: await gatherRivals(terms, sifter),
-    dropped: sifter.dropped,
+  const record = { ...emptyRecord(terms), dropped: sifter.dropped };
+  // Receipts come first, so that the game is read as it stands after their time.
+  Object.assign(record.evidence, await gatherReceipts(id, source, checkSignature));
+  const see = (one: NostrEvent): NostrEvent => {
+    if (isSelected(one, terms)) record.evidence.selected.add({ id: one.id, created_at: one.created_at });
+    return one;
   };
+  record.rivals = await gatherRivals(terms, sifter, see);
   await sifter.sift(
     playFilter(session),
-    (one) => readPlay(one, session),
+    (one) => readPlay(see(one), session),
     (one) => keepPlay(record, one),
   );
   return record;

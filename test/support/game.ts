@@ -116,7 +116,7 @@ export function pairedGame({
 
 /** What a replay gathers of a session, as plain lists. */
 export async function gatherLists(session: NostrEvent, events: NostrEvent[]) {
-  const { rivals, plies, conclusions, dropped, ...rest } = await gatherSession(
+  const { rivals, plies, conclusions, dropped, evidence, ...rest } = await gatherSession(
     session.id,
     sourceOver(events),
   );
