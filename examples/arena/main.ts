@@ -21,7 +21,9 @@ async function servePage(port: number, relayUrl: string, house: string): Promise
     ['/page.js', ['text/javascript', script.outputFiles[0]?.text]],
     ['/config.json', ['application/json', JSON.stringify({ relayUrl, house })]],
   ]);
-  const policy = `default-src 'self'; img-src data:; connect-src 'self' ${new URL(relayUrl).origin}`;
+  // The client reads the relay's limits and clock over HTTP.
+  const { origin } = new URL(relayUrl);
+  const policy = `default-src 'self'; img-src data:; connect-src 'self' ${origin} ${origin.replace(/^ws/, 'http')}`;
   const server = createServer((request, response) => {
     const file = files.get(request.url?.split('?')[0] ?? '');
     const [type, body] = file ?? ['text/plain', 'Not found'];

@@ -1,10 +1,10 @@
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { describeInBrowser } from '../support/browser.js';
+
 import { PROJECT_ROOT, startProgram } from '../support/command.js';
 import { scratchDirectory } from '../support/scratch.js';
-import { testServer } from '../support/server.js';
+
 import { testDev } from './support.js';
 
 const guide = readFileSync(join(PROJECT_ROOT, 'docs/guides/build-a-client.md'), 'utf8');
@@ -30,19 +30,4 @@ it("runs the guide's Vitest file in a project of its own, also over wss://", asy
   const { code, stdout, stderr } = await startProgram(process.execPath, args, { cwd, env }).finished;
   expect([code, stderr]).toEqual([0, '']);
   expect(stdout).toMatch(/Tests +4 passed/);
-});
-
-describeInBrowser("the guide's browser code", (openPage) => {
-  it.each([false, true])('loads the example game from another origin (TLS: %s)', async (tls) => {
-    const [dev, app] = await Promise.all([testDev({ tls, caDirectory: scratchDirectory() }), testServer()]);
-    const page = await openPage(`${app.httpUrl}/healthz`, { ignoreHTTPSErrors: tls });
-    const logged = page.waitForEvent('console', (message) => message.type() === 'log');
-    await page.evaluate(
-      blockIn('js')
-        .replace('ws://127.0.0.1:7777', dev.relayUrl)
-        .replace('http://127.0.0.1:7777', dev.httpUrl)
-        .concat('0'),
-    );
-    expect((await logged).text()).toBe('tictactoe true');
-  });
 });

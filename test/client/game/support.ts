@@ -23,7 +23,7 @@ export function useBackend(options: DevOptions = {}) {
 let players = 0;
 export const newSigner = () => keySigner(account(`player ${++players}`).secretKey);
 
-export async function clientOn(dev: Dev, options: Partial<ClientOptions> = {}) {
+export async function clientOn(dev: Pick<Dev, 'relayUrl'>, options: Partial<ClientOptions> = {}) {
   const errors: unknown[] = [];
   const { signer = newSigner() } = options;
   const client = await createClient({
