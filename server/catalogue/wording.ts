@@ -86,3 +86,8 @@ export function labelAndNotes({ content, game }: { content: string; game: string
   const isLabel = /[\p{L}\p{N}\p{S}]/u.test(line) && line.length <= MAX_LABEL_LENGTH;
   return isLabel ? [line.trim(), text.slice(line.length).trim()] : [`Rules of ${game}`, text];
 }
+
+/** Makes a sentence of a message in the style of the commands. */
+export function sentence(text: string): string {
+  return `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;
+}

@@ -37,11 +37,20 @@ export function checkItem(
   );
 }
 
+function itemIn(list: HTMLElement, title: string): Element | undefined {
+  return [...list.children].find((item) => item.querySelector('strong')?.textContent === title);
+}
+
+/** Lists a check that has ended without stopping the run. */
+export function report(list: HTMLElement, title: string, tone: Tone, detail: string): void {
+  itemIn(list, title)?.remove();
+  list.append(checkItem(tone, title, detail));
+}
+
 /** A check that runs again keeps its place, and one that fails takes away those after it. */
 export function stepIn(list: HTMLElement): Step {
   return async (title, check) => {
-    const earlier = [...list.children].find((other) => other.querySelector('strong')?.textContent === title);
-    const item = earlier ?? list.appendChild(checkItem('running', title, ''));
+    const item = itemIn(list, title) ?? list.appendChild(checkItem('running', title, ''));
     const say = (detail: string): void => item.querySelector('.detail')?.replaceChildren(detail);
     const setState = (state: Tone): void => {
       item.className = state;

@@ -3,8 +3,10 @@ import { npubEncode } from 'nostr-tools/nip19';
 import { type NostrEvent, tagValue } from '../../../shared/nostr/event.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { counted, printable } from '../../../shared/printable.js';
+import { timingRelayOf } from '../../../shared/receipt/selection.js';
 import type { GameSession } from '../../../shared/session/session.js';
 import { SEATS, seatOf } from '../../../shared/session/tags.js';
+import type { GamePageData } from '../game-page-data.js';
 import { earliestConclusions, earliestPlies, readGame } from '../game-record.js';
 import { plainMove } from '../moves.js';
 import { findEvent, type Names, namesOf } from '../reading.js';
@@ -101,7 +103,9 @@ export async function gamePage(visit: Visit, id: string): Promise<Page> {
   const rules = record.rules
     ? html`<a href="${link(visit, `/rules/${session.rules}`)}"><bdi>${labelOf(record.rules)}</bdi></a>`
     : html`<code>${shortHex(session.rules)}</code>, which this server does not hold`;
-  const data = {
+  const isTimedHere = visit.parts.urls.isOwn(timingRelayOf(session));
+  const data: GamePageData = {
+    isTimedHere,
     names: Object.fromEntries(names),
     ownDigest: await ownDigestOf(visit, record.rules),
     nowMs: visit.parts.clock(),

@@ -25,7 +25,10 @@ export interface Frame {
   move?: PlayedMove & WrittenMove;
 }
 
-export function firstFrame(session: GameSession, description: PieceSet['description']): Frame {
+export function firstFrame(
+  session: Pick<GameSession, 'position' | 'variants' | 'timeControl' | 'start'>,
+  description: PieceSet['description'],
+): Frame {
   const { position, variants, timeControl, start } = session;
   const clock = { period: 0, plies_in_period: 0, remaining: timeControl[0]?.[0] ?? 0 };
   const diagram = readDiagram(position, { description, variants });

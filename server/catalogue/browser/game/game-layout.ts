@@ -1,12 +1,13 @@
 // The elements of a shown game, and what goes into them at each stage of its check.
 
 import type { SessionEvents } from '../../../../shared/session/events.js';
-import { flaggedIn, GameBoard } from '../board/game-board.js';
+import { type BoardState, flaggedIn, GameBoard } from '../board/game-board.js';
 import { firstFrame } from '../board/timeline.js';
 import { element } from '../dom.js';
 import { claimsOf, type PlayerNames, playersOf, termsOf, titleOf, uncountedOf } from './cards.js';
 import type { Judged } from './judge.js';
 import { drawOutcome, type Outcome } from './outcome.js';
+import { witnessForm } from './receipt.js';
 
 function withId<T extends HTMLElement>(id: string, made: T): T {
   made.id = id;
@@ -16,6 +17,12 @@ function withId<T extends HTMLElement>(id: string, made: T): T {
 /** A link to a move ends in its number, counting both players' moves. */
 function linkedMove(): number | undefined {
   return /^#\d{1,6}$/.test(location.hash) ? Number(location.hash.slice(1)) : undefined;
+}
+
+export interface ReaderActions {
+  /** The reader wants the module to run. */
+  onAsked(): void;
+  onNamed(keys: string[]): void;
 }
 
 export class GameLayout {
@@ -31,11 +38,10 @@ export class GameLayout {
   private board?: GameBoard;
   private linking?: ReturnType<typeof setTimeout>;
 
-  /** `onAsked` is called when the reader wants the module to run. */
   constructor(
     private readonly root: HTMLElement,
     private readonly names: PlayerNames,
-    onAsked: () => void,
+    { onAsked, onNamed }: ReaderActions,
   ) {
     const invitation = 'Have the module? Choose its file; it stays on your device.';
     this.offer = withId('own-module', element('label', '', invitation, this.chooser));
@@ -44,6 +50,10 @@ export class GameLayout {
     this.button.addEventListener('click', onAsked);
     this.verdict.setAttribute('role', 'status');
     for (const part of [this.offer, this.title, this.claims, this.uncounted, this.terms]) part.hidden = true;
+    const witness = witnessForm((keys) => {
+      onNamed(keys);
+      this.verdict.scrollIntoView({ block: 'center' });
+    });
     const how =
       'Your browser checks every signature, then has the game’s own module judge the moves in a sandbox.';
     const checks = element(
@@ -53,6 +63,7 @@ export class GameLayout {
       element('p', 'muted', how),
       this.steps,
       this.offer,
+      witness,
     );
     const columns = [
       element('div', 'stack', this.claims, checks, this.uncounted),
@@ -99,17 +110,27 @@ export class GameLayout {
     this.say(outcome, this.button);
   }
 
-  showJudged(events: SessionEvents, { replay, frames }: Judged, outcome: Outcome, now?: () => number): void {
+  showJudged(events: SessionEvents, judged: Judged, outcome: Outcome, now?: () => number): void {
+    const { verdict, ongoing } = judged.replay;
+    const flagged = flaggedIn(verdict ?? ongoing?.ifConcludedBy.first);
+    this.fill(this.claims, claimsOf(events, judged.replay));
+    this.showMoves(judged, outcome, { verdict, flagged, now: flagged ? undefined : now });
+  }
+
+  /** The moves can be looked at, but nobody has won, and no claim is true or false. */
+  showWithheld(events: SessionEvents, judged: Judged, outcome: Outcome): void {
+    this.fill(this.claims, claimsOf(events));
+    this.showMoves(judged, outcome, {});
+  }
+
+  private showMoves({ replay, frames }: Judged, outcome: Outcome, ending: Omit<BoardState, 'frames'>): void {
     const isFirst = this.root.dataset.state !== 'judged';
     const isWhole = frames.length > replay.moves.length;
     const shortfall = isWhole ? [] : [`The board can show only the first ${frames.length - 1} moves.`];
     this.root.dataset.state = 'judged';
     this.say({ ...outcome, lines: [...outcome.lines, ...shortfall] });
-    this.fill(this.claims, claimsOf(events, replay));
     this.fill(this.uncounted, uncountedOf(replay));
-    const { verdict, ongoing } = replay;
-    const flagged = flaggedIn(verdict ?? ongoing?.ifConcludedBy.first);
-    this.board?.show(isWhole ? { frames, verdict, flagged, now: flagged ? undefined : now } : { frames });
+    this.board?.show({ frames, ...(isWhole && ending) });
     if (isFirst) this.followLink();
   }
 

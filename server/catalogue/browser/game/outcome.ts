@@ -5,7 +5,7 @@ import type { Verdict } from '../../../../shared/module/abi.js';
 import { counted } from '../../../../shared/printable.js';
 import { isSameVerdict } from '../../../../shared/session/referee.js';
 import type { Replay } from '../../../../shared/session/replay.js';
-import { SEAT_NAMES, verdictTitle } from '../../wording.js';
+import { SEAT_NAMES, sentence, verdictTitle } from '../../wording.js';
 import { element } from '../dom.js';
 import { isProof, markOf, type Tone } from '../steps.js';
 
@@ -30,10 +30,6 @@ export function failureOutcome(error: unknown): Outcome {
   return isProof(error)
     ? { tone: 'bad', title: 'No verdict', lines: ['The game or its Rule System does not conform.', reason] }
     : { tone: 'warn', title: 'Not replayed', lines: [reason, 'This proves nothing about the game itself.'] };
-}
-
-function sentence(text: string): string {
-  return `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;
 }
 
 /** As in `the first player wins on time`. */

@@ -3,12 +3,14 @@
 import { unixSeconds } from '../../../../shared/clock.js';
 import type { Sandbox } from '../../../../shared/module/worker.js';
 import type { NostrEvent } from '../../../../shared/nostr/event.js';
+import { allowsVerdict, vouchFor } from '../../../../shared/receipt/vouching.js';
 import type { SessionEvents } from '../../../../shared/session/events.js';
-import { stepIn } from '../steps.js';
+import { report, stepIn } from '../steps.js';
 import type { PlayerNames } from './cards.js';
 import { GameLayout } from './game-layout.js';
 import { Judge, type Judged } from './judge.js';
 import { AWAITING_CONSENT, CHECKING, failureOutcome, replayOutcome } from './outcome.js';
+import { receiptTone, withheldOutcome, withReceipt } from './receipt.js';
 
 export interface GameToShow {
   /** The id of its Game Session. */
@@ -19,17 +21,26 @@ export interface GameToShow {
   module(digest: string): Promise<Uint8Array>;
   sandbox: Sandbox;
   names?: PlayerNames;
+  /** The timing relay's own word on its key. Never take it from a copy of the game. */
+  relayKey?: string;
   /** Whether the module may run without a click. By default it may. */
   mayRun?(digest: string): boolean;
   /** Milliseconds since the Unix epoch, where a better clock is known than the reader's. */
   clock?: () => number;
   /** Called after each check that the module has finished. */
-  onJudged?(judged: Judged, digest: string): void;
+  onJudged?(findings: Findings): void;
+}
+
+export interface Findings extends Judged {
+  /** Of the module. */
+  digest: string;
+  isVouched: boolean;
 }
 
 export class GameView {
   private readonly layout: GameLayout;
   private readonly judge: Judge;
+  private namedKeys: readonly string[] = [];
   private hasConsent: boolean = false;
   private isLive: boolean = false;
   private isChecking: boolean = false;
@@ -39,10 +50,17 @@ export class GameView {
     root: HTMLElement,
     private readonly game: GameToShow,
   ) {
-    this.layout = new GameLayout(root, game.names ?? {}, () => {
-      this.hasConsent = true;
-      this.layout.say(CHECKING);
-      void this.check();
+    this.layout = new GameLayout(root, game.names ?? {}, {
+      onAsked: () => {
+        this.hasConsent = true;
+        this.layout.say(CHECKING);
+        void this.check();
+      },
+      onNamed: (keys) => {
+        this.namedKeys = keys;
+        this.layout.say(CHECKING);
+        void this.check();
+      },
     });
     this.judge = new Judge(game.session, game.events, stepIn(this.layout.steps));
     this.layout.say(CHECKING);
@@ -103,11 +121,17 @@ export class GameView {
       offerOwnModule: () => layout.offerOwnModule(),
     };
     const judged = await judge.replay(events, rules, run, unixSeconds(clock));
-    const isRunning = this.isLive && judged.replay.verdict === null;
+    const { replay } = judged;
+    const keys = { relay: game.relayKey, named: this.namedKeys };
+    const vouching = vouchFor(events, replay, keys);
+    const isRunning = this.isLive && replay.verdict === null;
     const now = isRunning ? (): number => clock() / 1000 : undefined;
-    layout.showJudged(events, judged, replayOutcome(judged.replay, isRunning), now);
-    game.onJudged?.(judged, rules.digest);
-    if (judged.replay.verdict) await judge.rest();
+    report(layout.steps, 'Receipt', receiptTone(vouching), vouching.text);
+    if (allowsVerdict(vouching, replay, keys)) {
+      layout.showJudged(events, judged, withReceipt(replayOutcome(replay, isRunning), vouching), now);
+    } else layout.showWithheld(events, judged, withheldOutcome(vouching));
+    game.onJudged?.({ ...judged, digest: rules.digest, isVouched: vouching.status === 'vouched' });
+    if (replay.verdict || !this.isLive) await judge.rest();
   }
 }
 

@@ -13,9 +13,12 @@ export async function gameServer(options: Partial<BackendOptions> = {}) {
 
 /** The tone and the words of the verdict, once the checks have ended. */
 export async function verdictOn(page: Page) {
-  const box = page.locator('#outcome:not([data-tone=running])');
-  const tone = await box.getAttribute('data-tone');
-  return `${tone}: ${(await box.locator('h2, p').allTextContents()).join(' | ')}`;
+  return page
+    .locator('#outcome:not([data-tone=running])')
+    .evaluate(
+      (box) =>
+        `${box.dataset.tone}: ${[...box.querySelectorAll('h2, p')].map((part) => part.textContent).join(' | ')}`,
+    );
 }
 
 /** The squares that hold a piece, as in `b2 cross`. */

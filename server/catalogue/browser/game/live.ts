@@ -1,0 +1,87 @@
+// Follows a game at its timing relay, from the first check that finds it open until its receipt has come.
+
+import { RelayConnection } from '../../../../client/game/relay/connection.js';
+import { playFilter } from '../../../../shared/session/events.js';
+import type { GameSession } from '../../../../shared/session/session.js';
+import { seatToMove } from '../board/game-board.js';
+import type { Findings, GameView } from './show-game.js';
+
+/** A game of Sanki has at most 600 moves. Beyond this, the page stays as it is until it is loaded again. */
+const MAX_LIVE_EVENTS = 5000;
+const RETRY_MS = 3000;
+const RECEIPT_WAITS_MS: readonly number[] = [2000, 3000, 5000, 20_000, 60_000];
+/** An older conclusion that has no receipt will not get one by waiting. */
+const RECEIPT_WITHIN_SECONDS = 600;
+
+export class LiveWatch {
+  private connection?: RelayConnection;
+  private isStarted: boolean = false;
+  private isEnded: boolean = false;
+  private waits: number = 0;
+  private timer?: ReturnType<typeof setTimeout>;
+
+  /** `aheadMs` is how far the relay's clock was ahead of this browser's when the page was made. */
+  constructor(
+    private readonly relay: string,
+    private readonly aheadMs: number,
+  ) {}
+
+  /** The relay's time in milliseconds. */
+  clock(): number {
+    return this.connection ? this.connection.now() * 1000 : Date.now() + this.aheadMs;
+  }
+
+  /** To be called after each check. */
+  follow(view: GameView, { replay, frames, isVouched }: Findings): void {
+    clearTimeout(this.timer);
+    const closing = replay.conclusions.find(({ canonical }) => canonical);
+    if (closing) {
+      this.end();
+      const isRecent = this.clock() / 1000 < closing.at + RECEIPT_WITHIN_SECONDS;
+      const waitMs = isRecent && !isVouched ? RECEIPT_WAITS_MS[this.waits] : undefined;
+      const refresh = (): void => {
+        this.waits++;
+        void view.refresh();
+      };
+      if (waitMs !== undefined) this.timer = setTimeout(refresh, waitMs);
+      return;
+    }
+    if (!this.isStarted) void this.start(view, replay.session);
+    const { ongoing } = replay;
+    const last = frames.at(-1);
+    if (!ongoing || !last || ongoing.ifConcludedBy.first?.status === 'timeout') return;
+    // No event says that a clock has run out, so the module is asked again once it may have.
+    const emptyAtMs = (ongoing.anchor + ongoing.clocks[seatToMove(last)].remaining) * 1000;
+    const watch = (): void => {
+      this.timer = setTimeout(() => (this.clock() > emptyAtMs ? view.check() : watch()), 1000);
+    };
+    watch();
+  }
+
+  private end(): void {
+    this.isEnded = true;
+    this.connection?.close();
+    this.connection = undefined;
+  }
+
+  private async start(view: GameView, session: GameSession): Promise<void> {
+    this.isStarted = true;
+    const connection = await RelayConnection.open({ relay: this.relay }, (url) => new WebSocket(url)).catch(
+      () => undefined,
+    );
+    if (this.isEnded) return connection?.close();
+    if (!connection) return void setTimeout(() => this.start(view, session), RETRY_MS);
+    this.connection = connection;
+    const giveUp = (): void => {
+      this.end();
+      view.setLive(false);
+    };
+    let count = 0;
+    connection.watchOnline((isOnline) => isOnline || view.setLive(false));
+    connection.subscribe(playFilter(session), {
+      onEvent: (event) => (++count > MAX_LIVE_EVENTS ? giveUp() : view.add(event)),
+      onSync: () => view.setLive(!this.isEnded),
+      onError: giveUp,
+    });
+  }
+}
