@@ -12,3 +12,15 @@ export function pairsOf(fields: LogFields = {}, show: (value: unknown) => string
     value === undefined ? [] : `${name}=${show(value)}`,
   );
 }
+
+const PROGRESS_MS = 2000;
+
+/** Logs how far a long piece of work has come, every few seconds. Short work logs nothing. */
+export function progressTo(logger: Logger, work: string): (fraction: number) => void {
+  let toldAtMs = Date.now();
+  return (fraction) => {
+    if (Math.abs(Date.now() - toldAtMs) < PROGRESS_MS) return;
+    toldAtMs = Date.now();
+    logger('info', work, { percent: Math.floor(100 * fraction) });
+  };
+}

@@ -4,7 +4,7 @@ import type { Peer, RelayContext } from '../context.js';
 import type { WireText } from '../socket/text-frames.js';
 import type { EventLog, Match, StoredEvent } from '../store/event-log.js';
 import { MAX_READ_BYTES, portionsOf, requireAll, type Sized } from '../store/queries.js';
-import { matchVisible } from './visibility.js';
+import { matchVisible, tallyVisible } from './visibility.js';
 
 /** The receiver of a stored answer. */
 export interface Reader {
@@ -98,6 +98,23 @@ export async function sendStored(
   return asking.length === filters.length ? 'finish' : undefined;
 }
 
+async function countOne(
+  context: RelayContext,
+  filter: Filter,
+  upTo: number,
+  reader: Reader,
+): Promise<number | undefined> {
+  let count = 0;
+  const add = (more: number): void => {
+    count += more;
+  };
+  for await (const heads of tallyVisible(context, filter, upTo, reader.peer, add)) {
+    if (reader.isCancelled) return undefined;
+    add(heads.length);
+  }
+  return count;
+}
+
 /** The size of the filters' union (NIP-45), or nothing if that is too large to count. */
 export async function countStored(
   context: RelayContext,
@@ -105,14 +122,14 @@ export async function countStored(
   upTo: number,
   reader: Reader,
 ): Promise<number | undefined> {
+  const whole = filters.map((filter) => ({ ...filter, limit: undefined }));
+  if (whole.length === 1) return countOne(context, whole[0] as Filter, upTo, reader);
   const union = new Set<number>();
-  let count = 0;
-  for (const filter of filters) {
-    for await (const heads of matchVisible(context, { ...filter, limit: undefined }, upTo, reader.peer)) {
+  for (const filter of whole) {
+    for await (const heads of matchVisible(context, filter, upTo, reader.peer)) {
       if (reader.isCancelled || union.size > MAX_UNION_COUNT) return undefined;
-      if (filters.length === 1) count += heads.length;
-      else for (const { seq } of heads) union.add(seq);
+      for (const { seq } of heads) union.add(seq);
     }
   }
-  return count + union.size;
+  return union.size;
 }

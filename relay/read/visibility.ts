@@ -88,3 +88,15 @@ export function matchVisible(
   if (context.moderation.mayWithhold()) return scanVisible(context, filter, upTo, peer);
   return screened(context, filter, context.log.matches(filter, upTo, peer.address), peer, () => false);
 }
+
+/** The same for a count, in any order. Matches that need no screening may be left out, and counted by `onPlain`. */
+export function tallyVisible(
+  context: ReadContext,
+  filter: Filter,
+  upTo: number,
+  peer: Peer,
+  onPlain: (count: number) => void,
+): AsyncIterable<Match[]> {
+  if (context.moderation.mayWithhold()) return scanVisible(context, filter, upTo, peer);
+  return screened(context, filter, context.log.tally(filter, upTo, peer.address, onPlain), peer, () => false);
+}

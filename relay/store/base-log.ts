@@ -31,6 +31,15 @@ export abstract class BaseLog {
     return this.scan(filter, upTo, address);
   }
 
+  tally(
+    filter: Filter,
+    upTo: number,
+    address: string,
+    _onPlain: (count: number) => void,
+  ): AsyncIterable<Match[]> {
+    return this.matches(filter, upTo, address);
+  }
+
   abstract read(seqs: readonly number[], address?: string): Promise<StoredEvent[]>;
 
   async readForWire(seqs: readonly number[], address?: string): Promise<StoredEvent<WireText>[]> {

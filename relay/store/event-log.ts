@@ -144,6 +144,16 @@ export interface EventLog {
   scan(filter: Filter, upTo: number, address?: string): AsyncIterable<EventHead[]>;
   /** The same without the ids, which the embedded store would have to read from each record. */
   matches(filter: Filter, upTo: number, address?: string): AsyncIterable<Match[]>;
+  /**
+   * The same for a count, in any order. Matches that are not private and never expire need no screening, so the store
+   * may give only their number, to `onPlain`.
+   */
+  tally(
+    filter: Filter,
+    upTo: number,
+    address: string,
+    onPlain: (count: number) => void,
+  ): AsyncIterable<Match[]>;
   /** In the order asked, leaving out those removed meanwhile. */
   read(seqs: readonly number[], address?: string): Promise<StoredEvent[]>;
   /** The same, ready for a socket, which spares the embedded store decoding them. */

@@ -4,6 +4,7 @@ import { access, constants, stat } from 'node:fs/promises';
 import { endianness } from 'node:os';
 import { join } from 'node:path';
 import { Failure } from '../../shared/failure.js';
+import { type Logger, progressTo, silentLogger } from '../../shared/logger.js';
 import { shellWord } from '../../shared/printable.js';
 import { valueAt } from './nodes.js';
 import { PageFile, type Tree, wordAt } from './page-file.js';
@@ -32,7 +33,11 @@ function freeListProblem(walk: Walk, { page, nodes }: Leaf): string | undefined 
   return undefined;
 }
 
-function problemIn(file: PageFile, isThorough: boolean): string | undefined {
+function problemIn(
+  file: PageFile,
+  isThorough: boolean,
+  onProgress: (fraction: number) => void,
+): string | undefined {
   const newest = file.latest();
   if (!newest)
     return file.bytes < 2 * file.pageBytes ? 'it is cut short' : 'one of its first two pages is malformed';
@@ -40,7 +45,10 @@ function problemIn(file: PageFile, isThorough: boolean): string | undefined {
   // A sound file may lack its last pages, if they are free. Only the whole walk can tell.
   let maxEntries = isThorough || walk.pages <= newest.lastPage ? Number.POSITIVE_INFINITY : FIRST_ENTRIES;
   const trees: Tree[] = [newest.main, newest.freeList];
+  let leaves = 0;
   for (const tree of trees) {
+    if (tree === trees[1] && maxEntries > FIRST_ENTRIES)
+      file.readAhead((fraction) => onProgress(fraction / 2));
     let entries = 0;
     for (const found of walk.leaves(tree)) {
       if ('problem' in found) return found.problem;
@@ -53,6 +61,7 @@ function problemIn(file: PageFile, isThorough: boolean): string | undefined {
       if (problem) return problem;
       entries += found.nodes.length;
       if (entries >= maxEntries) break;
+      onProgress(0.5 + ++leaves / walk.pages / 2);
     }
   }
   return undefined;
@@ -62,7 +71,11 @@ function problemIn(file: PageFile, isThorough: boolean): string | undefined {
  * What is wrong with the file's pages, if anything. It says nothing of the values on them, nor of a file that is
  * absent or empty, which LMDB takes for a new one.
  */
-export async function findDamage(path: string, isThorough: boolean): Promise<string | undefined> {
+export async function findDamage(
+  path: string,
+  isThorough: boolean,
+  logger: Logger = silentLogger,
+): Promise<string | undefined> {
   const isKnownLayout = process.arch.endsWith('64') && endianness() === 'LE';
   // Opening the store reports a file that cannot be reached.
   const stats = await access(path, constants.R_OK).then(
@@ -74,11 +87,12 @@ export async function findDamage(path: string, isThorough: boolean): Promise<str
   try {
     const state = (): string => JSON.stringify([file.bytes, file.snapshots()]);
     const before = state();
-    const problem = problemIn(file, isThorough);
+    const onProgress = progressTo(logger, 'checking the pages of the store');
+    const problem = problemIn(file, isThorough, onProgress);
     if (problem === undefined || state() === before) return problem;
     // Another process is writing, and may have reused pages under the walk. It spares those that a reader holds.
     const { whileReading } = await import('../../relay/store/lmdb/reader-hold.js');
-    return await whileReading(path, () => problemIn(file, isThorough));
+    return await whileReading(path, () => problemIn(file, isThorough, onProgress));
   } finally {
     file.close();
   }
@@ -93,12 +107,12 @@ export function salvageAdvice(data: string): string {
 
 /** Throws before LMDB can die of a bad page, pass over what it hides, or write into a broken tree. */
 export async function refuseDamagedFiles(
-  { data, database, blobs }: { data: string; database?: string; blobs?: string },
+  { data, database, blobs, logger }: { data: string; database?: string; blobs?: string; logger?: Logger },
   isThorough: boolean,
 ): Promise<void> {
   const files = database === undefined ? [EVENT_FILE, BLOB_INDEX_FILE] : blobs ? [] : [BLOB_INDEX_FILE];
   for (const path of files.map((file) => join(data, file))) {
-    const problem = await findDamage(path, isThorough);
+    const problem = await findDamage(path, isThorough, logger);
     if (problem === undefined) continue;
     const advice =
       database === undefined ? salvageAdvice(data) : 'move it away and run "rulekeep check --repair"';

@@ -45,6 +45,7 @@ const MAX_MAP_BYTES = 2 ** 46;
 /** The free list's flags share their place with the file's. Of those that change how it is read, it has one. */
 const LAYOUT_FLAGS = 0x207f;
 export const INTEGER_KEYS = 0x08;
+const READ_AHEAD_BYTES = 1024 * 1024;
 
 /** Inexact above 2^53, where no sound value lies. */
 export function wordAt(bytes: Buffer, at: number): number {
@@ -97,6 +98,15 @@ export class PageFile {
 
   page(number: number): Buffer {
     return this.read(number * this.pageBytes, this.pageBytes);
+  }
+
+  /** Brings the file into the system's cache in its own order. On a cold disk, a walk's scattered reads take far longer. */
+  readAhead(onProgress: (fraction: number) => void): void {
+    const { bytes } = this;
+    for (let position = 0; position < bytes; position += READ_AHEAD_BYTES) {
+      this.read(position, Math.min(READ_AHEAD_BYTES, bytes - position));
+      onProgress(position / bytes);
+    }
   }
 
   /** Every page, in use or free, and what there is of a last one that was cut. */

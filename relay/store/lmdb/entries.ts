@@ -38,16 +38,12 @@ function sixBytes(value: number): string {
   );
 }
 
-function twoAt(block: string, at: number): number {
-  return (block.charCodeAt(at) << 8) | block.charCodeAt(at + 1);
+function twoAt(block: Uint8Array, at: number): number {
+  return ((block[at] as number) << 8) | (block[at + 1] as number);
 }
 
-function threeAt(block: string, at: number): number {
-  return (twoAt(block, at) << 8) | block.charCodeAt(at + 2);
-}
-
-function sixAt(block: string, at: number): number {
-  return threeAt(block, at) * 2 ** 24 + threeAt(block, at + 3);
+function sixAt(block: Uint8Array, at: number): number {
+  return twoAt(block, at) * 2 ** 32 + twoAt(block, at + 2) * 2 ** 16 + twoAt(block, at + 4);
 }
 
 /** Sorts just before the entries of that second. */
@@ -71,17 +67,22 @@ export function encodeEntry(
   );
 }
 
+/** Entries as `Entry` reads them. Bytes are read many times faster than the characters of a sliced string. */
+export function bytesOf(entries: string): Buffer {
+  return Buffer.from(entries, 'latin1');
+}
+
 /** Each reads the entry that starts at `at` in a run of entries. */
 export const Entry = {
-  time: (block: string, at: number): number => MAX_TIME - sixAt(block, at),
-  idStart: (block: string, at: number): number => twoAt(block, at + 6) * 2 ** 16 + twoAt(block, at + 8),
-  seq: (block: string, at: number): number => sixAt(block, at + ORDER_BYTES),
-  kind: (block: string, at: number): number => twoAt(block, at + SORTED_BYTES),
+  time: (block: Uint8Array, at: number): number => MAX_TIME - sixAt(block, at),
+  idStart: (block: Uint8Array, at: number): number => twoAt(block, at + 6) * 2 ** 16 + twoAt(block, at + 8),
+  seq: (block: Uint8Array, at: number): number => sixAt(block, at + ORDER_BYTES),
+  kind: (block: Uint8Array, at: number): number => twoAt(block, at + SORTED_BYTES),
   /** At most a fifth too much. */
-  bytes: (block: string, at: number): number => SIZES[block.charCodeAt(at + 18) % EXPIRES] as number,
-  expires: (block: string, at: number): boolean => block.charCodeAt(at + 18) >= EXPIRES,
+  bytes: (block: Uint8Array, at: number): number => SIZES[(block[at + 18] as number) % EXPIRES] as number,
+  expires: (block: Uint8Array, at: number): boolean => (block[at + 18] as number) >= EXPIRES,
   /** In `EXPIRY_TERM`. */
-  expiry: (block: string, at: number): number => sixAt(block, at),
+  expiry: (block: Uint8Array, at: number): number => sixAt(block, at),
 };
 
 export function expiryEntry(entry: string, expiresAt: number): string {

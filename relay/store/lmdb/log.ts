@@ -144,6 +144,15 @@ export class LmdbLog extends BaseLog implements EventLog, ScanSource {
     return new Scan(this, filter, upTo, address, false).pages();
   }
 
+  override tally(
+    filter: Filter,
+    upTo: number,
+    address: string,
+    onPlain: (count: number) => void,
+  ): AsyncIterable<Match[]> {
+    return new Scan(this, filter, upTo, address, false).tally(onPlain);
+  }
+
   read(seqs: readonly number[], address?: string): Promise<StoredEvent[]> {
     return this.readAs('utf8', seqs, address);
   }

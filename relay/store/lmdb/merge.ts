@@ -1,12 +1,14 @@
 // Joins the lists of several terms into one, newest first.
 
-import { ENTRY_BYTES, Entry } from './entries.js';
+import { bytesOf, ENTRY_BYTES, Entry } from './entries.js';
 import { readRun } from './postings.js';
 import type { LmdbTables } from './tables.js';
 
+const NO_ENTRIES: Buffer = bytesOf('');
+
 /** Stands on one entry of a term's list. It reads in growing runs, so that no cursor stays open between turns. */
 export class TermReader {
-  entries: string = '';
+  entries: Buffer = NO_ENTRIES;
   at: number = 0;
   time: number = 0;
   idStart: number = 0;
@@ -30,10 +32,12 @@ export class TermReader {
   }
 
   private refill(): boolean {
-    const from = this.entries === '' ? this.first : `${this.entries.slice(-ENTRY_BYTES)}\0`;
+    const { entries } = this;
+    const from =
+      entries.length === 0 ? this.first : `${entries.toString('latin1', entries.length - ENTRY_BYTES)}\0`;
     const run = readRun(this.tables, this.term, from, Math.min(this.runEntries, this.maxRunEntries));
     this.runEntries *= 2;
-    this.entries = run.entries;
+    this.entries = bytesOf(run.entries);
     this.isLastRun = run.isLast;
     this.at = 0;
     return run.entries !== '';

@@ -1,5 +1,6 @@
 import { type NostrEvent, newestFirst } from '../../../shared/nostr/event.js';
 import { type Filter, matchesFilter } from '../../../shared/nostr/filter.js';
+import { PRIVATE_KINDS } from '../../../shared/nostr/kinds.js';
 import { expiryOf, retentionOf } from '../../../shared/nostr/retention.js';
 import type { TimeSlices } from '../../time-slices.js';
 import { DamagedEvent } from '../damaged-event.js';
@@ -12,6 +13,7 @@ import { HEADER_BYTES } from './record.js';
 import { factsOf, type LmdbTables, readPlace, readRecord, textOf } from './tables.js';
 
 const MAX_PAGE_EVENTS = 256;
+const MAX_RUN_ENTRIES = 1024;
 /** The entries that one scan holds in memory, over all of its terms. */
 const MAX_BUFFERED_ENTRIES = 32_768;
 /** Where the authors of a filter have more kinds than this between them, the whole log is searched instead. */
@@ -64,6 +66,44 @@ export class Scan {
     return this.filter.ids ? this.byIds(this.filter.ids) : this.byTerms();
   }
 
+  /** Where no event can stand under two of the terms, a count needs no merge, and no object for most entries. */
+  async *tally(onPlain: (count: number) => void): AsyncGenerator<Match[]> {
+    const { ids, tags, until } = this.filter;
+    const terms = ids ? [] : await this.terms();
+    if (ids || !this.isExact || (tags.size > 0 && terms.length > 1)) return yield* this.pages();
+    const first = until === undefined ? '' : entryStart(until);
+    for (const term of terms) {
+      const reader = new TermReader(this.tables, term, first, MAX_RUN_ENTRIES, MAX_RUN_ENTRIES);
+      for (let hasMore = true; hasMore; ) {
+        const page: Match[] = [];
+        hasMore = this.tallySome(reader, page, onPlain);
+        const isSpent = this.source.slices.isSpent();
+        if (page.length > 0 || isSpent) yield page;
+        if (isSpent) await this.giveWay();
+      }
+    }
+  }
+
+  /** Says whether the term may have more. */
+  private tallySome(reader: TermReader, page: Match[], onPlain: (count: number) => void): boolean {
+    const { since = 0 } = this.filter;
+    let plain = 0;
+    let hasMore = true;
+    while (hasMore && page.length < MAX_PAGE_EVENTS && !this.isSpent()) {
+      hasMore = reader.advance() && reader.time >= since;
+      if (!hasMore) break;
+      const { entries, at } = reader;
+      const kind = Entry.kind(entries, at);
+      if (!this.isWanted(Entry.seq(entries, at), kind)) continue;
+      const needsScreening = Entry.expires(entries, at) || PRIVATE_KINDS.includes(kind);
+      const match = needsScreening && this.matchAt(entries, at);
+      if (match) page.push(match);
+      else if (!needsScreening) plain++;
+    }
+    onPlain(plain);
+    return hasMore;
+  }
+
   private isSpent(): boolean {
     if (++this.steps < STEPS_PER_CLOCK_READ) return false;
     this.steps = 0;
@@ -91,11 +131,9 @@ export class Scan {
 
   private async *byTerms(): AsyncGenerator<Match[]> {
     const { limit = MAX_PAGE_EVENTS, since = 0, until } = this.filter;
-    const { prefixes, isExact } = planScan(this.filter);
-    this.isExact = isExact;
-    const terms = prefixes[0]?.startsWith(AUTHOR) ? await this.termsOfAuthors(prefixes) : prefixes;
+    const terms = await this.terms();
     const first = until === undefined ? '' : entryStart(until);
-    const maxRun = Math.min(4 * MAX_PAGE_EVENTS, Math.ceil(MAX_BUFFERED_ENTRIES / terms.length));
+    const maxRun = Math.min(MAX_RUN_ENTRIES, Math.ceil(MAX_BUFFERED_ENTRIES / terms.length));
     const merge = new Merge(since);
     this.steps = STEPS_PER_CLOCK_READ;
     for (const term of terms) {
@@ -112,6 +150,12 @@ export class Scan {
       yield page;
       if ((merge.top || this.ties) && this.source.slices.isSpent()) await this.giveWay();
     }
+  }
+
+  private terms(): string[] | Promise<string[]> {
+    const { prefixes, isExact } = planScan(this.filter);
+    this.isExact = isExact;
+    return prefixes[0]?.startsWith(AUTHOR) ? this.termsOfAuthors(prefixes) : prefixes;
   }
 
   private async termsOfAuthors(prefixes: readonly string[]): Promise<string[]> {
@@ -163,12 +207,22 @@ export class Scan {
     if (kinds)
       this.ties = { unread: [...kinds].filter(([seq, kind]) => this.isWanted(seq, kind)), heads: [] };
     if (kinds || !this.isWanted(seq, kind)) return;
-    const expires = Entry.expires(entries, at);
-    const match =
-      expires || this.needsIds || !this.isExact
-        ? this.headOf(seq, kind, expires)
-        : { seq, created_at: time, kind, bytes: Entry.bytes(entries, at), expiresAt: undefined };
+    const match = this.matchAt(entries, at);
     if (match) page.push(match);
+  }
+
+  private matchAt(entries: Buffer, at: number): Match | undefined {
+    const seq = Entry.seq(entries, at);
+    const kind = Entry.kind(entries, at);
+    const expires = Entry.expires(entries, at);
+    if (expires || this.needsIds || !this.isExact) return this.headOf(seq, kind, expires);
+    return {
+      seq,
+      created_at: Entry.time(entries, at),
+      kind,
+      bytes: Entry.bytes(entries, at),
+      expiresAt: undefined,
+    };
   }
 
   /** One at a time, since a stranger can make many large events tie. */

@@ -2,7 +2,7 @@ import { crc32 } from 'node:zlib';
 import { commit } from '../../../../shared/lmdb.js';
 import type { LogUsage } from '../../event-log.js';
 import type { IndexAudit, IndexFault } from '../../index-audit.js';
-import { ENTRY_BYTES, Entry, EXPIRY_TERM } from '../entries.js';
+import { bytesOf, ENTRY_BYTES, Entry, EXPIRY_TERM } from '../entries.js';
 import {
   DISCARDED,
   FIRST_KEY,
@@ -129,9 +129,10 @@ class AuditRun {
 
   private subtract({ term, entries }: FoundBlock): void {
     const start = crc32(term);
+    const bytes = bytesOf(entries);
     for (let at = 0; at < entries.length; at += ENTRY_BYTES) {
-      if (term === EXPIRY_TERM && this.inspector.isPermanent(Entry.kind(entries, at))) continue;
-      const tally = this.tallyOf(Entry.seq(entries, at));
+      if (term === EXPIRY_TERM && this.inspector.isPermanent(Entry.kind(bytes, at))) continue;
+      const tally = this.tallyOf(Entry.seq(bytes, at));
       tally.balance = (tally.balance - crc32(entries.slice(at, at + ENTRY_BYTES), start)) | 0;
     }
   }

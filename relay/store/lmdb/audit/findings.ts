@@ -7,7 +7,7 @@ import type { NewEvent } from '../../event-log.js';
 import type { IndexFault } from '../../index-audit.js';
 import { Note } from '../../notes.js';
 import { addressKey, storageCost } from '../../write-view.js';
-import { ENTRY_BYTES, Entry, EXPIRY_TERM, type Postings, postingsOf } from '../entries.js';
+import { bytesOf, ENTRY_BYTES, Entry, EXPIRY_TERM, type Postings, postingsOf } from '../entries.js';
 import {
   boundOf,
   decodeBlock,
@@ -181,7 +181,7 @@ export class Inspector {
     const seqs: number[] = [];
     for (let at = 0; at < block.entries.length; at += ENTRY_BYTES) {
       const entry = block.entries.slice(at, at + ENTRY_BYTES);
-      const seq = Entry.seq(entry, 0);
+      const seq = Entry.seq(bytesOf(entry), 0);
       if (!isSuspect(seq) || this.belongs(block.term, entry, seq)) continue;
       kept = withoutEntry(kept, entry);
       seqs.push(seq);

@@ -5,7 +5,7 @@ import { renameSync } from 'node:fs';
 import { chmod, chown, open, rm, stat, statfs } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { Failure, messageOf } from '../../../../shared/failure.js';
-import type { Logger } from '../../../../shared/logger.js';
+import { type Logger, progressTo } from '../../../../shared/logger.js';
 import { formatBytes } from '../../../../shared/printable.js';
 import { diskFault } from '../../../../shared/system-errors.js';
 import {
@@ -23,7 +23,7 @@ import { Draft } from './draft.js';
 import type { Format1Log } from './log.js';
 
 const DRAFT_DIRECTORY = 'migration';
-const PROGRESS_MS = 2000;
+
 const SPARE_BYTES = 1024 * 1024;
 
 function sizeOf(table: Table<string> | Table<number>): number {
@@ -57,15 +57,6 @@ async function requireAlone({ root }: Format1Log): Promise<void> {
   }
 }
 
-function progressTo(logger: Logger): (fraction: number) => void {
-  let toldAtMs = performance.now();
-  return (fraction) => {
-    if (performance.now() - toldAtMs < PROGRESS_MS) return;
-    toldAtMs = performance.now();
-    logger('info', 'migrating the event store', { percent: Math.floor(100 * fraction) });
-  };
-}
-
 /** The file holds direct messages, and the server's user must still open it after root has migrated it. */
 async function copyOwner(original: string, draft: string): Promise<void> {
   const { uid, gid, mode } = await stat(original);
@@ -80,7 +71,7 @@ async function writeDraft(old: Format1Log, path: string, logger: Logger): Promis
   const root = openEnvironment(path, { noSync: true });
   try {
     await copyOwner(join(dirname(path), DATA_FILE), join(path, DATA_FILE));
-    const draft = new Draft(old, root, progressTo(logger));
+    const draft = new Draft(old, root, progressTo(logger, 'migrating the event store'));
     await draft.fill();
     await draft.compare();
     if (draft.damaged > 0) {

@@ -23,6 +23,7 @@ const FILTERS: WireFilter[] = [
   { authors: [sha256('0'), sha256('1')] },
   { authors: [sha256('1')], kinds: [7], limit: 1 },
   { '#t': ['0', '1', '4'], until: 240 },
+  { '#t': ['1'], kinds: [1, 4], since: 200 },
   { '#t': ['2'], authors: [sha256('0')] },
 ];
 
@@ -38,8 +39,14 @@ it('answers as a naive matcher does, in whatever order events come and go', asyn
           ['t', `${n % 3}`],
           ['t', `${n % 5}`],
           ['n', `${n}`],
+          ...(n % 7 ? [] : [['expiration', '9']]),
         ];
-        const { event } = entry(Math.floor(200 + time + step * index), n % 4 ? 1 : 7, tags, `${n % 3}`);
+        const { event } = entry(
+          Math.floor(200 + time + step * index),
+          [7, 1, 1, 1, 4][n % 5] as number,
+          tags,
+          `${n % 3}`,
+        );
         event.id = `0000000${event.id.slice(7)}`;
         return { event, json: JSON.stringify(event) };
       });
@@ -54,6 +61,14 @@ it('answers as a naive matcher does, in whatever order events come and go', asyn
       );
       const matches = (await collect(log.matches(filter, made))).flat();
       expect(matches.map(({ seq }) => seq)).toEqual(heads.map(({ seq }) => seq));
+      for (const upTo of [made, made >> 1]) {
+        let plain = 0;
+        const others = (await collect(log.tally(filter, upTo, '', (count) => (plain += count)))).flat();
+        expect(plain + others.length).toBe(heads.filter(({ seq }) => seq <= upTo).length);
+        const needsScreening = ({ seq, kind, expiresAt }) =>
+          seq <= upTo && (kind === 4 || expiresAt !== undefined);
+        expect(others.filter(needsScreening).length).toBe(heads.filter(needsScreening).length);
+      }
     }
     expect(await collect(lmdbAudit(log).compare())).toEqual([]);
     await log.remove(held.map(({ id }) => id));
