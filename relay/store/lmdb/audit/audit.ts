@@ -51,12 +51,7 @@ class AuditRun {
     const discarded = [...tables.meta.getKeys({ start: DISCARDED, end: `${DISCARDED}:` })];
     // First, since no event can be stored while the head is too low.
     yield* await this.settle([0], () => this.inspectHead());
-    yield* this.blocks(
-      (table, block) => inspector.ofBlock(table, block),
-      (block) => this.subtract(block),
-    );
-    yield* this.events();
-    if ([...this.tallies.values()].some(({ balance }) => balance !== 0)) yield* this.lackingEntries();
+    yield* this.fromEvents();
     for await (const ids of keysOf(tables.ids, FIRST_KEY))
       yield* await this.settle(ids, (id) => inspector.ofId(id));
     yield* await this.totals(discarded.length);
@@ -71,6 +66,16 @@ class AuditRun {
     yield* this.blocks((table, block) =>
       block.isSound ? inspector.ofEntries(table, block, (seq) => this.tallyOf(seq).balance !== 0) : undefined,
     );
+  }
+
+  /** The first half: every event is where the index says. The second looks for what points at no event. */
+  async *fromEvents(): AsyncGenerator<IndexFault> {
+    yield* this.blocks(
+      (table, block) => this.inspector.ofBlock(table, block),
+      (block) => this.subtract(block),
+    );
+    yield* this.events();
+    if ([...this.tallies.values()].some(({ balance }) => balance !== 0)) yield* this.lackingEntries();
   }
 
   /** A repair looks again under the write lock, since a writer may have come between. */
@@ -227,9 +232,17 @@ class AuditRun {
   }
 }
 
-export function lmdbAudit(store: Audited, onProgress?: (fraction: number) => void): IndexAudit {
+/** Finds every event that a query would miss, and only some of the other faults. */
+export function unindexedEvents(
+  store: Audited,
+  onProgress: (fraction: number) => void,
+): AsyncIterable<IndexFault> {
+  return new AuditRun(store, false, onProgress).fromEvents();
+}
+
+export function lmdbAudit(store: Audited): IndexAudit {
   return {
-    compare: () => new AuditRun(store, false, onProgress).faults(),
-    rebuild: () => new AuditRun(store, true, onProgress).faults(),
+    compare: () => new AuditRun(store, false).faults(),
+    rebuild: () => new AuditRun(store, true).faults(),
   };
 }

@@ -5,7 +5,7 @@ import type { RootDatabase } from 'lmdb';
 import { Failure } from '../../../../shared/failure.js';
 import type { EventHead } from '../../event-log.js';
 import { encodeTail, Prefix } from '../../index-keys.js';
-import { lmdbAudit } from '../audit/audit.js';
+import { unindexedEvents } from '../audit/audit.js';
 import { EXPIRY_TERM, encodeEntry, expiryEntry } from '../entries.js';
 import { encodeRecord } from '../record.js';
 import { writeSettings } from '../settings.js';
@@ -26,7 +26,7 @@ import { type Format1Log, soundEvent } from './log.js';
 /** A larger transaction is faster, and leaves more free pages behind. */
 const MAX_TRANSACTION_BYTES = 2 * 1024 * 1024;
 /** Of the whole migration's time. */
-const COPY_SHARE = 0.6;
+const COPY_SHARE = 0.65;
 const TAIL_DIGITS: readonly number[] = [100, 112];
 
 export class Draft {
@@ -87,12 +87,12 @@ export class Draft {
       }
     }
     const { sessionKinds } = this.old;
-    const onProgress = (fraction: number): void => this.progress(COPY_SHARE + 0.1 + 0.3 * fraction);
+    const onProgress = (fraction: number): void => this.progress(COPY_SHARE + 0.1 + 0.25 * fraction);
     // Other faults are those of the original, and are left for `check` to report.
-    for await (const { problem, detail } of lmdbAudit(
+    for await (const { problem, detail } of unindexedEvents(
       { tables: this.tables, sessionKinds },
       onProgress,
-    ).compare()) {
+    )) {
       if (problem === 'missing') throw differs(`its index: ${detail}`);
     }
   }
