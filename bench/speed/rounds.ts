@@ -53,6 +53,21 @@ export function median(values: readonly number[]): number {
   );
 }
 
+/** The others are suspended meanwhile, so that what one does in the background is never charged to another. */
+async function alone<S extends Side>(
+  side: S,
+  sides: readonly S[],
+  measure: (side: S) => Promise<number>,
+): Promise<number> {
+  const others = sides.flatMap(({ pid }) => (pid === undefined || pid === side.pid ? [] : pid));
+  for (const pid of others) process.kill(pid, 'SIGSTOP');
+  try {
+    return await measure(side);
+  } finally {
+    for (const pid of others) process.kill(pid, 'SIGCONT');
+  }
+}
+
 /**
  * The sides take turns at the same work, and swap order each round. The first round only warms up.
  * `prepare` makes a round's work, of `operations` operations, and returns what measures it on one side.
@@ -69,7 +84,7 @@ export async function interleave<S extends Side>(
     const measure = await prepare();
     for (const turn of round % 2 === 0 ? turns : turns.toReversed()) {
       const before = cpuSeconds(turn.side.pid);
-      const value = await measure(turn.side);
+      const value = await alone(turn.side, sides, measure);
       if (round === 0) continue;
       turn.values.push(value);
       turn.cpu += cpuSeconds(turn.side.pid) - before;
