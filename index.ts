@@ -5,6 +5,7 @@ export { type PublishOptions, type PublishResult, publish } from './client/publi
 export { type ReplayOptions, type ReplayResult, replay } from './client/replay/replay.js';
 export { type VerifyOptions, type VerifyResult, verify } from './client/verify/verify.js';
 export type { DevAccount } from './dev/accounts.js';
+export type { OpponentScript } from './dev/company/script.js';
 export { type Dev, type DevOptions, startDev } from './dev/dev.js';
 export type { Fault } from './dev/faults/shapes.js';
 export type { LogEntry } from './dev/log/entry.js';

@@ -16,14 +16,14 @@ export interface DevAccount {
 /** A tuple, so that `const [first, second] = accounts` needs no check for `undefined`. */
 export type DevAccounts = readonly [DevAccount, DevAccount, DevAccount, DevAccount];
 
-function accountAt(index: number): DevAccount {
-  const secretKey = new Uint8Array(hash('sha256', `rulekeep dev account ${index}`, 'buffer'));
+export function accountNamed(name: number | string): DevAccount {
+  const secretKey = new Uint8Array(hash('sha256', `rulekeep dev account ${name}`, 'buffer'));
   const pubkey = publicKeyOf(secretKey, wasmCurve());
   return { secretKey, pubkey, nsec: nsecEncode(secretKey), npub: npubEncode(pubkey) };
 }
 
 export function devAccounts(): DevAccounts {
-  return [accountAt(0), accountAt(1), accountAt(2), accountAt(3)];
+  return [accountNamed(0), accountNamed(1), accountNamed(2), accountNamed(3)];
 }
 
 /** Mines unless `bits` is 0, and signs. The same template always gives the same event. */

@@ -3,6 +3,7 @@ import type { Server } from '../server/server.js';
 import type { EventTemplate, NostrEvent } from '../shared/nostr/event.js';
 import type { DevAccount, DevAccounts } from './accounts.js';
 import type { DevClock } from './clock.js';
+import type { OpponentScript } from './company/script.js';
 import type { DevFaults } from './faults/faults.js';
 import type { ForkOptions } from './fork.js';
 import type { LogEntry } from './log/entry.js';
@@ -23,6 +24,10 @@ export interface DevOptions extends SeedOptions {
   cacheDirectory?: string;
   /** Copies Rule Systems and their modules from real relays before the backend answers. */
   mirror?: ForkOptions;
+  /** Adds a player who accepts any challenge, plays legal moves and concludes, or does as the script says. */
+  opponent?: boolean | OpponentScript;
+  /** Adds a matchmaker who pairs the Open Challenges that name it. */
+  matchmaker?: boolean;
   /** Further kinds to keep as timed and permanent. */
   sessionKinds?: readonly number[];
   /** As for `serve`, but `rateLimit` is 0 by default. */
@@ -41,6 +46,9 @@ export interface Dev extends Server {
   readonly cacheDirectory: string;
   /** With `tls`, the certificate of the authority, for `NODE_EXTRA_CA_CERTS`. */
   readonly caFile: string | undefined;
+  /** With those options, their public keys. */
+  readonly opponent: string | undefined;
+  readonly matchmaker: string | undefined;
   readonly clock: DevClock;
   readonly faults: DevFaults;
   /** Stamps by the relay's clock, mines as far as the kind needs, and signs, as the first account by default. */
@@ -50,12 +58,14 @@ export interface Dev extends Server {
   ): Promise<NostrEvent>;
   /** The latest 2,000 entries and up to 1,000 older problems, or those of them after a `seq`. */
   log(after?: number): LogEntry[];
-  /** Saves events, blobs and the clock, and returns an id that can be reverted to any number of times. */
+  /** Replaces the opponent's script, at once and in every game. */
+  scriptOpponent(script: OpponentScript): void;
+  /** Saves events, blobs, the clock and the opponent's script, and returns an id that can be reverted to any number of times. */
   snapshot(): Promise<number>;
   /** Clears the faults too, and closes every WebSocket with code 1001. */
   revert(snapshot: number): Promise<void>;
   /** As `revert`, to the seed and the machine's time. */
   reset(): Promise<void>;
-  /** Cuts every WebSocket without a closing handshake. */
+  /** Cuts every client's WebSocket without a closing handshake. */
   disconnect(): void;
 }

@@ -41,6 +41,7 @@ const ACTIONS: Readonly<Record<string, Action>> = {
   'faults/add': (dev, body) => ({ id: dev.faults.add(body as Fault) }),
   'faults/remove': (dev, body) => dev.faults.remove(member(body, 'id')),
   'faults/clear': (dev) => dev.faults.clear(),
+  'opponent/script': (dev, body) => dev.scriptOpponent(body),
 };
 
 /** Any content type will do, so that `curl -d` needs no header. */
@@ -54,9 +55,20 @@ async function readBody(http: HttpBindings): Promise<Body> {
 
 /** What stays the same for the life of a backend, as JSON. */
 export function describeDev(dev: Dev): Body {
-  const { relayUrl, httpUrl, port, caFile, cacheDirectory, example, ruleSystems } = dev;
+  const { relayUrl, httpUrl, port, caFile, cacheDirectory, example, ruleSystems, opponent, matchmaker } = dev;
   const accounts = dev.accounts.map(({ pubkey, npub, nsec }) => ({ pubkey, npub, nsec }));
-  return { relayUrl, httpUrl, port, caFile, cacheDirectory, accounts, example, ruleSystems };
+  return {
+    relayUrl,
+    httpUrl,
+    port,
+    caFile,
+    cacheDirectory,
+    accounts,
+    example,
+    ruleSystems,
+    opponent,
+    matchmaker,
+  };
 }
 
 /** The routes under /dev. Only `startDev` adds them, so `serve` has none. */

@@ -14,6 +14,7 @@ import { pairsOf } from '../shared/logger.js';
 import { devAccounts, signAs } from './accounts.js';
 import type { Dev, DevOptions } from './api.js';
 import { ControlledClock } from './clock.js';
+import { Company } from './company/company.js';
 import { controlRoutes } from './control-routes.js';
 import { claimDataDirectory } from './data-directories.js';
 import { Faults } from './faults/faults.js';
@@ -50,6 +51,7 @@ async function assemble(options: DevOptions, scratch: string, closers: Closers):
   const accounts = devAccounts();
   const clock = new ControlledClock((summary) => log.note(summary));
   const faults = new Faults();
+  const company = new Company(options);
   const log: TrafficLog = new TrafficLog(clock.read, options.onLog);
   const { listener, urls, caFile } = await openPort(options, log, closers);
   const { relay: relayUrl, http: httpUrl } = urls.local;
@@ -66,11 +68,17 @@ async function assemble(options: DevOptions, scratch: string, closers: Closers):
     ruleSystems: others.map((rules) => ({ id: rules.id, game: rules.game, digest: rules.digest })),
     cacheDirectory: resolve(options.cacheDirectory ?? join(scratch, 'rules')),
     caFile,
+    opponent: company.opponent?.pubkey,
+    matchmaker: company.matchmaker?.pubkey,
     clock,
     faults,
     sign: ({ kind, created_at = clock.now(), tags = [], content = '' }, account = accounts[0]) =>
       signAs(account, { kind, created_at, tags, content }, minPowFor(kind, limits)),
     log: (after = 0) => log.after(after),
+    scriptOpponent: (script) => {
+      company.setScript(script);
+      log.note(`the opponent's script is ${JSON.stringify(company.script)}`);
+    },
     snapshot: () => backend.snapshot(),
     revert: (snapshot) => backend.revert(snapshot),
     reset: () => backend.reset(),
@@ -79,13 +87,14 @@ async function assemble(options: DevOptions, scratch: string, closers: Closers):
   };
   const nameOf = (key: string): string => {
     const index = accounts.findIndex(({ pubkey }) => pubkey === key);
-    return index < 0 ? key.slice(0, 8) : `account ${index}`;
+    return index < 0 ? (company.nameOf(key) ?? key.slice(0, 8)) : `account ${index}`;
   };
   const backend: SwappableBackend = new SwappableBackend({
     listener,
     urls,
     scratch,
     seed,
+    company,
     context: { clock, faults, log, limits, relayUrl, nameOf },
     backendOptions: {
       limits,

@@ -68,7 +68,7 @@ function copyable(name: string, value: string): Html {
   return html`<div><dt>${name}</dt><dd><div class="command"><code>${value}</code></div></dd></div>`;
 }
 
-function facts({ relayUrl, caFile, example, ruleSystems, accounts }: Dev): Html {
+function facts({ relayUrl, caFile, example, ruleSystems, accounts, opponent, matchmaker }: Dev): Html {
   return html`<section class="keys" aria-labelledby="facts-title">
 <h2 id="facts-title">Addresses and keys</h2>
 <p class="muted">The accounts are the same for everyone: never use them elsewhere.</p>
@@ -76,6 +76,8 @@ function facts({ relayUrl, caFile, example, ruleSystems, accounts }: Dev): Html 
 ${copyable('Relay', relayUrl)}
 ${caFile && copyable('Certificate authority, for NODE_EXTRA_CA_CERTS', caFile)}
 ${[example, ...ruleSystems].map(({ id, game }) => copyable(`Rule System of ${game}`, id))}
+${opponent && copyable('Opponent', opponent)}
+${matchmaker && copyable('Matchmaker', matchmaker)}
 ${copyable('A finished game', example.session)}
 ${accounts.map(({ nsec, pubkey }, index) => copyable(`Account ${index} (${pubkey.slice(0, 8)}…)`, nsec))}
 </dl>

@@ -17,6 +17,14 @@ import type { Stores } from '../storage/stores.js';
 /** Each is a process. */
 const MAX_HOSTS = 4;
 
+export async function storedModule(
+  { blobs }: Stores,
+  digest: string | undefined,
+): Promise<Uint8Array | undefined> {
+  const isHeld = digest !== undefined && (await blobs.stat(digest)) !== undefined;
+  return isHeld ? readAtMost(blobs.read(digest), MAX_MODULE_BYTES) : undefined;
+}
+
 export class StoredGames {
   private readonly hosts: LRUCache<string, Host> = new LRUCache({
     max: MAX_HOSTS,
@@ -62,12 +70,10 @@ export class StoredGames {
   }
 
   private async moduleOf(rules: string): Promise<Uint8Array> {
-    const { log, blobs } = this.stores;
-    const event = await findStoredEvent(log, rules);
+    const event = await findStoredEvent(this.stores.log, rules);
     const ruleSystem = event && parseRuleSystem(event);
     const digest = ruleSystem instanceof Refusal ? undefined : ruleSystem?.digest;
-    const isHeld = digest !== undefined && (await blobs.stat(digest)) !== undefined;
-    const bytes = isHeld && (await readAtMost(blobs.read(digest), MAX_MODULE_BYTES));
+    const bytes = await storedModule(this.stores, digest);
     if (bytes) return bytes;
     const what = `${digest ? 'the module of ' : ''}the Rule System ${rules.slice(0, 8)}`;
     throw new Failure('unavailable', `${what} is not here; publish it, or start with --module FILE`);

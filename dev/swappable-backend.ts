@@ -8,6 +8,10 @@ import type { OwnUrls } from '../server/http/own-urls.js';
 import type { BackendOptions, Extension } from '../server/parts.js';
 import { Failure } from '../shared/failure.js';
 import { type ClockState, MACHINE_TIME } from './clock.js';
+import { COMPANY_ADDRESS, type Company } from './company/company.js';
+import type { OpponentScript } from './company/script.js';
+import { companyTap } from './company/tap.js';
+import type { Visit } from './company/visit.js';
 import { copyStores } from './data-directories.js';
 import { HttpTap } from './faults/http-tap.js';
 import { SocketTap, type TapContext } from './faults/socket-tap.js';
@@ -20,6 +24,7 @@ export interface SwapOptions {
   /** Ours alone, and removed by the caller. */
   scratch: string;
   seed: Seed;
+  company: Company;
   context: TapContext;
   backendOptions: Omit<BackendOptions, 'data'>;
 }
@@ -32,13 +37,20 @@ interface Instance {
   throwaway: string | undefined;
 }
 
+/** What a snapshot holds beside the stores. */
+interface Controls {
+  clock: ClockState;
+  script: OpponentScript;
+}
+
 const MAX_SNAPSHOTS = 1000;
 
 /** The backend behind the port. A store never gives up what is permanent, so going back means a new one. */
 export class SwappableBackend {
   private current: Instance | undefined;
-  private readonly snapshots: Map<number, ClockState> = new Map();
+  private readonly snapshots: Map<number, Controls> = new Map();
   private turn: Promise<unknown> = Promise.resolve();
+  private visit: Visit | undefined;
   private forked: string | undefined;
   private stores: number = 0;
   private connections: number = 0;
@@ -51,7 +63,7 @@ export class SwappableBackend {
   }
 
   get openConnections(): number {
-    return this.current?.backend.relay.stats.connections ?? 0;
+    return Math.max(0, (this.current?.backend.relay.stats.connections ?? 0) - (this.visit?.isOnline ? 1 : 0));
   }
 
   get keepsData(): boolean {
@@ -67,6 +79,7 @@ export class SwappableBackend {
         await copyStores(this.current.backend.stores, this.forked);
       }
       this.serve(this.current);
+      await this.seatCompany();
     });
   }
 
@@ -79,10 +92,10 @@ export class SwappableBackend {
           `there are ${MAX_SNAPSHOTS} snapshots already; one can be reverted to many times`,
         );
       }
-      const { state } = this.options.context.clock;
+      const { controls } = this;
       await rm(this.snapshotPath(id), { recursive: true, force: true });
       await copyStores((this.current as Instance).backend.stores, this.snapshotPath(id));
-      this.snapshots.set(id, state);
+      this.snapshots.set(id, controls);
       this.options.context.log.note(`took snapshot ${id}`);
       return id;
     });
@@ -90,8 +103,8 @@ export class SwappableBackend {
 
   revert(id: number): Promise<void> {
     return this.inTurn(async () => {
-      const clock = this.snapshots.get(id);
-      if (clock) return this.replace(this.snapshotPath(id), clock, `reverted to snapshot ${id}`);
+      const controls = this.snapshots.get(id);
+      if (controls) return this.replace(this.snapshotPath(id), controls, `reverted to snapshot ${id}`);
       const known =
         this.snapshots.size === 0 ? 'none was taken' : `the ids run from 1 to ${this.snapshots.size}`;
       throw new Failure('usage', `there is no such snapshot: ${known}`);
@@ -99,17 +112,19 @@ export class SwappableBackend {
   }
 
   reset(): Promise<void> {
-    return this.inTurn(() => this.replace(this.forked, MACHINE_TIME, 'reset to the seed'));
+    const controls = { clock: MACHINE_TIME, script: this.options.company.firstScript };
+    return this.inTurn(() => this.replace(this.forked, controls, 'reset to the seed'));
   }
 
   disconnect(): void {
-    this.current?.backend.relay.dropConnections(() => true);
+    this.current?.backend.relay.dropConnections((address) => address !== COMPANY_ADDRESS);
   }
 
   /** Waits for a swap that is under way. */
   async close(): Promise<void> {
     this.isClosed = true;
     await this.turn;
+    await this.visit?.close();
     // Without handlers no request reaches a closed store, and the listener cuts what is still open at once.
     this.options.listener.serve(undefined);
     if (this.current) await this.dispose(this.current);
@@ -120,6 +135,22 @@ export class SwappableBackend {
     const result = this.turn.then(work);
     this.turn = result.catch(() => {});
     return result;
+  }
+
+  private get controls(): Controls {
+    return { clock: this.options.context.clock.state, script: this.options.company.script };
+  }
+
+  private set controls({ clock, script }: Controls) {
+    this.options.context.clock.state = clock;
+    this.options.company.script = script;
+  }
+
+  private async seatCompany(): Promise<void> {
+    this.visit = await this.options.company.join(
+      (this.current as Instance).backend.stores,
+      this.options.context,
+    );
   }
 
   private snapshotPath(id: number): string {
@@ -141,7 +172,10 @@ export class SwappableBackend {
         ...backendOptions,
         data,
         keepsNoAccount: true,
-        tap: (socket) => new SocketTap(socket, ++this.connections, context, commentary.follow),
+        tap: (socket) =>
+          socket.address === COMPANY_ADDRESS
+            ? companyTap(context, commentary.follow)
+            : new SocketTap(socket, ++this.connections, context, commentary.follow),
         onBlobRefusal: (request, refusal) => refusals.set(request, refusal),
         extensions: [
           async (parts) => void (snapshot ?? (await plantSeed(seed, parts))),
@@ -165,15 +199,18 @@ export class SwappableBackend {
   }
 
   /** The new backend is ready before the old one goes, so the port never refuses and a failure changes nothing. */
-  private async replace(snapshot: string | undefined, clock: ClockState, summary: string): Promise<void> {
+  private async replace(snapshot: string | undefined, controls: Controls, summary: string): Promise<void> {
     const { context } = this.options;
     const old = this.current as Instance;
-    const oldClock = context.clock.state;
+    const oldControls = this.controls;
+    // Or it would play on in the old store, by the new clock.
+    await this.visit?.close();
     // Before the seed is planted, since the clock decides what has expired.
-    context.clock.state = clock;
+    this.controls = controls;
     this.serve(
-      await this.open(undefined, snapshot).catch((error: unknown) => {
-        context.clock.state = oldClock;
+      await this.open(undefined, snapshot).catch(async (error: unknown) => {
+        this.controls = oldControls;
+        await this.seatCompany();
         throw error;
       }),
     );
@@ -182,6 +219,7 @@ export class SwappableBackend {
       old.throwaway ? summary : `${summary}; the data directory stays as it is, and nothing more is kept`,
     );
     await this.dispose(old);
+    await this.seatCompany();
   }
 
   private async dispose({ backend, http, commentary, throwaway }: Instance): Promise<void> {

@@ -5,6 +5,7 @@ import { describeDev } from '../../dev/control-routes.js';
 import { type DevOptions, makeScratch, startDevIn } from '../../dev/dev.js';
 import { isProblem, type LogEntry } from '../../dev/log/entry.js';
 import { LIMITS, type Limits } from '../../server/limits.js';
+import { Failure } from '../../shared/failure.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import { addExample, listOf, oneOf } from '../flags/parsers.js';
 import { addServeMirrorFlags, checkMirrorFlags, type ServeMirrorFlags } from '../flags/selection.js';
@@ -13,11 +14,13 @@ import { devBanner, logLines } from '../output/dev-terminal.js';
 import { stopSignal } from '../stop-signal.js';
 
 interface DevFlags
-  extends Pick<DevOptions, 'port' | 'host' | 'tls' | 'data' | 'sessionKinds'>,
+  extends Pick<DevOptions, 'port' | 'host' | 'tls' | 'data' | 'sessionKinds' | 'matchmaker'>,
     ServeMirrorFlags,
     Partial<Limits> {
   module?: string[];
   seed?: string[];
+  opponent?: boolean;
+  opponentSeed?: number;
   cache?: string;
   caDir?: string;
   printCa?: boolean;
@@ -36,9 +39,12 @@ function lineFor(entry: LogEntry, { log, json }: DevFlags): string | undefined {
 function optionsOf(flags: DevFlags): DevOptions {
   const { mirror, from, game, id, sessions, allowPrivate } = flags;
   checkMirrorFlags(flags);
+  if (flags.opponentSeed !== undefined && !flags.opponent)
+    throw new Failure('usage', '--opponent-seed needs --opponent');
   return {
     ...flags,
     modules: flags.module,
+    opponent: flags.opponent && { seed: flags.opponentSeed },
     mirror: mirror && { sources: mirror, from, games: game, ids: id, sessions, allowPrivate },
     cacheDirectory: flags.cache,
     caDirectory: flags.caDir,
@@ -82,6 +88,9 @@ export function define(command: Command): void {
     .option('--ca-dir <dir>', 'where the authority is kept (default: ~/.local/share/rulekeep)')
     .option('--module <file>', 'seed this module and a Rule System for it; repeatable', listOf(String))
     .option('--seed <file>', 'seed these signed events, one JSON object a line; repeatable', listOf(String))
+    .option('--opponent', 'add a player who accepts any challenge, plays legal moves and concludes')
+    .option('--opponent-seed <n>', "what picks the opponent's moves (default: 0)", wholeNumber())
+    .option('--matchmaker', 'add a matchmaker who pairs the Open Challenges that name it')
     .option('--cache <dir>', "write the seeded Rule Systems here, as Sashité's clients cache them")
     .option('--data <dir>', 'keep events and blobs here between runs')
     .option('--log <what>', 'all, problems or none', oneOf('all', 'problems', 'none'), 'all')
@@ -92,5 +101,5 @@ export function define(command: Command): void {
     .optionsGroup('Limits:')
     .option('--rate-limit <n>', LIMITS.rateLimit.help, wholeNumber(), 0);
   addLimitFlags(command, ['minPow', 'maxPastSeconds', 'maxFutureSeconds']);
-  addExample(command, 'rulekeep dev --tls --module game.wasm');
+  addExample(command, 'rulekeep dev --opponent', 'rulekeep dev --tls --module game.wasm');
 }

@@ -18,6 +18,10 @@ export function devBanner(dev: Dev, data: string | undefined): string {
   const { relayUrl, httpUrl, caFile, example } = dev;
   const plain = (url: string): string => url.replace('s://', '://');
   const both = (url: string): string => (caFile ? `${url}  and  ${plain(url)}` : url);
+  const company = table([
+    ['opponent', dev.opponent],
+    ['matchmaker', dev.matchmaker],
+  ]);
   const trust = caFile && `export NODE_EXTRA_CA_CERTS=${shellWord(caFile)}`;
   return [
     `rulekeep ${VERSION} dev is ready: open uploads, and a clock and faults that you control`,
@@ -37,6 +41,7 @@ export function devBanner(dev: Dev, data: string | undefined): string {
       ]),
     ),
     '',
+    ...(company.length > 0 ? ['Company', ...company, ''] : []),
     'Seeded',
     ...table([
       ...[example, ...dev.ruleSystems].map(({ id, game }): Row => ['Rule System', `${id} (${game})`]),

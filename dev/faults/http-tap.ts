@@ -9,11 +9,13 @@ import type { BlobRecord } from '../../blossom/store/blob-index.js';
 import { servedType } from '../../blossom/store/content-type.js';
 import type { Backend } from '../../server/backend.js';
 import type { Handlers } from '../../server/http/listener.js';
+import { COMPANY_ADDRESS, COMPANY_PATH } from '../company/company.js';
 import { adviseOnRefusal } from '../log/advice.js';
 import type { Effects, Traffic } from './faults.js';
 import type { TapContext } from './socket-tap.js';
 
 /** On other paths only refusals are logged: the pages would drown the rest. */
+const QUIET_MS = 5000;
 const LOGGED_PATH = /^\/(?:$|upload|mirror|media|list\/|[0-9a-f]{8})/i;
 /** A browser must not keep a damaged blob as it keeps a real one. */
 const FAULT_HEADERS: Readonly<Record<string, string>> = { ...COMMON_HEADERS, 'Cache-Control': 'no-store' };
@@ -66,6 +68,7 @@ function keepHeaders(response: ServerResponse): void {
 /** Logs requests to one backend, and applies the faults to them. */
 export class HttpTap implements Handlers {
   private readonly underWay: Set<ServerResponse> = new Set();
+  private quietUntilMs: number = 0;
 
   constructor(
     private readonly backend: Backend,
@@ -75,8 +78,13 @@ export class HttpTap implements Handlers {
   ) {}
 
   request(request: IncomingMessage, response: ServerResponse): void {
+    if (request.url === COMPANY_PATH) {
+      request.url = '/';
+      return void this.backend.request(request, response);
+    }
     const path = (request.url ?? '/').replace(/\?.*/s, '');
     keepHeaders(response);
+    if (path === '/' && this.isClockCheck(request)) return void this.backend.request(request, response);
     if (LOGGED_PATH.test(path))
       return void this.serve(request, response, path).catch(() => response.destroy());
     response.on('finish', () => {
@@ -87,6 +95,8 @@ export class HttpTap implements Handlers {
   }
 
   upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
+    if (request.url === COMPANY_PATH)
+      return void this.backend.relay.accept(request, stream, head, COMPANY_ADDRESS);
     if (!this.backend.urls.isRelayPath(request.url)) {
       const advice = `connect to ${this.context.relayUrl}, without a path`;
       this.context.log.add({
@@ -102,6 +112,14 @@ export class HttpTap implements Handlers {
   /** Cuts the transfers under way, whose store is about to go. */
   cut(): void {
     for (const response of this.underWay) response.destroy();
+  }
+
+  /** A client may read NIP-11 every few seconds for its `Date`, which would bury the rest of the log. */
+  private isClockCheck({ method, headers }: IncomingMessage): boolean {
+    if (method !== 'GET' || !headers.accept?.includes('application/nostr+json')) return false;
+    const isRepeat = performance.now() < this.quietUntilMs;
+    this.quietUntilMs = performance.now() + QUIET_MS;
+    return isRepeat;
   }
 
   private async serve(request: IncomingMessage, response: ServerResponse, path: string): Promise<void> {

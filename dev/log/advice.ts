@@ -4,7 +4,7 @@ import { eventId, type NostrEvent, serializeForId, tagValue } from '../../shared
 import { Kind } from '../../shared/nostr/kinds.js';
 import { committedTarget, leadingZeroBits } from '../../shared/nostr/proof-of-work.js';
 import type { RefusalCode } from '../../shared/nostr/refusal.js';
-import { readFounding } from '../../shared/session/founding.js';
+import { readFounding, readOpenChallenge } from '../../shared/session/founding.js';
 import { demandCommittedWork, NonConforming } from '../../shared/session/tags.js';
 import type { ControlledClock } from '../clock.js';
 
@@ -112,6 +112,7 @@ export function adviseOnAccepted(event: NostrEvent): string | undefined {
   const isFounding = event.kind === Kind.directChallenge || event.kind === Kind.pairing;
   try {
     if (isFounding) readFounding(event);
+    if (event.kind === Kind.openChallenge) readOpenChallenge(event);
     if (event.kind === Kind.ply || event.kind === Kind.conclusion) demandCommittedWork(event);
   } catch (error) {
     if (!(error instanceof NonConforming)) throw error;

@@ -34,7 +34,10 @@ export function closingReasonIn({ verb, rest }: Frame): string | undefined {
   return verb === 'NEG-ERR' ? String(rest[1]) : undefined;
 }
 
-function describeEvent({ id, kind, pubkey, content }: NostrEvent, nameOf: (key: string) => string): string {
+export function describeEvent(
+  { id, kind, pubkey, content }: NostrEvent,
+  nameOf: (key: string) => string,
+): string {
   const shown = content.length > MAX_SHOWN_CONTENT ? `${content.slice(0, MAX_SHOWN_CONTENT)}…` : content;
   const words = [
     id.slice(0, 8),

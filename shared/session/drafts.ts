@@ -87,6 +87,26 @@ export function draftOpenChallenge(draft: OpenChallengeDraft): EventTemplate {
   return { kind: Kind.openChallenge, created_at: draft.createdAt, tags, content: '' };
 }
 
+export interface PairingDraft {
+  variants: BySeat<string>;
+  createdAt: number;
+  foundUntil: number;
+}
+
+/** Kind 3419, for the matchmaker to sign. The two Open Challenges must have the same terms. */
+export function draftPairing(challenges: BySeat<NostrEvent>, draft: PairingDraft): EventTemplate {
+  const players = { first: challenges.first.pubkey, second: challenges.second.pubkey };
+  const tags = [
+    ...['game', 'e', 'timing_relay', 'time_control'].flatMap((name) => tagsNamed(challenges.first, name)),
+    ...tagsNamed(challenges.first, 'p').filter((tag) => tag[3] === 'timestamper'),
+    ...SEATS.map((seat) => ['e', challenges[seat].id, '', 'open_challenge']),
+    ...playerTags(players),
+    ...SEATS.map((seat) => ['variant', players[seat], draft.variants[seat]]),
+    ['found_until', String(draft.foundUntil)],
+  ];
+  return { kind: Kind.pairing, created_at: draft.createdAt, tags, content: '' };
+}
+
 export interface SessionDraft {
   /** The initial position, from the module's `describe`. */
   position: string;

@@ -149,42 +149,93 @@ export function readFounding(event: NostrEvent): Founding {
   return readDirectChallenge(event);
 }
 
-/** Checks only the form of the `filter` tag. Whether the opponent met it rests on lists and ratings of that day. */
-function demandOpponentFilter(challenge: NostrEvent): void {
-  const mode = optionalValue(challenge, 'filter') ?? 'everyone';
-  const details = tagsNamed(challenge, 'filter')[0]?.slice(2) ?? [];
-  const [difference, authority, kind, scope] = details;
-  const isWellFormed =
-    mode === 'rating'
-      ? details.length === 4 &&
-        decimal(difference, 'rating difference', MAX_RATING_DIFFERENCE) > 0 &&
-        isHex64(authority) &&
-        (kind === '3426' || kind === '3427') &&
-        (scope === 'pergame' || scope === 'pervariant')
-      : details.length === 0 && (mode === 'everyone' || mode === 'following');
-  demand(isWellFormed, 'it has a malformed filter tag');
+/** Whom the signer of an Open Challenge will play. */
+export type OpponentFilter =
+  | { mode: 'everyone' }
+  | { mode: 'following' }
+  | { mode: 'rating'; maxDifference: number; authority: string; kind: number; isPerVariant: boolean };
+
+/** What an Open Challenge (3418) asks for. */
+export interface OpenChallenge {
+  id: string;
+  event: NostrEvent;
+  player: string;
+  matchmaker: string;
+  terms: Terms;
+  timeControl: Period[];
+  /** For comparing, since long numbers are rounded when they are read. */
+  timeControlText: string;
+  /** The last second in which it may be paired. */
+  deadline: number;
+  /** By `self` and `opponent`, where it is not left open. */
+  variants: Map<string, string>;
+  filter: OpponentFilter;
 }
 
-/** Throws `NonConforming` unless this Open Challenge (3418) is a player's consent to the pairing. */
-export function demandConsent(challenge: NostrEvent, pairing: NostrEvent): void {
-  const { terms, players } = readPairing(pairing);
-  demand(challenge.kind === Kind.openChallenge, `it is kind ${challenge.kind}`);
-  demandChallengeBasics(challenge);
-  demandOpponentFilter(challenge);
-  const namesSigner = tagsNamed(challenge, 'p').some((tag) => looseKey(tag) === challenge.pubkey);
+function readOpponentFilter(challenge: NostrEvent): OpponentFilter {
+  const mode = optionalValue(challenge, 'filter') ?? 'everyone';
+  const details = tagsNamed(challenge, 'filter')[0]?.slice(2) ?? [];
+  if (details.length === 0 && (mode === 'everyone' || mode === 'following')) return { mode };
+  const [difference, authority, kind, scope] = details;
+  demand(
+    mode === 'rating' &&
+      details.length === 4 &&
+      decimal(difference, 'rating difference', MAX_RATING_DIFFERENCE) > 0 &&
+      isHex64(authority) &&
+      (kind === '3426' || kind === '3427') &&
+      (scope === 'pergame' || scope === 'pervariant'),
+    'it has a malformed filter tag',
+  );
+  return {
+    mode,
+    maxDifference: Number(difference),
+    authority,
+    kind: Number(kind),
+    isPerVariant: scope === 'pervariant',
+  };
+}
+
+function timeControlTextOf(event: NostrEvent): string {
+  return JSON.stringify(tagsNamed(event, 'time_control'));
+}
+
+/** Throws `NonConforming`. */
+export function readOpenChallenge(event: NostrEvent): OpenChallenge {
+  demand(event.kind === Kind.openChallenge, `it is kind ${event.kind}`);
+  demandChallengeBasics(event);
+  const filter = readOpponentFilter(event);
+  const namesSigner = tagsNamed(event, 'p').some((tag) => looseKey(tag) === event.pubkey);
   demand(!namesSigner, 'it names its own signer in a p tag');
-  demandNoOtherMarkers(challenge, 'e', ['rules']);
-  demand(challenge.content === '', 'its content is not empty');
-  demand(players.includes(challenge.pubkey), 'its signer is not paired');
-  demand(readAddressee(challenge, 'matchmaker') === pairing.pubkey, 'it names another matchmaker');
-  demand(pairing.created_at <= readDeadline(challenge, 'accept_until'), 'it had lapsed when it was paired');
-  demandSameTerms(readTerms(challenge), terms, 'pairing');
-  // As text, since long numbers are rounded when they are read.
-  const [asked, given] = [challenge, pairing].map((one) => JSON.stringify(tagsNamed(one, 'time_control')));
-  demand(asked === given, 'it asks for another time control');
-  const wishes = readWishedVariants(challenge, ['self', 'opponent']);
+  demandNoOtherMarkers(event, 'e', ['rules']);
+  demand(event.content === '', 'its content is not empty');
+  return {
+    id: event.id,
+    event,
+    player: event.pubkey,
+    matchmaker: readAddressee(event, 'matchmaker'),
+    deadline: readDeadline(event, 'accept_until'),
+    terms: readTerms(event),
+    timeControl: readTimeControl(event),
+    timeControlText: timeControlTextOf(event),
+    variants: readWishedVariants(event, ['self', 'opponent']),
+    filter,
+  };
+}
+
+/**
+ * Throws `NonConforming` unless this Open Challenge is a player's consent to the pairing. Whether the opponent met
+ * its filter is not checked, since that rests on lists and ratings of that day.
+ */
+export function demandConsent(event: NostrEvent, pairing: NostrEvent): void {
+  const { terms, players } = readPairing(pairing);
+  const challenge = readOpenChallenge(event);
+  demand(players.includes(challenge.player), 'its signer is not paired');
+  demand(challenge.matchmaker === pairing.pubkey, 'it names another matchmaker');
+  demand(pairing.created_at <= challenge.deadline, 'it had lapsed when it was paired');
+  demandSameTerms(challenge.terms, terms, 'pairing');
+  demand(challenge.timeControlText === timeControlTextOf(pairing), 'it asks for another time control');
   for (const player of players) {
-    const wish = wishes.get(player === challenge.pubkey ? 'self' : 'opponent');
+    const wish = challenge.variants.get(player === challenge.player ? 'self' : 'opponent');
     demand(!wish || wish === valueFor(pairing, 'variant', player), 'it asks for another variant');
   }
 }

@@ -33,7 +33,7 @@ describeInBrowser('the page of dev', (openPage) => {
     const page = await openPage(plainUrl(dev, '/dev'), { timezoneId: 'Asia/Tokyo' });
     const press = (name: string) => page.getByRole('button', { name }).click();
     await press('Freeze');
-    await page.getByText('frozen').waitFor();
+    await page.getByText('frozen', { exact: true }).waitFor();
     await page.getByLabel('Time in UTC').fill('2030-01-01T00:00:05');
     await page.getByLabel('Time in UTC').press('Enter');
     await page.getByText('2030-01-01 00:00:05').waitFor();

@@ -1,0 +1,9 @@
+import type { DevAccount } from '../accounts.js';
+import type { OpponentScript } from './script.js';
+
+/** Who takes part, and how the opponent plays just now. */
+export interface Cast {
+  readonly opponent: DevAccount | undefined;
+  readonly matchmaker: DevAccount | undefined;
+  readonly script: OpponentScript;
+}
