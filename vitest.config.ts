@@ -4,6 +4,8 @@ import { SlowFirst } from './test/setup/slow-first.js';
 // Tests stay on loopback and name the authorities that they trust. With this set, every start of Node first
 // parses all its certificates, which takes longer than the rest of the start.
 delete process.env.NODE_EXTRA_CA_CERTS;
+// A test that wants a proxy starts its own.
+for (const name of Object.keys(process.env)) if (/^(https?|no)_proxy$/i.test(name)) delete process.env[name];
 
 export default defineConfig({
   test: {

@@ -35,7 +35,7 @@ function settingsFor(parts: BackendParts, plan: MirrorPlan): MirrorSettings {
     clock,
   });
   return {
-    sources: [...new Set(plan.sources.map((source) => parseServerUrl(source).relay))],
+    sources: [...new Set(plan.sources.map((source) => parseServerUrl(source).address))],
     selection: { ...plan.selection, isUnwelcome },
     target,
     maxModuleBytes: limits.maxBlobBytes,

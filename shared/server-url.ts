@@ -1,10 +1,12 @@
 import { Failure } from './failure.js';
 import { printable } from './printable.js';
 
-/** One server under its two schemes. Neither has a trailing slash. */
+/** One server under its two schemes. */
 export interface ServerUrl {
-  /** `ws(s)://host[:port][/path]` */
+  /** `ws(s)://host[:port][/path]`, with no trailing slash and no query: its name, to compare and to show. */
   relay: string;
+  /** What to connect to: `relay`, with its path and query as they were given. The query may be a secret. */
+  address: string;
   /** `http(s)://host[:port][/path]` */
   http: string;
   /** `http(s)://host[:port]`, where the Blossom routes are. */
@@ -13,12 +15,14 @@ export interface ServerUrl {
 
 /** Takes `ws(s)://` or `http(s)://`; anything else gives undefined. */
 export function tryServerUrl(text: string): ServerUrl | undefined {
-  const address = text.trim().replace(/^ws/i, 'http');
-  if (!/^https?:\/\//i.test(address) || !URL.canParse(address)) return undefined;
-  const url = new URL(address);
+  const asHttp = text.trim().replace(/^ws/i, 'http');
+  if (!/^https?:\/\//i.test(asHttp) || !URL.canParse(asHttp)) return undefined;
+  const url = new URL(asHttp);
   if (url.username !== '' || url.password !== '') return undefined;
   const http = url.origin + url.pathname.replace(/\/+$/, '');
-  return { relay: http.replace(/^http/, 'ws'), http, origin: url.origin };
+  const rest = url.pathname + url.search;
+  const address = url.origin.replace(/^http/, 'ws') + (rest === '/' ? '' : rest);
+  return { relay: http.replace(/^http/, 'ws'), address, http, origin: url.origin };
 }
 
 export function parseServerUrl(text: string): ServerUrl {

@@ -1,9 +1,11 @@
 import type { Command } from 'commander';
+import { httpClientFor } from '../../client/network/guarded-fetch.js';
 import { METHOD_NAMES } from '../../server/operator/management-methods.js';
 import { MANAGEMENT_TYPE } from '../../server/operator/management-route.js';
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import { sha256Hex } from '../../shared/hex.js';
+import { parseJson } from '../../shared/json.js';
 import { isRecord } from '../../shared/nostr/event.js';
 import { encodeToken } from '../../shared/nostr/http-token.js';
 import { Kind } from '../../shared/nostr/kinds.js';
@@ -30,24 +32,34 @@ async function call({ relay, key }: AdminFlags, method: string, params: unknown[
   ];
   const token = signEvent({ kind: Kind.httpAuth, created_at: unixSeconds(), tags, content: '' }, key);
   const headers = { 'Content-Type': MANAGEMENT_TYPE, Authorization: encodeToken(token) };
-  const request: RequestInit = {
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const url = new URL(relay.address.replace(/^ws/, 'http'));
+  const client = await httpClientFor(url, { named: [relay.origin], signal, idleTimeoutMs: TIMEOUT_MS });
+  const request = {
+    origin: url.origin,
+    path: url.pathname + url.search,
     method: 'POST',
     headers,
     body,
-    redirect: 'error',
-    signal: AbortSignal.timeout(TIMEOUT_MS),
+    signal,
   };
-  const response = await fetch(relay.http, request).catch((error: Error) => {
-    throw new Failure('unavailable', `cannot reach ${relay.http}: ${messageOf(error.cause ?? error)}`);
-  });
-  const answer: unknown = await response.json().catch(() => undefined);
+  const { status, answer } = await client
+    .request(request)
+    .then(async (response) => ({
+      status: response.statusCode,
+      answer: parseJson(await response.body.text()),
+    }))
+    .catch((error: Error) => {
+      throw new Failure('unavailable', `cannot reach ${relay.http}: ${messageOf(error)}`);
+    })
+    .finally(() => client.destroy());
   if (isRecord(answer) && answer.error) {
     // Another relay may have more methods, so an unknown one is a wrong call only once it is refused.
     const kind = METHOD_NAMES.includes(method) || method === 'supportedmethods' ? 'failed' : 'usage';
     throw new Failure(kind, `the relay refused: ${answer.error}`);
   }
-  if (response.ok && isRecord(answer)) return answer.result;
-  throw new Failure('unavailable', `${relay.http} gave no management answer (HTTP ${response.status})`);
+  if (status < 300 && isRecord(answer)) return answer.result;
+  throw new Failure('unavailable', `${relay.http} gave no management answer (HTTP ${status})`);
 }
 
 function describe(result: unknown): string[] {

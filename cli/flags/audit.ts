@@ -7,7 +7,7 @@ import { listOf, serverUrlFlag } from './parsers.js';
 /** What `verify` and `replay` share. */
 export interface AuditFlags {
   relay?: string[];
-  publisher?: string;
+  publisher?: string[];
   cache?: string;
   allowPrivate?: boolean;
   timeout?: number;
@@ -22,7 +22,11 @@ export function timeoutOption(): Option {
 export function addAuditFlags(command: Command, relayHelp: string): Command {
   return command
     .option('--relay <url>', `${relayHelp}; repeatable`, listOf(serverUrlFlag))
-    .option('--publisher <key>', 'the key that must have signed the Rule System', publisherFlag)
+    .option(
+      '--publisher <key>',
+      'a key that may have signed the Rule System; repeatable',
+      listOf(publisherFlag),
+    )
     .option('--cache <dir>', 'read <id>.json and <x>.wasm from here first, and keep them here')
     .option('--allow-private', "follow the events' URLs to private addresses too")
     .addOption(timeoutOption())
@@ -33,7 +37,7 @@ export function auditOptionsOf(flags: AuditFlags): Omit<VerifyOptions, 'id'> {
   return {
     relays: flags.relay,
     // `serve` reads the same variable, where "any" is common.
-    publisher: flags.publisher === 'any' ? undefined : flags.publisher,
+    publishers: flags.publisher?.includes('any') ? undefined : flags.publisher,
     cacheDirectory: flags.cache,
     allowPrivate: flags.allowPrivate,
     timeoutMs: flags.timeout && flags.timeout * 1000,

@@ -54,5 +54,5 @@ export function addExample(command: Command, ...lines: readonly string[]): Comma
 }
 
 export function serverUrlFlag(text: string): string {
-  return parseServerUrl(text).relay;
+  return parseServerUrl(text).address;
 }

@@ -3,6 +3,7 @@
 import { Failure, messageOf } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
+import { parseServerUrl } from '../../shared/server-url.js';
 import type { RelayClient } from '../network/relay-client.js';
 import { Alarm } from './alarm.js';
 import { type Counts, Ledger, totalOf } from './ledger.js';
@@ -60,13 +61,15 @@ export class Follower {
   private readonly retries: ModuleRetries;
   private logged = { gaps: 0, doubts: 0 };
   private ledger = new Ledger();
+  /** The name that logs and the status show. */
+  private readonly source: string;
   private state: SourceStatus['state'] = 'connecting';
   private behindSinceMs: number | undefined = performance.now();
   private copiedBefore = 0;
   private error: string | undefined;
 
   constructor(
-    private readonly source: string,
+    private readonly address: string,
     private readonly settings: MirrorSettings & { signal: AbortSignal },
     private readonly logger: Logger,
     timing: Partial<FollowTiming> = {},
@@ -74,6 +77,8 @@ export class Follower {
     this.timing = { ...DEFAULT_TIMING, ...timing };
     this.modules = new ModuleFetcher(settings);
     this.alarm = new Alarm(settings.signal);
+    const source = parseServerUrl(address).relay;
+    this.source = source;
     const sourceLogger: Logger = (level, message, fields) => logger(level, message, { source, ...fields });
     this.retries = new ModuleRetries(this.modules, this.timing, sourceLogger, settings.signal);
     this.stopped = Promise.all([this.followEvents(), this.retries.stopped]);
@@ -101,7 +106,7 @@ export class Follower {
       const startedAtMs = performance.now();
       let relay: RelayClient | undefined;
       try {
-        relay = await connectTo(source, settings);
+        relay = await connectTo(this.address, settings);
         await this.follow(relay);
       } catch (error) {
         this.error = error instanceof Failure ? reasonOf(error, source) : messageOf(error);

@@ -1,6 +1,7 @@
 // A single pass of the mirror. To keep up with the sources afterwards, see following.ts.
 
 import { Failure } from '../../shared/failure.js';
+import { parseServerUrl } from '../../shared/server-url.js';
 import { attempt } from '../network/attempt.js';
 import type { RelayClient } from '../network/relay-client.js';
 import { Ledger, type MirrorReport } from './ledger.js';
@@ -29,7 +30,8 @@ export async function mirror(
   const modules = new ModuleFetcher(settings);
   const relays: RelayClient[] = [];
   const copiers = new Map<string, SourceCopier>();
-  const readFrom = async (source: string, work: () => Promise<void>): Promise<void> => {
+  const readFrom = async (address: string, work: () => Promise<void>): Promise<void> => {
+    const source = parseServerUrl(address).relay;
     onStage?.(`reading ${source}`);
     const outcome = await attempt(work());
     if (outcome instanceof Failure) ledger.doubt(source, reasonOf(outcome, source));

@@ -22,5 +22,10 @@ export function addressPolicyOf({ sources, allowPrivate, resolve }: MirrorSettin
 
 export function connectTo(source: string, settings: MirrorSettings): Promise<RelayClient> {
   const { timeoutMs, signal } = settings;
-  return RelayClient.connect(source, { guard: addressPolicyOf(settings), timeoutMs, signal });
+  return RelayClient.connect(source, {
+    guard: addressPolicyOf(settings),
+    timeoutMs,
+    signal,
+    takesPartialAnswers: true,
+  });
 }

@@ -6,7 +6,8 @@ import { type NostrEvent, weightOf } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import type { Discarded } from '../network/discarded.js';
 import { queryPages } from '../network/paged-query.js';
-import type { RelayClient } from '../network/relay-client.js';
+import { isRefusedFor } from '../network/refusals.js';
+import { HIDES_EVENTS, type RelayClient } from '../network/relay-client.js';
 import type { Item, Ledger } from './ledger.js';
 import { reconcile } from './reconcile.js';
 import { inPortions } from './selection.js';
@@ -52,6 +53,10 @@ export async function takeInTurns(events: readonly NostrEvent[], take: Take): Pr
   }
 }
 
+function unlessTooWide(error: unknown): undefined {
+  if (!isRefusedFor('width', error)) throw error;
+}
+
 function taskOf(item: Item, filter: WireFilter, take: Take, takesPortions: boolean = false): Task {
   return {
     item,
@@ -83,13 +88,20 @@ export class SourceReader {
   async read(item: Item, filter: WireFilter, take: Take, takesPortions?: boolean): Promise<Reading> {
     const task = taskOf(item, filter, take, takesPortions);
     if (!this.triesReconciling || !(await this.readByReconciling(task))) await this.readByPaging(task);
-    return task;
+    return this.noteHidden(task);
   }
 
   /** As `read`, for matches that the source is known to hold. */
   async readIds(item: Item, filter: WireFilter, ids: Iterable<string>, take: Take): Promise<Reading> {
     const task = taskOf(item, filter, take);
     for (const portion of inPortions(ids)) await this.fetch(task, new Set(portion));
+    return this.noteHidden(task);
+  }
+
+  private noteHidden(task: Task): Task {
+    if (!this.relay.hidesEvents) return task;
+    this.ledger.doubt(this.relay.url.relay, HIDES_EVENTS);
+    task.lacking.push([]);
     return task;
   }
 
@@ -97,7 +109,8 @@ export class SourceReader {
   private async readByReconciling(task: Task): Promise<boolean> {
     const { filter, held } = task;
     // Asked first, so that an event that arrives meanwhile is not taken for one that was left out.
-    const newest = await this.relay.query({ ...filter, limit: NEWEST_SAMPLE });
+    const newest = await this.relay.query({ ...filter, limit: NEWEST_SAMPLE }).catch(unlessTooWide);
+    if (!newest) return false;
     const builder = new NegentropySetBuilder();
     for await (const page of this.target.records(filter)) for (const record of page) builder.add(record);
     const ours = await builder.finish(nextTurn);
@@ -142,7 +155,13 @@ export class SourceReader {
     const { item, filter, take } = task;
     for (let before = Infinity; ids.size > 0 && ids.size < before; ) {
       before = ids.size;
-      const { events, discarded } = await this.relay.query({ ...filter, ids: [...ids], limit: ids.size });
+      const answer = await this.relay
+        .query({ ...filter, ids: [...ids], limit: ids.size })
+        .catch(unlessTooWide);
+      // Paging splits a filter until the relay takes it.
+      if (!answer)
+        return this.readByPaging({ ...task, filter: { ...filter, ids: [...ids] }, needed: new Set() });
+      const { events, discarded } = answer;
       for (const { id, created_at } of events) {
         ids.delete(id);
         task.oldest = Math.min(task.oldest, created_at);

@@ -43,11 +43,11 @@ async function systemResolver(hostname: string): Promise<string[]> {
   return (await lookup(hostname, { all: true })).map(({ address }) => address);
 }
 
-function hostnameOf(url: URL): string {
+export function hostnameOf(url: URL): string {
   return url.hostname.replace(/^\[|\]$/g, '');
 }
 
-function isLoopbackHost(url: URL): boolean {
+export function isLoopbackHost(url: URL): boolean {
   const hostname = hostnameOf(url);
   return isIP(hostname) ? reachOf(hostname) === 'loopback' : /(^|\.)localhost\.?$/.test(hostname);
 }
@@ -61,10 +61,17 @@ export async function reachOfHost(url: URL, resolve: Resolver = systemResolver):
   return reaches.includes('private') ? 'private' : 'loopback';
 }
 
+function namedOrigins(policy: AddressPolicy): string[] {
+  return (policy.named ?? []).flatMap((server) => tryServerUrl(server)?.origin ?? []);
+}
+
+function isExempt(url: URL, policy: AddressPolicy): boolean {
+  return policy.allowPrivate === true || namedOrigins(policy).includes(url.origin);
+}
+
 function allowedAddresses(url: URL, addresses: string[], policy: AddressPolicy): string[] {
-  const named = (policy.named ?? []).flatMap((server) => tryServerUrl(server)?.origin ?? []);
-  if (policy.allowPrivate || named.includes(url.origin)) return addresses;
-  const allowLoopback = named.some((origin) => isLoopbackHost(new URL(origin)));
+  if (isExempt(url, policy)) return addresses;
+  const allowLoopback = namedOrigins(policy).some((origin) => isLoopbackHost(new URL(origin)));
   const allowed = addresses.filter((address) => {
     const reach = reachOf(address);
     return reach === 'public' || (reach === 'loopback' && allowLoopback);
@@ -95,4 +102,17 @@ export function guardedLookup(url: URL, policy: AddressPolicy): LookupFunction {
         (error: Error) => callback(error, ''),
       );
   };
+}
+
+/**
+ * The host to ask a proxy for. The proxy would resolve a name anew, and perhaps to its own network, so a
+ * stranger's name is resolved and checked here, and the proxy gets a public address.
+ */
+export async function guardedHost(url: URL, policy: AddressPolicy | undefined): Promise<string> {
+  if (!policy || isExempt(url, policy)) return url.hostname;
+  const hostname = hostnameOf(url);
+  const addresses = isIP(hostname) ? [hostname] : await (policy.resolve ?? systemResolver)(hostname);
+  // The leave to reach loopback is about this machine's, and not the proxy's.
+  const allowed = allowedAddresses(url, addresses, {});
+  return allowed.find((address) => isIP(address) === 4) ?? `[${allowed[0]}]`;
 }

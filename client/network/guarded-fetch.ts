@@ -2,7 +2,8 @@
 
 import { setMaxListeners } from 'node:events';
 import { buffer } from 'node:stream/consumers';
-import type { Dispatcher } from 'undici';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { buildConnector, Dispatcher } from 'undici';
 import { codeOf, Failure } from '../../shared/failure.js';
 import { parseJson } from '../../shared/json.js';
 import { MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
@@ -10,6 +11,8 @@ import { isRecord } from '../../shared/nostr/event.js';
 import { formatBytes, printable } from '../../shared/printable.js';
 import { type AddressPolicy, guardedLookup } from './address-guard.js';
 import { connectionErrorText } from './connection-error.js';
+import { proxyFor, tunnelTo } from './proxy.js';
+import { RETRY_MS, retryAfterMs } from './retry-waits.js';
 
 export interface FetchOptions extends AddressPolicy {
   maxBytes?: number;
@@ -30,6 +33,8 @@ export interface GuardedRequest extends FetchOptions {
 const TOTAL_TIMEOUT_MS = 60_000;
 const IDLE_TIMEOUT_MS = 10_000;
 const MAX_REDIRECTS = 5;
+const MAX_RETRIES = 3;
+
 const REDIRECTS: readonly number[] = [301, 302, 303, 307, 308];
 
 /** The server answered, but not with 2xx. */
@@ -66,19 +71,45 @@ async function* bodyOf(response: Dispatcher.ResponseData, maxBytes: number): Asy
   }
 }
 
+/** For one origin: under the address guard, and through the environment's proxy. The caller destroys it. */
+export async function httpClientFor(url: URL, options: FetchOptions): Promise<Dispatcher> {
+  const { signal, idleTimeoutMs = IDLE_TIMEOUT_MS } = options;
+  const lookup = guardedLookup(url, options);
+  const proxy = proxyFor(url);
+  const { Client } = await import('undici');
+  const through =
+    (address: string): buildConnector.connector =>
+    (_, done) =>
+      void tunnelTo(url, address, options, signal).then(
+        (socket) => done(null, socket),
+        (error) => done(error, null),
+      );
+  return new Client(url.origin, {
+    connect: proxy ? through(proxy) : { lookup, timeout: idleTimeoutMs, signal },
+    headersTimeout: idleTimeoutMs,
+    bodyTimeout: idleTimeoutMs,
+  });
+}
+
+/** How long to leave a busy server alone. Only an upload, which has no other place to go, waits unasked. */
+function busyForMs(
+  { statusCode, headers }: Dispatcher.ResponseData,
+  method: string,
+  retries: number,
+): number {
+  if ((statusCode !== 429 && statusCode !== 503) || retries >= MAX_RETRIES) return Infinity;
+  return retryAfterMs(headers['retry-after']) ?? (method === 'PUT' ? RETRY_MS * 2 ** retries : Infinity);
+}
+
 async function* follow(address: string, options: GuardedRequest): AsyncGenerator<Uint8Array> {
   const { method = 'GET', headers, body, signal, idleTimeoutMs = IDLE_TIMEOUT_MS } = options;
-  const { Client } = await import('undici');
   let url = parseHttpUrl(address);
-  for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+  for (let redirects = 0, retries = 0; redirects <= MAX_REDIRECTS; ) {
     signal?.throwIfAborted();
-    const client = new Client(url.origin, {
-      connect: { lookup: guardedLookup(url, options), timeout: idleTimeoutMs, signal },
-      headersTimeout: idleTimeoutMs,
-      bodyTimeout: idleTimeoutMs,
-    });
+    const client = await httpClientFor(url, options);
     try {
       const response = await client.request({
+        origin: url.origin,
         path: url.pathname + url.search,
         method,
         headers: { 'user-agent': 'rulekeep', ...headers },
@@ -87,12 +118,19 @@ async function* follow(address: string, options: GuardedRequest): AsyncGenerator
       });
       // A body that is left unread reports its own destruction.
       response.body.on('error', () => {});
+      const waitMs = busyForMs(response, method, retries);
+      if (waitMs <= idleTimeoutMs) {
+        retries++;
+        await sleep(waitMs, undefined, { signal });
+        continue;
+      }
       const { location } = response.headers;
       // The other methods carry a token, so they follow no redirect.
       if (method !== 'GET' || !REDIRECTS.includes(response.statusCode) || typeof location !== 'string') {
         return yield* bodyOf(response, options.maxBytes ?? MAX_MODULE_BYTES);
       }
       url = parseHttpUrl(location, url);
+      redirects++;
     } finally {
       await client.destroy();
     }

@@ -6,6 +6,7 @@ import { MAX_TIME, type NostrEvent } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import { printable } from '../../shared/printable.js';
 import type { Discarded } from './discarded.js';
+import { isRefusedFor } from './refusals.js';
 import { ClosedFailure, type EoseHint, type RelayClient } from './relay-client.js';
 
 export interface PagingOptions {
@@ -43,14 +44,15 @@ interface Page {
 const keyOf = (event: NostrEvent): string =>
   createHash('sha256').update(JSON.stringify(event)).digest('base64');
 
-/** Two filters that together match the same events, if the filter has a list to split. */
-function halvesOf(filter: WireFilter): WireFilter[] {
-  for (const [field, values] of Object.entries(filter)) {
-    if (!Array.isArray(values) || values.length < 2) continue;
-    const middle = values.length >> 1;
-    return [values.slice(0, middle), values.slice(middle)].map((half) => ({ ...filter, [field]: half }));
-  }
-  return [];
+/** Two filters that together match the same events, if it has a list to split: one that `refusal` names, or its longest. */
+function halvesOf(filter: WireFilter, refusal: string = ''): WireFilter[] {
+  const lists = Object.entries(filter)
+    .filter((entry): entry is [string, unknown[]] => Array.isArray(entry[1]) && entry[1].length > 1)
+    .sort(([, one], [, other]) => other.length - one.length);
+  const [field, values] = lists.find(([name]) => refusal.includes(name)) ?? lists[0] ?? [];
+  if (!field || !values) return [];
+  const middle = values.length >> 1;
+  return [values.slice(0, middle), values.slice(middle)].map((half) => ({ ...filter, [field]: half }));
 }
 
 function unlessClosed(error: unknown): undefined {
@@ -77,7 +79,19 @@ class Pager {
     private readonly takesPortions: boolean,
   ) {}
 
+  /** A filter that is too wide for the relay is read in halves. */
   async read(filter: WireFilter, limit: number, maxEvents: number): Promise<void> {
+    const before = this.count;
+    try {
+      await this.readPages(filter, limit, maxEvents);
+    } catch (error) {
+      const halves = isRefusedFor('width', error) ? halvesOf(filter, error.reason) : [];
+      if (halves.length === 0 || this.count > before) throw error;
+      for (const half of halves) await this.read(half, limit, maxEvents);
+    }
+  }
+
+  private async readPages(filter: WireFilter, limit: number, maxEvents: number): Promise<void> {
     let { until } = filter;
     while (until === undefined || until >= (filter.since ?? 0)) {
       const page = await this.page({ ...filter, until, limit });
@@ -178,7 +192,8 @@ class Pager {
 
 /**
  * Gives `onEvents` every stored event that matches, each once, a page at a time, newest pages first, and
- * waits for it between pages. Ids and signatures are not checked. A failed read throws a `Failure`.
+ * waits for it between pages. If the relay makes us split the filter, that holds for each part.
+ * Ids and signatures are not checked. A failed read throws a `Failure`.
  */
 export async function queryPages(
   relay: RelayClient,

@@ -17,7 +17,9 @@ export async function announcedLimit(
     maxBytes: MAX_DOCUMENT_BYTES,
     totalTimeoutMs: TIMEOUT_MS,
   };
-  const limits = (await fetchBytes(relay.http, request).then(jsonObjectIn, () => undefined))?.limitation;
+  const limits = (
+    await fetchBytes(relay.address.replace(/^ws/, 'http'), request).then(jsonObjectIn, () => undefined)
+  )?.limitation;
   if (!isRecord(limits)) return undefined;
   return names.map((name) => limits[name]).find((limit) => isIntegerUpTo(limit, Number.MAX_SAFE_INTEGER));
 }

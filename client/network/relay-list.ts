@@ -7,7 +7,7 @@ export function relaysToAsk(
   given: readonly string[] | undefined,
   hints: readonly string[],
 ): { named: string[]; relays: string[] } {
-  const named = (given ?? []).map((relay) => parseServerUrl(relay).relay);
-  const hinted = hints.flatMap((hint) => tryServerUrl(hint)?.relay ?? []).slice(0, MAX_RELAY_HINTS);
+  const named = (given ?? []).map((relay) => parseServerUrl(relay).address);
+  const hinted = hints.flatMap((hint) => tryServerUrl(hint)?.address ?? []).slice(0, MAX_RELAY_HINTS);
   return { named, relays: [...new Set([...named, ...hinted])] };
 }

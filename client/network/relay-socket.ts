@@ -1,3 +1,5 @@
+import type { IncomingMessage } from 'node:http';
+import type { Duplex } from 'node:stream';
 import WebSocket from 'ws';
 import { Failure } from '../../shared/failure.js';
 import { parseFrame } from '../../shared/json.js';
@@ -5,6 +7,8 @@ import { printable } from '../../shared/printable.js';
 import type { ServerUrl } from '../../shared/server-url.js';
 import { type AddressPolicy, guardedLookup } from './address-guard.js';
 import { connectionErrorText } from './connection-error.js';
+import { proxyFor, tunnelTo } from './proxy.js';
+import { isRefusal } from './refusals.js';
 
 /** A message of NIP-01, such as `["OK", id, true, ""]`. */
 export type Frame = readonly unknown[];
@@ -30,16 +34,54 @@ export const RELAY_TIMEOUT_MS = 15_000;
 const MAX_FRAME_BYTES = 4 * 1024 * 1024;
 const PING_INTERVAL_MS = 30_000;
 
+/** A NOTICE names no request, so it counts as the answer to one that then stays unanswered for this long. */
+const NOTICE_GRACE_MS = 1_000;
+
+export const textOf = (value: unknown): string => (typeof value === 'string' ? value : '');
+
+/** The server answered the request for a WebSocket with plain HTTP. */
+export class HandshakeFailure extends Failure {
+  readonly status: number;
+  readonly location: string | undefined;
+
+  constructor(relay: string, { statusCode = 0, headers }: IncomingMessage) {
+    const location = statusCode >= 300 && statusCode < 400 ? headers.location : undefined;
+    const hint = statusCode === 429 ? ': too many connections, so try again later' : '';
+    const answer =
+      location === undefined ? hint : `, a redirect to ${printable(location.replace(/\?.*/, ''))}`;
+    super('unavailable', `${printable(relay)}: no WebSocket, but HTTP ${statusCode}${answer}`);
+    this.status = statusCode;
+    this.location = location;
+  }
+}
+
+function routeOptions(
+  url: URL,
+  guard: AddressPolicy | undefined,
+  signal: AbortSignal,
+): WebSocket.ClientOptions {
+  const lookup = guard && guardedLookup(url, guard);
+  const proxy = proxyFor(url);
+  if (!proxy) return { ...(lookup && { lookup }) } as WebSocket.ClientOptions;
+  const createConnection = (_: unknown, done: (error: Error | null, socket?: Duplex) => void): void =>
+    void tunnelTo(url, proxy, guard, signal).then((socket) => done(null, socket), done);
+  // The types of `ws` lack the callback form, which Node's `request` takes.
+  return { createConnection } as unknown as WebSocket.ClientOptions;
+}
+
 /** One WebSocket to a relay, as JSON frames. It never reconnects. */
 export class RelaySocket {
   /** Rejects with the `Failure` if the connection is never made. */
   readonly opened: Promise<void>;
   /** Resolves with the reason once the connection has ended, by either side. */
   readonly closed: Promise<Failure>;
+  readonly timeoutMs: number;
   private readonly socket: WebSocket;
   private readonly listeners = new Set<FrameListener>();
   private ended: Failure | undefined;
   private heard = true;
+  private notice: string | undefined;
+  private ids = 0;
 
   constructor(
     readonly url: ServerUrl,
@@ -47,13 +89,16 @@ export class RelaySocket {
   ) {
     const { timeoutMs = RELAY_TIMEOUT_MS, guard, signal } = options;
     signal?.throwIfAborted();
-    const socket = new WebSocket(url.relay, {
+    this.timeoutMs = timeoutMs;
+    const ending = new AbortController();
+    const socket = new WebSocket(url.address, {
       maxPayload: options.maxFrameBytes ?? MAX_FRAME_BYTES,
       perMessageDeflate: false,
       headers: { 'user-agent': 'rulekeep' },
-      ...(guard && { lookup: guardedLookup(new URL(url.http), guard) }),
+      ...routeOptions(new URL(url.http), guard, ending.signal),
     });
     this.socket = socket;
+    let wasOpen = false;
     const connecting = setTimeout(() => this.close(`no connection within ${timeoutMs / 1000} s`), timeoutMs);
     const heartbeat = setInterval(() => this.ping(), options.pingIntervalMs ?? PING_INTERVAL_MS);
     const abort = (): void => this.close('the work was cancelled');
@@ -66,9 +111,14 @@ export class RelaySocket {
     this.closed.then(() => {
       clearTimeout(connecting);
       clearInterval(heartbeat);
+      if (!wasOpen) ending.abort();
       signal?.removeEventListener('abort', abort);
     });
-    socket.once('open', () => clearTimeout(connecting));
+    socket.once('open', () => {
+      wasOpen = true;
+      clearTimeout(connecting);
+    });
+    socket.on('unexpected-response', (_, response) => this.end(new HandshakeFailure(url.relay, response)));
     socket.on('error', (error) =>
       this.end(error instanceof Failure ? error : this.failure(connectionErrorText(error))),
     );
@@ -92,6 +142,46 @@ export class RelaySocket {
     return () => void this.listeners.delete(listener);
   }
 
+  /** An id for a subscription or a count. */
+  newId(): string {
+    return `q${++this.ids}`;
+  }
+
+  /** The next frame that is wanted, or undefined once the time is up. Rejects if the connection ends. */
+  next(
+    isWanted: (frame: Frame) => boolean,
+    timeoutMs: number = this.timeoutMs,
+    signal?: AbortSignal,
+  ): Promise<Frame | undefined> {
+    return new Promise((resolve, reject) => {
+      const settle = (outcome?: Frame | Failure): void => {
+        clearTimeout(timer);
+        stop();
+        if (outcome instanceof Failure) reject(outcome);
+        else resolve(outcome);
+      };
+      const timer = setTimeout(settle, timeoutMs);
+      const stop = this.listen({ onFrame: (frame) => isWanted(frame) && settle(frame), onEnd: settle });
+      signal?.addEventListener('abort', () => settle());
+    });
+  }
+
+  /** For a request that has just been sent. Call the returned function as soon as the relay answers it. */
+  watchNotices(onRefusal: (notice: string) => void): () => void {
+    let timer: NodeJS.Timeout | undefined;
+    const stop = this.listen({
+      onFrame: ([type, text]) => {
+        if (type !== 'NOTICE' || !isRefusal(textOf(text))) return;
+        timer ??= setTimeout(onRefusal, Math.min(NOTICE_GRACE_MS, this.timeoutMs / 2), textOf(text));
+      },
+      onEnd: () => clearTimeout(timer),
+    });
+    return () => {
+      clearTimeout(timer);
+      stop();
+    };
+  }
+
   /** Reads nothing from the relay until `work` has ended. A few frames that were read before may still come. */
   async pauseFor(work: () => unknown): Promise<void> {
     this.socket.pause();
@@ -111,6 +201,12 @@ export class RelaySocket {
     return new Failure('unavailable', `${printable(this.url.relay)}: ${printable(reason)}`);
   }
 
+  /** A NOTICE may be the only clue to why a request got no answer. */
+  silence(request: string, timeoutMs: number = this.timeoutMs): Failure {
+    const clue = this.notice === undefined ? '' : ` (its last notice: ${this.notice})`;
+    return this.failure(`no answer to ${request} within ${timeoutMs / 1000} s${clue}`);
+  }
+
   private ping(): void {
     if (this.socket.readyState !== WebSocket.OPEN || this.socket.isPaused) return;
     if (this.heard) this.socket.ping();
@@ -122,6 +218,7 @@ export class RelaySocket {
     this.heard = true;
     if (this.ended) return;
     const frame = parseFrame(data.toString());
+    if (frame?.[0] === 'NOTICE') this.notice = textOf(frame[1]);
     // Skipping it could turn a damaged event into a shorter answer.
     if (!frame) this.close('the relay sent a damaged frame, which is not a JSON array');
     else for (const listener of [...this.listeners]) listener.onFrame(frame, data.length);

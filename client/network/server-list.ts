@@ -1,11 +1,11 @@
-// Reads and extends a publisher's list of Blossom servers (kind 10063).
+// A publisher's lists: their Blossom servers (kind 10063), and their relays (kind 10002).
 
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
 import { type EventTemplate, type NostrEvent, newestFirst, tagValues } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { checkAuthenticity } from '../../shared/nostr/signature.js';
-import { tryServerUrl } from '../../shared/server-url.js';
+import { type ServerUrl, tryServerUrl } from '../../shared/server-url.js';
 import type { RelayClient } from './relay-client.js';
 
 /** A relay keeps one version; a few more are read in case it keeps old or forged ones. */
@@ -19,13 +19,35 @@ export async function newestAuthentic(events: readonly NostrEvent[]): Promise<No
   return undefined;
 }
 
-/** The key's kind 10063 list (BUD-03). Undefined means that the relay holds none: a failed read throws. */
-export async function readServerList(relay: RelayClient, pubkey: string): Promise<NostrEvent | undefined> {
-  const filter = { kinds: [Kind.serverList], authors: [pubkey], limit: MAX_VERSIONS };
-  const { events, discarded } = await relay.query(filter);
+/** The key's list of that kind. Undefined means that the relay holds none: a failed read throws. */
+async function readList(
+  relay: RelayClient,
+  pubkey: string,
+  kind: number,
+  name: string,
+): Promise<NostrEvent | undefined> {
+  const { events, discarded } = await relay.query({ kinds: [kind], authors: [pubkey], limit: MAX_VERSIONS });
   const list = await newestAuthentic(events.slice(0, MAX_VERSIONS));
   if (list || events.length + discarded.length === 0) return list;
-  throw new Failure('unavailable', `${relay.url.relay} sent a damaged or forged server list`);
+  throw new Failure('unavailable', `${relay.url.relay} sent a damaged or forged ${name}`);
+}
+
+/** BUD-03. */
+export function readServerList(relay: RelayClient, pubkey: string): Promise<NostrEvent | undefined> {
+  return readList(relay, pubkey, Kind.serverList, 'server list');
+}
+
+/** NIP-65. */
+export function readRelayList(relay: RelayClient, pubkey: string): Promise<NostrEvent | undefined> {
+  return readList(relay, pubkey, Kind.relayList, 'relay list');
+}
+
+/** The relays to which the list's author writes. They come from an event, so the address guard must hold them. */
+export function writeRelaysIn(list: NostrEvent | undefined): ServerUrl[] {
+  const urls = (list?.tags ?? []).flatMap(([name, url = '', marker]) =>
+    name === 'r' && marker !== 'read' ? (tryServerUrl(url) ?? []) : [],
+  );
+  return [...new Map(urls.map((url) => [url.relay, url])).values()];
 }
 
 export function serversIn(list: NostrEvent | undefined): string[] {

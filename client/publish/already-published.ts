@@ -8,9 +8,9 @@ import { Kind } from '../../shared/nostr/kinds.js';
 import { checkProofOfWork, DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { checkAuthenticity } from '../../shared/nostr/signature.js';
-import { combineFailures } from '../network/attempt.js';
+import { combineFailures, failuresIn } from '../network/attempt.js';
 import type { RelayClient } from '../network/relay-client.js';
-import { askEveryRelay } from './delivery.js';
+import { askEveryRelay, type Delivery } from './delivery.js';
 import type { PublishJob } from './options.js';
 
 export interface Earlier {
@@ -50,11 +50,15 @@ function differences(job: PublishJob, wanted: RuleSystem, earlier: Earlier, stri
  * The Rule System that an earlier run left on any of the relays. Undefined means that a new one may be
  * made, which is only ever said when every relay has answered: the silent one may be the one that holds it.
  */
-export async function findEarlier(job: PublishJob, wanted: RuleSystem): Promise<Earlier | undefined> {
-  const { answers, failures } = await askEveryRelay(job, (relay) =>
-    heldBy(relay, job.publisher, wanted.digest),
-  );
-  const held = answers.flat().sort((a, b) => newestFirst(a.event, b.event));
+export async function findEarlier(
+  job: PublishJob & Delivery,
+  wanted: RuleSystem,
+): Promise<Earlier | undefined> {
+  const outcomes = await askEveryRelay(job, (relay) => heldBy(relay, job.publisher, wanted.digest));
+  const failures = failuresIn(outcomes);
+  const held = outcomes
+    .flatMap((outcome) => (outcome instanceof Failure ? [] : outcome))
+    .sort((a, b) => newestFirst(a.event, b.event));
   const matching = (strict: boolean): Earlier | undefined =>
     held.find((earlier) => differences(job, wanted, earlier, strict).length === 0);
   const match = matching(true) ?? (job.again ? undefined : matching(false));

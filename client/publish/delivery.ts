@@ -1,101 +1,111 @@
-// Sends the Rule System and the server list to the relays, and reads them back.
+// Sends events to the relays, and reads them back.
 
+import { setTimeout as sleep } from 'node:timers/promises';
 import { npubEncode } from 'nostr-tools/nip19';
 import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
-import { publicKeyOf, signEvent } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
-import { attempt, combineFailures, failuresIn } from '../network/attempt.js';
-import { type RelayClient, withRelay } from '../network/relay-client.js';
-import { newestAuthentic, readServerList, withServers } from '../network/server-list.js';
-import type { PublishJob } from './options.js';
+import { parseServerUrl } from '../../shared/server-url.js';
+import { attempt } from '../network/attempt.js';
+import { causeOf } from '../network/refusals.js';
+import type { RelayClient, RelayOptions } from '../network/relay-client.js';
+import { RelayPool } from '../network/relay-pool.js';
+import { RETRY_MS } from '../network/retry-waits.js';
+import { newestAuthentic } from '../network/server-list.js';
+
+/** Where events go, and the two sockets to each relay over which they go and come back. */
+export interface Delivery {
+  relays: readonly string[];
+  writers: RelayPool;
+  readers: RelayPool;
+  signal?: AbortSignal;
+  retryMs?: number;
+}
 
 /** A relay's rules forbid the event, so sending it again would not help. */
-class PolicyFailure extends Failure {}
+export class PolicyFailure extends Failure {}
+
+/** Some relays say OK first and store later. The first wait is a quarter of `retryMs`, and it doubles. */
+const READ_BACK_WAITS: readonly number[] = [0.25, 0.5, 1, 2];
+
+/** Gives `work` the job with its sockets, which are opened when they are needed, and closes them after it. */
+export async function withDelivery<Job extends RelayOptions & { relays: readonly string[] }, T>(
+  job: Job,
+  work: (job: Job & Delivery) => Promise<T>,
+): Promise<T> {
+  const [writers, readers] = [new RelayPool(job), new RelayPool(job)];
+  try {
+    return await work({ ...job, writers, readers });
+  } finally {
+    writers.close();
+    readers.close();
+  }
+}
 
 function remedyFor(message: string, event: NostrEvent): string {
-  const [prefix] = message.split(':');
-  if (prefix === 'pow') {
-    const minimum = /minimum (?:difficulty )?(\d+)/.exec(message)?.[1] ?? 'N';
-    return `mine more with --bits ${minimum} (and --again, if another relay took this one)`;
+  const cause = message.startsWith('mute:') ? 'policy' : causeOf(message);
+  if (cause === 'work') {
+    // rulekeep says "minimum 24", nostream "10<24", and NIP-01's example "less than 24".
+    const minimum = /(?:minimum (?:difficulty )?|<\s*|less than )(\d+)/.exec(message)?.[1] ?? 'N';
+    return event.kind === Kind.serverList
+      ? 'a server list is not mined, so send one with another client'
+      : `mine more with --bits ${minimum} (and --again, if another relay took this one)`;
   }
-  if (prefix === 'rate-limited') return 'wait a minute';
-  if (prefix === 'auth-required') return 'it wants a login: give a key that it knows with --key';
-  if (prefix === 'blocked' || prefix === 'restricted' || prefix === 'mute') {
+  if (cause === 'rate') return 'wait a minute';
+  if (cause === 'login') return 'it wants a login: give a key that it knows with --key';
+  if (cause === 'policy') {
     return `ask its operator to take kind ${event.kind} from ${npubEncode(event.pubkey)}, or leave that relay out`;
   }
-  if (/created_at|timestamp|future|too (old|early|late)/.test(message)) return "check this computer's clock";
-  return prefix === 'error' ? 'try again later' : 'tell its operator, or leave that relay out';
+  if (cause === 'clock') return "check this computer's clock; a relay may also refuse an event for its age";
+  return cause === 'fault' ? 'try again later' : 'tell its operator, or leave that relay out';
 }
 
 function refusalOf(url: string, event: NostrEvent, message: string): Failure {
-  const what = event.kind === Kind.serverList ? 'server list' : 'Rule System';
+  const isList = event.kind === Kind.serverList;
+  const what = isList ? 'server list' : 'Rule System';
   const text = `${url} refused the ${what} (${printable(message) || 'no reason given'}): ${remedyFor(message, event)}`;
-  if (/^(rate-limited|error):/.test(message)) return new Failure('unavailable', text);
-  return /^(blocked|restricted):/.test(message)
-    ? new PolicyFailure('failed', text)
-    : new Failure('failed', text);
+  const cause = causeOf(message);
+  if (cause === 'rate' || cause === 'fault') return new Failure('unavailable', text);
+  const isPolicy = cause === 'policy' || (isList && cause === 'work');
+  return isPolicy ? new PolicyFailure('failed', text) : new Failure('failed', text);
 }
 
-async function holds(relay: RelayClient, { id }: NostrEvent): Promise<boolean> {
-  return (await newestAuthentic((await relay.query({ ids: [id], limit: 1 })).events)) !== undefined;
+/** The author and the kind are for relays that answer no filter without them. */
+async function holds(relay: RelayClient, { id, pubkey, kind }: NostrEvent): Promise<boolean> {
+  const { events } = await relay.query({ ids: [id], authors: [pubkey], kinds: [kind], limit: 1 });
+  return (await newestAuthentic(events)) !== undefined;
 }
 
-/** What counts is that a new connection reads the event back: an OK may be lost, or be given for nothing. */
-async function deliverTo(url: string, event: NostrEvent, job: PublishJob): Promise<void> {
-  const answer = await attempt(withRelay(url, job, (relay) => relay.publish(event)));
-  const held = await attempt(withRelay(url, job, (relay) => holds(relay, event)));
+/** What counts is that another connection reads the event back: an OK may be lost, or be given for nothing. */
+async function deliverTo(address: string, event: NostrEvent, job: Delivery): Promise<void> {
+  const url = parseServerUrl(address).relay;
+  const answer = await attempt(job.writers.use(address, (relay) => relay.publish(event)));
+  const readBack = (): Promise<boolean | Failure> =>
+    attempt(job.readers.use(address, (relay) => holds(relay, event)));
+  let held = await readBack();
   if (held === true) return;
   if (answer instanceof Failure) throw answer;
   if (!answer.accepted) throw refusalOf(url, event, answer.message);
+  for (const share of READ_BACK_WAITS) {
+    if (held !== false) break;
+    await sleep(share * (job.retryMs ?? RETRY_MS), undefined, { signal: job.signal });
+    held = await readBack();
+  }
   if (held instanceof Failure) throw held;
-  throw new Failure('failed', `${url} accepted the kind ${event.kind} event but does not give it back`);
+  if (!held)
+    throw new Failure('failed', `${url} accepted the kind ${event.kind} event but does not give it back`);
 }
 
 /** By relay, why it does not hold the event; undefined where it does. */
-export function deliver(event: NostrEvent, job: PublishJob): Promise<(Failure | undefined)[]> {
+export function deliver(event: NostrEvent, job: Delivery): Promise<(Failure | undefined)[]> {
   return Promise.all(job.relays.map(async (url) => (await attempt(deliverTo(url, event, job))) ?? undefined));
 }
 
-/** Asks all of the job's relays at once. */
-export async function askEveryRelay<T>(
-  job: PublishJob,
+/** Asks all of the job's relays at once. The outcomes are in their order. */
+export function askEveryRelay<T>(
+  job: Delivery,
   question: (relay: RelayClient) => Promise<T>,
-): Promise<{ answers: T[]; failures: Failure[] }> {
-  const outcomes = await Promise.all(job.relays.map((url) => attempt(withRelay(url, job, question))));
-  return {
-    answers: outcomes.filter((outcome) => !(outcome instanceof Failure)) as T[],
-    failures: failuresIn(outcomes),
-  };
-}
-
-export interface ListOutcome {
-  /** What another run may mend. */
-  failures: Failure[];
-  warnings: string[];
-}
-
-/** Adds the job's servers to the newest kind 10063 list on any relay, and gives every relay the result. */
-export async function updateServerList(job: PublishJob): Promise<ListOutcome> {
-  const { secretKey, publisher, servers } = job;
-  if (servers.length === 0) return { failures: [], warnings: [] };
-  const { answers, failures: unread } = await askEveryRelay(job, (relay) => readServerList(relay, publisher));
-  if (unread.length > 0) {
-    // The list that could not be read may be the newest, and a new version would replace it.
-    return { failures: [combineFailures(unread, 'The server list was left as it is')], warnings: [] };
-  }
-  let list = await newestAuthentic(answers.filter((answer) => answer !== undefined));
-  const next = withServers(list, servers);
-  if (next && (!secretKey || publicKeyOf(secretKey) !== publisher)) {
-    const warning = `only the publisher's key can add to its kind 10063 list; add with your signer: ${servers.join(' ')}`;
-    return { failures: [], warnings: [warning] };
-  }
-  if (job.dryRun) return { failures: [], warnings: [] };
-  if (next && secretKey) list = signEvent(next, secretKey);
-  const failures = list ? failuresIn(await deliver(list, job)) : [];
-  return {
-    failures: failures.filter((failure) => !(failure instanceof PolicyFailure)),
-    warnings: failures.filter((failure) => failure instanceof PolicyFailure).map(({ message }) => message),
-  };
+): Promise<(T | Failure)[]> {
+  return Promise.all(job.relays.map((url) => attempt(job.writers.use(url, question))));
 }

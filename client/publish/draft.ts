@@ -93,6 +93,15 @@ function reportTag(report: string, [server = '']: readonly string[]): string[] {
   return ['report', blob.digest, blobUrlAt(server, blob)];
 }
 
+/** A commit's hash cannot move, and a release's tag is not meant to. */
+function commitWarnings(commit: string | undefined): string[] {
+  if (commit === undefined || /^[0-9a-f]{7,64}$|(^|[-_/@])v?\d+\.\d+(\.\d+)*(-[\w.]+)?$|^v\d+$/i.test(commit))
+    return [];
+  return [
+    `the commit "${commit}" may be a name that moves, and a tag is for ever; git rev-parse gives its hash`,
+  ];
+}
+
 async function newDraft(job: PublishJob, digest: string): Promise<Draft> {
   const { spec, source, report, abi = KERNEL_ABI } = job;
   const status = report === undefined ? 'passed' : statusOfReport(report, digest);
@@ -119,7 +128,10 @@ async function newDraft(job: PublishJob, digest: string): Promise<Draft> {
   return {
     event,
     ruleSystem,
-    warnings: status === 'passed' ? [] : [`the report says that the module ${doubt}`],
+    warnings: [
+      ...(status === 'passed' ? [] : [`the report says that the module ${doubt}`]),
+      ...commitWarnings(source?.commit),
+    ],
   };
 }
 

@@ -4,7 +4,7 @@ import { type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
 import { parsePublicKey, parseSecretKey } from '../../shared/nostr/identifiers.js';
 import { DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
-import { publicKeyOf } from '../../shared/nostr/signature.js';
+import { keySigner, type Signer } from '../../shared/nostr/signer.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import { MAX_POW_BITS } from './mine.js';
 
@@ -48,6 +48,11 @@ export interface PublishOptions {
 /** The options, checked, with every key and address in its one form. */
 export interface PublishJob extends PublishOptions {
   servers: readonly string[];
+  /** The relays' origins, when a signed event needs no server: they get the module if they take it. */
+  spareServers: readonly string[];
+  /** Signs logins and tokens, and the events too if it is the publisher. */
+  signer?: Signer;
+  /** Only so that it is kept out of the event. */
   secretKey?: Uint8Array;
   publisher: string;
   /** Every step stops before it would write. */
@@ -82,7 +87,7 @@ export function checkPublishOptions(options: PublishOptions): PublishJob {
     );
   }
   const signedEvent = checkSignedEvent(options);
-  const relays = distinct(options.relays.map((relay) => parseServerUrl(relay).relay));
+  const relays = distinct(options.relays.map((relay) => parseServerUrl(relay).address));
   if (relays.length === 0 || relays.length > MAX_RELAYS)
     throw usage(`name 1 to ${MAX_RELAYS} relays (--relay)`);
   // A signed event has its `url` tags already, so its module needs no new home.
@@ -96,11 +101,24 @@ export function checkPublishOptions(options: PublishOptions): PublishJob {
   if (secretKey && unsignedFor !== undefined && outsideSigner === bytesToHex(secretKey)) {
     throw usage('--unsigned-for takes the public key, and this is the secret one');
   }
-  const publisher = outsideSigner ?? (secretKey && publicKeyOf(secretKey));
+  const signer = secretKey && keySigner(secretKey);
+  const origins = distinct(relays.map((relay) => parseServerUrl(relay).origin));
+  const spareServers = signer && servers.length === 0 ? origins : [];
+  const publisher = outsideSigner ?? signer?.pubkey;
   if (publisher === undefined) {
     throw usage(
       'give the secret key (--key), or use an outside signer (--unsigned-for); rulekeep keygen makes a key',
     );
   }
-  return { ...options, relays, servers, secretKey, publisher, signedEvent, dryRun: false };
+  return {
+    ...options,
+    relays,
+    servers,
+    spareServers,
+    signer,
+    secretKey,
+    publisher,
+    signedEvent,
+    dryRun: false,
+  };
 }

@@ -2,13 +2,13 @@ import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
 import type { RuleSystem } from '../../shared/module/rule-system.js';
 import type { NostrEvent, UnsignedEvent } from '../../shared/nostr/event.js';
-import { signEvent } from '../../shared/nostr/signature.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import { combineFailures, failuresIn } from '../network/attempt.js';
 import { announcedLimit } from '../network/relay-information.js';
 import { findEarlier } from './already-published.js';
-import { deliver, type ListOutcome, updateServerList } from './delivery.js';
+import { type Delivery, deliver, withDelivery } from './delivery.js';
 import { type Draft, draftOf } from './draft.js';
+import { type ListOutcome, updateServerList } from './list-update.js';
 import { type MinedEvent, mine } from './mine.js';
 import { checkPublishOptions, type PublishJob, type PublishOptions } from './options.js';
 import { checkReach } from './reach.js';
@@ -67,7 +67,11 @@ function outcomeOf(id: string, { game, abi, digest, urls }: RuleSystem, warnings
 }
 
 /** Returns only if every relay gives the event back and nothing else is left undone. */
-async function deliverOrFail(job: PublishJob, event: NostrEvent, earlierFailures: Failure[]): Promise<void> {
+async function deliverOrFail(
+  job: PublishJob & Delivery,
+  event: NostrEvent,
+  earlierFailures: Failure[],
+): Promise<void> {
   const outcomes = await deliver(event, job);
   const failures = [...failuresIn(outcomes), ...earlierFailures];
   if (failures.length === 0) return;
@@ -88,7 +92,7 @@ interface Prepared extends ListOutcome {
 }
 
 /** All that comes before the event is mined. */
-async function prepare(job: PublishJob): Promise<Prepared> {
+async function prepare(job: PublishJob & Delivery): Promise<Prepared> {
   const draft = await draftOf(job);
   await checkReach([...draft.ruleSystem.urls, ...job.servers], job.relays, job);
   const earlier = await findEarlier(job, draft.ruleSystem);
@@ -117,7 +121,7 @@ async function prepare(job: PublishJob): Promise<Prepared> {
   };
 }
 
-async function run(job: PublishJob): Promise<PublishResult> {
+async function run(job: PublishJob & Delivery): Promise<PublishResult> {
   const { draft, ruleSystem, isEarlier, signed, bits, failures, warnings } = await prepare(job);
   if (signed) {
     await deliverOrFail(job, signed, failures);
@@ -125,12 +129,12 @@ async function run(job: PublishJob): Promise<PublishResult> {
     return { status, ...outcomeOf(signed.id, ruleSystem, warnings), event: signed };
   }
   const mined = await mineDraft(job, draft, bits);
-  if (job.unsignedFor !== undefined || !job.secretKey) {
+  if (job.unsignedFor !== undefined || !job.signer) {
     if (failures.length > 0)
       throw combineFailures(failures, 'No event was handed out; run the command again.');
     return { status: 'unsigned', ...outcomeOf(mined.id, ruleSystem, warnings), event: mined };
   }
-  const event = signEvent(mined, job.secretKey);
+  const event = await job.signer.sign(mined);
   await deliverOrFail(job, event, failures);
   return { status: 'published', ...outcomeOf(event.id, ruleSystem, warnings), event };
 }
@@ -142,7 +146,7 @@ async function run(job: PublishJob): Promise<PublishResult> {
  */
 export async function publish(options: PublishOptions): Promise<PublishResult> {
   try {
-    return await run(checkPublishOptions(options));
+    return await withDelivery(checkPublishOptions(options), run);
   } catch (error) {
     options.signal?.throwIfAborted();
     throw error;
@@ -160,7 +164,7 @@ export interface DryRun extends Omit<Outcome, 'id'> {
 /** Makes the checks of `publish` that write nothing, and rejects as it would. */
 export async function dryRun(options: PublishOptions): Promise<DryRun> {
   const job = { ...checkPublishOptions(options), dryRun: true };
-  const { draft, ruleSystem, isEarlier, signed, bits, failures, warnings } = await prepare(job);
+  const { draft, ruleSystem, isEarlier, signed, bits, failures, warnings } = await withDelivery(job, prepare);
   if (failures.length > 0) throw combineFailures(failures, 'Nothing was written.');
   const tags = draft.event.tags.map((tag) => (tag[0] === 'nonce' ? ['nonce', '0', String(bits)] : tag));
   const { game, abi, digest, urls } = ruleSystem;

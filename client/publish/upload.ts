@@ -7,7 +7,7 @@ import { Failure } from '../../shared/failure.js';
 import type { RuleSystem } from '../../shared/module/rule-system.js';
 import { encodeToken } from '../../shared/nostr/http-token.js';
 import { Kind } from '../../shared/nostr/kinds.js';
-import { publicKeyOf, signEvent } from '../../shared/nostr/signature.js';
+import type { Signer } from '../../shared/nostr/signer.js';
 import { printable } from '../../shared/printable.js';
 import { parseServerUrl, tryServerUrl } from '../../shared/server-url.js';
 import { fetchModule } from '../modules/sources.js';
@@ -24,6 +24,11 @@ const MAX_DESCRIPTOR_BYTES = 64 * 1024;
 const CLOCK_SKEW_SECONDS = 30;
 /** The answers to BUD-06's question that settle it. Any other may mean that the server lacks BUD-06. */
 const FINAL_REFUSALS: readonly number[] = [401, 402, 403, 413, 507];
+
+export type Uploader = Pick<
+  PublishJob,
+  'relays' | 'servers' | 'signer' | 'allowPrivate' | 'timeoutMs' | 'signal' | 'dryRun'
+>;
 
 export interface Blob {
   /** What messages call it. */
@@ -49,18 +54,19 @@ export function blobUrlAt(server: string, { digest, extension }: Blob): string {
   return `${server}/${digest}.${extension}`;
 }
 
-export function fetchOptionsOf(job: PublishJob): FetchOptions {
+export function fetchOptionsOf(job: Uploader): FetchOptions {
   const { allowPrivate, signal, timeoutMs } = job;
   return { named: [...job.relays, ...job.servers], allowPrivate, signal, idleTimeoutMs: timeoutMs };
 }
 
-/** BUD-11. */
-function authorization(secretKey: Uint8Array, { name, digest }: Blob): string {
+/** BUD-11. With `host`, the server cannot pass the token on to another. */
+async function authorization(signer: Signer, { name, digest }: Blob, host?: string): Promise<string> {
   const now = unixSeconds();
   const tags = [
     ['t', 'upload'],
     ['x', digest],
     ['expiration', String(now + UPLOAD_TIMEOUT_MS / 1000)],
+    ...(host === undefined ? [] : [['server', host]]),
   ];
   const template = {
     kind: Kind.blossomAuth,
@@ -68,16 +74,20 @@ function authorization(secretKey: Uint8Array, { name, digest }: Blob): string {
     tags,
     content: `Upload a ${name}`,
   };
-  return encodeToken(signEvent(template, secretKey));
+  return encodeToken(await signer.sign(template));
 }
 
-/** Gives the origin under which the server says that it has the blob. */
-async function upload(job: PublishJob, server: string, blob: Blob): Promise<string | undefined> {
+async function uploadWith(
+  job: Uploader,
+  server: string,
+  blob: Blob,
+  token?: string,
+): Promise<string | undefined> {
   const url = `${server}/upload`;
   const options = { ...fetchOptionsOf(job), maxBytes: MAX_DESCRIPTOR_BYTES };
   const headers = {
     'x-sha-256': blob.digest,
-    ...(job.secretKey && { authorization: authorization(job.secretKey, blob) }),
+    ...(token && { authorization: token }),
   };
   // Asking first brings the reason for a refusal, which a connection cut in mid-upload would lose.
   const question = { 'x-content-type': blob.type, 'x-content-length': String(blob.bytes.length) };
@@ -103,27 +113,43 @@ async function upload(job: PublishJob, server: string, blob: Blob): Promise<stri
   return typeof descriptor.url === 'string' ? tryServerUrl(descriptor.url)?.origin : undefined;
 }
 
-function remedyFor(status: number, secretKey: Uint8Array | undefined): string {
+/** Gives the origin under which the server says that it has the blob. */
+async function upload(job: Uploader, server: string, blob: Blob): Promise<string | undefined> {
+  const { signer } = job;
+  if (!signer) return uploadWith(job, server, blob);
+  const scoped = await attempt(
+    uploadWith(job, server, blob, await authorization(signer, blob, new URL(server).hostname)),
+  );
+  if (!(scoped instanceof Failure)) return scoped;
+  if (!(scoped instanceof StatusFailure) || ![401, 403].includes(scoped.status)) throw scoped;
+  // Behind a proxy, a server may know itself by another name. Some also want the tag to be a whole URL.
+  const plain = await attempt(uploadWith(job, server, blob, await authorization(signer, blob)));
+  if (!(plain instanceof Failure)) return plain;
+  throw /\bserver\b.*\btag\b/i.test(plain.message) ? scoped : plain;
+}
+
+function remedyFor({ status, message }: StatusFailure, signer: Signer | undefined): string {
   if (status === 401 || status === 403) {
-    if (!secretKey) return 'give a key that may upload there with --key';
-    const npub = npubEncode(publicKeyOf(secretKey));
-    if (status === 401) return "check this computer's clock";
-    return `ask its operator to allow your key (rulekeep serve --publisher ${npub})`;
+    if (!signer) return 'give a key that may upload there with --key';
+    // Servers answer 401 for a key or a type that they do not want, too.
+    if (/expir|created|future|past|clock/i.test(message)) return "check this computer's clock";
+    if (/\b(type|application\/\w+)\b/i.test(message)) return 'name another blob server with --server';
+    return `ask its operator to allow your key (rulekeep serve --publisher ${npubEncode(signer.pubkey)})`;
   }
   if (status === 429 || (status >= 500 && status !== 501 && status !== 507)) return 'try again later';
   if ([402, 413, 415, 507].includes(status)) return 'name another blob server with --server';
   return 'if it is no Blossom server, name one with --server';
 }
 
-function uploadFailure(job: PublishJob, server: string, name: string, failure: Failure): Failure {
+function uploadFailure(job: Uploader, server: string, name: string, failure: Failure): Failure {
   const what = `${server} ${job.dryRun ? 'would' : 'did'} not take the ${name} (${failure.message})`;
   if (!(failure instanceof StatusFailure)) return new Failure('unavailable', what);
   const kind = failure.status >= 500 || failure.status === 429 ? 'unavailable' : 'failed';
-  return new Failure(kind, `${what}: ${remedyFor(failure.status, job.secretKey)}`);
+  return new Failure(kind, `${what}: ${remedyFor(failure, job.signer)}`);
 }
 
 /** An operator reaches their own public relay over loopback; its descriptor gives that away. */
-async function checkAdvertisedReach(job: PublishJob, server: string, advertised: string): Promise<void> {
+async function checkAdvertisedReach(job: Uploader, server: string, advertised: string): Promise<void> {
   if (advertised === server) return;
   if (!job.relays.some((relay) => parseServerUrl(relay).origin === server)) return;
   if ((await reachOfServer(advertised, job)) !== 'public') return;
@@ -132,7 +158,7 @@ async function checkAdvertisedReach(job: PublishJob, server: string, advertised:
 
 /** As Sashité's client does it: a plain GET with no token. */
 async function checkServed(
-  job: PublishJob,
+  job: Uploader,
   url: string,
   { name, digest }: Pick<Blob, 'name' | 'digest'>,
 ): Promise<Failure | undefined> {
@@ -144,7 +170,7 @@ async function checkServed(
 }
 
 /** Gives a warning if a dry run could not learn whether the server would take the blob. */
-async function storeAt(job: PublishJob, server: string, blob: Blob): Promise<string | undefined> {
+export async function storeAt(job: Uploader, server: string, blob: Blob): Promise<string | undefined> {
   const uploaded = await attempt(upload(job, server, blob));
   if (job.dryRun && !(uploaded instanceof Failure)) return undefined;
   if (typeof uploaded === 'string') await checkAdvertisedReach(job, server, uploaded);
@@ -178,5 +204,7 @@ export async function storeBlobs(job: PublishJob, { digest, urls, report }: Rule
   }
   const failures = failuresIn(outcomes);
   if (failures.length > 0) throw combineFailures(failures, 'No event was sent.');
+  const spares = await Promise.all(job.spareServers.map((server) => attempt(storeAllAt(server))));
+  warnings.push(...failuresIn(spares).map(({ message }) => message));
   return warnings;
 }

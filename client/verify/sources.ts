@@ -5,6 +5,7 @@ import { Failure } from '../../shared/failure.js';
 import type { RuleSystem } from '../../shared/module/rule-system.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { checkAuthenticity } from '../../shared/nostr/signature.js';
+import { parseServerUrl } from '../../shared/server-url.js';
 import { type FetchedModule, fetchModule, moduleCandidates } from '../modules/sources.js';
 import { attempt } from '../network/attempt.js';
 import type { FetchOptions } from '../network/guarded-fetch.js';
@@ -33,9 +34,10 @@ async function ask<T>(
     withRelay(url, { guard: fetching, timeoutMs: fetching.idleTimeoutMs, signal }, question),
   );
   if (!(answer instanceof Failure)) return answer;
-  const reason = answer.message.replace(url, '').replace(/^:? /, '');
+  const { relay: name } = parseServerUrl(url);
+  const reason = answer.message.replace(name, '').replace(/^:? /, '');
   if (!signal?.aborted)
-    passOver(url, answer.kind === 'usage' ? `${reason}; name it with --relay to use it` : reason);
+    passOver(name, answer.kind === 'usage' ? `${reason}; name it with --relay to use it` : reason);
   return undefined;
 }
 

@@ -22,6 +22,8 @@ export interface VerifyOptions {
   relays?: readonly string[];
   /** The public key that must have signed the event. */
   publisher?: string;
+  /** More keys, any of which may have signed it. */
+  publishers?: readonly string[];
   /** A directory of `<id>.json` and `<digest>.wasm`: read first, and filled with what is fetched. */
   cacheDirectory?: string;
   /** Follows an event's URLs to private addresses too. */
@@ -91,7 +93,7 @@ export async function verifyAndLoad(
   minBits?: number,
 ): Promise<{ result: VerifyResult; bytes?: Uint8Array }> {
   const { cacheDirectory: cache, allowPrivate, signal, timeoutMs } = options;
-  const publisher = options.publisher === undefined ? undefined : parsePublicKey(options.publisher);
+  const publishers = [options.publisher ?? [], options.publishers ?? []].flat().map(parsePublicKey);
   const { named, relays } = relaysToAsk(options.relays, hints);
   const result: VerifyResult = { status: 'unverified', id, checks: [], passedOver: [] };
   const sources: Sources = {
@@ -110,7 +112,7 @@ export async function verifyAndLoad(
     if (!event) throw new CheckFailure('event', 'unavailable', `no true copy was found${alsoCache}`);
     result.event = event;
     pass('event', `true id and signature, by ${npubEncode(event.pubkey)}`);
-    const ruleSystem = checkRuleSystem(event, { publisher, onPassed: pass, minBits });
+    const ruleSystem = checkRuleSystem(event, { publishers, onPassed: pass, minBits });
     const { game, abi, digest, urls } = ruleSystem;
     Object.assign(result, { game, abi, digest });
 

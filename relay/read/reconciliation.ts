@@ -1,7 +1,7 @@
 import { answerAsServer } from '../../shared/negentropy/negentropy.js';
 import { type NegentropySet, NegentropySetBuilder, RECORD_BYTES } from '../../shared/negentropy/set.js';
 import { MalformedMessage } from '../../shared/negentropy/wire.js';
-import { type Filter, parseFilter } from '../../shared/nostr/filter.js';
+import { type Filter, parseClientFilter } from '../../shared/nostr/filter.js';
 import { invalid, Refusal } from '../../shared/nostr/refusal.js';
 import type { Peer } from '../context.js';
 import type { ConnectionServices } from '../services.js';
@@ -86,7 +86,9 @@ export class Reconciliations {
   }
 
   private begin({ id, rest, frameBytes, earlierWrites }: ReconciliationRequest): Refusal | undefined {
-    const filter = checkSubscriptionId(id) ?? parseFilter(rest[0]);
+    // NDK's sync package wraps the filter in a list.
+    const given = Array.isArray(rest[0]) && rest[0].length === 1 ? rest[0][0] : rest[0];
+    const filter = checkSubscriptionId(id) ?? parseClientFilter(given);
     if (filter instanceof Refusal) return filter;
     const message = refuseFilter(filter, this.peer.keys, this.services) ?? parseHex(rest[1]);
     if (message instanceof Refusal) return message;

@@ -1,5 +1,5 @@
 import { isRecord } from '../../shared/nostr/event.js';
-import { type Filter, parseFilter } from '../../shared/nostr/filter.js';
+import { type Filter, parseClientFilter } from '../../shared/nostr/filter.js';
 import { invalid, Refusal } from '../../shared/nostr/refusal.js';
 import type { Peer } from '../context.js';
 import type { ConnectionServices } from '../services.js';
@@ -168,7 +168,7 @@ export class ReadRequests {
   private parseFilters(given: readonly unknown[]): Filter[] | Refusal {
     const filters: Filter[] = [];
     for (const value of given) {
-      const filter = parseFilter(value);
+      const filter = parseClientFilter(value);
       if (filter instanceof Refusal) return filter;
       const refusal = refuseFilter(filter, this.peer.keys, this.services);
       if (refusal) return refusal;

@@ -32,7 +32,8 @@ export class CheckFailure extends Failure {
 }
 
 interface RuleSystemCheck {
-  publisher?: string;
+  /** The keys that count. Any does, if there are none. */
+  publishers?: readonly string[];
   onPassed?: OnPassed;
   minBits?: number;
 }
@@ -40,14 +41,14 @@ interface RuleSystemCheck {
 /** Checks the signer, if one is expected, then the tags and the work of an authentic event. */
 export function checkRuleSystem(
   event: NostrEvent,
-  { publisher, onPassed, minBits = DEFAULT_MIN_POW_BITS }: RuleSystemCheck = {},
+  { publishers = [], onPassed, minBits = DEFAULT_MIN_POW_BITS }: RuleSystemCheck = {},
 ): RuleSystem {
-  if (publisher !== undefined) {
-    if (event.pubkey !== publisher) {
-      const detail = `signed by ${npubEncode(event.pubkey)}, not by ${npubEncode(publisher)}`;
+  if (publishers.length > 0) {
+    if (!publishers.includes(event.pubkey)) {
+      const detail = `signed by an unrecognised key, ${npubEncode(event.pubkey)}, not by ${publishers.map(npubEncode).join(' or ')}`;
       throw new CheckFailure('publisher', 'failed', detail);
     }
-    onPassed?.('publisher', 'signed by the expected key');
+    onPassed?.('publisher', `signed by ${publishers.length > 1 ? 'an' : 'the'} expected key`);
   }
   const ruleSystem = parseRuleSystem(event);
   if (ruleSystem instanceof Refusal) throw new CheckFailure('tags', 'failed', ruleSystem.reason);

@@ -101,6 +101,13 @@ export function parseFilter(value: unknown): Filter | Refusal {
   return filter;
 }
 
+/** As a client may send it: a kind that is too high matches nothing. NDK asks for one to test its socket. */
+export function parseClientFilter(value: unknown): Filter | Refusal {
+  if (!isRecord(value) || !Array.isArray(value.kinds)) return parseFilter(value);
+  const kinds = value.kinds.filter((kind) => !(Number.isInteger(kind) && kind > MAX_KIND));
+  return parseFilter({ ...value, kinds });
+}
+
 /** For filters that our own code writes, where a refusal is a bug. */
 export function filterOf(wire: WireFilter): Filter {
   const filter = parseFilter(wire);

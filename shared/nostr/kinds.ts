@@ -13,6 +13,7 @@ export const Kind = {
   ply: 3423,
   conclusion: 3425,
   receipt: 7425,
+  relayList: 10_002,
   serverList: 10_063,
   ephemeralGiftWrap: 21_059,
   relayAuth: 22_242,

@@ -86,7 +86,7 @@ describe('a paged query', () => {
 
   it('fails when a later page is refused', async () => {
     const intercept: MockRelayBehaviour['intercept'] = ([, id, filter], reply) =>
-      filter?.until !== undefined && reply('CLOSED', id, 'rate-limited: slow down');
-    await expect(readAll({ events: eventsAt([2, 1]), intercept })).rejects.toThrow('slow down');
+      filter?.until !== undefined && reply('CLOSED', id, 'error: the disk failed');
+    await expect(readAll({ events: eventsAt([2, 1]), intercept })).rejects.toThrow('the disk failed');
   });
 });

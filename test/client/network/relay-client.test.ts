@@ -1,6 +1,7 @@
 import { verifyEvent } from 'nostr-tools/pure';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { RelayClient, type RelayOptions } from '../../../client/network/relay-client.js';
+import { keySigner } from '../../../shared/nostr/signer.js';
 import { account, sign } from '../../support/events.js';
 import { deadServer, silentServer } from '../../support/mock-http.js';
 import { type MockRelayBehaviour, mockRelay } from '../../support/mock-relay.js';
@@ -93,7 +94,10 @@ describe('the relay client', () => {
         ? reply('CLOSED', subject, 'auth-required: log in')
         : reply('OK', subject.id, false, 'auth-required: log in');
     };
-    const { relay, client } = await connect({ intercept, events: [note] }, { secretKey: alice.secretKey });
+    const { relay, client } = await connect(
+      { intercept, events: [note] },
+      { signer: keySigner(alice.secretKey) },
+    );
     const [answer, ok] = await Promise.all([client.query({}), client.publish(note)]);
     expect([answer.events, ok.accepted]).toEqual([[note], true]);
     const tags = [

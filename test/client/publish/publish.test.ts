@@ -16,8 +16,16 @@ const alice = account('alice');
 const module = kernelModule();
 const digest = sha256(module);
 
+const quick = { retryMs: 1 };
 const publishTo = (relays: { url: string }[], options: Partial<PublishOptions> = {}) =>
-  publish({ module, key: alice.secretKey, bits: 10, relays: relays.map(({ url }) => url), ...options });
+  publish({
+    ...quick,
+    module,
+    key: alice.secretKey,
+    bits: 10,
+    relays: relays.map(({ url }) => url),
+    ...options,
+  });
 
 const refusing =
   (kind: number, message: string): Intercept =>
@@ -42,7 +50,7 @@ describe('publish', () => {
       label: 'Tiny',
       notes: '\ufeffOne.\r\nTwo.\r\n',
       spec: { digest: sha256('spec').toUpperCase(), url: 'https://example.org/spec' },
-      source: { url: 'https://example.org/tiny.git', commit: 'abc' },
+      source: { url: 'https://example.org/tiny.git', commit: 'abc1234' },
     });
     expect(result).toMatchObject({ status: 'published', game: 'tiny', digest, warnings: [] });
     expect(result.event.content).toBe('Tiny\n\nOne.\nTwo.');
@@ -55,7 +63,7 @@ describe('publish', () => {
       ['m', 'application/wasm'],
       ['size', String(module.length)],
       ['spec', sha256('spec'), 'https://example.org/spec'],
-      ['source', 'https://example.org/tiny.git', 'abc'],
+      ['source', 'https://example.org/tiny.git', 'abc1234'],
       ['nonce', expect.any(String), '10'],
     ]);
     for (const relay of [a, b]) {

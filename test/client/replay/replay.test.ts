@@ -208,7 +208,7 @@ describe('replay from relays', () => {
   });
 
   it.each<[string, NonNullable<MockRelayBehaviour['intercept']>]>([
-    ['refused the query', ([, id], reply) => reply('CLOSED', id, 'rate-limited: later')],
+    ['refused the query', ([, id], reply) => reply('CLOSED', id, 'error: later')],
     ['refused the query', ([, id], reply) => reply('CLOSED', id, '')],
     [
       'unusable event',
