@@ -4,6 +4,7 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadVerifier } from '../relay/signatures/verifier.js';
 import { MAIN } from '../test/support/program.js';
+import { replayRows } from './replay/rows.js';
 import { type BenchFlags, benchCommand, type Groups, measureGroups, runBench } from './speed/command.js';
 import { drawPlot } from './speed/plot.js';
 import { relayAt, rulekeep, strfry, thisBuild } from './speed/relays.js';
@@ -32,6 +33,7 @@ const GROUPS: Groups<Bench> = {
   fairness: fairnessRows,
   disk: diskRows,
   bulk: bulkRows,
+  replay: replayRows,
   wasm: wasmRows,
   ceiling: ceilingRows,
 };

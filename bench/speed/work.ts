@@ -25,6 +25,7 @@ export interface Scale {
   /** Events in one round of writes. The other rows take their lengths from it. */
   burst: number;
   idleConnections: number;
+  games: number;
 }
 
 export const FULL: Scale = {
@@ -34,6 +35,7 @@ export const FULL: Scale = {
   shortRounds: 25,
   burst: 10_000,
   idleConnections: 10_000,
+  games: 1000,
 };
 export const QUICK: Scale = {
   smallStore: 30_000,
@@ -42,6 +44,7 @@ export const QUICK: Scale = {
   shortRounds: 4,
   burst: 2000,
   idleConnections: 1000,
+  games: 200,
 };
 
 export function progress(text: string): void {

@@ -1,18 +1,39 @@
 import type { Command } from 'commander';
 import { replay } from '../../client/replay/replay.js';
-import { EXIT_CODES } from '../../shared/failure.js';
 import { wholeNumber } from '../../shared/whole-number.js';
+import { EXIT_CODES, Failure } from '../../shared/failure.js';
+import type { StoreLocation } from '../../storage/stores.js';
 import { type AuditFlags, addAuditFlags, auditOptionsOf } from '../flags/audit.js';
 import { addExample } from '../flags/parsers.js';
 import { createProgress } from '../output/progress.js';
 import { replayReport } from '../output/replay-report.js';
 
-interface ReplayFlags extends AuditFlags {
+interface ReplayFlags extends AuditFlags, Partial<StoreLocation> {
   file?: string;
   at?: number;
+  all?: boolean;
 }
 
-async function run(session: string | undefined, flags: ReplayFlags): Promise<void> {
+const STORE_FLAGS: readonly string[] = ['data', 'database', 'blobs'];
+
+async function runAll(flags: ReplayFlags, command: Command): Promise<void> {
+  // An operator's environment names a store all the time, so a relay that was typed comes first.
+  const isTyped = (name: string): boolean => command.getOptionValueSource(name) === 'cli';
+  const { data, database, blobs, json, at } = flags;
+  const isOfStore = STORE_FLAGS.some(isTyped) || (!isTyped('relay') && (data ?? database) !== undefined);
+  const { replayEveryGame } = await import('./replay-all.js');
+  await replayEveryGame(isOfStore ? { data: data ?? 'data', database, blobs } : undefined, {
+    ...auditOptionsOf(flags),
+    json, at });
+}
+
+async function run(session: string | undefined, flags: ReplayFlags, command: Command): Promise<void> {
+  if (flags.all) {
+    if (session === undefined && flags.file === undefined) return runAll(flags, command);
+    throw new Failure('usage', '--all reads a relay or a store, and takes neither a session nor --file');
+  }
+  const stray = STORE_FLAGS.find((name) => command.getOptionValueSource(name) === 'cli');
+  if (stray) throw new Failure('usage', `--${stray} goes with --all`);
   const progress = createProgress();
   progress.update('fetching and replaying');
   const result = await replay({ session, file: flags.file, at: flags.at, ...auditOptionsOf(flags) }).finally(
@@ -34,6 +55,10 @@ export function define(command: Command): void {
       'read the game from JSON lines or a bundle, not from relays; - is standard input',
     )
     .option('--at <time>', 'judge an unfinished game at this Unix time (default: now)', wholeNumber())
+    .option('--all', 'replay every game of one --relay or of a store; --json then prints a line for each')
+    .option('--data <dir>', 'with --all, the data directory of a store')
+    .option('--database <url>', 'with --all, the PostgreSQL database of a store')
+    .option('--blobs <url>', 'with --database, the S3 bucket of its blobs')
     .action(run);
   addAuditFlags(command, "a relay to ask, at best the session's timing relay");
   addExample(
@@ -41,5 +66,6 @@ export function define(command: Command): void {
     'rulekeep replay nevent1… --relay wss://relay.example.org --cache rules',
     'rulekeep replay nevent1… --file events.jsonl --cache rules',
     'rulekeep replay --file game.html',
+    'rulekeep replay --all --relay wss://relay.example.org',
   );
 }

@@ -23,7 +23,7 @@ function moveLine({ step, seat, move, draw, at }: PlayedMove, start: number): st
   return `${String(step).padStart(5)}. ${seat.padEnd(6)} ${time.padStart(8)}  ${printable(move, 80)}${offer}`;
 }
 
-function conclusionText({
+export function conclusionText({
   id,
   seat,
   claimed,

@@ -45,6 +45,11 @@ function timingRelayOf({ session }: SessionEvents): string {
   return 'relay' in session.timing ? session.timing.relay : '';
 }
 
+/** `relay` is the address of the place, if it is a relay. */
+export function placeOf(location: string, events: SessionEvents, relay?: string): ReplayResult['source'] {
+  return { location, isTimingRelay: relay !== undefined && isSameRelay(relay, timingRelayOf(events)) };
+}
+
 /** A false copy of the Rule System hides no move, and the cache or a relay may have the true one. */
 export function ruleSystemIn(
   source: EventSource,
@@ -71,7 +76,7 @@ async function gather(
     return {
       events,
       atHand,
-      source: { location: file === '-' ? 'standard input' : file, isTimingRelay: false },
+      source: placeOf(file === '-' ? 'standard input' : file, events),
     };
   }
   if (!reference) throw new Failure('usage', "give a session's id, or a --file that holds one game");
@@ -83,9 +88,23 @@ async function gather(
     return {
       events,
       atHand: {},
-      source: { location, isTimingRelay: isSameRelay(location, timingRelayOf(events)) },
+      source: placeOf(location, events, location),
     };
   });
+}
+
+/** Adds what is known of the game's source and its rules to what the module has said. */
+export function resultOf(
+  replayed: Replay,
+  { events, source }: Omit<Gathered, 'atHand'>,
+  module: VerifiedModule,
+): ReplayResult {
+  const trust =
+    `the events came from ${printable(source.location)}, not from the timing relay ` +
+    `${printable(timingRelayOf(events))}, so their times and their completeness are taken on trust`;
+  const notes = [...(source.isTimingRelay ? [] : [trust]), ...module.notes, ...replayed.notes];
+  const { digest, event } = module;
+  return { ...replayed, notes, ruleSystem: { id: event.id, digest, publisher: event.pubkey }, source };
 }
 
 /** `replay`, for a caller that keeps what was read. */
@@ -101,18 +120,10 @@ export async function replayWithModule(
   const { events, source, atHand } = await gather(reference, options, tap);
   const id = events.session.rules;
   const module = await verifiedModule({ id, relays: reference?.relays ?? [] }, options, atHand);
-  const { bytes, digest, event } = module;
-  const replayed = await withHost(processSandbox(options), bytes, (host) =>
+  const replayed = await withHost(processSandbox(options), module.bytes, (host) =>
     replaySession(host, events, at ?? unixSeconds()),
   );
-  const trust =
-    `the events came from ${printable(source.location)}, not from the timing relay ` +
-    `${printable(timingRelayOf(events))}, so their times and their completeness are taken on trust`;
-  const notes = [...(source.isTimingRelay ? [] : [trust]), ...module.notes, ...replayed.notes];
-  return {
-    result: { ...replayed, notes, ruleSystem: { id, digest, publisher: event.pubkey }, source },
-    module,
-  };
+  return { result: resultOf(replayed, { events, source }, module), module };
 }
 
 /**

@@ -17,6 +17,8 @@ export interface KernelInstance {
   abi(): string;
   /** JSON in UTF-8 goes in, and JSON text comes out. */
   call(request: Uint8Array): string;
+  /** Another instance of the same compiled code, whose memory, globals and tables are as at the start. */
+  renewed(): KernelInstance;
 }
 
 interface KernelExports {
@@ -74,24 +76,23 @@ function textFrom(memory: WebAssembly.Memory, name: string, run: () => number): 
   }
 }
 
-async function load(bytes: Uint8Array): Promise<KernelExports> {
+async function load(bytes: Uint8Array): Promise<WebAssembly.WebAssemblyInstantiatedSource> {
   const report = inspectProfile(bytes);
   if ('breach' in report) throw new OutsideProfile(report.breach);
   if (report.maxTableEntries > MAX_HOSTED_TABLE_ENTRIES) {
     throw new NoAnswer(`it was not run, since its tables can pass ${MAX_HOSTED_TABLE_ENTRIES} entries`);
   }
   try {
-    const { instance } = await WebAssembly.instantiate(bytes as Uint8Array<ArrayBuffer>, {});
-    return instance.exports as unknown as KernelExports;
+    return await WebAssembly.instantiate(bytes as Uint8Array<ArrayBuffer>, {});
   } catch (error) {
     throw new NoAnswer(`it could not be loaded (${printable(messageOf(error), 120)})`);
   }
 }
 
-/** Loads a module that keeps the profile, with no imports. Throws `NoAnswer` for any other. */
-export async function instantiateKernel(bytes: Uint8Array): Promise<KernelInstance> {
-  const kernel = await load(bytes);
+function kernelOf({ module, instance }: WebAssembly.WebAssemblyInstantiatedSource): KernelInstance {
+  const kernel = instance.exports as unknown as KernelExports;
   return {
+    renewed: () => kernelOf({ module, instance: new WebAssembly.Instance(module, {}) }),
     abi: () => textFrom(kernel.memory, 'abi', () => kernel.abi()),
     call: (request) => {
       const address = addressFrom('alloc', () => kernel.alloc(request.length));
@@ -101,4 +102,9 @@ export async function instantiateKernel(bytes: Uint8Array): Promise<KernelInstan
       throw new NoAnswer(`its response has more than ${MAX_RESPONSE_CONTAINERS} arrays and objects`);
     },
   };
+}
+
+/** Loads a module that keeps the profile, with no imports. Throws `NoAnswer` for any other. */
+export async function instantiateKernel(bytes: Uint8Array): Promise<KernelInstance> {
+  return kernelOf(await load(bytes));
 }

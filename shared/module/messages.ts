@@ -1,6 +1,6 @@
 // What passes between a host and the worker that holds its module.
 
-export const RequestKind = { load: 0, abi: 1, call: 2 } as const;
+export const RequestKind = { load: 0, abi: 1, call: 2, renew: 3 } as const;
 
 export interface WorkerRequest {
   kind: number;

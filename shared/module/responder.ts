@@ -15,6 +15,10 @@ export function kernelResponder(): (request: WorkerRequest) => Promise<WorkerRep
         return { text: '' };
       }
       if (!instance) return { noAnswer: 'it is not loaded' };
+      if (kind === RequestKind.renew) {
+        instance = instance.renewed();
+        return { text: '' };
+      }
       return { text: kind === RequestKind.call ? instance.call(bytes) : instance.abi() };
     } catch (error) {
       if (error instanceof OutsideProfile) return { breach: error.breach };

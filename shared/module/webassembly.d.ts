@@ -5,9 +5,20 @@ declare namespace WebAssembly {
     readonly buffer: ArrayBuffer;
   }
 
+  interface Module {
+    readonly [Symbol.toStringTag]?: string;
+  }
+
+  class Instance {
+    constructor(module: Module, imports: object);
+    readonly exports: Record<string, unknown>;
+  }
+
+  interface WebAssemblyInstantiatedSource {
+    module: Module;
+    instance: Instance;
+  }
+
   function validate(bytes: Uint8Array): boolean;
-  function instantiate(
-    bytes: Uint8Array,
-    imports: object,
-  ): Promise<{ instance: { exports: Record<string, unknown> } }>;
+  function instantiate(bytes: Uint8Array, imports: object): Promise<WebAssemblyInstantiatedSource>;
 }

@@ -18,7 +18,7 @@ export interface KernelWorker {
 export type SpawnWorker = (onReply: (reply: WorkerReply) => void) => KernelWorker;
 
 /** One request at a time, each under a watchdog. */
-class WatchedWorker implements KernelTransport {
+export class WatchedWorker implements KernelTransport {
   private worker?: KernelWorker;
   private settle?: (reply: WorkerReply) => void;
   private queue: Promise<unknown> = Promise.resolve();
@@ -43,6 +43,11 @@ class WatchedWorker implements KernelTransport {
       throw new NoAnswer(`the request has ${bytes.length} bytes, and the limit is ${MAX_REQUEST_BYTES}`);
     }
     return this.enqueue({ kind: RequestKind.call, bytes });
+  }
+
+  /** Makes the module forget all that it has been asked, without compiling it again. */
+  async renew(): Promise<void> {
+    await this.enqueue({ kind: RequestKind.renew, bytes: new Uint8Array() });
   }
 
   async close(): Promise<void> {

@@ -1,0 +1,149 @@
+// `replay --all` beside an earlier release, which has to be called once for each game.
+
+import { execFileSync } from 'node:child_process';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { readExampleModule } from '../../client/modules/example-game.js';
+import { type Host, openHost } from '../../client/modules/host.js';
+import { NO_QUOTA } from '../../relay/store/event-log.js';
+import type { Verdict } from '../../shared/module/abi.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
+import { closing, openStores, type Stores } from '../../storage/stores.js';
+import { account, ruleSystem, ruleSystemTags, sha256 } from '../../test/support/events.js';
+import { signedGame, verdictOf } from '../../test/support/game.js';
+import { launch, listening } from '../../test/support/program.js';
+import { memoryMib } from '../proc.js';
+import type { Build } from '../speed/relays.js';
+import type { Bench, Row, Series } from '../speed/rounds.js';
+import { cached, HISTORY_START, progress } from '../speed/work.js';
+
+const PLIES = 33;
+/** Different orders of moves. Every game has its own events, and nothing is remembered between games. */
+const LINES = 20;
+const SINGLE_CALLS = 10;
+const ROUNDS = 2;
+const SAMPLE_MS = 100;
+
+/** The second player resigns a game that has not ended by then. */
+async function playOut(
+  host: Host,
+  start: string,
+  seed: number,
+): Promise<{ moves: string[]; verdict: Verdict }> {
+  const moves: string[] = [];
+  for (let position = start; moves.length < PLIES; ) {
+    const legal = (await host.legalMoves({ position })).moves;
+    const turn = Number.parseInt(sha256(`${seed} ${moves.length}`).slice(0, 8), 16) % legal.length;
+    let next: { move: string; position: string } | undefined;
+    for (const move of [...legal.slice(turn), ...legal.slice(0, turn)]) {
+      const applied = await host.apply({ position, move });
+      if (applied.status !== 'ongoing') continue;
+      next = { move, position: applied.position };
+      break;
+    }
+    if (!next) break;
+    moves.push(next.move);
+    position = next.position;
+  }
+  return { moves, verdict: verdictOf('resignation', 100) };
+}
+
+async function fill({ log, blobs }: Stores, module: Uint8Array, games: number): Promise<void> {
+  const host = await openHost(module);
+  const { game, positions, variants } = await host.describe();
+  const [variant = ''] = Object.keys(variants);
+  const position = positions[`${variant}/${variant}`] ?? '';
+  const lines = await Promise.all(Array.from({ length: LINES }, (_, seed) => playOut(host, position, seed)));
+  await host.close();
+  const keep = (events: NostrEvent[]): Promise<unknown> =>
+    log.append(
+      events.map((event) => ({ event, json: JSON.stringify(event) })),
+      NO_QUOTA,
+    );
+  const rules = ruleSystem(account('publisher'), { tags: ruleSystemTags(sha256(module), game) });
+  await blobs.put(Buffer.from(module));
+  await keep([rules]);
+  for (let index = 0; index < games; index++) {
+    const terms = { rules: rules.id, game, variant, position, start: HISTORY_START + 60 * index, bits: 0 };
+    await keep(signedGame({ ...terms, ...lines[index % LINES] }).events);
+  }
+}
+
+/** Every game must be confirmed. The memory is the peak of the main process, without mapped files. */
+async function replayAll(
+  { start }: Build,
+  games: number,
+  place: string[],
+): Promise<{ rate: number; peakMib: number; ids: string[] }> {
+  const startMs = performance.now();
+  const program = launch(process.execPath, [...start, 'replay', '--all', '--json', ...place]);
+  let peakMib = 0;
+  const sampler = setInterval(() => {
+    if (program.isRunning()) peakMib = Math.max(peakMib, memoryMib(program.child.pid, 'RssAnon') || 0);
+  }, SAMPLE_MS);
+  const { stdout, stderr } = await program.finished.finally(() => clearInterval(sampler));
+  const rate = (games * 1000) / (performance.now() - startMs);
+  const ids = [...stdout.matchAll(/^\{"id":"(\w+)","status":"confirmed"/gm)].map(([, id = '']) => id);
+  if (ids.length !== games)
+    throw new Error(`${ids.length} games were confirmed: ${stderr || stdout.slice(0, 500)}`);
+  return { rate, peakMib, ids };
+}
+
+/** Through its library, in one process and with a filled cache, which is the release at its fastest. */
+function oneByOne({ start }: Build, ids: string[], relay: string, cacheDirectory: string): number {
+  const library = pathToFileURL(createRequire(resolve(start.at(-1) ?? '')).resolve('rulekeep'));
+  const script = `
+    const { replay } = await import(${JSON.stringify(library)});
+    const [first, ...ids] = ${JSON.stringify(ids.slice(0, SINGLE_CALLS + 1))};
+    const options = ${JSON.stringify({ relays: [relay], cacheDirectory })};
+    await replay({ session: first, ...options });
+    const startMs = performance.now();
+    for (const session of ids) if ((await replay({ session, ...options })).outcome !== 'confirmed') process.exit(1);
+    console.log((ids.length * 1000) / (performance.now() - startMs));`;
+  return Number(execFileSync(process.execPath, ['--input-type=module'], { input: script, encoding: 'utf8' }));
+}
+
+/** On the module that SANKI_WASM names, or else on the example game. */
+export async function replayRows({ work, build, release }: Bench): Promise<Row[]> {
+  const { SANKI_WASM } = process.env;
+  const module = SANKI_WASM ? readFileSync(SANKI_WASM) : await readExampleModule();
+  const { games } = work.scale;
+  const storeOf = (count: number): Promise<string> =>
+    cached(join(work.directory, `games-${sha256(module).slice(0, 8)}-${count}`), async (data) =>
+      closing(await openStores({ data }), (stores) => fill(stores, module, count)),
+    );
+  const [data, small] = [await storeOf(games), await storeOf(games / 4)];
+  const cache = mkdtempSync(join(work.directory, 'run-'));
+  const server = launch(process.execPath, [...build.start, 'serve', '--port=0', `--data=${data}`]);
+  const series = (name: string, ...values: number[]): Series => ({ name, values });
+  const [ours, single] = [series(build.name), series('the release, a call for each')];
+  try {
+    const { relayUrl } = await listening(server);
+    for (let round = 1; round <= ROUNDS; round++) {
+      progress(`replay: round ${round} of ${ROUNDS}`);
+      const { rate, ids } = await replayAll(build, games, [`--relay=${relayUrl}`]);
+      ours.values.push(rate);
+      if (release) single.values.push(oneByOne(release, ids, relayUrl, cache));
+    }
+  } finally {
+    await server.stop();
+    rmSync(cache, { recursive: true });
+  }
+  const whole = await replayAll(build, games, [`--data=${data}`]);
+  const quarter = await replayAll(build, games / 4, [`--data=${small}`]);
+  const title = `${games.toLocaleString('en')} games of ${SANKI_WASM ? 'Sanki' : 'tic-tac-toe'} replayed`;
+  const beside = { unit: '/s', reference: release && single, target: { atLeast: 25 } } as const;
+  return [
+    { work: `${title}, from a relay`, ours, ...beside },
+    { work: `${title}, from a store`, ours: series(build.name, whole.rate), ...beside },
+    {
+      work: `${title}, peak memory`,
+      unit: 'MiB',
+      ours: series(build.name, whole.peakMib),
+      reference: series('a quarter of them', quarter.peakMib),
+      target: { atMost: 1.25 },
+    },
+  ];
+}

@@ -1,0 +1,77 @@
+// `rulekeep replay --all`. It is loaded on demand, since one replay needs neither a store nor signature threads.
+
+import { relaysToAsk } from '../../client/network/relay-list.js';
+import { type GameReport, type ReplayAllOptions, replayAll } from '../../client/replay/all.js';
+import { type Games, withGamesOn } from '../../client/replay/games.js';
+import { SignaturePool } from '../../relay/signatures/pool.js';
+import { EXIT_CODES, Failure } from '../../shared/failure.js';
+import { counted } from '../../shared/printable.js';
+import type { StoreLocation } from '../../storage/stores.js';
+import { type GameCounts, gameLine, gamesTable, totalOf } from '../output/games-report.js';
+import { stderrLogger } from '../output/log-writer.js';
+import { createProgress } from '../output/progress.js';
+
+type Options = Omit<ReplayAllOptions, 'checkSignature' | 'onGame'> & { json?: boolean };
+
+/** Waits, so that lines do not pile up before a slow reader. */
+async function print(line: string): Promise<void> {
+  const fault = await new Promise((resolve) => process.stdout.write(`${line}\n`, resolve));
+  if (fault)
+    throw new Failure('unavailable', 'the report could not be written, so not every game was replayed');
+}
+
+async function report(games: Games, options: Options): Promise<void> {
+  const startMs = performance.now();
+  const counts: GameCounts = {
+    confirmed: 0,
+    disputed: 0,
+    unfinished: 0,
+    uncheckable: 0,
+    'non-conforming': 0,
+  };
+  const progress = createProgress();
+  const all = process.stderr.isTTY ? await games.count().catch(() => undefined) : undefined;
+  const onGame = async (game: GameReport): Promise<void> => {
+    counts[game.status]++;
+    const line = options.json ? JSON.stringify(game) : gameLine(game);
+    if (line !== undefined) {
+      if (process.stdout.isTTY) progress.clear();
+      await print(line);
+    }
+    const done = totalOf(counts);
+    progress.update(`${counted(done)}${all ? ` of ${counted(all)}` : ''} games replayed`, all && done / all);
+  };
+  const signatures = SignaturePool.forBulk();
+  try {
+    await replayAll(games, { ...options, checkSignature: signatures.check, onGame });
+  } finally {
+    progress.clear();
+    await signatures.close();
+    const gap = totalOf(counts) > counts.confirmed + counts.unfinished ? '\n' : '';
+    if (!options.json)
+      console.log(gap + gamesTable(counts, games.location, (performance.now() - startMs) / 1000));
+  }
+  if (counts.disputed > 0) process.exitCode = EXIT_CODES.failed;
+  else if (counts.uncheckable > 0) process.exitCode = EXIT_CODES.unavailable;
+}
+
+/** Over the store if there is one, and relays then serve only Rule Systems. */
+export async function replayEveryGame(store: StoreLocation | undefined, options: Options): Promise<void> {
+  if (store) {
+    const [{ closing, openStores }, { gamesIn }] = await Promise.all([
+      import('../../storage/stores.js'),
+      import('../../storage/games.js'),
+    ]);
+    const stores = await openStores({ ...store, mustExist: true, readOnly: true, logger: stderrLogger() });
+    return closing(stores, () => report(gamesIn(stores), options));
+  }
+  const { relays = [], allowPrivate, timeoutMs } = options;
+  const [relay, another] = relays;
+  if (!relay || another)
+    throw new Failure('usage', '--all takes one --relay, or a store (--data or --database)');
+  await withGamesOn(
+    relay,
+    { guard: { named: relaysToAsk(relays, []).named, allowPrivate }, timeoutMs },
+    (games) => report(games, options),
+  );
+}
