@@ -27,7 +27,9 @@ export class BoundedProcess<Reply> {
     const guard = createRequire(import.meta.url).resolve('#dist/sandbox/guard.js');
     // It gets none of our settings and secrets, only what Node may need to find its own libraries.
     const { LD_LIBRARY_PATH, DYLD_LIBRARY_PATH } = process.env;
-    const options = { env: { LD_LIBRARY_PATH, DYLD_LIBRARY_PATH }, execArgv: [], windowsHide: true };
+    // Each new instance of a module sets off a collection, and the heap is too small to be worth sharing out.
+    const execArgv = ['--single-threaded-gc'];
+    const options = { env: { LD_LIBRARY_PATH, DYLD_LIBRARY_PATH }, execArgv, windowsHide: true };
     const child = fork(guard, [script, String(maxBytes)], {
       ...options,
       stdio: ['pipe', 'pipe', 'ignore', 'ipc'],
@@ -48,8 +50,12 @@ export class BoundedProcess<Reply> {
 
   /** `bytes` are not copied, and must stay as they are until the reply. */
   send(kind: number, bytes: Uint8Array): void {
-    this.child.stdin?.write(headerOf(kind, bytes.length));
-    this.child.stdin?.write(bytes);
+    const { stdin } = this.child;
+    // One system call, and so the reader is woken once.
+    stdin?.cork();
+    stdin?.write(headerOf(kind, bytes.length));
+    stdin?.write(bytes);
+    stdin?.uncork();
   }
 
   /** Resolves once its memory is free. */

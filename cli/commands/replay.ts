@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { replay } from '../../client/replay/replay.js';
-import { wholeNumber } from '../../shared/whole-number.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
+import { wholeNumber } from '../../shared/whole-number.js';
 import type { StoreLocation } from '../../storage/stores.js';
 import { type AuditFlags, addAuditFlags, auditOptionsOf } from '../flags/audit.js';
 import { addExample } from '../flags/parsers.js';
@@ -24,7 +24,9 @@ async function runAll(flags: ReplayFlags, command: Command): Promise<void> {
   const { replayEveryGame } = await import('./replay-all.js');
   await replayEveryGame(isOfStore ? { data: data ?? 'data', database, blobs } : undefined, {
     ...auditOptionsOf(flags),
-    json, at });
+    json,
+    at,
+  });
 }
 
 async function run(session: string | undefined, flags: ReplayFlags, command: Command): Promise<void> {

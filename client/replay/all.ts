@@ -81,7 +81,9 @@ export async function replayAll(games: Games, options: ReplayAllOptions): Promis
   const replayOne = async (id: string): Promise<GameReport> => {
     const events = await gatherSession(id, source, check);
     const module = await modules.memo(events.session.rules);
-    const replayed = await runners.run(module, (host) => replaySession(host, events, options.at ?? unixSeconds()));
+    const replayed = await runners.run(module, (host) =>
+      replaySession(host, events, options.at ?? unixSeconds()),
+    );
     const replay = resultOf(
       replayed,
       { events, source: placeOf(games.location, events, games.relay) },

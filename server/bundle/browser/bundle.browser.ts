@@ -1,10 +1,22 @@
-// The script of a bundle.
+// The script of a bundle: shows and checks its game as the catalogue does. It takes no key from the file as trusted.
 
 import { messageOf } from '../../../shared/failure.js';
 import { readBundle } from '../../../shared/session/bundle.js';
-import { find } from '../../catalogue/browser/dom.js';
+import { element, find } from '../../catalogue/browser/dom.js';
+import { eventLines } from '../../catalogue/browser/event-lines.js';
+import { showGame } from '../../catalogue/browser/game/show-game.js';
+import { workerSandbox } from '../../catalogue/browser/worker-sandbox.js';
 
-find('#game .lead').textContent = await readBundle(find('#data').textContent ?? '').then(
-  ({ session }) => `The session ${session}. It has not been checked; the words below say how.`,
-  messageOf,
-);
+const worker = new Blob([find('#worker').textContent ?? ''], { type: 'text/javascript' });
+try {
+  const bundle = await readBundle(find('#data').textContent ?? '');
+  showGame(find('#game'), {
+    session: bundle.session,
+    events: () => eventLines(bundle.events(), 'the file holds'),
+    module: async () => bundle.module,
+    // Chromium starts no module worker in a page that was opened from a disk.
+    sandbox: workerSandbox(URL.createObjectURL(worker), 'classic'),
+  });
+} catch (error) {
+  find('#game .lead').replaceWith(element('p', 'notice warn', `Not replayed, since ${messageOf(error)}.`));
+}

@@ -1,16 +1,13 @@
 // Fetches events and modules from the server of this page, with bounds on size and silence.
 
 import { Failure } from '../../../shared/failure.js';
-import { parseJson } from '../../../shared/json.js';
 import { MAX_MODULE_BYTES } from '../../../shared/module/wasm-profile.js';
-import { type NostrEvent, parseEvent } from '../../../shared/nostr/event.js';
-import { Refusal } from '../../../shared/nostr/refusal.js';
+import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { formatBytes } from '../../../shared/printable.js';
 import { readAtMost } from '../../../shared/read-at-most.js';
-import { Damaged } from '../../../shared/session/source.js';
+import { eventLines } from './event-lines.js';
 
 const MAX_SILENCE_MS = 20_000;
-const MAX_LINE_LENGTH = 4 * 1024 * 1024;
 
 const REASONS: Readonly<Record<number, string>> = {
   404: 'this server does not hold it',
@@ -49,21 +46,7 @@ export async function downloadModule(digest: string): Promise<Uint8Array> {
   return bytes;
 }
 
-function parseLine(line: string): NostrEvent {
-  const event = parseEvent(parseJson(line));
-  if (!(event instanceof Refusal)) return event;
-  throw new Damaged('the server sent something that is not an event');
-}
-
 /** The events in a file beside this page, as they come. Only their shape is checked. */
-export async function* downloadEvents(name: string): AsyncGenerator<NostrEvent> {
-  const decoder = new TextDecoder();
-  let unfinished = '';
-  for await (const chunk of chunksAt(`${location.pathname}/${name}`)) {
-    const lines = (unfinished + decoder.decode(chunk, { stream: true })).split('\n');
-    unfinished = lines.pop() ?? '';
-    for (const line of lines) if (line !== '') yield parseLine(line);
-    if (unfinished.length > MAX_LINE_LENGTH) throw new Damaged('the server sent a line without an end');
-  }
-  if (unfinished !== '') yield parseLine(unfinished);
+export function downloadEvents(name: string): AsyncGenerator<NostrEvent> {
+  return eventLines(chunksAt(`${location.pathname}/${name}`), 'the server sent');
 }
