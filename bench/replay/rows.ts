@@ -4,6 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
+import { createInterface } from 'node:readline';
 import { pathToFileURL } from 'node:url';
 import { readExampleModule } from '../../client/modules/example-game.js';
 import { type Host, openHost } from '../../client/modules/host.js';
@@ -79,13 +80,18 @@ async function replayAll(
 ): Promise<{ rate: number; peakMib: number; ids: string[] }> {
   const startMs = performance.now();
   const program = launch(process.execPath, [...start, 'replay', '--all', '--json', ...place]);
+  const ids: string[] = [];
+  createInterface(program.child.stdout).on('line', (line) => {
+    const [, id] = /^\{"id":"(\w+)","status":"confirmed"/.exec(line) ?? [];
+    if (id) ids.push(id);
+  });
   let peakMib = 0;
   const sampler = setInterval(() => {
     if (program.isRunning()) peakMib = Math.max(peakMib, memoryMib(program.child.pid, 'RssAnon') || 0);
   }, SAMPLE_MS);
   const { stdout, stderr } = await program.finished.finally(() => clearInterval(sampler));
   const rate = (games * 1000) / (performance.now() - startMs);
-  const ids = [...stdout.matchAll(/^\{"id":"(\w+)","status":"confirmed"/gm)].map(([, id = '']) => id);
+
   if (ids.length !== games)
     throw new Error(`${ids.length} games were confirmed: ${stderr || stdout.slice(0, 500)}`);
   return { rate, peakMib, ids };

@@ -13,7 +13,7 @@ import type { EventSource, Unreadable } from '../../shared/session/source.js';
 import { marked } from '../../shared/session/tags.js';
 import { Runners } from '../modules/runners.js';
 import { processSandbox } from '../modules/sandbox.js';
-import type { Games } from './games.js';
+import { CutOff, type Games } from './games.js';
 import { type VerifiedModule, verifiedModule } from './module.js';
 import { placeOf, type ReplayOptions, type ReplayResult, resultOf, ruleSystemIn } from './replay.js';
 
@@ -92,12 +92,21 @@ export async function replayAll(games: Games, options: ReplayAllOptions): Promis
     return { id, status: replay.outcome === 'unconcluded' ? 'unfinished' : replay.outcome, replay };
   };
 
+  const replayPage = async (sessions: NostrEvent[]): Promise<void> => {
+    const cutOff: string[] = [];
+    await forEachAtOnce(idsByRules(sessions), GAMES_AT_ONCE, async (id) => {
+      const report = await replayOne(id).catch((error: unknown) =>
+        error instanceof CutOff ? undefined : reportOf(id, error),
+      );
+      if (report) await options.onGame(report);
+      else cutOff.push(id);
+    });
+    // Another game may have ended the connection that these shared, so each gets one more try, alone.
+    for (const id of cutOff)
+      await options.onGame(await replayOne(id).catch((error: unknown) => reportOf(id, error)));
+  };
   try {
-    await games.pages((sessions) =>
-      forEachAtOnce(idsByRules(sessions), GAMES_AT_ONCE, async (id) =>
-        options.onGame(await replayOne(id).catch((error: unknown) => reportOf(id, error))),
-      ),
-    );
+    await games.pages(replayPage);
   } finally {
     await runners.close();
   }

@@ -1,6 +1,7 @@
 // All the games of one place, and a relay as such a place.
 
-import { Failure } from '../../shared/failure.js';
+import { setImmediate } from 'node:timers/promises';
+import { Failure, messageOf } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
@@ -26,6 +27,9 @@ export interface Games {
   module?(digest: string): Promise<Uint8Array | undefined>;
 }
 
+/** The connection ended during a query, which need not be the fault of the game that it was for. */
+export class CutOff extends Failure {}
+
 export function sessionFilter({ rules }: { rules?: string[] } = {}): WireFilter {
   return { kinds: [Kind.gameSession], ...(rules && { '#e': rules }) };
 }
@@ -47,7 +51,13 @@ export async function withGamesOn<T>(
   };
   const source: EventSource = async (filter, take) => {
     reader ??= connect();
-    await sourceOn(await reader)(filter, take).catch(sayIfDamaged);
+    const own = reader;
+    await sourceOn(await own)(filter, take).catch(async (error: unknown) => {
+      // By the next turn, a socket that has ended is forgotten.
+      await setImmediate();
+      if (reader !== own) throw new CutOff('unavailable', messageOf(error));
+      sayIfDamaged(error);
+    });
   };
   try {
     return await withRelay(url, options, (lister) =>

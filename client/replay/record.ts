@@ -1,9 +1,8 @@
 // Replays a game and keeps all that the replay rested on, so that another can be made from that alone.
 
 import { Failure } from '../../shared/failure.js';
-import { type NostrEvent, weightOf } from '../../shared/nostr/event.js';
+import { eventId, type NostrEvent, weightOf } from '../../shared/nostr/event.js';
 import { filterOf, matchesFilter } from '../../shared/nostr/filter.js';
-import { checkAuthenticity } from '../../shared/nostr/signature.js';
 import { formatBytes } from '../../shared/printable.js';
 import { oldestFirst } from '../../shared/session/earliest.js';
 import { MAX_KEPT_BYTES } from '../../shared/session/source.js';
@@ -11,7 +10,7 @@ import { type ReplayOptions, type ReplayResult, replayWithModule, type Tap } fro
 
 export interface RecordedGame {
   result: ReplayResult;
-  /** Authentic, each once: the Rule System, then the rest, oldest first. Malformed ones too, as receipts count them. */
+  /** Each once: the Rule System, then the rest, oldest first. Malformed ones too, as receipts count them. */
   events: NostrEvent[];
   module: Uint8Array;
 }
@@ -28,8 +27,11 @@ export async function recordGame(options: ReplayOptions): Promise<RecordedGame> 
   const tap: Tap = (source, checkSignature) => (wire, take) => {
     const filter = filterOf(wire);
     return source(wire, async (found) => {
-      const isNew = !('reason' in found) && !kept.has(found.id) && matchesFilter(filter, found);
-      if (isNew && !(await checkAuthenticity(found, checkSignature))) keep(found);
+      if (!('reason' in found) && matchesFilter(filter, found) && eventId(found) === found.id) {
+        // The replay fails if a false signature matters. Of two copies, the one with the true signature stays.
+        const earlier = kept.get(found.id);
+        if (!earlier || (earlier.sig !== found.sig && (await checkSignature(found)))) keep(found);
+      }
       await take(found);
     });
   };

@@ -32,7 +32,7 @@ export function describeInBrowser(title: string, suite: (openPage: OpenPage) => 
       });
       context.on('weberror', (thrown) => problems.push(`uncaught: ${thrown.error().message}`));
       await context.route(
-        (address) => !LOOPBACK.has(address.hostname),
+        (address) => address.hostname !== '' && !LOOPBACK.has(address.hostname),
         (route) => {
           problems.push(`outside request: ${route.request().url()}`);
           return route.abort();

@@ -1,6 +1,6 @@
 // The page's side of the sandbox: starts the Web Worker that holds a module.
 
-import type { Sandbox } from '../../../shared/module/worker.js';
+import type { KernelWorker, Sandbox } from '../../../shared/module/worker.js';
 
 interface TrustedTypes {
   createPolicy(name: string, rules: { createScriptURL(): string }): { createScriptURL(url: string): string };
@@ -13,7 +13,7 @@ export function workerSandbox(script: string, type: WorkerType): Sandbox {
     createScriptURL: () => script,
   });
   return {
-    spawn(onReply) {
+    spawn(onReply): KernelWorker {
       const worker = new Worker(policy?.createScriptURL(script) ?? script, { type });
       worker.addEventListener('message', ({ data }) => onReply(data));
       worker.addEventListener('error', (event) => {

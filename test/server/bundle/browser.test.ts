@@ -1,0 +1,68 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { pathToFileURL } from 'node:url';
+import { afterAll, beforeAll, expect, it } from 'vitest';
+import { describeInBrowser } from '../../support/browser.js';
+import { launchFirefox } from '../../support/firefox.js';
+import { verdictOf } from '../../support/game.js';
+import { mockHttp } from '../../support/mock-http.js';
+import { lyingModule } from '../../support/modules.js';
+import { describeWith, findProgram } from '../../support/requirements.js';
+import { bundleOf, exampleGame, exampleModule, rulesFor } from './support.js';
+
+const FIREFOX = findProgram('firefox-esr', 'firefox');
+const MARKUP = '</script><img src=x onerror=alert(1)><!--';
+
+/** Runs in the page: the tone and the words of the verdict, once the checks have ended. */
+const VERDICT = `(async () => {
+  for (;;) {
+    const box = document.querySelector('#outcome:not([data-tone=running]), #game > .notice');
+    if (box) return box.dataset.tone + ': ' + box.textContent;
+    await new Promise((resolve) => setTimeout(resolve, 20));
+  }
+})()`;
+
+function suite(openUrl: (url: string) => Promise<{ evaluate(expression: string): Promise<unknown> }>) {
+  const open = (path: string) => openUrl(pathToFileURL(path).href);
+
+  it("shows the game and its verdict, keeps players' text as text, and can reach nothing", async () => {
+    const rules = rulesFor(exampleModule, undefined, MARKUP);
+    const game = exampleGame({ rules: rules.id, timingRelay: `wss://${MARKUP}` });
+    const illegal = game.ply({ seat: 'first', step: 1, move: MARKUP, createdAt: game.session.created_at });
+    const page = await open(await bundleOf(game, [rules, illegal, ...game.events]));
+    expect(await page.evaluate(VERDICT)).toMatch(/^good: First player wins.*100–0/);
+    expect(await page.evaluate(`document.querySelectorAll('.square .piece').length`)).toBe(5);
+    expect(await page.evaluate(`document.querySelector('#game').textContent`)).toContain(MARKUP);
+    expect(await page.evaluate(`document.querySelectorAll('img').length`)).toBe(0);
+
+    const server = await mockHttp((_, response) => response.end());
+    const refused = `new Promise((resolve) => {
+      addEventListener('securitypolicyviolation', (event) => resolve(event.effectiveDirective));
+      fetch('${server.url}', { mode: 'no-cors' }).then(() => resolve('fetched'), () => {});
+    })`;
+    expect(await page.evaluate(refused)).toBe('connect-src');
+    expect(server.requests).toHaveLength(0);
+  });
+
+  it('marks a false conclusion', async () => {
+    const page = await open(await bundleOf(exampleGame({ verdict: verdictOf('line', 0) })));
+    expect(await page.evaluate(VERDICT)).toMatch(/^bad: .*false/);
+  });
+
+  it('gives no verdict from another module, or from data that is damaged', async () => {
+    const path = await bundleOf(exampleGame(), undefined, lyingModule());
+    expect(await (await open(path)).evaluate(VERDICT)).toMatch(/^warn: Not replayed/);
+    writeFileSync(path, readFileSync(path, 'utf8').replace('BEGIN MODULE-----\n', '$&AAAA'));
+    expect(await (await open(path)).evaluate(VERDICT)).toContain('MODULE block cannot be unpacked');
+  });
+}
+
+describeInBrowser('a bundle on a disk, in Chromium', (openPage) => suite(openPage));
+
+describeWith('firefox', FIREFOX, 'a bundle on a disk, in Firefox', () => {
+  let firefox: Awaited<ReturnType<typeof launchFirefox>>;
+  beforeAll(async () => {
+    firefox = await launchFirefox(FIREFOX as string);
+  }, 120_000);
+  afterAll(() => firefox?.close());
+  suite((url) => firefox.open(url));
+});
