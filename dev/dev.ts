@@ -104,7 +104,10 @@ async function assemble(options: DevOptions, scratch: string, closers: Closers):
       publishers: ['any'],
       sessionKinds: options.sessionKinds,
       identity: { name: 'rulekeep dev' },
-      navigation: [{ path: '/dev', label: 'Dev' }],
+      navigation: [
+        { path: '/dev/play', label: 'Play' },
+        { path: '/dev', label: 'Dev' },
+      ],
       ownModules: seed.rules.map((rules) => rules.digest),
       extensions: [controlRoutes(dev, () => backend), catalogue],
     },

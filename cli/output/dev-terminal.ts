@@ -28,6 +28,7 @@ export function devBanner(dev: Dev, data: string | undefined): string {
     ...table([
       ['relay', both(relayUrl)],
       ['blobs', both(httpUrl)],
+      ['play', dev.opponent && `${plain(httpUrl)}/dev/play`],
       ['controls', `${plain(httpUrl)}/dev`],
       ['authority', caFile ? printable(caFile) : "none; Sashité's clients need wss://, which --tls adds"],
       ['data', data === undefined ? 'thrown away at exit' : printable(data)],

@@ -29,7 +29,8 @@ export class SquaresView {
       const label = piece ? `${name}, ${piece.seat} player’s ${piece.name}` : name;
       square.classList.toggle('last', name === move?.squares?.from || name === move?.squares?.to);
       square.classList.toggle('checked', piece?.isInCheck === true);
-      if (square.title === label) continue;
+      if (square.title === label && square.dataset.style === (piece?.style ?? '')) continue;
+      square.dataset.style = piece?.style ?? '';
       square.title = label;
       square.setAttribute('aria-label', label);
       square.replaceChildren(...(piece ? [pieceImage(piece)] : []));

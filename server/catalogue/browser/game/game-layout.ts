@@ -138,7 +138,10 @@ export class GameLayout {
     this.root.dataset.state = 'read';
     this.fill(this.claims, claimsOf(events));
     this.fill(this.uncounted, []);
-    this.board?.show({ frames: [firstFrame(events.session, { variants: {} })] });
+    // Until the module has spoken, the board has its shape and no pieces.
+    const start = firstFrame(events.session, { variants: {} });
+    const diagram = start.diagram && { ...start.diagram, pieces: new Map() };
+    this.board?.show({ frames: [{ ...start, diagram }] });
   }
 
   /** Nothing that an earlier check found may stay beside a record that has turned out unreadable. */

@@ -117,14 +117,14 @@ export class Judge {
     await host?.close();
   }
 
-  /** The next run reads the list again. */
-  forgetEvents(): void {
-    this.listed = undefined;
+  /** If the list cannot be read again, the one at hand stays. */
+  async readAgain(): Promise<void> {
+    this.listed = await sourceOverList(this.id, this.events, true).catch(() => this.listed);
   }
 
   /** The next run starts from nothing. */
-  forgetAll(): void {
-    this.forgetEvents();
+  forget(): void {
+    this.listed = undefined;
     this.module = undefined;
   }
 }

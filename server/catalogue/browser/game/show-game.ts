@@ -80,8 +80,8 @@ export class GameView {
   }
 
   /** Reads the game's events again. */
-  refresh(): Promise<void> {
-    this.judge.forgetEvents();
+  async refresh(): Promise<void> {
+    await this.judge.readAgain();
     return this.check();
   }
 
@@ -99,7 +99,7 @@ export class GameView {
         await this.replay(events);
       } catch (error) {
         this.layout.showUnjudged(events, failureOutcome(error), 'Try again');
-        this.judge.forgetAll();
+        this.judge.forget();
         await this.judge.rest();
       }
     }
