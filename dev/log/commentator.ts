@@ -6,6 +6,7 @@ import { Failure, messageOf } from '../../shared/failure.js';
 import { MAX_KERNEL_TIME } from '../../shared/module/abi.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { weightOf } from '../../shared/nostr/event.js';
+import { Kind } from '../../shared/nostr/kinds.js';
 import { NoGame, readPlay, type SessionEvents } from '../../shared/session/events.js';
 import { replaySession } from '../../shared/session/replay.js';
 import { tryReading } from '../../shared/session/sifter.js';
@@ -22,13 +23,18 @@ interface Followed {
   connection: number | undefined;
   /** The label of the last finding. */
   said?: string;
+  /** The moves that counted when it was last judged. */
+  chain?: string;
 }
 
 /** The latest events stay in view, since a later ply can displace one, or bring a premove's turn. */
 const MAX_FOLLOWED = 2000;
 const MAX_FOLLOWED_BYTES = 16 * 1024 * 1024;
 /** Lets the OK leave first, and a burst be judged at once. */
-const PAUSE_MS = 25;
+const MIN_PAUSE_MS = 25;
+/** Each round replays a whole game, so between two bots it rests longer than it has worked. */
+const REST_FACTOR = 4;
+const MAX_PAUSE_MS = 500;
 
 function ifUnreadable(event: NostrEvent, { session }: SessionEvents): Finding | undefined {
   if (!seatOf(session.players, event.pubkey)) {
@@ -47,6 +53,11 @@ function findingFor(error: unknown): Finding {
   return { label: isNoGame ? 'no game' : 'not checked', reason: messageOf(error) };
 }
 
+/** Further moves change nothing for a ply that has had its turn, and asking again would cost the square of a flood. */
+function isSettled({ event, said, chain: before = '' }: Followed, chain: string): boolean {
+  return event.kind === Kind.ply && (said === 'illegal' || said === 'superseded') && chain.startsWith(before);
+}
+
 export class Commentator {
   private readonly games: StoredGames;
   private readonly followed: LRUCache<string, Followed> = new LRUCache({
@@ -56,7 +67,7 @@ export class Commentator {
   });
   private readonly waiting: Set<string> = new Set();
   private working: Promise<void> | undefined;
-  private isClosed: boolean = false;
+  private readonly closing: AbortController = new AbortController();
 
   constructor(
     stores: Stores,
@@ -67,7 +78,7 @@ export class Commentator {
 
   /** Takes a ply or a conclusion that has been stored. */
   follow(event: NostrEvent, connection: number | undefined): void {
-    if (this.isClosed || this.followed.has(event.id)) return;
+    if (this.closing.signal.aborted || this.followed.has(event.id)) return;
     const session = tryReading(event, () => onlyMarked(event, 'e', 'game_session'));
     if (session instanceof NonConforming) {
       this.say({ event, session: '', connection }, { label: 'malformed', reason: session.message });
@@ -79,17 +90,19 @@ export class Commentator {
   }
 
   async close(): Promise<void> {
-    this.isClosed = true;
+    this.closing.abort();
     this.waiting.clear();
     await this.games.close();
     await this.working;
   }
 
   private async work(): Promise<void> {
-    do {
-      await setTimeout(PAUSE_MS);
+    for (let pauseMs = MIN_PAUSE_MS; this.waiting.size > 0; ) {
+      await setTimeout(pauseMs, undefined, { signal: this.closing.signal }).catch(() => {});
+      const startedAtMs = performance.now();
       for (const session of [...this.waiting]) if (this.waiting.delete(session)) await this.judge(session);
-    } while (this.waiting.size > 0);
+      pauseMs = Math.min(MIN_PAUSE_MS + REST_FACTOR * (performance.now() - startedAtMs), MAX_PAUSE_MS);
+    }
     this.working = undefined;
   }
 
@@ -107,16 +120,20 @@ export class Commentator {
       }
       if (rest.size === 0) return;
       const host = await this.games.host(events.session.rules);
-      const uncounted = new Uncounted(host, events, await replaySession(host, events, MAX_KERNEL_TIME));
-      // Asking again for each illegal ply at each move would cost the square of a flood.
-      for (const one of rest) if (one.said !== 'illegal') settle(one, await uncounted.of(one.event.id));
+      const replay = await replaySession(host, events, MAX_KERNEL_TIME);
+      const uncounted = new Uncounted(host, events, replay);
+      const chain = replay.moves.map(({ id }) => id.slice(0, 16)).join();
+      for (const one of rest) {
+        if (isSettled(one, chain)) rest.delete(one);
+        else settle(Object.assign(one, { chain }), await uncounted.of(one.event.id));
+      }
     } catch (error) {
       for (const one of rest) this.say(one, findingFor(error));
     }
   }
 
   private say(one: Followed, finding: Finding | undefined): void {
-    if (this.isClosed || finding?.label === one.said) return;
+    if (this.closing.signal.aborted || finding?.label === one.said) return;
     one.said = finding?.label;
     const { event, connection } = one;
     const { log, nameOf } = this.context;

@@ -61,6 +61,8 @@ it('follows a premove until its turn, and a move that an earlier one displaces',
   await client.publishAll([ply({ seat: 'first', step: 1, move: 'a1', createdAt: start + 2 })]);
   await expect.poll(() => notesOn(displaced), PATIENT).toEqual([expect.stringContaining('superseded')]);
   expect(notesOn(premove).at(-1)).toContain('illegal');
+  await client.publishAll([ply({ seat: 'first', step: 1, move: 'c3', createdAt: start + 1 })]);
+  await expect.poll(() => notesOn(premove).at(-1), PATIENT).toBe('counts now');
 });
 
 it('explains a move after the flag has fallen or the game has ended', async () => {
