@@ -72,7 +72,10 @@ async function run(args: readonly string[]): Promise<void> {
 function errorLine(message: string): string {
   const line = message.trim().replace(/\s*\n\s*/g, ' ');
   // A mistyped flag is echoed with its value, which may be a secret.
-  const masked = line.replace(/nsec1\w+/gi, 'nsec1…').replace(/(:\/\/[^\s:/]*):\S*@/g, '$1:…@');
+  const masked = line
+    .replace(/(nsec1|ncryptsec1)\w+/gi, '$1…')
+    .replace(/bunker:\/\/\w\S*/gi, 'bunker://…')
+    .replace(/(:\/\/[^\s:/]*):\S*@/g, '$1:…@');
   return `rulekeep: ${printable(masked, 2000)}\n`;
 }
 

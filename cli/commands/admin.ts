@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { httpClientFor } from '../../client/network/guarded-fetch.js';
+import { withSigner } from '../../client/signing/credentials.js';
 import { METHOD_NAMES } from '../../server/operator/management-methods.js';
 import { MANAGEMENT_TYPE } from '../../server/operator/management-route.js';
 import { unixSeconds } from '../../shared/clock.js';
@@ -9,28 +10,34 @@ import { parseJson } from '../../shared/json.js';
 import { isRecord } from '../../shared/nostr/event.js';
 import { encodeToken } from '../../shared/nostr/http-token.js';
 import { Kind } from '../../shared/nostr/kinds.js';
-import { signEvent } from '../../shared/nostr/signature.js';
+import type { Signer } from '../../shared/nostr/signer.js';
 import { printable } from '../../shared/printable.js';
 import { parseServerUrl, type ServerUrl } from '../../shared/server-url.js';
-import { publicKeyFlag, secretKeyFlag } from '../flags/keys.js';
+import {
+  credentialsOf,
+  publicKeyFlag,
+  SECRET_KEY_HELP,
+  type SecretKey,
+  secretKeyFlag,
+} from '../flags/keys.js';
 import { addExample, parseSetting } from '../flags/parsers.js';
 
 interface AdminFlags {
   relay: ServerUrl;
-  key: Uint8Array;
+  key: SecretKey;
   json?: boolean;
 }
 
 const TIMEOUT_MS = 30_000;
 
-async function call({ relay, key }: AdminFlags, method: string, params: unknown[]): Promise<unknown> {
+async function call(relay: ServerUrl, signer: Signer, method: string, params: unknown[]): Promise<unknown> {
   const body = JSON.stringify({ method, params });
   const tags = [
     ['u', relay.http],
     ['method', 'POST'],
     ['payload', sha256Hex(body)],
   ];
-  const token = signEvent({ kind: Kind.httpAuth, created_at: unixSeconds(), tags, content: '' }, key);
+  const token = await signer.sign({ kind: Kind.httpAuth, created_at: unixSeconds(), tags, content: '' });
   const headers = { 'Content-Type': MANAGEMENT_TYPE, Authorization: encodeToken(token) };
   const signal = AbortSignal.timeout(TIMEOUT_MS);
   const url = new URL(relay.address.replace(/^ws/, 'http'));
@@ -76,12 +83,15 @@ function subjectOf(method: string, text: string): string | number {
 }
 
 async function admin(name: string, words: string[], flags: AdminFlags): Promise<void> {
-  if (/nsec1/i.test(words.join())) throw new Failure('usage', 'that is a secret key (nsec); give its npub');
+  if (/nsec1|ncryptsec1|bunker:\/\//i.test(words.join()))
+    throw new Failure('usage', 'that is a secret key; give its npub');
   const method = name.toLowerCase();
   const [subject, ...reason] = words;
   const params: unknown[] = subject === undefined ? [] : [subjectOf(method, subject)];
   if (reason.join('') !== '') params.push(reason.join(' '));
-  const result = await call(flags, method, params);
+  const result = await withSigner(await credentialsOf(flags.key), (signer) =>
+    call(flags.relay, signer as Signer, method, params),
+  );
   console.log(
     flags.json
       ? JSON.stringify(result)
@@ -99,11 +109,7 @@ export function define(command: Command): void {
     .argument('<method>', 'what to do')
     .argument('[words...]', 'the key, kind, address, event or digest, and then the reason')
     .requiredOption('--relay <url>', 'the relay', parseServerUrl)
-    .requiredOption(
-      '--key <key>',
-      'the secret key: hex, nsec, or a file or variable that holds one',
-      secretKeyFlag,
-    )
+    .requiredOption('--key <key>', `the secret key: ${SECRET_KEY_HELP}`, secretKeyFlag)
     .option('--json', 'print JSON')
     .action(admin);
   addExample(

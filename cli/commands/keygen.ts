@@ -1,32 +1,45 @@
 import type { Command } from 'commander';
 import { npubEncode, nsecEncode } from 'nostr-tools/nip19';
+import { encrypt } from 'nostr-tools/nip49';
 import { Failure } from '../../shared/failure.js';
 import { publicKeyOf } from '../../shared/nostr/signature.js';
 import { fileFault } from '../../shared/system-errors.js';
-import { newSecretKey, saveSecretKey } from '../flags/keys.js';
+import { newSecretKey, saveKeyFile } from '../flags/keys.js';
 import { addExample } from '../flags/parsers.js';
+import { PASSWORD_VARIABLE, readNewPassword } from '../flags/password.js';
 
 interface KeygenFlags {
   out?: string;
+  encrypt?: boolean;
   json?: boolean;
 }
+
+/** NIP-49's cost of a guess: 128 MiB, and about a second. */
+const LOG_ROUNDS = 17;
+const NEVER_IN_THE_CLEAR = 0x01;
 
 const WRITE_FAULTS: Readonly<Record<string, string>> = {
   EEXIST: 'it exists, and a key is never overwritten',
   ENOENT: 'its directory does not exist',
 };
 
-async function keygen({ out, json }: KeygenFlags): Promise<void> {
+async function keygen({ out, encrypt: encrypts, json }: KeygenFlags): Promise<void> {
   const secretKey = newSecretKey();
+  const pubkey = publicKeyOf(secretKey);
+  const npub = npubEncode(pubkey);
+  const ncryptsec = encrypts
+    ? encrypt(secretKey, await readNewPassword(), LOG_ROUNDS, NEVER_IN_THE_CLEAR)
+    : undefined;
+  const nsec = nsecEncode(secretKey);
   if (out !== undefined) {
-    await saveSecretKey(out, secretKey).catch((error: unknown) => {
+    // With its npub, an encrypted file can stand for the public key too.
+    await saveKeyFile(out, ncryptsec ? [ncryptsec, npub] : [nsec]).catch((error: unknown) => {
       throw new Failure('usage', `cannot write ${out}: ${fileFault(error, WRITE_FAULTS)}`);
     });
   }
-  const pubkey = publicKeyOf(secretKey);
-  const secret = out === undefined ? { nsec: nsecEncode(secretKey) } : { file: out };
-  const key = { ...secret, npub: npubEncode(pubkey), pubkey };
-  const lines = Object.entries(key).map(([name, value]) => `${name.padEnd(8)}${value}`);
+  const secret = ncryptsec ? { ncryptsec } : { nsec };
+  const key = { ...(out === undefined ? secret : { file: out }), npub, pubkey };
+  const lines = Object.entries(key).map(([name, value]) => `${name.padEnd(7)} ${value}`);
   console.log(json ? JSON.stringify(key) : lines.join('\n'));
 }
 
@@ -37,6 +50,7 @@ export function define(command: Command): void {
       '--out <file>',
       'write the secret key to a new file that only you can read, and not to the screen',
     )
+    .option('--encrypt', `keep it under a password (NIP-49), typed or from ${PASSWORD_VARIABLE}`)
     .option('--json', 'print JSON')
     .action(keygen);
   addExample(command, 'rulekeep keygen --out publisher.key');

@@ -12,6 +12,7 @@ import {
   type PublishResult,
   publish,
 } from '../../client/publish/publish.js';
+import { isBunkerAddress } from '../../client/signing/bunker.js';
 import { Failure } from '../../shared/failure.js';
 import { isHex64 } from '../../shared/hex.js';
 import { parseJson } from '../../shared/json.js';
@@ -23,7 +24,7 @@ import { printable, shellWord } from '../../shared/printable.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import { timeoutOption } from '../flags/audit.js';
-import { publicKeyFlag, secretKeyFlag } from '../flags/keys.js';
+import { credentialsOf, publicKeyFlag, SECRET_KEY_HELP, secretKeyFlag } from '../flags/keys.js';
 import { addExample, listOf, serverUrlFlag } from '../flags/parsers.js';
 import { RULEKEEP } from '../output/command-name.js';
 import { createProgress } from '../output/progress.js';
@@ -37,6 +38,7 @@ interface PublishFlags extends Pick<PublishOptions, SameAsOptions> {
   notesFile?: string;
   spec?: string;
   specUrl?: string;
+  uploadSpec?: boolean;
   source?: string;
   commit?: string;
   report?: string;
@@ -75,14 +77,19 @@ async function readSignedEvent(path: string): Promise<NostrEvent> {
   return event;
 }
 
-async function specOf({ spec, specUrl: url }: PublishFlags): Promise<PublishOptions['spec']> {
+async function specOf({ spec, specUrl: url, uploadSpec }: PublishFlags): Promise<PublishOptions['spec']> {
   if (spec === undefined && url !== undefined) throw new Failure('usage', '--spec-url needs --spec');
+  if (uploadSpec && (spec === undefined || isHex64(spec.toLowerCase())))
+    throw new Failure('usage', '--upload-spec needs --spec with a file');
   if (spec === undefined) return undefined;
   if (isHex64(spec.toLowerCase())) return { digest: spec, url };
   if (/^https?:/i.test(spec)) {
     throw new Failure('usage', '--spec takes a file or its SHA-256; the link goes in --spec-url');
   }
-  return { digest: hash('sha256', await readInput(spec, MAX_MODULE_BYTES)), url };
+  const bytes = await readInput(spec, MAX_MODULE_BYTES);
+  if (!uploadSpec)
+    console.error("note: only the specification's SHA-256 is published; --upload-spec stores the file too");
+  return { digest: hash('sha256', bytes), url, bytes: uploadSpec ? bytes : undefined };
 }
 
 async function optionsOf(file: string, flags: PublishFlags): Promise<PublishOptions> {
@@ -107,6 +114,7 @@ async function optionsOf(file: string, flags: PublishFlags): Promise<PublishOpti
     report: report === undefined ? undefined : decodeText(await readInput(report, MAX_REPORT_BYTES), report),
     signedEvent: signed === undefined ? undefined : await readSignedEvent(signed),
     timeoutMs: timeout && timeout * 1000,
+    ...(await credentialsOf(flags.key)),
   };
 }
 
@@ -160,7 +168,10 @@ async function run(file: string, flags: PublishFlags): Promise<void> {
     const text = `mining ${Math.log2(expected)} bits: ${hashes.toLocaleString('en')} hashes`;
     progress.update(text, 1 - Math.exp(-hashes / expected));
   };
-  progress.update('checking and uploading the module');
+  const isRemote = typeof flags.key === 'string' && isBunkerAddress(flags.key);
+  progress.update(
+    `checking and uploading the module${isRemote ? '; approve the requests in your signer' : ''}`,
+  );
   const result = await publish({ ...options, onMining }).finally(progress.clear);
   warn(result.warnings);
   if (flags.json) console.log(JSON.stringify(result));
@@ -183,7 +194,7 @@ export function define(command: Command): void {
     .argument('<file>', 'the WebAssembly module')
     .requiredOption('--relay <url>', 'a relay to publish to; repeatable', listOf(serverUrlFlag))
     .option('--server <url>', "a Blossom server; repeatable (default: each relay's origin)", listOf(server))
-    .option('--key <key>', 'the secret key: hex, nsec, or a file or variable that holds one', secretKeyFlag)
+    .option('--key <key>', `the secret key: ${SECRET_KEY_HELP}`, secretKeyFlag)
     .option('--bits <n>', `the proof of work (default: ${DEFAULT_BITS}, or what a relay asks for)`, bits)
     .option('--dry-run', 'show the event, and make the checks that write nothing')
     .option('--again', 'allow a second Rule System for the same module, with other details')
@@ -195,6 +206,7 @@ export function define(command: Command): void {
     .option('--notes <text>', 'more text, after the label')
     .option('--notes-file <file>', 'the same, from a file')
     .option('--spec <file|sha256>', 'the specification that the module implements')
+    .option('--upload-spec', 'store that file beside the module, where mirrors copy it')
     .option('--spec-url <url>', 'where to read the specification')
     .option('--source <url>', "the repository of the module's source")
     .option('--commit <ref>', 'the commit or tag that it was built from')

@@ -1,41 +1,70 @@
 import type { Command } from 'commander';
-import { type VerifyResult, verify } from '../../client/verify/verify.js';
-import { EXIT_CODES } from '../../shared/failure.js';
+import { verifyPublishers } from '../../client/verify/publisher.js';
+import { type VerifyOptions, type VerifyResult, verify } from '../../client/verify/verify.js';
+import { EXIT_CODES, Failure } from '../../shared/failure.js';
 import { printable } from '../../shared/printable.js';
+import { wholeNumber } from '../../shared/whole-number.js';
 import { type AuditFlags, addAuditFlags, auditOptionsOf } from '../flags/audit.js';
 import { addExample } from '../flags/parsers.js';
 import { createProgress } from '../output/progress.js';
+import { verifyReport } from '../output/verify-report.js';
 
 const EXIT_CODE_OF = { verified: 0, 'non-conforming': EXIT_CODES.failed, unverified: EXIT_CODES.unavailable };
-const MARKS = { passed: 'ok', failed: 'FAILED', unknown: '?' };
 
-function report({ status, id, checks, passedOver, event }: VerifyResult): string {
-  const label = event?.content.split(/[\r\n]/)[0];
-  return [
-    `${status} ${id}${label ? ` "${printable(label, 80)}"` : ''}`,
-    ...checks.map(
-      ({ name, outcome, detail }) =>
-        `  ${MARKS[outcome].padEnd(7)}${name.padEnd(10)}${printable(detail, 1000)}`,
-    ),
-    ...passedOver.map(({ url, reason }) => `  passed over ${printable(url)}: ${printable(reason)}`),
-  ].join('\n');
+interface VerifyFlags extends AuditFlags {
+  minCopies?: number;
 }
 
-async function run(id: string, flags: AuditFlags): Promise<void> {
+function exitCodeOf({ status, copies }: VerifyResult): number {
+  return copies && copies.origins < copies.wanted ? EXIT_CODES.failed : EXIT_CODE_OF[status];
+}
+
+async function runAll(
+  options: Omit<VerifyOptions, 'id'>,
+  show: (result: VerifyResult) => void,
+): Promise<number> {
+  const { publishers, relays } = options;
+  if (!publishers || !relays)
+    throw new Failure('usage', "give a Rule System's id, or --publisher and --relay to check all of a key's");
+  const codes = new Set<number>();
+  const unread = await verifyPublishers({ ...options, publishers }, (result) => {
+    show(result);
+    codes.add(exitCodeOf(result));
+  });
+  const doubts = unread.map(({ url, reason }) => `${url} may hold more: ${reason}`);
+  if (codes.size === 0) doubts.push('no Rule System of that key was found');
+  for (const doubt of doubts) console.error(`rulekeep: ${printable(doubt, 1000)}`);
+  if (codes.has(EXIT_CODES.failed)) return EXIT_CODES.failed;
+  return doubts.length > 0 ? EXIT_CODES.unavailable : Math.max(...codes);
+}
+
+async function run(id: string | undefined, flags: VerifyFlags): Promise<void> {
+  const options = { ...auditOptionsOf(flags), minCopies: flags.minCopies };
+  const show = (result: VerifyResult): void =>
+    console.log(flags.json ? JSON.stringify(result) : verifyReport(result));
+  if (id === undefined) {
+    process.exitCode = await runAll(options, show);
+    return;
+  }
   const progress = createProgress();
   progress.update('fetching and checking');
-  const result = await verify({ id, ...auditOptionsOf(flags) }).finally(progress.clear);
-  console.log(flags.json ? JSON.stringify(result) : report(result));
-  process.exitCode = EXIT_CODE_OF[result.status];
+  const result = await verify({ id, ...options }).finally(progress.clear);
+  show(result);
+  process.exitCode = exitCodeOf(result);
 }
 
 export function define(command: Command): void {
   command
     .description(
       'Check a Rule System and its module, trusting no server. ' +
-        'Exits 0 if it is verified, 1 if it is non-conforming, and 3 if it could not be checked.',
+        'Exits 0 if it is verified, 1 if it is non-conforming or has too few copies, and 3 if it could not be checked.',
     )
-    .argument('<id>', "the event's id: hex, note or nevent")
+    .argument('[id]', "the event's id: hex, note or nevent (default: every Rule System of --publisher)")
+    .option(
+      '--min-copies <n>',
+      'ask every server and relay, and fail unless so many origins serve the module',
+      wholeNumber(1, 100),
+    )
     .action(run);
   addAuditFlags(command, 'a relay to ask');
   addExample(command, 'rulekeep verify nevent1… --relay wss://rules.example.org --publisher npub1…');

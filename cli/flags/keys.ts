@@ -2,12 +2,18 @@ import { existsSync, statSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { schnorr } from '@noble/curves/secp256k1.js';
 import { nsecEncode } from 'nostr-tools/nip19';
+import { isBunkerAddress, parseBunkerAddress } from '../../client/signing/bunker.js';
+import type { Credentials } from '../../client/signing/credentials.js';
+import { isEncryptedKey } from '../../client/signing/encrypted-key.js';
 import { Failure } from '../../shared/failure.js';
 import { parsePublicKey, parseSecretKey } from '../../shared/nostr/identifiers.js';
 import { publicKeyOf } from '../../shared/nostr/signature.js';
+import { printable } from '../../shared/printable.js';
+import { readPassword } from './password.js';
 import { readSmallFile } from './small-file.js';
 
-const LITERAL = /^\s*["']?(nostr:|0x)?([0-9a-f]{64}|n(sec|pub|profile)1\w{50,})["']?\s*$/i;
+const MORE_THAN_ONE = 'that file or variable holds more than one key';
+const LITERAL = /^\s*["']?(nostr:|0x)?([0-9a-f]{64}|n(sec|cryptsec|pub|profile)1\w{50,})["']?\s*$/i;
 
 /** The text of the variable or file that `reference` names. It is never quoted: it may be a mistyped secret. */
 function dereference(reference: string): string {
@@ -29,17 +35,40 @@ function findKey(text: string, forms: readonly RegExp[]): string {
   const matches = forms.map((form) => new Set(text.toLowerCase().match(form))).find(({ size }) => size > 0);
   const [key, another] = matches ?? [];
   if (key === undefined) throw new Failure('usage', 'that file or variable holds no key');
-  if (another !== undefined) throw new Failure('usage', 'that file or variable holds more than one key');
+  if (another !== undefined) throw new Failure('usage', MORE_THAN_ONE);
   return key;
 }
 
 const NSEC = /nsec1[a-z0-9]+/g;
+const NCRYPTSEC = /ncryptsec1[a-z0-9]+/g;
+const BUNKER = /bunker:\/\/[^\s"']*/gi;
 const NPUB = /n(pub|profile)1[a-z0-9]+/g;
 const HEX = /\b(0x)?[0-9a-f]{64}\b/g;
 
-/** Hex or `nsec`, or a file or variable that holds one. */
-export function secretKeyFlag(text: string): Uint8Array {
-  return parseSecretKey(LITERAL.test(text) ? text : findKey(dereference(text), [NSEC, NPUB, HEX]));
+/** A key's bytes, or the text of one that is encrypted or remote. */
+export type SecretKey = Uint8Array | string;
+
+export const SECRET_KEY_HELP = 'hex, nsec, ncryptsec or bunker://…, or a file or variable that holds one';
+
+export function secretKeyFlag(text: string): SecretKey {
+  const given = LITERAL.test(text) || /^\s*["']?bunker:/i.test(text) ? text : dereference(text);
+  const [address, another] = new Set(given.match(BUNKER));
+  if (address === undefined) {
+    const key = findKey(given, [NSEC, NCRYPTSEC, NPUB, HEX]);
+    return isEncryptedKey(key) ? key : parseSecretKey(key);
+  }
+  if (another !== undefined) throw new Failure('usage', MORE_THAN_ONE);
+  parseBunkerAddress(address);
+  return address;
+}
+
+/** Asks for the password of an encrypted key, so call it before anything else draws on the terminal. */
+export async function credentialsOf(key: SecretKey | undefined): Promise<Credentials> {
+  return {
+    key,
+    password: typeof key === 'string' && isEncryptedKey(key) ? await readPassword() : undefined,
+    onApproval: (url) => console.error(`The remote signer asks for approval at ${printable(url, 2000)}`),
+  };
 }
 
 /** Hex does not say which half of a pair it is, so the file that holds it has to. */
@@ -50,7 +79,14 @@ function isKeptSecret(path: string): boolean {
 
 /** Hex or `npub`, or a file or variable that holds one. An `nsec` stands for its public key. */
 export function publicKeyFlag(text: string): string {
-  const key = findKey(LITERAL.test(text) ? text : dereference(text), [NSEC, NPUB, HEX]);
+  const given = LITERAL.test(text) || isBunkerAddress(text) ? text : dereference(text);
+  // The key in a bunker address is the signer's own, and need not be the user's.
+  if ((given.match(BUNKER) || /ncryptsec1/i.test(given)) && !given.toLowerCase().match(NPUB))
+    throw new Failure(
+      'usage',
+      'an ncryptsec or a bunker address does not show its public key; give the npub',
+    );
+  const key = findKey(given, [NSEC, NPUB, HEX]);
   if (!key.startsWith('n') && !LITERAL.test(text) && isKeptSecret(text)) {
     throw new Failure(
       'usage',
@@ -65,8 +101,12 @@ export function newSecretKey(): Uint8Array {
 }
 
 /** For the owner's eyes only. Fails with EEXIST rather than replace a key. */
+export function saveKeyFile(path: string, lines: readonly string[]): Promise<void> {
+  return writeFile(path, `${lines.join('\n')}\n`, { flag: 'wx', mode: 0o600, flush: true });
+}
+
 export function saveSecretKey(path: string, secretKey: Uint8Array): Promise<void> {
-  return writeFile(path, `${nsecEncode(secretKey)}\n`, { flag: 'wx', mode: 0o600, flush: true });
+  return saveKeyFile(path, [nsecEncode(secretKey)]);
 }
 
 /** A public key, or `any`. */

@@ -32,12 +32,29 @@ export function moduleCandidates(
   { digest, urls }: Pick<RuleSystem, 'digest' | 'urls'>,
   listedServers: readonly string[],
   relays: readonly string[],
+  maxPerSource: number = MAX_CANDIDATES_PER_SOURCE,
 ): string[] {
   const at = (servers: readonly string[]): string[] =>
     servers.flatMap((server) => moduleUrlAt(server, digest) ?? []);
-  const few = (candidates: string[]): string[] =>
-    [...new Set(candidates)].slice(0, MAX_CANDIDATES_PER_SOURCE);
+  const few = (candidates: string[]): string[] => [...new Set(candidates)].slice(0, maxPerSource);
   return [...new Set([...few(urls), ...few(at(listedServers)), ...at(relays)])];
+}
+
+/** What a Rule System names by digest beside its module: its specification, or the report of `inspect`. */
+export interface Document {
+  digest: string;
+  url?: string;
+}
+
+/** The Blossom servers come before the tag's link, which is often a page about the document and not its bytes. */
+export function documentCandidates({ digest, url }: Document, moduleUrls: readonly string[]): string[] {
+  const servers = moduleUrls.flatMap(
+    (moduleUrl) => (/^https?:/i.test(moduleUrl) && tryServerUrl(moduleUrl)?.origin) || [],
+  );
+  const isOnServer = url?.includes(digest) && servers.includes(tryServerUrl(url)?.origin ?? '');
+  return [
+    ...new Set([...servers.map((server) => `${server}/${digest}`), ...(url && !isOnServer ? [url] : [])]),
+  ];
 }
 
 function outcomeOf(failure: Failure): PassedOver['outcome'] {
@@ -93,6 +110,23 @@ export async function streamModule<T>(
     }
   }
   return undefined;
+}
+
+/** The first place that serves the bytes, which are hashed and not kept. */
+export async function findServing(
+  digest: string,
+  candidates: Iterable<string>,
+  options: FetchOptions,
+): Promise<{ url?: string; passedOver: PassedOver[] }> {
+  const passedOver: PassedOver[] = [];
+  const drain = async (bytes: AsyncIterable<Uint8Array>, url: string): Promise<string> => {
+    for await (const _ of bytes);
+    return url;
+  };
+  return {
+    url: await streamModule(digest, candidates, options, drain, (place) => passedOver.push(place)),
+    passedOver,
+  };
 }
 
 export interface FetchedModule {

@@ -37,7 +37,11 @@ function differences(job: PublishJob, wanted: RuleSystem, earlier: Earlier, stri
   if (job.signedEvent) return job.signedEvent.id === earlier.event.id ? [] : ['id'];
   const differs = (field: keyof RuleSystem): boolean =>
     (strict || Boolean(wanted[field])) && !isDeepStrictEqual(wanted[field], earlier.ruleSystem[field]);
-  const found: string[] = (['game', 'abi', 'content', 'spec', 'source'] as const).filter(differs);
+  const found: string[] = (['game', 'abi', 'content', 'source'] as const).filter(differs);
+  // Without a link of the user's own, the specification's address only follows from the servers.
+  const isLinkLeftOut = job.spec && job.spec.url === undefined && !strict;
+  if (isLinkLeftOut ? wanted.spec?.digest !== earlier.ruleSystem.spec?.digest : differs('spec'))
+    found.push('spec');
   const [report, kept] = [wanted.report?.digest, earlier.ruleSystem.report?.digest];
   if ((strict || report) && report !== kept) found.push('report');
   // Dropping a relay that failed also drops its url, and that must not make a second event.

@@ -17,18 +17,20 @@ import { statusOfReport } from '../inspect/report.js';
 import { identifyModule } from '../modules/sandbox.js';
 import { moduleUrlAt } from '../modules/sources.js';
 import type { PublishJob } from './options.js';
-import { blobUrlAt, reportBlob } from './upload.js';
+import { type Blob, blobUrlAt, documentBlob, reportBlob } from './upload.js';
 
 /** The Rule System to publish, checked as far as can be done without a server. */
 export interface Draft {
   event: UnsignedEvent;
   ruleSystem: RuleSystem;
+  /** What is stored beside the module. */
+  documents: Blob[];
   warnings: string[];
 }
 
 /** Room for the id, the signature and the nonce's digits. */
 const SIGNING_BYTES = 256;
-const SECRET_KEY = /nsec1[02-9ac-hj-np-z]{58}/i;
+const SECRET_KEY = /n(crypt)?sec1[02-9ac-hj-np-z]{58}|bunker:\/\/\S*secret=/i;
 
 async function gameOf(job: PublishJob, abi: string, claimed: string | undefined): Promise<string> {
   if (!hasWasmMagic(job.module)) {
@@ -88,9 +90,12 @@ function checkLink(name: string, text: string | undefined): void {
   }
 }
 
-function reportTag(report: string, [server = '']: readonly string[]): string[] {
-  const blob = reportBlob(report);
-  return ['report', blob.digest, blobUrlAt(server, blob)];
+async function specBlobOf(spec: PublishJob['spec']): Promise<Blob | undefined> {
+  if (!spec?.bytes) return undefined;
+  if (spec.bytes.length === 0) throw new Failure('usage', 'the specification is empty');
+  const blob = await documentBlob('specification', spec.bytes);
+  if (blob.digest === spec.digest.toLowerCase()) return blob;
+  throw new Failure('usage', "the specification's bytes do not have the digest that is given for it");
 }
 
 /** A commit's hash cannot move, and a release's tag is not meant to. */
@@ -108,6 +113,10 @@ async function newDraft(job: PublishJob, digest: string): Promise<Draft> {
   checkLink('spec', spec?.url);
   checkLink('source', source?.url);
   const content = contentOf(job);
+  const [server = ''] = job.servers;
+  const specBlob = await specBlobOf(spec);
+  const specUrl = spec?.url ?? (specBlob && blobUrlAt(server, specBlob));
+  const kept = report === undefined ? undefined : reportBlob(report);
   const tags = [
     ['game', await gameOf(job, abi, job.game)],
     ['x', digest],
@@ -115,19 +124,20 @@ async function newDraft(job: PublishJob, digest: string): Promise<Draft> {
     ...job.servers.map((server) => ['url', moduleUrlAt(server, digest) ?? '']),
     ['m', 'application/wasm'],
     ['size', String(job.module.length)],
-    ...(spec ? [['spec', spec.digest.toLowerCase(), ...(spec.url === undefined ? [] : [spec.url])]] : []),
+    ...(spec ? [['spec', spec.digest.toLowerCase(), ...(specUrl === undefined ? [] : [specUrl])]] : []),
     ...(source ? [['source', source.url, source.commit]] : []),
-    ...(report === undefined ? [] : [reportTag(report, job.servers)]),
+    ...(kept ? [['report', kept.digest, blobUrlAt(server, kept)]] : []),
     ['nonce', '0', '0'],
   ];
   const event = { pubkey: job.publisher, created_at: unixSeconds(), kind: Kind.ruleSystem, tags, content };
   const ruleSystem = parseRuleSystem(event);
   if (ruleSystem instanceof Refusal) throw new Failure('usage', ruleSystem.reason);
-  checkPublishable(event, job.secretKey);
+  checkPublishable(event, job.signer?.secretKey);
   const doubt = status === 'failed' ? 'failed a check' : 'could not be checked in full';
   return {
     event,
     ruleSystem,
+    documents: [specBlob, kept].filter((blob) => blob !== undefined),
     warnings: [
       ...(status === 'passed' ? [] : [`the report says that the module ${doubt}`]),
       ...commitWarnings(source?.commit),
@@ -148,7 +158,7 @@ async function signedDraft(job: PublishJob, event: NostrEvent, digest: string): 
   if (ruleSystem.digest !== digest)
     throw notSent(`it names the module ${ruleSystem.digest}, and this is ${digest}`);
   await gameOf(job, ruleSystem.abi, ruleSystem.game);
-  return { event, ruleSystem, warnings: [] };
+  return { event, ruleSystem, documents: [], warnings: [] };
 }
 
 export function draftOf(job: PublishJob): Promise<Draft> {

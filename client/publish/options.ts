@@ -1,11 +1,11 @@
 import { bytesToHex } from '@noble/hashes/utils.js';
 import { Failure } from '../../shared/failure.js';
 import { type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
-import { parsePublicKey, parseSecretKey } from '../../shared/nostr/identifiers.js';
+import { parsePublicKey } from '../../shared/nostr/identifiers.js';
 import { DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
-import { keySigner, type Signer } from '../../shared/nostr/signer.js';
 import { parseServerUrl } from '../../shared/server-url.js';
+import type { OpenSigner } from '../signing/credentials.js';
 import { MAX_POW_BITS } from './mine.js';
 
 export interface PublishOptions {
@@ -14,14 +14,21 @@ export interface PublishOptions {
   relays: readonly string[];
   /** Blossom servers, one `url` tag each. The relays' own origins by default. */
   servers?: readonly string[];
-  /** The secret key: 32 bytes, hex or `nsec`. With an outside signer it is optional, and only uploads. */
+  /**
+   * The secret key: 32 bytes, hex, `nsec`, `ncryptsec` (NIP-49), or the `bunker://` address of a remote signer
+   * (NIP-46). With an outside signer it is optional, and only uploads.
+   */
   key?: string | Uint8Array;
+  /** Opens an `ncryptsec`. */
+  password?: string;
+  /** Hears of a page on which the remote signer wants a request approved. */
+  onApproval?: (url: string) => void;
   /** The content's first line. */
   label?: string;
   /** The rest of the content. */
   notes?: string;
-  /** The SHA-256 of the specification, and where to read it. */
-  spec?: { digest: string; url?: string };
+  /** The SHA-256 of the specification, and where to read it. With `bytes`, it is stored beside the module. */
+  spec?: { digest: string; url?: string; bytes?: Uint8Array };
   source?: { url: string; commit: string };
   /** The text of the report that `rulekeep inspect` wrote on this module. It is stored beside the module. */
   report?: string;
@@ -51,9 +58,7 @@ export interface PublishJob extends PublishOptions {
   /** The relays' origins, when a signed event needs no server: they get the module if they take it. */
   spareServers: readonly string[];
   /** Signs logins and tokens, and the events too if it is the publisher. */
-  signer?: Signer;
-  /** Only so that it is kept out of the event. */
-  secretKey?: Uint8Array;
+  signer?: OpenSigner;
   publisher: string;
   /** Every step stops before it would write. */
   dryRun?: boolean;
@@ -75,8 +80,8 @@ function checkSignedEvent(options: PublishOptions): NostrEvent | undefined {
   return event;
 }
 
-export function checkPublishOptions(options: PublishOptions): PublishJob {
-  const { key, bits, unsignedFor } = options;
+export function checkPublishOptions(options: PublishOptions, signer: OpenSigner | undefined): PublishJob {
+  const { bits, unsignedFor } = options;
   if (!(options.module instanceof Uint8Array)) throw usage("give the module's bytes as a Uint8Array");
   if (
     bits !== undefined &&
@@ -95,13 +100,12 @@ export function checkPublishOptions(options: PublishOptions): PublishJob {
   const servers = distinct(uploadTo.map((server) => parseServerUrl(server).origin));
   if (servers.length > MAX_SERVERS) throw usage(`name at most ${MAX_SERVERS} blob servers (--server)`);
 
-  const secretKey =
-    key === undefined ? undefined : parseSecretKey(typeof key === 'string' ? key : bytesToHex(key));
+  const secretKey = signer?.secretKey;
   const outsideSigner = unsignedFor === undefined ? signedEvent?.pubkey : parsePublicKey(unsignedFor);
   if (secretKey && unsignedFor !== undefined && outsideSigner === bytesToHex(secretKey)) {
     throw usage('--unsigned-for takes the public key, and this is the secret one');
   }
-  const signer = secretKey && keySigner(secretKey);
+
   const origins = distinct(relays.map((relay) => parseServerUrl(relay).origin));
   const spareServers = signer && servers.length === 0 ? origins : [];
   const publisher = outsideSigner ?? signer?.pubkey;
@@ -116,7 +120,6 @@ export function checkPublishOptions(options: PublishOptions): PublishJob {
     servers,
     spareServers,
     signer,
-    secretKey,
     publisher,
     signedEvent,
     dryRun: false,

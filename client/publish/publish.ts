@@ -5,6 +5,7 @@ import type { NostrEvent, UnsignedEvent } from '../../shared/nostr/event.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import { combineFailures, failuresIn } from '../network/attempt.js';
 import { announcedLimit } from '../network/relay-information.js';
+import { withSigner } from '../signing/credentials.js';
 import { findEarlier } from './already-published.js';
 import { type Delivery, deliver, withDelivery } from './delivery.js';
 import { type Draft, draftOf } from './draft.js';
@@ -102,7 +103,7 @@ async function prepare(job: PublishJob & Delivery): Promise<Prepared> {
   }
   const signed = earlier?.event ?? job.signedEvent;
   const bits = signed ? 0 : await bitsToMine(job);
-  const warnings = [...draft.warnings, ...(await storeBlobs(job, draft.ruleSystem))];
+  const warnings = [...draft.warnings, ...(await storeBlobs(job, draft.ruleSystem, draft.documents))];
   const list = await updateServerList(job);
   warnings.push(...list.warnings);
 
@@ -146,7 +147,7 @@ async function run(job: PublishJob & Delivery): Promise<PublishResult> {
  */
 export async function publish(options: PublishOptions): Promise<PublishResult> {
   try {
-    return await withDelivery(checkPublishOptions(options), run);
+    return await withSigner(options, (signer) => withDelivery(checkPublishOptions(options, signer), run));
   } catch (error) {
     options.signal?.throwIfAborted();
     throw error;
@@ -163,8 +164,10 @@ export interface DryRun extends Omit<Outcome, 'id'> {
 
 /** Makes the checks of `publish` that write nothing, and rejects as it would. */
 export async function dryRun(options: PublishOptions): Promise<DryRun> {
-  const job = { ...checkPublishOptions(options), dryRun: true };
-  const { draft, ruleSystem, isEarlier, signed, bits, failures, warnings } = await withDelivery(job, prepare);
+  const { draft, ruleSystem, isEarlier, signed, bits, failures, warnings } = await withSigner(
+    options,
+    (signer) => withDelivery({ ...checkPublishOptions(options, signer), dryRun: true }, prepare),
+  );
   if (failures.length > 0) throw combineFailures(failures, 'Nothing was written.');
   const tags = draft.event.tags.map((tag) => (tag[0] === 'nonce' ? ['nonce', '0', String(bits)] : tag));
   const { game, abi, digest, urls } = ruleSystem;

@@ -50,6 +50,13 @@ export function reportBlob(text: string): Blob {
   };
 }
 
+/** A file of no known binary type goes as text. */
+export async function documentBlob(name: string, bytes: Uint8Array): Promise<Blob> {
+  const { fileTypeFromBuffer } = await import('file-type');
+  const { mime = 'text/plain', ext = 'txt' } = (await fileTypeFromBuffer(bytes)) ?? {};
+  return { name, type: mime, extension: ext, digest: hash('sha256', bytes), bytes };
+}
+
 export function blobUrlAt(server: string, { digest, extension }: Blob): string {
   return `${server}/${digest}.${extension}`;
 }
@@ -184,9 +191,13 @@ export async function storeAt(job: Uploader, server: string, blob: Blob): Promis
 }
 
 /** Uploads to every server, and gives its warnings only when each of them and each `url` has served the right bytes. */
-export async function storeBlobs(job: PublishJob, { digest, urls, report }: RuleSystem): Promise<string[]> {
+export async function storeBlobs(
+  job: PublishJob,
+  { digest, urls, report }: RuleSystem,
+  documents: readonly Blob[],
+): Promise<string[]> {
   const module = { name: 'module', type: 'application/wasm', extension: 'wasm', digest, bytes: job.module };
-  const blobs = [module, ...(job.report === undefined ? [] : [reportBlob(job.report)])];
+  const blobs = [module, ...documents];
   const warnings: string[] = [];
   const storeAllAt = async (server: string): Promise<undefined> => {
     for (const blob of blobs) {

@@ -9,13 +9,16 @@ import { parseServerUrl } from '../../shared/server-url.js';
 import { type FetchedModule, fetchModule, moduleCandidates } from '../modules/sources.js';
 import { attempt } from '../network/attempt.js';
 import type { FetchOptions } from '../network/guarded-fetch.js';
-import { type RelayClient, withRelay } from '../network/relay-client.js';
+import { type RelayClient, type RelayOptions, withRelay } from '../network/relay-client.js';
+import type { RelayPool } from '../network/relay-pool.js';
 import { newestAuthentic, readServerList, serversIn } from '../network/server-list.js';
 
 export interface Sources {
   /** Those that the user named are in `fetching.named`; any other is held to the address guard. */
   relays: readonly string[];
   fetching: FetchOptions;
+  /** Without it, each question opens a socket of its own. */
+  pool?: RelayPool;
   /** Told of each relay and server that did not help. */
   passOver(url: string, reason: string): void;
 }
@@ -23,15 +26,19 @@ export interface Sources {
 /** Copies that a relay may send for one id before a true one. */
 const MAX_COPIES = 8;
 
+export function relayOptionsOf(fetching: FetchOptions, signal: AbortSignal | undefined): RelayOptions {
+  return { guard: fetching, timeoutMs: fetching.idleTimeoutMs, signal };
+}
+
 /** Gives undefined, having said why, if the relay fails. */
-async function ask<T>(
+export async function ask<T>(
   url: string,
-  { fetching, passOver }: Sources,
+  { fetching, pool, passOver }: Sources,
   signal: AbortSignal | undefined,
   question: (relay: RelayClient) => Promise<T>,
 ): Promise<T | undefined> {
   const answer = await attempt(
-    withRelay(url, { guard: fetching, timeoutMs: fetching.idleTimeoutMs, signal }, question),
+    pool?.use(url, question) ?? withRelay(url, relayOptionsOf(fetching, signal), question),
   );
   if (!(answer instanceof Failure)) return answer;
   const { relay: name } = parseServerUrl(url);
@@ -41,7 +48,7 @@ async function ask<T>(
   return undefined;
 }
 
-async function authenticCopy(relay: RelayClient, id: string): Promise<NostrEvent> {
+export async function authenticCopy(relay: RelayClient, id: string): Promise<NostrEvent> {
   const { events, discarded } = await relay.query({ ids: [id] });
   let fault = discarded[0]?.reason;
   for (const event of events.slice(0, MAX_COPIES)) {
@@ -68,6 +75,16 @@ export async function findEvent(id: string, sources: Sources): Promise<NostrEven
   return copies.find((copy) => copy !== undefined);
 }
 
+/** The servers on the newest of the publisher's lists that the relays hold. */
+export async function listedServers(publisher: string, sources: Sources): Promise<string[]> {
+  const lists = await Promise.all(
+    sources.relays.map((url) =>
+      ask(url, sources, sources.fetching.signal, (relay) => readServerList(relay, publisher)),
+    ),
+  );
+  return serversIn(await newestAuthentic(lists.filter((list) => list !== undefined)));
+}
+
 /** Tries the `url` tags; only if they fail are the relays asked for the publisher's server list. */
 export async function findModule(
   publisher: string,
@@ -83,11 +100,6 @@ export async function findModule(
   const found = await tryAll(tagged);
   if (found) return found;
 
-  const lists = await Promise.all(
-    sources.relays.map((url) =>
-      ask(url, sources, sources.fetching.signal, (relay) => readServerList(relay, publisher)),
-    ),
-  );
-  const servers = serversIn(await newestAuthentic(lists.filter((list) => list !== undefined)));
+  const servers = await listedServers(publisher, sources);
   return tryAll(moduleCandidates(ruleSystem, servers, sources.relays).filter((url) => !tagged.includes(url)));
 }

@@ -8,13 +8,17 @@ import {
   checkRuleSystem,
   type OnPassed,
 } from '../../shared/module/checks.js';
+import type { RuleSystem } from '../../shared/module/rule-system.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { type EventReference, parseEventReference, parsePublicKey } from '../../shared/nostr/identifiers.js';
 import { formatBytes, printable } from '../../shared/printable.js';
 import { readCachedEvent, readCachedModule, writeCachedEvent, writeCachedModule } from '../modules/cache.js';
 import { processSandbox } from '../modules/sandbox.js';
+import { type Document, documentCandidates, findServing } from '../modules/sources.js';
 import { relaysToAsk } from '../network/relay-list.js';
-import { findEvent, findModule, type Sources } from './sources.js';
+import { RelayPool } from '../network/relay-pool.js';
+import { type Copies, countCopies } from './copies.js';
+import { findEvent, findModule, relayOptionsOf, type Sources } from './sources.js';
 
 export interface VerifyOptions {
   /** Hex, `note` or `nevent`, whose relay hints are used too. */
@@ -26,6 +30,8 @@ export interface VerifyOptions {
   publishers?: readonly string[];
   /** A directory of `<id>.json` and `<digest>.wasm`: read first, and filled with what is fetched. */
   cacheDirectory?: string;
+  /** Asks every server and relay for its copy, and counts the origins that serve the module against this number. */
+  minCopies?: number;
   /** Follows an event's URLs to private addresses too. */
   allowPrivate?: boolean;
   /** How long a server may stay silent, and the module may run. */
@@ -48,10 +54,24 @@ export interface VerifyResult {
   game?: string;
   abi?: string;
   digest?: string;
+  /** `servedAt` gave bytes with that digest just now. Neither is looked for if the module came from the cache. */
+  spec?: FoundDocument;
+  report?: FoundDocument;
+  /** The publisher's word, which is not checked. */
+  source?: { url: string; commit: string };
+  /** With `minCopies`, once the tags have been checked. Too few copies leave `status` as it is. */
+  copies?: Copies;
+}
+
+export interface FoundDocument extends Document {
+  /** Null if it was looked for in vain. */
+  servedAt?: string | null;
 }
 
 /** What the caller already has, and need not be looked for. */
 export interface AtHand {
+  /** Open connections to the relays. */
+  pool?: RelayPool;
   /** An authentic copy of the Rule System. */
   event?: NostrEvent;
   /** Asked for bytes that may be the module. They are used if they have its digest. */
@@ -75,6 +95,15 @@ async function moduleAtHand(
   return undefined;
 }
 
+function placesOf(
+  options: Omit<VerifyOptions, 'id'>,
+  hints: readonly string[],
+): Pick<Sources, 'relays' | 'fetching'> {
+  const { allowPrivate, signal, timeoutMs } = options;
+  const { named, relays } = relaysToAsk(options.relays, hints);
+  return { relays, fetching: { named, allowPrivate, signal, idleTimeoutMs: timeoutMs } };
+}
+
 function moduleDetail({ bytes, url }: LoadedModule, urlTags: readonly string[]): string {
   const isUntagged = url && !urlTags.includes(url);
   const caveat = isUntagged ? " (no url tag serves it, so Sashité's client would not find it)" : '';
@@ -91,14 +120,14 @@ export async function verifyAndLoad(
   options: Omit<VerifyOptions, 'id'>,
   atHand: AtHand = {},
   minBits?: number,
-): Promise<{ result: VerifyResult; bytes?: Uint8Array }> {
-  const { cacheDirectory: cache, allowPrivate, signal, timeoutMs } = options;
+): Promise<{ result: VerifyResult; bytes?: Uint8Array; ruleSystem?: RuleSystem; from?: string }> {
+  const { cacheDirectory: cache, signal } = options;
   const publishers = [options.publisher ?? [], options.publishers ?? []].flat().map(parsePublicKey);
-  const { named, relays } = relaysToAsk(options.relays, hints);
+
   const result: VerifyResult = { status: 'unverified', id, checks: [], passedOver: [] };
   const sources: Sources = {
-    relays,
-    fetching: { named, allowPrivate, signal, idleTimeoutMs: timeoutMs },
+    ...placesOf(options, hints),
+    pool: atHand.pool,
     passOver: (url, reason) => result.passedOver.push({ url, reason }),
   };
   const pass: OnPassed = (name, detail) => result.checks.push({ name, outcome: 'passed', detail });
@@ -107,12 +136,13 @@ export async function verifyAndLoad(
   const event = atHand.event ?? cachedEvent ?? (await findEvent(id, sources));
   let cached: Uint8Array | undefined;
   let module: LoadedModule | undefined;
+  let ruleSystem: RuleSystem | undefined;
   try {
     const alsoCache = cache ? ', in the cache either' : '';
     if (!event) throw new CheckFailure('event', 'unavailable', `no true copy was found${alsoCache}`);
     result.event = event;
     pass('event', `true id and signature, by ${npubEncode(event.pubkey)}`);
-    const ruleSystem = checkRuleSystem(event, { publishers, onPassed: pass, minBits });
+    ruleSystem = checkRuleSystem(event, { publishers, onPassed: pass, minBits });
     const { game, abi, digest, urls } = ruleSystem;
     Object.assign(result, { game, abi, digest });
 
@@ -137,7 +167,48 @@ export async function verifyAndLoad(
     if (!cached) await writeCachedModule(cache, module.bytes);
     if (!cachedEvent) await writeCachedEvent(cache, event);
   }
-  return { result, bytes: module?.bytes };
+  return { result, bytes: module?.bytes, ruleSystem, from: module?.url };
+}
+
+/** The work shares one socket to each relay. */
+export async function withSources<T>(
+  options: Omit<VerifyOptions, 'id'>,
+  hints: readonly string[],
+  work: (sources: Sources) => Promise<T>,
+): Promise<T> {
+  const places = placesOf(options, hints);
+  const pool = new RelayPool(relayOptionsOf(places.fetching, options.signal));
+  try {
+    return await work({ ...places, pool, passOver: () => {} });
+  } finally {
+    pool.close();
+  }
+}
+
+/** `verify`, with what the Rule System names beside its module, and its copies. */
+export async function verifyFrom(
+  reference: EventReference,
+  options: Omit<VerifyOptions, 'id'>,
+  sources: Sources,
+  atHand: AtHand,
+): Promise<VerifyResult> {
+  const { result, ruleSystem, from } = await verifyAndLoad(reference, options, atHand);
+  if (!result.event || !ruleSystem) return result;
+  const { minCopies, signal } = options;
+  if (minCopies !== undefined)
+    result.copies = await countCopies(result.event, ruleSystem, minCopies, sources);
+  const holders = result.copies?.servers.filter(({ holds }) => holds).map(({ url }) => url) ?? [];
+  const homes = from === undefined ? holders : [from, ...holders];
+  for (const name of ['spec', 'report'] as const) {
+    const document = ruleSystem[name];
+    if (!document) continue;
+    const candidates = homes.length === 0 ? [] : documentCandidates(document, homes);
+    const { url = null } = await findServing(document.digest, candidates, sources.fetching);
+    result[name] = homes.length === 0 ? document : { ...document, servedAt: url };
+  }
+  if (ruleSystem.source) result.source = ruleSystem.source;
+  signal?.throwIfAborted();
+  return result;
 }
 
 /**
@@ -149,5 +220,8 @@ export async function verify(options: VerifyOptions): Promise<VerifyResult> {
   if (relaysToAsk(options.relays, reference.relays).relays.length === 0 && !options.cacheDirectory) {
     throw new Failure('usage', 'name a relay (--relay) or a cache directory (--cache)');
   }
-  return (await verifyAndLoad(reference, options)).result;
+  const { minCopies = 1 } = options;
+  if (!Number.isInteger(minCopies) || minCopies < 1)
+    throw new Failure('usage', 'minCopies is a whole number from 1');
+  return withSources(options, reference.relays, (sources) => verifyFrom(reference, options, sources, {}));
 }

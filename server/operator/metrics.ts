@@ -1,6 +1,7 @@
 import { bytesWithNotes } from '../../relay/store/room.js';
 import type { BackendParts } from '../parts.js';
 import { VERSION } from '../version.js';
+import type { Census } from './module-census.js';
 
 type Sample = [labels: Record<string, string>, value: number];
 
@@ -65,7 +66,7 @@ function mirrorMetrics({ options }: BackendParts): Metric[] {
 }
 
 /** The Prometheus text format. */
-export async function renderMetrics(parts: BackendParts): Promise<string> {
+export async function renderMetrics(parts: BackendParts, census: Census | undefined): Promise<string> {
   const { stats, time } = parts.relay;
   const { damaged, absent, unreadable, blobs, events } = parts.scrubber.counts();
   const lost = parts.stores.account.losses.counts();
@@ -76,6 +77,11 @@ export async function renderMetrics(parts: BackendParts): Promise<string> {
     ]),
     ...(await storeMetrics(parts)),
     ...mirrorMetrics(parts),
+    own(
+      'rule_systems_without_module',
+      'Rule Systems whose module is absent, lost or damaged, by whether a key of --publisher signed them.',
+      by('publisher', Object.entries(census ?? {})),
+    ),
     own('connections', 'Open WebSocket connections.', stats.connections),
     own('subscriptions', 'Open subscriptions.', stats.subscriptions),
     own('backlog_bytes', 'Output that readers have not taken yet.', stats.backlogBytes),
