@@ -132,7 +132,10 @@ export async function connectBunker(
   signal?.addEventListener('abort', close);
 
   // A signer that knows us already may refuse or ignore a secret that has been used.
-  const connected = bunker.connect();
+  let isConnecting = true;
+  const connected = bunker.connect().finally(() => {
+    isConnecting = false;
+  });
   const asked = Promise.race([
     connected.catch(() => {}),
     sleep(CONNECT_WAIT_MS, undefined, { ref: false }),
@@ -148,10 +151,20 @@ export async function connectBunker(
 
   const sign = async ({ kind, created_at, tags, content }: EventTemplate): Promise<NostrEvent> => {
     const template = { kind, created_at, tags, content };
+    const wasConnecting = isConnecting;
+    // Some signers name their key to anyone, and sign only once a person has approved the connection.
+    const onceConnected = async (error: unknown): Promise<unknown> => {
+      if (!wasConnecting) throw error;
+      await connected.catch(() => Promise.reject(error));
+      return bunker.signEvent(template);
+    };
     const event = parseEvent(
-      await bunker.signEvent(template).catch((error: unknown) => {
-        throw failureOf(error, `sign an event of kind ${kind}`);
-      }),
+      await bunker
+        .signEvent(template)
+        .catch(onceConnected)
+        .catch((error: unknown) => {
+          throw failureOf(error, `sign an event of kind ${kind}`);
+        }),
     );
     // nostr-tools has checked the signature, and not what was signed.
     if (event instanceof Refusal || event.id !== eventId({ ...template, pubkey }))
