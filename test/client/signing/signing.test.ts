@@ -96,7 +96,7 @@ describe('an encrypted key', () => {
       (await rulekeep(['keygen', '--encrypt', '--out', file, '--json'], { env })).stdout,
     );
     loadWasmSync();
-    const opened = EncryptedSecretKey.fromBech32(secretKeyFlag(file) as string).toSecretKey('pässword');
+    const opened = EncryptedSecretKey.fromBech32(secretKeyFlag(file) as string).asSecretKey('pässword');
     expect([getPublicKey(Buffer.from(opened.toHex(), 'hex')), publicKeyFlag(file)]).toEqual([pubkey, pubkey]);
     expect(readFileSync(file, 'utf8')).not.toContain('nsec1');
   });
