@@ -29,6 +29,9 @@ export class ControlledClock implements DevClock {
   /** `onChange` is told in words of each change that a control makes. */
   constructor(private readonly onChange: (summary: string) => void) {}
 
+  /** Called when `set` has turned the time back. */
+  onGoneBack: (() => void) | undefined;
+
   readonly read: Clock = () => this.state.frozenAtMs ?? Date.now() + this.state.offsetMs;
 
   get isFrozen(): boolean {
@@ -72,6 +75,8 @@ export class ControlledClock implements DevClock {
       throw new Failure('usage', 'a time is in Unix seconds (not milliseconds), from 1970 to the year 9999');
     }
     const atMs = Math.round(seconds * 1000);
+    const goesBack = Math.floor(atMs / 1000) < this.now();
     this.state = this.isFrozen ? { offsetMs: 0, frozenAtMs: atMs } : { offsetMs: atMs - Date.now() };
+    if (goesBack) this.onGoneBack?.();
   }
 }

@@ -195,6 +195,9 @@ export class SwappableBackend {
 
   private serve(instance: Instance): void {
     this.current = instance;
+    this.options.context.clock.onGoneBack = (): void => {
+      if (!this.isClosed) void instance.backend.relay.receipts.beginAgain();
+    };
     this.options.listener.serve(instance.http);
   }
 

@@ -19,6 +19,8 @@ export interface RelayContext {
   kinds?: ReadonlySet<number>;
   /** Named publishers have no daily allowance and may use the quota's reserve. */
   publishers: ReadonlySet<string>;
+  /** The key that signs receipts, as it stands now. */
+  readSecretKey(): Promise<Uint8Array>;
   /** For a clock that is set at will, as `dev`'s is. */
   mayGoBackInTime?: boolean;
   /** Whether a URL in a login or a request to vanish, or a game's timing relay, names this relay. */

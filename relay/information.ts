@@ -18,7 +18,7 @@ const ALWAYS_SUPPORTED: readonly number[] = [1, 11, 13, 40, 42, 45, 50, 62, 67, 
 /** The NIP-11 document, from the settings that are in force. `moreNips` are served outside the relay. */
 export function relayInformation(
   context: RelayContext,
-  identity: RelayIdentity & { software: string; version: string },
+  identity: RelayIdentity & { software: string; version: string; self?: string },
   moreNips: readonly number[] = [],
 ): Record<string, unknown> {
   const { limits, log, kinds, moderation } = context;

@@ -19,6 +19,8 @@ export interface Losses {
    * applies to it a second time. The caller has checked its id. `address` is whose turn the lookup takes.
    */
   takeBack(event: NostrEvent, checkSignature: SignatureCheck, address?: string): Promise<boolean>;
+  /** Whether events are lost of which nothing is known, and that may belong to a game that began at this second. */
+  mayLackEventsFrom(time: number): boolean;
   /** Hands on the pages of a scan, and throws `LostEvent` where a lost event may have stood. */
   screen<Head extends { created_at: number }>(
     filter: Filter,

@@ -4,6 +4,7 @@ import { WebSocketServer } from 'ws';
 import { Capacity } from '../shared/capacity.js';
 import { Refusal } from '../shared/nostr/refusal.js';
 import type { RelayContext } from './context.js';
+import type { Receipts } from './receipts/receipts.js';
 import type { ConnectionServices } from './services.js';
 import { connectionServices } from './services.js';
 import { Connection } from './socket/connection.js';
@@ -31,6 +32,7 @@ export function refuseUpgrade(stream: Duplex, status: number, reason: string): v
 export class Relay {
   readonly stats: RelayStats = new RelayStats();
   readonly housekeeping: Housekeeping;
+  readonly receipts: Receipts;
   private readonly services: ConnectionServices;
   private readonly handshakes: WebSocketServer;
   private readonly connections: Capacity<Connection> = new Capacity({ max: Number.POSITIVE_INFINITY });
@@ -39,7 +41,9 @@ export class Relay {
 
   static async start(context: RelayContext, makeTap?: TapFactory): Promise<Relay> {
     const head = await context.log.head();
-    return new Relay(context, await TimeWatch.start(context), head, makeTap);
+    const relay = new Relay(context, await TimeWatch.start(context), head, makeTap);
+    await relay.receipts.start();
+    return relay;
   }
 
   private constructor(
@@ -50,6 +54,7 @@ export class Relay {
   ) {
     this.services = connectionServices(context, this, head);
     this.housekeeping = this.services.pipeline.housekeeping;
+    this.receipts = this.services.receipts;
     // A frame up to twice the limit is read, so that its refusal can name it. A larger one closes with 1009.
     const maxPayload = 2 * context.limits.maxFrameBytes;
     this.handshakes = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload });
@@ -88,6 +93,7 @@ export class Relay {
     const connections = [...this.connections.holders()];
     await Promise.all([
       this.housekeeping.stop(),
+      this.receipts.stop(),
       ...connections.map((connection) => connection.stopReading()),
     ]);
     await Promise.all([this.services.feed.stop(), this.time.stop()]);

@@ -2,6 +2,7 @@ import { Capacity } from '../shared/capacity.js';
 import { MIB } from '../shared/limit.js';
 import type { RelayContext } from './context.js';
 import { LiveFeed } from './read/live-feed.js';
+import { Receipts } from './receipts/receipts.js';
 import { InputTurns } from './socket/input-turns.js';
 import type { RelayStats } from './stats.js';
 import { StoreFaults } from './store/faults.js';
@@ -31,6 +32,7 @@ export interface ConnectionServices extends RelayContext {
   faults: StoreFaults;
   pipeline: WritePipeline;
   feed: LiveFeed;
+  receipts: Receipts;
   time: TimeWatch;
   turns: InputTurns;
 
@@ -75,13 +77,15 @@ export function connectionServices(
   const { maxFrameBytes, maxBacklogBytes } = context.limits;
   const faults = new StoreFaults(context.logger);
   const feed = new LiveFeed(context, faults, head);
+  const pipeline = new WritePipeline(context, { faults, feed, time });
   return {
     ...context,
     stats,
     faults,
     feed,
     time,
-    pipeline: new WritePipeline(context, { faults, feed, time }),
+    pipeline,
+    receipts: new Receipts(context, time, pipeline),
     missed: missedCapacity(),
     turns: new InputTurns(),
     // Room for two of the largest frames that are read.

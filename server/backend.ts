@@ -6,7 +6,9 @@ import { SignaturePool } from '../relay/signatures/pool.js';
 import { Closers } from '../shared/closers.js';
 import { messageOf } from '../shared/failure.js';
 import { silentLogger } from '../shared/logger.js';
+import { parseSecretKey } from '../shared/nostr/identifiers.js';
 import { scrubStores } from '../storage/account/scrub.js';
+import { ensureKey, supplyKey } from '../storage/server-key.js';
 import { openStores } from '../storage/stores.js';
 import { addressReader } from './http/client-address.js';
 import { dispatcher } from './http/dispatch.js';
@@ -51,9 +53,12 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
   const { clock = Date.now, logger = silentLogger } = options;
   const limits = settleLimits(options.limits);
   const addressOf = addressReader(options.trustProxy ?? []);
+  const serverKey =
+    typeof options.serverKey === 'string' ? parseSecretKey(options.serverKey) : options.serverKey;
   const stores = await openStores({ ...options, limits });
   const signatures = new SignaturePool(options.signatures !== 'wasm');
   closers.add(stores.close, () => signatures.close());
+  if (serverKey) await supplyKey(stores.key, serverKey);
   const lists = await ModerationLists.open(stores.log, logger);
   closers.add(() => lists.close());
 
@@ -68,6 +73,7 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
       kinds,
       publishers,
       isOwnUrl: urls.isOwn,
+      readSecretKey: () => ensureKey(stores.key),
       mayGoBackInTime: options.mayGoBackInTime,
     },
     options.tap,

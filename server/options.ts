@@ -28,6 +28,8 @@ export interface ServerOptions extends StoreLocation, LogOptions {
   trustProxy?: readonly string[];
   /** Lets mirroring fetch from private and loopback addresses that the operator has not named. */
   allowPrivate?: boolean;
+  /** The secret key (bytes, hex or nsec) that signs receipts. It takes the place of the one that the store has made. */
+  serverKey?: string | Uint8Array;
   /** What NIP-11 says of the relay. */
   identity?: RelayIdentity;
   limits?: Partial<Limits>;

@@ -2,7 +2,8 @@ import type { EventLine } from '../client/files/event-file.js';
 import type { Losses } from '../relay/losses.js';
 import { SignaturePool } from '../relay/signatures/pool.js';
 import type { EventLog, Quota } from '../relay/store/event-log.js';
-import { Note, readNote, writeNote } from '../relay/store/notes.js';
+import { breakHistory } from '../relay/store/history.js';
+import { ADOPTION_UNDER_WAY, Note, readNote, writeNote } from '../relay/store/notes.js';
 import { isOutdated, screenCopies, storeCopies } from '../relay/write/copies.js';
 import { Housekeeping } from '../relay/write/housekeeping.js';
 import type { Answer } from '../relay/write/pipeline.js';
@@ -34,7 +35,6 @@ export interface BadLine {
   reason: string;
 }
 
-const UNDER_WAY = 'under way';
 const BYTES_PER_TAG = 64;
 
 function sizeOf(entry: EventLine): number {
@@ -56,13 +56,14 @@ async function beginAdoption(log: EventLog): Promise<void> {
   }
   const { events } = await log.usage();
   const earlier = await readNote(log, Note.adopting);
-  if (events > 0 && earlier !== UNDER_WAY && earlier !== String(await log.head())) {
+  if (events > 0 && earlier !== ADOPTION_UNDER_WAY && earlier !== String(await log.head())) {
     throw new Failure(
       'usage',
       `--adopt needs an empty store, and this one holds ${counted(events, 'event')}`,
     );
   }
-  await writeNote(log, Note.adopting, UNDER_WAY);
+  await writeNote(log, Note.adopting, ADOPTION_UNDER_WAY);
+  await breakHistory(log);
 }
 
 function reasonFor(event: NostrEvent, answer: Answer, log: EventLog, adopts: boolean): string {
@@ -116,6 +117,7 @@ export async function importEvents(
     return async () => tally(batch, (await storeCopies(screened, context)).values());
   }).finally(() => signatures.close());
   await runHousekeeping(log);
+  if (adopt) await breakHistory(log);
   if (adopt) await writeNote(log, Note.adopting, result.refused > 0 ? String(await log.head()) : undefined);
   return result;
 }

@@ -19,6 +19,7 @@ import { DiskShelf, recalledSettings } from './account/shelf.js';
 import type { OpenedParts } from './cluster-stores.js';
 import { prepareDataDirectory, refuseUrl, requireRoomForNewStore } from './data-directory.js';
 import { BLOB_INDEX_FILE, refuseDamagedFiles } from './pages/damage.js';
+import { KEY_FILE, type KeyPlace, keyFile, keyNote } from './server-key.js';
 
 /** Where a deployment keeps its events and blobs. */
 export interface StoreLocation {
@@ -51,6 +52,8 @@ export interface Stores {
   blobs: BlobStore;
   audit: IndexAudit;
   account: Account;
+  /** Where the key that signs receipts is kept. */
+  key: KeyPlace;
   /** Where each store is, in one printable line without secrets. */
   description: { events: string; blobs: string };
   /**
@@ -198,6 +201,7 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
       blobs,
       audit,
       account,
+      key: database === undefined ? keyFile(join(data, KEY_FILE)) : keyNote(log),
       description: { events: description.events, blobs: description.blobs ?? printable(directory) },
       ping: async (only) => {
         const pings = [

@@ -11,6 +11,7 @@ import { TerminalReporter } from '../output/terminal-reporter.js';
 
 interface BackupFlags extends StoreLocation {
   verify?: boolean;
+  withKey?: boolean;
   json?: boolean;
 }
 
@@ -40,7 +41,7 @@ function summaryOf(made: MadeBackup): string {
 async function make(directory: string, flags: BackupFlags): Promise<number> {
   const reporter = new TerminalReporter<string>(String);
   const stores = await openStores({ ...flags, mustExist: true, readOnly: true });
-  const work = closing(stores, () => makeBackup(stores, directory, reporter));
+  const work = closing(stores, () => makeBackup(stores, directory, reporter, flags));
   const made = await reporter.conclude(work, flags.json, summaryOf);
   if (made.openLosses > 0) return EXIT_CODES.failed;
   return made.account.state === 'missing' ? EXIT_CODES.unavailable : 0;
@@ -56,6 +57,7 @@ export function define(command: Command): void {
     .argument('<directory>', 'a new directory, or an earlier backup to bring up to date')
     .action(run);
   addStoreFlags(command)
+    .option('--with-key', 'also keep the secret key that signs receipts')
     .option('--verify', 'only verify the backup that is there; needs no store')
     .option('--json', 'print JSON');
   addExample(command, 'rulekeep backup /mnt/backups/rulekeep --data data');

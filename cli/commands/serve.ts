@@ -9,7 +9,7 @@ import { type AssembledServer, assembleServer } from '../../server/server.js';
 import { codeOf, Failure } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
 import { prepareDataDirectory } from '../../storage/data-directory.js';
-import { newSecretKey, publicKeyFlag, publisherFlag, saveSecretKey } from '../flags/keys.js';
+import { newSecretKey, publicKeyFlag, publisherFlag, saveSecretKey, secretKeyFlag } from '../flags/keys.js';
 import { addExample, listOf, oneOf, serverUrlFlag } from '../flags/parsers.js';
 import {
   addServeMirrorFlags,
@@ -126,6 +126,11 @@ export function define(command: Command): void {
       '--admin <key>',
       'a key that may moderate with "rulekeep admin" (NIP-86); repeatable',
       listOf(publicKeyFlag),
+    )
+    .option(
+      '--server-key <key>',
+      "sign receipts with this secret key, and keep it in place of the store's own",
+      secretKeyFlag,
     )
     .option('--allow-private', 'let mirroring fetch from private and loopback addresses')
     .option('--kinds <list>', 'take only these kinds, such as 0,3417-3427,10063', kindList)

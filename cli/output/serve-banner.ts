@@ -37,6 +37,7 @@ function nextSteps({ options, urls }: BackendParts, keyFile: string | undefined)
 /** What `serve` says once it listens. `keyFile` holds the local key, if there is one. */
 export function serveBanner(parts: BackendParts, keyFile: string | undefined): string {
   const { options, urls, stores, signatures } = parts;
+  const { key } = parts.relay.receipts;
   const slow =
     options.signatures === 'wasm' ? '' : " (the system's libsecp256k1 takes events about twice as fast)";
   const rows: [string, string | false | undefined][] = [
@@ -45,6 +46,7 @@ export function serveBanner(parts: BackendParts, keyFile: string | undefined): s
     ['public', urls.public?.http],
     ['events in', stores.description.events],
     ['blobs in', stores.description.blobs],
+    ['receipts', options.only !== 'blossom' && key && `signed by ${npubEncode(key)}`],
     ['uploads', options.only !== 'relay' && describeUploads(options.publishers)],
     ['signatures', signatures.engine + (signatures.engine === 'WebAssembly' ? slow : '')],
   ];

@@ -81,6 +81,7 @@ const ADVICE: Readonly<Record<RefusalCode, Adviser | string | undefined>> = {
   'too-little-work': (context, event) => event && adviseOnWork(event, context),
   'out-of-window': (context, event, refusal) =>
     event && adviseOnTime(event, (refusal as OutOfWindow).relayTime, context),
+  sealed: 'stamp it with the time of the relay, and sign it again',
   superseded: 'stamp it at least a second later than the stored version',
   deleted: 'a deletion lasts; sign a new event, or reset the backend',
   expired: signAgain,

@@ -2,6 +2,7 @@ import { isRecord } from '../../shared/nostr/event.js';
 import { type Filter, parseClientFilter } from '../../shared/nostr/filter.js';
 import { invalid, Refusal } from '../../shared/nostr/refusal.js';
 import type { Peer } from '../context.js';
+import { askedSessions } from '../receipts/receipts.js';
 import type { ConnectionServices } from '../services.js';
 import type { SocketOutput } from '../socket/output.js';
 import { countStored, MAX_UNION_COUNT } from './stored-answer.js';
@@ -195,6 +196,9 @@ export class ReadRequests {
     try {
       if (earlierWrites) await earlierWrites;
       if (this.unlisting) await this.unlisting;
+      const asked = verb === 'REQ' ? askedSessions(subscription.filters) : [];
+      if (asked.length > 0)
+        await services.receipts.ask(asked, this.peer.address, () => !subscription.isCancelled);
       // Many requests can start at once, after one commit.
       if (services.log.slices.isSpent()) await services.log.slices.next(this.peer.address);
       if (subscription.isCancelled) return;

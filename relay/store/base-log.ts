@@ -9,6 +9,7 @@ import type {
   LogWatcher,
   Match,
   NewEvent,
+  NoteView,
   Quota,
   StoredEvent,
   Written,
@@ -59,6 +60,10 @@ export abstract class BaseLog {
   }
 
   async readyForHeavyWrites(): Promise<void> {}
+
+  changeNotes<T>(change: (view: NoteView) => T): Promise<T> {
+    return this.write(change);
+  }
 
   async remove(ids: readonly string[], inTurn: InTurn = (step) => step()): Promise<number> {
     let bytes = 0;

@@ -5,7 +5,7 @@ import { hash } from 'node:crypto';
 import { isHex64 } from '../../shared/hex.js';
 import { type NostrEvent, tagValue } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
-import { isDeletable, retentionOf } from '../../shared/nostr/retention.js';
+import { isDeletable, vanishes } from '../../shared/nostr/retention.js';
 import { Note } from './notes.js';
 import type { Held, WriteView } from './write-view.js';
 import type { WriteWork } from './write-work.js';
@@ -23,7 +23,7 @@ function cover(work: WriteWork, noteKey: string, request: NostrEvent): void {
 }
 
 export function wasDeleted(view: WriteView, event: NostrEvent, address: string | undefined): boolean {
-  if (retentionOf(event.kind, view.sessionKinds) === 'permanent' || event.kind === Kind.vanish) return false;
+  if (!vanishes(event.kind, view.sessionKinds)) return false;
   if (isCovered(view, Note.vanished + event.pubkey, event)) return true;
   if (!isDeletable(event.kind, view.sessionKinds)) return false;
   const wasDeletedBy = (pubkey: string | undefined): boolean =>

@@ -56,7 +56,7 @@ export interface Quota {
 
 export const NO_QUOTA: Quota = { bytes: Number.POSITIVE_INFINITY, reserveBytes: 0 };
 
-export type AppendOutcome = 'stored' | 'duplicate' | 'superseded' | 'deleted' | 'full' | 'crowded';
+export type AppendOutcome = 'stored' | 'duplicate' | 'superseded' | 'deleted' | 'full' | 'crowded' | 'sealed';
 
 export interface Written {
   /** `later` asks for the write again, with this `progress`. The first of a batch always gets further. */
@@ -93,6 +93,12 @@ export interface LogWatcher {
   /** The log may have grown. Only a hint: read `since` to learn what is new. */
   grown(): void;
   ephemeral(json: string): void;
+}
+
+/** What a change of notes sees of the store. */
+export interface NoteView {
+  note(key: string): string | undefined;
+  setNote(key: string, value: string): void;
 }
 
 export interface LogUsage {
@@ -171,6 +177,8 @@ export interface EventLog {
   /** Keys are ASCII, of at most 512 bytes. `undefined` removes the note. */
   setNotes(notes: ReadonlyMap<string, string | undefined>): Promise<void>;
 
+  /** Reads and sets notes in one transaction, in its place among all writes. It may run `change` more than once. */
+  changeNotes<T>(change: (view: NoteView) => T): Promise<T>;
   /** Why this node must not vouch for arrival times just now, if its clock has drifted from the store's. */
   clockFault(): string | undefined;
   close(): Promise<void>;

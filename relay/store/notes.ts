@@ -22,6 +22,12 @@ export const Note = {
   clockMark: 'clock/mark',
   /** Changes whenever an operator accepts a clock that has gone back. */
   clockAccepted: 'clock/accepted',
+  /** Then a session or a founding, with the time up to which a receipt has made it final. */
+  sealed: 'sealed/',
+  /** Since when the store's history is unbroken. It stays out of backups. */
+  history: 'history',
+  /** The secret key of a cluster. It stays out of a backup's notes. */
+  serverKey: 'server-key',
   /** Then a session's id, with the relay that it was copied from. */
   origin: 'origin/',
   /** Then `list/value`, with the administrator's reason. */
@@ -38,6 +44,9 @@ export const Note = {
   adopting: 'adopting',
 } as const;
 
+/** The `adopting` note, until `import --adopt` has read its last line. */
+export const ADOPTION_UNDER_WAY = 'under way';
+
 /** The notes whose key has this start, by the rest of their key. */
 export async function* notesUnder(
   log: EventLog,
@@ -53,4 +62,13 @@ export async function readNote(log: EventLog, key: string): Promise<string | und
 
 export function writeNote(log: EventLog, key: string, value: string | undefined): Promise<void> {
   return log.setNotes(new Map([[key, value]]));
+}
+
+/** Writes the note unless there is one, and gives the value that stands. */
+export function settleNote(log: EventLog, key: string, value: string): Promise<string> {
+  return log.changeNotes((view) => {
+    const held = view.note(key);
+    if (held === undefined) view.setNote(key, value);
+    return held ?? value;
+  });
 }

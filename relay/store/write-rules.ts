@@ -7,6 +7,7 @@ import { applyDeletion, applyVanishing, wasDeleted } from './deletions.js';
 import type { AppendOutcome, ClientWrite, NewEvent, Quota, Written } from './event-log.js';
 import { Note } from './notes.js';
 import { drawOnReserve, fits, fullCost, withOneMorePly } from './room.js';
+import { breaksSeal } from './seals.js';
 import { addressKey, type Held, storageCost, type WriteView } from './write-view.js';
 import { MAX_WORK_BYTES, WriteWork } from './write-work.js';
 
@@ -41,6 +42,7 @@ function applyWrite(work: WriteWork, write: Write, quota: Quota, takenByAddress:
   const { view } = work;
   const { event, slot, seat } = write;
   if (view.has(event.id)) return { outcome: 'duplicate' };
+  if (breaksSeal(view, write)) return { outcome: 'sealed' };
   const address = addressKey(event, view.sessionKinds);
   if (wasDeleted(view, event, address)) {
     // A deletion that had begun leaves its notes behind.

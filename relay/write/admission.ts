@@ -51,6 +51,9 @@ export function checkPolicy(entry: NewEvent, context: RelayContext): Refusal | u
     return invalid(`an event takes at most ${limits.maxTags} tags, not ${event.tags.length}`);
   }
   if (event.kind === Kind.relayAuth) return invalid('send a login in an AUTH message, not as an EVENT');
+  if (event.kind === Kind.receipt && !log.sessionKinds.has(event.kind)) {
+    return new Refusal('blocked', 'this relay holds only the receipts that it has signed or copied itself');
+  }
   // NIP-62 binds a relay even for keys that may not write.
   if (entry.vanishes && storageCost(entry) <= MAX_BINDING_VANISH_BYTES) return undefined;
   if (kinds && !kinds.has(event.kind))

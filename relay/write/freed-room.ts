@@ -4,7 +4,7 @@ import { isHex64 } from '../../shared/hex.js';
 import { type NostrEvent, tagValues } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
-import { retentionOf } from '../../shared/nostr/retention.js';
+import { vanishes } from '../../shared/nostr/retention.js';
 import { reaches, targetOf } from '../store/deletions.js';
 import type { EventLog } from '../store/event-log.js';
 import { storedEvents } from '../store/queries.js';
@@ -17,10 +17,6 @@ export function vanishingFilters(pubkey: string, until: number): WireFilter[] {
     { authors: [pubkey], until },
     { kinds: [Kind.giftWrap], '#p': [pubkey], until },
   ];
-}
-
-export function vanishes(kind: number, sessionKinds: ReadonlySet<number>): boolean {
-  return kind !== Kind.vanish && retentionOf(kind, sessionKinds) !== 'permanent';
 }
 
 type Search = [filter: WireFilter, isRemoved: (event: NostrEvent) => boolean];

@@ -2,10 +2,11 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { unixSeconds } from '../../shared/clock.js';
 import { messageOf } from '../../shared/failure.js';
 import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
+import { vanishes } from '../../shared/nostr/retention.js';
 import { Batcher } from '../batcher.js';
 import type { RelayContext } from '../context.js';
 import { Note, notesUnder, readNote, writeNote } from '../store/notes.js';
-import { vanishes, vanishingFilters } from './freed-room.js';
+import { vanishingFilters } from './freed-room.js';
 
 const INTERVAL_MS = 60_000;
 

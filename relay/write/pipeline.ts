@@ -7,6 +7,7 @@ import { checkProofOfWork } from '../../shared/nostr/proof-of-work.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { type Retention, retentionOf } from '../../shared/nostr/retention.js';
 import { WRONG_ID, WRONG_SIGNATURE } from '../../shared/nostr/signature.js';
+import { parentOf } from '../../shared/receipt/selection.js';
 import type { Peer, RelayContext } from '../context.js';
 import type { LiveFeed } from '../read/live-feed.js';
 import type { AppendOutcome, MoveFacts, NewEvent } from '../store/event-log.js';
@@ -60,6 +61,12 @@ export const ANSWERS: Readonly<Record<AppendOutcome, Answer>> = {
   superseded: new Refusal('blocked', 'a newer version of this replaceable event is stored', 'superseded'),
   deleted: new Refusal('blocked', 'its author has deleted this event', 'deleted'),
   full: new Refusal('blocked', "this relay's event store has reached its quota"),
+  // Sashité's clients take this for a stale stamp, and sign again.
+  sealed: new Refusal(
+    'invalid',
+    'created_at is in the past: a receipt has made this game final up to that time',
+    'sealed',
+  ),
   crowded: new Refusal('blocked', `a player may send at most ${MAX_PLIES_PER_STEP} plies for one step`),
 };
 
@@ -86,11 +93,16 @@ interface Candidate extends Arrival {
 /** Events are screened concurrently, and those of one connection are committed in the order sent. */
 export class WritePipeline {
   readonly housekeeping: Housekeeping;
+  /** Where time may go back: the removal of the seals, after which a move that they have refused is tried again. */
+  unsealing: Promise<void> | undefined;
   private readonly writer: FairWriter;
   private readonly rateLimits: RateLimits;
   private readonly games: Games;
   /** By id and signature. A move's id can be guessed, and a forged copy must not make the true one wait. */
   private readonly underWay: Map<string, Promise<Answer>> = new Map();
+  /** The game events among those, with their `parentOf`. */
+  private readonly parents: Map<Promise<Answer>, string> = new Map();
+
   /** By address, the last request to delete that the store was too full for. */
   private readonly freeing: Map<string, Promise<unknown>> = new Map();
   private pendingEvents: number = 0;
@@ -121,17 +133,27 @@ export class WritePipeline {
 
     this.countPending(1, arrival);
     const key = event.id + event.sig;
+    const parent = parentOf(event);
     const screened = this.screen(candidate, this.underWay.get(key));
     const turn = previous ? previous.queued.then(() => screened) : screened;
     const answer = turn.then(async (verdict) => {
       const result = verdict ?? (await this.commit(candidate));
       this.countPending(-1, arrival);
+      if (parent) this.parents.delete(answer);
       if (this.underWay.get(key) === answer) this.underWay.delete(key);
       return result;
     });
     this.underWay.set(key, answer);
+    if (parent) this.parents.set(answer, parent);
     // `commit` hangs on `turn` first and queues its write at once, so whatever follows `turn` commits later.
     return { queued: turn, answer };
+  }
+
+  /** Resolves once the events that have arrived so far for these sessions or foundings are answered. */
+  async answersFor(parents: readonly string[]): Promise<void> {
+    await Promise.all(
+      [...this.parents].flatMap(([answer, parent]) => (parents.includes(parent) ? answer : [])),
+    );
   }
 
   private isOverloadedBy({ address }: Peer): boolean {
@@ -243,7 +265,9 @@ export class WritePipeline {
    */
   private async store(entry: Candidate['entry'], cost: number, peer: Peer): Promise<Outcome> {
     const { kind } = entry.event;
-    const written = await this.writer.add(entry, cost, peer);
+    let written = await this.writer.add(entry, cost, peer);
+    if (written.outcome === 'sealed' && this.unsealing)
+      written = await this.unsealing.then(() => this.writer.add(entry, cost, peer));
     const mayFreeRoom = kind === Kind.deletion || entry.vanishes;
     if (written.outcome === 'full' && mayFreeRoom) return this.storeIfItFreesRoom(entry, cost, peer);
     await this.finish(entry, written);

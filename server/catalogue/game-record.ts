@@ -146,6 +146,7 @@ export async function* gameEvents(visit: Visit, id: string): AsyncGenerator<Nost
   const [session, ...founding] = record.foundingEvents;
   yield session as NostrEvent;
   if (record.rules) yield record.rules;
+  await visit.parts.relay.receipts.ask([id], visit.address, () => !visit.signal.aborted);
   for await (const { event } of visibleEvents(visit, filterOf(receiptFilter([id])))) yield event;
   for await (const rival of wholeAnswer(visit, rivalFilter(record))) if (rival.id !== id) yield rival;
   yield* wholeAnswer(visit, playFilter(record.session));

@@ -27,7 +27,7 @@ export function addRootRoutes({ options, urls, relay, moderation, clock }: Backe
     const isAsked = req.header('Accept')?.toLowerCase().includes(INFORMATION_TYPE);
     if (!isAsked || options.only === 'blossom') return next();
     const software = (urls.public?.http ?? urls.originFor(env.incoming)) + SOFTWARE_PATH;
-    const identity = { ...options.identity, software, version: VERSION };
+    const identity = { ...options.identity, software, version: VERSION, self: relay.receipts.key };
     const information = relayInformation(
       relay.context,
       identity,

@@ -19,6 +19,7 @@ export type RefusalCode =
   | 'too-little-work'
   | 'out-of-window'
   // Why an event is not kept
+  | 'sealed'
   | 'superseded'
   | 'deleted'
   | 'expired'

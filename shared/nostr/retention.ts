@@ -28,5 +28,10 @@ export function expiryOf(event: NostrEvent, sessionKinds: ReadonlySet<number>): 
 
 /** Whether a deletion request (NIP-09) reaches the event. Deleting a request does nothing. */
 export function isDeletable(kind: number, sessionKinds: ReadonlySet<number>): boolean {
-  return kind !== Kind.deletion && kind !== Kind.vanish && retentionOf(kind, sessionKinds) !== 'permanent';
+  return kind !== Kind.deletion && vanishes(kind, sessionKinds);
+}
+
+/** Whether a request to vanish (NIP-62) reaches the event. A server cannot take a receipt back from an archive. */
+export function vanishes(kind: number, sessionKinds: ReadonlySet<number>): boolean {
+  return kind !== Kind.vanish && kind !== Kind.receipt && retentionOf(kind, sessionKinds) !== 'permanent';
 }

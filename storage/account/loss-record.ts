@@ -24,6 +24,8 @@ export interface LossCounts {
 const MAX_LOGGED_AT_ONCE = 20;
 const MAX_RECHECKS_PER_QUERY = 8;
 const ENTRIES_PER_WRITE = 4096;
+/** How far ahead of the clock a game's events are stamped. */
+const STAMP_AHEAD_MS = 5000;
 
 export function describeLoss(loss: Loss): string {
   if (loss.what === 'event') return `event ${loss.id} of kind ${loss.kind} is lost or damaged`;
@@ -122,6 +124,13 @@ export class LossRecord implements Losses {
 
   lists(id: string): boolean {
     return this.ofEvent(id) !== undefined;
+  }
+
+  mayLackEventsFrom(time: number): boolean {
+    if (this.counts().otherEvents === 0) return false;
+    return this.open().some(
+      (loss) => loss.what === 'gap' && 1000 * time <= loss.noticedAtMs + STAMP_AHEAD_MS,
+    );
   }
 
   async takeBack(event: NostrEvent, checkSignature: SignatureCheck, address?: string): Promise<boolean> {

@@ -1,3 +1,5 @@
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
 import { SignaturePool } from '../../relay/signatures/pool.js';
 import type { EventLog } from '../../relay/store/event-log.js';
 import { Note, notesUnder } from '../../relay/store/notes.js';
@@ -5,6 +7,7 @@ import { Failure } from '../../shared/failure.js';
 import type { Account } from '../account/account.js';
 import { describeLoss, type RecordedLoss } from '../account/loss-record.js';
 import type { Reporter } from '../reporter.js';
+import { KEY_FILE, keyFile } from '../server-key.js';
 import type { Stores } from '../stores.js';
 import { BlobCopier } from './blob-copier.js';
 import { BackupDirectory } from './directory.js';
@@ -41,6 +44,8 @@ const UNCOPIED_NOTES: readonly string[] = [
   Note.accounted,
   Note.clockMark,
   Note.clockAccepted,
+  Note.history,
+  Note.serverKey,
 ];
 
 export function summaryOf(
@@ -177,14 +182,21 @@ export async function makeBackup(
   stores: Stores,
   path: string,
   reporter: Reporter<string>,
+  { withKey }: { withKey?: boolean } = {},
 ): Promise<MadeBackup> {
+  const serverKey = withKey ? await stores.key.read() : undefined;
+  if (withKey && !serverKey)
+    throw new Failure('usage', 'this store has no key yet; its server makes one when it starts');
   const directory = await BackupDirectory.open(path);
   const earlier = await BackupRemains.open(path);
   for (const detail of earlier.damage) reporter.problem(`${detail}; it is written anew`);
   await directory.begin();
   const signatures = new SignaturePool();
   try {
-    return await new BackupRun(stores, directory, earlier, signatures, reporter).run();
+    const made = await new BackupRun(stores, directory, earlier, signatures, reporter).run();
+    const keyPath = join(path, KEY_FILE);
+    await (serverKey ? keyFile(keyPath).write(serverKey, true) : rm(keyPath, { force: true }));
+    return made;
   } finally {
     await signatures.close();
     // What cannot be removed now, a later run removes.
@@ -195,6 +207,7 @@ export async function makeBackup(
 /** Checks all that `restore` checks, without a store. */
 export async function verifyBackup(path: string, reporter: Reporter<string>): Promise<BackupSummary> {
   const manifest = await readManifest(path);
+  await keyFile(join(path, KEY_FILE)).read();
   const reader = new BackupReader(path, manifest, reporter);
   const blobBytes = await reader.verifyFiles();
   await reader.soundEvents('verifying', () => {});

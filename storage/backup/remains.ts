@@ -17,7 +17,13 @@ import {
 import { type BackedUpBlob, BackupReader, BLOB, linesIn } from './reader.js';
 
 /** Notes that are never taken back, and whose value, if it is a time, only grows. */
-const LASTING_NOTES: readonly string[] = [Note.deleted, Note.vanished, Note.vanishRequest, Note.origin];
+const LASTING_NOTES: readonly string[] = [
+  Note.sealed,
+  Note.deleted,
+  Note.vanished,
+  Note.vanishRequest,
+  Note.origin,
+];
 const MODERATION_NOTES: readonly string[] = [Note.moderationList, Note.moderationRecord];
 
 /** What can be had of a backup that may be damaged. Events and blobs prove themselves, so their lists need not. */

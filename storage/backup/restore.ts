@@ -1,5 +1,7 @@
+import { join } from 'node:path';
 import type { BlobStore } from '../../blossom/store/blob-store.js';
 import { type EventLog, NO_QUOTA } from '../../relay/store/event-log.js';
+import { breakHistory } from '../../relay/store/history.js';
 import { Note, readNote, writeNote } from '../../relay/store/notes.js';
 import { eventWriter } from '../../relay/write/event-writer.js';
 import { forEachAtOnce } from '../../shared/at-once.js';
@@ -14,6 +16,7 @@ import { inBatches } from '../batches.js';
 import { runHousekeeping } from '../import-events.js';
 import { isPermanentRecord } from '../log-walk.js';
 import type { Reporter } from '../reporter.js';
+import { KEY_FILE, keyFile } from '../server-key.js';
 import { closing, openStores, type StoreLocation, type Stores } from '../stores.js';
 import { type BackupSummary, summaryOf } from './backup.js';
 import { LOSS_NOTE, lossInNote } from './loss-notes.js';
@@ -114,6 +117,7 @@ export async function restoreBackup(
   const backup = new BackupReader(path, manifest, reporter);
   const blobBytes = await backup.verifyFiles();
 
+  const serverKey = await keyFile(join(path, KEY_FILE)).read();
   const { role, sessionKinds } = manifest;
   return closing(await openStores({ ...location, role, sessionKinds, restoring: true }), async (stores) => {
     const { log, blobs } = stores;
@@ -130,6 +134,8 @@ export async function restoreBackup(
     await restoreEvents(log, backup);
     await runHousekeeping(log);
     await restoreLosses(stores, backup);
+    if (serverKey) await stores.key.write(serverKey, true);
+    await breakHistory(log);
     await writeNote(log, Note.restoring, undefined);
     return { ...summaryOf(manifest, blobBytes), events: (await log.usage()).events };
   });

@@ -6,6 +6,7 @@ import { devNull } from 'node:os';
 import { basename, dirname, join, resolve, sep } from 'node:path';
 import { syncDirectory, syncFile } from '../../blossom/store/durable-files.js';
 import type { LogOptions } from '../../relay/store/event-log.js';
+import { breakHistory } from '../../relay/store/history.js';
 import { Note, writeNote } from '../../relay/store/notes.js';
 import { codeOf, Failure } from '../../shared/failure.js';
 import { counted } from '../../shared/printable.js';
@@ -94,6 +95,7 @@ class Salvage {
       const result = await this.fill(stores, head);
       if (!(await stores.account.save()))
         throw new Failure('unavailable', `cannot write the account in ${stores.account.description}`);
+      await breakHistory(stores.log);
       await writeNote(stores.log, Note.restoring, undefined);
       return result;
     });

@@ -293,7 +293,7 @@ export class LmdbLog extends BaseLog implements EventLog, ScanSource {
     return this.write((view) => {
       if (!view.has(entry.event.id) || !this.isMendedBy(entry)) return 'duplicate';
       view.takeOut(entry);
-      return applyCopies(view, [entry], NO_QUOTA)[0] as AppendOutcome;
+      return applyCopies(view, [{ ...entry, mends: true }], NO_QUOTA)[0] as AppendOutcome;
     });
   }
 }

@@ -1,0 +1,73 @@
+// Finds the games that have been concluded, in the log itself: so it also finds those that another node took, and
+// those that a crash left without a receipt.
+
+import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { parentOf } from '../../shared/receipt/selection.js';
+import { DamagedEvent } from '../store/damaged-event.js';
+import type { EventLog, Match } from '../store/event-log.js';
+import type { History } from '../store/history.js';
+
+/** How long after its window a conclusion may reach the store, or lie there before a crash, and still be found. */
+const OVERLAP_SECONDS = 60;
+
+export class NewConclusions {
+  /** Every conclusion with a stamp and a number up to these has been handed on. */
+  private done: { closed: number; seq: number } | undefined;
+  /** Games from before the store's history are signed only on request. */
+  private afterSeq: number | undefined;
+  private hasOpenWindows: boolean = true;
+
+  constructor(
+    private readonly log: EventLog,
+    private readonly address: string,
+  ) {}
+
+  /** Does nothing the second time. */
+  async begin(readHistory: () => Promise<History>): Promise<void> {
+    this.afterSeq ??= (await readHistory()).afterSeq;
+  }
+
+  /** Hands on the games with a new conclusion up to `closed`. If `take` fails, the next sweep has them again. */
+  async sweep(closed: number, take: (sessions: Set<string>) => Promise<void>): Promise<void> {
+    const { afterSeq } = this;
+    if (afterSeq === undefined) return;
+    const head = await this.log.head();
+    if (head === this.done?.seq && !this.hasOpenWindows && closed >= this.done.closed) return;
+    const done = this.done ?? { closed: await this.newestUpTo(closed, head), seq: 0 };
+    const sessions = new Set<string>();
+    let hasOpenWindows = false;
+    const since = Math.max(0, Math.min(done.closed, closed) - OVERLAP_SECONDS);
+    for await (const { seq, created_at } of this.matches({ since }, head)) {
+      if (created_at > closed) hasOpenWindows = true;
+      else if (seq > afterSeq && (seq > done.seq || created_at > done.closed)) {
+        for (const session of await this.sessionsAt(seq)) sessions.add(session);
+      }
+    }
+    await take(sessions);
+    this.done = { closed, seq: head };
+    this.hasOpenWindows = hasOpenWindows;
+  }
+
+  private async newestUpTo(closed: number, head: number): Promise<number> {
+    const filter = { until: closed, limit: 1 };
+    for await (const { created_at } of this.matches(filter, head)) return created_at;
+    return closed;
+  }
+
+  private async *matches(wire: WireFilter, head: number): AsyncGenerator<Match> {
+    const filter = filterOf({ ...wire, kinds: [Kind.conclusion] });
+    for await (const page of this.log.matches(filter, head, this.address)) yield* page;
+  }
+
+  /** One damaged conclusion must not keep the other games from their receipts. */
+  private async sessionsAt(seq: number): Promise<string[]> {
+    try {
+      const stored = await this.log.read([seq], this.address);
+      return stored.flatMap(({ json }) => parentOf(JSON.parse(json)) ?? []);
+    } catch (error) {
+      if (error instanceof DamagedEvent) return [];
+      throw error;
+    }
+  }
+}

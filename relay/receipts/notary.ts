@@ -1,0 +1,173 @@
+// Signs a game's receipt, in three steps: seal the game up to a time, read what the store then holds, and sign that.
+// The seal is a transaction of the log, so each move on any node is either before it and read, or after it and refused.
+
+import { hash } from 'node:crypto';
+import { Failure } from '../../shared/failure.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { MAX_PERMANENT_EVENT_BYTES } from '../../shared/nostr/retention.js';
+import { publicKeyOf, signEvent } from '../../shared/nostr/signature.js';
+import {
+  type Claim,
+  isTrueOf,
+  MAX_RECEIPT_TIME,
+  type Receipt,
+  readReceipt,
+  receiptTemplate,
+  tallyOf,
+} from '../../shared/receipt/format.js';
+import { timingRelayOf } from '../../shared/receipt/selection.js';
+import { type FoundedSession, NoGame } from '../../shared/session/events.js';
+import { Batcher } from '../batcher.js';
+import { NO_QUOTA } from '../store/event-log.js';
+import { bytesWithNotes } from '../store/room.js';
+import { applySeals, type Seal } from '../store/seals.js';
+import { hasTrueId } from '../write/admission.js';
+import { type EventWriter, eventWriter } from '../write/event-writer.js';
+import { type Covered, type GameStore, StoredGame, unfit } from './stored-game.js';
+
+/** Of one key and game, beside the first that covers a conclusion. With two, a query that is under way finds one. */
+const LATEST_KEPT = 2;
+
+export interface ServerKey {
+  secret: Uint8Array;
+  pubkey: string;
+}
+
+export function serverKeyOf(secret: Uint8Array): ServerKey {
+  return { secret, pubkey: publicKeyOf(secret) };
+}
+
+export interface NotaryContext extends GameStore {
+  /** A receipt is signed only while the store holds less than this. */
+  roomBytes: { underWay: number; concluded: number };
+}
+
+/** What the signer knows of a game, beyond its events. */
+export interface Standing {
+  key: ServerKey;
+  /** No honest event that is stamped at or before this second is still to come. */
+  closed: number;
+  /** Whose turn the work takes. */
+  address: string;
+  maySign(terms: FoundedSession, game: StoredGame): boolean | Promise<boolean>;
+  /** Asked once the game is sealed and read. */
+  roleIn(game: StoredGame): Promise<Pick<Claim, 'role' | 'timerKey'>>;
+}
+
+/** `partial`: the game has events after `closed`, which a later call may cover. */
+export type Signed = 'current' | 'partial' | 'unsigned';
+
+function sha256(text: string): string {
+  return hash('sha256', text);
+}
+
+/** A game that is none, or is withheld or damaged, gives `fallback`. A store that fails throws. */
+function unlessUnfit<T>(work: Promise<T>, fallback: T): Promise<T> {
+  return work.catch((error: unknown) => {
+    if (error instanceof NoGame || (error instanceof Failure && error.kind === 'failed')) return fallback;
+    throw error;
+  });
+}
+
+/** Signs receipts and stores them. Each kind of write has one transaction in flight, however many games wait. */
+export class Notary {
+  private readonly seals: Batcher<Seal[]>;
+  private readonly writer: EventWriter;
+  private readonly removals: Batcher<string[]>;
+
+  constructor(private readonly context: NotaryContext) {
+    const { log } = context;
+    this.seals = new Batcher((seals) => log.changeNotes((view) => applySeals(view, seals.flat())));
+    this.writer = eventWriter(log, NO_QUOTA);
+    this.removals = new Batcher(async (ids) => void (await log.remove(ids.flat())));
+  }
+
+  /** Brings the game's receipt up to date. Unless the game has gone on, this writes nothing. */
+  sign(session: string, standing: Standing): Promise<Signed> {
+    return unlessUnfit(this.bringUpToDate(session, standing), 'unsigned');
+  }
+
+  /** Stores another server's receipt, if it is authentic and true of the game as this store holds it. */
+  keep(event: NostrEvent, address: string): Promise<boolean> {
+    return unlessUnfit(this.keepIfTrue(event, address), false);
+  }
+
+  private async bringUpToDate(id: string, standing: Standing): Promise<Signed> {
+    const game = new StoredGame(this.context, standing.address);
+    const terms = await game.terms(id);
+    if (!terms || !(await standing.maySign(terms, game))) return 'unsigned';
+    // The time is that of an event and not of the clock, so a clock that jumps ahead seals no game's future.
+    const closed = Math.min(standing.closed, MAX_RECEIPT_TIME);
+    const until = await game.lastStamp(terms, closed);
+    const held = await game.receipts(id, standing.key.pubkey);
+    if (until <= closed && until > (held[0]?.until ?? -1))
+      await this.issue(game, terms, until, held, standing);
+    return (await game.lastStamp(terms, MAX_RECEIPT_TIME)) > closed ? 'partial' : 'current';
+  }
+
+  private async issue(
+    game: StoredGame,
+    terms: FoundedSession,
+    until: number,
+    held: Receipt[],
+    standing: Standing,
+  ): Promise<void> {
+    const { log, losses, roomBytes } = this.context;
+    const { session, founding } = terms;
+    if (losses?.mayLackEventsFrom(game.began.at)) throw unfit('a game that may lack an event');
+    const room = (await game.hasConclusion(terms, until)) ? roomBytes.concluded : roomBytes.underWay;
+    if ((await bytesWithNotes(log, (await log.usage()).bytes)) >= room) throw unfit('a game in a full store');
+
+    await this.seals.add([
+      { parent: founding.id, until: session.createdAt },
+      { parent: session.id, until },
+    ]);
+    const [previous] = held;
+    const covered = await game.covered(terms, until, previous?.until ?? -1);
+    if (previous && !isTrueOf(previous, covered, sha256))
+      throw unfit('a game that has changed since its receipt');
+    const claim = {
+      session: session.id,
+      timingRelay: timingRelayOf(session),
+      until,
+      ...tallyOf(covered, until, sha256),
+      ...(await standing.roleIn(game)),
+    };
+    const curve = await import('tiny-secp256k1');
+    await log.slices.next(standing.address);
+    await this.store(signEvent(receiptTemplate(claim), standing.key.secret, curve), held, covered);
+  }
+
+  private async keepIfTrue(event: NostrEvent, address: string): Promise<boolean> {
+    const { log, roomBytes, checkSignature } = this.context;
+    const receipt = readReceipt(event);
+    const isSmall = Buffer.byteLength(JSON.stringify(event)) <= MAX_PERMANENT_EVENT_BYTES;
+    if (!receipt || !isSmall || !hasTrueId(event) || !(await checkSignature(event, { address })))
+      return false;
+    if (await log.has(event.id)) return true;
+    const game = new StoredGame(this.context, address);
+    const terms = await game.terms(receipt.session);
+    if (!terms || timingRelayOf(terms.session) !== receipt.timingRelay) return false;
+    const covered = await game.covered(terms, MAX_RECEIPT_TIME, MAX_RECEIPT_TIME);
+    if (!isTrueOf(receipt, covered, sha256)) return false;
+    if ((await bytesWithNotes(log, (await log.usage()).bytes)) >= roomBytes.concluded) return false;
+    await this.store(event, await game.receipts(receipt.session, receipt.key), covered);
+    return true;
+  }
+
+  /** A receipt that is no longer true of the game is evidence, and stays. */
+  private async store(
+    event: NostrEvent,
+    held: readonly Receipt[],
+    covered: readonly Covered[],
+  ): Promise<void> {
+    const all = [readReceipt(event) as Receipt, ...held].sort((a, b) => b.until - a.until);
+    const concludedAt = covered.findLast(({ kind }) => kind === Kind.conclusion)?.created_at;
+    const first = all.findLast(({ until }) => concludedAt !== undefined && concludedAt <= until);
+    const spare = all.slice(LATEST_KEPT).filter((one) => one !== first && isTrueOf(one, covered, sha256));
+    if (spare.some(({ id }) => id === event.id)) return;
+    await this.writer.add({ event, json: JSON.stringify(event) });
+    if (spare.length > 0) await this.removals.add(spare.map(({ id }) => id));
+  }
+}

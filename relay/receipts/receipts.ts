@@ -1,0 +1,224 @@
+// When a timing relay signs: by itself soon after a conclusion, and whenever a game's receipts are asked for.
+
+import { randomBytes } from 'node:crypto';
+import { forEachAtOnce } from '../../shared/at-once.js';
+import { unixSeconds } from '../../shared/clock.js';
+import { messageOf } from '../../shared/failure.js';
+import type { Filter } from '../../shared/nostr/filter.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { timingRelayOf } from '../../shared/receipt/selection.js';
+import type { RelayContext } from '../context.js';
+import { FairQueue } from '../fair-queue.js';
+import { historyOf } from '../store/history.js';
+import { ADOPTION_UNDER_WAY, Note, readNote } from '../store/notes.js';
+import type { WritePipeline } from '../write/pipeline.js';
+import type { TimeWatch } from '../write/time-watch.js';
+import { NewConclusions } from './new-conclusions.js';
+import { Notary, type ServerKey, serverKeyOf } from './notary.js';
+import type { StoredGame } from './stored-game.js';
+
+/** After a window closes. It lets a timely move reach the store from a node whose clock is a little behind. */
+const GRACE_MS = 1000;
+const TICK_MS = 100;
+/** How soon a node learns of a key that another was given, or tries again to make one. */
+const KEY_INTERVAL_MS = 2000;
+export const MAX_ASKED_GAMES = 256;
+/** A request is answered after this at the latest, with the receipts that there are by then. */
+export const MAX_ASK_MS = 4000;
+const GAMES_AT_ONCE = 8;
+/** The part of the quota's reserve that the receipts of concluded games may take. */
+const RESERVE_SHARE = 1 / 4;
+const OWN_ADDRESS = 'receipts';
+
+/** The sessions whose receipts these filters ask for by name. */
+export function askedSessions(filters: readonly Filter[]): string[] {
+  const sessions = new Set<string>();
+  for (const { kinds, tags, limit } of filters) {
+    if (!kinds?.has(Kind.receipt) || limit === 0) continue;
+    for (const id of tags.get('e') ?? []) if (sessions.add(id).size >= MAX_ASKED_GAMES) return [...sessions];
+  }
+  return [...sessions];
+}
+
+export class Receipts {
+  private serverKey: ServerKey | undefined;
+  private readonly notary: Notary;
+  private readonly conclusions: NewConclusions;
+  private readonly asked: FairQueue<() => Promise<void>> = new FairQueue();
+  private askedAtWork: number = 0;
+  private readonly atWork: Set<Promise<unknown>> = new Set();
+  private timer: NodeJS.Timeout | undefined;
+  private isTicking: boolean = false;
+  private isStopped: boolean = false;
+  private keyReadAtMs: number = Number.NEGATIVE_INFINITY;
+  private sweptAt: number | undefined;
+  private lastFault: string | undefined;
+
+  constructor(
+    private readonly context: RelayContext,
+    private readonly time: TimeWatch,
+    private readonly pipeline: WritePipeline,
+  ) {
+    const { log, losses, moderation, signatures, limits } = context;
+    this.conclusions = new NewConclusions(log, OWN_ADDRESS);
+    this.notary = new Notary({
+      log,
+      losses,
+      isWithheld: (id) => moderation.isWithheld(id),
+      checkSignature: signatures.check,
+      roomBytes: {
+        underWay: (limits.eventQuotaBytes * limits.ordinaryQuotaPercent) / 100,
+        concluded: limits.eventQuotaBytes + limits.eventReserveBytes * RESERVE_SHARE,
+      },
+    });
+  }
+
+  /** The server's public key. There is none while a store that is full or failing has yet to get one. */
+  get key(): string | undefined {
+    return this.serverKey?.pubkey;
+  }
+
+  /** A relay serves without receipts, so this never fails. */
+  async start(): Promise<void> {
+    if (this.context.mayGoBackInTime) await this.beginAgain();
+    await this.tolerate(this.readKey());
+    this.timer = setInterval(() => this.tick(), TICK_MS).unref();
+  }
+
+  async stop(): Promise<void> {
+    this.isStopped = true;
+    clearInterval(this.timer);
+    while (this.atWork.size > 0) await Promise.all(this.atWork);
+  }
+
+  /** Signs what is due for these sessions, in the address's turns. It never rejects. */
+  async ask(sessions: readonly string[], address: string, isWanted: () => boolean): Promise<void> {
+    if (this.context.log.role !== 'timing') return;
+    let isLate = false;
+    let timer: NodeJS.Timeout | undefined;
+    const deadline = new Promise<void>((resolve) => {
+      timer = setTimeout(resolve, MAX_ASK_MS);
+    });
+    const signAll = forEachAtOnce(sessions, GAMES_AT_ONCE, (session) =>
+      this.inTurn(address, async () => {
+        await this.pipeline.unsealing;
+        if (!isLate && isWanted()) await this.tolerate(this.sign(session, address));
+      }),
+    );
+    await Promise.race([signAll, deadline]);
+    isLate = true;
+    clearTimeout(timer);
+  }
+
+  /** For a clock that is set at will, and has gone back: a new key, which has promised nothing and sealed no game. */
+  beginAgain(): Promise<void> {
+    const { log } = this.context;
+    this.serverKey = serverKeyOf(randomBytes(32));
+    const unseal = async (earlier: Promise<unknown>[]): Promise<void> => {
+      await Promise.all(earlier);
+      const seals = new Map<string, undefined>();
+      for await (const [key] of log.notes(Note.sealed)) seals.set(key, undefined);
+      if (seals.size > 0) await log.setNotes(seals);
+    };
+    this.pipeline.unsealing = this.tolerate(unseal([...this.atWork]));
+    return this.pipeline.unsealing;
+  }
+
+  /** The last second whose window has closed on every node. */
+  private get closed(): number {
+    return Math.max(
+      0,
+      Math.floor((this.time.now() - GRACE_MS) / 1000) - this.context.limits.maxPastSeconds - 1,
+    );
+  }
+
+  private async readKey(): Promise<void> {
+    const { log, clock, mayGoBackInTime, readSecretKey } = this.context;
+    this.keyReadAtMs = performance.now();
+    if (!mayGoBackInTime) {
+      const secret = await readSecretKey();
+      if (!this.serverKey || Buffer.compare(secret, this.serverKey.secret) !== 0)
+        this.serverKey = serverKeyOf(secret);
+    }
+    await this.conclusions.begin(() => historyOf(log, unixSeconds(clock)));
+  }
+
+  private tick(): void {
+    const isKeyDue = performance.now() - this.keyReadAtMs >= KEY_INTERVAL_MS;
+    const { closed } = this;
+    const isSweepDue = closed !== this.sweptAt && this.context.log.role === 'timing' && this.maySignNow;
+    if (this.isTicking || !(isSweepDue || isKeyDue)) return;
+    this.isTicking = true;
+    if (isSweepDue) this.sweptAt = closed;
+    const sign = (session: string): Promise<void> => this.sign(session, OWN_ADDRESS);
+    const { unsealing } = this.pipeline;
+    const work = isSweepDue
+      ? this.conclusions.sweep(closed, async (sessions) => {
+          await unsealing;
+          await forEachAtOnce(sessions, GAMES_AT_ONCE, sign);
+        })
+      : this.readKey();
+    void this.tolerate(work).then(() => {
+      this.isTicking = false;
+    });
+  }
+
+  private get maySignNow(): boolean {
+    return this.serverKey !== undefined && !this.isStopped && this.time.fault() === undefined;
+  }
+
+  private async sign(session: string, address: string): Promise<void> {
+    const { log, isOwnUrl, mayGoBackInTime } = this.context;
+    const { serverKey: key, closed } = this;
+    if (!key || !this.maySignNow) return;
+    await this.notary.sign(session, {
+      key,
+      closed,
+      address,
+      maySign: async ({ session, founding }, { began }) => {
+        if (!isOwnUrl(timingRelayOf(session))) return false;
+        // An adoption that has not ended may have brought half of this game.
+        if ((await readNote(log, Note.adopting)) === ADOPTION_UNDER_WAY && !(await this.hasTimed(began)))
+          return false;
+        // A move that came in time and still waits for the store must not lose to the seal.
+        if (!mayGoBackInTime) await this.pipeline.answersFor([session.id, founding.id]);
+        return true;
+      },
+      roleIn: async ({ began }) => ({ role: (await this.hasTimed(began)) ? 'timer' : 'witness' }),
+    });
+  }
+
+  /** Whether the game began after the last break in the store's history. */
+  private async hasTimed({ seq, at }: StoredGame['began']): Promise<boolean> {
+    const { log, clock } = this.context;
+    const { since, afterSeq } = await historyOf(log, unixSeconds(clock));
+    return seq > afterSeq && at >= since;
+  }
+
+  private inTurn(address: string, work: () => Promise<void>): Promise<void> {
+    return new Promise((resolve) => {
+      this.asked.push(() => work().then(resolve), address, undefined);
+      if (this.askedAtWork < GAMES_AT_ONCE) void this.workOnAsked();
+    });
+  }
+
+  private async workOnAsked(): Promise<void> {
+    this.askedAtWork++;
+    for (let next = this.asked.shift(); next; next = this.asked.shift()) await next();
+    this.askedAtWork--;
+  }
+
+  /** A fault is logged once, however often it is met. */
+  private tolerate(work: Promise<void>): Promise<void> {
+    const ended: Promise<void> = work
+      .catch((error: unknown) => {
+        const cause = messageOf(error);
+        if (cause !== this.lastFault)
+          this.context.logger('warn', 'receipts cannot be signed just now', { cause });
+        this.lastFault = cause;
+      })
+      .then(() => void this.atWork.delete(ended));
+    this.atWork.add(ended);
+    return ended;
+  }
+}
