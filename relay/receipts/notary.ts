@@ -135,7 +135,7 @@ export class Notary {
       ...(await standing.roleIn(game)),
     };
     const curve = await import('tiny-secp256k1');
-    await log.slices.next(standing.address);
+    if (log.slices.isSpent()) await log.slices.next(standing.address);
     await this.store(signEvent(receiptTemplate(claim), standing.key.secret, curve), held, covered);
   }
 

@@ -1,0 +1,235 @@
+// The server's key, and all that breaks a store's history.
+
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { decode, nsecEncode } from 'nostr-tools/nip19';
+import { describe, expect, it } from 'vitest';
+import { Note, writeNote } from '../../../relay/store/notes.js';
+import { hasValidSignature } from '../../../shared/nostr/signature.js';
+import { makeBackup } from '../../../storage/backup/backup.js';
+import { restoreBackup } from '../../../storage/backup/restore.js';
+import { acceptLosses } from '../../../storage/mend/accept.js';
+import { storeTarget } from '../../../storage/mirror-target.js';
+import { salvageStore } from '../../../storage/salvage/salvage.js';
+import { openWitness } from '../../../storage/witness.js';
+import { testDev } from '../../dev/support.js';
+import { using } from '../../storage/account/support.js';
+import { eventsIn, jsonLines, newPath, quiet, store, testStores } from '../../storage/support.js';
+import { rulekeep, serveCommand } from '../../support/command.js';
+import { account, now, sign } from '../../support/events.js';
+import { testClock } from '../../support/server.js';
+import { describeWithServices, newDatabase } from '../../support/services.js';
+import { connect } from '../../support/socket.js';
+import { ask, expectToCover, gameAt, play, RECEIPT, selfOf, tagOf, timer } from './support.js';
+
+/** The games lie ahead of the machine's clock, so that it is not their stamps that put them before a break. */
+const START = now() + 1000;
+const old = gameAt(START, { verdict: null });
+
+async function storeWithGame(events = old.events) {
+  const time = testClock(START);
+  const server = await timer({ clock: time.clock });
+  await play(server.peer, time, events);
+  const key = await selfOf(server);
+  await server.close();
+  return { data: server.data, key };
+}
+
+/** The role in which the store signs the old game, and one that is played now. */
+async function rolesIn(data: string) {
+  const time = testClock(START + 100);
+  const { peer, close } = await timer({ clock: time.clock, data });
+  const fresh = gameAt(time.seconds);
+  await play(peer, time, fresh.events);
+  time.seconds += 3;
+  const roles = [tagOf((await ask(peer, old))[0], 'role'), tagOf((await ask(peer, fresh))[0], 'role')];
+  await close();
+  return roles;
+}
+
+const filesIn = (directory: string) =>
+  readdirSync(directory, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => readFileSync(join(entry.parentPath, entry.name), 'latin1'))
+    .join();
+
+describe('for the games from before, a store is', () => {
+  it('the timer after a restart', async () => {
+    expect(await rolesIn((await storeWithGame()).data)).toEqual(['timer', 'timer']);
+  });
+
+  it('a witness if it has kept no history, as after a migration', async () => {
+    const { data } = await storeWithGame();
+    await using({ data }, ({ log }) => writeNote(log, Note.history, undefined));
+    expect(await rolesIn(data)).toEqual(['witness', 'timer']);
+  });
+
+  it('a witness after a restore', async () => {
+    const [{ data }, backup, restored] = [await storeWithGame(), newPath(), newPath()];
+    await using({ data }, (stores) => makeBackup(stores, backup, quiet));
+    await restoreBackup(backup, { data: restored }, quiet);
+    expect(await rolesIn(restored)).toEqual(['witness', 'timer']);
+  });
+
+  it('a witness after a salvage', async () => {
+    const [{ data }, salvaged] = [await storeWithGame(), newPath()];
+    await salvageStore(data, { data: salvaged }, quiet);
+    expect(await rolesIn(salvaged)).toEqual(['witness', 'timer']);
+  });
+
+  it('a witness after an adoption', async () => {
+    const { data } = await storeWithGame([]);
+    const run = await rulekeep(['import', '-', '--adopt', '--min-pow', '0', '--data', data], {
+      input: jsonLines(old.events),
+    });
+    expect(run.code, run.stderr).toBe(0);
+    expect(await rolesIn(data)).toEqual(['witness', 'timer']);
+  });
+
+  it('silent while it lacks a move, and once that loss is accepted a witness of the other games', async () => {
+    const hurt = gameAt(START + 20, { verdict: null });
+    const { data } = await storeWithGame([...old.events, ...hurt.events.slice(0, -1)]);
+    const earlier = newPath();
+    cpSync(join(data, 'events'), earlier, { recursive: true });
+    await using({ data }, ({ log }) => store(log, ...hurt.events.slice(-1)));
+    rmSync(join(data, 'events'), { recursive: true });
+    cpSync(earlier, join(data, 'events'), { recursive: true });
+    for (const accepts of [false, true]) {
+      if (accepts) await using({ data }, acceptLosses);
+      const { peer, close } = await timer({ clock: testClock(START + 50).clock, data });
+      expect(await ask(peer, hurt)).toEqual([]);
+      await close();
+    }
+    expect(await rolesIn(data)).toEqual(['witness', 'timer']);
+  });
+
+  it('a witness after any accepted loss of events', async () => {
+    const { data } = await storeWithGame();
+    await using({ data }, async (stores) => {
+      stores.account.recordGap(1);
+      await acceptLosses(stores);
+    });
+    expect(await rolesIn(data)).toEqual(['witness', 'timer']);
+  });
+});
+
+describe("the server's key", () => {
+  it('lasts, is private, and is in a backup only on request; receipts and seals always are', async () => {
+    const { data, key } = await storeWithGame();
+    const time = testClock(START + 50);
+    const server = await timer({ clock: time.clock, data });
+    expect(await selfOf(server)).toBe(key);
+    const [receipt] = await ask(server.peer, old);
+    const nsec = readFileSync(join(data, 'server.key'), 'utf8').trim();
+    expect(statSync(join(data, 'server.key')).mode & 0o077).toBe(0);
+
+    const backup = newPath();
+    const restoredKey = async () => {
+      const restored = newPath();
+      await restoreBackup(backup, { data: restored }, quiet);
+      const again = await timer({ clock: testClock(START).clock, data: restored });
+      expect(await again.peer.count({ ids: [receipt.id] })).toBe(1);
+      const backdated = old.ply({ seat: 'first', step: 1, move: 'x', createdAt: START });
+      expect((await again.peer.publish(backdated)).message).toContain('a receipt has made this game final');
+      return selfOf(again);
+    };
+    expect((await rulekeep(['backup', backup, '--data', data, '--with-key'])).code).toBe(0);
+    expect(await restoredKey()).toBe(key);
+    await makeBackup(server.backend.stores, backup, quiet);
+    expect(filesIn(backup)).not.toContain(nsec);
+    expect(await restoredKey()).not.toBe(key);
+  });
+
+  it('can be supplied, and is not shown', async () => {
+    const [key, file] = [account(), newPath('my.key')];
+    writeFileSync(file, nsecEncode(key.secretKey));
+    const server = await serveCommand(['--data', newPath()], { env: { RULEKEEP_SERVER_KEY: file } });
+    expect(await selfOf(server)).toBe(key.pubkey);
+    const { stdout, stderr } = await server.stop();
+    expect(decode(/signed by (npub\w+)/.exec(stdout)?.[1] as string).data).toBe(key.pubkey);
+    expect(stdout + stderr).not.toContain('nsec1');
+  });
+
+  it('is made anew when it is lost, and a damaged one stops only the receipts', async () => {
+    const { data, key } = await storeWithGame();
+    writeFileSync(join(data, 'server.key'), 'nsec1damaged');
+    const logged: unknown[] = [];
+    const damaged = await timer({
+      data,
+      clock: testClock(START + 50).clock,
+      logger: (...entry) => logged.push(entry),
+    });
+    expect([await selfOf(damaged), await ask(damaged.peer, old)]).toEqual([undefined, []]);
+    expect(JSON.stringify(logged)).toMatch(/server.key is damaged/);
+    await damaged.close();
+    rmSync(join(data, 'server.key'));
+    expect(await rolesIn(data)).toEqual(['timer', 'timer']);
+    expect(await selfOf(await timer({ data }))).not.toBe(key);
+  });
+
+  it('changes in dev whenever time goes back, and then the past is open again', async () => {
+    const dev = await testDev({ limits: { minPow: 0 } });
+    dev.clock.freeze();
+    const start = dev.clock.now();
+    const game = gameAt(start, { timingRelay: dev.relayUrl, instant: true, verdict: null });
+    const peer = await connect(dev.relayUrl);
+    await peer.publishAll(game.events);
+    const keys = [await selfOf(dev)];
+    dev.clock.advance(10);
+    expect((await ask(peer, game))[0].pubkey).toBe(keys[0]);
+    dev.clock.set(start);
+    await peer.publishAll([game.ply({ seat: 'first', step: 9, move: 'x', createdAt: start })]);
+    keys.push(await selfOf(dev));
+    await dev.revert(await dev.snapshot());
+    keys.push(await selfOf(dev));
+    await dev.reset();
+    expect(new Set([...keys, await selfOf(dev)]).size).toBe(4);
+  });
+});
+
+describeWithServices("a cluster's key", () => {
+  it('is in no export, and in a backup only on request', async () => {
+    const [database, key, backup] = [await newDatabase(), account(), newPath()];
+    const { backend, data, peer } = await timer({ database, serverKey: key.secretKey });
+    await peer.publishAll([sign(account())]);
+    await makeBackup(backend.stores, backup, quiet);
+    const exported = await rulekeep(['export', '--data', data, '--database', database]);
+    expect(exported.code).toBe(0);
+    expect(filesIn(backup) + exported.stdout + exported.stderr).not.toContain('nsec1');
+    expect(existsSync(join(data, 'server.key'))).toBe(false);
+    await makeBackup(backend.stores, backup, quiet, { withKey: true });
+    const restored = { data: newPath(), database: await newDatabase() };
+    await restoreBackup(backup, restored, quiet);
+    expect(await selfOf(await timer(restored))).toBe(key.pubkey);
+  });
+});
+
+describe('an archive', () => {
+  it('witnesses only what was safely past when its copy began, and then takes nothing earlier', async () => {
+    const stores = await testStores({ role: 'archive' });
+    await store(stores.log, ...old.events);
+    const options = { checkSignature: hasValidSignature, eventQuotaBytes: 1e9 };
+    const witness = await openWitness(stores, options);
+    const timerKey = account().pubkey;
+    const signAt = (seconds: number) =>
+      witness.sign(old.session.id, { copyBeganMs: 1000 * seconds, windowSeconds: 1, timerKey });
+    expect([await signAt(START + 9), await signAt(START + 60)]).toEqual(['partial', 'current']);
+    const [early, late] = (await eventsIn(stores.log)).filter(({ kind }) => kind === RECEIPT);
+    expectToCover(early, old.events.slice(1, 4));
+    expectToCover(late, old.events.slice(1));
+    expect([late.pubkey, tagOf(late, 'role'), tagOf(late, 'timer_key')]).toEqual([
+      witness.key,
+      'witness',
+      timerKey,
+    ]);
+
+    const target = storeTarget(stores, { ...options, takesSessionEvents: true, minPow: 0 });
+    expect(
+      await target.copy([old.ply({ seat: 'first', step: 1, move: 'x', createdAt: START })]),
+    ).toMatchObject([{ code: 'sealed' }]);
+    const other = account();
+    const untrue = { ...late, tags: late.tags.map((tag) => (tag[0] === 'count' ? ['count', '2'] : tag)) };
+    const offered = [sign(other, untrue), { ...sign(other, late), sig: late.sig }, sign(other, late)];
+    for (const event of offered) expect(await witness.keep(event)).toBe(event === offered[2]);
+  });
+});
