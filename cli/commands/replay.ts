@@ -4,13 +4,15 @@ import { EXIT_CODES, Failure } from '../../shared/failure.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import type { StoreLocation } from '../../storage/stores.js';
 import { type AuditFlags, addAuditFlags, auditOptionsOf } from '../flags/audit.js';
-import { addExample } from '../flags/parsers.js';
+import { publicKeyFlag } from '../flags/keys.js';
+import { addExample, listOf } from '../flags/parsers.js';
 import { createProgress } from '../output/progress.js';
 import { replayReport } from '../output/replay-report.js';
 
 interface ReplayFlags extends AuditFlags, Partial<StoreLocation> {
   file?: string;
   at?: number;
+  witness?: string[];
   all?: boolean;
 }
 
@@ -26,6 +28,7 @@ async function runAll(flags: ReplayFlags, command: Command): Promise<void> {
     ...auditOptionsOf(flags),
     json,
     at,
+    witnesses: flags.witness,
   });
 }
 
@@ -38,9 +41,13 @@ async function run(session: string | undefined, flags: ReplayFlags, command: Com
   if (stray) throw new Failure('usage', `--${stray} goes with --all`);
   const progress = createProgress();
   progress.update('fetching and replaying');
-  const result = await replay({ session, file: flags.file, at: flags.at, ...auditOptionsOf(flags) }).finally(
-    progress.clear,
-  );
+  const result = await replay({
+    session,
+    file: flags.file,
+    at: flags.at,
+    witnesses: flags.witness,
+    ...auditOptionsOf(flags),
+  }).finally(progress.clear);
   console.log(flags.json ? JSON.stringify(result) : replayReport(result));
   if (result.outcome === 'disputed') process.exitCode = EXIT_CODES.failed;
 }
@@ -57,6 +64,11 @@ export function define(command: Command): void {
       'read the game from JSON lines or a bundle, not from relays; - is standard input',
     )
     .option('--at <time>', 'judge an unfinished game at this Unix time (default: now)', wholeNumber())
+    .option(
+      '--witness <key>',
+      'exit 3 unless this public key has signed a receipt that covers the conclusion; repeatable',
+      listOf(publicKeyFlag),
+    )
     .option('--all', 'replay every game of one --relay or of a store; --json then prints a line for each')
     .option('--data <dir>', 'with --all, the data directory of a store')
     .option('--database <url>', 'with --all, the PostgreSQL database of a store')
@@ -67,7 +79,7 @@ export function define(command: Command): void {
     command,
     'rulekeep replay nevent1… --relay wss://relay.example.org --cache rules',
     'rulekeep replay nevent1… --file events.jsonl --cache rules',
-    'rulekeep replay --file game.html',
+    'rulekeep replay --file game.html --witness npub1…',
     'rulekeep replay --all --relay wss://relay.example.org',
   );
 }

@@ -57,7 +57,11 @@ function endingLines({ verdict, ongoing, conclusions }: ReplayResult): string[] 
 }
 
 export function verdictLines(result: ReplayResult): string[] {
-  return [...endingLines(result), ...result.notes.map((note) => field('Note', note))];
+  return [
+    ...endingLines(result),
+    field('Receipt', result.vouching.text),
+    ...result.notes.map((note) => field('Note', note)),
+  ];
 }
 
 /** What `rulekeep replay` prints for people. The verdict comes last, where a long game leaves it on screen. */
@@ -78,6 +82,10 @@ export function replayReport(result: ReplayResult): string {
       'Dropped events:',
       dropped.map(({ id, kind, reason }) => `  ${id} (kind ${kind}): ${reason}`),
       unlisted?.dropped,
+    ),
+    ...section(
+      'Events that are not vouched for:',
+      result.vouching.notVouchedFor.map((id) => `  ${id}`),
     ),
     '',
     ...verdictLines(result),

@@ -1,25 +1,31 @@
 import { isIntegerUpTo, isRecord } from '../../shared/nostr/event.js';
 import type { ServerUrl } from '../../shared/server-url.js';
-import { type FetchOptions, fetchBytes, jsonObjectIn } from './guarded-fetch.js';
+import { type FetchOptions, fetchBytes, type GuardedRequest, jsonObjectIn } from './guarded-fetch.js';
 
 const MAX_DOCUMENT_BYTES = 256 * 1024;
 const TIMEOUT_MS = 5_000;
 
-/** The first of these numbers in the `limitation` of a relay's NIP-11 document. That is optional, so this never fails. */
-export async function announcedLimit(
+/** A relay's NIP-11 document. That is optional, so this never fails. */
+export function readInformation(
   relay: ServerUrl,
-  names: readonly string[],
-  options: FetchOptions,
-): Promise<number | undefined> {
+  options: GuardedRequest,
+): Promise<Record<string, unknown> | undefined> {
   const request = {
     ...options,
     headers: { accept: 'application/nostr+json' },
     maxBytes: MAX_DOCUMENT_BYTES,
     totalTimeoutMs: TIMEOUT_MS,
   };
-  const limits = (
-    await fetchBytes(relay.address.replace(/^ws/, 'http'), request).then(jsonObjectIn, () => undefined)
-  )?.limitation;
+  return fetchBytes(relay.address.replace(/^ws/, 'http'), request).then(jsonObjectIn, () => undefined);
+}
+
+/** The first of these numbers in the `limitation` of that document. */
+export async function announcedLimit(
+  relay: ServerUrl,
+  names: readonly string[],
+  options: FetchOptions,
+): Promise<number | undefined> {
+  const limits = (await readInformation(relay, options))?.limitation;
   if (!isRecord(limits)) return undefined;
   return names.map((name) => limits[name]).find((limit) => isIntegerUpTo(limit, Number.MAX_SAFE_INTEGER));
 }

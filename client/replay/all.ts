@@ -7,6 +7,7 @@ import { unixSeconds } from '../../shared/clock.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { SignatureCheck } from '../../shared/nostr/signature.js';
+import { inLightOfReceipts } from '../../shared/receipt/vouching.js';
 import { gatherSession } from '../../shared/session/events.js';
 import { replaySession } from '../../shared/session/replay.js';
 import type { EventSource, Unreadable } from '../../shared/session/source.js';
@@ -14,6 +15,7 @@ import { marked } from '../../shared/session/tags.js';
 import { Runners } from '../modules/runners.js';
 import { processSandbox } from '../modules/sandbox.js';
 import { CutOff, type Games } from './games.js';
+import { trustedKeys } from './keys.js';
 import { type VerifiedModule, verifiedModule } from './module.js';
 import { placeOf, type ReplayOptions, type ReplayResult, resultOf, ruleSystemIn } from './replay.js';
 
@@ -70,6 +72,7 @@ function reportOf(id: string, error: unknown): GameReport {
 export async function replayAll(games: Games, options: ReplayAllOptions): Promise<void> {
   const [source, check] = checkingAhead(games.source, options.checkSignature);
 
+  const keysFor = trustedKeys(options);
   const runners = new Runners(processSandbox(options), Math.min(availableParallelism(), GAMES_AT_ONCE));
   const modules = new LRUCache<string, Promise<VerifiedModule>>({
     max: MAX_KEPT_MODULES,
@@ -80,14 +83,16 @@ export async function replayAll(games: Games, options: ReplayAllOptions): Promis
   });
   const replayOne = async (id: string): Promise<GameReport> => {
     const events = await gatherSession(id, source, check);
+    const keys = await keysFor(events, games.relay);
     const module = await modules.memo(events.session.rules);
-    const replayed = await runners.run(module, (host) =>
-      replaySession(host, events, options.at ?? unixSeconds()),
-    );
+    const replayed = await runners
+      .run(module, (host) => replaySession(host, events, options.at ?? unixSeconds()))
+      .catch((error: unknown) => Promise.reject(inLightOfReceipts(error, events, keys)));
     const replay = resultOf(
       replayed,
       { events, source: placeOf(games.location, events, games.relay) },
       module,
+      keys,
     );
     return { id, status: replay.outcome === 'unconcluded' ? 'unfinished' : replay.outcome, replay };
   };

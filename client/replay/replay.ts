@@ -6,6 +6,14 @@ import { isIntegerUpTo, type NostrEvent } from '../../shared/nostr/event.js';
 import { type EventReference, parseEventReference } from '../../shared/nostr/identifiers.js';
 import type { SignatureCheck } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
+import { timingRelayOf } from '../../shared/receipt/selection.js';
+import {
+  allowsVerdict,
+  inLightOfReceipts,
+  type TrustedKeys,
+  type Vouching,
+  vouchFor,
+} from '../../shared/receipt/vouching.js';
 import { gatherSession, type SessionEvents } from '../../shared/session/events.js';
 import { type Replay, replaySession } from '../../shared/session/replay.js';
 import { Sifter } from '../../shared/session/sifter.js';
@@ -14,6 +22,7 @@ import { processSandbox } from '../modules/sandbox.js';
 import { relaysToAsk } from '../network/relay-list.js';
 import type { AtHand, VerifyOptions } from '../verify/verify.js';
 import { openGameFile } from './file.js';
+import { trustedKeys } from './keys.js';
 import { type VerifiedModule, verifiedModule } from './module.js';
 import { isSameRelay, loadSignatureCheck, withGameRelay } from './sources.js';
 
@@ -24,12 +33,16 @@ export interface ReplayOptions extends Omit<VerifyOptions, 'id'> {
   file?: string;
   /** The time, in Unix seconds, at which an unfinished game is judged. This machine's by default. */
   at?: number;
+  /** Public keys (hex or npub). One of them must have signed a receipt that covers the conclusion. */
+  witnesses?: readonly string[];
 }
 
 export interface ReplayResult extends Replay {
   ruleSystem: { id: string; digest: string; publisher: string };
   /** Where the events were read. Unless that is the timing relay, their times are taken on trust. */
   source: { location: string; isTimingRelay: boolean };
+  /** Who vouches for the game, and up to when. */
+  vouching: Vouching;
 }
 
 interface Gathered {
@@ -41,13 +54,12 @@ interface Gathered {
 /** Stands between a replay and its source. */
 export type Tap = (source: EventSource, checkSignature: SignatureCheck) => EventSource;
 
-function timingRelayOf({ session }: SessionEvents): string {
-  return 'relay' in session.timing ? session.timing.relay : '';
-}
-
 /** `relay` is the address of the place, if it is a relay. */
 export function placeOf(location: string, events: SessionEvents, relay?: string): ReplayResult['source'] {
-  return { location, isTimingRelay: relay !== undefined && isSameRelay(relay, timingRelayOf(events)) };
+  return {
+    location,
+    isTimingRelay: relay !== undefined && isSameRelay(relay, timingRelayOf(events.session)),
+  };
 }
 
 /** A false copy of the Rule System hides no move, and the cache or a relay may have the true one. */
@@ -93,18 +105,28 @@ async function gather(
   });
 }
 
-/** Adds what is known of the game's source and its rules to what the module has said. */
+/** Adds what is known of the game's source, receipts and rules to what the module has said, or takes the verdict back. */
 export function resultOf(
   replayed: Replay,
   { events, source }: Omit<Gathered, 'atHand'>,
   module: VerifiedModule,
+  keys: TrustedKeys,
 ): ReplayResult {
+  const vouching = vouchFor(events, replayed, keys);
+  if (!allowsVerdict(vouching, replayed, keys)) throw new Failure('unavailable', vouching.text);
   const trust =
     `the events came from ${printable(source.location)}, not from the timing relay ` +
-    `${printable(timingRelayOf(events))}, so their times and their completeness are taken on trust`;
-  const notes = [...(source.isTimingRelay ? [] : [trust]), ...module.notes, ...replayed.notes];
+    `${printable(timingRelayOf(events.session))}, so their times and their completeness are taken on trust`;
+  const isKnown = source.isTimingRelay || vouching.status === 'vouched';
+  const notes = [...(isKnown ? [] : [trust]), ...module.notes, ...replayed.notes];
   const { digest, event } = module;
-  return { ...replayed, notes, ruleSystem: { id: event.id, digest, publisher: event.pubkey }, source };
+  return {
+    ...replayed,
+    notes,
+    ruleSystem: { id: event.id, digest, publisher: event.pubkey },
+    source,
+    vouching,
+  };
 }
 
 /** `replay`, for a caller that keeps what was read. */
@@ -117,19 +139,22 @@ export async function replayWithModule(
     throw new Failure('usage', 'the time to judge at is in whole Unix seconds, not milliseconds');
   }
   const reference = options.session === undefined ? undefined : parseEventReference(options.session);
+  const keysFor = trustedKeys(options);
   const { events, source, atHand } = await gather(reference, options, tap);
+  const keys = await keysFor(events, source.isTimingRelay ? source.location : undefined);
   const id = events.session.rules;
   const module = await verifiedModule({ id, relays: reference?.relays ?? [] }, options, atHand);
   const replayed = await withHost(processSandbox(options), module.bytes, (host) =>
     replaySession(host, events, at ?? unixSeconds()),
-  );
-  return { result: resultOf(replayed, { events, source }, module), module };
+  ).catch((error: unknown) => Promise.reject(inLightOfReceipts(error, events, keys)));
+  return { result: resultOf(replayed, { events, source }, module, keys), module };
 }
 
 /**
  * Recomputes a game's verdict from its events and its verified module. A false conclusion is a result.
  * It rejects with a `Failure`: `failed` if the session or its Rule System does not conform, `unavailable` if
- * events or the module are missing, or the module gives no answer.
+ * events or the module are missing, the module gives no answer, a receipt that counts is broken, or none of the
+ * `witnesses` vouches for the conclusion.
  */
 export async function replay(options: ReplayOptions): Promise<ReplayResult> {
   try {

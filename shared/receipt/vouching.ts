@@ -1,6 +1,7 @@
 // Says who vouches for a game, and up to when. The command, the catalogue and a bundle all ask here.
 
 import { npubEncode } from 'nostr-tools/nip19';
+import { Failure } from '../failure.js';
 import { counted, printable } from '../printable.js';
 import type { SessionEvents } from '../session/events.js';
 import type { Replay } from '../session/replay.js';
@@ -150,4 +151,14 @@ export function allowsVerdict(
   if (status === 'vouched' || !keys.named?.length) return true;
   const [first] = conclusions;
   return !conclusions.some(({ canonical }) => canonical) && !!by && !!first && first.at <= by.until;
+}
+
+/** What to throw for a replay's error. A backdated rival makes a true session look false, unless its receipt is asked. */
+export function inLightOfReceipts(error: unknown, events: SessionEvents, keys: TrustedKeys): unknown {
+  if (!(error instanceof Failure) || error.kind !== 'failed') return error;
+  const vouching = vouchFor(events, { conclusions: [] }, keys);
+  const isProven = vouching.receipts.some(({ counts, matches }) => counts && matches);
+  return isProven || allowsVerdict(vouching, { conclusions: [] }, keys)
+    ? error
+    : new Failure('unavailable', vouching.text);
 }

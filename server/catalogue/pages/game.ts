@@ -106,6 +106,8 @@ export async function gamePage(visit: Visit, id: string): Promise<Page> {
   const isTimedHere = visit.parts.urls.isOwn(timingRelayOf(session));
   const data: GamePageData = {
     isTimedHere,
+    relayKey:
+      isTimedHere && visit.parts.stores.log.role === 'timing' ? visit.parts.relay.receipts.key : undefined,
     names: Object.fromEntries(names),
     ownDigest: await ownDigestOf(visit, record.rules),
     nowMs: visit.parts.clock(),

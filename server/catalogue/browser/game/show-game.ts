@@ -3,7 +3,7 @@
 import { unixSeconds } from '../../../../shared/clock.js';
 import type { Sandbox } from '../../../../shared/module/worker.js';
 import type { NostrEvent } from '../../../../shared/nostr/event.js';
-import { allowsVerdict, vouchFor } from '../../../../shared/receipt/vouching.js';
+import { allowsVerdict, inLightOfReceipts, vouchFor } from '../../../../shared/receipt/vouching.js';
 import type { SessionEvents } from '../../../../shared/session/events.js';
 import { report, stepIn } from '../steps.js';
 import type { PlayerNames } from './cards.js';
@@ -120,9 +120,12 @@ export class GameView {
       ownModule: layout.ownModule,
       offerOwnModule: () => layout.offerOwnModule(),
     };
-    const judged = await judge.replay(events, rules, run, unixSeconds(clock));
-    const { replay } = judged;
     const keys = { relay: game.relayKey, named: this.namedKeys };
+    const judged = await judge
+      .replay(events, rules, run, unixSeconds(clock))
+      .catch((error: unknown) => Promise.reject(inLightOfReceipts(error, events, keys)));
+    const { replay } = judged;
+
     const vouching = vouchFor(events, replay, keys);
     const isRunning = this.isLive && replay.verdict === null;
     const now = isRunning ? (): number => clock() / 1000 : undefined;
