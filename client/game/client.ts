@@ -3,18 +3,17 @@
 import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { parseEventReference, parsePublicKey } from '../../shared/nostr/identifiers.js';
-import { Kind } from '../../shared/nostr/kinds.js';
-import { demandTimingRelay, gatherTerms, NoGame, nonConforming } from '../../shared/session/events.js';
-import { marked } from '../../shared/session/tags.js';
-import type { Challenge, Client, ClientOptions, Game } from './api.js';
-import { type Context, isTimedHere, type Player, playerOf } from './context.js';
-import { challenge, enterPool, found, readChallenge, rematch } from './founding.js';
+import { demandTimingRelay, gatherTerms, nonConforming } from '../../shared/session/events.js';
+import type { Client, ClientOptions, Game } from './api.js';
+import type { Context, Player } from './context.js';
+import { challenge, enterPool, found, rematch } from './founding.js';
 import { PlayedGame } from './game.js';
 import { LiveGame, playableSession } from './live-game.js';
 import type { Platform } from './platform.js';
 import type { Signer } from './relay/api.js';
 import { RelayConnection } from './relay/connection.js';
 import { RulesLoader } from './rules.js';
+import { watchChallenges, watchGames } from './watchers.js';
 
 const LOOKBACK_SECONDS = 30 * 86_400;
 
@@ -29,84 +28,6 @@ async function playerWith(signer: Signer): Promise<Player> {
 }
 
 const idOf = (reference: string): string => parseEventReference(String(reference)).id;
-
-/** Hands `take` the stored matches newest first and one at a time, and each new one at once. */
-function watchEach(
-  context: Context,
-  kind: number,
-  since: number,
-  take: (event: NostrEvent) => Promise<unknown>,
-): () => void {
-  const { connection, inBackground } = context;
-  let backlog: NostrEvent[] | undefined = [];
-  return connection.subscribe(
-    { kinds: [kind], '#p': [playerOf(context).pubkey], since: Math.max(0, since) },
-    {
-      onEvent: (event) => (backlog ? backlog.push(event) : inBackground(() => take(event))),
-      onSync: async () => {
-        const stored = backlog?.reverse() ?? [];
-        backlog = undefined;
-        for (const event of stored)
-          await take(event).catch((error) => inBackground(() => Promise.reject(error)));
-      },
-      onError: (error) => inBackground(() => Promise.reject(error)),
-    },
-  );
-}
-
-function watchChallenges(
-  context: Context,
-  onChallenge: (challenge: Challenge) => unknown,
-  since: number,
-): () => void {
-  const { connection } = context;
-  const authors = [playerOf(context).pubkey];
-  let isStopped = false;
-  const stop = watchEach(context, Kind.directChallenge, since, async (event) => {
-    const open = isStopped ? undefined : readChallenge(context, event);
-    if (!open) return;
-    const answers = await connection.query({
-      kinds: [Kind.gameSession],
-      authors,
-      '#e': [event.id],
-      limit: 1,
-    });
-    if (answers.length === 0 && !isStopped) context.inBackground(() => onChallenge(open));
-  });
-  return () => {
-    isStopped = true;
-    stop();
-  };
-}
-
-/** Anybody can publish a session that names a player, so only one that the player asked for is theirs. */
-async function hasAskedFor(context: Context, session: NostrEvent): Promise<boolean> {
-  const { connection } = context;
-  const { pubkey } = playerOf(context);
-  if (session.pubkey === pubkey) return true;
-  const [pairingId] = marked(session, 'e', 'pairing');
-  const pairing = pairingId ? await connection.find(pairingId) : undefined;
-  const ids = pairing ? marked(pairing, 'e', 'open_challenge') : marked(session, 'e', 'direct_challenge');
-  return ids.length > 0 && (await connection.query({ ids, authors: [pubkey], limit: 1 })).length > 0;
-}
-
-function watchGames(context: Context, onGame: (game: Game) => unknown, since: number): () => void {
-  const told = new WeakSet<Game>();
-  let isStopped = false;
-  const stop = watchEach(context, Kind.gameSession, since, async (event) => {
-    if (isStopped || !(await hasAskedFor(context, event))) return;
-    const game = await context.gameOf(event).catch((error: unknown) => {
-      if (!(error instanceof NoGame)) throw error;
-    });
-    if (!game?.seat || !isTimedHere(context, game.session) || game.view.status === 'concluded') return;
-    if (!told.has(game) && !isStopped) context.inBackground(() => onGame(game));
-    told.add(game);
-  });
-  return () => {
-    isStopped = true;
-    stop();
-  };
-}
 
 export async function createClientOn(platform: Platform, options: ClientOptions): Promise<Client> {
   const player = options?.signer === undefined ? undefined : await playerWith(options.signer);

@@ -3,7 +3,6 @@
 import { Failure } from '../../shared/failure.js';
 import { MAX_KERNEL_COUNT, MAX_KERNEL_TIME, type Period } from '../../shared/module/abi.js';
 import { type EventTemplate, isIntegerUpTo, type NostrEvent } from '../../shared/nostr/event.js';
-import type { WireFilter } from '../../shared/nostr/filter.js';
 import { parsePublicKey } from '../../shared/nostr/identifiers.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { printable } from '../../shared/printable.js';
@@ -15,7 +14,7 @@ import {
   draftOpenChallenge,
   type OfferDraft,
 } from '../../shared/session/drafts.js';
-import { demandConsent, type Founding, readFounding } from '../../shared/session/founding.js';
+import { demandConsent, readFounding } from '../../shared/session/founding.js';
 import { tryReading } from '../../shared/session/sifter.js';
 import {
   marked,
@@ -26,8 +25,8 @@ import {
   readVariants,
 } from '../../shared/session/tags.js';
 import type { Challenge, ChallengeOptions, Game, GameTerms, PoolOptions, Rules, WaitOptions } from './api.js';
-import { type Context, demandTimedHere, isTimedHere, playerOf, settledTime, TICK_MS } from './context.js';
-import { playableSession, sessionsFilter } from './live-game.js';
+import { type Context, demandTimedHere, isTimedHere, playerOf, settledTime } from './context.js';
+import { firstMatch, sessionOf } from './waiting.js';
 
 /** The second of two paired players gives the first this long to found the game. */
 const DEFERENCE_MS = 2_000;
@@ -81,49 +80,6 @@ async function offer(
   return { event, rules, lapsesAt: event.created_at + lapseSeconds };
 }
 
-/** The first wanted match, stored or yet to come, or undefined once `isTooLate` and the relay holds none. */
-async function firstMatch(
-  { connection }: Context,
-  filter: WireFilter,
-  isWanted: (event: NostrEvent) => unknown,
-  isTooLate: () => boolean,
-  signal?: AbortSignal,
-): Promise<NostrEvent | undefined> {
-  const outcome: { event?: NostrEvent; error?: unknown; wake?: () => void } = {};
-  const stop = connection.subscribe(filter, {
-    onEvent: (event) => {
-      if (isWanted(event)) outcome.event ??= event;
-      outcome.wake?.();
-    },
-    onError: (error) => Object.assign(outcome, { error }),
-  });
-  try {
-    while (!outcome.event) {
-      signal?.throwIfAborted();
-      if (outcome.error) throw outcome.error;
-      if (connection.isOnline && isTooLate()) return (await connection.query(filter)).find(isWanted);
-      await connection.socket.waitFor(TICK_MS, (wake) => {
-        outcome.wake = wake;
-        return {};
-      });
-    }
-    return outcome.event;
-  } finally {
-    stop();
-  }
-}
-
-function sessionOf(
-  context: Context,
-  founding: Founding,
-  rules: Rules,
-  isTooLate: () => boolean,
-  signal?: AbortSignal,
-): Promise<NostrEvent | undefined> {
-  const isPlayable = (event: NostrEvent): unknown => playableSession(event, founding, rules);
-  return firstMatch(context, sessionsFilter(founding), isPlayable, isTooLate, signal);
-}
-
 /** Publishes the session of a challenge or a pairing, unless one comes within `waitMs`. */
 export async function found(
   context: Context,
@@ -158,11 +114,12 @@ export async function found(
   return context.gameOf(await context.connection.publish(draft, signer, range));
 }
 
-export async function challenge(
+/** Gives the id of the challenge, and the wait for its answer. */
+async function sendChallenge(
   context: Context,
   options: ChallengeOptions,
   rematch?: ChallengeDraft['rematch'],
-): Promise<Game> {
+): Promise<{ id: string; answered: Promise<NostrEvent | undefined> }> {
   const { seat, signal } = options;
   if (![undefined, 'first', 'second'].includes(seat)) throw new Failure('usage', 'a seat is first or second');
   const opponent = otherKey(context, options.opponent, 'opponent');
@@ -170,15 +127,17 @@ export async function challenge(
   const { event, rules, lapsesAt } = await offer(context, options, (terms) =>
     draftDirectChallenge({ ...terms, opponent, seat, variants: wishes, rematch }),
   );
-  const session = await sessionOf(
-    context,
-    readFounding(event),
-    rules,
-    () => settledTime(context) >= lapsesAt,
-    signal,
-  );
-  if (!session) throw new Failure('unavailable', 'the challenge lapsed without an answer');
-  return context.gameOf(session);
+  const isTooLate = (): boolean => settledTime(context) >= lapsesAt;
+  return { id: event.id, answered: sessionOf(context, readFounding(event), rules, isTooLate, signal) };
+}
+
+function gameAfter(context: Context, answer: NostrEvent | undefined): Promise<Game> {
+  if (!answer) throw new Failure('unavailable', 'the challenge lapsed without an answer');
+  return context.gameOf(answer);
+}
+
+export async function challenge(context: Context, options: ChallengeOptions): Promise<Game> {
+  return gameAfter(context, await (await sendChallenge(context, options)).answered);
 }
 
 export async function enterPool(context: Context, options: PoolOptions): Promise<Game> {
@@ -240,12 +199,33 @@ export async function rematch(context: Context, game: Game, options: WaitOptions
     Object.entries(terms).every(
       ([name, value]) => JSON.stringify(wish[name as keyof Challenge]) === JSON.stringify(value),
     );
-  const wishes = await context.connection.query({
-    kinds: [Kind.directChallenge],
-    authors: [opponent],
-    '#e': [id],
-  });
-  const wish = wishes.find((event) => isOnSameTerms(readChallenge(context, event)));
+  const filter = { kinds: [Kind.directChallenge], authors: [opponent], '#e': [id] };
+  const isWish = (event: NostrEvent): boolean => isOnSameTerms(readChallenge(context, event));
+  const wish = (await context.connection.query(filter)).find(isWish);
   if (wish) return found(context, wish);
-  return challenge(context, { ...options, ...terms, opponent }, { session: id, conclusion: conclusion.id });
+
+  const done = new AbortController();
+  const abort = (): void => done.abort(options.signal?.reason);
+  options.signal?.throwIfAborted();
+  options.signal?.addEventListener('abort', abort);
+  try {
+    const { signal } = done;
+    const references = { session: id, conclusion: conclusion.id };
+    const own = await sendChallenge(context, { ...options, ...terms, opponent, signal }, references);
+    // When both ask at once, the wish with the lower id is the one to accept.
+    const crossing = firstMatch(
+      context,
+      filter,
+      (event) => event.id < own.id && isWish(event),
+      () => false,
+      signal,
+    );
+    const answer = await Promise.race([own.answered, crossing]);
+    return await (answer?.kind === Kind.directChallenge
+      ? found(context, answer)
+      : gameAfter(context, answer));
+  } finally {
+    options.signal?.removeEventListener('abort', abort);
+    done.abort();
+  }
 }

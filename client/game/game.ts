@@ -20,6 +20,16 @@ class OutOfTurn extends Failure {
   }
 }
 
+/** An opponent can replace a move with one that is stamped earlier, so the count of moves is not enough. */
+function isSameTurn(a: GameView, b: GameView): boolean {
+  return (
+    a.status === b.status &&
+    a.moves.length === b.moves.length &&
+    a.position === b.position &&
+    a.isMyTurn === b.isMyTurn
+  );
+}
+
 export class PlayedGame implements Game {
   /** One action at a time, so that a double click makes one move. */
   private acting: Promise<unknown> = Promise.resolve();
@@ -73,12 +83,13 @@ export class PlayedGame implements Game {
   }
 
   move(move: string, { offerDraw }: { offerDraw?: boolean } = {}): Promise<GameView> {
-    const { length } = this.view.moves;
+    const seen = this.view;
+    const { length } = seen.moves;
     return this.act(async (seat) => {
       const { view, anchor } = this.live.judgement;
       const draft = (createdAt: number): EventTemplate => {
         if (this.view.status !== 'playing') throw new OutOfTurn('the game is over');
-        if (!view.isMyTurn || view.moves.length !== length) throw new OutOfTurn('it is not your turn');
+        if (!view.isMyTurn || !isSameTurn(view, seen)) throw new OutOfTurn('it is not your turn');
         if (!view.legalMoves.includes(move)) {
           throw new Failure('usage', `"${printable(String(move), 80)}" is not one of the legal moves`);
         }
@@ -133,8 +144,8 @@ export class PlayedGame implements Game {
     await this.insist(view, () => this.move(move as string));
   }
 
-  private standsAt({ status, moves }: GameView): boolean {
-    return this.view.status === status && this.view.moves.length === moves.length;
+  private standsAt(view: GameView): boolean {
+    return isSameTurn(this.view, view);
   }
 
   /** Repeats an action until the game has moved on, unless it fails for good. */

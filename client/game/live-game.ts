@@ -2,6 +2,7 @@
 
 import { Failure } from '../../shared/failure.js';
 import type { Seat } from '../../shared/module/abi.js';
+import { NoAnswer } from '../../shared/module/errors.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
@@ -161,7 +162,12 @@ export class LiveGame {
     const { judge, context } = this;
     const now = context.connection.now();
     try {
-      const next = await judge.judge({ now, settled: settledTime(context) });
+      const moment = { now, settled: settledTime(context) };
+      // A worker can miss its time because the machine slept.
+      const next = await judge.judge(moment).catch((error: unknown) => {
+        if (error instanceof NoAnswer && !this.ended) return judge.judge(moment);
+        throw error;
+      });
       if (this.ended || judge !== this.judge) return;
       const isSame =
         judge === this.lastJudge && JSON.stringify(next.view) === JSON.stringify(this.judgement?.view);

@@ -19,6 +19,7 @@ export const LOOPBACK: RegExp = /^wss?:\/\/(localhost|127\.0\.0\.1|\[::1\])(?=[:
 
 export class RelayConnection implements Connection {
   private requests: number = 0;
+  private readonly slowSigners: WeakMap<Signer, number> = new WeakMap();
 
   static async open(
     options: ConnectionOptions,
@@ -71,7 +72,8 @@ export class RelayConnection implements Connection {
   }
 
   publish(draft: Drafting, signer: Signer, range: StampRange = {}): Promise<NostrEvent> {
-    const line = { socket: this.socket, terms: this.terms, find: (id: string) => this.find(id) };
+    const { socket, terms, slowSigners } = this;
+    const line = { socket, terms, slowSigners, find: (id: string) => this.find(id) };
     return new Publication(line, draft, signer, range).run();
   }
 

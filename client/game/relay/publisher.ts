@@ -1,7 +1,7 @@
 // Gets one event onto a relay, and reacts to each answer as Sashité's client does.
 
 import { Failure } from '../../../shared/failure.js';
-import type { NostrEvent } from '../../../shared/nostr/event.js';
+import { isRecord, type NostrEvent } from '../../../shared/nostr/event.js';
 import { parsePublicKey } from '../../../shared/nostr/identifiers.js';
 import { Kind, PROOF_OF_WORK_KINDS } from '../../../shared/nostr/kinds.js';
 import { printable } from '../../../shared/printable.js';
@@ -30,6 +30,8 @@ export interface StampRange {
 export interface Line {
   socket: ReconnectingSocket;
   terms: RelayTerms;
+  /** The seconds that a signer took last time, if that was too long for the usual stamp. */
+  slowSigners: WeakMap<Signer, number>;
   find(id: string): Promise<NostrEvent | undefined>;
 }
 
@@ -52,7 +54,6 @@ export class Publication {
   private stored?: NostrEvent;
   /** Each kind of refusal gets one more try. */
   private readonly retried: Set<Meaning> = new Set();
-  private signingSeconds: number = 0;
 
   constructor(
     private readonly line: Line,
@@ -63,12 +64,21 @@ export class Publication {
 
   async run(): Promise<NostrEvent> {
     const stop = this.line.socket.listen({
-      onFrame: ([type, id, flag, text]) => {
-        const isTaken = type === 'OK' && (flag === true || String(text).startsWith('duplicate:'));
+      onFrame: ([type, id, detail, text]) => {
+        const isTaken = type === 'OK' && (detail === true || String(text).startsWith('duplicate:'));
         if (isTaken) this.stored ??= this.sent.get(String(id));
+        // To see it come back on a subscription is as good as an OK.
+        if (type === 'EVENT' && isRecord(detail)) this.stored ??= this.sent.get(String(detail.id));
       },
     });
-    return this.insist().finally(stop);
+    try {
+      return await this.insist();
+    } catch (error) {
+      if (this.stored) return this.stored;
+      throw error;
+    } finally {
+      stop();
+    }
   }
 
   /**
@@ -115,13 +125,13 @@ export class Publication {
   }
 
   private async prepare(): Promise<NostrEvent> {
-    const { socket, terms } = this.line;
+    const { socket, terms, slowSigners } = this.line;
     const { notBefore = 0, notAfter = Number.POSITIVE_INFINITY } = this.range;
     const pubkey = parsePublicKey(await this.signer.getPublicKey());
     while (notBefore > terms.now() + terms.maxFutureSeconds) await socket.waitFor(250);
     // A second ahead leaves time to mine and send. A signer that has proved slow gets more.
     const now = terms.now();
-    const ahead = now + Math.min(1 + this.signingSeconds, terms.maxFutureSeconds);
+    const ahead = now + Math.min(1 + (slowSigners.get(this.signer) ?? 0), terms.maxFutureSeconds);
     const created_at = Math.max(notBefore, notAfter < now ? ahead : Math.min(ahead, notAfter));
     const startedAtMs = performance.now();
     const draft = typeof this.drafting === 'function' ? await this.drafting(created_at) : this.drafting;
@@ -129,7 +139,8 @@ export class Publication {
     const unsigned = { pubkey, created_at, kind, tags, content };
     const needsWork = PROOF_OF_WORK_KINDS.includes(kind) || this.retried.has('work');
     const event = await signedBy(this.signer, needsWork ? await withWork(unsigned, terms.minPow) : unsigned);
-    this.signingSeconds = Math.round((performance.now() - startedAtMs) / 1000);
+    const seconds = Math.round((performance.now() - startedAtMs) / 1000);
+    slowSigners.set(this.signer, seconds > 1 ? seconds : 0);
     return event;
   }
 

@@ -14,7 +14,9 @@ import type { ReconnectingSocket } from './socket.js';
 const MAX_STORED_BYTES = 128 * 1024 * 1024;
 /** An id that is forgotten may be delivered again after a reconnection. */
 const MAX_REMEMBERED_IDS = 200_000;
-const SILENCE_MS = 5_000;
+/** A request that gets no answer is made again, and is then given longer. */
+const FIRST_SILENCE_MS = 5_000;
+const LATER_SILENCE_MS = 20_000;
 const RETRY_MS = 2_000;
 const PASSING_REFUSAL = /^(rate-limited|error):/;
 
@@ -37,6 +39,7 @@ export class Subscription {
   private until: number = Number.POSITIVE_INFINITY;
   private oldest: number = Number.POSITIVE_INFINITY;
   private timer?: ReturnType<typeof setTimeout>;
+  private silenceMs: number = FIRST_SILENCE_MS;
   private isStopped: boolean = false;
   private readonly stopListening: () => void;
 
@@ -85,12 +88,13 @@ export class Subscription {
   private ask(id: string, wire: WireFilter): void {
     this.pageId = id;
     this.socket.send(['REQ', id, wire]);
-    this.restartAfter(SILENCE_MS);
+    this.restartAfter(this.silenceMs);
   }
 
   private restartAfter(ms: number): void {
     clearTimeout(this.timer);
     this.timer = setTimeout(() => {
+      this.silenceMs = LATER_SILENCE_MS;
       this.socket.probe();
       this.closeRequests();
       this.start();
@@ -109,7 +113,7 @@ export class Subscription {
 
   private take(payload: unknown, isOfPage: boolean): void {
     const event = screenAnswer(payload, [this.filter]);
-    if (isOfPage) this.restartAfter(SILENCE_MS);
+    if (isOfPage) this.restartAfter(this.silenceMs);
     if ('reason' in event || eventId(event) !== event.id || this.stored?.has(event.id)) return;
     if (this.delivered.get(event.id) !== event.sig && !hasValidSignature(event)) return;
     if (!this.stored) {

@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { type ConnectionOptions, connect, keySigner, type NostrEvent } from '../../../client/game/node.js';
 import { mockRelay } from '../../support/mock-relay.js';
@@ -129,6 +130,21 @@ describe('publishing', () => {
     };
     const again = await connection.publish(draft, own);
     expect([stamps, await connection.query({ authors: [kept.pubkey] })]).toEqual([2, [kept, again]]);
+  });
+
+  it('stamps further ahead for a signer that has proved slow', async () => {
+    const { clock } = backend.dev;
+    clock.freeze();
+    const connection = await connectTo({ clock: () => clock.now() * 1000 });
+    const asked: number[] = [];
+    const signEvent = async (template) => {
+      asked.push(template.created_at - clock.now());
+      if (asked.length === 1) await setTimeout(1600);
+      clock.advance(3);
+      return signer.signEvent(template);
+    };
+    await connection.publish(PLY, { ...signer, signEvent });
+    expect(asked).toEqual([1, expect.toSatisfy((lead) => lead >= 3)]);
   });
 
   it('refuses what a signer has changed, and passes on its own no', async () => {

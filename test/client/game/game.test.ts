@@ -159,6 +159,8 @@ describe('a game', () => {
     const since = dev.clock.now();
     const [done] = await newGame();
     await done.resign();
+    const [old] = await newGame({ timeControl: [[60]] });
+    await old.resign();
     const [first, second] = await newGame();
     await playOut([first, second], ['b2', 'b1']);
     const stranger = newSigner();
@@ -187,6 +189,39 @@ describe('a game', () => {
     );
     expect(ends[0].verdict).toEqual(ends[1].verdict);
     expect([games.length, reloaded.errors]).toEqual([1, []]);
+  });
+
+  it('plays on when the opponent replaces a move while it thinks, and when no OK comes', async () => {
+    const { dev } = backend;
+    const [first, second] = await newGame();
+    const send = (move: string, notBefore: number) =>
+      alice.connection.publish(
+        draftPly(first.event, { seat: 'first', step: 1, move, createdAt: 0 }),
+        signers[0],
+        { notBefore },
+      );
+    await send('a1', dev.clock.now() + 4);
+    let isFooled = false;
+    const ended = second.play(async ({ legalMoves }) => {
+      if (isFooled) return legalMoves[0];
+      isFooled = true;
+      await send('b2', 0);
+      await viewWhere(second, ({ moves }) => moves[0].move === 'b2');
+      dev.faults.add({ type: 'withhold-ok' });
+      return 'b2';
+    });
+    await viewWhere(first, ({ moves }) => moves.length === 2);
+    const [{ moves }] = await Promise.all([ended, first.play(({ legalMoves }) => legalMoves[0])]);
+    expect(moves.slice(0, 2).map(({ move }) => move)).toEqual(['b2', 'a1']);
+    expect(await stored(first, 3423)).toHaveLength(moves.length + 1);
+  });
+
+  it('has one rematch when both ask at once', async () => {
+    const games = await newGame();
+    await games[0].resign();
+    await viewWhere(games[1], ({ status }) => status === 'concluded');
+    const again = await Promise.all(games.map((game) => game.rematch()));
+    expect([again[0].id, (await stored(games[0], 3420)).length]).toEqual([again[1].id, 2]);
   });
 
   it('moves to an earlier session of its founding', async () => {
