@@ -24,6 +24,7 @@ const GROUPS: Readonly<Record<string, Record<string, string>>> = {
   },
   'Keep a mirror:': { mirror: 'copy Rule Systems and their modules from other relays' },
   'Publish rules:': {
+    inspect: 'test a module, and compare it with an older one',
     keygen: 'make a new key',
     publish: 'publish a module as a Rule System',
     verify: 'check a Rule System and its module',

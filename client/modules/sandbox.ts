@@ -7,10 +7,12 @@ import type { WorkerReply } from '../../shared/module/messages.js';
 import type { KernelWorker, Sandbox } from '../../shared/module/worker.js';
 import { formatBytes, printable } from '../../shared/printable.js';
 
-function spawnWorker(onReply: (reply: WorkerReply) => void): KernelWorker {
+const WORKERS = { v8: 'sandbox-worker', polywasm: 'polywasm-worker' };
+
+function spawnWorker(engine: keyof typeof WORKERS, onReply: (reply: WorkerReply) => void): KernelWorker {
   // While a request is open its watchdog keeps this process alive; an idle host does not.
   const child = new BoundedProcess({
-    script: createRequire(import.meta.url).resolve('#dist/client/modules/sandbox-worker.js'),
+    script: createRequire(import.meta.url).resolve(`#dist/client/modules/${WORKERS[engine]}.js`),
     maxBytes: MAX_PROCESS_BYTES,
     onReply,
     onEnd: ({ isOverBound, cause }) =>
@@ -24,8 +26,11 @@ function spawnWorker(onReply: (reply: WorkerReply) => void): KernelWorker {
 }
 
 /** Runs a module in a process of its own, with no imports. */
-export function processSandbox({ timeoutMs, signal }: Omit<Sandbox, 'spawn'>): Sandbox {
-  return { spawn: spawnWorker, timeoutMs, signal };
+export function processSandbox(
+  { timeoutMs, signal }: Omit<Sandbox, 'spawn'>,
+  engine: keyof typeof WORKERS = 'v8',
+): Sandbox {
+  return { spawn: (onReply) => spawnWorker(engine, onReply), timeoutMs, signal };
 }
 
 /** Asks a module, in a process of its own, which game it is. */

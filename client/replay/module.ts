@@ -16,7 +16,7 @@ export interface VerifiedModule {
 
 const MAX_PLACES_NAMED = 3;
 
-function failureOf({ id, status, checks, passedOver }: VerifyResult): Failure {
+export function failureOf({ id, status, checks, passedOver }: VerifyResult): Failure {
   const last = checks.at(-1);
   if (status === 'non-conforming' || last?.name === 'abi') {
     const kind = status === 'non-conforming' ? 'failed' : 'unavailable';

@@ -76,23 +76,29 @@ function textFrom(memory: WebAssembly.Memory, name: string, run: () => number): 
   }
 }
 
-async function load(bytes: Uint8Array): Promise<WebAssembly.WebAssemblyInstantiatedSource> {
+/** What runs a module, once the built-in engine has validated it. */
+export type Engine = Pick<typeof WebAssembly, 'instantiate' | 'Instance'>;
+
+async function load(bytes: Uint8Array, engine: Engine): Promise<WebAssembly.WebAssemblyInstantiatedSource> {
   const report = inspectProfile(bytes);
   if ('breach' in report) throw new OutsideProfile(report.breach);
   if (report.maxTableEntries > MAX_HOSTED_TABLE_ENTRIES) {
     throw new NoAnswer(`it was not run, since its tables can pass ${MAX_HOSTED_TABLE_ENTRIES} entries`);
   }
   try {
-    return await WebAssembly.instantiate(bytes as Uint8Array<ArrayBuffer>, {});
+    return await engine.instantiate(bytes as Uint8Array<ArrayBuffer>, {});
   } catch (error) {
     throw new NoAnswer(`it could not be loaded (${printable(messageOf(error), 120)})`);
   }
 }
 
-function kernelOf({ module, instance }: WebAssembly.WebAssemblyInstantiatedSource): KernelInstance {
+function kernelOf(
+  { module, instance }: WebAssembly.WebAssemblyInstantiatedSource,
+  engine: Engine,
+): KernelInstance {
   const kernel = instance.exports as unknown as KernelExports;
   return {
-    renewed: () => kernelOf({ module, instance: new WebAssembly.Instance(module, {}) }),
+    renewed: () => kernelOf({ module, instance: new engine.Instance(module, {}) }, engine),
     abi: () => textFrom(kernel.memory, 'abi', () => kernel.abi()),
     call: (request) => {
       const address = addressFrom('alloc', () => kernel.alloc(request.length));
@@ -105,6 +111,9 @@ function kernelOf({ module, instance }: WebAssembly.WebAssemblyInstantiatedSourc
 }
 
 /** Loads a module that keeps the profile, with no imports. Throws `NoAnswer` for any other. */
-export async function instantiateKernel(bytes: Uint8Array): Promise<KernelInstance> {
-  return kernelOf(await load(bytes));
+export async function instantiateKernel(
+  bytes: Uint8Array,
+  engine: Engine = WebAssembly,
+): Promise<KernelInstance> {
+  return kernelOf(await load(bytes, engine), engine);
 }

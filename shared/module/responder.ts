@@ -2,16 +2,16 @@
 
 import { messageOf } from '../failure.js';
 import { NoAnswer, OutsideProfile } from './errors.js';
-import { instantiateKernel, type KernelInstance } from './instance.js';
+import { type Engine, instantiateKernel, type KernelInstance } from './instance.js';
 import { RequestKind, type WorkerReply, type WorkerRequest } from './messages.js';
 
 /** Give each message to the returned function, and post what it resolves to. */
-export function kernelResponder(): (request: WorkerRequest) => Promise<WorkerReply> {
+export function kernelResponder(engine?: Engine): (request: WorkerRequest) => Promise<WorkerReply> {
   let instance: KernelInstance | undefined;
   return async ({ kind, bytes }) => {
     try {
       if (kind === RequestKind.load) {
-        instance = await instantiateKernel(bytes);
+        instance = await instantiateKernel(bytes, engine);
         return { text: '' };
       }
       if (!instance) return { noAnswer: 'it is not loaded' };

@@ -71,7 +71,7 @@ export function responseTo<Op extends Operation>(op: Op, value: unknown): Respon
       ? 'is not expected'
       : issue.input === undefined
         ? 'is missing'
-        : `cannot be ${printable(JSON.stringify(issue.input), 80)}`;
+        : `cannot be ${printable(issue.received, 80)}`;
   throw new NoAnswer(`its response to ${op} has the wrong shape${member && `: ${member} ${fault}`}`);
 }
 

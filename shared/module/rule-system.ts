@@ -19,7 +19,7 @@ export interface RuleSystem {
 
 export const MAX_CONTENT_BYTES = 4096;
 
-const GAME = /^[a-z][a-z0-9]{0,31}$/;
+export const GAME: RegExp = /^[a-z][a-z0-9]{0,31}$/;
 const ABI = /^[\x21-\x7e]{1,64}$/;
 /** Controls other than tab, LF and CR, and the marks that reorder text. */
 export const FORBIDDEN_IN_CONTENT: RegExp = /[^\P{Cc}\t\n\r]|[\u202a-\u202e\u2066-\u2069]/u;

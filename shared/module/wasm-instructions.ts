@@ -110,8 +110,11 @@ function skipMiscImmediates(code: WasmReader, operation: number): void {
   }
 }
 
-/** Throws at the first type or instruction of a function that is outside the profile. */
-export function walkFunctionBody(code: WasmReader): { growsTable: boolean } {
+/** Throws at the first type or instruction of a function that is outside the profile. `afterMisc` follows each 0xfc one. */
+export function walkFunctionBody(
+  code: WasmReader,
+  afterMisc?: (operation: number) => void,
+): { growsTable: boolean } {
   code.each(() => {
     code.number();
     code.valueType();
@@ -123,6 +126,7 @@ export function walkFunctionBody(code: WasmReader): { growsTable: boolean } {
       const operation = code.number();
       growsTable ||= operation === TABLE_GROW;
       skipMiscImmediates(code, operation);
+      afterMisc?.(operation);
     } else {
       skipImmediates(code, opcode);
     }

@@ -19,6 +19,10 @@ export class WasmReader {
 
   constructor(private readonly bytes: Uint8Array) {}
 
+  get position(): number {
+    return this.offset;
+  }
+
   get done(): boolean {
     return this.offset >= this.bytes.length;
   }

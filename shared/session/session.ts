@@ -32,8 +32,8 @@ import {
 
 // Each reader throws `NonConforming`. Ids and signatures are the caller's to check, and moves the module's.
 
-const MAX_POSITION_BYTES = 4096;
-const MOVE = /^[^\p{Cc}\u202a-\u202e]{1,256}$/u;
+export const MAX_POSITION_BYTES = 4096;
+export const MOVE: RegExp = /^[^\p{Cc}\u202a-\u202e]{1,256}$/u;
 const STATUS = /^[a-z]{1,32}$/;
 
 /** A Game Session (3422), with the time control of its founding. */

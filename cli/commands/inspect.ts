@@ -1,0 +1,92 @@
+import { writeFile } from 'node:fs/promises';
+import type { Command } from 'commander';
+import { isComplete, revisionOf } from '../../client/inspect/against.js';
+import type { Game } from '../../client/inspect/games.js';
+import { DEFAULT_GAMES, DEFAULT_SEED, inspect } from '../../client/inspect/inspect.js';
+import { loadSubject } from '../../client/inspect/subject.js';
+import { readVectorFiles } from '../../client/inspect/vector-files.js';
+import { EXIT_CODES, Failure } from '../../shared/failure.js';
+import { fileFault } from '../../shared/system-errors.js';
+import { wholeNumber } from '../../shared/whole-number.js';
+import { type AuditFlags, addAuditFlags, auditOptionsOf } from '../flags/audit.js';
+import { addExample, listOf } from '../flags/parsers.js';
+import { inspectReport, revisionReport } from '../output/inspect-report.js';
+import { createProgress } from '../output/progress.js';
+
+interface InspectFlags extends AuditFlags {
+  vectors?: string[];
+  games: number;
+  seed: string;
+  report?: string;
+  against?: string;
+}
+
+const MAX_GAMES = 1000;
+
+async function run(name: string, flags: InspectFlags): Promise<void> {
+  const options = auditOptionsOf(flags);
+  const vectors = await readVectorFiles(flags.vectors ?? []);
+  const subject = await loadSubject(name, options);
+  const old = flags.against === undefined ? undefined : await loadSubject(flags.against, options);
+
+  const progress = createProgress();
+  progress.update('loading the module');
+  const played: Game[] = [];
+  const onGame = (game: Game, share: number): void => {
+    if (old) played.push(game);
+    progress.update('playing games', share);
+  };
+  const { games, seed } = flags;
+  const report = await inspect(subject.bytes, {
+    games,
+    seed,
+    vectors,
+    game: subject.game,
+    timeoutMs: options.timeoutMs,
+    onGame,
+  }).finally(progress.clear);
+  if (!flags.json) console.log(inspectReport(report, subject.id));
+  if (flags.report !== undefined) {
+    await writeFile(flags.report, `${JSON.stringify(report)}\n`).catch((error: unknown) => {
+      throw new Failure('usage', `cannot write ${flags.report}: ${fileFault(error)}`);
+    });
+  }
+
+  if (old) progress.update('comparing with the old module');
+  const against = old && (await revisionOf(old, subject.bytes, played, options).finally(progress.clear));
+  if (flags.json) console.log(JSON.stringify({ ...report, against }));
+  else if (against) console.log(`\n${revisionReport(against)}`);
+  if (report.status === 'failed') process.exitCode = EXIT_CODES.failed;
+  else if (report.status === 'unknown' || (against && !isComplete(against)))
+    process.exitCode = EXIT_CODES.unavailable;
+}
+
+export function define(command: Command): void {
+  command
+    .description(
+      'Test a module in two engines: show what it is, play random games, and check that its answers agree. ' +
+        'Exits 0 if it passes, 1 if a check fails, and 3 if something could not be checked.',
+    )
+    .argument('<module>', "a WebAssembly file, or a Rule System's id: hex, note or nevent")
+    .option(
+      '--vectors <path>',
+      "test vectors, Sashité's or pairs of request and response: a file or a folder; repeatable",
+      listOf(String),
+    )
+    .option(
+      '--games <n>',
+      'the random games from each initial position',
+      wholeNumber(1, MAX_GAMES),
+      DEFAULT_GAMES,
+    )
+    .option('--seed <text>', 'another seed plays other games', DEFAULT_SEED)
+    .option('--report <file>', 'write the findings here, for "rulekeep publish --report"')
+    .option('--against <old>', 'say what has changed since this module: a file, or a Rule System')
+    .action(run);
+  addAuditFlags(command, 'a relay to ask for a Rule System, and with --against for its games');
+  addExample(
+    command,
+    'rulekeep inspect game.wasm --vectors tests --report report.json',
+    'rulekeep inspect game.wasm --against nevent1… --relay wss://relay.example.org',
+  );
+}

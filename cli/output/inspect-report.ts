@@ -1,0 +1,128 @@
+// The text that `inspect` prints.
+
+import type { Revision } from '../../client/inspect/against.js';
+import { show } from '../../client/inspect/findings.js';
+import type { Ending, RelayComparison } from '../../client/inspect/relay-games.js';
+import type { Report } from '../../client/inspect/report.js';
+import type { Change } from '../../client/inspect/revision.js';
+import type { Description } from '../../shared/module/abi.js';
+import { isRecord } from '../../shared/nostr/event.js';
+import { counted, formatBytes, printable } from '../../shared/printable.js';
+
+const HEADINGS = { passed: 'passed', failed: 'FAILED', unknown: 'could not be checked' };
+const MARKS = { passed: 'ok', failed: 'FAILED', unknown: '?' };
+/** `--json` has the rest. */
+const MAX_LINES = 60;
+const MAX_INLINE_LENGTH = 100;
+
+function atMost(lines: readonly string[]): string[] {
+  if (lines.length <= MAX_LINES) return [...lines];
+  return [...lines.slice(0, MAX_LINES), `and ${counted(lines.length - MAX_LINES)} more, which --json lists`];
+}
+
+function section(name: string, lines: readonly string[]): string[] {
+  return atMost(lines).map((line, index) => `  ${(index === 0 ? name : '').padEnd(12)}${line}`);
+}
+
+/** A line for each member, down to where a value fits on one. */
+function parameterLines(value: Record<string, unknown>, path: readonly string[] = []): string[] {
+  return Object.entries(value).flatMap(([name, member]) => {
+    const isOpened = isRecord(member) && path.length < 2 && JSON.stringify(member).length > MAX_INLINE_LENGTH;
+    if (isOpened) return parameterLines(member, [...path, name]);
+    return `${printable([...path, name].join('.'), 80)} = ${show(member, MAX_INLINE_LENGTH)}`;
+  });
+}
+
+function descriptionLines({
+  game,
+  abi,
+  kernel,
+  max_step,
+  positions,
+  variants,
+  parameters,
+}: Description): string[] {
+  const pairings = Object.keys(positions);
+  const names = new Set([...Object.keys(variants), ...pairings.flatMap((pairing) => pairing.split('/'))]);
+  return [
+    ...section('game', [game]),
+    ...section('abi', [abi]),
+    ...section('kernel', kernel ? [printable(kernel)] : []),
+    ...section('variants', [
+      `${printable([...names].join(', '))}; ${counted(pairings.length, 'initial position')}`,
+    ]),
+    ...section('max_step', [String(max_step)]),
+    ...section('parameters', parameterLines(parameters)),
+  ];
+}
+
+export function inspectReport(report: Report, ruleSystem?: string): string {
+  const { status, digest, size, description, checks, vectors, games, plies, seed } = report;
+  const indent = ' '.repeat(19);
+  const fileLines = vectors.flatMap(({ name, vectors: all, passed, failures }) => [
+    `${indent}${printable(name)}: ${passed} of ${all}`,
+    ...failures.map(({ id, detail }) => `${indent}  ${id}: ${detail}`),
+  ]);
+  return [
+    `${HEADINGS[status]} ${digest}`,
+    ...section('rules', ruleSystem ? [ruleSystem] : []),
+    ...section('size', [formatBytes(size)]),
+    ...(description ? descriptionLines(description) : []),
+    ...section(
+      'played',
+      games > 0
+        ? [`${counted(games, 'game')}, ${counted(plies, 'ply', 'plies')}, seed ${printable(seed)}`]
+        : [],
+    ),
+    '',
+    ...checks.flatMap(({ name, outcome, detail, request }) => [
+      `  ${MARKS[outcome].padEnd(7)}${name.padEnd(10)}${printable(detail, 1000)}`,
+      ...(request ? [`${indent}at the request ${printable(request, 300)}`] : []),
+      ...(name === 'vectors' ? fileLines : []),
+    ]),
+  ].join('\n');
+}
+
+function changeLine(change: Change): string {
+  return `${printable(change.path, 120)}: ${show(change.old)} -> ${show(change.new)}`;
+}
+
+function endingText(ending: Ending): string {
+  if ('unplayable' in ending) return `no game (${printable(ending.unplayable)})`;
+  const { verdict, plies, outcome } = ending;
+  const end = verdict ? `${verdict.status} ${verdict.result.first}-${verdict.result.second}` : 'ongoing';
+  return `${end} after ${counted(plies, 'ply', 'plies')} (${outcome})`;
+}
+
+function relayLines({ relay, games, differing, unchecked, unknown }: RelayComparison): string[] {
+  return [
+    `${printable(relay)}: ${counted(differing.length)} of ${counted(games, 'game')} would end differently`,
+    ...(unknown ? [`not all its games could be checked: ${printable(unknown)}`] : []),
+    ...differing.map((game) => `${game.id}: ${endingText(game.old)} -> ${endingText(game.new)}`),
+    ...unchecked.map(({ id, reason }) => `${id} could not be checked: ${printable(reason)}`),
+  ];
+}
+
+export function revisionReport({
+  digest,
+  changes,
+  games,
+  disagreeing,
+  shortest,
+  relays,
+  unknown,
+}: Revision): string {
+  const compared = `the two disagree on ${disagreeing || 'none'} of the ${counted(games, 'game')} played`;
+  const example = shortest && [
+    `the shortest is of ${printable(shortest.pairing, 80)}, in ${counted(shortest.moves.length, 'ply', 'plies')}: ${printable(shortest.moves.join(' '), 20_000)}`,
+    `then they differ in ${shortest.op}:`,
+    ...shortest.changes.map((change) => `  ${changeLine(change)}`),
+  ];
+  return [
+    `against ${digest} (old -> new)`,
+    ...section('describe', changes.length > 0 || unknown ? changes.map(changeLine) : ['no change']),
+    ...section('games', games > 0 ? [compared, ...(example ?? [])] : []),
+    ...relays.flatMap((relay) => section('relay', relayLines(relay))),
+    ...section('?', unknown ? [`the comparison could not be finished: ${printable(unknown)}`] : []),
+  ].join('\n');
+}
