@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { Command } from 'commander';
+import { isBunkerAddress } from '../../client/signing/bunker.js';
 import type { RelayIdentity } from '../../relay/information.js';
 import { parseAddressRange } from '../../server/http/client-address.js';
 import type { Limits } from '../../server/limits.js';
@@ -9,7 +10,15 @@ import { type AssembledServer, assembleServer } from '../../server/server.js';
 import { codeOf, Failure } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
 import { prepareDataDirectory } from '../../storage/data-directory.js';
-import { newSecretKey, publicKeyFlag, publisherFlag, saveSecretKey, secretKeyFlag } from '../flags/keys.js';
+import {
+  credentialsOf,
+  newSecretKey,
+  publicKeyFlag,
+  publisherFlag,
+  type SecretKey,
+  saveSecretKey,
+  secretKeyFlag,
+} from '../flags/keys.js';
 import { addExample, listOf, oneOf, serverUrlFlag } from '../flags/parsers.js';
 import {
   addServeMirrorFlags,
@@ -64,6 +73,15 @@ async function unlessStuck<T>(starting: Promise<T>, stopped: Promise<void>, logg
   return starting.finally(() => clearTimeout(timer));
 }
 
+/** Receipts are signed within a second and must not wait for another machine, so the secret itself is needed. */
+async function secretOf(key: SecretKey | undefined): Promise<Uint8Array | undefined> {
+  if (key === undefined) return undefined;
+  if (typeof key === 'string' && isBunkerAddress(key))
+    throw new Failure('usage', '--server-key takes a secret key, not a remote signer');
+  const { withSigner } = await import('../../client/signing/credentials.js');
+  return withSigner(await credentialsOf(key), async (signer) => signer?.secretKey);
+}
+
 async function start(
   flags: ServeFlags,
   logger: Logger,
@@ -89,9 +107,10 @@ async function start(
 }
 
 async function serve(flags: ServeFlags): Promise<void> {
+  const serverKey = await secretOf(flags.serverKey);
   const stopped = stopSignal();
   const logger = stderrLogger(flags.logFormat);
-  const { server, keyFile } = await unlessStuck(start(flags, logger), stopped, logger);
+  const { server, keyFile } = await unlessStuck(start({ ...flags, serverKey }, logger), stopped, logger);
   const { relayUrl, backend } = server;
   const facts = { relay: relayUrl, ...backend.stores.description, signatures: backend.signatures.engine };
   if (flags.logFormat === 'text') console.log(serveBanner(backend, keyFile));

@@ -83,11 +83,12 @@ export function replayReport(result: ReplayResult): string {
       dropped.map(({ id, kind, reason }) => `  ${id} (kind ${kind}): ${reason}`),
       unlisted?.dropped,
     ),
+
+    '',
+    ...verdictLines(result),
     ...section(
       'Events that are not vouched for:',
       result.vouching.notVouchedFor.map((id) => `  ${id}`),
     ),
-    '',
-    ...verdictLines(result),
   ].join('\n');
 }

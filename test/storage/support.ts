@@ -42,7 +42,8 @@ export async function contentsOf({ log, blobs }: Pick<Stores, 'log' | 'blobs'>) 
     sessionKinds: [...log.sessionKinds],
     events: await eventsIn(log),
     usage: await log.usage(),
-    notes: await collect(log.notes('')),
+    // A copy has a history of its own, and gets the key only on request.
+    notes: (await collect(log.notes(''))).filter(([key]) => key !== 'history' && key !== 'server-key'),
     blobs: await Promise.all(described),
   };
 }

@@ -148,6 +148,8 @@ describe("the server's key", () => {
     const { stdout, stderr } = await server.stop();
     expect(decode(/signed by (npub\w+)/.exec(stdout)?.[1] as string).data).toBe(key.pubkey);
     expect(stdout + stderr).not.toContain('nsec1');
+    const remote = await rulekeep(['serve', '--server-key', `bunker://${key.pubkey}?relay=ws://127.0.0.1:1`]);
+    expect([remote.code, remote.stderr]).toEqual([2, expect.stringContaining('not a remote signer')]);
   });
 
   it('is made anew when it is lost, and a damaged one stops only the receipts', async () => {
