@@ -13,9 +13,9 @@ import { SourceCopier } from './source-copier.js';
 export type OnStage = (stage: string, total?: number) => void;
 
 export function reasonOf(failure: Failure, source: string): string {
-  return failure.message.startsWith(`${source}: `)
-    ? failure.message.slice(source.length + 2)
-    : failure.message;
+  const { message } = failure;
+  if (message.startsWith(`${source}: `)) return message.slice(source.length + 2);
+  return message.startsWith(`${source} `) ? `it${message.slice(source.length)}` : message;
 }
 
 /**

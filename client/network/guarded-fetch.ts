@@ -80,7 +80,7 @@ export async function httpClientFor(url: URL, options: FetchOptions): Promise<Di
   const through =
     (address: string): buildConnector.connector =>
     (_, done) =>
-      void tunnelTo(url, address, options, signal).then(
+      void tunnelTo(url, address, options, { signal, timeoutMs: idleTimeoutMs }).then(
         (socket) => done(null, socket),
         (error) => done(error, null),
       );

@@ -37,11 +37,7 @@ export function proxyFor(url: URL): string | undefined {
 }
 
 /** No message repeats the proxy's whole address, which may hold a password. */
-async function askForTunnel(
-  address: string,
-  target: string,
-  signal: AbortSignal | undefined,
-): Promise<Socket> {
+async function askForTunnel(address: string, target: string, signal: AbortSignal): Promise<Socket> {
   const proxy = URL.parse(address.includes('://') ? address : `http://${address}`);
   if (proxy?.protocol !== 'http:' && proxy?.protocol !== 'https:') {
     throw new Error('HTTPS_PROXY and HTTP_PROXY take an http:// or https:// address');
@@ -65,18 +61,19 @@ async function askForTunnel(
     socket.destroy();
     throw new Error(`HTTP ${statusCode}`);
   } catch (error) {
-    throw new Error(`the proxy ${proxy.host} gave no connection: ${connectionErrorText(error)}`);
+    throw new Error(
+      `the proxy ${proxy.host} gave no connection: ${connectionErrorText(signal.reason ?? error)}`,
+    );
   } finally {
     await client.destroy();
   }
 }
 
-/** A socket to the http(s) `url`, with TLS for its own name if it needs that. */
-export async function tunnelTo(
+async function openTunnel(
   url: URL,
   proxy: string,
   policy: AddressPolicy | undefined,
-  signal: AbortSignal | undefined,
+  signal: AbortSignal,
 ): Promise<Socket> {
   const host = await guardedHost(url, policy).catch((error: unknown) => {
     if (!/^(ENOTFOUND|EAI_AGAIN)$/.test(codeOf(error) ?? '')) throw error;
@@ -94,5 +91,24 @@ export async function tunnelTo(
   } catch (error) {
     secure.destroy();
     throw error;
+  }
+}
+
+/** A socket to the http(s) `url`, with TLS for its own name if it needs that. The bounds are on making it. */
+export async function tunnelTo(
+  url: URL,
+  proxy: string,
+  policy: AddressPolicy | undefined,
+  { signal, timeoutMs }: { signal?: AbortSignal; timeoutMs: number },
+): Promise<Socket> {
+  const stop = new AbortController();
+  const abort = (): void => stop.abort();
+  const timer = setTimeout(() => stop.abort(new Error(`silent for ${timeoutMs / 1000} s`)), timeoutMs);
+  signal?.addEventListener('abort', abort);
+  try {
+    return await openTunnel(url, proxy, policy, stop.signal);
+  } finally {
+    clearTimeout(timer);
+    signal?.removeEventListener('abort', abort);
   }
 }

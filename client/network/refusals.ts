@@ -41,6 +41,9 @@ export function isRefusal(notice: string): boolean {
   return isAboutRequests || /^(subscription rejected|error: bad req)/i.test(notice);
 }
 
+/** Stands for a refusal when the first request on a socket may have been lost. */
+export const UNHEARD = 'no answer to the first request';
+
 /** The relay refused a REQ. */
 export class ClosedFailure extends Failure {
   constructor(

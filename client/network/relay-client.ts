@@ -7,7 +7,7 @@ import type { Signer } from '../../shared/nostr/signer.js';
 import { parseServerUrl, type ServerUrl } from '../../shared/server-url.js';
 import { openSocket } from './handshake.js';
 import { Login } from './login.js';
-import { ClosedFailure, causeOf, isRefusedFor } from './refusals.js';
+import { ClosedFailure, causeOf, isRefusedFor, UNHEARD } from './refusals.js';
 import { announcedLimit } from './relay-information.js';
 import { type Frame, type RelaySocket, type SocketOptions, textOf } from './relay-socket.js';
 import { type Patience, retryWaits } from './retry-waits.js';
@@ -195,6 +195,7 @@ export class RelayClient {
     const waits = retryWaits(this.options);
     let hasLoggedIn = false;
     return async (refusal) => {
+      if (refusal === UNHEARD) return true;
       const cause = causeOf(refusal);
       if (cause === 'rate') {
         const waitMs = waits.shift();
@@ -225,7 +226,7 @@ export class RelayClient {
   private async sendEvent(event: NostrEvent): Promise<OkAnswer> {
     const done = new AbortController();
     let notice: string | undefined;
-    const stopWatching = this.socket.watchNotices((text) => {
+    const stopWatching = this.socket.watchRequest((text) => {
       notice = text;
       done.abort();
     });

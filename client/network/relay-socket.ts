@@ -8,7 +8,7 @@ import type { ServerUrl } from '../../shared/server-url.js';
 import { type AddressPolicy, guardedLookup } from './address-guard.js';
 import { connectionErrorText } from './connection-error.js';
 import { proxyFor, tunnelTo } from './proxy.js';
-import { isRefusal } from './refusals.js';
+import { isRefusal, UNHEARD } from './refusals.js';
 
 /** A message of NIP-01, such as `["OK", id, true, ""]`. */
 export type Frame = readonly unknown[];
@@ -37,6 +37,10 @@ const PING_INTERVAL_MS = 30_000;
 /** A NOTICE names no request, so it counts as the answer to one that then stays unanswered for this long. */
 const NOTICE_GRACE_MS = 1_000;
 
+/** nostream drops what it is sent just after the handshake, so such a request is given up early and sent again. */
+const EARLY_MS = 500;
+const EARLY_PATIENCE_MS = 2_000;
+
 export const textOf = (value: unknown): string => (typeof value === 'string' ? value : '');
 
 /** The server answered the request for a WebSocket with plain HTTP. */
@@ -58,13 +62,13 @@ export class HandshakeFailure extends Failure {
 function routeOptions(
   url: URL,
   guard: AddressPolicy | undefined,
-  signal: AbortSignal,
+  bounds: { signal: AbortSignal; timeoutMs: number },
 ): WebSocket.ClientOptions {
   const lookup = guard && guardedLookup(url, guard);
   const proxy = proxyFor(url);
   if (!proxy) return { ...(lookup && { lookup }) } as WebSocket.ClientOptions;
   const createConnection = (_: unknown, done: (error: Error | null, socket?: Duplex) => void): void =>
-    void tunnelTo(url, proxy, guard, signal).then((socket) => done(null, socket), done);
+    void tunnelTo(url, proxy, guard, bounds).then((socket) => done(null, socket), done);
   // The types of `ws` lack the callback form, which Node's `request` takes.
   return { createConnection } as unknown as WebSocket.ClientOptions;
 }
@@ -82,6 +86,7 @@ export class RelaySocket {
   private heard = true;
   private notice: string | undefined;
   private ids = 0;
+  private openedAtMs: number | undefined;
 
   constructor(
     readonly url: ServerUrl,
@@ -95,10 +100,10 @@ export class RelaySocket {
       maxPayload: options.maxFrameBytes ?? MAX_FRAME_BYTES,
       perMessageDeflate: false,
       headers: { 'user-agent': 'rulekeep' },
-      ...routeOptions(new URL(url.http), guard, ending.signal),
+      ...routeOptions(new URL(url.http), guard, { signal: ending.signal, timeoutMs }),
     });
     this.socket = socket;
-    let wasOpen = false;
+
     const connecting = setTimeout(() => this.close(`no connection within ${timeoutMs / 1000} s`), timeoutMs);
     const heartbeat = setInterval(() => this.ping(), options.pingIntervalMs ?? PING_INTERVAL_MS);
     const abort = (): void => this.close('the work was cancelled');
@@ -111,11 +116,11 @@ export class RelaySocket {
     this.closed.then(() => {
       clearTimeout(connecting);
       clearInterval(heartbeat);
-      if (!wasOpen) ending.abort();
+      ending.abort();
       signal?.removeEventListener('abort', abort);
     });
     socket.once('open', () => {
-      wasOpen = true;
+      this.openedAtMs = performance.now();
       clearTimeout(connecting);
     });
     socket.on('unexpected-response', (_, response) => this.end(new HandshakeFailure(url.relay, response)));
@@ -166,13 +171,17 @@ export class RelaySocket {
     });
   }
 
-  /** For a request that has just been sent. Call the returned function as soon as the relay answers it. */
-  watchNotices(onRefusal: (notice: string) => void): () => void {
-    let timer: NodeJS.Timeout | undefined;
+  /** Watches a request for a refusal that does not name it. Call the returned function once it is answered. */
+  watchRequest(onRefusal: (reason: string) => void): () => void {
+    const isEarly = performance.now() - (this.openedAtMs ?? 0) < EARLY_MS;
+    let timer = isEarly ? setTimeout(onRefusal, EARLY_PATIENCE_MS, UNHEARD) : undefined;
+    let isNoticed = false;
     const stop = this.listen({
       onFrame: ([type, text]) => {
-        if (type !== 'NOTICE' || !isRefusal(textOf(text))) return;
-        timer ??= setTimeout(onRefusal, Math.min(NOTICE_GRACE_MS, this.timeoutMs / 2), textOf(text));
+        if (type !== 'NOTICE' || isNoticed || !isRefusal(textOf(text))) return;
+        isNoticed = true;
+        clearTimeout(timer);
+        timer = setTimeout(onRefusal, Math.min(NOTICE_GRACE_MS, this.timeoutMs / 2), textOf(text));
       },
       onEnd: () => clearTimeout(timer),
     });

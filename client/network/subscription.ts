@@ -67,7 +67,7 @@ export function openSubscription(
     end();
     handlers.onError(failure);
   };
-  const stopWatching = socket.watchNotices((notice) => {
+  const stopWatching = socket.watchRequest((notice) => {
     socket.send(['CLOSE', id]);
     fail(new ClosedFailure(socket.url.relay, notice));
   });

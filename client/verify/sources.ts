@@ -4,6 +4,7 @@ import { setMaxListeners } from 'node:events';
 import { Failure } from '../../shared/failure.js';
 import type { RuleSystem } from '../../shared/module/rule-system.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
+import { Kind } from '../../shared/nostr/kinds.js';
 import { checkAuthenticity } from '../../shared/nostr/signature.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import { type FetchedModule, fetchModule, moduleCandidates } from '../modules/sources.js';
@@ -49,7 +50,10 @@ export async function ask<T>(
 }
 
 export async function authenticCopy(relay: RelayClient, id: string): Promise<NostrEvent> {
-  const { events, discarded } = await relay.query({ ids: [id] });
+  const byId = await relay.query({ ids: [id] });
+  // strfry hides a kind that needs a login, and asks for the login only if the filter names the kind.
+  const isEmpty = byId.events.length + byId.discarded.length === 0;
+  const { events, discarded } = isEmpty ? await relay.query({ ids: [id], kinds: [Kind.ruleSystem] }) : byId;
   let fault = discarded[0]?.reason;
   for (const event of events.slice(0, MAX_COPIES)) {
     fault = (await checkAuthenticity(event))?.reason;
