@@ -5,7 +5,7 @@ import type { Seat } from '../../shared/module/abi.js';
 import type { EventTemplate, NostrEvent } from '../../shared/nostr/event.js';
 import { printable } from '../../shared/printable.js';
 import { draftConclusion, draftPly, turnAfter } from '../../shared/session/drafts.js';
-import { playFilter } from '../../shared/session/events.js';
+
 import type { GameSession } from '../../shared/session/session.js';
 import type { Game, GameView, Rules, WaitOptions } from './api.js';
 import { type Context, demandTimedHere, playerOf, settledTime } from './context.js';
@@ -96,9 +96,9 @@ export class PlayedGame implements Game {
         return draftPly(this.event, { seat, step: turnAfter(length).step, move, draw: offerDraw, createdAt });
       };
       const range = { notBefore: anchor, notAfter: view.deadline ?? undefined };
-      return this.live.absorb([
+      return this.live.absorb(
         await this.context.connection.publish(draft, playerOf(this.context).signer, range),
-      ]);
+      );
     });
   }
 
@@ -186,7 +186,7 @@ export class PlayedGame implements Game {
     if (isConcluded()) return this.view;
     await connection.terms.refresh();
     const settled = settledTime(context);
-    await live.absorb(await connection.query(playFilter(this.session)));
+    await live.reread();
     if (isConcluded()) return this.view;
     const draft = async (createdAt: number): Promise<EventTemplate> => {
       const verdict = await live.judge.verdictAt(seat, createdAt);
@@ -201,6 +201,6 @@ export class PlayedGame implements Game {
       return draftConclusion(this.event, { verdict, createdAt });
     };
     const range = { notBefore: live.judgement.anchor };
-    return live.absorb([await connection.publish(draft, playerOf(context).signer, range)]);
+    return live.absorb(await connection.publish(draft, playerOf(context).signer, range));
   }
 }

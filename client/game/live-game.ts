@@ -43,6 +43,7 @@ export class LiveGame {
   /** Why the game is no longer followed. */
   ended?: unknown;
   private lastJudge?: Judge;
+  private lastAbsorbed?: string;
   private isSynced: boolean = false;
   private judging: Promise<void> = Promise.resolve();
   private isJudgingDue: boolean = false;
@@ -98,11 +99,22 @@ export class LiveGame {
     });
   }
 
-  /** Takes in events that came by another way, and resolves once the view holds them. */
-  async absorb(events: readonly NostrEvent[]): Promise<GameView> {
-    for (const event of events) this.judge.add(event);
-    await this.refresh();
+  /** Takes in one event, and resolves once the view holds it. */
+  async absorb(event: NostrEvent): Promise<GameView> {
+    // A player's own event comes twice, with its OK and by the subscription, and is judged once.
+    if (event.id !== this.lastAbsorbed) {
+      this.lastAbsorbed = event.id;
+      this.judge.add(event);
+      void this.refresh();
+    }
+    await this.judging;
     return this.view;
+  }
+
+  /** Reads the game from the relay again, and resolves once the view is fresh. */
+  async reread(): Promise<void> {
+    for (const event of await this.context.connection.query(playFilter(this.session))) this.judge.add(event);
+    await this.refresh();
   }
 
   close(reason: unknown = new Failure('usage', 'the game is closed')): void {
@@ -133,9 +145,10 @@ export class LiveGame {
     this.isSynced = false;
     this.stopPlays?.();
     this.stopPlays = this.context.connection.subscribe(playFilter(session), {
-      onEvent: (play) => this.isSynced && void this.absorb([play]),
+      onEvent: (play) => this.isSynced && void this.absorb(play),
       onSync: (stored) => {
         this.isSynced = true;
+        this.lastAbsorbed = undefined;
         this.judge.replaceAll(stored);
         void this.refresh();
       },

@@ -6,8 +6,7 @@ import { scratchDirectory } from './scratch.js';
 export const manifest = JSON.parse(readFileSync(join(PROJECT_ROOT, 'package.json'), 'utf8'));
 
 /** The files that `npm pack` takes, beside the production dependencies alone. It needs no registry. */
-export async function installPacked() {
-  const cwd = scratchDirectory();
+export async function installPacked(cwd = scratchDirectory()) {
   const copy = scratchDirectory();
   // Packing runs `prepare`, which would rebuild `dist` under the other tests.
   writeFileSync(join(copy, 'package.json'), JSON.stringify({ ...manifest, scripts: {} }));

@@ -28,8 +28,8 @@ export class RelayConnection implements Connection {
     if (typeof options?.relay !== 'string') {
       throw new Failure('usage', 'name the relay, as in { relay: "ws://127.0.0.1:7777" }');
     }
-    const { relay, http } = parseServerUrl(options.relay);
-    const socket = new ReconnectingSocket(relay, openSocket);
+    const { relay, address, http } = parseServerUrl(options.relay);
+    const socket = new ReconnectingSocket(relay, () => openSocket(address));
     const terms = new RelayTerms(http, options.clock ?? (() => Date.now()));
     await Promise.all([socket.start(), terms.refresh()]);
     const checking = setInterval(

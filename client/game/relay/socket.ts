@@ -41,7 +41,7 @@ export class ReconnectingSocket {
 
   constructor(
     readonly url: string,
-    private readonly open: (url: string) => WebSocketLike,
+    private readonly open: () => WebSocketLike,
   ) {}
 
   /** Rejects if the first attempt fails, since the address is then likely to be wrong. */
@@ -110,7 +110,7 @@ export class ReconnectingSocket {
   }
 
   private dial(): void {
-    const socket = this.open(this.url);
+    const socket = this.open();
     this.socket = socket;
     const on = (type: 'open' | 'close' | 'error' | 'message', handle: (event: object) => void): void =>
       socket.addEventListener(type, (event) => this.socket === socket && handle(event));

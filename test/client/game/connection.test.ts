@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { setTimeout } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { type ConnectionOptions, connect, keySigner, type NostrEvent } from '../../../client/game/node.js';
@@ -195,6 +196,13 @@ describe('reading', () => {
     for (const socket of relay.sockets.clients) socket.terminate();
     relay.events.push(missed);
     await vi.waitFor(() => expect(seen).toEqual([before, 1, false, true, missed, 2]), 20_000);
+  });
+
+  it('connects with the query that it was given, and keeps that out of its name', async () => {
+    const relay = await mockRelay();
+    const asked = once(relay.sockets, 'connection');
+    expect((await connectTo({ relay: `${relay.url}/nostr/?token=secret` })).url).toBe(`${relay.url}/nostr`);
+    expect((await asked)[1].url).toBe('/nostr/?token=secret');
   });
 
   it('names a relay that is not there, and ends what waits when it is closed', async () => {
