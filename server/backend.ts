@@ -13,6 +13,7 @@ import { openStores } from '../storage/stores.js';
 import { addressReader } from './http/client-address.js';
 import { dispatcher } from './http/dispatch.js';
 import type { Handlers } from './http/listener.js';
+import { addOriginRoute } from './http/origin-route.js';
 import type { OwnUrls } from './http/own-urls.js';
 import { addRootRoutes } from './http/root-routes.js';
 import { settleLimits } from './limits.js';
@@ -100,6 +101,7 @@ async function assemble(options: BackendOptions, urls: OwnUrls, closers: Closers
     return text('the server could not answer; try again later\n', 503);
   });
   addRootRoutes(parts, app);
+  addOriginRoute(parts, app);
   addManagementRoute(parts, app);
   addMonitoringRoutes(parts, app);
   for (const extend of options.extensions ?? []) {

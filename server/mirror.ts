@@ -6,6 +6,7 @@ import { Failure } from '../shared/failure.js';
 import { type NostrEvent, tagValues } from '../shared/nostr/event.js';
 import { parseServerUrl } from '../shared/server-url.js';
 import { storeTarget } from '../storage/mirror-target.js';
+import { openWitness } from '../storage/witness.js';
 import type { BackendParts, Extension } from './parts.js';
 
 /** What a server copies, and from where. */
@@ -23,22 +24,27 @@ export interface MirrorExtension {
 /** A mirror takes turns as one address among the others, so that a catch-up delays no player's move. */
 const SENDER = { address: 'mirror' };
 
-function settingsFor(parts: BackendParts, plan: MirrorPlan): MirrorSettings {
+async function settingsFor(parts: BackendParts, plan: MirrorPlan): Promise<MirrorSettings> {
   const { stores, signatures, limits, clock, moderation } = parts;
   const isUnwelcome = (ruleSystem: NostrEvent): boolean =>
     moderation.lists.get('banned-key').has(ruleSystem.pubkey) ||
     [ruleSystem.id, ...tagValues(ruleSystem, 'x')].some((name) => moderation.isWithheld(name));
-  const target = storeTarget(stores, {
-    checkSignature: (event) => signatures.check(event, SENDER),
-    takesSessionEvents: plan.selection.sessions === true,
+  const options = {
+    checkSignature: (event: NostrEvent) => signatures.check(event, SENDER),
     eventQuotaBytes: limits.eventQuotaBytes,
-    clock,
-  });
+  };
+  const takesSessionEvents = plan.selection.sessions === true;
+  const witness =
+    takesSessionEvents && stores.log.role === 'archive'
+      ? await openWitness(stores, { ...options, isWithheld: (id) => moderation.isWithheld(id) })
+      : undefined;
+  const target = storeTarget(stores, { ...options, takesSessionEvents, witness, clock });
   return {
     sources: [...new Set(plan.sources.map((source) => parseServerUrl(source).address))],
     selection: { ...plan.selection, isUnwelcome },
     target,
     maxModuleBytes: limits.maxBlobBytes,
+    clock,
     allowPrivate: plan.allowPrivate,
   };
 }
@@ -51,7 +57,7 @@ export function mirrorExtension(plan: MirrorPlan, timing?: Partial<FollowTiming>
       throw new Failure('usage', '--sessions needs a store that was made with --role archive');
     }
     const { startFollowing } = await import('../client/mirror/following.js');
-    following = startFollowing(settingsFor(parts, plan), parts.logger, timing);
+    following = startFollowing(await settingsFor(parts, plan), parts.logger, timing);
     return following.stop;
   };
   return { extension, status: () => following?.status() ?? [] };
@@ -64,7 +70,7 @@ export function mirrorExtension(plan: MirrorPlan, timing?: Partial<FollowTiming>
 export function forkExtension(plan: MirrorPlan, onReport: (report: MirrorReport) => void): Extension {
   return async (parts) => {
     const { mirror } = await import('../client/mirror/mirror.js');
-    const report = await mirror(settingsFor(parts, plan));
+    const report = await mirror(await settingsFor(parts, plan));
     const [doubt] = report.unproven;
     const { copied, held } = report.counts.ruleSystems;
     if (doubt && copied + held === 0) {

@@ -51,7 +51,7 @@ async function beginAdoption(log: EventLog): Promise<void> {
   if (log.role === 'archive') {
     throw new Failure(
       'usage',
-      'an archive takes games only by "mirror --sessions" or "restore", not by --adopt',
+      'an archive takes games only by "mirror --sessions", --witness or "restore", not by --adopt',
     );
   }
   const { events } = await log.usage();
@@ -71,7 +71,10 @@ function reasonFor(event: NostrEvent, answer: Answer, log: EventLog, adopts: boo
     return `${answer}; the line may hold text that was not saved as UTF-8`;
   }
   if (answer === WRONG_ID || adopts || !log.sessionKinds.has(event.kind)) return String(answer);
-  const way = log.role === 'archive' ? '"mirror --sessions"' : '"import --adopt" into an empty store';
+  const way =
+    log.role === 'archive'
+      ? '"mirror --sessions", or with --witness and a key whose receipts you trust'
+      : '"import --adopt" into an empty store';
   return `${answer}; games come only by ${way}`;
 }
 

@@ -1,19 +1,29 @@
+import { basename } from 'node:path';
 import type { Command } from 'commander';
 import { type EventLine, readEventFile } from '../../client/files/event-file.js';
+import { filePlace } from '../../client/mirror/games/origin.js';
+import { loadSignatureCheck } from '../../client/replay/sources.js';
 import type { LogOptions } from '../../relay/store/event-log.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
+import { Kind } from '../../shared/nostr/kinds.js';
 import { DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
 import { counted } from '../../shared/printable.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import { type BadLine, type ImportResult, importEvents } from '../../storage/import-events.js';
-import { closing, openStores, type StoreLocation } from '../../storage/stores.js';
-import { addExample } from '../flags/parsers.js';
+import { GameFile, keepBundledModule } from '../../storage/import-games.js';
+import { storeTarget } from '../../storage/mirror-target.js';
+import type { Reporter } from '../../storage/reporter.js';
+import { closing, openStores, type StoreLocation, type Stores } from '../../storage/stores.js';
+import { openWitness } from '../../storage/witness.js';
+import { publicKeyFlag } from '../flags/keys.js';
+import { addExample, listOf } from '../flags/parsers.js';
 import { addLimitFlags, addRoleFlag, addSessionKindsFlag, addStoreFlags } from '../flags/server.js';
 import { stderrLogger } from '../output/log-writer.js';
 import { TerminalReporter } from '../output/terminal-reporter.js';
 
 interface ImportFlags extends StoreLocation, LogOptions {
   adopt?: boolean;
+  witness?: string[];
   minPow: number;
   eventQuotaBytes: number;
   json?: boolean;
@@ -26,29 +36,75 @@ function summary({ imported, held, outdated, refused }: ImportResult): string {
   return `imported ${counted(imported, 'event')}${others.join('')}`;
 }
 
-/** Reads the first entry at once, so that a mistyped file name makes no store. */
-async function openInput(file: string): Promise<AsyncIterable<EventLine>> {
-  if (file === '-' && process.stdin.isTTY)
-    throw new Failure('usage', 'name a file of events, or pipe them in');
-  const entries = readEventFile(file === '-' ? process.stdin : file);
-  const first = await entries.next();
-  return (async function* (): AsyncGenerator<EventLine> {
-    if (!first.done) yield first.value;
-    yield* entries;
-  })();
+interface Input {
+  input: AsyncIterable<EventLine>;
+  /** As a chain of origin names it. */
+  place: string;
+  /** A bundle's. */
+  module?: Uint8Array;
 }
 
-async function run(file: string = '-', flags: ImportFlags): Promise<void> {
+/** Reads the first entry at once, so that a mistyped file name makes no store. */
+async function openInput(file: string): Promise<Input> {
+  if (file === '-' && process.stdin.isTTY)
+    throw new Failure('usage', 'name a file of events, or pipe them in');
+  let module: Uint8Array | undefined;
+  const entries = readEventFile(file === '-' ? process.stdin : file, (bundle) => {
+    module = bundle.module;
+  });
+  const first = await entries.next();
+  async function* all(): AsyncGenerator<EventLine> {
+    if (!first.done) yield first.value;
+    yield* entries;
+  }
+  return { input: all(), place: filePlace(basename(file)), module };
+}
+
+async function importFile(
+  stores: Stores,
+  { input, place, module }: Input,
+  flags: ImportFlags,
+  reporter: Reporter<BadLine>,
+): Promise<ImportResult> {
+  const { log, account } = stores;
+  const { adopt, witness, eventQuotaBytes } = flags;
+  // `serve` reads the same variable, and a raised minimum binds direct writes only.
+  const minPow = Math.min(flags.minPow, DEFAULT_MIN_POW_BITS);
+  const games = witness && log.role === 'archive' ? new GameFile(witness) : undefined;
+  const rules = new Set<string>();
+  async function* lines(): AsyncGenerator<EventLine> {
+    for await (const entry of games?.sift(input) ?? input) {
+      if (module && 'event' in entry && entry.event.kind === Kind.ruleSystem) rules.add(entry.event.id);
+      yield entry;
+    }
+  }
+  const quota = { bytes: eventQuotaBytes, reserveBytes: 0 };
+  const result = await importEvents(log, lines(), { adopt, minPow, quota, losses: account.losses }, reporter);
+  if (!games && !module) return result;
+
+  const checkSignature = await loadSignatureCheck();
+  const options = { checkSignature, eventQuotaBytes };
+  const target = storeTarget(stores, {
+    ...options,
+    takesSessionEvents: true,
+    witness: games && (await openWitness(stores, options)),
+  });
+  const reason = module && (await keepBundledModule(target, rules, module));
+  if (reason) {
+    result.refused++;
+    reporter.problem({ line: 1, reason });
+  }
+  await games?.importInto(target, place, result, reporter);
+  return result;
+}
+
+async function run(file: string = '-', flags: ImportFlags, command: Command): Promise<void> {
   const input = await openInput(file);
-  const options = {
-    adopt: flags.adopt,
-    // `serve` reads the same variable, and a raised minimum binds direct writes only.
-    minPow: Math.min(flags.minPow, DEFAULT_MIN_POW_BITS),
-    quota: { bytes: flags.eventQuotaBytes, reserveBytes: 0 },
-  };
   const reporter = new TerminalReporter<BadLine>(({ line, reason }) => `line ${line}: ${reason}`);
-  const work = closing(await openStores({ ...flags, logger: stderrLogger() }), ({ log, account }) =>
-    importEvents(log, input, { ...options, losses: account.losses }, reporter),
+  // A variable may be meant for another command, so only a flag that is typed asks for an archive.
+  const role = command.getOptionValueSource('witness') === 'cli' ? (flags.role ?? 'archive') : flags.role;
+  const work = closing(await openStores({ ...flags, role, logger: stderrLogger() }), (stores) =>
+    importFile(stores, input, flags, reporter),
   );
   const { refused } = await reporter.conclude(work, flags.json, summary);
   if (refused > 0) process.exitCode = EXIT_CODES.failed;
@@ -57,10 +113,18 @@ async function run(file: string = '-', flags: ImportFlags): Promise<void> {
 export function define(command: Command): void {
   command
     .description('Verify and store events. A bad line is reported, the rest goes in, and the exit code is 1.')
-    .argument('[file]', 'JSON lines, a JSON array or ["EVENT", ...] frames, gzipped or not; stdin by default')
+    .argument(
+      '[file]',
+      'JSON lines, a JSON array or ["EVENT", ...] frames, gzipped or not, or a bundle; stdin by default',
+    )
     .action(run);
   addStoreFlags(command)
     .option('--adopt', 'take games too: for moving your own history into an empty store')
+    .option(
+      '--witness <key>',
+      "take games into an archive, as far as this key's receipts vouch for them; repeatable",
+      listOf(publicKeyFlag),
+    )
     .option(
       '--min-pow <n>',
       'ask for less proof of work than the default',
@@ -69,5 +133,9 @@ export function define(command: Command): void {
     )
     .option('--json', 'print JSON');
   addLimitFlags(addRoleFlag(addSessionKindsFlag(command)), ['eventQuotaBytes']);
-  addExample(command, 'strfry export | rulekeep import --data data --adopt');
+  addExample(
+    command,
+    'strfry export | rulekeep import --data data --adopt',
+    'rulekeep import game.html --data archive --witness npub1…',
+  );
 }

@@ -1,17 +1,34 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import type { Command } from 'commander';
 import { startFollowing } from '../../client/mirror/following.js';
 import { Ledger, type MirrorReport, totalOf } from '../../client/mirror/ledger.js';
-import { mirror } from '../../client/mirror/mirror.js';
+import { mirror, type OnStage } from '../../client/mirror/mirror.js';
+import { push } from '../../client/mirror/push.js';
 import { exitCodeOf, reportText } from '../../client/mirror/report-text.js';
 import type { MirrorSettings } from '../../client/mirror/settings.js';
+import { withSigner } from '../../client/signing/credentials.js';
 import { SignaturePool } from '../../relay/signatures/pool.js';
 import type { Limits } from '../../server/limits.js';
+import { EXIT_CODES, Failure } from '../../shared/failure.js';
+import type { Signer } from '../../shared/nostr/signer.js';
+import { parseServerUrl } from '../../shared/server-url.js';
 import { writeToCache } from '../../storage/cache-writer.js';
+import { holdingsOf } from '../../storage/holdings.js';
 import { storeTarget } from '../../storage/mirror-target.js';
-import { openStores, type StoreLocation } from '../../storage/stores.js';
+import {
+  closing,
+  openStores,
+  type StoreLocation,
+  type StoreOptions,
+  type Stores,
+} from '../../storage/stores.js';
+import { openWitness } from '../../storage/witness.js';
+import { credentialsOf, SECRET_KEY_HELP, type SecretKey, secretKeyFlag } from '../flags/keys.js';
 import { addExample, serverUrlFlag } from '../flags/parsers.js';
 import { addSelectionFlags, demandPublishers, type SelectionFlags, selectionOf } from '../flags/selection.js';
-import { addLimitFlags, addStoreFlags } from '../flags/server.js';
+import { addLimitFlags, addSessionKindsFlag, addStoreFlags } from '../flags/server.js';
 import { stderrLogger } from '../output/log-writer.js';
 import { createProgress } from '../output/progress.js';
 import { stopSignal } from '../stop-signal.js';
@@ -25,29 +42,59 @@ interface MirrorFlags extends StoreLocation, SelectionFlags, Pick<Limits, (typeo
   allowPrivate?: boolean;
   cache?: string;
   json?: boolean;
+  sessionKinds?: number[];
+  to?: string;
+  server?: string;
+  key?: SecretKey;
 }
 
-async function mirrorWithProgress(settings: MirrorSettings): Promise<MirrorReport> {
+async function withProgress(
+  work: (ledger: Ledger, onStage: OnStage) => Promise<unknown>,
+): Promise<MirrorReport> {
   const ledger = new Ledger();
   const progress = createProgress();
   let draw = (): void => {};
   const timer = setInterval(() => draw(), PROGRESS_MS);
   try {
-    return await mirror(settings, ledger, (stage, total) => {
+    await work(ledger, (stage, total) => {
       draw = (): void => {
         const done = Object.values(ledger.counts.modules).reduce((sum, count) => sum + count);
         if (total) progress.update(`${stage}: ${done} of ${total}`, done / total);
-        else progress.update(`${stage}: ${totalOf(ledger, 'copied')} events copied`);
+        else progress.update(`${stage}: ${totalOf(ledger, 'copied')} copied`);
       };
     });
+    return ledger.report();
   } finally {
     clearInterval(timer);
     progress.clear();
   }
 }
 
-async function copyOnce(settings: MirrorSettings, flags: MirrorFlags): Promise<void> {
-  const report = await mirrorWithProgress(settings);
+/** The report is about the destination, and names what could not be had from the sources too. */
+async function pushOn(
+  stores: Stores,
+  to: string,
+  flags: MirrorFlags,
+  fetched?: MirrorReport,
+): Promise<MirrorReport> {
+  const destination = {
+    relay: to,
+    server: flags.server ?? parseServerUrl(to).origin,
+
+    allowPrivate: flags.allowPrivate,
+  };
+  const work = (signer: Signer | undefined): Promise<MirrorReport> =>
+    withProgress(async (ledger, onStage) => {
+      const gaps = fetched?.gaps ?? [];
+      for (const gap of gaps) if (gap.item === 'ruleSystems') ledger.lacks(gap);
+      for (const { source, reason } of fetched?.unproven ?? []) ledger.doubt(source, reason);
+      onStage(`pushing to ${parseServerUrl(to).relay}`);
+      await push(holdingsOf(stores, selectionOf(flags), gaps), { ...destination, signer }, ledger);
+    });
+  return withSigner(await credentialsOf(flags.key), work);
+}
+
+function conclude(report: MirrorReport, flags: MirrorFlags): void {
   process.exitCode = exitCodeOf(report, flags.allowMissing === true);
   const whole = exitCodeOf(report, false) === 0;
   console.log(flags.json ? JSON.stringify({ whole, ...report }) : reportText(report, flags));
@@ -63,34 +110,82 @@ async function follow(settings: MirrorSettings, flags: MirrorFlags): Promise<voi
   for (const status of statuses) logger('info', 'mirror stopped', { ...status });
 }
 
-async function run(given: string[], flags: MirrorFlags): Promise<void> {
-  const sources = [...new Set(given.map(serverUrlFlag))];
-  if (flags.follow) demandPublishers(flags, '--follow');
-  const { cache, sessions = false, eventQuotaBytes } = flags;
-  const stores = await openStores({
-    ...flags,
-    role: sessions ? 'archive' : undefined,
-    limits: flags,
-    logger: stderrLogger(),
-  });
+async function copy(sources: string[], stores: Stores, flags: MirrorFlags): Promise<void> {
+  const { cache, sessions = false, eventQuotaBytes, to } = flags;
   const signatures = new SignaturePool();
   try {
+    const options = { checkSignature: signatures.check, eventQuotaBytes };
+    const witness = sessions ? await openWitness(stores, options) : undefined;
     const settings: MirrorSettings = {
       sources,
       selection: selectionOf(flags),
-      target: storeTarget(stores, {
-        checkSignature: signatures.check,
-        takesSessionEvents: sessions,
-        eventQuotaBytes,
-      }),
+      target: storeTarget(stores, { ...options, takesSessionEvents: sessions, witness }),
       maxModuleBytes: flags.maxBlobBytes,
       allowPrivate: flags.allowPrivate,
       onWhole: cache === undefined ? undefined : (id, digest) => writeToCache(cache, stores, id, digest),
     };
-    await (flags.follow ? follow(settings, flags) : copyOnce(settings, flags));
+    if (flags.follow) return await follow(settings, flags);
+    const report = await withProgress((ledger, onStage) => mirror(settings, ledger, onStage));
+    conclude(to === undefined ? report : await pushOn(stores, to, flags, report), flags);
   } finally {
-    await Promise.all([signatures.close(), stores.close()]);
+    await signatures.close();
   }
+}
+
+/** It goes when the process ends, by Ctrl-C too. */
+function scratchDirectory(): string {
+  const directory = mkdtempSync(join(tmpdir(), 'rulekeep-'));
+  process.once('exit', () => rmSync(directory, { recursive: true, force: true }));
+  stopSignal().then(() => process.exit(EXIT_CODES.unavailable));
+  return directory;
+}
+
+function checkFlags(
+  sources: readonly string[],
+  flags: MirrorFlags,
+  isTyped: (name: string) => boolean,
+): void {
+  const refuse = (message: string): never => {
+    throw new Failure('usage', message);
+  };
+  if (flags.to === undefined) {
+    if (sources.length === 0) refuse("name a relay to copy from, or push this store's rules with --to URL");
+    if (isTyped('server')) refuse('--server goes with --to');
+  } else if (flags.follow)
+    refuse('--to makes one pass, so leave out --follow and run it again from time to time');
+  else if (flags.sessions)
+    refuse('--to pushes rules and no games, since no relay takes those by copy; leave out --sessions');
+  if (isTyped('witness') && !flags.sessions) refuse('--witness goes with --sessions');
+  if (flags.follow) demandPublishers(flags, '--follow');
+}
+
+async function run(given: string[], flags: MirrorFlags, command: Command): Promise<void> {
+  const sources = [...new Set(given.map(serverUrlFlag))];
+  // A variable may be meant for another command.
+  const isTyped = (name: string): boolean => command.getOptionValueSource(name) === 'cli';
+  checkFlags(sources, flags, isTyped);
+  const { to, sessions } = flags;
+  const common = { limits: flags, logger: stderrLogger() };
+  if (to !== undefined && sources.length === 0) {
+    const stores = await openStores({
+      ...flags,
+      ...common,
+      sessionKinds: undefined,
+      mustExist: true,
+      readOnly: true,
+    });
+    return closing(stores, async () => conclude(await pushOn(stores, to, flags), flags));
+  }
+  // What is only passed on stays out of the user's own store, where it would be for ever.
+  const passesOn = to !== undefined && !isTyped('data') && !isTyped('database');
+  const location: StoreOptions = passesOn
+    ? { data: scratchDirectory(), keepsNoAccount: true }
+    : {
+        ...flags,
+        role: sessions ? 'archive' : undefined,
+        sessionKinds: sessions ? flags.sessionKinds : undefined,
+      };
+  await closing(await openStores({ ...location, ...common }), (stores) => copy(sources, stores, flags));
 }
 
 export function define(command: Command): void {
@@ -98,18 +193,28 @@ export function define(command: Command): void {
     .description(
       "Copy Rule Systems, their publishers' server lists and their modules, and say if the copy is whole.",
     )
-    .argument('<source...>', 'the relays to copy from')
+    .argument('[source...]', 'the relays to copy from; with --to and none, the store')
     .action(run);
-  addSelectionFlags(addStoreFlags(command))
+  addSessionKindsFlag(addSelectionFlags(addStoreFlags(command)))
     .option('--follow', 'keep up until stopped; needs --from')
     .option('--cache <dir>', "also write each Rule System and module there, as Sashité's clients cache them")
     .option('--allow-missing', 'exit with 0 although something is missing that the source lacks too')
     .option('--allow-private', 'fetch modules from private and link-local addresses too')
-    .option('--json', 'print the report, or the log of --follow, as JSON');
+    .option('--json', 'print the report, or the log of --follow, as JSON')
+    .optionsGroup("Pushing to somebody else's server:")
+    .option('--to <url>', 'send the Rule Systems and their modules to this relay', serverUrlFlag)
+    .option(
+      '--server <url>',
+      "send the modules to this Blossom server (default: that relay's origin)",
+      (text: string) => parseServerUrl(text).origin,
+    )
+    .option('--key <key>', `a key that may upload there: ${SECRET_KEY_HELP}`, secretKeyFlag);
   addLimitFlags(command, QUOTAS);
   addExample(
     command,
     'rulekeep mirror wss://rules.example.org --data mirror',
     'rulekeep mirror wss://rules.example.org --data archive --sessions --follow --from any',
+    'rulekeep mirror wss://archive.example.org --data archive --sessions --witness npub1…',
+    'rulekeep mirror --data mirror --to wss://friend.example.org --key my.key',
   );
 }

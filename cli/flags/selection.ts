@@ -3,7 +3,7 @@ import type { Selection } from '../../client/mirror/selection.js';
 import { Failure } from '../../shared/failure.js';
 import { parseEventReference } from '../../shared/nostr/identifiers.js';
 import { isIdentifier } from '../../shared/session/tags.js';
-import { publisherFlag } from './keys.js';
+import { publicKeyFlag, publisherFlag } from './keys.js';
 import { listOf, serverUrlFlag } from './parsers.js';
 
 export interface SelectionFlags {
@@ -12,6 +12,7 @@ export interface SelectionFlags {
   game?: string[];
   id?: string[];
   sessions?: boolean;
+  witness?: string[];
 }
 
 function gameFlag(text: string): string {
@@ -33,11 +34,22 @@ export function addSelectionFlags(command: Command): Command {
       'copy only this Rule System; repeatable',
       listOf((text) => parseEventReference(text).id),
     )
-    .option('--sessions', 'also copy the games that each source has timed, into an archive');
+    .option('--sessions', 'also copy the games that each source has timed, into an archive')
+    .option(
+      '--witness <key>',
+      "with --sessions, also copy games second hand, as far as this key's receipts vouch for them; repeatable",
+      listOf(publicKeyFlag),
+    );
 }
 
-export function selectionOf({ from, game, id, sessions }: SelectionFlags): Selection {
-  return { publishers: from?.includes('any') ? undefined : from, games: game, ids: id, sessions };
+export function selectionOf({ from, game, id, sessions, witness }: SelectionFlags): Selection {
+  return {
+    publishers: from?.includes('any') ? undefined : from,
+    games: game,
+    ids: id,
+    sessions,
+    witnesses: witness,
+  };
 }
 
 /** `flag` is the one that asks to follow. */
@@ -59,7 +71,8 @@ export function addServeMirrorFlags(command: Command): Command {
   return addSelectionFlags(command.option('--mirror <source>', help, listOf(serverUrlFlag)));
 }
 
-export function checkMirrorFlags({ mirror, from, game, id, sessions }: ServeMirrorFlags): void {
+export function checkMirrorFlags({ mirror, from, game, id, sessions, witness }: ServeMirrorFlags): void {
+  if (witness && !sessions) throw new Failure('usage', '--witness goes with --mirror SOURCE and --sessions');
   if (mirror || !(from || game || id || sessions)) return;
   throw new Failure('usage', '--from, --game, --id and --sessions go with --mirror SOURCE; give a source');
 }

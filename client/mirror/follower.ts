@@ -6,6 +6,7 @@ import type { NostrEvent } from '../../shared/nostr/event.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import type { RelayClient } from '../network/relay-client.js';
 import { Alarm } from './alarm.js';
+import { companionKinds } from './games/companions.js';
 import { type Counts, Ledger, totalOf } from './ledger.js';
 import { reasonOf } from './mirror.js';
 import { ModuleFetcher } from './module-fetcher.js';
@@ -135,10 +136,12 @@ export class Follower {
         if (inbox.failure) throw inbox.failure;
         const events = inbox.events.splice(0, MAX_LIVE_BATCH);
         for (const event of events) inbox.bytes -= JSON.stringify(event).length;
+        const { companions } = copier;
+        if (companions && companions.dueAtMs <= performance.now()) await companions.lookAgain();
         if (events.length > 0) await this.takeLive(copier, events);
-        else {
+        else if (inbox.events.length === 0) {
           this.behindSinceMs = undefined;
-          await this.alarm.wait(dueAtMs - performance.now());
+          await this.alarm.wait(Math.min(dueAtMs, companions?.dueAtMs ?? Infinity) - performance.now());
         }
       }
     }
@@ -146,20 +149,28 @@ export class Follower {
 
   private subscribe(relay: RelayClient): Inbox {
     const inbox: Inbox = { events: [], bytes: 0, hasOverflowed: false };
-    relay.subscribe(liveFilters(this.settings.selection), {
-      onEvent: (event) => {
-        if (inbox.bytes > MAX_WAITING_BYTES)
-          Object.assign(inbox, { events: [], bytes: 0, hasOverflowed: true });
-        inbox.events.push(event);
-        inbox.bytes += JSON.stringify(event).length;
-        this.behindSinceMs ??= performance.now();
-        this.alarm.ring();
-      },
+    const onEvent = (event: NostrEvent): void => {
+      if (inbox.bytes > MAX_WAITING_BYTES)
+        Object.assign(inbox, { events: [], bytes: 0, hasOverflowed: true });
+      inbox.events.push(event);
+      inbox.bytes += JSON.stringify(event).length;
+      this.behindSinceMs ??= performance.now();
+      this.alarm.ring();
+    };
+    const { selection, target } = this.settings;
+    relay.subscribe(liveFilters(selection), {
+      onEvent,
       onError: (failure) => {
         inbox.failure = failure;
         this.alarm.ring();
       },
     });
+    // Apart, since a relay for games alone may refuse these kinds. The next full comparison finds what is missed.
+    if (selection.sessions)
+      relay.subscribe([{ kinds: companionKinds(target.sessionKinds), limit: 0 }], {
+        onEvent,
+        onError: () => {},
+      });
     return inbox;
   }
 

@@ -4,7 +4,14 @@ import { eventId, type NostrEvent } from '../../shared/nostr/event.js';
 import type { Refusal } from '../../shared/nostr/refusal.js';
 import type { CopyAnswer, CopyOptions, MirrorTarget } from './target.js';
 
-export const ITEMS = ['ruleSystems', 'serverLists', 'modules', 'sessionEvents'] as const;
+export const ITEMS = [
+  'ruleSystems',
+  'serverLists',
+  'modules',
+  'sessionEvents',
+  'receipts',
+  'relatedEvents',
+] as const;
 export type Item = (typeof ITEMS)[number];
 
 /** Something that the copy lacks. `absent` is missing too, and so it is at the source. */
@@ -40,10 +47,13 @@ export interface MirrorReport {
   unproven: Doubt[];
   /** The first `MAX_LISTED_STRAYS`, and the number of all, if there are any. */
   strays?: { count: number; listed: Stray[] };
+  /** What else the user should know, if there is anything. The wording may change. */
+  notes?: string[];
 }
 
 export const MAX_LISTED_GAPS = 10_000;
 const MAX_LISTED_STRAYS = 1000;
+const MAX_NOTES = 20;
 
 export function totalOf({ counts }: Pick<MirrorReport, 'counts'>, column: keyof Counts): number {
   return ITEMS.reduce((total, item) => total + counts[item][column], 0);
@@ -59,6 +69,7 @@ export class Ledger {
   private readonly unproven: Doubt[] = [];
   private readonly strays = new Map<string, Stray>();
   private unlistedStrays = 0;
+  private readonly notes = new Set<string>();
   /** The gaps that an event with a damaged id has left, by its true id. */
   private readonly aliases = new Map<string, string>();
 
@@ -95,6 +106,10 @@ export class Ledger {
   stray(id: string, reason: string): void {
     if (this.strays.has(id) || this.strays.size < MAX_LISTED_STRAYS) this.strays.set(id, { id, reason });
     else this.unlistedStrays++;
+  }
+
+  note(text: string): void {
+    if (this.notes.size < MAX_NOTES) this.notes.add(text);
   }
 
   /** Copies the events, enters each answer, and gives those that the target now holds. */
@@ -139,6 +154,7 @@ export class Ledger {
       gaps: [...this.gaps.values()],
       unproven: [...this.unproven],
       ...(count > 0 && { strays: { count, listed: [...this.strays.values()] } }),
+      ...(this.notes.size > 0 && { notes: [...this.notes] }),
     };
   }
 

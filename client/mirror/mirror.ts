@@ -47,7 +47,10 @@ export async function mirror(
       });
     }
     // After all Rule Systems, since one relay may time the games of another's.
-    for (const [source, copier] of copiers) await readFrom(source, () => copier.copySessions());
+    for (const [source, copier] of copiers) {
+      await readFrom(source, () => copier.copySessions());
+      copier.companions?.noteRecent();
+    }
   } finally {
     for (const relay of relays) relay.close();
   }

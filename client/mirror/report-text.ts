@@ -9,6 +9,8 @@ const NAMES: Readonly<Record<Item, [one: string, many: string]>> = {
   serverLists: ['server list', 'Server lists'],
   modules: ['module', 'Modules'],
   sessionEvents: ['session event', 'Session events'],
+  receipts: ['receipt', 'Receipts'],
+  relatedEvents: ['related event', 'Related events'],
 };
 const COLUMNS: Readonly<Record<keyof Counts, string>> = {
   copied: 'copied',
@@ -22,6 +24,7 @@ const HEADINGS: Readonly<Record<Gap['state'], string>> = {
   missing: 'Missing:',
   absent: 'Missing at the source too:',
 };
+const RARE_ITEMS: readonly Item[] = ['receipts', 'relatedEvents'];
 const MAX_SHOWN = 20;
 const MAX_REASON_LENGTH = 1000;
 
@@ -37,7 +40,11 @@ function table({ counts }: MirrorReport, withSessions: boolean): string {
   const row = (name: string, cell: (column: keyof Counts) => string | number): string =>
     name.padEnd(14) +
     columns.map(([column, title]) => String(cell(column)).padStart(title.length + 3)).join('');
-  const items = ITEMS.filter((item) => withSessions || item !== 'sessionEvents');
+  const isShown = (item: Item): boolean =>
+    item === 'sessionEvents'
+      ? withSessions
+      : !RARE_ITEMS.includes(item) || Object.values(counts[item]).some(Boolean);
+  const items = ITEMS.filter(isShown);
   const rows = items.map((item) => row(NAMES[item][1], (column) => counts[item][column]));
   return [row('', (column) => COLUMNS[column]), ...rows].join('\n');
 }
@@ -62,7 +69,7 @@ function conclusion(report: MirrorReport, allowMissing: boolean): string {
 /** The table, the reason for each gap, and a last line that says whether the copy is whole. */
 export function reportText(
   report: MirrorReport,
-  flags: { sessions?: boolean; allowMissing?: boolean },
+  flags: { sessions?: boolean; allowMissing?: boolean; to?: string },
 ): string {
   const gaps = (Object.keys(HEADINGS) as Gap['state'][]).flatMap((state) => {
     const lines = report.gaps
@@ -79,7 +86,8 @@ export function reportText(
       report.strays?.listed.map(({ id, reason }) => `${id}: ${reason}`) ?? [],
       report.strays?.count ?? 0,
     ),
-    ...section('Not read to the end:', doubts, doubts.length),
+    ...section('Notes:', report.notes ?? [], report.notes?.length ?? 0),
+    ...section(flags.to === undefined ? 'Not read to the end:' : 'Not finished:', doubts, doubts.length),
     conclusion(report, flags.allowMissing === true),
   ].join('\n\n');
 }

@@ -9,6 +9,8 @@ export interface Selection {
   ids?: readonly string[];
   /** Also the games played under them. */
   sessions?: boolean;
+  /** Also games that the source did not time, as far as a receipt of one of these keys covers them. */
+  witnesses?: readonly string[];
   /** Leaves a Rule System out, whatever the lists say. */
   isUnwelcome?(ruleSystem: NostrEvent): boolean;
 }

@@ -1,4 +1,6 @@
+import type { Clock } from '../../shared/clock.js';
 import type { AddressPolicy } from '../network/address-guard.js';
+import type { FetchOptions } from '../network/guarded-fetch.js';
 import { RelayClient } from '../network/relay-client.js';
 import type { Selection } from './selection.js';
 import type { MirrorTarget } from './target.js';
@@ -12,6 +14,7 @@ export interface MirrorSettings extends Omit<AddressPolicy, 'named'> {
   /** The longest silence of a relay or a blob server. */
   timeoutMs?: number;
   signal?: AbortSignal;
+  clock?: Clock;
   /** Called for each selected Rule System once its module is held. */
   onWhole?(ruleSystemId: string, digest: string): Promise<void>;
 }
@@ -28,4 +31,8 @@ export function connectTo(source: string, settings: MirrorSettings): Promise<Rel
     signal,
     takesPartialAnswers: true,
   });
+}
+
+export function fetchOptionsOf(settings: MirrorSettings): FetchOptions {
+  return { ...addressPolicyOf(settings), idleTimeoutMs: settings.timeoutMs, signal: settings.signal };
 }

@@ -4,10 +4,11 @@ import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import { Kind, SESSION_KINDS } from '../../shared/nostr/kinds.js';
 import type { RelayClient } from '../network/relay-client.js';
+import type { Companions } from './games/companions.js';
+import { SessionCopier } from './games/session-copier.js';
 import type { Ledger } from './ledger.js';
 import type { ModuleFetcher } from './module-fetcher.js';
 import { inPortions, isNarrowed, isSelected, ruleSystemFilters, type Selection } from './selection.js';
-import { SessionCopier } from './session-copier.js';
 import type { MirrorSettings } from './settings.js';
 import { SourceReader } from './source-reader.js';
 
@@ -42,8 +43,13 @@ export class SourceCopier {
     this.reader = new SourceReader(relay, target, ledger, timeoutMs);
     this.gameRules = isNarrowed(selection) ? new Set() : undefined;
     this.sessions = selection.sessions
-      ? new SessionCopier(this.reader, target, ledger, this.gameRules)
+      ? new SessionCopier(this.reader, settings, ledger, this.gameRules)
       : undefined;
+  }
+
+  /** Absent unless sessions are selected. */
+  get companions(): Companions | undefined {
+    return this.sessions?.companions;
   }
 
   /** Every selected Rule System, then the server lists of their publishers. */

@@ -91,6 +91,16 @@ export class SourceReader {
     return this.noteHidden(task);
   }
 
+  /** As `read`, and counts what is held. A relay for games alone may refuse other kinds, which leaves its games whole. */
+  async readIfAllowed(item: Item, filter: WireFilter, take: Take): Promise<void> {
+    try {
+      for (const id of (await this.read(item, filter, take, true)).held) this.ledger.got(item, id, 'held');
+    } catch (error) {
+      if (!isRefusedFor('policy', error)) throw error;
+      this.ledger.note(`kind ${filter.kinds?.join(', ')} was not copied: ${error.message}`);
+    }
+  }
+
   /** As `read`, for matches that the source is known to hold. */
   async readIds(item: Item, filter: WireFilter, ids: Iterable<string>, take: Take): Promise<Reading> {
     const task = taskOf(item, filter, take);
@@ -194,7 +204,7 @@ export class SourceReader {
 
   private async refuse({ item, lacking }: Task, discarded: readonly Discarded[]): Promise<void> {
     for (const { id, hash, reason, signedAt } of discarded) {
-      if (id !== undefined && signedAt !== undefined && item === 'sessionEvents') {
+      if (id !== undefined && signedAt !== undefined && !['ruleSystems', 'serverLists'].includes(item)) {
         this.ledger.stray(id, reason);
         continue;
       }

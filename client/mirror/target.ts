@@ -2,24 +2,43 @@ import type { SetRecord } from '../../shared/negentropy/set.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import type { Refusal } from '../../shared/nostr/refusal.js';
+import type { SignatureCheck } from '../../shared/nostr/signature.js';
 
 export type CopyAnswer = 'accepted' | 'duplicate' | Refusal;
 
 export interface CopyOptions {
-  /** Recorded for each event. */
-  origin?: string;
-  /** Well-formed moves and conclusions that their timing relay took. They count, whatever their work or padding. */
+  /** The chain of origin, recorded for each session. */
+  origin?: readonly string[];
+  /** Players' moves and conclusions that their timing relay took. They count, whatever their work or padding. */
   areTimedPlay?: boolean;
+  /** Unless they are permanent, they leave the last part of the quota to games and Rule Systems. */
+  areRelated?: boolean;
+}
+
+/** An archive's receipts. storage/witness.ts says what each call promises. */
+export interface Witness {
+  key: string;
+  sign(
+    session: string,
+    copy: { copyBeganMs: number; windowSeconds?: number; timerKey?: string },
+  ): Promise<'current' | 'partial' | 'unsigned'>;
+  keep(receipt: NostrEvent): Promise<boolean>;
 }
 
 /** The stores that a mirror fills. Every write is durable once it resolves, and a failing store throws. */
 export interface MirrorTarget {
+  readonly sessionKinds: ReadonlySet<number>;
+  /** Only an archive has one. */
+  readonly witness?: Witness;
+  checkSignature: SignatureCheck;
   has(id: string): Promise<boolean>;
   /** Every held match, newest first, ties by lowest id. */
   records(filter: WireFilter): AsyncIterable<readonly SetRecord[]>;
   events(filter: WireFilter): AsyncIterable<NostrEvent>;
   /** Checks and keeps the events, in order. */
   copy(events: readonly NostrEvent[], options?: CopyOptions): Promise<CopyAnswer[]>;
+  /** Keeps authentic events, each stage after the one before. It begins only if all fit, and stops at a refusal. */
+  copyGame(stages: readonly NostrEvent[][], origin?: readonly string[]): Promise<Refusal | undefined>;
   hasModule(digest: string): Promise<boolean>;
   /** An error of `bytes` passes through. */
   keepModule(digest: string, bytes: AsyncIterable<Uint8Array>, publisher: string): Promise<'kept' | Refusal>;

@@ -27,6 +27,8 @@ export interface GuardedRequest extends FetchOptions {
   method?: 'GET' | 'HEAD' | 'PUT';
   headers?: Record<string, string>;
   body?: Uint8Array;
+  /** Hears the headers of the last response, before its body. */
+  onHeaders?(headers: Dispatcher.ResponseData['headers']): void;
 }
 
 /** Sashité's client waits no longer for a module. */
@@ -127,6 +129,7 @@ async function* follow(address: string, options: GuardedRequest): AsyncGenerator
       const { location } = response.headers;
       // The other methods carry a token, so they follow no redirect.
       if (method !== 'GET' || !REDIRECTS.includes(response.statusCode) || typeof location !== 'string') {
+        options.onHeaders?.(response.headers);
         return yield* bodyOf(response, options.maxBytes ?? MAX_MODULE_BYTES);
       }
       url = parseHttpUrl(location, url);

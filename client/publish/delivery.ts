@@ -21,6 +21,8 @@ export interface Delivery {
   readers: RelayPool;
   signal?: AbortSignal;
   retryMs?: number;
+  /** The events are other people's, and cannot be made again. */
+  isCopy?: boolean;
 }
 
 /** A relay's rules forbid the event, so sending it again would not help. */
@@ -61,11 +63,12 @@ function remedyFor(message: string, event: NostrEvent): string {
   return cause === 'fault' ? 'try again later' : 'tell its operator, or leave that relay out';
 }
 
-function refusalOf(url: string, event: NostrEvent, message: string): Failure {
+function refusalOf(url: string, event: NostrEvent, message: string, isCopy?: boolean): Failure {
   const isList = event.kind === Kind.serverList;
   const what = isList ? 'server list' : 'Rule System';
-  const text = `${url} refused the ${what} (${printable(message) || 'no reason given'}): ${remedyFor(message, event)}`;
   const cause = causeOf(message);
+  const remedy = isCopy && cause === 'work' ? 'ask its operator to import it' : remedyFor(message, event);
+  const text = `${url} refused the ${what} (${printable(message) || 'no reason given'}): ${remedy}`;
   if (cause === 'rate' || cause === 'fault') return new Failure('unavailable', text);
   const isPolicy = cause === 'policy' || (isList && cause === 'work');
   return isPolicy ? new PolicyFailure('failed', text) : new Failure('failed', text);
@@ -86,7 +89,7 @@ async function deliverTo(address: string, event: NostrEvent, job: Delivery): Pro
   let held = await readBack();
   if (held === true) return;
   if (answer instanceof Failure) throw answer;
-  if (!answer.accepted) throw refusalOf(url, event, answer.message);
+  if (!answer.accepted) throw refusalOf(url, event, answer.message, job.isCopy);
   for (const share of READ_BACK_WAITS) {
     if (held !== false) break;
     await sleep(share * (job.retryMs ?? RETRY_MS), undefined, { signal: job.signal });

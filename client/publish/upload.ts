@@ -39,6 +39,10 @@ export interface Blob {
   bytes: Uint8Array;
 }
 
+export function moduleBlob(digest: string, bytes: Uint8Array): Blob {
+  return { name: 'module', type: 'application/wasm', extension: 'wasm', digest, bytes };
+}
+
 export function reportBlob(text: string): Blob {
   const bytes = Buffer.from(text);
   return {
@@ -196,7 +200,7 @@ export async function storeBlobs(
   { digest, urls, report }: RuleSystem,
   documents: readonly Blob[],
 ): Promise<string[]> {
-  const module = { name: 'module', type: 'application/wasm', extension: 'wasm', digest, bytes: job.module };
+  const module = moduleBlob(digest, job.module);
   const blobs = [module, ...documents];
   const warnings: string[] = [];
   const storeAllAt = async (server: string): Promise<undefined> => {

@@ -28,7 +28,7 @@ export const Note = {
   history: 'history',
   /** The secret key of a cluster. It stays out of a backup's notes. */
   serverKey: 'server-key',
-  /** Then a session's id, with the relay that it was copied from. */
+  /** Then a session's id, with the places that it was copied through, from its timing relay on, between spaces. */
   origin: 'origin/',
   /** Then `list/value`, with the administrator's reason. */
   moderationList: 'moderation/list/',

@@ -1,6 +1,6 @@
 import { type Clock, unixSeconds } from '../../shared/clock.js';
 import { parseEvent } from '../../shared/nostr/event.js';
-import { isEphemeral } from '../../shared/nostr/kinds.js';
+import { isEphemeral, Kind } from '../../shared/nostr/kinds.js';
 import { checkProofOfWork, DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { type SignatureCheck, WRONG_ID, WRONG_SIGNATURE } from '../../shared/nostr/signature.js';
@@ -27,6 +27,7 @@ export interface CopyContext {
 const MAX_TIMED_PLAY_BYTES = 512 * 1024;
 
 const NOT_TIMED: Refusal = new Refusal('blocked', 'a session event cannot be copied into this store');
+const NOT_ALONE: Refusal = new Refusal('blocked', 'a receipt is copied only with its game');
 const EPHEMERAL: Refusal = new Refusal('blocked', 'an ephemeral event is never stored', 'ephemeral');
 
 /** The ordinary fate of an event in a history: a relay that had received it would not hold it either. */
@@ -43,6 +44,8 @@ async function screenCopy(value: unknown, context: CopyContext): Promise<NewEven
   if (losses?.lists(event.id) && (await losses.takeBack(event, checkSignature))) return 'accepted';
   if (await log.has(event.id)) return 'duplicate';
   if (isEphemeral(event.kind)) return EPHEMERAL;
+  // A true receipt for a longer game would make the part that a store holds look damaged.
+  if (event.kind === Kind.receipt && !context.takesSessionEvents) return NOT_ALONE;
   if (log.sessionKinds.has(event.kind) && !context.takesSessionEvents) {
     return (await losses?.takeBack(event, checkSignature)) ? 'accepted' : NOT_TIMED;
   }

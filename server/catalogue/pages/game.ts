@@ -6,6 +6,7 @@ import { counted, printable } from '../../../shared/printable.js';
 import { timingRelayOf } from '../../../shared/receipt/selection.js';
 import type { GameSession } from '../../../shared/session/session.js';
 import { SEATS, seatOf } from '../../../shared/session/tags.js';
+import { readOrigin } from '../../../storage/origins.js';
 import type { GamePageData } from '../game-page-data.js';
 import { earliestConclusions, earliestPlies, readGame } from '../game-record.js';
 import { plainMove } from '../moves.js';
@@ -83,6 +84,12 @@ ${fact('Session', html`<code>${session.id}</code>`)}
 </dl></section>`;
 }
 
+function originLine(origin: readonly string[]): Html | string {
+  if (origin.length === 0) return '';
+  const places = origin.map((place) => html`<code>${printable(place, 200)}</code> → `);
+  return html`<p id="origin">This is a copy. It came by way of ${places}this server.</p>`;
+}
+
 /** A module's memory has no bound in a browser, so only one that the operator stands behind runs unasked. */
 async function ownDigestOf(visit: Visit, rules: NostrEvent | undefined): Promise<string | undefined> {
   const digest = rules && tagValue(rules, 'x');
@@ -103,6 +110,7 @@ export async function gamePage(visit: Visit, id: string): Promise<Page> {
   const rules = record.rules
     ? html`<a href="${link(visit, `/rules/${session.rules}`)}"><bdi>${labelOf(record.rules)}</bdi></a>`
     : html`<code>${shortHex(session.rules)}</code>, which this server does not hold`;
+  const origin = await readOrigin(visit.parts.stores.log, id);
   const isTimedHere = visit.parts.urls.isOwn(timingRelayOf(session));
   const data: GamePageData = {
     isTimedHere,
@@ -122,6 +130,7 @@ export async function gamePage(visit: Visit, id: string): Promise<Page> {
 ${moves}
 <section class="elsewhere"><h2>Check it elsewhere</h2>
 <p>Played under ${rules}. This server sends the script of this page, so the last word belongs to a check of your own.</p>
+${originLine(origin)}
 ${command('replay', id, '--relay', visit.relayUrl)}
 <p class="row"><a class="button" href="${link(visit, `/games/${id}/game.html`)}" download="game.html">One file that checks itself offline</a>
 <a class="button" href="${link(visit, `/games/${id}/events.jsonl`)}" download="game.jsonl">The signed events, as JSON lines</a></p>

@@ -26,7 +26,8 @@ describe('rulekeep mirror', () => {
     await store(source.backend.stores, [event, ...game.events]);
     const [data, cache] = [scratchDirectory(), join(scratchDirectory(), 'rules')];
 
-    expect(await mirror(source.httpUrl, data, '--sessions', '--cache', cache)).toEqual({
+    const finished = await mirror(source.httpUrl, data, '--sessions', '--cache', cache);
+    expect({ ...finished, stdout: finished.stdout.replace(/npub1\w+/, 'KEY') }).toEqual({
       code: 0,
       stderr: '',
       stdout: [
@@ -35,6 +36,10 @@ describe('rulekeep mirror', () => {
         'Server lists          0              0         0         0              0',
         'Modules               1              0         0         0              0',
         'Session events        8              0         0         0              0',
+        'Receipts              1              0         0         0              0',
+        '',
+        'Notes:',
+        '  the archive signs as witness with the key KEY',
         '',
         'The copy is whole.\n',
       ].join('\n'),

@@ -61,6 +61,8 @@ describe('from a rulekeep server', () => {
         serverLists: { ...NONE, copied: 1 },
         modules: { ...NONE, copied: 40 },
         sessionEvents: NONE,
+        receipts: NONE,
+        relatedEvents: NONE,
       },
       gaps: [],
       unproven: [],

@@ -13,6 +13,7 @@ import { bob, heldIds, PATIENT, published, sortedIds, stock, store, testMirror }
 
 const rules = published('a');
 const selection = { sessions: true };
+const WITHOUT_RECEIPTS = { kinds: [3417, 3420, 3422, 3423, 3425] };
 
 async function sourceOfTwoGames() {
   const source = await mockRelay({ hints: true });
@@ -40,7 +41,7 @@ describe("a stranger's events", () => {
       signedGame({ timingRelay, rules: sha256('no such rules') }).session,
       signedGame({ timingRelay, bits: 0, start: 5 }).challenge,
       sign(bob, { ...ply, content: 'no work' }),
-      mine(PLAYERS.second, { ...ply, content: 'x'.repeat(20_000) }, 0),
+      mine(bob, { ...ply, content: 'x'.repeat(20_000) }, 0),
     ];
     await stock(stores, [rules]);
     await store(stores, [...game.events, ...strays]);
@@ -73,7 +74,9 @@ it("copies a loser's well-formed moves that only a laxer relay takes", async () 
   source.events.push(...lax);
   const { run, stores } = await testMirror({ role: 'archive' });
   expect(exitCodeOf(await run([source.url], { selection }), false)).toBe(0);
-  expect(await heldIds(stores)).toEqual(sortedIds([rules.event, ...game.events, ...other.events, ...lax]));
+  expect(await heldIds(stores, WITHOUT_RECEIPTS)).toEqual(
+    sortedIds([rules.event, ...game.events, ...other.events, ...lax]),
+  );
 });
 
 describe('a false copy', () => {
@@ -89,7 +92,9 @@ describe('a false copy', () => {
     }
     replacing(winning, winning);
     expect(exitCodeOf(await run([source.url], { selection }), false)).toBe(0);
-    expect(await heldIds(stores)).toEqual(sortedIds([rules.event, ...game.events, ...other.events]));
+    expect(await heldIds(stores, WITHOUT_RECEIPTS)).toEqual(
+      sortedIds([rules.event, ...game.events, ...other.events]),
+    );
   });
 
   it.each(['conclusion', 'session'])('of a %s is a gap', async (what) => {
@@ -114,7 +119,9 @@ describe('a false copy', () => {
     };
     const { run, stores } = await testMirror({ role: 'archive' });
     expect((await run([source.url], { selection })).gaps).toEqual([]);
-    expect(await heldIds(stores)).toEqual(sortedIds([rules.event, ...game.events, ...other.events]));
+    expect(await heldIds(stores, WITHOUT_RECEIPTS)).toEqual(
+      sortedIds([rules.event, ...game.events, ...other.events]),
+    );
   });
 
   it('that a follower hears keeps the conclusion of a game under way out', async () => {
@@ -136,7 +143,7 @@ describe('a false copy', () => {
     source.events.push(...ending);
     for (const event of [damaged, ...game.conclusions]) listeners[0]?.(event);
     await expect.poll(() => status()[0], PATIENT).toMatchObject({ gaps: 2, lagSeconds: 0 });
-    expect(await heldIds(archive.backend.stores, { '#e': [game.session.id] })).toEqual(
+    expect(await heldIds(archive.backend.stores, { ...WITHOUT_RECEIPTS, '#e': [game.session.id] })).toEqual(
       sortedIds(game.plies.slice(0, 4)),
     );
   });

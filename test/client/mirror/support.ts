@@ -5,12 +5,15 @@ import { SignaturePool } from '../../../relay/signatures/pool.js';
 import { NO_QUOTA } from '../../../relay/store/event-log.js';
 import { storedEvents } from '../../../relay/store/queries.js';
 import { NegentropySetBuilder, type SetRecord } from '../../../shared/negentropy/set.js';
-import { type NostrEvent, newestFirst } from '../../../shared/nostr/event.js';
+import { type NostrEvent, newestFirst, tagValue } from '../../../shared/nostr/event.js';
 import type { WireFilter } from '../../../shared/nostr/filter.js';
+import { receiptTemplate, tallyOf } from '../../../shared/receipt/format.js';
 import { storeTarget } from '../../../storage/mirror-target.js';
 import { openStores, type StoreOptions, type Stores } from '../../../storage/stores.js';
+import { openWitness } from '../../../storage/witness.js';
 import { collect, wasmModule } from '../../blossom/support.js';
 import { type Account, account, ruleSystem, ruleSystemTags, sha256, sign } from '../../support/events.js';
+import type { signedGame } from '../../support/game.js';
 import { scratchDirectory } from '../../support/scratch.js';
 
 export const alice = account('alice');
@@ -64,11 +67,9 @@ export async function testMirror(options: Partial<StoreOptions> = {}, eventQuota
   const signatures = new SignaturePool();
   onTestFinished(async () => void (await Promise.all([stores.close(), signatures.close()])));
   const takesSessionEvents = options.role === 'archive';
-  const target = storeTarget(stores, {
-    checkSignature: signatures.check,
-    takesSessionEvents,
-    eventQuotaBytes,
-  });
+  const copying = { checkSignature: signatures.check, eventQuotaBytes };
+  const witness = takesSessionEvents ? await openWitness(stores, copying) : undefined;
+  const target = storeTarget(stores, { ...copying, takesSessionEvents, witness });
   const run = (sources: string[], settings: Partial<MirrorSettings> = {}) =>
     mirror({ sources, selection: {}, target, ...settings });
   return { stores, target, run };
@@ -91,3 +92,17 @@ export const unsigned = (count: number, perSecond = 7): NostrEvent[] =>
     content: '',
     sig: '0'.repeat(128),
   }));
+
+/** Says that the game had these events, up to the last one's time. */
+export function receiptOf(
+  game: ReturnType<typeof signedGame>,
+  signer: Account,
+  events = game.events,
+  time?: number,
+) {
+  const covered = events.filter(({ kind }) => kind !== 3420);
+  const until = time ?? Math.max(...covered.map(({ created_at }) => created_at));
+  const timingRelay = tagValue(game.session, 'timing_relay') ?? '';
+  const claim = { session: game.session.id, timingRelay, until, ...tallyOf(covered, until) };
+  return sign(signer, receiptTemplate({ ...claim, role: 'timer' }));
+}

@@ -1,29 +1,23 @@
 // Copies the plies and conclusions of games, so that no conclusion is ever held without the moves before it.
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { eventId, type NostrEvent } from '../../shared/nostr/event.js';
-import { Kind } from '../../shared/nostr/kinds.js';
-import { readPlay } from '../../shared/session/events.js';
-import type { GameSession } from '../../shared/session/session.js';
-import { tryReading } from '../../shared/session/sifter.js';
-import { marked, NonConforming } from '../../shared/session/tags.js';
-import { ClosedFailure } from '../network/relay-client.js';
-import type { Excuse, Ledger } from './ledger.js';
-import { inPortions } from './selection.js';
-import { IDS_PER_PAUSE, type Reading, type SourceReader } from './source-reader.js';
-import type { MirrorTarget } from './target.js';
+import { eventId, type NostrEvent } from '../../../shared/nostr/event.js';
+import { Kind } from '../../../shared/nostr/kinds.js';
+import { parentOf } from '../../../shared/receipt/selection.js';
+import type { GameSession } from '../../../shared/session/session.js';
+import { seatOf } from '../../../shared/session/tags.js';
+import { ClosedFailure } from '../../network/relay-client.js';
+import type { Excuse, Ledger } from '../ledger.js';
+import { inPortions } from '../selection.js';
+import { IDS_PER_PAUSE, type Reading, type SourceReader } from '../source-reader.js';
+import type { MirrorTarget } from '../target.js';
 
 export const PLAY_KINDS: number[] = [Kind.ply, Kind.conclusion];
 /** A refusal that is about the events asked for: one is withheld, lost or damaged. */
-const ABOUT_A_GAME = /^(blocked|restricted):|damaged/;
+export const ABOUT_A_GAME = /^(blocked|restricted):|damaged/;
 
 /** The session with that id, if it is a game. */
 export type FindGame = (id: string) => Promise<GameSession | undefined>;
-
-export function sessionOf(played: NostrEvent): string | undefined {
-  const [session, another] = marked(played, 'e', 'game_session');
-  return another === undefined ? session : undefined;
-}
 
 export class PlayCopier {
   /** Of the portion in hand, which may be read several times. Each event counts once. */
@@ -33,6 +27,7 @@ export class PlayCopier {
     private readonly reader: SourceReader,
     private readonly target: MirrorTarget,
     private readonly ledger: Ledger,
+    private readonly countsHeld: boolean = true,
   ) {}
 
   /** Gives the sessions that could not be copied whole. Unless only a conclusion is at fault, they get none. */
@@ -45,13 +40,22 @@ export class PlayCopier {
     return incomplete;
   }
 
+  /** As `copy`, for one portion that the ledger has counted before. Adds to `seen` what both sides now hold. */
+  async copyAgain(ids: string[], findGame: FindGame, seen: Set<string>): Promise<Set<string>> {
+    const again = new PlayCopier(this.reader, this.target, this.ledger, false);
+    const incomplete = await again.findIncomplete(ids, findGame);
+    for (const id of again.counted) seen.add(id);
+    return new Set(incomplete);
+  }
+
   /** Copies events that name a wanted session, and gives the ids of those that it took or that no game needs. */
   async keep(events: NostrEvent[], findGame: FindGame): Promise<Set<string>> {
     const settled = new Set<string>();
     const needed: NostrEvent[] = [];
     const excuse: Excuse = async (event, refusal) => {
-      const game = await findGame(sessionOf(event) ?? '');
-      if (game && !(tryReading(event, (one) => readPlay(one, game)) instanceof NonConforming)) {
+      const game = await findGame(parentOf(event) ?? '');
+      // A receipt covers all that a player has sent, well formed or not.
+      if (game && seatOf(game.players, event.pubkey)) {
         needed.push(event);
         return undefined;
       }
@@ -100,7 +104,7 @@ export class PlayCopier {
       for (const event of events) {
         const hash = eventId(event);
         // An event that only mentions a session is no part of it, and is left where it is.
-        if (hash === event.id && !sessions.has(sessionOf(event))) continue;
+        if (hash === event.id && !sessions.has(parentOf(event))) continue;
         if (hash === event.id && event.kind === Kind.conclusion && !mayConclude) conclusions.add(hash);
         else now.push(event);
       }
@@ -118,7 +122,7 @@ export class PlayCopier {
 
     const played = await this.reader.read('sessionEvents', filter, (events) => take(events, false), true);
     for (const id of played.held) {
-      if (!this.counted.has(id)) this.ledger.got('sessionEvents', id, 'held');
+      if (this.countsHeld && !this.counted.has(id)) this.ledger.got('sessionEvents', id, 'held');
       if (this.counted.add(id).size % IDS_PER_PAUSE === 0) await nextTurn();
     }
     if (!(await isWhole(played, conclusions))) return false;

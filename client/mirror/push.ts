@@ -1,0 +1,97 @@
+// Pushes Rule Systems and their modules to somebody else's relay and blob server. Their `url` tags are never asked.
+
+import { Failure } from '../../shared/failure.js';
+import { parseRuleSystem } from '../../shared/module/rule-system.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
+import { eventId } from '../../shared/nostr/event.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { Refusal } from '../../shared/nostr/refusal.js';
+import { parseServerUrl } from '../../shared/server-url.js';
+import { fetchModule, moduleUrlAt } from '../modules/sources.js';
+import { attempt } from '../network/attempt.js';
+import { type Delivery, deliver, withDelivery } from '../publish/delivery.js';
+import { fetchOptionsOf, moduleBlob, storeAt, type Uploader } from '../publish/upload.js';
+import type { Gap, Ledger } from './ledger.js';
+import { reasonOf } from './mirror.js';
+import { inPortions } from './selection.js';
+
+/** What there is to push. */
+export interface Holdings {
+  ruleSystems(): AsyncIterable<NostrEvent>;
+  /** Its true bytes, or why there are none. */
+  module(digest: string): Promise<Uint8Array | Pick<Gap, 'state' | 'reason'>>;
+}
+
+export interface Destination extends Omit<Uploader, 'relays' | 'servers' | 'dryRun'> {
+  relay: string;
+  /** The origin of a Blossom server. */
+  server: string;
+}
+
+/** A definite "no" is a gap, and the next one is tried. Anything else would only happen again, so it is thrown. */
+function enterRefusal(ledger: Ledger, item: Gap['item'], id: string, failure: Failure): void {
+  if (failure.kind === 'unavailable') throw failure;
+  ledger.lacks({ item, state: 'refused', id, reason: failure.message });
+}
+
+async function pushModules(
+  digests: Iterable<string>,
+  holdings: Holdings,
+  job: Uploader & Destination,
+  ledger: Ledger,
+): Promise<void> {
+  for (const digest of digests) {
+    const { found } = await fetchModule(digest, [moduleUrlAt(job.server, digest) ?? ''], fetchOptionsOf(job));
+    const bytes = found ? undefined : await holdings.module(digest);
+    if (!bytes) ledger.got('modules', digest, 'held');
+    else if ('reason' in bytes) ledger.lacks({ item: 'modules', id: digest, ...bytes });
+    else {
+      const outcome = await attempt(storeAt(job, job.server, moduleBlob(digest, bytes)));
+      if (outcome instanceof Failure) enterRefusal(ledger, 'modules', digest, outcome);
+      else ledger.got('modules', digest, 'copied');
+    }
+  }
+}
+
+async function pushEvents(
+  events: readonly NostrEvent[],
+  job: Delivery & Destination,
+  ledger: Ledger,
+): Promise<void> {
+  for (const some of inPortions(events)) {
+    const filter = { kinds: [Kind.ruleSystem], ids: some.map(({ id }) => id), limit: some.length };
+    // Only to spare the relay's rate limit, so a relay that does not answer this is sent them all.
+    const answer = await attempt(job.readers.use(job.relay, (relay) => relay.query(filter)));
+    const held = answer instanceof Failure ? [] : answer.events;
+    for (const event of some) {
+      if (held.some((copy) => copy.sig === event.sig && eventId(copy) === event.id)) {
+        ledger.got('ruleSystems', event.id, 'held');
+        continue;
+      }
+      const [failure] = await deliver(event, job);
+      if (failure) enterRefusal(ledger, 'ruleSystems', event.id, failure);
+      else ledger.got('ruleSystems', event.id, 'copied');
+    }
+  }
+}
+
+/** Enters in the ledger what the destination gave back. It is the only state, so the next run does the rest. */
+export async function push(holdings: Holdings, destination: Destination, ledger: Ledger): Promise<void> {
+  const events: NostrEvent[] = [];
+  const digests = new Set<string>();
+  for await (const event of holdings.ruleSystems()) {
+    const ruleSystem = parseRuleSystem(event);
+    if (ruleSystem instanceof Refusal) continue;
+    events.push(event);
+    digests.add(ruleSystem.digest);
+  }
+  const job = { ...destination, relays: [destination.relay], servers: [destination.server], isCopy: true };
+  const untilItFails = async (name: string, work: Promise<void>): Promise<void> => {
+    const outcome = await attempt(work);
+    if (outcome instanceof Failure) ledger.doubt(name, reasonOf(outcome, name));
+  };
+  // Modules first, so that a reader who finds the event finds its module too.
+  await untilItFails(job.server, pushModules(digests, holdings, job, ledger));
+  const delivering = withDelivery(job, (delivery) => pushEvents(events.reverse(), delivery, ledger));
+  await untilItFails(parseServerUrl(job.relay).relay, delivering);
+}
