@@ -18,9 +18,9 @@ session. Two blocks follow, EVENTS and MODULE, each between a BEGIN and an END l
 of gzip (RFC 1952). The first holds UTF-8 text, with one event on each line, in JSON (RFC 8259). The second
 holds the module, in WebAssembly 2.0 (a W3C standard).</p>
 
-<pre>block() { tr -d '\\r' | sed -n "/^-----BEGIN $1/,/^-----END $1/p" | grep -v '^-' | base64 -d | gzip -d; }
-cat game.html | block EVENTS > events.jsonl
-cat game.html | block MODULE > module.wasm</pre>
+<pre>block() { sed -n "/^-----BEGIN $1/,/^-----END $1/p" game.html | grep -v '^-' | tr -d '\\r'; }
+block EVENTS | base64 -d | gzip -d > events.jsonl
+block MODULE | base64 -d | gzip -d > module.wasm</pre>
 
 <h3>2. Check each event</h3>
 
@@ -38,9 +38,10 @@ it as their "game_session". Leave out any that a stranger has signed.</p>
 
 <h3>3. Check the module</h3>
 
-<p>Its SHA-256 must be the value in the "x" tag of the rules. So the players agreed on exactly this program.</p>
+<p>Its SHA-256 must be the value in the "x" tag of the rules that the session names. Then the players agreed
+on exactly this program.</p>
 
-<pre>grep '"kind":3417,' events.jsonl | grep -o "\\"x\\",\\"$(sha256sum module.wasm | cut -c 1-64)\\""</pre>
+<pre>sha256sum module.wasm</pre>
 
 <h3>4. Ask the module for the verdict</h3>
 
@@ -67,6 +68,13 @@ starts with fewer zero bits than the last item of its "nonce" tag promises.</p>
 <h3>5. Ask who vouches for it</h3>
 
 <p>Signatures show that each move is real. They do not show that none is missing or falsely dated. For that, the
-relay that timed the game, or an archive that copied it, may have signed a receipt, which is among the events.
-Anyone can make a key, so a receipt counts only if you know its key from somewhere other than this file.</p>
+relay that timed the game, or an archive that copied it, may have signed a receipt (kind 7425) that names the
+session. Anyone can make a key, so a receipt counts only if you know its pubkey from somewhere other than this
+file.</p>
+
+<p>A receipt covers the session, any earlier session of the same founding and "timing_relay" by a player who may
+found one, and the two players' moves and claims, well formed or not. Take the ids of those that are dated no
+later than its "until" tag. Their number must be its "count". Sort them, and put a line feed after each: the
+SHA-256 of that text must be its "digest". It vouches for the result only if the earliest true claim is among
+them.</p>
 </section>`;

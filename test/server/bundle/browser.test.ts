@@ -3,11 +3,19 @@ import { pathToFileURL } from 'node:url';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { describeInBrowser } from '../../support/browser.js';
 import { launchFirefox } from '../../support/firefox.js';
-import { verdictOf } from '../../support/game.js';
+import { PLAYERS, verdictOf } from '../../support/game.js';
 import { mockHttp } from '../../support/mock-http.js';
 import { lyingModule } from '../../support/modules.js';
 import { describeWith, findProgram } from '../../support/requirements.js';
-import { bundleOf, exampleGame, exampleModule, rulesFor } from './support.js';
+import {
+  bundleOf,
+  exampleGame,
+  exampleModule,
+  exampleRules,
+  receiptFor,
+  rulesFor,
+  TIMER,
+} from './support.js';
 
 const FIREFOX = findProgram('firefox-esr', 'firefox');
 const MARKUP = '</script><img src=x onerror=alert(1)><!--';
@@ -41,6 +49,28 @@ function suite(openUrl: (url: string) => Promise<{ evaluate(expression: string):
     })`;
     expect(await page.evaluate(refused)).toBe('connect-src');
     expect(server.requests).toHaveLength(0);
+  });
+
+  it('takes no key from the file, and holds the game against the key that the reader names', async () => {
+    const game = exampleGame();
+    const withKey = async (page, key: string) => {
+      await page.evaluate(`(() => {
+        const field = document.querySelector('#witness');
+        field.value = '${key}';
+        field.form.requestSubmit();
+      })()`);
+      return page.evaluate(VERDICT);
+    };
+    const page = await open(await bundleOf(game, [exampleRules, ...game.events, receiptFor(game)]));
+    expect(await page.evaluate(VERDICT)).toMatch(/^good: .*Nobody whom you trust vouches/);
+    expect(await withKey(page, TIMER.pubkey)).toMatch(/^good: .*vouches as timer/);
+    expect(await withKey(page, PLAYERS.first.pubkey)).toMatch(/^warn: No verdict/);
+
+    const cut = await open(
+      await bundleOf(game, [exampleRules, ...game.events.toSpliced(6, 1), receiptFor(game)]),
+    );
+    await cut.evaluate(VERDICT);
+    expect(await withKey(cut, TIMER.pubkey)).toMatch(/^bad: No verdict/);
   });
 
   it('marks a false conclusion', async () => {

@@ -13,7 +13,7 @@ import { PLAYERS, signedGame, verdictOf } from '../../support/game.js';
 import { lyingModule } from '../../support/modules.js';
 import { scratchDirectory } from '../../support/scratch.js';
 import { catalogueServer } from '../catalogue/support.js';
-import { bundleOf, exampleGame, exampleModule, exampleRules, rulesFor } from './support.js';
+import { bundleOf, exampleGame, exampleModule, exampleRules, receiptFor, rulesFor } from './support.js';
 
 const game = exampleGame();
 const lines = (events: object[]) => events.map((event) => `${JSON.stringify(event)}\n`).join('');
@@ -84,14 +84,13 @@ describe('the download of a game', () => {
 
 describe("a bundle's own words", () => {
   it('are enough to check the game with a shell, a signature library and a WebAssembly engine', async () => {
-    const cwd = dirname(await bundleOf(game));
+    const cwd = dirname(await bundleOf(game, [exampleRules, ...game.events, receiptFor(game)]));
     const page = readFileSync(join(cwd, 'game.html'), 'utf8');
     const [, takeOut, checkDigest, template] = [...page.matchAll(/<pre>(.*?)<\/pre>/gs)].map(
       ([, text]) => text,
     );
     const shell = (script: string) => execFileSync('sh', ['-ec', script], { cwd, encoding: 'utf8' });
     shell(takeOut);
-    expect(shell(checkDigest)).toContain(sha256(exampleModule));
 
     const events = readFileSync(join(cwd, 'events.jsonl'), 'utf8')
       .trim()
@@ -104,7 +103,9 @@ describe("a bundle's own words", () => {
     const tags = (event, name) => event.tags.filter((tag) => tag[0] === name);
     const withId = (id) => events.find((event) => event.id === id);
     const session = withId(/^Game bundle.* (\w+)$/m.exec(page)[1]);
-    const founding = withId(tags(session, 'e').find((tag) => tag[3] === 'direct_challenge')[1]);
+    const named = (role) => withId(tags(session, 'e').find((tag) => tag[3] === role)[1]);
+    expect(shell(checkDigest).slice(0, 64)).toBe(tags(named('rules'), 'x')[0][1]);
+    const founding = named('direct_challenge');
     const [first, second] = ['first', 'second'].map(
       (seat) => tags(session, 'seat').find((tag) => tag[2] === seat)[1],
     );
@@ -160,6 +161,18 @@ describe("a bundle's own words", () => {
     const answer = exports.call(address, bytes.length) + 4;
     const text = memory.toString('utf8', answer, answer + memory.readUInt32LE(answer - 4));
     expect(JSON.parse(text)).toEqual({ conforming: EXAMPLE_VERDICT });
+
+    const receipt = Object.fromEntries(events.find(({ kind }) => kind === 7425).tags);
+    const covered = events.filter(
+      ({ kind, created_at }) => [3422, 3423, 3425].includes(kind) && created_at <= Number(receipt.until),
+    );
+    const digest = sha256(
+      covered
+        .map(({ id }) => `${id}\n`)
+        .sort()
+        .join(''),
+    );
+    expect(receipt).toMatchObject({ count: `${covered.length}`, digest });
   });
 });
 
