@@ -7,7 +7,7 @@ import { bundleText } from '../../server/bundle/write.js';
 import { Failure } from '../../shared/failure.js';
 import { counted, formatBytes, printable } from '../../shared/printable.js';
 import { diskFault, fileFault } from '../../shared/system-errors.js';
-import { type AuditFlags, addAuditFlags, auditOptionsOf } from '../flags/audit.js';
+import { type AuditFlags, addAuditFlags, auditOptionsOf, witnessOption } from '../flags/audit.js';
 import { addExample } from '../flags/parsers.js';
 import { createProgress } from '../output/progress.js';
 import { verdictLines } from '../output/replay-report.js';
@@ -15,6 +15,7 @@ import { verdictLines } from '../output/replay-report.js';
 interface BundleFlags extends AuditFlags {
   file?: string;
   out: string;
+  witness?: string[];
 }
 
 /** An earlier file of that name stays as it is until the new one is whole. Gives the size. */
@@ -42,9 +43,12 @@ async function run(session: string | undefined, flags: BundleFlags): Promise<voi
   }
   const progress = createProgress();
   progress.update('fetching and replaying');
-  const { result, events, module } = await recordGame({ session, file, ...auditOptionsOf(flags) }).finally(
-    progress.clear,
-  );
+  const { result, events, module } = await recordGame({
+    session,
+    file,
+    witnesses: flags.witness,
+    ...auditOptionsOf(flags),
+  }).finally(progress.clear);
   const bytes = await save(out, bundleText({ session: result.session, events, module: [module] }));
   const wrote = `Wrote ${printable(out)}: ${formatBytes(bytes)}, with ${counted(events.length, 'event')} and the module`;
   console.log(
@@ -66,6 +70,7 @@ export function define(command: Command): void {
       '--file <path>',
       'read the game from JSON lines or a bundle, not from relays; - is standard input',
     )
+    .addOption(witnessOption())
     .action(run);
   addAuditFlags(command, "a relay to ask, at best the session's timing relay");
   addExample(command, 'rulekeep bundle nevent1… --relay wss://relay.example.org --out game.html');

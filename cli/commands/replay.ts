@@ -3,9 +3,8 @@ import { replay } from '../../client/replay/replay.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import type { StoreLocation } from '../../storage/stores.js';
-import { type AuditFlags, addAuditFlags, auditOptionsOf } from '../flags/audit.js';
-import { publicKeyFlag } from '../flags/keys.js';
-import { addExample, listOf } from '../flags/parsers.js';
+import { type AuditFlags, addAuditFlags, auditOptionsOf, witnessOption } from '../flags/audit.js';
+import { addExample } from '../flags/parsers.js';
 import { createProgress } from '../output/progress.js';
 import { replayReport } from '../output/replay-report.js';
 
@@ -64,11 +63,8 @@ export function define(command: Command): void {
       'read the game from JSON lines or a bundle, not from relays; - is standard input',
     )
     .option('--at <time>', 'judge an unfinished game at this Unix time (default: now)', wholeNumber())
-    .option(
-      '--witness <key>',
-      'exit 3 unless this public key has signed a receipt that covers the conclusion; repeatable',
-      listOf(publicKeyFlag),
-    )
+
+    .addOption(witnessOption())
     .option('--all', 'replay every game of one --relay or of a store; --json then prints a line for each')
     .option('--data <dir>', 'with --all, the data directory of a store')
     .option('--database <url>', 'with --all, the PostgreSQL database of a store')

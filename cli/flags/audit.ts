@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { VerifyOptions } from '../../client/verify/verify.js';
 import { wholeNumber } from '../../shared/whole-number.js';
-import { publisherFlag } from './keys.js';
+import { publicKeyFlag, publisherFlag } from './keys.js';
 import { listOf, serverUrlFlag } from './parsers.js';
 
 /** What `verify` and `replay` share. */
@@ -42,4 +42,9 @@ export function auditOptionsOf(flags: AuditFlags): Omit<VerifyOptions, 'id'> {
     allowPrivate: flags.allowPrivate,
     timeoutMs: flags.timeout && flags.timeout * 1000,
   };
+}
+
+export function witnessOption(): Option {
+  const help = 'exit 3 unless this public key has signed a receipt that covers the conclusion; repeatable';
+  return new Option('--witness <key>', help).argParser(listOf(publicKeyFlag));
 }

@@ -10,10 +10,11 @@ import type { SignatureCheck } from '../../shared/nostr/signature.js';
 import { inLightOfReceipts } from '../../shared/receipt/vouching.js';
 import { gatherSession } from '../../shared/session/events.js';
 import { replaySession } from '../../shared/session/replay.js';
-import type { EventSource, Unreadable } from '../../shared/session/source.js';
+import type { EventSource } from '../../shared/session/source.js';
 import { marked } from '../../shared/session/tags.js';
 import { Runners } from '../modules/runners.js';
 import { processSandbox } from '../modules/sandbox.js';
+import { checkingAhead, withFoundings } from './ahead.js';
 import { CutOff, type Games } from './games.js';
 import { trustedKeys } from './keys.js';
 import { type VerifiedModule, verifiedModule } from './module.js';
@@ -34,25 +35,6 @@ export interface ReplayAllOptions extends Omit<ReplayOptions, 'session' | 'file'
 /** Each has one query open, and relays commonly allow a socket 20. */
 const GAMES_AT_ONCE = 16;
 const MAX_KEPT_MODULES = 8;
-const SIGNATURES_AHEAD = 128;
-
-/** A game's reader waits for each signature in turn. This starts the checks as the events come. */
-function checkingAhead(source: EventSource, checkSignature: SignatureCheck): [EventSource, SignatureCheck] {
-  const begun = new WeakMap<NostrEvent, boolean>();
-  const ahead: EventSource = async (filter, take) => {
-    const held: (NostrEvent | Unreadable)[] = [];
-    const handOn = async (): Promise<void> => {
-      const events = held.filter((found): found is NostrEvent => !('reason' in found));
-      await Promise.all(events.map(async (event) => begun.set(event, await checkSignature(event))));
-      for (const found of held.splice(0)) await take(found);
-    };
-    await source(filter, async (found) => {
-      if (held.push(found) === SIGNATURES_AHEAD) await handOn();
-    });
-    await handOn();
-  };
-  return [ahead, (event) => begun.get(event) ?? checkSignature(event)];
-}
 
 /** Games under the same rules follow each other, so that a module is seldom loaded twice. */
 function idsByRules(sessions: readonly NostrEvent[]): Set<string> {
@@ -71,7 +53,6 @@ function reportOf(id: string, error: unknown): GameReport {
 /** No game's failure ends the run. It throws a `Failure` if the list of games may be incomplete. */
 export async function replayAll(games: Games, options: ReplayAllOptions): Promise<void> {
   const [source, check] = checkingAhead(games.source, options.checkSignature);
-
   const keysFor = trustedKeys(options);
   const runners = new Runners(processSandbox(options), Math.min(availableParallelism(), GAMES_AT_ONCE));
   const modules = new LRUCache<string, Promise<VerifiedModule>>({
@@ -81,8 +62,8 @@ export async function replayAll(games: Games, options: ReplayAllOptions): Promis
       return verifiedModule({ id, relays: [] }, options, { event, module: games.module });
     },
   });
-  const replayOne = async (id: string): Promise<GameReport> => {
-    const events = await gatherSession(id, source, check);
+  const replayOne = async (id: string, from: EventSource): Promise<GameReport> => {
+    const events = await gatherSession(id, from, check);
     const keys = await keysFor(events, games.relay);
     const module = await modules.memo(events.session.rules);
     const replayed = await runners
@@ -98,9 +79,10 @@ export async function replayAll(games: Games, options: ReplayAllOptions): Promis
   };
 
   const replayPage = async (sessions: NostrEvent[]): Promise<void> => {
+    const from = await withFoundings(sessions, source, check);
     const cutOff: string[] = [];
     await forEachAtOnce(idsByRules(sessions), GAMES_AT_ONCE, async (id) => {
-      const report = await replayOne(id).catch((error: unknown) =>
+      const report = await replayOne(id, from).catch((error: unknown) =>
         error instanceof CutOff ? undefined : reportOf(id, error),
       );
       if (report) await options.onGame(report);
@@ -108,7 +90,7 @@ export async function replayAll(games: Games, options: ReplayAllOptions): Promis
     });
     // Another game may have ended the connection that these shared, so each gets one more try, alone.
     for (const id of cutOff)
-      await options.onGame(await replayOne(id).catch((error: unknown) => reportOf(id, error)));
+      await options.onGame(await replayOne(id, from).catch((error: unknown) => reportOf(id, error)));
   };
   try {
     await games.pages(replayPage);

@@ -8,7 +8,14 @@ import { replay } from '../../../client/replay/replay.js';
 import { loadSignatureCheck } from '../../../client/replay/sources.js';
 import { NO_QUOTA } from '../../../relay/store/event-log.js';
 import { closing, openStores } from '../../../storage/stores.js';
-import { exampleGame, exampleModule, exampleRules, rulesFor } from '../../server/bundle/support.js';
+import {
+  exampleGame,
+  exampleModule,
+  exampleRules,
+  receiptFor,
+  rulesFor,
+  TIMER,
+} from '../../server/bundle/support.js';
 import { rulekeep } from '../../support/command.js';
 import { account, sha256, sign } from '../../support/events.js';
 import { GAME_START, verdictOf } from '../../support/game.js';
@@ -110,6 +117,22 @@ describe('rulekeep replay --all', () => {
     );
   });
 
+  it('heeds --witness in each game', async () => {
+    const [vouched, bare] = confirmed;
+    const relay = await relayWith([exampleRules, ...vouched.events, receiptFor(vouched), ...bare.events]);
+    const { code, stdout } = await rulekeep([
+      'replay',
+      '--all',
+      '--relay',
+      relay.url,
+      '--witness',
+      TIMER.pubkey,
+    ]);
+    expect(code).toBe(3);
+    expect(stdout).toContain(`uncheckable     ${bare.session.id}  nobody vouches`);
+    expect(stdout).toMatch(/Confirmed +1 /);
+  });
+
   it.each([
     [['--all'], 'takes one --relay, or a store'],
     [['--all', '--file', 'game.html'], 'neither a session nor --file'],
@@ -145,7 +168,7 @@ describe('rulekeep replay --all', () => {
     const [fatal, ...others] = confirmed;
     const relay = await relayWith([exampleRules, ...confirmed.flatMap((game) => game.events)], {
       intercept: ([, , filter], _, socket) =>
-        filter?.ids?.[0] === fatal.challenge.id && (socket.terminate() ?? true),
+        filter?.ids?.includes(fatal.challenge.id) === true && (socket.terminate() ?? true),
     });
     const { reports } = await reportsOn(relay.url);
     expect([fatal, ...others].map(({ session }) => reports.get(session.id)?.status)).toEqual([

@@ -13,7 +13,15 @@ import { PLAYERS, signedGame, verdictOf } from '../../support/game.js';
 import { lyingModule } from '../../support/modules.js';
 import { scratchDirectory } from '../../support/scratch.js';
 import { catalogueServer } from '../catalogue/support.js';
-import { bundleOf, exampleGame, exampleModule, exampleRules, receiptFor, rulesFor } from './support.js';
+import {
+  bundleOf,
+  exampleGame,
+  exampleModule,
+  exampleRules,
+  receiptFor,
+  rulesFor,
+  TIMER,
+} from './support.js';
 
 const game = exampleGame();
 const lines = (events: object[]) => events.map((event) => `${JSON.stringify(event)}\n`).join('');
@@ -28,20 +36,21 @@ describe('rulekeep bundle', () => {
   it('writes a small file that replays once its server has gone, with no id and no cache', async () => {
     const server = await catalogueServer();
     const played = exampleGame({ rules: (await server.publishExample()).id });
-    await server.keep(played.events);
+    await server.keep([...played.events, receiptFor(played)]);
     const out = join(scratchDirectory(), 'game.html');
     const made = await rulekeep(['bundle', played.session.id, '--relay', server.relayUrl, '--out', out]);
     expect(made).toMatchObject({ code: 0, stderr: '' });
-    expect(made.stdout).toMatch(/Verdict +line, first 100.*Wrote .*game\.html: [\d.]+ KiB, with 9 events/s);
+    expect(made.stdout).toMatch(/Verdict +line, first 100.*Wrote .*game\.html: [\d.]+ KiB, with 10 events/s);
     expect(readdirSync(dirname(out))).toEqual(['game.html']);
     expect(statSync(out).size).toBeLessThan(300_000);
 
     await server.close();
-    const { code, stdout } = await rulekeep(['replay', '--file', '-', '--json'], {
+    const { code, stdout } = await rulekeep(['replay', '--file', '-', '--json', '--witness', TIMER.pubkey], {
       input: readFileSync(out, 'utf8'),
     });
     expect(code).toBe(0);
     expect(JSON.parse(stdout)).toMatchObject({ outcome: 'confirmed', verdict: EXAMPLE_VERDICT });
+    expect((await replay({ file: out })).vouching.status).toBe('unknown-key');
   });
 
   it('writes a disputed game, but none that it cannot replay, and says why it cannot write', async () => {
