@@ -25,7 +25,9 @@ it('forks a network once, writes nothing to it, and resets to the fork without i
     mirror: { sources: [source.httpUrl], games: ['go', 'tictactoe'], sessions: true },
   });
   await (await join(dev)).publishAll([ruleSystem(account())]);
-  expect(await (await join(source)).count({})).toBe(11);
+  // The source signs a receipt for its own game, in its own time.
+  const onSource = await (await join(source)).query({});
+  expect(onSource.filter(({ kind }) => kind !== 7425)).toHaveLength(11);
   await source.close();
   await dev.reset();
   const rules = await (await join(dev)).query({ kinds: [3417] });

@@ -15,6 +15,7 @@ export interface MockRelayBehaviour {
   /** What is sent for a matching event, as from a damaged store whose index is sound. */
   serve?: (event: NostrEvent) => object[];
   limitation?: object;
+  self?: string;
   /** Sees each frame first; returning true takes it. */
   // biome-ignore lint/suspicious/noExplicitAny: a test reads frames as it pleases
   intercept?: (frame: any[], reply: (...frame: unknown[]) => true, socket: WebSocket) => unknown;
@@ -25,7 +26,7 @@ export async function mockRelay(behaviour: MockRelayBehaviour = {}) {
   const blobs = new Map<string, Uint8Array>();
   const http = await mockHttp((request, response) =>
     request.url === '/'
-      ? response.end(JSON.stringify({ limitation: relay.limitation }))
+      ? response.end(JSON.stringify({ limitation: relay.limitation, self: relay.self }))
       : blobRoutes(blobs)(request, response),
   );
   const sockets = new WebSocketServer({ server: http.server });

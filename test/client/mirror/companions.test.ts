@@ -71,6 +71,19 @@ describe('receipts of a direct copy', () => {
     expect([copied > 0, copied <= 8, await stores.log.has(untrue.id)]).toEqual([true, true, false]);
   });
 
+  it("include the relay's own that its events no longer match, as evidence", async () => {
+    const source = await mockRelay({ hints: true, self: alice.pubkey });
+    const game = signedGame({ rules: rules.event.id, timingRelay: source.url, start: START });
+    const receipt = receiptOf(game, alice);
+    source.events.push(rules.event, ...game.events.toSpliced(6, 1), receipt);
+    const { run, target } = await testMirror({ role: 'archive' });
+    for (const _ of [1, 2]) {
+      const { gaps } = await run([source.url], { selection });
+      expect(gaps).toContainEqual(expect.objectContaining({ id: game.session.id, state: 'absent' }));
+      expect(sortedIds(await heldReceipts(target, game.session.id))).toEqual([receipt.id]);
+    }
+  });
+
   it('are not signed over an event that the timing relay does not show', async () => {
     const source = await mockRelay({ hints: true });
     const game = signedGame({ rules: rules.event.id, timingRelay: source.url, start: START });
