@@ -21,6 +21,8 @@ export class NewConclusions {
   constructor(
     private readonly log: EventLog,
     private readonly address: string,
+    /** Whether the first sweep looks back to the last conclusion, however old that is. */
+    private readonly catchesUp: boolean,
   ) {}
 
   /** Does nothing the second time. */
@@ -34,7 +36,10 @@ export class NewConclusions {
     if (afterSeq === undefined) return;
     const head = await this.log.head();
     if (head === this.done?.seq && !this.hasOpenWindows && closed >= this.done.closed) return;
-    const done = this.done ?? { closed: await this.newestUpTo(closed, head), seq: 0 };
+    const done = this.done ?? {
+      closed: this.catchesUp ? await this.newestUpTo(closed, head) : closed,
+      seq: 0,
+    };
     const sessions = new Set<string>();
     let hasOpenWindows = false;
     const since = Math.max(0, Math.min(done.closed, closed) - OVERLAP_SECONDS);

@@ -60,7 +60,8 @@ export class Receipts {
     private readonly pipeline: WritePipeline,
   ) {
     const { log, losses, moderation, signatures, limits } = context;
-    this.conclusions = new NewConclusions(log, OWN_ADDRESS);
+    // A test must find the same events in a seeded store, however soon after the start it looks.
+    this.conclusions = new NewConclusions(log, OWN_ADDRESS, !context.mayGoBackInTime);
     this.notary = new Notary({
       log,
       losses,
