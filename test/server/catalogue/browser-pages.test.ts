@@ -160,9 +160,15 @@ describeInBrowser('the pages in a browser', (openPage) => {
     const { id } = await server.publishExample();
     await server.publish(kernelModule(), 'tiny');
     await server.withhold('blob', sha256(kernelModule()));
+    const game = signedGame({ rules: id });
+    await server.keep(game.events);
     const page = await openPage(server.httpUrl);
-    for (const path of ['/', `/rules/${id}`, '/status']) {
+    for (const path of ['/', `/rules/${id}`, '/status', `/games/${game.session.id}`]) {
       await page.goto(server.httpUrl + path);
+      if (path.startsWith('/games/')) {
+        await page.locator('#check').click();
+        await page.locator('[data-state=judged]').waitFor();
+      }
       const papers = new Set<string>();
       for (const colorScheme of ['light', 'dark'] as const) {
         await page.emulateMedia({ colorScheme });

@@ -9,7 +9,7 @@ export interface Piece {
   /** In upper case. */
   letter: string;
   seat: Seat;
-  /** As the module's `describe` has it, or else the letter. */
+  /** As the module's `describe` has it, or else the letter with its sign, as in `+P`. */
   name: string;
   /** The letter of its variant's style, which decides how it is drawn. */
   style: string;
@@ -68,7 +68,7 @@ function feenPiece(token: string, { description, variants }: PieceSet): Piece {
   return {
     letter,
     seat,
-    name: typeof name === 'string' && name !== '' ? printable(name, MAX_NAME_LENGTH) : letter,
+    name: typeof name === 'string' && name !== '' ? printable(name, MAX_NAME_LENGTH) : token.replace(/[\^']/g, '').toUpperCase(),
     style: typeof style === 'string' ? style : '',
     isRoyal,
     isInCheck: isRoyal && token.startsWith('-'),

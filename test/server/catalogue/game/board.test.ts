@@ -26,11 +26,11 @@ const SET = {
 
 describe('a diagram', () => {
   it('has the squares and hands of a FEEN position, named by the variant of each side', () => {
-    const diagram = readDiagram("-k^10z'/12/+P10K^ 2f/12Qt j/W", SET);
+    const diagram = readDiagram("-k^10+z'/12/+P10K^ 2f/12Qt j/W", SET);
     expect(diagram).toMatchObject({ files: 12, ranks: 3 });
     expect(Object.fromEntries(diagram?.pieces ?? [])).toMatchObject({
       a3: { name: 'king', seat: 'second', style: 'J', isInCheck: true },
-      l3: { name: 'Z' },
+      l3: { name: '+Z' },
       a1: { name: 'pawn', seat: 'first', style: 'W' },
       l1: { isRoyal: true, isInCheck: false },
     });
