@@ -33,6 +33,7 @@ if (isHex64(session)) {
     names,
     relayKey,
     mayRun,
+    isLive: isTimedHere,
     clock: () => live.clock(),
     onJudged: (findings) => {
       if (findings.digest !== ownDigest) remember(`ran ${findings.digest}`, '');

@@ -68,7 +68,10 @@ function feenPiece(token: string, { description, variants }: PieceSet): Piece {
   return {
     letter,
     seat,
-    name: typeof name === 'string' && name !== '' ? printable(name, MAX_NAME_LENGTH) : token.replace(/[\^']/g, '').toUpperCase(),
+    name:
+      typeof name === 'string' && name !== ''
+        ? printable(name, MAX_NAME_LENGTH)
+        : token.replace(/[\^']/g, '').toUpperCase(),
     style: typeof style === 'string' ? style : '',
     isRoyal,
     isInCheck: isRoyal && token.startsWith('-'),

@@ -17,7 +17,7 @@ function path(className: string, d: string): SVGElement {
 function figureOf({ name, letter }: Piece): SVGElement[] {
   const drawing = Object.hasOwn(DRAWINGS, name) ? DRAWINGS[name] : undefined;
   if (!drawing && /^[+-].$/.test(name)) return [shape('text', { class: 'signed', x: '50', y: '66' }, name)];
-if (!drawing) return [shape('text', { x: '50', y: '72' }, letter)];
+  if (!drawing) return [shape('text', { x: '50', y: '72' }, letter)];
   return [...drawing.shapes.map((d) => path('body', d)), path('lines', drawing.lines ?? '')];
 }
 

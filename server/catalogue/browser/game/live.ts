@@ -70,7 +70,10 @@ export class LiveWatch {
       () => undefined,
     );
     if (this.isEnded) return connection?.close();
-    if (!connection) return void setTimeout(() => this.start(view, session), RETRY_MS);
+    if (!connection) {
+      setTimeout(() => this.start(view, session), RETRY_MS);
+      return view.setLive(false);
+    }
     this.connection = connection;
     const giveUp = (): void => {
       this.end();

@@ -45,11 +45,14 @@ function ifConcluded(who: string, verdict: Verdict | null): string[] {
 
 function unfinished({ moves, ongoing }: Replay, isLive: boolean): Outcome {
   const { first = null, second = null } = ongoing?.ifConcludedBy ?? {};
+  const mover = SEAT_NAMES[moves.at(-1)?.seat === 'first' ? 'second' : 'first'];
   if (first?.status === 'timeout' && isSameVerdict(first, second)) {
     const lines = ['There is no verdict.', ...ifConcluded('either player', first)];
-    return { tone: 'warn', title: 'Abandoned', lines };
+    // A copy may have been made before the game went on.
+    const title = isLive ? `${mover} player is out of time` : 'Abandoned, as far as this record goes';
+    return { tone: 'warn', title, lines };
   }
-  const mover = SEAT_NAMES[moves.at(-1)?.seat === 'first' ? 'second' : 'first'];
+
   const offer = moves.at(-1)?.draw ? ['A draw is on offer.'] : [];
   if (isLive)
     return { title: `${mover} player to move`, lines: ['Live. There is no verdict yet.', ...offer] };

@@ -23,6 +23,8 @@ export interface GameToShow {
   names?: PlayerNames;
   /** The timing relay's own word on its key. Never take it from a copy of the game. */
   relayKey?: string;
+  /** The events are fresh, and new ones will be passed to `add`. */
+  isLive?: boolean;
   /** Whether the module may run without a click. By default it may. */
   mayRun?(digest: string): boolean;
   /** Milliseconds since the Unix epoch, where a better clock is known than the reader's. */
@@ -42,7 +44,7 @@ export class GameView {
   private readonly judge: Judge;
   private namedKeys: readonly string[] = [];
   private hasConsent: boolean = false;
-  private isLive: boolean = false;
+  private isLive: boolean;
   private isChecking: boolean = false;
   private isStale: boolean = false;
 
@@ -62,6 +64,7 @@ export class GameView {
         void this.check();
       },
     });
+    this.isLive = game.isLive === true;
     this.judge = new Judge(game.session, game.events, stepIn(this.layout.steps));
     this.layout.say(CHECKING);
   }
