@@ -32,7 +32,8 @@ describe('with TLS', () => {
     await dev.reset();
     for (const url of [dev.relayUrl, `wss://localhost:${dev.port}`, `ws://127.0.0.1:${dev.port}`]) {
       const client = await connect(url, { ca });
-      expect([(await client.logIn(account())).ok, await client.count({})]).toEqual([true, 9]);
+      const authors = dev.accounts.map(({ pubkey }) => pubkey);
+      expect([(await client.logIn(account())).ok, await client.count({ authors })]).toEqual([true, 9]);
     }
   });
 
