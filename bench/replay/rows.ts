@@ -26,6 +26,8 @@ const LINES = 20;
 const SINGLE_CALLS = 10;
 const ROUNDS = 2;
 const SAMPLE_MS = 100;
+/** So that the peak shows what is kept, and not how late garbage is collected. */
+const SMALL_HEAP: readonly string[] = ['--max-semi-space-size=2', '--max-old-space-size=64'];
 
 /** The second player resigns a game that has not ended by then. */
 async function playOut(
@@ -111,6 +113,14 @@ function oneByOne({ start }: Build, ids: string[], relay: string, cacheDirectory
   return Number(execFileSync(process.execPath, ['--input-type=module'], { input: script, encoding: 'utf8' }));
 }
 
+function commandForEach({ start }: Build, ids: string[], relay: string, cache: string): number {
+  const startMs = performance.now();
+  for (const id of ids.slice(0, SINGLE_CALLS)) {
+    execFileSync(process.execPath, [...start, 'replay', id, `--relay=${relay}`, `--cache=${cache}`]);
+  }
+  return (SINGLE_CALLS * 1000) / (performance.now() - startMs);
+}
+
 /** On the module that SANKI_WASM names, or else on the example game. */
 export async function replayRows({ work, build, release }: Bench): Promise<Row[]> {
   const { SANKI_WASM } = process.env;
@@ -124,28 +134,34 @@ export async function replayRows({ work, build, release }: Bench): Promise<Row[]
   const cache = mkdtempSync(join(work.directory, 'run-'));
   const server = launch(process.execPath, [...build.start, 'serve', '--port=0', `--data=${data}`]);
   const series = (name: string, ...values: number[]): Series => ({ name, values });
-  const [ours, single] = [series(build.name), series('the release, a call for each')];
+  const [ours, single] = [series(build.name), series("the release's library")];
+  const commands = series("the release's command");
   try {
     const { relayUrl } = await listening(server);
     for (let round = 1; round <= ROUNDS; round++) {
       progress(`replay: round ${round} of ${ROUNDS}`);
       const { rate, ids } = await replayAll(build, games, [`--relay=${relayUrl}`]);
       ours.values.push(rate);
-      if (release) single.values.push(oneByOne(release, ids, relayUrl, cache));
+      if (!release) continue;
+      single.values.push(oneByOne(release, ids, relayUrl, cache));
+      commands.values.push(commandForEach(release, ids, relayUrl, cache));
     }
   } finally {
     await server.stop();
     rmSync(cache, { recursive: true });
   }
-  const whole = await replayAll(build, games, [`--data=${data}`]);
-  const quarter = await replayAll(build, games / 4, [`--data=${small}`]);
+  const fromStore = await replayAll(build, games, [`--data=${data}`]);
+  const cramped = { ...build, start: [...SMALL_HEAP, ...build.start] };
+  const whole = await replayAll(cramped, games, [`--data=${data}`]);
+  const quarter = await replayAll(cramped, games / 4, [`--data=${small}`]);
   const title = `${games.toLocaleString('en')} games of ${SANKI_WASM ? 'Sanki' : 'tic-tac-toe'} replayed`;
   const beside = { unit: '/s', reference: release && single, target: { atLeast: 25 } } as const;
   return [
+    { work: `${title}, from a relay`, ours, ...beside, reference: release && commands },
     { work: `${title}, from a relay`, ours, ...beside },
-    { work: `${title}, from a store`, ours: series(build.name, whole.rate), ...beside },
+    { work: `${title}, from a store`, ours: series(build.name, fromStore.rate), ...beside },
     {
-      work: `${title}, peak memory`,
+      work: `${title}, peak memory with a small heap`,
       unit: 'MiB',
       ours: series(build.name, whole.peakMib),
       reference: series('a quarter of them', quarter.peakMib),
