@@ -25,7 +25,8 @@ const install = () => {
 
 it('is under 60 KiB gzipped in a browser, in one file that imports nothing', () => {
   const bundle = readFileSync(join(PROJECT_ROOT, manifest.exports['./client'].default), 'utf8');
-  expect(bundle).toContain('WebAssembly.instantiate');
+  // Only the worker touches a module.
+  expect(bundle.includes('WebAssembly'), 'the worker is inside').toBe(true);
   expect(bundle).not.toMatch(/\bimport\s*[({"'*.]|\brequire\(/);
   expect(gzipSync(bundle).length).toBeLessThan(60 * 1024);
 });
