@@ -9,7 +9,7 @@ import type { Dev } from './api.js';
 export function playPage(parts: BackendParts, { opponent, example, ruleSystems }: Dev): Promise<Response> {
   const page = { title: 'Play', section: '/dev/play' };
   if (opponent === undefined) {
-    const body = html`${heading('Nobody to play', 'Start the backend with an opponent.')}${command('dev', '--opponent')}`;
+    const body = html`${heading('Nobody to play', 'Start the backend with an opponent.')}${command({ parts }, 'dev', '--opponent')}`;
     return renderPage(parts, { ...page, body });
   }
   const offer = { opponent, ruleSystems: [...ruleSystems, example].map(({ id, game }) => ({ id, game })) };

@@ -61,5 +61,9 @@ export interface BackendOptions extends ServerOptions {
   navigation?: readonly NavigationLink[];
   /** The digests of modules that a game's page runs unasked, beside those of the named publishers. */
   ownModules?: readonly string[];
+  /** The keys whose Rule Systems are mirrored, which the catalogue counts among the operator's own. */
+  mirroredPublishers?: readonly string[];
+  /** How to run the command and publish the example on this machine, for pages that nobody else can reach. */
+  localUse?: { program: string; module: string; keyFile?: string };
   mirrorStatus?: () => SourceStatus[];
 }

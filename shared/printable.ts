@@ -2,7 +2,8 @@ const CONTROLS = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
 
 /** Makes other people's text safe for one line of a terminal or a log. */
 export function printable(text: string, maxLength: number = 400): string {
-  const shown = text.length > maxLength ? `${text.slice(0, maxLength)}…` : text;
+  const shown =
+    text.length > maxLength ? `${text.slice(0, maxLength).replace(/[\ud800-\udbff]$/, '')}…` : text;
   return shown.replace(CONTROLS, (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
 

@@ -6,6 +6,7 @@ import { parseAddressRange } from '../../server/http/client-address.js';
 import type { Limits } from '../../server/limits.js';
 import { mirrorExtension } from '../../server/mirror.js';
 import type { ServerOptions } from '../../server/options.js';
+import { DEFAULT_HOST } from '../../server/options.js';
 import { type AssembledServer, assembleServer } from '../../server/server.js';
 import { codeOf, Failure } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
@@ -36,7 +37,7 @@ import {
   kindList,
 } from '../flags/server.js';
 import { type LogFormat, stderrLogger } from '../output/log-writer.js';
-import { serveBanner } from '../output/serve-banner.js';
+import { localUse, serveBanner } from '../output/serve-banner.js';
 import { stopSignal } from '../stop-signal.js';
 
 interface ServeFlags extends ServerOptions, RelayIdentity, Limits, ServeMirrorFlags {
@@ -92,6 +93,8 @@ async function start(
   if (sources) demandPublishers(flags, '--mirror');
   const mirror = sources && mirrorExtension({ sources, selection: selectionOf(flags), allowPrivate });
   const keyFile = flags.localKey ? await ensureLocalKey(flags.data) : undefined;
+  // Paths on this machine are no business of other visitors.
+  const isOnlyLocal = flags.host === DEFAULT_HOST && !flags.publicUrl && !flags.trustProxy;
   const server = await assembleServer({
     ...flags,
     publishers: [...(flags.publisher ?? []), ...(keyFile ? [publicKeyFlag(keyFile)] : [])],
@@ -102,6 +105,8 @@ async function start(
     logger,
     extensions: mirror && [mirror.extension],
     mirrorStatus: mirror?.status,
+    mirroredPublishers: mirror && selectionOf(flags).publishers,
+    localUse: flags.localKey && isOnlyLocal ? localUse(keyFile) : undefined,
   });
   return { server, keyFile };
 }

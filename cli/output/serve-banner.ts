@@ -1,14 +1,22 @@
 import { isAbsolute, relative, resolve } from 'node:path';
 import { npubEncode } from 'nostr-tools/nip19';
 import { EXAMPLE_MODULE_PATH } from '../../client/modules/example-game.js';
-import type { BackendParts } from '../../server/parts.js';
+import type { BackendOptions, BackendParts } from '../../server/parts.js';
 import { VERSION } from '../../server/version.js';
 import { shellWord } from '../../shared/printable.js';
 import { RULEKEEP } from './command-name.js';
 
 function shortPath(path: string): string {
   const fromHere = relative('.', path);
-  return shellWord(fromHere.startsWith('..') || isAbsolute(fromHere) ? resolve(path) : fromHere);
+  return fromHere.startsWith('..') || isAbsolute(fromHere) ? resolve(path) : fromHere;
+}
+
+export function localUse(keyFile: string | undefined): NonNullable<BackendOptions['localUse']> {
+  return {
+    program: RULEKEEP,
+    module: shortPath(EXAMPLE_MODULE_PATH),
+    keyFile: keyFile && shortPath(keyFile),
+  };
 }
 
 function describeUploads(publishers: readonly string[] = []): string {
@@ -25,11 +33,11 @@ function nextSteps({ options, urls }: BackendParts, keyFile: string | undefined)
       `To open uploads, make a key with "${RULEKEEP} keygen --out my.key" and add --publisher my.key`,
     ];
   }
-  const key = keyFile === undefined ? 'KEY' : shortPath(keyFile);
+  const { module, keyFile: key = 'KEY' } = localUse(keyFile);
   return [
     '',
     'Try next, in another terminal:',
-    `  ${RULEKEEP} publish ${shortPath(EXAMPLE_MODULE_PATH)} --relay ${relay} --key ${key}`,
+    `  ${RULEKEEP} publish ${shellWord(module)} --relay ${relay} --key ${shellWord(key)}`,
     `  ${RULEKEEP} verify ID --relay ${relay}`,
   ];
 }

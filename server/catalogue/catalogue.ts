@@ -3,6 +3,7 @@ import { History } from './history.js';
 import { basePathOf } from './navigation.js';
 import { PATHS } from './paths.js';
 import type { Site } from './site.js';
+import { redirect } from './visit.js';
 
 /** The pages that a browser gets. Their code is loaded on the first visit, to keep the start quick. */
 export const catalogue: Extension = async (parts, app) => {
@@ -16,6 +17,12 @@ export const catalogue: Extension = async (parts, app) => {
       site ??= import('./site.js').then(({ Site }) => new Site(parts, history));
       return (await site).answer(path, context);
     });
+  }
+  const aliases = { '/games/': '/games', '/status/': '/status', '/rules': '/', '/rules/': '/' };
+  for (const [alias, path] of Object.entries(aliases)) {
+    app.on('GET', [...new Set([alias, `${base}${alias}`])], ({ req }) =>
+      redirect(`${base}${path}${new URL(req.url).search}`),
+    );
   }
   return async () => history.stop();
 };

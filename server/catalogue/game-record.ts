@@ -4,11 +4,13 @@ import { LostEvent } from '../../relay/losses.js';
 import { UNMODERATED } from '../../relay/moderation.js';
 import { type ReadContext, refuseFilter } from '../../relay/read/visibility.js';
 import { DamagedEvent } from '../../relay/store/damaged-event.js';
+import type { EventHead } from '../../relay/store/event-log.js';
 import type { Conclusion, Ply } from '../../shared/module/abi.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { receiptFilter } from '../../shared/receipt/format.js';
+import { oldestFirst } from '../../shared/session/earliest.js';
 import {
   demandTimingRelay,
   type FoundedSession,
@@ -21,12 +23,14 @@ import { type GameSession, readConclusion, readPly } from '../../shared/session/
 import { Sifter } from '../../shared/session/sifter.js';
 import { Damaged, sourceOver } from '../../shared/session/source.js';
 import { OldestFirst } from './oldest-first.js';
-import { NO_KEYS, visibleEvents } from './reading.js';
+import { NO_KEYS, readEvents, visibleEvents, visibleHeads } from './reading.js';
 import { PageRefusal, type Visit } from './visit.js';
 
 /** A game of Sanki has at most 600 moves. */
 export const MAX_SHOWN_PLIES = 1000;
 export const MAX_SHOWN_CONCLUSIONS = 10;
+/** A conclusion takes about 1 KiB. */
+const MAX_GLANCED_BYTES = 16 * 1024;
 
 export interface GameRecord extends FoundedSession {
   /** The Rule System, if this server has it. */
@@ -138,6 +142,38 @@ export function earliestPlies(visit: Visit, session: GameSession): Promise<Part<
 
 export function earliestConclusions(visit: Visit, session: GameSession): Promise<Part<Conclusion>> {
   return earliest(visit, session, Kind.conclusion, readConclusion, MAX_SHOWN_CONCLUSIONS);
+}
+
+/** For a list of games, which can afford only a glance at each. Oldest first. */
+export async function fewConclusions(
+  visit: Visit,
+  session: GameSession,
+): Promise<Conclusion[] | 'withheld' | 'unread'> {
+  const filter = { ...playFilter(session), kinds: [Kind.conclusion] };
+  const heads: EventHead[] = [];
+  const claims: Conclusion[] = [];
+  try {
+    demandNothingWithheld(visit, playFilter(session));
+    for await (const page of visibleHeads(
+      visit,
+      filterOf({ ...filter, authors: undefined, limit: MAX_SHOWN_CONCLUSIONS }),
+    ))
+      if (heads.push(...page) > MAX_SHOWN_CONCLUSIONS) return 'unread';
+    if (heads.some(({ bytes }) => bytes > MAX_GLANCED_BYTES)) return 'unread';
+    const events = async function* (): AsyncGenerator<NostrEvent> {
+      for await (const { event } of readEvents(visit, heads.sort(oldestFirst))) yield event;
+    };
+    await sifterOver(events()).sift(
+      filter,
+      (event) => readConclusion(event, session),
+      (claim) => claims.push(claim),
+    );
+  } catch (error) {
+    if (error instanceof PageRefusal && error.status === 451) return 'withheld';
+    if (isDamage(error)) return 'unread';
+    throw error;
+  }
+  return claims;
 }
 
 /** All that a replay reads. The founding comes last, so that a download that was cut short gives no verdict. */

@@ -104,12 +104,12 @@ export async function listPicked<T>(
   size: number,
   pick: (event: NostrEvent) => T | undefined | Promise<T | undefined>,
   after?: Position,
+  allowance: Allowance = new Allowance(),
 ): Promise<Listing<T>> {
-  const { ids, kinds, authors } = filter;
+  const { ids, kinds, authors, since, until } = filter;
   const tags = new Map(authors ? [] : [...filter.tags].slice(0, 1));
-  const indexed = { ids, kinds, authors, tags, limit: size };
+  const indexed = { ids, kinds, authors, tags, since, until, limit: size };
   const events: T[] = [];
-  const allowance = new Allowance();
   let last = '';
   for await (const { event, bytes } of visibleEvents(visit, indexed, { after })) {
     if (!allowance.take(bytes)) return { events, next: last };
@@ -133,12 +133,21 @@ export async function findRuleSystem(visit: Visit, id: string): Promise<NostrEve
   return findEvent(visit, { ids: [id], kinds: [Kind.ruleSystem] });
 }
 
+/** `printable`, cut between two signs as a reader sees them, so that a flag or a family stays whole. */
+export function shortened(text: string, maxLength: number): string {
+  const sign =
+    text.length > maxLength
+      ? new Intl.Segmenter().segment(text.slice(0, 2 * maxLength)).containing(maxLength)
+      : undefined;
+  return printable(text, sign?.index || maxLength);
+}
+
 function nameIn({ content }: NostrEvent): string {
   const profile = parseJson(content);
   const names = isRecord(profile) ? [profile.display_name, profile.name] : [];
   const name = names.find((one): one is string => typeof one === 'string' && one.trim() !== '');
   // A name must not pass for somebody's key.
-  return name === undefined || /npub1/i.test(name) ? '' : printable(name.trim(), MAX_NAME_LENGTH);
+  return name === undefined || /npub1/i.test(name) ? '' : shortened(name.trim(), MAX_NAME_LENGTH);
 }
 
 /** What keys call themselves. Anyone can take any name, so a page shows the key beside it. */
@@ -152,14 +161,22 @@ export async function namesOf(visit: Visit, keys: readonly string[]): Promise<Na
   return names;
 }
 
-export type Holding = { state: 'held'; size: number } | { state: 'absent' | 'withheld' | 'no blob store' };
+export type Holding =
+  { state: 'held'; size: number } | { state: 'absent' | 'lost' | 'withheld' | 'no blob store' };
 
-/** Goes by the blob's record, unless `checkBytes` asks for a look at the bytes' store too. */
-export async function holdingOf({ parts }: Visit, digest: string, checkBytes?: boolean): Promise<Holding> {
+/** Goes by the blob's record and the known losses. The bytes are looked for on a disk, and in a bucket if `asksBucket`. */
+export async function holdingOf({ parts }: Visit, digest: string, asksBucket?: boolean): Promise<Holding> {
   if (parts.moderation.isWithheld(digest)) return { state: 'withheld' };
   if (parts.options.only === 'relay') return { state: 'no blob store' };
-  const { blobs } = parts.stores;
+  const { blobs, account } = parts.stores;
+  if (account.losses.ofBlob(digest)) return { state: 'lost' };
   const record = await blobs.stat(digest);
-  const isHeld = record && (!checkBytes || (await blobs.hasBytes(record)));
-  return isHeld ? { state: 'held', size: record.size } : { state: 'absent' };
+  if (!record) return { state: 'absent' };
+  const looks = asksBucket || parts.options.blobs === undefined;
+  return !looks || (await blobs.hasBytes(record)) ? { state: 'held', size: record.size } : { state: 'lost' };
+}
+
+/** The keys that the operator lets upload, or mirrors. */
+export function ownKeys({ parts }: Visit): string[] {
+  return [...new Set([...parts.moderation.publishers, ...(parts.options.mirroredPublishers ?? [])])];
 }

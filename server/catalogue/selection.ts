@@ -27,7 +27,7 @@ export function eventIdIn(text: string): string | undefined {
   return unlessFailure(() => parseEventReference(text).id);
 }
 
-function publicKeyIn(text: string): string | undefined {
+export function publicKeyIn(text: string): string | undefined {
   return unlessFailure(() => parsePublicKey(text));
 }
 
@@ -52,16 +52,27 @@ export function readSelection(query: URLSearchParams): Selection {
   };
 }
 
-/** Where a pasted id, digest or key leads, if it names something here. */
-export async function placeOfIdentifier(visit: Visit, text: string): Promise<string | undefined> {
+/** The last id or key in a web address, of whichever server. */
+function identifierIn(text: string): string {
+  if (!/^https?:\/\/\S+$/i.test(text)) return text;
+  return text.match(/\b(?:[0-9a-f]{64}|n(?:event|ote|pub|profile)1\w+)\b/gi)?.at(-1) ?? text;
+}
+
+/** Where a pasted id, digest, key or page address leads, if it names something here. */
+export async function placeOfIdentifier(visit: Visit, pasted: string): Promise<string | undefined> {
   const kinds = [Kind.ruleSystem];
+  const text = identifierIn(pasted);
   const id = eventIdIn(text);
   if (id !== undefined) {
     const event = await findEvent(visit, { ids: [id], kinds: [...kinds, Kind.gameSession] });
     if (event) return link(visit, `/${event.kind === Kind.ruleSystem ? 'rules' : 'games'}/${id}`);
     if (await findEvent(visit, { kinds, '#x': [id] })) return link(visit, '/', { module: id });
+    // That page says why.
+    if (visit.parts.moderation.isWithheld(id)) return link(visit, `/rules/${id}`);
   }
   const publisher = publicKeyIn(text);
-  const hasPublished = publisher !== undefined && (await findEvent(visit, { kinds, authors: [publisher] }));
-  return hasPublished ? link(visit, '/', { publisher }) : undefined;
+  if (publisher === undefined) return undefined;
+  if (await findEvent(visit, { kinds, authors: [publisher] })) return link(visit, '/', { publisher });
+  const hasPlayed = await findEvent(visit, { kinds: [Kind.gameSession], '#p': [publisher] });
+  return hasPlayed && link(visit, '/games', { player: publisher });
 }

@@ -1,7 +1,7 @@
 import { html } from 'hono/html';
 import { npubEncode } from 'nostr-tools/nip19';
 import { printable, shellWord } from '../../../shared/printable.js';
-import type { Holding, Names } from '../reading.js';
+import { type Holding, type Names, ownKeys } from '../reading.js';
 import { link, type Visit } from '../visit.js';
 import { shortKey } from '../wording.js';
 import type { Html } from './layout.js';
@@ -13,9 +13,9 @@ export function heading(title: string, lead: Html | string): Html {
 }
 
 /** A command to paste into a POSIX shell. Each word stays one word. */
-export function command(...words: readonly string[]): Html {
+export function command({ parts }: Pick<Visit, 'parts'>, ...words: readonly string[]): Html {
   const shown = words.map((word) => html` <span class="word">${shellWord(word)}</span>`);
-  return html`<div class="command"><code>rulekeep${shown}</code></div>`;
+  return html`<div class="command"><code>${parts.options.localUse?.program ?? 'rulekeep'}${shown}</code></div>`;
 }
 
 /** A link only for http(s), shown as the browser will read it. A user name could pass for the host. */
@@ -48,7 +48,15 @@ export function table(title: string, columns: readonly string[], rows: readonly 
 export function holdingBadge({ state }: Holding): Html {
   if (state === 'no blob store') return html``;
   if (state === 'held') return html`<span class="badge good">Module held</span>`;
+  if (state === 'lost') return html`<span class="badge bad">Module lost or damaged</span>`;
   return html`<span class="badge warn">Module ${state === 'absent' ? 'not held' : 'withheld'}</span>`;
+}
+
+/** Where the operator has named nobody, no publisher stands out. */
+export function standingBadge(visit: Visit, pubkey: string): Html {
+  const own = ownKeys(visit);
+  if (own.includes(pubkey)) return html` <span class="badge good">Named by the operator</span>`;
+  return own.length === 0 ? html`` : html` <span class="badge warn">Not named by the operator</span>`;
 }
 
 export function pager(

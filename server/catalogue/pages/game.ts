@@ -10,7 +10,7 @@ import { readOrigin } from '../../../storage/origins.js';
 import type { GamePageData } from '../game-page-data.js';
 import { earliestConclusions, earliestPlies, readGame } from '../game-record.js';
 import { plainMove } from '../moves.js';
-import { findEvent, type Names, namesOf } from '../reading.js';
+import { findEvent, type Names, namesOf, ownKeys } from '../reading.js';
 import { link, type Visit } from '../visit.js';
 import {
   clockText,
@@ -93,7 +93,7 @@ function originLine(origin: readonly string[]): Html | string {
 /** A module's memory has no bound in a browser, so only one that the operator stands behind runs unasked. */
 async function ownDigestOf(visit: Visit, rules: NostrEvent | undefined): Promise<string | undefined> {
   const digest = rules && tagValue(rules, 'x');
-  const authors = [...visit.parts.relay.context.publishers];
+  const authors = ownKeys(visit);
   if (digest === undefined || visit.parts.options.ownModules?.includes(digest)) return digest;
   if (authors.length === 0) return undefined;
   return (await findEvent(visit, { kinds: [Kind.ruleSystem], authors, '#x': [digest] })) && digest;
@@ -131,7 +131,7 @@ ${moves}
 <section class="elsewhere"><h2>Check it elsewhere</h2>
 <p>Played under ${rules}. This server sends the script of this page, so the last word belongs to a check of your own.</p>
 ${originLine(origin)}
-${command('replay', id, '--relay', visit.relayUrl)}
+${command(visit, 'replay', id, '--relay', visit.relayUrl)}
 <p class="row"><a class="button" href="${link(visit, `/games/${id}/game.html`)}" download="game.html">One file that checks itself offline</a>
 <a class="button" href="${link(visit, `/games/${id}/events.jsonl`)}" download="game.jsonl">The signed events, as JSON lines</a></p>
 </section>`;

@@ -1,21 +1,23 @@
 import { html } from 'hono/html';
 import { type NostrEvent, tagValue } from '../../../shared/nostr/event.js';
-import { filterOf, MAX_SEARCH_LENGTH, parseFilter } from '../../../shared/nostr/filter.js';
+import { filterOf } from '../../../shared/nostr/filter.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
-import { Refusal } from '../../../shared/nostr/refusal.js';
-import { listEvents, listPicked, type Names, namesOf, parseCursor } from '../reading.js';
+import { listRanked } from '../ranking.js';
+import { listPicked, type Names, namesOf, ownKeys } from '../reading.js';
+import { searchFor } from '../search.js';
 import { placeOfIdentifier, readSelection, type Selection } from '../selection.js';
-import { link, PageRefusal, redirect, type Visit } from '../visit.js';
-import { shortHex } from '../wording.js';
-import { command, heading, pager, person } from './fragments.js';
+import { link, redirect, type Visit } from '../visit.js';
+import { shortHex, shortKey } from '../wording.js';
+import { command, heading, pager } from './fragments.js';
 import type { Html, Page } from './layout.js';
 import { ruleSystemCards } from './rule-system-cards.js';
 
 export const PAGE_SIZE = 24;
 /** The games and publishers offered as filters are the commonest among this many of the newest. */
-const SAMPLE_SIZE = 200;
-const MAX_GAMES = 12;
-const MAX_PUBLISHERS = 6;
+const SAMPLE_SIZE = 500;
+const MAX_CHOICES = 100;
+/** Room for a page's address, or an `nevent` with its relays. */
+const MAX_PASTED_LENGTH = 4096;
 
 function commonest(values: readonly string[]): string[] {
   const counts = new Map<string, number>();
@@ -32,15 +34,15 @@ async function choicesOf(visit: Visit, chosen: Selection): Promise<Record<'game'
   });
   const newest = async (authors?: string[]): Promise<Choice[]> =>
     (await listPicked(visit, filterOf({ kinds: [Kind.ruleSystem], authors }), SAMPLE_SIZE, choiceIn)).events;
-  const named = [...visit.parts.relay.context.publishers];
+  const named = ownKeys(visit);
   const samples = [named.length > 0 ? await newest(named) : [], await newest()];
-  const pick = (field: keyof Choice, max: number): string[] => {
+  const pick = (field: keyof Choice): string[] => {
     const ranked = samples.flatMap((choices) => commonest(choices.map((choice) => choice[field])));
-    const top = [...new Set(ranked)].slice(0, max);
+    const top = [...new Set(ranked)].slice(0, MAX_CHOICES);
     const current = chosen[field];
     return current === undefined || top.includes(current) ? top : [...top, current];
   };
-  return { game: pick('game', MAX_GAMES), publisher: pick('publisher', MAX_PUBLISHERS) };
+  return { game: pick('game'), publisher: pick('publisher') };
 }
 
 function filters(
@@ -49,45 +51,41 @@ function filters(
   choices: Record<'game' | 'publisher', string[]>,
   names: Names,
 ): Html {
-  const group = (
-    title: string,
+  const menu = (
     field: keyof Selection,
+    all: string,
     values: string[],
-    show: (value: string) => Html | string,
+    show: (value: string) => string,
   ): Html => {
-    const chip = (value: string | undefined): Html =>
-      html`<a class="chip" href="${link(visit, '/', { ...chosen, [field]: value })}"
-aria-current="${String(chosen[field] === value)}">${value === undefined ? 'All' : show(value)}</a>`;
+    const option = (value: string): Html =>
+      html`<option value="${value}"${chosen[field] === value ? ' selected' : ''}>${show(value)}</option>`;
     if (values.length === 0) return html``;
-    return html`<nav class="filter" aria-label="${title}"><span class="muted">${title}</span>
-<div class="row">${[undefined, ...values].map(chip)}</div></nav>`;
+    return html`<select name="${field}" aria-label="The ${field}"><option value="">${all}</option>${values.map(option)}</select>`;
   };
-  const { q, ...others } = chosen;
-  const kept = Object.entries(others).filter(([, value]) => value !== undefined);
-  return html`<div class="filters">
-<form class="search" role="search" action="${link(visit, '/')}">
-<input type="search" name="q" value="${q}" maxlength="${MAX_SEARCH_LENGTH}" aria-label="Search Rule Systems"
+  const publisher = (key: string): string => [shortKey(key), names.get(key)].filter(Boolean).join(' ');
+  return html`<form class="search" role="search" action="${link(visit, '/')}">
+<input type="search" name="q" value="${chosen.q}" maxlength="${MAX_PASTED_LENGTH}" aria-label="Search Rule Systems"
 placeholder="Words, id, digest or npub">
-${kept.map(([name, value]) => html`<input type="hidden" name="${name}" value="${value}">`)}
+${menu('game', 'All games', choices.game, (game) => game)}
+${menu('publisher', 'All publishers', choices.publisher, publisher)}
+${menu('module', 'All modules', chosen.module ? [chosen.module] : [], shortHex)}
 <button class="primary">Search</button>
-</form>
-${group('Game', 'game', choices.game, (game) => game)}
-${group('Publisher', 'publisher', choices.publisher, (key) => person(key, names))}
-${group('Module', 'module', chosen.module ? [chosen.module] : [], shortHex)}
-</div>`;
+</form>`;
 }
 
-function firstSteps({ parts, relayUrl }: Visit): Html {
+function firstSteps(visit: Visit): Html {
+  const { parts, relayUrl } = visit;
+  const { module = 'game.wasm', keyFile = 'my.key' } = parts.options.localUse ?? {};
   const { only, publishers = [] } = parts.options;
   const elsewhere = only === 'relay' ? ['--server', 'BLOB_SERVER_URL'] : [];
   const closed = html`<p>Uploads are closed. The operator opens them by restarting with
-<code>--publisher my.key</code>, after making that key:</p>${command('keygen', '--out', 'my.key')}`;
+<code>--publisher my.key</code>, after making that key:</p>${command(visit, 'keygen', '--out', 'my.key')}`;
   return html`<section class="card empty">
 <h2>No Rule Systems yet</h2>
 ${publishers.length === 0 && only !== 'relay' ? closed : ''}
 <p>Publish a game’s WebAssembly module with a key that may upload, and it appears here:</p>
-${command('publish', 'game.wasm', '--relay', relayUrl, ...elsewhere, '--key', 'my.key')}
-${publishers.length > 0 && !only ? html`<p>At its start, <code>rulekeep serve</code> prints such a command for the example game.</p>` : ''}
+${command(visit, 'publish', module, '--relay', relayUrl, ...elsewhere, '--key', keyFile)}
+${publishers.length > 0 && !only && !parts.options.localUse ? html`<p>At its start, <code>rulekeep serve</code> prints such a command for the example game.</p>` : ''}
 <p>The operator can also keep copies of what another server holds, with <code>--mirror URL --from KEY</code>.</p>
 </section>`;
 }
@@ -95,18 +93,26 @@ ${publishers.length > 0 && !only ? html`<p>At its start, <code>rulekeep serve</c
 function nothingFound(visit: Visit, isCutShort: boolean): Html {
   if (isCutShort) return html`<p class="notice">No match so far. There are older Rule Systems to search.</p>`;
   return html`<section class="card empty"><h2>Nothing matches</h2>
-<p>A search looks for all of its words in the label, the notes, the game and the ABI.</p>
+<p>A search looks for all of its words in the label, the notes, the game and the publisher’s name, and at the start of ids and keys.</p>
 <p><a href="${link(visit, '/')}">Show all Rule Systems</a></p></section>`;
 }
 
 async function listing(visit: Visit, chosen: Selection): Promise<Html> {
   const { q, game, publisher, module } = chosen;
   const one = (value?: string): string[] | undefined => (value === undefined ? undefined : [value]);
-  const wire = { authors: one(publisher), '#x': one(module), '#game': one(game), search: q };
-  const filter = parseFilter({ kinds: [Kind.ruleSystem], ...wire });
-  if (filter instanceof Refusal) throw new PageRefusal(400, 'Search too long', `The ${filter.reason}.`);
-
-  const { events, next } = await listEvents(visit, filter, PAGE_SIZE, parseCursor(visit.query.get('after')));
+  const filter = filterOf({
+    kinds: [Kind.ruleSystem],
+    authors: one(publisher),
+    '#x': one(module),
+    '#game': one(game),
+  });
+  const { events, next } = await listRanked(
+    visit,
+    filter,
+    PAGE_SIZE,
+    searchFor(visit, q),
+    visit.query.get('after'),
+  );
   const choices = await choicesOf(visit, chosen);
   if (choices.game.length === 0) return firstSteps(visit);
   const names = await namesOf(visit, [...choices.publisher, ...events.map(({ pubkey }) => pubkey)]);

@@ -1,11 +1,14 @@
 import { html } from 'hono/html';
 import { counted, formatBytes, printable } from '../../../shared/printable.js';
-import { SAMPLE_SECONDS, type Sample, sampleCounts } from '../history.js';
+import { type Sample, sampleCounts } from '../history.js';
 import type { Visit } from '../visit.js';
 import { durationText } from '../wording.js';
 import { heading } from './fragments.js';
 import type { Html, Page } from './layout.js';
 import { type Point, plot } from './plot.js';
+
+/** Samples come a little late. */
+const MINUTE_MS = 61_000;
 
 interface Course {
   samples: readonly Sample[];
@@ -16,21 +19,18 @@ function levels({ samples }: Course, read: (sample: Sample) => number | undefine
   return samples.map((sample) => ({ atMs: sample.atMs, value: read(sample) }));
 }
 
-/** A running count, plotted by the minute. */
+/** A running count, plotted as what it has gained in the minute before each point. */
 function ratePlot(
   { samples, now }: Course,
   title: string,
   read: (sample: Sample) => number,
   tone?: 'bad',
 ): Html {
-  const points = samples.map((sample, index) => {
-    // The first point takes the first stretch. The last is an instant old, so it looks one sample further back.
-    const from = samples[Math.max(0, index - (sample === now ? 2 : 1))] ?? sample;
-    const to = samples[Math.max(1, index)] ?? sample;
-    const seconds = Math.max(SAMPLE_SECONDS, (to.atMs - from.atMs) / 1000);
-    return { atMs: sample.atMs, value: (60 * (read(to) - read(from))) / seconds };
+  const points = samples.map((sample) => {
+    const from = samples.find(({ atMs }) => atMs >= sample.atMs - MINUTE_MS) ?? sample;
+    return { atMs: sample.atMs, value: read(sample) - read(from) };
   });
-  const format = (rate: number): string => `${counted(Math.round(rate))} a minute`;
+  const format = (count: number): string => `${counted(count)} in a minute`;
   return plot({ title, figure: counted(read(now)), remark: 'since the start', points, format, tone });
 }
 
@@ -75,6 +75,20 @@ function storageSection({ parts: { options, limits } }: Visit, course: Course): 
   ]);
 }
 
+function lossNotice({ parts }: Visit): Html {
+  const { events, otherEvents, blobs } = parts.stores.account.losses.counts();
+  const { only } = parts.options;
+  const figures = [
+    only !== 'relay' && counted(blobs, 'blob'),
+    only !== 'blossom' && counted(events + otherEvents, 'event'),
+  ]
+    .filter(Boolean)
+    .join(' and ');
+  if (blobs + events + otherEvents === 0)
+    return html`<p class="muted">Known to be lost or damaged: ${figures}.</p>`;
+  return html`<p class="notice bad">Lost or damaged: ${figures}. <code>rulekeep check</code> names them.</p>`;
+}
+
 /** A source's last error is left to the log: it may name a private host. */
 function mirrorSection(course: Course): Html {
   const plots = course.now.mirrors.map(({ source, state, lagSeconds, gaps, missingModules }) => {
@@ -107,6 +121,7 @@ export async function statusPage(visit: Visit): Promise<Page> {
   const body = html`${heading('Status', html`${ready} This process has run for ${uptime}${role}.`)}
 <div class="stack">
 ${storage ? '' : html`<p class="notice bad">Not ready: ${fault ?? 'a store did not answer'}.</p>`}
+${lossNotice(visit)}
 ${trafficSection(visit, course)}
 ${refusalSection(course)}
 <div class="halves">${storageSection(visit, course)}${mirrorSection(course)}</div>

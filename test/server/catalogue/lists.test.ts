@@ -1,12 +1,17 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import { neventEncode, noteEncode, npubEncode } from 'nostr-tools/nip19';
 import { expect, it } from 'vitest';
 import { PAGE_SIZE } from '../../../server/catalogue/pages/rule-systems.js';
 import { MAX_EXAMINED_EVENTS } from '../../../server/catalogue/reading.js';
 import { type NostrEvent, newestFirst } from '../../../shared/nostr/event.js';
+import { rulekeep, serveCommand } from '../../support/command.js';
 import { account, ruleSystem, ruleSystemTags, sha256, sign } from '../../support/events.js';
 import { signedGame } from '../../support/game.js';
+import { scratchDirectory } from '../../support/scratch.js';
 import { idsOf } from '../../support/socket.js';
-import { catalogueServer, commandsIn, junk, listedIds, nextPath, PUBLISHER } from './support.js';
+import { catalogueServer, commandsIn, junk, listedIds, nextPath, PUBLISHER, textOf } from './support.js';
 
 const OTHER = account('other publisher');
 const rules = (author: typeof OTHER, game: string, content: string, created_at: number) =>
@@ -27,7 +32,13 @@ it('says what to do while it is empty', async () => {
 
 it('narrows the list by game, publisher, module and words, in any combination', async () => {
   const server = await catalogueServer();
-  await server.keep([blitz, slow, go, sign(PUBLISHER, { content: 'Slow note' })]);
+  await server.keep([
+    blitz,
+    slow,
+    go,
+    sign(PUBLISHER, { content: 'Slow note' }),
+    sign(PUBLISHER, { kind: 0, content: '{"name":"The Club"}' }),
+  ]);
   const expected = {
     '': [blitz, slow, go],
     'q=&game=': [blitz, slow, go],
@@ -41,6 +52,15 @@ it('narrows the list by game, publisher, module and words, in any combination', 
     'q=%C3%A9clair': [blitz],
     'q=slow&game=go': [go],
     'q=draughts': [],
+    'q=eclair': [blitz],
+    'q=sanki': [],
+    'q=sashite.sanki.kernel-abi/1': [blitz, slow, go],
+    'q=game:chess': [blitz, slow],
+    'q=colour:red': [],
+    'q=go+club': [go],
+    'q=club': [blitz, go],
+    [`q=${slow.id.slice(0, 12)}…${slow.id.slice(-4)}`]: [slow],
+    [`q=${npubEncode(OTHER.pubkey).slice(0, 12)}`]: [slow],
   };
   for (const [query, events] of Object.entries(expected)) {
     const { body, text } = await server.get(`/?${query}`);
@@ -52,7 +72,8 @@ it('narrows the list by game, publisher, module and words, in any combination', 
 it('leads a pasted id, digest or key to its page', async () => {
   const server = await catalogueServer();
   const { session } = signedGame();
-  await server.keep([go, session]);
+  await server.keep([go, slow, session]);
+  await server.withhold('event', slow.id);
   const places = {
     [`/?q=${go.id.toUpperCase()}`]: `/rules/${go.id}`,
     [`/?q=nostr:${neventEncode({ id: session.id })}`]: `/games/${session.id}`,
@@ -60,6 +81,12 @@ it('leads a pasted id, digest or key to its page', async () => {
     [`/?q=${npubEncode(go.pubkey)}`]: `/?publisher=${go.pubkey}`,
     [`/rules/${noteEncode(go.id)}`]: `/rules/${go.id}`,
     [`/?q=${sha256('unknown')}`]: null,
+    [`/?q=${neventEncode({ id: go.id, author: go.pubkey, relays: Array(4).fill('wss://a.long.name.example.org') })}`]: `/rules/${go.id}`,
+    [`/?q=${encodeURIComponent(`https://example.org/games/${session.id}#12`)}`]: `/games/${session.id}`,
+    [`/?q=${npubEncode(session.pubkey)}`]: `/games?player=${session.pubkey}`,
+    [`/?q=${slow.id}`]: `/rules/${slow.id}`,
+    '/games/?rules=x': '/games?rules=x',
+    '/rules': '/',
   };
   for (const [path, place] of Object.entries(places)) {
     expect((await server.get(path)).headers.get('Location'), path).toBe(place);
@@ -104,14 +131,17 @@ it('pages through events of the same second without a gap or a repeat', async ()
 
 it("under a flood, offers the operator's publishers first, and lets a search go on where it stopped", async () => {
   const server = await catalogueServer({ publishers: [PUBLISHER.pubkey] });
-  await server.keep([go, ...junk(MAX_EXAMINED_EVENTS + 10)]);
+  await server.keep([go, slow, ...junk(MAX_EXAMINED_EVENTS + 10, () => ({ created_at: 1000 }))]);
   const { body } = await server.get('/');
-  expect(/\?game=(\w+)/.exec(body)?.[1]).toBe('go');
-  expect(/\?publisher=(\w+)/.exec(body)?.[1]).toBe(PUBLISHER.pubkey);
+  expect(/All games<\/option><option value="(\w+)/.exec(body)?.[1]).toBe('go');
+  expect(/All publishers<\/option><option value="(\w+)/.exec(body)?.[1]).toBe(PUBLISHER.pubkey);
+  expect(listedIds(body)[0]).toBe(go.id);
 
-  const first = await server.get('/?q=stones');
-  expect(first.text).toContain('No match so far');
-  expect(listedIds((await server.get(nextPath(first.body))).body)).toEqual([go.id]);
+  let page = await server.get('/?q=play');
+  expect(page.text).toContain('No match so far');
+  while (listedIds(page.body).length === 0 && nextPath(page.body))
+    page = await server.get(nextPath(page.body));
+  expect(listedIds(page.body)).toEqual([slow.id]);
 });
 
 it('lists games, all or those of one Rule System, and no session that is not a game', async () => {
@@ -139,4 +169,94 @@ it("shows a key's own name beside the key, unless the name poses as a key", asyn
   const { text } = await server.get('/');
   expect(text).toContain(`Go club ${npubEncode(PUBLISHER.pubkey).slice(0, 11)}`);
   expect(text).not.toContain('trustme');
+  await server.keep([
+    sign(OTHER, { kind: 0, created_at: 2e9, content: JSON.stringify({ name: `${'a'.repeat(29)}👩‍👩‍👧` }) }),
+  ]);
+  expect((await server.get('/')).text).toContain(`${'a'.repeat(29)}… npub`);
+});
+
+it("ranks and marks the operator's publishers, puts a date in the future last, and pages across all three", async () => {
+  const server = await catalogueServer({ publishers: [PUBLISHER.pubkey] });
+  const real = rules(PUBLISHER, 'tictactoe', '', 100);
+  const [copy, future] = [500, 4_102_444_800].map((time) => rules(OTHER, 'tictactoe', '', time));
+  const crowd = junk(PAGE_SIZE - 2, () => ({ created_at: 400 })).sort(newestFirst);
+  await server.keep([future, copy, real, ...crowd]);
+  const first = await server.get('/');
+  const second = await server.get(nextPath(first.body));
+  expect([first, second].map(({ body }) => listedIds(body))).toEqual([
+    idsOf([real, copy, ...crowd]),
+    [future.id],
+  ]);
+  expect(listedIds((await server.get('/?q=Rules+of+tictactoe')).body)).toEqual(idsOf([real, copy, future]));
+  const standings = async ({ id }: NostrEvent) =>
+    (await server.get(`/rules/${id}`)).text.match(/(Not n|N)amed by/g);
+  expect(await standings(real)).toEqual(['Named by', 'Not named by', 'Not named by']);
+  expect(await standings(copy)).toEqual(['Not named by', 'Not named by', 'Named by', 'Not named by']);
+});
+
+it("shows a Rule System's later revisions, which only its own publisher can make", async () => {
+  const server = await catalogueServer();
+  const revised = ruleSystem(PUBLISHER, {
+    content: 'Blitz 2',
+    created_at: 400,
+    tags: ruleSystemTags(sha256('2'), 'chess'),
+  });
+  await server.keep([blitz, revised, slow, go]);
+  expect((await server.get(`/rules/${blitz.id}`)).text).toContain('later rules for this game: Blitz 2');
+  for (const { id } of [revised, slow, go])
+    expect((await server.get(`/rules/${id}`)).text).not.toContain('later rules');
+});
+
+it('shows what was claimed of each game, and narrows the games to a player', async () => {
+  const server = await catalogueServer();
+  const [won, disputed, open] = [30, 20, 10].map((start) =>
+    signedGame({ start, verdict: start === 10 ? null : undefined }),
+  );
+  const lie = disputed.conclude('first', { status: 'timeout', result: { first: 0, second: 100 } }, 90);
+  const naming = signedGame({
+    start: 5,
+    editSession: (draft) => ({ ...draft, tags: [...draft.tags, ['p', OTHER.pubkey]] }),
+  });
+  await server.keep([...[won, disputed, open, naming].flatMap(({ events }) => events), lie]);
+  await server.withhold('event', naming.conclusions[0].id);
+  const { body } = await server.get(`/games?player=${npubEncode(won.session.pubkey)}`);
+  const claims = body
+    .split('<tr>')
+    .slice(2)
+    .map((row) => textOf(row.split('<td>')[4]));
+  expect(claims).toEqual([
+    'First player wins with a line',
+    'First player wins with a line Claims differ',
+    'No claim',
+    'Withheld',
+  ]);
+  expect((await server.get(`/games?player=${OTHER.pubkey}`)).text).toContain('No games of this player');
+});
+
+it('calls a module held only while it is, links a stored specification, and counts losses on the status page', async () => {
+  const server = await catalogueServer();
+  const spec = Buffer.from('the rules');
+  const { id } = await server.publish(Buffer.from('a module'), 'go', { tags: [['spec', sha256(spec)]] });
+  expect((await server.get(`/rules/${id}`)).body).not.toContain(`href="/${sha256(spec)}"`);
+  await server.backend.stores.blobs.put(Readable.from([spec]));
+  expect((await server.get(`/rules/${id}`)).body).toContain(`href="/${sha256(spec)}"`);
+  expect((await server.get('/')).text).toContain('Module held');
+
+  const digest = sha256('a module');
+  rmSync(join(server.data, 'blobs', 'sha256', digest.slice(0, 2), digest));
+  expect((await server.get('/')).text).toContain('Module lost or damaged');
+  server.backend.stores.account.losses.add([{ what: 'blob', id: digest }]);
+  await (await server.connect()).publishAll([1, 2, 3].map((n) => sign(OTHER, { content: `${n}` })));
+  const { text } = await server.get('/status');
+  expect(text).toContain('Lost or damaged: 1 blob and 0 events');
+  expect(/Events accepted.*?peak (\d+)/.exec(text)?.[1]).toBe('3');
+});
+
+it('gives a reader of the README a first command that works as it stands', async () => {
+  const server = await serveCommand(['--data', scratchDirectory(), '--local-key'], {
+    env: { npm_execpath: 'npm' },
+  });
+  const [command = ''] = commandsIn(await (await fetch(server.relayUrl.replace('ws', 'http'))).text());
+  expect(command).toMatch(/^npx rulekeep publish /);
+  expect(await rulekeep([...command.split(' ').slice(2), '--bits', '10'])).toMatchObject({ code: 0 });
 });
