@@ -140,7 +140,7 @@ describeInBrowser('the pages in a browser', (openPage) => {
     await page.keyboard.press('Enter');
     await page.keyboard.press('Tab');
     await page.keyboard.type('noughts\n');
-    await page.waitForURL('**/?q=noughts');
+    await page.waitForURL(/\?q=noughts/);
     await tabTo('.entry a');
     await page.keyboard.press('Enter');
     await page.waitForURL(`**/rules/${id}`);
