@@ -1,4 +1,4 @@
-// Holds what release 0.1.0 offered to programs. An addition passes; a removal or a change fails, and is mended
+// Holds what releases have offered to programs. An addition passes; a removal or a change fails, and is mended
 // in the product. Nothing here names a source file, so the code is free to move.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -23,6 +23,15 @@ const EXPORTS = {
     'startDev',
     'startServer',
     'verify',
+  ],
+  'rulekeep/client': [
+    'Failure',
+    'ModuleError',
+    'NoAnswer',
+    'Refused',
+    'connect',
+    'createClient',
+    'keySigner',
   ],
   'rulekeep/play': [
     'PlayError',
