@@ -12,8 +12,8 @@ import type { Stores } from './stores.js';
 
 /** What the operator withholds from readers is not handed to another server either. `gaps` are those of filling the store. */
 export function holdingsOf({ log, blobs }: Stores, selection: Selection, gaps: readonly Gap[]): Holdings {
-  async function isWithheld(ruleSystem: NostrEvent): Promise<boolean> {
-    for (const name of [ruleSystem.id, ...tagValues(ruleSystem, 'x')]) {
+  async function isWithheld(...names: string[]): Promise<boolean> {
+    for (const name of names) {
       for (const list of ['event', 'blob']) {
         if ((await readNote(log, `${Note.moderationList}${list}/${name}`)) !== undefined) return true;
       }
@@ -25,11 +25,13 @@ export function holdingsOf({ log, blobs }: Stores, selection: Selection, gaps: r
     async *ruleSystems(): AsyncGenerator<NostrEvent> {
       for (const filter of ruleSystemFilters(selection)) {
         for await (const event of storedEvents(log, filter)) {
-          if (isSelected(event, selection) && !(await isWithheld(event))) yield event;
+          if (isSelected(event, selection) && !(await isWithheld(event.id, ...tagValues(event, 'x'))))
+            yield event;
         }
       }
     },
     async module(digest: string): ReturnType<Holdings['module']> {
+      if (await isWithheld(digest)) return { state: 'absent', reason: 'the store withholds it' };
       if (!(await blobs.stat(digest))) {
         const { state = 'absent', reason = 'the store does not hold it' } =
           gaps.find(({ id }) => id === digest) ?? {};

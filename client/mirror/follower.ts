@@ -25,7 +25,7 @@ export interface SourceStatus {
   copied: number;
   /** Modules that are named and not held: on their way, or to be tried again. */
   missingModules: number;
-  /** Events that were refused or not served, and reasons to doubt the last full comparison. */
+  /** Events and documents that were refused or not served, and reasons to doubt the last full comparison. */
   gaps: number;
   /** Why the last connection ended. Absent once the follower is live again. */
   error?: string;
@@ -95,7 +95,12 @@ export class Follower {
         this.behindSinceMs === undefined ? 0 : Math.ceil((performance.now() - this.behindSinceMs) / 1000),
       copied: this.copiedBefore + this.retries.copied + total('copied'),
       missingModules: this.modules.size,
-      gaps: total('refused') + total('missing') + total('absent') + report.unproven.length,
+      gaps:
+        total('refused') +
+        total('missing') +
+        total('absent') +
+        report.unproven.length +
+        this.modules.lackedDocuments.size,
       error: this.error,
     };
   }

@@ -8,6 +8,7 @@ export const ITEMS = [
   'ruleSystems',
   'serverLists',
   'modules',
+  'documents',
   'sessionEvents',
   'receipts',
   'relatedEvents',
@@ -18,7 +19,7 @@ export type Item = (typeof ITEMS)[number];
 export interface Gap {
   item: Item;
   state: 'refused' | 'missing' | 'absent';
-  /** An event's id or a module's digest. A malformed event may have none. */
+  /** An event's id or a blob's digest. A malformed event may have none. */
   id?: string;
   reason: string;
 }

@@ -1,14 +1,22 @@
-// Downloads the modules that mirrored Rule Systems name, many at once, and avoids servers that fail.
+// Downloads the modules and documents that mirrored Rule Systems name, many at once, and avoids servers that fail.
 
 import { forEachAtOnce } from '../../shared/at-once.js';
 import { parseRuleSystem } from '../../shared/module/rule-system.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
-import { moduleCandidates, moduleUrlAt, type PassedOver, streamModule } from '../modules/sources.js';
+import { parseServerUrl } from '../../shared/server-url.js';
+import {
+  documentCandidates,
+  moduleCandidates,
+  moduleUrlAt,
+  type PassedOver,
+  streamModule,
+} from '../modules/sources.js';
 import { serversIn } from '../network/server-list.js';
+import { documentsOf, saysItHolds } from './documents.js';
 import type { Gap, Ledger } from './ledger.js';
-import { addressPolicyOf, type MirrorSettings } from './settings.js';
+import { addressPolicyOf, fetchOptionsOf, type MirrorSettings } from './settings.js';
 
 const DOWNLOADS_AT_ONCE = 16;
 /** A server that has kept so many downloads waiting in vain, and given nothing since, is left out of the round. */
@@ -20,13 +28,16 @@ const STALLING = 'not asked, as it keeps stalling';
 const MAX_SHOWN_URL_LENGTH = 200;
 
 interface Wanted {
+  item: 'modules' | 'documents';
   digest: string;
-  ruleSystems: Map<string, { publisher: string; urls: string[] }>;
+  /** `link` is the address in a document's tag. */
+  ruleSystems: Map<string, { publisher: string; urls: string[]; link?: string }>;
   /** The sources that hold one of those Rule Systems. */
   sources: Set<string>;
 }
 
 type ModuleGap = Pick<Gap, 'state' | 'reason'>;
+type Outcome = 'copied' | 'held' | 'only hashed' | ModuleGap;
 
 /** What one round learns of the servers, so that a dead one costs its timeouts once and not for every module. */
 interface Round {
@@ -41,7 +52,7 @@ const originOf = (url: string): string => (URL.canParse(url) ? new URL(url).orig
 /** A relay without a blob store answers every path with a page, which says as much as a 404. */
 const isWebPage = ({ outcome, sentWasm }: PassedOver): boolean => outcome === 'wrong' && !sentWasm;
 
-function gapOf({ digest, sources }: Wanted, passedOver: readonly PassedOver[]): ModuleGap {
+function gapOf({ item, digest, sources }: Wanted, passedOver: readonly PassedOver[]): ModuleGap {
   const absentAt = passedOver.filter(({ outcome }) => outcome === 'absent').map(({ url }) => url);
   // A source with no blob store of its own lacks a module only if every server that it relies on does.
   const isAbsent =
@@ -49,19 +60,22 @@ function gapOf({ digest, sources }: Wanted, passedOver: readonly PassedOver[]): 
     passedOver.every((place) => place.outcome === 'absent' || isWebPage(place));
   const reasons = passedOver.map((place) => {
     const url = place.url.replace(digest, '…').slice(0, MAX_SHOWN_URL_LENGTH);
-    return `${url}: ${isWebPage(place) ? 'it sent something that is no module' : place.reason}`;
+    return `${url}: ${item === 'modules' && isWebPage(place) ? 'it sent something that is no module' : place.reason}`;
   });
-  return { state: isAbsent ? 'absent' : 'missing', reason: reasons.join('; ') };
+  return { state: item === 'modules' && isAbsent ? 'absent' : 'missing', reason: reasons.join('; ') };
 }
 
-/** The modules that selected Rule Systems name and that are not yet known to be held. */
+/** The modules and documents that selected Rule Systems name and that are not yet known to be held. */
 export class ModuleFetcher {
+  /** The digests of the documents that exist and could not be copied. */
+  readonly lackedDocuments: Set<string> = new Set();
   private readonly wanted = new Map<string, Wanted>();
 
   constructor(private readonly settings: MirrorSettings) {}
 
+  /** Of the modules alone. */
   get size(): number {
-    return this.wanted.size;
+    return [...this.wanted.values()].filter(({ item }) => item === 'modules').length;
   }
 
   digests(): string[] {
@@ -71,52 +85,87 @@ export class ModuleFetcher {
   want(event: NostrEvent, source: string): void {
     const ruleSystem = parseRuleSystem(event);
     if (ruleSystem instanceof Refusal) return;
-    const { digest, urls } = ruleSystem;
-    const wanted: Wanted = this.wanted.get(digest) ?? { digest, ruleSystems: new Map(), sources: new Set() };
-    wanted.ruleSystems.set(event.id, { publisher: event.pubkey, urls });
-    wanted.sources.add(source);
-    this.wanted.set(digest, wanted);
+    const add = (item: Wanted['item'], digest: string, link?: string): void => {
+      const known = this.wanted.get(digest);
+      // Anyone can name another's module as a document, which must not make it optional.
+      if (known?.item === 'modules' && item === 'documents') return;
+      const wanted: Wanted =
+        known?.item === item ? known : { item, digest, ruleSystems: new Map(), sources: new Set() };
+      wanted.ruleSystems.set(event.id, { publisher: event.pubkey, urls: ruleSystem.urls, link });
+      wanted.sources.add(source);
+      this.wanted.set(digest, wanted);
+    };
+    add('modules', ruleSystem.digest);
+    for (const { digest, url } of documentsOf(ruleSystem)) add('documents', digest, url);
   }
 
   /** One try at each, entered in the ledger. Those not got stay wanted. A failing store throws. */
   async fetch(ledger: Ledger, digests: readonly string[] = this.digests()): Promise<void> {
     const round: Round = { ledger, faulty: new Map(), refusals: [] };
-    await forEachAtOnce(digests, DOWNLOADS_AT_ONCE, async (digest) => {
-      this.settings.signal?.throwIfAborted();
-      const wanted = this.wanted.get(digest);
-      if (wanted) await this.fetchOne(wanted, round);
-    });
+    // Modules first, so that they get what room there is.
+    for (const item of ['modules', 'documents']) {
+      await forEachAtOnce(digests, DOWNLOADS_AT_ONCE, async (digest) => {
+        this.settings.signal?.throwIfAborted();
+        const wanted = this.wanted.get(digest);
+        if (wanted?.item === item) await this.fetchOne(wanted, round);
+      });
+    }
   }
 
   private async fetchOne(wanted: Wanted, round: Round): Promise<void> {
-    const { digest } = wanted;
+    const { item, digest } = wanted;
     const isHeld = await this.settings.target.hasModule(digest);
-    const gap = isHeld ? undefined : await this.download(wanted, round);
-    if (gap) return round.ledger.lacks({ item: 'modules', id: digest, ...gap });
-    round.ledger.got('modules', digest, isHeld ? 'held' : 'copied');
-    for (const id of wanted.ruleSystems.keys()) await this.settings.onWhole?.(id, digest);
-    this.wanted.delete(digest);
+    const outcome = isHeld ? 'held' : await this.download(wanted, round);
+    if (typeof outcome !== 'string') {
+      if (item === 'documents') this.lackedDocuments.add(digest);
+      return round.ledger.lacks({ item, id: digest, ...outcome });
+    }
+    this.lackedDocuments.delete(digest);
+    if (outcome !== 'only hashed') round.ledger.got(item, digest, outcome);
+    if (item === 'modules')
+      for (const id of wanted.ruleSystems.keys()) await this.settings.onWhole?.(id, digest);
+    if (this.wanted.get(digest) === wanted) this.wanted.delete(digest);
   }
 
   /** Each place once, with the publisher under whose key a module from there is listed. */
-  private async candidates({ digest, ruleSystems }: Wanted): Promise<Map<string, string>> {
+  private async candidates({ item, digest, ruleSystems }: Wanted): Promise<Map<string, string>> {
     const { target, sources } = this.settings;
     const candidates = new Map<string, string>();
-    for (const { publisher, urls } of ruleSystems.values()) {
+    for (const { publisher, urls, link } of ruleSystems.values()) {
       const servers: string[] = [];
       for await (const list of target.events({ kinds: [Kind.serverList], authors: [publisher] })) {
         servers.push(...serversIn(list));
       }
-      for (const url of moduleCandidates({ digest, urls }, servers, sources)) {
+      const places = moduleCandidates({ digest, urls }, servers, sources);
+      for (const url of item === 'modules' ? places : documentCandidates({ digest, url: link }, places)) {
         if (!candidates.has(url)) candidates.set(url, publisher);
       }
     }
     return candidates;
   }
 
+  /** A module that was not got is a gap. A document is one only if a source says that it holds it. */
+  private async unlessOnlyHashed(
+    wanted: Wanted,
+    gap: ModuleGap,
+    passedOver: readonly PassedOver[],
+    round: Round,
+  ): Promise<Outcome> {
+    if (wanted.item === 'modules') return gap;
+    for (const source of wanted.sources) {
+      const { origin } = parseServerUrl(source);
+      const lacksIt = passedOver.some(({ url, outcome }) => originOf(url) === origin && outcome === 'absent');
+      if (lacksIt || (round.faulty.get(origin) ?? 0) >= MAX_STALLS) continue;
+      if (await saysItHolds(source, wanted.digest, fetchOptionsOf(this.settings))) return gap;
+    }
+    return 'only hashed';
+  }
+
   /** Streams into the store, so that endless answers cost no memory. */
-  private async download(wanted: Wanted, { faulty, refusals }: Round): Promise<ModuleGap | undefined> {
-    if (refusals.length >= MAX_REFUSALS) return { state: 'refused', reason: String(refusals.at(-1)) };
+  private async download(wanted: Wanted, round: Round): Promise<Outcome> {
+    const { faulty, refusals } = round;
+    if (refusals.length >= MAX_REFUSALS)
+      return this.unlessOnlyHashed(wanted, { state: 'refused', reason: String(refusals.at(-1)) }, [], round);
     const { digest } = wanted;
     const { target, maxModuleBytes: maxBytes, timeoutMs, signal } = this.settings;
     const publishers = await this.candidates(wanted);
@@ -145,8 +194,9 @@ export class ModuleFetcher {
         if (place.outcome !== 'absent') faulty.set(origin, (faulty.get(origin) ?? 0) + Number(hasStalled));
       },
     );
-    if (kept === undefined) return gapOf(wanted, passedOver);
-    if (kept === 'kept') return undefined;
+    if (kept === undefined)
+      return this.unlessOnlyHashed(wanted, gapOf(wanted, passedOver), passedOver, round);
+    if (kept === 'kept') return 'copied';
     refusals.push(String(kept));
     return { state: 'refused', reason: String(kept) };
   }

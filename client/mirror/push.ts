@@ -1,4 +1,4 @@
-// Pushes Rule Systems and their modules to somebody else's relay and blob server. Their `url` tags are never asked.
+// Pushes Rule Systems, their modules and their documents to somebody else's relay and blob server. Their `url` tags are never asked.
 
 import { Failure } from '../../shared/failure.js';
 import { parseRuleSystem } from '../../shared/module/rule-system.js';
@@ -7,10 +7,18 @@ import { eventId } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { parseServerUrl } from '../../shared/server-url.js';
-import { fetchModule, moduleUrlAt } from '../modules/sources.js';
+import { findServing } from '../modules/sources.js';
 import { attempt } from '../network/attempt.js';
 import { type Delivery, deliver, withDelivery } from '../publish/delivery.js';
-import { fetchOptionsOf, moduleBlob, storeAt, type Uploader } from '../publish/upload.js';
+import {
+  type Blob,
+  documentBlob,
+  fetchOptionsOf,
+  moduleBlob,
+  reportBlob,
+  storeAt,
+  type Uploader,
+} from '../publish/upload.js';
 import type { Gap, Ledger } from './ledger.js';
 import { reasonOf } from './mirror.js';
 import { inPortions } from './selection.js';
@@ -18,7 +26,7 @@ import { inPortions } from './selection.js';
 /** What there is to push. */
 export interface Holdings {
   ruleSystems(): AsyncIterable<NostrEvent>;
-  /** Its true bytes, or why there are none. */
+  /** The true bytes of a module or a document, or why there are none. */
   module(digest: string): Promise<Uint8Array | Pick<Gap, 'state' | 'reason'>>;
 }
 
@@ -34,21 +42,32 @@ function enterRefusal(ledger: Ledger, item: Gap['item'], id: string, failure: Fa
   ledger.lacks({ item, state: 'refused', id, reason: failure.message });
 }
 
-async function pushModules(
-  digests: Iterable<string>,
+type Role = 'module' | 'specification' | 'report';
+
+function blobOf(role: Role, digest: string, bytes: Uint8Array): Blob | Promise<Blob> {
+  if (role === 'module') return moduleBlob(digest, bytes);
+  return role === 'report' ? reportBlob(bytes) : documentBlob(role, bytes);
+}
+
+async function pushBlobs(
+  roles: Iterable<[digest: string, Role]>,
   holdings: Holdings,
   job: Uploader & Destination,
   ledger: Ledger,
 ): Promise<void> {
-  for (const digest of digests) {
-    const { found } = await fetchModule(digest, [moduleUrlAt(job.server, digest) ?? ''], fetchOptionsOf(job));
-    const bytes = found ? undefined : await holdings.module(digest);
-    if (!bytes) ledger.got('modules', digest, 'held');
-    else if ('reason' in bytes) ledger.lacks({ item: 'modules', id: digest, ...bytes });
-    else {
-      const outcome = await attempt(storeAt(job, job.server, moduleBlob(digest, bytes)));
-      if (outcome instanceof Failure) enterRefusal(ledger, 'modules', digest, outcome);
-      else ledger.got('modules', digest, 'copied');
+  for (const [digest, role] of roles) {
+    const item = role === 'module' ? 'modules' : 'documents';
+    const url = `${job.server}/${digest}${role === 'module' ? '.wasm' : ''}`;
+    const { url: servedAt } = await findServing(digest, [url], fetchOptionsOf(job));
+    const bytes = servedAt ? undefined : await holdings.module(digest);
+    if (!bytes) ledger.got(item, digest, 'held');
+    else if ('reason' in bytes) {
+      // A document that the store never had may have been only hashed.
+      if (item === 'modules' || bytes.state !== 'absent') ledger.lacks({ item, id: digest, ...bytes });
+    } else {
+      const outcome = await attempt(storeAt(job, job.server, await blobOf(role, digest, bytes)));
+      if (outcome instanceof Failure) enterRefusal(ledger, item, digest, outcome);
+      else ledger.got(item, digest, 'copied');
     }
   }
 }
@@ -78,12 +97,15 @@ async function pushEvents(
 /** Enters in the ledger what the destination gave back. It is the only state, so the next run does the rest. */
 export async function push(holdings: Holdings, destination: Destination, ledger: Ledger): Promise<void> {
   const events: NostrEvent[] = [];
-  const digests = new Set<string>();
+  const [modules, documents] = [new Map<string, Role>(), new Map<string, Role>()];
   for await (const event of holdings.ruleSystems()) {
     const ruleSystem = parseRuleSystem(event);
     if (ruleSystem instanceof Refusal) continue;
     events.push(event);
-    digests.add(ruleSystem.digest);
+    const { digest, spec, report } = ruleSystem;
+    modules.set(digest, 'module');
+    if (spec) documents.set(spec.digest, 'specification');
+    if (report) documents.set(report.digest, 'report');
   }
   const job = { ...destination, relays: [destination.relay], servers: [destination.server], isCopy: true };
   const untilItFails = async (name: string, work: Promise<void>): Promise<void> => {
@@ -91,7 +113,7 @@ export async function push(holdings: Holdings, destination: Destination, ledger:
     if (outcome instanceof Failure) ledger.doubt(name, reasonOf(outcome, name));
   };
   // Modules first, so that a reader who finds the event finds its module too.
-  await untilItFails(job.server, pushModules(digests, holdings, job, ledger));
+  await untilItFails(job.server, pushBlobs([...modules, ...documents], holdings, job, ledger));
   const delivering = withDelivery(job, (delivery) => pushEvents(events.reverse(), delivery, ledger));
   await untilItFails(parseServerUrl(job.relay).relay, delivering);
 }

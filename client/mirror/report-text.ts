@@ -8,6 +8,7 @@ const NAMES: Readonly<Record<Item, [one: string, many: string]>> = {
   ruleSystems: ['Rule System', 'Rule Systems'],
   serverLists: ['server list', 'Server lists'],
   modules: ['module', 'Modules'],
+  documents: ['document', 'Documents'],
   sessionEvents: ['session event', 'Session events'],
   receipts: ['receipt', 'Receipts'],
   relatedEvents: ['related event', 'Related events'],
@@ -24,7 +25,7 @@ const HEADINGS: Readonly<Record<Gap['state'], string>> = {
   missing: 'Missing:',
   absent: 'Missing at the source too:',
 };
-const RARE_ITEMS: readonly Item[] = ['receipts', 'relatedEvents'];
+const RARE_ITEMS: readonly Item[] = ['documents', 'receipts', 'relatedEvents'];
 const MAX_SHOWN = 20;
 const MAX_REASON_LENGTH = 1000;
 

@@ -43,7 +43,7 @@ export function moduleBlob(digest: string, bytes: Uint8Array): Blob {
   return { name: 'module', type: 'application/wasm', extension: 'wasm', digest, bytes };
 }
 
-export function reportBlob(text: string): Blob {
+export function reportBlob(text: string | Uint8Array): Blob {
   const bytes = Buffer.from(text);
   return {
     name: 'report',

@@ -60,6 +60,7 @@ describe('from a rulekeep server', () => {
         ruleSystems: { ...NONE, copied: 40 },
         serverLists: { ...NONE, copied: 1 },
         modules: { ...NONE, copied: 40 },
+        documents: NONE,
         sessionEvents: NONE,
         receipts: NONE,
         relatedEvents: NONE,
