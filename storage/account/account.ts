@@ -79,10 +79,12 @@ export class Account implements Books {
    * A store without an account gets one if `mayBegin`.
    */
   async open(mayBegin: boolean): Promise<void> {
+    // The note is written after the mark and read before it, since another process may be beginning the account.
+    const isNoted = (await orDamage(readNote(this.log, Note.accounted))) !== undefined;
     const mark = await readMark(this.shelf);
     await this.losses.sync(this.shelf, false);
     const isBlank = !(await this.hasEntries());
-    const isNoted = (await orDamage(readNote(this.log, Note.accounted))) !== undefined;
+
     this.wasMissing = isBlank && (mark ? mark.entriesBytes > 0 || mark.id !== NO_ID : isNoted);
     if (this.wasMissing) {
       const account = this.description;

@@ -1,13 +1,15 @@
 import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { expect, it } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { filterOf, matchesFilter } from '../../../shared/nostr/filter.js';
+import { Account } from '../../../storage/account/account.js';
 import { encodeEntries, entryFor } from '../../../storage/account/entry.js';
 import { Shadows } from '../../../storage/account/shadows.js';
 import { DiskShelf, readEntries } from '../../../storage/account/shelf.js';
 import { sha256 } from '../../support/events.js';
 import { scratchDirectory } from '../../support/scratch.js';
+import { testStores } from '../support.js';
 
 const eventNumber = (n: number, tags: string[][] = [], kind = 3423, created_at = n) => ({
   id: sha256(`event ${n}`),
@@ -74,4 +76,17 @@ it.each([0, 1000])('never clears a query that a lost event matches, behind %i ot
     { seed: 13, numRuns: 150 },
   );
   expect(matches).toBeGreaterThan(200);
+});
+
+it('does not take an account for gone that another process begins just as it looks', async () => {
+  const { log, blobs } = await testStores({ keepsNoAccount: true });
+  const directory = scratchDirectory();
+  const [reader, beginner] = [1, 2].map(
+    () => new Account({ log, blobs, shelf: new DiskShelf(directory), logger: () => {}, isOnlyShelf: true }),
+  );
+  vi.spyOn(reader.losses, 'sync').mockImplementationOnce(() => beginner.open(true));
+  await reader.open(false);
+  const states = [reader.state, beginner.state];
+  await Promise.all([reader.close(), beginner.close()]);
+  expect(states).toEqual(['none', 'kept']);
 });
