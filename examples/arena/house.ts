@@ -1,13 +1,18 @@
-import { type Event, generateSecretKey, getPublicKey } from 'nostr-tools/pure';
+import { type Connection, keySigner, type NostrEvent } from 'rulekeep/client';
 import { commitSeed, createDice, type Dice, randomSecret } from 'rulekeep/play';
-import { type Content, contentOf, isHex64, messageOf, OPENING, type Relay, STEP } from '../support/relay.js';
-import { answer, GAME, isWord } from './protocol.js';
+import { type Content, contentOf, isHex64, messageOf, OPENING, STEP } from '../support/events.js';
+import { answerOnce, GAME, isWord } from './protocol.js';
+import { keepTrying } from './retry.js';
 import { type Arena, isMove, playTurn, startArena } from './rules.js';
 
 /** Beyond this, the match that has been idle longest is dropped, and stays unfinished. */
 const MAX_MATCHES = 1000;
 /** Beyond this, an event goes unanswered. */
 const MAX_QUEUED_EVENTS = 1000;
+/** An answer that the relay has not taken after so many tries is given up. */
+const MAX_TRIES = 100;
+
+const report = (error: unknown): void => console.error(`house: ${messageOf(error)}`);
 
 interface Table {
   player: string;
@@ -32,19 +37,25 @@ function takeTurn(table: Table, { word, move }: Content): Content | undefined {
 }
 
 /** Deals for anyone who challenges it, under a new key, which it returns. Seeds live in this process only. */
-export async function startHouse(relay: Relay, onEnd: (error: Error) => void): Promise<string> {
-  const secretKey = generateSecretKey();
-  const pubkey = getPublicKey(secretKey);
+export async function startHouse(relay: Connection): Promise<string> {
+  const signer = keySigner(randomSecret());
+  const pubkey = await signer.getPublicKey();
   /** By the id of our last event in each match. */
   const tables = new Map<string, Table>();
 
-  async function reply(event: Event, table: Table, content: Content): Promise<void> {
-    const sent = await answer(relay, secretKey, event, content);
+  async function reply(event: NostrEvent, table: Table, content: Content): Promise<void> {
+    let tries = 0;
+    const sent = await answerOnce(relay, signer, event, content, (error) => {
+      if (++tries === MAX_TRIES) throw error;
+      if (tries === 1) report(`${messageOf(error)}; trying again`);
+    });
+    // A challenge that is read a second time has its seed already.
+    if (sent.content !== JSON.stringify(content)) return;
     if (!table.play?.arena.outcome) tables.set(sent.id, table);
     if (tables.size > MAX_MATCHES) tables.delete(tables.keys().next().value as string);
   }
 
-  async function handle(event: Event): Promise<void> {
+  async function handle(event: NostrEvent): Promise<void> {
     const content = contentOf(event);
     if (event.kind === OPENING) {
       const { game, seed = randomSecret() } = content;
@@ -60,17 +71,21 @@ export async function startHouse(relay: Relay, onEnd: (error: Error) => void): P
     if (turn) await reply(event, table, turn);
   }
 
-  // One at a time, so that a table is in place before the answer to it is read.
-  let queue = Promise.resolve();
+  // One at a time for each player, so that a table is in place before the answer to it is read.
+  const queues = new Map<string, Promise<void>>();
   let queued = 0;
-  function enqueue(event: Event): void {
+  function onEvent(event: NostrEvent): void {
     if (queued >= MAX_QUEUED_EVENTS) return;
     queued++;
-    queue = queue.then(async () => {
-      await handle(event).catch((error) => console.error(`house: ${messageOf(error)}`));
+    const queue = (queues.get(event.pubkey) ?? Promise.resolve()).then(async () => {
+      await handle(event).catch(report);
       queued--;
+      if (queues.get(event.pubkey) === queue) queues.delete(event.pubkey);
     });
+    queues.set(event.pubkey, queue);
   }
-  await relay.watch({ kinds: [OPENING, STEP], '#p': [pubkey] }, enqueue, onEnd);
+  // With no limit, the subscription also brings what was sent while the house was cut off.
+  const filter = { kinds: [OPENING, STEP], '#p': [pubkey] };
+  void keepTrying(() => new Promise((_, onError) => relay.subscribe(filter, { onEvent, onError })), report);
   return pubkey;
 }

@@ -6,8 +6,9 @@ import type { AddressInfo } from 'node:net';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { build } from 'esbuild';
+import { connect } from 'rulekeep/client';
 import { openBackend, run } from '../support/backend.js';
-import { connect } from '../support/relay.js';
+
 import { startHouse } from './house.js';
 
 const pathOf = (name: string): string => fileURLToPath(new URL(`page/${name}`, import.meta.url));
@@ -40,13 +41,11 @@ await run(async () => {
   });
   const backend = await openBackend(values.relay);
   try {
-    const relay = await connect(backend.relayUrl);
-    await new Promise((stop, fail) => {
-      process.once('SIGINT', stop).once('SIGTERM', stop);
-      startHouse(relay, fail)
-        .then((house) => servePage(Number(values.port), backend.relayUrl, house))
-        .then((port) => console.log(`Relay: ${backend.relayUrl}\nArena: http://127.0.0.1:${port}/`), fail);
-    });
+    const house = await startHouse(await connect({ relay: backend.relayUrl }));
+    const port = await servePage(Number(values.port), backend.relayUrl, house);
+    const stopped = new Promise((stop) => process.once('SIGINT', stop).once('SIGTERM', stop));
+    console.log(`Relay: ${backend.relayUrl}\nArena: http://127.0.0.1:${port}/`);
+    await stopped;
   } finally {
     await backend.close();
   }

@@ -1,52 +1,54 @@
-import { type Event, generateSecretKey } from 'nostr-tools/pure';
-import { commitSeed, randomSecret } from 'rulekeep/play';
-import { type Content, contentOf, isHex64, OPENING, type Relay } from '../support/relay.js';
-import type { Match } from './match.js';
-import { answer, answersTo, GAME, withTurn } from './protocol.js';
-import type { Move } from './rules.js';
+// The player's side of a match. It keeps nothing: all that has happened is read from the relay.
 
-const PATIENCE_SECONDS = 90;
+import type { Connection, NostrEvent, Signer } from 'rulekeep/client';
+import { randomSecret } from 'rulekeep/play';
+import { draft, OPENING, waitFor } from '../support/events.js';
+import { type Due, type Finding, followMatch, type Opening } from './audit.js';
+import { checkMatch, type Match } from './match.js';
+import { answerOnce, GAME } from './protocol.js';
+import { keepTrying, type OnTrouble } from './retry.js';
+import type { Arena, Move } from './rules.js';
 
-/** The player's side of one match. Each call waits for the house; make one at a time. */
-export interface Seat {
-  id: string;
-  commitment: string;
-  begin(word: string): Promise<Match>;
-  play(move: Move): Promise<Match>;
+export interface Player {
+  signer: Signer;
+  word(): Promise<string>;
+  move(arena: Arena): Promise<Move>;
+  /** The relay holds nothing further, and the match waits for `due.side`. */
+  onDue?(due: Due): void;
+  onTrouble: OnTrouble;
+  /** Runs each send, for a player who has to keep it apart from other sends under the same key. */
+  sendAlone?(send: () => Promise<NostrEvent>): Promise<NostrEvent>;
 }
 
-/** With `seed` it asks for a rematch, in which nothing is secret. */
-export async function challenge(relay: Relay, house: string, seed?: string): Promise<Seat> {
-  const secretKey = generateSecretKey();
-
-  async function houseAnswer(sent: Event): Promise<Event> {
-    const event = await relay.waitFor(answersTo(sent, house), PATIENCE_SECONDS * 1000);
-    if (!event) throw new Error(`the house has not answered for ${PATIENCE_SECONDS} seconds`);
-    return event;
-  }
-
+/** Gives the id of a new match. With `seed` it asks for a rematch, in which nothing is secret. */
+export async function challenge(
+  relay: Connection,
+  signer: Signer,
+  house: string,
+  seed?: string,
+): Promise<string> {
   const content = { game: GAME, nonce: randomSecret(), seed };
-  const opening = await relay.publish(secretKey, OPENING, [['p', house]], content);
-  let last = await houseAnswer(opening);
-  const { commitment } = contentOf(last);
-  if (!isHex64(commitment) || (seed !== undefined && commitment !== commitSeed(seed))) {
-    throw new Error('the house did not commit to a seed as asked');
-  }
-  let match: Match;
+  return (await relay.publish(draft(OPENING, [['p', house]], content), signer)).id;
+}
 
-  async function exchange(message: Content, move?: Move): Promise<Match> {
-    last = await houseAnswer(await answer(relay, secretKey, last, message));
-    match = withTurn(match, move, last);
-    return match;
-  }
-
-  return {
-    id: opening.id,
-    commitment,
-    begin(word: string): Promise<Match> {
-      match = { commitment, word, turns: [] };
-      return exchange({ word });
-    },
-    play: (move) => exchange({ move }, move),
-  };
+/** Plays from wherever the match stands, until it is over or a side has broken the rules. */
+export function play(
+  relay: Connection,
+  opening: Opening,
+  player: Player,
+): Promise<{ finding: Finding; match?: Match }> {
+  const { signer, onTrouble, sendAlone = (send) => send() } = player;
+  return followMatch(opening, async (due) => {
+    const stored = await keepTrying(() => relay.query(due.filter), onTrouble);
+    if (stored.length > 0) return stored;
+    const check = due.match?.turns.length ? checkMatch(due.match) : undefined;
+    if (check?.fault) return [];
+    player.onDue?.(due);
+    if (due.side === 'house') {
+      const event = await keepTrying(() => waitFor(relay, due.filter), onTrouble);
+      return event ? [event] : [];
+    }
+    const content = check ? { move: await player.move(check.arena) } : { word: await player.word() };
+    return [await sendAlone(() => answerOnce(relay, signer, due.previous, content, onTrouble))];
+  });
 }

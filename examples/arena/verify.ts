@@ -1,7 +1,8 @@
 // npx tsx examples/arena/verify.ts MATCH_ID --relay URL
 import { parseArgs } from 'node:util';
+import { connect } from 'rulekeep/client';
 import { run } from '../support/backend.js';
-import { connect, isHex64 } from '../support/relay.js';
+import { isHex64 } from '../support/events.js';
 import { audit, describeAudit } from './audit.js';
 
 await run(async () => {
@@ -14,7 +15,7 @@ await run(async () => {
     console.error('usage: verify.ts MATCH_ID --relay URL (the id is 64 hex characters)');
     process.exit(2);
   }
-  const relay = await connect(values.relay);
+  const relay = await connect({ relay: values.relay });
   const result = await audit(relay, id);
   relay.close();
   console.log(`House:  ${result.house}\nPlayer: ${result.player}\n${describeAudit(result)}`);

@@ -1,5 +1,4 @@
-import type { Filter } from 'nostr-tools/filter';
-import { type Event, getPublicKey } from 'nostr-tools/pure';
+import type { Connection, Filter, NostrEvent, Signer } from 'rulekeep/client';
 import {
   addSeal,
   createRound,
@@ -11,7 +10,7 @@ import {
   reveal,
   seal,
 } from 'rulekeep/play';
-import { type Content, contentOf, isHex64, OPENING, type Relay, STEP } from '../support/relay.js';
+import { type Content, contentOf, draft, isHex64, OPENING, STEP, waitFor } from '../support/events.js';
 
 export const HANDS = ['rock', 'paper', 'scissors'] as const;
 export type Hand = (typeof HANDS)[number];
@@ -44,12 +43,13 @@ export type Player = (phase: Phase, round: Round<Hand>) => Promise<unknown>;
 export interface FollowOptions {
   /** Left out by a spectator. */
   player?: Player;
+  /** In milliseconds. The relay's clock by default. */
   clock?: () => number;
 }
 
-export async function invite(relay: Relay, secretKey: Uint8Array, opponent: string): Promise<string> {
+export async function invite(relay: Connection, signer: Signer, opponent: string): Promise<string> {
   const content = { game: GAME, nonce: randomSecret() };
-  return (await relay.publish(secretKey, OPENING, [['p', opponent]], content)).id;
+  return (await relay.publish(draft(OPENING, [['p', opponent]], content), signer)).id;
 }
 
 export function stepTags(phase: Phase, round: Round): string[][] {
@@ -63,21 +63,24 @@ export function stepFilter(phase: Phase, round: Round, seat: string): Filter {
   return { kinds: [STEP], authors: [seat], '#e': [round.game], '#s': [`${phase}/${round.number}`] };
 }
 
-export function honestPlayer(relay: Relay, secretKey: Uint8Array, choose: (round: number) => Hand): Player {
+export function honestPlayer(relay: Connection, signer: Signer, choose: (round: number) => Hand): Player {
   let secret: Reveal<Hand>;
-  function message(phase: Phase, round: Round<Hand>): Content {
+  function message(phase: Phase, round: Round<Hand>, seat: string): Content {
     if (phase === 'reveal') {
       const { choice, salt } = reveal(round, secret);
       return { choice, salt };
     }
-    const sealed = seal(round, getPublicKey(secretKey), choose(round.number));
+    const sealed = seal(round, seat, choose(round.number));
     secret = sealed.secret;
     return { commitment: sealed.commitment };
   }
-  return (phase, round) => relay.publish(secretKey, STEP, stepTags(phase, round), message(phase, round));
+  return async (phase, round) => {
+    const content = message(phase, round, await signer.getPublicKey());
+    return relay.publish(draft(STEP, stepTags(phase, round), content), signer);
+  };
 }
 
-function judgeSeal(seat: string, [event, second]: Event[]): Offence[] {
+function judgeSeal(seat: string, [event, second]: NostrEvent[]): Offence[] {
   if (!event) return [{ seat, reason: 'missing-seal' }];
   if (second) return [{ seat, reason: 'two-seals' }];
   return isHex64(contentOf(event).commitment) ? [] : [{ seat, reason: 'malformed-seal' }];
@@ -89,7 +92,7 @@ function leaderOf(seats: string[], rounds: Hand[][]): string | undefined {
   return wins(0) === wins(1) ? undefined : seats[wins(0) > wins(1) ? 0 : 1];
 }
 
-async function readOpening(relay: Relay, id: string): Promise<{ seats: string[]; openedAt: number }> {
+async function readOpening(relay: Connection, id: string): Promise<{ seats: string[]; openedAt: number }> {
   const [opening] = await relay.query({ ids: [id], kinds: [OPENING] });
   const opponent = opening?.tags.find(([name]) => name === 'p')?.[1];
   if (!opening || contentOf(opening).game !== GAME || !isHex64(opponent)) {
@@ -99,21 +102,21 @@ async function readOpening(relay: Relay, id: string): Promise<{ seats: string[];
 }
 
 /** Follows a game to its end from the relay alone. Players and spectators, then or years later, all run this. */
-export async function follow(relay: Relay, id: string, options: FollowOptions = {}): Promise<Result> {
-  const { player, clock = Date.now } = options;
+export async function follow(relay: Connection, id: string, options: FollowOptions = {}): Promise<Result> {
+  const { player, clock = () => relay.now() * 1000 } = options;
   const { seats, openedAt } = await readOpening(relay, id);
   let round = createRound({ game: id, seats, choices: HANDS });
   let phaseStart = openedAt;
   const rounds: Hand[][] = [];
 
   // A query for each seat and phase: strangers' events never count, and no flood can push an event out of it.
-  async function collect(phase: Phase): Promise<Map<string, Event[]>> {
+  async function collect(phase: Phase): Promise<Map<string, NostrEvent[]>> {
     await player?.(phase, round);
     const until = phaseStart + SECONDS_PER_STEP;
-    const events = new Map<string, Event[]>();
+    const events = new Map<string, NostrEvent[]>();
     const filterOf = (seat: string): Filter => ({ ...stepFilter(phase, round, seat), until, limit: 2 });
     const timeoutMs = Math.max(0, (until + GRACE_SECONDS) * 1000 - clock());
-    await Promise.all(seats.map((seat) => relay.waitFor(filterOf(seat), timeoutMs)));
+    await Promise.all(seats.map((seat) => waitFor(relay, filterOf(seat), timeoutMs)));
     for (const seat of seats) events.set(seat, await relay.query(filterOf(seat)));
     phaseStart = Math.max(phaseStart, ...[...events.values()].flat().map((event) => event.created_at));
     return events;
@@ -132,7 +135,7 @@ export async function follow(relay: Relay, id: string, options: FollowOptions = 
     const badSeals = seals.flatMap(([seat, events]) => judgeSeal(seat, events));
     if (badSeals.length > 0) return endByForfeit(badSeals);
     for (const [seat, [event]] of seals) {
-      round = addSeal(round, seat, contentOf(event as Event).commitment as string);
+      round = addSeal(round, seat, contentOf(event as NostrEvent).commitment as string);
     }
 
     const reveals = [...(await collect('reveal'))];

@@ -1,29 +1,35 @@
 // npx tsx examples/rock-paper-scissors/main.ts [--relay URL]
 import { parseArgs } from 'node:util';
-import { generateSecretKey, getPublicKey } from 'nostr-tools/pure';
+import { type Connection, connect, keySigner, type Signer } from 'rulekeep/client';
+import { randomSecret } from 'rulekeep/play';
 import { openBackend, run } from '../support/backend.js';
-import { connect, type Relay } from '../support/relay.js';
+
 import { cheatingPlayer } from './cheater.js';
 import { follow, type Hand, honestPlayer, invite, type Player } from './game.js';
 
 interface Client {
   name: string;
   pubkey: string;
-  secretKey: Uint8Array;
-  relay: Relay;
+  signer: Signer;
+  relay: Connection;
 }
 
 async function newClient(name: string, relayUrl: string): Promise<Client> {
-  const secretKey = generateSecretKey();
-  return { name, secretKey, pubkey: getPublicKey(secretKey), relay: await connect(relayUrl) };
+  const signer = keySigner(randomSecret());
+  return { name, signer, pubkey: await signer.getPublicKey(), relay: await connect({ relay: relayUrl }) };
 }
 
-function playing({ relay, secretKey }: Client, hands: Hand[]): Player {
-  return honestPlayer(relay, secretKey, (round) => hands[round] ?? 'rock');
+function playing({ relay, signer }: Client, hands: Hand[]): Player {
+  return honestPlayer(relay, signer, (round) => hands[round] ?? 'rock');
 }
 
-async function playGame(host: Client, guest: Client, players: Player[], spectator: Relay): Promise<void> {
-  const id = await invite(host.relay, host.secretKey, guest.pubkey);
+async function playGame(
+  host: Client,
+  guest: Client,
+  players: Player[],
+  spectator: Connection,
+): Promise<void> {
+  const id = await invite(host.relay, host.signer, guest.pubkey);
   console.log(`\n${host.name} against ${guest.name}, game ${id}`);
   await Promise.all([host, guest].map(({ relay }, seat) => follow(relay, id, { player: players[seat] })));
 
@@ -46,11 +52,11 @@ await run(async () => {
   const alice = await newClient('Alice', backend.relayUrl);
   const bob = await newClient('Bob', backend.relayUrl);
   const mallory = await newClient('Mallory', backend.relayUrl);
-  const spectator = await connect(backend.relayUrl);
+  const spectator = await connect({ relay: backend.relayUrl });
 
   const fair = [playing(alice, ['rock', 'rock', 'paper']), playing(bob, ['paper', 'rock', 'scissors'])];
   await playGame(alice, bob, fair, spectator);
-  const cheat = cheatingPlayer(mallory.relay, mallory.secretKey, alice.pubkey);
+  const cheat = cheatingPlayer(mallory.relay, mallory.signer, alice.pubkey);
   await playGame(alice, mallory, [playing(alice, ['scissors', 'paper', 'rock']), cheat], spectator);
 
   for (const relay of [alice.relay, bob.relay, mallory.relay, spectator]) relay.close();

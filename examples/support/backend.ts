@@ -1,4 +1,4 @@
-import { messageOf, OPENING, STEP } from './relay.js';
+import { messageOf, OPENING, STEP } from './events.js';
 
 export interface Backend {
   relayUrl: string;

@@ -1,15 +1,16 @@
 import type { Event } from 'nostr-tools/pure';
+import { keySigner } from 'rulekeep/client';
 import { commitSeed, createDice, type Roll, randomSecret } from 'rulekeep/play';
 import { describe, expect, it } from 'vitest';
-import { audit } from '../../examples/arena/audit.js';
+import { audit, openingIn } from '../../examples/arena/audit.js';
 import { startHouse } from '../../examples/arena/house.js';
 import { checkMatch } from '../../examples/arena/match.js';
-import { challenge } from '../../examples/arena/player.js';
-import { answer, answersTo, GAME } from '../../examples/arena/protocol.js';
+import { challenge, play } from '../../examples/arena/player.js';
+import { answersTo, GAME } from '../../examples/arena/protocol.js';
 import { type Move, playTurn, startArena } from '../../examples/arena/rules.js';
-import { type Content, contentOf, OPENING } from '../../examples/support/relay.js';
+import { type Content, contentOf, draft, OPENING, waitFor } from '../../examples/support/events.js';
 import { account, sha256 } from '../support/events.js';
-import { charge, startExample, useDev } from './support.js';
+import { answer, charge, startExample, useDev } from './support.js';
 
 const dev = useDev();
 const house = account('house');
@@ -32,11 +33,10 @@ function honestMessages(seed = SEED) {
 }
 
 const open = (to: string, content: Content = {}) =>
-  dev.relay.publish(player.secretKey, OPENING, [['p', to]], {
-    game: GAME,
-    nonce: randomSecret(),
-    ...content,
-  });
+  dev.relay.publish(
+    draft(OPENING, [['p', to]], { game: GAME, nonce: randomSecret(), ...content }),
+    keySigner(player.secretKey),
+  );
 
 async function publishChain(messages: Content[], opening?: Content) {
   const chain = [await open(house.pubkey, opening)];
@@ -57,13 +57,17 @@ const verifyCommand = (id: string) =>
 
 describe('the house', () => {
   it('deals a whole match that a third party verifies', async () => {
-    const seat = await challenge(dev.relay, await startHouse(dev.relay, () => {}));
-    let match = await seat.begin('lantern');
-    for (let { arena } = checkMatch(match); arena && !arena.outcome; { arena } = checkMatch(match)) {
-      expect(match.seed).toBeUndefined();
-      match = await seat.play(charge(arena));
-    }
-    expect(await audit(dev.relay, seat.id)).toMatchObject({
+    const signer = keySigner(player.secretKey);
+    const id = await challenge(dev.relay, signer, await startHouse(dev.relay));
+    const { match } = await play(dev.relay, openingIn(await dev.relay.query({ ids: [id] }), id), {
+      signer,
+      word: async () => 'lantern',
+      move: async (arena) => charge(arena),
+      onDue: (due) => expect(due.match?.seed).toBeUndefined(),
+      onTrouble: console.error,
+    });
+    if (!match) throw new Error('the match never began');
+    expect(await audit(dev.relay, id)).toMatchObject({
       status: 'verified',
       outcome: checkMatch(match).arena?.outcome,
       turns: match.turns.length - 1,
@@ -72,9 +76,9 @@ describe('the house', () => {
   });
 
   it('answers neither a stranger nor a second try at one turn', async () => {
-    const dealer = await startHouse(dev.relay, () => {});
+    const dealer = await startHouse(dev.relay);
     const answered = async (event: Event) =>
-      (await dev.relay.waitFor(answersTo(event, dealer), 30_000)) as Event;
+      (await waitFor(dev.relay, answersTo(event, dealer), 30_000)) as Event;
     const committed = await answered(await open(dealer));
     const strangers = await answer(dev.relay, account().secretKey, committed, { word: 'mine' });
     const first = await answer(dev.relay, player.secretKey, committed, { word: 'first' });
@@ -159,7 +163,7 @@ describe('a third party with only the relay', () => {
     await answer(dev.relay, account().secretKey, chain[3], { move: 'resign' });
     await answer(dev.relay, player.secretKey, chain[9], { move: 'north' });
     await answer(dev.relay, player.secretKey, chain[2], { rolls: [] });
-    await dev.relay.publish(house.secretKey, 5, [['e', chain[3].id]], {});
+    await dev.relay.publish({ kind: 5, tags: [['e', chain[3].id]] }, keySigner(house.secretKey));
     expect(await audit(dev.relay, chain[0].id)).toMatchObject({ status: 'verified', outcome: 'resigned' });
   });
 

@@ -1,29 +1,46 @@
 import type { Page } from 'playwright-core';
 import { commitSeed, createDice } from 'rulekeep/play';
-import { expect, it } from 'vitest';
-import { answer } from '../../examples/arena/protocol.js';
+import { expect, it, onTestFinished } from 'vitest';
+
 import { playTurn, startArena } from '../../examples/arena/rules.js';
-import { contentOf, OPENING, STEP } from '../../examples/support/relay.js';
-import { describeInBrowser } from '../support/browser.js';
+import { contentOf, OPENING, STEP } from '../../examples/support/events.js';
+import { describeInBrowser, type OpenPage } from '../support/browser.js';
 import { account, sha256 } from '../support/events.js';
-import { charge, devCommand, startExample, useDev } from './support.js';
+import { logOn, PHONE, press, resign, runCommandOn, settled, startPage, text } from './arena-browser.js';
+import { answer, charge, devCommand, useDev } from './support.js';
 
 const dev = useDev();
 const ARROWS = { north: 'ArrowUp', east: 'ArrowRight', south: 'ArrowDown', west: 'ArrowLeft' };
 
-async function startPage(...args: string[]) {
-  const running = startExample('arena/main.ts', ...args);
-  const [, url] = await running.waitFor(/Arena: (\S+)\n/);
-  return { ...running, url };
+type Reply = (content: Record<string, unknown>) => Record<string, unknown> | undefined;
+
+/** A page on a phone, against a house that answers as `replyTo` says. */
+async function pageAgainst(openPage: OpenPage, replyTo: Reply) {
+  const crook = account();
+  const stop = dev.relay.subscribe(
+    { kinds: [OPENING, STEP], '#p': [crook.pubkey] },
+    {
+      onEvent(event) {
+        const reply = replyTo(contentOf(event));
+        if (reply) answer(dev.relay, crook.secretKey, event, reply);
+      },
+    },
+  );
+  onTestFinished(stop);
+  const { relayUrl } = dev.backend;
+  const page = await openPage('about:blank', PHONE);
+  await page.clock.install();
+  await page.route('**/config.json', (route) => route.fulfill({ json: { relayUrl, house: crook.pubkey } }));
+  await page.goto((await startPage('--relay', relayUrl)).url);
+  return page;
 }
 
-const text = (page: Page, selector: string) => page.locator(selector).innerText();
-const settled = (page: Page) => page.locator('#game[aria-busy="false"]').waitFor();
-const logOn = (page: Page) => page.locator('#log tr').allInnerTexts();
-
-async function press(page: Page, key: string) {
-  await page.keyboard.press(key);
-  await settled(page);
+async function expectEvidenceOnFirstScreen(page: Page) {
+  expect(await text(page, '#match-id')).toBe(new URL(page.url()).searchParams.get('match'));
+  const bottom = await page
+    .locator('#command')
+    .evaluate((code) => code.getBoundingClientRect().bottom + scrollY);
+  expect(bottom).toBeLessThan(PHONE.viewport.height);
 }
 
 describeInBrowser('the arena page', (openPage) => {
@@ -39,8 +56,12 @@ describeInBrowser('the arena page', (openPage) => {
     for (let turn = 0; turn < 3; turn++) await press(page, 'Space');
     expect(await text(page, '#story')).toMatch(/^Turn 3\./);
     expect(await text(page, '#seed')).toBe('secret until the match ends');
-    await page.getByRole('button', { name: 'Resign' }).click();
-    await settled(page);
+    await page.getByRole('button', { name: 'Resign…' }).click();
+    // While it asks, no key is a move, and the choice in focus is to play on.
+    for (const key of ['ArrowUp', 'ArrowDown', 'Space']) await press(page, key);
+    expect(await page.getByRole('dialog').count()).toBe(0);
+    expect(await text(page, '#story')).toMatch(/^Turn 3\./);
+    await resign(page);
 
     const seed = await text(page, '#seed');
     const log = await logOn(page);
@@ -58,8 +79,7 @@ describeInBrowser('the arena page', (openPage) => {
       expect(await text(page, '#verdict')).toBe(verified);
     }
 
-    const [, , , ...args] = (await text(page, '#command')).split(' ');
-    expect(await startExample('arena/verify.ts', ...args).finished).toMatchObject({
+    expect(await runCommandOn(page)).toMatchObject({
       code: 0,
       stdout: expect.stringContaining(
         `the player resigned on turn 4, and all ${log.length} rolls are right\n`,
@@ -70,7 +90,7 @@ describeInBrowser('the arena page', (openPage) => {
     await page.getByRole('link', { name: 'Rematch' }).click();
     await page.locator('#practice').waitFor();
     await settled(page);
-    expect(Object.fromEntries(new URL(page.url()).searchParams)).toEqual({ seed, client: word });
+    expect(Object.fromEntries(new URL(page.url()).searchParams)).toMatchObject({ seed, client: word });
     for (let turn = 0; turn < 3; turn++) await press(page, 'Space');
     expect(await page.locator('#island').innerHTML()).toBe(island);
     expect(await logOn(page)).toEqual(log);
@@ -99,43 +119,66 @@ describeInBrowser('the arena page', (openPage) => {
   });
 
   it('accuses a house that bent a roll, as soon as the seed is out', async () => {
-    const crook = account();
     const seed = sha256('a crooked seed');
     const dice = createDice(seed, 'x');
     startArena(dice.next);
     const rolls = dice.log.with(39, { ...dice.log[39], value: dice.log[39].value === 1 ? 2 : 1 });
-    const replyTo = ({ word, move }: Record<string, unknown>) =>
-      word ? { rolls } : move ? { rolls: [], seed } : { commitment: commitSeed(seed) };
-    await dev.relay.watch(
-      { kinds: [OPENING, STEP], '#p': [crook.pubkey] },
-      (event) => answer(dev.relay, crook.secretKey, event, replyTo(contentOf(event))),
-      () => {},
+    const page = await pageAgainst(openPage, ({ word, move }) =>
+      word ? { rolls } : move ? { rolls: [], seed } : { commitment: commitSeed(seed) },
     );
-    const { relayUrl } = dev.backend;
-    const page = await openPage('about:blank');
-    await page.route('**/config.json', (route) => route.fulfill({ json: { relayUrl, house: crook.pubkey } }));
-    await page.goto((await startPage('--relay', relayUrl)).url);
     await page.getByLabel('Your word').fill('x');
     await press(page, 'Enter');
-    await page.getByRole('button', { name: 'Resign' }).click();
-    await settled(page);
+    await resign(page);
     expect(await text(page, '#outcome')).toBe('The house cheated');
     expect(await text(page, '#verdict')).toMatch(
       /^✗ Check failed: roll 40 \(d\d+ "landing" #3\) is logged as/,
     );
+    await expectEvidenceOnFirstScreen(page);
+    expect(await runCommandOn(page)).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('the house broke the rules: roll 40'),
+    });
   });
 
-  it('says what is wrong with a bad link or a lost relay', async () => {
-    const { relayUrl, stop } = await devCommand('--session-kinds', '4100,4101');
-    const { url } = await startPage('--relay', relayUrl);
-    const page = await openPage(`${url}?seed=1234&client=x`);
+  it.each<[string, Reply, string]>([
+    ['commits to nothing', () => ({}), 'is not the commitment that was asked for'],
+    ['sends no rolls', () => ({ commitment: sha256('any') }), 'roll 1 '],
+  ])('accuses a house that %s, at once', async (_, replyTo, fault) => {
+    const page = await pageAgainst(openPage, replyTo);
     await settled(page);
-    expect(await text(page, '#problem')).toContain("the link's seed is not 64 hex characters");
+    if (await page.getByLabel('Your word').isVisible()) await press(page, 'Enter');
+    expect(await text(page, '#accusation')).toContain(fault);
+    await expectEvidenceOnFirstScreen(page);
+  });
 
-    await page.goto(`${url}?seed=${sha256('a seed')}&client=x`);
+  it('shows the wait for a silent house, and then the command that names it', async () => {
+    const page = await pageAgainst(openPage, ({ game }) =>
+      game ? { commitment: sha256('any') } : undefined,
+    );
+    await page.getByRole('button', { name: 'Land on the island' }).click();
+    await page.getByText('Waiting for the house…').waitFor();
+    await page.clock.fastForward(10_000);
+    expect(await text(page, '#accusation')).toContain('The house is not answering');
+    await expectEvidenceOnFirstScreen(page);
+    expect(await runCommandOn(page)).toMatchObject({
+      code: 3,
+      stdout: expect.stringContaining('the house has not answered since'),
+    });
+  });
+
+  it('says what is wrong with a bad link', async () => {
+    const { url } = await startPage('--relay', dev.backend.relayUrl);
+    const page = await openPage(url);
     await settled(page);
-    await stop();
-    await press(page, 'Space');
-    expect(await text(page, '#problem')).toContain(`the connection to ${relayUrl} is lost`);
+    const stranger = await openPage('about:blank');
+    for (const [address, problem] of [
+      [`${url}?seed=1234&client=x`, "the link's seed is not 64 hex characters"],
+      [`${url}?match=${sha256('none')}`, 'the relay has no arena match with the id'],
+      [page.url(), 'this browser does not have the key'],
+    ]) {
+      await stranger.goto(address);
+      await settled(stranger);
+      expect(await text(stranger, '#problem')).toContain(problem);
+    }
   });
 });

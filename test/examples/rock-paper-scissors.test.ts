@@ -1,3 +1,4 @@
+import { keySigner } from 'rulekeep/client';
 import { createRound, seal } from 'rulekeep/play';
 import { beforeAll, describe, expect, it } from 'vitest';
 import {
@@ -9,7 +10,7 @@ import {
   type Phase,
   stepTags,
 } from '../../examples/rock-paper-scissors/game.js';
-import { type Content, STEP } from '../../examples/support/relay.js';
+import { type Content, draft, STEP } from '../../examples/support/events.js';
 import { PROJECT_ROOT, startProgram } from '../support/command.js';
 import { type Account, account } from '../support/events.js';
 import { devCommand, startExample, useDev } from './support.js';
@@ -32,10 +33,10 @@ const anHourLater = () => Date.now() + 3_600_000;
 
 /** A game whose first round the test publishes itself. Alice has sealed rock. */
 async function newGame() {
-  const id = await invite(dev.relay, alice.secretKey, mallory.pubkey);
+  const id = await invite(dev.relay, keySigner(alice.secretKey), mallory.pubkey);
   const round = createRound({ game: id, seats: [alice.pubkey, mallory.pubkey], choices: HANDS });
   const send = (author: Account, phase: Phase, content: object) =>
-    dev.relay.publish(author.secretKey, STEP, stepTags(phase, round), content as Content);
+    dev.relay.publish(draft(STEP, stepTags(phase, round), content as Content), keySigner(author.secretKey));
   const sealed = (author: Account, hand: Hand) => seal(round, author.pubkey, hand);
   const rock = sealed(alice, 'rock');
   await send(alice, 'seal', { commitment: rock.commitment });
@@ -87,10 +88,12 @@ Alice against Mallory
 
 describe('a spectator', () => {
   it('sees the result that both players saw', async () => {
-    const id = await invite(dev.relay, alice.secretKey, mallory.pubkey);
+    const id = await invite(dev.relay, keySigner(alice.secretKey), mallory.pubkey);
     const results = await Promise.all([
-      follow(dev.relay, id, { player: honestPlayer(dev.relay, alice.secretKey, () => 'rock') }),
-      follow(dev.relay, id, { player: honestPlayer(dev.relay, mallory.secretKey, (round) => HANDS[round]) }),
+      follow(dev.relay, id, { player: honestPlayer(dev.relay, keySigner(alice.secretKey), () => 'rock') }),
+      follow(dev.relay, id, {
+        player: honestPlayer(dev.relay, keySigner(mallory.secretKey), (round) => HANDS[round]),
+      }),
     ]);
     const draw = { rounds: HANDS.map((hand) => ['rock', hand]), forfeits: [], winner: undefined };
     expect([...results, await follow(dev.relay, id, { clock: anHourLater })]).toEqual([draw, draw, draw]);
@@ -100,7 +103,7 @@ describe('a spectator', () => {
     const { send, sealed, rock, judge } = await newGame();
     const sealEvent = await send(mallory, 'seal', { commitment: sealed(mallory, 'scissors').commitment });
     await send(alice, 'reveal', rock.secret);
-    await dev.relay.publish(mallory.secretKey, 5, [['e', sealEvent.id]], {});
+    await dev.relay.publish({ kind: 5, tags: [['e', sealEvent.id]] }, keySigner(mallory.secretKey));
     expect(await judge()).toEqual(lostBy('missing-reveal'));
   });
 
@@ -155,7 +158,7 @@ describe('a spectator', () => {
     await send(stranger, 'reveal', { ...rock.secret, choice: 'paper' });
     await send(alice, 'reveal', rock.secret);
     await send(mallory, 'reveal', scissors.secret);
-    await honestPlayer(dev.relay, alice.secretKey, () => 'rock')('seal', { ...round, number: 1 });
+    await honestPlayer(dev.relay, keySigner(alice.secretKey), () => 'rock')('seal', { ...round, number: 1 });
     expect(await judge()).toEqual({ ...lostBy('missing-seal'), rounds: [['rock', 'scissors']] });
   });
 

@@ -1,18 +1,20 @@
 import { join } from 'node:path';
+import { type Dev, startDev } from 'rulekeep';
+import { type Connection, connect, keySigner, type NostrEvent } from 'rulekeep/client';
 import { afterAll, beforeAll } from 'vitest';
 import { DIRECTIONS, distancesFrom, stepFrom } from '../../examples/arena/island.js';
+import { draftAnswer } from '../../examples/arena/protocol.js';
 import type { Arena, Move } from '../../examples/arena/rules.js';
-import { type Backend, openBackend } from '../../examples/support/backend.js';
-import { connect, type Relay } from '../../examples/support/relay.js';
+import { type Content, OPENING, STEP } from '../../examples/support/events.js';
 import { PROJECT_ROOT, startBundled, startCommand } from '../support/command.js';
 import { listening } from '../support/program.js';
 
 /** One `startDev` with the examples' kinds, and one connection to it, for the whole file. */
 export function useDev() {
-  const dev = {} as { backend: Backend; relay: Relay };
+  const dev = {} as { backend: Dev; relay: Connection };
   beforeAll(async () => {
-    dev.backend = await openBackend(undefined);
-    dev.relay = await connect(dev.backend.relayUrl);
+    dev.backend = await startDev({ port: 0, sessionKinds: [OPENING, STEP] });
+    dev.relay = await connect({ relay: dev.backend.relayUrl });
   });
   afterAll(async () => {
     dev.relay?.close();
@@ -20,6 +22,10 @@ export function useDev() {
   });
   return dev;
 }
+
+/** Unlike the arena's own, it also gives a second answer. */
+export const answer = (relay: Connection, secretKey: Uint8Array, previous: NostrEvent, content: Content) =>
+  relay.publish(draftAnswer(previous, content), keySigner(secretKey));
 
 /** Runs the `rulekeep dev` command until the test ends, and gives its relay's address. */
 export const devCommand = (...args: string[]) => listening(startCommand(['dev', '--port', '0', ...args]));

@@ -6,6 +6,7 @@ const SLOW = [
   'server/catalogue/browser-checks',
   'relay/store/postgres/log',
   'examples/arena-page',
+  'examples/arena-faults',
   'server/cluster/commands',
   'storage/cluster-contracts',
   'server/cluster/nodes',

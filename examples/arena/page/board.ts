@@ -117,7 +117,7 @@ export function drawCast(): void {
 
 export function drawArena(arena: Arena): void {
   const fighters = [arena.hero, ...arena.foes];
-  if (arena.turn === 0) drawIsland(arena.island);
+  if (!byId('island').hasChildNodes()) drawIsland(arena.island);
   for (const fighter of fighters) drawToken(fighter);
   byId('fighters').replaceChildren(...fighters.map(cardOf));
   byId('steps').replaceChildren(...stepsOf(arena));

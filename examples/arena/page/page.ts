@@ -1,126 +1,122 @@
+// Starts a match, or goes on with the one that the address names.
+
+import { connect } from 'rulekeep/client';
 import { randomSecret } from 'rulekeep/play';
-import { connect, isHex64, messageOf } from '../../support/relay.js';
-import { stepFrom } from '../island.js';
+import { isHex64, messageOf } from '../../support/events.js';
+import { type Finding, openingIn } from '../audit.js';
 import { checkMatch, type Match } from '../match.js';
-import { challenge } from '../player.js';
+import { challenge, play } from '../player.js';
 import { isWord, WORD_RULE } from '../protocol.js';
-import { type Arena, isMove, type Move } from '../rules.js';
+import { keepTrying } from '../retry.js';
 import { drawArena, drawCast } from './board.js';
+import { askMove, askWord, enableControls } from './controls.js';
 import { byId, show } from './dom.js';
-import { drawEnding, drawLog, drawVerdict } from './proof.js';
+import { alone, ownSigner } from './identity.js';
+import { drawAccusation, drawEnding, drawEvidence, drawLog, drawVerdict } from './proof.js';
+import { Waiting } from './waiting.js';
 
-const KEYS: Record<string, Move> = {
-  arrowup: 'north',
-  arrowright: 'east',
-  arrowdown: 'south',
-  arrowleft: 'west',
-  w: 'north',
-  d: 'east',
-  s: 'south',
-  a: 'west',
-  ' ': 'wait',
-};
+const waiting = new Waiting();
+const { onTrouble } = waiting;
 
-function readLink(): { seed?: string; word?: string } {
+function readLink(): { id?: string; seed?: string; word?: string } {
   const query = new URLSearchParams(location.search);
-  const seed = query.get('seed')?.trim().toLowerCase() || undefined;
+  const [id, seed] = ['match', 'seed'].map((name) => {
+    const value = query.get(name)?.trim().toLowerCase() || undefined;
+    if (value === undefined || isHex64(value)) return value;
+    throw new Error(`the link's ${name} is not 64 hex characters`);
+  });
   const word = query.get('client') || undefined;
-  if (seed !== undefined && !isHex64(seed)) throw new Error("the link's seed is not 64 hex characters");
   if (word !== undefined && !isWord(word)) throw new Error(`the link's client is no word: ${WORD_RULE}`);
-  return { seed, word };
+  return { id, seed, word };
 }
 
-function askWord(suggestion: string): Promise<string> {
-  const input = byId<HTMLInputElement>('word-input');
-  input.value = suggestion;
-  show('start');
-  show('story', 'The island is not drawn until you give your word.');
-  input.focus();
-  input.select();
-  return new Promise((resolve) => {
-    byId('start').addEventListener('submit', (event) => {
-      event.preventDefault();
-      byId('start').hidden = true;
-      resolve(input.value.toWellFormed());
-    });
-  });
+/** In place of the address that started the match, so that a reload and Back lead to it. */
+function nameInAddress(id: string): void {
+  const address = new URL(location.href);
+  address.searchParams.set('match', id);
+  history.replaceState(null, '', address);
 }
 
-function askMove(arena: Arena): Promise<Move> {
-  const listening = new AbortController();
-  const { signal } = listening;
-  byId('game').ariaBusy = 'false';
-  return new Promise((resolve) => {
-    function choose(move: unknown): void {
-      if (!isMove(move)) return;
-      const walks = move !== 'wait' && move !== 'resign';
-      if (walks && stepFrom(arena.island, arena.hero.square, move) === undefined) return;
-      listening.abort();
-      byId('game').ariaBusy = 'true';
-      resolve(move);
-    }
-    function onClick({ target, detail }: MouseEvent): void {
-      // After a mouse click, space should wait and not press the same button again.
-      if (detail > 0 && target instanceof HTMLButtonElement) target.blur();
-      choose(target instanceof HTMLButtonElement ? target.value : (target as SVGElement).dataset.move);
-    }
-    byId('game').addEventListener('click', onClick, { signal });
-    addEventListener('keydown', (event) => choose(moveOfKey(event)), { signal });
-  });
-}
-
-function moveOfKey(event: KeyboardEvent): Move | undefined {
-  if (event.ctrlKey || event.metaKey || event.altKey) return undefined;
-  if (event.key === ' ' && event.target instanceof HTMLButtonElement) return undefined;
-  return KEYS[event.key.toLowerCase()];
-}
-
-/** Draws the match, or the house's fault, after which there is no arena to play on. */
-function draw(match: Match): Arena | undefined {
-  const { arena } = checkMatch(match);
-  byId<HTMLFieldSetElement>('controls').disabled = !arena || arena.outcome !== undefined;
-  if (arena) {
+/** The arena is drawn as far as the house's rolls hold. */
+function draw(match: Match): void {
+  show('commitment', match.commitment);
+  show('word', match.word);
+  for (let { turns, seed } = match; turns.length > 0; turns = turns.slice(0, -1), seed = undefined) {
+    const { arena } = checkMatch({ ...match, turns, seed });
+    if (!arena) continue;
     drawArena(arena);
     drawLog(match);
-  } else {
-    show('outcome', 'The house cheated');
-    if (match.seed !== undefined) show('seed', String(match.seed));
-    drawVerdict(match);
+    return;
   }
-  return arena;
+}
+
+function drawResult(finding: Finding, match: Match | undefined): void {
+  if (match) draw(match);
+  if (match && finding.status === 'verified') drawEnding(match);
+  if (finding.status !== 'cheated') return;
+  show('outcome', finding.by === 'house' ? 'The house cheated' : 'You forfeit');
+  byId('story').hidden = true;
+  if (match?.seed !== undefined) show('seed', String(match.seed));
+  if (match?.turns.length && checkMatch(match).fault) drawVerdict(match);
+  drawAccusation(`The ${finding.by} broke the rules: ${finding.message}. This proves it to anyone:`);
+}
+
+async function fromPlayer<Choice>(asking: Promise<Choice>): Promise<Choice> {
+  waiting.for();
+  const choice = await asking;
+  waiting.for('relay');
+  return choice;
 }
 
 async function playMatch(): Promise<void> {
   const link = readLink();
-  const { relayUrl, house } = await (await fetch('config.json')).json();
-  const seat = await challenge(await connect(relayUrl), house, link.seed);
-  show('commitment', seat.commitment);
-  if (link.seed) show('practice');
-  // A word from a link could be the house's own choice, so only a rematch takes it.
-  const word = (link.seed && link.word) || (await askWord(randomSecret().slice(0, 32)));
-  show('word', word);
+  const signer = ownSigner();
+  waiting.for('relay');
+  const { relayUrl, house } = await keepTrying(async () => (await fetch('config.json')).json(), onTrouble);
+  const relay = await keepTrying(() => connect({ relay: relayUrl }), onTrouble);
+  relay.watchOnline(waiting.onOnline);
+  try {
+    const id = link.id ?? (await keepTrying(() => challenge(relay, signer, house, link.seed), onTrouble));
+    nameInAddress(id);
+    // A move from before a reload may still be on its way.
+    await alone(id, async () => {});
+    const opening = openingIn(await keepTrying(() => relay.query({ ids: [id] }), onTrouble), id);
+    drawEvidence(id, relayUrl);
+    if (opening.event.pubkey !== (await signer.getPublicKey())) {
+      throw new Error('this browser does not have the key that it was started with');
+    }
+    if (opening.seed) show('practice');
 
-  let match = await seat.begin(word);
-  let arena = draw(match);
-  while (arena && !arena.outcome) {
-    match = await seat.play(await askMove(arena));
-    arena = draw(match);
+    let drawn: Match | undefined;
+    const { finding, match } = await play(relay, opening, {
+      signer,
+      onTrouble,
+      sendAlone: (send) => alone(id, send),
+      // A word from a link could be the house's own choice, so only a rematch takes it.
+      word: async () => (opening.seed && link.word) || fromPlayer(askWord(randomSecret().slice(0, 32))),
+      move: (arena) => fromPlayer(askMove(arena)),
+      onDue({ side, commitment, match }) {
+        waiting.for(side === 'house' ? 'house' : 'relay');
+        if (commitment) show('commitment', commitment);
+        if (match && match !== drawn) draw(match);
+        drawn = match;
+        enableControls(Boolean(match?.turns.length));
+      },
+    });
+    waiting.for();
+    drawResult(finding, match);
+  } finally {
+    relay.close();
   }
-  if (arena) drawEnding(match, `npx tsx examples/arena/verify.ts ${seat.id} --relay ${relayUrl}`);
 }
-
-// The keys must not scroll the page while the house is answering either.
-addEventListener('keydown', (event) => {
-  if (!byId<HTMLFieldSetElement>('controls').disabled && moveOfKey(event)) event.preventDefault();
-});
 
 try {
   drawCast();
   await playMatch();
 } catch (error) {
-  byId<HTMLFieldSetElement>('controls').disabled = true;
+  waiting.for();
   byId('story').hidden = true;
   show('problem', `The match cannot go on: ${messageOf(error)}.`);
 } finally {
-  byId('game').ariaBusy = 'false';
+  enableControls(false);
 }

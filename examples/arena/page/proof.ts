@@ -45,11 +45,24 @@ export function drawVerdict(match: Match): void {
   byId('verdict').classList.toggle('good', !fault);
 }
 
+export function drawEvidence(id: string, relayUrl: string): void {
+  show('match-id', id);
+  show('command', `npx tsx examples/arena/verify.ts ${id} --relay ${relayUrl}`);
+  show('evidence');
+}
+
+/** Brings the evidence up to the board, where a phone shows it too. With no text, it goes back. */
+export function drawAccusation(text: string | undefined): void {
+  byId('accusation').textContent = text ?? '';
+  byId('accusation').hidden = text === undefined;
+  byId(text === undefined ? 'ending' : 'accusation').after(byId('evidence'));
+}
+
 /** For a match that has ended and passed its check. */
-export function drawEnding(match: Match, command: string): void {
+export function drawEnding(match: Match): void {
   const seed = match.seed ?? '';
   show('seed', seed);
-  show('command', command);
+
   show('ending');
   byId<HTMLAnchorElement>('rematch').search = new URLSearchParams({ seed, client: match.word }).toString();
   drawVerdict(match);
