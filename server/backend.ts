@@ -54,8 +54,11 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
   const { clock = Date.now, logger = silentLogger } = options;
   const limits = settleLimits(options.limits);
   const addressOf = addressReader(options.trustProxy ?? []);
+  const given = options.serverKey;
   const serverKey =
-    typeof options.serverKey === 'string' ? parseSecretKey(options.serverKey) : options.serverKey;
+    given === undefined
+      ? undefined
+      : parseSecretKey(typeof given === 'string' ? given : Buffer.from(given).toString('hex'));
   const stores = await openStores({ ...options, limits });
   const signatures = new SignaturePool(options.signatures !== 'wasm');
   closers.add(stores.close, () => signatures.close());

@@ -78,7 +78,10 @@ async function unlessStuck<T>(starting: Promise<T>, stopped: Promise<void>, logg
 async function secretOf(key: SecretKey | undefined): Promise<Uint8Array | undefined> {
   if (key === undefined) return undefined;
   if (typeof key === 'string' && isBunkerAddress(key))
-    throw new Failure('usage', '--server-key takes a secret key, not a remote signer');
+    throw new Failure(
+      'usage',
+      '--server-key takes a secret key (hex, nsec or ncryptsec), not a remote signer: a receipt cannot wait for another machine',
+    );
   const { withSigner } = await import('../../client/signing/credentials.js');
   return withSigner(await credentialsOf(key), async (signer) => signer?.secretKey);
 }

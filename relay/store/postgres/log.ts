@@ -37,7 +37,7 @@ import { BULK_CONNECTIONS } from './database.js';
 import { EPHEMERAL_TOPIC, EphemeralLog } from './ephemeral.js';
 import { QueryTurns } from './query-turns.js';
 import { readEvents, readRanges, scanDatabase } from './scan.js';
-import { hexOf, LOG_SCHEMA, selectSince } from './schema.js';
+import { LOG_SCHEMA, noteKeyHex, noteKeyOf, selectSince } from './schema.js';
 import { PostgresWriteView, ReadSet } from './write-view.js';
 import { arrayOf, type LogState, lockLog, readState, readUnknown, saveNotes, saveView } from './writes.js';
 
@@ -206,10 +206,10 @@ export class PostgresLog extends BaseLog implements EventLog {
   }
 
   async *notes(prefix: string): AsyncGenerator<[string, string]> {
-    for (let start = hexOf(prefix); ; ) {
-      const range = [start, `${hexOf(prefix)}ff`];
+    for (let start = noteKeyHex(prefix); ; ) {
+      const range = [start, `${noteKeyHex(prefix)}ff`];
       const page = await this.database.bulk.query<{ key: Buffer; value: Buffer }>(READ_NOTES, range);
-      for (const { key, value } of page) yield [key.toString(), value.toString()];
+      for (const { key, value } of page) yield [noteKeyOf(key), value.toString()];
       if (page.length < NOTES_PER_READ) return;
       start = `${page.at(-1)?.key.toString('hex')}00`;
     }

@@ -1,4 +1,5 @@
 import { existsSync, readdirSync } from 'node:fs';
+import { encrypt } from 'nostr-tools/nip49';
 import { describe, expect, it } from 'vitest';
 import { Ledger } from '../../../client/mirror/ledger.js';
 import { push } from '../../../client/mirror/push.js';
@@ -34,12 +35,12 @@ describe('mirror --to', () => {
       '--to',
       another.relayUrl,
       '--key',
-      KEY,
+      encrypt(bob.secretKey, 'word', 4),
       '--game',
       'go',
       '--json',
     ];
-    const { counts } = JSON.parse((await rulekeep(args)).stdout);
+    const { counts } = JSON.parse((await rulekeep(args, { env: { RULEKEEP_KEY_PASSWORD: 'word' } })).stdout);
     expect([counts.ruleSystems, counts.modules]).toEqual([
       { ...NONE, copied: 1 },
       { ...NONE, copied: 1 },

@@ -54,6 +54,10 @@ describe("NDK's remote signer", () => {
       env: { RULEKEEP_KEY: key },
     });
     expect(admin).toMatchObject({ code: 0, stdout: 'none\n' });
+
+    const friend = await testServer({ publishers: [alice.pubkey] });
+    const pushed = await rulekeep(['mirror', server.relayUrl, '--to', friend.relayUrl, '--key', key]);
+    expect(pushed).toMatchObject({ code: 0, stdout: expect.stringContaining('The copy is whole.') });
   });
 
   it.each([

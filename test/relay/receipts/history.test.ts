@@ -3,8 +3,8 @@
 import { cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { decode, nsecEncode } from 'nostr-tools/nip19';
+import { encrypt } from 'nostr-tools/nip49';
 import { describe, expect, it } from 'vitest';
-import { Note, writeNote } from '../../../relay/store/notes.js';
 import { hasValidSignature } from '../../../shared/nostr/signature.js';
 import { makeBackup } from '../../../storage/backup/backup.js';
 import { restoreBackup } from '../../../storage/backup/restore.js';
@@ -18,7 +18,7 @@ import { eventsIn, jsonLines, newPath, quiet, store, testStores } from '../../st
 import { rulekeep, serveCommand } from '../../support/command.js';
 import { account, now, sign } from '../../support/events.js';
 import { testClock } from '../../support/server.js';
-import { describeWithServices, newDatabase } from '../../support/services.js';
+import { describeWithServices, newDatabase, runSql } from '../../support/services.js';
 import { connect } from '../../support/socket.js';
 import { ask, expectToCover, gameAt, play, RECEIPT, selfOf, tagOf, timer } from './support.js';
 
@@ -56,12 +56,6 @@ const filesIn = (directory: string) =>
 describe('for the games from before, a store is', () => {
   it('the timer after a restart', async () => {
     expect(await rolesIn((await storeWithGame()).data)).toEqual(['timer', 'timer']);
-  });
-
-  it('a witness if it has kept no history, as after a migration', async () => {
-    const { data } = await storeWithGame();
-    await using({ data }, ({ log }) => writeNote(log, Note.history, undefined));
-    expect(await rolesIn(data)).toEqual(['witness', 'timer']);
   });
 
   it('a witness after a restore', async () => {
@@ -152,6 +146,16 @@ describe("the server's key", () => {
     expect([remote.code, remote.stderr]).toEqual([2, expect.stringContaining('not a remote signer')]);
   });
 
+  it('can be supplied encrypted, and bytes that are no key do not replace it', async () => {
+    const [key, data] = [account(), newPath()];
+    const server = await serveCommand(['--data', data, '--server-key', encrypt(key.secretKey, 'word', 4)], {
+      env: { RULEKEEP_KEY_PASSWORD: 'word' },
+    });
+    await server.stop();
+    await expect(timer({ data, serverKey: new Uint8Array(32) })).rejects.toMatchObject({ kind: 'usage' });
+    expect(await selfOf(await timer({ data }))).toBe(key.pubkey);
+  });
+
   it('is made anew when it is lost, and a damaged one stops only the receipts', async () => {
     const { data, key } = await storeWithGame();
     writeFileSync(join(data, 'server.key'), 'nsec1damaged');
@@ -199,6 +203,14 @@ describeWithServices("a cluster's key", () => {
     expect(exported.code).toBe(0);
     expect(filesIn(backup) + exported.stdout + exported.stderr).not.toContain('nsec1');
     expect(existsSync(join(data, 'server.key'))).toBe(false);
+    await writeNote(backend.stores.log, 'ordinary', '');
+    // Release 0.1.0 puts all that this query finds into its backups.
+    const seenByRelease = await runSql(
+      database,
+      `SELECT encode(key || value, 'escape') FROM rulekeep_notes WHERE key < '\\xff'`,
+    );
+    expect(JSON.stringify(seenByRelease)).toContain('ordinary');
+    expect(JSON.stringify(seenByRelease)).not.toMatch(/nsec1|history/);
     await makeBackup(backend.stores, backup, quiet, { withKey: true });
     const restored = { data: newPath(), database: await newDatabase() };
     await restoreBackup(backup, restored, quiet);
