@@ -21,6 +21,7 @@ import { Damaged, type EventSource, MAX_KEPT_BYTES } from '../../../shared/sessi
 import type { MirrorTarget } from '../target.js';
 import { type Covered, findHeld, heldEvents, heldReceipts } from './held-game.js';
 import { type Offered, worthKeeping } from './offered-receipts.js';
+import { isTimedBy } from './timing.js';
 
 /** A relay's window lets a move arrive after another with a slightly later stamp. */
 const OUT_OF_ORDER_SECONDS = 6;
@@ -101,7 +102,7 @@ function settledUntil(held: readonly Covered[], receipts: readonly Receipt[]): n
 /** An earlier session of the same founding would take the place of a game that has been played. */
 async function demandNoUsurper(
   added: readonly NostrEvent[],
-  { founding }: FoundedSession,
+  { session, founding }: FoundedSession,
   target: MirrorTarget,
 ): Promise<void> {
   const earliest = added.find(({ kind }) => kind === Kind.gameSession);
@@ -113,7 +114,8 @@ async function demandNoUsurper(
     since: earliest.created_at,
   };
   for await (const sibling of target.events(siblings)) {
-    if (parentOf(sibling) !== founding.id) continue;
+    // One that names another relay is no game, and anyone may have brought it in through that relay.
+    if (parentOf(sibling) !== founding.id || !isTimedBy(sibling, timingRelayOf(session))) continue;
     const kinds = [Kind.ply, Kind.conclusion, Kind.receipt];
     for await (const _ of target.events({ kinds, '#e': [sibling.id], limit: 1 })) {
       throw new Refused(

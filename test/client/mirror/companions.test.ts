@@ -3,11 +3,14 @@ import { startFollowing } from '../../../client/mirror/following.js';
 import { heldReceipts } from '../../../client/mirror/games/held-game.js';
 import { exitCodeOf } from '../../../client/mirror/report-text.js';
 import { silentLogger } from '../../../shared/logger.js';
+import { readOrigin } from '../../../storage/origins.js';
 import { selfOf } from '../../relay/receipts/support.js';
 import { account, sign } from '../../support/events.js';
 import { PLAYERS, signedGame } from '../../support/game.js';
 import { mockRelay } from '../../support/mock-relay.js';
+import { scratchDirectory } from '../../support/scratch.js';
 import { testClock, testServer } from '../../support/server.js';
+import { describeWithServices, newDatabase } from '../../support/services.js';
 import {
   alice,
   heldIds,
@@ -143,5 +146,42 @@ describe('related events', () => {
       async () => expect(await heldIds(stores, { kinds: [0, 3426] })).toEqual(sortedIds(late)),
       PATIENT,
     );
+  });
+});
+
+describeWithServices('archives on PostgreSQL', () => {
+  it("copy a game directly and then second hand, with a loser's junk and both receipts", async () => {
+    const { time, game, put, relayUrl, httpUrl } = await timingRelay();
+    const junk = [
+      sign(PLAYERS.second, {
+        kind: 3423,
+        created_at: START - 5,
+        tags: [['e', game.session.id, '', 'game_session']],
+      }),
+      sign(PLAYERS.second, { ...game.session, content: 'a rival' }),
+    ];
+    await put([...game.events, ...junk]);
+    time.seconds += 60;
+    const [one, other] = [await newDatabase(), await newDatabase()];
+    const data = scratchDirectory();
+    const first = await testMirror({ role: 'archive', database: one, data });
+    expect(exitCodeOf(await first.run([relayUrl], { selection }), false)).toBe(0);
+
+    const served = await testServer({ database: one, data });
+    const second = await testMirror({ role: 'archive', database: other });
+    const keys = [await selfOf({ httpUrl }), await selfOf(served)];
+    const report = await second.run([served.relayUrl], {
+      selection: { ...selection, witnesses: keys.slice(1) },
+    });
+    expect([exitCodeOf(report, false), report.gaps]).toEqual([0, []]);
+    expect(await heldIds(second.stores, { kinds: [3420, 3422, 3423, 3425] })).toEqual(
+      sortedIds([...game.events, ...junk]),
+    );
+    const receipts = (await heldReceipts(second.target, game.session.id)).filter(({ count }) => count === 9);
+    expect(Object.fromEntries(receipts.map(({ role, key }) => [role, key]))).toEqual({
+      timer: keys[0],
+      witness: keys[1],
+    });
+    expect(await readOrigin(second.stores.log, game.session.id)).toEqual([relayUrl, served.relayUrl]);
   });
 });

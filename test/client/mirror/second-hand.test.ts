@@ -108,6 +108,17 @@ describe('a second-hand copy', () => {
     }
   });
 
+  it("is not kept out by a loser's later session of the same founding, from another relay", async () => {
+    const tags = game.session.tags.map((tag) =>
+      tag[0] === 'timing_relay' ? [tag[0], 'wss://other.example'] : tag,
+    );
+    const decoy = sign(PLAYERS.second, { ...game.session, tags, created_at: START + 100 });
+    const move = sign(PLAYERS.second, { kind: 3423, tags: [['e', decoy.id, '', 'game_session']] });
+    const { copy } = await archive([decoy, move]);
+    const offered = [...game.events, receipt];
+    expect(await copy(offered)).toMatchObject({ code: 0, held: sortedIds([decoy, move, ...offered]) });
+  });
+
   it('is followed by serve --mirror, which takes a game once its receipt has come', async () => {
     const source = await testServer({ role: 'archive' });
     await stock(source.backend.stores, [rules]);
