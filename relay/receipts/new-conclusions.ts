@@ -30,12 +30,12 @@ export class NewConclusions {
     this.afterSeq ??= (await readHistory()).afterSeq;
   }
 
-  /** Hands on the games with a new conclusion up to `closed`. If `take` fails, the next sweep has them again. */
-  async sweep(closed: number, take: (sessions: Set<string>) => Promise<void>): Promise<void> {
+  /** The games with a new conclusion up to `closed`. */
+  async sweep(closed: number): Promise<Iterable<string>> {
     const { afterSeq } = this;
-    if (afterSeq === undefined) return;
+    if (afterSeq === undefined) return [];
     const head = await this.log.head();
-    if (head === this.done?.seq && !this.hasOpenWindows && closed >= this.done.closed) return;
+    if (head === this.done?.seq && !this.hasOpenWindows && closed >= this.done.closed) return [];
     const done = this.done ?? {
       closed: this.catchesUp ? await this.newestUpTo(closed, head) : closed,
       seq: 0,
@@ -49,9 +49,10 @@ export class NewConclusions {
         for (const session of await this.sessionsAt(seq)) sessions.add(session);
       }
     }
-    await take(sessions);
+
     this.done = { closed, seq: head };
     this.hasOpenWindows = hasOpenWindows;
+    return sessions;
   }
 
   private async newestUpTo(closed: number, head: number): Promise<number> {

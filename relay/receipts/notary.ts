@@ -99,11 +99,11 @@ export class Notary {
     if (!terms || !(await standing.maySign(terms, game))) return 'unsigned';
     // The time is that of an event and not of the clock, so a clock that jumps ahead seals no game's future.
     const closed = Math.min(standing.closed, MAX_RECEIPT_TIME);
-    const until = await game.lastStamp(terms, closed);
     const held = await game.receipts(id, standing.key.pubkey);
-    if (until <= closed && until > (held[0]?.until ?? -1))
-      await this.issue(game, terms, until, held, standing);
-    return (await game.lastStamp(terms, MAX_RECEIPT_TIME)) > closed ? 'partial' : 'current';
+    const until = await game.dueUntil(terms, held[0]?.until ?? -1, closed);
+    if (until !== undefined) await this.issue(game, terms, until, held, standing);
+    const isOpen = terms.session.createdAt > closed || (await game.hasPlay(terms, { since: closed + 1 }));
+    return isOpen ? 'partial' : 'current';
   }
 
   private async issue(
@@ -116,7 +116,8 @@ export class Notary {
     const { log, losses, roomBytes } = this.context;
     const { session, founding } = terms;
     if (losses?.mayLackEventsFrom(game.began.at)) throw unfit('a game that may lack an event');
-    const room = (await game.hasConclusion(terms, until)) ? roomBytes.concluded : roomBytes.underWay;
+    const isConcluded = await game.hasPlay(terms, { kinds: [Kind.conclusion], until });
+    const room = isConcluded ? roomBytes.concluded : roomBytes.underWay;
     if ((await bytesWithNotes(log, (await log.usage()).bytes)) >= room) throw unfit('a game in a full store');
 
     await this.seals.add([
@@ -149,10 +150,12 @@ export class Notary {
     const game = new StoredGame(this.context, address);
     const terms = await game.terms(receipt.session);
     if (!terms || timingRelayOf(terms.session) !== receipt.timingRelay) return false;
-    const covered = await game.covered(terms, MAX_RECEIPT_TIME, MAX_RECEIPT_TIME);
+    const held = await game.receipts(receipt.session, receipt.key);
+    const until = Math.max(receipt.until, held[0]?.until ?? -1);
+    const covered = await game.covered(terms, until, until);
     if (!isTrueOf(receipt, covered, sha256)) return false;
     if ((await bytesWithNotes(log, (await log.usage()).bytes)) >= roomBytes.concluded) return false;
-    await this.store(event, await game.receipts(receipt.session, receipt.key), covered);
+    await this.store(event, held, covered);
     return true;
   }
 

@@ -8,7 +8,6 @@ import type { Filter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { timingRelayOf } from '../../shared/receipt/selection.js';
 import type { RelayContext } from '../context.js';
-import { FairQueue } from '../fair-queue.js';
 import { historyOf } from '../store/history.js';
 import { ADOPTION_UNDER_WAY, Note, readNote } from '../store/notes.js';
 import type { WritePipeline } from '../write/pipeline.js';
@@ -16,6 +15,7 @@ import type { TimeWatch } from '../write/time-watch.js';
 import { NewConclusions } from './new-conclusions.js';
 import { Notary, type ServerKey, serverKeyOf } from './notary.js';
 import type { StoredGame } from './stored-game.js';
+import { PLACES_PER_ADDRESS, SigningTurns } from './turns.js';
 
 /** After a window closes. It lets a timely move reach the store from a node whose clock is a little behind. */
 const GRACE_MS = 1000;
@@ -25,7 +25,7 @@ const KEY_INTERVAL_MS = 2000;
 export const MAX_ASKED_GAMES = 256;
 /** A request is answered after this at the latest, with the receipts that there are by then. */
 export const MAX_ASK_MS = 4000;
-const GAMES_AT_ONCE = 8;
+const CONCLUDED_AT_ONCE = 16;
 /** The part of the quota's reserve that the receipts of concluded games may take. */
 const RESERVE_SHARE = 1 / 4;
 const OWN_ADDRESS = 'receipts';
@@ -44,8 +44,10 @@ export class Receipts {
   private serverKey: ServerKey | undefined;
   private readonly notary: Notary;
   private readonly conclusions: NewConclusions;
-  private readonly asked: FairQueue<() => Promise<void>> = new FairQueue();
-  private askedAtWork: number = 0;
+  private readonly asked: SigningTurns = new SigningTurns();
+  /** Concluded games that wait to be signed, and those that are being signed. */
+  private readonly due: Set<string> = new Set();
+  private readonly concluding: Set<string> = new Set();
   private readonly atWork: Set<Promise<unknown>> = new Set();
   private timer: NodeJS.Timeout | undefined;
   private isTicking: boolean = false;
@@ -100,8 +102,8 @@ export class Receipts {
     const deadline = new Promise<void>((resolve) => {
       timer = setTimeout(resolve, MAX_ASK_MS);
     });
-    const signAll = forEachAtOnce(sessions, GAMES_AT_ONCE, (session) =>
-      this.inTurn(address, async () => {
+    const signAll = forEachAtOnce(sessions, PLACES_PER_ADDRESS, (session) =>
+      this.asked.run(address, async () => {
         await this.pipeline.unsealing;
         if (!isLate && isWanted()) await this.tolerate(this.sign(session, address));
       }),
@@ -151,17 +153,39 @@ export class Receipts {
     if (this.isTicking || !(isSweepDue || isKeyDue)) return;
     this.isTicking = true;
     if (isSweepDue) this.sweptAt = closed;
-    const sign = (session: string): Promise<void> => this.sign(session, OWN_ADDRESS);
-    const { unsealing } = this.pipeline;
-    const work = isSweepDue
-      ? this.conclusions.sweep(closed, async (sessions) => {
-          await unsealing;
-          await forEachAtOnce(sessions, GAMES_AT_ONCE, sign);
-        })
-      : this.readKey();
+    const work = isSweepDue ? this.sweep(closed) : this.readKey();
     void this.tolerate(work).then(() => {
       this.isTicking = false;
     });
+  }
+
+  private async sweep(closed: number): Promise<void> {
+    for (const session of await this.conclusions.sweep(closed)) this.due.add(session);
+    this.signDue();
+  }
+
+  /** No game waits for a slow one to end. One that fails is tried again after the next sweep. */
+  private signDue(): void {
+    for (const session of this.due) {
+      if (this.concluding.size >= CONCLUDED_AT_ONCE || !this.maySignNow) return;
+      if (this.concluding.has(session)) continue;
+      this.due.delete(session);
+      this.concluding.add(session);
+      void this.signConcluded(session);
+    }
+  }
+
+  private async signConcluded(session: string): Promise<void> {
+    await this.pipeline.unsealing;
+    let isDone = false;
+    await this.tolerate(
+      this.sign(session, OWN_ADDRESS).then(() => {
+        isDone = true;
+      }),
+    );
+    this.concluding.delete(session);
+    if (isDone) this.signDue();
+    else this.due.add(session);
   }
 
   private get maySignNow(): boolean {
@@ -194,19 +218,6 @@ export class Receipts {
     const { log, clock } = this.context;
     const { since, afterSeq } = await historyOf(log, unixSeconds(clock));
     return seq > afterSeq && at >= since;
-  }
-
-  private inTurn(address: string, work: () => Promise<void>): Promise<void> {
-    return new Promise((resolve) => {
-      this.asked.push(() => work().then(resolve), address, undefined);
-      if (this.askedAtWork < GAMES_AT_ONCE) void this.workOnAsked();
-    });
-  }
-
-  private async workOnAsked(): Promise<void> {
-    this.askedAtWork++;
-    for (let next = this.asked.shift(); next; next = this.asked.shift()) await next();
-    this.askedAtWork--;
   }
 
   /** A fault is logged once, however often it is met. */

@@ -52,16 +52,21 @@ export class StoredGame {
     return terms;
   }
 
-  /** The last second, up to `closed`, in which the game has an event. The session counts as one. */
-  async lastStamp({ session }: FoundedSession, closed: number): Promise<number> {
-    const filter = { ...playFilter(session), since: session.createdAt, until: closed, limit: 1 };
-    for await (const [head] of this.heads(filter)) if (head) return head.created_at;
-    return session.createdAt;
+  /**
+   * The time for a receipt that is later than `after`, if one is due: the last second up to `closed` in which the game has
+   * an event. The session counts as one. A flood ends the receipt early, and so cannot take it from what came before.
+   */
+  async dueUntil(terms: FoundedSession, after: number, closed: number): Promise<number | undefined> {
+    const last = await this.lastStamp(terms, after, closed);
+    if (last === undefined) return undefined;
+    const reach = await this.reach(terms, last);
+    return reach === last ? last : this.lastStamp(terms, after, reach);
   }
 
-  async hasConclusion({ session }: FoundedSession, until: number): Promise<boolean> {
-    const filter = { ...playFilter(session), kinds: [Kind.conclusion], until, limit: 1 };
-    for await (const [head] of this.heads(filter)) if (head) return true;
+  /** Whether a player has sent an event that names the game and matches. */
+  async hasPlay({ session }: FoundedSession, filter: WireFilter): Promise<boolean> {
+    for await (const [head] of this.heads({ ...playFilter(session), ...filter, limit: 1 }))
+      if (head) return true;
     return false;
   }
 
@@ -85,6 +90,7 @@ export class StoredGame {
       for await (const events of this.events(filter)) {
         const selected = events.filter((event) => isSelected(event, terms));
         for (const { id, created_at, kind } of selected) covered.push({ id, created_at, kind });
+
         if (covered.length > MAX_COVERED_EVENTS) throw unfit(`more than ${MAX_COVERED_EVENTS} events`);
         const unchecked = selected.filter(({ created_at }) => created_at > checkedUntil);
         const checks = unchecked.map((event) => this.store.checkSignature(event, { address: this.address }));
@@ -92,6 +98,31 @@ export class StoredGame {
       }
     }
     return covered;
+  }
+
+  private async lastStamp(terms: FoundedSession, after: number, until: number): Promise<number | undefined> {
+    const { session } = terms;
+    const since = Math.max(after + 1, session.createdAt);
+    if (since > until) return undefined;
+    for await (const events of this.events({ ...playFilter(session), since, until })) {
+      const last = events.find((event) => isSelected(event, terms));
+      if (last) return last.created_at;
+    }
+    return after < session.createdAt ? session.createdAt : undefined;
+  }
+
+  /** The last second, up to `until`, by which the game has no more events than a receipt covers. It reads only the index. */
+  private async reach(terms: FoundedSession, until: number): Promise<number> {
+    let room = MAX_COVERED_EVENTS;
+    for await (const heads of this.heads(rivalFilter(terms))) room -= heads.length;
+    if (room < 0) return -1;
+    // The play comes newest first, so this ring ends with the oldest, and its next place holds the first that does not fit.
+    const ring: number[] = [];
+    let count = 0;
+    for await (const heads of this.heads({ ...playFilter(terms.session), until })) {
+      for (const { created_at } of heads) ring[count++ % (room + 1)] = created_at;
+    }
+    return count <= room ? until : (ring[count % (room + 1)] as number) - 1;
   }
 
   private async find(id: string, kinds?: number[]): Promise<NostrEvent | undefined> {
