@@ -3,7 +3,8 @@
 export { type Host, type HostOptions, ModuleError, NoAnswer, openHost } from './client/modules/host.js';
 export { type PublishOptions, type PublishResult, publish } from './client/publish/publish.js';
 export { type ReplayOptions, type ReplayResult, replay } from './client/replay/replay.js';
-export { type VerifyOptions, type VerifyResult, verify } from './client/verify/verify.js';
+export type { VerifyOptions, VerifyResult } from './client/verify/check.js';
+export { verify } from './client/verify/verify.js';
 export type { DevAccount } from './dev/accounts.js';
 export type { OpponentScript } from './dev/company/script.js';
 export { type Dev, type DevOptions, startDev } from './dev/dev.js';

@@ -1,4 +1,6 @@
-import { writeFile } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { appendFile, rm, writeFile } from 'node:fs/promises';
+import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { isComplete, revisionOf } from '../../client/inspect/against.js';
 import type { Game } from '../../client/inspect/games.js';
@@ -16,14 +18,33 @@ import { createProgress } from '../output/progress.js';
 interface InspectFlags extends AuditFlags {
   vectors?: string[];
   games: number;
-  seed: string;
+  gamesSeed: string;
   report?: string;
   against?: string;
 }
 
 const MAX_GAMES = 1000;
 
+function cannotWrite(path: string, error: unknown): never {
+  throw new Failure(
+    'usage',
+    `cannot write ${path}: ${fileFault(error, { ENOENT: 'its directory does not exist' })}`,
+  );
+}
+
+/** An inspection can take minutes, so this comes first. It leaves the path as it was. */
+async function checkReportPath(path: string, inputs: readonly string[]): Promise<void> {
+  if (inputs.some((input) => resolve(input) === resolve(path)))
+    throw new Failure('usage', `--report would overwrite ${path}, which is an input`);
+  const isNew = !existsSync(path);
+  await appendFile(path, '').catch((error: unknown) => cannotWrite(path, error));
+  if (isNew) await rm(path);
+}
+
 async function run(name: string, flags: InspectFlags): Promise<void> {
+  const { report: path } = flags;
+  if (path !== undefined)
+    await checkReportPath(path, [name, flags.against ?? [], flags.vectors ?? []].flat());
   const options = auditOptionsOf(flags);
   const vectors = await readVectorFiles(flags.vectors ?? []);
   const subject = await loadSubject(name, options);
@@ -36,7 +57,7 @@ async function run(name: string, flags: InspectFlags): Promise<void> {
     if (old) played.push(game);
     progress.update('playing games', share);
   };
-  const { games, seed } = flags;
+  const { games, gamesSeed: seed } = flags;
   const report = await inspect(subject.bytes, {
     games,
     seed,
@@ -46,11 +67,8 @@ async function run(name: string, flags: InspectFlags): Promise<void> {
     onGame,
   }).finally(progress.clear);
   if (!flags.json) console.log(inspectReport(report, subject.id));
-  if (flags.report !== undefined) {
-    await writeFile(flags.report, `${JSON.stringify(report)}\n`).catch((error: unknown) => {
-      throw new Failure('usage', `cannot write ${flags.report}: ${fileFault(error)}`);
-    });
-  }
+  if (path !== undefined)
+    await writeFile(path, `${JSON.stringify(report)}\n`).catch((error: unknown) => cannotWrite(path, error));
 
   if (old) progress.update('comparing with the old module');
   const against = old && (await revisionOf(old, subject.bytes, played, options).finally(progress.clear));
@@ -79,7 +97,7 @@ export function define(command: Command): void {
       wholeNumber(1, MAX_GAMES),
       DEFAULT_GAMES,
     )
-    .option('--seed <text>', 'another seed plays other games', DEFAULT_SEED)
+    .option('--games-seed <text>', 'another seed plays other games', DEFAULT_SEED)
     .option('--report <file>', 'write the findings here, for "rulekeep publish --report"')
     .option('--against <old>', 'say what has changed since this module: a file, or a Rule System')
     .action(run);

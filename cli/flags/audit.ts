@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { VerifyOptions } from '../../client/verify/verify.js';
+import type { VerifyOptions } from '../../client/verify/check.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import { publicKeyFlag, publisherFlag } from './keys.js';
 import { listOf, serverUrlFlag } from './parsers.js';

@@ -1,5 +1,6 @@
+import type { FoundDocument, VerifyResult } from '../../client/verify/check.js';
+import { statusInWords } from '../../client/verify/check.js';
 import type { Copies, Place } from '../../client/verify/copies.js';
-import type { FoundDocument, VerifyResult } from '../../client/verify/verify.js';
 import { printable } from '../../shared/printable.js';
 
 const MARKS = { passed: 'ok', failed: 'FAILED', unknown: '?' };
@@ -33,21 +34,12 @@ function copyRows({ wanted, origins, servers, relays }: Copies): string[] {
   ];
 }
 
-export function verifyReport({
-  status,
-  id,
-  checks,
-  passedOver,
-  event,
-  spec,
-  report,
-  source,
-  copies,
-}: VerifyResult): string {
+export function verifyReport(result: VerifyResult): string {
+  const { id, checks, passedOver, event, spec, report, source, copies } = result;
   const label = event?.content.split(/[\r\n]/)[0];
   const isShort = copies && copies.origins < copies.wanted;
   return [
-    `${status}${isShort ? ', with too few copies:' : ''} ${id}${label ? ` "${printable(label, 80)}"` : ''}`,
+    `${statusInWords(result)}${isShort ? ', with too few copies:' : ''} ${id}${label ? ` "${printable(label, 80)}"` : ''}`,
     ...checks.map(({ name, outcome, detail }) => row(MARKS[outcome], name, detail)),
     ...documentRows('spec', spec),
     ...documentRows('report', report),

@@ -7,7 +7,7 @@ import { type Host, hostOver } from '../../shared/module/host.js';
 import { openHostIn, type Sandbox } from '../../shared/module/worker.js';
 import { processSandbox } from '../modules/sandbox.js';
 import { attempt } from '../network/attempt.js';
-import type { VerifyOptions } from '../verify/verify.js';
+import type { VerifyOptions } from '../verify/check.js';
 import { withinDepth } from './findings.js';
 import type { Game } from './games.js';
 import { compareOnRelay, type RelayComparison } from './relay-games.js';

@@ -13,7 +13,7 @@ import { type Replay, replaySession } from '../../shared/session/replay.js';
 import { attempt } from '../network/attempt.js';
 import { type Games, withGamesOn } from '../replay/games.js';
 import { loadSignatureCheck } from '../replay/sources.js';
-import type { VerifyOptions } from '../verify/verify.js';
+import type { VerifyOptions } from '../verify/check.js';
 import type { Versions } from './revision.js';
 
 /** Anyone can publish a Rule System for a module, and a relay takes only so many values in a filter. */

@@ -7,7 +7,7 @@ import { parseEventReference } from '../../shared/nostr/identifiers.js';
 import { readUserFile } from '../files/read-file.js';
 import { relaysToAsk } from '../network/relay-list.js';
 import { failureOf } from '../replay/module.js';
-import { type VerifyOptions, verifyAndLoad } from '../verify/verify.js';
+import { type VerifyOptions, verifyAndLoad } from '../verify/check.js';
 
 export interface Subject {
   bytes: Uint8Array;

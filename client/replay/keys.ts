@@ -9,7 +9,7 @@ import { parseServerUrl } from '../../shared/server-url.js';
 import type { SessionEvents } from '../../shared/session/events.js';
 import { readInformation } from '../network/relay-information.js';
 import { relaysToAsk } from '../network/relay-list.js';
-import type { VerifyOptions } from '../verify/verify.js';
+import type { VerifyOptions } from '../verify/check.js';
 import { isSameRelay } from './sources.js';
 
 /** `source` is the relay that the events came from, if they came from one. */

@@ -5,7 +5,13 @@ import { notesOnWork } from '../../shared/module/checks.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { EventReference } from '../../shared/nostr/identifiers.js';
 import { printable } from '../../shared/printable.js';
-import { type AtHand, type VerifyOptions, type VerifyResult, verifyAndLoad } from '../verify/verify.js';
+import {
+  type AtHand,
+  statusInWords,
+  type VerifyOptions,
+  type VerifyResult,
+  verifyAndLoad,
+} from '../verify/check.js';
 
 export interface VerifiedModule {
   bytes: Uint8Array;
@@ -16,11 +22,12 @@ export interface VerifiedModule {
 
 const MAX_PLACES_NAMED = 3;
 
-export function failureOf({ id, status, checks, passedOver }: VerifyResult): Failure {
+export function failureOf(result: VerifyResult): Failure {
+  const { id, status, checks, passedOver } = result;
   const last = checks.at(-1);
   if (status === 'non-conforming' || last?.name === 'abi') {
     const kind = status === 'non-conforming' ? 'failed' : 'unavailable';
-    return new Failure(kind, `the Rule System ${id} is ${status}: ${last?.detail}`);
+    return new Failure(kind, `the Rule System ${id} is ${statusInWords(result)}: ${last?.detail}`);
   }
   const what = `${last?.name === 'module' ? 'the module of ' : ''}the Rule System ${id}`;
   const places = passedOver

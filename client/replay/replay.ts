@@ -20,7 +20,7 @@ import { Sifter } from '../../shared/session/sifter.js';
 import { Damaged, type EventSource } from '../../shared/session/source.js';
 import { processSandbox } from '../modules/sandbox.js';
 import { relaysToAsk } from '../network/relay-list.js';
-import type { AtHand, VerifyOptions } from '../verify/verify.js';
+import type { AtHand, VerifyOptions } from '../verify/check.js';
 import { openGameFile } from './file.js';
 import { trustedKeys } from './keys.js';
 import { type VerifiedModule, verifiedModule } from './module.js';

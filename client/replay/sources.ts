@@ -2,6 +2,7 @@
 
 import { Failure } from '../../shared/failure.js';
 import { type NostrEvent, tagValue } from '../../shared/nostr/event.js';
+import { SESSION_KINDS } from '../../shared/nostr/kinds.js';
 import { hasValidSignature, type SignatureCheck } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
 import { tryServerUrl } from '../../shared/server-url.js';
@@ -9,6 +10,7 @@ import { Sifter } from '../../shared/session/sifter.js';
 import { Damaged, type EventSource } from '../../shared/session/source.js';
 import { attempt, combineFailures } from '../network/attempt.js';
 import type { Discarded } from '../network/discarded.js';
+import { findById } from '../network/find-by-id.js';
 import { queryPages } from '../network/paged-query.js';
 import { ClosedFailure, type RelayClient, type RelayOptions, withRelay } from '../network/relay-client.js';
 
@@ -35,7 +37,7 @@ export function sourceOn(relay: RelayClient): EventSource {
       for (const one of found) await take(one);
     };
     const { events, gaps, discarded } = filter.ids
-      ? { gaps: [], ...(await relay.query(filter)) }
+      ? { gaps: [], ...(await findById(relay, filter, SESSION_KINDS)) }
       : { events: [], ...(await queryPages(relay, filter, takeAll, { takesPortions: true })) };
     await takeAll([...events, ...discarded.filter(({ signedAt }) => signedAt === undefined)]);
     if (gaps.length === 0) return;

@@ -6,25 +6,28 @@ import { Kind } from '../../shared/nostr/kinds.js';
 import { checkAuthenticity } from '../../shared/nostr/signature.js';
 import { queryPages } from '../network/paged-query.js';
 import type { RelayClient } from '../network/relay-client.js';
+import type { VerifyOptions, VerifyResult } from './check.js';
 import { ask, type Sources } from './sources.js';
-import { type VerifyOptions, type VerifyResult, verifyFrom, withSources } from './verify.js';
+import { verifyFrom, withSources } from './verify.js';
 
 /** On each relay. */
 const MAX_RULE_SYSTEMS = 10_000;
 
 async function collect(relay: RelayClient, authors: string[], found: Map<string, NostrEvent>): Promise<void> {
+  const faults: string[] = [];
   const take = async (events: NostrEvent[]): Promise<void> => {
     for (const event of events) {
-      const forged = !found.has(event.id) && (await checkAuthenticity(event));
-      if (forged) faults.push(`it sent a false copy of ${event.id}`);
-      else if (!found.has(event.id)) found.set(event.id, event);
+      if (await checkAuthenticity(event)) faults.push(`it sent a false copy of ${event.id}`);
+      else found.set(event.id, event);
     }
   };
-  const faults: string[] = [];
-  const { gaps } = await queryPages(relay, { kinds: [Kind.ruleSystem], authors }, take, {
+  const { gaps, discarded } = await queryPages(relay, { kinds: [Kind.ruleSystem], authors }, take, {
     maxEvents: MAX_RULE_SYSTEMS,
   });
-  const [fault] = [...gaps, ...faults];
+  const unusable = discarded.map(
+    ({ id = 'an event', reason }) => `it sent ${id}, which cannot be used: ${reason}`,
+  );
+  const [fault] = [...gaps, ...faults, ...unusable];
   if (fault !== undefined) throw new Failure('unavailable', fault);
 }
 

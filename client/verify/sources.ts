@@ -9,6 +9,7 @@ import { checkAuthenticity } from '../../shared/nostr/signature.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import { type FetchedModule, fetchModule, moduleCandidates } from '../modules/sources.js';
 import { attempt } from '../network/attempt.js';
+import { findById } from '../network/find-by-id.js';
 import type { FetchOptions } from '../network/guarded-fetch.js';
 import { type RelayClient, type RelayOptions, withRelay } from '../network/relay-client.js';
 import type { RelayPool } from '../network/relay-pool.js';
@@ -50,10 +51,7 @@ export async function ask<T>(
 }
 
 export async function authenticCopy(relay: RelayClient, id: string): Promise<NostrEvent> {
-  const byId = await relay.query({ ids: [id] });
-  // strfry hides a kind that needs a login, and asks for the login only if the filter names the kind.
-  const isEmpty = byId.events.length + byId.discarded.length === 0;
-  const { events, discarded } = isEmpty ? await relay.query({ ids: [id], kinds: [Kind.ruleSystem] }) : byId;
+  const { events, discarded } = await findById(relay, { ids: [id] }, [Kind.ruleSystem]);
   let fault = discarded[0]?.reason;
   for (const event of events.slice(0, MAX_COPIES)) {
     fault = (await checkAuthenticity(event))?.reason;

@@ -94,3 +94,16 @@ it("says which of a relay's games would end differently, and where it cannot tel
     { games: 0, unknown: expect.any(String) },
   ]);
 });
+
+it('refuses a report that it could not write, or that is the module, before it inspects', async () => {
+  const path = fileWith(module);
+  const runs = await Promise.all(
+    [join(scratchDirectory(), 'no', 'report.json'), path].map((report) =>
+      rulekeep(['inspect', path, '--report', report]),
+    ),
+  );
+  expect(runs).toMatchObject([
+    { code: 2, stdout: '', stderr: expect.stringContaining('its directory does not exist') },
+    { code: 2, stdout: '', stderr: expect.stringContaining('would overwrite') },
+  ]);
+});

@@ -74,7 +74,8 @@ describe('the specification and the report of a Rule System', () => {
       path.includes(sha256(SPEC)),
     );
     rmSync(join(damaged.data, file));
-    const lost = await (await testMirror()).run([damaged.relayUrl]);
+    // Less than the 5 seconds after which the source asks to be tried again.
+    const lost = await (await testMirror()).run([damaged.relayUrl], { timeoutMs: 4900 });
     expect(lost.gaps).toMatchObject([{ item: 'documents', state: 'missing', id: sha256(SPEC) }]);
   });
 

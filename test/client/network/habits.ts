@@ -30,6 +30,10 @@ export const DEMANDS: Record<string, Demand> = {
   'hides events in silence': challenging(([, id], reply) => reply('EOSE', id)),
 };
 
+/** As strfry does, it asks for the login only if the filter names a kind. */
+export const hidingUnnamedKinds: Demand = (frame, reply) =>
+  frame[2].kinds ? DEMANDS['words it as strfry does'](frame, reply) : reply('EOSE', frame[1]);
+
 /** Meets every request of a socket with `demand`, until a key that it admits has logged in there. */
 export function untilLogin(demand: Demand, admits = (_pubkey: string) => true) {
   const logins: Event[] = [];

@@ -19,6 +19,7 @@ import { mockHttp } from '../../support/mock-http.js';
 import { mockRelay } from '../../support/mock-relay.js';
 import { kernelModule } from '../../support/modules.js';
 import { scratchDirectory } from '../../support/scratch.js';
+import { testServer } from '../../support/server.js';
 
 const resolve = async () => ['127.0.0.1'];
 const policy = { named: ['http://relay.test'], resolve };
@@ -109,6 +110,19 @@ it("asks for a stranger's server by the address that was checked, and not by its
     '11.0.0.1',
     '[2600::1]',
   ]);
+});
+
+it('carries a call of admin', async () => {
+  const admin = account();
+  const server = await testServer({ admins: [admin.pubkey], publicUrl: 'ws://relay.test' });
+  const proxy = await testProxy(Number(new URL(server.httpUrl).port));
+  const key = Buffer.from(admin.secretKey).toString('hex');
+  const args = ['admin', 'listbannedpubkeys', '--relay', 'ws://relay.test/', '--key', key];
+  expect(await rulekeep(args, { env: { http_proxy: proxy.url } })).toMatchObject({
+    code: 0,
+    stdout: 'none\n',
+  });
+  expect(proxy.asked).toEqual(['relay.test:80']);
 });
 
 it('verifies through HTTPS_PROXY, and checks the certificate of the server behind it', async () => {

@@ -14,7 +14,7 @@ import { account, now, ruleSystem, ruleSystemTags, sha256, sign } from '../../su
 import { blobRoutes, deadServer, mockHttp } from '../../support/mock-http.js';
 import { mockRelay } from '../../support/mock-relay.js';
 import { foreignModule, kernelModule } from '../../support/modules.js';
-import { DEMANDS, frontDoor, untilLogin } from '../network/habits.js';
+import { DEMANDS, frontDoor, hidingUnnamedKinds, untilLogin } from '../network/habits.js';
 
 const alice = account('alice');
 // A module of another ABI is not run, which keeps these tests quick.
@@ -183,16 +183,17 @@ it.each([
 });
 
 it('verifies on a relay that wants a login, for any of several publishers', async () => {
-  const likeStrfry: (typeof DEMANDS)[string] = (frame, reply) =>
-    frame[2].kinds ? DEMANDS['words it as strfry does'](frame, reply) : reply('EOSE', frame[1]);
   const bytes = kernelModule();
   const event = ruleSystem(alice, { tags: ruleSystemTags(sha256(bytes), 'tiny') });
-  const relay = await mockRelay({ events: [event], ...untilLogin(likeStrfry) });
+  const relay = await mockRelay({ events: [event], ...untilLogin(hidingUnnamedKinds) });
   relay.blobs.set(sha256(bytes), bytes);
   const [bob, carol] = [account('bob').pubkey, account('carol').pubkey];
   const command = ['verify', event.id, '--relay', relay.url, '--publisher', alice.pubkey, '--publisher', bob];
   expect((await rulekeep(command)).stdout).toMatch(/^verified/);
-  const { checks } = await verify({ id: event.id, relays: [relay.url], publishers: [bob, carol] });
+  const byAnother = await rulekeep([...command.slice(0, 4), '--publisher', bob]);
+  expect([byAnother.code, byAnother.stdout.split(' ')[0]]).toEqual([1, 'unrecognised']);
+  const { status, checks } = await verify({ id: event.id, relays: [relay.url], publishers: [bob, carol] });
+  expect(status).toBe('non-conforming');
   expect(checks.at(-1)).toMatchObject({
     outcome: 'failed',
     detail: expect.stringMatching(/unrecognised.* or npub/),

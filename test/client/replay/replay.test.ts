@@ -15,6 +15,7 @@ import { type MockRelayBehaviour, mockRelay } from '../../support/mock-relay.js'
 import { description, kernelModule, LOOP, RESPONSE_ADDRESS, readSankiModule } from '../../support/modules.js';
 import { scratchDirectory } from '../../support/scratch.js';
 import { testClock, testServer } from '../../support/server.js';
+import { hidingUnnamedKinds, untilLogin } from '../network/habits.js';
 
 const exampleModule = await readExampleModule();
 const publisher = account('publisher');
@@ -141,11 +142,16 @@ describe('rulekeep replay', () => {
     expect(finished).toMatchObject({ code: 3, stdout: '', stderr: expect.stringContaining(reason) });
   });
 
+  it('logs in to a relay that hides the kinds of a game from a filter of ids alone', async () => {
+    const { session, relay } = await relayWithGame({}, untilLogin(hidingUnnamedKinds));
+    expect(await replay({ session, relays: [relay.url] })).toMatchObject({ verdict: EXAMPLE_VERDICT });
+  });
+
   it('exits 1 for a Rule System by another publisher', async () => {
     const finished = await rulekeep([...(await exported()).args, '--publisher', account().pubkey]);
     expect(finished).toMatchObject({
       code: 1,
-      stderr: expect.stringContaining('is non-conforming: signed by'),
+      stderr: expect.stringContaining('is unrecognised: signed by'),
     });
   });
 

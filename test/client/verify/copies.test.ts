@@ -5,8 +5,9 @@ import { EXAMPLE_MODULE_PATH } from '../../../client/modules/example-game.js';
 import { publish } from '../../../client/publish/publish.js';
 import { verify } from '../../../client/verify/verify.js';
 import { rulekeep } from '../../support/command.js';
-import { account, ruleSystem, sha256 } from '../../support/events.js';
+import { account, ruleSystem, ruleSystemTags, sha256 } from '../../support/events.js';
 import { deadServer } from '../../support/mock-http.js';
+import { mockRelay } from '../../support/mock-relay.js';
 import { scratchDirectory } from '../../support/scratch.js';
 import { testServer } from '../../support/server.js';
 
@@ -131,4 +132,17 @@ it("covers all of a publisher's Rule Systems, and counts those without a module 
     .map((result) => [result.id, result.copies.origins]);
   expect([code, Object.fromEntries(origins)]).toEqual([1, { [id]: 1, [own.id]: 0 }]);
   await expect.poll(lacking, { timeout: 20_000 }).toEqual(['{publisher="own"} 1', '{publisher="other"} 1']);
+});
+
+it("does not pass over a damaged event among a publisher's", async () => {
+  const [sound, damaged] = ['tictactoe', 'go'].map((game) =>
+    ruleSystem(alice, { tags: ruleSystemTags(sha256(module), game) }),
+  );
+  const relay = await mockRelay({ events: [sound, { ...damaged, sig: 'cut' }], hints: true });
+  relay.blobs.set(sha256(module), module);
+  expect(await rulekeep(['verify', '--publisher', alice.pubkey, '--relay', relay.url])).toMatchObject({
+    code: 3,
+    stdout: expect.stringContaining(`verified ${sound.id}`),
+    stderr: expect.stringContaining(damaged.id),
+  });
 });
