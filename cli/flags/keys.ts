@@ -41,7 +41,7 @@ function findKey(text: string, forms: readonly RegExp[]): string {
 
 const NSEC = /nsec1[a-z0-9]+/g;
 const NCRYPTSEC = /ncryptsec1[a-z0-9]+/g;
-const BUNKER = /bunker:\/\/[^\s"']*/gi;
+const BUNKER = /bunker:\/\/[^\s"'`<>“”‘’]*/gi;
 const NPUB = /n(pub|profile)1[a-z0-9]+/g;
 const HEX = /\b(0x)?[0-9a-f]{64}\b/g;
 
@@ -52,12 +52,19 @@ export const SECRET_KEY_HELP = 'hex, nsec, ncryptsec or bunker://…, or a file 
 
 export function secretKeyFlag(text: string): SecretKey {
   const given = LITERAL.test(text) || /^\s*["']?bunker:/i.test(text) ? text : dereference(text);
-  const [address, another] = new Set(given.match(BUNKER));
+  // An address that was copied from a web page or a shell would lose its secret to the escapes.
+  const [address, another] = new Set(
+    given
+      .replace(/&amp;/g, '&')
+      .replace(/\\([?&=])/g, '$1')
+      .match(BUNKER),
+  );
   if (address === undefined) {
     const key = findKey(given, [NSEC, NCRYPTSEC, NPUB, HEX]);
     return isEncryptedKey(key) ? key : parseSecretKey(key);
   }
-  if (another !== undefined) throw new Failure('usage', MORE_THAN_ONE);
+  if (another !== undefined || /n(crypt)?sec1/i.test(given.replace(BUNKER, '')))
+    throw new Failure('usage', MORE_THAN_ONE);
   parseBunkerAddress(address);
   return address;
 }
