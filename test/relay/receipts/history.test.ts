@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { decode, nsecEncode } from 'nostr-tools/nip19';
 import { encrypt } from 'nostr-tools/nip49';
 import { describe, expect, it } from 'vitest';
+import { writeNote } from '../../../relay/store/notes.js';
 import { hasValidSignature } from '../../../shared/nostr/signature.js';
 import { makeBackup } from '../../../storage/backup/backup.js';
 import { restoreBackup } from '../../../storage/backup/restore.js';
