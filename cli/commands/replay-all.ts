@@ -7,7 +7,14 @@ import { SignaturePool } from '../../relay/signatures/pool.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
 import { counted } from '../../shared/printable.js';
 import type { StoreLocation } from '../../storage/stores.js';
-import { type GameCounts, gameLine, gamesTable, totalOf } from '../output/games-report.js';
+import {
+  type GameCounts,
+  gameLine,
+  gamesTable,
+  isOnTrust,
+  totalOf,
+  trustLine,
+} from '../output/games-report.js';
 import { stderrLogger } from '../output/log-writer.js';
 import { createProgress } from '../output/progress.js';
 
@@ -29,10 +36,12 @@ async function report(games: Games, options: Options): Promise<void> {
     uncheckable: 0,
     'non-conforming': 0,
   };
+  let onTrust = 0;
   const progress = createProgress();
   const all = process.stderr.isTTY ? await games.count().catch(() => undefined) : undefined;
   const onGame = async (game: GameReport): Promise<void> => {
     counts[game.status]++;
+    if (isOnTrust(game)) onTrust++;
     const line = options.json ? JSON.stringify(game) : gameLine(game);
     if (line !== undefined) {
       if (process.stdout.isTTY) progress.clear();
@@ -48,8 +57,8 @@ async function report(games: Games, options: Options): Promise<void> {
     progress.clear();
     await signatures.close();
     const gap = totalOf(counts) > counts.confirmed + counts.unfinished ? '\n' : '';
-    if (!options.json)
-      console.log(gap + gamesTable(counts, games.location, (performance.now() - startMs) / 1000));
+    const table = gamesTable(counts, games.location, (performance.now() - startMs) / 1000);
+    if (!options.json) console.log(gap + table + (onTrust > 0 ? `\n\n${trustLine(onTrust)}` : ''));
   }
   if (counts.disputed > 0) process.exitCode = EXIT_CODES.failed;
   else if (counts.uncheckable > 0) process.exitCode = EXIT_CODES.unavailable;

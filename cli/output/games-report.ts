@@ -14,6 +14,18 @@ export function gameLine(report: GameReport): string | undefined {
   return falseClaim && start + conclusionText(falseClaim);
 }
 
+/** Only the timing relay, or a receipt that counts, can say that a record is whole. */
+export function isOnTrust(report: GameReport): boolean {
+  return (
+    'replay' in report && !report.replay.source.isTimingRelay && report.replay.vouching.status !== 'vouched'
+  );
+}
+
+export function trustLine(count: number): string {
+  const games = counted(count, 'game');
+  return `The times and the completeness of ${games} are taken on trust. --witness KEY demands a receipt for each.`;
+}
+
 export function totalOf(counts: GameCounts): number {
   return Object.values(counts).reduce((sum, count) => sum + count);
 }

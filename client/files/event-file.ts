@@ -25,7 +25,8 @@ type Bytes = AsyncIterable<Uint8Array>;
 const SNIFFED_BYTES = 4096;
 /** What a relay says between events, so that a recorded conversation is an event file too. */
 const OTHER_FRAMES: readonly unknown[] = ['EOSE', 'OK', 'NOTICE', 'CLOSED', 'AUTH', 'REQ', 'CLOSE'];
-const WEB_PAGE = /^\s*<(!doctype html|html|!--)/i;
+/** The second is how Chromium saves a page as one file, which leaves out a bundle's data. */
+const WEB_PAGE = /^\s*<(!doctype html|html|!--)|^From: <Saved by /i;
 const WRONG_PATHS: readonly string[] = ['ENOENT', 'EISDIR', 'EACCES'];
 
 /** A first line that is whole says enough, and its writer may be waiting for it to be dealt with. */

@@ -86,7 +86,12 @@ function nobodyCounts(receipts: readonly CheckedReceipt[], keys: TrustedKeys, do
   if (!first) return { status: 'none', text: `nobody vouches for this game: there is no receipt${why}` };
   const known = keys.named?.length ? 'a key that you named' : "known to be the timing relay's key";
   const signer = `its receipt is signed by ${npubEncode(first.key)}, which is not ${known}`;
-  return { status: 'unknown-key', text: `nobody whom you trust vouches for this game: ${signer}${why}` };
+  // Anyone can sign a receipt, so this proves nothing. But a file that was cut must not pass for want of a key.
+  const warning = receipts.every(({ matches }) => matches)
+    ? ''
+    : '; a receipt that came with these events does not match them, so a move may be missing or added';
+  const text = `nobody whom you trust vouches for this game: ${signer}${why}${warning}`;
+  return { status: 'unknown-key', text };
 }
 
 function judge(

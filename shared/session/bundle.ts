@@ -80,11 +80,14 @@ async function* unpacked(base64: string, name: BlockName, maxBytes: number): Asy
 
 /** `text` is the whole file, or the element that holds its data, with lines that end in LF. */
 export async function readBundle(text: string): Promise<Bundle> {
-  const [, format, session = ''] =
-    /^Game bundle, format (\d{1,9})(?:, session ([0-9a-f]{64})$)?/m.exec(text) ?? [];
-  if (format === undefined) throw new Failure('usage', "this is a web page, but not a game's bundle");
+  const [header, another] = text.matchAll(/^Game bundle, format (\d{1,9})(?:, session ([0-9a-f]{64})$)?/gm);
+  const [, format, session = ''] = header ?? [];
+  if (format === undefined) {
+    throw new Failure('usage', "this is a web page, but not a game's bundle as it was made or downloaded");
+  }
   refuseNewerFormat('the bundle', Number(format), BUNDLE_FORMAT);
   if (session === '') throw new Damaged('the bundle names no session');
+  if (another) throw new Damaged('the bundle has the line that names its session twice');
   const events = blockIn(text, 'EVENTS');
   const module = await readAtMost(unpacked(blockIn(text, 'MODULE'), 'MODULE', MAX_MODULE_BYTES), Infinity);
   return {

@@ -18,5 +18,6 @@ try {
     sandbox: workerSandbox(URL.createObjectURL(worker), 'classic'),
   });
 } catch (error) {
-  find('#game .lead').replaceWith(element('p', 'notice warn', `Not replayed, since ${messageOf(error)}.`));
+  // A file that a browser has saved again holds the verdict of that day.
+  find('#game').replaceChildren(element('p', 'notice warn', `Not replayed, since ${messageOf(error)}.`));
 }

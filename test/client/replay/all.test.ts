@@ -115,6 +115,7 @@ describe('rulekeep replay --all', () => {
     expect(stdout).toMatch(
       /Replayed 3 sessions.*Confirmed +1 .*Disputed +0 .*Unfinished +1 .*Uncheckable +0 .*Non-conforming +1 /s,
     );
+    expect(stdout).toContain('completeness of 2 games are taken on trust');
   });
 
   it('heeds --witness in each game', async () => {
@@ -131,6 +132,7 @@ describe('rulekeep replay --all', () => {
     expect(code).toBe(3);
     expect(stdout).toContain(`uncheckable     ${bare.session.id}  nobody vouches`);
     expect(stdout).toMatch(/Confirmed +1 /);
+    expect(stdout).not.toContain('on trust');
   });
 
   it.each([

@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { afterAll, beforeAll, expect, it } from 'vitest';
+import { replay } from '../../../client/replay/replay.js';
 import { describeInBrowser } from '../../support/browser.js';
 import { launchFirefox } from '../../support/firefox.js';
 import { PLAYERS, verdictOf } from '../../support/game.js';
@@ -37,7 +38,7 @@ function suite(openUrl: (url: string) => Promise<{ evaluate(expression: string):
     const game = exampleGame({ rules: rules.id, timingRelay: `wss://${MARKUP}` });
     const illegal = game.ply({ seat: 'first', step: 1, move: MARKUP, createdAt: game.session.created_at });
     const page = await open(await bundleOf(game, [rules, illegal, ...game.events]));
-    expect(await page.evaluate(VERDICT)).toMatch(/^good: First player wins.*100–0/);
+    expect(await page.evaluate(VERDICT)).toMatch(/^none: First player wins.*100–0.*taken on trust/);
     expect(await page.evaluate(`document.querySelectorAll('.square .piece').length`)).toBe(5);
     expect(await page.evaluate(`document.querySelector('#game').textContent`)).toContain(MARKUP);
     expect(await page.evaluate(`document.querySelectorAll('img').length`)).toBe(0);
@@ -62,15 +63,38 @@ function suite(openUrl: (url: string) => Promise<{ evaluate(expression: string):
       return page.evaluate(VERDICT);
     };
     const page = await open(await bundleOf(game, [exampleRules, ...game.events, receiptFor(game)]));
-    expect(await page.evaluate(VERDICT)).toMatch(/^good: .*Nobody whom you trust vouches/);
+    expect(await page.evaluate(VERDICT)).toMatch(/^none: .*Nobody whom you trust vouches/);
     expect(await withKey(page, TIMER.pubkey)).toMatch(/^good: .*vouches as timer/);
     expect(await withKey(page, PLAYERS.first.pubkey)).toMatch(/^warn: No verdict/);
 
     const cut = await open(
       await bundleOf(game, [exampleRules, ...game.events.toSpliced(6, 1), receiptFor(game)]),
     );
-    await cut.evaluate(VERDICT);
+    expect(await cut.evaluate(VERDICT)).toMatch(/^(warn|bad): .*does not match them/);
     expect(await withKey(cut, TIMER.pubkey)).toMatch(/^bad: No verdict/);
+  });
+
+  it('is not green for a loser who cuts the game short and claims a win on time', async () => {
+    const game = exampleGame();
+    const claim = game.conclude('second', verdictOf('timeout', 0), game.session.created_at + 1000);
+    const events = [exampleRules, game.challenge, game.session, ...game.plies.slice(0, 4), claim];
+    const page = await open(await bundleOf(game, events));
+    expect(await page.evaluate(VERDICT)).toMatch(/^none: Second player wins on time.*taken on trust/);
+  });
+
+  it('checks again after a browser has saved it, and keeps no verdict from then', async () => {
+    const path = await bundleOf(exampleGame());
+    const page = await open(path);
+    const verdict = await page.evaluate(VERDICT);
+    const saved = `<!DOCTYPE html>\n${await page.evaluate('document.documentElement.outerHTML')}`;
+    writeFileSync(path, `\ufeff${saved.replace('First player wins', 'Stale').replaceAll('\n', '\r\n')}`);
+    expect((await replay({ file: path })).outcome).toBe('confirmed');
+    const again = await open(path);
+    await expect.poll(() => again.evaluate(VERDICT), { timeout: 30_000 }).toBe(verdict);
+
+    writeFileSync(path, saved.replace('BEGIN MODULE-----\n', '$&AAAA'));
+    const damaged = await open(path);
+    await expect.poll(() => damaged.evaluate(VERDICT), { timeout: 30_000 }).toContain('cannot be unpacked');
   });
 
   it('marks a false conclusion', async () => {

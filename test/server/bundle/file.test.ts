@@ -6,7 +6,7 @@ import { schnorr } from '@noble/curves/secp256k1.js';
 import { describe, expect, it } from 'vitest';
 import { EXAMPLE_VERDICT } from '../../../client/modules/example-game.js';
 import { replay } from '../../../client/replay/replay.js';
-import { readBundle } from '../../../shared/session/bundle.js';
+import { headerLine, readBundle } from '../../../shared/session/bundle.js';
 import { rulekeep } from '../../support/command.js';
 import { sha256, sign } from '../../support/events.js';
 import { PLAYERS, signedGame, verdictOf } from '../../support/game.js';
@@ -212,7 +212,14 @@ describe('replay --file', () => {
       'unavailable',
       'MODULE block cannot be unpacked',
     ],
-    ['with a second set of events', (text) => text + text, 'unavailable', 'twice'],
+    ['with a second set of events', (text) => `${text}-----BEGIN EVENTS-----\n`, 'unavailable', 'twice'],
+    [
+      'that names another session first',
+      (text) => text.replace('<main', `${headerLine(game.challenge.id)}\n$&`),
+      'unavailable',
+      'twice',
+    ],
+    ['saved as MHTML', () => 'From: <Saved by Blink>\r\n', 'usage', "not a game's bundle"],
     [
       'of a later format',
       (text) => text.replace(/format 1, session \w+/, 'format 2'),
@@ -223,6 +230,11 @@ describe('replay --file', () => {
   ])('gives no verdict for a bundle %s', async (_, edit, kind, message) => {
     const file = saved(edit(readFileSync(await bundleOf(game), 'utf8')));
     await expect(replay({ file })).rejects.toMatchObject({ kind, message: expect.stringContaining(message) });
+  });
+
+  it('says so when a receipt that it cannot trust does not match', async () => {
+    const file = await bundleOf(game, [exampleRules, ...game.events.slice(0, -2), receiptFor(game)]);
+    expect((await replay({ file })).vouching.text).toContain('a move may be missing or added');
   });
 
   it('does not run a module that the Rule System does not name', async () => {

@@ -10,7 +10,7 @@ import { element } from '../dom.js';
 import { isProof, markOf, type Tone } from '../steps.js';
 
 export interface Outcome {
-  /** Without one, nothing has been found for or against the game. */
+  /** Without one, nothing is known for or against the game. */
   tone?: Tone | 'running';
   title: string;
   lines: readonly string[];

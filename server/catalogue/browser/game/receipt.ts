@@ -11,6 +11,9 @@ import type { Outcome } from './outcome.js';
 const HINT =
   'Take it from the timing relay’s operator, and not from this page. A verdict then needs its receipt.';
 
+const ON_TRUST = 'That no move is missing is taken on trust.';
+const INVITATION = 'Name the key that you expect under Checks.';
+
 export function receiptTone({ status }: Vouching): Tone {
   if (status === 'mismatch' || status === 'contradiction') return 'bad';
   return status === 'vouched' ? 'good' : 'warn';
@@ -30,14 +33,15 @@ export function withheldOutcome(vouching: Vouching): Outcome {
   return { tone: isBroken ? 'bad' : 'warn', title, lines: [lineOf(vouching)] };
 }
 
-export function withReceipt(outcome: Outcome, vouching: Vouching): Outcome {
-  const lines = [...outcome.lines, lineOf(vouching)];
-  // Anyone can sign a receipt, so this proves nothing. But a file that was cut must not pass for want of a key.
-  if (vouching.status !== 'unknown-key' || vouching.receipts.every(({ matches }) => matches))
-    return { ...outcome, lines };
-  const doubt =
-    'A receipt that came with these events does not match them, so a move may be missing or added.';
-  return { ...outcome, tone: outcome.tone === 'bad' ? 'bad' : 'warn', lines: [...lines, doubt] };
+/** Green is for a record that is known to be whole: a loser can cut any copy short, and claim a win on time. */
+export function withReceipt(outcome: Outcome, vouching: Vouching, isFromTimingRelay: boolean): Outcome {
+  const { status, receipts } = vouching;
+  const isKnown = isFromTimingRelay || status === 'vouched';
+  const advice = isKnown ? [] : [ON_TRUST, ...(status === 'unknown-key' ? [INVITATION] : [])];
+  const lines = [...outcome.lines, [lineOf(vouching), ...advice].join(' ')];
+  const isDoubted = status === 'unknown-key' && receipts.some(({ matches }) => !matches);
+  if (isDoubted && outcome.tone !== 'bad') return { ...outcome, tone: 'warn', lines };
+  return { ...outcome, tone: outcome.tone === 'good' && !isKnown ? undefined : outcome.tone, lines };
 }
 
 /** `onNamed` gets the keys, as hex. An empty field names none. */

@@ -3,7 +3,12 @@
 import { unixSeconds } from '../../../../shared/clock.js';
 import type { Sandbox } from '../../../../shared/module/worker.js';
 import type { NostrEvent } from '../../../../shared/nostr/event.js';
-import { allowsVerdict, inLightOfReceipts, vouchFor } from '../../../../shared/receipt/vouching.js';
+import {
+  allowsVerdict,
+  inLightOfReceipts,
+  type TrustedKeys,
+  vouchFor,
+} from '../../../../shared/receipt/vouching.js';
 import type { SessionEvents } from '../../../../shared/session/events.js';
 import { report, stepIn } from '../steps.js';
 import type { PlayerNames } from './cards.js';
@@ -21,7 +26,7 @@ export interface GameToShow {
   module(digest: string): Promise<Uint8Array>;
   sandbox: Sandbox;
   names?: PlayerNames;
-  /** The timing relay's own word on its key. Never take it from a copy of the game. */
+  /** The timing relay's own word on its key, if the events come from there. Never take it from a copy of the game. */
   relayKey?: string;
   /** The events are fresh, and new ones will be passed to `add`. */
   isLive?: boolean;
@@ -109,6 +114,11 @@ export class GameView {
     this.isChecking = false;
   }
 
+  /** As they are now: the reader may name one while the module runs. */
+  private keys(): TrustedKeys {
+    return { relay: this.game.relayKey, named: this.namedKeys };
+  }
+
   private async replay(events: SessionEvents): Promise<void> {
     const { game, judge, layout } = this;
     const { sandbox, module, clock = Date.now } = game;
@@ -123,18 +133,20 @@ export class GameView {
       ownModule: layout.ownModule,
       offerOwnModule: () => layout.offerOwnModule(),
     };
-    const keys = { relay: game.relayKey, named: this.namedKeys };
+
     const judged = await judge
       .replay(events, rules, run, unixSeconds(clock))
-      .catch((error: unknown) => Promise.reject(inLightOfReceipts(error, events, keys)));
+      .catch((error: unknown) => Promise.reject(inLightOfReceipts(error, events, this.keys())));
     const { replay } = judged;
 
+    const keys = this.keys();
     const vouching = vouchFor(events, replay, keys);
     const isRunning = this.isLive && replay.verdict === null;
     const now = isRunning ? (): number => clock() / 1000 : undefined;
     report(layout.steps, 'Receipt', receiptTone(vouching), vouching.text);
     if (allowsVerdict(vouching, replay, keys)) {
-      layout.showJudged(events, judged, withReceipt(replayOutcome(replay, isRunning), vouching), now);
+      const outcome = withReceipt(replayOutcome(replay, isRunning), vouching, game.relayKey !== undefined);
+      layout.showJudged(events, judged, outcome, now);
     } else layout.showWithheld(events, judged, withheldOutcome(vouching));
     game.onJudged?.({ ...judged, digest: rules.digest, isVouched: vouching.status === 'vouched' });
     if (replay.verdict || !this.isLive) await judge.rest();

@@ -11,7 +11,8 @@ import { gameServer, movesOn, PHONE, piecesOn, verdictOn } from './support.js';
 // One test loads up to six pages, which a crowded machine is slow to do.
 vi.setConfig({ testTimeout: 180_000 });
 
-const AGREED = 'good: First player wins with a line | 100–0. The published conclusion agrees.';
+// These games name another timing relay and have no receipt, so none is green.
+const AGREED = 'none: First player wins with a line | 100–0. The published conclusion agrees.';
 
 describeInBrowser("a game's page in a browser", (openPage) => {
   it('draws the game unasked, steps through it by keys, slider and list, and links to a move', async () => {
@@ -151,7 +152,7 @@ describeInBrowser("a game's page in a browser", (openPage) => {
       });
       await server.keep(game.events);
       const page = await openPage(server.pageOf(game));
-      expect(await verdictOn(page)).toMatch(/^good: Second player wins by checkmate/);
+      expect(await verdictOn(page)).toMatch(/^none: Second player wins by checkmate/);
       expect(await movesOn(page)).toEqual(['f3', 'e5', 'g4', 'Qh4#']);
       expect(await piecesOn(page)).toContain('h4 queen');
       expect(await page.locator('.checked').getAttribute('data-square')).toBe('e1');
