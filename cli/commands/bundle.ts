@@ -38,7 +38,7 @@ async function save(path: string, text: AsyncIterable<string>): Promise<number> 
 async function run(session: string | undefined, flags: BundleFlags): Promise<void> {
   const { out, file } = flags;
   // Renaming would put the file in the place of a device or a pipe.
-  if ((await stat(out).catch(() => undefined))?.isFile() === false) {
+  if (out === '-' || (await stat(out).catch(() => undefined))?.isFile() === false) {
     throw new Failure('usage', `${out} is not a plain file; give --out a name such as game.html`);
   }
   const progress = createProgress();

@@ -37,6 +37,7 @@ async function report(games: Games, options: Options): Promise<void> {
     'non-conforming': 0,
   };
   let onTrust = 0;
+  let isWhole = false;
   const progress = createProgress();
   const all = process.stderr.isTTY ? await games.count().catch(() => undefined) : undefined;
   const onGame = async (game: GameReport): Promise<void> => {
@@ -53,12 +54,14 @@ async function report(games: Games, options: Options): Promise<void> {
   const signatures = SignaturePool.forBulk();
   try {
     await replayAll(games, { ...options, checkSignature: signatures.check, onGame });
+    isWhole = true;
   } finally {
     progress.clear();
     await signatures.close();
     const gap = totalOf(counts) > counts.confirmed + counts.unfinished ? '\n' : '';
     const table = gamesTable(counts, games.location, (performance.now() - startMs) / 1000);
-    if (!options.json) console.log(gap + table + (onTrust > 0 ? `\n\n${trustLine(onTrust)}` : ''));
+    if (!options.json && (isWhole || totalOf(counts) > 0))
+      console.log(gap + table + (onTrust > 0 ? `\n\n${trustLine(onTrust)}` : ''));
   }
   if (counts.disputed > 0) process.exitCode = EXIT_CODES.failed;
   else if (counts.uncheckable > 0) process.exitCode = EXIT_CODES.unavailable;

@@ -33,8 +33,8 @@ export class Runners {
     let runner = await this.take(module.digest);
     try {
       if (runner?.digest === module.digest && !runner.hasFailed) {
-        const { worker } = runner;
-        const result = worker.renew().then(() => job(hostOver(worker)));
+        runner.worker.renew();
+        const result = job(hostOver(runner.worker));
         await result.catch(() => {});
         // What earlier jobs left in the process may have ended it, so only a new one can be believed.
         if (!runner.hasFailed) return await result;

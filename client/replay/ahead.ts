@@ -1,12 +1,18 @@
 // Work that is done for many events at once, before the reader of each game comes to ask for it.
 
-import type { NostrEvent } from '../../shared/nostr/event.js';
+import { Failure } from '../../shared/failure.js';
+import { isHex64 } from '../../shared/hex.js';
+import { type NostrEvent, tagValues, weightOf } from '../../shared/nostr/event.js';
+import { filterOf, matchesFilter, type WireFilter } from '../../shared/nostr/filter.js';
+import { Kind } from '../../shared/nostr/kinds.js';
 import { checkAuthenticity, type SignatureCheck } from '../../shared/nostr/signature.js';
-import type { EventSource, Unreadable } from '../../shared/session/source.js';
+import { Damaged, type EventSource, type Unreadable } from '../../shared/session/source.js';
 import { marked } from '../../shared/session/tags.js';
 
 const SIGNATURES_AHEAD = 128;
-const IDS_PER_QUERY = 250;
+const IDS_PER_QUERY = 125;
+/** Of one query for many games. A flood on one of them is left to that game's own reader. */
+const MAX_BYTES_AHEAD = 2 * 1024 * 1024;
 
 /** A game's reader waits for each signature in turn. This starts the checks as the events come. */
 export function checkingAhead(
@@ -34,23 +40,76 @@ export function checkingAhead(
   return [ahead, check];
 }
 
-/** Spares each game two of its five queries. Whatever is not found sound here is asked for again by its own game. */
-export async function withFoundings(
+function foundingIdOf(session: NostrEvent): string[] {
+  return [marked(session, 'e', 'direct_challenge')[0] ?? marked(session, 'e', 'pairing')[0] ?? []].flat();
+}
+
+/** All that matches, or nothing if any of it is in doubt. */
+async function soundMatches(
+  wire: WireFilter,
+  source: EventSource,
+  check: SignatureCheck,
+): Promise<NostrEvent[] | undefined> {
+  const filter = filterOf(wire);
+  const events: NostrEvent[] = [];
+  let bytes = 0;
+  try {
+    await source(wire, async (found) => {
+      if ('reason' in found || !matchesFilter(filter, found) || (await checkAuthenticity(found, check)))
+        throw new Damaged('an event is not sound');
+      bytes += weightOf(found);
+      if (bytes > MAX_BYTES_AHEAD) throw new Failure('unavailable', 'too much to read ahead');
+      events.push(found);
+    });
+    return events;
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * Spares each game four of its five queries: those for its session, its founding, its receipts and its rivals.
+ * Whatever is not found sound here is asked for again by its own game.
+ */
+export async function readingAhead(
   sessions: readonly NostrEvent[],
   source: EventSource,
   check: SignatureCheck,
 ): Promise<EventSource> {
-  const held = new Map<string, NostrEvent>();
-  const hold = async (found: NostrEvent | Unreadable): Promise<void> => {
-    if (!('reason' in found) && !(await checkAuthenticity(found, check))) held.set(found.id, found);
+  const byId = new Map<string, NostrEvent>();
+  /** By a kind and an id: all the events of that kind that name it. */
+  const naming = new Map<string, NostrEvent[]>();
+  const readNaming = async (kind: number, ids: string[]): Promise<void> => {
+    const events = await soundMatches({ kinds: [kind], '#e': ids }, source, check);
+    if (!events) return;
+    const lists = new Map(ids.map((id): [string, NostrEvent[]] => [id, []]));
+    for (const event of events) for (const id of new Set(tagValues(event, 'e'))) lists.get(id)?.push(event);
+    for (const [id, list] of lists) naming.set(`${kind} ${id}`, list);
   };
-  await Promise.all(sessions.map(hold));
-  const ids = sessions.flatMap(
-    (session) => marked(session, 'e', 'direct_challenge')[0] ?? marked(session, 'e', 'pairing')[0] ?? [],
-  );
-  while (ids.length > 0) await source({ ids: ids.splice(0, IDS_PER_QUERY) }, hold).catch(() => {});
-  return (filter, take) => {
-    const event = filter.ids?.length === 1 && held.get(filter.ids[0] as string);
-    return event ? take(event) : source(filter, take);
+  const readFor = async (some: readonly NostrEvent[]): Promise<void> => {
+    const faults = await Promise.all(some.map((session) => checkAuthenticity(session, check)));
+    const sound = some.filter((_, index) => !faults[index]);
+    const foundings = sound.flatMap(foundingIdOf).filter(isHex64);
+    if (foundings.length === 0) return;
+    const [found = []] = await Promise.all([
+      soundMatches({ ids: foundings }, source, check),
+      readNaming(Kind.gameSession, foundings),
+      readNaming(
+        Kind.receipt,
+        sound.map(({ id }) => id),
+      ),
+    ]);
+    for (const event of [...sound, ...found]) byId.set(event.id, event);
+  };
+  for (let at = 0; at < sessions.length; at += IDS_PER_QUERY)
+    await readFor(sessions.slice(at, at + IDS_PER_QUERY));
+
+  // A list of several kinds or ids makes a key that is not there.
+  return async (wire, take) => {
+    const event = byId.get(`${wire.ids}`);
+    const known = event ? [event] : naming.get(`${wire.kinds} ${wire['#e']}`);
+    if (!known) return source(wire, take);
+    const filter = filterOf(wire);
+    for (const one of known) if (matchesFilter(filter, one)) await take(one);
   };
 }

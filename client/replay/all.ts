@@ -14,11 +14,18 @@ import type { EventSource } from '../../shared/session/source.js';
 import { marked } from '../../shared/session/tags.js';
 import { Runners } from '../modules/runners.js';
 import { processSandbox } from '../modules/sandbox.js';
-import { checkingAhead, withFoundings } from './ahead.js';
+import { checkingAhead, readingAhead } from './ahead.js';
 import { CutOff, type Games } from './games.js';
 import { trustedKeys } from './keys.js';
 import { type VerifiedModule, verifiedModule } from './module.js';
-import { placeOf, type ReplayOptions, type ReplayResult, resultOf, ruleSystemIn } from './replay.js';
+import {
+  demandSeconds,
+  placeOf,
+  type ReplayOptions,
+  type ReplayResult,
+  resultOf,
+  ruleSystemIn,
+} from './replay.js';
 
 /** `non-conforming` is no game at all, and anyone can publish one. */
 export type GameReport =
@@ -52,6 +59,7 @@ function reportOf(id: string, error: unknown): GameReport {
 
 /** No game's failure ends the run. It throws a `Failure` if the list of games may be incomplete. */
 export async function replayAll(games: Games, options: ReplayAllOptions): Promise<void> {
+  demandSeconds(options.at);
   const [source, check] = checkingAhead(games.source, options.checkSignature);
   const keysFor = trustedKeys(options);
   const runners = new Runners(processSandbox(options), Math.min(availableParallelism(), GAMES_AT_ONCE));
@@ -79,7 +87,7 @@ export async function replayAll(games: Games, options: ReplayAllOptions): Promis
   };
 
   const replayPage = async (sessions: NostrEvent[]): Promise<void> => {
-    const from = await withFoundings(sessions, source, check);
+    const from = await readingAhead(sessions, source, check);
     const cutOff: string[] = [];
     await forEachAtOnce(idsByRules(sessions), GAMES_AT_ONCE, async (id) => {
       const report = await replayOne(id, from).catch((error: unknown) =>

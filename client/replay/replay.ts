@@ -129,15 +129,18 @@ export function resultOf(
   };
 }
 
+export function demandSeconds(at: number | undefined): void {
+  if (at === undefined || isIntegerUpTo(at, MAX_KERNEL_TIME)) return;
+  throw new Failure('usage', 'the time to judge at is in whole Unix seconds, not milliseconds');
+}
+
 /** `replay`, for a caller that keeps what was read. */
 export async function replayWithModule(
   options: ReplayOptions,
   tap: Tap = (source) => source,
 ): Promise<{ result: ReplayResult; module: VerifiedModule }> {
   const { at } = options;
-  if (at !== undefined && !isIntegerUpTo(at, MAX_KERNEL_TIME)) {
-    throw new Failure('usage', 'the time to judge at is in whole Unix seconds, not milliseconds');
-  }
+  demandSeconds(at);
   const reference = options.session === undefined ? undefined : parseEventReference(options.session);
   const keysFor = trustedKeys(options);
   const { events, source, atHand } = await gather(reference, options, tap);

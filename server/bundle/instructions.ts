@@ -18,7 +18,7 @@ session. Two blocks follow, EVENTS and MODULE, each between a BEGIN and an END l
 of gzip (RFC 1952). The first holds UTF-8 text, with one event on each line, in JSON (RFC 8259). The second
 holds the module, in WebAssembly 2.0 (a W3C standard).</p>
 
-<pre>block() { sed -n "/^-----BEGIN $1/,/^-----END $1/p" game.html | grep -v '^-' | tr -d '\\r'; }
+<pre>block() { sed -n "/^-----BEGIN $1/,/^-----END $1/p" game.html | grep -v '^-' | tr -d '\\r '; }
 block EVENTS | base64 -d | gzip -d > events.jsonl
 block MODULE | base64 -d | gzip -d > module.wasm</pre>
 

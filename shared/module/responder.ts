@@ -3,7 +3,7 @@
 import { messageOf } from '../failure.js';
 import { NoAnswer, OutsideProfile } from './errors.js';
 import { type Engine, instantiateKernel, type KernelInstance } from './instance.js';
-import { RequestKind, type WorkerReply, type WorkerRequest } from './messages.js';
+import { ANEW, RequestKind, type WorkerReply, type WorkerRequest } from './messages.js';
 
 /** Give each message to the returned function, and post what it resolves to. */
 export function kernelResponder(engine?: Engine): (request: WorkerRequest) => Promise<WorkerReply> {
@@ -15,11 +15,8 @@ export function kernelResponder(engine?: Engine): (request: WorkerRequest) => Pr
         return { text: '' };
       }
       if (!instance) return { noAnswer: 'it is not loaded' };
-      if (kind === RequestKind.renew) {
-        instance = instance.renewed();
-        return { text: '' };
-      }
-      return { text: kind === RequestKind.call ? instance.call(bytes) : instance.abi() };
+      if (kind & ANEW) instance = instance.renewed();
+      return { text: (kind & ~ANEW) === RequestKind.call ? instance.call(bytes) : instance.abi() };
     } catch (error) {
       if (error instanceof OutsideProfile) return { breach: error.breach };
       return { noAnswer: error instanceof NoAnswer ? error.reason : messageOf(error) };

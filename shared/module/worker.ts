@@ -3,7 +3,7 @@
 import { MAX_REQUEST_BYTES } from './abi.js';
 import { NoAnswer, OutsideProfile } from './errors.js';
 import { type Host, hostOver, type KernelTransport } from './host.js';
-import { RequestKind, type WorkerReply, type WorkerRequest } from './messages.js';
+import { ANEW, RequestKind, type WorkerReply, type WorkerRequest } from './messages.js';
 
 export const DEFAULT_TIMEOUT_MS = 10_000;
 /** A timer set for longer fires at once. */
@@ -23,6 +23,8 @@ export class WatchedWorker implements KernelTransport {
   private settle?: (reply: WorkerReply) => void;
   private queue: Promise<unknown> = Promise.resolve();
   private closed = false;
+  /** Of the next request. */
+  private flags = 0;
   private readonly spawn: SpawnWorker;
   private readonly timeoutMs: number;
 
@@ -46,8 +48,8 @@ export class WatchedWorker implements KernelTransport {
   }
 
   /** Makes the module forget all that it has been asked, without compiling it again. */
-  async renew(): Promise<void> {
-    await this.enqueue({ kind: RequestKind.renew, bytes: new Uint8Array() });
+  renew(): void {
+    this.flags = ANEW;
   }
 
   async close(): Promise<void> {
@@ -71,7 +73,9 @@ export class WatchedWorker implements KernelTransport {
     return worker;
   }
 
-  private enqueue(request: WorkerRequest): Promise<string> {
+  private enqueue({ kind, bytes }: WorkerRequest): Promise<string> {
+    const request = { kind: kind | this.flags, bytes };
+    this.flags = 0;
     const answer = this.queue.then(async () => {
       if (this.closed) throw new NoAnswer('its host was closed');
       return this.exchange(this.worker ?? (await this.load()), request, this.timeoutMs);

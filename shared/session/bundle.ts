@@ -33,10 +33,10 @@ export function blockLine(edge: 'BEGIN' | 'END', name: BlockName): string {
 
 /** Where the line begins. Readers could differ on which of two counts, so there must be one. */
 function onlyLine(text: string, line: string): number {
-  const at = text.indexOf(`\n${line}\n`);
-  if (at === -1) throw new Damaged(`the bundle lacks the line ${line}; it may be cut short`);
-  if (text.includes(`\n${line}\n`, at + 1)) throw new Damaged(`the bundle has the line ${line} twice`);
-  return at + 1;
+  const [found, another] = text.matchAll(new RegExp(`^${line}[ \\t]*$`, 'gm'));
+  if (!found) throw new Damaged(`the bundle lacks the line ${line}; it may be cut short`);
+  if (another) throw new Damaged(`the bundle has the line ${line} twice`);
+  return found.index;
 }
 
 function blockIn(text: string, name: BlockName): string {
@@ -80,7 +80,9 @@ async function* unpacked(base64: string, name: BlockName, maxBytes: number): Asy
 
 /** `text` is the whole file, or the element that holds its data, with lines that end in LF. */
 export async function readBundle(text: string): Promise<Bundle> {
-  const [header, another] = text.matchAll(/^Game bundle, format (\d{1,9})(?:, session ([0-9a-f]{64})$)?/gm);
+  const [header, another] = text.matchAll(
+    /^Game bundle, format (\d{1,9})(?:, session ([0-9a-f]{64})[ \t]*$)?/gm,
+  );
   const [, format, session = ''] = header ?? [];
   if (format === undefined) {
     throw new Failure('usage', "this is a web page, but not a game's bundle as it was made or downloaded");

@@ -84,8 +84,10 @@ function demandPlayable({ session, rivals }: SessionEvents, { game, positions }:
       : `its Rule System has no pairing ${pairing}`;
     throw nonConforming('session', session.id, reason);
   }
-  const digests = new Map(Object.entries(positions).map(([name, position]) => [name, sha256Hex(position)]));
-  const rival = rivals.sorted().find((other) => digests.get(other.pairing) === other.positionDigest);
+  const earlier = rivals.sorted();
+  const hashed = earlier.length > 0 ? Object.entries(positions) : [];
+  const digests = new Map(hashed.map(([name, position]) => [name, sha256Hex(position)]));
+  const rival = earlier.find((other) => digests.get(other.pairing) === other.positionDigest);
   if (rival)
     throw new Failure('failed', `this session does not count: its founding first led to ${rival.id}`);
   if (rivals.givenUp > 0) throw tooMany('sessions share its founding');

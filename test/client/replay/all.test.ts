@@ -18,7 +18,7 @@ import {
 } from '../../server/bundle/support.js';
 import { rulekeep } from '../../support/command.js';
 import { account, sha256, sign } from '../../support/events.js';
-import { GAME_START, verdictOf } from '../../support/game.js';
+import { GAME_START, PLAYERS, verdictOf } from '../../support/game.js';
 import { mockRelay } from '../../support/mock-relay.js';
 import { kernelModule, LOOP, REQUEST_ADDRESS, RESPONSE_ADDRESS } from '../../support/modules.js';
 import { scratchDirectory } from '../../support/scratch.js';
@@ -146,6 +146,15 @@ describe('rulekeep replay --all', () => {
     });
   });
 
+  it('refuses a time in milliseconds, and prints no table then', async () => {
+    const { url } = await relayWith([]);
+    expect(await rulekeep(['replay', '--all', '--relay', url, '--at', '1800000000000'])).toMatchObject({
+      code: 2,
+      stdout: '',
+      stderr: expect.stringContaining('not milliseconds'),
+    });
+  });
+
   it('calls a damaged game uncheckable, and says when the relay may hold more games', async () => {
     const [damaged, sound] = confirmed;
     const relay = await relayWith([exampleRules, ...damaged.events, ...sound.events], {
@@ -164,6 +173,25 @@ describe('rulekeep replay --all', () => {
     expect(reports.get(damaged.session.id)).toMatchObject({ reason: expect.stringContaining('damaged') });
     expect(reports.get(sound.session.id)?.status).toBe('confirmed');
     expect(failure).toMatchObject({ kind: 'unavailable' });
+  });
+
+  it('asks once for the rivals and receipts of many games, and still gives each game its own', async () => {
+    const [cut, superseded, vouched] = confirmed;
+    const rival = sign(PLAYERS.second, {
+      ...superseded.session,
+      created_at: superseded.session.created_at + 1,
+    });
+    const held = confirmed.flatMap((game) => game.events).filter((event) => event !== cut.plies[4]);
+    const asked = [];
+    const relay = await relayWith([exampleRules, ...held, rival, receiptFor(cut), receiptFor(vouched)], {
+      intercept: ([type, , filter]) => void (type === 'REQ' && filter['#e'] && asked.push(filter.kinds[0])),
+    });
+    const { reports } = await reportsOn(relay.url);
+    expect(asked.filter((kind) => kind !== 3423).sort()).toEqual([3422, 7425]);
+    expect(reports.get(rival.id)).toMatchObject({ reason: expect.stringContaining(superseded.session.id) });
+    const matches = ({ session }) =>
+      reports.get(session.id).replay.vouching.receipts.map((one) => one.matches);
+    expect([cut, superseded, vouched].map(matches)).toEqual([[false], [], [true]]);
   });
 
   it('goes on with the other games when one always ends the connection', async () => {

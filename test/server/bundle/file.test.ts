@@ -186,8 +186,8 @@ describe("a bundle's own words", () => {
 });
 
 describe('replay --file', () => {
-  it('reads a bundle that has been through Windows and gzip', async () => {
-    const text = readFileSync(await bundleOf(game), 'utf8').replaceAll('\n', '\r\n');
+  it('reads a bundle that has been through mail, Windows and gzip', async () => {
+    const text = readFileSync(await bundleOf(game), 'utf8').replaceAll('\n', ' \r\n');
     const file = saved(gzipSync(Buffer.from(`\ufeff${text}`, 'utf16le')));
     expect((await replay({ file, session: game.session.id })).outcome).toBe('confirmed');
   });
