@@ -3,6 +3,7 @@ import { npubEncode, nsecEncode } from 'nostr-tools/nip19';
 import { mine } from '../client/publish/mine.js';
 import { wasmCurve } from '../relay/signatures/verifier.js';
 import type { EventTemplate, NostrEvent } from '../shared/nostr/event.js';
+import { PROOF_OF_WORK_KINDS } from '../shared/nostr/kinds.js';
 import { publicKeyOf, signEvent } from '../shared/nostr/signature.js';
 
 /** A test key that is the same everywhere, and so no secret. */
@@ -26,7 +27,7 @@ export function devAccounts(): DevAccounts {
   return [accountNamed(0), accountNamed(1), accountNamed(2), accountNamed(3)];
 }
 
-/** Mines unless `bits` is 0, and signs. The same template always gives the same event. */
+/** Mines and signs. The same template always gives the same event. */
 export async function signAs(
   account: DevAccount,
   template: EventTemplate,
@@ -34,6 +35,9 @@ export async function signAs(
 ): Promise<NostrEvent> {
   const { created_at, kind, tags, content } = template;
   const unsigned = { pubkey: account.pubkey, created_at, kind, tags, content };
+  // Readers want a nonce on these kinds even where the relay asks for no work.
+  const lacksNonce = PROOF_OF_WORK_KINDS.includes(kind) && !tags.some(([name]) => name === 'nonce');
+  const mined = bits > 0 || lacksNonce ? await mine(unsigned, bits) : unsigned;
   // The portable curve would first spend tens of milliseconds on its tables, which start-up has no time for.
-  return signEvent(bits > 0 ? await mine(unsigned, bits) : unsigned, account.secretKey, wasmCurve());
+  return signEvent(mined, account.secretKey, wasmCurve());
 }

@@ -1,6 +1,7 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { DEV_NAME } from '../client/game/relay/relay-terms.js';
 import { minPowFor } from '../relay/write/admission.js';
 import { catalogue } from '../server/catalogue/catalogue.js';
 import { Listener } from '../server/http/listener.js';
@@ -103,7 +104,7 @@ async function assemble(options: DevOptions, scratch: string, closers: Closers):
       logger: loggerInto(log),
       publishers: ['any'],
       sessionKinds: options.sessionKinds,
-      identity: { name: 'rulekeep dev' },
+      identity: { name: DEV_NAME },
       navigation: [
         { path: '/dev/play', label: 'Play' },
         { path: '/dev', label: 'Dev' },

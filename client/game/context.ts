@@ -8,7 +8,7 @@ import type { Terms } from '../../shared/session/tags.js';
 import type { Game, Rules, WaitOptions } from './api.js';
 import type { Platform } from './platform.js';
 import type { Signer } from './relay/api.js';
-import { LOOPBACK, type RelayConnection } from './relay/connection.js';
+import type { RelayConnection } from './relay/connection.js';
 
 export interface Player {
   pubkey: string;
@@ -34,6 +34,8 @@ export function playerOf({ player }: Context): Player {
   if (!player) throw new Failure('usage', 'this client has no signer, so it can only watch');
   return player;
 }
+
+const LOOPBACK = /^wss?:\/\/(localhost|127\.0\.0\.1|\[::1\])(?=[:/]|$)/;
 
 /** One server may have both schemes, and this machine has several names. */
 function placeOf(url: string): string | undefined {

@@ -80,13 +80,8 @@ async function offer(
   return { event, rules, lapsesAt: event.created_at + lapseSeconds };
 }
 
-/** Publishes the session of a challenge or a pairing, unless one comes within `waitMs`. */
-export async function found(
-  context: Context,
-  event: NostrEvent,
-  wish?: string,
-  waitMs: number = 0,
-): Promise<Game> {
+/** Publishes the session of a challenge or a pairing, unless there is one. */
+export async function found(context: Context, event: NostrEvent, wish?: string): Promise<Game> {
   const { pubkey, signer } = playerOf(context);
   const founding = readFounding(event);
   if (!founding.founders.includes(pubkey)) throw new Failure('usage', 'the challenge is not to you');
@@ -96,7 +91,8 @@ export async function found(
   if (rules.game !== founding.terms.game)
     throw new Failure('failed', 'its game is not that of its Rule System');
   demandVariant(rules, wish);
-  const untilMs = performance.now() + waitMs;
+  const defers = event.kind === Kind.pairing && founding.first !== pubkey;
+  const untilMs = performance.now() + (defers ? DEFERENCE_MS : 0);
   const existing = await sessionOf(context, founding, rules, () => performance.now() >= untilMs);
   if (existing) return context.gameOf(existing);
 
@@ -154,7 +150,7 @@ export async function enterPool(context: Context, options: PoolOptions): Promise
     options.signal,
   );
   if (!pairing) throw new Failure('unavailable', 'the entry lapsed without a pairing');
-  return found(context, pairing, undefined, readFounding(pairing).first === event.pubkey ? 0 : DEFERENCE_MS);
+  return found(context, pairing);
 }
 
 /** What an authentic event offers this player, if it is a challenge that has not lapsed and can be played here. */

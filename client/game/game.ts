@@ -89,6 +89,7 @@ export class PlayedGame implements Game {
       const { view, anchor } = this.live.judgement;
       const draft = (createdAt: number): EventTemplate => {
         if (this.view.status !== 'playing') throw new OutOfTurn('the game is over');
+        if (this.live.ended) throw this.live.ended;
         if (!view.isMyTurn || !isSameTurn(view, seen)) throw new OutOfTurn('it is not your turn');
         if (!view.legalMoves.includes(move)) {
           throw new Failure('usage', `"${printable(String(move), 80)}" is not one of the legal moves`);

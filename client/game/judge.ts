@@ -1,6 +1,13 @@
 // Holds one session's plies and conclusions, and has the module turn them into a view.
 
-import { MAX_KERNEL_TIME, type Ongoing, type Seat, type Verdict } from '../../shared/module/abi.js';
+import {
+  type CheckAnswer,
+  MAX_KERNEL_TIME,
+  type Ongoing,
+  type Seat,
+  type Verdict,
+} from '../../shared/module/abi.js';
+import type { Host } from '../../shared/module/host.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { turnAfter } from '../../shared/session/drafts.js';
 import {
@@ -11,7 +18,7 @@ import {
   type SessionEvents,
 } from '../../shared/session/events.js';
 import { Referee } from '../../shared/session/referee.js';
-import { type PlayedMove, replaySession } from '../../shared/session/replay.js';
+import { type PlayedMove, standingOf } from '../../shared/session/replay.js';
 import { tryReading } from '../../shared/session/sifter.js';
 import { type BySeat, NonConforming, otherSeat } from '../../shared/session/tags.js';
 import type { GameView, Rules } from './api.js';
@@ -41,25 +48,55 @@ const NO_TURN = {
   drawOfferedBy: null,
 } as const;
 
+const textOf = (moves: readonly PlayedMove[]): string => JSON.stringify(moves.map(({ move }) => move));
+
+/** An event beyond these may be judged twice. */
+const MAX_REMEMBERED = 10_000;
+
+/** Each check is a pass over the game, and an opponent's false claims would be checked again after each move. */
+function rememberingChecks({ host, description }: Rules): Host {
+  const answers = new Map<string, CheckAnswer>();
+  const check: Host['check'] = async (request) => {
+    // A record only grows, so its plies up to some last one are the same while their count is.
+    const { conclusion, plies } = request;
+    const key = `${conclusion.id} ${plies.length} ${plies.at(-1)?.id}`;
+    const answer = answers.get(key) ?? (await host.check(request));
+    if (answers.size >= MAX_REMEMBERED) answers.clear();
+    answers.set(key, answer);
+    return answer;
+  };
+  return { ...host, check, describe: async () => description };
+}
+
 export class Judge {
-  private record: SessionEvents;
+  private record!: SessionEvents;
+  private host!: Host;
+  private readonly added: Set<string> = new Set();
+  /** The last position that the module gave, with the count of moves before it and their texts. */
+  private reached?: { position: string; count: number; moves: string };
 
   constructor(
     private readonly founded: FoundedSession,
     private readonly rules: Rules,
     private readonly seat: Seat | null,
   ) {
-    this.record = emptyRecord(founded);
+    this.replaceAll([]);
   }
 
-  /** The event must be authentic. */
-  add(event: NostrEvent): void {
+  /** The event must be authentic. Says whether it is news to the module. */
+  add(event: NostrEvent): boolean {
+    if (this.added.has(event.id)) return false;
     const play = tryReading(event, () => readPlay(event, this.founded.session));
-    if (!(play instanceof NonConforming)) keepPlay(this.record, play);
+    if (play instanceof NonConforming) return false;
+    if (this.added.size < MAX_REMEMBERED) this.added.add(event.id);
+    keepPlay(this.record, play);
+    return true;
   }
 
   replaceAll(events: readonly NostrEvent[]): void {
     this.record = emptyRecord(this.founded);
+    this.host = rememberingChecks(this.rules);
+    this.added.clear();
     for (const event of events) this.add(event);
   }
 
@@ -76,8 +113,9 @@ export class Judge {
     const isEarly = ({ status, created_at }: Verdict & { created_at: number }): boolean =>
       status === 'timeout' && created_at > now + 1;
     const conclusions = this.record.conclusions.without(isEarly);
-    const recheckAt = this.record.conclusions.sorted().some(isEarly) ? now : Number.POSITIVE_INFINITY;
-    const replay = await replaySession(this.rules.host, { ...this.record, conclusions }, now);
+    const recheckAt =
+      (this.record.conclusions.sorted().find(isEarly)?.created_at ?? Number.POSITIVE_INFINITY) - 2;
+    const replay = await standingOf(this.host, { ...this.record, conclusions });
     const { moves, ongoing } = replay;
     const known = { moves, conclusions: replay.conclusions };
     if (!ongoing) {
@@ -92,13 +130,14 @@ export class Judge {
     }
 
     const { anchor, position, clocks } = ongoing;
+    this.reach(moves, position);
     const { seat: turn } = turnAfter(moves.length);
     const allowances = {
       first: await this.allowance(ongoing, 'first'),
       second: await this.allowance(ongoing, 'second'),
     };
     const deadline = anchor + allowances[turn];
-    const verdict = settled >= deadline ? ongoing.ifConcludedBy[otherSeat(turn)] : null;
+    const verdict = settled >= deadline ? await this.verdictAt(otherSeat(turn), now) : null;
     if (verdict?.status === 'timeout') {
       return {
         view: { ...NO_TURN, ...known, status: 'over', position, verdict },
@@ -127,9 +166,19 @@ export class Judge {
     };
   }
 
+  private reach(moves: readonly PlayedMove[], position: string): void {
+    this.reached = { position, count: moves.length, moves: textOf(moves) };
+  }
+
+  /** The module gives no position for a game that has ended, so the moves since the last one are applied. */
   private async positionAfter(moves: readonly PlayedMove[]): Promise<string> {
-    let { position } = this.founded.session;
-    for (const { move } of moves) ({ position } = await this.rules.host.apply({ position, move }));
+    const { reached } = this;
+    const isOnTheWay = reached && textOf(moves.slice(0, reached.count)) === reached.moves;
+    let { position } = isOnTheWay ? reached : this.founded.session;
+    for (const { move } of moves.slice(isOnTheWay ? reached.count : 0)) {
+      ({ position } = await this.rules.host.apply({ position, move }));
+    }
+    this.reach(moves, position);
     return position;
   }
 

@@ -43,7 +43,7 @@ export class LiveGame {
   /** Why the game is no longer followed. */
   ended?: unknown;
   private lastJudge?: Judge;
-  private lastAbsorbed?: string;
+
   private isSynced: boolean = false;
   private judging: Promise<void> = Promise.resolve();
   private isJudgingDue: boolean = false;
@@ -102,11 +102,7 @@ export class LiveGame {
   /** Takes in one event, and resolves once the view holds it. */
   async absorb(event: NostrEvent): Promise<GameView> {
     // A player's own event comes twice, with its OK and by the subscription, and is judged once.
-    if (event.id !== this.lastAbsorbed) {
-      this.lastAbsorbed = event.id;
-      this.judge.add(event);
-      void this.refresh();
-    }
+    if (this.judge.add(event)) void this.refresh();
     await this.judging;
     return this.view;
   }
@@ -129,8 +125,9 @@ export class LiveGame {
   }
 
   private fail(error: unknown): void {
-    // Before the first view, it is the opener who hears of it.
-    if (this.judgement && !this.ended) this.context.inBackground(() => Promise.reject(error));
+    // Before the first view, it is the opener who hears of it. A concluded game was about to close anyway.
+    if (this.judgement && this.view.status !== 'concluded' && !this.ended)
+      this.context.inBackground(() => Promise.reject(error));
     this.close(error);
   }
 
@@ -148,7 +145,6 @@ export class LiveGame {
       onEvent: (play) => this.isSynced && void this.absorb(play),
       onSync: (stored) => {
         this.isSynced = true;
-        this.lastAbsorbed = undefined;
         this.judge.replaceAll(stored);
         void this.refresh();
       },

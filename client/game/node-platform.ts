@@ -21,7 +21,7 @@ export function nodePlatform(cacheDirectory?: string): Platform {
   return {
     openSocket: (url) => new WebSocket(url, { maxPayload: MAX_FRAME_BYTES, perMessageDeflate: false }),
     sandbox: processSandbox({}),
-    download: (url, relay) => fetchBytes(url, { named: [relay] }),
+    download: (url, relay, signal) => fetchBytes(url, { named: [relay], signal }),
     cache: cacheDirectory === undefined ? undefined : cacheIn(cacheDirectory),
   };
 }

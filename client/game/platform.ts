@@ -14,7 +14,7 @@ export interface Platform {
   openSocket(url: string): WebSocketLike;
   sandbox: Sandbox;
   /** The address may come from a stranger's event, so it must not lead to a private one, but for the relay's. */
-  download(url: string, relay: string): Promise<Uint8Array>;
+  download(url: string, relay: string, signal: AbortSignal): Promise<Uint8Array>;
   cache?: RulesCache;
   /** For a relay with more addresses than the one that the client uses. */
   isOwnAddress?(timingRelay: string): boolean;

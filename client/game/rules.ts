@@ -15,6 +15,7 @@ import type { RelayConnection } from './relay/connection.js';
 /** Each has a worker with 128 MiB of memory. */
 const MAX_RUNNING_MODULES = 8;
 const MAX_URL_TAGS = 8;
+const DOWNLOAD_TIMEOUT_MS = 60_000;
 
 export class RulesLoader {
   /** The one that was asked for last comes last. */
@@ -83,12 +84,16 @@ export class RulesLoader {
   /** The relay's own server comes first, as the user has chosen it. */
   private async download({ digest, urls }: RuleSystem): Promise<Uint8Array> {
     const relay = this.connection.url;
+    const { socket } = this.connection;
     const tried: string[] = [];
     for (const url of new Set([
       `${parseServerUrl(relay).origin}/${digest}.wasm`,
       ...urls.slice(0, MAX_URL_TAGS),
     ])) {
-      const found = await this.platform.download(url, relay).catch(messageOf);
+      const found = await socket
+        .within(DOWNLOAD_TIMEOUT_MS, (signal) => this.platform.download(url, relay, signal))
+        .catch(messageOf);
+      if (socket.isClosed) throw new Failure('usage', 'the client is closed');
       if (typeof found !== 'string' && sha256Hex(found) === digest) return found;
       const reason = typeof found === 'string' ? found : 'it sent other bytes';
       tried.push(`${printable(url, 160)}: ${printable(reason, 160)}`);

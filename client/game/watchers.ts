@@ -3,7 +3,8 @@
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { gatherTerms, NoGame, playFilter } from '../../shared/session/events.js';
-import { marked } from '../../shared/session/tags.js';
+import type { GameSession } from '../../shared/session/session.js';
+import { marked, seatOf } from '../../shared/session/tags.js';
 import type { Challenge, Game } from './api.js';
 import { type Context, isTimedHere, playerOf } from './context.js';
 import { readChallenge } from './founding.js';
@@ -12,7 +13,10 @@ import { PATIENCE_MS } from './relay/socket.js';
 /** More moves than a game gives one player, for a bound on what increments add to a clock. */
 const MAX_STEPS = 1_000;
 
-/** Hands `take` the stored matches newest first and one at a time, and each new one at once. */
+/** Each takes a subscription, of which a stranger's flood must leave the games enough. */
+const MAX_TAKEN_AT_ONCE = 8;
+
+/** Hands `take` the matches a few at a time, and the newest first, so that no flood keeps a later one waiting. */
 function watchEach(
   context: Context,
   kind: number,
@@ -35,18 +39,22 @@ function watchEach(
       }
     }
   };
-  let backlog: NostrEvent[] | undefined = [];
+  const waiting: NostrEvent[] = [];
+  let takers = 0;
+  const takeWaiting = async (): Promise<void> => {
+    for (let event = waiting.pop(); event; event = waiting.pop()) await handle(event);
+    takers--;
+  };
+  const onEvent = (event: NostrEvent): void => {
+    waiting.push(event);
+    if (takers === MAX_TAKEN_AT_ONCE) return;
+    takers++;
+    // Once all that is stored has been pushed.
+    queueMicrotask(takeWaiting);
+  };
   const stop = connection.subscribe(
     { kinds: [kind], '#p': [playerOf(context).pubkey], since: Math.max(0, since) },
-    {
-      onEvent: (event) => (backlog ? backlog.push(event) : handle(event)),
-      onSync: async () => {
-        const stored = backlog?.reverse() ?? [];
-        backlog = undefined;
-        for (const event of stored) await handle(event);
-      },
-      onError: report,
-    },
+    { onEvent, onError: report },
   );
   return () => {
     isStopped = true;
@@ -81,12 +89,15 @@ async function hasAskedFor(context: Context, session: NostrEvent): Promise<boole
   const [pairingId] = marked(session, 'e', 'pairing');
   const pairing = pairingId ? await connection.find(pairingId) : undefined;
   const ids = pairing ? marked(pairing, 'e', 'open_challenge') : marked(session, 'e', 'direct_challenge');
-  return ids.length > 0 && (await connection.query({ ids, authors: [pubkey], limit: 1 })).length > 0;
+  return (
+    ids.length > 0 &&
+    ids.length <= 2 &&
+    (await connection.query({ ids, authors: [pubkey], limit: 1 })).length > 0
+  );
 }
 
 /** Spares replaying a player's whole history. Whether the claim is true or not, a clock has run out since. */
-async function isLongOver({ connection }: Context, event: NostrEvent): Promise<boolean> {
-  const { session } = await gatherTerms(event, (id) => connection.find(id));
+async function isLongOver({ connection }: Context, session: GameSession): Promise<boolean> {
   const bank = session.timeControl.reduce(
     (sum, [duration, increment]) => sum + duration + (increment ?? 0) * MAX_STEPS,
     0,
@@ -105,9 +116,12 @@ export function watchGames(context: Context, onGame: (game: Game) => unknown, si
   const told = new WeakSet<Game>();
   return watchEach(context, Kind.gameSession, since, async (event, isWatched) => {
     try {
-      if (!(await hasAskedFor(context, event)) || (await isLongOver(context, event))) return;
+      if (!(await hasAskedFor(context, event))) return;
+      const { session } = await gatherTerms(event, (id) => context.connection.find(id));
+      const isOwn = seatOf(session.players, playerOf(context).pubkey) && isTimedHere(context, session);
+      if (!isOwn || (await isLongOver(context, session))) return;
       const game = await context.gameOf(event);
-      if (!game.seat || !isTimedHere(context, game.session) || game.view.status === 'concluded') return;
+      if (game.view.status === 'concluded') return;
       if (!told.has(game) && isWatched()) context.inBackground(() => onGame(game));
       told.add(game);
     } catch (error) {

@@ -30,8 +30,6 @@ interface Table {
 /** Each takes two of the connection's subscriptions. */
 const MAX_GAMES = 100;
 const RETRY_MS = 1000;
-/** In the second seat of a pairing, it gives the first player this long to found the game. */
-const DEFERENCE_MS = 2000;
 
 /** Depends on no id and no time, so that a test meets the same moves on each run. */
 function seededMove({ position, moves, legalMoves }: GameView, seed: number): string {
@@ -46,7 +44,6 @@ function illegalMove({ moves, legalMoves }: GameView): string {
 
 export class Opponent {
   private readonly tables: Set<Table> = new Set();
-  private readonly pairings: Map<NostrEvent, number> = new Map();
 
   constructor(
     private readonly client: Client,
@@ -87,15 +84,12 @@ export class Opponent {
 
   tick(): void {
     for (const table of this.tables) void this.attend(table);
-    for (const [pairing, atMs] of this.pairings) {
-      if (performance.now() >= atMs && this.pairings.delete(pairing)) void this.accept(pairing);
-    }
   }
 
   private expect(pairing: NostrEvent): void {
     const founding = tryReading(pairing, readFounding);
     if (founding instanceof NonConforming || founding.deadline <= this.client.connection.now()) return;
-    this.pairings.set(pairing, performance.now() + (founding.first === this.pubkey ? 0 : DEFERENCE_MS));
+    void this.accept(pairing);
   }
 
   private async accept(event: NostrEvent): Promise<void> {

@@ -3,12 +3,11 @@
 import { setTimeout } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { Failure, messageOf } from '../../shared/failure.js';
-import { MAX_KERNEL_TIME } from '../../shared/module/abi.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { weightOf } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { NoGame, readPlay, type SessionEvents } from '../../shared/session/events.js';
-import { replaySession } from '../../shared/session/replay.js';
+import { standingOf } from '../../shared/session/replay.js';
 import { tryReading } from '../../shared/session/sifter.js';
 import { NonConforming, onlyMarked, seatOf } from '../../shared/session/tags.js';
 import type { Stores } from '../../storage/stores.js';
@@ -120,7 +119,7 @@ export class Commentator {
       }
       if (rest.size === 0) return;
       const host = await this.games.host(events.session.rules);
-      const replay = await replaySession(host, events, MAX_KERNEL_TIME);
+      const replay = await standingOf(host, events);
       const uncounted = new Uncounted(host, events, replay);
       const chain = replay.moves.map(({ id }) => id.slice(0, 16)).join();
       for (const one of rest) {

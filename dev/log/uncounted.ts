@@ -7,7 +7,7 @@ import { printable } from '../../shared/printable.js';
 import { turnAfter } from '../../shared/session/drafts.js';
 import type { SessionEvents } from '../../shared/session/events.js';
 import { Referee } from '../../shared/session/referee.js';
-import type { CheckedConclusion, PlayedMove, Replay } from '../../shared/session/replay.js';
+import type { CheckedConclusion, PlayedMove, Standing } from '../../shared/session/replay.js';
 
 export interface Finding {
   /** A word or two. An event is explained again only when this changes. */
@@ -40,7 +40,7 @@ export class Uncounted {
   constructor(
     private readonly host: Host,
     private readonly events: SessionEvents,
-    private readonly replay: Replay,
+    private readonly replay: Standing,
   ) {
     this.closing = replay.conclusions.find(({ canonical }) => canonical);
   }

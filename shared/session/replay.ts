@@ -160,27 +160,42 @@ function divide(referee: Referee, chain: NaturalState['chain']): Pick<Replay, 'm
   return { moves, unplayed: [...rest.values()] };
 }
 
-async function ending(
+async function withProspects(
   referee: Referee,
-  end: NaturalState['end'],
+  ongoing: Ongoing,
   now: number,
-): Promise<Pick<Replay, 'verdict' | 'ongoing'>> {
-  if ('terminal' in end) return { verdict: end.terminal.verdict };
+): Promise<NonNullable<Replay['ongoing']>> {
   // Clients stamp a little ahead of the clock, and the last move must still count.
-  const cutoff = Math.max(now, end.ongoing.anchor);
+  const cutoff = Math.max(now, ongoing.anchor);
   const ifConcludedBy = {
     first: await referee.verdictAt('first', cutoff),
     second: await referee.verdictAt('second', cutoff),
   };
-  return { verdict: null, ongoing: { ...end.ongoing, ifConcludedBy } };
+  return { ...ongoing, ifConcludedBy };
 }
+
+/** A replay that does not say what concluding would bring, which costs two more passes over the game. */
+export type Standing = Omit<Replay, 'ongoing'> & { ongoing?: Ongoing };
 
 /**
  * Has the session's module judge its events. The caller has checked that `host` runs the module of the
  * session's Rule System. `now`, in Unix seconds, bears only on `ongoing.ifConcludedBy`.
  * Throws a `Failure` if the session does not count, its events are too many or the module gives no answer.
  */
-export async function replaySession(host: Host, events: SessionEvents, now: number): Promise<Replay> {
+export function replaySession(host: Host, events: SessionEvents, now: number): Promise<Replay> {
+  return replayWith(host, events, (referee, ongoing) => withProspects(referee, ongoing, now));
+}
+
+/** As `replaySession`, for those who judge a game again after each move. */
+export function standingOf(host: Host, events: SessionEvents): Promise<Standing> {
+  return replayWith(host, events, async (_referee, ongoing) => ongoing);
+}
+
+async function replayWith<T>(
+  host: Host,
+  events: SessionEvents,
+  detail: (referee: Referee, ongoing: Ongoing) => Promise<T>,
+): Promise<Omit<Replay, 'ongoing'> & { ongoing?: T }> {
   const description = await host.describe();
   demandPlayable(events, description);
   const { session } = events;
@@ -208,7 +223,8 @@ export async function replaySession(host: Host, events: SessionEvents, now: numb
     outcome: isDisputed ? 'disputed' : canonical ? 'confirmed' : 'unconcluded',
     session,
     ...divide(referee, chain),
-    ...(canonical ? { verdict: canonical.verdict } : await ending(referee, end, now)),
+    verdict: canonical?.verdict ?? ('terminal' in end ? end.terminal.verdict : null),
+    ...(!canonical && 'ongoing' in end && { ongoing: await detail(referee, end.ongoing) }),
     conclusions,
     dropped: dropped.listed,
     ...(Object.values(unlisted).some((count) => count > 0) && { unlisted }),

@@ -11,7 +11,6 @@ import type { Platform, RulesCache } from '../platform.js';
 import { bodyOf } from '../relay/download.js';
 
 const CACHE_NAME = 'rulekeep';
-const DOWNLOAD_TIMEOUT_MS = 60_000;
 
 // Cache Storage is absent on plain http:// and may be full or switched off. The rules are then fetched each time.
 async function read(name: string): Promise<Uint8Array | undefined> {
@@ -46,11 +45,11 @@ const CACHE: RulesCache = {
 };
 
 /** A page cannot see where a name leads, but a device on a private network rarely has a certificate. */
-async function download(url: string, relay: string): Promise<Uint8Array> {
+async function download(url: string, relay: string, signal: AbortSignal): Promise<Uint8Array> {
   if (!url.startsWith('https://') && !url.startsWith(`${parseServerUrl(relay).origin}/`)) {
     throw new Failure('usage', 'other servers than the relay are asked only over https://');
   }
-  const signal = AbortSignal.timeout(DOWNLOAD_TIMEOUT_MS);
+
   return bodyOf(await fetch(url, { cache: 'no-store', credentials: 'omit', signal }), MAX_MODULE_BYTES);
 }
 

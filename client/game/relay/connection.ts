@@ -7,18 +7,16 @@ import { parseServerUrl } from '../../../shared/server-url.js';
 import type { Connection, ConnectionOptions, Drafting, Signer, SubscriptionHandlers } from './api.js';
 import { Publication, type StampRange } from './publisher.js';
 import { RelayTerms } from './relay-terms.js';
+import { type IsSigned, rememberingSignatures } from './signature-memory.js';
 import { ReconnectingSocket, type WebSocketLike } from './socket.js';
 import { Subscription } from './subscription.js';
 
 const QUERY_TIMEOUT_MS = 60_000;
-const CLOCK_CHECK_MS = 60_000;
-/** A relay on this machine may be `dev`, whose clock jumps. */
-const LOCAL_CLOCK_CHECK_MS = 2_000;
-
-export const LOOPBACK: RegExp = /^wss?:\/\/(localhost|127\.0\.0\.1|\[::1\])(?=[:/]|$)/;
+const CLOCK_CHECK_MS = 2_000;
 
 export class RelayConnection implements Connection {
   private requests: number = 0;
+  private readonly isSigned: IsSigned = rememberingSignatures();
   private readonly slowSigners: WeakMap<Signer, number> = new WeakMap();
 
   static async open(
@@ -30,11 +28,11 @@ export class RelayConnection implements Connection {
     }
     const { relay, address, http } = parseServerUrl(options.relay);
     const socket = new ReconnectingSocket(relay, () => openSocket(address));
-    const terms = new RelayTerms(http, options.clock ?? (() => Date.now()));
+    const terms = new RelayTerms(http, options.clock ?? (() => Date.now()), socket);
     await Promise.all([socket.start(), terms.refresh()]);
     const checking = setInterval(
-      () => socket.isOnline && terms.refresh(),
-      LOOPBACK.test(relay) ? LOCAL_CLOCK_CHECK_MS : CLOCK_CHECK_MS,
+      () => socket.isOnline && terms.isInDoubt() && terms.refresh(),
+      CLOCK_CHECK_MS,
     );
     socket.listen({
       onOnline: (isOnline) => isOnline && terms.refresh(),
@@ -72,8 +70,8 @@ export class RelayConnection implements Connection {
   }
 
   publish(draft: Drafting, signer: Signer, range: StampRange = {}): Promise<NostrEvent> {
-    const { socket, terms, slowSigners } = this;
-    const line = { socket, terms, slowSigners, find: (id: string) => this.find(id) };
+    const { socket, terms, slowSigners, isSigned } = this;
+    const line = { socket, terms, slowSigners, isSigned, find: (id: string) => this.find(id) };
     return new Publication(line, draft, signer, range).run();
   }
 
@@ -105,7 +103,7 @@ export class RelayConnection implements Connection {
   }
 
   subscribe(filter: WireFilter, handlers: SubscriptionHandlers): () => void {
-    const subscription = new Subscription(this.socket, () => `s${++this.requests}`, filter, {
+    const subscription = new Subscription(this.socket, this.isSigned, () => `s${++this.requests}`, filter, {
       ...handlers,
       onError: handlers.onError ?? console.error,
     });

@@ -7,6 +7,7 @@ import { Kind, PROOF_OF_WORK_KINDS } from '../../../shared/nostr/kinds.js';
 import { printable } from '../../../shared/printable.js';
 import type { Drafting, Signer } from './api.js';
 import type { RelayTerms } from './relay-terms.js';
+import type { IsSigned } from './signature-memory.js';
 import { signedBy, withWork } from './signing.js';
 import type { ReconnectingSocket } from './socket.js';
 
@@ -32,6 +33,7 @@ export interface Line {
   terms: RelayTerms;
   /** The seconds that a signer took last time, if that was too long for the usual stamp. */
   slowSigners: WeakMap<Signer, number>;
+  isSigned: IsSigned;
   find(id: string): Promise<NostrEvent | undefined>;
 }
 
@@ -125,7 +127,7 @@ export class Publication {
   }
 
   private async prepare(): Promise<NostrEvent> {
-    const { socket, terms, slowSigners } = this.line;
+    const { socket, terms, slowSigners, isSigned } = this.line;
     const { notBefore = 0, notAfter = Number.POSITIVE_INFINITY } = this.range;
     const pubkey = parsePublicKey(await this.signer.getPublicKey());
     while (notBefore > terms.now() + terms.maxFutureSeconds) await socket.waitFor(250);
@@ -138,7 +140,8 @@ export class Publication {
     const { kind, tags = [], content = '' } = draft;
     const unsigned = { pubkey, created_at, kind, tags, content };
     const needsWork = PROOF_OF_WORK_KINDS.includes(kind) || this.retried.has('work');
-    const event = await signedBy(this.signer, needsWork ? await withWork(unsigned, terms.minPow) : unsigned);
+    const mined = needsWork ? await withWork(unsigned, terms.minPow, () => socket.waitFor(0)) : unsigned;
+    const event = await signedBy(this.signer, mined, isSigned);
     const seconds = Math.round((performance.now() - startedAtMs) / 1000);
     slowSigners.set(this.signer, seconds > 1 ? seconds : 0);
     return event;

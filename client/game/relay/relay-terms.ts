@@ -5,9 +5,16 @@ import { parseJson } from '../../../shared/json.js';
 import { isIntegerUpTo, isRecord } from '../../../shared/nostr/event.js';
 import { DEFAULT_MIN_POW_BITS } from '../../../shared/nostr/proof-of-work.js';
 import { bodyOf } from './download.js';
+import type { ReconnectingSocket } from './socket.js';
 
 const MAX_DOCUMENT_BYTES = 256 * 1024;
 const TIMEOUT_MS = 5_000;
+/** Two clocks drift apart by a fraction of a second in this time. */
+const MAX_AGE_MS = 3_600_000;
+const RETRY_MS = 60_000;
+
+/** The name in the NIP-11 document of `dev`, whose clock may jump at any time. */
+export const DEV_NAME = 'rulekeep dev';
 
 export class RelayTerms {
   // Sashité's values hold until the relay says otherwise.
@@ -15,14 +22,24 @@ export class RelayTerms {
   maxPastSeconds: number = 1;
   maxFutureSeconds: number = 5;
   private offsetMs: number = 0;
+  private maxAgeMs: number = RETRY_MS;
+  /** When the document was last asked for, by the local clock and by one that nobody can set. */
+  private asked: { localMs: number; steadyMs: number } = { localMs: 0, steadyMs: 0 };
 
   constructor(
     private readonly url: string,
     readonly localClock: Clock,
+    private readonly socket: ReconnectingSocket,
   ) {}
 
   now(): number {
     return Math.floor((this.localClock() + this.offsetMs) / 1000);
+  }
+
+  /** Whether either clock may have moved against the other, as when this machine has slept or its time was set. */
+  isInDoubt(): boolean {
+    const ageMs = performance.now() - this.asked.steadyMs;
+    return ageMs >= this.maxAgeMs || Math.abs(this.localClock() - this.asked.localMs - ageMs) > 1000;
   }
 
   /** The relay's clock showed `seconds` at some moment since ours showed `askedAtMs`. */
@@ -39,20 +56,21 @@ export class RelayTerms {
   /** Reads the NIP-11 document, and the clock from its `Date` header. Both are optional, so this never fails. */
   async refresh(): Promise<void> {
     const askedAtMs = this.localClock();
-    try {
-      const request = {
-        headers: { accept: 'application/nostr+json' },
-        cache: 'no-store',
-        redirect: 'error',
-        signal: AbortSignal.timeout(TIMEOUT_MS),
-      } as const;
-      const response = await fetch(this.url, request);
-      if (response.ok && !response.headers.has('age')) {
-        this.observe(Date.parse(response.headers.get('date') ?? '') / 1000, askedAtMs);
-      }
-      const document = parseJson(new TextDecoder().decode(await bodyOf(response, MAX_DOCUMENT_BYTES)));
-      if (isRecord(document) && isRecord(document.limitation)) this.adopt(document.limitation);
-    } catch {}
+    this.asked = { localMs: askedAtMs, steadyMs: performance.now() };
+    await this.socket
+      .within(TIMEOUT_MS, async (signal) => {
+        const headers = { accept: 'application/nostr+json' };
+        const request = { headers, cache: 'no-store', redirect: 'error', signal } as const;
+        const response = await fetch(this.url, request);
+        if (response.ok && !response.headers.has('age')) {
+          this.observe(Date.parse(response.headers.get('date') ?? '') / 1000, askedAtMs);
+        }
+        const document = parseJson(new TextDecoder().decode(await bodyOf(response, MAX_DOCUMENT_BYTES)));
+        if (!isRecord(document)) return;
+        this.maxAgeMs = document.name === DEV_NAME ? 0 : MAX_AGE_MS;
+        if (isRecord(document.limitation)) this.adopt(document.limitation);
+      })
+      .catch(() => {});
   }
 
   private adopt(limits: Record<string, unknown>): void {

@@ -9,6 +9,7 @@ import { leadingZeroBits, nonceFrame } from '../../../shared/nostr/proof-of-work
 import { Refusal } from '../../../shared/nostr/refusal.js';
 import { checkAuthenticity, publicKeyOf, signEvent } from '../../../shared/nostr/signature.js';
 import type { Signer } from './api.js';
+import type { IsSigned } from './signature-memory.js';
 
 /** Some seconds of work. With more, no stamp would reach a timing relay in time. */
 const MAX_BITS = 20;
@@ -21,7 +22,12 @@ export function keySigner(secretKey: Uint8Array | string): Signer {
   return { getPublicKey: () => pubkey, signEvent: (template) => signEvent(template, key) };
 }
 
-export async function withWork(event: UnsignedEvent, bits: number): Promise<UnsignedEvent> {
+/** `pause` gives way to other work, and ends the mining if it rejects. */
+export async function withWork(
+  event: UnsignedEvent,
+  bits: number,
+  pause: () => Promise<void>,
+): Promise<UnsignedEvent> {
   if (bits > MAX_BITS) {
     throw new Failure(
       'failed',
@@ -38,16 +44,20 @@ export async function withWork(event: UnsignedEvent, bits: number): Promise<Unsi
       .update(end)
       .digestInto(id);
     if (leadingZeroBits(bytesToHex(id.subarray(0, 3))) >= bits) return withNonce(nonce);
-    if ((nonce + 1) % HASHES_BETWEEN_PAUSES === 0) await new Promise((resolve) => setTimeout(resolve));
+    if ((nonce + 1) % HASHES_BETWEEN_PAUSES === 0) await pause();
   }
 }
 
 /** A signer that changes the event, or has switched accounts, would spoil the work or the game. */
-export async function signedBy(signer: Signer, unsigned: UnsignedEvent): Promise<NostrEvent> {
+export async function signedBy(
+  signer: Signer,
+  unsigned: UnsignedEvent,
+  isSigned: IsSigned,
+): Promise<NostrEvent> {
   const { kind, created_at, tags, content } = structuredClone(unsigned);
   const event = parseEvent(await signer.signEvent({ kind, created_at, tags, content }));
   if (event instanceof Refusal) throw new Failure('usage', `the signer gave no valid event: ${event.reason}`);
-  if (event.id !== eventId(unsigned) || (await checkAuthenticity(event))) {
+  if (event.id !== eventId(unsigned) || (await checkAuthenticity(event, isSigned))) {
     throw new Failure('usage', 'the signer changed the event, or did not sign it with its own key');
   }
   return event;

@@ -89,6 +89,21 @@ export class ReconnectingSocket {
     });
   }
 
+  /** Gives `request` a signal that aborts after the time, or when the socket is closed. */
+  async within<T>(timeoutMs: number, request: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    if (this.isClosed) throw this.failure('the connection was closed');
+    const controller = new AbortController();
+    const abort = (reason: string): void => controller.abort(new Failure('unavailable', reason));
+    const timer = setTimeout(() => abort(`no whole answer within ${timeoutMs / 1000} s`), timeoutMs);
+    const stop = this.listen({ onClosed: () => abort('the connection was closed') });
+    try {
+      return await request(controller.signal);
+    } finally {
+      clearTimeout(timer);
+      stop();
+    }
+  }
+
   /** Finds out whether the relay is still there, and reconnects if not. */
   probe(): void {
     if (!this.isOnline || this.isProbing) return;

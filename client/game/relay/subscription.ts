@@ -4,11 +4,11 @@ import { Failure } from '../../../shared/failure.js';
 import { eventId, type NostrEvent, weightOf } from '../../../shared/nostr/event.js';
 import { type Filter, parseFilter, type WireFilter } from '../../../shared/nostr/filter.js';
 import { Refusal } from '../../../shared/nostr/refusal.js';
-import { hasValidSignature } from '../../../shared/nostr/signature.js';
 import { formatBytes } from '../../../shared/printable.js';
 import { oldestFirst } from '../../../shared/session/earliest.js';
 import { screenAnswer } from '../../network/discarded.js';
 import type { SubscriptionHandlers } from './api.js';
+import type { IsSigned } from './signature-memory.js';
 import type { ReconnectingSocket } from './socket.js';
 
 const MAX_STORED_BYTES = 128 * 1024 * 1024;
@@ -45,6 +45,7 @@ export class Subscription {
 
   constructor(
     private readonly socket: ReconnectingSocket,
+    private readonly isSigned: IsSigned,
     private readonly newId: () => string,
     private readonly wire: WireFilter,
     private readonly handlers: SubscriptionHandlers,
@@ -115,7 +116,7 @@ export class Subscription {
     const event = screenAnswer(payload, [this.filter]);
     if (isOfPage) this.restartAfter(this.silenceMs);
     if ('reason' in event || eventId(event) !== event.id || this.stored?.has(event.id)) return;
-    if (this.delivered.get(event.id) !== event.sig && !hasValidSignature(event)) return;
+    if (this.delivered.get(event.id) !== event.sig && !this.isSigned(event)) return;
     if (!this.stored) {
       this.deliver(event);
       return;

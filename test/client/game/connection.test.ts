@@ -57,6 +57,29 @@ describe('the clock', () => {
     clock.advance(500);
     await vi.waitFor(() => expect(connection.now()).toBe(clock.now()), 20_000);
   });
+
+  it('of another relay than dev is read again only when ours jumps, and a read ends with the connection', async () => {
+    const relay = await mockRelay({ limitation: {} });
+    let off = 0;
+    vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+    const reads = vi.spyOn(globalThis, 'fetch');
+    onTestFinished(() => {
+      vi.useRealTimers();
+      reads.mockRestore();
+    });
+    const connection = await connectTo({ relay: relay.url, clock: () => Date.now() + off });
+    vi.advanceTimersByTime(10_000);
+    expect(reads).toHaveBeenCalledTimes(1);
+    off = -600_000;
+    vi.advanceTimersByTime(2000);
+    await expect
+      .poll(() => Math.abs(connection.now() - Date.now() / 1000), { timeout: 20_000 })
+      .toBeLessThan(5);
+    off = 0;
+    vi.advanceTimersByTime(2000);
+    connection.close();
+    expect(reads.mock.calls.map(([, { signal }]) => signal.aborted)).toEqual([false, false, true]);
+  });
 });
 
 describe('publishing', () => {

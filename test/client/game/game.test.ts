@@ -153,6 +153,21 @@ describe('a game', () => {
     expect(await second.move('a1')).toMatchObject({ status: 'playing', turn: 'first' });
   });
 
+  it('costs one pass of the module for each move, also after a false claim and events that do not conform', async () => {
+    const { host } = await alice.loadRules(backend.dev.example.id);
+    const calls = (['naturalState', 'verdictAt', 'check'] as const).map((op) => vi.spyOn(host, op));
+    const [first, second] = await newGame();
+    const send = (draft) => bob.connection.publish(draft, signers[1]);
+    await send((createdAt) => draftConclusion(first.event, { verdict: WIN, createdAt }));
+    await viewWhere(first, ({ conclusions }) => conclusions.length > 0);
+    backend.dev.clock.advance(1);
+    for (const spy of calls) spy.mockClear();
+    await send({ kind: 3423, tags: [['e', first.id]], content: 'junk' });
+    await playOut([first, second], ['b2', 'b1', 'a1']);
+    const isOfGame = ([{ session }]) => session.id === first.id;
+    expect(calls.map(({ mock }) => mock.calls.filter(isOfGame).length)).toEqual([3, 0, 0]);
+  });
+
   it('is taken up again by a new client, which is not told of concluded games or of those it never asked for', async () => {
     const { dev } = backend;
     dev.clock.advance(1000);

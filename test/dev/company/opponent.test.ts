@@ -2,6 +2,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest';
 import { type Client, createClient, keySigner } from '../../../client/game/node.js';
 import { type Dev, startDev } from '../../../dev/dev.js';
 import { draftDirectChallenge } from '../../../shared/session/drafts.js';
+import { clientOn } from '../../client/game/support.js';
 import { startCommand } from '../../support/command.js';
 import { verdictOf } from '../../support/game.js';
 import { scratchDirectory } from '../../support/scratch.js';
@@ -180,6 +181,18 @@ it('takes a game up again after a revert, with the script of that time, and forg
   game.close();
   await dev.reset();
   await expectView(await me.challenge(terms), { moves: [{ move: 'c3' }] });
+});
+
+it('leaves a client no error about its concluded games after a reset, and one about a game that went on', async () => {
+  const dev = await testDev({ opponent: true, limits: { minPow: 0 } });
+  const me = await clientOn(dev);
+  const terms = { rules: dev.example.id, opponent: dev.opponent as string, seat: 'first' } as const;
+  const done = await me.challenge(terms);
+  await done.resign();
+  const open = await me.challenge({ ...terms, timeControl: [[900]] });
+  await dev.reset();
+  await expect.poll(() => me.errors.join(), PATIENT).toContain(`${open.id} is not there`);
+  expect([me.errors.length, done.view.status]).toEqual([1, 'concluded']);
 });
 
 it('is absent unless asked for, and named in the JSON line if so', async () => {

@@ -33,6 +33,14 @@ async function begin(options: GameOptions) {
   return { ...game, client, notesOn, expectNote };
 }
 
+it('has dev.sign give a ply the nonce that readers want, where the relay asks for no work', async () => {
+  const own = [['nonce', '7', '0']];
+  const signed = await Promise.all(
+    [{ kind: 3423 }, { kind: 3423, tags: own }, { kind: 1 }].map((one) => dev.sign(one)),
+  );
+  expect(signed.map(({ tags }) => tags)).toEqual([[['nonce', '0', '0']], own, []]);
+});
+
 it('explains plies that are malformed, illegal, superseded or a stranger’s, and no others', async () => {
   const { ply, plies, expectNote, notesOn } = await begin({ moves: ['b2', 'b1'] });
   const draft = { seat: 'first', step: 2, move: 'a1', createdAt: start + 5 } as const;

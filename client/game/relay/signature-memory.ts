@@ -1,0 +1,19 @@
+import type { NostrEvent } from '../../../shared/nostr/event.js';
+import { hasValidSignature } from '../../../shared/nostr/signature.js';
+
+const MAX_SIGNATURES = 20_000;
+
+/** Whether `sig` signs `id`. The caller has recomputed the id. */
+export type IsSigned = (event: NostrEvent) => boolean;
+
+/** A check takes milliseconds, and a whole game is read again after a reconnection and before its conclusion. */
+export function rememberingSignatures(): IsSigned {
+  const valid = new Map<string, string>();
+  return (event) => {
+    if (valid.get(event.id) === event.sig) return true;
+    if (!hasValidSignature(event)) return false;
+    valid.set(event.id, event.sig);
+    if (valid.size > MAX_SIGNATURES) valid.delete(valid.keys().next().value ?? '');
+    return true;
+  };
+}
