@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { npubEncode, nsecEncode } from 'nostr-tools/nip19';
+import type { Signer } from '../client/game/relay/api.js';
 import { mine } from '../client/publish/mine.js';
 import { wasmCurve } from '../relay/signatures/verifier.js';
 import type { EventTemplate, NostrEvent } from '../shared/nostr/event.js';
@@ -40,4 +41,9 @@ export async function signAs(
   const mined = bits > 0 || lacksNonce ? await mine(unsigned, bits) : unsigned;
   // The portable curve would first spend tens of milliseconds on its tables, which start-up has no time for.
   return signEvent(mined, account.secretKey, wasmCurve());
+}
+
+/** As `keySigner`, on the quick curve, since dev's own players share the relay's thread. */
+export function signerOf({ pubkey, secretKey }: DevAccount): Signer {
+  return { getPublicKey: () => pubkey, signEvent: (template) => signEvent(template, secretKey, wasmCurve()) };
 }

@@ -31,7 +31,7 @@ const idOf = (reference: string): string => parseEventReference(String(reference
 
 export async function createClientOn(platform: Platform, options: ClientOptions): Promise<Client> {
   const player = options?.signer === undefined ? undefined : await playerWith(options.signer);
-  const connection = await RelayConnection.open(options, platform.openSocket);
+  const connection = await RelayConnection.open(options, platform.openSocket, platform.curve);
   const { onError = console.error } = options;
   /** By the id of their founding. */
   const games = new Map<string, { live: LiveGame; game: Game }>();

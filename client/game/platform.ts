@@ -1,4 +1,5 @@
 import type { Sandbox } from '../../shared/module/worker.js';
+import type { Curve } from '../../shared/nostr/curve.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { WebSocketLike } from './relay/socket.js';
 
@@ -16,6 +17,8 @@ export interface Platform {
   /** The address may come from a stranger's event, so it must not lead to a private one, but for the relay's. */
   download(url: string, relay: string, signal: AbortSignal): Promise<Uint8Array>;
   cache?: RulesCache;
+  /** A quicker one than the portable curve, for checking signatures. */
+  curve?: Curve;
   /** For a relay with more addresses than the one that the client uses. */
   isOwnAddress?(timingRelay: string): boolean;
 }

@@ -2,7 +2,7 @@
 
 import type { Client } from '../../client/game/api.js';
 import type { Signer } from '../../client/game/relay/api.js';
-import { keySigner } from '../../client/game/relay/signing.js';
+
 import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
@@ -10,7 +10,7 @@ import { draftPairing } from '../../shared/session/drafts.js';
 import { type OpenChallenge, readOpenChallenge } from '../../shared/session/founding.js';
 import { tryReading } from '../../shared/session/sifter.js';
 import { demand, NonConforming } from '../../shared/session/tags.js';
-import type { DevAccount } from '../accounts.js';
+import { type DevAccount, signerOf } from '../accounts.js';
 import { type Match, match, type Query } from './matching.js';
 import type { Complain, Opponent } from './opponent.js';
 
@@ -42,7 +42,7 @@ export class Matchmaker {
     private readonly opponent: Opponent | undefined,
     private readonly log: { note(summary: string): void; complain: Complain },
   ) {
-    this.signer = keySigner(account.secretKey);
+    this.signer = signerOf(account);
     const onEvent = (event: NostrEvent): void => void this.arrivals.push(event);
     client.connection.subscribe({ kinds: [Kind.openChallenge], '#p': [account.pubkey] }, { onEvent });
   }

@@ -3,9 +3,10 @@
 import { createClientOn } from '../../client/game/client.js';
 import { nodePlatform } from '../../client/game/node-platform.js';
 import type { Platform } from '../../client/game/platform.js';
-import { keySigner } from '../../client/game/relay/signing.js';
+import { wasmCurve } from '../../relay/signatures/verifier.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import type { Stores } from '../../storage/stores.js';
+import { signerOf } from '../accounts.js';
 import type { TapContext } from '../faults/socket-tap.js';
 import { storedModule } from '../stored-games.js';
 import type { Cast } from './cast.js';
@@ -24,6 +25,7 @@ const TICK_MS = 100;
 function platformOn(stores: Stores): Platform {
   return {
     ...nodePlatform(),
+    curve: wasmCurve(),
     // Never from an event's own URLs: a seeded one names the default port, which may be another server's.
     download: async (url) => {
       const module = await storedModule(stores, /[0-9a-f]{64}/.exec(url)?.[0]);
@@ -45,7 +47,7 @@ export async function startVisit(
   const complain = (summary: string, cause: unknown): void => {
     if (!isClosed) log.add({ type: 'note', summary, advice: messageOf(cause) });
   };
-  const signer = cast.opponent && keySigner(cast.opponent.secretKey);
+  const signer = cast.opponent && signerOf(cast.opponent);
   const client = await createClientOn(platformOn(stores), {
     relay,
     signer,

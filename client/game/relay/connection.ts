@@ -1,6 +1,7 @@
 // A connection to one relay, for a game's events or any others.
 
 import { Failure } from '../../../shared/failure.js';
+import type { Curve } from '../../../shared/nostr/curve.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import type { WireFilter } from '../../../shared/nostr/filter.js';
 import { parseServerUrl } from '../../../shared/server-url.js';
@@ -16,12 +17,13 @@ const CLOCK_CHECK_MS = 2_000;
 
 export class RelayConnection implements Connection {
   private requests: number = 0;
-  private readonly isSigned: IsSigned = rememberingSignatures();
+
   private readonly slowSigners: WeakMap<Signer, number> = new WeakMap();
 
   static async open(
     options: ConnectionOptions,
     openSocket: (url: string) => WebSocketLike,
+    curve?: Curve,
   ): Promise<RelayConnection> {
     if (typeof options?.relay !== 'string') {
       throw new Failure('usage', 'name the relay, as in { relay: "ws://127.0.0.1:7777" }');
@@ -38,12 +40,13 @@ export class RelayConnection implements Connection {
       onOnline: (isOnline) => isOnline && terms.refresh(),
       onClosed: () => clearInterval(checking),
     });
-    return new RelayConnection(socket, terms);
+    return new RelayConnection(socket, terms, rememberingSignatures(curve));
   }
 
   private constructor(
     readonly socket: ReconnectingSocket,
     readonly terms: RelayTerms,
+    private readonly isSigned: IsSigned,
   ) {}
 
   get url(): string {

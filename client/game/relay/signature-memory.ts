@@ -1,3 +1,4 @@
+import type { Curve } from '../../../shared/nostr/curve.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { hasValidSignature } from '../../../shared/nostr/signature.js';
 
@@ -7,11 +8,11 @@ const MAX_SIGNATURES = 20_000;
 export type IsSigned = (event: NostrEvent) => boolean;
 
 /** A check takes milliseconds, and a whole game is read again after a reconnection and before its conclusion. */
-export function rememberingSignatures(): IsSigned {
+export function rememberingSignatures(curve?: Curve): IsSigned {
   const valid = new Map<string, string>();
   return (event) => {
     if (valid.get(event.id) === event.sig) return true;
-    if (!hasValidSignature(event)) return false;
+    if (!hasValidSignature(event, curve)) return false;
     valid.set(event.id, event.sig);
     if (valid.size > MAX_SIGNATURES) valid.delete(valid.keys().next().value ?? '');
     return true;

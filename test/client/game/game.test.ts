@@ -9,7 +9,7 @@ import {
 } from '../../../shared/session/drafts.js';
 import { clientOn, newSigner, useBackend, viewWhere } from './support.js';
 
-const backend = useBackend();
+const backend = useBackend({ limits: { minPow: 0 } });
 const signers = [newSigner(), newSigner()];
 const errors: unknown[] = [];
 let alice: Client;

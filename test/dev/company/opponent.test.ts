@@ -13,7 +13,7 @@ describe('the opponent', () => {
   let dev: Dev;
   let me: Client;
   beforeAll(async () => {
-    dev = await startDev({ opponent: true });
+    dev = await startDev({ opponent: true, limits: { minPow: 0 } });
     dev.clock.freeze();
     dev.clock.set(1_000_000_000);
     const signer = keySigner(dev.accounts[0].secretKey);

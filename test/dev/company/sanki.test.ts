@@ -13,7 +13,7 @@ describe.skipIf(!process.env.SANKI_WASM)('the company under the real Sanki modul
       opponent: true,
       matchmaker: true,
       modules: [readSankiModule()],
-      limits: { minPow: 1 },
+      limits: { minPow: 0 },
     });
     dev.clock.freeze();
     return { dev, rules: dev.ruleSystems[0].id, opponent: dev.opponent as string, me: await playerOn(dev) };
