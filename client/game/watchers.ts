@@ -54,7 +54,8 @@ function watchEach(
   };
   const stop = connection.subscribe(
     { kinds: [kind], '#p': [playerOf(context).pubkey], since: Math.max(0, since) },
-    { onEvent, onError: report },
+    // Anybody can name a player, and so fill one second.
+    { onEvent, onError: report, onGap: report },
   );
   return () => {
     isStopped = true;

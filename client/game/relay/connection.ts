@@ -5,12 +5,12 @@ import type { Curve } from '../../../shared/nostr/curve.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import type { WireFilter } from '../../../shared/nostr/filter.js';
 import { parseServerUrl } from '../../../shared/server-url.js';
-import type { Connection, ConnectionOptions, Drafting, Signer, SubscriptionHandlers } from './api.js';
+import type { Connection, ConnectionOptions, Drafting, Signer } from './api.js';
 import { Publication, type StampRange } from './publisher.js';
 import { RelayTerms } from './relay-terms.js';
 import { type IsSigned, rememberingSignatures } from './signature-memory.js';
 import { ReconnectingSocket, type WebSocketLike } from './socket.js';
-import { Subscription } from './subscription.js';
+import { type Handlers, Subscription } from './subscription.js';
 
 const QUERY_TIMEOUT_MS = 60_000;
 const CLOCK_CHECK_MS = 2_000;
@@ -105,7 +105,7 @@ export class RelayConnection implements Connection {
     return (await this.query({ ids: [id], limit: 1 }))[0];
   }
 
-  subscribe(filter: WireFilter, handlers: SubscriptionHandlers): () => void {
+  subscribe(filter: WireFilter, handlers: Handlers): () => void {
     const subscription = new Subscription(this.socket, this.isSigned, () => `s${++this.requests}`, filter, {
       ...handlers,
       onError: handlers.onError ?? console.error,

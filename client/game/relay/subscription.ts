@@ -20,6 +20,11 @@ const LATER_SILENCE_MS = 20_000;
 const RETRY_MS = 2_000;
 const PASSING_REFUSAL = /^(rate-limited|error):/;
 
+export interface Handlers extends SubscriptionHandlers {
+  /** With this, a second that the relay cannot send whole is reported and passed over, and is not the end. */
+  onGap?(failure: Failure): void;
+}
+
 function checked(wire: WireFilter): Filter {
   const filter = parseFilter(wire);
   if (filter instanceof Refusal) throw new Failure('usage', filter.reason);
@@ -48,7 +53,7 @@ export class Subscription {
     private readonly isSigned: IsSigned,
     private readonly newId: () => string,
     private readonly wire: WireFilter,
-    private readonly handlers: SubscriptionHandlers,
+    private readonly handlers: Handlers,
   ) {
     this.filter = checked(wire);
     this.stopListening = socket.listen({
@@ -133,12 +138,22 @@ export class Subscription {
     if (this.pageId !== this.liveId) this.socket.send(['CLOSE', this.pageId]);
     const { limit, ids } = this.wire;
     const mayHoldMore = limit === undefined && !hints.includes('finish') && ids?.length !== this.stored?.size;
-    if (mayHoldMore && this.oldest < this.until) {
-      this.until = this.oldest;
-      this.ask(this.newId(), { ...this.wire, until: this.until });
-    } else if (mayHoldMore && hints.includes('more')) {
-      throw this.socket.failure('one second holds more events than it sends in one answer');
-    } else this.catchUp();
+    if (mayHoldMore && this.oldest < this.until) this.askUntil(this.oldest);
+    else if (mayHoldMore && hints.includes('more')) this.passOverSecond();
+    else this.catchUp();
+  }
+
+  private askUntil(until: number): void {
+    this.until = until;
+    this.ask(this.newId(), { ...this.wire, until });
+  }
+
+  private passOverSecond(): void {
+    const failure = this.socket.failure('one second holds more events than it sends in one answer');
+    if (!this.handlers.onGap || !this.stored?.size || this.oldest !== this.until) throw failure;
+    this.handlers.onGap(failure);
+    if (this.until === 0) this.catchUp();
+    else this.askUntil(this.until - 1);
   }
 
   private catchUp(): void {

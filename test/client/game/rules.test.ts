@@ -1,6 +1,8 @@
+import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import type { NostrEvent } from '../../../client/game/node.js';
 import { KERNEL_ABI } from '../../../shared/module/abi.js';
 import { sha256 } from '../../support/events.js';
@@ -45,4 +47,17 @@ it.each([
 ])('refuses a module that %s', async (_, module, message) => {
   const home = await serving(module);
   await expect((await clientOn(home)).loadRules(home.id)).rejects.toThrow(message);
+});
+
+it('ends a download when it is closed', async () => {
+  const stalling = createServer().listen(0, '127.0.0.1');
+  onTestFinished(() => void stalling.close());
+  await once(stalling, 'listening');
+  const home = await serving(kernelModule(), [`http://127.0.0.1:${stalling.address().port}/module.wasm`]);
+  home.relay.blobs.clear();
+  const client = await clientOn(home);
+  const loading = client.loadRules(home.id).catch((error) => error.message);
+  const [, response] = await once(stalling, 'request');
+  await Promise.all([client.close(), once(response, 'close')]);
+  expect(await loading).toBe('the client is closed');
 });
