@@ -11,8 +11,8 @@ import { ask, play, RECEIPT, selfOf } from './relay/receipts/support.js';
 import { bundleOf, exampleModule, rulesFor } from './server/bundle/support.js';
 import { describeInBrowser, type OpenPage } from './support/browser.js';
 import { rulekeep } from './support/command.js';
-import { account, sign } from './support/events.js';
-import { type GameOptions, signedGame, verdictOf } from './support/game.js';
+import { account, mine, sign } from './support/events.js';
+import { type GameOptions, PLAYERS, signedGame, verdictOf } from './support/game.js';
 import { readSankiModule } from './support/modules.js';
 import { scratchDirectory } from './support/scratch.js';
 import { testClock, testServer } from './support/server.js';
@@ -36,7 +36,16 @@ async function playAndCopyTwice({ module, ...options }: Telling) {
   const game = signedGame({ ...options, rules: rules.id, timingRelay: first.relayUrl, start: START });
   const peer = await first.connect();
   await first.backend.stores.blobs.put(module);
-  await play(peer, time, [rules, ...game.events.slice(0, -2)]);
+  // A receipt covers these too, so every copy must carry them.
+  const junk = [
+    mine(PLAYERS.second, {
+      kind: 3423,
+      created_at: START,
+      tags: [['e', game.session.id, '', 'game_session']],
+    }),
+    sign(PLAYERS.second, { ...game.session, content: 'a rival' }),
+  ];
+  await play(peer, time, [rules, ...junk, ...game.events.slice(0, -2)]);
   time.seconds += 10;
   const [earlyReceipt] = await ask(peer, game);
   // The players took their time over the end.
