@@ -145,17 +145,19 @@ export function vouchFor(events: SessionEvents, replayed: Conclusions, keys: Tru
 
 /**
  * Whether a verdict may be given at all. A broken receipt always forbids it. A reader who names a key also demands a
- * receipt that covers the conclusion: the canonical one, or a false one where there is no other.
+ * receipt that covers the conclusion: the canonical one, or a false one where there is no other. In that case
+ * the moves may still end the game, and must then be covered too.
  */
 export function allowsVerdict(
   { status, by }: Vouching,
-  { conclusions }: Conclusions,
+  { conclusions, verdict, moves = [] }: Conclusions & Partial<Pick<Replay, 'verdict' | 'moves'>>,
   keys: TrustedKeys,
 ): boolean {
   if (status === 'mismatch' || status === 'contradiction') return false;
   if (status === 'vouched' || !keys.named?.length) return true;
   const [first] = conclusions;
-  return !conclusions.some(({ canonical }) => canonical) && !!by && !!first && first.at <= by.until;
+  if (!by || !first || conclusions.some(({ canonical }) => canonical)) return false;
+  return [first, ...(verdict ? moves : [])].every(({ at }) => at <= by.until);
 }
 
 /** What to throw for a replay's error. A backdated rival makes a true session look false, unless its receipt is asked. */

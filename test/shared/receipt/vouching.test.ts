@@ -4,10 +4,10 @@ import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { readReceipt } from '../../../shared/receipt/format.js';
 import { allowsVerdict, type TrustedKeys, vouchFor } from '../../../shared/receipt/vouching.js';
 import { gatherSession } from '../../../shared/session/events.js';
-import type { CheckedConclusion } from '../../../shared/session/replay.js';
+import type { CheckedConclusion, PlayedMove } from '../../../shared/session/replay.js';
 import { sourceOver } from '../../../shared/session/source.js';
 import { account, sha256, sign } from '../../support/events.js';
-import { addTags, GAME_START, replaceTags, signedGame } from '../../support/game.js';
+import { addTags, GAME_START, replaceTags, signedGame, verdictOf } from '../../support/game.js';
 
 const game = signedGame({ bits: 0 });
 const [challenge, ...covered] = game.events;
@@ -140,4 +140,18 @@ it.each([
 ])('reads no malformed receipt: %#', (edit) => {
   expect(readReceipt(early)).toBeDefined();
   expect(readReceipt({ ...early, ...edit(early) })).toBeUndefined();
+});
+
+it('lets a covered false conclusion be shown, but no verdict that rests on later moves', async () => {
+  const gathered = await gatherSession(game.session.id, sourceOver([...game.events, early]), () => true);
+  const conclusions = [{ at: GAME_START + 1, canonical: false } as CheckedConclusion];
+  const vouching = vouchFor(gathered, { conclusions }, NAMED);
+  const allows = (verdict, lastMoveAt: number) =>
+    allowsVerdict(vouching, { conclusions, verdict, moves: [{ at: lastMoveAt } as PlayedMove] }, NAMED);
+  const won = verdictOf('line', 100);
+  expect([allows(null, END), allows(won, GAME_START + 2), allows(won, GAME_START + 3)]).toEqual([
+    true,
+    true,
+    false,
+  ]);
 });
