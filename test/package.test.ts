@@ -27,7 +27,7 @@ it('serves, publishes and verifies when installed outside the checkout', async (
 it('has help with an example for every command, and a variable for every flag', async () => {
   const overview = (await startShipped(['--help']).finished).stdout;
   const commands = [...overview.matchAll(/^ {2}(?!help|rulekeep)([a-z]+) /gm)].map(([, name]) => name);
-  expect(commands).toHaveLength(14);
+  expect(commands).toHaveLength(16);
   for (const command of commands) {
     const { code, stdout } = await startShipped([command, '--help']).finished;
     expect([command, code, /^Examples?:\n.*rulekeep /m.test(stdout)]).toEqual([command, 0, true]);
