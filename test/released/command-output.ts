@@ -11,6 +11,6 @@ export const jsonLines = (text: string) =>
 /** Gives what the command printed, and fails unless it exits with 0. */
 export async function succeed(...args: string[]) {
   const { code, stdout, stderr } = await rulekeep(args);
-  expect(code, `${args[0]}: ${stderr}`).toBe(0);
+  expect(code, `${args[0]}: ${stderr || stdout}`).toBe(0);
   return stdout;
 }

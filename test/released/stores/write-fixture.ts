@@ -1,18 +1,21 @@
-// Has a built release write the stores that a `format-N.test.ts` opens. Run it once for each new format:
+// Has a built release write the stores that `formats.test.ts` opens. Run it once for each new format:
 //   eval "$(scripts/services.sh start)"
 //   RELEASE_DIR=path/to/release npx tsx test/released/stores/write-fixture.ts test/released/stores/format-N
 //   npm run format
 // It needs `pg_dump` on PATH.
+
 import { execFileSync, spawn } from 'node:child_process';
 import { on, once } from 'node:events';
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { WebSocket } from 'ws';
-import { account } from '../../support/events.js';
+import { account, now } from '../../support/events.js';
+import { signedGame } from '../../support/game.js';
 import { newBucket, runSql, SERVICES } from '../../support/services.js';
-import { manage, upload } from '../signed-requests.js';
+import { manage, relayInformation, upload } from '../signed-requests.js';
 import { openBucket } from './bucket.js';
 import { BLOB_TEXT, gameUnder, storeContents, WITHHELD_TEXT } from './contents.js';
 import { packDirectory, packFile } from './packed-directory.js';
@@ -25,6 +28,8 @@ if (!target || !release || !SERVICES.databaseUrl || !SERVICES.s3Url) {
 // Fails if it exists: a released format's fixture is never written again.
 mkdirSync(target);
 
+const PROGRAM =
+  /<script type="module"[\s\S]*?<\/script>|<script[^>]*id="worker"[\s\S]*?<\/script>|<style[\s\S]*?<\/style>/g;
 const SCHEMA = 'rulekeep_fixture';
 const main = resolve(release, 'dist/cli/main.js');
 const module = readFileSync(resolve(release, 'dist/examples/tictactoe.wasm'));
@@ -34,9 +39,18 @@ const scratch = mkdtempSync(join(tmpdir(), 'rulekeep-fixture-'));
 
 const run = (...args: string[]) => execFileSync(process.execPath, [main, ...args], { cwd: scratch });
 
-async function whileServing<T>(flags: string[], work: (relayUrl: string, httpUrl: string) => Promise<T>) {
+async function whileServing<T>(
+  flags: string[],
+  work: (relayUrl: string, httpUrl: string) => Promise<T>,
+  isTimed = false,
+) {
   const settings = ['--port', '0', '--publisher', publisher.pubkey, '--admin', admin.pubkey];
-  const anyAge = ['--max-past-seconds', '4000000000', '--session-kinds', String(contents.sessionKind)];
+  const anyAge = [
+    '--max-past-seconds',
+    isTimed ? '2' : '4000000000',
+    '--session-kinds',
+    String(contents.sessionKind),
+  ];
   const server = spawn(process.execPath, [main, 'serve', ...flags, ...settings, ...anyAge], {
     cwd: scratch,
     stdio: ['ignore', 'pipe', 'inherit'],
@@ -128,10 +142,41 @@ const writeArchive = () =>
     return { origin, session: session.id, ids: [rules, ...events].map(({ id }) => id) };
   });
 
+/** Only a game that was played just now gets a receipt. The bundle is kept without its program, which is no data. */
+const writeBundle = () =>
+  whileServing(
+    ['--data', 'timer'],
+    async (origin, httpUrl) => {
+      const { rules } = gameUnder(module, origin);
+      await upload(httpUrl, publisher, module);
+      await sleep(7000);
+      const { session, events } = signedGame({
+        rules: rules.id,
+        timingRelay: origin,
+        start: now() + 1,
+        instant: true,
+      });
+      await publishAll(origin, [rules, ...events]);
+      await sleep(7000);
+      const witness = (await relayInformation(httpUrl)).self;
+      run('bundle', session.id, '--relay', origin, '--witness', witness, '--out', 'game.html');
+      const html = readFileSync(join(scratch, 'game.html'), 'utf8');
+      packFile(join(target, 'bundle', 'game.html'), Buffer.from(html.replace(PROGRAM, '')));
+      return { witness };
+    },
+    true,
+  );
+
 try {
   const { changes: _, ...expected } = contents;
   const embedded = await writeEmbeddedAndBackup();
-  const saved = { ...expected, embedded, cluster: await writeCluster(), archive: await writeArchive() };
+  const saved = {
+    ...expected,
+    embedded,
+    cluster: await writeCluster(),
+    archive: await writeArchive(),
+    bundle: await writeBundle(),
+  };
   writeFileSync(join(target, 'contents.json'), JSON.stringify(saved));
 } finally {
   rmSync(scratch, { recursive: true, force: true });
