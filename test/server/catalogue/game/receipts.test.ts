@@ -1,6 +1,7 @@
 import { npubEncode } from 'nostr-tools/nip19';
 import type { Page } from 'playwright-core';
 import { expect, it, vi } from 'vitest';
+import { DEV_NAME } from '../../../../client/game/relay/relay-terms.js';
 import { describeInBrowser } from '../../../support/browser.js';
 import { account } from '../../../support/events.js';
 import { GAME_START, signedGame, verdictOf } from '../../../support/game.js';
@@ -19,7 +20,8 @@ async function expecting(page: Page, key: string) {
 describeInBrowser("a game's page at its timing relay", (openPage) => {
   it('follows the game live, through a flag that falls, until the relay vouches for it', async () => {
     const time = testClock(GAME_START + 3);
-    const server = await gameServer(time);
+    // A client expects the clock to jump only at a relay of this name.
+    const server = await gameServer({ ...time, identity: { name: DEV_NAME } });
     const game = signedGame({ rules: server.rules.id, timingRelay: server.relayUrl, verdict: null });
     await server.keep([game.challenge, game.session, game.plies[0]]);
     const page = await openPage(server.pageOf(game));
