@@ -79,6 +79,8 @@ export async function httpClientFor(url: URL, options: FetchOptions): Promise<Di
   const lookup = guardedLookup(url, options);
   const proxy = proxyFor(url);
   const { Client } = await import('undici');
+  // Given a signal that has already fired, Node connects all the same, and nothing ever closes that socket.
+  signal?.throwIfAborted();
   const through =
     (address: string): buildConnector.connector =>
     (_, done) =>
@@ -107,7 +109,6 @@ async function* follow(address: string, options: GuardedRequest): AsyncGenerator
   const { method = 'GET', headers, body, signal, idleTimeoutMs = IDLE_TIMEOUT_MS } = options;
   let url = parseHttpUrl(address);
   for (let redirects = 0, retries = 0; redirects <= MAX_REDIRECTS; ) {
-    signal?.throwIfAborted();
     const client = await httpClientFor(url, options);
     try {
       const response = await client.request({

@@ -48,6 +48,8 @@ async function askForTunnel(address: string, target: string, signal: AbortSignal
     ...(login !== ':' && { 'proxy-authorization': `Basic ${Buffer.from(login).toString('base64')}` }),
   };
   const { Client } = await import('undici');
+  // As in `httpClientFor`.
+  signal.throwIfAborted();
   const client = new Client(proxy.origin, { connect: { signal } });
   try {
     const { socket, statusCode } = await client.connect({

@@ -132,4 +132,16 @@ describe('a guarded fetch', () => {
     const { url } = await mockHttp(() => stop.abort(new Error('enough')));
     await expect(text(url, { named: [url], signal: stop.signal })).rejects.toThrow('enough');
   });
+
+  it('opens no socket after an abort that comes as it starts', async () => {
+    const { url, server } = await servingServer('later');
+    let connections = 0;
+    server.on('connection', () => connections++);
+    const stop = new AbortController();
+    const aborted = text(url, { named: [url], signal: stop.signal });
+    stop.abort(new Error('enough'));
+    await expect(aborted).rejects.toThrow('enough');
+    expect(await text(url, { named: [url] })).toBe('later');
+    expect(connections).toBe(1);
+  });
 });

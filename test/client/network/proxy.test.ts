@@ -10,7 +10,7 @@ import { Certificate, id_ce_nameConstraints } from '@peculiar/asn1-x509';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { guardedHost } from '../../../client/network/address-guard.js';
 import { fetchBytes } from '../../../client/network/guarded-fetch.js';
-import { proxyFor } from '../../../client/network/proxy.js';
+import { proxyFor, tunnelTo } from '../../../client/network/proxy.js';
 import { RelayClient, withRelay } from '../../../client/network/relay-client.js';
 import { issueAuthority, issueServerCertificate, newKey } from '../../../dev/tls/certificates.js';
 import { rulekeep } from '../../support/command.js';
@@ -153,4 +153,18 @@ it('verifies through HTTPS_PROXY, and checks the certificate of the server behin
   const run = async (url: string) => (await rulekeep(['verify', event.id, '--relay', url], { env })).stdout;
   expect(await run('wss://relay.test')).toMatch(/^verified/);
   expect(await run('wss://other.test')).toMatch(/^unverified.*does not match certificate/s);
+});
+
+it('opens no socket to the proxy after an abort that comes as a tunnel starts', async () => {
+  const proxy = await testProxy(0, 403);
+  let connections = 0;
+  proxy.server.on('connection', () => connections++);
+  const tunnel = (signal?: AbortSignal) =>
+    tunnelTo(new URL('http://relay.test'), proxy.url, policy, { signal, timeoutMs: 60_000 });
+  const stop = new AbortController();
+  const aborted = tunnel(stop.signal);
+  stop.abort();
+  await expect(aborted).rejects.toThrow('aborted');
+  await expect(tunnel()).rejects.toThrow('HTTP 403');
+  expect(connections).toBe(1);
 });
