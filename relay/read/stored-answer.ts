@@ -4,6 +4,7 @@ import type { Peer, RelayContext } from '../context.js';
 import type { WireText } from '../socket/text-frames.js';
 import type { EventLog, Match, StoredEvent } from '../store/event-log.js';
 import { MAX_READ_BYTES, portionsOf, requireAll, type Sized } from '../store/queries.js';
+import { SeqSet } from './seq-set.js';
 import { matchVisible, tallyVisible } from './visibility.js';
 
 /** The receiver of a stored answer. */
@@ -15,7 +16,7 @@ export interface Reader {
   drained(): Promise<void> | undefined;
 }
 
-/** Counting several filters means remembering each match. */
+/** Counting several filters means visiting each match. */
 export const MAX_UNION_COUNT = 1_000_000;
 
 /** A cut answer to the re-read of a session would give a wrong verdict. */
@@ -124,7 +125,7 @@ export async function countStored(
 ): Promise<number | undefined> {
   const whole = filters.map((filter) => ({ ...filter, limit: undefined }));
   if (whole.length === 1) return countOne(context, whole[0] as Filter, upTo, reader);
-  const union = new Set<number>();
+  const union = new SeqSet();
   for (const filter of whole) {
     for await (const heads of matchVisible(context, filter, upTo, reader.peer)) {
       if (reader.isCancelled || union.size > MAX_UNION_COUNT) return undefined;
