@@ -8,7 +8,7 @@ import { mirror, type OnStage } from '../../client/mirror/mirror.js';
 import { push } from '../../client/mirror/push.js';
 import { exitCodeOf, reportText } from '../../client/mirror/report-text.js';
 import type { MirrorSettings } from '../../client/mirror/settings.js';
-import { withSigner } from '../../client/signing/credentials.js';
+import { type Credentials, withSigner } from '../../client/signing/credentials.js';
 import { SignaturePool } from '../../relay/signatures/pool.js';
 import type { Limits } from '../../server/limits.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
@@ -48,6 +48,11 @@ interface MirrorFlags extends StoreLocation, SelectionFlags, Pick<Limits, (typeo
   key?: SecretKey;
 }
 
+interface Push {
+  to: string;
+  credentials: Credentials;
+}
+
 async function withProgress(
   work: (ledger: Ledger, onStage: OnStage) => Promise<unknown>,
 ): Promise<MirrorReport> {
@@ -73,14 +78,13 @@ async function withProgress(
 /** The report is about the destination, and names what could not be had from the sources too. */
 async function pushOn(
   stores: Stores,
-  to: string,
+  { to, credentials }: Push,
   flags: MirrorFlags,
   fetched?: MirrorReport,
 ): Promise<MirrorReport> {
   const destination = {
     relay: to,
     server: flags.server ?? parseServerUrl(to).origin,
-
     allowPrivate: flags.allowPrivate,
   };
   const work = (signer: Signer | undefined): Promise<MirrorReport> =>
@@ -91,7 +95,7 @@ async function pushOn(
       onStage(`pushing to ${parseServerUrl(to).relay}`);
       await push(holdingsOf(stores, selectionOf(flags), gaps), { ...destination, signer }, ledger);
     });
-  return withSigner(await credentialsOf(flags.key), work);
+  return withSigner(credentials, work);
 }
 
 function conclude(report: MirrorReport, flags: MirrorFlags): void {
@@ -110,8 +114,8 @@ async function follow(settings: MirrorSettings, flags: MirrorFlags): Promise<voi
   for (const status of statuses) logger('info', 'mirror stopped', { ...status });
 }
 
-async function copy(sources: string[], stores: Stores, flags: MirrorFlags): Promise<void> {
-  const { cache, sessions = false, eventQuotaBytes, to } = flags;
+async function copy(sources: string[], stores: Stores, flags: MirrorFlags, onward?: Push): Promise<void> {
+  const { cache, sessions = false, eventQuotaBytes } = flags;
   const signatures = new SignaturePool();
   try {
     const options = { checkSignature: signatures.check, eventQuotaBytes };
@@ -126,7 +130,7 @@ async function copy(sources: string[], stores: Stores, flags: MirrorFlags): Prom
     };
     if (flags.follow) return await follow(settings, flags);
     const report = await withProgress((ledger, onStage) => mirror(settings, ledger, onStage));
-    conclude(to === undefined ? report : await pushOn(stores, to, flags, report), flags);
+    conclude(onward ? await pushOn(stores, onward, flags, report) : report, flags);
   } finally {
     await signatures.close();
   }
@@ -166,7 +170,8 @@ async function run(given: string[], flags: MirrorFlags, command: Command): Promi
   checkFlags(sources, flags, isTyped);
   const { to, sessions } = flags;
   const common = { limits: flags, logger: stderrLogger() };
-  if (to !== undefined && sources.length === 0) {
+  const onward = to === undefined ? undefined : { to, credentials: await credentialsOf(flags.key) };
+  if (onward && sources.length === 0) {
     const stores = await openStores({
       ...flags,
       ...common,
@@ -174,7 +179,7 @@ async function run(given: string[], flags: MirrorFlags, command: Command): Promi
       mustExist: true,
       readOnly: true,
     });
-    return closing(stores, async () => conclude(await pushOn(stores, to, flags), flags));
+    return closing(stores, async () => conclude(await pushOn(stores, onward, flags), flags));
   }
   // What is only passed on stays out of the user's own store, where it would be for ever.
   const passesOn = to !== undefined && !isTyped('data') && !isTyped('database');
@@ -185,7 +190,9 @@ async function run(given: string[], flags: MirrorFlags, command: Command): Promi
         role: sessions ? 'archive' : undefined,
         sessionKinds: sessions ? flags.sessionKinds : undefined,
       };
-  await closing(await openStores({ ...location, ...common }), (stores) => copy(sources, stores, flags));
+  await closing(await openStores({ ...location, ...common }), (stores) =>
+    copy(sources, stores, flags, onward),
+  );
 }
 
 export function define(command: Command): void {

@@ -4,7 +4,7 @@ import { schnorr } from '@noble/curves/secp256k1.js';
 import { nsecEncode } from 'nostr-tools/nip19';
 import { isBunkerAddress, parseBunkerAddress } from '../../client/signing/bunker.js';
 import type { Credentials } from '../../client/signing/credentials.js';
-import { isEncryptedKey } from '../../client/signing/encrypted-key.js';
+import { decryptKey, isEncryptedKey } from '../../client/signing/encrypted-key.js';
 import { Failure } from '../../shared/failure.js';
 import { parsePublicKey, parseSecretKey } from '../../shared/nostr/identifiers.js';
 import { publicKeyOf } from '../../shared/nostr/signature.js';
@@ -69,11 +69,10 @@ export function secretKeyFlag(text: string): SecretKey {
   return address;
 }
 
-/** Asks for the password of an encrypted key, so call it before anything else draws on the terminal. */
+/** Opens an encrypted key. It may ask for the password, so call it before any long work draws on the terminal. */
 export async function credentialsOf(key: SecretKey | undefined): Promise<Credentials> {
   return {
-    key,
-    password: typeof key === 'string' && isEncryptedKey(key) ? await readPassword() : undefined,
+    key: typeof key === 'string' && isEncryptedKey(key) ? decryptKey(key, await readPassword()) : key,
     onApproval: (url) => console.error(`The remote signer asks for approval at ${printable(url, 2000)}`),
   };
 }

@@ -123,6 +123,16 @@ describe('an encrypted key', () => {
       [2, expect.stringContaining('hold a secret key')],
     ]);
   });
+
+  it('is opened before a mirror begins to copy', async () => {
+    const source = await deadServer();
+    let connections = 0;
+    source.server.on('connection', () => connections++);
+    const relay = source.url.replace('http', 'ws');
+    const key = encrypt(alice.secretKey, 'another', 4);
+    const { code, stderr } = await rulekeep(['mirror', relay, '--to', `${relay}/on`, '--key', key], { env });
+    expect([code, stderr, connections]).toEqual([2, 'rulekeep: the password does not open that key\n', 0]);
+  });
 });
 
 const SCRIPT = process.platform === 'linux' && findProgram('script');
