@@ -9,7 +9,7 @@ import { sha256 } from '../support/events.js';
 import { expectCommandLine } from './surface/command-line.js';
 import { expectDevRoutes } from './surface/dev-routes.js';
 import { EXAMPLE_MODULE, EXAMPLE_MODULE_SHA256 } from './surface/example-module.js';
-import { expectClientCommands, expectStoreCommands } from './surface/json-output.js';
+import { expectClientCommands, expectProofCommands, expectStoreCommands } from './surface/json-output.js';
 import { expectServeRoutes } from './surface/serve-routes.js';
 
 const EXPORTS = {
@@ -81,6 +81,8 @@ it('answers on every control route of dev, and prints its JSON', expectDevRoutes
 it('prints every member of the JSON of the commands that need no server', expectStoreCommands);
 
 it('prints every member of the JSON of the commands that talk to a server', expectClientCommands);
+
+it('prints every member of the JSON about receipts, bundles and all games', expectProofCommands);
 
 it('builds the example module to the digest that published Rule Systems name', () => {
   expect(sha256(readFileSync(EXAMPLE_MODULE))).toBe(EXAMPLE_MODULE_SHA256);

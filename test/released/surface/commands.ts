@@ -185,7 +185,14 @@ export const COMMANDS: Record<string, ReleasedCommand> = {
   },
   inspect: {
     operands: [['game.wasm'], [IDS[0]]],
-    flags: { ...AUDIT, '--against': path, '--report': path, '--vectors': path },
+    flags: {
+      ...AUDIT,
+      '--against': path,
+      '--report': path,
+      '--vectors': path,
+      '--games': count(2),
+      '--games-seed': { ...text, default: '1' },
+    },
   },
   verify: { operands: [[IDS[0]], []], flags: { ...AUDIT, '--min-copies': one('1', '3') } },
   replay: {

@@ -20,9 +20,13 @@ const FAULTS = [
 
 export async function expectDevRoutes() {
   const env = { RULEKEEP_CA_DIR: scratchDirectory(), TMPDIR: scratchDirectory() };
-  const dev = startCommand(['dev', '--port', '0', '--json', '--tls', '--module', EXAMPLE_MODULE], { env });
+  const dev = startCommand(
+    ['dev', '--port', '0', '--json', '--tls', '--module', EXAMPLE_MODULE, '--opponent', '--matchmaker'],
+    { env },
+  );
   const facts = JSON.parse((await dev.waitFor(/^\{.*\n/m))[0]);
   expectMembers('dev', facts);
+  expectMembers('dev --opponent --matchmaker', facts);
   expect.soft(facts.caFile).toContain(env.RULEKEEP_CA_DIR);
   const httpUrl = `http://127.0.0.1:${facts.port}`;
   const json = async (request: string, body?: object, status = 200) =>
@@ -31,7 +35,7 @@ export async function expectDevRoutes() {
     );
   const post = (action: string, body?: object) => json(`POST /dev/${action}`, body);
 
-  await expectRoute(httpUrl, 'GET /dev', 200, 'text/html');
+  for (const path of ['/dev', '/dev/play']) await expectRoute(httpUrl, `GET ${path}`, 200, 'text/html');
   expect.soft((await post('clock/freeze')).clock.isFrozen).toBe(true);
   expect.soft((await post('clock/set', { time: 1_900_000_000 })).clock.now).toBe(1_900_000_000);
   expect.soft((await post('clock/advance', { seconds: 5 })).clock.now).toBe(1_900_000_005);

@@ -2,6 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
+import { testDev } from '../../dev/support.js';
 import { rulekeep, serveCommand, startCommand } from '../../support/command.js';
 import { account, now, ruleSystem, sha256, sign } from '../../support/events.js';
 import { PLAYERS, signedGame, verdictOf } from '../../support/game.js';
@@ -90,6 +91,9 @@ export async function expectClientCommands() {
   await Promise.all([
     expectJson('publish --unsigned-for', 0, [...publish, '--unsigned-for', account('signer').pubkey]),
     expectJson('verify', 0, ['verify', id, ...relay]),
+    expectJson('verify --min-copies', 0, ['verify', id, ...relay, '--min-copies', '1']),
+    expectJson('inspect', 0, ['inspect', EXAMPLE_MODULE, '--against', id, ...relay]),
+    expectJson('publish --dry-run', 0, [...publish, '--key', key, '--again', '--dry-run']),
     expectJson('mirror', 1, ['mirror', server.relayUrl, '--data', scratchDirectory()]),
     expectJson('admin listwithheldblobs', 0, ['admin', 'listwithheldblobs', ...relay, '--key', key]),
     expectReplays(id, server.relayUrl),
@@ -101,4 +105,16 @@ export async function expectClientCommands() {
     'serve --log-format json',
     jsonLines(stderr).find(({ message }) => message === 'listening'),
   );
+}
+
+/** The seeded game of `dev` has a receipt. */
+export async function expectProofCommands() {
+  const dev = await testDev();
+  const from = ['--relay', dev.relayUrl, '--cache', dev.cacheDirectory];
+  const { session } = dev.example;
+  await Promise.all([
+    expectJson('bundle', 0, ['bundle', session, ...from, '--out', join(scratchDirectory(), 'game.html')]),
+    expectJson('replay, with a receipt', 0, ['replay', session, ...from]),
+    expectJson('replay --all', 0, ['replay', '--all', ...from]),
+  ]);
 }

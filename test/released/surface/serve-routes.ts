@@ -88,7 +88,10 @@ async function expectCatalogue(client: TestClient, httpUrl: string, module: Buff
   for (const query of ['q=other', 'game=other', `publisher=${other}`, `module=${other}`]) {
     expect.soft(await page(`/?${query}`), query).not.toContain(`/rules/${rules.id}`);
   }
-  expect.soft(await page(`/games?rules=${other}`)).not.toContain(`/games/${session.id}`);
+  for (const query of [`rules=${other}`, `player=${other}`]) {
+    expect.soft(await page(`/games?${query}`), query).not.toContain(`/games/${session.id}`);
+  }
+  await page(`/games/${session.id}/game.html`);
   await expectRoute(httpUrl, 'HEAD /', 200);
   const event = await expectRoute(httpUrl, `GET /rules/${rules.id}/event.json`, 200, 'application/json');
   expect.soft(JSON.parse(event)).toEqual(rules);
