@@ -8,7 +8,7 @@ import { describe, expect, it } from 'vitest';
 import { publicKeyFlag, secretKeyFlag } from '../../../cli/flags/keys.js';
 import { EXAMPLE_MODULE_PATH } from '../../../client/modules/example-game.js';
 import { publish } from '../../../client/publish/publish.js';
-import { MAIN, rulekeep, startProgram } from '../../support/command.js';
+import { MAIN, rulekeep, startProgram, startShipped } from '../../support/command.js';
 import { account } from '../../support/events.js';
 import { deadServer } from '../../support/mock-http.js';
 import { describeWith, findProgram } from '../../support/requirements.js';
@@ -96,9 +96,9 @@ describe('an encrypted key', () => {
 
   it('from keygen opens in rust-nostr, and its file stands for the public key too', async () => {
     const file = join(scratchDirectory(), 'my.key');
-    const { pubkey } = JSON.parse(
-      (await rulekeep(['keygen', '--encrypt', '--out', file, '--json'], { env })).stdout,
-    );
+    // The other tests' commands run without the optimizer, which makes scrypt take a minute.
+    const keygen = startShipped(['keygen', '--encrypt', '--out', file, '--json'], { env });
+    const { pubkey } = JSON.parse((await keygen.finished).stdout);
     loadWasmSync();
     const opened = EncryptedSecretKey.fromBech32(secretKeyFlag(file) as string).asSecretKey('pässword');
     expect([getPublicKey(Buffer.from(opened.toHex(), 'hex')), publicKeyFlag(file)]).toEqual([pubkey, pubkey]);
