@@ -3,7 +3,7 @@ import pg from 'pg';
 import { type NewEvent, NO_QUOTA } from '../../relay/store/event-log.js';
 import { PostgresDatabase } from '../../relay/store/postgres/database.js';
 import { PostgresLog } from '../../relay/store/postgres/log.js';
-import { type RunningRelay, rulekeep, type StartRelay } from '../speed/relays.js';
+import { type RunningRelay, rulekeep, type StartRelay, thisBuild } from '../speed/relays.js';
 import { linesOf, progress, type Work } from '../speed/work.js';
 
 const FILL_BATCH = 1000;
@@ -41,7 +41,7 @@ export class Databases {
 
   /** One more node on that database, with the flags of the embedded one. */
   nodeOn(url: string): StartRelay {
-    const start = rulekeep(this.work, [], 'auto', { RULEKEEP_DATABASE: url });
+    const start = rulekeep(this.work, thisBuild(), 'auto', { RULEKEEP_DATABASE: url });
     return async () => ({ ...(await start(0)), name: 'on PostgreSQL' });
   }
 
