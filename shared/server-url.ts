@@ -31,3 +31,18 @@ export function parseServerUrl(text: string): ServerUrl {
   if (text.includes('@')) throw new Failure('usage', 'a server address takes no user name or password');
   throw new Failure('usage', `"${printable(text, 80)}" is not a ws://, wss://, http:// or https:// address`);
 }
+
+/** The time to parse a host grows with the square of its length. */
+const MAX_NAME_LENGTH = 512;
+
+/** Clients disagree on whether TLS shows in a relay's name, and one machine has several names for itself. */
+function placeOf(address: string): string | undefined {
+  const url = address.length <= MAX_NAME_LENGTH ? tryServerUrl(address) : undefined;
+  return url?.relay.replace(/^wss?:\/\//, '').replace(/^(127\.0\.0\.1|\[::1\])(?=[:/]|$)/, 'localhost');
+}
+
+/** The one rule for whether an address names the relay that is reached at these. */
+export function namesRelay(...addresses: readonly string[]): (address: string | undefined) => boolean {
+  const places = new Set(addresses.flatMap((address) => placeOf(address) ?? []));
+  return (address = '') => places.has(placeOf(address) ?? '');
+}

@@ -63,7 +63,7 @@ export async function openWitness(
         closed: Math.max(0, Math.floor(copyBeganMs / 1000) - windowSeconds - 1 - MARGIN_SECONDS),
         address: OWN_ADDRESS,
         maySign: () => log.role === 'archive',
-        roleIn: async () => ({ role: 'witness', timerKey }),
+        roleIn: async () => ({ role: 'witness', timerKey, gaps: [] }),
       }),
     keep: (receipt) => notary.keep(receipt, OWN_ADDRESS),
   };

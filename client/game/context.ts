@@ -3,7 +3,7 @@
 import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { printable } from '../../shared/printable.js';
-import { tryServerUrl } from '../../shared/server-url.js';
+import { namesRelay } from '../../shared/server-url.js';
 import type { Terms } from '../../shared/session/tags.js';
 import type { Game, Rules, WaitOptions } from './api.js';
 import type { Platform } from './platform.js';
@@ -35,18 +35,9 @@ export function playerOf({ player }: Context): Player {
   return player;
 }
 
-const LOOPBACK = /^wss?:\/\/(localhost|127\.0\.0\.1|\[::1\])(?=[:/]|$)/;
-
-/** One server may have both schemes, and this machine has several names. */
-function placeOf(url: string): string | undefined {
-  return tryServerUrl(url)
-    ?.relay.replace(LOOPBACK, 'localhost')
-    .replace(/^wss?:\/\//, '');
-}
-
 export function isTimedHere({ connection, platform }: Context, { timing }: Terms): boolean {
   if (!('relay' in timing)) return false;
-  return placeOf(timing.relay) === placeOf(connection.url) || platform.isOwnAddress?.(timing.relay) === true;
+  return namesRelay(connection.url)(timing.relay) || platform.isOwnAddress?.(timing.relay) === true;
 }
 
 /** Events count only on a game's timing relay. */

@@ -5,12 +5,11 @@ import { isHex64 } from '../../shared/hex.js';
 import { parsePublicKey } from '../../shared/nostr/identifiers.js';
 import { timingRelayOf } from '../../shared/receipt/selection.js';
 import type { TrustedKeys } from '../../shared/receipt/vouching.js';
-import { parseServerUrl } from '../../shared/server-url.js';
+import { namesRelay, parseServerUrl } from '../../shared/server-url.js';
 import type { SessionEvents } from '../../shared/session/events.js';
 import { readInformation } from '../network/relay-information.js';
 import { relaysToAsk } from '../network/relay-list.js';
 import type { VerifyOptions } from '../verify/check.js';
-import { isSameRelay } from './sources.js';
 
 /** `source` is the relay that the events came from, if they came from one. */
 export type KeysFor = (events: SessionEvents, source?: string) => Promise<TrustedKeys>;
@@ -22,7 +21,7 @@ export function trustedKeys(options: Omit<VerifyOptions, 'id'> & { witnesses?: r
   const named = witnesses?.map(parsePublicKey);
   const announced = new Map<string, Promise<Record<string, unknown> | undefined>>();
   return async (events, source) => {
-    const url = [source ?? [], relays].flat().find((one) => isSameRelay(one, timingRelayOf(events.session)));
+    const url = [source ?? [], relays].flat().find((one) => namesRelay(one)(timingRelayOf(events.session)));
     if (named || url === undefined || events.evidence.receipts.length === 0) return { named };
     if (!announced.has(url)) {
       const guard = { named: relaysToAsk(relays, []).named, allowPrivate };

@@ -14,6 +14,7 @@ import {
   type Vouching,
   vouchFor,
 } from '../../shared/receipt/vouching.js';
+import { namesRelay } from '../../shared/server-url.js';
 import { gatherSession, type SessionEvents } from '../../shared/session/events.js';
 import { type Replay, replaySession } from '../../shared/session/replay.js';
 import { Sifter } from '../../shared/session/sifter.js';
@@ -24,7 +25,7 @@ import type { AtHand, VerifyOptions } from '../verify/check.js';
 import { openGameFile } from './file.js';
 import { trustedKeys } from './keys.js';
 import { type VerifiedModule, verifiedModule } from './module.js';
-import { isSameRelay, loadSignatureCheck, withGameRelay } from './sources.js';
+import { loadSignatureCheck, withGameRelay } from './sources.js';
 
 export interface ReplayOptions extends Omit<VerifyOptions, 'id'> {
   /** The id of the Game Session: hex, `note` or `nevent`, whose relay hints are used too. A `file` with one game needs none. */
@@ -58,7 +59,7 @@ export type Tap = (source: EventSource, checkSignature: SignatureCheck) => Event
 export function placeOf(location: string, events: SessionEvents, relay?: string): ReplayResult['source'] {
   return {
     location,
-    isTimingRelay: relay !== undefined && isSameRelay(relay, timingRelayOf(events.session)),
+    isTimingRelay: relay !== undefined && namesRelay(relay)(timingRelayOf(events.session)),
   };
 }
 

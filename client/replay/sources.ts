@@ -5,7 +5,7 @@ import { type NostrEvent, tagValue } from '../../shared/nostr/event.js';
 import { SESSION_KINDS } from '../../shared/nostr/kinds.js';
 import { hasValidSignature, type SignatureCheck } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
-import { tryServerUrl } from '../../shared/server-url.js';
+import { namesRelay } from '../../shared/server-url.js';
 import { Sifter } from '../../shared/session/sifter.js';
 import { Damaged, type EventSource } from '../../shared/session/source.js';
 import { attempt, combineFailures } from '../network/attempt.js';
@@ -18,16 +18,6 @@ import { ClosedFailure, type RelayClient, type RelayOptions, withRelay } from '.
 export async function loadSignatureCheck(): Promise<SignatureCheck> {
   const curve = await import('tiny-secp256k1');
   return (event) => hasValidSignature(event, curve);
-}
-
-/** One port of this machine has one server, whichever scheme it is reached under, as with `dev --tls`. */
-function identityOf(url: string): string | undefined {
-  return tryServerUrl(url)?.relay.replace(/^wss(?=:\/\/(127\.0\.0\.1|localhost|\[::1\]):\d)/, 'ws');
-}
-
-export function isSameRelay(one: string, other: string | undefined): boolean {
-  const identity = identityOf(one);
-  return identity !== undefined && identity === identityOf(other ?? '');
 }
 
 /** One missing ply changes the verdict, so an answer that may be partial is no answer. */
@@ -67,7 +57,7 @@ async function chooseRelay(id: string, relays: readonly string[], options: Relay
     const session = await attempt(withRelay(url, options, (relay) => sessionOn(relay, id)));
     options.signal?.throwIfAborted();
     if (session instanceof Failure) failures.push(session);
-    else return relays.find((other) => isSameRelay(other, tagValue(session, 'timing_relay'))) ?? url;
+    else return relays.find((other) => namesRelay(other)(tagValue(session, 'timing_relay'))) ?? url;
   }
   throw combineFailures(failures, 'Nothing was replayed.');
 }

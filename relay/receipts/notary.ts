@@ -9,6 +9,7 @@ import { MAX_PERMANENT_EVENT_BYTES } from '../../shared/nostr/retention.js';
 import { publicKeyOf, signEvent } from '../../shared/nostr/signature.js';
 import {
   type Claim,
+  gapsOfTimer,
   isTrueOf,
   MAX_RECEIPT_TIME,
   type Receipt,
@@ -16,6 +17,7 @@ import {
   receiptTemplate,
   tallyOf,
 } from '../../shared/receipt/format.js';
+import { joined, type Span, within } from '../../shared/receipt/gaps.js';
 import { timingRelayOf } from '../../shared/receipt/selection.js';
 import { type FoundedSession, NoGame } from '../../shared/session/events.js';
 import { Batcher } from '../batcher.js';
@@ -51,8 +53,8 @@ export interface Standing {
   /** Whose turn the work takes. */
   address: string;
   maySign(terms: FoundedSession, game: StoredGame): boolean | Promise<boolean>;
-  /** Asked once the game is sealed and read. */
-  roleIn(game: StoredGame): Promise<Pick<Claim, 'role' | 'timerKey'>>;
+  /** Asked once the game is sealed and read. The gaps must be all that touch the span, and may be more. */
+  roleIn(span: Span): Promise<Pick<Claim, 'role' | 'timerKey' | 'gaps'>>;
 }
 
 /** `partial`: the game has events after `closed`, which a later call may cover. */
@@ -128,12 +130,17 @@ export class Notary {
     const covered = await game.covered(terms, until, previous?.until ?? -1);
     if (previous && !isTrueOf(previous, covered, sha256))
       throw unfit('a game that has changed since its receipt');
+    // What the last receipt has said stands: its events are all here, whatever gap reaches back over them.
+    const span = { from: previous ? previous.until + 1 : founding.createdAt, to: until + 1 };
+    const role = await standing.roleIn(span);
+    const earlier = previous && (role.role === 'timer' ? gapsOfTimer(previous) : previous.gaps);
     const claim = {
       session: session.id,
       timingRelay: timingRelayOf(session),
       until,
       ...tallyOf(covered, until, sha256),
-      ...(await standing.roleIn(game)),
+      ...role,
+      gaps: joined([...(earlier ?? []), ...within(role.gaps, span)]),
     };
     const curve = await import('tiny-secp256k1');
     if (log.slices.isSpent()) await log.slices.next(standing.address);

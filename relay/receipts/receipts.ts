@@ -209,7 +209,10 @@ export class Receipts {
         if (!mayGoBackInTime) await this.pipeline.answersFor([session.id, founding.id]);
         return true;
       },
-      roleIn: async ({ began }) => ({ role: (await this.hasTimed(began)) ? 'timer' : 'witness' }),
+      roleIn: async () => {
+        const { since } = await historyOf(log, unixSeconds(this.context.clock));
+        return { role: 'timer', gaps: [{ kind: 'break', from: 0, to: since }] };
+      },
     });
   }
 

@@ -5,6 +5,7 @@ import { type EventTemplate, type NostrEvent, tagsNamed } from '../nostr/event.j
 import type { WireFilter } from '../nostr/filter.js';
 import { Kind } from '../nostr/kinds.js';
 import { marked } from '../session/tags.js';
+import { type Gap, MAX_LISTED_GAPS } from './gaps.js';
 
 /** The end of the year 9999. */
 export const MAX_RECEIPT_TIME = 253_402_300_799;
@@ -22,6 +23,8 @@ export interface Claim {
   digest: string;
   /** The key that a witness read from the timing relay's NIP-11. */
   timerKey?: string;
+  /** When the timer was away, from the game's founding up to `until`. */
+  gaps: Gap[];
 }
 
 export interface Receipt extends Claim {
@@ -68,6 +71,7 @@ export function receiptTemplate(claim: Claim): EventTemplate {
     ['count', String(claim.count)],
     ['digest', claim.digest],
     ...(claim.timerKey === undefined ? [] : [['timer_key', claim.timerKey]]),
+    ...claim.gaps.map(({ kind, from, to }) => [kind, String(from), String(to)]),
   ];
   return { kind: Kind.receipt, created_at: claim.until, tags, content: '' };
 }
@@ -77,9 +81,25 @@ function soleValue(event: NostrEvent, name: string): string | undefined {
   return another ? undefined : tag?.[1];
 }
 
-function soleNumber(event: NostrEvent, name: string): number | undefined {
-  const text = soleValue(event, name) ?? '';
+function numberIn(text: string = ''): number | undefined {
   return /^(0|[1-9]\d{0,11})$/.test(text) ? Number(text) : undefined;
+}
+
+/** Nothing if one is malformed, since a receipt that is read without a gap would say more than its signer did. */
+function gapsIn({ tags }: NostrEvent): Gap[] | undefined {
+  const gaps: Gap[] = [];
+  for (const [kind, ...times] of tags) {
+    if (kind !== 'pause' && kind !== 'break') continue;
+    const [from, to] = [numberIn(times[0]), numberIn(times[1])];
+    if (from === undefined || to === undefined || from >= to || to > MAX_RECEIPT_TIME + 1) return undefined;
+    if (gaps.push({ kind, from, to }) > MAX_LISTED_GAPS) return undefined;
+  }
+  return gaps;
+}
+
+/** For a receipt by the timer's key. A timer that signs as a mere witness says that it broke off, and not when. */
+export function gapsOfTimer({ role, gaps, until }: Claim): Gap[] {
+  return role === 'timer' ? gaps : [{ kind: 'break', from: 0, to: until + 1 }];
 }
 
 /** Nothing, if the event is no well-formed receipt. Its id and its signature are the caller's to check. */
@@ -89,9 +109,11 @@ export function readReceipt(event: NostrEvent): Receipt | undefined {
   const [timingRelay, role, digest, timerKey] = ['timing_relay', 'role', 'digest', 'timer_key'].map((name) =>
     soleValue(event, name),
   );
-  const [until, count] = [soleNumber(event, 'until'), soleNumber(event, 'count')];
+  const [until, count] = ['until', 'count'].map((name) => numberIn(soleValue(event, name)));
+  const gaps = gapsIn(event);
   if (!session || another || !timingRelay || (role !== 'timer' && role !== 'witness')) return undefined;
-  if (until === undefined || until > MAX_RECEIPT_TIME || !count || !isHex64(digest)) return undefined;
+  if (until === undefined || until > MAX_RECEIPT_TIME || !count || !isHex64(digest) || !gaps)
+    return undefined;
   const { id, pubkey: key } = event;
   return {
     id,
@@ -102,6 +124,7 @@ export function readReceipt(event: NostrEvent): Receipt | undefined {
     until,
     count,
     digest,
+    gaps,
     ...(isHex64(timerKey) && { timerKey }),
   };
 }

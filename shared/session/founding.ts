@@ -29,6 +29,7 @@ const MAX_RATING_DIFFERENCE = 1000;
 export interface Founding {
   id: string;
   kind: number;
+  createdAt: number;
   terms: Terms;
   timeControl: Period[];
   /** The last second in which the session may be made. */
@@ -107,6 +108,7 @@ function readDirectChallenge(event: NostrEvent): Founding {
   return {
     id: event.id,
     kind: event.kind,
+    createdAt: event.created_at,
     terms: readTerms(event),
     timeControl: readTimeControl(event),
     deadline: readDeadline(event, 'accept_until'),
@@ -129,6 +131,7 @@ function readPairing(event: NostrEvent): Founding {
   return {
     id: event.id,
     kind: event.kind,
+    createdAt: event.created_at,
     terms: readTerms(event),
     timeControl: readTimeControl(event),
     deadline: readDeadline(event, 'found_until'),

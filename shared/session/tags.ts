@@ -123,6 +123,12 @@ export function readTerms(event: Tagged): Terms {
   return { game, rules: onlyMarked(event, 'e', 'rules'), timing };
 }
 
+/** The key whose receipts the signer will go by. A tag that is malformed or doubled names none, and spoils nothing. */
+export function timingKeyOf(event: Tagged): string | undefined {
+  const [tag, another] = tagsNamed(event, 'timing_key');
+  return !another && isHex64(tag?.[1]) ? tag[1] : undefined;
+}
+
 export function demandSameTerms(terms: Terms, earlier: Terms, whose: string): void {
   for (const term of ['game', 'rules', 'timing'] as const) {
     const isSame = JSON.stringify(terms[term]) === JSON.stringify(earlier[term]);

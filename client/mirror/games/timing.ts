@@ -1,32 +1,25 @@
 // Which relay timed a game, and what that relay says of its timing.
 
 import type { Clock } from '../../../shared/clock.js';
-import { isHex64 } from '../../../shared/hex.js';
 import {
   isIntegerUpTo,
   isRecord,
   MAX_KIND,
-  MAX_TIME,
   type NostrEvent,
   tagValues,
 } from '../../../shared/nostr/event.js';
 import { Kind, PRIVATE_KINDS, SESSION_KINDS } from '../../../shared/nostr/kinds.js';
 import { isDeletable, retentionOf } from '../../../shared/nostr/retention.js';
-import type { ServerUrl } from '../../../shared/server-url.js';
+import { type Announcement, announcementIn } from '../../../shared/receipt/announcement.js';
+import { namesRelay, type ServerUrl } from '../../../shared/server-url.js';
 import type { FetchOptions } from '../../network/guarded-fetch.js';
 import { readInformation } from '../../network/relay-information.js';
-import { isSameRelay } from '../../replay/sources.js';
 
 const MAX_FURTHER_KINDS = 100;
-const COVERED_KINDS: readonly number[] = [Kind.gameSession, Kind.ply, Kind.conclusion];
 
-export interface Timing {
-  /** `self`, the key that signs its receipts. */
-  key?: string;
+export interface Timing extends Announcement {
   /** When it was asked, by the slower of its clock and ours. */
   askedAtMs: number;
-  /** How far in the past it takes a game's events. Absent if it does not say. */
-  windowSeconds?: number;
   /** The kinds that it times beside Sashité's. */
   furtherKinds: number[];
 }
@@ -34,7 +27,7 @@ export interface Timing {
 /** For a founding or a session, which must name exactly one. */
 export function isTimedBy(event: NostrEvent, relay: string): boolean {
   const [named, another] = tagValues(event, 'timing_relay');
-  return another === undefined && isSameRelay(relay, named);
+  return another === undefined && namesRelay(relay)(named);
 }
 
 function isFurtherKind(kind: unknown): kind is number {
@@ -56,15 +49,10 @@ export async function readTiming(
       askedAtMs = Math.min(askedAtMs, Date.parse(String(date)) || Infinity);
     },
   });
-  const limits = isRecord(document?.limitation) ? document.limitation : {};
-  const { created_at_lower_limit: window, created_at_window_kinds: named } = limits;
-  const kinds: unknown[] | undefined = Array.isArray(named) ? named : undefined;
-  const hasWindow =
-    isIntegerUpTo(window, MAX_TIME) && COVERED_KINDS.every((kind) => kinds?.includes(kind) ?? true);
+  const kinds = isRecord(document?.limitation) && document.limitation.created_at_window_kinds;
   return {
-    key: isHex64(document?.self) ? document.self : undefined,
+    ...announcementIn(document),
     askedAtMs,
-    windowSeconds: hasWindow ? window : undefined,
-    furtherKinds: (kinds ?? []).filter(isFurtherKind).slice(0, MAX_FURTHER_KINDS),
+    furtherKinds: (Array.isArray(kinds) ? kinds : []).filter(isFurtherKind).slice(0, MAX_FURTHER_KINDS),
   };
 }

@@ -104,5 +104,5 @@ export function receiptOf(
   const until = time ?? Math.max(...covered.map(({ created_at }) => created_at));
   const timingRelay = tagValue(game.session, 'timing_relay') ?? '';
   const claim = { session: game.session.id, timingRelay, until, ...tallyOf(covered, until) };
-  return sign(signer, receiptTemplate({ ...claim, role: 'timer' }));
+  return sign(signer, receiptTemplate({ ...claim, role: 'timer', gaps: [] }));
 }

@@ -7,7 +7,6 @@ import { connect as connectTls, createServer } from 'node:tls';
 import { Agent, fetch as fetchWith } from 'undici';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { replay } from '../../../client/replay/replay.js';
-import { isSameRelay } from '../../../client/replay/sources.js';
 import { startDev } from '../../../dev/dev.js';
 import { openAuthority } from '../../../dev/tls/authority.js';
 import { issueServerCertificate } from '../../../dev/tls/certificates.js';
@@ -41,8 +40,6 @@ describe('with TLS', () => {
     const { dev } = await tlsDev();
     const { source } = await replay({ session: dev.example.session, relays: [`ws://127.0.0.1:${dev.port}`] });
     expect(source.isTimingRelay).toBe(true);
-    expect(isSameRelay('ws://relay.example:7777', 'wss://relay.example:7777')).toBe(false);
-    expect(isSameRelay('ws://localhost', 'wss://localhost')).toBe(false);
   });
 
   it('links to a blob under the scheme of the request', async () => {

@@ -37,5 +37,8 @@ export function receiptFor({ session, plies, conclusions }: ReturnType<typeof si
   const until = session.created_at + 1000;
   const tally = tallyOf([session, ...plies, ...conclusions], until);
   const timingRelay = tagValue(session, 'timing_relay');
-  return sign(signer, receiptTemplate({ session: session.id, timingRelay, role: 'timer', until, ...tally }));
+  return sign(
+    signer,
+    receiptTemplate({ session: session.id, timingRelay, role: 'timer', until, gaps: [], ...tally }),
+  );
 }
