@@ -25,3 +25,8 @@ export function counted(amount: number, noun?: string, plural: string = `${noun}
   const digits = amount.toLocaleString('en-US');
   return noun === undefined ? digits : `${digits} ${amount === 1 ? noun : plural}`;
 }
+
+/** For a time before the year 10000, as in `2027-01-15 08:00:06 UTC`. */
+export function utcText(seconds: number): string {
+  return `${new Date(seconds * 1000).toISOString().slice(0, 19).replace('T', ' ')} UTC`;
+}

@@ -6,16 +6,16 @@ import { recordGame } from '../../client/replay/record.js';
 import { bundleText } from '../../server/bundle/write.js';
 import { Failure } from '../../shared/failure.js';
 import { counted, formatBytes, printable } from '../../shared/printable.js';
+import { exitCodeOf, isDoubt, Unverified } from '../../shared/receipt/judgement.js';
 import { diskFault, fileFault } from '../../shared/system-errors.js';
-import { type AuditFlags, addAuditFlags, auditOptionsOf, witnessOption } from '../flags/audit.js';
+import { addAuditFlags, addTrustFlags, type TrustFlags, trustOptionsOf } from '../flags/audit.js';
 import { addExample } from '../flags/parsers.js';
 import { createProgress } from '../output/progress.js';
 import { verdictLines } from '../output/replay-report.js';
 
-interface BundleFlags extends AuditFlags {
+interface BundleFlags extends TrustFlags {
   file?: string;
   out: string;
-  witness?: string[];
 }
 
 /** An earlier file of that name stays as it is until the new one is whole. Gives the size. */
@@ -46,9 +46,10 @@ async function run(session: string | undefined, flags: BundleFlags): Promise<voi
   const { result, events, module } = await recordGame({
     session,
     file,
-    witnesses: flags.witness,
-    ...auditOptionsOf(flags),
+    ...trustOptionsOf(flags),
   }).finally(progress.clear);
+  if (result.outcome === 'unverified') throw new Unverified(`${result.reason}. Nothing was written.`);
+  if (isDoubt(result.outcome)) process.exitCode = exitCodeOf(result.outcome);
   const bytes = await save(out, bundleText({ session: result.session, events, module: [module] }));
   const wrote = `Wrote ${printable(out)}: ${formatBytes(bytes)}, with ${counted(events.length, 'event')} and the module`;
   console.log(
@@ -62,7 +63,7 @@ export function define(command: Command): void {
   command
     .description(
       'Replay a game, and write it as one HTML file that shows and checks it with no network. ' +
-        'A game with a false conclusion is written too; one that cannot be replayed is not.',
+        'A game with a false conclusion is written too; one that is unverified or cannot be replayed is not.',
     )
     .argument('[session]', "the Game Session's id: hex, note or nevent; not needed if --file holds one game")
     .option('--out <path>', 'the file to write', 'game.html')
@@ -70,8 +71,7 @@ export function define(command: Command): void {
       '--file <path>',
       'read the game from JSON lines or a bundle, not from relays; - is standard input',
     )
-    .addOption(witnessOption())
     .action(run);
-  addAuditFlags(command, "a relay to ask, at best the session's timing relay");
+  addAuditFlags(addTrustFlags(command), "a relay to ask, at best the session's timing relay");
   addExample(command, 'rulekeep bundle nevent1… --relay wss://relay.example.org --out game.html');
 }

@@ -5,16 +5,11 @@ import { type GameReport, type ReplayAllOptions, replayAll } from '../../client/
 import { type Games, withGamesOn } from '../../client/replay/games.js';
 import { SignaturePool } from '../../relay/signatures/pool.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
+import { publicKeyOf } from '../../shared/nostr/signature.js';
 import { counted } from '../../shared/printable.js';
+import { DOUBTS } from '../../shared/receipt/judgement.js';
 import type { StoreLocation } from '../../storage/stores.js';
-import {
-  type GameCounts,
-  gameLine,
-  gamesTable,
-  isOnTrust,
-  totalOf,
-  trustLine,
-} from '../output/games-report.js';
+import { gameLine, gamesTable, noGames, totalOf } from '../output/games-report.js';
 import { stderrLogger } from '../output/log-writer.js';
 import { createProgress } from '../output/progress.js';
 
@@ -29,20 +24,12 @@ async function print(line: string): Promise<void> {
 
 async function report(games: Games, options: Options): Promise<void> {
   const startMs = performance.now();
-  const counts: GameCounts = {
-    confirmed: 0,
-    disputed: 0,
-    unfinished: 0,
-    uncheckable: 0,
-    'non-conforming': 0,
-  };
-  let onTrust = 0;
+  const counts = noGames();
   let isWhole = false;
   const progress = createProgress();
   const all = process.stderr.isTTY ? await games.count().catch(() => undefined) : undefined;
   const onGame = async (game: GameReport): Promise<void> => {
     counts[game.status]++;
-    if (isOnTrust(game)) onTrust++;
     const line = options.json ? JSON.stringify(game) : gameLine(game);
     if (line !== undefined) {
       if (process.stdout.isTTY) progress.clear();
@@ -60,11 +47,12 @@ async function report(games: Games, options: Options): Promise<void> {
     await signatures.close();
     const gap = totalOf(counts) > counts.confirmed + counts.unfinished ? '\n' : '';
     const table = gamesTable(counts, games.location, (performance.now() - startMs) / 1000);
-    if (!options.json && (isWhole || totalOf(counts) > 0))
-      console.log(gap + table + (onTrust > 0 ? `\n\n${trustLine(onTrust)}` : ''));
+    const trust = options.onTrust ? '\n\nGames without a receipt that counts are taken on trust.' : '';
+    if (!options.json && (isWhole || totalOf(counts) > 0)) console.log(gap + table + trust);
   }
   if (counts.disputed > 0) process.exitCode = EXIT_CODES.failed;
-  else if (counts.uncheckable > 0) process.exitCode = EXIT_CODES.unavailable;
+  else if ([...DOUBTS, 'uncheckable' as const].some((status) => counts[status] > 0))
+    process.exitCode = EXIT_CODES.unavailable;
 }
 
 /** Over the store if there is one, and relays then serve only Rule Systems. */
@@ -75,7 +63,11 @@ export async function replayEveryGame(store: StoreLocation | undefined, options:
       import('../../storage/games.js'),
     ]);
     const stores = await openStores({ ...store, mustExist: true, readOnly: true, logger: stderrLogger() });
-    return closing(stores, () => report(gamesIn(stores), options));
+    return closing(stores, async () => {
+      const secret = await stores.key.read().catch(() => undefined);
+      const own = { key: secret && publicKeyOf(secret), isTimer: stores.log.role === 'timing' };
+      return report({ ...gamesIn(stores), store: own }, options);
+    });
   }
   const { relays = [], allowPrivate, timeoutMs } = options;
   const [relay, another] = relays;

@@ -1,17 +1,17 @@
 import type { Command } from 'commander';
-import { replay } from '../../client/replay/replay.js';
-import { EXIT_CODES, Failure } from '../../shared/failure.js';
+import { replayWithModule } from '../../client/replay/replay.js';
+import { Failure } from '../../shared/failure.js';
+import { exitCodeOf } from '../../shared/receipt/judgement.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import type { StoreLocation } from '../../storage/stores.js';
-import { type AuditFlags, addAuditFlags, auditOptionsOf, witnessOption } from '../flags/audit.js';
+import { addAuditFlags, addTrustFlags, type TrustFlags, trustOptionsOf } from '../flags/audit.js';
 import { addExample } from '../flags/parsers.js';
 import { createProgress } from '../output/progress.js';
 import { replayReport } from '../output/replay-report.js';
 
-interface ReplayFlags extends AuditFlags, Partial<StoreLocation> {
+interface ReplayFlags extends TrustFlags, Partial<StoreLocation> {
   file?: string;
   at?: number;
-  witness?: string[];
   all?: boolean;
 }
 
@@ -24,10 +24,9 @@ async function runAll(flags: ReplayFlags, command: Command): Promise<void> {
   const isOfStore = STORE_FLAGS.some(isTyped) || (!isTyped('relay') && (data ?? database) !== undefined);
   const { replayEveryGame } = await import('./replay-all.js');
   await replayEveryGame(isOfStore ? { data: data ?? 'data', database, blobs } : undefined, {
-    ...auditOptionsOf(flags),
+    ...trustOptionsOf(flags),
     json,
     at,
-    witnesses: flags.witness,
   });
 }
 
@@ -40,22 +39,21 @@ async function run(session: string | undefined, flags: ReplayFlags, command: Com
   if (stray) throw new Failure('usage', `--${stray} goes with --all`);
   const progress = createProgress();
   progress.update('fetching and replaying');
-  const result = await replay({
+  const { result } = await replayWithModule({
     session,
     file: flags.file,
     at: flags.at,
-    witnesses: flags.witness,
-    ...auditOptionsOf(flags),
+    ...trustOptionsOf(flags),
   }).finally(progress.clear);
   console.log(flags.json ? JSON.stringify(result) : replayReport(result));
-  if (result.outcome === 'disputed') process.exitCode = EXIT_CODES.failed;
+  process.exitCode = exitCodeOf(result.outcome);
 }
 
 export function define(command: Command): void {
   command
     .description(
       "Recompute a game's verdict from its events and its module. Exits 1 if a published conclusion is " +
-        'false or the session does not conform, and 3 if the game could not be checked.',
+        'false or the session does not conform, and 3 if the game is unverified, not started or interrupted, or could not be checked.',
     )
     .argument('[session]', "the Game Session's id: hex, note or nevent; not needed if --file holds one game")
     .option(
@@ -63,19 +61,17 @@ export function define(command: Command): void {
       'read the game from JSON lines or a bundle, not from relays; - is standard input',
     )
     .option('--at <time>', 'judge an unfinished game at this Unix time (default: now)', wholeNumber())
-
-    .addOption(witnessOption())
     .option('--all', 'replay every game of one --relay or of a store; --json then prints a line for each')
     .option('--data <dir>', 'with --all, the data directory of a store')
     .option('--database <url>', 'with --all, the PostgreSQL database of a store')
     .option('--blobs <url>', 'with --database, the S3 bucket of its blobs')
     .action(run);
-  addAuditFlags(command, "a relay to ask, at best the session's timing relay");
+  addAuditFlags(addTrustFlags(command), "a relay to ask, at best the session's timing relay");
   addExample(
     command,
     'rulekeep replay nevent1… --relay wss://relay.example.org --cache rules',
     'rulekeep replay nevent1… --file events.jsonl --cache rules',
-    'rulekeep replay --file game.html --witness npub1…',
+    'rulekeep replay --file game.html',
     'rulekeep replay --all --relay wss://relay.example.org',
   );
 }

@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import type { TrustOptions } from '../../client/replay/trust.js';
 import type { VerifyOptions } from '../../client/verify/check.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import { publicKeyFlag, publisherFlag } from './keys.js';
@@ -44,7 +45,22 @@ export function auditOptionsOf(flags: AuditFlags): Omit<VerifyOptions, 'id'> {
   };
 }
 
-export function witnessOption(): Option {
-  const help = 'exit 3 unless this public key has signed a receipt that covers the conclusion; repeatable';
-  return new Option('--witness <key>', help).argParser(listOf(publicKeyFlag));
+/** What `replay` and `bundle` share. */
+export interface TrustFlags extends AuditFlags {
+  witness?: string[];
+  onTrust?: boolean;
+}
+
+export function addTrustFlags(command: Command): Command {
+  return command
+    .option(
+      '--witness <key>',
+      'exit 3 unless this public key has signed a receipt that covers the conclusion; repeatable',
+      listOf(publicKeyFlag),
+    )
+    .option('--on-trust', 'judge the events as they are, for a game that never had a receipt');
+}
+
+export function trustOptionsOf(flags: TrustFlags): TrustOptions {
+  return { ...auditOptionsOf(flags), witnesses: flags.witness, onTrust: flags.onTrust };
 }

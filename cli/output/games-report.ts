@@ -2,28 +2,34 @@
 
 import type { GameReport } from '../../client/replay/all.js';
 import { counted, printable } from '../../shared/printable.js';
+import { isDoubt } from '../../shared/receipt/judgement.js';
 import { conclusionText } from './replay-report.js';
 
 export type GameCounts = Record<GameReport['status'], number>;
+
+const ROWS: Readonly<Record<GameReport['status'], [name: string, meaning: string]>> = {
+  confirmed: ['Confirmed', 'concluded, and every conclusion is true'],
+  disputed: ['Disputed', 'a conclusion is false'],
+  unfinished: ['Unfinished', 'nobody has concluded'],
+  unverified: ['Unverified', 'nothing shows that the record is complete'],
+  'not-started': ['Not started', 'a player never took part'],
+  interrupted: ['Interrupted', 'the timer was away, and that may have decided it'],
+  uncheckable: ['Uncheckable', 'something is missing, or the module gave no answer'],
+  'non-conforming': ['Non-conforming', 'no game: the session or its rules do not conform'],
+};
+
+export function noGames(): GameCounts {
+  return Object.fromEntries(Object.keys(ROWS).map((status) => [status, 0])) as GameCounts;
+}
 
 /** Only a game that needs a look has a line. */
 export function gameLine(report: GameReport): string | undefined {
   const start = `${report.status.padEnd(16)}${report.id}  `;
   if ('reason' in report) return start + printable(report.reason, 1000);
-  const falseClaim = report.replay.conclusions.find(({ agrees }) => !agrees);
-  return falseClaim && start + conclusionText(falseClaim);
-}
-
-/** Only the timing relay, or a receipt that counts, can say that a record is whole. */
-export function isOnTrust(report: GameReport): boolean {
-  return (
-    'replay' in report && !report.replay.source.isTimingRelay && report.replay.vouching.status !== 'vouched'
-  );
-}
-
-export function trustLine(count: number): string {
-  const games = counted(count, 'game');
-  return `The times and the completeness of ${games} are taken on trust. --witness KEY demands a receipt for each.`;
+  const { replay } = report;
+  if (isDoubt(replay.outcome)) return start + replay.reason;
+  const falseClaim = replay.conclusions.find(({ id }) => replay.falseClaims.includes(id));
+  return falseClaim && start + conclusionText(falseClaim, replay);
 }
 
 export function totalOf(counts: GameCounts): number {
@@ -31,18 +37,10 @@ export function totalOf(counts: GameCounts): number {
 }
 
 export function gamesTable(counts: GameCounts, location: string, seconds: number): string {
-  const row = (name: string, count: number, meaning: string): string =>
-    `${name.padEnd(16)}${counted(count).padStart(9)}  ${meaning}`;
-  const others = counts['non-conforming'];
-  return [
-    `Replayed ${counted(totalOf(counts), 'session')} of ${printable(location)} in ${seconds.toFixed(1)} s`,
-    '',
-    row('Confirmed', counts.confirmed, 'concluded, and every conclusion is true'),
-    row('Disputed', counts.disputed, 'a conclusion is false'),
-    row('Unfinished', counts.unfinished, 'nobody has concluded'),
-    row('Uncheckable', counts.uncheckable, 'something is missing, or the module gave no answer'),
-    ...(others > 0
-      ? [row('Non-conforming', others, 'no game: the session or its rules do not conform')]
-      : []),
-  ].join('\n');
+  const rows = Object.entries(ROWS).map(([status, [name, meaning]]) => {
+    const count = counts[status as GameReport['status']];
+    return `${name.padEnd(16)}${counted(count).padStart(9)}  ${meaning}`;
+  });
+  const title = `Replayed ${counted(totalOf(counts), 'session')} of ${printable(location)} in ${seconds.toFixed(1)} s`;
+  return [title, '', ...rows].join('\n');
 }

@@ -1,7 +1,8 @@
 import { npubEncode } from 'nostr-tools/nip19';
 import type { ReplayResult } from '../../client/replay/replay.js';
 import type { Verdict } from '../../shared/module/abi.js';
-import { printable } from '../../shared/printable.js';
+import { counted, printable } from '../../shared/printable.js';
+import { isDoubt, wordFor } from '../../shared/receipt/judgement.js';
 import type { CheckedConclusion, PlayedMove } from '../../shared/session/replay.js';
 import { SEATS } from '../../shared/session/tags.js';
 
@@ -23,18 +24,14 @@ function moveLine({ step, seat, move, draw, at }: PlayedMove, start: number): st
   return `${String(step).padStart(5)}. ${seat.padEnd(6)} ${time.padStart(8)}  ${printable(move, 80)}${offer}`;
 }
 
-export function conclusionText({
-  id,
-  seat,
-  claimed,
-  agrees,
-  canonical,
-  expected,
-  noVerdict,
-}: CheckedConclusion): string {
+export function conclusionText(conclusion: CheckedConclusion, { falseClaims }: ReplayResult): string {
+  const { id, seat, claimed, agrees, canonical, expected, noVerdict } = conclusion;
   if (agrees) return `agrees${canonical ? ' (canonical)' : ''}: ${id}, by ${seat}`;
   const truth = noVerdict ? `none (${noVerdict.replaceAll('_', ' ')})` : verdictText(expected);
-  return `FALSE: ${id}, by ${seat}, claims ${verdictText(claimed)}; at that time the module gives ${truth}`;
+  const claim = `${id}, by ${seat}, claims ${verdictText(claimed)}`;
+  return falseClaims.includes(id)
+    ? `FALSE: ${claim}; at that time the module gives ${truth}`
+    : `not judged: ${claim}; for the events at hand the module gives ${truth}`;
 }
 
 function section(title: string, lines: readonly string[], unlisted: number = 0): string[] {
@@ -44,35 +41,53 @@ function section(title: string, lines: readonly string[], unlisted: number = 0):
   return ['', title, ...lines.slice(0, MAX_LISTED), ...more];
 }
 
-function endingLines({ verdict, ongoing, conclusions }: ReplayResult): string[] {
-  const lines = [field('Verdict', verdict ? verdictText(verdict) : 'none yet: the game is under way')];
+function headline({ outcome, isConfirmed, falseClaims, reason, vouching }: ReplayResult): string[] {
+  const lies = falseClaims.length > 0 ? `, with ${counted(falseClaims.length, 'false claim')}` : '';
+  const word = outcome === 'disputed' && isConfirmed ? 'confirmed' : outcome;
+  const advice = outcome === 'unverified' && ['none', 'unknown-key'].includes(vouching.status);
+  return [
+    field('Outcome', `${wordFor(word)}${lies}: ${reason}`),
+    ...(advice
+      ? [field('', 'Name a key with --witness, or judge a game that never had a receipt with --on-trust.')]
+      : []),
+  ];
+}
+
+function endingLines(result: ReplayResult): string[] {
+  const { outcome, verdict, ongoing, conclusions } = result;
+  const said = verdict ? verdictText(verdict) : 'none yet: the game is under way';
+  const lines = [field('Verdict', isDoubt(outcome) ? `(${wordFor(outcome).toLowerCase()}) ${said}` : said)];
   if (ongoing) {
     const ifConcluded = SEATS.map(
       (seat) => `if ${seat} concludes now: ${verdictText(ongoing.ifConcludedBy[seat])}`,
     );
     lines.push(field('Position', printable(ongoing.position)), ...ifConcluded.map((text) => field('', text)));
   }
-  const published = conclusions.length > 0 ? conclusions.map(conclusionText) : ['none is published'];
+  const published =
+    conclusions.length > 0 ? conclusions.map((one) => conclusionText(one, result)) : ['none is published'];
   return [...lines, ...published.map((text) => field('Conclusion', text))];
 }
 
 export function verdictLines(result: ReplayResult): string[] {
+  const { reason, vouching, notes } = result;
   return [
+    ...headline(result),
     ...endingLines(result),
-    field('Receipt', result.vouching.text),
-    ...result.notes.map((note) => field('Note', note)),
+    ...(reason.startsWith(vouching.text) ? [] : [field('Receipt', vouching.text)]),
+    ...notes.map((note) => field('Note', note)),
   ];
 }
 
 /** What `rulekeep replay` prints for people. The verdict comes last, where a long game leaves it on screen. */
 export function replayReport(result: ReplayResult): string {
-  const { session, ruleSystem, source, moves, unplayed, dropped, unlisted } = result;
+  const { session, timingKey, ruleSystem, source, moves, unplayed, dropped, unlisted } = result;
   const line = (move: PlayedMove): string => moveLine(move, session.start);
   return [
     field('Session', `${session.id} (${session.game})`),
     field('Rules', `${ruleSystem.id}, verified`),
     field('Publisher', npubEncode(ruleSystem.publisher)),
     field('Events', `${printable(source.location)}${source.isTimingRelay ? ' (the timing relay)' : ''}`),
+    ...(timingKey ? [field('Timed by', `${npubEncode(timingKey)}, whom both players named`)] : []),
     field('First', `${npubEncode(session.players.first)} (${session.variants.first})`),
     field('Second', `${npubEncode(session.players.second)} (${session.variants.second})`),
     '',

@@ -20,7 +20,7 @@ import type { Versions } from './revision.js';
 const MAX_RULE_SYSTEMS = 100;
 
 export type Ending =
-  | { verdict: Verdict | null; plies: number; outcome: Replay['outcome'] }
+  | { verdict: Verdict | null; plies: number; outcome: 'confirmed' | 'disputed' | 'unconcluded' }
   /** Why the session is no game under the revision. */
   | { unplayable: string };
 
@@ -54,7 +54,15 @@ async function ruleSystemsOf({ source }: Games, digest: string, check: Signature
   throw new Failure('unavailable', 'it holds no Rule System of the old module; give its id, if it has one');
 }
 
-const endingOf = ({ verdict, moves, outcome }: Replay): Ending => ({ verdict, plies: moves.length, outcome });
+/** Two modules are compared on the same events, so whether those are the whole game plays no part. */
+function endingOf({ verdict, moves, conclusions }: Replay): Ending {
+  const agreed = conclusions.length > 0 ? 'confirmed' : 'unconcluded';
+  return {
+    verdict,
+    plies: moves.length,
+    outcome: conclusions.every(({ agrees }) => agrees) ? agreed : 'disputed',
+  };
+}
 
 async function compareAll(
   result: RelayComparison,

@@ -5,18 +5,21 @@ import { type FetchOptions, fetchBytes, type GuardedRequest, jsonObjectIn } from
 const MAX_DOCUMENT_BYTES = 256 * 1024;
 const TIMEOUT_MS = 5_000;
 
-/** A relay's NIP-11 document. That is optional, so this never fails. */
+/** A relay's NIP-11 document, or nothing if it answers with something else. It rejects if there is no answer. */
+export async function fetchInformation(
+  relay: ServerUrl,
+  options: GuardedRequest,
+): Promise<Record<string, unknown> | undefined> {
+  const request = { ...options, headers: { accept: 'application/nostr+json' }, maxBytes: MAX_DOCUMENT_BYTES };
+  return jsonObjectIn(await fetchBytes(relay.address.replace(/^ws/, 'http'), request));
+}
+
+/** For those who can do without the document, so this never fails. */
 export function readInformation(
   relay: ServerUrl,
   options: GuardedRequest,
 ): Promise<Record<string, unknown> | undefined> {
-  const request = {
-    ...options,
-    headers: { accept: 'application/nostr+json' },
-    maxBytes: MAX_DOCUMENT_BYTES,
-    totalTimeoutMs: TIMEOUT_MS,
-  };
-  return fetchBytes(relay.address.replace(/^ws/, 'http'), request).then(jsonObjectIn, () => undefined);
+  return fetchInformation(relay, { ...options, totalTimeoutMs: TIMEOUT_MS }).catch(() => undefined);
 }
 
 /** The first of these numbers in the `limitation` of that document. */

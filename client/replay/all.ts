@@ -7,8 +7,7 @@ import { unixSeconds } from '../../shared/clock.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { SignatureCheck } from '../../shared/nostr/signature.js';
-import { inLightOfReceipts } from '../../shared/receipt/vouching.js';
-import { gatherSession } from '../../shared/session/events.js';
+import { type Outcome, Unverified } from '../../shared/receipt/judgement.js';
 import { replaySession } from '../../shared/session/replay.js';
 import type { EventSource } from '../../shared/session/source.js';
 import { marked } from '../../shared/session/tags.js';
@@ -16,21 +15,21 @@ import { Runners } from '../modules/runners.js';
 import { processSandbox } from '../modules/sandbox.js';
 import { checkingAhead, readingAhead } from './ahead.js';
 import { CutOff, type Games } from './games.js';
-import { trustedKeys } from './keys.js';
 import { type VerifiedModule, verifiedModule } from './module.js';
 import {
   demandSeconds,
-  placeOf,
+  gatherAt,
+  judged,
   type ReplayOptions,
   type ReplayResult,
-  resultOf,
   ruleSystemIn,
 } from './replay.js';
+import { MAX_READINGS, trustFrom, waitUntil } from './trust.js';
 
 /** `non-conforming` is no game at all, and anyone can publish one. */
 export type GameReport =
-  | { id: string; status: 'confirmed' | 'disputed' | 'unfinished'; replay: ReplayResult }
-  | { id: string; status: 'uncheckable' | 'non-conforming'; reason: string };
+  | { id: string; status: Exclude<Outcome, 'unconcluded'> | 'unfinished'; replay: ReplayResult }
+  | { id: string; status: 'unverified' | 'uncheckable' | 'non-conforming'; reason: string };
 
 export interface ReplayAllOptions extends Omit<ReplayOptions, 'session' | 'file' | 'signal'> {
   /** Is given many events at once, so that it can use other threads. */
@@ -54,6 +53,7 @@ function idsByRules(sessions: readonly NostrEvent[]): Set<string> {
 
 function reportOf(id: string, error: unknown): GameReport {
   const isProof = error instanceof Failure && error.kind === 'failed';
+  if (error instanceof Unverified) return { id, status: 'unverified', reason: error.reason };
   return { id, status: isProof ? 'non-conforming' : 'uncheckable', reason: messageOf(error) };
 }
 
@@ -61,7 +61,7 @@ function reportOf(id: string, error: unknown): GameReport {
 export async function replayAll(games: Games, options: ReplayAllOptions): Promise<void> {
   demandSeconds(options.at);
   const [source, check] = checkingAhead(games.source, options.checkSignature);
-  const keysFor = trustedKeys(options);
+  const trustFor = trustFrom(options);
   const runners = new Runners(processSandbox(options), Math.min(availableParallelism(), GAMES_AT_ONCE));
   const modules = new LRUCache<string, Promise<VerifiedModule>>({
     max: MAX_KEPT_MODULES,
@@ -70,35 +70,45 @@ export async function replayAll(games: Games, options: ReplayAllOptions): Promis
       return verifiedModule({ id, relays: [] }, options, { event, module: games.module });
     },
   });
-  const replayOne = async (id: string, from: EventSource): Promise<GameReport> => {
-    const events = await gatherSession(id, from, check);
-    const keys = await keysFor(events, games.relay);
+  const { location, relay, store } = games;
+  const replayOne = async (
+    id: string,
+    from: EventSource,
+    beganMs: number,
+  ): Promise<[GameReport, againAtMs?: number]> => {
+    const gathered = await gatherAt({ location, relay, store, source: from, beganMs }, id, check, trustFor);
+    const { events } = gathered;
     const module = await modules.memo(events.session.rules);
-    const replayed = await runners
-      .run(module, (host) => replaySession(host, events, options.at ?? unixSeconds()))
-      .catch((error: unknown) => Promise.reject(inLightOfReceipts(error, events, keys)));
-    const replay = resultOf(
-      replayed,
-      { events, source: placeOf(games.location, events, games.relay) },
-      module,
-      keys,
-    );
-    return { id, status: replay.outcome === 'unconcluded' ? 'unfinished' : replay.outcome, replay };
+    const replaying = runners.run(module, (host) => replaySession(host, events, options.at ?? unixSeconds()));
+    const { result: replay, againAtMs } = await judged(replaying, gathered, module);
+    return [
+      { id, status: replay.outcome === 'unconcluded' ? 'unfinished' : replay.outcome, replay },
+      againAtMs,
+    ];
   };
 
+  /** Games whose receipt is about to come, and those whose connection another game may have ended, are read again. */
   const replayPage = async (sessions: NostrEvent[]): Promise<void> => {
-    const from = await readingAhead(sessions, source, check);
-    const cutOff: string[] = [];
-    await forEachAtOnce(idsByRules(sessions), GAMES_AT_ONCE, async (id) => {
-      const report = await replayOne(id, from).catch((error: unknown) =>
-        error instanceof CutOff ? undefined : reportOf(id, error),
-      );
-      if (report) await options.onGame(report);
-      else cutOff.push(id);
-    });
-    // Another game may have ended the connection that these shared, so each gets one more try, alone.
-    for (const id of cutOff)
-      await options.onGame(await replayOne(id, from).catch((error: unknown) => reportOf(id, error)));
+    let beganMs = Date.now();
+    let from = await readingAhead(sessions, source, check);
+    let ids = [...idsByRules(sessions)];
+    for (let readings = 1; ids.length > 0; readings++) {
+      const again: string[] = [];
+      let latestMs = 0;
+      await forEachAtOnce(ids, readings === 1 ? GAMES_AT_ONCE : 1, async (id) => {
+        const [report, againAtMs] = await replayOne(id, from, beganMs).catch(
+          (error: unknown): [GameReport, number?] => [
+            reportOf(id, error),
+            readings === 1 && error instanceof CutOff ? 0 : undefined,
+          ],
+        );
+        if (againAtMs === undefined || readings === MAX_READINGS) return options.onGame(report);
+        again.push(id);
+        latestMs = Math.max(latestMs, againAtMs);
+      });
+      await waitUntil(latestMs);
+      [ids, from, beganMs] = [again, source, Date.now()];
+    }
   };
   try {
     await games.pages(replayPage);

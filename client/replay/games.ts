@@ -6,6 +6,7 @@ import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { printable } from '../../shared/printable.js';
+import type { Trust } from '../../shared/receipt/trust.js';
 import type { EventSource } from '../../shared/session/source.js';
 import { queryPages } from '../network/paged-query.js';
 import { RelayClient, type RelayOptions, withRelay } from '../network/relay-client.js';
@@ -15,6 +16,8 @@ export interface Games {
   location: string;
   /** Its address, if the place is a relay. */
   relay?: string;
+  /** If the place is the reader's own store. */
+  store?: Trust['store'];
   source: EventSource;
   /**
    * Hands on every session, unchecked, a page at a time, and waits for `take`. With `rules`, only those that name one

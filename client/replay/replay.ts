@@ -5,15 +5,16 @@ import { withHost } from '../../shared/module/worker.js';
 import { isIntegerUpTo, type NostrEvent } from '../../shared/nostr/event.js';
 import { type EventReference, parseEventReference } from '../../shared/nostr/identifiers.js';
 import type { SignatureCheck } from '../../shared/nostr/signature.js';
-import { printable } from '../../shared/printable.js';
-import { timingRelayOf } from '../../shared/receipt/selection.js';
 import {
-  allowsVerdict,
-  inLightOfReceipts,
-  type TrustedKeys,
-  type Vouching,
-  vouchFor,
-} from '../../shared/receipt/vouching.js';
+  isDoubt,
+  type Judgement,
+  judgeFailure,
+  judgeGame,
+  Unverified,
+} from '../../shared/receipt/judgement.js';
+import { isRefuted } from '../../shared/receipt/record.js';
+import { timingRelayOf } from '../../shared/receipt/selection.js';
+import { countingKeys, type Trust } from '../../shared/receipt/trust.js';
 import { namesRelay } from '../../shared/server-url.js';
 import { gatherSession, type SessionEvents } from '../../shared/session/events.js';
 import { type Replay, replaySession } from '../../shared/session/replay.js';
@@ -21,46 +22,62 @@ import { Sifter } from '../../shared/session/sifter.js';
 import { Damaged, type EventSource } from '../../shared/session/source.js';
 import { processSandbox } from '../modules/sandbox.js';
 import { relaysToAsk } from '../network/relay-list.js';
-import type { AtHand, VerifyOptions } from '../verify/check.js';
+import type { AtHand } from '../verify/check.js';
 import { openGameFile } from './file.js';
-import { trustedKeys } from './keys.js';
 import { type VerifiedModule, verifiedModule } from './module.js';
 import { loadSignatureCheck, withGameRelay } from './sources.js';
+import {
+  MAX_READINGS,
+  nextReadingMs,
+  type Reading,
+  type TrustFor,
+  type TrustOptions,
+  trustFrom,
+  waitUntil,
+} from './trust.js';
 
-export interface ReplayOptions extends Omit<VerifyOptions, 'id'> {
+export interface ReplayOptions extends TrustOptions {
   /** The id of the Game Session: hex, `note` or `nevent`, whose relay hints are used too. A `file` with one game needs none. */
   session?: string;
   /** A bundle, or JSON lines that hold the game's events; `-` is standard input. Relays then serve only the Rule System. */
   file?: string;
   /** The time, in Unix seconds, at which an unfinished game is judged. This machine's by default. */
   at?: number;
-  /** Public keys (hex or npub). One of them must have signed a receipt that covers the conclusion. */
-  witnesses?: readonly string[];
 }
 
-export interface ReplayResult extends Replay {
+/** `verdict` and `conclusions` are what the module says of the events that were read. `outcome` says what is known. */
+export interface ReplayResult extends Replay, Omit<Judgement, 'dueAt'> {
   ruleSystem: { id: string; digest: string; publisher: string };
-  /** Where the events were read. Unless that is the timing relay, their times are taken on trust. */
+  /** Where the events were read. */
   source: { location: string; isTimingRelay: boolean };
-  /** Who vouches for the game, and up to when. */
-  vouching: Vouching;
-}
-
-interface Gathered {
-  events: SessionEvents;
-  source: ReplayResult['source'];
-  atHand: AtHand;
+  /** The key whose receipts both players agreed to go by, if they did. */
+  timingKey?: string;
 }
 
 /** Stands between a replay and its source. */
 export type Tap = (source: EventSource, checkSignature: SignatureCheck) => EventSource;
 
-/** `relay` is the address of the place, if it is a relay. */
-export function placeOf(location: string, events: SessionEvents, relay?: string): ReplayResult['source'] {
-  return {
-    location,
-    isTimingRelay: relay !== undefined && namesRelay(relay)(timingRelayOf(events.session)),
-  };
+export interface Place extends Reading {
+  location: string;
+  source: EventSource;
+}
+
+export interface Gathered {
+  events: SessionEvents;
+  trust: Trust;
+  place: Place;
+}
+
+export async function gatherAt(
+  place: Place,
+  id: string,
+  check: SignatureCheck,
+  trustFor: TrustFor,
+): Promise<Gathered> {
+  const events = await gatherSession(id, place.source, check, async (game) =>
+    countingKeys(game, await trustFor(game, place)),
+  );
+  return { events, trust: await trustFor(events, place), place };
 }
 
 /** A false copy of the Rule System hides no move, and the cache or a relay may have the true one. */
@@ -78,56 +95,65 @@ export function ruleSystemIn(
 async function gather(
   reference: EventReference | undefined,
   options: ReplayOptions,
+  trustFor: TrustFor,
   tap: Tap,
-): Promise<Gathered> {
+): Promise<Gathered & { atHand?: AtHand }> {
   const { file, allowPrivate, signal, timeoutMs } = options;
   const check = await loadSignatureCheck();
   if (file !== undefined) {
     const { session, source, module } = await openGameFile(file, reference?.id, signal);
-    const events = await gatherSession(session, tap(source, check), check);
-    const atHand = { event: await ruleSystemIn(source, events.session.rules, check), module: () => module };
-    return {
-      events,
-      atHand,
-      source: placeOf(file === '-' ? 'standard input' : file, events),
+    const place = {
+      location: file === '-' ? 'standard input' : file,
+      source: tap(source, check),
+      beganMs: Date.now(),
     };
+    const gathered = await gatherAt(place, session, check, trustFor);
+    const event = await ruleSystemIn(source, gathered.events.session.rules, check);
+    return { ...gathered, atHand: { event, module: () => module } };
   }
   if (!reference) throw new Failure('usage', "give a session's id, or a --file that holds one game");
   const { named, relays } = relaysToAsk(options.relays, reference.relays);
   if (relays.length === 0) throw new Failure('usage', 'name a relay (--relay) or a file of events (--file)');
   const relayOptions = { guard: { named, allowPrivate }, signal, timeoutMs };
-  return withGameRelay(reference.id, relays, relayOptions, async (source, location) => {
-    const events = await gatherSession(reference.id, tap(source, check), check);
-    return {
-      events,
-      atHand: {},
-      source: placeOf(location, events, location),
-    };
-  });
+  return withGameRelay(reference.id, relays, relayOptions, (source, relay) =>
+    gatherAt(
+      { location: relay, relay, source: tap(source, check), beganMs: Date.now() },
+      reference.id,
+      check,
+      trustFor,
+    ),
+  );
 }
 
-/** Adds what is known of the game's source, receipts and rules to what the module has said, or takes the verdict back. */
-export function resultOf(
-  replayed: Replay,
-  { events, source }: Omit<Gathered, 'atHand'>,
-  module: VerifiedModule,
-  keys: TrustedKeys,
-): ReplayResult {
-  const vouching = vouchFor(events, replayed, keys);
-  if (!allowsVerdict(vouching, replayed, keys)) throw new Failure('unavailable', vouching.text);
-  const trust =
-    `the events came from ${printable(source.location)}, not from the timing relay ` +
-    `${printable(timingRelayOf(events.session))}, so their times and their completeness are taken on trust`;
-  const isKnown = source.isTimingRelay || vouching.status === 'vouched';
-  const notes = [...(isKnown ? [] : [trust]), ...module.notes, ...replayed.notes];
-  const { digest, event } = module;
-  return {
+export interface Judged {
+  result: ReplayResult;
+  /** When to read the game again, if its evidence is about to come. */
+  againAtMs?: number;
+}
+
+/** Puts what is known of the game beside what its module says. A record that a receipt refutes gets no verdict. */
+export async function judged(
+  replaying: Promise<Replay>,
+  { events, trust, place }: Gathered,
+  { digest, event, notes }: VerifiedModule,
+): Promise<Judged> {
+  const replayed = await replaying.catch((error: unknown) =>
+    Promise.reject(judgeFailure(error, events, trust)),
+  );
+  const { dueAt, ...judgement } = judgeGame(events, replayed, trust);
+  if (isRefuted(judgement.vouching)) throw new Unverified(judgement.reason);
+  const result = {
+    ...judgement,
     ...replayed,
-    notes,
+    notes: [...notes, ...replayed.notes],
     ruleSystem: { id: event.id, digest, publisher: event.pubkey },
-    source,
-    vouching,
+    source: {
+      location: place.location,
+      isTimingRelay: namesRelay(timingRelayOf(events.session))(place.relay),
+    },
+    timingKey: events.timingKey,
   };
+  return { result, againAtMs: nextReadingMs(dueAt, trust, place) };
 }
 
 export function demandSeconds(at: number | undefined): void {
@@ -143,26 +169,37 @@ export async function replayWithModule(
   const { at } = options;
   demandSeconds(at);
   const reference = options.session === undefined ? undefined : parseEventReference(options.session);
-  const keysFor = trustedKeys(options);
-  const { events, source, atHand } = await gather(reference, options, tap);
-  const keys = await keysFor(events, source.isTimingRelay ? source.location : undefined);
-  const id = events.session.rules;
-  const module = await verifiedModule({ id, relays: reference?.relays ?? [] }, options, atHand);
-  const replayed = await withHost(processSandbox(options), module.bytes, (host) =>
-    replaySession(host, events, at ?? unixSeconds()),
-  ).catch((error: unknown) => Promise.reject(inLightOfReceipts(error, events, keys)));
-  return { result: resultOf(replayed, { events, source }, module, keys), module };
+  const trustFor = trustFrom(options);
+  let module: VerifiedModule | undefined;
+  for (let readings = 1; ; readings++) {
+    const { atHand = {}, ...gathered } = await gather(reference, options, trustFor, tap);
+    const { events } = gathered;
+    module ??= await verifiedModule(
+      { id: events.session.rules, relays: reference?.relays ?? [] },
+      options,
+      atHand,
+    );
+    const replaying = withHost(processSandbox(options), module.bytes, (host) =>
+      replaySession(host, events, at ?? unixSeconds()),
+    );
+    const { result, againAtMs } = await judged(replaying, gathered, module);
+    if (againAtMs === undefined || readings === MAX_READINGS) return { result, module };
+    await waitUntil(againAtMs, options.signal);
+  }
 }
 
 /**
- * Recomputes a game's verdict from its events and its verified module. A false conclusion is a result.
+ * Recomputes a game's verdict from its events and its verified module, and says in `outcome` what is known of it.
  * It rejects with a `Failure`: `failed` if the session or its Rule System does not conform, `unavailable` if
- * events or the module are missing, the module gives no answer, a receipt that counts is broken, or none of the
- * `witnesses` vouches for the conclusion.
+ * events or the module are missing, the module gives no answer, a receipt that counts is broken, or `witnesses` are
+ * named and the game is in doubt.
  */
 export async function replay(options: ReplayOptions): Promise<ReplayResult> {
   try {
-    return (await replayWithModule(options)).result;
+    const { result } = await replayWithModule(options);
+    if (options.witnesses && isDoubt(result.outcome))
+      throw new Failure('unavailable', `${result.outcome}: ${result.reason}`);
+    return result;
   } catch (error) {
     options.signal?.throwIfAborted();
     throw error;

@@ -1,14 +1,15 @@
 // What a reader gathers in order to check a game's receipts.
 
 import { Failure } from '../failure.js';
-import { Kind } from '../nostr/kinds.js';
 import { Refusal } from '../nostr/refusal.js';
 import { checkAuthenticity, type SignatureCheck } from '../nostr/signature.js';
 import type { Earliest } from '../session/earliest.js';
+import type { GameSession } from '../session/session.js';
 import type { EventSource } from '../session/source.js';
 import { type Receipt, readReceipt, receiptFilter, type Stamped } from './format.js';
+import { timingRelayOf } from './selection.js';
 
-/** Anyone can make a key, and a relay that knows nothing of receipts takes them all. */
+/** Of the keys that count, the latest so many. Of other keys the first so many, since anyone can make a key. */
 export const MAX_READ_RECEIPTS = 256;
 
 export interface Evidence {
@@ -22,24 +23,28 @@ export interface Evidence {
 
 /** A game can be replayed without receipts, so a source that fails at this is only a doubt. */
 export async function gatherReceipts(
-  session: string,
+  session: GameSession,
+  keys: readonly string[],
   source: EventSource,
   checkSignature: SignatureCheck,
 ): Promise<Omit<Evidence, 'selected'>> {
-  const receipts = new Map<string, Receipt>();
-  let checks = 0;
+  const counting: Receipt[] = [];
+  const others: Receipt[] = [];
+  let otherChecks = 0;
   let doubt: string | undefined;
-  await source(receiptFilter([session]), async (found) => {
-    if ('reason' in found || found.kind !== Kind.receipt || receipts.has(found.id)) return;
+  await source(receiptFilter([session.id]), async (found) => {
+    if ('reason' in found) return;
     const receipt = readReceipt(found);
-    if (receipt?.session !== session) return;
-    if (++checks > MAX_READ_RECEIPTS) doubt = `only the first ${MAX_READ_RECEIPTS} receipts were read`;
-    else if ((await checkAuthenticity(found, checkSignature)) instanceof Refusal)
+    if (receipt?.session !== session.id || receipt.timingRelay !== timingRelayOf(session)) return;
+    const kept = keys.includes(receipt.key) ? counting : others;
+    if (kept.some(({ id }) => id === receipt.id)) return;
+    if (kept === others && ++otherChecks > MAX_READ_RECEIPTS) return;
+    if ((await checkAuthenticity(found, checkSignature)) instanceof Refusal)
       doubt = 'a receipt is forged or damaged';
-    else receipts.set(receipt.id, receipt);
+    else if (kept.push(receipt) > MAX_READ_RECEIPTS) kept.sort((a, b) => b.until - a.until).pop();
   }).catch((error: unknown) => {
     if (!(error instanceof Failure)) throw error;
     doubt = `the receipts could not be read: ${error.message}`;
   });
-  return { receipts: [...receipts.values()], doubt };
+  return { receipts: [...counting, ...others], doubt };
 }

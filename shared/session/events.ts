@@ -15,7 +15,7 @@ import { demandConsent, type Founding, readFounding } from './founding.js';
 import { foundingOf, type GameSession, readConclusion, readGameSession, readPly } from './session.js';
 import { DroppedList, Sifter, tryReading } from './sifter.js';
 import type { EventSource } from './source.js';
-import { marked, NonConforming } from './tags.js';
+import { marked, NonConforming, timingKeyOf } from './tags.js';
 
 /** More than fit into one request to a module. */
 const MAX_KEPT_PLIES = 130_000;
@@ -37,6 +37,12 @@ export interface Rival {
 export interface FoundedSession {
   session: GameSession;
   founding: Founding;
+  /** The player who signed the session. */
+  founder: string;
+  /** The players whose own challenge or session is at hand. */
+  consenting: string[];
+  /** The key whose receipts both players have agreed to go by. One player's word is worth nothing. */
+  timingKey?: string;
   /** What a reader should know, one line each. */
   notes: string[];
 }
@@ -103,11 +109,16 @@ function essential<T>(what: string, event: NostrEvent, read: (event: NostrEvent)
 /** Gives the authentic event with that id, if there is one. */
 export type FindEvent = (id: string) => Promise<NostrEvent | undefined>;
 
-async function gatherFounding(id: string, find: FindEvent, notes: string[]): Promise<Founding> {
+/** Also gives the challenges that the players have signed: the founding itself, or those that it pairs. */
+async function gatherFounding(
+  id: string,
+  find: FindEvent,
+  notes: string[],
+): Promise<[Founding, NostrEvent[]]> {
   const event = await find(id);
   if (!event) throw new NoGame('unavailable', `the founding ${id} was not found`);
   const founding = essential('founding', event, readFounding);
-  const consenting = new Set<string>();
+  const challenges = event.kind === Kind.directChallenge ? [event] : [];
   for (const challengeId of marked(event, 'e', 'open_challenge')) {
     const challenge = await find(challengeId);
     if (!challenge) {
@@ -115,18 +126,26 @@ async function gatherFounding(id: string, find: FindEvent, notes: string[]): Pro
       continue;
     }
     essential('open challenge', challenge, () => demandConsent(challenge, event));
-    if (consenting.has(challenge.pubkey))
+    if (challenges[0]?.pubkey === challenge.pubkey)
       throw nonConforming('founding', id, 'its challenges have one signer');
-    consenting.add(challenge.pubkey);
+    challenges.push(challenge);
   }
-  return founding;
+  return [founding, challenges];
 }
 
 /** Reads a session against its founding. Throws `NoGame` if one does not conform or the founding is missing. */
 export async function gatherTerms(event: NostrEvent, find: FindEvent): Promise<FoundedSession> {
   const notes: string[] = [];
-  const founding = await gatherFounding(essential('session', event, foundingOf).id, find, notes);
+  const [founding, challenges] = await gatherFounding(
+    essential('session', event, foundingOf).id,
+    find,
+    notes,
+  );
   const session = essential('session', event, () => readGameSession(event, founding));
+  const [one, other] = (founding.kind === Kind.pairing ? challenges : [...challenges, event]).map(
+    timingKeyOf,
+  );
+  const consenting = [...new Set([event, ...challenges].map(({ pubkey }) => pubkey))];
   if ('relay' in session.timing && !session.timing.relay.startsWith('wss://')) {
     notes.push("the timing relay is not a wss:// address, so Sashité's clients would refuse this game");
   }
@@ -136,7 +155,14 @@ export async function gatherTerms(event: NostrEvent, find: FindEvent): Promise<F
       `start_at starts the clocks ${delay} s late; a client that ignores it may reach another verdict`,
     );
   }
-  return { session, founding, notes };
+  return {
+    session,
+    founding,
+    founder: event.pubkey,
+    consenting,
+    timingKey: one === other ? one : undefined,
+    notes,
+  };
 }
 
 export function demandTimingRelay({ id, timing }: GameSession): void {
@@ -169,12 +195,13 @@ async function gatherRivals(
 /**
  * Reads a session, its founding, its plies, its conclusions and its receipts. Throws a `Failure`: `failed` if the session
  * or its founding does not conform, `unavailable` if one of them is missing, the record is damaged or the
- * source fails.
+ * source fails. `keysFor` says whose receipts must not be crowded out.
  */
 export async function gatherSession(
   id: string,
   source: EventSource,
   checkSignature: SignatureCheck = hasValidSignature,
+  keysFor: (game: FoundedSession) => Promise<readonly string[]> = async () => [],
 ): Promise<SessionEvents> {
   const sifter = new Sifter(source, checkSignature);
   const event = await sifter.find(id);
@@ -187,7 +214,7 @@ export async function gatherSession(
   demandTimingRelay(session);
   const record = { ...emptyRecord(terms), dropped: sifter.dropped };
   // Receipts come first, so that the game is read as it stands after their time.
-  Object.assign(record.evidence, await gatherReceipts(id, source, checkSignature));
+  Object.assign(record.evidence, await gatherReceipts(session, await keysFor(terms), source, checkSignature));
   const see = (one: NostrEvent): NostrEvent => {
     if (isSelected(one, terms)) record.evidence.selected.add({ id: one.id, created_at: one.created_at });
     return one;

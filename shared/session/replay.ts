@@ -49,14 +49,15 @@ export interface CheckedConclusion {
   noVerdict?: NoVerdictReason;
 }
 
+/** What the module says of the events at hand. Whether those are the game is for `judgeGame` to say. */
 export interface Replay {
-  /** `disputed` if a conclusion is false, else `confirmed` if there is one, else `unconcluded`. */
-  outcome: 'confirmed' | 'disputed' | 'unconcluded';
   session: GameSession;
   /** The plies that count, in the order of play. */
   moves: PlayedMove[];
   /** Null while the game goes on. */
   verdict: Verdict | null;
+  /** The second in which the verdict came about, and through what. */
+  decided?: { at: number; by: 'move' | 'clock' | 'conclusion' };
   /** While the game goes on: where it stands, and what each player would get by concluding it now. */
   ongoing?: Ongoing & { ifConcludedBy: BySeat<Verdict | null> };
   conclusions: CheckedConclusion[];
@@ -67,6 +68,12 @@ export interface Replay {
   /** How many events a flood has kept out of `conclusions`, `unplayed` and `dropped`. */
   unlisted?: { conclusions: number; unplayed: number; dropped: number };
   notes: string[];
+}
+
+export class Superseded extends Failure {
+  constructor(rival: string) {
+    super('failed', `this session does not count: its founding first led to ${rival}`);
+  }
 }
 
 function tooMany(what: string): Failure {
@@ -88,8 +95,7 @@ function demandPlayable({ session, rivals }: SessionEvents, { game, positions }:
   const hashed = earlier.length > 0 ? Object.entries(positions) : [];
   const digests = new Map(hashed.map(([name, position]) => [name, sha256Hex(position)]));
   const rival = earlier.find((other) => digests.get(other.pairing) === other.positionDigest);
-  if (rival)
-    throw new Failure('failed', `this session does not count: its founding first led to ${rival.id}`);
+  if (rival) throw new Superseded(rival.id);
   if (rivals.givenUp > 0) throw tooMany('sessions share its founding');
 }
 
@@ -174,28 +180,62 @@ async function withProspects(
   return { ...ongoing, ifConcludedBy };
 }
 
-/** A replay that does not say what concluding would bring, which costs two more passes over the game. */
-export type Standing = Omit<Replay, 'ongoing'> & { ongoing?: Ongoing };
+/** The module names no second for a loss on time, so it is searched for, over the moves that count. */
+async function flagFall(
+  referee: Referee,
+  { moves, verdict, session }: Standing,
+  latest: number,
+): Promise<number> {
+  const counted = new Set(moves.map(({ id }) => id));
+  const brief = referee.over(referee.plies.filter(({ id }) => counted.has(id)));
+  // The loser might take a standing offer of a draw instead.
+  const winner = verdict && verdict.result.first < 50 ? 'second' : 'first';
+  let [from, to] = [session.start, latest];
+  while (from < to) {
+    const middle = Math.floor((from + to) / 2);
+    if ((await brief.verdictAt(winner, middle))?.status === 'timeout') to = middle;
+    else from = middle + 1;
+  }
+  return to;
+}
+
+async function decisionOf({ referee, standing, isTerminal }: Refereed): Promise<Replay['decided']> {
+  const { verdict, moves, conclusions, session } = standing;
+  if (!verdict) return undefined;
+  const lastMoveAt = moves.reduce((time, { at }) => Math.max(time, at), session.start);
+  const at = isTerminal ? lastMoveAt : (conclusions.find(({ canonical }) => canonical)?.at ?? lastMoveAt);
+  if (verdict.status === 'timeout') return { at: await flagFall(referee, standing, at), by: 'clock' };
+  return { at, by: isTerminal ? 'move' : 'conclusion' };
+}
+
+/** A replay without the parts that cost more passes over the game. */
+export type Standing = Omit<Replay, 'ongoing' | 'decided'> & { ongoing?: Ongoing };
+
+interface Refereed {
+  referee: Referee;
+  standing: Standing;
+  /** The moves end the game by themselves. */
+  isTerminal: boolean;
+}
 
 /**
  * Has the session's module judge its events. The caller has checked that `host` runs the module of the
  * session's Rule System. `now`, in Unix seconds, bears only on `ongoing.ifConcludedBy`.
  * Throws a `Failure` if the session does not count, its events are too many or the module gives no answer.
  */
-export function replaySession(host: Host, events: SessionEvents, now: number): Promise<Replay> {
-  return replayWith(host, events, (referee, ongoing) => withProspects(referee, ongoing, now));
+export async function replaySession(host: Host, events: SessionEvents, now: number): Promise<Replay> {
+  const refereed = await refereeGame(host, events);
+  const { ongoing, ...rest } = refereed.standing;
+  if (ongoing) return { ...rest, ongoing: await withProspects(refereed.referee, ongoing, now) };
+  return { ...rest, decided: await decisionOf(refereed) };
 }
 
 /** As `replaySession`, for those who judge a game again after each move. */
-export function standingOf(host: Host, events: SessionEvents): Promise<Standing> {
-  return replayWith(host, events, async (_referee, ongoing) => ongoing);
+export async function standingOf(host: Host, events: SessionEvents): Promise<Standing> {
+  return (await refereeGame(host, events)).standing;
 }
 
-async function replayWith<T>(
-  host: Host,
-  events: SessionEvents,
-  detail: (referee: Referee, ongoing: Ongoing) => Promise<T>,
-): Promise<Omit<Replay, 'ongoing'> & { ongoing?: T }> {
+async function refereeGame(host: Host, events: SessionEvents): Promise<Refereed> {
   const description = await host.describe();
   demandPlayable(events, description);
   const { session } = events;
@@ -218,17 +258,16 @@ async function replayWith<T>(
 
   const unchecked = events.conclusions.count() - conclusions.length;
   const unlisted = { conclusions: unchecked, unplayed: events.plies.givenUp, dropped: dropped.unlisted };
-  const isDisputed = conclusions.some(({ agrees }) => !agrees);
-  return {
-    outcome: isDisputed ? 'disputed' : canonical ? 'confirmed' : 'unconcluded',
+  const standing = {
     session,
     ...divide(referee, chain),
     verdict: canonical?.verdict ?? ('terminal' in end ? end.terminal.verdict : null),
-    ...(!canonical && 'ongoing' in end && { ongoing: await detail(referee, end.ongoing) }),
+    ...(!canonical && 'ongoing' in end && { ongoing: end.ongoing }),
     conclusions,
     dropped: dropped.listed,
     ...(Object.values(unlisted).some((count) => count > 0) && { unlisted }),
     notes:
       unchecked > 0 ? [...events.notes, `${unchecked} later conclusions were not checked`] : events.notes,
   };
+  return { referee, standing, isTerminal: 'terminal' in end };
 }

@@ -6,8 +6,8 @@ import { weightOf } from '../../../shared/nostr/event.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { counted, formatBytes } from '../../../shared/printable.js';
 import { isTrueOf, type Receipt } from '../../../shared/receipt/format.js';
+import { MAX_LISTED_LATER } from '../../../shared/receipt/record.js';
 import { isSelected, parentOf, timingRelayOf } from '../../../shared/receipt/selection.js';
-import { MAX_LISTED_LATER } from '../../../shared/receipt/vouching.js';
 import { oldestFirst } from '../../../shared/session/earliest.js';
 import {
   type FoundedSession,

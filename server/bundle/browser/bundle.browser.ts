@@ -1,4 +1,4 @@
-// The script of a bundle: shows and checks its game as the catalogue does. It takes no key from the file as trusted.
+// The script of a bundle: shows and checks its game as the catalogue does. No key counts for merely being in the file.
 
 import { messageOf } from '../../../shared/failure.js';
 import { readBundle } from '../../../shared/session/bundle.js';

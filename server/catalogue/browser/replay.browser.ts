@@ -10,7 +10,8 @@ import { BROWSER_SANDBOX } from './sandbox-host.js';
 import { recall, remember } from './storage.js';
 
 const root = find('#game');
-const { names, ownDigest, isTimedHere, relayKey, nowMs }: GamePageData = JSON.parse(root.dataset.game ?? '');
+const { names, ownDigest, trust, nowMs }: GamePageData = JSON.parse(root.dataset.game ?? '');
+const isTimedHere = trust.store?.isTimer === true;
 const [navigation] = performance.getEntriesByType('navigation') as PerformanceNavigationTiming[];
 const receivedAtMs = Date.now() - performance.now() + (navigation?.responseStart ?? 0);
 const live = new LiveWatch(new URL('..', import.meta.url).href, nowMs - receivedAtMs);
@@ -31,7 +32,7 @@ if (isHex64(session)) {
     module: downloadModule,
     sandbox: BROWSER_SANDBOX,
     names,
-    relayKey,
+    trust,
     mayRun,
     isLive: isTimedHere,
     clock: () => live.clock(),

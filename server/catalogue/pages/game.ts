@@ -4,6 +4,7 @@ import { type NostrEvent, tagValue } from '../../../shared/nostr/event.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { counted, printable } from '../../../shared/printable.js';
 import { timingRelayOf } from '../../../shared/receipt/selection.js';
+import type { Trust } from '../../../shared/receipt/trust.js';
 import type { GameSession } from '../../../shared/session/session.js';
 import { SEATS, seatOf } from '../../../shared/session/tags.js';
 import { readOrigin } from '../../../storage/origins.js';
@@ -99,6 +100,14 @@ async function ownDigestOf(visit: Visit, rules: NostrEvent | undefined): Promise
   return (await findEvent(visit, { kinds: [Kind.ruleSystem], authors, '#x': [digest] })) && digest;
 }
 
+/** An archive at a dead relay's address is still no timer. */
+function trustOf({ parts: { urls, stores, relay, limits } }: Visit, session: GameSession): Trust {
+  const { key } = relay.receipts;
+  const isTimer = stores.log.role === 'timing' && urls.isOwn(timingRelayOf(session));
+  const announcement = { key, windowSeconds: limits.maxPastSeconds, signsReceipts: true };
+  return { store: { key, isTimer }, relay: isTimer ? announcement : undefined };
+}
+
 export async function gamePage(visit: Visit, id: string): Promise<Page> {
   const record = await readGame(visit, id);
   const { session } = record;
@@ -111,11 +120,8 @@ export async function gamePage(visit: Visit, id: string): Promise<Page> {
     ? html`<a href="${link(visit, `/rules/${session.rules}`)}"><bdi>${labelOf(record.rules)}</bdi></a>`
     : html`<code>${shortHex(session.rules)}</code>, which this server does not hold`;
   const origin = await readOrigin(visit.parts.stores.log, id);
-  const isTimedHere = visit.parts.urls.isOwn(timingRelayOf(session));
   const data: GamePageData = {
-    isTimedHere,
-    relayKey:
-      isTimedHere && visit.parts.stores.log.role === 'timing' ? visit.parts.relay.receipts.key : undefined,
+    trust: trustOf(visit, session),
     names: Object.fromEntries(names),
     ownDigest: await ownDigestOf(visit, record.rules),
     nowMs: visit.parts.clock(),

@@ -3,6 +3,7 @@
 import { npubEncode } from 'nostr-tools/nip19';
 import type { Conclusion, Seat } from '../../../../shared/module/abi.js';
 import { counted, printable } from '../../../../shared/printable.js';
+import type { Judgement } from '../../../../shared/receipt/judgement.js';
 import type { SessionEvents } from '../../../../shared/session/events.js';
 import type { CheckedConclusion, Replay } from '../../../../shared/session/replay.js';
 import type { GameSession } from '../../../../shared/session/session.js';
@@ -36,7 +37,7 @@ export function titleOf(session: GameSession, { first, second }: BySeat<Player>)
   ];
 }
 
-export function termsOf(session: GameSession): HTMLElement[] {
+export function termsOf({ session, timingKey }: SessionEvents): HTMLElement[] {
   const fact = (name: string, value: Node | string): HTMLElement[] => [
     element('dt', '', name),
     element('dd', '', value),
@@ -49,7 +50,12 @@ export function termsOf(session: GameSession): HTMLElement[] {
     ),
     ...fact('Began', `${timeText(session.start)} UTC`),
     ...fact('Time control', timeControlText(session.timeControl)),
-    ...fact('Timed by', code(printable('relay' in timing ? timing.relay : timing.timestamper, 200))),
+    ...(timingKey ? fact('Timed by', code(npubEncode(timingKey))) : []),
+    // A key vouches for the game, and never for the address.
+    ...fact(
+      timingKey ? 'The players’ address for it' : 'Timed by',
+      code(printable('relay' in timing ? timing.relay : timing.timestamper, 200)),
+    ),
     ...fact('Session', code(session.id)),
   ];
   return [element('h2', '', 'Terms'), element('dl', 'facts', ...facts)];
@@ -59,11 +65,12 @@ function claimItem(
   session: GameSession,
   claim: Conclusion,
   checked: CheckedConclusion | undefined,
+  judgement: Judgement | undefined,
 ): HTMLElement {
   const who = `Claimed by the ${seatOf(session.players, claim.signer)} player at ${clockText(claim.created_at - session.start)}.`;
   const said = verdictText(claim);
   if (!checked) return checkItem('warn', `Not checked: ${said}`, who);
-  if (checked.agrees)
+  if (checked.agrees && judgement?.isConfirmed)
     return checkItem(
       'good',
       `True: ${said}`,
@@ -71,11 +78,17 @@ function claimItem(
       'True',
     );
   const truth = checked.expected ? `“${verdictText(checked.expected)}”` : 'no verdict';
-  return checkItem('bad', `False: ${said}`, `${who} At that time the module gives ${truth}.`, 'False');
+  return judgement?.falseClaims.includes(claim.id)
+    ? checkItem('bad', `False: ${said}`, `${who} At that time the module gives ${truth}.`, 'False')
+    : checkItem('warn', `Not judged: ${said}`, `${who} For the events at hand the module gives ${truth}.`);
 }
 
 /** Every conclusion that the module has judged, and the first few of the others. */
-export function claimsOf({ session, conclusions }: SessionEvents, replay?: Replay): HTMLElement[] {
+export function claimsOf(
+  { session, conclusions }: SessionEvents,
+  replay?: Replay,
+  judgement?: Judgement,
+): HTMLElement[] {
   const checked = new Map(replay?.conclusions.map((conclusion) => [conclusion.id, conclusion]));
   const shown = conclusions
     .sorted()
@@ -87,7 +100,11 @@ export function claimsOf({ session, conclusions }: SessionEvents, replay?: Repla
       : rest > 0 && `Not shown: ${counted(rest)} more.`;
   return [
     element('h2', '', 'Claims'),
-    element('ul', 'checks', ...shown.map((claim) => claimItem(session, claim, checked.get(claim.id)))),
+    element(
+      'ul',
+      'checks',
+      ...shown.map((claim) => claimItem(session, claim, checked.get(claim.id), judgement)),
+    ),
     ...(remark ? [element('p', 'muted', remark)] : []),
   ];
 }

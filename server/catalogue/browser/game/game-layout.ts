@@ -1,13 +1,16 @@
 // The elements of a shown game, and what goes into them at each stage of its check.
 
+import type { Judgement } from '../../../../shared/receipt/judgement.js';
+import { isRefuted } from '../../../../shared/receipt/record.js';
+import type { Trust } from '../../../../shared/receipt/trust.js';
 import type { SessionEvents } from '../../../../shared/session/events.js';
 import { type BoardState, flaggedIn, GameBoard } from '../board/game-board.js';
 import { firstFrame } from '../board/timeline.js';
 import { element } from '../dom.js';
 import { claimsOf, type PlayerNames, playersOf, termsOf, titleOf, uncountedOf } from './cards.js';
 import type { Judged } from './judge.js';
-import { drawOutcome, type Outcome } from './outcome.js';
-import { witnessForm } from './receipt.js';
+import { drawOutcome, judgedOutcome, type Outcome } from './outcome.js';
+import { receiptsOf, witnessForm } from './receipt.js';
 
 function withId<T extends HTMLElement>(id: string, made: T): T {
   made.id = id;
@@ -30,6 +33,7 @@ export class GameLayout {
   private readonly verdict: HTMLElement = withId('outcome', element('div', 'verdict'));
   private readonly title: HTMLElement = element('div', 'game-title');
   private readonly claims: HTMLElement = withId('claims', element('section', 'card'));
+  private readonly receipts: HTMLElement = withId('receipts', element('div', ''));
   private readonly uncounted: HTMLElement = withId('uncounted', element('section', 'card'));
   private readonly terms: HTMLElement = element('section', 'card');
   private readonly button: HTMLButtonElement = withId('check', element('button', 'primary'));
@@ -63,10 +67,18 @@ export class GameLayout {
       element('p', 'muted', how),
       this.steps,
       this.offer,
+    );
+    const why = 'A receipt is a server’s signed word that no move is missing or backdated.';
+    const receipts = element(
+      'section',
+      'card',
+      element('h2', '', 'Receipts'),
+      element('p', 'muted', why),
+      this.receipts,
       witness,
     );
     const columns = [
-      element('div', 'stack', this.claims, checks, this.uncounted),
+      element('div', 'stack', this.claims, receipts, checks, this.uncounted),
       element('div', 'stack', this.terms),
     ];
     root.classList.add('game-view');
@@ -97,7 +109,7 @@ export class GameLayout {
     };
     this.board = new GameBoard({ players, lead: this.verdict, onShown });
     this.fill(this.title, titleOf(session, players));
-    this.fill(this.terms, termsOf(session));
+    this.fill(this.terms, termsOf(events));
     this.title.after(this.board.element);
     this.showUnreplayed(events);
   }
@@ -110,17 +122,22 @@ export class GameLayout {
     this.say(outcome, this.button);
   }
 
-  showJudged(events: SessionEvents, judged: Judged, outcome: Outcome, now?: () => number): void {
-    const { verdict, ongoing } = judged.replay;
+  /** Where a receipt refutes the record, the moves can be looked at, but nobody has won. */
+  showJudged(
+    events: SessionEvents,
+    judged: Judged,
+    trust: Trust,
+    judgement: Judgement,
+    now?: () => number,
+  ): void {
+    const { replay } = judged;
+    const { verdict, ongoing } = replay;
     const flagged = flaggedIn(verdict ?? ongoing?.ifConcludedBy.first);
-    this.fill(this.claims, claimsOf(events, judged.replay));
-    this.showMoves(judged, outcome, { verdict, flagged, now: flagged ? undefined : now });
-  }
-
-  /** The moves can be looked at, but nobody has won, and no claim is true or false. */
-  showWithheld(events: SessionEvents, judged: Judged, outcome: Outcome): void {
-    this.fill(this.claims, claimsOf(events));
-    this.showMoves(judged, outcome, {});
+    const isShown = !isRefuted(judgement.vouching);
+    this.fill(this.claims, isShown ? claimsOf(events, replay, judgement) : claimsOf(events));
+    this.fill(this.receipts, receiptsOf(judgement.vouching, events, trust));
+    const ending = isShown ? { verdict, flagged, now: flagged ? undefined : now } : {};
+    this.showMoves(judged, judgedOutcome(replay, judgement, now !== undefined), ending);
   }
 
   private showMoves({ replay, frames }: Judged, outcome: Outcome, ending: Omit<BoardState, 'frames'>): void {
@@ -137,7 +154,7 @@ export class GameLayout {
   private showUnreplayed(events: SessionEvents): void {
     this.root.dataset.state = 'read';
     this.fill(this.claims, claimsOf(events));
-    this.fill(this.uncounted, []);
+    for (const part of [this.uncounted, this.receipts]) this.fill(part, []);
     // Until the module has spoken, the board has its shape and no pieces.
     const start = firstFrame(events.session, { variants: {} });
     const diagram = start.diagram && { ...start.diagram, pieces: new Map() };
@@ -150,7 +167,8 @@ export class GameLayout {
     this.board?.close();
     this.board?.element.replaceWith(this.verdict);
     this.board = undefined;
-    for (const part of [this.title, this.claims, this.uncounted, this.terms]) this.fill(part, []);
+    for (const part of [this.title, this.claims, this.receipts, this.uncounted, this.terms])
+      this.fill(part, []);
   }
 
   private fill(part: HTMLElement, children: readonly HTMLElement[]): void {

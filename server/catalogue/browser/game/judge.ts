@@ -7,6 +7,7 @@ import { openHostIn } from '../../../../shared/module/worker.js';
 import type { NostrEvent } from '../../../../shared/nostr/event.js';
 import { hasValidSignature, type SignatureCheck } from '../../../../shared/nostr/signature.js';
 import { counted } from '../../../../shared/printable.js';
+import { countingKeys, type Trust } from '../../../../shared/receipt/trust.js';
 import { gatherSession, type SessionEvents } from '../../../../shared/session/events.js';
 import { type Replay, replaySession } from '../../../../shared/session/replay.js';
 import { type EventSource, sourceOver, sourceOverList } from '../../../../shared/session/source.js';
@@ -64,9 +65,11 @@ export class Judge {
     };
   }
 
-  readGame(): Promise<SessionEvents> {
+  readGame(trust: Trust): Promise<SessionEvents> {
     return this.step('Events and signatures', async (say) => {
-      const game = await gatherSession(this.id, this.source, this.signatureCheck(say));
+      const game = await gatherSession(this.id, this.source, this.signatureCheck(say), async (terms) =>
+        countingKeys(terms, trust),
+      );
       const { listed, unlisted } = game.dropped;
       const left = listed[0]
         ? `; ${counted(listed.length + unlisted, 'event')} dropped (${listed[0].reason})`

@@ -1,6 +1,7 @@
 // Follows a game at its timing relay, from the first check that finds it open until its receipt has come.
 
 import { RelayConnection } from '../../../../client/game/relay/connection.js';
+import type { Judgement } from '../../../../shared/receipt/judgement.js';
 import { playFilter } from '../../../../shared/session/events.js';
 import type { GameSession } from '../../../../shared/session/session.js';
 import { seatToMove } from '../board/game-board.js';
@@ -9,7 +10,7 @@ import type { Findings, GameView } from './show-game.js';
 /** A game of Sanki has at most 600 moves. Beyond this, the page stays as it is until it is loaded again. */
 const MAX_LIVE_EVENTS = 5000;
 const RETRY_MS = 3000;
-const RECEIPT_WAITS_MS: readonly number[] = [2000, 3000, 5000, 20_000, 60_000];
+const RECEIPT_WAITS_MS: readonly number[] = [2000, 2000, 2000, 5000, 20_000, 60_000];
 /** An older conclusion that has no receipt will not get one by waiting. */
 const RECEIPT_WITHIN_SECONDS = 600;
 
@@ -17,6 +18,7 @@ export class LiveWatch {
   private connection?: RelayConnection;
   private isStarted: boolean = false;
   private isEnded: boolean = false;
+  private isWaiting: boolean = false;
   private waits: number = 0;
   private timer?: ReturnType<typeof setTimeout>;
 
@@ -32,20 +34,10 @@ export class LiveWatch {
   }
 
   /** To be called after each check. */
-  follow(view: GameView, { replay, frames, isVouched }: Findings): void {
+  follow(view: GameView, { replay, frames, judgement }: Findings): void {
     clearTimeout(this.timer);
-    const closing = replay.conclusions.find(({ canonical }) => canonical);
-    if (closing) {
-      this.end();
-      const isRecent = this.clock() / 1000 < closing.at + RECEIPT_WITHIN_SECONDS;
-      const waitMs = isRecent && !isVouched ? RECEIPT_WAITS_MS[this.waits] : undefined;
-      const refresh = (): void => {
-        this.waits++;
-        void view.refresh();
-      };
-      if (waitMs !== undefined) this.timer = setTimeout(refresh, waitMs);
-      return;
-    }
+    this.awaitReceipt(view, judgement);
+    if (replay.conclusions.some(({ canonical }) => canonical)) return this.end();
     if (!this.isStarted) void this.start(view, replay.session);
     const { ongoing } = replay;
     const last = frames.at(-1);
@@ -56,6 +48,19 @@ export class LiveWatch {
       this.timer = setTimeout(() => (this.clock() > emptyAtMs ? view.check() : watch()), 1000);
     };
     watch();
+  }
+
+  private awaitReceipt(view: GameView, { dueAt }: Judgement): void {
+    if (dueAt === undefined) this.waits = 0;
+    const isRecent = dueAt !== undefined && this.clock() / 1000 < dueAt + RECEIPT_WITHIN_SECONDS;
+    const waitMs = RECEIPT_WAITS_MS[this.waits];
+    if (!isRecent || waitMs === undefined || this.isWaiting) return;
+    this.isWaiting = true;
+    setTimeout(() => {
+      this.isWaiting = false;
+      this.waits++;
+      void view.refresh();
+    }, waitMs);
   }
 
   private end(): void {

@@ -3,6 +3,8 @@
 import { messageOf } from '../../../../shared/failure.js';
 import type { Verdict } from '../../../../shared/module/abi.js';
 import { counted } from '../../../../shared/printable.js';
+import { isDoubt, type Judgement, Unverified, wordFor } from '../../../../shared/receipt/judgement.js';
+import { isRefuted } from '../../../../shared/receipt/record.js';
 import { isSameVerdict } from '../../../../shared/session/referee.js';
 import type { Replay } from '../../../../shared/session/replay.js';
 import { SEAT_NAMES, sentence, verdictTitle } from '../../wording.js';
@@ -16,6 +18,8 @@ export interface Outcome {
   lines: readonly string[];
 }
 
+const INVITATION = 'If you know which key to expect, name it under Receipts.';
+
 export const CHECKING: Outcome = { tone: 'running', title: 'Checking the game…', lines: [] };
 
 export const AWAITING_CONSENT: Outcome = {
@@ -26,6 +30,8 @@ export const AWAITING_CONSENT: Outcome = {
 };
 
 export function failureOutcome(error: unknown): Outcome {
+  if (error instanceof Unverified)
+    return { tone: 'warn', title: 'Unverified', lines: [sentence(error.reason)] };
   const reason = sentence(messageOf(error));
   return isProof(error)
     ? { tone: 'bad', title: 'No verdict', lines: ['The game or its Rule System does not conform.', reason] }
@@ -64,26 +70,54 @@ function scoreText({ result }: Verdict): string {
   return `${result.first}–${result.second}`;
 }
 
-/** A red mark beside the true result would seem to deny it, so the title names the lie. */
-function disputed(replay: Replay, isLive: boolean): Outcome {
-  const { verdict, conclusions } = replay;
-  const lies = conclusions.filter(({ agrees }) => !agrees);
-  const liars = new Set(lies.map(({ seat }) => seat));
-  const who = liars.size > 1 ? 'both players' : `the ${lies[0]?.seat} player`;
-  const title = `${lies.length > 1 ? counted(lies.length, 'false claim') : 'A false claim'} by ${who}`;
-  const lines = verdict
-    ? [`By the rules, ${clause(verdict)}, ${scoreText(verdict)}.`]
-    : unfinished(replay, isLive).lines;
-  return { tone: 'bad', title, lines };
+function liesText({ conclusions }: Replay, { falseClaims }: Judgement): string {
+  const liars = new Set(conclusions.filter(({ id }) => falseClaims.includes(id)).map(({ seat }) => seat));
+  const who = liars.size > 1 ? 'both players' : `the ${[...liars][0]} player`;
+  return `${falseClaims.length > 1 ? counted(falseClaims.length, 'false claim') : 'A false claim'} by ${who}`;
 }
 
-export function replayOutcome(replay: Replay, isLive: boolean): Outcome {
-  const { outcome, verdict } = replay;
-  if (outcome === 'disputed') return disputed(replay, isLive);
-  if (!verdict) return unfinished(replay, isLive);
-  const said =
-    outcome === 'confirmed' ? 'The published conclusion agrees.' : 'Neither player has concluded the game.';
-  return { tone: 'good', title: verdictTitle(verdict), lines: [`${scoreText(verdict)}. ${said}`] };
+/** Keys and ids are cut short here, and stand whole among the receipts. */
+function reasonLine({ reason }: Judgement): string {
+  return sentence(reason.replace(/\b(npub1\w{6}|[0-9a-f]{8})\w{48,52}(\w{4})\b/g, '$1…$2'));
+}
+
+/** The word comes first, and then what the module says of the events at hand. */
+function doubted(replay: Replay, judgement: Judgement, isLive: boolean): Outcome {
+  const { verdict } = replay;
+  const { outcome, vouching, dueAt } = judgement;
+  const said = verdict
+    ? { title: verdictTitle(verdict), lines: [`By the events at hand, ${scoreText(verdict)}.`] }
+    : unfinished(replay, isLive);
+  const advice = vouching.status === 'unknown-key' && dueAt === undefined ? [INVITATION] : [];
+  return {
+    tone: 'warn',
+    title: `${wordFor(outcome)}: ${said.title.replace(/^./, (letter) => letter.toLowerCase())}`,
+    lines: [...said.lines, reasonLine(judgement), ...advice],
+  };
+}
+
+export function judgedOutcome(replay: Replay, judgement: Judgement, isLive: boolean): Outcome {
+  const { verdict, conclusions } = replay;
+  const reason = reasonLine(judgement);
+  if (isRefuted(judgement.vouching))
+    return { tone: 'bad', title: 'Unverified: it fails against its receipt', lines: [reason] };
+  if (isDoubt(judgement.outcome)) return doubted(replay, judgement, isLive);
+  const lies = judgement.outcome === 'disputed' ? liesText(replay, judgement) : undefined;
+  if (!verdict) {
+    const standing = unfinished(replay, isLive);
+    return lies ? { tone: 'bad', title: lies, lines: [...standing.lines, reason] } : standing;
+  }
+  const isConcluded = conclusions.some(({ canonical }) => canonical);
+  const said = isConcluded ? 'The published conclusion agrees.' : 'Neither player has concluded it truly.';
+  const beside = lies
+    ? [`${lies} ${judgement.falseClaims.length > 1 ? 'take' : 'takes'} nothing from it.`]
+    : [];
+  const lines = [
+    `${scoreText(verdict)}. ${conclusions.length > 0 ? said : 'Neither player has concluded the game.'}`,
+    ...beside,
+    reason,
+  ];
+  return { tone: 'good', title: verdictTitle(verdict), lines };
 }
 
 export function drawOutcome(box: HTMLElement, { tone, title, lines }: Outcome, ...more: HTMLElement[]): void {

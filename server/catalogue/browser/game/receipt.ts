@@ -1,47 +1,59 @@
-// What a game's receipts add to its verdict, and the field in which the reader names the key that they expect.
+// A game's receipts, each with its signer and its role, and the field in which the reader names the key that they expect.
 
+import { npubEncode } from 'nostr-tools/nip19';
 import { messageOf } from '../../../../shared/failure.js';
 import { parsePublicKey } from '../../../../shared/nostr/identifiers.js';
-import type { Vouching } from '../../../../shared/receipt/vouching.js';
+import { counted, utcText } from '../../../../shared/printable.js';
+import type { CheckedReceipt, Vouching } from '../../../../shared/receipt/record.js';
+import type { Trust } from '../../../../shared/receipt/trust.js';
+import type { FoundedSession } from '../../../../shared/session/events.js';
 import { sentence } from '../../wording.js';
 import { element } from '../dom.js';
-import type { Tone } from '../steps.js';
-import type { Outcome } from './outcome.js';
+import { checkItem } from '../steps.js';
 
 const HINT =
   'Take it from the timing relay’s operator, and not from this page. A verdict then needs its receipt.';
+const MAX_SHOWN_RECEIPTS = 20;
 
-const ON_TRUST = 'That no move is missing is taken on trust.';
-const INVITATION = 'Name the key that you expect under Checks.';
-
-export function receiptTone({ status }: Vouching): Tone {
-  if (status === 'mismatch' || status === 'contradiction') return 'bad';
-  return status === 'vouched' ? 'good' : 'warn';
+function signerOf(
+  { key }: CheckedReceipt,
+  game: FoundedSession,
+  trust: Trust,
+  all: readonly CheckedReceipt[],
+): string {
+  if (trust.named?.includes(key)) return 'The key that you named';
+  if (key === game.timingKey) return 'The key that both players named';
+  if (key === trust.store?.key) return 'This server';
+  const isTold = all.some(({ counts, timerKey }) => counts && timerKey === key);
+  return isTold ? 'The timing relay, by its witness’s word' : 'An unknown key';
 }
 
-/** Keys and ids are cut short here, and stand whole in the list of checks. */
-function lineOf({ text }: Vouching): string {
-  return sentence(text.replace(/\b(npub1\w{6}|[0-9a-f]{8})\w{48,52}(\w{4})\b/g, '$1…$2'));
+function receiptItem(receipt: CheckedReceipt, signer: string): HTMLElement {
+  const { key, role, count, until, gaps, counts, matches } = receipt;
+  const lines = [
+    npubEncode(key),
+    `It covers ${counted(count, 'event')} up to ${utcText(until)}, and ${matches ? 'matches' : 'does not match'} those at hand.`,
+    ...gaps.map(({ kind, from, to }) => `A ${kind} of ${counted(to - from)} s from ${utcText(from)}.`),
+  ];
+  const [tone, label] = counts
+    ? matches
+      ? (['good', 'Counts'] as const)
+      : (['bad', 'Fails'] as const)
+    : (['warn', 'Does not count'] as const);
+  return checkItem(tone, `${signer}, as ${role}`, lines.join('\n'), label);
 }
 
-/** In the place of a verdict that the receipts forbid. */
-export function withheldOutcome(vouching: Vouching): Outcome {
-  const isBroken = receiptTone(vouching) === 'bad';
-  const title = isBroken
-    ? 'No verdict: it fails against its receipt'
-    : 'No verdict: your key does not vouch for it';
-  return { tone: isBroken ? 'bad' : 'warn', title, lines: [lineOf(vouching)] };
-}
-
-/** Green is for a record that is known to be whole: a loser can cut any copy short, and claim a win on time. */
-export function withReceipt(outcome: Outcome, vouching: Vouching, isFromTimingRelay: boolean): Outcome {
-  const { status, receipts } = vouching;
-  const isKnown = isFromTimingRelay || status === 'vouched';
-  const advice = isKnown ? [] : [ON_TRUST, ...(status === 'unknown-key' ? [INVITATION] : [])];
-  const lines = [...outcome.lines, [lineOf(vouching), ...advice].join(' ')];
-  const isDoubted = status === 'unknown-key' && receipts.some(({ matches }) => !matches);
-  if (isDoubted && outcome.tone !== 'bad') return { ...outcome, tone: 'warn', lines };
-  return { ...outcome, tone: outcome.tone === 'good' && !isKnown ? undefined : outcome.tone, lines };
+/** Those that count come first. */
+export function receiptsOf({ receipts }: Vouching, game: FoundedSession, trust: Trust): HTMLElement[] {
+  const shown = [...receipts]
+    .sort((a, b) => Number(b.counts) - Number(a.counts))
+    .slice(0, MAX_SHOWN_RECEIPTS);
+  const rest = receipts.length - shown.length;
+  const remark = receipts.length === 0 ? 'There is none.' : rest > 0 && `Not shown: ${counted(rest)} more.`;
+  return [
+    element('ul', 'checks', ...shown.map((one) => receiptItem(one, signerOf(one, game, trust, receipts)))),
+    ...(remark ? [element('p', 'muted', remark)] : []),
+  ];
 }
 
 /** `onNamed` gets the keys, as hex. An empty field names none. */

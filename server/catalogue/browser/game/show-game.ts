@@ -3,19 +3,14 @@
 import { unixSeconds } from '../../../../shared/clock.js';
 import type { Sandbox } from '../../../../shared/module/worker.js';
 import type { NostrEvent } from '../../../../shared/nostr/event.js';
-import {
-  allowsVerdict,
-  inLightOfReceipts,
-  type TrustedKeys,
-  vouchFor,
-} from '../../../../shared/receipt/vouching.js';
+import { type Judgement, judgeFailure, judgeGame } from '../../../../shared/receipt/judgement.js';
+import type { Trust } from '../../../../shared/receipt/trust.js';
 import type { SessionEvents } from '../../../../shared/session/events.js';
-import { report, stepIn } from '../steps.js';
+import { stepIn } from '../steps.js';
 import type { PlayerNames } from './cards.js';
 import { GameLayout } from './game-layout.js';
 import { Judge, type Judged } from './judge.js';
-import { AWAITING_CONSENT, CHECKING, failureOutcome, replayOutcome } from './outcome.js';
-import { receiptTone, withheldOutcome, withReceipt } from './receipt.js';
+import { AWAITING_CONSENT, CHECKING, failureOutcome } from './outcome.js';
 
 export interface GameToShow {
   /** The id of its Game Session. */
@@ -26,8 +21,8 @@ export interface GameToShow {
   module(digest: string): Promise<Uint8Array>;
   sandbox: Sandbox;
   names?: PlayerNames;
-  /** The timing relay's own word on its key, if the events come from there. Never take it from a copy of the game. */
-  relayKey?: string;
+  /** What the server of this page knows. A saved file has none. */
+  trust?: Trust;
   /** The events are fresh, and new ones will be passed to `add`. */
   isLive?: boolean;
   /** Whether the module may run without a click. By default it may. */
@@ -41,7 +36,7 @@ export interface GameToShow {
 export interface Findings extends Judged {
   /** Of the module. */
   digest: string;
-  isVouched: boolean;
+  judgement: Judgement;
 }
 
 export class GameView {
@@ -101,10 +96,11 @@ export class GameView {
     while (this.isStale) {
       this.isStale = false;
       let events: SessionEvents | undefined;
+      const trust = { ...this.game.trust, named: this.namedKeys };
       try {
-        events = await this.judge.readGame();
+        events = await this.judge.readGame(trust);
         this.layout.introduce(events);
-        await this.replay(events);
+        await this.replay(events, trust);
       } catch (error) {
         this.layout.showUnjudged(events, failureOutcome(error), 'Try again');
         this.judge.forget();
@@ -114,12 +110,7 @@ export class GameView {
     this.isChecking = false;
   }
 
-  /** As they are now: the reader may name one while the module runs. */
-  private keys(): TrustedKeys {
-    return { relay: this.game.relayKey, named: this.namedKeys };
-  }
-
-  private async replay(events: SessionEvents): Promise<void> {
+  private async replay(events: SessionEvents, trust: Trust): Promise<void> {
     const { game, judge, layout } = this;
     const { sandbox, module, clock = Date.now } = game;
     const rules = await judge.readRules(events);
@@ -136,19 +127,14 @@ export class GameView {
 
     const judged = await judge
       .replay(events, rules, run, unixSeconds(clock))
-      .catch((error: unknown) => Promise.reject(inLightOfReceipts(error, events, this.keys())));
+      .catch((error: unknown) => Promise.reject(judgeFailure(error, events, trust)));
     const { replay } = judged;
 
-    const keys = this.keys();
-    const vouching = vouchFor(events, replay, keys);
-    const isRunning = this.isLive && replay.verdict === null;
-    const now = isRunning ? (): number => clock() / 1000 : undefined;
-    report(layout.steps, 'Receipt', receiptTone(vouching), vouching.text);
-    if (allowsVerdict(vouching, replay, keys)) {
-      const outcome = withReceipt(replayOutcome(replay, isRunning), vouching, game.relayKey !== undefined);
-      layout.showJudged(events, judged, outcome, now);
-    } else layout.showWithheld(events, judged, withheldOutcome(vouching));
-    game.onJudged?.({ ...judged, digest: rules.digest, isVouched: vouching.status === 'vouched' });
+    const judgement = judgeGame(events, replay, trust);
+    const now = this.isLive && replay.verdict === null ? (): number => clock() / 1000 : undefined;
+    // The reader may have named a key while the module ran, and the check that follows goes by it.
+    if (trust.named === this.namedKeys) layout.showJudged(events, judged, trust, judgement, now);
+    game.onJudged?.({ ...judged, digest: rules.digest, judgement });
     if (replay.verdict || !this.isLive) await judge.rest();
   }
 }
