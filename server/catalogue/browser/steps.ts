@@ -41,12 +41,6 @@ function itemIn(list: HTMLElement, title: string): Element | undefined {
   return [...list.children].find((item) => item.querySelector('strong')?.textContent === title);
 }
 
-/** Lists a check that has ended without stopping the run. */
-export function report(list: HTMLElement, title: string, tone: Tone, detail: string): void {
-  itemIn(list, title)?.remove();
-  list.append(checkItem(tone, title, detail));
-}
-
 /** A check that runs again keeps its place, and one that fails takes away those after it. */
 export function stepIn(list: HTMLElement): Step {
   return async (title, check) => {

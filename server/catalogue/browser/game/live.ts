@@ -37,7 +37,10 @@ export class LiveWatch {
   follow(view: GameView, { replay, frames, judgement }: Findings): void {
     clearTimeout(this.timer);
     this.awaitReceipt(view, judgement);
-    if (replay.conclusions.some(({ canonical }) => canonical)) return this.end();
+    if (replay.conclusions.some(({ canonical }) => canonical)) {
+      this.end();
+      return;
+    }
     if (!this.isStarted) void this.start(view, replay.session);
     const { ongoing } = replay;
     const last = frames.at(-1);
