@@ -40,7 +40,12 @@ export async function createClientOn(platform: Platform, options: ClientOptions)
   );
 
   async function gameOf(event: NostrEvent): Promise<Game> {
-    const founded = await gatherTerms(event, (id) => connection.find(id));
+    const origins: NostrEvent[] = [];
+    const founded = await gatherTerms(event, async (id) => {
+      const found = await connection.find(id);
+      if (found) origins.push(found);
+      return found;
+    });
     const { founding, session } = founded;
     demandTimingRelay(session);
     const rules = await loader.load(session.rules);
@@ -54,7 +59,7 @@ export async function createClientOn(platform: Platform, options: ClientOptions)
     }
     let open = games.get(founding.id);
     if (!open) {
-      const live = new LiveGame(context, founded, rules, () => games.delete(founding.id));
+      const live = new LiveGame(context, founded, origins, rules, () => games.delete(founding.id));
       open = { live, game: new PlayedGame(context, live) };
       games.set(founding.id, open);
     }

@@ -26,6 +26,7 @@ import {
 } from '../../shared/session/tags.js';
 import type { Challenge, ChallengeOptions, Game, GameTerms, PoolOptions, Rules, WaitOptions } from './api.js';
 import { type Context, demandTimedHere, isTimedHere, playerOf, settledTime } from './context.js';
+import { demandNoOtherKey, offersOf } from './timing-key.js';
 import { firstMatch, sessionOf } from './waiting.js';
 
 /** The second of two paired players gives the first this long to found the game. */
@@ -68,7 +69,8 @@ async function offer(
   demandRunnable(timeControl);
   const rules = await context.loadRules(terms.rules);
   for (const variant of [terms.variant, terms.opponentVariant]) demandVariant(rules, variant);
-  const fixed = { game: rules.game, rules: rules.id, timingRelay: connection.url, timeControl };
+  const timingKey = await context.connection.timingKey();
+  const fixed = { game: rules.game, rules: rules.id, timingRelay: connection.url, timingKey, timeControl };
   const event = await connection.publish((createdAt) => {
     terms.signal?.throwIfAborted();
     const template = draft({ ...fixed, createdAt, acceptUntil: createdAt + lapseSeconds });
@@ -91,16 +93,19 @@ export async function found(context: Context, event: NostrEvent, wish?: string):
   if (rules.game !== founding.terms.game)
     throw new Failure('failed', 'its game is not that of its Rule System');
   demandVariant(rules, wish);
+  const timingKey = await context.connection.timingKey();
+  const offers = await offersOf(context, event);
   const defers = event.kind === Kind.pairing && founding.first !== pubkey;
   const untilMs = performance.now() + (defers ? DEFERENCE_MS : 0);
   const existing = await sessionOf(context, founding, rules, () => performance.now() >= untilMs);
   if (existing) return context.gameOf(existing);
+  demandNoOtherKey(offers, timingKey);
 
   const { variants, positions } = rules.description;
   const variant = wish ?? [...founding.variants.values(), ...Object.keys(variants)][0] ?? '';
   const draft = (createdAt: number): EventTemplate => {
     if (createdAt > founding.deadline) throw new Failure('unavailable', 'the offer has lapsed');
-    const template = draftGameSession(event, { position: '', variant, createdAt });
+    const template = draftGameSession(event, { position: '', variant, timingKey, createdAt });
     const { first, second } = readVariants(template, readPlayers(template));
     const content = positions[`${first}/${second}`];
     if (content === undefined) throw new Failure('failed', `the rules have no pairing ${first}/${second}`);

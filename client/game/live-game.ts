@@ -11,10 +11,11 @@ import { type FoundedSession, pairingOf, playFilter } from '../../shared/session
 import type { Founding } from '../../shared/session/founding.js';
 import { type GameSession, readGameSession } from '../../shared/session/session.js';
 import { tryReading } from '../../shared/session/sifter.js';
-import { NonConforming, seatOf } from '../../shared/session/tags.js';
+import { NonConforming, seatOf, timingKeyOf } from '../../shared/session/tags.js';
 import type { GameView, Rules } from './api.js';
 import { type Context, settledTime, TICK_MS } from './context.js';
 import { Judge, type Judgement } from './judge.js';
+import { demandNoOtherKey } from './timing-key.js';
 
 /** A Conclusion can still be overtaken by an event that was on its way. */
 const LINGER_MS = 10_000;
@@ -56,6 +57,8 @@ export class LiveGame {
   constructor(
     private readonly context: Context,
     private readonly founded: FoundedSession,
+    /** The founding, and the Open Challenges behind it. */
+    private readonly origins: readonly NostrEvent[],
     readonly rules: Rules,
     private readonly onEnd: () => void,
   ) {
@@ -152,6 +155,16 @@ export class LiveGame {
     });
   }
 
+  /** A player who has signed the session or a move plays on in any case, since to leave would be to lose on time. */
+  private demandOwnKey({ moves, conclusions }: GameView): void {
+    const { seat, event, session, origins } = this;
+    if (!seat || event.pubkey === session.players[seat]) return;
+    if ([...moves, ...conclusions].some((one) => one.seat === seat)) return;
+    const own = origins.find(({ pubkey }) => pubkey === session.players[seat]);
+    const theirs = [...origins, event].filter(({ pubkey }) => pubkey === event.pubkey);
+    demandNoOtherKey(theirs, own && timingKeyOf(own));
+  }
+
   private tick(): void {
     // Offline, a move may have been made that we do not know of.
     const { connection } = this.context;
@@ -178,6 +191,7 @@ export class LiveGame {
         throw error;
       });
       if (this.ended || judge !== this.judge) return;
+      this.demandOwnKey(next.view);
       const isSame =
         judge === this.lastJudge && JSON.stringify(next.view) === JSON.stringify(this.judgement?.view);
       this.judgement = isSame ? { ...next, view: this.view } : next;

@@ -4,7 +4,7 @@ import { hash } from 'node:crypto';
 import { type NostrEvent, tagsNamed, tagValue } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import type { OpenChallenge } from '../../shared/session/founding.js';
-import type { BySeat } from '../../shared/session/tags.js';
+import { type BySeat, timingKeyOf } from '../../shared/session/tags.js';
 
 /** The matches, oldest first. */
 export type Query = (filter: WireFilter) => Promise<NostrEvent[]>;
@@ -21,6 +21,8 @@ function differingTerm(one: OpenChallenge, other: OpenChallenge): string | undef
   if (one.terms.rules !== other.terms.rules) return 'Rule Systems';
   if (JSON.stringify(one.terms.timing) !== JSON.stringify(other.terms.timing))
     return 'timing relays or timestampers';
+  const [key, otherKey] = [timingKeyOf(one.event), timingKeyOf(other.event)];
+  if (key && otherKey && key !== otherKey) return 'timing keys';
   return one.timeControlText === other.timeControlText ? undefined : 'time controls';
 }
 

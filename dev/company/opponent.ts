@@ -64,15 +64,17 @@ export class Opponent {
   }
 
   /** Enters the pool on the terms of an entry that waits there. */
-  enterBeside(
+  async enterBeside(
     { terms, timeControl, matchmaker, deadline }: OpenChallenge,
     timingRelay: string,
   ): Promise<NostrEvent> {
+    const timingKey = await this.client.connection.timingKey();
     return this.client.connection.publish(
       (createdAt) =>
         draftOpenChallenge({
           ...terms,
           timingRelay,
+          timingKey,
           timeControl,
           matchmaker,
           createdAt,

@@ -12,6 +12,8 @@ export interface OfferDraft {
   /** The id of the Rule System event. */
   rules: string;
   timingRelay: string;
+  /** The key whose receipts the signer will go by, as the timing relay announces it. */
+  timingKey?: string;
   timeControl: readonly Period[];
   createdAt: number;
   /** Five minutes after `createdAt` by default. */
@@ -50,11 +52,16 @@ function playerTags(players: BySeat<string>): string[][] {
   ];
 }
 
+function timingKeyTags({ timingKey }: { timingKey?: string }): string[][] {
+  return timingKey === undefined ? [] : [['timing_key', timingKey]];
+}
+
 function offerTags(draft: OfferDraft, addressee: string[]): string[][] {
   return [
     ['game', draft.game],
     ['e', draft.rules, '', 'rules'],
     ['timing_relay', draft.timingRelay],
+    ...timingKeyTags(draft),
     ...draft.timeControl.map(periodTag),
     addressee,
     ['accept_until', String(draft.acceptUntil ?? draft.createdAt + ACCEPT_WITHIN_SECONDS)],
@@ -112,6 +119,8 @@ export interface SessionDraft {
   position: string;
   /** For each player whose variant the founding leaves open. */
   variant: string;
+  /** From the timing relay itself. A key that is copied from the founding would be the other player's word alone. */
+  timingKey?: string;
   createdAt: number;
 }
 
@@ -125,6 +134,7 @@ export function draftGameSession(foundingEvent: NostrEvent, draft: SessionDraft)
     ['game', founding.terms.game],
     ['e', founding.terms.rules, '', 'rules'],
     ...tagsNamed(foundingEvent, 'timing_relay'),
+    ...timingKeyTags(draft),
     ...tagsNamed(foundingEvent, 'p').filter((tag) => tag[3] === 'timestamper'),
     ['e', founding.id, '', founding.kind === Kind.pairing ? 'pairing' : 'direct_challenge'],
     ...playerTags(players),

@@ -16,6 +16,7 @@ export interface MockRelayBehaviour {
   serve?: (event: NostrEvent) => object[];
   limitation?: object;
   self?: string;
+  role?: string;
   /** Sees each frame first; returning true takes it. */
   // biome-ignore lint/suspicious/noExplicitAny: a test reads frames as it pleases
   intercept?: (frame: any[], reply: (...frame: unknown[]) => true, socket: WebSocket) => unknown;
@@ -26,7 +27,7 @@ export async function mockRelay(behaviour: MockRelayBehaviour = {}) {
   const blobs = new Map<string, Uint8Array>();
   const http = await mockHttp((request, response) =>
     request.url === '/'
-      ? response.end(JSON.stringify({ limitation: relay.limitation, self: relay.self }))
+      ? response.end(JSON.stringify({ limitation: relay.limitation, self: relay.self, role: relay.role }))
       : blobRoutes(blobs)(request, response),
   );
   const sockets = new WebSocketServer({ server: http.server });

@@ -44,6 +44,8 @@ export interface Connection {
   watchOnline(onChange: (isOnline: boolean) => void): () => void;
   /** The relay's time in whole Unix seconds, as far as it is known. */
   now(): number;
+  /** The key that signs the receipts of its games, if it signs any. It is read anew, and else is the last that was read. */
+  timingKey(): Promise<string | undefined>;
   /** Stamps, mines, signs and sends, and resolves with the event once the relay has it. */
   publish(draft: Drafting, signer: Signer): Promise<NostrEvent>;
   /** The authentic matches, oldest first. It rejects rather than give a part. */

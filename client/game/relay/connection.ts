@@ -72,6 +72,11 @@ export class RelayConnection implements Connection {
     return this.terms.now();
   }
 
+  async timingKey(): Promise<string | undefined> {
+    await this.terms.refresh();
+    return this.terms.timingKey;
+  }
+
   publish(draft: Drafting, signer: Signer, range: StampRange = {}): Promise<NostrEvent> {
     const { socket, terms, slowSigners, isSigned } = this;
     const line = { socket, terms, slowSigners, isSigned, find: (id: string) => this.find(id) };

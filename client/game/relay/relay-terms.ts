@@ -1,9 +1,10 @@
-// What a client must learn of a relay before it can publish there: its clock, its window and its price in work.
+// What a client must learn of a relay before it can publish there: its clock, its window, its price in work and its key.
 
 import type { Clock } from '../../../shared/clock.js';
 import { parseJson } from '../../../shared/json.js';
 import { isIntegerUpTo, isRecord } from '../../../shared/nostr/event.js';
 import { DEFAULT_MIN_POW_BITS } from '../../../shared/nostr/proof-of-work.js';
+import { announcementIn } from '../../../shared/receipt/announcement.js';
 import { bodyOf } from './download.js';
 import type { ReconnectingSocket } from './socket.js';
 
@@ -21,6 +22,8 @@ export class RelayTerms {
   minPow: number = DEFAULT_MIN_POW_BITS;
   maxPastSeconds: number = 1;
   maxFutureSeconds: number = 5;
+  /** The key that signs its games' receipts. To name one that never signs would leave a game unconfirmed for ever. */
+  timingKey: string | undefined;
   private offsetMs: number = 0;
   private maxAgeMs: number = RETRY_MS;
   /** When the document was last asked for, by the local clock and by one that nobody can set. */
@@ -68,6 +71,8 @@ export class RelayTerms {
         const document = parseJson(new TextDecoder().decode(await bodyOf(response, MAX_DOCUMENT_BYTES)));
         if (!isRecord(document)) return;
         this.maxAgeMs = document.name === DEV_NAME ? 0 : MAX_AGE_MS;
+        const { key, signsReceipts, windowSeconds } = announcementIn(document);
+        this.timingKey = signsReceipts && windowSeconds !== undefined ? key : undefined;
         if (isRecord(document.limitation)) this.adopt(document.limitation);
       })
       .catch(() => {});

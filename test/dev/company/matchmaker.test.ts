@@ -62,6 +62,12 @@ describe('the matchmaker', () => {
     await expectPaired(dev, oldest, partner);
   });
 
+  it('does not pair entries that name different timing keys, and pairs either with one that names none', async () => {
+    const oldest = await enter(dev, 0, { timingKey: 'a'.repeat(64) });
+    await expectWait(await enter(dev, 1, { timingKey: 'b'.repeat(64) }), 'timing keys differ');
+    await expectPaired(dev, oldest, await enter(dev, 2));
+  });
+
   it('leaves out entries that have lapsed, do not conform, or do not fit their rules', async () => {
     const lapsing = await enter(dev, 0, { acceptUntil: dev.clock.now() + 5 });
     await expectWait(lapsing, 'nobody else');
