@@ -2,16 +2,14 @@
 
 import { LRUCache } from 'lru-cache';
 import { openHost } from '../client/modules/host.js';
-import { findStoredEvent, storedEvents } from '../relay/store/queries.js';
 import { Failure } from '../shared/failure.js';
 import type { Host } from '../shared/module/host.js';
 import { parseRuleSystem } from '../shared/module/rule-system.js';
 import { MAX_MODULE_BYTES } from '../shared/module/wasm-profile.js';
-import type { NostrEvent } from '../shared/nostr/event.js';
-import type { WireFilter } from '../shared/nostr/filter.js';
 import { Refusal } from '../shared/nostr/refusal.js';
 import { readAtMost } from '../shared/read-at-most.js';
 import { gatherSession, type SessionEvents } from '../shared/session/events.js';
+import { readerOf } from '../storage/games.js';
 import type { Stores } from '../storage/stores.js';
 
 /** Each is a process. */
@@ -34,24 +32,9 @@ export class StoredGames {
 
   constructor(private readonly stores: Stores) {}
 
-  /** Newest first. It gives way to the relay's own work between events. */
-  async *events(filter: WireFilter): AsyncGenerator<NostrEvent> {
-    const { log } = this.stores;
-    for await (const event of storedEvents(log, filter)) {
-      if (log.slices.isSpent()) await log.slices.next();
-      yield event;
-    }
-  }
-
   /** Signatures were checked on the way in. */
   game(id: string): Promise<SessionEvents> {
-    return gatherSession(
-      id,
-      async (filter, take) => {
-        for await (const event of this.events(filter)) await take(event);
-      },
-      () => true,
-    );
+    return gatherSession(id, readerOf(this.stores).source, () => true);
   }
 
   /** The running module of a Rule System. It may be closed once other modules have been asked for. */
@@ -70,7 +53,7 @@ export class StoredGames {
   }
 
   private async moduleOf(rules: string): Promise<Uint8Array> {
-    const event = await findStoredEvent(this.stores.log, rules);
+    const event = await readerOf(this.stores).find(rules);
     const ruleSystem = event && parseRuleSystem(event);
     const digest = ruleSystem instanceof Refusal ? undefined : ruleSystem?.digest;
     const bytes = await storedModule(this.stores, digest);

@@ -1,6 +1,7 @@
 import { BlobFailure } from '../blossom/store/failure.js';
 import type { CopyAnswer, CopyOptions, MirrorTarget } from '../client/mirror/target.js';
 import { RELAY_LIMITS } from '../relay/limits.js';
+import { GameReader } from '../relay/read/game-reader.js';
 import { Note } from '../relay/store/notes.js';
 import { storedEvents } from '../relay/store/queries.js';
 import { bytesWithNotes, fullCost } from '../relay/store/room.js';
@@ -97,6 +98,7 @@ export function storeTarget({ log, blobs, account }: Stores, options: TargetOpti
       yield* log.scan(filterOf(filter), await log.head());
     },
     events: (filter) => storedEvents(log, filter),
+    source: new GameReader(context).source,
     copy: (events, how) => copy(events, how).catch(storeFailed),
     async hasModule(digest: string): Promise<boolean> {
       const record = await blobs.stat(digest);

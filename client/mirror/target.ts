@@ -3,6 +3,7 @@ import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import type { Refusal } from '../../shared/nostr/refusal.js';
 import type { SignatureCheck } from '../../shared/nostr/signature.js';
+import type { EventSource } from '../../shared/session/source.js';
 
 export type CopyAnswer = 'accepted' | 'duplicate' | Refusal;
 
@@ -35,6 +36,8 @@ export interface MirrorTarget {
   /** Every held match, newest first, ties by lowest id. */
   records(filter: WireFilter): AsyncIterable<readonly SetRecord[]>;
   events(filter: WireFilter): AsyncIterable<NostrEvent>;
+  /** For the events of one game, of which it gives all or throws `Damaged`. */
+  source: EventSource;
   /** Checks and keeps the events, in order. */
   copy(events: readonly NostrEvent[], options?: CopyOptions): Promise<CopyAnswer[]>;
   /** Keeps authentic events, each stage after the one before. It begins only if all fit, and stops at a refusal. */

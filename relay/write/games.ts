@@ -1,20 +1,16 @@
+// What the write path needs to know of the game that a move names.
+
 import { LRUCache } from 'lru-cache';
 import { KIB, MIB } from '../../shared/limit.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
-import { readFounding } from '../../shared/session/founding.js';
-import {
-  foundingOf,
-  type GameSession,
-  readConclusion,
-  readGameSession,
-  readPly,
-} from '../../shared/session/session.js';
+import { NoGame } from '../../shared/session/events.js';
+import { type GameSession, readConclusion, readPly } from '../../shared/session/session.js';
 import { tryReading } from '../../shared/session/sifter.js';
 import { marked, NonConforming } from '../../shared/session/tags.js';
 import type { RelayContext } from '../context.js';
+import { GameReader } from '../read/game-reader.js';
 import type { MoveFacts } from '../store/event-log.js';
-import { findStoredEvent } from '../store/queries.js';
 
 /** Above the cost of any move without padding. */
 export const MAX_PLAIN_MOVE_BYTES: number = 4 * KIB;
@@ -66,7 +62,7 @@ export class Games {
   });
   private readonly loading: Map<string, Promise<Game>> = new Map();
 
-  constructor(private readonly context: Pick<RelayContext, 'log' | 'isOwnUrl'>) {}
+  constructor(private readonly context: Pick<RelayContext, 'log' | 'losses' | 'isOwnUrl'>) {}
 
   /** For an event of the kind of a ply or a conclusion. `address` is whose turn the store's reads take. */
   async factsOf(event: NostrEvent, cost: number, address: string): Promise<MoveFacts> {
@@ -93,7 +89,9 @@ export class Games {
     let game = this.loading.get(key);
     if (!game) {
       // A move is not refused because its game cannot be read just now.
-      game = this.read(id, address).catch((): Game => 'unknown');
+      game = this.read(id, address).catch(
+        (error: unknown): Game => (error instanceof NoGame && error.kind === 'failed' ? 'none' : 'unknown'),
+      );
       this.loading.set(key, game);
       void game.then((found) => {
         this.loading.delete(key);
@@ -104,21 +102,14 @@ export class Games {
   }
 
   private async read(id: string, address: string): Promise<Game> {
-    const { log, isOwnUrl } = this.context;
-    const find = async (wanted: string, kind: number): Promise<NostrEvent | undefined> =>
-      (await log.has(wanted)) ? findStoredEvent(log, wanted, { kind, address }) : undefined;
-
-    const event = await find(id, Kind.gameSession);
-    if (!event) return 'unknown';
-    const named = tryReading(event, foundingOf);
-    if (named instanceof NonConforming) return 'none';
-    const founding = await find(named.id, named.kind);
-    if (!founding) return 'unknown';
-    const session = tryReading(event, (one) => readGameSession(one, readFounding(founding)));
-    if (session instanceof NonConforming) return 'none';
+    const { log, losses, isOwnUrl } = this.context;
+    // Asking whether it is there waits for no turn.
+    const terms = (await log.has(id)) && (await new GameReader({ log, losses }, address).terms(id));
+    if (!terms) return 'unknown';
+    const { session, founding } = terms;
     return {
       session,
-      foundingId: named.id,
+      foundingId: founding.id,
       isTimedHere: 'relay' in session.timing && isOwnUrl(session.timing.relay),
     };
   }

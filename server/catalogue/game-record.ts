@@ -1,8 +1,8 @@
 // Reads a game from the store: a bounded part for its page, and all of it for its download.
 
 import { LostEvent } from '../../relay/losses.js';
-import { UNMODERATED } from '../../relay/moderation.js';
-import { type ReadContext, refuseFilter } from '../../relay/read/visibility.js';
+import { GameReader, type StoredTerms, Withheld } from '../../relay/read/game-reader.js';
+import { refuseFilter } from '../../relay/read/visibility.js';
 import { DamagedEvent } from '../../relay/store/damaged-event.js';
 import type { EventHead } from '../../relay/store/event-log.js';
 import type { Conclusion, Ply } from '../../shared/module/abi.js';
@@ -13,7 +13,6 @@ import { receiptFilter } from '../../shared/receipt/format.js';
 import { oldestFirst } from '../../shared/session/earliest.js';
 import {
   demandTimingRelay,
-  type FoundedSession,
   gatherTerms,
   NoGame,
   playFilter,
@@ -32,11 +31,9 @@ export const MAX_SHOWN_CONCLUSIONS = 10;
 /** A conclusion takes about 1 KiB. */
 const MAX_GLANCED_BYTES = 16 * 1024;
 
-export interface GameRecord extends FoundedSession {
+export interface GameRecord extends StoredTerms {
   /** The Rule System, if this server has it. */
   rules: NostrEvent | undefined;
-  /** The session, then its founding and what that names. */
-  foundingEvents: NostrEvent[];
 }
 
 /** The earliest of some events, oldest first. */
@@ -52,6 +49,7 @@ function withheld(): PageRefusal {
 
 /** Any other error is the store's, and must not be blamed on the game. */
 function refuse(error: unknown): never {
+  if (error instanceof Withheld) throw withheld();
   if (!(error instanceof NoGame)) throw error;
   throw new PageRefusal(422, 'Not a readable game', `It cannot be replayed, because ${error.message}.`);
 }
@@ -61,13 +59,9 @@ export function isDamage(error: unknown): boolean {
   return error instanceof DamagedEvent || error instanceof LostEvent || error instanceof Damaged;
 }
 
-/** Where the relay would pass over a withheld event, this context stops. */
-function allOrNothing(context: ReadContext): ReadContext {
-  const isWithheld = (id: string): boolean => {
-    if (context.moderation.isWithheld(id)) throw withheld();
-    return false;
-  };
-  return { ...context, moderation: { ...UNMODERATED, isWithheld, mayWithhold: () => true } };
+function readerFor({ parts, address }: Visit): GameReader {
+  const { log, losses, moderation } = parts.relay.context;
+  return new GameReader({ log, losses, isWithheld: (id) => moderation.isWithheld(id) }, address);
 }
 
 function demandNothingWithheld({ parts }: Visit, wire: WireFilter): void {
@@ -75,9 +69,14 @@ function demandNothingWithheld({ parts }: Visit, wire: WireFilter): void {
 }
 
 async function* wholeAnswer(visit: Visit, wire: WireFilter): AsyncGenerator<NostrEvent> {
-  demandNothingWithheld(visit, wire);
-  const context = allOrNothing(visit.parts.relay.context);
-  for await (const { event } of visibleEvents(visit, filterOf(wire), { context })) yield event;
+  try {
+    for await (const event of readerFor(visit).events(wire)) {
+      await visit.turn();
+      yield event;
+    }
+  } catch (error) {
+    refuse(error);
+  }
 }
 
 /** Signatures were checked on the way in, and the browser checks them again. */
@@ -85,33 +84,24 @@ function sifterOver(events: AsyncIterable<NostrEvent>): Sifter {
   return new Sifter(sourceOver(events), () => true);
 }
 
-function findStored(visit: Visit, id: string, kinds?: number[]): Promise<NostrEvent | undefined> {
-  return sifterOver(wholeAnswer(visit, { ids: [id], kinds })).find(id);
-}
-
 /** The session, if it conforms to a founding that this server shows. */
 export async function gameIn(visit: Visit, event: NostrEvent): Promise<GameSession | undefined> {
   try {
-    return (await gatherTerms(event, (id) => findStored(visit, id))).session;
+    return (await gatherTerms(event, (id) => readerFor(visit).find(id))).session;
   } catch (error) {
-    if (error instanceof NoGame || error instanceof PageRefusal || isDamage(error)) return undefined;
+    if (error instanceof NoGame || error instanceof Withheld || isDamage(error)) return undefined;
     throw error;
   }
 }
 
 async function gather(visit: Visit, id: string): Promise<GameRecord> {
-  const session = await findStored(visit, id, [Kind.gameSession]);
-  if (!session) throw new PageRefusal(404, 'No such game', 'This server holds no game session with that id.');
-  const foundingEvents = [session];
-  const terms = await gatherTerms(session, async (wanted) => {
-    const event = await findStored(visit, wanted);
-    if (event) foundingEvents.push(event);
-    return event;
-  });
+  const reader = readerFor(visit);
+  const terms = await reader.terms(id);
+  if (!terms) throw new PageRefusal(404, 'No such game', 'This server holds no game session with that id.');
   demandTimingRelay(terms.session);
   demandNothingWithheld(visit, rivalFilter(terms));
   demandNothingWithheld(visit, playFilter(terms.session));
-  return { ...terms, foundingEvents, rules: await findStored(visit, terms.session.rules, [Kind.ruleSystem]) };
+  return { ...terms, rules: await reader.find(terms.session.rules, Kind.ruleSystem) };
 }
 
 export function readGame(visit: Visit, id: string): Promise<GameRecord> {

@@ -13,14 +13,14 @@ export async function findHeld(target: MirrorTarget, id: string): Promise<NostrE
   return undefined;
 }
 
-/** The events that a receipt would cover, once their time has come. */
+/** The events that a receipt would cover, once their time has come. Throws `Damaged` if the archive has lost one. */
 export async function heldEvents(target: MirrorTarget, game: FoundedSession): Promise<Covered[]> {
   const held: Covered[] = [];
   for (const filter of [rivalFilter(game), playFilter(game.session)]) {
-    for await (const event of target.events(filter)) {
-      if (isSelected(event, game))
+    await target.source(filter, async (event) => {
+      if ('kind' in event && isSelected(event, game))
         held.push({ id: event.id, created_at: event.created_at, kind: event.kind });
-    }
+    });
   }
   return held;
 }

@@ -6,6 +6,7 @@ import { Kind } from '../../../shared/nostr/kinds.js';
 import { isTrueOf, type Receipt, receiptFilter } from '../../../shared/receipt/format.js';
 import { isSelected, parentOf } from '../../../shared/receipt/selection.js';
 import type { FoundedSession } from '../../../shared/session/events.js';
+import { Damaged } from '../../../shared/session/source.js';
 import type { Ledger } from '../ledger.js';
 import type { SourceReader, Take } from '../source-reader.js';
 import type { MirrorTarget } from '../target.js';
@@ -50,9 +51,15 @@ export class ReceiptCopier {
     const { whole, seen } = await this.readAgain(due);
     const tooRecent: string[] = [];
     for (const game of whole) {
-      const isSound = await this.keep(game, await this.newAmong(offered, game, timing), timing);
-      const isPartial = isSound && (await this.witness(game, seen, timing)) === 'partial';
-      if (isPartial && (await this.hasNews(game, timing, [Kind.conclusion]))) tooRecent.push(game.session.id);
+      try {
+        const isSound = await this.keep(game, await this.newAmong(offered, game, timing), timing);
+        const isPartial = isSound && (await this.witness(game, seen, timing)) === 'partial';
+        if (isPartial && (await this.hasNews(game, timing, [Kind.conclusion])))
+          tooRecent.push(game.session.id);
+      } catch (error) {
+        if (!(error instanceof Damaged)) throw error;
+        this.ledger.lacks({ item: 'receipts', state: 'refused', id: game.session.id, reason: error.message });
+      }
     }
     return tooRecent;
   }
