@@ -30,8 +30,8 @@ x-environment: &environment
   RULEKEEP_HOST: 0.0.0.0
   RULEKEEP_PORT: "7777"
   RULEKEEP_PUBLIC_URL: ${RULEKEEP_PUBLIC_URL:-${DOMAIN:+wss://${DOMAIN}}}
-  # Caddy's fixed address below, and any that .env adds. No other sender of X-Forwarded-For is believed.
-  RULEKEEP_TRUST_PROXY: 172.31.77.2${RULEKEEP_TRUST_PROXY:+,${RULEKEEP_TRUST_PROXY}}
+  # With a DOMAIN, Caddy's fixed address below; and any that .env adds. No other sender of X-Forwarded-For is believed.
+  RULEKEEP_TRUST_PROXY: ${DOMAIN:+172.31.77.2,}${RULEKEEP_TRUST_PROXY:-}
 
 x-caddy: &caddy
   image: caddy:2

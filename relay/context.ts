@@ -31,6 +31,8 @@ export interface RelayContext {
 export interface Peer {
   /** What limits are counted by: an IPv4 address or an IPv6 network. */
   readonly address: string;
+  /** The URL that it says it has connected to. That is only its own word. */
+  readonly url?: string;
   /** The keys that have logged in (NIP-42). */
   readonly keys: Set<string>;
 }

@@ -72,7 +72,8 @@ export class Relay {
       return;
     }
     this.handshakes.handleUpgrade(request, stream, head, async (socket) => {
-      const connection = new Connection(this.services, socket, stream, address, this.makeTap);
+      const url = `ws://${request.headers.host}${request.url}`;
+      const connection = new Connection(this.services, socket, stream, address, url, this.makeTap);
       this.connections.hold(connection, address);
       this.stats.connections++;
       await connection.ended;

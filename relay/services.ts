@@ -77,7 +77,8 @@ export function connectionServices(
   const { maxFrameBytes, maxBacklogBytes } = context.limits;
   const faults = new StoreFaults(context.logger);
   const feed = new LiveFeed(context, faults, head);
-  const pipeline = new WritePipeline(context, { faults, feed, time });
+  const pipeline = new WritePipeline(context, { faults, feed, time, key: () => receipts.key });
+  const receipts: Receipts = new Receipts(context, time, pipeline);
   return {
     ...context,
     stats,
@@ -85,7 +86,7 @@ export function connectionServices(
     feed,
     time,
     pipeline,
-    receipts: new Receipts(context, time, pipeline),
+    receipts,
     missed: missedCapacity(),
     turns: new InputTurns(),
     // Room for two of the largest frames that are read.

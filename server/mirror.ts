@@ -49,13 +49,10 @@ async function settingsFor(parts: BackendParts, plan: MirrorPlan): Promise<Mirro
   };
 }
 
-/** For `serve --mirror`: follows each source while the server runs. */
+/** For `serve --mirror`: follows each source while the server runs. Sessions are for an archive only. */
 export function mirrorExtension(plan: MirrorPlan, timing?: Partial<FollowTiming>): MirrorExtension {
   let following: Following | undefined;
   const extension: Extension = async (parts) => {
-    if (plan.selection.sessions && parts.stores.log.role !== 'archive') {
-      throw new Failure('usage', '--sessions needs a store that was made with --role archive');
-    }
     const { startFollowing } = await import('../client/mirror/following.js');
     following = startFollowing(await settingsFor(parts, plan), parts.logger, timing);
     return following.stop;

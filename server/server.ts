@@ -1,9 +1,10 @@
+import { Failure } from '../shared/failure.js';
 import { type Backend, openBackend } from './backend.js';
 import { catalogue } from './catalogue/catalogue.js';
 import { Listener } from './http/listener.js';
 import { OwnUrls } from './http/own-urls.js';
 import { DEFAULT_HOST, DEFAULT_PORT, type ServerOptions } from './options.js';
-import type { BackendOptions } from './parts.js';
+import type { BackendOptions, Extension } from './parts.js';
 
 export interface Server {
   /** Where the server listens, for a client on this machine. */
@@ -17,6 +18,21 @@ export interface Server {
 export interface AssembledServer extends Server {
   readonly backend: Backend;
 }
+
+/** A game names its relay by the proxy's address, and the relay signs only for the addresses that it knows as its own. */
+export const demandPublicUrl: Extension = async ({ options, urls, stores }) => {
+  if (
+    !options.trustProxy?.length ||
+    urls.public ||
+    options.only === 'blossom' ||
+    stores.log.role !== 'timing'
+  )
+    return undefined;
+  throw new Failure(
+    'usage',
+    '--trust-proxy needs --public-url, the address that clients use: without it, no game that is played through the proxy gets a receipt',
+  );
+};
 
 export async function assembleServer(options: BackendOptions): Promise<AssembledServer> {
   const listener = await Listener.open({
@@ -43,6 +59,9 @@ export async function assembleServer(options: BackendOptions): Promise<Assembled
 
 /** Starts a relay and a blob store on one port. */
 export async function startServer(options: ServerOptions): Promise<Server> {
-  const { relayUrl, httpUrl, port, close } = await assembleServer(options);
+  const { relayUrl, httpUrl, port, close } = await assembleServer({
+    ...options,
+    extensions: [demandPublicUrl],
+  });
   return { relayUrl, httpUrl, port, close };
 }

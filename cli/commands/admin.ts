@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { httpClientFor } from '../../client/network/guarded-fetch.js';
 import { withSigner } from '../../client/signing/credentials.js';
-import { METHOD_NAMES } from '../../server/operator/management-methods.js';
+import { isSubjectOf, METHOD_NAMES } from '../../server/operator/management-methods.js';
 import { MANAGEMENT_TYPE } from '../../server/operator/management-route.js';
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure, messageOf } from '../../shared/failure.js';
@@ -82,11 +82,19 @@ function subjectOf(method: string, text: string): string | number {
   return method.endsWith('kind') && /^\d+$/.test(text) ? Number(text) : text;
 }
 
+/** A second subject would else be stored as the reason for the first, and the answer would be "done". */
+function refuseSecondSubject(method: string, word: string = ''): void {
+  const isKey = method.endsWith('pubkey') && /^npub1\w*$|\.(pub|key)$|^env:\w+$/i.test(word);
+  if (!isKey && !word.split(',').some((part) => isSubjectOf(method, part))) return;
+  throw new Failure('usage', `${method} takes one at a time, and then a reason; call it once for each`);
+}
+
 async function admin(name: string, words: string[], flags: AdminFlags): Promise<void> {
   if (/nsec1|ncryptsec1|bunker:\/\//i.test(words.join()))
     throw new Failure('usage', 'that is a secret key; give its npub');
   const method = name.toLowerCase();
   const [subject, ...reason] = words;
+  refuseSecondSubject(method, reason[0]);
   const params: unknown[] = subject === undefined ? [] : [subjectOf(method, subject)];
   if (reason.join('') !== '') params.push(reason.join(' '));
   const result = await withSigner(await credentialsOf(flags.key), (signer) =>

@@ -7,7 +7,7 @@ import type { Limits } from '../../server/limits.js';
 import { mirrorExtension } from '../../server/mirror.js';
 import type { ServerOptions } from '../../server/options.js';
 import { DEFAULT_HOST } from '../../server/options.js';
-import { type AssembledServer, assembleServer } from '../../server/server.js';
+import { type AssembledServer, assembleServer, demandPublicUrl } from '../../server/server.js';
 import { codeOf, Failure } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
 import { prepareDataDirectory } from '../../storage/data-directory.js';
@@ -95,18 +95,21 @@ async function start(
   checkMirrorFlags(flags);
   if (sources) demandPublishers(flags, '--mirror');
   const mirror = sources && mirrorExtension({ sources, selection: selectionOf(flags), allowPrivate });
+  if (flags.sessions && flags.role === 'timing')
+    throw new Failure('usage', '--sessions copies games into an archive; leave out --role timing');
   const keyFile = flags.localKey ? await ensureLocalKey(flags.data) : undefined;
   // Paths on this machine are no business of other visitors.
   const isOnlyLocal = flags.host === DEFAULT_HOST && !flags.publicUrl && !flags.trustProxy;
   const server = await assembleServer({
     ...flags,
+    role: flags.sessions ? 'archive' : flags.role,
     publishers: [...(flags.publisher ?? []), ...(keyFile ? [publicKeyFlag(keyFile)] : [])],
     admins: flags.admin,
     writers: flags.writer,
     identity: { name, description, contact, icon, pubkey },
     limits: flags,
     logger,
-    extensions: mirror && [mirror.extension],
+    extensions: [demandPublicUrl, ...(mirror ? [mirror.extension] : [])],
     mirrorStatus: mirror?.status,
     mirroredPublishers: mirror && selectionOf(flags).publishers,
     localUse: flags.localKey && isOnlyLocal ? localUse(keyFile) : undefined,

@@ -1,4 +1,4 @@
-import { existsSync, statSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { schnorr } from '@noble/curves/secp256k1.js';
 import { nsecEncode } from 'nostr-tools/nip19';
@@ -43,6 +43,7 @@ const NSEC = /nsec1[a-z0-9]+/g;
 const NCRYPTSEC = /ncryptsec1[a-z0-9]+/g;
 const BUNKER = /bunker:\/\/[^\s"'`<>“”‘’]*/gi;
 const NPUB = /n(pub|profile)1[a-z0-9]+/g;
+const SECRET_VARIABLE = /secret|priv|nsec|(\b|_)(sk|sec|seckey|(rulekeep|server|signing)_key)$/i;
 const HEX = /\b(0x)?[0-9a-f]{64}\b/g;
 
 /** A key's bytes, or the text of one that is encrypted or remote. */
@@ -77,10 +78,9 @@ export async function credentialsOf(key: SecretKey | undefined): Promise<Credent
   };
 }
 
-/** Hex does not say which half of a pair it is, so the file that holds it has to. */
-function isKeptSecret(path: string): boolean {
-  const file = existsSync(path) ? statSync(path) : undefined;
-  return file?.isFile() === true && (/\.key$/i.test(path) || (file.mode & 0o077) === 0);
+/** Hex does not say which half of a pair it is, so the name of its place has to. A file's mode is no guide. */
+function mayHoldSecret(reference: string): boolean {
+  return existsSync(reference) ? !/\.pub$/i.test(reference) : SECRET_VARIABLE.test(reference);
 }
 
 /** Hex or `npub`, or a file or variable that holds one. An `nsec` stands for its public key. */
@@ -93,10 +93,10 @@ export function publicKeyFlag(text: string): string {
       'an ncryptsec or a bunker address does not show its public key; give the npub',
     );
   const key = findKey(given, [NSEC, NPUB, HEX]);
-  if (!key.startsWith('n') && !LITERAL.test(text) && isKeptSecret(text)) {
+  if (!key.startsWith('n') && !LITERAL.test(text) && mayHoldSecret(text)) {
     throw new Failure(
       'usage',
-      'the hex in that file may be a secret key, which would be shown; give the npub',
+      'the hex in that file or variable may be a secret key, which would be shown; give the npub, or a file named *.pub',
     );
   }
   return key.startsWith('nsec') ? publicKeyOf(parseSecretKey(key)) : parsePublicKey(key);

@@ -48,6 +48,7 @@ export class Connection implements Peer {
     private readonly socket: WebSocket,
     stream: Duplex,
     readonly address: string,
+    readonly url: string,
     makeTap: TapFactory | undefined,
   ) {
     const input = new SocketInput(services, socket, stream, address, (data) => {

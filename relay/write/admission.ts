@@ -2,10 +2,12 @@ import { hash } from 'node:crypto';
 import { parseJson } from '../../shared/json.js';
 import { KIB } from '../../shared/limit.js';
 import { parseRuleSystem } from '../../shared/module/rule-system.js';
-import { isRecord, type NostrEvent, serializeForId, tagValues } from '../../shared/nostr/event.js';
+import { isRecord, type NostrEvent, serializeForId, tagValue, tagValues } from '../../shared/nostr/event.js';
 import { Kind, PROOF_OF_WORK_KINDS } from '../../shared/nostr/kinds.js';
 import { invalid, Refusal } from '../../shared/nostr/refusal.js';
 import { expiryOf, MAX_PERMANENT_EVENT_BYTES, retentionOf } from '../../shared/nostr/retention.js';
+import { namesRelay } from '../../shared/server-url.js';
+import { timingKeyOf } from '../../shared/session/tags.js';
 import type { Peer, RelayContext } from '../context.js';
 import type { RelayLimits } from '../limits.js';
 import { isPlainJson } from '../plain-json.js';
@@ -21,6 +23,8 @@ import type { TimeWatch } from './time-watch.js';
 export const MAX_BINDING_VANISH_BYTES: number = 4 * KIB;
 /** A request to vanish names a few relays, and only so many are looked at. */
 const MAX_VANISH_RELAYS = 64;
+
+const FOUNDING_KINDS: readonly number[] = [Kind.openChallenge, Kind.directChallenge, Kind.gameSession];
 
 export function hasTrueId(event: NostrEvent): boolean {
   return hash('sha256', serializeForId(event)) === event.id;
@@ -65,6 +69,28 @@ export function checkPolicy(entry: NewEvent, context: RelayContext): Refusal | u
     );
   }
   return moderation.refuseWrite(event);
+}
+
+/**
+ * A game that means this relay, by an address that the relay does not know as its own, would be played to its end and
+ * never get a receipt. The sender's word cannot make an address ours, but it may cost them their own event.
+ */
+export function checkTimingRelay(
+  event: NostrEvent,
+  peer: Peer,
+  { isOwnUrl, mayGoBackInTime }: RelayContext,
+  ownKey: () => string | undefined,
+): Refusal | undefined {
+  // A game that `dev` does not sign is no loss, and it has no public address to be told.
+  if (!FOUNDING_KINDS.includes(event.kind) || mayGoBackInTime) return undefined;
+  const named = tagValue(event, 'timing_relay');
+  if (named === undefined || isOwnUrl(named)) return undefined;
+  const key = timingKeyOf(event);
+  if (!namesRelay(peer.url ?? '')(named) && !(key && key === ownKey())) return undefined;
+  return new Refusal(
+    'blocked',
+    'this relay does not know itself by that timing_relay, so the game would get no receipt; use its public address, or have its operator set --public-url',
+  );
 }
 
 /** It knows the clock that the event was judged by. */

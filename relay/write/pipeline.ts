@@ -20,6 +20,7 @@ import {
   checkPermanent,
   checkPolicy,
   checkProtection,
+  checkTimingRelay,
   checkWindow,
   jsonIfTrueId,
   minPowFor,
@@ -81,6 +82,8 @@ export interface PipelineParts {
   faults: StoreFaults;
   feed: LiveFeed;
   time: TimeWatch;
+  /** The key that signs receipts. */
+  key(): string | undefined;
 }
 
 /** An arrival with a true id, and what has been found out about it so far. */
@@ -184,7 +187,8 @@ export class WritePipeline {
       slot: undefined,
       seat: undefined,
     };
-    const ofPolicy = checkPolicy(entry, this.context);
+    const ofPolicy =
+      checkPolicy(entry, this.context) ?? checkTimingRelay(event, peer, this.context, this.parts.key);
     const afterRate =
       ofPolicy ??
       checkProofOfWork(event, minPowFor(event.kind, limits)) ??

@@ -3,11 +3,12 @@ import { Failure } from '../../shared/failure.js';
 import { isHex64 } from '../../shared/hex.js';
 import { MAX_KIND } from '../../shared/nostr/event.js';
 import { parseEventReference, parsePublicKey } from '../../shared/nostr/identifiers.js';
+import { Kind } from '../../shared/nostr/kinds.js';
 import { printable } from '../../shared/printable.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import { networkOf, parseAddressRange } from '../http/client-address.js';
 import type { BackendParts } from '../parts.js';
-import type { ListName } from './moderation-lists.js';
+import type { ListChange, ListName } from './moderation-lists.js';
 import type { OperatorRules } from './operator-rules.js';
 
 const MAX_REASON_LENGTH = 1000;
@@ -26,26 +27,55 @@ function network(text: string): string {
   throw new Failure('usage', 'give one address; an IPv6 address stands for its /64');
 }
 
-interface Change {
-  parse(text: string): string;
-  addTo?: ListName;
-  removeFrom?: ListName;
+function whyKeyWrites(key: string, { moderation: rules }: BackendParts): string | undefined {
+  if (rules.writers?.has(key))
+    return 'the settings name this key as a writer, publisher or admin; take it out of them, or use banpubkey';
+  const isListed = rules.lists.get('allowed-key').has(key);
+  return rules.writers || isListed
+    ? undefined
+    : 'every key may write here, as no --writer is set; use banpubkey';
 }
 
+function whyKindIsRefused(text: string, { stores: { log } }: BackendParts): string | undefined {
+  const kind = Number(text);
+  if (log.sessionKinds.has(kind))
+    return log.role === 'archive' ? "an archive takes no game's events from clients" : undefined;
+  return kind === Kind.receipt || kind === Kind.relayAuth ? 'no client may store that kind' : undefined;
+}
+
+function whyKindIsTaken(text: string): string | undefined {
+  return Number(text) === Kind.vanish ? 'NIP-62 binds every relay to take requests to vanish' : undefined;
+}
+
+interface Change extends Pick<ListChange, 'addTo' | 'removeFrom'> {
+  parse(text: string): string;
+  /** Why the change would have no effect, if so. */
+  obstacle?(value: string, parts: BackendParts): string | undefined;
+}
+
+/** Either list hides whatever has that hash. */
+const WITHHELD: readonly ListName[] = ['event', 'blob'];
+
 const CHANGES: ReadonlyMap<string, Change> = new Map<string, Change>([
-  ['banpubkey', { parse: parsePublicKey, addTo: 'banned-key', removeFrom: 'allowed-key' }],
-  ['unbanpubkey', { parse: parsePublicKey, removeFrom: 'banned-key' }],
-  ['allowpubkey', { parse: parsePublicKey, addTo: 'allowed-key', removeFrom: 'banned-key' }],
-  ['unallowpubkey', { parse: parsePublicKey, removeFrom: 'allowed-key' }],
-  ['allowkind', { parse: kind, addTo: 'allowed-kind', removeFrom: 'banned-kind' }],
-  ['disallowkind', { parse: kind, addTo: 'banned-kind', removeFrom: 'allowed-kind' }],
+  ['banpubkey', { parse: parsePublicKey, addTo: 'banned-key', removeFrom: ['allowed-key'] }],
+  ['unbanpubkey', { parse: parsePublicKey, removeFrom: ['banned-key'] }],
+  ['allowpubkey', { parse: parsePublicKey, addTo: 'allowed-key', removeFrom: ['banned-key'] }],
+  ['unallowpubkey', { parse: parsePublicKey, removeFrom: ['allowed-key'], obstacle: whyKeyWrites }],
+  [
+    'allowkind',
+    { parse: kind, addTo: 'allowed-kind', removeFrom: ['banned-kind'], obstacle: whyKindIsRefused },
+  ],
+  [
+    'disallowkind',
+    { parse: kind, addTo: 'banned-kind', removeFrom: ['allowed-kind'], obstacle: whyKindIsTaken },
+  ],
   ['blockip', { parse: network, addTo: 'address' }],
-  ['unblockip', { parse: network, removeFrom: 'address' }],
+  ['unblockip', { parse: network, removeFrom: ['address'] }],
   ['banevent', { parse: eventId, addTo: 'event' }],
-  ['unbanevent', { parse: eventId, removeFrom: 'event' }],
-  ['allowevent', { parse: eventId, removeFrom: 'event' }],
+  ['unbanevent', { parse: eventId, removeFrom: WITHHELD }],
+  ['allowevent', { parse: eventId, removeFrom: WITHHELD }],
   ['withholdblob', { parse: digest, addTo: 'blob' }],
-  ['releaseblob', { parse: digest, removeFrom: 'blob' }],
+  ['releaseblob', { parse: digest, removeFrom: WITHHELD }],
 ]);
 
 type Listing = (rules: OperatorRules) => unknown;
@@ -71,6 +101,15 @@ const LISTINGS: ReadonlyMap<string, Listing> = new Map<string, Listing>([
 
 export const METHOD_NAMES: readonly string[] = [...CHANGES.keys(), ...LISTINGS.keys(), 'acceptclock'];
 
+/** Whether the text is something that the method applies to. */
+export function isSubjectOf(method: string, text: string): boolean {
+  try {
+    return CHANGES.get(method)?.parse(text) !== undefined;
+  } catch {
+    return false;
+  }
+}
+
 export interface ManagementCall {
   admin: string;
   method: string;
@@ -79,10 +118,8 @@ export interface ManagementCall {
 }
 
 /** Runs one NIP-86 method. A wrong call throws a `Failure` of the kind `usage`. */
-export async function callMethod(
-  { moderation: rules, relay, logger }: BackendParts,
-  call: ManagementCall,
-): Promise<unknown> {
+export async function callMethod(parts: BackendParts, call: ManagementCall): Promise<unknown> {
+  const { moderation: rules, relay, logger } = parts;
   const { admin, method, params, nowMs } = call;
   if (method === 'supportedmethods') return METHOD_NAMES;
   if (method === 'acceptclock') {
@@ -103,10 +140,10 @@ export async function callMethod(
   if (typeof reason !== 'string' || reason.length > MAX_REASON_LENGTH) {
     throw new Failure('usage', `a reason is a text of at most ${MAX_REASON_LENGTH} characters`);
   }
-  const { parse, ...lists } = change;
-  await rules.lists.apply(
-    { admin, method, value: parse(String(subject)), reason: reason.toWellFormed(), ...lists },
-    nowMs,
-  );
+  const { parse, obstacle, ...lists } = change;
+  const value = parse(String(subject));
+  const cause = obstacle?.(value, parts);
+  if (cause) throw new Failure('usage', `${method} would change nothing: ${cause}`);
+  await rules.lists.apply({ admin, method, value, reason: reason.toWellFormed(), ...lists }, nowMs);
   return true;
 }

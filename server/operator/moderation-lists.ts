@@ -17,7 +17,7 @@ export interface ListChange {
   value: string;
   reason: string;
   addTo?: ListName;
-  removeFrom?: ListName;
+  removeFrom?: readonly ListName[];
 }
 
 /** How soon another node's change holds here. */
@@ -65,7 +65,8 @@ export class ModerationLists {
     const version = randomUUID();
     const notes = new Map<string, string | undefined>([[Note.moderationVersion, version]]);
     if (addTo) notes.set(`${Note.moderationList}${addTo}/${record.value}`, record.reason);
-    if (removeFrom) notes.set(`${Note.moderationList}${removeFrom}/${record.value}`, undefined);
+    for (const name of removeFrom ?? [])
+      notes.set(`${Note.moderationList}${name}/${record.value}`, undefined);
     const time = new Date(nowMs).toISOString();
     notes.set(`${Note.moderationRecord}${time}/${version}`, JSON.stringify({ time, ...record }));
     await this.log.setNotes(notes);

@@ -27,7 +27,8 @@ export class OperatorRules implements Moderation {
   readonly admins: ReadonlySet<string>;
   /** The kinds of the settings and those allowed since; absent when all are. It changes in place. */
   readonly kinds: Set<number> | undefined;
-  private readonly writers: ReadonlySet<string> | undefined;
+  /** The keys that the settings let write; absent when all may. */
+  readonly writers: ReadonlySet<string> | undefined;
 
   constructor(
     readonly lists: ModerationLists,

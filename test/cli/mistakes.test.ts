@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { npubEncode } from 'nostr-tools/nip19';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { publicKeyFlag, secretKeyFlag } from '../../cli/flags/keys.js';
 import { EXAMPLE_MODULE_PATH } from '../../client/modules/example-game.js';
 import { publish } from '../../client/publish/publish.js';
@@ -42,10 +42,20 @@ it("never shortens a game silently when a ply's id is withheld as a blob", async
 it.each([
   ['my.key', 0o644],
   ['identity', 0o600],
+  ['secret.txt', 0o666],
 ])('does not take the hex secret in %s for a public key, which would be shown to all', (name, mode) => {
   expect(() => publicKeyFlag(fileWith(name, hex(user.secretKey), mode))).toThrow(/may be a secret key/);
   expect(publicKeyFlag(fileWith(name, npubEncode(user.pubkey), mode))).toBe(user.pubkey);
 });
+
+it.each(['RULEKEEP_KEY', 'MY_SECRET', 'NOSTR_PRIVATE_KEY'])(
+  'does not take the hex in $%s for a public key',
+  (name) => {
+    vi.stubEnv(name, hex(user.secretKey));
+    for (const reference of [name, `env:${name}`])
+      expect(() => publicKeyFlag(reference)).toThrow(/may be a secret key/);
+  },
+);
 
 it('does not take a member of every object for a variable', () => {
   expect(() => secretKeyFlag('constructor')).toThrow(/that is no key/);
@@ -71,6 +81,21 @@ it('lets admin take a key from a file, and exit 2 for a method that does not exi
   expect(await run('banpubkey', fileWith('user.pub', npubEncode(user.pubkey)))).toMatchObject({ code: 0 });
   expect([...backend.moderation.lists.get('banned-key').keys()]).toEqual([user.pubkey]);
   expect(await run('banpubky', user.pubkey)).toMatchObject({ code: 2 });
+});
+
+it('does not let admin take a second key, kind or address for the reason', async () => {
+  const { relayUrl, backend } = await testServer({ admins: [admin.pubkey] });
+  const calls = [
+    ['allowpubkey', user.pubkey, npubEncode(admin.pubkey)],
+    ['disallowkind', '1', '7'],
+    ['blockip', '192.0.2.1', '192.0.2.2', 'scrapers'],
+    ['banevent', sha256('a'), sha256('b')],
+  ];
+  for (const words of calls) {
+    const result = await rulekeep(['admin', ...words, '--relay', relayUrl, '--key', hex(admin.secretKey)]);
+    expect(result).toMatchObject({ code: 2, stderr: expect.stringContaining('takes one at a time') });
+  }
+  expect(await backend.moderation.lists.records()).toEqual([]);
 });
 
 it('stops on SIGTERM while its start is stuck', async () => {

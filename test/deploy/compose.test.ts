@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
@@ -24,7 +25,7 @@ it("runs compose's own command, environment and health check, and keeps its even
     RULEKEEP_HOST: '127.0.0.1',
     RULEKEEP_PORT: '0',
     RULEKEEP_PUBLIC_URL: '',
-    RULEKEEP_TRUST_PROXY: services.caddy.networks.default.ipv4_address,
+    RULEKEEP_TRUST_PROXY: '',
   };
   const [program, ...args] = [...instruction(/^ENTRYPOINT (.*)/m), ...service.command].map((word) =>
     word.replace('/app/', PROJECT_ROOT),
@@ -45,6 +46,22 @@ it("runs compose's own command, environment and health check, and keeps its even
   expect((await first.running.stop()).code).toBe(0);
   expect(await first.health()).toBe(1);
   expect(await (await start()).relay.query({})).toEqual([rules]);
+});
+
+it("trusts Caddy's address only with a DOMAIN, which also gives the public address that a proxy needs", () => {
+  const { RULEKEEP_PUBLIC_URL, RULEKEEP_TRUST_PROXY } = service.environment;
+  // Compose expands variables as the shell does.
+  const expanded = (env: object) =>
+    execFileSync('/bin/sh', ['-c', `echo "${RULEKEEP_PUBLIC_URL} ${RULEKEEP_TRUST_PROXY}"`], {
+      env: { ...env },
+    })
+      .toString()
+      .trim();
+  const caddy = services.caddy.networks.default.ipv4_address;
+  expect(expanded({})).toBe('');
+  expect(expanded({ DOMAIN: 'a.example', RULEKEEP_TRUST_PROXY: '10.0.0.1' })).toBe(
+    `wss://a.example ${caddy},10.0.0.1`,
+  );
 });
 
 it('has an image that agrees with compose: its user, volume, health check and native signatures', () => {

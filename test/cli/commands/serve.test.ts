@@ -1,4 +1,4 @@
-import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { connect as connectTcp } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
@@ -13,6 +13,22 @@ const information = async (url: string) =>
   (await fetch(url, { headers: { Accept: 'application/nostr+json' } })).json();
 
 describe('serve', () => {
+  it('makes an archive of a new directory for --mirror --sessions, and no store if it is asked for another role', async () => {
+    const { relayUrl } = await testServer();
+    const data = join(scratchDirectory(), 'new');
+    const flags = ['--data', data, '--mirror', relayUrl, '--from', 'any', '--sessions'];
+    expect(await rulekeep(['serve', '--port', '0', ...flags, '--role', 'timing'])).toMatchObject({ code: 2 });
+    expect(existsSync(data)).toBe(false);
+    // An archive times nothing, so behind a proxy it needs no public address.
+    const { httpUrl } = await serveCommand([...flags, '--trust-proxy', '127.0.0.1']);
+    expect((await information(httpUrl)).role).toBe('archive');
+    const timer = await testServer();
+    expect(await rulekeep(['serve', '--port', '0', ...flags, '--data', timer.data])).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('cannot take the archive role'),
+    });
+  });
+
   it('prints a publish command that works as printed, with a key that lasts', async () => {
     const cwd = scratchDirectory();
     const server = await serveCommand(['--local-key'], { cwd });
@@ -120,6 +136,7 @@ describe('a mistake', () => {
     [['serve', '--public-url', 'example.org'], /--public-url: .* is not a ws/],
     [['serve', '--publisher', 'abc'], /--publisher: that is no key/],
     [['serve', '--trust-proxy', '10.0.0.0/33'], /--trust-proxy: .* is not an IP address/],
+    [['serve', '--port', '0', '--trust-proxy', '10.0.0.1'], /--trust-proxy needs --public-url/],
     [['serve', '--port', '0', '--session-kinds', '0'], /kind 0 cannot be a session kind/],
     [['serve', '--databse=postgres://me:p@ss@db/x'], /'--databse=postgres:\/\/me:…@db\/x'/],
     [['sreve'], /unknown command 'sreve' \(Did you mean serve\?\)/],

@@ -154,8 +154,6 @@ describe('a server that follows', () => {
       (await rulekeep(['serve', '--data', scratchDirectory(), ...flags])).stderr;
     expect(await refusalOf('--mirror', ...mirror)).toContain('--mirror needs --from KEY');
     expect(await refusalOf('--from', 'any')).toContain('give a source');
-    const { extension } = mirrorExtension({ sources: mirror, selection: { sessions: true } });
-    await expect(testServer({ extensions: [extension] })).rejects.toThrow('--role archive');
   });
 });
 

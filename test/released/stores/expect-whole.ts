@@ -92,7 +92,7 @@ export async function expectWhole(store: string[], contents: Contents) {
   const [checked, exported, { relayUrl, httpUrl }] = await Promise.all([
     succeed('check', ...store, '--json'),
     succeed('export', ...store),
-    serveCommand([...store, ...keys, '--trust-proxy', '127.0.0.1']),
+    serveCommand([...store, ...keys, '--trust-proxy', '127.0.0.1', '--public-url', 'wss://rules.example']),
   ]);
   const blobs = Object.keys(contents.uploaded).length;
   expect(JSON.parse(checked)).toMatchObject({ events: kept.length, ruleSystems: 1, blobs, problems: [] });

@@ -109,6 +109,30 @@ describe('NIP-86', () => {
     await open.relay.publishAll([sign(user)]);
   });
 
+  it('refuses a change that would have no effect, with the cause', async () => {
+    const closed = await managedServer({ writers: [other.pubkey], publishers: [user.pubkey] });
+    const archive = await managedServer({ role: 'archive' });
+    const answers = [
+      [await closed.call('unallowpubkey', other.pubkey), /the settings name this key/],
+      [await closed.call('unallowpubkey', user.pubkey), /the settings name this key/],
+      [await closed.call('allowkind', 7425), /no client may store/],
+      [await closed.call('disallowkind', 62), /NIP-62/],
+      [await archive.call('unallowpubkey', user.pubkey), /every key may write/],
+      [await archive.call('allowkind', 3423), /an archive takes no/],
+    ] as const;
+    for (const [answer, reason] of answers) expect(answer.error).toMatch(reason);
+    expect(await closed.call('listchanges')).toEqual({ result: [] });
+  });
+
+  it('serves an event again, by whichever method it was withheld', async () => {
+    const { relay, call } = await managedServer();
+    const note = sign(user);
+    await relay.publishAll([note]);
+    await call('withholdblob', note.id);
+    await call('unbanevent', note.id);
+    expect(await relay.query({})).toEqual([note]);
+  });
+
   it.each([[undefined], [[1]]])('allows and disallows kinds (--kinds %j)', async (kinds) => {
     const { relay, call } = await managedServer({ kinds });
     await call('disallowkind', 1);
