@@ -2,6 +2,7 @@ import { Failure } from '../shared/failure.js';
 import type { NostrEvent } from '../shared/nostr/event.js';
 import type { Filter } from '../shared/nostr/filter.js';
 import type { SignatureCheck } from '../shared/nostr/signature.js';
+import type { DamagedEvent } from './store/damaged-event.js';
 
 /** A scan has come to the place of a permanent event that the store has lost. */
 export class LostEvent extends Failure {
@@ -19,6 +20,8 @@ export interface Losses {
    * applies to it a second time. The caller has checked its id. `address` is whose turn the lookup takes.
    */
   takeBack(event: NostrEvent, checkSignature: SignatureCheck, address?: string): Promise<boolean>;
+  /** Tells of damage that a reader has met, so that it goes on record. */
+  notice(damage: DamagedEvent): void;
   /** Whether events are lost of which nothing is known, and that may belong to a game that began at this second. */
   mayLackEventsFrom(time: number): boolean;
   /** Hands on the pages of a scan, and throws `LostEvent` where a lost event may have stood. */

@@ -75,7 +75,7 @@ export function connectionServices(
   head: number,
 ): ConnectionServices {
   const { maxFrameBytes, maxBacklogBytes } = context.limits;
-  const faults = new StoreFaults(context.logger);
+  const faults = new StoreFaults(context.logger, context.losses);
   const feed = new LiveFeed(context, faults, head);
   const pipeline = new WritePipeline(context, { faults, feed, time, key: () => receipts.key });
   const receipts: Receipts = new Receipts(context, time, pipeline);

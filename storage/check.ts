@@ -7,6 +7,7 @@ import type { NostrEvent } from '../shared/nostr/event.js';
 import { Kind } from '../shared/nostr/kinds.js';
 import { Refusal } from '../shared/nostr/refusal.js';
 import { counted } from '../shared/printable.js';
+import { fileFault } from '../shared/system-errors.js';
 import type { Account } from './account/account.js';
 import { identifyRecords } from './account/identify.js';
 import { seqsOf } from './account/lookup.js';
@@ -49,7 +50,8 @@ export interface CheckResult {
   losses: { open: number; accepted: number };
   /** Game events of a source that went to the side file. */
   setAside: number;
-  account: Pick<Account, 'state' | 'added'>;
+  /** `fault` says why it cannot be written, so that a later loss would not be seen. */
+  account: Pick<Account, 'state' | 'added'> & { fault?: string };
 }
 
 /** Most of a fetch is waiting, often for a server that has gone. */
@@ -90,16 +92,19 @@ class Check {
     for (const detail of this.malformed) this.found('event', detail);
     this.tellOfLosses(found);
     if (this.givesUp) await acceptLosses(this.stores);
-    if (!(await account.save()) && this.repair) {
-      throw new Failure('unavailable', `cannot write the account in ${account.description}`);
-    }
+    await account.save();
+    const fault = await account.probe().then(
+      () => undefined,
+      (error: unknown) => `cannot write the account in ${account.description}: ${fileFault(error)}`,
+    );
+    if (fault && this.repair) throw new Failure('unavailable', fault);
     const open = losses.open().length;
     return {
       ...this.counts,
       unresolved: this.unresolved,
       losses: { open, accepted: losses.all().length - open },
       setAside: this.repair?.sideFile.count ?? 0,
-      account: { state: account.state, added: account.added },
+      account: { state: account.state, added: account.added, fault },
     };
   }
 
@@ -206,7 +211,11 @@ class Check {
     for (const backup of backups) {
       this.reporter.progress(`reading ${backup.path}`);
       const mender = new BackupMender(this.stores, backup, this.signatures.check, sideFile);
-      await mender.run();
+      await mender.run(this.absentModules);
+      if (!mender.isOwn) {
+        const detail = `nothing shows that the backup in ${backup.path} is this store's, so it gave only what the store can show that it held`;
+        this.reporter.problem({ subject: 'event', detail, repaired: false });
+      }
       for (const [noun, count] of Object.entries(mender.taken)) {
         const lacked = `the store lacked ${counted(count, noun.slice(0, -1))} of the backup in ${backup.path}`;
         if (count > 0) this.found(noun === 'blobs' ? 'blob' : 'event', lacked, true);

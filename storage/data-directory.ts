@@ -8,6 +8,10 @@ import { fileFault } from '../shared/system-errors.js';
 const NEW_STORE_BYTES = 1024 * 1024;
 const STORE_FILES: readonly string[] = ['events/lock.mdb', 'blobs/index.mdb-lock'];
 
+export function isStoreEntry(name: string): boolean {
+  return /^(events|blobs|(database-)?account|set-aside\.jsonl|(server|publisher)\.key)$/.test(name);
+}
+
 /** LMDB maps its lock file before the disk has given it blocks, so without room the process would die of SIGBUS. */
 export async function requireRoomForNewStore(data: string): Promise<void> {
   if (STORE_FILES.every((name) => existsSync(join(data, name)))) return;
@@ -27,7 +31,7 @@ export function refuseUrl(directory: string): void {
 export async function prepareDataDirectory(directory: string): Promise<void> {
   refuseUrl(directory);
   try {
-    await mkdir(directory, { recursive: true });
+    await mkdir(directory, { recursive: true, mode: 0o700 });
     await access(directory, constants.W_OK);
   } catch (error) {
     const cause = fileFault(error, { EEXIST: 'it is a file' });

@@ -102,7 +102,7 @@ export function storeTarget({ log, blobs, account }: Stores, options: TargetOpti
     copy: (events, how) => copy(events, how).catch(storeFailed),
     async hasModule(digest: string): Promise<boolean> {
       const record = await blobs.stat(digest);
-      return record !== undefined && blobs.hasBytes(record);
+      return record !== undefined && !account.losses.ofBlob(digest) && blobs.hasBytes(record);
     },
     async keepModule(
       digest: string,

@@ -1,4 +1,5 @@
 import { existsSync, statSync } from 'node:fs';
+import { mkdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { BlobLimits } from '../blossom/limits.js';
@@ -14,10 +15,12 @@ import { Failure, messageOf } from '../shared/failure.js';
 import type { Logger } from '../shared/logger.js';
 import { silentLogger } from '../shared/logger.js';
 import { printable } from '../shared/printable.js';
+import { diskFault } from '../shared/system-errors.js';
 import { Account } from './account/account.js';
 import { DiskShelf, recalledSettings } from './account/shelf.js';
 import type { OpenedParts } from './cluster-stores.js';
-import { prepareDataDirectory, refuseUrl, requireRoomForNewStore } from './data-directory.js';
+import { isStoreEntry, prepareDataDirectory, refuseUrl, requireRoomForNewStore } from './data-directory.js';
+import { beginHandover, makeOursPrivate, ownerServed } from './ownership.js';
 import { BLOB_INDEX_FILE, refuseDamagedFiles } from './pages/damage.js';
 import { KEY_FILE, type KeyPlace, keyFile, keyNote } from './server-key.js';
 
@@ -58,7 +61,7 @@ export interface Stores {
   description: { events: string; blobs: string };
   /**
    * Settles within `PING_MS`. Its `Failure` names the store that is away and nothing else, so anyone may see it.
-   * A node that runs only the relay does without the blob store.
+   * A node that runs only the relay does without the blob store, and so without an account in its bucket.
    */
   ping(only?: 'relay' | 'blossom'): Promise<void>;
   close(): Promise<void>;
@@ -71,15 +74,22 @@ const ACCOUNT = 'account';
 /** Apart from the embedded store's, or a command that is run without `--database` would take all for lost. */
 const DATABASE_ACCOUNT = 'database-account';
 
-async function pingWithin(name: string, answer: Promise<unknown>): Promise<void> {
+async function pingWithin(fault: string, answer: Promise<unknown>): Promise<void> {
   const silence = sleep(PING_MS, undefined, { ref: false }).then(() =>
     Promise.reject(new Error(`no answer within ${PING_MS} ms`)),
   );
   try {
     await Promise.race([answer, silence]);
   } catch (cause) {
-    throw new Failure('unavailable', `the ${name} store is unavailable`, { cause });
+    throw new Failure('unavailable', fault, { cause });
   }
+}
+
+/** Reads go on while the disk is full, and nothing is taken that the account could miss. */
+function probe(account: Account): Promise<void> {
+  return account.probe().catch((error: unknown) => {
+    if (!diskFault(error)) throw error;
+  });
 }
 
 async function refuseHalfRestored(log: EventLog): Promise<void> {
@@ -141,6 +151,8 @@ async function openEmbedded(options: StoreOptions): Promise<OpenedParts> {
   refuseEmptiedWithoutAccount(data, file);
   const settings = await withRecalledSettings(options, file);
   await requireRoomForNewStore(data);
+  // A failure comes again when the store is opened, which words it.
+  await mkdir(directory, { mode: 0o700 }).catch(() => {});
   let parts: Pick<OpenedParts, 'log' | 'audit'> | undefined;
   try {
     parts = await openEventFiles(directory, settings);
@@ -153,10 +165,8 @@ async function openEmbedded(options: StoreOptions): Promise<OpenedParts> {
   return { ...parts, description: { events: printable(resolve(directory)) } };
 }
 
-/** Loads only the drivers that the location asks for. */
-export async function openStores(options: StoreOptions): Promise<Stores> {
+async function openParts(options: StoreOptions): Promise<Stores> {
   const { data, database, limits, logger = silentLogger } = options;
-  refuseUrl(data);
   // A command that needs an existing store reads all of it anyway.
   await refuseDamagedFiles(options, options.mustExist === true);
   const { log, audit, description, blobParts, shelf }: OpenedParts =
@@ -205,17 +215,35 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
       description: { events: description.events, blobs: description.blobs ?? printable(directory) },
       ping: async (only) => {
         const pings = [
-          pingWithin('event', log.head()),
-          ...(only === 'relay' ? [] : [pingWithin('blob', blobs.ping())]),
+          pingWithin('the event store is unavailable', log.head()),
+          only !== 'relay' && pingWithin('the blob store is unavailable', blobs.ping()),
+          !(only === 'relay' && shelf) && pingWithin('the account cannot be written', probe(account)),
         ];
         // In this order, since the blob index goes away with the database.
-        await allOf(pings);
+        await allOf(pings.filter((ping) => ping !== false));
       },
       close: () => blobs.close(() => account.close()).finally(() => log.close()),
     };
   } catch (error) {
     await Promise.all([log.close(), blobParts?.bytes?.close(), shelf?.close()]);
     throw error;
+  }
+}
+
+/** Loads only the drivers that the location asks for. The files are their owner's alone, whoever opens them. */
+export async function openStores(options: StoreOptions): Promise<Stores> {
+  const { data } = options;
+  refuseUrl(data);
+  const handover = beginHandover(data, isStoreEntry, ownerServed(data, join(data, 'events')));
+  try {
+    const stores = await openParts(options);
+    handover.now();
+    return { ...stores, close: () => stores.close().finally(handover.end) };
+  } catch (error) {
+    handover.end();
+    throw error;
+  } finally {
+    makeOursPrivate(data, isStoreEntry);
   }
 }
 

@@ -78,6 +78,9 @@ export class BlobStore {
   /** Hears of each blob that this process has added or healed, once that is durable. */
   onStored: (stored: Stored) => void = () => {};
 
+  /** Hears what a reader has found of a blob's bytes, before the reader does. A store that is away finds nothing. */
+  onRead: (sha256: string, isWhole: boolean) => Promise<void> = async () => {};
+
   constructor(private readonly parts: BlobStoreParts) {}
 
   /** Resolves once bytes and record are durable. The right bytes for a damaged or lost blob heal it. */
@@ -170,13 +173,16 @@ export class BlobStore {
 
   /** Whether bytes of the recorded size are there, without reading them. */
   async hasBytes({ sha256, size }: BlobRecord): Promise<boolean> {
-    return (await guarded(this.parts.bytes.sizeOf(checkDigest(sha256)))) === size;
+    const isThere = (await guarded(this.parts.bytes.sizeOf(checkDigest(sha256)))) === size;
+    if (!isThere) await this.onRead(sha256, false);
+    return isThere;
   }
 
   private async open(sha256: string, range?: ByteRange): Promise<AsyncIterable<Uint8Array>> {
     const chunks = await guarded(this.parts.bytes.read(checkDigest(sha256), range));
-    if (!chunks) throw new BlobFailure('damaged', `the bytes of blob ${sha256} are missing`);
-    return guardedEach(chunks);
+    if (chunks) return guardedEach(chunks);
+    await this.onRead(sha256, false);
+    throw new BlobFailure('damaged', `the bytes of blob ${sha256} are missing`);
   }
 
   /** The whole blob. The last chunk comes only once the digest has matched; otherwise this throws `damaged`. */
@@ -188,9 +194,10 @@ export class BlobStore {
       if (held) yield held;
       held = chunk;
     }
-    if (digest.digest('hex') !== sha256) {
+    const isWhole = digest.digest('hex') === sha256;
+    await this.onRead(sha256, isWhole);
+    if (!isWhole)
       throw new BlobFailure('damaged', `the bytes of blob ${sha256} no longer match their digest`);
-    }
     if (held) yield held;
   }
 

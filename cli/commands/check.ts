@@ -41,6 +41,7 @@ function verdict({ unresolved, losses, setAside, account }: CheckResult, flags: 
     const mend = `; ${HOW_TO_MEND}${flags.repair ? ', or give up what is lost with --accept-loss' : ''}`;
     return `NOT WHOLE: ${left.join(', ')}${losses.open > 0 ? mend : retry}`;
   }
+  if (account.fault) return 'NOT SAFE: what the store holds is sound, but a loss would not be seen';
   if (account.state === 'missing')
     return flags.repair ? 'what the store holds is sound; its account was gone, and begins anew' : NO_ACCOUNT;
   if (losses.accepted > 0)
@@ -56,6 +57,7 @@ function summary(result: CheckResult, flags: CheckFlags, sideFile: SideFile): st
     repaired > 0 && `repaired ${counted(repaired, 'problem')}`,
     account.added > 0 && `added ${counted(account.added, 'entry', 'entries')} that the account lacked`,
     setAside > 0 && `wrote ${counted(setAside, 'event')} to ${printable(sideFile.path)}`,
+    account.fault,
     verdict(result, flags),
   ]
     .filter(Boolean)
@@ -64,7 +66,8 @@ function summary(result: CheckResult, flags: CheckFlags, sideFile: SideFile): st
 
 function exitCodeOf({ unresolved, setAside, account }: CheckResult, flags: CheckFlags): number {
   const { event, index, blob, module } = unresolved;
-  if (event + index + blob + setAside > 0 || (module > 0 && !flags.allowMissing)) return EXIT_CODES.failed;
+  if (event + index + blob + setAside > 0 || account.fault || (module > 0 && !flags.allowMissing))
+    return EXIT_CODES.failed;
   return account.state === 'missing' && !flags.repair ? EXIT_CODES.unavailable : 0;
 }
 

@@ -1,4 +1,4 @@
-import { basename } from 'node:path';
+import { basename, dirname } from 'node:path';
 import type { Command } from 'commander';
 import { type EventLine, readEventFile } from '../../client/files/event-file.js';
 import { filePlace } from '../../client/mirror/games/origin.js';
@@ -9,6 +9,9 @@ import { Kind } from '../../shared/nostr/kinds.js';
 import { DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
 import { counted } from '../../shared/printable.js';
 import { wholeNumber } from '../../shared/whole-number.js';
+import { keepIdentity } from '../../storage/account/identity.js';
+import { isList } from '../../storage/backup/manifest.js';
+import { BackupRemains } from '../../storage/backup/remains.js';
 import { type BadLine, type ImportResult, importEvents } from '../../storage/import-events.js';
 import { GameFile, keepBundledModule } from '../../storage/import-games.js';
 import { storeTarget } from '../../storage/mirror-target.js';
@@ -40,6 +43,8 @@ interface Input {
   input: AsyncIterable<EventLine>;
   /** As a chain of origin names it. */
   place: string;
+  /** That of the backup whose list the file is. */
+  identity?: string;
   /** A bundle's. */
   module?: Uint8Array;
 }
@@ -57,12 +62,13 @@ async function openInput(file: string): Promise<Input> {
     if (!first.done) yield first.value;
     yield* entries;
   }
-  return { input: all(), place: filePlace(basename(file)), module };
+  const backup = isList(basename(file)) ? await BackupRemains.open(dirname(file)) : undefined;
+  return { input: all(), identity: await backup?.identity(), place: filePlace(basename(file)), module };
 }
 
 async function importFile(
   stores: Stores,
-  { input, place, module }: Input,
+  { input, place, identity, module }: Input,
   flags: ImportFlags,
   reporter: Reporter<BadLine>,
 ): Promise<ImportResult> {
@@ -80,6 +86,7 @@ async function importFile(
   }
   const quota = { bytes: eventQuotaBytes, reserveBytes: 0 };
   const result = await importEvents(log, lines(), { adopt, minPow, quota, losses: account.losses }, reporter);
+  if (adopt && identity) await keepIdentity(account, identity);
   if (!games && !module) return result;
 
   const checkSignature = await loadSignatureCheck();

@@ -26,6 +26,8 @@ export const Note = {
   sealed: 'sealed/',
   /** Since when the store's history is unbroken. It stays out of backups. */
   history: 'history',
+  /** Tells this store's backups from those of others. It travels in them. */
+  identity: 'identity',
   /** The secret key of a cluster. It stays out of a backup's notes. */
   serverKey: 'server-key',
   /** Then a session's id, with the places that it was copied through, from its timing relay on, between spaces. */

@@ -3,6 +3,7 @@ import type { HttpBindings } from '@hono/node-server';
 import type { Context } from 'hono';
 import { html } from 'hono/html';
 import { alreadySent } from '../../blossom/http/replies.js';
+import { DamagedEvent } from '../../relay/store/damaged-event.js';
 import type { Capacity } from '../../shared/capacity.js';
 import { messageOf } from '../../shared/failure.js';
 import type { BackendParts } from '../parts.js';
@@ -131,6 +132,7 @@ export class Site {
 
   private refusalPage(error: unknown): Page {
     if (!(error instanceof PageRefusal)) {
+      if (error instanceof DamagedEvent) this.parts.stores.account.losses.notice(error);
       this.parts.logger('error', 'a page could not be made', { cause: messageOf(error) });
       return this.refusalPage(
         isDamage(error)

@@ -18,9 +18,12 @@ import {
   type SoundPage,
 } from './comparison.js';
 import { type Entry, encodeEntries, entryFor, type Mark, NO_ID } from './entry.js';
-import { orDamage, seqsOf } from './lookup.js';
+import { keepIdentity } from './identity.js';
+import { orDamage } from './lookup.js';
 import { LossRecord } from './loss-record.js';
+import { agreesWith, isBehind } from './mark.js';
 import { readEntries, readMark, type Shelf } from './shelf.js';
+import { watchBlobReads, watchEventReads } from './sightings.js';
 
 export interface AccountOptions {
   log: EventLog;
@@ -40,19 +43,20 @@ const IN_TURNS: CompareOptions = { pace: () => nextTurn() };
 export class Account implements Books {
   readonly log: EventLog;
   readonly blobs: BlobStore;
+  readonly shelf: Shelf;
   readonly losses: LossRecord;
   /** How many entries it lacked when it was compared with the stores. */
   added: number = 0;
   private wasMissing: boolean = false;
   /** Until it is kept, what is found stays in memory. */
   private isKept: boolean = false;
-  private readonly shelf: Shelf;
   private readonly newBlobs: Entry[] = [];
   private readonly flushes: Batcher = new Batcher(() => this.flush());
   private needsAllBlobs: boolean = false;
   /** The shelf is read even without news, for the sake of what other processes have put on record. */
   private mustLook: boolean = true;
-  private isFailing: boolean = false;
+  /** Why the last write failed. */
+  private failure: unknown;
   private gathering: NodeJS.Timeout | undefined;
   private stopWatching: (() => void) | undefined;
   private followedTo: number = 0;
@@ -62,6 +66,8 @@ export class Account implements Books {
     this.blobs = options.blobs;
     this.shelf = options.shelf;
     this.losses = new LossRecord(this.log, this.blobs, options.logger, () => this.flushSoon());
+    watchBlobReads(this);
+    watchEventReads(this);
   }
 
   /** `missing`: the store had an account and it was gone, so an earlier loss cannot be seen. */
@@ -99,8 +105,9 @@ export class Account implements Books {
       // The mark comes first, so that no power cut leaves the note without an account.
       if (isBlank && !mark) await this.shelf.writeMark(encodeEntries([BLANK]), true);
       if (mayBegin && !isNoted && this.options.isOnlyShelf) await writeNote(this.log, Note.accounted, '');
+      if (mayBegin) await keepIdentity(this);
     });
-    if (mark ? this.wasMissing || !(await this.agreesWith(mark)) : !isBlank)
+    if (mark ? this.wasMissing || !(await agreesWith(this, mark)) : !isBlank)
       await this.tolerate(() => this.settle(mark));
     this.watch();
   }
@@ -110,6 +117,12 @@ export class Account implements Books {
     await this.shelf.clear();
     if (this.options.isOnlyShelf) await writeNote(this.log, Note.accounted, undefined);
     await this.open(true);
+  }
+
+  /** Throws the reason if the account cannot be written. */
+  async probe(): Promise<void> {
+    await this.shelf.probe?.();
+    if (this.failure && !(await this.save())) throw this.failure;
   }
 
   entries(): AsyncIterable<Entry> {
@@ -146,7 +159,7 @@ export class Account implements Books {
   /** Writes all that is known so far. Says whether that worked; the reason is in the log. */
   async save(): Promise<boolean> {
     if (this.isKept) await this.tolerate(() => this.flushes.add());
-    return !this.isFailing;
+    return !this.failure;
   }
 
   async close(): Promise<void> {
@@ -167,11 +180,11 @@ export class Account implements Books {
   private async tolerate(work: () => Promise<void>): Promise<void> {
     try {
       await work();
-      this.isFailing = false;
+      this.failure = undefined;
     } catch (error) {
       const fields = { account: this.description, cause: messageOf(error) };
-      if (!this.isFailing) this.options.logger('warn', 'the account could not be brought up to date', fields);
-      this.isFailing = true;
+      if (!this.failure) this.options.logger('warn', 'the account could not be brought up to date', fields);
+      this.failure = error;
     }
   }
 
@@ -203,22 +216,7 @@ export class Account implements Books {
       await this.save();
       this.gathering = undefined;
     };
-    this.gathering = setTimeout(flush, this.isFailing ? this.shelf.pollMs : this.shelf.gatherMs).unref();
-  }
-
-  /** The mark is read before the rest, which only grows. */
-  private async isBehind(mark: Mark): Promise<boolean> {
-    const entriesBytes = (await this.shelf.sizeOf('entries')) ?? mark.entriesBytes;
-    return (
-      (await this.log.head()) < mark.seq ||
-      entriesBytes < mark.entriesBytes ||
-      this.losses.bytes < mark.lossesBytes
-    );
-  }
-
-  private async agreesWith(mark: Mark): Promise<boolean> {
-    if ((await this.isBehind(mark)) || (await this.blobs.totals()).blobs < mark.blobs) return false;
-    return mark.id === NO_ID || this.losses.lists(mark.id) || (await seqsOf(this.log, [mark.id])).size > 0;
+    this.gathering = setTimeout(flush, this.failure ? this.shelf.pollMs : this.shelf.gatherMs).unref();
   }
 
   /** Names what is lost and enters what the account lacks. Only then may a new mark hide the disagreement. */
@@ -249,7 +247,7 @@ export class Account implements Books {
     const mustSync = this.mustLook || this.losses.hasUnsaved || mark?.lossesBytes !== this.losses.bytes;
     this.mustLook = false;
     if (mustSync) await this.losses.sync(this.shelf, true);
-    if (!mark || (await this.isBehind(mark))) return this.settle(mark);
+    if (!mark || (await isBehind(this, mark))) return this.settle(mark);
     if (this.needsAllBlobs) await compareBlobs(this, IN_TURNS);
     await this.follow(mark, hasNews || this.needsAllBlobs);
     this.needsAllBlobs = false;

@@ -47,6 +47,11 @@ export interface SettingEntry {
   isArchive: number;
 }
 
+export interface IdentityEntry {
+  what: 'identity';
+  id: string;
+}
+
 /** How far the account has followed the stores. `id` is of a permanent event that was held then, or `NO_ID`. */
 export interface Mark {
   what: 'mark';
@@ -63,7 +68,7 @@ const STATES = ['held', 'lost', 'accepted'] as const;
 export type State = (typeof STATES)[number];
 
 /** Without a state it is `held`. */
-export type Entry = (Loss | SettingEntry | Mark) & { state?: State };
+export type Entry = (Loss | SettingEntry | IdentityEntry | Mark) & { state?: State };
 
 export const ENTRY_BYTES = 64;
 /** In place of the `traitBits` of an event whose tags are not known. */
@@ -78,6 +83,7 @@ const NUMBERS: Readonly<Record<Entry['what'], Readonly<Record<string, number>>>>
   gap: { seq: 6, count: 6, noticedAtMs: 6 },
   setting: { kind: 2, isArchive: 1 },
   mark: { seq: 6, blobs: 6, entriesBytes: 6, lossesBytes: 6 },
+  identity: {},
 };
 const TYPES = Object.keys(NUMBERS) as Entry['what'][];
 const NUMBERS_AT = 33;

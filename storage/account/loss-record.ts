@@ -45,6 +45,7 @@ export function keyOf(loss: Loss): string {
 export class LossRecord implements Losses {
   /** The size of the book when it was last read. */
   bytes: number = 0;
+  notice: Losses['notice'] = () => {};
   private losses: Map<string, RecordedLoss> = new Map();
   /** The session kinds that the book has. */
   private readonly notedKinds: Set<number> = new Set();
@@ -122,6 +123,11 @@ export class LossRecord implements Losses {
     return isMended;
   }
 
+  /** Looks at the store, and puts the loss on record or takes it off. */
+  async look(loss: Loss): Promise<void> {
+    if (!(await this.recheck(loss))) this.add([loss]);
+  }
+
   lists(id: string): boolean {
     return this.ofEvent(id) !== undefined;
   }
@@ -185,7 +191,7 @@ export class LossRecord implements Losses {
 
   private apply(entry: Entry): void {
     if (entry.what === 'setting') this.notedKinds.add(entry.kind);
-    if (entry.what === 'setting' || entry.what === 'mark') return;
+    if (entry.what === 'setting' || entry.what === 'identity' || entry.what === 'mark') return;
     if (entry.state === 'held') this.losses.delete(keyOf(entry));
     else this.losses.set(keyOf(entry), entry as RecordedLoss);
     this.counted = undefined;

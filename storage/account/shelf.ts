@@ -1,7 +1,7 @@
 // Where an account is kept, apart from the files that it describes.
 
 import { constants } from 'node:fs';
-import { open, readFile, rename, stat } from 'node:fs/promises';
+import { access, open, readFile, rename, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { makeDurableDirectory, syncDirectory } from '../../blossom/store/durable-files.js';
 import type { LogOptions } from '../../relay/store/event-log.js';
@@ -26,10 +26,14 @@ export interface Shelf {
   readMark(): Promise<Buffer | undefined>;
   /** Unless it must be durable, a power cut may bring an earlier mark back. */
   writeMark(bytes: Buffer, isDurable: boolean): Promise<void>;
+  /** Throws if a write would be refused, where that can be told without one. */
+  probe?(): Promise<void>;
   /** Begins anew, for a store that goes back in time on purpose. */
   clear(): Promise<void>;
   close(): Promise<void>;
 }
+
+const FILES: readonly string[] = ['mark', 'entries', 'losses'];
 
 /** A file is opened anew for each call, so that one which was removed or put back is noticed. */
 export class DiskShelf implements Shelf {
@@ -65,10 +69,15 @@ export class DiskShelf implements Shelf {
     return this.write('mark', 0, bytes, isDurable);
   }
 
+  async probe(): Promise<void> {
+    for (const name of ['.', ...FILES])
+      await unless('ENOENT', access(join(this.directory, name), constants.W_OK));
+  }
+
   async clear(): Promise<void> {
     const sizes = await Promise.all([this.sizeOf('entries'), this.sizeOf('losses')]);
     if (sizes.every((size) => size === 0) && !(await this.readMark())) return;
-    for (const name of ['mark', 'entries', 'losses']) {
+    for (const name of FILES) {
       await unless(
         'ENOENT',
         rename(join(this.directory, name), join(this.directory, `${name}.before-restore`)),
@@ -87,7 +96,7 @@ export class DiskShelf implements Shelf {
     try {
       // One call, so that the entries of two processes never interleave.
       const { bytesWritten } = await file.write(bytes);
-      if (bytesWritten < bytes.length) throw new Error('the disk is full');
+      if (bytesWritten < bytes.length) throw Object.assign(new Error('the disk is full'), { code: 'ENOSPC' });
       if (isDurable || !known) await file.datasync();
     } finally {
       await file.close();

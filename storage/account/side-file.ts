@@ -15,7 +15,7 @@ export class SideFile {
   /** Resolves once they are on disk. */
   async add(...events: NostrEvent[]): Promise<void> {
     if (events.length === 0) return;
-    const file = await open(this.path, 'a');
+    const file = await open(this.path, 'a', 0o600);
     try {
       await file.appendFile(events.map((event) => `${JSON.stringify(event)}\n`).join(''));
       await file.datasync();

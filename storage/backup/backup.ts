@@ -5,12 +5,14 @@ import type { EventLog } from '../../relay/store/event-log.js';
 import { Note, notesUnder } from '../../relay/store/notes.js';
 import { Failure } from '../../shared/failure.js';
 import type { Account } from '../account/account.js';
+import { identityOf } from '../account/identity.js';
 import { describeLoss, type RecordedLoss } from '../account/loss-record.js';
+import { beginHandover, ownerServed } from '../ownership.js';
 import type { Reporter } from '../reporter.js';
 import { KEY_FILE, keyFile } from '../server-key.js';
 import type { Stores } from '../stores.js';
 import { BlobCopier } from './blob-copier.js';
-import { BackupDirectory } from './directory.js';
+import { BackupDirectory, isBackupEntry } from './directory.js';
 import { EventCopier, notThisStore } from './event-copier.js';
 import { noteOfLoss } from './loss-notes.js';
 import { BACKUP_FORMAT, type Manifest, readManifest } from './manifest.js';
@@ -143,6 +145,7 @@ class BackupRun {
     return {
       format: BACKUP_FORMAT,
       created,
+      identity: await identityOf(this.stores.account),
       role: log.role,
       sessionKinds: [...log.sessionKinds],
       events,
@@ -189,8 +192,15 @@ export async function makeBackup(
     throw new Failure('usage', 'this store has no key yet; its server makes one when it starts');
   const directory = await BackupDirectory.open(path);
   const earlier = await BackupRemains.open(path);
+  const madeFrom = earlier.manifest?.identity;
+  if (madeFrom && madeFrom !== (await identityOf(stores.account)))
+    throw new Failure(
+      'usage',
+      `the backup in ${path} is another store's, so it is left as it is; name another directory`,
+    );
   for (const detail of earlier.damage) reporter.problem(`${detail}; it is written anew`);
   await directory.begin();
+  const handover = beginHandover(path, isBackupEntry, ownerServed(path));
   const signatures = new SignaturePool();
   try {
     const made = await new BackupRun(stores, directory, earlier, signatures, reporter).run();
@@ -201,6 +211,7 @@ export async function makeBackup(
     await signatures.close();
     // What cannot be removed now, a later run removes.
     await directory.tidy().catch(() => {});
+    handover.end();
   }
 }
 

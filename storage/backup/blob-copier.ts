@@ -81,8 +81,7 @@ export class BlobCopier {
     const { sha256 } = record;
     const path = blobPath(this.directory.path, sha256);
     if (await holds(path, sha256)) {
-      if (!(await blobs.hasBytes(record))) account.losses.add([{ what: 'blob', id: sha256 }]);
-      if (account.losses.ofBlob(sha256)) this.kept.add(sha256);
+      if (!(await blobs.hasBytes(record)) || account.losses.ofBlob(sha256)) this.kept.add(sha256);
       return true;
     }
     if (await unless('ENOENT', stat(path))) this.tellDamage(`blob ${sha256} does not match its digest`);

@@ -5,12 +5,14 @@ import { makeDurableDirectory, syncDirectory, syncFile } from '../../blossom/sto
 import { type BlobSource, Staging } from '../../blossom/store/staging.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import { fileFault, unless } from '../../shared/system-errors.js';
+import { makePrivate } from '../ownership.js';
+import { KEY_FILE } from '../server-key.js';
 import {
   BLOB_DIRECTORY,
   blobPath,
   DamagedBackup,
   findManifest,
-  LIST_FILE,
+  isList,
   LIST_NAMES,
   type List,
   type ListName,
@@ -20,11 +22,13 @@ import {
 } from './manifest.js';
 
 const DRAFTS = 'incoming';
-/** Our own names, and those that file systems and desktops add. */
-const EXPECTED_NAMES: readonly string[] = [MANIFEST_NAME, BLOB_DIRECTORY, DRAFTS, 'lost+found'];
 const CHUNK_LENGTH = 256 * 1024;
 /** Another run may be about to commit the lists that it has placed. */
 const ABANDONED_AFTER_MS = 24 * 60 * 60 * 1000;
+
+export function isBackupEntry(name: string): boolean {
+  return [MANIFEST_NAME, BLOB_DIRECTORY, DRAFTS, KEY_FILE].includes(name) || isList(name);
+}
 
 function listFiles(manifest: Manifest | undefined): string[] {
   return manifest ? LIST_NAMES.map((name) => manifest[name].file) : [];
@@ -46,7 +50,6 @@ export class BackupDirectory {
     let names: string[];
     try {
       await makeDurableDirectory(dirname(resolve(path)));
-      // It will hold direct messages, which the relay shows only to their parties.
       await unless(
         'EEXIST',
         mkdir(path, { mode: 0o700 }).then(() => syncDirectory(dirname(resolve(path)))),
@@ -56,8 +59,9 @@ export class BackupDirectory {
       const cause = fileFault(error, { ENOTDIR: 'it is not a directory' });
       throw new Failure('usage', `cannot write a backup to ${path}: ${cause}`);
     }
+    // File systems and desktops add names of their own. A key without a backup may be a store's only copy.
     const isForeign = (name: string): boolean =>
-      !EXPECTED_NAMES.includes(name) && !LIST_FILE.test(name) && !name.startsWith('.');
+      name === KEY_FILE || !(isBackupEntry(name) || name === 'lost+found' || name.startsWith('.'));
     if (!names.includes(MANIFEST_NAME) && names.some(isForeign)) {
       throw new Failure('usage', `${path} holds other files than a backup; name a new or an empty directory`);
     }
@@ -74,6 +78,8 @@ export class BackupDirectory {
 
   async begin(): Promise<void> {
     await mkdir(this.staging.directory, { recursive: true });
+    // It will hold direct messages. The directory may be another user's, so each file is closed too.
+    for (const path of [this.path, this.staging.directory]) makePrivate(path);
     await this.staging.sweep();
   }
 
@@ -112,7 +118,7 @@ export class BackupDirectory {
   async tidy(): Promise<void> {
     const needed = listFiles(await this.committed());
     for (const name of await readdir(this.path)) {
-      if (!LIST_FILE.test(name) || needed.includes(name)) continue;
+      if (!isList(name) || needed.includes(name)) continue;
       const stats = await unless('ENOENT', stat(join(this.path, name)));
       const isAbandoned = needed.length > 0 && stats && Date.now() - stats.mtimeMs > ABANDONED_AFTER_MS;
       if (isAbandoned || name.includes(this.run)) await rm(join(this.path, name), { force: true });
@@ -134,6 +140,7 @@ export class BackupDirectory {
     try {
       const staged = await this.staging.stage(watched(), Number.POSITIVE_INFINITY);
       draft = staged.path;
+      makePrivate(draft);
       await syncFile(draft);
       await rename(draft, path);
       await syncDirectory(dirname(path));

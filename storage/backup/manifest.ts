@@ -7,6 +7,7 @@ import { parseJson } from '../../shared/json.js';
 import { isRecord, MAX_KIND } from '../../shared/nostr/event.js';
 import { count, hex64, integerIn } from '../../shared/schemas.js';
 import { unless } from '../../shared/system-errors.js';
+import { makeOursPrivate } from '../ownership.js';
 
 export const BACKUP_FORMAT = 1;
 export const MANIFEST_NAME = 'rulekeep-backup.json';
@@ -24,6 +25,7 @@ const LIST = v.object({ file: v.pipe(v.string(), v.regex(LIST_FILE)), sha256: he
 const MANIFEST = v.object({
   format: v.literal(BACKUP_FORMAT),
   created: v.string(),
+  identity: v.optional(hex64),
   role: v.picklist(['timing', 'archive']),
   sessionKinds: v.array(integerIn(0, MAX_KIND)),
   events: LIST,
@@ -45,6 +47,15 @@ export class DamagedBackup extends Failure {
   }
 }
 
+export function isList(name: string): boolean {
+  return LIST_FILE.test(name);
+}
+
+/** A backup of an earlier release names no store. The name of its list is random, and stands for one. */
+export function identityOfList(file: string): string {
+  return hash('sha256', file);
+}
+
 export function blobPath(directory: string, sha256: string): string {
   return join(directory, BLOB_DIRECTORY, sha256.slice(0, 2), sha256);
 }
@@ -57,8 +68,9 @@ export function manifestText(manifest: Manifest): string {
   return `${JSON.stringify({ ...manifest, checksum: checksumOf(manifest) }, null, 2)}\n`;
 }
 
-/** Undefined if the directory holds no finished backup. */
+/** Undefined if the directory holds no finished backup. Lists that others could read are closed to them. */
 export async function findManifest(directory: string): Promise<Manifest | undefined> {
+  makeOursPrivate(directory, isList);
   const path = join(directory, MANIFEST_NAME);
   const stats = await unless('ENOTDIR', unless('ENOENT', stat(path)));
   if (!stats) return undefined;

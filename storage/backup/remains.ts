@@ -1,14 +1,17 @@
+import { randomUUID } from 'node:crypto';
 import { readdir } from 'node:fs/promises';
 import * as v from 'valibot';
 import type { EventLog } from '../../relay/store/event-log.js';
 import { Note, notesUnder, readNote } from '../../relay/store/notes.js';
+import { isHex64 } from '../../shared/hex.js';
 import { parseJson } from '../../shared/json.js';
 import type { GapEntry } from '../account/entry.js';
 import { lossInNote } from './loss-notes.js';
 import {
   DamagedBackup,
   findManifest,
-  LIST_FILE,
+  identityOfList,
+  isList,
   LIST_NAMES,
   type ListName,
   MANIFEST_NAME,
@@ -38,7 +41,7 @@ export class BackupRemains {
 
   static async open(path: string): Promise<BackupRemains> {
     const remains = new BackupRemains(path);
-    remains.files = (await readdir(path)).filter((name) => LIST_FILE.test(name));
+    remains.files = (await readdir(path)).filter(isList);
     await remains.noteDamage(async () => {
       remains.manifest = await findManifest(path);
       if (!remains.manifest && remains.files.length > 0)
@@ -56,6 +59,22 @@ export class BackupRemains {
 
   get isEmpty(): boolean {
     return !this.manifest && this.files.length === 0;
+  }
+
+  /** The identity of the store that it was made from. The notes have it too, in case the manifest is damaged. */
+  async statedIdentity(): Promise<string | undefined> {
+    if (this.manifest?.identity) return this.manifest.identity;
+    for await (const line of this.lines('notes')) {
+      const note = parseJson(line);
+      if (Array.isArray(note) && note[0] === Note.identity && isHex64(note[1])) return note[1];
+    }
+    return undefined;
+  }
+
+  /** The identity of a store that is filled from it. */
+  async identity(): Promise<string> {
+    const list = this.manifest?.events.file ?? this.files.find((name) => name.startsWith('events'));
+    return (await this.statedIdentity()) ?? identityOfList(list ?? randomUUID());
   }
 
   /** The caller checks each. */

@@ -12,6 +12,7 @@ import { isEphemeral } from '../../shared/nostr/kinds.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { counted } from '../../shared/printable.js';
 import { entryFor } from '../account/entry.js';
+import { keepIdentity } from '../account/identity.js';
 import { inBatches } from '../batches.js';
 import { runHousekeeping } from '../import-events.js';
 import { isPermanentRecord } from '../log-walk.js';
@@ -20,7 +21,7 @@ import { KEY_FILE, keyFile } from '../server-key.js';
 import { closing, openStores, type StoreLocation, type Stores } from '../stores.js';
 import { type BackupSummary, summaryOf } from './backup.js';
 import { LOSS_NOTE, lossInNote } from './loss-notes.js';
-import { blobPath, checksumOf, readManifest } from './manifest.js';
+import { blobPath, checksumOf, identityOfList, readManifest } from './manifest.js';
 import { BackupReader, BLOBS_AT_ONCE, bytesIn, linesIn } from './reader.js';
 
 async function refuseFilled({ log, blobs }: Stores, backupName: string): Promise<void> {
@@ -124,6 +125,7 @@ export async function restoreBackup(
     await refuseFilled(stores, backupName);
     await writeNote(log, Note.restoring, backupName);
     await stores.account.beginAnew();
+    await keepIdentity(stores.account, manifest.identity ?? identityOfList(manifest.events.file));
     // Notes bar deleted events, and a subscriber that sees a Rule System can fetch its module.
     await inBatches(
       backup.notes(),

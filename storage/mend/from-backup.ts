@@ -1,6 +1,7 @@
 // How `check --repair` takes back from a backup directory whatever the store lacks.
 
 import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
 import { NO_QUOTA } from '../../relay/store/event-log.js';
 import { Note, readNote } from '../../relay/store/notes.js';
 import { checkExpiry } from '../../relay/write/admission.js';
@@ -11,6 +12,8 @@ import { type NostrEvent, tagValues } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
 import type { SignatureCheck } from '../../shared/nostr/signature.js';
+import { identityOf } from '../account/identity.js';
+import { orDamage } from '../account/lookup.js';
 import type { SideFile } from '../account/side-file.js';
 import { blobPath } from '../backup/manifest.js';
 import { type BackedUpBlob, BLOBS_AT_ONCE, bytesIn, digestsIn, holds } from '../backup/reader.js';
@@ -18,6 +21,7 @@ import type { BackupRemains } from '../backup/remains.js';
 import { inBatches } from '../batches.js';
 import { runHousekeeping } from '../import-events.js';
 import { authenticate, idOfRecord } from '../log-walk.js';
+import { KEY_FILE, keyFile } from '../server-key.js';
 import type { Stores } from '../stores.js';
 import { refusalOf } from './refetch.js';
 
@@ -30,9 +34,11 @@ export interface TakenBack {
 
 export class BackupMender {
   readonly taken: TakenBack = { events: 0, notes: 0, blobs: 0 };
+  /** Any other backup gives only what the store can show that it held. */
+  isOwn: boolean = false;
+  /** It names another store, so what it holds beyond this one is no sign of a loss. */
+  private isForeign: boolean = false;
   private readonly writer: EventWriter;
-  /** A backup of another store, or of a later time, gives only what the store can show that it held. */
-  private isOwn: boolean = false;
   private otherEvents: number = 0;
 
   constructor(
@@ -45,18 +51,20 @@ export class BackupMender {
   }
 
   /** In the order of a restore: notes bar deleted events, and a Rule System finds its module. */
-  async run(): Promise<void> {
+  async run(absentModules: ReadonlyMap<string, unknown>): Promise<void> {
     const { log, account } = this.stores;
-    const { lastPermanentEvent: witness, role = log.role } = this.backup.manifest ?? {};
-    // An archive holds the same games as its source, and has moderation lists of its own.
+    const isStated = (await this.backup.statedIdentity()) !== undefined;
     this.isOwn =
-      role === log.role &&
-      (witness === undefined || account.losses.lists(witness) || (await log.has(witness)));
+      (await this.backup.identity()) === (await identityOf(account)) ||
+      (!isStated && (await this.hasOurKey()));
+    this.isForeign = isStated && !this.isOwn;
+    const isWanted = (sha256: string): boolean => this.isOwn || absentModules.has(sha256);
     if (this.isOwn) await this.takeNotes();
-    await forEachAtOnce(this.backup.blobs(), BLOBS_AT_ONCE, (blob) => this.takeBlob(blob));
+    await forEachAtOnce(this.backup.blobs(), BLOBS_AT_ONCE, (blob) => this.takeBlob(blob, isWanted));
     // A file proves itself, also if its line in the list is damaged, or was when the backup was last made.
     await forEachAtOnce(digestsIn(this.backup.path), BLOBS_AT_ONCE, async (sha256) => {
-      if (this.backup.damage.length > 0 || account.losses.ofBlob(sha256)) await this.takeBlob({ sha256 });
+      if (this.backup.damage.length > 0 || account.losses.ofBlob(sha256))
+        await this.takeBlob({ sha256 }, isWanted);
     });
     await inBatches(
       this.backup.eventLines(),
@@ -68,6 +76,19 @@ export class BackupMender {
     );
     if (this.taken.notes > 0) await runHousekeeping(log);
     if (this.isOwn) await this.closeGaps();
+  }
+
+  /** Events prove nothing, since anyone may copy them. A secret does. */
+  private async hasOurKey(): Promise<boolean> {
+    const places = [this.stores.key, keyFile(join(this.backup.path, KEY_FILE))];
+    const [ours, theirs] = await Promise.all(places.map((place) => orDamage(place.read())));
+    const isSameRole = this.backup.manifest?.role === this.stores.log.role;
+    return (
+      isSameRole &&
+      ours instanceof Uint8Array &&
+      theirs instanceof Uint8Array &&
+      Buffer.compare(ours, theirs) === 0
+    );
   }
 
   private async takeNotes(): Promise<void> {
@@ -88,18 +109,18 @@ export class BackupMender {
     );
   }
 
-  private async takeBlob({
-    sha256,
-    type,
-    uploaded,
-    uploaders,
-  }: Partial<BackedUpBlob> & { sha256: string }): Promise<void> {
+  private async takeBlob(
+    { sha256, type, uploaded, uploaders }: Partial<BackedUpBlob> & { sha256: string },
+    isWanted: (sha256: string) => boolean,
+  ): Promise<void> {
     const { blobs, account } = this.stores;
     const isListed = account.losses.ofBlob(sha256) !== undefined;
-    if (!isListed && (!this.isOwn || (await blobs.stat(sha256)))) return;
+    if (!isListed && (!isWanted(sha256) || (await blobs.stat(sha256)))) return;
     const path = blobPath(this.backup.path, sha256);
     if (!(await holds(path, sha256))) return;
-    const put = blobs.put(bytesIn(path), { sha256, knownType: type, uploaded, uploaders });
+    // Who uploaded it to another store is not this one's to list.
+    const record = this.isForeign ? {} : { knownType: type, uploaded, uploaders };
+    const put = blobs.put(bytesIn(path), { sha256, ...record });
     if ((await refusalOf(put)) === undefined && !isListed) this.taken.blobs++;
   }
 
@@ -113,7 +134,7 @@ export class BackupMender {
     const isPermanent = retentionOf(event.kind, log.sessionKinds) === 'permanent';
     if (await account.losses.takeBack(event, () => true)) return undefined;
     if (log.sessionKinds.has(event.kind) || (isPermanent && !this.isOwn)) {
-      return (await log.has(id)) ? undefined : event;
+      return this.isForeign || (await log.has(id)) ? undefined : event;
     }
     if (!this.isOwn || (await this.wasErased(event))) return undefined;
     if ((await this.writer.add({ event, json: JSON.stringify(event) })) !== 'stored') return undefined;

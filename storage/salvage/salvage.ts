@@ -11,12 +11,14 @@ import { Note, writeNote } from '../../relay/store/notes.js';
 import { codeOf, Failure } from '../../shared/failure.js';
 import { counted } from '../../shared/printable.js';
 import { fileFault, unless } from '../../shared/system-errors.js';
+import { keepIdentity, recalledIdentity } from '../account/identity.js';
 import { describeLoss, type LossCounts } from '../account/loss-record.js';
 import { DiskShelf, readEntries, readMark, recalledSettings, type Shelf } from '../account/shelf.js';
 import { SideFile } from '../account/side-file.js';
 import { inBatches } from '../batches.js';
-import { refuseUrl } from '../data-directory.js';
+import { prepareDataDirectory, refuseUrl } from '../data-directory.js';
 import { runHousekeeping } from '../import-events.js';
+import { giveTo, makePrivate, ownerServed } from '../ownership.js';
 import { BLOB_INDEX_FILE, EVENT_FILE } from '../pages/damage.js';
 import { PageFile } from '../pages/page-file.js';
 import type { Reporter } from '../reporter.js';
@@ -88,6 +90,10 @@ class Salvage {
   async run(given: LogOptions): Promise<SalvageResult> {
     const { settings, head } = readMeta(this.tables);
     const options = await this.settle(settings, given);
+    await prepareDataDirectory(this.data);
+    const owner = ownerServed(this.data, this.damaged, join(this.damaged, 'events'));
+    if (owner) giveTo(owner, this.data);
+    makePrivate(this.data);
     const opened = await openStores({ ...options, data: this.data, restoring: true });
     return closing(opened, async (stores) => {
       await writeNote(stores.log, Note.restoring, SALVAGING);
@@ -125,6 +131,7 @@ class Salvage {
     await this.copyFiles(basename(sideFile.path));
     // Notes come first, since they bar deleted events.
     const notes = await salvageNotes(tables, log);
+    await keepIdentity(account, await recalledIdentity(shelf));
     const events = new EventSalvage(tables, log, reporter);
     await events.run();
     await this.takeListed(events);

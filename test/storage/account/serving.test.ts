@@ -1,9 +1,11 @@
+import { renameSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import type { LmdbLog } from '../../../relay/store/lmdb/log.js';
 import { hasValidSignature } from '../../../shared/nostr/signature.js';
 import { scrubStores } from '../../../storage/account/scrub.js';
 import type { StoreOptions } from '../../../storage/stores.js';
-import { PATIENT } from '../../blossom/support.js';
+import { blobPath, PATIENT } from '../../blossom/support.js';
 import { flipBit } from '../../relay/store/lmdb/support.js';
 import { tamperWithObject } from '../../support/cluster.js';
 import { sha256, sign } from '../../support/events.js';
@@ -13,13 +15,16 @@ import { describeWithServices, newDatabase, newDeployment, runSql } from '../../
 import { newPath, store } from '../support.js';
 import {
   check,
+  digest,
   filled,
   game,
   history,
+  module,
   movesOf,
   note,
   otherGame,
   picture,
+  rules,
   seqOf,
   stateOf,
   using,
@@ -32,6 +37,7 @@ interface Backend {
   newLocation(): Promise<Partial<StoreOptions>>;
   damage(location: StoreOptions): Promise<unknown>;
   lose(location: StoreOptions): Promise<unknown>;
+  setModule(location: StoreOptions, bytes: Buffer | undefined): unknown;
 }
 
 async function serve(location: StoreOptions) {
@@ -40,7 +46,7 @@ async function serve(location: StoreOptions) {
   return { ...server, text, client: await server.connect() };
 }
 
-function suite({ newLocation, damage, lose }: Backend) {
+function suite({ newLocation, damage, lose, setModule }: Backend) {
   it.each([
     ['damaged', damage],
     ['lost', lose],
@@ -48,7 +54,6 @@ function suite({ newLocation, damage, lose }: Backend) {
     const { location, before } = await filled(await newLocation());
     await injure(location);
     const { backend, client, text, close } = await serve(location);
-    await expect(client.query(movesOf(game))).rejects.toThrow(/damaged/);
     const scrubber = scrubStores(backend.stores.account, hasValidSignature, { logger: () => {}, delayMs: 0 });
     onTestFinished(scrubber.stop);
     await expect.poll(() => text('/readyz'), PATIENT).toMatch(/^ready, with 1 loss on record/);
@@ -70,6 +75,35 @@ function suite({ newLocation, damage, lose }: Backend) {
     await close();
     expect(await check(location)).toMatchObject({ isWhole: true, told: '' });
     expect(await stateOf(location)).toEqual(before);
+  });
+
+  it.each([
+    ['damaged', damage],
+    ['lost', lose],
+  ])('puts a %s move on record when a query meets it', async (_, injure) => {
+    const { location } = await filled(await newLocation());
+    await injure(location);
+    const { client, text } = await serve(location);
+    await expect(client.query(movesOf(game))).rejects.toThrow(/damaged/);
+    await expect.poll(() => text('/readyz'), PATIENT).toMatch(/^ready, with 1 loss on record/);
+    expect(await text('/metrics')).toContain('rulekeep_losses{what="permanent_events"} 1');
+  });
+
+  it.each([
+    ['removed', undefined],
+    ['changed', Buffer.from(module).fill(0xff, module.length - 1)],
+  ])('puts a %s blob on record when a download meets it, until it reads whole', async (_, bytes) => {
+    const { location } = await filled(await newLocation());
+    const { httpUrl, text } = await serve(location);
+    await setModule(location, bytes);
+    expect((await fetch(`${httpUrl}/${digest}`)).status).toBe(503);
+    expect(await text('/readyz')).toMatch(/^ready, with 1 loss on record/);
+    expect(await text('/status')).toContain('Lost or damaged: 1 blob');
+    expect(await text('/metrics')).toMatch(/rulekeep_rule_systems_without_module\{publisher="other"\} 1/);
+    expect(await text(`/rules/${rules.id}`)).toMatch(/lost/i);
+    await setModule(location, module);
+    expect((await fetch(`${httpUrl}/${digest}`)).status).toBe(200);
+    expect(await text('/readyz')).toBe('ready\n');
   });
 
   it('heals a damaged move that nobody has noticed yet, when it is sent again', async () => {
@@ -120,6 +154,19 @@ describe('the embedded store', () => {
     newLocation: async () => ({}),
     damage: inTables(({ events }) => flipBit(events, seq, 250)),
     lose: inTables(({ events }) => events.removeSync(seq)),
+    setModule({ data }, bytes) {
+      const path = blobPath(join(data, 'blobs'), digest);
+      rmSync(path, { force: true });
+      if (bytes) writeFileSync(path, bytes);
+    },
+  });
+
+  it('takes no blob for lost while its volume is away', async () => {
+    const { location, data } = await filled();
+    const { httpUrl, text } = await serve(location);
+    renameSync(join(data, 'blobs/sha256'), join(data, 'away'));
+    expect((await fetch(`${httpUrl}/${digest}`)).status).toBe(503);
+    expect(await text('/metrics')).toContain('rulekeep_losses{what="blobs"} 0');
   });
 
   it('refuses a game that its index has lost, until that is rebuilt', async () => {
@@ -140,6 +187,7 @@ describeWithServices('a cluster', () => {
     newLocation,
     damage: sql(`UPDATE rulekeep_events SET json = replace(json, '"step"', '"stop"') WHERE seq = ${seq}`),
     lose: sql(`DELETE FROM rulekeep_events WHERE seq = ${seq}`),
+    setModule: ({ blobs }, bytes) => tamperWithObject(blobs, `sha256/${digest}`, bytes),
   });
 
   it('is not taken for lost by a command that is run without --database', async () => {

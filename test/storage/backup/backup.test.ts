@@ -193,9 +193,7 @@ describe('backup', () => {
     const other = await testStores();
     await other.blobs.put(module);
     await store(other.log, sign(bob));
-    await expect(makeBackup(other, backup, quiet)).rejects.toThrow(
-      /holds events or blobs that this store lacks/,
-    );
+    await expect(makeBackup(other, backup, quiet)).rejects.toThrow(/is another store's/);
     await expect(makeBackup(other, other.data, quiet)).rejects.toThrow(/holds other files/);
     await expect(makeBackup(other, manifestIn(backup), quiet)).rejects.toThrow(/not a directory/);
   });
