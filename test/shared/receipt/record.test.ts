@@ -2,18 +2,16 @@ import { describe, expect, it } from 'vitest';
 import { Failure } from '../../../shared/failure.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { readReceipt } from '../../../shared/receipt/format.js';
-import { allowsVerdict, type TrustedKeys, vouchFor } from '../../../shared/receipt/vouching.js';
+import { checkRecord } from '../../../shared/receipt/record.js';
 import { gatherSession } from '../../../shared/session/events.js';
-import type { CheckedConclusion, PlayedMove } from '../../../shared/session/replay.js';
 import { sourceOver } from '../../../shared/session/source.js';
 import { account, sha256, sign } from '../../support/events.js';
-import { addTags, GAME_START, replaceTags, signedGame, verdictOf } from '../../support/game.js';
+import { addTags, GAME_START, replaceTags, signedGame, variations } from '../../support/game.js';
 
 const game = signedGame({ bits: 0 });
 const [challenge, ...covered] = game.events;
 const END = game.conclusions[0].created_at;
 const [relay, stranger] = [account('relay'), account('stranger')];
-const NAMED = { named: [relay.pubkey] };
 const plyAt = (createdAt: number) => game.ply({ seat: 'first', step: 9, move: 'x', createdAt });
 const [backdated, later] = [plyAt(GAME_START + 2), plyAt(END + 5)];
 
@@ -31,17 +29,15 @@ function receipt(until = END, events = covered, signer = relay) {
 }
 
 /** Every conclusion here is a true one. */
-async function check(events: NostrEvent[], keys: TrustedKeys = NAMED) {
-  const gathered = await gatherSession(
-    game.session.id,
-    sourceOver([challenge, ...events]),
-    ({ sig }) => !/^0+$/.test(sig),
-  );
-  const conclusions = gathered.conclusions
-    .sorted()
-    .map(({ created_at: at }) => ({ at, canonical: true }) as CheckedConclusion);
-  const vouching = vouchFor(gathered, { conclusions }, keys);
-  return { ...vouching, allows: allowsVerdict(vouching, { conclusions }, keys) };
+async function check(
+  events: NostrEvent[],
+  keys = [relay.pubkey],
+  source = sourceOver([challenge, ...events]),
+) {
+  const isSigned = ({ sig }) => !/^0+$/.test(sig);
+  const { evidence, conclusions } = await gatherSession(game.session.id, source, isSigned, async () => keys);
+  const closedAt = conclusions.sorted()[0]?.created_at;
+  return checkRecord({ ...evidence, selected: evidence.selected.sorted(), keys, closedAt });
 }
 
 const without = (event: NostrEvent) => covered.filter((other) => other !== event);
@@ -90,41 +86,32 @@ it.each<[string, NostrEvent[], string]>([
     'contradiction',
   ],
 ])('judges %s', async (_, events, status) => {
-  expect(await check(events)).toMatchObject({ status, allows: status === 'vouched' });
-  const isBroken = status === 'mismatch' || status === 'contradiction';
-  expect(await check(events, { relay: relay.pubkey })).toMatchObject({ status, allows: !isBroken });
-  expect((await check(events, {})).allows).toBe(true);
+  expect((await check(events)).status).toBe(status);
+});
+
+it("finds the last true receipt behind a stranger's, forged ones and its own earlier ones", async () => {
+  const padding = [receipt(END, covered, stranger), { ...receipt(), sig: '0'.repeat(128) }, early].flatMap(
+    (one) => variations(one, 300),
+  );
+  expect((await check([...padding, ...covered, receipt(), ...padding])).status).toBe('vouched');
 });
 
 describe('the line', () => {
   it('says who vouches and up to when, and lists what came later', async () => {
-    expect(await check([...covered, later, receipt()], { relay: relay.pubkey })).toMatchObject({
+    expect(await check([...covered, later, receipt()])).toMatchObject({
       text: expect.stringMatching(
-        /^the timing relay \(npub1\w{58}\) vouches as timer for this game up to 2027-01-15 08:00:0\d UTC, with its conclusion; 1 later event is not vouched for$/,
+        /^npub1\w{58} vouches as timer for this game up to 2027-01-15 08:00:0\d UTC, with its conclusion; 1 later event is not vouched for$/,
       ),
       notVouchedFor: [later.id],
     });
   });
 
-  it("does not let the relay's key stand in for a named one", async () => {
-    const keys = { relay: relay.pubkey, named: [stranger.pubkey] };
-    expect(await check([...covered, receipt()], keys)).toMatchObject({
-      status: 'unknown-key',
-      allows: false,
-    });
-  });
-
   it('tells of a source that refuses to give receipts, whose game is read all the same', async () => {
-    const source = sourceOver(game.events);
-    const gathered = await gatherSession(
-      game.session.id,
-      async (filter, take) => {
-        if (filter.kinds?.includes(7425)) throw new Failure('unavailable', 'blocked: not that kind');
-        await source(filter, take);
-      },
-      () => true,
-    );
-    expect(vouchFor(gathered, { conclusions: [] }, {}).text).toContain('blocked: not that kind');
+    const { text } = await check([], [], async (filter, take) => {
+      if (filter.kinds?.includes(7425)) throw new Failure('unavailable', 'blocked: not that kind');
+      await sourceOver(game.events)(filter, take);
+    });
+    expect(text).toContain('blocked: not that kind');
   });
 });
 
@@ -137,21 +124,12 @@ it.each([
   replaceTags('count', ['count', '0']),
   replaceTags('role', ['role', 'judge']),
   replaceTags('digest'),
+  addTags(['pause', '5']),
+  addTags(['pause', '5', '5']),
+  addTags(['break', '-1', '5']),
+  addTags(['break', '0', '999999999999']),
+  addTags(...Array(101).fill(['pause', '1', '2'])),
 ])('reads no malformed receipt: %#', (edit) => {
   expect(readReceipt(early)).toBeDefined();
   expect(readReceipt({ ...early, ...edit(early) })).toBeUndefined();
-});
-
-it('lets a covered false conclusion be shown, but no verdict that rests on later moves', async () => {
-  const gathered = await gatherSession(game.session.id, sourceOver([...game.events, early]), () => true);
-  const conclusions = [{ at: GAME_START + 1, canonical: false } as CheckedConclusion];
-  const vouching = vouchFor(gathered, { conclusions }, NAMED);
-  const allows = (verdict, lastMoveAt: number) =>
-    allowsVerdict(vouching, { conclusions, verdict, moves: [{ at: lastMoveAt } as PlayedMove] }, NAMED);
-  const won = verdictOf('line', 100);
-  expect([allows(null, END), allows(won, GAME_START + 2), allows(won, GAME_START + 3)]).toEqual([
-    true,
-    true,
-    false,
-  ]);
 });
