@@ -5,7 +5,7 @@ import { readFileSync } from 'node:fs';
 import { finalizeEvent, verifyEvent } from 'nostr-tools/pure';
 import { expect, it } from 'vitest';
 import { readReceipt, receiptTemplate } from '../../../shared/receipt/format.js';
-import { vouchFor } from '../../../shared/receipt/vouching.js';
+import { checkRecord } from '../../../shared/receipt/record.js';
 import { gatherSession } from '../../../shared/session/events.js';
 import { sourceOver } from '../../../shared/session/source.js';
 
@@ -20,6 +20,8 @@ const [events, receipts] = blocks.slice(0, 2).map((block) =>
     .map((line) => JSON.parse(line)),
 );
 const [challenge, session] = events;
+
+const GAPS = [{ kind: 'pause', from: 1800000005, to: 1800000008 }, { kind: 'break', from: 1800000012, to: 1800000021 }];
 
 const valuesOf = (event, name, ...markers) =>
   event.tags
@@ -54,7 +56,7 @@ it('has receipts that follow from its rules', () => {
       .filter((event) => isCovered(event) && event.created_at <= until)
       .map(({ id }) => `${id}\n`);
     const text = lines.sort().join('');
-    const isTimer = index < 2;
+    const isTimer = index !== 2;
     const tags = [
       ['e', session.id, '', 'game_session'],
       ['timing_relay', valuesOf(session, 'timing_relay')[0]],
@@ -63,6 +65,7 @@ it('has receipts that follow from its rules', () => {
       ['count', `${lines.length}`],
       ['digest', createHash('sha256').update(text).digest('hex')],
       ...(isTimer ? [] : [['timer_key', receipts[0].pubkey]]),
+      ...(index < 3 ? [] : GAPS.map(({ kind, from, to }) => [kind, `${from}`, `${to}`])),
     ];
     const secretKey = new Uint8Array(32).fill(isTimer ? 1 : 2, 31);
     expect(finalizeEvent({ kind: 7425, created_at: until, tags, content: '' }, secretKey).id).toBe(
@@ -70,13 +73,15 @@ it('has receipts that follow from its rules', () => {
     );
     return text;
   });
-  expect(texts.slice(1)).toEqual([blocks[2], blocks[2]]);
+  expect(texts.slice(1)).toEqual([blocks[2], blocks[2], blocks[2]]);
 });
 
 it('is what the product reads and writes', async () => {
-  const game = await gatherSession(session.id, sourceOver([...events, ...receipts]));
-  const checked = vouchFor(game, { conclusions: [] }, {}).receipts;
-  expect(checked.map(({ matches }) => matches)).toEqual([true, true, true]);
+  const { evidence } = await gatherSession(session.id, sourceOver([...events, ...receipts]));
+  const keys = receipts.map(({ pubkey }) => pubkey);
+  const checked = checkRecord({ ...evidence, selected: evidence.selected.sorted(), keys, closedAt: 1800000003 });
+  expect(checked).toMatchObject({ status: 'vouched', by: { gaps: GAPS } });
+  expect(checked.receipts.map(({ matches }) => matches)).toEqual([true, true, true, true]);
   for (const receipt of receipts)
     expect(receipt).toMatchObject(receiptTemplate(readReceipt(receipt) as never));
 });

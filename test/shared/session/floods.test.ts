@@ -71,7 +71,7 @@ describe('a flooded game', () => {
     for (const ply of longPlies(game.session.id, 26_000, GAME_START + second))
       events.plies.add(ply, ply.step);
     const replay = replaySession(host, events, GAME_START);
-    if (hasVerdict) expect(await replay).toMatchObject({ outcome: 'confirmed', verdict: EXAMPLE_VERDICT });
+    if (hasVerdict) expect(await replay).toMatchObject({ conclusions: [{ canonical: true }], verdict: EXAMPLE_VERDICT });
     else
       await expect(replay).rejects.toMatchObject({
         kind: 'unavailable',
@@ -86,7 +86,7 @@ describe('a flooded game', () => {
     ]);
     events.plies = Object.assign(events.plies, { horizon: () => GAME_START + 50 });
     expect(await replaySession(host, events, GAME_START)).toMatchObject({
-      outcome: 'confirmed',
+      conclusions: [{ canonical: true }],
       unlisted: { conclusions: 1 },
     });
   });
@@ -125,8 +125,8 @@ describe('a flooded game', () => {
       })),
     ];
     const events = await gather(game, flood);
-    const { outcome, dropped, unlisted } = await replaySession(host, events, GAME_START);
-    expect([outcome, dropped.length, unlisted?.dropped]).toEqual(['confirmed', MAX_LISTED_DROPPED, 200]);
+    const { verdict, dropped, unlisted } = await replaySession(host, events, GAME_START);
+    expect([verdict, dropped.length, unlisted?.dropped]).toEqual([EXAMPLE_VERDICT, MAX_LISTED_DROPPED, 200]);
     expect(events.rivals.count()).toBe(0);
   });
 

@@ -31,7 +31,7 @@ describe('replaying a session', () => {
   it('confirms a finished game', async () => {
     const game = gameOf();
     const replay = await replayOf(game);
-    expect(replay).toMatchObject({ outcome: 'confirmed', verdict: EXAMPLE_VERDICT, dropped: [], notes: [] });
+    expect(replay).toMatchObject({ verdict: EXAMPLE_VERDICT, decided: { at: GAME_START + 5, by: 'move' }, dropped: [], notes: [] });
     expect(replay.moves.map(({ move }) => move)).toEqual(EXAMPLE_MOVES);
     expect(replay.moves[3]).toMatchObject({
       id: game.plies[3]?.id,
@@ -44,7 +44,7 @@ describe('replaying a session', () => {
 
   it('disputes a false conclusion, and still gives the true verdict', async () => {
     const replay = await replayOf(gameOf({ verdict: verdictOf('line', 0) }));
-    expect(replay).toMatchObject({ outcome: 'disputed', verdict: EXAMPLE_VERDICT });
+    expect(replay).toMatchObject({ verdict: EXAMPLE_VERDICT });
     expect(replay.conclusions).toMatchObject([
       { agrees: false, canonical: false, expected: EXAMPLE_VERDICT },
     ]);
@@ -57,7 +57,7 @@ describe('replaying a session', () => {
       game.conclude('first', verdictOf('resignation', 0), GAME_START + 2),
       game.conclude('first', verdictOf('resignation', 0), GAME_START - 1),
     ]);
-    expect(replay).toMatchObject({ outcome: 'disputed', verdict: verdictOf('resignation', 0) });
+    expect(replay).toMatchObject({ verdict: verdictOf('resignation', 0) });
     expect(replay.conclusions).toMatchObject([
       { agrees: false, noVerdict: 'before_start' },
       { agrees: false },
@@ -69,14 +69,14 @@ describe('replaying a session', () => {
 
   it('gives the verdict of a finished game that nobody concluded', async () => {
     const replay = await replayOf(gameOf({ verdict: null }));
-    expect(replay).toMatchObject({ outcome: 'unconcluded', verdict: EXAMPLE_VERDICT });
+    expect(replay).toMatchObject({ conclusions: [], verdict: EXAMPLE_VERDICT });
   });
 
   it('says where a game under way stands, and how it could be concluded', async () => {
     const game = unfinished();
     const offer = game.ply({ seat: 'first', step: 2, move: 'c3', draw: true, createdAt: GAME_START + 9 });
     const replay = await replayOf(game, [offer]);
-    expect(replay).toMatchObject({ outcome: 'unconcluded', verdict: null });
+    expect(replay).toMatchObject({ conclusions: [], verdict: null });
     expect(replay.ongoing).toMatchObject({
       position: '..x/.x./o..',
       clocks: { first: { remaining: 298 }, second: { remaining: 302 } },
@@ -91,7 +91,7 @@ describe('replaying a session', () => {
     const illegal = game.ply({ seat: 'second', step: 1, move: 'b2', createdAt: GAME_START + 1 });
     const far = game.ply({ seat: 'second', step: 6, move: 'c1', createdAt: GAME_START + 1 });
     const replay = await replayOf(game, [illegal, far]);
-    expect(replay).toMatchObject({ outcome: 'confirmed', unplayed: [{ id: illegal.id }] });
+    expect(replay).toMatchObject({ conclusions: [{ canonical: true }], unplayed: [{ id: illegal.id }] });
     expect(replay.dropped).toEqual([
       { id: far.id, kind: 3423, reason: "its step is above the game's last, 5" },
     ]);
@@ -131,7 +131,7 @@ describe('replaying a session', () => {
     const earlier = (content: string) =>
       sign(PLAYERS.second, { ...game.session, content, created_at: GAME_START - 1 });
     const later = sign(PLAYERS.second, { ...game.session, created_at: GAME_START + 1 });
-    expect((await replayOf(game, [earlier('xx./oo./...'), later])).outcome).toBe('confirmed');
+    expect((await replayOf(game, [earlier('xx./oo./...'), later])).conclusions).toMatchObject([{ canonical: true }]);
     const rival = earlier(game.session.content);
     await expect(replayOf(game, [rival])).rejects.toThrow(`its founding first led to ${rival.id}`);
   });
@@ -139,7 +139,7 @@ describe('replaying a session', () => {
   it('gives a tie between two sessions to the lower id', async () => {
     const twins = [gameOf(), gameOf({ editSession: addTags(['client', 'other']) })];
     const [low, high] = twins.toSorted((a, b) => a.session.id.localeCompare(b.session.id));
-    expect((await replayOf(low as never, high?.events)).outcome).toBe('confirmed');
+    expect((await replayOf(low as never, high?.events)).conclusions).toMatchObject([{ canonical: true }]);
     await expect(replayOf(high as never, low?.events)).rejects.toThrow('does not count');
   });
 
@@ -177,6 +177,6 @@ describe.skipIf(!process.env.SANKI_WASM)('replaying with the real Sanki module',
       verdict: verdictOf('checkmate', 0),
     });
     const replay = await replayOf(game, [], sanki).finally(() => sanki.close());
-    expect(replay).toMatchObject({ outcome: 'confirmed', verdict: verdictOf('checkmate', 0), unplayed: [] });
+    expect(replay).toMatchObject({ conclusions: [{ canonical: true }], verdict: verdictOf('checkmate', 0), unplayed: [] });
   });
 });
