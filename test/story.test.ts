@@ -28,12 +28,18 @@ interface Telling extends GameOptions {
   maxBytes: number;
 }
 
-async function playAndCopyTwice({ module, ...options }: Telling) {
+async function playAndCopyTwice({ module, ...options }: Telling, openPage: OpenPage) {
   const time = testClock(START);
   const first = await testServer({ clock: time.clock });
   const key = await selfOf(first);
   const rules = rulesFor(module, options.game);
-  const game = signedGame({ ...options, rules: rules.id, timingRelay: first.relayUrl, start: START });
+  const game = signedGame({
+    ...options,
+    rules: rules.id,
+    timingRelay: first.relayUrl,
+    timingKey: key,
+    start: START,
+  });
   const peer = await first.connect();
   await first.backend.stores.blobs.put(module);
   // A receipt covers these too, so every copy must carry them.
@@ -77,18 +83,30 @@ async function playAndCopyTwice({ module, ...options }: Telling) {
   expect(await rulekeep(['bundle', game.session.id, '--relay', third.relayUrl, '--out', file])).toMatchObject(
     { code: 0 },
   );
+  const page = await openPage(`${third.httpUrl}/games/${game.session.id}`);
+  await page.locator('#check').click();
+  await page.locator('#receipts li').first().waitFor();
+  expect(new Set(await page.locator('#receipts strong').allTextContents())).toEqual(
+    new Set(['The key that both players named, as timer', 'An unknown key, as witness']),
+  );
+  expect(await page.locator('#outcome').getAttribute('data-tone')).toBe('good');
   await third.close();
   return { file, game, key, secondKey, winning, earlyReceipt: earlyReceipt as NostrEvent };
 }
 
 async function tell(telling: Telling, openPage: OpenPage) {
-  const { file, game, key, secondKey, winning, earlyReceipt } = await playAndCopyTwice(telling);
-  const byCommand = async (path: string, witness: string) => {
-    const { code, stdout, stderr } = await rulekeep(['replay', '--file', path, '--witness', witness]);
+  const { file, game, key, secondKey, winning, earlyReceipt } = await playAndCopyTwice(telling, openPage);
+  const byCommand = async (path: string, witness?: string) => {
+    const { code, stdout, stderr } = await rulekeep([
+      'replay',
+      '--file',
+      path,
+      ...(witness ? ['--witness', witness] : []),
+    ]);
     return `${code}: ${stdout}${stderr}`;
   };
   const page = await openPage('about:blank', { offline: true });
-  const inBrowser = async (path: string, witness: string) => {
+  const inBrowser = async (path: string, witness = '') => {
     await page.goto(pathToFileURL(path).href);
     const outcome = page.locator('#outcome:not([data-tone=running])');
     await outcome.waitFor();
@@ -98,8 +116,8 @@ async function tell(telling: Telling, openPage: OpenPage) {
   };
 
   expect(statSync(file).size).toBeLessThan(telling.maxBytes);
-  expect(await byCommand(file, key)).toMatch(/^0: .*vouches as timer.*with its conclusion/s);
-  expect(await inBrowser(file, key)).toMatch(/^good: .*wins.*vouches as timer/);
+  expect(await byCommand(file)).toMatch(/^0: .*vouches as timer.*with its conclusion/s);
+  expect(await inBrowser(file)).toMatch(/^good: .*wins.*vouches as timer/);
   expect(await inBrowser(file, secondKey)).toMatch(/^good: .*wins.*vouches as witness/);
 
   const events: NostrEvent[] = [];
@@ -120,13 +138,13 @@ async function tell(telling: Telling, openPage: OpenPage) {
     [events.filter(({ id }) => id !== winning.id), /do not match the receipt/, 'bad'],
     [[...events, backdated], /do not match the receipt/, 'bad'],
     [[...early, earlyReceipt, timeout], /not for its conclusion/, 'warn'],
-    [signedAgain, /not a key that you named/, 'warn'],
+    [signedAgain, /whom you trust vouches/, 'warn'],
   ];
   for (const [forged, words, tone] of forgeries) {
     const path = await bundleOf(game, forged, telling.module);
-    const [said, shown] = await Promise.all([byCommand(path, key), inBrowser(path, key)]);
+    const [said, shown] = await Promise.all([byCommand(path), inBrowser(path)]);
     expect(said).toMatch(new RegExp(`^3: .*${words.source}`, 's'));
-    expect(shown).toMatch(new RegExp(`^${tone}: No verdict.*${words.source}`));
+    expect(shown).toMatch(new RegExp(`^${tone}: Unverified.*${words.source}`));
   }
 }
 

@@ -84,10 +84,19 @@ function sifterOver(events: AsyncIterable<NostrEvent>): Sifter {
   return new Sifter(sourceOver(events), () => true);
 }
 
-/** The session, if it conforms to a founding that this server shows. */
+/** The session, if it conforms to a founding that this server shows. A pairing can name anybody, so each player must have signed for it. */
 export async function gameIn(visit: Visit, event: NostrEvent): Promise<GameSession | undefined> {
+  const reader = readerFor(visit);
   try {
-    return (await gatherTerms(event, (id) => readerFor(visit).find(id))).session;
+    const { session, consenting } = await gatherTerms(event, (id) => reader.find(id));
+    const hasPlayed = async (player: string): Promise<boolean> => {
+      for await (const _ of reader.events({ ...playFilter(session), authors: [player], limit: 1 }))
+        return true;
+      return false;
+    };
+    for (const player of Object.values(session.players))
+      if (!consenting.includes(player) && !(await hasPlayed(player))) return undefined;
+    return session;
   } catch (error) {
     if (error instanceof NoGame || error instanceof Withheld || isDamage(error)) return undefined;
     throw error;

@@ -33,6 +33,8 @@ export interface GameOptions {
   variant?: string;
   position?: string;
   timingRelay?: string;
+  /** Both players name it. */
+  timingKey?: string;
   timeControl?: Period[];
   /** Played one a second after `start`. */
   moves?: readonly string[];
@@ -55,6 +57,7 @@ export function signedGame(options: GameOptions = {}) {
     game: options.game ?? EXAMPLE_GAME,
     rules: options.rules ?? sha256('a rule system'),
     timingRelay: options.timingRelay ?? 'wss://relay.example',
+    timingKey: options.timingKey,
     timeControl: options.timeControl ?? [[300, 3, null]],
     opponent: PLAYERS.second.pubkey,
     seat: 'first',
@@ -67,6 +70,7 @@ export function signedGame(options: GameOptions = {}) {
     {
       position: options.position ?? EXAMPLE_POSITION,
       variant: options.variant ?? EXAMPLE_VARIANT,
+      timingKey: options.timingKey,
       createdAt: start,
     },
   );

@@ -7,18 +7,18 @@ import { loadSignatureCheck } from '../../../client/replay/sources.js';
 import { NO_QUOTA } from '../../../relay/store/event-log.js';
 import { gamesIn } from '../../../storage/games.js';
 import { closing, openStores } from '../../../storage/stores.js';
-import { exampleGame, exampleModule, exampleRules } from '../../server/bundle/support.js';
+import { exampleModule, exampleRules, receiptFor, timedGame } from '../../server/bundle/support.js';
 import { GAME_START } from '../../support/game.js';
 import { scratchDirectory } from '../../support/scratch.js';
 import { describeWithServices, newDeployment, runSql } from '../../support/services.js';
 
-const games = [0, 1, 2].map((index) => exampleGame({ start: GAME_START + 100 * index }));
+const games = [0, 1, 2].map((index) => timedGame({ start: GAME_START + 100 * index }));
 const [, hurt] = games;
 
 const fill = async (location) =>
   closing(await openStores(location), async ({ log, blobs }) => {
     await blobs.put(Readable.from([exampleModule]));
-    const events = [exampleRules, ...games.flatMap((game) => game.events)];
+    const events = [exampleRules, ...games.flatMap((game) => [...game.events, receiptFor(game)])];
     await log.append(
       events.map((event) => ({ event, json: JSON.stringify(event) })),
       NO_QUOTA,

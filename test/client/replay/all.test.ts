@@ -61,7 +61,7 @@ async function relayWith(held, behaviour = {}) {
 async function reportsOn(url: string) {
   const reports = new Map<string, GameReport>();
   const onGame = async (report) => void reports.set(report.id, report);
-  const options = { relays: [url], checkSignature: await loadSignatureCheck(), onGame };
+  const options = { relays: [url], checkSignature: await loadSignatureCheck(), onGame, onTrust: true };
   const failure = await withGamesOn(url, {}, (games) => replayAll(games, options)).catch((error) => error);
   return { reports, failure };
 }
@@ -70,7 +70,7 @@ describe('rulekeep replay --all', () => {
   it("gives a line for each of a relay's games, as one replay would, past bad modules and junk", async () => {
     const relay = await relayWith(events);
     const { code, stdout } = await rulekeep(
-      ['replay', '--all', '--relay', relay.url, '--json', '--timeout', '2'],
+      ['replay', '--all', '--relay', relay.url, '--json', '--timeout', '2', '--on-trust'],
       { env: { RULEKEEP_DATA: '/nowhere' } },
     );
     expect(code).toBe(1);
@@ -90,7 +90,7 @@ describe('rulekeep replay --all', () => {
       })),
     );
     expect(reportOf(disputed).replay).toEqual(
-      await replay({ session: disputed.session.id, relays: [relay.url] }),
+      await replay({ session: disputed.session.id, relays: [relay.url], onTrust: true }),
     );
   });
 
@@ -110,12 +110,17 @@ describe('rulekeep replay --all', () => {
     expect(lacking.stdout).toContain(`uncheckable     ${unfinished.session.id}  the Rule System`);
 
     await keep([exampleRules]);
-    const { code, stdout } = await rulekeep(['replay', '--all'], { env: { RULEKEEP_DATA: data } });
+    const unsigned = await rulekeep(['replay', '--all', '--data', data]);
+    expect(unsigned.code).toBe(3);
+    expect(unsigned.stdout).toContain(`unverified      ${confirmed[0].session.id}  nobody vouches`);
+    const { code, stdout } = await rulekeep(['replay', '--all', '--on-trust'], {
+      env: { RULEKEEP_DATA: data },
+    });
     expect(code).toBe(0);
     expect(stdout).toMatch(
       /Replayed 3 sessions.*Confirmed +1 .*Disputed +0 .*Unfinished +1 .*Uncheckable +0 .*Non-conforming +1 /s,
     );
-    expect(stdout).toContain('completeness of 2 games are taken on trust');
+    expect(stdout).toContain('are taken on trust');
   });
 
   it('heeds --witness in each game', async () => {
@@ -130,7 +135,7 @@ describe('rulekeep replay --all', () => {
       TIMER.pubkey,
     ]);
     expect(code).toBe(3);
-    expect(stdout).toContain(`uncheckable     ${bare.session.id}  nobody vouches`);
+    expect(stdout).toContain(`unverified      ${bare.session.id}  nobody vouches`);
     expect(stdout).toMatch(/Confirmed +1 /);
     expect(stdout).not.toContain('on trust');
   });

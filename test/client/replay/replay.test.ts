@@ -10,7 +10,7 @@ import { replay } from '../../../client/replay/replay.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { rulekeep } from '../../support/command.js';
 import { account, ruleSystem, ruleSystemTags, sha256, sign } from '../../support/events.js';
-import { addTags, GAME_START, type GameOptions, signedGame, verdictOf } from '../../support/game.js';
+import { addTags, type GameOptions, signedGame, verdictOf } from '../../support/game.js';
 import { type MockRelayBehaviour, mockRelay } from '../../support/mock-relay.js';
 import { description, kernelModule, LOOP, RESPONSE_ADDRESS, readSankiModule } from '../../support/modules.js';
 import { scratchDirectory } from '../../support/scratch.js';
@@ -25,10 +25,18 @@ const rules = rulesFor(exampleModule);
 const lines = (events: NostrEvent[]) => events.map((event) => `${JSON.stringify(event)}\n`).join('');
 const unavailable = (text: string) => ({ kind: 'unavailable', message: expect.stringContaining(text) });
 
-/** A relay that holds a game of which it is the timing relay, and its module. */
+const START = 1_700_000_000;
+
+/** A relay like Sashité's, with a window and no receipts. It holds a game that it has timed, and its module. */
 async function relayWithGame(options: GameOptions = {}, behaviour: MockRelayBehaviour = {}) {
-  const relay = await mockRelay(behaviour);
-  const game = signedGame({ rules: rules.id, timingRelay: `${relay.url}/`, bits: 0, ...options });
+  const relay = await mockRelay({ limitation: { created_at_lower_limit: 1 }, ...behaviour });
+  const game = signedGame({
+    rules: rules.id,
+    timingRelay: `${relay.url}/`,
+    bits: 0,
+    start: START,
+    ...options,
+  });
   relay.events.push(rules, ...game.events);
   relay.blobs.set(sha256(exampleModule), exampleModule);
   return { relay, game, session: game.session.id };
@@ -42,7 +50,12 @@ async function exported(options: GameOptions = {}, module = exampleModule) {
   writeFileSync(file, lines(game.events));
   await writeCachedEvent(cache, event);
   await writeCachedModule(cache, module);
-  return { game, file, cache, args: ['replay', game.session.id, '--file', file, '--cache', cache] };
+  return {
+    game,
+    file,
+    cache,
+    args: ['replay', game.session.id, '--file', file, '--cache', cache, '--on-trust'],
+  };
 }
 
 describe('rulekeep replay', () => {
@@ -62,26 +75,32 @@ describe('rulekeep replay', () => {
       expect(await client.publish(event)).toMatchObject({ accepted: true });
     }
     client.close();
+    time.seconds += 3;
 
     const cache = scratchDirectory();
     const online = await rulekeep(['replay', game.session.id, '--relay', server.httpUrl, '--cache', cache]);
     expect(online).toMatchObject({ code: 0, stderr: '' });
     expect(online.stdout).toContain(`${server.relayUrl} (the timing relay)`);
     expect(online.stdout).toMatch(
-      / 3\. first +\+5 s {2}c3\n\nVerdict +line, first 100, second 0\nConclusion +agrees/,
+      / 3\. first +\+5 s {2}c3\n\nOutcome +Confirmed: .*\nVerdict +line, first 100, second 0\nConclusion +agrees/,
     );
     expect(online.stdout).not.toMatch(/on trust|bits of work/);
 
     await server.close();
     const args = ['replay', game.session.id, '--file', '-', '--cache', cache, '--json'];
-    const offline = await rulekeep(args, { input: lines(game.events.toReversed()) });
+    const bare = await rulekeep(args.slice(0, -1), { input: lines(game.events) });
+    expect(bare).toMatchObject({
+      code: 3,
+      stdout: expect.stringMatching(/Outcome +Unverified: .*Verdict +\(unverified\) line/s),
+    });
+    const offline = await rulekeep([...args, '--on-trust'], { input: lines(game.events.toReversed()) });
     expect(offline.code).toBe(0);
     expect(JSON.parse(offline.stdout)).toMatchObject({
       outcome: 'confirmed',
       verdict: EXAMPLE_VERDICT,
       ruleSystem: { id: published.id, digest: sha256(exampleModule), publisher: publisher.pubkey },
       source: { isTimingRelay: false },
-      notes: expect.arrayContaining([expect.stringContaining('taken on trust')]),
+      reason: expect.stringContaining('taken on trust'),
     });
   });
 
@@ -174,7 +193,7 @@ describe('rulekeep replay', () => {
 describe('replay from relays', () => {
   it('reads the game from the timing relay alone, wherever that is listed', async () => {
     const { relay, game, session } = await relayWithGame();
-    const backdated = game.ply({ seat: 'first', step: 1, move: 'a1', createdAt: GAME_START });
+    const backdated = game.ply({ seat: 'first', step: 1, move: 'a1', createdAt: START });
     const copy = await mockRelay({ events: [...relay.events, backdated] });
     copy.blobs.set(sha256(exampleModule), exampleModule);
     expect(await replay({ session, relays: [copy.url, relay.url] })).toMatchObject({
@@ -182,8 +201,30 @@ describe('replay from relays', () => {
       source: { location: relay.url, isTimingRelay: true },
     });
     const fromCopy = await replay({ session, relays: [copy.url] });
-    expect(fromCopy).toMatchObject({ outcome: 'disputed', source: { isTimingRelay: false } });
-    expect(fromCopy.notes[0]).toContain(`came from ${copy.url}, not from the timing relay ${relay.url}`);
+    expect(fromCopy).toMatchObject({
+      outcome: 'unverified',
+      falseClaims: [],
+      source: { isTimingRelay: false },
+    });
+  });
+
+  it('takes nothing on the word of a timing relay without a window, and says when it could not ask', async () => {
+    const { relay, session } = await relayWithGame();
+    const read = () => replay({ session, relays: [relay.url] });
+    expect(await read()).toMatchObject({
+      outcome: 'confirmed',
+      reason: expect.stringContaining('outages are unknown'),
+    });
+    relay.limitation = {};
+    expect(await read()).toMatchObject({
+      outcome: 'unverified',
+      reason: expect.stringContaining('announces no window'),
+    });
+    relay.limitation = { padding: 'x'.repeat(300_000) };
+    expect(await read()).toMatchObject({
+      outcome: 'unverified',
+      reason: expect.stringContaining('could not be asked'),
+    });
   });
 
   it('follows the hint of an nevent to a private address only when allowed', async () => {
@@ -200,7 +241,7 @@ describe('replay from relays', () => {
 
   it('reads 2,000 plies of one second', async () => {
     const { relay, game, session } = await relayWithGame({}, { hints: true });
-    const draft = { seat: 'first', step: 5, move: 'z9', createdAt: GAME_START } as const;
+    const draft = { seat: 'first', step: 5, move: 'z9', createdAt: START } as const;
     for (let index = 0; index < 2000; index++) relay.events.push(game.ply(draft, addTags(['t', `${index}`])));
     const { outcome, unplayed } = await replay({ session, relays: [relay.url] });
     expect([outcome, unplayed.length]).toEqual(['confirmed', 2000]);
@@ -246,7 +287,7 @@ describe('replay from a file', () => {
     await writeCachedModule(cacheDirectory, exampleModule);
     const other = signedGame({ bits: 0, start: 5 }).events;
     writeFileSync(file, `\ufeff${lines([...other, rules, ...game.events]).replaceAll('\n', '\r\n\r\n')}`);
-    expect(await replay({ session: game.session.id, file, cacheDirectory })).toMatchObject({
+    expect(await replay({ session: game.session.id, file, cacheDirectory, onTrust: true })).toMatchObject({
       outcome: 'confirmed',
       dropped: [],
     });
@@ -258,7 +299,7 @@ describe('replay from a file', () => {
     const relay = await mockRelay();
     relay.blobs.set(sha256(exampleModule), exampleModule);
     vi.stubEnv('TMPDIR', join(file, 'absent'));
-    const replayed = replay({ session: game.session.id, file, relays: [relay.url] });
+    const replayed = replay({ session: game.session.id, file, relays: [relay.url], onTrust: true });
     expect((await replayed.finally(() => vi.unstubAllEnvs())).outcome).toBe('confirmed');
   });
 

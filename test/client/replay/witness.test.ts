@@ -8,7 +8,7 @@ import { gameAt, play, RECEIPT, selfOf, timer } from '../../relay/receipts/suppo
 import { jsonLines, newPath } from '../../storage/support.js';
 import { rulekeep } from '../../support/command.js';
 import { account, ruleSystem, ruleSystemTags, sha256, sign } from '../../support/events.js';
-import { GAME_START, PLAYERS } from '../../support/game.js';
+import { GAME_START, PLAYERS, signedGame } from '../../support/game.js';
 import { testClock } from '../../support/server.js';
 
 it("checks a game against its relay's receipt, and again once that relay is gone", async () => {
@@ -28,7 +28,7 @@ it("checks a game against its relay's receipt, and again once that relay is gone
 
   time.seconds += 3;
   const online = await rulekeep(['replay', session, '--relay', server.relayUrl, '--cache', cache]);
-  expect(online.stdout).toContain(`Receipt     the timing relay (${npubEncode(key)}) vouches as timer`);
+  expect(online.stdout).toContain(`Outcome     Confirmed: ${npubEncode(key)} vouches as timer`);
   const all = await rulekeep([
     'replay',
     '--all',
@@ -38,7 +38,7 @@ it("checks a game against its relay's receipt, and again once that relay is gone
     '--witness',
     account().pubkey,
   ]);
-  expect([all.code, JSON.parse(all.stdout).status]).toEqual([3, 'uncheckable']);
+  expect([all.code, JSON.parse(all.stdout).status]).toEqual([3, 'unverified']);
   const download = await (await fetch(`${server.httpUrl}/games/${session}/events.jsonl`)).text();
   const events: NostrEvent[] = download
     .trim()
@@ -79,17 +79,32 @@ it("checks a game against its relay's receipt, and again once that relay is gone
   const offline = (list: NostrEvent[], witnesses?: string[]) =>
     replay({ file: fileOf(list), cacheDirectory: cache, witnesses });
   expect(await offline(events)).toMatchObject({
-    outcome: 'confirmed',
+    outcome: 'unverified',
     vouching: { status: 'unknown-key' },
-    notes: expect.arrayContaining([expect.stringContaining('taken on trust')]),
   });
   const bare = events.filter(({ kind }) => kind !== RECEIPT);
   await expect(offline(bare, [key])).rejects.toMatchObject({
     kind: 'unavailable',
     message: expect.stringContaining('no receipt'),
   });
-  // Without the receipt, this rival would make the session count for nothing.
+  // On trust, this rival would make the session count for nothing.
   const rival = sign(PLAYERS.second, { ...game.session, created_at: GAME_START - 1 });
-  await expect(offline([...events, rival])).rejects.toMatchObject({ kind: 'failed' });
+  await expect(offline([...events, rival])).rejects.toMatchObject({ kind: 'unavailable' });
   await expect(offline([...events, rival], [key])).rejects.toMatchObject({ kind: 'unavailable' });
+});
+
+it('waits for a receipt that is due, alone and among all games', async () => {
+  const module = await readExampleModule();
+  const server = await timer({ publicUrl: undefined, limits: { maxPastSeconds: 3 } });
+  const rules = ruleSystem(account(), { tags: ruleSystemTags(sha256(module), EXAMPLE_GAME), created_at: 1 });
+  await server.backend.stores.blobs.put(module);
+  const start = Math.floor(Date.now() / 1000) + 2;
+  const game = signedGame({ rules: rules.id, timingRelay: server.relayUrl, start, instant: true });
+  for (const event of [rules, ...game.events])
+    expect(await server.peer.publish(event)).toMatchObject({ ok: true });
+  const [one, all] = await Promise.all([
+    replay({ session: game.session.id, relays: [server.relayUrl] }),
+    rulekeep(['replay', '--all', '--relay', server.relayUrl, '--json']),
+  ]);
+  expect([one.outcome, JSON.parse(all.stdout).status]).toEqual(['confirmed', 'confirmed']);
 });

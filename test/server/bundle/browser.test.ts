@@ -16,6 +16,7 @@ import {
   receiptFor,
   rulesFor,
   TIMER,
+  timedGame,
 } from './support.js';
 
 const FIREFOX = findProgram('firefox-esr', 'firefox');
@@ -38,7 +39,7 @@ function suite(openUrl: (url: string) => Promise<{ evaluate(expression: string):
     const game = exampleGame({ rules: rules.id, timingRelay: `wss://${MARKUP}` });
     const illegal = game.ply({ seat: 'first', step: 1, move: MARKUP, createdAt: game.session.created_at });
     const page = await open(await bundleOf(game, [rules, illegal, ...game.events]));
-    expect(await page.evaluate(VERDICT)).toMatch(/^none: First player wins.*100–0.*taken on trust/);
+    expect(await page.evaluate(VERDICT)).toMatch(/^warn: Unverified: first player wins.*100–0.*no receipt/);
     expect(await page.evaluate(`document.querySelectorAll('.square .piece').length`)).toBe(5);
     expect(await page.evaluate(`document.querySelector('#game').textContent`)).toContain(MARKUP);
     expect(await page.evaluate(`document.querySelectorAll('img').length`)).toBe(0);
@@ -52,7 +53,7 @@ function suite(openUrl: (url: string) => Promise<{ evaluate(expression: string):
     expect(server.requests).toHaveLength(0);
   });
 
-  it('takes no key from the file, and holds the game against the key that the reader names', async () => {
+  it('takes no key that the players have not named, and holds the game against the key that the reader names', async () => {
     const game = exampleGame();
     const withKey = async (page, key: string) => {
       await page.evaluate(`(() => {
@@ -63,29 +64,30 @@ function suite(openUrl: (url: string) => Promise<{ evaluate(expression: string):
       return page.evaluate(VERDICT);
     };
     const page = await open(await bundleOf(game, [exampleRules, ...game.events, receiptFor(game)]));
-    expect(await page.evaluate(VERDICT)).toMatch(/^none: .*Nobody whom you trust vouches/);
+    expect(await page.evaluate(VERDICT)).toMatch(/^warn: Unverified.*Nobody whom you trust vouches/);
     expect(await withKey(page, TIMER.pubkey)).toMatch(/^good: .*vouches as timer/);
-    expect(await withKey(page, PLAYERS.first.pubkey)).toMatch(/^warn: No verdict/);
+    expect(await withKey(page, PLAYERS.first.pubkey)).toMatch(/^warn: Unverified/);
 
     const cut = await open(
       await bundleOf(game, [exampleRules, ...game.events.toSpliced(6, 1), receiptFor(game)]),
     );
-    expect(await cut.evaluate(VERDICT)).toMatch(/^(warn|bad): .*does not match them/);
-    expect(await withKey(cut, TIMER.pubkey)).toMatch(/^bad: No verdict/);
+    expect(await cut.evaluate(VERDICT)).toMatch(/^warn: Unverified.*does not match them/);
+    expect(await withKey(cut, TIMER.pubkey)).toMatch(/^bad: Unverified: it fails/);
   });
 
   it('is not green for a loser who cuts the game short and claims a win on time', async () => {
-    const game = exampleGame();
+    const game = timedGame();
     const claim = game.conclude('second', verdictOf('timeout', 0), game.session.created_at + 1000);
     const events = [exampleRules, game.challenge, game.session, ...game.plies.slice(0, 4), claim];
     const page = await open(await bundleOf(game, events));
-    expect(await page.evaluate(VERDICT)).toMatch(/^none: Second player wins on time.*taken on trust/);
+    expect(await page.evaluate(VERDICT)).toMatch(/^warn: Unverified: second player wins on time/);
   });
 
-  it('checks again after a browser has saved it, and keeps no verdict from then', async () => {
-    const path = await bundleOf(exampleGame());
+  it('is green with no key typed, checks again after a browser has saved it, and keeps no verdict from then', async () => {
+    const path = await bundleOf(timedGame());
     const page = await open(path);
     const verdict = await page.evaluate(VERDICT);
+    expect(verdict).toMatch(/^good: First player wins/);
     const saved = `<!DOCTYPE html>\n${await page.evaluate('document.documentElement.outerHTML')}`;
     writeFileSync(path, `\ufeff${saved.replace('First player wins', 'Stale').replaceAll('\n', '\r\n')}`);
     expect((await replay({ file: path })).outcome).toBe('confirmed');
@@ -97,9 +99,15 @@ function suite(openUrl: (url: string) => Promise<{ evaluate(expression: string):
     await expect.poll(() => damaged.evaluate(VERDICT), { timeout: 30_000 }).toContain('cannot be unpacked');
   });
 
-  it('marks a false conclusion', async () => {
-    const page = await open(await bundleOf(exampleGame({ verdict: verdictOf('line', 0) })));
-    expect(await page.evaluate(VERDICT)).toMatch(/^bad: .*false/);
+  it('marks a false conclusion, but only on evidence', async () => {
+    const game = timedGame({ verdict: verdictOf('line', 0) });
+    const claims = `document.querySelector('#claims').textContent`;
+    const page = await open(await bundleOf(game));
+    expect(await page.evaluate(VERDICT)).toMatch(/^good: First player wins.*A false claim by the second/);
+    expect(await page.evaluate(claims)).toContain('False: ');
+    const bare = await open(await bundleOf(game, [exampleRules, ...game.events]));
+    expect(await bare.evaluate(VERDICT)).not.toMatch(/false/i);
+    expect(await bare.evaluate(claims)).toContain('Not judged: ');
   });
 
   it('gives no verdict from another module, or from data that is damaged', async () => {

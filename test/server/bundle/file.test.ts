@@ -21,9 +21,10 @@ import {
   receiptFor,
   rulesFor,
   TIMER,
+  timedGame,
 } from './support.js';
 
-const game = exampleGame();
+const game = timedGame();
 const lines = (events: object[]) => events.map((event) => `${JSON.stringify(event)}\n`).join('');
 
 function saved(content: string | Uint8Array) {
@@ -38,7 +39,16 @@ describe('rulekeep bundle', () => {
     const played = exampleGame({ rules: (await server.publishExample()).id });
     await server.keep([...played.events, receiptFor(played)]);
     const out = join(scratchDirectory(), 'game.html');
-    const made = await rulekeep(['bundle', played.session.id, '--relay', server.relayUrl, '--out', out]);
+    const made = await rulekeep([
+      'bundle',
+      played.session.id,
+      '--relay',
+      server.relayUrl,
+      '--out',
+      out,
+      '--witness',
+      TIMER.pubkey,
+    ]);
     expect(made).toMatchObject({ code: 0, stderr: '' });
     expect(made.stdout).toMatch(/Verdict +line, first 100.*Wrote .*game\.html: [\d.]+ KiB, with 10 events/s);
     expect(readdirSync(dirname(out))).toEqual(['game.html']);
@@ -50,7 +60,10 @@ describe('rulekeep bundle', () => {
     });
     expect(code).toBe(0);
     expect(JSON.parse(stdout)).toMatchObject({ outcome: 'confirmed', verdict: EXAMPLE_VERDICT });
-    expect((await replay({ file: out })).vouching.status).toBe('unknown-key');
+    expect(await replay({ file: out })).toMatchObject({
+      outcome: 'unverified',
+      vouching: { status: 'unknown-key' },
+    });
   });
 
   it('writes a disputed game, but none that it cannot replay, and says why it cannot write', async () => {
@@ -59,7 +72,14 @@ describe('rulekeep bundle', () => {
     expect((await bundle(saved(lines([exampleRules, ...game.events])))).code).toBe(3);
     expect(existsSync(out)).toBe(false);
 
-    const disputed = await bundleOf(exampleGame({ verdict: verdictOf('line', 0) }));
+    const bare = await bundleOf(game, [exampleRules, ...game.events]);
+    expect(await bundle(bare)).toMatchObject({ code: 3, stderr: expect.stringContaining('unverified') });
+    expect(existsSync(out)).toBe(false);
+    expect((await rulekeep(['bundle', '--file', bare, '--out', out, '--on-trust'])).code).toBe(0);
+    const unplayed = await bundleOf(timedGame({ moves: [], verdict: verdictOf('resignation', 100) }));
+    expect(await bundle(unplayed)).toMatchObject({ code: 3, stdout: expect.stringContaining('Not started') });
+
+    const disputed = await bundleOf(timedGame({ verdict: verdictOf('line', 0) }));
     expect(await bundle(disputed)).toMatchObject({ code: 0, stdout: expect.stringContaining('FALSE') });
     expect((await replay({ file: out })).outcome).toBe('disputed');
     expect(await bundle(disputed, dirname(out))).toMatchObject({
@@ -72,8 +92,8 @@ describe('rulekeep bundle', () => {
 describe('the download of a game', () => {
   it('is a bundle to be saved, or says what the server lacks or withholds', async () => {
     const server = await catalogueServer();
-    const played = exampleGame({ rules: (await server.publishExample()).id });
-    await server.keep([...played.events, ...game.events]);
+    const played = timedGame({ rules: (await server.publishExample()).id });
+    await server.keep([...played.events, receiptFor(played), ...game.events]);
     const path = `/games/${played.session.id}/game.html`;
     const { body, headers } = await server.get(path);
     expect(headers.get('content-disposition')).toMatch(/^attachment; filename="tictactoe-\w{12}\.html"$/);
@@ -233,7 +253,8 @@ describe('replay --file', () => {
   });
 
   it('says so when a receipt that it cannot trust does not match', async () => {
-    const file = await bundleOf(game, [exampleRules, ...game.events.slice(0, -2), receiptFor(game)]);
+    const other = exampleGame();
+    const file = await bundleOf(other, [exampleRules, ...other.events.slice(0, -2), receiptFor(other)]);
     expect((await replay({ file })).vouching.text).toContain('a move may be missing or added');
   });
 

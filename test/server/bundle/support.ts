@@ -18,10 +18,15 @@ export const exampleRules = rulesFor(exampleModule);
 export const exampleGame = (options: GameOptions = {}) =>
   signedGame({ rules: exampleRules.id, bits: 0, ...options });
 
+export const TIMER = account('timer');
+
+/** Both players name `TIMER`, so its receipt counts by itself. */
+export const timedGame = (options: GameOptions = {}) => exampleGame({ timingKey: TIMER.pubkey, ...options });
+
 /** Writes a bundle of exactly these events, as a forger could. Gives its path. */
 export async function bundleOf(
   game: ReturnType<typeof signedGame>,
-  events: NostrEvent[] = [exampleRules, ...game.events],
+  events: NostrEvent[] = [exampleRules, ...game.events, receiptFor(game)],
   module: Uint8Array = exampleModule,
 ) {
   const path = join(scratchDirectory(), 'game.html');
@@ -29,8 +34,6 @@ export async function bundleOf(
   await writeFile(path, bundleText({ session, events, module: [module] }));
   return path;
 }
-
-export const TIMER = account('timer');
 
 /** A true receipt for the whole game. */
 export function receiptFor({ session, plies, conclusions }: ReturnType<typeof signedGame>, signer = TIMER) {

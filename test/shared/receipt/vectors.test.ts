@@ -21,7 +21,10 @@ const [events, receipts] = blocks.slice(0, 2).map((block) =>
 );
 const [challenge, session] = events;
 
-const GAPS = [{ kind: 'pause', from: 1800000005, to: 1800000008 }, { kind: 'break', from: 1800000012, to: 1800000021 }];
+const GAPS = [
+  { kind: 'pause', from: 1800000005, to: 1800000008 },
+  { kind: 'break', from: 1800000012, to: 1800000021 },
+];
 
 const valuesOf = (event, name, ...markers) =>
   event.tags
@@ -79,7 +82,12 @@ it('has receipts that follow from its rules', () => {
 it('is what the product reads and writes', async () => {
   const { evidence } = await gatherSession(session.id, sourceOver([...events, ...receipts]));
   const keys = receipts.map(({ pubkey }) => pubkey);
-  const checked = checkRecord({ ...evidence, selected: evidence.selected.sorted(), keys, closedAt: 1800000003 });
+  const checked = checkRecord({
+    ...evidence,
+    selected: evidence.selected.sorted(),
+    keys,
+    closedAt: 1800000003,
+  });
   expect(checked).toMatchObject({ status: 'vouched', by: { gaps: GAPS } });
   expect(checked.receipts.map(({ matches }) => matches)).toEqual([true, true, true, true]);
   for (const receipt of receipts)

@@ -71,7 +71,8 @@ describe('a flooded game', () => {
     for (const ply of longPlies(game.session.id, 26_000, GAME_START + second))
       events.plies.add(ply, ply.step);
     const replay = replaySession(host, events, GAME_START);
-    if (hasVerdict) expect(await replay).toMatchObject({ conclusions: [{ canonical: true }], verdict: EXAMPLE_VERDICT });
+    if (hasVerdict)
+      expect(await replay).toMatchObject({ conclusions: [{ canonical: true }], verdict: EXAMPLE_VERDICT });
     else
       await expect(replay).rejects.toMatchObject({
         kind: 'unavailable',

@@ -31,7 +31,12 @@ describe('replaying a session', () => {
   it('confirms a finished game', async () => {
     const game = gameOf();
     const replay = await replayOf(game);
-    expect(replay).toMatchObject({ verdict: EXAMPLE_VERDICT, decided: { at: GAME_START + 5, by: 'move' }, dropped: [], notes: [] });
+    expect(replay).toMatchObject({
+      verdict: EXAMPLE_VERDICT,
+      decided: { at: GAME_START + 5, by: 'move' },
+      dropped: [],
+      notes: [],
+    });
     expect(replay.moves.map(({ move }) => move)).toEqual(EXAMPLE_MOVES);
     expect(replay.moves[3]).toMatchObject({
       id: game.plies[3]?.id,
@@ -131,7 +136,9 @@ describe('replaying a session', () => {
     const earlier = (content: string) =>
       sign(PLAYERS.second, { ...game.session, content, created_at: GAME_START - 1 });
     const later = sign(PLAYERS.second, { ...game.session, created_at: GAME_START + 1 });
-    expect((await replayOf(game, [earlier('xx./oo./...'), later])).conclusions).toMatchObject([{ canonical: true }]);
+    expect((await replayOf(game, [earlier('xx./oo./...'), later])).conclusions).toMatchObject([
+      { canonical: true },
+    ]);
     const rival = earlier(game.session.content);
     await expect(replayOf(game, [rival])).rejects.toThrow(`its founding first led to ${rival.id}`);
   });
@@ -177,6 +184,10 @@ describe.skipIf(!process.env.SANKI_WASM)('replaying with the real Sanki module',
       verdict: verdictOf('checkmate', 0),
     });
     const replay = await replayOf(game, [], sanki).finally(() => sanki.close());
-    expect(replay).toMatchObject({ conclusions: [{ canonical: true }], verdict: verdictOf('checkmate', 0), unplayed: [] });
+    expect(replay).toMatchObject({
+      conclusions: [{ canonical: true }],
+      verdict: verdictOf('checkmate', 0),
+      unplayed: [],
+    });
   });
 });

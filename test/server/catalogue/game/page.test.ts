@@ -12,7 +12,7 @@ import { gameServer, movesOn, PHONE, piecesOn, verdictOn } from './support.js';
 vi.setConfig({ testTimeout: 180_000 });
 
 // These games name another timing relay and have no receipt, so none is green.
-const AGREED = 'none: First player wins with a line | 100–0. The published conclusion agrees.';
+const AGREED = 'warn: Unverified: first player wins with a line | By the events at hand, 100–0.';
 
 describeInBrowser("a game's page in a browser", (openPage) => {
   it('draws the game unasked, steps through it by keys, slider and list, and links to a move', async () => {
@@ -48,7 +48,7 @@ describeInBrowser("a game's page in a browser", (openPage) => {
   it('marks each claim, and puts the result on the first screen of a phone', async () => {
     const server = await gameServer(testClock(GAME_START + 1000));
     const rules = server.rules.id;
-    const game = signedGame({ rules, verdict: verdictOf('line', 0) });
+    const game = signedGame({ rules, timingRelay: server.relayUrl, verdict: verdictOf('line', 0) });
     const claims = [
       game.conclude('second', verdictOf('agreement', 50), GAME_START + 7),
       game.conclude('first', verdictOf('line', 100), GAME_START + 8),
@@ -56,8 +56,8 @@ describeInBrowser("a game's page in a browser", (openPage) => {
     const abandoned = signedGame({ rules, start: GAME_START + 100, moves: ['b2'], verdict: null });
     await server.keep([...game.events, ...claims, ...abandoned.events]);
     const page = await openPage(server.pageOf(game), PHONE);
-    expect(await verdictOn(page)).toContain(
-      'bad: 2 false claims by the second player | By the rules, the first player wins with a line, 100–0.',
+    expect(await verdictOn(page)).toMatch(
+      /^good: First player wins with a line .*2 false claims by the second player take nothing/,
     );
     expect(await page.locator('#claims strong').allTextContents()).toEqual([
       'False: Second player wins, 0–100 (line)',
@@ -69,7 +69,7 @@ describeInBrowser("a game's page in a browser", (openPage) => {
 
     await page.goto(server.pageOf(abandoned));
     expect(await verdictOn(page)).toMatch(
-      /^warn: Abandoned.*either player concludes now, the first player wins on time/,
+      /^warn: Unverified: abandoned.*either player concludes now, the first player wins on time/,
     );
     expect(await page.getByRole('timer').allTextContents()).toEqual(['0:00', '5:02']);
   });
@@ -152,7 +152,7 @@ describeInBrowser("a game's page in a browser", (openPage) => {
       });
       await server.keep(game.events);
       const page = await openPage(server.pageOf(game));
-      expect(await verdictOn(page)).toMatch(/^none: Second player wins by checkmate/);
+      expect(await verdictOn(page)).toMatch(/^warn: Unverified: second player wins by checkmate/);
       expect(await movesOn(page)).toEqual(['f3', 'e5', 'g4', 'Qh4#']);
       expect(await piecesOn(page)).toContain('h4 queen');
       expect(await page.locator('.checked').getAttribute('data-square')).toBe('e1');

@@ -37,11 +37,9 @@ describeInBrowser("a game's page at its timing relay", (openPage) => {
     time.seconds += 400;
     await sees(/^warn: First player is out of time/);
     await server.keep([game.conclude('second', verdictOf('timeout', 0), time.seconds)]);
-    await sees(/^good: Second player wins on time/);
+    await sees(/^warn: Unverified: second player wins on time/);
     time.seconds += 60;
-    await sees(
-      /^good: Second player wins on time.*The timing relay \(npub1\w+…\w+\) vouches .* with its conclusion/,
-    );
+    await sees(/^good: Second player wins on time.*npub1\w+…\w+ vouches .* with its conclusion/);
   });
 
   it('gives no verdict against a receipt, or without one of the key that the reader names', async () => {
@@ -60,9 +58,8 @@ describeInBrowser("a game's page at its timing relay", (openPage) => {
     const page = await openPage(`${liar}/games/${game.session.id}`);
     expect(await verdictOn(page)).toMatch(/^good: .*vouches/);
     expect(await expecting(page, npubEncode(account().pubkey))).toMatch(
-      /^warn: No verdict.*not a key that you named/,
+      /^warn: Unverified.*Nobody whom you trust/,
     );
-    expect(await page.locator('.score:visible').count()).toBe(0);
     expect(await expecting(page, npubEncode(self))).toMatch(/^good: .*vouches/);
     await expecting(page, 'npub1');
     expect(await page.locator('#witness:invalid').count()).toBe(1);
@@ -70,12 +67,12 @@ describeInBrowser("a game's page at its timing relay", (openPage) => {
     const without = (truth: string) => truth.replace(`${JSON.stringify(game.conclusions[0])}\n`, '');
     lie = without;
     await page.reload();
-    expect(await verdictOn(page)).toMatch(/^bad: No verdict: it fails against its receipt/);
-    expect(await page.locator('#checks > .bad strong').allTextContents()).toEqual(['Receipt']);
+    expect(await verdictOn(page)).toMatch(/^bad: Unverified: it fails against its receipt/);
+    expect(await page.locator('#receipts .bad strong').allTextContents()).toEqual(['This server, as timer']);
     expect(await page.locator('.score:visible').count()).toBe(0);
 
     // As in a copy, where nothing says whose key the receipt has.
-    lie = (truth) => without(truth).replace('relayKey', 'other');
+    lie = (truth) => without(truth).replaceAll(`&quot;${self}&quot;`, 'null');
     await page.reload();
     expect(await verdictOn(page)).toMatch(/^warn: .*does not match them/);
   });
