@@ -91,11 +91,11 @@ async function playAndCopyTwice({ module, ...options }: Telling, openPage: OpenP
   );
   expect(await page.locator('#outcome').getAttribute('data-tone')).toBe('good');
   await third.close();
-  return { file, game, key, secondKey, winning, earlyReceipt: earlyReceipt as NostrEvent };
+  return { file, game, secondKey, winning, earlyReceipt: earlyReceipt as NostrEvent };
 }
 
 async function tell(telling: Telling, openPage: OpenPage) {
-  const { file, game, key, secondKey, winning, earlyReceipt } = await playAndCopyTwice(telling, openPage);
+  const { file, game, secondKey, winning, earlyReceipt } = await playAndCopyTwice(telling, openPage);
   const byCommand = async (path: string, witness?: string) => {
     const { code, stdout, stderr } = await rulekeep([
       'replay',

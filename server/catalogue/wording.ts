@@ -88,6 +88,7 @@ export function labelAndNotes({ content, game }: { content: string; game: string
 }
 
 /** Makes a sentence of a message in the style of the commands. */
+/** A key or an address at its start keeps its case. */
 export function sentence(text: string): string {
-  return `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;
+  return `${text.replace(/^[a-z](?=[a-z]*(?:[ ,]|$))/, (letter) => letter.toUpperCase())}.`;
 }

@@ -103,7 +103,9 @@ function suite(openUrl: (url: string) => Promise<{ evaluate(expression: string):
     const game = timedGame({ verdict: verdictOf('line', 0) });
     const claims = `document.querySelector('#claims').textContent`;
     const page = await open(await bundleOf(game));
-    expect(await page.evaluate(VERDICT)).toMatch(/^good: First player wins.*A false claim by the second/);
+    expect(await page.evaluate(VERDICT)).toMatch(
+      /^good: First player wins.*despite a false claim by the second/,
+    );
     expect(await page.evaluate(claims)).toContain('False: ');
     const bare = await open(await bundleOf(game, [exampleRules, ...game.events]));
     expect(await bare.evaluate(VERDICT)).not.toMatch(/false/i);

@@ -6,9 +6,10 @@ import { expect, it } from 'vitest';
 import { PAGE_SIZE } from '../../../server/catalogue/pages/rule-systems.js';
 import { MAX_EXAMINED_EVENTS } from '../../../server/catalogue/reading.js';
 import { type NostrEvent, newestFirst } from '../../../shared/nostr/event.js';
+import { draftPly } from '../../../shared/session/drafts.js';
 import { rulekeep, serveCommand } from '../../support/command.js';
 import { account, ruleSystem, ruleSystemTags, sha256, sign } from '../../support/events.js';
-import { signedGame } from '../../support/game.js';
+import { PLAYERS, pairedGame, signedGame } from '../../support/game.js';
 import { scratchDirectory } from '../../support/scratch.js';
 import { idsOf } from '../../support/socket.js';
 import { catalogueServer, commandsIn, junk, listedIds, nextPath, PUBLISHER, textOf } from './support.js';
@@ -159,6 +160,19 @@ it('lists games, all or those of one Rule System, and no session that is not a g
     status: 422,
     text: expect.stringContaining('does not conform'),
   });
+});
+
+it('lists no pairing under a player who has signed nothing for it', async () => {
+  const server = await catalogueServer();
+  const { session, events } = pairedGame();
+  const listed = async () =>
+    listedIds((await server.get(`/games?player=${PLAYERS.second.pubkey}`)).body, 'games');
+  await server.keep([...events.filter(({ pubkey }) => pubkey !== PLAYERS.second.pubkey), session]);
+  expect(await listed()).toEqual([]);
+  await server.keep([
+    sign(PLAYERS.second, draftPly(session, { seat: 'second', step: 1, move: 'a1', createdAt: 31 })),
+  ]);
+  expect(await listed()).toEqual([session.id]);
 });
 
 it("shows a key's own name beside the key, unless the name poses as a key", async () => {

@@ -47,7 +47,7 @@ describe('the page of a Rule System', () => {
   it('shows commands that work as they stand', async () => {
     const server = await catalogueServer();
     const rules = await server.publishExample();
-    const game = signedGame({ rules: rules.id, timingRelay: server.relayUrl });
+    const game = signedGame({ rules: rules.id, timingRelay: server.relayUrl, start: 1_700_000_000 });
     await server.keep(game.events);
     const pages = [await server.get(`/rules/${rules.id}`), await server.get(`/games/${game.session.id}`)];
     const commands = pages.flatMap(({ body }) => commandsIn(body)).map((line) => line.split(' ').slice(1));
@@ -96,7 +96,7 @@ describe('the page of a game', () => {
     expect((await server.get(`/games/${session.id}`)).text).toContain('5 moves as published. Only a replay');
     const { body } = await server.get(`/games/${session.id}/events.jsonl`);
     const file = join(scratchDirectory(), 'game.jsonl');
-    const options = { session: session.id, file, relays: [server.relayUrl] };
+    const options = { session: session.id, file, relays: [server.relayUrl], onTrust: true };
     writeFileSync(file, body);
     const { outcome, dropped } = await replay(options);
     expect([outcome, dropped.length]).toEqual(['confirmed', 270]);

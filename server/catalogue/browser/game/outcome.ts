@@ -70,6 +70,8 @@ function scoreText({ result }: Verdict): string {
   return `${result.first}–${result.second}`;
 }
 
+const uncapitalised = (text: string): string => text.charAt(0).toLowerCase() + text.slice(1);
+
 function liesText({ conclusions }: Replay, { falseClaims }: Judgement): string {
   const liars = new Set(conclusions.filter(({ id }) => falseClaims.includes(id)).map(({ seat }) => seat));
   const who = liars.size > 1 ? 'both players' : `the ${[...liars][0]} player`;
@@ -91,7 +93,7 @@ function doubted(replay: Replay, judgement: Judgement, isLive: boolean): Outcome
   const advice = vouching.status === 'unknown-key' && dueAt === undefined ? [INVITATION] : [];
   return {
     tone: 'warn',
-    title: `${wordFor(outcome)}: ${said.title.replace(/^./, (letter) => letter.toLowerCase())}`,
+    title: `${wordFor(outcome)}: ${uncapitalised(said.title)}`,
     lines: [...said.lines, reasonLine(judgement), ...advice],
   };
 }
@@ -107,17 +109,14 @@ export function judgedOutcome(replay: Replay, judgement: Judgement, isLive: bool
     const standing = unfinished(replay, isLive);
     return lies ? { tone: 'bad', title: lies, lines: [...standing.lines, reason] } : standing;
   }
-  const isConcluded = conclusions.some(({ canonical }) => canonical);
-  const said = isConcluded ? 'The published conclusion agrees.' : 'Neither player has concluded it truly.';
-  const beside = lies
-    ? [`${lies} ${judgement.falseClaims.length > 1 ? 'take' : 'takes'} nothing from it.`]
-    : [];
-  const lines = [
-    `${scoreText(verdict)}. ${conclusions.length > 0 ? said : 'Neither player has concluded the game.'}`,
-    ...beside,
-    reason,
-  ];
-  return { tone: 'good', title: verdictTitle(verdict), lines };
+  const said =
+    conclusions.length > 0 ? 'The published conclusion agrees.' : 'Neither player has concluded the game.';
+  const beside = lies ? `, despite ${uncapitalised(lies)}.` : `. ${said}`;
+  return {
+    tone: 'good',
+    title: verdictTitle(verdict),
+    lines: [`Confirmed, ${scoreText(verdict)}${beside}`, reason],
+  };
 }
 
 export function drawOutcome(box: HTMLElement, { tone, title, lines }: Outcome, ...more: HTMLElement[]): void {

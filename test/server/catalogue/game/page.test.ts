@@ -57,7 +57,7 @@ describeInBrowser("a game's page in a browser", (openPage) => {
     await server.keep([...game.events, ...claims, ...abandoned.events]);
     const page = await openPage(server.pageOf(game), PHONE);
     expect(await verdictOn(page)).toMatch(
-      /^good: First player wins with a line .*2 false claims by the second player take nothing/,
+      /^good: First player wins with a line .*despite 2 false claims by the second player/,
     );
     expect(await page.locator('#claims strong').allTextContents()).toEqual([
       'False: Second player wins, 0–100 (line)',
