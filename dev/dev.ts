@@ -12,6 +12,7 @@ import { allOf } from '../shared/at-once.js';
 import { Closers } from '../shared/closers.js';
 import type { Logger } from '../shared/logger.js';
 import { pairsOf } from '../shared/logger.js';
+import { ensureKey, KEY_FILE, keyFile } from '../storage/server-key.js';
 import { devAccounts, signAs } from './accounts.js';
 import type { Dev, DevOptions } from './api.js';
 import { ControlledClock } from './clock.js';
@@ -101,6 +102,8 @@ async function assemble(options: DevOptions, scratch: string, closers: Closers):
       limits,
       clock: clock.read,
       mayGoBackInTime: true,
+      // Players name this key in their games, so it outlasts every store of the run.
+      serverKey: await ensureKey(keyFile(join(options.data ?? scratch, KEY_FILE))),
       logger: loggerInto(log),
       publishers: ['any'],
       sessionKinds: options.sessionKinds,

@@ -6,9 +6,19 @@ import type { Moderation } from './moderation.js';
 import type { SignaturePool } from './signatures/pool.js';
 import type { EventLog } from './store/event-log.js';
 
+/** Where the event store is, in terms that a copy of it does not share. */
+export interface StorePlace {
+  /** Gives the mark to keep in the store, or nothing if the last one will do and none is asked for `anew`. */
+  mark(anew: boolean): Promise<string | undefined>;
+  has(mark: string): boolean;
+  /** For a mark that the store does not keep, or no longer. It never rejects. */
+  erase(mark: string | undefined): Promise<void>;
+}
+
 /** Everything that a relay is given. */
 export interface RelayContext {
   log: EventLog;
+  place: StorePlace;
   losses?: Losses;
   signatures: SignaturePool;
   moderation: Moderation;
@@ -21,8 +31,12 @@ export interface RelayContext {
   publishers: ReadonlySet<string>;
   /** The key that signs receipts, as it stands now. */
   readSecretKey(): Promise<Uint8Array>;
-  /** For a clock that is set at will, as `dev`'s is. */
+  /** For a clock that is set at will, as `dev`'s is. Such a relay records no gaps. */
   mayGoBackInTime?: boolean;
+  /** Moving the clock ahead is then no gap. */
+  isClockSetByHand?: boolean;
+  /** No client reaches this relay, so it is not one of the store's timers. */
+  takesNoEvents?: boolean;
   /** Whether a URL in a login or a request to vanish, or a game's timing relay, names this relay. */
   isOwnUrl(url: string): boolean;
 }

@@ -10,8 +10,9 @@ import { connectionServices } from './services.js';
 import { Connection } from './socket/connection.js';
 import type { TapFactory } from './socket/frame-tap.js';
 import { RelayStats } from './stats.js';
+import { Attendance } from './timer/attendance.js';
+import type { TimeWatch } from './timer/time-watch.js';
 import type { Housekeeping } from './write/housekeeping.js';
-import { TimeWatch } from './write/time-watch.js';
 
 /** How long a client gets to answer the closing handshake. */
 const CLOSE_GRACE_MS = 1000;
@@ -33,6 +34,7 @@ export class Relay {
   readonly stats: RelayStats = new RelayStats();
   readonly housekeeping: Housekeeping;
   readonly receipts: Receipts;
+  readonly time: TimeWatch;
   private readonly services: ConnectionServices;
   private readonly handshakes: WebSocketServer;
   private readonly connections: Capacity<Connection> = new Capacity({ max: Number.POSITIVE_INFINITY });
@@ -41,17 +43,18 @@ export class Relay {
 
   static async start(context: RelayContext, makeTap?: TapFactory): Promise<Relay> {
     const head = await context.log.head();
-    const relay = new Relay(context, await TimeWatch.start(context), head, makeTap);
+    const relay = new Relay(context, await Attendance.start(context), head, makeTap);
     await relay.receipts.start();
     return relay;
   }
 
   private constructor(
     readonly context: RelayContext,
-    readonly time: TimeWatch,
+    readonly attendance: Attendance,
     head: number,
     private readonly makeTap: TapFactory | undefined,
   ) {
+    this.time = attendance.time;
     this.services = connectionServices(context, this, head);
     this.housekeeping = this.services.pipeline.housekeeping;
     this.receipts = this.services.receipts;
@@ -92,12 +95,9 @@ export class Relay {
     this.isClosing = true;
     clearInterval(this.heartbeat);
     const connections = [...this.connections.holders()];
-    await Promise.all([
-      this.housekeeping.stop(),
-      this.receipts.stop(),
-      ...connections.map((connection) => connection.stopReading()),
-    ]);
-    await Promise.all([this.services.feed.stop(), this.time.stop()]);
+    const answered = Promise.all(connections.map((connection) => connection.stopReading()));
+    await Promise.all([this.housekeeping.stop(), this.receipts.stop(), this.attendance.stop(answered)]);
+    await this.services.feed.stop();
     for (const connection of connections) connection.close('the relay is stopping');
     const impatience = setTimeout(() => this.dropConnections(() => true), CLOSE_GRACE_MS);
     await Promise.all(connections.map(({ ended }) => ended));

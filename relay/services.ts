@@ -6,8 +6,9 @@ import { Receipts } from './receipts/receipts.js';
 import { InputTurns } from './socket/input-turns.js';
 import type { RelayStats } from './stats.js';
 import { StoreFaults } from './store/faults.js';
+import type { Attendance } from './timer/attendance.js';
+import type { TimeWatch } from './timer/time-watch.js';
 import { WritePipeline } from './write/pipeline.js';
-import type { TimeWatch } from './write/time-watch.js';
 
 /** Messages that have begun to arrive, over all connections. */
 export const MAX_UNFINISHED_BYTES = 64 * MIB;
@@ -71,20 +72,20 @@ function missedCapacity(): Capacity<Buffered> {
 
 export function connectionServices(
   context: RelayContext,
-  { stats, time }: { stats: RelayStats; time: TimeWatch },
+  { stats, attendance }: { stats: RelayStats; attendance: Attendance },
   head: number,
 ): ConnectionServices {
   const { maxFrameBytes, maxBacklogBytes } = context.limits;
   const faults = new StoreFaults(context.logger, context.losses);
   const feed = new LiveFeed(context, faults, head);
-  const pipeline = new WritePipeline(context, { faults, feed, time, key: () => receipts.key });
-  const receipts: Receipts = new Receipts(context, time, pipeline);
+  const pipeline = new WritePipeline(context, { faults, feed, attendance, key: () => receipts.key });
+  const receipts: Receipts = new Receipts(context, attendance, pipeline);
   return {
     ...context,
     stats,
     faults,
     feed,
-    time,
+    time: attendance.time,
     pipeline,
     receipts,
     missed: missedCapacity(),

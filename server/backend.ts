@@ -73,12 +73,15 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
     {
       ...common,
       log: stores.log,
+      place: stores.place,
       losses: stores.account.losses,
       kinds,
       publishers,
       isOwnUrl: urls.isOwn,
       readSecretKey: () => ensureKey(stores.key),
       mayGoBackInTime: options.mayGoBackInTime,
+      isClockSetByHand: options.clock !== undefined && !options.countsClockJumps,
+      takesNoEvents: options.only === 'blossom',
     },
     options.tap,
   );
@@ -90,7 +93,7 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
     logger,
   });
   closers.add(scrubber.stop, () => relay.close());
-  if (options.acceptClock) await relay.time.accept();
+  if (options.acceptClock) await relay.attendance.acceptClock();
   const readiness = readinessOf(stores, relay.time, options.only);
   const httpResponses = new Map<number, number>();
   return { ...common, options, urls, stores, relay, scrubber, readiness, addressOf, httpResponses };

@@ -49,7 +49,9 @@ export interface NavigationLink {
 
 /** `ServerOptions`, and what only our own commands set. */
 export interface BackendOptions extends ServerOptions {
+  /** Moving it ahead while the server runs is no gap, unless `countsClockJumps`. */
   clock?: Clock;
+  countsClockJumps?: boolean;
   mayGoBackInTime?: boolean;
   /** The operator's word that the clock is right, even if it has gone back. */
   acceptClock?: boolean;

@@ -1,6 +1,7 @@
 import { BLOB_SCHEMA, PostgresBlobIndex } from '../blossom/store/cluster/postgres-index.js';
 import { parseS3Address, type S3Address } from '../blossom/store/cluster/s3-address.js';
 import type { BlobStoreOptions } from '../blossom/store/open.js';
+import type { StorePlace } from '../relay/context.js';
 import type { EventLog } from '../relay/store/event-log.js';
 import type { IndexAudit } from '../relay/store/index-audit.js';
 import { postgresAudit } from '../relay/store/postgres/audit.js';
@@ -10,6 +11,7 @@ import type { Clock } from '../shared/clock.js';
 import { Failure } from '../shared/failure.js';
 import type { Logger } from '../shared/logger.js';
 import type { Shelf } from './account/shelf.js';
+import { placeInDatabase } from './place.js';
 
 /** An event store, and the parts of the blob store that come with it. */
 export interface OpenedParts {
@@ -20,6 +22,8 @@ export interface OpenedParts {
   blobParts?: Pick<BlobStoreOptions, 'bytes' | 'index'>;
   /** Absent when the account stays in the data directory. */
   shelf?: Shelf;
+  /** Absent when the events do. */
+  place?: StorePlace;
 }
 
 /** A node with another bucket than the rest would record blobs that they cannot read. */
@@ -64,6 +68,7 @@ export async function openClusterStores(
     return {
       log,
       audit: postgresAudit(log),
+      place: placeInDatabase(database.prompt),
       description: { events: database.description, blobs: address?.description },
       blobParts: await openBucket(database, address, options.mustExist),
       shelf: address && new (await import('./account/bucket-shelf.js')).BucketShelf(address),

@@ -2,8 +2,8 @@ import type { EventLine } from '../client/files/event-file.js';
 import type { Losses } from '../relay/losses.js';
 import { SignaturePool } from '../relay/signatures/pool.js';
 import type { EventLog, Quota } from '../relay/store/event-log.js';
-import { breakHistory } from '../relay/store/history.js';
 import { ADOPTION_UNDER_WAY, Note, readNote, writeNote } from '../relay/store/notes.js';
+import { noteBreak } from '../relay/timer/record.js';
 import { isOutdated, screenCopies, storeCopies } from '../relay/write/copies.js';
 import { Housekeeping } from '../relay/write/housekeeping.js';
 import type { Answer } from '../relay/write/pipeline.js';
@@ -63,7 +63,7 @@ async function beginAdoption(log: EventLog): Promise<void> {
     );
   }
   await writeNote(log, Note.adopting, ADOPTION_UNDER_WAY);
-  await breakHistory(log);
+  await noteBreak(log, 0);
 }
 
 function reasonFor(event: NostrEvent, answer: Answer, log: EventLog, adopts: boolean): string {
@@ -120,7 +120,7 @@ export async function importEvents(
     return async () => tally(batch, (await storeCopies(screened, context)).values());
   }).finally(() => signatures.close());
   await runHousekeeping(log);
-  if (adopt) await breakHistory(log);
+  if (adopt) await noteBreak(log, 0);
   if (adopt) await writeNote(log, Note.adopting, result.refused > 0 ? String(await log.head()) : undefined);
   return result;
 }

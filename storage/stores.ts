@@ -6,6 +6,7 @@ import type { BlobLimits } from '../blossom/limits.js';
 import type { BlobStore } from '../blossom/store/blob-store.js';
 import { syncDirectory } from '../blossom/store/durable-files.js';
 import { openBlobStore } from '../blossom/store/open.js';
+import type { StorePlace } from '../relay/context.js';
 import type { EventLog, LogOptions } from '../relay/store/event-log.js';
 import type { IndexAudit } from '../relay/store/index-audit.js';
 import { Note, readNote } from '../relay/store/notes.js';
@@ -22,6 +23,7 @@ import type { OpenedParts } from './cluster-stores.js';
 import { isStoreEntry, prepareDataDirectory, refuseUrl, requireRoomForNewStore } from './data-directory.js';
 import { beginHandover, makeOursPrivate, ownerServed } from './ownership.js';
 import { BLOB_INDEX_FILE, refuseDamagedFiles } from './pages/damage.js';
+import { placeOnDisk } from './place.js';
 import { KEY_FILE, type KeyPlace, keyFile, keyNote } from './server-key.js';
 
 /** Where a deployment keeps its events and blobs. */
@@ -57,6 +59,7 @@ export interface Stores {
   account: Account;
   /** Where the key that signs receipts is kept. */
   key: KeyPlace;
+  place: StorePlace;
   /** Where each store is, in one printable line without secrets. */
   description: { events: string; blobs: string };
   /**
@@ -169,7 +172,7 @@ async function openParts(options: StoreOptions): Promise<Stores> {
   const { data, database, limits, logger = silentLogger } = options;
   // A command that needs an existing store reads all of it anyway.
   await refuseDamagedFiles(options, options.mustExist === true);
-  const { log, audit, description, blobParts, shelf }: OpenedParts =
+  const { log, audit, description, blobParts, shelf, place }: OpenedParts =
     database === undefined
       ? await openEmbedded(options)
       : await (await import('./cluster-stores.js')).openClusterStores(database, options.blobs, options);
@@ -212,6 +215,7 @@ async function openParts(options: StoreOptions): Promise<Stores> {
       audit,
       account,
       key: database === undefined ? keyFile(join(data, KEY_FILE)) : keyNote(log),
+      place: place ?? placeOnDisk(data),
       description: { events: description.events, blobs: description.blobs ?? printable(directory) },
       ping: async (only) => {
         const pings = [

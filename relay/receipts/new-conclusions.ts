@@ -6,7 +6,6 @@ import { Kind } from '../../shared/nostr/kinds.js';
 import { parentOf } from '../../shared/receipt/selection.js';
 import { DamagedEvent } from '../store/damaged-event.js';
 import type { EventLog, Match } from '../store/event-log.js';
-import type { History } from '../store/history.js';
 
 /** How long after its window a conclusion may reach the store, or lie there before a crash, and still be found. */
 const OVERLAP_SECONDS = 60;
@@ -14,8 +13,6 @@ const OVERLAP_SECONDS = 60;
 export class NewConclusions {
   /** Every conclusion with a stamp and a number up to these has been handed on. */
   private done: { closed: number; seq: number } | undefined;
-  /** Games from before the store's history are signed only on request. */
-  private afterSeq: number | undefined;
   private hasOpenWindows: boolean = true;
 
   constructor(
@@ -25,15 +22,8 @@ export class NewConclusions {
     private readonly catchesUp: boolean,
   ) {}
 
-  /** Does nothing the second time. */
-  async begin(readHistory: () => Promise<History>): Promise<void> {
-    this.afterSeq ??= (await readHistory()).afterSeq;
-  }
-
-  /** The games with a new conclusion up to `closed`. */
-  async sweep(closed: number): Promise<Iterable<string>> {
-    const { afterSeq } = this;
-    if (afterSeq === undefined) return [];
+  /** The games with a new conclusion up to `closed`. Those up to `afterSeq` came by copy, and are signed on request. */
+  async sweep(closed: number, afterSeq: number): Promise<Iterable<string>> {
     const head = await this.log.head();
     if (head === this.done?.seq && !this.hasOpenWindows && closed >= this.done.closed) return [];
     const done = this.done ?? {

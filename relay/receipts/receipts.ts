@@ -1,6 +1,5 @@
 // When a timing relay signs: by itself soon after a conclusion, and whenever a game's receipts are asked for.
 
-import { randomBytes } from 'node:crypto';
 import { forEachAtOnce } from '../../shared/at-once.js';
 import { unixSeconds } from '../../shared/clock.js';
 import { messageOf } from '../../shared/failure.js';
@@ -8,13 +7,12 @@ import type { Filter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { timingRelayOf } from '../../shared/receipt/selection.js';
 import type { RelayContext } from '../context.js';
-import { historyOf } from '../store/history.js';
 import { ADOPTION_UNDER_WAY, Note, readNote } from '../store/notes.js';
+import { storedEvents } from '../store/queries.js';
+import type { Attendance } from '../timer/attendance.js';
 import type { WritePipeline } from '../write/pipeline.js';
-import type { TimeWatch } from '../write/time-watch.js';
 import { NewConclusions } from './new-conclusions.js';
 import { Notary, type ServerKey, serverKeyOf } from './notary.js';
-import type { StoredGame } from './stored-game.js';
 import { PLACES_PER_ADDRESS, SigningTurns } from './turns.js';
 
 /** After a window closes. It lets a timely move reach the store from a node whose clock is a little behind. */
@@ -58,7 +56,7 @@ export class Receipts {
 
   constructor(
     private readonly context: RelayContext,
-    private readonly time: TimeWatch,
+    private readonly attendance: Attendance,
     private readonly pipeline: WritePipeline,
   ) {
     const { log, losses, moderation, signatures, limits } = context;
@@ -83,8 +81,8 @@ export class Receipts {
 
   /** A relay serves without receipts, so this never fails. */
   async start(): Promise<void> {
-    if (this.context.mayGoBackInTime) await this.beginAgain();
     await this.tolerate(this.readKey());
+    if (this.context.mayGoBackInTime) await this.beginAgain();
     this.timer = setInterval(() => this.tick(), TICK_MS).unref();
   }
 
@@ -113,12 +111,16 @@ export class Receipts {
     clearTimeout(timer);
   }
 
-  /** For a clock that is set at will, and has gone back: a new key, which has promised nothing and sealed no game. */
+  /** For a clock that is set at will, and has gone back: drops every seal, and the receipts for what is now to come. */
   beginAgain(): Promise<void> {
-    const { log } = this.context;
-    this.serverKey = serverKeyOf(randomBytes(32));
+    const { log, clock, limits } = this.context;
+    const since = Math.max(0, unixSeconds(clock) - limits.maxPastSeconds);
     const unseal = async (earlier: Promise<unknown>[]): Promise<void> => {
       await Promise.all(earlier);
+      const receipts: string[] = [];
+      for await (const { id, pubkey } of storedEvents(log, { kinds: [Kind.receipt], since }, OWN_ADDRESS))
+        if (pubkey === this.key) receipts.push(id);
+      await log.remove(receipts);
       const seals = new Map<string, undefined>();
       for await (const [key] of log.notes(Note.sealed)) seals.set(key, undefined);
       if (seals.size > 0) await log.setNotes(seals);
@@ -131,19 +133,15 @@ export class Receipts {
   private get closed(): number {
     return Math.max(
       0,
-      Math.floor((this.time.now() - GRACE_MS) / 1000) - this.context.limits.maxPastSeconds - 1,
+      Math.floor((this.attendance.time.now() - GRACE_MS) / 1000) - this.context.limits.maxPastSeconds - 1,
     );
   }
 
   private async readKey(): Promise<void> {
-    const { log, clock, mayGoBackInTime, readSecretKey } = this.context;
     this.keyReadAtMs = performance.now();
-    if (!mayGoBackInTime) {
-      const secret = await readSecretKey();
-      if (!this.serverKey || Buffer.compare(secret, this.serverKey.secret) !== 0)
-        this.serverKey = serverKeyOf(secret);
-    }
-    await this.conclusions.begin(() => historyOf(log, unixSeconds(clock)));
+    const secret = await this.context.readSecretKey();
+    if (!this.serverKey || Buffer.compare(secret, this.serverKey.secret) !== 0)
+      this.serverKey = serverKeyOf(secret);
   }
 
   private tick(): void {
@@ -160,7 +158,8 @@ export class Receipts {
   }
 
   private async sweep(closed: number): Promise<void> {
-    for (const session of await this.conclusions.sweep(closed)) this.due.add(session);
+    for (const session of await this.conclusions.sweep(closed, this.attendance.afterSeq))
+      this.due.add(session);
     this.signDue();
   }
 
@@ -189,7 +188,8 @@ export class Receipts {
   }
 
   private get maySignNow(): boolean {
-    return this.serverKey !== undefined && !this.isStopped && this.time.fault() === undefined;
+    if (this.serverKey === undefined || this.isStopped || this.context.takesNoEvents) return false;
+    return this.attendance.time.fault() === undefined;
   }
 
   private async sign(session: string, address: string): Promise<void> {
@@ -200,27 +200,26 @@ export class Receipts {
       key,
       closed,
       address,
-      maySign: async ({ session, founding }, { began }) => {
+      maySign: async ({ session, founding }) => {
         if (!isOwnUrl(timingRelayOf(session))) return false;
         // An adoption that has not ended may have brought half of this game.
-        if ((await readNote(log, Note.adopting)) === ADOPTION_UNDER_WAY && !(await this.hasTimed(began)))
+        if (
+          (await readNote(log, Note.adopting)) === ADOPTION_UNDER_WAY &&
+          !(await this.hasTimed(founding.createdAt))
+        )
           return false;
         // A move that came in time and still waits for the store must not lose to the seal.
         if (!mayGoBackInTime) await this.pipeline.answersFor([session.id, founding.id]);
         return true;
       },
-      roleIn: async () => {
-        const { since } = await historyOf(log, unixSeconds(this.context.clock));
-        return { role: 'timer', gaps: [{ kind: 'break', from: 0, to: since }] };
-      },
+      roleIn: async ({ to }) => ({ role: 'timer', gaps: await this.attendance.gapsUpTo(to - 1) }),
     });
   }
 
-  /** Whether the game began after the last break in the store's history. */
-  private async hasTimed({ seq, at }: StoredGame['began']): Promise<boolean> {
-    const { log, clock } = this.context;
-    const { since, afterSeq } = await historyOf(log, unixSeconds(clock));
-    return seq > afterSeq && at >= since;
+  /** Whether a game that was founded then began after the store's unknown past. */
+  private async hasTimed(foundedAt: number): Promise<boolean> {
+    const gaps = await this.attendance.gapsUpTo(foundedAt);
+    return !gaps.some(({ from, to }) => from === 0 && foundedAt < to);
   }
 
   /** A fault is logged once, however often it is met. */
@@ -228,7 +227,7 @@ export class Receipts {
     const ended: Promise<void> = work
       .catch((error: unknown) => {
         const cause = messageOf(error);
-        if (cause !== this.lastFault)
+        if (cause !== this.lastFault && !this.isStopped)
           this.context.logger('warn', 'receipts cannot be signed just now', { cause });
         this.lastFault = cause;
       })

@@ -18,13 +18,15 @@ export const Note = {
   reserve: 'reserve/',
   /** What the notes that events have caused count against the quota. */
   noteBytes: 'room/notes',
-  /** The latest second in which this store's machines have timed an event. It stays out of backups. */
+  /** When the store was served, and its gaps. A backup has its own. */
+  timer: 'timer',
+  /** Format 2's latest second in which an event was timed. It stays out of backups. */
   clockMark: 'clock/mark',
-  /** Changes whenever an operator accepts a clock that has gone back. */
+  /** Format 2's mark of an accepted clock. It stays out of backups. */
   clockAccepted: 'clock/accepted',
   /** Then a session or a founding, with the time up to which a receipt has made it final. */
   sealed: 'sealed/',
-  /** Since when the store's history is unbroken. It stays out of backups. */
+  /** Format 2's time of the last break. It stays out of backups. */
   history: 'history',
   /** Tells this store's backups from those of others. It travels in them. */
   identity: 'identity',

@@ -1,9 +1,10 @@
 // Who may have the store's room. Ordinary events stop first, then Rule Systems and new games. What is left, the
 // reserve, is for named publishers and for the moves of games under way.
 
-import { MIB } from '../../shared/limit.js';
+import { KIB, MIB } from '../../shared/limit.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
+import type { RelayLimits } from '../limits.js';
 import type { EventLog, MoveFacts, NewEvent, Quota } from './event-log.js';
 import { Note, readNote } from './notes.js';
 import { storageCost } from './write-view.js';
@@ -13,6 +14,8 @@ import { NOTE_COST, type WriteWork } from './write-work.js';
 export const MAX_PLIES_PER_STEP = 32;
 /** The 300 moves of a player, each sent four times. */
 export const MAX_RESERVE_PER_SEAT: number = 2 * MIB;
+/** Above the cost of any move without padding. */
+export const MAX_PLAIN_MOVE_BYTES: number = 4 * KIB;
 /** No seat and no address gets more than this part of what is left, so a few of them cannot drain the reserve. */
 const RESERVE_SHARE = 1 / 4;
 const STEPS_PER_NOTE = 64;
@@ -32,6 +35,12 @@ export function fullCost(entry: NewEvent & MoveFacts): number {
 /** All that counts against the quota, given the bytes of `usage`. */
 export async function bytesWithNotes(log: EventLog, eventBytes: number): Promise<number> {
   return eventBytes + Number((await readNote(log, Note.noteBytes)) ?? 0);
+}
+
+/** Whether a move may find no room, even from a seat and an address that have had none of the reserve. */
+export async function takesNoMoves(log: EventLog, limits: RelayLimits): Promise<boolean> {
+  const left = limits.eventQuotaBytes - (await bytesWithNotes(log, (await log.usage()).bytes));
+  return Math.max(left, (left + limits.eventReserveBytes) * RESERVE_SHARE) < MAX_PLAIN_MOVE_BYTES;
 }
 
 /** Whether the store can grow by this much for the event, leaving aside the games' use of the reserve. */

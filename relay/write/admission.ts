@@ -13,7 +13,7 @@ import type { RelayLimits } from '../limits.js';
 import { isPlainJson } from '../plain-json.js';
 import type { NewEvent } from '../store/event-log.js';
 import { storageCost } from '../store/write-view.js';
-import type { TimeWatch } from './time-watch.js';
+import type { TimeWatch } from '../timer/time-watch.js';
 
 // The checks of an event that need no store. pipeline.ts says in which order they run.
 // Sashité's clients take "created_at" or "timestamp" in a refusal for a clock error, and re-sign.

@@ -11,9 +11,8 @@ import { marked, NonConforming } from '../../shared/session/tags.js';
 import type { RelayContext } from '../context.js';
 import { GameReader } from '../read/game-reader.js';
 import type { MoveFacts } from '../store/event-log.js';
+import { MAX_PLAIN_MOVE_BYTES } from '../store/room.js';
 
-/** Above the cost of any move without padding. */
-export const MAX_PLAIN_MOVE_BYTES: number = 4 * KIB;
 const MAX_CACHED_BYTES: number = 16 * MIB;
 /** Half of an id or a key is still beyond anybody's power to match. */
 const KEY_DIGITS = 32;

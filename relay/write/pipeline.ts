@@ -14,6 +14,7 @@ import type { AppendOutcome, MoveFacts, NewEvent } from '../store/event-log.js';
 import type { StoreFaults } from '../store/faults.js';
 import { fullCost, MAX_PLIES_PER_STEP } from '../store/room.js';
 import { storageCost } from '../store/write-view.js';
+import type { Attendance } from '../timer/attendance.js';
 import {
   asksToVanish,
   checkExpiry,
@@ -30,7 +31,6 @@ import { freeRoomFor } from './freed-room.js';
 import { Games } from './games.js';
 import { Housekeeping } from './housekeeping.js';
 import { type Charge, RateLimits, type Sending } from './rate-limits.js';
-import type { TimeWatch } from './time-watch.js';
 
 /** The answer to an EVENT. The two words mean `OK true`. */
 export type Answer = 'accepted' | 'duplicate' | Refusal;
@@ -81,7 +81,7 @@ const ALLOWANCES: Readonly<Record<Retention, Charge['allowance']>> = {
 export interface PipelineParts {
   faults: StoreFaults;
   feed: LiveFeed;
-  time: TimeWatch;
+  attendance: Attendance;
   /** The key that signs receipts. */
   key(): string | undefined;
 }
@@ -143,11 +143,13 @@ export class WritePipeline {
       const result = verdict ?? (await this.commit(candidate));
       this.countPending(-1, arrival);
       if (parent) this.parents.delete(answer);
+      if (parent) this.parts.attendance.arrivals.delete(arrival);
       if (this.underWay.get(key) === answer) this.underWay.delete(key);
       return result;
     });
     this.underWay.set(key, answer);
     if (parent) this.parents.set(answer, parent);
+    if (parent) this.parts.attendance.arrivals.add(arrival);
     // `commit` hangs on `turn` first and queues its write at once, so whatever follows `turn` commits later.
     return { queued: turn, answer };
   }
@@ -212,7 +214,7 @@ export class WritePipeline {
       // The window comes after `has`, in which the store learns of kinds that another server has declared.
       const refusal =
         refusals[0] ??
-        checkWindow(event, Math.floor(atMs / 1000), this.context, this.parts.time) ??
+        checkWindow(event, Math.floor(atMs / 1000), this.context, this.parts.attendance.time) ??
         this.rateLimits.checkSigner(this.sendingOf(event, peer), atMs) ??
         refusals[1];
       // Damage that nobody has noticed yet is not on record, and an old move is out of its window.
@@ -242,8 +244,10 @@ export class WritePipeline {
     const retention = retentionOf(event.kind, this.context.log.sessionKinds);
     const allowance = entry.isPublisher ? undefined : entry.seat ? 'moves' : ALLOWANCES[retention];
     const bytes = fullCost(entry);
-    const settle = this.rateLimits.charge(this.sendingOf(event, peer), { allowance, bytes }, atMs);
+    const sending = this.sendingOf(event, peer);
+    const settle = this.rateLimits.charge(sending, { allowance, bytes }, atMs);
     if (settle instanceof Refusal) return settle;
+    if (sending.isTimed) this.parts.attendance.playedAt(event.created_at);
     try {
       const { outcome, addedBytes } = await (retention === 'ephemeral'
         ? this.pass(entry)
@@ -252,6 +256,7 @@ export class WritePipeline {
       return ANSWERS[outcome];
     } catch (error) {
       settle(undefined);
+      if (sending.isTimed) void this.parts.attendance.failedToStore(error);
       return this.parts.faults.refusalFor(error);
     }
   }
@@ -274,14 +279,12 @@ export class WritePipeline {
       written = await this.unsealing.then(() => this.writer.add(entry, cost, peer));
     const mayFreeRoom = kind === Kind.deletion || entry.vanishes;
     if (written.outcome === 'full' && mayFreeRoom) return this.storeIfItFreesRoom(entry, cost, peer);
-    await this.finish(entry, written);
-    return written;
+    return this.finish(entry, written);
   }
 
-  private async finish({ event, vanishes }: NewEvent, { outcome }: Outcome): Promise<void> {
-    if (outcome !== 'stored') return;
-    if (this.context.log.sessionKinds.has(event.kind)) this.parts.time.vouched();
-    if (vanishes) await this.housekeeping.run();
+  private async finish({ vanishes }: NewEvent, written: Outcome): Promise<Outcome> {
+    if (vanishes && written.outcome === 'stored') await this.housekeeping.run();
+    return written;
   }
 
   /** One at a time for each address, since each reads many events. */
@@ -289,9 +292,7 @@ export class WritePipeline {
     const { address } = peer;
     const attempt = async (): Promise<Outcome> => {
       const frees = await freeRoomFor(this.context.log, this.writer, entry.event, cost, address);
-      const written = await this.writer.add({ ...entry, frees }, cost, peer);
-      await this.finish(entry, written);
-      return written;
+      return this.finish(entry, await this.writer.add({ ...entry, frees }, cost, peer));
     };
     const result = (this.freeing.get(address) ?? Promise.resolve()).then(attempt, attempt);
     this.freeing.set(address, result);

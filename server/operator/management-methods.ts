@@ -123,7 +123,7 @@ export async function callMethod(parts: BackendParts, call: ManagementCall): Pro
   const { admin, method, params, nowMs } = call;
   if (method === 'supportedmethods') return METHOD_NAMES;
   if (method === 'acceptclock') {
-    await relay.time.accept();
+    await relay.attendance.acceptClock();
     logger('info', 'an administrator has accepted the clock', { admin });
     return true;
   }

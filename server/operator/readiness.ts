@@ -1,4 +1,4 @@
-import type { TimeWatch } from '../../relay/write/time-watch.js';
+import type { TimeWatch } from '../../relay/timer/time-watch.js';
 import { messageOf } from '../../shared/failure.js';
 import type { Stores } from '../../storage/stores.js';
 import type { ServerOptions } from '../options.js';

@@ -5,8 +5,8 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { BlobStore, Stored } from '../../blossom/store/blob-store.js';
 import { Batcher } from '../../relay/batcher.js';
 import type { EventLog } from '../../relay/store/event-log.js';
-import { breakHistory } from '../../relay/store/history.js';
 import { Note, readNote, writeNote } from '../../relay/store/notes.js';
+import { noteBreak } from '../../relay/timer/record.js';
 import { messageOf } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
 import { isPermanentRecord, walkLog } from '../log-walk.js';
@@ -227,7 +227,8 @@ export class Account implements Books {
     const lost = await comparison.judge();
     const { seq = 0 } = mark ?? {};
     // The account may lag, so a store that has gone back may lack more than is named, even once that is mended.
-    if (seq > head || this.wasMissing) await breakHistory(this.log).catch(() => {});
+    if (seq > head || this.wasMissing)
+      await noteBreak(this.log, this.wasMissing ? 0 : undefined).catch(() => {});
     this.recordGap(seq - head - lost.filter((entry) => entry.seq > head && entry.seq <= seq).length, seq);
     const { added } = this;
     await comparison.complete(head);

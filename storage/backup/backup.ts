@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { SignaturePool } from '../../relay/signatures/pool.js';
 import type { EventLog } from '../../relay/store/event-log.js';
 import { Note, notesUnder } from '../../relay/store/notes.js';
+import { notesForCopy } from '../../relay/timer/record.js';
 import { Failure } from '../../shared/failure.js';
 import type { Account } from '../account/account.js';
 import { identityOf } from '../account/identity.js';
@@ -47,6 +48,7 @@ const UNCOPIED_NOTES: readonly string[] = [
   Note.clockMark,
   Note.clockAccepted,
   Note.history,
+  Note.timer,
   Note.serverKey,
 ];
 
@@ -75,8 +77,10 @@ async function erasedKeys(log: EventLog): Promise<Map<string, string>> {
 /** An erasure during the copy may have come too late for it, so the backup asks for it again. */
 async function* noteLines(
   sources: (AsyncIterable<[string, string]> | [string, string][])[],
+  ownNotes: [string, string][],
   erasedBefore: ReadonlyMap<string, string>,
 ): AsyncGenerator<string> {
+  for (const note of ownNotes) yield `${JSON.stringify(note)}\n`;
   for (const notes of sources) {
     for await (const [key, value] of notes) {
       if (UNCOPIED_NOTES.includes(key) || key.startsWith(Note.vanishing)) continue;
@@ -131,13 +135,14 @@ class BackupRun {
     const { log } = this.stores;
     const created = new Date().toISOString();
     const [head, usage, erasedBefore] = [await log.head(), await log.usage(), await erasedKeys(log)];
+    const timerNotes = await notesForCopy(log);
     const events = await directory.addList('events', this.events.lines());
     if (head === 0 && events.lines === 0 && earlier.manifest?.events.lines)
       throw notThisStore(directory.path);
     const blobs = await directory.addList('blobs', this.blobs.lines());
     const lacking = await this.lackingHereToo();
     const carried = this.events.keepsAll ? earlier.notesLackingIn(log) : [];
-    const notes = noteLines([log.notes(''), carried, lacking.map(noteOfLoss)], erasedBefore);
+    const notes = noteLines([log.notes(''), carried, lacking.map(noteOfLoss)], timerNotes, erasedBefore);
     const lost = { events: 0, blobs: 0 };
     for (const loss of lacking.filter(({ state }) => state === 'lost')) {
       lost[loss.what === 'blob' ? 'blobs' : 'events'] += loss.what === 'gap' ? loss.count : 1;

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import type { BlobStore } from '../../blossom/store/blob-store.js';
 import { type EventLog, NO_QUOTA } from '../../relay/store/event-log.js';
-import { breakHistory } from '../../relay/store/history.js';
 import { Note, readNote, writeNote } from '../../relay/store/notes.js';
+import { noteBreak } from '../../relay/timer/record.js';
 import { eventWriter } from '../../relay/write/event-writer.js';
 import { forEachAtOnce } from '../../shared/at-once.js';
 import { Failure } from '../../shared/failure.js';
@@ -137,7 +137,7 @@ export async function restoreBackup(
     await runHousekeeping(log);
     await restoreLosses(stores, backup);
     if (serverKey) await stores.key.write(serverKey, true);
-    await breakHistory(log);
+    await noteBreak(log);
     await writeNote(log, Note.restoring, undefined);
     return { ...summaryOf(manifest, blobBytes), events: (await log.usage()).events };
   });

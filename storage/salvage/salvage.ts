@@ -6,8 +6,8 @@ import { devNull } from 'node:os';
 import { basename, dirname, join, resolve, sep } from 'node:path';
 import { syncDirectory, syncFile } from '../../blossom/store/durable-files.js';
 import type { LogOptions } from '../../relay/store/event-log.js';
-import { breakHistory } from '../../relay/store/history.js';
 import { Note, writeNote } from '../../relay/store/notes.js';
+import { noteBreak } from '../../relay/timer/record.js';
 import { codeOf, Failure } from '../../shared/failure.js';
 import { counted } from '../../shared/printable.js';
 import { fileFault, unless } from '../../shared/system-errors.js';
@@ -101,7 +101,8 @@ class Salvage {
       const result = await this.fill(stores, head);
       if (!(await stores.account.save()))
         throw new Failure('unavailable', `cannot write the account in ${stores.account.description}`);
-      await breakHistory(stores.log);
+      // What is known to be lost is on the record of losses, and becomes a break if it is given up.
+      await noteBreak(stores.log, result.isCounted ? undefined : 0);
       await writeNote(stores.log, Note.restoring, undefined);
       return result;
     });

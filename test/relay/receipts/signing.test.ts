@@ -108,7 +108,7 @@ describe('a timing relay', () => {
     time.seconds += 86_400;
     expect(tagOf((await ask(peer, game))[0], 'until')).toBe(`${GAME_START + 1}`);
     time.seconds = GAME_START + 2;
-    await backend.relay.time.accept();
+    await backend.relay.attendance.acceptClock();
     await play(peer, time, game.plies.slice(1));
     time.seconds += 600;
     backend.relay.time.now();
