@@ -5,7 +5,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
-import { gameAt, play, RECEIPT, tagOf, timer } from '../relay/receipts/support.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
+import { gameAt, gapsIn, play, RECEIPT, timer } from '../relay/receipts/support.js';
 import { serveCommand } from '../support/command.js';
 import { now } from '../support/events.js';
 import type { RelayPeer } from '../support/relay-peer.js';
@@ -71,24 +72,26 @@ describe.each(['format-1', 'format-2'])('%s', (format) => {
 
 describe('a store that release 0.1.0 wrote', () => {
   const { session } = JSON.parse(readFileSync(join(STORES, 'format-1', 'contents.json'), 'utf8'));
-  const roleIn = async (peer: RelayPeer, id: string) =>
-    tagOf((await peer.query({ kinds: [RECEIPT], '#e': [id] }))[0], 'role');
+  const receiptOf = async (peer: RelayPeer, id: string) =>
+    (await peer.query({ kinds: [RECEIPT], '#e': [id] }))[0];
+  const expectAllBroken = (receipt: NostrEvent) =>
+    expect(gapsIn(receipt)).toEqual([['break', expect.any(Number), receipt.created_at + 1]]);
 
-  it('is only a witness of the games that it had timed, and the timer of later ones', async () => {
-    // The clock starts before the old game, so it is not that game's stamps that put it before the break.
-    const time = testClock(1_700_000_000);
+  it('has a break over the games that it had timed, and none in later ones', async () => {
+    const time = testClock(now());
     const data = unpackDirectory(join(STORES, 'format-1', 'embedded'), scratchDirectory());
     const { peer } = await timer({ data, clock: time.clock });
-    const fresh = gameAt(now());
+    const fresh = gameAt(time.seconds + 6);
     await play(peer, time, fresh.events);
     time.seconds += 3;
-    expect([await roleIn(peer, session), await roleIn(peer, fresh.session.id)]).toEqual(['witness', 'timer']);
+    expectAllBroken(await receiptOf(peer, session));
+    expect(gapsIn(await receiptOf(peer, fresh.session.id))).toEqual([]);
   });
 
   describeWithServices('as a cluster', () => {
-    it('is only a witness too', async () => {
+    it('has that break too', async () => {
       const { location } = await clusterOf('format-1');
-      expect(await roleIn((await timer(location)).peer, session)).toBe('witness');
+      expectAllBroken(await receiptOf((await timer(location)).peer, session));
     });
   });
 });

@@ -42,8 +42,10 @@ export async function contentsOf({ log, blobs }: Pick<Stores, 'log' | 'blobs'>) 
     sessionKinds: [...log.sessionKinds],
     events: await eventsIn(log),
     usage: await log.usage(),
-    // A copy has a history of its own, and gets the key only on request.
-    notes: (await collect(log.notes(''))).filter(([key]) => key !== 'history' && key !== 'server-key'),
+    // A copy has a past of its own, and gets the key only on request.
+    notes: (await collect(log.notes(''))).filter(
+      ([key]) => key !== 'timer' && key !== 'history' && key !== 'server-key',
+    ),
     blobs: await Promise.all(described),
   };
 }

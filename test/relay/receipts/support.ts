@@ -48,3 +48,9 @@ export function expectToCover(receipt: NostrEvent | undefined, events: NostrEven
     sha256(lines.join('')),
   ]);
 }
+
+/** A receipt's gaps, with their times counted from `start`. */
+export const gapsIn = ({ tags }: NostrEvent, start = 0) =>
+  tags
+    .filter(([name]) => name === 'pause' || name === 'break')
+    .map(([kind, from, to]) => [kind, Number(from) - start, Number(to) - start] as const);

@@ -1,29 +1,26 @@
-// The server's key, and all that breaks a store's history.
+// The key that signs receipts.
 
-import { cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { decode, nsecEncode } from 'nostr-tools/nip19';
 import { encrypt } from 'nostr-tools/nip49';
 import { describe, expect, it } from 'vitest';
 import { writeNote } from '../../../relay/store/notes.js';
+import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { hasValidSignature } from '../../../shared/nostr/signature.js';
 import { makeBackup } from '../../../storage/backup/backup.js';
 import { restoreBackup } from '../../../storage/backup/restore.js';
-import { acceptLosses } from '../../../storage/mend/accept.js';
 import { storeTarget } from '../../../storage/mirror-target.js';
-import { salvageStore } from '../../../storage/salvage/salvage.js';
 import { openWitness } from '../../../storage/witness.js';
 import { testDev } from '../../dev/support.js';
-import { using } from '../../storage/account/support.js';
-import { eventsIn, jsonLines, newPath, quiet, store, testStores } from '../../storage/support.js';
+import { eventsIn, newPath, quiet, store, testStores } from '../../storage/support.js';
 import { rulekeep, serveCommand } from '../../support/command.js';
 import { account, now, sign } from '../../support/events.js';
 import { testClock } from '../../support/server.js';
 import { describeWithServices, newDatabase, runSql } from '../../support/services.js';
 import { connect } from '../../support/socket.js';
-import { ask, expectToCover, gameAt, play, RECEIPT, selfOf, tagOf, timer } from './support.js';
+import { ask, expectToCover, gameAt, gapsIn, play, RECEIPT, selfOf, tagOf, timer } from './support.js';
 
-/** The games lie ahead of the machine's clock, so that it is not their stamps that put them before a break. */
 const START = now() + 1000;
 const old = gameAt(START, { verdict: null });
 
@@ -36,77 +33,11 @@ async function storeWithGame(events = old.events) {
   return { data: server.data, key };
 }
 
-/** The role in which the store signs the old game, and one that is played now. */
-async function rolesIn(data: string) {
-  const time = testClock(START + 100);
-  const { peer, close } = await timer({ clock: time.clock, data });
-  const fresh = gameAt(time.seconds);
-  await play(peer, time, fresh.events);
-  time.seconds += 3;
-  const roles = [tagOf((await ask(peer, old))[0], 'role'), tagOf((await ask(peer, fresh))[0], 'role')];
-  await close();
-  return roles;
-}
-
 const filesIn = (directory: string) =>
   readdirSync(directory, { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile())
     .map((entry) => readFileSync(join(entry.parentPath, entry.name), 'latin1'))
     .join();
-
-describe('for the games from before, a store is', () => {
-  it('the timer after a restart', async () => {
-    expect(await rolesIn((await storeWithGame()).data)).toEqual(['timer', 'timer']);
-  });
-
-  it('a witness after a restore', async () => {
-    const [{ data }, backup, restored] = [await storeWithGame(), newPath(), newPath()];
-    await using({ data }, (stores) => makeBackup(stores, backup, quiet));
-    await restoreBackup(backup, { data: restored }, quiet);
-    expect(await rolesIn(restored)).toEqual(['witness', 'timer']);
-  });
-
-  it('a witness after a salvage', async () => {
-    const [{ data }, salvaged] = [await storeWithGame(), newPath()];
-    await salvageStore(data, { data: salvaged }, quiet);
-    expect(await rolesIn(salvaged)).toEqual(['witness', 'timer']);
-  });
-
-  it('a witness after an adoption', async () => {
-    const { data } = await storeWithGame([]);
-    const run = await rulekeep(['import', '-', '--adopt', '--min-pow', '0', '--data', data], {
-      input: jsonLines(old.events),
-    });
-    expect(run.code, run.stderr).toBe(0);
-    expect(await rolesIn(data)).toEqual(['witness', 'timer']);
-  });
-
-  it('silent while it lacks a move, and once that loss is accepted a witness of the other games', async () => {
-    const hurt = gameAt(START + 20, { verdict: null });
-    const { data } = await storeWithGame([...old.events, ...hurt.events.slice(0, -1)]);
-    const earlier = newPath();
-    cpSync(join(data, 'events'), earlier, { recursive: true });
-    await using({ data }, ({ log }) => store(log, ...hurt.events.slice(-1)));
-    rmSync(join(data, 'events'), { recursive: true });
-    cpSync(earlier, join(data, 'events'), { recursive: true });
-    for (const accepts of [false, true]) {
-      if (accepts) await using({ data }, acceptLosses);
-      const { peer, close } = await timer({ clock: testClock(START + 50).clock, data });
-      expect(await ask(peer, hurt)).toEqual([]);
-      await close();
-    }
-    expect(await rolesIn(data)).toEqual(['witness', 'timer']);
-  });
-
-  it('a witness after any accepted loss of events', async () => {
-    const { data } = await storeWithGame();
-    await using({ data }, async (stores) => {
-      stores.account.recordGap(1);
-      await acceptLosses(stores);
-    });
-    expect(await rolesIn(data)).toEqual(['witness', 'timer']);
-  });
-});
 
 describe("the server's key", () => {
   it('lasts, is private, and is in a backup only on request; receipts and seals always are', async () => {
@@ -170,27 +101,39 @@ describe("the server's key", () => {
     expect(JSON.stringify(logged)).toMatch(/server.key is damaged/);
     await damaged.close();
     rmSync(join(data, 'server.key'));
-    expect(await rolesIn(data)).toEqual(['timer', 'timer']);
-    expect(await selfOf(await timer({ data }))).not.toBe(key);
+    const again = await timer({ data, clock: testClock(START + 50).clock });
+    const [receipt] = await ask(again.peer, old);
+    expect([receipt.pubkey, tagOf(receipt, 'role')]).toEqual([await selfOf(again), 'timer']);
+    expect(receipt.pubkey).not.toBe(key);
   });
 
-  it('changes in dev whenever time goes back, and then the past is open again', async () => {
+  it('stays in dev, where time that goes back takes its receipts and seals with it', async () => {
     const dev = await testDev({ limits: { minPow: 0 } });
     dev.clock.freeze();
-    const start = dev.clock.now();
+    const [start, key] = [dev.clock.now(), await selfOf(dev)];
     const game = gameAt(start, { timingRelay: dev.relayUrl, instant: true, verdict: null });
-    const peer = await connect(dev.relayUrl);
+    const plyAt = (createdAt: number, move: string) => game.ply({ seat: 'first', step: 9, move, createdAt });
+    let peer = await connect(dev.relayUrl);
     await peer.publishAll(game.events);
-    const keys = [await selfOf(dev)];
-    dev.clock.advance(10);
-    expect((await ask(peer, game))[0].pubkey).toBe(keys[0]);
+    const snapshot = await dev.snapshot();
+    const goOnWith = async (...plies: NostrEvent[]) => {
+      dev.clock.advance(3600);
+      const [receipt, ...others] = await ask(peer, game);
+      expect([receipt.pubkey, gapsIn(receipt), others]).toEqual([key, [], []]);
+      expectToCover(receipt, [...game.events.slice(1), ...plies]);
+    };
+    await goOnWith();
     dev.clock.set(start);
-    await peer.publishAll([game.ply({ seat: 'first', step: 9, move: 'x', createdAt: start })]);
-    keys.push(await selfOf(dev));
-    await dev.revert(await dev.snapshot());
-    keys.push(await selfOf(dev));
+    const [sameSecond, later] = [plyAt(start, 'x'), plyAt(start + 4000, 'y')];
+    await peer.publishAll([sameSecond]);
+    await goOnWith(sameSecond);
+    await dev.revert(snapshot);
+    peer = await connect(dev.relayUrl);
+    dev.clock.set(later.created_at);
+    await peer.publishAll([later]);
+    await goOnWith(later);
     await dev.reset();
-    expect(new Set([...keys, await selfOf(dev)]).size).toBe(4);
+    expect(await selfOf(dev)).toBe(key);
   });
 });
 
