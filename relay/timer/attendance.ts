@@ -42,7 +42,7 @@ const FAILING = 'its store took no writes';
 export class Attendance {
   readonly time: TimeWatch;
   /** The game events that have come and are not answered yet, oldest first. */
-  readonly arrivals: Set<{ atMs: number }> = new Set();
+  private readonly arrivals: Set<{ atMs: number }> = new Set();
   private readonly id: string = randomBytes(8).toString('hex');
   /** Each call says whether it is a poll. */
   private readonly rounds: Batcher<boolean> = new Batcher((polls) => this.round(polls.includes(true)));
@@ -78,6 +78,12 @@ export class Attendance {
   /** The number of the last event that came before a restore or the like. */
   get afterSeq(): number {
     return this.record.afterSeq;
+  }
+
+  /** Until its answer, which never rejects, a copy of the store may lack this game event. */
+  awaitAnswer(arrival: { atMs: number }, answer: Promise<unknown>): void {
+    this.arrivals.add(arrival);
+    void answer.then(() => this.arrivals.delete(arrival));
   }
 
   /** Call when a game event with this stamp goes to the store. */

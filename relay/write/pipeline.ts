@@ -105,7 +105,6 @@ export class WritePipeline {
   private readonly underWay: Map<string, Promise<Answer>> = new Map();
   /** The game events among those, with their `parentOf`. */
   private readonly parents: Map<Promise<Answer>, string> = new Map();
-
   /** By address, the last request to delete that the store was too full for. */
   private readonly freeing: Map<string, Promise<unknown>> = new Map();
   private pendingEvents: number = 0;
@@ -143,13 +142,12 @@ export class WritePipeline {
       const result = verdict ?? (await this.commit(candidate));
       this.countPending(-1, arrival);
       if (parent) this.parents.delete(answer);
-      if (parent) this.parts.attendance.arrivals.delete(arrival);
       if (this.underWay.get(key) === answer) this.underWay.delete(key);
       return result;
     });
     this.underWay.set(key, answer);
     if (parent) this.parents.set(answer, parent);
-    if (parent) this.parts.attendance.arrivals.add(arrival);
+    if (parent) this.parts.attendance.awaitAnswer(arrival, answer);
     // `commit` hangs on `turn` first and queues its write at once, so whatever follows `turn` commits later.
     return { queued: turn, answer };
   }
@@ -243,8 +241,7 @@ export class WritePipeline {
   private async commit({ event, peer, atMs, entry }: Candidate): Promise<Answer> {
     const retention = retentionOf(event.kind, this.context.log.sessionKinds);
     const allowance = entry.isPublisher ? undefined : entry.seat ? 'moves' : ALLOWANCES[retention];
-    const bytes = fullCost(entry);
-    const sending = this.sendingOf(event, peer);
+    const [bytes, sending] = [fullCost(entry), this.sendingOf(event, peer)];
     const settle = this.rateLimits.charge(sending, { allowance, bytes }, atMs);
     if (settle instanceof Refusal) return settle;
     if (sending.isTimed) this.parts.attendance.playedAt(event.created_at);
@@ -273,11 +270,10 @@ export class WritePipeline {
    * the quota. This resolves once the batch is synced; subscribers get the event from the log, through `LiveFeed`.
    */
   private async store(entry: Candidate['entry'], cost: number, peer: Peer): Promise<Outcome> {
-    const { kind } = entry.event;
     let written = await this.writer.add(entry, cost, peer);
     if (written.outcome === 'sealed' && this.unsealing)
       written = await this.unsealing.then(() => this.writer.add(entry, cost, peer));
-    const mayFreeRoom = kind === Kind.deletion || entry.vanishes;
+    const mayFreeRoom = entry.event.kind === Kind.deletion || entry.vanishes;
     if (written.outcome === 'full' && mayFreeRoom) return this.storeIfItFreesRoom(entry, cost, peer);
     return this.finish(entry, written);
   }
