@@ -88,9 +88,14 @@ function completenessOf(events: SessionEvents, trust: Trust, upTo: number, close
     isCurrent: !named?.length && (store?.isTimer === true || (timer !== undefined && readAt !== undefined)),
   };
   if (isRefuted(vouching)) return { ...found, until: -1, isCurrent: false };
-  if (onTrust && vouching.receipts.every(({ matches }) => matches) && found.until < upTo) {
+  // A break over a game's very founding says that the signer has no record of timing it, as if it had no receipt.
+  const recorded = found.gaps.filter(
+    ({ kind, from }) => kind !== 'break' || from > events.founding.createdAt,
+  );
+  const needsTrust = found.until < upTo || recorded.length < found.gaps.length;
+  if (onTrust && needsTrust && vouching.receipts.every(({ matches }) => matches)) {
     const text = 'the times and the completeness of the events are taken on trust';
-    return { ...found, until: Number.POSITIVE_INFINITY, text, isCurrent: true };
+    return { vouching, until: Number.POSITIVE_INFINITY, gaps: recorded, text, isCurrent: true };
   }
   const signsNothing = timer && !timer.signsReceipts && events.timingKey === undefined && !vouching.by;
   if (!signsNothing || !found.isCurrent || readAt === undefined) return found;

@@ -110,7 +110,7 @@ export async function expectWhole(store: string[], contents: Contents) {
     await expectWritesTaken(client, httpUrl, contents);
   };
   const [replayed] = await Promise.all([
-    succeed('replay', contents.session, '--relay', relayUrl, '--json'),
+    succeed('replay', contents.session, '--relay', relayUrl, '--json', '--on-trust'),
     expectServed(),
   ]);
   expect(JSON.parse(replayed)).toMatchObject({

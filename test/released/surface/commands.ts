@@ -201,6 +201,7 @@ export const COMMANDS: Record<string, ReleasedCommand> = {
       ...AUDIT,
       '--file': one('events.jsonl', '-'),
       '--witness': many(...KEYS),
+      '--on-trust': on,
       '--at': one('1800000000'),
       '--all': on,
       '--data': path,
@@ -211,7 +212,7 @@ export const COMMANDS: Record<string, ReleasedCommand> = {
   bundle: {
     operands: [[IDS[0]]],
     required: { '--out': 'required.html' },
-    flags: { ...AUDIT, '--file': path, '--out': path, '--witness': many(...KEYS) },
+    flags: { ...AUDIT, '--file': path, '--out': path, '--witness': many(...KEYS), '--on-trust': on },
   },
   mirror: {
     operands: [[URLS[0]], URLS],

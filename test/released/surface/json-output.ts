@@ -61,7 +61,7 @@ async function expectReplays(rules: string, relayUrl: string) {
   const ongoing = signedGame({ rules, start, moves: ['b2'], verdict: null });
   const file = join(scratchDirectory(), 'events.jsonl');
   writeFileSync(file, asLines(ongoing.events));
-  const replay = ['replay', finished.session.id, '--relay', relayUrl, '--file'];
+  const replay = ['replay', finished.session.id, '--relay', relayUrl, '--on-trust', '--file'];
   await Promise.all([
     expectJson('replay, disputed', 1, [...replay, '-'], asLines(disputed)),
     expectJson('replay, ongoing', 0, [...replay, file]),

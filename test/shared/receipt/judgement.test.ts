@@ -302,6 +302,7 @@ describe('a timer that was away', () => {
     const store = { key: archive.pubkey, isTimer: true };
     const adopted = [...won, receipt(won, { gaps: [breach(0, 52)] }, archive)];
     expect((await judge(adopted, { store })).outcome).toBe('interrupted');
+    expect((await judge(adopted, { store, onTrust: true })).reason).toContain('taken on trust');
     expect((await judge([...adopted, receipt(won)], { store })).outcome).toBe('confirmed');
   });
 });

@@ -63,7 +63,7 @@ export interface ReplayResult extends Replay {
 }
 
 export interface Replay {
-  outcome: 'confirmed' | 'disputed' | 'unconcluded';
+  outcome: 'confirmed' | 'disputed' | 'unconcluded' | 'unverified' | 'not-started' | 'interrupted';
   session: GameSession;
   moves: PlayedMove[];
   verdict: Verdict | null;
