@@ -13,8 +13,10 @@ import { eventId, type NostrEvent, tagValue, tagValues, weightOf } from '../shar
 import { Kind, SESSION_KINDS } from '../shared/nostr/kinds.js';
 import { WRONG_ID } from '../shared/nostr/signature.js';
 import { counted, formatBytes } from '../shared/printable.js';
+import { readReceipt } from '../shared/receipt/format.js';
 import { parentOf } from '../shared/receipt/selection.js';
 import { type EventSource, sourceOver } from '../shared/session/source.js';
+import { timingKeyOf } from '../shared/session/tags.js';
 import type { BadLine, ImportResult } from './import-events.js';
 import type { Reporter } from './reporter.js';
 
@@ -25,12 +27,9 @@ export class GameFile {
   private readonly lines: { line: number; event: NostrEvent }[] = [];
   /** By their own id, and by each id that they name. */
   private readonly index = new Map<string, NostrEvent[]>();
-  private readonly receipts: OfferedReceipts;
   private bytes = 0;
 
-  constructor(private readonly witnesses: readonly string[]) {
-    this.receipts = new OfferedReceipts(witnesses);
-  }
+  constructor(private readonly witnesses: readonly string[]) {}
 
   /** Keeps the games' events and receipts, and hands on the other lines. */
   async *sift(lines: AsyncIterable<EventLine>): AsyncGenerator<EventLine> {
@@ -56,7 +55,12 @@ export class GameFile {
     for (const [id, session] of new Map(sessions.map(({ event }) => [event.id, event]))) {
       const origin = async (timingRelay: string): Promise<string[]> =>
         chainThrough(timingRelay, undefined, place);
-      const offer = { session, receipts: this.receipts.of(id), source: this.source, origin };
+      const offered = new OfferedReceipts(
+        () => [...this.witnesses, timingKeyOf(session)],
+        target.checkSignature,
+      );
+      await offered.add(this.index.get(id) ?? []);
+      const offer = { session, receipts: offered.of(id), source: this.source, origin };
       const outcome = await takeSecondHand(offer, target, this.witnesses);
       if (outcome.state === 'taken') for (const event of outcome.copied) copied.add(event.id);
       else
@@ -99,8 +103,7 @@ export class GameFile {
       );
     }
     this.lines.push(entry);
-    if (event.kind === Kind.receipt) this.receipts.add(event);
-    for (const id of new Set([event.id, parentOf(event) ?? event.id])) {
+    for (const id of new Set([event.id, parentOf(event) ?? readReceipt(event)?.session ?? event.id])) {
       const list = this.index.get(id) ?? [];
       list.push(event);
       this.index.set(id, list);

@@ -3,6 +3,8 @@ import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import type { Refusal } from '../../shared/nostr/refusal.js';
 import type { SignatureCheck } from '../../shared/nostr/signature.js';
+import type { Gap } from '../../shared/receipt/gaps.js';
+import type { FoundedSession } from '../../shared/session/events.js';
 import type { EventSource } from '../../shared/session/source.js';
 
 export type CopyAnswer = 'accepted' | 'duplicate' | Refusal;
@@ -16,14 +18,27 @@ export interface CopyOptions {
   areRelated?: boolean;
 }
 
-/** An archive's receipts. storage/witness.ts says what each call promises. */
+/** What an archive knows of a game that it has copied whole and directly from its timing relay. */
+export interface DirectCopy {
+  /** The last second of which the copy is known to hold every event. */
+  closed: number;
+  /** `self` in that relay's NIP-11. The receipt records it. */
+  timerKey?: string;
+  /** When that relay was away, by its own receipts. */
+  gaps: Gap[];
+}
+
+/** An archive's receipts. */
 export interface Witness {
+  /** The archive's public key. */
   key: string;
-  sign(
-    session: string,
-    copy: { copyBeganMs: number; windowSeconds?: number; timerKey?: string },
-  ): Promise<'current' | 'partial' | 'unsigned'>;
-  keep(receipt: NostrEvent): Promise<boolean>;
+  /** Signs for the events up to `closed`, and seals the game up to them. `partial`: there are later ones. */
+  sign(session: string, copy: DirectCopy): Promise<'current' | 'partial' | 'unsigned'>;
+  /**
+   * Stores another server's receipt, if it is authentic and true of the game as the archive holds it. One by the key that
+   * the players of `game` named also seals it, since anyone who gets that relay's address can announce its key.
+   */
+  keep(receipt: NostrEvent, game?: FoundedSession): Promise<boolean>;
 }
 
 /** The stores that a mirror fills. Every write is durable once it resolves, and a failing store throws. */

@@ -7,12 +7,12 @@ import { counted } from '../../../shared/printable.js';
 import type { FoundedSession } from '../../../shared/session/events.js';
 import type { Ledger } from '../ledger.js';
 import { inPortions } from '../selection.js';
-import { fetchOptionsOf, type MirrorSettings } from '../settings.js';
+import type { MirrorSettings } from '../settings.js';
 import type { SourceReader } from '../source-reader.js';
 import type { PlayCopier } from './play-copier.js';
 import { ReceiptCopier } from './receipt-copier.js';
 import { PROFILE_KIND, RATING_KINDS, RelatedCopier } from './related-copier.js';
-import { readTiming } from './timing.js';
+import type { SourceTimer } from './source-timer.js';
 
 /** Between two looks at a game whose conclusion could not be witnessed yet. */
 const LOOK_AGAIN_MS = 3000;
@@ -35,20 +35,21 @@ export class Companions {
   private readonly recent = new Map<string, { game: FoundedSession; looks: number }>();
 
   constructor(
-    private readonly reader: SourceReader,
+    reader: SourceReader,
     private readonly settings: MirrorSettings,
     private readonly ledger: Ledger,
     play: PlayCopier,
+    private readonly timer: SourceTimer,
   ) {
-    this.receipts = new ReceiptCopier(reader, settings.target, ledger, play);
+    this.receipts = new ReceiptCopier(reader, settings.target, ledger, play, timer);
     this.related = new RelatedCopier(reader, settings.target, ledger);
   }
 
   /** For games that the source timed. */
   async copyFirstHand(games: readonly FoundedSession[]): Promise<void> {
     if (games.length === 0) return;
-    const { target, clock } = this.settings;
-    const timing = await readTiming(this.reader.relay.url, fetchOptionsOf(this.settings), clock);
+    const { target } = this.settings;
+    const timing = await this.timer.timing(0);
     const undeclared = timing.furtherKinds.filter((kind) => !target.sessionKinds.has(kind));
     if (undeclared.length > 0) {
       this.ledger.note(

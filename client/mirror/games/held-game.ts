@@ -3,6 +3,7 @@
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { type Receipt, readReceipt, receiptFilter, type Stamped } from '../../../shared/receipt/format.js';
 import { isSelected } from '../../../shared/receipt/selection.js';
+import { oldestFirst } from '../../../shared/session/earliest.js';
 import { type FoundedSession, playFilter, rivalFilter } from '../../../shared/session/events.js';
 import type { MirrorTarget } from '../target.js';
 
@@ -13,7 +14,7 @@ export async function findHeld(target: MirrorTarget, id: string): Promise<NostrE
   return undefined;
 }
 
-/** The events that a receipt would cover, once their time has come. Throws `Damaged` if the archive has lost one. */
+/** The events that a receipt would cover, once their time has come, oldest first. Throws `Damaged` if the archive has lost one. */
 export async function heldEvents(target: MirrorTarget, game: FoundedSession): Promise<Covered[]> {
   const held: Covered[] = [];
   for (const filter of [rivalFilter(game), playFilter(game.session)]) {
@@ -22,7 +23,7 @@ export async function heldEvents(target: MirrorTarget, game: FoundedSession): Pr
         held.push({ id: event.id, created_at: event.created_at, kind: event.kind });
     });
   }
-  return held;
+  return held.sort(oldestFirst);
 }
 
 /** The latest first. */

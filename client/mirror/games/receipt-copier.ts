@@ -3,20 +3,37 @@
 import { npubEncode } from 'nostr-tools/nip19';
 import { eventId } from '../../../shared/nostr/event.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
-import { isTrueOf, type Receipt, receiptFilter } from '../../../shared/receipt/format.js';
-import { isSelected, parentOf } from '../../../shared/receipt/selection.js';
+import { gapsOfTimer, receiptFilter } from '../../../shared/receipt/format.js';
+import { checkRecord, isRefuted, type Vouching } from '../../../shared/receipt/record.js';
+import { isSelected, parentOf, timingRelayOf } from '../../../shared/receipt/selection.js';
+import { firstKeys, timerOf } from '../../../shared/receipt/trust.js';
 import type { FoundedSession } from '../../../shared/session/events.js';
 import { Damaged } from '../../../shared/session/source.js';
 import type { Ledger } from '../ledger.js';
 import type { SourceReader, Take } from '../source-reader.js';
 import type { MirrorTarget } from '../target.js';
-import { heldEvents, heldReceipts } from './held-game.js';
+import { type Covered, heldEvents, heldReceipts } from './held-game.js';
 import { type Offered, OfferedReceipts, worthKeeping } from './offered-receipts.js';
 import { PLAY_KINDS, type PlayCopier } from './play-copier.js';
+import type { SourceTimer } from './source-timer.js';
 import type { Timing } from './timing.js';
 
 /** A conclusion that is stamped further ahead than this is not waited for. */
 const MAX_WAIT_SECONDS = 60;
+/** After a window has closed: for the relay's clock, and for an event that it has taken and not yet stored. */
+const MARGIN_SECONDS = 5;
+
+/** The key that both players named, or else that of a relay which has a window. */
+function keysOf(game: FoundedSession, relay: Timing): readonly string[] {
+  return firstKeys(game, { relay });
+}
+
+function whyNoTimer({ fault, windowSeconds }: Timing): string {
+  if (fault) return `its NIP-11 document could not be read: ${fault}`;
+  return windowSeconds === undefined
+    ? 'it announces no window for stamps, so a move may be backdated'
+    : 'their players named another timing key than the one that it announces';
+}
 
 export class ReceiptCopier {
   constructor(
@@ -24,6 +41,7 @@ export class ReceiptCopier {
     private readonly target: MirrorTarget,
     private readonly ledger: Ledger,
     private readonly play: PlayCopier,
+    private readonly timer: SourceTimer,
   ) {}
 
   /**
@@ -31,51 +49,52 @@ export class ReceiptCopier {
    * conclusion is too recent to be witnessed.
    */
   async copy(games: readonly FoundedSession[], timing: Timing): Promise<string[]> {
-    const offered = new OfferedReceipts(timing.key ? [timing.key] : []);
-    await this.reader.readIfAllowed(
-      'receipts',
-      receiptFilter(games.map(({ session }) => session.id)),
-      async (events) => {
-        for (const event of events) offered.add(event);
-      },
+    const keys = new Map(games.map((game) => [game.session.id, keysOf(game, timing)]));
+    const offered = new OfferedReceipts((id) => keys.get(id) ?? [], this.target.checkSignature);
+    await this.reader.readIfAllowed('receipts', receiptFilter([...keys.keys()]), (events) =>
+      offered.add(events),
     );
     const due: FoundedSession[] = [];
+    const tooRecent: string[] = [];
     for (const game of games) {
-      if (
-        (await this.newAmong(offered, game, timing)).length > 0 ||
-        (await this.hasNews(game, timing, PLAY_KINDS))
-      )
-        due.push(game);
+      const hasReceipts = (await this.newAmong(offered, game, timing)).length > 0;
+      if (!hasReceipts && !(await this.hasNews(game, timing))) continue;
+      if ((await this.mayWitness(game, timing)) || hasReceipts) due.push(game);
+      else await this.unlessDamaged(game, () => this.keep(game, [], timing));
     }
     // Read again, now that the receipts are in hand and the time to be witnessed is past.
     const { whole, seen } = await this.readAgain(due);
-    const tooRecent: string[] = [];
     for (const game of whole) {
-      try {
-        const isSound = await this.keep(game, await this.newAmong(offered, game, timing), timing);
-        const isPartial = isSound && (await this.witness(game, seen, timing)) === 'partial';
-        if (isPartial && (await this.hasNews(game, timing, [Kind.conclusion])))
-          tooRecent.push(game.session.id);
-      } catch (error) {
-        if (!(error instanceof Damaged)) throw error;
-        this.ledger.lacks({ item: 'receipts', state: 'refused', id: game.session.id, reason: error.message });
-      }
+      await this.unlessDamaged(game, async () => {
+        const { events, record } = await this.keep(game, await this.newAmong(offered, game, timing), timing);
+        if (isRefuted(record) || !(await this.mayWitness(game, timing))) return;
+        const { id } = game.session;
+        if (!events.every((event) => seen.has(event.id)))
+          this.ledger.note(
+            `the game ${id} was not witnessed: the archive holds an event that its timing relay lacks`,
+          );
+        else if (await this.witness(game, events, record, timing)) tooRecent.push(id);
+      });
     }
     return tooRecent;
   }
 
+  private async unlessDamaged({ session }: FoundedSession, work: () => Promise<unknown>): Promise<void> {
+    await work().catch((error: unknown) => {
+      if (!(error instanceof Damaged)) throw error;
+      this.ledger.lacks({ item: 'receipts', state: 'refused', id: session.id, reason: error.message });
+    });
+  }
+
   /** Another key's receipt that looked ahead would close the game to second-hand moves. */
-  private async newAmong(
-    offered: OfferedReceipts,
-    { session }: FoundedSession,
-    { key, askedAtMs }: Timing,
-  ): Promise<Offered[]> {
+  private async newAmong(offered: OfferedReceipts, game: FoundedSession, timing: Timing): Promise<Offered[]> {
+    const { session } = game;
+    const keys = keysOf(game, timing);
     const wanted = offered
       .of(session.id)
-      .filter((receipt) => receipt.key === key || receipt.until * 1000 <= askedAtMs);
-    return wanted.length === 0
-      ? []
-      : worthKeeping(wanted, await heldReceipts(this.target, session.id), key ? [key] : []);
+      .filter(({ timingRelay }) => timingRelay === timingRelayOf(session))
+      .filter(({ key, until }) => keys.includes(key) || until * 1000 <= timing.askedAtMs);
+    return wanted.length === 0 ? [] : worthKeeping(wanted, await heldReceipts(this.target, session.id), keys);
   }
 
   private async readAgain(
@@ -109,40 +128,40 @@ export class ReceiptCopier {
     return { whole, seen };
   }
 
-  /** The relay's own is kept even if it does not match, since it then shows that the relay has lost an event or lied. */
-  private async keep(game: FoundedSession, offered: readonly Offered[], { key }: Timing): Promise<boolean> {
+  /** The timer's own is kept even if it does not match, since it then shows that the relay has lost an event or lied. */
+  private async keep(
+    game: FoundedSession,
+    offered: readonly Offered[],
+    timing: Timing,
+  ): Promise<{ events: Covered[]; record: Vouching }> {
+    const { target, ledger } = this;
     const { id } = game.session;
-    const events = await heldEvents(this.target, game);
-    const isBroken = (receipt: Receipt): boolean => receipt.key === key && !isTrueOf(receipt, events);
-    let broken = (await heldReceipts(this.target, id)).find(isBroken);
-    for (const receipt of offered) {
-      if (!broken && isBroken(receipt)) {
-        if ((await this.ledger.copy(this.target, 'receipts', [receipt.event])).length > 0) broken = receipt;
-      } else if (await this.target.witness?.keep(receipt.event))
-        this.ledger.got('receipts', receipt.id, 'copied');
-      else if (receipt.key === key && !broken) {
-        const reason = 'it is damaged, or there is no room for it';
-        this.ledger.lacks({ item: 'receipts', state: 'refused', id: receipt.id, reason });
-      }
+    const events = await heldEvents(target, game);
+    const held = await heldReceipts(target, id);
+    const atHand = { selected: events, keys: keysOf(game, timing) };
+    const record = checkRecord({ ...atHand, receipts: [...held, ...offered] });
+    const checked = new Map(record.receipts.map((receipt) => [receipt.id, receipt]));
+    let lacksEvidence = held.every((one) => !checked.get(one.id)?.counts || checked.get(one.id)?.matches);
+    for (const { event } of offered) {
+      const { counts, matches } = checked.get(event.id) ?? {};
+      if (matches && (await target.witness?.keep(event, game))) ledger.got('receipts', event.id, 'copied');
+      else if (matches && counts)
+        ledger.lacks({ item: 'receipts', state: 'refused', id: event.id, reason: 'there is no room for it' });
+      else if (counts && lacksEvidence)
+        lacksEvidence = (await ledger.copy(target, 'receipts', [event])).length === 0;
     }
-    if (!broken) return true;
-    const reason = `the timing relay's events do not match its own receipt ${broken.id}`;
-    this.ledger.lacks({ item: 'sessionEvents', state: 'absent', id, reason });
-    return false;
+    if (isRefuted(record)) ledger.lacks({ item: 'sessionEvents', state: 'absent', id, reason: record.text });
+    return { events, record };
   }
 
-  /** Whether the archive holds an event of those kinds that it has not witnessed, and may soon. */
-  private async hasNews(
-    { session }: FoundedSession,
-    { askedAtMs }: Timing,
-    kinds: number[],
-  ): Promise<boolean> {
+  /** Whether the archive holds a move or a conclusion that it has not witnessed, and may soon. */
+  private async hasNews({ session }: FoundedSession, { askedAtMs }: Timing): Promise<boolean> {
     const { witness } = this.target;
     if (!witness) return false;
     const last = (await heldReceipts(this.target, session.id)).find(({ key }) => key === witness.key);
     const until = Math.floor(askedAtMs / 1000) + MAX_WAIT_SECONDS;
     const filter = {
-      kinds,
+      kinds: PLAY_KINDS,
       authors: Object.values(session.players),
       '#e': [session.id],
       since: (last?.until ?? -1) + 1,
@@ -152,23 +171,44 @@ export class ReceiptCopier {
     return false;
   }
 
+  /** Says why not, if so. */
+  private async mayWitness(game: FoundedSession, timing: Timing): Promise<boolean> {
+    const isTimer = timerOf(game, { relay: timing }) !== undefined;
+    if (isTimer && !(await this.timer.mayHideKey(game, timing.key))) return true;
+    const why = isTimer
+      ? 'it lacks an Open Challenge, which may name another timing key'
+      : whyNoTimer(timing);
+    this.ledger.note(`the archive does not sign for games of ${this.reader.relay.url.relay}: ${why}`);
+    return false;
+  }
+
+  /**
+   * A relay that signs receipts lists its outages there, so the archive says no more than those do, and passes the
+   * outages on. Gives whether a conclusion is left that a later look may cover.
+   */
   private async witness(
     game: FoundedSession,
-    seen: ReadonlySet<string>,
-    timing: Timing,
-  ): Promise<string | undefined> {
-    const { askedAtMs: copyBeganMs, windowSeconds, key: timerKey } = timing;
+    events: readonly Covered[],
+    { receipts, by }: Vouching,
+    { askedAtMs, windowSeconds = 0, signsReceipts, key: timerKey }: Timing,
+  ): Promise<boolean> {
+    const { witness } = this.target;
     const { id } = game.session;
-    if ((await heldEvents(this.target, game)).every((event) => seen.has(event.id))) {
-      const { witness } = this.target;
-      const signed = await witness?.sign(id, { copyBeganMs, windowSeconds, timerKey });
-      if (witness && signed !== 'unsigned')
-        this.ledger.note(`the archive signs as witness with the key ${npubEncode(witness.key)}`);
-      return signed;
-    }
-    this.ledger.note(
-      `the game ${id} was not witnessed: the archive holds an event that its timing relay lacks`,
+    const now = Math.floor(askedAtMs / 1000);
+    const past = now - windowSeconds - 1 - MARGIN_SECONDS;
+    const closed = signsReceipts || game.timingKey !== undefined ? Math.min(past, by?.until ?? -1) : past;
+    const gaps = receipts.filter(({ counts }) => counts).flatMap(gapsOfTimer);
+    if (witness && closed >= 0 && (await witness.sign(id, { closed, timerKey, gaps })) !== 'unsigned')
+      this.ledger.note(`the archive signs as witness with the key ${npubEncode(witness.key)}`);
+    const ends = events.flatMap(({ kind, created_at }) =>
+      kind === Kind.conclusion && created_at > closed ? created_at : [],
     );
-    return undefined;
+    // The relay may be a little late with its receipt.
+    if (ends.some((at) => past - MAX_WAIT_SECONDS <= at && at <= now + MAX_WAIT_SECONDS)) return true;
+    if (ends.some((at) => at <= past))
+      this.ledger.note(
+        `the end of the game ${id} was not witnessed: its timing relay has signed no receipt for it`,
+      );
+    return false;
   }
 }

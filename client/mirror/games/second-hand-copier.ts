@@ -1,10 +1,12 @@
-// Copies from an archive the games that other relays timed.
+// Copies the games that name another address than the source's, as far as a receipt that counts vouches for them.
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { npubEncode } from 'nostr-tools/nip19';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
-import { readReceipt, receiptFilter } from '../../../shared/receipt/format.js';
+import { type Receipt, readReceipt, receiptFilter } from '../../../shared/receipt/format.js';
 import type { FoundedSession } from '../../../shared/session/events.js';
+import { timingKeyOf } from '../../../shared/session/tags.js';
 import { ClosedFailure } from '../../network/refusals.js';
 import { sourceOn } from '../../replay/sources.js';
 import type { Ledger } from '../ledger.js';
@@ -14,6 +16,7 @@ import { OfferedReceipts } from './offered-receipts.js';
 import { askOrigins, chainThrough, MAX_SESSIONS_ASKED } from './origin.js';
 import { ABOUT_A_GAME } from './play-copier.js';
 import { type NotTaken, type Taken, takeSecondHand } from './second-hand.js';
+import type { SourceTimer } from './source-timer.js';
 
 export class SecondHandCopier {
   private readonly witnesses: readonly string[];
@@ -22,13 +25,21 @@ export class SecondHandCopier {
     private readonly reader: SourceReader,
     private readonly settings: MirrorSettings,
     private readonly ledger: Ledger,
+    private readonly timer: SourceTimer,
   ) {
     this.witnesses = settings.selection.witnesses ?? [];
   }
 
-  /** The sessions of those events that look like receipts of a named key. */
-  sessionsVouchedBy(events: readonly NostrEvent[]): Set<string> {
-    const named = events.filter(({ pubkey }) => this.witnesses.includes(pubkey));
+  /** The named keys, and the source's own, since a relay times games under each of its addresses. */
+  async keys(): Promise<string[]> {
+    if (!this.settings.target.witness) return [];
+    return [...this.witnesses, (await this.timer.signingKey()) ?? []].flat();
+  }
+
+  /** The sessions of those events that look like receipts of such a key. */
+  async sessionsVouchedBy(events: readonly NostrEvent[]): Promise<Set<string>> {
+    const keys = await this.keys();
+    const named = events.filter(({ pubkey }) => keys.includes(pubkey));
     return new Set(named.flatMap((event) => readReceipt(event)?.session ?? []));
   }
 
@@ -37,14 +48,18 @@ export class SecondHandCopier {
     const games: FoundedSession[] = [];
     const unvouched: NostrEvent[] = [];
     const { relay } = this.reader;
+    const { target } = this.settings;
+    const [keys, own] = [await this.keys(), await this.timer.signingKey()];
+    if (keys.length === 0) return { games, unvouched: [...sessions] };
+    const keysFor = async (game: FoundedSession): Promise<string[]> =>
+      own && (await this.timer.hasTimed(game, own)) ? [own] : [];
     for (let from = 0; from < sessions.length; from += MAX_SESSIONS_ASKED) {
       const some = sessions.slice(from, from + MAX_SESSIONS_ASKED);
       const ids = some.map(({ id }) => id);
       // Receipts first: an archive stores them last, so it then holds all that they cover.
-      const offered = new OfferedReceipts(this.witnesses);
-      await this.reader.readIfAllowed('receipts', receiptFilter(ids), async (events) => {
-        for (const event of events) offered.add(event);
-      });
+      const named = new Map(some.map((session) => [session.id, timingKeyOf(session)]));
+      const offered = new OfferedReceipts((id) => [...keys, named.get(id)], target.checkSignature);
+      await this.reader.readIfAllowed('receipts', receiptFilter(ids), (events) => offered.add(events));
       let told: Record<string, unknown> | undefined;
       for (const session of some) {
         await nextTurn();
@@ -52,10 +67,12 @@ export class SecondHandCopier {
           told ??= await askOrigins(relay.url, ids, fetchOptionsOf(this.settings));
           return chainThrough(timingRelay, told[session.id], relay.url.relay);
         };
-        const offer = { session, receipts: offered.of(session.id), source: sourceOn(relay), origin };
-        const outcome = await takeSecondHand(offer, this.settings.target, this.witnesses).catch(
-          unlessWithheld,
-        );
+        const receipts = offered.of(session.id);
+        const offer = { session, receipts, keysFor, source: sourceOn(relay), origin };
+        let outcome = await takeSecondHand(offer, target, this.witnesses).catch(unlessWithheld);
+        const claim = receipts.find(({ key, role }) => key === own && role === 'timer');
+        if (outcome.state === 'unvouched' && claim && !(await target.has(session.id)))
+          outcome = leftOut(claim);
         this.enter(session.id, outcome);
         if (outcome.state === 'taken') games.push(outcome.game);
         if (outcome.state === 'unvouched') unvouched.push(session);
@@ -80,6 +97,14 @@ export class SecondHandCopier {
       for (const later of outcome.later)
         ledger.stray(later.id, 'it is later than any receipt of a named key');
   }
+}
+
+function leftOut({ timingRelay, key }: Receipt): NotTaken {
+  const remedy = `mirror that address, or trust the source with --witness ${npubEncode(key)}`;
+  return {
+    state: 'refused',
+    reason: `the source has signed as its timer, but it names ${timingRelay.slice(0, 200)}; ${remedy}`,
+  };
 }
 
 function unlessWithheld(error: unknown): NotTaken {

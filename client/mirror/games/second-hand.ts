@@ -1,12 +1,11 @@
 // Takes a game from a place that did not time it: only what a named key vouches for, and only if it spoils nothing.
 
-import { npubEncode } from 'nostr-tools/nip19';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { weightOf } from '../../../shared/nostr/event.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
-import { counted, formatBytes } from '../../../shared/printable.js';
-import { isTrueOf, type Receipt } from '../../../shared/receipt/format.js';
-import { MAX_LISTED_LATER } from '../../../shared/receipt/record.js';
+import { formatBytes } from '../../../shared/printable.js';
+import type { Receipt } from '../../../shared/receipt/format.js';
+import { checkRecord, isRefuted, MAX_LISTED_LATER } from '../../../shared/receipt/record.js';
 import { isSelected, parentOf, timingRelayOf } from '../../../shared/receipt/selection.js';
 import { oldestFirst } from '../../../shared/session/earliest.js';
 import {
@@ -30,6 +29,8 @@ export interface Offer {
   session: NostrEvent;
   /** The latest first. */
   receipts: readonly Offered[];
+  /** Keys that count for this game, beside those that the caller names for all. */
+  keysFor?(game: FoundedSession): Promise<string[]>;
   source: EventSource;
   /** The chain of origin, given the timing relay. It is asked for only if the session is new. */
   origin(timingRelay: string): Promise<string[]>;
@@ -55,12 +56,6 @@ export interface NotTaken {
 class Refused extends Error {}
 
 const isConclusion = ({ kind }: Covered): boolean => kind === Kind.conclusion;
-
-async function authenticOf(offered: readonly Offered[], target: MirrorTarget): Promise<Offered[]> {
-  const authentic: Offered[] = [];
-  for (const receipt of offered) if (await target.checkSignature(receipt.event)) authentic.push(receipt);
-  return authentic;
-}
 
 /** The game's events that the archive lacks: authentic up to `until`, and after it only noted. */
 async function readNew(
@@ -141,26 +136,22 @@ async function take(
     return event;
   });
   const timingRelay = timingRelayOf(game.session);
-  const isNamed = (receipt: Receipt): boolean =>
-    witnesses.includes(receipt.key) && receipt.timingRelay === timingRelay;
+  const keys = [...witnesses, ...((await offer.keysFor?.(game)) ?? [])];
+  const isNamed = (receipt: Receipt): boolean => keys.includes(receipt.key);
   const receipts = await heldReceipts(target, game.session.id);
-  const offered = await authenticOf(offer.receipts.filter(isNamed), target);
-  const named = [...offered, ...receipts.filter(isNamed)];
+  const offered = offer.receipts.filter((receipt) => receipt.timingRelay === timingRelay);
+  const named = [...offered, ...receipts].filter(isNamed);
   if (named.length === 0) return { state: 'unvouched', reason: 'no receipt of a named key vouches for it' };
 
   const until = Math.max(...named.map((receipt) => receipt.until));
   const held = await heldEvents(target, game);
-  const isDone = held.some(isConclusion) && named.every((receipt) => isTrueOf(receipt, held));
+  const isDone =
+    held.some(isConclusion) && !isRefuted(checkRecord({ receipts: named, selected: held, keys }));
   const { added, later } = isDone ? { added: [], later: [] } : await readNew(sifter, game, held, until);
-  const all = [...held, ...added];
-  const broken = named.find((receipt) => !isTrueOf(receipt, all));
-  if (broken) {
-    const found = all.filter(({ created_at }) => created_at <= broken.until).length;
-    const here = `${found === broken.count ? 'these are others' : `there are ${found}`}${held.length > 0 ? ', with those that the archive holds' : ''}`;
-    throw new Refused(
-      `the receipt ${broken.id} of ${npubEncode(broken.key)} covers ${counted(broken.count, 'event')}, and ${here}`,
-    );
-  }
+  const all = [...held, ...added].sort(oldestFirst);
+  const record = checkRecord({ receipts: [...offered, ...receipts], selected: all, keys });
+  if (isRefuted(record))
+    throw new Refused(record.text + (held.length > 0 ? ', with those that the archive holds' : ''));
   const isHeld = held.some(({ id }) => id === game.session.id);
   if (!all.some(({ id }) => id === game.session.id))
     throw new Refused('its receipt does not cover its session');
@@ -171,17 +162,12 @@ async function take(
   await demandNoUsurper(added, game, target);
 
   // Other keys' receipts travel on for readers who trust them. One that looked further would close the game to later moves.
-  const timerKeys = named.flatMap(({ timerKey }) => timerKey ?? []);
-  const others = offer.receipts.filter(
-    (receipt) =>
-      !isNamed(receipt) &&
-      (receipt.until <= until || timerKeys.includes(receipt.key)) &&
-      isTrueOf(receipt, all),
+  const timerKeys = [game.timingKey, ...named.map(({ timerKey }) => timerKey)].flatMap((key) => key ?? []);
+  const matching = new Set(record.receipts.flatMap(({ id, matches }) => (matches ? id : [])));
+  const wanted = offered.filter(
+    (receipt) => matching.has(receipt.id) && (receipt.until <= until || timerKeys.includes(receipt.key)),
   );
-  const kept = worthKeeping([...offered, ...(await authenticOf(others, target))], receipts, [
-    ...witnesses,
-    ...timerKeys,
-  ]);
+  const kept = worthKeeping(wanted, receipts, [...keys, ...timerKeys]);
   const ofKind = (wanted: number): NostrEvent[] => added.filter(({ kind }) => kind === wanted);
   // In this order, a copy that is cut short has no game, or one without its conclusion.
   const stages = [foundings, ofKind(Kind.ply), ofKind(Kind.conclusion), ofKind(Kind.gameSession)];
@@ -189,7 +175,7 @@ async function take(
   if (refusal) throw new Refused(String(refusal));
   const copied = stages.flat();
   for (const receipt of kept) {
-    if (await target.witness?.keep(receipt.event)) copied.push(receipt.event);
+    if (await target.witness?.keep(receipt.event, game)) copied.push(receipt.event);
     else if (isNamed(receipt))
       throw new Refused(`its events are held, but its receipt ${receipt.id} was not kept`);
   }

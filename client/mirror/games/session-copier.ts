@@ -14,6 +14,7 @@ import { Companions } from './companions.js';
 import { findHeld } from './held-game.js';
 import { type FindGame, PLAY_KINDS, PlayCopier } from './play-copier.js';
 import { SecondHandCopier } from './second-hand-copier.js';
+import { SourceTimer } from './source-timer.js';
 import { isTimedBy } from './timing.js';
 
 const FOUNDING_KINDS: number[] = [Kind.openChallenge, Kind.pairing, Kind.directChallenge];
@@ -28,7 +29,9 @@ export class SessionCopier {
   private readonly source: string;
   private readonly target: MirrorTarget;
   private readonly play: PlayCopier;
-  private readonly secondHand: SecondHandCopier | undefined;
+  private readonly secondHand: SecondHandCopier;
+  private readonly timer: SourceTimer;
+  private readonly namesWitnesses: boolean;
   readonly companions: Companions;
   /** Sessions that another relay timed, until the reading that brought them has ended. */
   private foreign: NostrEvent[] = [];
@@ -48,11 +51,10 @@ export class SessionCopier {
     this.target = target;
     this.source = reader.relay.url.relay;
     this.play = new PlayCopier(reader, target, ledger);
-    this.companions = new Companions(reader, settings, ledger, this.play);
-    this.secondHand =
-      target.witness && selection.witnesses?.length
-        ? new SecondHandCopier(reader, settings, ledger)
-        : undefined;
+    this.timer = new SourceTimer(reader.relay.url, settings, ledger);
+    this.companions = new Companions(reader, settings, ledger, this.play, this.timer);
+    this.secondHand = new SecondHandCopier(reader, settings, ledger, this.timer);
+    this.namesWitnesses = Boolean(selection.witnesses?.length);
   }
 
   /** Every game under the given Rule Systems, or every game at all. */
@@ -65,16 +67,18 @@ export class SessionCopier {
         );
         const sessions: string[] = [];
         const games: FoundedSession[] = [];
+        const mayChange = this.timer.guard();
         for await (const event of this.target.events(filter)) {
           if (!held.has(event.id) || !this.isWanted(event)) continue;
-          if (!isTimedBy(event, this.source)) {
-            if (this.secondHand && event.kind === Kind.gameSession) this.foreign.push(event);
+          const isSession = event.kind === Kind.gameSession;
+          if (!isTimedBy(event, this.source) || (isSession && !(await mayChange(event)))) {
+            if (isSession) this.foreign.push(event);
             if (this.foreign.length >= MAX_WAITING_SESSIONS) await this.takeForeign();
             continue;
           }
           this.noteTimedHere();
           this.ledger.got('sessionEvents', event.id, 'held');
-          if (event.kind !== Kind.gameSession) continue;
+          if (!isSession) continue;
           sessions.push(event.id);
           games.push(...(await this.checkGame(event)));
         }
@@ -88,7 +92,7 @@ export class SessionCopier {
       if (await this.target.has(id)) continue;
       this.ledger.lacks({ item: 'sessionEvents', state: 'refused', id, reason: `blocked: ${reason}` });
     }
-    if (this.timedElsewhere?.length && !this.secondHand)
+    if (this.timedElsewhere?.length && !this.namesWitnesses)
       this.ledger.note('to copy games from an archive, name a key whose receipts you trust with --witness');
     this.timedElsewhere = undefined;
   }
@@ -100,8 +104,11 @@ export class SessionCopier {
     const played = events.filter(({ kind }) => PLAY_KINDS.includes(kind));
     const ids = played.flatMap((event) => parentOf(event) ?? []);
     const sessions = new Set<string | undefined>();
+    const mayChange = this.timer.guard();
+    const isOwn = async (session: NostrEvent): Promise<boolean> =>
+      isTimedBy(session, this.source) && mayChange(session);
     for await (const session of this.target.events({ ids, kinds: [Kind.gameSession] })) {
-      if (this.isWanted(session) && isTimedBy(session, this.source)) sessions.add(session.id);
+      if (this.isWanted(session) && (await isOwn(session))) sessions.add(session.id);
     }
     const ofKind = (kind: number): NostrEvent[] =>
       played.filter((event) => event.kind === kind && sessions.has(parentOf(event)));
@@ -117,11 +124,11 @@ export class SessionCopier {
     for (const id of new Set([...concluded, ...named])) {
       const session = await findHeld(this.target, id);
       if (session?.kind !== Kind.gameSession || !this.isWanted(session) || incomplete.has(id)) continue;
-      if (isTimedBy(session, this.source)) games.push(...(await this.checkGame(session)));
-      else if (this.secondHand) this.foreign.push(session);
+      if (await isOwn(session)) games.push(...(await this.checkGame(session)));
+      else this.foreign.push(session);
     }
     await this.companions.copyFirstHand(games);
-    for (const ids of inPortions(this.secondHand?.sessionsVouchedBy(events) ?? [])) {
+    for (const ids of inPortions(await this.secondHand.sessionsVouchedBy(events))) {
       await this.reader.read('sessionEvents', { kinds: [Kind.gameSession], ids }, (some) =>
         this.takeFoundingsAndSessions(some),
       );
@@ -131,7 +138,7 @@ export class SessionCopier {
   }
 
   private async takeForeign(): Promise<void> {
-    if (!this.secondHand || this.foreign.length === 0) return;
+    if (this.foreign.length === 0) return;
     const { games, unvouched } = await this.secondHand.copy(this.foreign.splice(0));
     for (const game of games) await this.checkRules(game);
     for (const session of unvouched) if (!(await this.target.has(session.id))) this.noteUntimed(session);
@@ -151,7 +158,7 @@ export class SessionCopier {
   private noteUntimed(event: NostrEvent): void {
     const named = tagValues(event, 'timing_relay').join(' and ').slice(0, 200);
     const { id } = event;
-    const unvouched = this.secondHand ? ', and no receipt of a named key vouches for it' : '';
+    const unvouched = this.namesWitnesses ? ', and no receipt of a named key vouches for it' : '';
     const reason = `it is timed by ${named || 'no relay'}, not by ${this.source}${unvouched}`;
     const { timedElsewhere } = this;
     if (named && timedElsewhere && timedElsewhere.length < MAX_LISTED_GAPS)
@@ -162,6 +169,7 @@ export class SessionCopier {
   /** For the events that name their timing relay themselves: foundings and sessions. */
   private async takeFoundingsAndSessions(events: readonly NostrEvent[]): Promise<void> {
     const timedHere: NostrEvent[] = [];
+    const mayChange = this.timer.guard();
     for (const event of events) {
       // Checked here too: a session's moves are copied before it, on the word of its tags.
       const hash = eventId(event);
@@ -172,8 +180,9 @@ export class SessionCopier {
           hash,
         );
       } else if (!this.isWanted(event)) continue;
-      else if (isTimedBy(event, this.source)) timedHere.push(event);
-      else if (this.secondHand) {
+      else if (isTimedBy(event, this.source)) {
+        if (event.kind !== Kind.gameSession || (await mayChange(event))) timedHere.push(event);
+      } else if ((await this.secondHand.keys()).length > 0) {
         // A founding comes with its game, or not at all.
         if (event.kind === Kind.gameSession) this.foreign.push(event);
       } else if (!(await this.target.has(event.id))) this.noteUntimed(event);

@@ -1,6 +1,7 @@
 // Which relay timed a game, and what that relay says of its timing.
 
 import type { Clock } from '../../../shared/clock.js';
+import { messageOf } from '../../../shared/failure.js';
 import {
   isIntegerUpTo,
   isRecord,
@@ -13,15 +14,18 @@ import { isDeletable, retentionOf } from '../../../shared/nostr/retention.js';
 import { type Announcement, announcementIn } from '../../../shared/receipt/announcement.js';
 import { namesRelay, type ServerUrl } from '../../../shared/server-url.js';
 import type { FetchOptions } from '../../network/guarded-fetch.js';
-import { readInformation } from '../../network/relay-information.js';
+import { fetchInformation } from '../../network/relay-information.js';
 
 const MAX_FURTHER_KINDS = 100;
+const TIMEOUT_MS = 15_000;
 
 export interface Timing extends Announcement {
   /** When it was asked, by the slower of its clock and ours. */
   askedAtMs: number;
   /** The kinds that it times beside Sashité's. */
   furtherKinds: number[];
+  /** Why it could not be asked. */
+  fault?: string;
 }
 
 /** For a founding or a session, which must name exactly one. */
@@ -43,16 +47,22 @@ export async function readTiming(
   clock: Clock = Date.now,
 ): Promise<Timing> {
   let askedAtMs = clock();
-  const document = await readInformation(relay, {
+  let fault: string | undefined;
+  const document = await fetchInformation(relay, {
     ...options,
+    totalTimeoutMs: TIMEOUT_MS,
     onHeaders: ({ date }) => {
       askedAtMs = Math.min(askedAtMs, Date.parse(String(date)) || Infinity);
     },
+  }).catch((error: unknown) => {
+    fault = messageOf(error);
+    return undefined;
   });
   const kinds = isRecord(document?.limitation) && document.limitation.created_at_window_kinds;
   return {
     ...announcementIn(document),
     askedAtMs,
+    ...(fault !== undefined && { fault }),
     furtherKinds: (Array.isArray(kinds) ? kinds : []).filter(isFurtherKind).slice(0, MAX_FURTHER_KINDS),
   };
 }

@@ -26,6 +26,7 @@ import {
 const START = 1_700_000_000;
 const rules = published('a');
 const selection = { sessions: true };
+const TIMING = { hints: true, limitation: { created_at_lower_limit: 1 } };
 
 async function timingRelay(sessionKinds: number[] = []) {
   const time = testClock(START + 7);
@@ -75,7 +76,7 @@ describe('receipts of a direct copy', () => {
   });
 
   it("include the relay's own that its events no longer match, as evidence", async () => {
-    const source = await mockRelay({ hints: true, self: alice.pubkey });
+    const source = await mockRelay({ ...TIMING, self: alice.pubkey });
     const game = signedGame({ rules: rules.event.id, timingRelay: source.url, start: START });
     const receipt = receiptOf(game, alice);
     source.events.push(rules.event, ...game.events.toSpliced(6, 1), receipt);
@@ -88,7 +89,7 @@ describe('receipts of a direct copy', () => {
   });
 
   it('are not signed over an event that the timing relay does not show', async () => {
-    const source = await mockRelay({ hints: true });
+    const source = await mockRelay(TIMING);
     const game = signedGame({ rules: rules.event.id, timingRelay: source.url, start: START });
     source.events.push(rules.event, ...game.events.toSpliced(3, 1));
     const { run, stores, target } = await testMirror({ role: 'archive' });

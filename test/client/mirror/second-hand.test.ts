@@ -180,7 +180,7 @@ describe('import', () => {
     write(vouched.toSpliced(5, 1));
     expect(await importing(file, archived.data, '--witness', timer.pubkey)).toMatchObject({
       code: 1,
-      stderr: expect.stringContaining('covers 7 events, and there are 6'),
+      stderr: expect.stringContaining('and here there are 6'),
     });
     write(vouched);
     expect(await importing(file, archived.data)).toMatchObject({

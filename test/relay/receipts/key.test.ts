@@ -163,15 +163,14 @@ describeWithServices("a cluster's key", () => {
 });
 
 describe('an archive', () => {
-  it('witnesses only what was safely past when its copy began, and then takes nothing earlier', async () => {
+  it('witnesses only up to the given time, and then takes nothing earlier', async () => {
     const stores = await testStores({ role: 'archive' });
     await store(stores.log, ...old.events);
     const options = { checkSignature: hasValidSignature, eventQuotaBytes: 1e9 };
     const witness = await openWitness(stores, options);
     const timerKey = account().pubkey;
-    const signAt = (seconds: number) =>
-      witness.sign(old.session.id, { copyBeganMs: 1000 * seconds, windowSeconds: 1, timerKey });
-    expect([await signAt(START + 9), await signAt(START + 60)]).toEqual(['partial', 'current']);
+    const signAt = (seconds: number) => witness.sign(old.session.id, { closed: seconds, timerKey, gaps: [] });
+    expect([await signAt(START + 2), await signAt(START + 60)]).toEqual(['partial', 'current']);
     const [early, late] = (await eventsIn(stores.log)).filter(({ kind }) => kind === RECEIPT);
     expectToCover(early, old.events.slice(1, 4));
     expectToCover(late, old.events.slice(1));
