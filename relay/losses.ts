@@ -28,5 +28,7 @@ export interface Losses {
   screen<Head extends { created_at: number }>(
     filter: Filter,
     pages: AsyncIterable<Head[]>,
+    /** To pass over lost events that merely mention the games which the filter names. */
+    only?: 'parts',
   ): AsyncIterable<Head[]>;
 }

@@ -10,8 +10,10 @@ import { Refusal } from '../../shared/nostr/refusal.js';
 import { type FoundedSession, gatherTerms } from '../../shared/session/events.js';
 import { Damaged, type EventSource } from '../../shared/session/source.js';
 import { type Losses, LostEvent } from '../losses.js';
+import { DamagedEvent } from '../store/damaged-event.js';
 import type { EventLog } from '../store/event-log.js';
 import { readInPortions, type Sized } from '../store/queries.js';
+import { whole } from './roll-call.js';
 
 export interface GameStore {
   log: EventLog;
@@ -49,16 +51,18 @@ export class GameReader {
 
   /** Newest first. */
   async *events(wire: WireFilter): AsyncGenerator<NostrEvent> {
-    const { log, losses, isWithheld } = this.store;
+    const { log, isWithheld } = this.store;
     const filter = filterOf(wire);
     try {
-      const pages = log.scan(filter, await log.head(), this.address);
-      for await (const page of losses?.screen(filter, pages) ?? pages) {
+      const upTo = await log.head();
+      const pages = log.scan(filter, upTo, this.address);
+      for await (const page of whole(this.store, filter, upTo, pages, this.address)) {
         if (page.some(({ id }) => isWithheld?.(id))) throw new Withheld();
         // A session may name any id as its founding.
         yield* this.read(page.filter(({ kind }) => !PRIVATE_KINDS.includes(kind)));
       }
     } catch (error) {
+      if (error instanceof DamagedEvent) this.store.losses?.notice(error);
       throw asDamage(error);
     }
   }

@@ -5,6 +5,11 @@ export class SeqSet {
   size: number = 0;
   private readonly pages: Map<number, Uint8Array> = new Map();
 
+  has(seq: number): boolean {
+    const at = seq % SEQS_PER_PAGE;
+    return ((this.pages.get(Math.floor(seq / SEQS_PER_PAGE))?.[at >> 3] ?? 0) & (1 << (at & 7))) !== 0;
+  }
+
   add(seq: number): void {
     const [number, at] = [Math.floor(seq / SEQS_PER_PAGE), seq % SEQS_PER_PAGE];
     const page = this.pages.get(number) ?? new Uint8Array(SEQS_PER_PAGE / 8);

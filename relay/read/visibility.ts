@@ -7,6 +7,7 @@ import { expiryOf } from '../../shared/nostr/retention.js';
 import type { Peer, RelayContext } from '../context.js';
 import type { EventHead, Match } from '../store/event-log.js';
 import { readInPortions } from '../store/queries.js';
+import { mayAskForGame, whole } from './roll-call.js';
 
 export type ReadContext = Pick<RelayContext, 'log' | 'losses' | 'moderation' | 'clock'>;
 
@@ -40,8 +41,7 @@ export function refuseFilter(
 }
 
 async function* screened<T extends Match>(
-  { log, losses, clock }: ReadContext,
-  filter: Filter,
+  { log, clock }: ReadContext,
   pages: AsyncIterable<T[]>,
   { keys, address }: Peer,
   isWithheld: (match: T) => boolean,
@@ -51,7 +51,7 @@ async function* screened<T extends Match>(
     expiresAt === undefined || expiresAt > now || log.sessionKinds.has(kind);
   const isPrivate = ({ kind }: Match): boolean => PRIVATE_KINDS.includes(kind);
 
-  for await (const page of losses?.screen(filter, pages) ?? pages) {
+  for await (const page of pages) {
     const heads = page.filter((head) => isLive(head) && !isWithheld(head));
     if (!heads.some(isPrivate)) {
       yield heads;
@@ -67,15 +67,22 @@ async function* screened<T extends Match>(
   }
 }
 
-/** `scan`, screened for a reader, so that hidden events never use up a limit or add to a count. */
+/**
+ * `scan`, screened for a reader, so that hidden events never use up a limit or add to a count. A glance, such as a page
+ * takes many of, is not held against a game's roll.
+ */
 export function scanVisible(
   context: ReadContext,
   filter: Filter,
   upTo: number,
   peer: Peer,
+  isGlance: boolean = false,
 ): AsyncIterable<EventHead[]> {
-  const pages = context.log.scan(filter, upTo, peer.address);
-  return screened(context, filter, pages, peer, ({ id }) => context.moderation.isWithheld(id));
+  const scan = context.log.scan(filter, upTo, peer.address);
+  const pages = isGlance
+    ? (context.losses?.screen(filter, scan) ?? scan)
+    : whole(context, filter, upTo, scan, peer.address);
+  return screened(context, pages, peer, ({ id }) => context.moderation.isWithheld(id));
 }
 
 /** The same, for those who need no ids. */
@@ -86,7 +93,8 @@ export function matchVisible(
   peer: Peer,
 ): AsyncIterable<Match[]> {
   if (context.moderation.mayWithhold()) return scanVisible(context, filter, upTo, peer);
-  return screened(context, filter, context.log.matches(filter, upTo, peer.address), peer, () => false);
+  const pages = context.log.matches(filter, upTo, peer.address);
+  return screened(context, whole(context, filter, upTo, pages, peer.address), peer, () => false);
 }
 
 /** The same for a count, in any order. Matches that need no screening may be left out, and counted by `onPlain`. */
@@ -97,6 +105,8 @@ export function tallyVisible(
   peer: Peer,
   onPlain: (count: number) => void,
 ): AsyncIterable<Match[]> {
-  if (context.moderation.mayWithhold()) return scanVisible(context, filter, upTo, peer);
-  return screened(context, filter, context.log.tally(filter, upTo, peer.address, onPlain), peer, () => false);
+  if (context.moderation.mayWithhold() || mayAskForGame(filter))
+    return matchVisible(context, filter, upTo, peer);
+  const pages = context.log.tally(filter, upTo, peer.address, onPlain);
+  return screened(context, whole(context, filter, upTo, pages, peer.address), peer, () => false);
 }

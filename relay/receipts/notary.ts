@@ -17,18 +17,20 @@ import {
   receiptTemplate,
   tallyOf,
 } from '../../shared/receipt/format.js';
-import { joined, type Span, within } from '../../shared/receipt/gaps.js';
+import { type Gap, joined, MAX_LISTED_GAPS, type Span, within } from '../../shared/receipt/gaps.js';
 import { timingRelayOf } from '../../shared/receipt/selection.js';
 import { type FoundedSession, NoGame } from '../../shared/session/events.js';
+import { Damaged } from '../../shared/session/source.js';
 import { Batcher } from '../batcher.js';
+import { Withheld } from '../read/game-reader.js';
 import { NO_QUOTA } from '../store/event-log.js';
 import { bytesWithNotes } from '../store/room.js';
 import { applySeals, type Seal } from '../store/seals.js';
 import { hasTrueId } from '../write/admission.js';
 import { type EventWriter, eventWriter } from '../write/event-writer.js';
-import { type Covered, type GameStore, StoredGame, unfit } from './stored-game.js';
+import { type Covered, type SigningStore, StoredGame, unfit } from './stored-game.js';
 
-/** Of one key and game, beside the first that covers a conclusion. With two, a query that is under way finds one. */
+/** Of one key and game, beside the first that covers a conclusion of each player. With two, a query that is under way finds one. */
 const LATEST_KEPT = 2;
 
 export interface ServerKey {
@@ -40,7 +42,7 @@ export function serverKeyOf(secret: Uint8Array): ServerKey {
   return { secret, pubkey: publicKeyOf(secret) };
 }
 
-export interface NotaryContext extends GameStore {
+export interface NotaryContext extends SigningStore {
   /** A receipt is signed only while the store holds less than this. */
   roomBytes: { underWay: number; concluded: number };
 }
@@ -52,7 +54,7 @@ export interface Standing {
   closed: number;
   /** Whose turn the work takes. */
   address: string;
-  maySign(terms: FoundedSession, game: StoredGame): boolean | Promise<boolean>;
+  maySign(terms: FoundedSession): boolean | Promise<boolean>;
   /** Asked once the game is sealed and read. The gaps must be all that touch the span, and may be more. */
   roleIn(span: Span): Promise<Pick<Claim, 'role' | 'timerKey' | 'gaps'>>;
 }
@@ -64,10 +66,21 @@ function sha256(text: string): string {
   return hash('sha256', text);
 }
 
+/**
+ * Where there are too many, only the new ones are merged, with the last two of the old. A loser can call for receipts for
+ * years, and must not thereby blur the gaps of the game itself.
+ */
+function carriedOn(earlier: readonly Gap[], later: readonly Gap[]): Gap[] {
+  const all = joined([...earlier, ...later], Number.POSITIVE_INFINITY);
+  const settled = all.splice(0, Math.min(earlier.length, MAX_LISTED_GAPS - 2));
+  return [...settled, ...joined(all, MAX_LISTED_GAPS - settled.length)];
+}
+
 /** A game that is none, or is withheld or damaged, gives `fallback`. A store that fails throws. */
 function unlessUnfit<T>(work: Promise<T>, fallback: T): Promise<T> {
   return work.catch((error: unknown) => {
-    if (error instanceof NoGame || (error instanceof Failure && error.kind === 'failed')) return fallback;
+    if ([NoGame, Withheld, Damaged].some((fault) => error instanceof fault)) return fallback;
+    if (error instanceof Failure && error.kind === 'failed') return fallback;
     throw error;
   });
 }
@@ -96,29 +109,31 @@ export class Notary {
   }
 
   private async bringUpToDate(id: string, standing: Standing): Promise<Signed> {
-    const game = new StoredGame(this.context, standing.address);
-    const terms = await game.terms(id);
-    if (!terms || !(await standing.maySign(terms, game))) return 'unsigned';
-    // The time is that of an event and not of the clock, so a clock that jumps ahead seals no game's future.
+    const game = await StoredGame.open(this.context, id, standing.address);
+    if (!game || !(await standing.maySign(game.terms))) return 'unsigned';
     const closed = Math.min(standing.closed, MAX_RECEIPT_TIME);
-    const held = await game.receipts(id, standing.key.pubkey);
-    const until = await game.dueUntil(terms, held[0]?.until ?? -1, closed);
-    if (until !== undefined) await this.issue(game, terms, until, held, standing);
-    const isOpen = terms.session.createdAt > closed || (await game.hasPlay(terms, { since: closed + 1 }));
-    return isOpen ? 'partial' : 'current';
+    const held = await game.receipts(standing.key.pubkey);
+    const play = await game.play();
+    const past = play.filter(({ created_at }) => created_at <= closed);
+    const { createdAt } = game.terms.session;
+    // The time is that of an event and not of the clock, so a clock that jumps ahead seals no game's future.
+    const until = Math.max(createdAt, past[0]?.created_at ?? 0);
+    const isConcluded = past.some(({ kind }) => kind === Kind.conclusion);
+    if (until <= closed && until > (held[0]?.until ?? -1))
+      await this.issue(game, until, isConcluded, held, standing);
+    return createdAt > closed || past.length < play.length ? 'partial' : 'current';
   }
 
   private async issue(
     game: StoredGame,
-    terms: FoundedSession,
     until: number,
+    isConcluded: boolean,
     held: Receipt[],
     standing: Standing,
   ): Promise<void> {
     const { log, losses, roomBytes } = this.context;
-    const { session, founding } = terms;
-    if (losses?.mayLackEventsFrom(game.began.at)) throw unfit('a game that may lack an event');
-    const isConcluded = await game.hasPlay(terms, { kinds: [Kind.conclusion], until });
+    const { session, founding } = game.terms;
+    if (losses?.mayLackEventsFrom(game.beganAt)) throw unfit('a game that may lack an event');
     const room = isConcluded ? roomBytes.concluded : roomBytes.underWay;
     if ((await bytesWithNotes(log, (await log.usage()).bytes)) >= room) throw unfit('a game in a full store');
 
@@ -127,8 +142,8 @@ export class Notary {
       { parent: session.id, until },
     ]);
     const [previous] = held;
-    const covered = await game.covered(terms, until, previous?.until ?? -1);
-    if (previous && !isTrueOf(previous, covered, sha256))
+    const covered = await game.covered(until, previous?.until ?? -1);
+    if (!held.every((receipt) => isTrueOf(receipt, covered, sha256)))
       throw unfit('a game that has changed since its receipt');
     // What the last receipt has said stands: its events are all here, whatever gap reaches back over them.
     const span = { from: previous ? previous.until + 1 : founding.createdAt, to: until + 1 };
@@ -140,7 +155,7 @@ export class Notary {
       until,
       ...tallyOf(covered, until, sha256),
       ...role,
-      gaps: joined([...(earlier ?? []), ...within(role.gaps, span)]),
+      gaps: carriedOn(earlier ?? [], within(role.gaps, span)),
     };
     const curve = await import('tiny-secp256k1');
     if (log.slices.isSpent()) await log.slices.next(standing.address);
@@ -154,12 +169,11 @@ export class Notary {
     if (!receipt || !isSmall || !hasTrueId(event) || !(await checkSignature(event, { address })))
       return false;
     if (await log.has(event.id)) return true;
-    const game = new StoredGame(this.context, address);
-    const terms = await game.terms(receipt.session);
-    if (!terms || timingRelayOf(terms.session) !== receipt.timingRelay) return false;
-    const held = await game.receipts(receipt.session, receipt.key);
+    const game = await StoredGame.open(this.context, receipt.session, address);
+    if (!game || timingRelayOf(game.terms.session) !== receipt.timingRelay) return false;
+    const held = await game.receipts(receipt.key);
     const until = Math.max(receipt.until, held[0]?.until ?? -1);
-    const covered = await game.covered(terms, until, until);
+    const covered = await game.covered(until, until);
     if (!isTrueOf(receipt, covered, sha256)) return false;
     if ((await bytesWithNotes(log, (await log.usage()).bytes)) >= roomBytes.concluded) return false;
     await this.store(event, held, covered);
@@ -173,9 +187,16 @@ export class Notary {
     covered: readonly Covered[],
   ): Promise<void> {
     const all = [readReceipt(event) as Receipt, ...held].sort((a, b) => b.until - a.until);
-    const concludedAt = covered.findLast(({ kind }) => kind === Kind.conclusion)?.created_at;
-    const first = all.findLast(({ until }) => concludedAt !== undefined && concludedAt <= until);
-    const spare = all.slice(LATEST_KEPT).filter((one) => one !== first && isTrueOf(one, covered, sha256));
+    // The play comes newest first, so each player's first conclusion stands. A false claim then displaces nobody else's.
+    const concludedAt = new Map(
+      covered.flatMap(({ kind, pubkey, created_at }) =>
+        kind === Kind.conclusion ? [[pubkey, created_at]] : [],
+      ),
+    );
+    const firsts = [...concludedAt.values()].map((time) => all.findLast(({ until }) => time <= until));
+    const spare = all
+      .slice(LATEST_KEPT)
+      .filter((one) => !firsts.includes(one) && isTrueOf(one, covered, sha256));
     if (spare.some(({ id }) => id === event.id)) return;
     await this.writer.add({ event, json: JSON.stringify(event) });
     if (spare.length > 0) await this.removals.add(spare.map(({ id }) => id));

@@ -24,8 +24,6 @@ export const MAX_ASKED_GAMES = 256;
 /** A request is answered after this at the latest, with the receipts that there are by then. */
 export const MAX_ASK_MS = 4000;
 const CONCLUDED_AT_ONCE = 16;
-/** The part of the quota's reserve that the receipts of concluded games may take. */
-const RESERVE_SHARE = 1 / 4;
 const OWN_ADDRESS = 'receipts';
 
 /** The sessions whose receipts these filters ask for by name. */
@@ -69,7 +67,8 @@ export class Receipts {
       checkSignature: signatures.check,
       roomBytes: {
         underWay: (limits.eventQuotaBytes * limits.ordinaryQuotaPercent) / 100,
-        concluded: limits.eventQuotaBytes + limits.eventReserveBytes * RESERVE_SHARE,
+        // A conclusion takes at most a quarter of what is left of the reserve, so there is room for its receipt.
+        concluded: limits.eventQuotaBytes + limits.eventReserveBytes,
       },
     });
   }

@@ -1,158 +1,120 @@
-// Reads a game from the store for its receipt: whole, or not at all.
+// Reads what a game's receipt covers. The roll says which events those are, so one that merely mentions the game is never read.
 
 import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
-import { Kind } from '../../shared/nostr/kinds.js';
 import { type Receipt, readReceipt, receiptFilter, type Stamped } from '../../shared/receipt/format.js';
 import { isSelected } from '../../shared/receipt/selection.js';
-import { type FoundedSession, gatherTerms, playFilter, rivalFilter } from '../../shared/session/events.js';
-import type { Losses } from '../losses.js';
-import type { EventHead, EventLog } from '../store/event-log.js';
-import { readInPortions } from '../store/queries.js';
+import { type FoundedSession, playFilter, rivalFilter } from '../../shared/session/events.js';
+import { GameReader, type GameStore, Withheld } from '../read/game-reader.js';
+import type { Match } from '../store/event-log.js';
+import { headMatches } from '../store/index-plan.js';
+import { readRoll } from '../store/rolls.js';
 import { hasTrueId } from '../write/admission.js';
 
-/** Sashité's largest session has 19,200 plies. */
-export const MAX_COVERED_EVENTS = 50_000;
-
-export interface GameStore {
-  log: EventLog;
-  losses?: Losses;
-  isWithheld(id: string): boolean;
+export interface SigningStore extends GameStore {
   checkSignature(event: NostrEvent, sender: { address: string }): boolean | Promise<boolean>;
 }
 
-export interface Covered extends Stamped {
-  kind: number;
-}
+export type Covered = Stamped & Pick<NostrEvent, 'kind' | 'pubkey'>;
+
+/** Signatures are checked this many at a time. */
+const CHECKS_AT_ONCE = 64;
 
 export function unfit(reason: string): Failure {
   return new Failure('failed', `no receipt is signed over ${reason}`);
 }
 
-/** Where the game is withheld, damaged or lacks an event, its methods throw a `Failure` of the kind `failed`. */
-export class StoredGame {
-  /** The number in the log of the first of the game's events that has been read, and the stamp of its founding. */
-  readonly began: { seq: number; at: number } = {
-    seq: Number.POSITIVE_INFINITY,
-    at: Number.POSITIVE_INFINITY,
-  };
+function sound(event: NostrEvent): NostrEvent {
+  if (!hasTrueId(event)) throw unfit('a damaged game');
+  return event;
+}
 
-  /** `address` is whose turn the reads take. */
-  constructor(
-    private readonly store: GameStore,
+/** Its methods throw where the game is withheld, damaged or lacks an event. */
+export class StoredGame {
+  private constructor(
+    private readonly store: SigningStore,
     private readonly address: string,
+    private readonly reader: GameReader,
+    readonly terms: FoundedSession,
+    /** The stamp of the first of the events that found it. */
+    readonly beganAt: number,
   ) {}
 
-  /** Throws `NoGame` if the session does not conform to a stored founding. */
-  async terms(id: string): Promise<FoundedSession | undefined> {
-    const session = await this.find(id, [Kind.gameSession]);
-    const terms = session && (await gatherTerms(session, (wanted) => this.find(wanted)));
-    if (terms && this.store.isWithheld(terms.session.rules)) throw unfit('a game whose rules are withheld');
-    return terms;
+  /** `address` is whose turn the reads take. Throws `NoGame` if the session does not conform to a stored founding. */
+  static async open(store: SigningStore, id: string, address: string): Promise<StoredGame | undefined> {
+    const reader = new GameReader(store, address);
+    const terms = await reader.terms(id);
+    if (!terms) return undefined;
+    if (store.isWithheld?.(terms.session.rules)) throw new Withheld();
+    const stamps = terms.foundingEvents.map((event) => sound(event).created_at);
+    return new StoredGame(store, address, reader, terms, Math.min(...stamps));
   }
 
-  /**
-   * The time for a receipt that is later than `after`, if one is due: the last second up to `closed` in which the game has
-   * an event. The session counts as one. A flood ends the receipt early, and so cannot take it from what came before.
-   */
-  async dueUntil(terms: FoundedSession, after: number, closed: number): Promise<number | undefined> {
-    const last = await this.lastStamp(terms, after, closed);
-    if (last === undefined) return undefined;
-    const reach = await this.reach(terms, last);
-    return reach === last ? last : this.lastStamp(terms, after, reach);
-  }
-
-  /** Whether a player has sent an event that names the game and matches. */
-  async hasPlay({ session }: FoundedSession, filter: WireFilter): Promise<boolean> {
-    for await (const [head] of this.heads({ ...playFilter(session), ...filter, limit: 1 }))
-      if (head) return true;
-    return false;
+  /** The records of the players' plies and conclusions, newest first. */
+  play(until?: number): Promise<Match[]> {
+    const { session } = this.terms;
+    return this.records(session.id, { ...playFilter(session), until });
   }
 
   /** The receipts of one key, latest first. */
-  async receipts(session: string, key: string): Promise<Receipt[]> {
+  async receipts(key: string): Promise<Receipt[]> {
+    const { id } = this.terms.session;
     const receipts: Receipt[] = [];
-    const { log } = this.store;
-    const filter = filterOf({ ...receiptFilter([session]), authors: [key] });
-    for await (const heads of log.scan(filter, await log.head(), this.address)) {
-      for await (const portion of readInPortions(log, heads, this.address)) {
-        for (const { json } of portion) receipts.push(...[readReceipt(JSON.parse(json)) ?? []].flat());
-      }
+    // One that is withheld binds its signer all the same.
+    const reader = new GameReader({ log: this.store.log }, this.address);
+    for await (const event of reader.events({ ...receiptFilter([id]), authors: [key] })) {
+      const receipt = readReceipt(sound(event));
+      if (receipt?.session === id) receipts.push(receipt);
     }
-    return receipts.filter((receipt) => receipt.session === session).sort((a, b) => b.until - a.until);
+    return receipts.sort((a, b) => b.until - a.until);
   }
 
   /** All that a receipt up to `until` covers, its play newest first. Signatures up to `checkedUntil` were checked for an earlier one. */
-  async covered(terms: FoundedSession, until: number, checkedUntil: number): Promise<Covered[]> {
+  async covered(until: number, checkedUntil: number): Promise<Covered[]> {
+    const { terms, store, address } = this;
+    const records = [
+      ...(await this.records(terms.founding.id, rivalFilter(terms))),
+      ...(await this.play(until)),
+    ];
     const covered: Covered[] = [];
-    for (const filter of [rivalFilter(terms), { ...playFilter(terms.session), until }]) {
-      for await (const events of this.events(filter)) {
-        const selected = events.filter((event) => isSelected(event, terms));
-        for (const { id, created_at, kind } of selected) covered.push({ id, created_at, kind });
-
-        if (covered.length > MAX_COVERED_EVENTS) throw unfit(`more than ${MAX_COVERED_EVENTS} events`);
-        const unchecked = selected.filter(({ created_at }) => created_at > checkedUntil);
-        const checks = unchecked.map((event) => this.store.checkSignature(event, { address: this.address }));
-        if ((await Promise.all(checks)).includes(false)) throw unfit('a damaged game');
-      }
+    const unchecked: NostrEvent[] = [];
+    const check = async (): Promise<void> => {
+      const checks = unchecked.splice(0).map((event) => store.checkSignature(event, { address }));
+      if ((await Promise.all(checks)).includes(false)) throw unfit('a damaged game');
+    };
+    for await (const event of this.reader.read(records)) {
+      if (!isSelected(sound(event), terms)) continue;
+      const { id, created_at, kind, pubkey } = event;
+      if (store.isWithheld?.(id)) throw new Withheld();
+      covered.push({ id, created_at, kind, pubkey });
+      if (created_at > checkedUntil && unchecked.push(event) === CHECKS_AT_ONCE) await check();
     }
+    await check();
     return covered;
   }
 
-  private async lastStamp(terms: FoundedSession, after: number, until: number): Promise<number | undefined> {
-    const { session } = terms;
-    const since = Math.max(after + 1, session.createdAt);
-    if (since > until) return undefined;
-    for await (const events of this.events({ ...playFilter(session), since, until })) {
-      const last = events.find((event) => isSelected(event, terms));
-      if (last) return last.created_at;
-    }
-    return after < session.createdAt ? session.createdAt : undefined;
-  }
-
-  /** The last second, up to `until`, by which the game has no more events than a receipt covers. It reads only the index. */
-  private async reach(terms: FoundedSession, until: number): Promise<number> {
-    let room = MAX_COVERED_EVENTS;
-    for await (const heads of this.heads(rivalFilter(terms))) room -= heads.length;
-    if (room < 0) return -1;
-    // The play comes newest first, so this ring ends with the oldest, and its next place holds the first that does not fit.
-    const ring: number[] = [];
-    let count = 0;
-    for await (const heads of this.heads({ ...playFilter(terms.session), until })) {
-      for (const { created_at } of heads) ring[count++ % (room + 1)] = created_at;
-    }
-    return count <= room ? until : (ring[count % (room + 1)] as number) - 1;
-  }
-
-  private async find(id: string, kinds?: number[]): Promise<NostrEvent | undefined> {
-    for await (const [event] of this.events({ ids: [id], kinds })) return event;
-    return undefined;
-  }
-
-  private async *heads(wire: WireFilter): AsyncGenerator<EventHead[]> {
+  /** The index must have each match that the roll has. What else it has is read only where the roll may not be whole. */
+  private async records(parent: string, wire: WireFilter): Promise<Match[]> {
     const { log, losses } = this.store;
     const filter = filterOf(wire);
-    const pages = log.scan(filter, await log.head(), this.address);
-    yield* losses?.screen(filter, pages) ?? pages;
-  }
-
-  private async *events(wire: WireFilter): AsyncGenerator<NostrEvent[]> {
-    const { log, isWithheld } = this.store;
-    for await (const heads of this.heads(wire)) {
-      if (heads.some(({ id }) => isWithheld(id))) throw unfit('a withheld game');
-      for await (const portion of readInPortions(log, heads, this.address)) {
-        const events: NostrEvent[] = [];
-        for (const { seq, json } of portion) {
-          if (log.slices.isSpent()) await log.slices.next(this.address);
-          const event: NostrEvent = JSON.parse(json);
-          if (!hasTrueId(event)) throw unfit('a damaged game');
-          this.began.seq = Math.min(this.began.seq, seq);
-          if (wire.ids) this.began.at = Math.min(this.began.at, event.created_at);
-          events.push(event);
-        }
-        yield events;
+    const { entries, wholeFrom } = await readRoll(log, parent, wire.authors ?? [], this.address);
+    const owed = new Set(entries.filter((entry) => headMatches(filter, entry)).map(({ seq }) => seq));
+    const records: Match[] = [];
+    // Without the authors, the index answers alone.
+    const pages = log.matches({ ...filter, authors: undefined }, await log.head(), this.address);
+    for await (const page of losses?.screen(filter, pages, 'parts') ?? pages) {
+      for (const match of page) {
+        if (owed.delete(match.seq) || (match.seq < wholeFrom && (await this.selects(match))))
+          records.push(match);
       }
     }
+    if (owed.size > 0) throw unfit('a game that the index has in part');
+    return records;
+  }
+
+  private async selects(match: Match): Promise<boolean> {
+    for await (const event of this.reader.read([match])) return isSelected(sound(event), this.terms);
+    return false;
   }
 }

@@ -56,7 +56,8 @@ export interface Quota {
 
 export const NO_QUOTA: Quota = { bytes: Number.POSITIVE_INFINITY, reserveBytes: 0 };
 
-export type AppendOutcome = 'stored' | 'duplicate' | 'superseded' | 'deleted' | 'full' | 'crowded' | 'sealed';
+export type AppendOutcome =
+  'stored' | 'duplicate' | 'superseded' | 'deleted' | 'full' | 'crowded' | 'flooded' | 'sealed';
 
 export interface Written {
   /** `later` asks for the write again, with this `progress`. The first of a batch always gets further. */
@@ -173,7 +174,7 @@ export interface EventLog {
   usage(): Promise<LogUsage>;
 
   /** Small durable facts kept beside the events, such as deletions and bans, by the start of their key. */
-  notes(prefix: string): AsyncIterable<[key: string, value: string]>;
+  notes(prefix: string, address?: string): AsyncIterable<[key: string, value: string]>;
   /** Keys are ASCII, of at most 512 bytes. `undefined` removes the note. */
   setNotes(notes: ReadonlyMap<string, string | undefined>): Promise<void>;
 

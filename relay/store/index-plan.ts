@@ -49,7 +49,7 @@ export function isExactById(filter: Filter): boolean {
 }
 
 /** The part of a filter that a head decides. */
-export function headMatches(filter: Filter, head: EventHead): boolean {
+export function headMatches(filter: Filter, head: Pick<EventHead, 'kind' | 'created_at'>): boolean {
   if (filter.kinds && !filter.kinds.has(head.kind)) return false;
   return head.created_at >= (filter.since ?? 0) && head.created_at <= (filter.until ?? head.created_at);
 }

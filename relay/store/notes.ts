@@ -26,6 +26,8 @@ export const Note = {
   clockAccepted: 'clock/accepted',
   /** Then a session or a founding, with the time up to which a receipt has made it final. */
   sealed: 'sealed/',
+  /** The second record of each game, which rolls.ts lays out. It stays out of backups. */
+  roll: 'roll/',
   /** Format 2's time of the last break. It stays out of backups. */
   history: 'history',
   /** Tells this store's backups from those of others. It travels in them. */

@@ -3,15 +3,27 @@
 
 import { KIB, MIB } from '../../shared/limit.js';
 import { Kind } from '../../shared/nostr/kinds.js';
+import { Refusal } from '../../shared/nostr/refusal.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
 import type { RelayLimits } from '../limits.js';
 import type { EventLog, MoveFacts, NewEvent, Quota } from './event-log.js';
 import { Note, readNote } from './notes.js';
+import { countBeside } from './rolls.js';
 import { storageCost } from './write-view.js';
 import { NOTE_COST, type WriteWork } from './write-work.js';
 
 /** As many as a module must be able to answer for. */
 export const MAX_PLIES_PER_STEP = 32;
+/**
+ * A receipt covers at most 20,000 events of a player, so no flood keeps a conclusion out of it.
+ * The longest session that a module must answer for has 9,600 plies of each player.
+ */
+export const MAX_SESSIONS_PER_SIGNER = 100;
+export const MAX_PLAY_PER_SIGNER = 19_900;
+export const FLOODED: Refusal = new Refusal(
+  'blocked',
+  `a key may send at most ${MAX_PLAY_PER_SIGNER} plies and conclusions for one game, and ${MAX_SESSIONS_PER_SIGNER} sessions for one founding`,
+);
 /** The 300 moves of a player, each sent four times. */
 export const MAX_RESERVE_PER_SEAT: number = 2 * MIB;
 /** Above the cost of any move without padding. */
@@ -79,4 +91,12 @@ export function withOneMorePly(
   const code = counts.charCodeAt(place);
   if (code - NO_PLIES >= MAX_PLIES_PER_STEP) return undefined;
   return [key, counts.slice(0, place) + String.fromCharCode(code + 1) + counts.slice(place + 1)];
+}
+
+/** Whether the signer has sent as many events for this session, or sessions for this founding, as one may. */
+export function isFlood({ view }: WriteWork, { event }: NewEvent): boolean {
+  return (
+    countBeside(view, event) >=
+    (event.kind === Kind.gameSession ? MAX_SESSIONS_PER_SIGNER : MAX_PLAY_PER_SIGNER)
+  );
 }

@@ -6,7 +6,8 @@ import { retentionOf } from '../../shared/nostr/retention.js';
 import { applyDeletion, applyVanishing, wasDeleted } from './deletions.js';
 import type { AppendOutcome, ClientWrite, NewEvent, Quota, Written } from './event-log.js';
 import { Note } from './notes.js';
-import { drawOnReserve, fits, fullCost, withOneMorePly } from './room.js';
+import { enrolWritten } from './rolls.js';
+import { drawOnReserve, fits, fullCost, isFlood, withOneMorePly } from './room.js';
 import { breaksSeal } from './seals.js';
 import { addressKey, type Held, storageCost, type WriteView } from './write-view.js';
 import { MAX_WORK_BYTES, WriteWork } from './write-work.js';
@@ -58,6 +59,7 @@ function applyWrite(work: WriteWork, write: Write, quota: Quota, takenByAddress:
   if (replaced && newestFirst(replaced, event) < 0) return { outcome: 'superseded' };
   const plyCount = slot && withOneMorePly(work, slot);
   if (slot && !plyCount) return { outcome: 'crowded' };
+  if (write.lane !== undefined && isFlood(work, write)) return { outcome: 'flooded' };
 
   const addedBytes = fullCost(write) - (replaced?.cost ?? 0);
   // A deletion that has begun is finished, whatever has filled the store since.
@@ -68,7 +70,7 @@ function applyWrite(work: WriteWork, write: Write, quota: Quota, takenByAddress:
 
   if (event.kind === Kind.deletion) return carryOutDeletion(work, write, addedBytes);
   if (replaced) view.remove(replaced);
-  view.insert(write);
+  enrolWritten(view, write, view.insert(write));
   if (plyCount) work.setNote(...plyCount);
   if (write.vanishes) applyVanishing(work, event);
   if (isSoleVanishing(write)) work.setNote(Note.vanishRequest + event.pubkey, event.id);

@@ -26,7 +26,8 @@ export interface WriteView {
   setNote(key: string, value: string): void;
   /** The sum of the stored events' costs. */
   usedBytes(): number;
-  insert(entry: NewEvent): void;
+  /** Gives the event's number. */
+  insert(entry: NewEvent): number;
   remove(held: Held): void;
 }
 

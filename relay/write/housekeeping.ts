@@ -6,11 +6,17 @@ import { vanishes } from '../../shared/nostr/retention.js';
 import { Batcher } from '../batcher.js';
 import type { RelayContext } from '../context.js';
 import { Note, notesUnder, readNote, writeNote } from '../store/notes.js';
+import { enrolEarlier } from '../store/rolls.js';
 import { vanishingFilters } from './freed-room.js';
 
 const INTERVAL_MS = 60_000;
+/** In one round, since a request to vanish waits for its end. */
+const ENROLLING_STEPS = 400;
 
-/** Removes what has expired (NIP-40) or was asked to vanish (NIP-62). The store spares permanent events. */
+/**
+ * Removes what has expired (NIP-40) or was asked to vanish (NIP-62). The store spares permanent events.
+ * It also makes the rolls of games that were stored without one.
+ */
 export class Housekeeping {
   private readonly timer: NodeJS.Timeout = setInterval(() => this.run(), INTERVAL_MS).unref();
   private readonly rounds: Batcher = new Batcher(() => this.round());
@@ -38,6 +44,8 @@ export class Housekeeping {
     try {
       await this.eraseVanished();
       await this.sweepExpired();
+      for (let step = 0; step < ENROLLING_STEPS && !this.isStopped; step++)
+        if (!(await enrolEarlier(this.context.log))) break;
     } catch (error) {
       this.context.logger('warn', 'housekeeping failed and will be retried', { cause: messageOf(error) });
     }

@@ -12,7 +12,7 @@ import type { Peer, RelayContext } from '../context.js';
 import type { LiveFeed } from '../read/live-feed.js';
 import type { AppendOutcome, MoveFacts, NewEvent } from '../store/event-log.js';
 import type { StoreFaults } from '../store/faults.js';
-import { fullCost, MAX_PLIES_PER_STEP } from '../store/room.js';
+import { FLOODED, fullCost, MAX_PLIES_PER_STEP } from '../store/room.js';
 import { storageCost } from '../store/write-view.js';
 import type { Attendance } from '../timer/attendance.js';
 import {
@@ -69,6 +69,7 @@ export const ANSWERS: Readonly<Record<AppendOutcome, Answer>> = {
     'sealed',
   ),
   crowded: new Refusal('blocked', `a player may send at most ${MAX_PLIES_PER_STEP} plies for one step`),
+  flooded: FLOODED,
 };
 
 const ALLOWANCES: Readonly<Record<Retention, Charge['allowance']>> = {

@@ -1,4 +1,4 @@
-import { type ReadContext, scanVisible } from '../../relay/read/visibility.js';
+import { scanVisible } from '../../relay/read/visibility.js';
 import type { EventHead } from '../../relay/store/event-log.js';
 import { readInPortions } from '../../relay/store/queries.js';
 import { parseJson } from '../../shared/json.js';
@@ -60,12 +60,10 @@ export class Allowance {
 export async function* visibleHeads(
   { parts, address, turn }: Visit,
   filter: Filter,
-  context: ReadContext = parts.relay.context,
 ): AsyncGenerator<EventHead[]> {
-  for await (const page of scanVisible(context, filter, await context.log.head(), {
-    address,
-    keys: NO_KEYS,
-  })) {
+  const { context } = parts.relay;
+  const peer = { address, keys: NO_KEYS };
+  for await (const page of scanVisible(context, filter, await context.log.head(), peer, true)) {
     await turn();
     yield page;
   }
@@ -86,10 +84,10 @@ export async function* readEvents(
 export async function* visibleEvents(
   visit: Visit,
   filter: Filter,
-  { after, context }: { after?: Position; context?: ReadContext } = {},
+  after?: Position,
 ): AsyncGenerator<{ event: NostrEvent; bytes: number }> {
   const rest = after ? { ...filter, until: after.created_at } : filter;
-  for await (const page of visibleHeads(visit, rest, context)) {
+  for await (const page of visibleHeads(visit, rest)) {
     yield* readEvents(visit, after ? page.filter((head) => newestFirst(head, after) > 0) : page);
   }
 }
@@ -111,7 +109,7 @@ export async function listPicked<T>(
   const indexed = { ids, kinds, authors, tags, since, until, limit: size };
   const events: T[] = [];
   let last = '';
-  for await (const { event, bytes } of visibleEvents(visit, indexed, { after })) {
+  for await (const { event, bytes } of visibleEvents(visit, indexed, after)) {
     if (!allowance.take(bytes)) return { events, next: last };
     const picked = matchesFilter(filter, event) ? await pick(event) : undefined;
     if (picked !== undefined && events.push(picked) > size)

@@ -1,9 +1,12 @@
 // The entries of a store's account. Each takes 64 bytes and has its own checksum, so damage to one costs no other.
 
 import { crc32 } from 'node:zlib';
+import { hasTrueId } from '../../relay/write/admission.js';
 import { isHex64 } from '../../shared/hex.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { isIndexedTag } from '../../shared/nostr/filter.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { parentOf } from '../../shared/receipt/selection.js';
 
 /** A permanent event, with enough of it to tell which queries it could have answered. */
 export interface EventEntry {
@@ -121,8 +124,13 @@ export function decodeEntry(bytes: Buffer, start: number = 0): Entry | undefined
 }
 
 /** What the event is a part of: a move's session, or a session's founding. */
-export function gameOf({ tags }: NostrEvent): string | undefined {
-  const references = tags.filter(([name, id, , marker]) => name === 'e' && isHex64(id) && marker !== 'rules');
+export function gameOf(event: NostrEvent): string | undefined {
+  // A move that names two games, or none by its marker, belongs to none. In a damaged one, the marker may be what is damaged.
+  const isPlay = event.kind === Kind.ply || event.kind === Kind.conclusion;
+  if (isPlay && parentOf(event) === undefined && hasTrueId(event)) return undefined;
+  const references = event.tags.filter(
+    ([name, id, , marker]) => name === 'e' && isHex64(id) && marker !== 'rules',
+  );
   return (references.find((tag) => tag[3] === 'game_session') ?? references[0])?.[1];
 }
 

@@ -151,8 +151,9 @@ export class LossRecord implements Losses {
   screen<Head extends { created_at: number }>(
     filter: Filter,
     pages: AsyncIterable<Head[]>,
+    only?: 'parts',
   ): AsyncIterable<Head[]> {
-    return this.currentShadows().isEmpty ? pages : this.screened(filter, pages);
+    return this.currentShadows().isEmpty ? pages : this.screened(filter, pages, only);
   }
 
   /** Writes what is new, then reads the book again if it has changed. Calls must not overlap. */
@@ -215,9 +216,9 @@ export class LossRecord implements Losses {
   }
 
   /** The scan has not begun yet, so it finds what a recheck finds. */
-  private async newestLostTime(filter: Filter): Promise<number | undefined> {
+  private async newestLostTime(filter: Filter, only?: 'parts'): Promise<number | undefined> {
     for (let rechecks = 0; ; rechecks++) {
-      const shadow = this.currentShadows().newestOver(filter);
+      const shadow = this.currentShadows().newestOver(filter, only);
       const loss = shadow?.id !== undefined && rechecks < MAX_RECHECKS_PER_QUERY && this.ofEvent(shadow.id);
       if (!(loss && (await this.recheck(loss)))) return shadow?.createdAt;
     }
@@ -227,8 +228,9 @@ export class LossRecord implements Losses {
   private async *screened<Head extends { created_at: number }>(
     filter: Filter,
     pages: AsyncIterable<Head[]>,
+    only?: 'parts',
   ): AsyncGenerator<Head[]> {
-    const lostAt = await this.newestLostTime(filter);
+    const lostAt = await this.newestLostTime(filter, only);
     if (lostAt === undefined) return yield* pages;
     for await (const page of pages) {
       const newer = page.filter((head) => head.created_at > lostAt);

@@ -51,12 +51,12 @@ export class Shadows {
   }
 
   /** The newest lost event that the filter could match. */
-  newestOver(filter: Filter): Shadow | undefined {
+  newestOver(filter: Filter, only?: 'parts'): Shadow | undefined {
     const { kinds, authors, tags, since = 0, until = Number.POSITIVE_INFINITY } = filter;
     const wanted = [...tags].flatMap(([name, values]) => (name === 'e' ? [] : [bitsOf(name, values)]));
     if (authors) wanted.push(bitsOf('', authors));
     let newest: Shadow | undefined;
-    for (const shadow of this.candidatesFor(filter)) {
+    for (const shadow of this.candidatesFor(filter, only)) {
       const { id, kind, createdAt, traits } = shadow;
       const isInTime = createdAt >= since && (createdAt <= until || id === undefined);
       if (!isInTime || kinds?.has(kind) === false || createdAt <= (newest?.createdAt ?? -1)) continue;
@@ -65,11 +65,11 @@ export class Shadows {
     return newest;
   }
 
-  private candidatesFor({ ids, tags }: Filter): Shadow[] {
+  private candidatesFor({ ids, tags }: Filter, only?: 'parts'): Shadow[] {
     if (ids) return [...ids].flatMap((id) => this.openById.get(id) ?? []);
     const named = tags.get('e');
     if (!named) return this.open;
-    const masks = bitsOf('e', named);
+    const masks = only ? [] : bitsOf('e', named);
     return [
       ...[...named].flatMap((id) => this.byGame.get(gameNumber(id)) ?? []),
       ...this.open.filter(({ references }) => references !== 0 && covers(references, masks)),

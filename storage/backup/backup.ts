@@ -83,7 +83,8 @@ async function* noteLines(
   for (const note of ownNotes) yield `${JSON.stringify(note)}\n`;
   for (const notes of sources) {
     for await (const [key, value] of notes) {
-      if (UNCOPIED_NOTES.includes(key) || key.startsWith(Note.vanishing)) continue;
+      if (UNCOPIED_NOTES.includes(key) || key.startsWith(Note.vanishing) || key.startsWith(Note.roll))
+        continue;
       yield `${JSON.stringify([key, value])}\n`;
       const pubkey = key.slice(Note.vanished.length);
       if (key.startsWith(Note.vanished) && erasedBefore.get(pubkey) !== value) {

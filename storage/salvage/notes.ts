@@ -18,12 +18,13 @@ const SETTINGS = v.object({
   sessionKinds: v.array(integerIn(0, MAX_KIND)),
 });
 const COUNTERS = v.object({ head: count });
-/** These tell of work under way in the old store, or of its clock or account. */
+/** These tell of work under way in the old store, or of its clock, its account or its records' numbers. */
 const LEFT_BEHIND: readonly string[] = [
   Note.restoring,
   Note.adopting,
   Note.accounted,
   Note.vanishing,
+  Note.roll,
   'clock/',
 ];
 /** These hold a time that only grows. */

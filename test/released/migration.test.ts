@@ -42,7 +42,8 @@ async function oldStore(data = scratchDirectory(), change?: (old: Format1Log) =>
 const contentsOf = async (log: EventLog) => ({
   events: await log.since(0, 1000),
   newestFirst: await collect(storedEvents(log, {})),
-  notes: await collect(log.notes('')),
+  // A mended move is enrolled.
+  notes: (await collect(log.notes(''))).filter(([key]) => !key.startsWith('roll/')),
   settings: [log.role, [...log.sessionKinds], await log.head(), await log.usage()],
 });
 

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { type EventLog, NO_QUOTA } from '../../relay/store/event-log.js';
+import { Note } from '../../relay/store/notes.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { walkLog } from '../../storage/log-walk.js';
 import { openStores, type StoreOptions, type Stores } from '../../storage/stores.js';
@@ -42,9 +43,9 @@ export async function contentsOf({ log, blobs }: Pick<Stores, 'log' | 'blobs'>) 
     sessionKinds: [...log.sessionKinds],
     events: await eventsIn(log),
     usage: await log.usage(),
-    // A copy has a past of its own, and gets the key only on request.
+    // A copy has a past and rolls of its own, and gets the key only on request.
     notes: (await collect(log.notes(''))).filter(
-      ([key]) => key !== 'timer' && key !== 'history' && key !== 'server-key',
+      ([key]) => key !== 'timer' && key !== 'history' && key !== 'server-key' && !key.startsWith(Note.roll),
     ),
     blobs: await Promise.all(described),
   };

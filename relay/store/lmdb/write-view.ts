@@ -72,9 +72,11 @@ export class LmdbWriteView implements WriteView {
     return this.counters.bytes;
   }
 
-  insert(entry: NewEvent): void {
+  insert(entry: NewEvent): number {
     const former = this.formerSeqs.get(entry.event.id);
-    this.put(entry, former ?? ++this.counters.head, former === undefined);
+    const seq = former ?? ++this.counters.head;
+    this.put(entry, seq, former === undefined);
+    return seq;
   }
 
   /** Stores an event under a given number. Only a new one takes the end of the log. */

@@ -205,10 +205,11 @@ export class PostgresLog extends BaseLog implements EventLog {
     return { events, bytes };
   }
 
-  async *notes(prefix: string): AsyncGenerator<[string, string]> {
+  async *notes(prefix: string, address?: string): AsyncGenerator<[string, string]> {
+    const sql = address === undefined ? this.database.bulk : this.turns.for(address);
     for (let start = noteKeyHex(prefix); ; ) {
       const range = [start, `${noteKeyHex(prefix)}ff`];
-      const page = await this.database.bulk.query<{ key: Buffer; value: Buffer }>(READ_NOTES, range);
+      const page = await sql.query<{ key: Buffer; value: Buffer }>(READ_NOTES, range);
       for (const { key, value } of page) yield [noteKeyOf(key), value.toString()];
       if (page.length < NOTES_PER_READ) return;
       start = `${page.at(-1)?.key.toString('hex')}00`;

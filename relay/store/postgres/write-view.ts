@@ -92,13 +92,14 @@ export class PostgresWriteView implements WriteView {
     return this.counters.bytes;
   }
 
-  insert(entry: NewEvent): void {
+  insert(entry: NewEvent): number {
     const row = rowFor(entry, ++this.counters.head, this.sessionKinds);
     this.inserted.set(row.head.id, row);
     this.byId.changes.set(row.head.id, row);
     if (row.address !== undefined) this.byAddress.changes.set(row.address, row);
     this.counters.events += 1;
     this.counters.bytes += row.held.cost;
+    return row.head.seq;
   }
 
   remove({ id }: Held): void {

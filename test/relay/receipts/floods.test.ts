@@ -1,12 +1,10 @@
 // What a loser can do to receipts with events that the relay takes.
 
-import { hash } from 'node:crypto';
 import { expect, it, vi } from 'vitest';
-import { MAX_COVERED_EVENTS } from '../../../relay/receipts/stored-game.js';
-import { type NostrEvent, serializeForId } from '../../../shared/nostr/event.js';
+import { MAX_PLAY_PER_SIGNER, MAX_SESSIONS_PER_SIGNER } from '../../../relay/store/room.js';
 import { store } from '../../storage/support.js';
-import { sign } from '../../support/events.js';
-import { GAME_START, PLAYERS } from '../../support/game.js';
+import { account, sign } from '../../support/events.js';
+import { GAME_START, PLAYERS, variations, verdictOf } from '../../support/game.js';
 import { testClock } from '../../support/server.js';
 import { ask, expectToCover, gameAt, play, RECEIPT, timer } from './support.js';
 
@@ -26,18 +24,78 @@ it('signs nothing new for an event that only mentions a game', async () => {
   expect([before.length, await ask(peer, game)]).toEqual([1, before]);
 });
 
-it('signs up to a flood that is too large to cover', async () => {
-  const { peer, backend } = await timer({ clock: testClock(end + 1000).clock });
-  const junk = sign(PLAYERS.second, { kind: 3423, tags: naming(game.session.id), created_at: end + 1 });
-  const flood = Array.from(
-    { length: MAX_COVERED_EVENTS - game.events.length + 2 },
-    (_, index): NostrEvent => {
-      const event = { ...junk, content: `${index}` };
-      return { ...event, id: hash('sha256', serializeForId(event)) };
-    },
+it("signs the end of two games that 50,000 of a player's events mention", async () => {
+  const time = testClock(GAME_START);
+  const { peer, backend } = await timer({ clock: time.clock });
+  const other = gameAt(GAME_START, { timeControl: [[9, null, null]] });
+  const tags = naming(game.session.id, other.session.id);
+  const mention = sign(PLAYERS.second, { kind: 3423, tags, created_at: GAME_START });
+  await store(backend.stores.log, ...variations(mention, 50_000));
+  await play(
+    peer,
+    time,
+    game.events.flatMap((event, index) => [event, other.events[index]]),
   );
-  await store(backend.stores.log, ...game.events, ...flood);
-  await vi.waitFor(async () => expectToCover((await ask(peer, game))[0], game.events.slice(1)), 20_000);
+  time.seconds += 3;
+  for (const one of [game, other])
+    await vi.waitFor(async () => expectToCover((await ask(peer, one))[0], one.events.slice(1)), 20_000);
+});
+
+it("signs a game whose mention, or a stranger's move, is withheld", async () => {
+  const time = testClock(GAME_START);
+  const { peer, backend } = await timer({ clock: time.clock });
+  const others = [
+    sign(PLAYERS.second, { kind: 3423, tags: [['e', game.session.id]], created_at: GAME_START }),
+    sign(account(), { kind: 3423, tags: naming(game.session.id), created_at: GAME_START }),
+  ];
+  await play(peer, time, [...others, ...game.events]);
+  const change = { method: 'banevent', admin: account().pubkey, reason: '', addTo: 'event' };
+  for (const { id } of others) await backend.moderation.lists.apply({ ...change, value: id }, 0);
+  time.seconds += 3;
+  expectToCover((await ask(peer, game))[0], game.events.slice(1));
+});
+
+it("takes 20,000 events of a player for a game, even before its session, and still the opponent's moves", async () => {
+  const time = testClock(GAME_START);
+  const { peer, backend } = await timer({ clock: time.clock });
+  const junk = sign(PLAYERS.second, { kind: 3423, tags: naming(game.session.id), created_at: GAME_START });
+  const floods = [
+    [junk, ...variations(junk, MAX_PLAY_PER_SIGNER - 1)],
+    [game.session, ...variations(game.session, MAX_SESSIONS_PER_SIGNER - 1)],
+  ];
+  expect(floods.flat()).toHaveLength(20_000);
+  for (const [last, ...others] of floods) {
+    await store(backend.stores.log, ...others);
+    await peer.publishAll([last]);
+    expect(await peer.publish(sign(PLAYERS.second, { ...last, content: 'one more' }))).toEqual({
+      ok: false,
+      message: expect.stringMatching(/^blocked: a key may send at most 19900 plies and conclusions/),
+    });
+  }
+  await play(peer, time, [
+    game.challenge,
+    game.plies[0],
+    game.conclude('first', verdictOf('timeout', 100), end),
+  ]);
+});
+
+it("keeps the receipt for the winner's conclusion, between the loser's false claim and later junk", async () => {
+  const time = testClock(GAME_START);
+  const { peer } = await timer({ clock: time.clock });
+  const junk = [20, 30, 40].map((later) =>
+    game.ply({ seat: 'second', step: 9, move: 'x', createdAt: end + later }),
+  );
+  await play(peer, time, game.events.slice(0, -1));
+  const claims = [
+    game.conclude('second', verdictOf('timeout', 0), end),
+    game.conclude('first', verdictOf('threeinarow', 100), end + 10),
+  ];
+  for (const event of [...claims, ...junk]) {
+    await play(peer, time, [event]);
+    time.seconds += 3;
+    await ask(peer, game);
+  }
+  expect((await ask(peer, game)).map(({ created_at }) => created_at - end)).toEqual([40, 30, 10, 0]);
 });
 
 it('keeps no game waiting for one that is slow to sign, whether that is asked for or concluded', async () => {

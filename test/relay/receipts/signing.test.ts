@@ -148,7 +148,7 @@ describe('a timing relay', () => {
     await backend.moderation.lists.apply({ ...change, addTo: 'event' }, 0);
     time.seconds += 3;
     expect(await ask(peer, game)).toEqual([]);
-    await backend.moderation.lists.apply({ ...change, removeFrom: 'event' }, 1);
+    await backend.moderation.lists.apply({ ...change, removeFrom: ['event'] }, 1);
     expect(await ask(peer, game)).toHaveLength(1);
   });
 });
@@ -169,7 +169,7 @@ describe('receipts cannot fill the store', () => {
     expect(await backend.stores.log.head()).toBe(head);
   });
 
-  it('signs only concluded games in a full store, and none once its share of the reserve is gone', async () => {
+  it('signs only concluded games in a full store, and none once the reserve is gone', async () => {
     const other = gameAt(GAME_START, { moves: [], verdict: null, timeControl: [[9, null, null]] });
     const first = await played([...other.events, ...game.events]);
     await first.close();
@@ -183,7 +183,7 @@ describe('receipts cannot fill the store', () => {
     const full = await reopen(4096);
     expect(await ask(full.peer, game)).toEqual([]);
     await full.close();
-    const { peer } = await reopen(1_000_000);
+    const { peer } = await reopen(20_000);
     expect([(await ask(peer, game)).length, (await ask(peer, other)).length]).toEqual([1, 0]);
   });
 
