@@ -2,6 +2,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { DEV_NAME } from '../client/game/relay/relay-terms.js';
+import { wasmCurve } from '../relay/signatures/verifier.js';
 import { minPowFor } from '../relay/write/admission.js';
 import { catalogue } from '../server/catalogue/catalogue.js';
 import { Listener } from '../server/http/listener.js';
@@ -12,6 +13,7 @@ import { allOf } from '../shared/at-once.js';
 import { Closers } from '../shared/closers.js';
 import type { Logger } from '../shared/logger.js';
 import { pairsOf } from '../shared/logger.js';
+import { publicKeyOf } from '../shared/nostr/signature.js';
 import { ensureKey, KEY_FILE, keyFile } from '../storage/server-key.js';
 import { devAccounts, signAs } from './accounts.js';
 import type { Dev, DevOptions } from './api.js';
@@ -57,8 +59,11 @@ async function assemble(options: DevOptions, scratch: string, closers: Closers):
   const log: TrafficLog = new TrafficLog(clock.read, options.onLog);
   const { listener, urls, caFile } = await openPort(options, log, closers);
   const { relay: relayUrl, http: httpUrl } = urls.local;
-  const seed = await prepareSeed(options, accounts, relayUrl);
   if (options.data !== undefined) await claimDataDirectory(options.data);
+  // Players name this key in their games, so it outlasts every store of the run.
+  const serverKey = await ensureKey(keyFile(join(options.data ?? scratch, KEY_FILE)));
+  const timingKey = publicKeyOf(serverKey, wasmCurve());
+  const seed = await prepareSeed(options, accounts, { timingRelay: relayUrl, timingKey });
 
   const [{ id, game, digest }, ...others] = seed.rules;
   const dev: Dev = {
@@ -102,8 +107,7 @@ async function assemble(options: DevOptions, scratch: string, closers: Closers):
       limits,
       clock: clock.read,
       mayGoBackInTime: true,
-      // Players name this key in their games, so it outlasts every store of the run.
-      serverKey: await ensureKey(keyFile(join(options.data ?? scratch, KEY_FILE))),
+      serverKey,
       logger: loggerInto(log),
       publishers: ['any'],
       sessionKinds: options.sessionKinds,

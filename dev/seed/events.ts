@@ -26,6 +26,11 @@ const SEED_TIME = 1_767_225_600;
 const SECONDS_PER_MOVE = 5;
 const TIME_CONTROL: Period = [300, 3, null];
 
+export interface Timer {
+  timingRelay: string;
+  timingKey: string;
+}
+
 export function ruleSystemEvent(
   [publisher]: DevAccounts,
   module: Uint8Array,
@@ -48,10 +53,10 @@ export function ruleSystemEvent(
 export async function finishedGame(
   [first, second]: DevAccounts,
   rules: string,
-  timingRelay: string,
+  { timingRelay, timingKey }: Timer,
 ): Promise<{ session: NostrEvent; events: NostrEvent[] }> {
   const timeOf = (turn: number): number => SEED_TIME + (turn + 1) * SECONDS_PER_MOVE;
-  const terms = { game: EXAMPLE_GAME, rules, timingRelay, timeControl: [TIME_CONTROL] };
+  const terms = { game: EXAMPLE_GAME, rules, timingRelay, timingKey, timeControl: [TIME_CONTROL] };
   const offer = draftDirectChallenge({
     ...terms,
     opponent: second.pubkey,
@@ -59,7 +64,7 @@ export async function finishedGame(
     createdAt: SEED_TIME,
   });
   const challenge = await signAs(first, offer, BITS);
-  const opening = { position: EXAMPLE_POSITION, variant: EXAMPLE_VARIANT, createdAt: timeOf(0) };
+  const opening = { position: EXAMPLE_POSITION, variant: EXAMPLE_VARIANT, timingKey, createdAt: timeOf(0) };
   const session = await signAs(second, draftGameSession(challenge, opening), 0);
   const plies = EXAMPLE_MOVES.map((move, index) => {
     const turn = turnAfter(index);

@@ -13,7 +13,7 @@ import { DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { inBatches } from '../../storage/batches.js';
 import type { DevAccounts } from '../accounts.js';
-import { finishedGame, ruleSystemEvent } from './events.js';
+import { finishedGame, ruleSystemEvent, type Timer } from './events.js';
 import type { SeedEvent } from './files.js';
 
 export interface SeededRuleSystem {
@@ -73,14 +73,10 @@ async function addDevelopersOwn(seed: Seed, options: SeedOptions, accounts: DevA
   }
 }
 
-export async function prepareSeed(
-  options: SeedOptions,
-  accounts: DevAccounts,
-  relayUrl: string,
-): Promise<Seed> {
+export async function prepareSeed(options: SeedOptions, accounts: DevAccounts, timer: Timer): Promise<Seed> {
   const module = await readExampleModule();
   const example = await ruleSystemEvent(accounts, module, EXAMPLE_GAME);
-  const { session, events } = await finishedGame(accounts, example.id, relayUrl);
+  const { session, events } = await finishedGame(accounts, example.id, timer);
   const seed: Seed = {
     rules: [rulesOf(example, module, EXAMPLE_GAME)],
     session: session.id,

@@ -33,7 +33,10 @@ it('forks a network once, writes nothing to it, and resets to the fork without i
   const rules = await (await join(dev)).query({ kinds: [3417] });
   expect(rules.map(({ id }) => id)).toEqual([go.id, dev.example.id]);
   expect(await (await download(dev, sha256('go'))).text()).toBe('go');
-  const result = await replay({ session: source.example.session, relays: [dev.relayUrl] });
+  // A fork takes no receipts.
+  const asked = { session: source.example.session, relays: [dev.relayUrl] };
+  expect((await replay(asked)).outcome).toBe('unverified');
+  const result = await replay({ ...asked, onTrust: true });
   expect(result).toMatchObject({ outcome: 'confirmed', source: { isTimingRelay: false } });
   await expect(startDev({ mirror: { sources: [source.relayUrl] } })).rejects.toThrow('cannot mirror');
 });

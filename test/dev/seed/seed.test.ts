@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join as joinPath } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { decode } from 'nostr-tools/nip19';
@@ -8,6 +8,7 @@ import { EXAMPLE_MOVES, EXAMPLE_VERDICT } from '../../../client/modules/example-
 import { replay } from '../../../client/replay/replay.js';
 import { verify } from '../../../client/verify/verify.js';
 import { startDev } from '../../../dev/dev.js';
+import { rulekeep } from '../../support/command.js';
 import { account, ruleSystem, ruleSystemTags, sha256, sign } from '../../support/events.js';
 import { signedGame } from '../../support/game.js';
 import { foreignModule, importingModule, lyingModule } from '../../support/modules.js';
@@ -72,6 +73,18 @@ describe('the seed', () => {
       source: { isTimingRelay: true },
     });
     expect(result.moves).toHaveLength(EXAMPLE_MOVES.length);
+  });
+
+  it('has a finished game whose file is confirmed by itself, also after a reset', async () => {
+    const dev = await testDev();
+    await dev.reset();
+    const response = await fetch(`${dev.httpUrl}/games/${dev.example.session}/events.jsonl`);
+    const file = fileWith(await response.text());
+    const cacheDirectory = scratchDirectory();
+    cpSync(dev.cacheDirectory, cacheDirectory, { recursive: true });
+    await dev.close();
+    const result = await rulekeep(['replay', '--file', file, '--cache', cacheDirectory, '--json']);
+    expect([result.code, JSON.parse(result.stdout).outcome]).toEqual([0, 'confirmed']);
   });
 
   it('takes uploads from anyone, and events at any rate', async () => {
