@@ -6,18 +6,14 @@ import { parseRuleSystem } from '../shared/module/rule-system.js';
 import type { NostrEvent } from '../shared/nostr/event.js';
 import { Kind } from '../shared/nostr/kinds.js';
 import { Refusal } from '../shared/nostr/refusal.js';
-import { counted } from '../shared/printable.js';
 import { fileFault } from '../shared/system-errors.js';
 import type { Account } from './account/account.js';
 import { identifyRecords } from './account/identify.js';
 import { seqsOf } from './account/lookup.js';
 import { describeLoss, keyOf, type RecordedLoss } from './account/loss-record.js';
-import type { SideFile } from './account/side-file.js';
 import { BLOBS_AT_ONCE } from './backup/reader.js';
-import type { BackupRemains } from './backup/remains.js';
 import { acceptLosses } from './mend/accept.js';
-import { BackupMender } from './mend/from-backup.js';
-import { mendFromRelay } from './mend/from-relay.js';
+import { mendFromSources, type Sources } from './mend/from-sources.js';
 import { type RefetchOptions, refetch, refusalOf } from './mend/refetch.js';
 import type { Reporter } from './reporter.js';
 import type { Stores } from './stores.js';
@@ -30,13 +26,7 @@ export interface Problem {
   repaired: boolean;
 }
 
-export interface RepairOptions extends RefetchOptions {
-  /** They are read before any server is asked. */
-  backups: readonly BackupRemains[];
-  sideFile: SideFile;
-  /** What cannot be mended is given up. */
-  acceptLoss?: boolean;
-}
+export interface RepairOptions extends RefetchOptions, Sources {}
 
 export interface CheckResult {
   events: number;
@@ -204,31 +194,16 @@ class Check {
   }
 
   /** Whatever has changed is then checked again, so that "whole" is a finding. */
-  private async mend({ backups, sources, sideFile, acceptLoss }: RepairOptions): Promise<void> {
+  private async mend(repair: RepairOptions): Promise<void> {
     const { losses } = this.stores.account;
     const hadLostEvents = losses.all().some(({ what }) => what !== 'blob');
     const { repaired } = this.counts;
-    for (const backup of backups) {
-      this.reporter.progress(`reading ${backup.path}`);
-      const mender = new BackupMender(this.stores, backup, this.signatures.check, sideFile);
-      await mender.run(this.absentModules);
-      if (!mender.isOwn) {
-        const detail = `nothing shows that the backup in ${backup.path} is this store's, so it gave only what the store can show that it held`;
-        this.reporter.problem({ subject: 'event', detail, repaired: false });
-      }
-      for (const [noun, count] of Object.entries(mender.taken)) {
-        const lacked = `the store lacked ${counted(count, noun.slice(0, -1))} of the backup in ${backup.path}`;
-        if (count > 0) this.found(noun === 'blobs' ? 'blob' : 'event', lacked, true);
-      }
-    }
-    for (const url of sources) {
-      await mendFromRelay(losses, url, this.signatures.check).catch((error: unknown) => {
-        if (!(error instanceof Failure)) throw error;
-        this.hasAskedAll = false;
-        const detail = `${error.message}${acceptLoss ? '; nothing is given up while it is a --source' : ''}`;
-        this.reporter.problem({ subject: 'event', detail, repaired: false });
-      });
-    }
+    this.hasAskedAll = await mendFromSources(this.stores, repair, {
+      checkSignature: this.signatures.check,
+      absentModules: this.absentModules,
+      reporter: this.reporter,
+      found: (subject, detail, isRepaired) => this.found(subject, detail, isRepaired),
+    });
     if (!hadLostEvents && repaired === this.counts.repaired) return;
     await this.checkIndexes();
     await this.checkEvents();

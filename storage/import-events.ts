@@ -4,7 +4,7 @@ import { SignaturePool } from '../relay/signatures/pool.js';
 import type { EventLog, Quota } from '../relay/store/event-log.js';
 import { ADOPTION_UNDER_WAY, Note, readNote, writeNote } from '../relay/store/notes.js';
 import { noteBreak } from '../relay/timer/record.js';
-import { isOutdated, screenCopies, storeCopies } from '../relay/write/copies.js';
+import { isOutdated, lacksProof, screenCopies, storeCopies } from '../relay/write/copies.js';
 import { Housekeeping } from '../relay/write/housekeeping.js';
 import type { Answer } from '../relay/write/pipeline.js';
 import { Failure } from '../shared/failure.js';
@@ -20,6 +20,8 @@ export interface ImportOptions {
   minPow: number;
   quota: Quota;
   losses?: Losses;
+  /** Is offered each game event and receipt that is refused. One that it keeps is left for it to count. */
+  defer?(entry: BadLine & { event: NostrEvent }): boolean;
 }
 
 export interface ImportResult {
@@ -74,7 +76,7 @@ function reasonFor(event: NostrEvent, answer: Answer, log: EventLog, adopts: boo
   const way =
     log.role === 'archive'
       ? '"mirror --sessions", or with --witness and a key whose receipts you trust'
-      : '"import --adopt" into an empty store';
+      : `"import --adopt" into an empty store, or under a receipt that this store's present key signed as timer`;
   return `${answer}; games come only by ${way}`;
 }
 
@@ -89,7 +91,7 @@ export async function runHousekeeping(log: EventLog): Promise<void> {
 export async function importEvents(
   log: EventLog,
   lines: AsyncIterable<EventLine>,
-  { adopt = false, minPow, quota, losses }: ImportOptions,
+  { adopt = false, minPow, quota, losses, defer }: ImportOptions,
   reporter: Reporter<BadLine>,
 ): Promise<ImportResult> {
   if (adopt) await beginAdoption(log);
@@ -110,7 +112,10 @@ export async function importEvents(
       if (answer === 'accepted') result.imported++;
       else if (answer === 'duplicate') result.held++;
       else if (isOutdated(answer)) result.outdated++;
-      else refuse(entry.line, reasonFor(entry.event, answer, log, adopt));
+      else {
+        const reason = reasonFor(entry.event, answer, log, adopt);
+        if (!(lacksProof(answer) && defer?.({ ...entry, reason }))) refuse(entry.line, reason);
+      }
     }
     reporter.progress(`imported ${counted(result.imported, 'event')}; at line ${batch.at(-1)?.line}`);
   };

@@ -1,4 +1,4 @@
-// Takes the games of a file into an archive, second hand, and the module of a bundle into any store.
+// Takes the games of a file into an archive second hand, or back into their timer, and a bundle's module into any store.
 
 import { hash } from 'node:crypto';
 import { Readable } from 'node:stream';
@@ -9,104 +9,107 @@ import { chainThrough } from '../client/mirror/games/origin.js';
 import { takeSecondHand } from '../client/mirror/games/second-hand.js';
 import type { MirrorTarget } from '../client/mirror/target.js';
 import { Failure } from '../shared/failure.js';
-import { eventId, type NostrEvent, tagValue, tagValues, weightOf } from '../shared/nostr/event.js';
+import { eventId, type NostrEvent, tagValue, tagValues } from '../shared/nostr/event.js';
 import { Kind, SESSION_KINDS } from '../shared/nostr/kinds.js';
 import { WRONG_ID } from '../shared/nostr/signature.js';
 import { counted, formatBytes } from '../shared/printable.js';
 import { readReceipt } from '../shared/receipt/format.js';
 import { parentOf } from '../shared/receipt/selection.js';
-import { type EventSource, sourceOver } from '../shared/session/source.js';
 import { timingKeyOf } from '../shared/session/tags.js';
+import { GamePile, MAX_PILE_BYTES } from './game-pile.js';
 import type { BadLine, ImportResult } from './import-events.js';
+import type { Outcomes, TakeBack } from './mend/take-back.js';
 import type { Reporter } from './reporter.js';
 
-const MAX_GAME_BYTES = 512 * 1024 * 1024;
+/** `reason` is why it is refused, unless its game is taken. */
+type KeptLine = BadLine & { event: NostrEvent };
 
-/** The games' events of a file, which may stand in any order, so they wait in memory until its end. */
+/** The lines of a file that are parts of games. Each game is taken whole up to its receipt, or not at all. */
 export class GameFile {
-  private readonly lines: { line: number; event: NostrEvent }[] = [];
-  /** By their own id, and by each id that they name. */
-  private readonly index = new Map<string, NostrEvent[]>();
-  private bytes = 0;
+  private readonly lines: KeptLine[] = [];
+  private readonly pile: GamePile = new GamePile();
 
-  constructor(private readonly witnesses: readonly string[]) {}
+  constructor(
+    private readonly target: MirrorTarget,
+    private readonly reporter: Reporter<BadLine>,
+  ) {}
+
+  /** False if there is no more room. */
+  keep(entry: KeptLine): boolean {
+    return this.pile.add(entry.event) && this.lines.push(entry) > 0;
+  }
 
   /** Keeps the games' events and receipts, and hands on the other lines. */
   async *sift(lines: AsyncIterable<EventLine>): AsyncGenerator<EventLine> {
+    const reason = 'no receipt of a named key vouches for this event';
     for await (const entry of lines) {
-      if ('event' in entry && [...SESSION_KINDS, Kind.receipt].includes(entry.event.kind)) this.add(entry);
-      else yield entry;
+      if (!('event' in entry && [...SESSION_KINDS, Kind.receipt].includes(entry.event.kind))) yield entry;
+      else if (!this.keep({ ...entry, reason })) {
+        const advice = 'split the file by game, or serve it and use "mirror --sessions --witness"';
+        const size = formatBytes(MAX_PILE_BYTES);
+        throw new Failure('usage', `the games in the file take over ${size} of memory; ${advice}`);
+      }
     }
   }
 
-  /** Takes each game whole up to its receipt or not at all, and enters every line that `sift` kept in `result`. */
-  async importInto(
-    target: MirrorTarget,
-    place: string,
+  /** For an archive. Enters every kept line in `result`. */
+  async takeSecondHand(witnesses: readonly string[], place: string, result: ImportResult): Promise<void> {
+    const { target } = this;
+    const outcomes: Outcomes = new Map();
+    const sessions = this.pile.events.filter(
+      (event) => event.kind === Kind.gameSession && eventId(event) === event.id,
+    );
+    for (const [id, session] of new Map(sessions.map((event) => [event.id, event]))) {
+      const origin = async (timingRelay: string): Promise<string[]> =>
+        chainThrough(timingRelay, undefined, place);
+      const offered = new OfferedReceipts(() => [...witnesses, timingKeyOf(session)], target.checkSignature);
+      await offered.add(this.pile.about(id));
+      const offer = { session, receipts: offered.of(id), source: this.pile.source, origin };
+      outcomes.set(id, await takeSecondHand(offer, target, witnesses));
+      this.reporter.progress(`read ${counted(outcomes.size, 'game')}`);
+    }
+    await this.tally(outcomes, result, () => false);
+  }
+
+  /** The same for a timing store. It has no use for a game's other receipts, so leaving them out is no fault. */
+  async takeBack(takeBack: TakeBack, result: ImportResult): Promise<void> {
+    const outcomes = await takeBack.fromPile(this.pile);
+    await this.tally(
+      outcomes,
+      result,
+      (event) => outcomes.get(readReceipt(event)?.session ?? '')?.state === 'taken',
+    );
+  }
+
+  private async tally(
+    outcomes: Outcomes,
     result: ImportResult,
-    reporter: Reporter<BadLine>,
+    isSpare: (event: NostrEvent) => boolean,
   ): Promise<void> {
     const copied = new Set<string>();
     /** By session, and by the founding that it names. */
     const reasons = new Map<string, string>();
-    const sessions = this.lines.filter(
-      ({ event }) => event.kind === Kind.gameSession && eventId(event) === event.id,
-    );
-    for (const [id, session] of new Map(sessions.map(({ event }) => [event.id, event]))) {
-      const origin = async (timingRelay: string): Promise<string[]> =>
-        chainThrough(timingRelay, undefined, place);
-      const offered = new OfferedReceipts(
-        () => [...this.witnesses, timingKeyOf(session)],
-        target.checkSignature,
-      );
-      await offered.add(this.index.get(id) ?? []);
-      const offer = { session, receipts: offered.of(id), source: this.source, origin };
-      const outcome = await takeSecondHand(offer, target, this.witnesses);
+    for (const [id, outcome] of outcomes) {
       if (outcome.state === 'taken') for (const event of outcome.copied) copied.add(event.id);
-      else
-        for (const name of [id, parentOf(session) ?? id])
+      else {
+        const foundings = this.pile.about(id).flatMap((event) => parentOf(event) ?? []);
+        for (const name of [id, ...foundings])
           reasons.set(name, `the game ${id} was not taken: ${outcome.reason}`);
-      reporter.progress(`imported ${counted(result.imported + copied.size, 'event')}`);
+      }
     }
-
     const said = new Set<string>();
-    for (const { line, event } of this.lines) {
+    for (const { line, event, reason } of this.lines) {
       const isTrue = eventId(event) === event.id;
       if (isTrue && copied.delete(event.id)) result.imported++;
-      else if (isTrue && (await target.has(event.id))) result.held++;
+      else if (isTrue && (await this.target.has(event.id))) result.held++;
+      else if (isSpare(event)) result.outdated++;
       else {
         result.refused++;
         const ofGame = [event.id, ...tagValues(event, 'e')].map((id) => reasons.get(id)).find(Boolean);
         if (ofGame && said.has(ofGame)) continue;
         if (ofGame) said.add(ofGame);
-        reporter.problem({
-          line,
-          reason: ofGame ?? (isTrue ? 'no receipt of a named key vouches for this event' : String(WRONG_ID)),
-        });
+        this.reporter.problem({ line, reason: ofGame ?? (isTrue ? reason : String(WRONG_ID)) });
       }
-    }
-  }
-
-  private readonly source: EventSource = (filter, take) => {
-    const named = (filter.ids ?? filter['#e'] ?? []).flatMap((id) => this.index.get(id) ?? []);
-    return sourceOver(named)(filter, take);
-  };
-
-  private add(entry: { line: number; event: NostrEvent }): void {
-    const { event } = entry;
-    this.bytes += weightOf(event);
-    if (this.bytes > MAX_GAME_BYTES) {
-      const advice = 'split the file by game, or serve it and use "mirror --sessions --witness"';
-      throw new Failure(
-        'usage',
-        `the games in the file take over ${formatBytes(MAX_GAME_BYTES)} of memory; ${advice}`,
-      );
-    }
-    this.lines.push(entry);
-    for (const id of new Set([event.id, parentOf(event) ?? readReceipt(event)?.session ?? event.id])) {
-      const list = this.index.get(id) ?? [];
-      list.push(event);
-      this.index.set(id, list);
     }
   }
 }

@@ -14,6 +14,7 @@ import { isList } from '../../storage/backup/manifest.js';
 import { BackupRemains } from '../../storage/backup/remains.js';
 import { type BadLine, type ImportResult, importEvents } from '../../storage/import-events.js';
 import { GameFile, keepBundledModule } from '../../storage/import-games.js';
+import { TakeBack } from '../../storage/mend/take-back.js';
 import { storeTarget } from '../../storage/mirror-target.js';
 import type { Reporter } from '../../storage/reporter.js';
 import { closing, openStores, type StoreLocation, type Stores } from '../../storage/stores.js';
@@ -76,32 +77,38 @@ async function importFile(
   const { adopt, witness, eventQuotaBytes } = flags;
   // `serve` reads the same variable, and a raised minimum binds direct writes only.
   const minPow = Math.min(flags.minPow, DEFAULT_MIN_POW_BITS);
-  const games = witness && log.role === 'archive' ? new GameFile(witness) : undefined;
+  const options = { checkSignature: await loadSignatureCheck(), eventQuotaBytes };
+  const witnesses = log.role === 'archive' ? witness : undefined;
+  const takeBack = await TakeBack.open(stores, options.checkSignature);
+  const target = storeTarget(stores, {
+    ...options,
+    takesSessionEvents: true,
+    witness: witnesses && (await openWitness(stores, options)),
+  });
+  const games = new GameFile(target, reporter);
   const rules = new Set<string>();
   async function* lines(): AsyncGenerator<EventLine> {
-    for await (const entry of games?.sift(input) ?? input) {
+    for await (const entry of witnesses ? games.sift(input) : input) {
       if (module && 'event' in entry && entry.event.kind === Kind.ruleSystem) rules.add(entry.event.id);
       yield entry;
     }
   }
   const quota = { bytes: eventQuotaBytes, reserveBytes: 0 };
-  const result = await importEvents(log, lines(), { adopt, minPow, quota, losses: account.losses }, reporter);
+  const defer = takeBack && games.keep.bind(games);
+  const result = await importEvents(
+    log,
+    lines(),
+    { adopt, minPow, quota, losses: account.losses, defer },
+    reporter,
+  );
   if (adopt && identity) await keepIdentity(account, identity);
-  if (!games && !module) return result;
-
-  const checkSignature = await loadSignatureCheck();
-  const options = { checkSignature, eventQuotaBytes };
-  const target = storeTarget(stores, {
-    ...options,
-    takesSessionEvents: true,
-    witness: games && (await openWitness(stores, options)),
-  });
   const reason = module && (await keepBundledModule(target, rules, module));
   if (reason) {
     result.refused++;
     reporter.problem({ line: 1, reason });
   }
-  await games?.importInto(target, place, result, reporter);
+  if (witnesses) await games.takeSecondHand(witnesses, place, result);
+  if (takeBack) await games.takeBack(takeBack, result);
   return result;
 }
 

@@ -30,6 +30,11 @@ const NOT_TIMED: Refusal = new Refusal('blocked', 'a session event cannot be cop
 const NOT_ALONE: Refusal = new Refusal('blocked', 'a receipt is copied only with its game');
 const EPHEMERAL: Refusal = new Refusal('blocked', 'an ephemeral event is never stored', 'ephemeral');
 
+/** Whether the copy is sound so far, and was refused because it came without proof of its timing. */
+export function lacksProof(answer: Answer): boolean {
+  return answer === NOT_TIMED || answer === NOT_ALONE;
+}
+
 /** The ordinary fate of an event in a history: a relay that had received it would not hold it either. */
 export function isOutdated({ code }: Refusal): boolean {
   return code === 'superseded' || code === 'deleted' || code === 'expired' || code === 'ephemeral';

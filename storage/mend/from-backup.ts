@@ -2,28 +2,32 @@
 
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
+import { Notary } from '../../relay/receipts/notary.js';
 import { NO_QUOTA } from '../../relay/store/event-log.js';
 import { Note, readNote } from '../../relay/store/notes.js';
 import { checkExpiry } from '../../relay/write/admission.js';
 import { type EventWriter, eventWriter } from '../../relay/write/event-writer.js';
 import { forEachAtOnce } from '../../shared/at-once.js';
 import { unixSeconds } from '../../shared/clock.js';
-import { type NostrEvent, tagValues } from '../../shared/nostr/event.js';
+import { type NostrEvent, tagValue, tagValues } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
 import type { SignatureCheck } from '../../shared/nostr/signature.js';
+import { inSteps } from '../account/comparison.js';
 import { identityOf } from '../account/identity.js';
-import { orDamage } from '../account/lookup.js';
+import { OWN_ADDRESS, orDamage } from '../account/lookup.js';
 import type { SideFile } from '../account/side-file.js';
 import { blobPath } from '../backup/manifest.js';
 import { type BackedUpBlob, BLOBS_AT_ONCE, bytesIn, digestsIn, holds } from '../backup/reader.js';
 import type { BackupRemains } from '../backup/remains.js';
 import { inBatches } from '../batches.js';
+import { GamePile } from '../game-pile.js';
 import { runHousekeeping } from '../import-events.js';
 import { authenticate, idOfRecord } from '../log-walk.js';
 import { KEY_FILE, keyFile } from '../server-key.js';
 import type { Stores } from '../stores.js';
 import { refusalOf } from './refetch.js';
+import type { Outcomes, TakeBack } from './take-back.js';
 
 /** What came back besides the losses on record. */
 export interface TakenBack {
@@ -34,11 +38,15 @@ export interface TakenBack {
 
 export class BackupMender {
   readonly taken: TakenBack = { events: 0, notes: 0, blobs: 0 };
+  games: Outcomes = new Map();
   /** Any other backup gives only what the store can show that it held. */
   isOwn: boolean = false;
   /** It names another store, so what it holds beyond this one is no sign of a loss. */
   private isForeign: boolean = false;
   private readonly writer: EventWriter;
+  /** What the store lacks, and only a receipt can show that it held. */
+  private readonly pile: GamePile = new GamePile();
+  private readonly notary: Notary;
   private otherEvents: number = 0;
 
   constructor(
@@ -46,8 +54,16 @@ export class BackupMender {
     private readonly backup: BackupRemains,
     private readonly checkSignature: SignatureCheck,
     private readonly sideFile: SideFile,
+    private readonly takeBack: TakeBack | undefined,
   ) {
     this.writer = eventWriter(stores.log, NO_QUOTA);
+    this.notary = new Notary({
+      log: stores.log,
+      losses: stores.account.losses,
+      isWithheld: () => false,
+      checkSignature: (event) => checkSignature(event),
+      roomBytes: { underWay: NO_QUOTA.bytes, concluded: NO_QUOTA.bytes },
+    });
   }
 
   /** In the order of a restore: notes bar deleted events, and a Rule System finds its module. */
@@ -70,12 +86,26 @@ export class BackupMender {
       this.backup.eventLines(),
       (line) => line.length,
       async (lines) => {
-        const foreign = await Promise.all(lines.map((line) => this.takeEvent(line)));
-        await this.sideFile.add(...foreign.filter((event) => event !== undefined));
+        const read = await Promise.all(lines.map((line) => this.takeEvent(line)));
+        const unproven = await this.keepReceipts(read.filter((event) => event !== undefined));
+        await this.setAside(unproven.filter((event) => !this.pile.add(event)));
       },
     );
+    await this.takeGames();
     if (this.taken.notes > 0) await runHousekeeping(log);
     if (this.isOwn) await this.closeGaps();
+  }
+
+  private async takeGames(): Promise<void> {
+    const { log } = this.stores;
+    this.games = (await this.takeBack?.fromPile(this.pile)) ?? this.games;
+    for await (const events of inSteps(this.pile.events)) {
+      const held = await Promise.all(events.map(({ id }) => log.has(id)));
+      for (const rules of events.filter(({ kind }, at) => held[at] && kind === Kind.ruleSystem))
+        await this.takeBlob({ sha256: tagValue(rules, 'x') as string }, () => true);
+      this.otherEvents += events.filter(({ kind }, at) => held[at] && kind === Kind.receipt).length;
+      await this.setAside(await this.keepReceipts(events.filter((_, at) => !held[at])));
+    }
   }
 
   /** Events prove nothing, since anyone may copy them. A secret does. */
@@ -124,7 +154,27 @@ export class BackupMender {
     if ((await refusalOf(put)) === undefined && !isListed) this.taken.blobs++;
   }
 
-  /** Gives the event if it belongs in the side file. */
+  /** A receipt for a longer game would make the part that the store holds look damaged. Gives what is left. */
+  private async keepReceipts(events: readonly NostrEvent[]): Promise<NostrEvent[]> {
+    const kept = await Promise.all(
+      events.map(
+        (event) => this.isOwn && event.kind === Kind.receipt && this.notary.keep(event, OWN_ADDRESS),
+      ),
+    );
+    for (const event of events.filter((_, at) => kept[at])) {
+      // One that the store has outgrown is true too, and is not stored.
+      if (!(await this.stores.log.has(event.id))) continue;
+      this.taken.events++;
+      this.otherEvents++;
+    }
+    return events.filter((_, at) => !kept[at]);
+  }
+
+  private async setAside(events: readonly NostrEvent[]): Promise<void> {
+    if (!this.isForeign) await this.sideFile.add(...events.filter(({ kind }) => kind !== Kind.receipt));
+  }
+
+  /** Gives the event if the store lacks it, and cannot show that it held it. */
   private async takeEvent(line: string): Promise<NostrEvent | undefined> {
     const { log, account } = this.stores;
     const id = idOfRecord(line);
@@ -133,8 +183,8 @@ export class BackupMender {
     if (typeof event === 'string') return undefined;
     const isPermanent = retentionOf(event.kind, log.sessionKinds) === 'permanent';
     if (await account.losses.takeBack(event, () => true)) return undefined;
-    if (log.sessionKinds.has(event.kind) || (isPermanent && !this.isOwn)) {
-      return this.isForeign || (await log.has(id)) ? undefined : event;
+    if (log.sessionKinds.has(event.kind) || event.kind === Kind.receipt || (isPermanent && !this.isOwn)) {
+      return (await log.has(id)) ? undefined : event;
     }
     if (!this.isOwn || (await this.wasErased(event))) return undefined;
     if ((await this.writer.add({ event, json: JSON.stringify(event) })) !== 'stored') return undefined;

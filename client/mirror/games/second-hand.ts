@@ -31,6 +31,8 @@ export interface Offer {
   receipts: readonly Offered[];
   /** Keys that count for this game, beside those that the caller names for all. */
   keysFor?(game: FoundedSession): Promise<string[]>;
+  /** The receipts are the store's own, so what they cover was in its past before. */
+  isOwn?: boolean;
   source: EventSource;
   /** The chain of origin, given the timing relay. It is asked for only if the session is new. */
   origin(timingRelay: string): Promise<string[]>;
@@ -114,7 +116,7 @@ async function demandNoUsurper(
     const kinds = [Kind.ply, Kind.conclusion, Kind.receipt];
     for await (const _ of target.events({ kinds, '#e': [sibling.id], limit: 1 })) {
       throw new Refused(
-        `its session ${earliest.id} would take the place of ${sibling.id}, which the archive holds`,
+        `its session ${earliest.id} would take the place of ${sibling.id}, which the store holds`,
       );
     }
   }
@@ -151,12 +153,12 @@ async function take(
   const all = [...held, ...added].sort(oldestFirst);
   const record = checkRecord({ receipts: [...offered, ...receipts], selected: all, keys });
   if (isRefuted(record))
-    throw new Refused(record.text + (held.length > 0 ? ', with those that the archive holds' : ''));
+    throw new Refused(record.text + (held.length > 0 ? ', with those that the store holds' : ''));
   const isHeld = held.some(({ id }) => id === game.session.id);
   if (!all.some(({ id }) => id === game.session.id))
     throw new Refused('its receipt does not cover its session');
   const [first] = added;
-  if (isHeld && first && first.created_at <= settledUntil(held, receipts)) {
+  if (isHeld && !offer.isOwn && first && first.created_at <= settledUntil(held, receipts)) {
     throw new Refused(`it would put ${first.id} into the past of a game that the archive holds`);
   }
   await demandNoUsurper(added, game, target);
