@@ -189,17 +189,15 @@ export class Account implements Books {
   }
 
   private watch(): void {
-    const poll = setInterval(() => this.poll(), this.shelf.pollMs).unref();
+    const poll = setInterval(() => {
+      this.mustLook = true;
+      this.flushSoon();
+    }, this.shelf.pollMs).unref();
     const unwatch = this.log.watch({ grown: () => this.flushSoon(), ephemeral: () => {} });
     this.stopWatching = (): void => {
       clearInterval(poll);
       unwatch();
     };
-    this.flushSoon();
-  }
-
-  private poll(): void {
-    this.mustLook = true;
     this.flushSoon();
   }
 
