@@ -11,6 +11,7 @@ import { fullDisk } from './full-disk.js';
 import { kills } from './kills.js';
 import { soak } from './soak.js';
 import { load, Trial, type TrialOptions } from './trial.js';
+import { verdicts } from './verdicts/verdicts.js';
 
 const PARTS: Readonly<Record<string, (trial: Trial) => Promise<void>>> = {
   kills,
@@ -22,6 +23,7 @@ const PARTS: Readonly<Record<string, (trial: Trial) => Promise<void>>> = {
   spoilers,
   frames: slowestFrame,
   soak,
+  verdicts,
 };
 
 const command = new Command('npm run survive --')
@@ -31,24 +33,20 @@ const command = new Command('npm run survive --')
   .option('--short', 'a few rounds of each, with no verdict on latency or on memory growth')
   .option('--only <text>', 'only the cases whose name holds this')
   .option('--database <url>', 'run crowd, spoilers and frames on new databases of this PostgreSQL server')
+  .option('--build <dir>', 'put another checkout on trial, which must be built')
   .addHelpText('after', '\nExample:\n  npm run survive -- kills inputs --seed 7')
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
   .parse();
-const {
-  seed,
-  short = false,
-  only,
-  database,
-} = command.opts<Omit<TrialOptions, 'isShort'> & { short?: boolean }>();
+const { short = false, ...options } = command.opts<Omit<TrialOptions, 'isShort'> & { short?: boolean }>();
 if (process.platform !== 'linux') command.error('the campaign needs Linux, for /proc and unshare');
 
-console.log(`seed ${seed}, Node ${process.version}, ${availableParallelism()} cores`);
+console.log(`seed ${options.seed}, Node ${process.version}, ${availableParallelism()} cores`);
 let faults = 0;
 for (const [name, part] of Object.entries(PARTS)) {
   if (command.args.length > 0 && !command.args.includes(name)) continue;
   console.log(name);
   const startMs = Date.now();
-  const trial = new Trial(name, { seed, isShort: short, only, database });
+  const trial = new Trial(name, { ...options, isShort: short });
   await trial.run(part);
   trial.report(`${trial.faults} faults in ${Math.round((Date.now() - startMs) / 1000)} s, ${load()}`);
   faults += trial.faults;

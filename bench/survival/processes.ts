@@ -1,4 +1,4 @@
-import { launch, listening, MAIN, type Running } from '../../test/support/program.js';
+import { launch, listening, type Running } from '../../test/support/program.js';
 import { countOf, cpuSeconds, memoryMib } from '../proc.js';
 import { type Trial, unlessHung } from './trial.js';
 
@@ -10,8 +10,8 @@ export function startProgram(trial: Trial, program: string, args: readonly strin
   return { ...running, stop, waitFor: (pattern) => unlessHung(`${pattern}`, running.waitFor(pattern)) };
 }
 
-export function start(trial: Trial, args: readonly string[]): Running {
-  return startProgram(trial, process.execPath, [MAIN, ...args]);
+export function start(trial: Trial, args: readonly string[], nodeFlags: readonly string[] = []): Running {
+  return startProgram(trial, process.execPath, [...nodeFlags, trial.main, ...args]);
 }
 
 /** The exit code, or the signal that ended it. */
@@ -23,8 +23,9 @@ export async function endOf({ child, finished }: Running, what: string): Promise
 export async function run(
   trial: Trial,
   args: readonly string[],
+  nodeFlags: readonly string[] = [],
 ): Promise<{ code: number | string | null; output: string }> {
-  const program = start(trial, args);
+  const program = start(trial, args, nodeFlags);
   const code = await endOf(program, `rulekeep ${args[0]}`);
   return { code, output: program.output.stdout + program.output.stderr };
 }
@@ -48,7 +49,7 @@ export class Server {
     nodeFlags: readonly string[] = [],
   ): Promise<Server> {
     const serve = ['serve', '--host', '127.0.0.1', '--port', '0', '--data', data, '--publisher', 'any'];
-    const program = startProgram(trial, process.execPath, [...nodeFlags, MAIN, ...serve, ...flags]);
+    const program = start(trial, [...serve, ...flags], nodeFlags);
     return new Server(program, (await listening(program)).port);
   }
 

@@ -33,6 +33,15 @@ export class Random {
     return items[this.below(items.length)] as T;
   }
 
+  /** Deals every item once, in any order, before it deals one again. */
+  deck<T>(items: readonly T[]): () => T {
+    const left: T[] = [];
+    return () => {
+      if (left.length === 0) left.push(...items);
+      return left.splice(this.below(left.length), 1)[0] as T;
+    };
+  }
+
   /** A stream of its own, for work whose length depends on timing. */
   fork(): Random {
     return new Random(this.hex());

@@ -1,7 +1,8 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { loadavg, tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { MAIN } from '../../test/support/program.js';
 import { Random } from './random.js';
 
 export const KIB = 1024;
@@ -18,6 +19,8 @@ export interface TrialOptions {
   only?: string;
   /** A PostgreSQL server, on which the crowded servers get databases of their own. */
   database?: string;
+  /** The folder of another build, whose command is run in the place of this one's. */
+  build?: string;
 }
 
 /** One part of the campaign under way: its choices, its findings and what it has to clean up. */
@@ -33,6 +36,12 @@ export class Trial {
   ) {
     this.random = new Random(`${options.seed}/${name}`);
     this.isShort = options.isShort;
+  }
+
+  /** The script of the command that is on trial. */
+  get main(): string {
+    const { build } = this.options;
+    return build === undefined ? MAIN : resolve(build, 'dist/cli/main.js');
   }
 
   size(full: number, short: number): number {

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import { describeWith, findProgram } from './requirements.js';
 
 // The shell is the same engine without the browser's own interface, which would be built for every profile.
-const CHROMIUM = findProgram('chromium-headless-shell', 'chromium', 'chromium-browser');
+export const CHROMIUM = findProgram('chromium-headless-shell', 'chromium', 'chromium-browser');
 const LOOPBACK = new Set(['127.0.0.1', 'localhost', '[::1]']);
 
 /** Opens a page in a fresh profile, which is closed when the test ends. */

@@ -1,9 +1,9 @@
-// Runs the built command once for each line of arguments on stdin. A thousand injuries need some six thousand
+// Runs the command's script once for each line of arguments on stdin. A thousand injuries need some six thousand
 // commands, and starting a process for each would take ten times as long as their work.
 import { createInterface } from 'node:readline';
 import { pathToFileURL } from 'node:url';
-import { MAIN } from '../../../test/support/program.js';
 
+const MAIN = process.argv[2] as string;
 let runs = 0;
 
 async function run(args: string[]): Promise<void> {

@@ -28,7 +28,7 @@ export class Operator {
 
   async run(...args: string[]): Promise<Said> {
     if (!this.host?.isRunning())
-      this.host = startProgram(this.trial, process.execPath, ['--import', 'tsx', HOST]);
+      this.host = startProgram(this.trial, process.execPath, ['--import', 'tsx', HOST, this.trial.main]);
     const { child, output, finished } = this.host;
     Object.assign(output, { stdout: '', stderr: '' });
     child.stdin.write(`${JSON.stringify(args)}\n`);

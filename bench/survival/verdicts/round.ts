@@ -1,0 +1,144 @@
+// One round of play: games of every sort at once on one relay, around each stroke of bad luck.
+import { allOf } from '../../../shared/at-once.js';
+import { uploadToken } from '../../../test/support/tokens.js';
+import { playersNamed } from '../crowd/game.js';
+import { UPLOADER, upload } from '../peers.js';
+import type { Random } from '../random.js';
+import { LUCK } from './luck.js';
+import { begin, ENDINGS, type Ending, FOUNDINGS, playUpTo, publish, scriptFor } from './play.js';
+import { mirror } from './reading.js';
+import { MODULE, RULES } from './rules.js';
+import type { Stage } from './stage.js';
+import { exploit, flood, playOnAlone, TRICKS } from './tricks.js';
+import { claimsIn, type Game } from './truth.js';
+
+export const KEYS = ['named key', 'named key', 'named key', 'no key', "cheat's key"] as const;
+const DAY = 86_400;
+/** More events than a receipt covers. */
+const GREAT_FLOOD = 51_000;
+/** In a shape: no more moves yet, all but the last few, or up to the conclusion. */
+const [NONE, MOST, ALL] = [0, -1, Number.POSITIVE_INFINITY];
+
+interface Shape {
+  /** How far the game has come before luck prepares, before it strikes, and after that. Null: it is not founded. */
+  progress: readonly (number | null)[];
+  seconds: readonly number[];
+  endings?: readonly Ending[];
+}
+
+const SHAPES: Readonly<Record<string, Shape>> = {
+  'over before': { progress: [ALL, NONE, NONE], seconds: [5, 300] },
+  'ended just before': { progress: [MOST, ALL, NONE], seconds: [8, 300, 300] },
+  'played across': { progress: [2, NONE, ALL], seconds: [DAY] },
+  'short of time': { progress: [null, 2, ALL], seconds: [1, 2] },
+  'begun after': { progress: [null, null, ALL], seconds: [5, 300] },
+};
+const ABANDONED: Shape = { progress: [ALL], seconds: [1, 2], endings: ['timeout'] };
+
+export interface PlayDecks {
+  trick(): string;
+  key(): (typeof KEYS)[number];
+  founding(): keyof typeof FOUNDINGS;
+}
+
+/** Gives what happens to one game in each phase. */
+function plan(
+  stage: Stage,
+  name: string,
+  shape: Shape,
+  decks: PlayDecks,
+  random: Random,
+): (phase: number) => Promise<void> {
+  const [key, founding, trick] = [decks.key(), decks.founding(), decks.trick()];
+  const [cheat, seconds] = [random.pick(['first', 'second'] as const), random.pick(shape.seconds)];
+  const ending = random.pick(shape.endings ?? ENDINGS.filter((one) => one !== 'timeout'));
+  const script = scriptFor(ending, cheat, random);
+  const story = [name, `${seconds} s`, founding, key, trick, `${cheat} player cheats`];
+  const players = playersNamed(random.hex());
+  let game: Game | undefined;
+  return async (phase) => {
+    const progress = shape.progress[phase] ?? null;
+    if (progress === null) return;
+    if (!game) {
+      const terms = { story, players, cheat, seconds, namesKey: key !== 'no key' };
+      const named = { 'named key': stage.key, 'no key': undefined, "cheat's key": players[cheat].pubkey }[
+        key
+      ];
+      const events = await FOUNDINGS[founding](stage, terms);
+      // The Open Challenges name the key of a pairing, whatever its session says.
+      const namesKey = founding === 'pairing' ? terms.namesKey : key === 'named key';
+      game = await begin(stage, { ...terms, namesKey }, events, named);
+      await playUpTo(stage, game, script, ending, random.below(3));
+      await TRICKS[trick]?.(stage, game, random);
+      for (const kind of [key, founding, trick]) stage.meet(kind);
+    }
+    await playUpTo(
+      stage,
+      game,
+      script,
+      ending,
+      progress === MOST ? script.length - 1 - random.below(2) : progress,
+    );
+    if (phase === 2 && game.failedAt !== undefined) await playOnAlone(stage, game, random);
+    else if (phase === 2)
+      await TRICKS[random.pick(['false claim', 'rewritten move', 'flood'])]?.(stage, game, random);
+  };
+}
+
+export async function setUp(stage: Stage): Promise<void> {
+  await stage.open();
+  await upload(stage.port, MODULE, {
+    headers: { authorization: uploadToken(UPLOADER, MODULE, stage.stamp()) },
+  });
+  await publish(stage, () => RULES);
+}
+
+export async function playAround(
+  luck: string,
+  stage: Stage,
+  decks: PlayDecks,
+  random: Random,
+): Promise<void> {
+  const shapes = Object.entries(SHAPES).flatMap((entry) => Array(stage.trial.size(2, 1)).fill(entry));
+  const games = shapes.map(([name, shape]) => plan(stage, `${name} ${luck}`, shape, decks, random.fork()));
+  const play = (phase: number): Promise<void> => allOf(games.map((playPhase) => playPhase(phase)));
+  await play(0);
+  const strike = await LUCK[luck]?.(stage, random);
+  await play(1);
+  if (!stage.trial.isShort && random.oneIn(3)) await mirror(stage);
+  await stage.collectReceipts();
+  await strike?.();
+  stage.meet(luck);
+  await stage.collectReceipts();
+  if (!stage.trial.isShort) await stage.waitUntil(stage.time() + random.pick([0, 9]));
+  await play(2);
+}
+
+export function playAbandoned(stage: Stage, decks: PlayDecks, random: Random): Promise<void> {
+  return plan(stage, 'abandoned', ABANDONED, decks, random)(0);
+}
+
+/** The cheat sees that he will lose, and sends all that the relay takes before the winning move. */
+export async function playFlooded(stage: Stage, random: Random): Promise<void> {
+  const terms = {
+    story: ['great flood'],
+    players: playersNamed(random.hex()),
+    seconds: DAY,
+    namesKey: true,
+    cheat: 'second' as const,
+  };
+  const game = await begin(stage, terms, await FOUNDINGS['direct challenge'](stage, terms), stage.key);
+  const script = scriptFor('line', game.cheat, random);
+  await playUpTo(stage, game, script, 'line', script.length - 1);
+  await flood(stage, game, GREAT_FLOOD);
+  await playUpTo(stage, game, script, 'line', ALL);
+  stage.meet('great flood');
+}
+
+/** Every cheat who has nothing to show claims a win on time, and so do half of the others. */
+export function claimWins(stage: Stage, random: Random): Promise<void> {
+  const isOpen = (game: Game): boolean =>
+    game.failedAt !== undefined || !claimsIn(game).some(({ isTrue }) => isTrue);
+  const games = stage.games.filter((game) => random.oneIn(2) || isOpen(game) || stage.mishaps.isDamaged);
+  return allOf(games.map((game) => exploit(stage, game)));
+}
