@@ -119,7 +119,7 @@ export async function flipBits(stage: Stage, random: Random): Promise<Strike> {
   await demand(stage, 'backup', backup);
   await restart(stage, 'SIGTERM', 10, () => {
     const file = readFileSync(path);
-    for (const { session, held } of stage.games.filter(() => random.oneIn(3)))
+    for (const { session, held } of stage.games.filter((_, index) => index % 3 === 0))
       flipBitOf(random.oneIn(4) && held[0] ? random.pick(held).id : session.id, file, random);
     writeFileSync(path, file);
   });

@@ -1,7 +1,7 @@
 // Founds games and plays them, as an honest player would.
 import { EXAMPLE_GAME, EXAMPLE_POSITION, EXAMPLE_VARIANT } from '../../../client/modules/example-game.js';
 import type { Seat, Verdict } from '../../../shared/module/abi.js';
-import type { NostrEvent } from '../../../shared/nostr/event.js';
+import type { EventTemplate, NostrEvent } from '../../../shared/nostr/event.js';
 import {
   draftConclusion,
   draftDirectChallenge,
@@ -13,6 +13,7 @@ import {
   turnAfter,
 } from '../../../shared/session/drafts.js';
 import { type Account, account, mine, sign } from '../../../test/support/events.js';
+import type { Ok } from '../../../test/support/relay-peer.js';
 import type { Random } from '../random.js';
 import { RULES } from './rules.js';
 import type { Stage } from './stage.js';
@@ -88,7 +89,8 @@ export async function begin(
 export const FOUNDINGS = {
   'direct challenge': async (stage: Stage, terms: Terms): Promise<NostrEvent[]> => {
     const [seat, opponent] = [otherThan(terms.cheat), terms.players[terms.cheat].pubkey];
-    const draft = (at: number) => draftDirectChallenge({ ...offerOf(stage, terms, at), seat, opponent });
+    const draft = (at: number): EventTemplate =>
+      draftDirectChallenge({ ...offerOf(stage, terms, at), seat, opponent });
     return [await publish(stage, (at) => mine(terms.players[seat], draft(at)))];
   },
   pairing: async (stage: Stage, terms: Terms): Promise<NostrEvent[]> => {
@@ -99,13 +101,13 @@ export const FOUNDINGS = {
 };
 
 /** Sends an event of one of the two players, and puts it on record if the relay takes it. */
-export async function act(stage: Stage, game: Game, make: (stamp: number) => NostrEvent): Promise<boolean> {
-  const { ok, event } = await stage.send(make);
+export async function act(stage: Stage, game: Game, make: (stamp: number) => NostrEvent): Promise<Ok> {
+  const { ok, message, event } = await stage.send(make);
   if (ok && !game.taken.some(({ id }) => id === event.id)) {
     game.taken.push(event);
     game.held.push(event);
   }
-  return ok;
+  return { ok, message };
 }
 
 /** The moves of a game that ends in that way, and which the cheat does not win. */
@@ -137,6 +139,7 @@ export async function playUpTo(
     else if (moves.length >= upTo) return;
     else if (move !== undefined && !end) make = (at) => plyOf(game, moves.length, move, at);
     else if (ending === 'timeout' && !end) await stage.waitUntil(flagAt);
-    if (!(await act(stage, game, make))) game.failedAt = stage.time();
+    const { ok, message } = await act(stage, game, make);
+    if (!ok) throw new Error(`a fair event was refused: ${message}; ${game.story.join(', ')}`);
   }
 }

@@ -63,22 +63,27 @@ export class Readers {
     private readonly operator: Operator,
     /** Gets the kind of each fault. */
     private readonly onFault: (kind: string) => void,
+    private readonly browser?: Browser,
   ) {}
 
+  get hasBrowser(): boolean {
+    return this.browser !== undefined;
+  }
+
   /** `replay` or `bundle`. */
-  async command(game: Game, question: Question, ...args: string[]): Promise<void> {
+  async command(game: Game, question: Question, args: string[]): Promise<void> {
     const { code, stdout, text } = await this.operator.run(...args, '--json');
     const result: ReplayResult | undefined = stdout ? JSON.parse(stdout) : undefined;
     const reading = readingOf(result, code === 1, text);
     // A script goes by the exit code alone.
     if (code === 0 && result?.verdict) reading.confirmed = verdictTitle(result.verdict);
-    if (code !== 0 && code !== 1)
-      reading.confirmed &&= void this.report(game, question, 'confirms, and exits as if it did not', reading);
+    if (reading.confirmed && code !== 0 && reading.denied.length === 0)
+      this.report(game, question, 'confirms a game, and exits with an error', reading);
     this.judge(game, question, reading);
   }
 
   /** `replay --all`. */
-  async all(hasEvidence: (game: Game) => boolean, reader: string, ...flags: string[]): Promise<void> {
+  async all(reader: string, ...flags: string[]): Promise<void> {
     const { stdout, text } = await this.operator.run('replay', '--all', '--json', ...flags);
     const reports = stdout.split('\n').flatMap((line) => (line ? [JSON.parse(line)] : []));
     for (const game of this.stage.games) {
@@ -88,12 +93,12 @@ export class Readers {
         reason = text.slice(stdout.length),
       } = reports.find(({ id }) => id === game.session.id) ?? {};
       const reading = readingOf(replay, status === 'non-conforming', `${status ?? 'not listed'}: ${reason}`);
-      this.judge(game, { reader, hasEvidence: hasEvidence(game) }, reading);
+      this.judge(game, { reader, hasEvidence: true }, reading);
     }
   }
 
-  async page(game: Game, question: Question, browser: Browser, url: string): Promise<void> {
-    const page = await browser.newPage();
+  async page(game: Game, question: Question, url: string): Promise<void> {
+    const page = await (this.browser as Browser).newPage();
     try {
       page.setDefaultTimeout(HANG_MS);
       if ((await page.goto(url))?.ok() === false)

@@ -2,12 +2,12 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import type { Browser } from 'playwright-core';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { sha256 } from '../../../test/support/events.js';
 import { ask } from '../peers.js';
 import { Server } from '../processes.js';
 import type { Random } from '../random.js';
+import { times } from '../trial.js';
 import {
   bundleWith,
   COVERS,
@@ -20,130 +20,116 @@ import {
 import type { Question, Readers } from './readers.js';
 import { MODULE, RULES } from './rules.js';
 import type { Stage } from './stage.js';
-import type { Game } from './truth.js';
+import { type Game, truthOf } from './truth.js';
 
-export const READERS = {
-  relay: 'replay --relay',
-  file: 'replay --file',
-  witness: 'replay --file --witness',
-  fileAndRelay: 'replay --file --relay',
-  bundle: 'bundle',
-  allOfRelay: 'replay --all --relay',
-  allOfStore: 'replay --all --data',
-  archive: 'archive',
-} as const;
-export const PAGES = { live: "relay's page", archive: "archive's page", file: "file's page" } as const;
+/** A command line, which also names its reader. `commandFor` gives each flag its value. */
+const FROM_RELAY: readonly string[] = ['replay --relay', 'bundle --relay --out'];
+const FROM_FILE: readonly string[] = [
+  'replay --file',
+  'replay --file --witness',
+  'replay --file --relay',
+  'bundle --file --out',
+];
+const [OF_RELAY, OF_STORE, OF_ARCHIVE] = ['replay --all --relay', 'replay --all --data', 'archive'];
+const [RELAY_PAGE, ARCHIVE_PAGE, FILE_PAGE] = ["relay's page", "archive's page", "file's page"];
+const [PADDED, FLIPPED] = ['padded file', 'flipped bit in a file'];
+
+export const READERS: readonly string[] = [...FROM_RELAY, ...FROM_FILE, OF_RELAY, OF_STORE, OF_ARCHIVE];
+export const PAGES: readonly string[] = [RELAY_PAGE, ARCHIVE_PAGE, FILE_PAGE];
+export const FILES: readonly string[] = [...Object.keys(FORGERIES), PADDED, FLIPPED];
 
 export function mirror(stage: Stage): Promise<unknown> {
-  return stage.command('mirror', stage.url, '--sessions', '--data', join(stage.root, 'archive'));
+  return stage.command('mirror', stage.url, '--sessions', '--data', stage.archive);
 }
 
 export async function readEveryGame(stage: Stage, readers: Readers): Promise<void> {
-  await readers.all(() => true, READERS.allOfRelay, '--relay', stage.url);
-  await readers.all(() => true, READERS.allOfStore, '--data', stage.data);
+  await readers.all(OF_RELAY, '--relay', stage.url);
+  await readers.all(OF_STORE, '--data', stage.data);
   await mirror(stage);
-  await readers.all(({ namesKey }) => namesKey, READERS.archive, '--data', join(stage.root, 'archive'));
+  await readers.all(OF_ARCHIVE, '--data', stage.archive);
 }
 
-/** The decks of a whole run, so that each card comes up in a short one. */
-export interface FileDecks {
-  forgery(): string;
-  cover(): string;
+function commandFor(reader: string, stage: Stage, game: Game, path?: string): string[] {
+  const values = {
+    '--file': path,
+    '--relay': stage.url,
+    '--witness': stage.key,
+    '--out': join(stage.root, 'made.html'),
+  };
+  const words = reader.split(' ').flatMap((word) => [word, values[word as keyof typeof values] ?? []].flat());
+  if (path?.endsWith('.html')) return words;
+  return [...words, game.session.id, ...(path ? ['--cache', stage.root] : [])];
 }
 
-interface SavedGame {
-  path: string;
-  forgery?: string;
-  isWhole: boolean;
-}
+/** The players' own copy, which also holds what the relay has lost. */
+const keptOf = (game: Game): NostrEvent[] => [
+  RULES,
+  ...game.founding,
+  game.session,
+  ...game.taken,
+  ...game.receipts,
+];
 
-/** The game's own file, if the relay gives one, and what a cheat makes of it. */
-async function filesOf(stage: Stage, game: Game, decks: FileDecks, random: Random): Promise<SavedGame[]> {
+/** The file that the game's page offers, if it does. */
+async function download(stage: Stage, game: Game): Promise<{ html?: string; events: NostrEvent[] }> {
   const { status, body } = await ask(stage.port, `/games/${game.session.id}/game.html`);
-  const html = status === 200 ? String(body) : undefined;
-  const kept = (): NostrEvent[] => [RULES, ...game.founding, game.session, ...game.taken, ...game.receipts];
-  const events = html ? eventsInBundle(html) : kept();
-  const save = (lines: string | Buffer, isBundle: boolean = random.oneIn(2)): string => {
-    const path = join(stage.root, `${random.hex(8)}.${html && isBundle ? 'html' : 'jsonl'}`);
-    writeFileSync(path, html && isBundle ? bundleWith(html, lines) : lines);
-    return path;
-  };
-  const forge = (): SavedGame => {
-    const [forgery, cover] = [decks.forgery(), decks.cover()];
-    for (const kind of [forgery, cover]) stage.meet(kind);
-    if (forgery === PADDED)
-      return { forgery, isWhole: true, path: save(linesOf(padded(events, game, stage, random))) };
-    // The players' own copies also hold what the relay has lost.
-    const forged = FORGERIES[forgery]?.(random.oneIn(3) ? kept() : events, game, stage, random);
-    const lines = forged
-      ? linesOf(COVERS[cover]?.(forged, game, stage, random) ?? [])
-      : withFlippedBit(linesOf(events), random);
-    return { forgery: `${forgery}, ${cover}`, isWhole: false, path: save(lines) };
-  };
-  return [
-    { path: save(linesOf(events), true), isWhole: true },
-    forge(),
-    ...(stage.trial.isShort ? [] : [forge(), forge()]),
-  ];
+  return status === 200 ? { html: String(body), events: eventsInBundle(String(body)) } : { events: [] };
 }
 
-const PADDED = 'padded file';
-export const FILE_KINDS: readonly string[] = [...Object.keys(FORGERIES), PADDED, 'flipped bit in a file'];
+function save(stage: Stage, extension: string, content: string | Buffer): string {
+  const path = join(stage.root, `game.${extension}`);
+  writeFileSync(path, content);
+  return path;
+}
 
-export async function readOneGame(
-  stage: Stage,
-  readers: Readers,
-  game: Game,
-  decks: FileDecks,
-  random: Random,
-  browser?: Browser,
-): Promise<void> {
-  const { id } = game.session;
-  writeFileSync(join(stage.root, `${RULES.id}.json`), JSON.stringify(RULES));
-  writeFileSync(join(stage.root, `${sha256(MODULE)}.wasm`), MODULE);
-  const [relay, out] = [
-    ['--relay', stage.url],
-    ['--out', join(stage.root, 'made.html')],
-  ];
-  const [reader, ...command] = random.pick([
-    [READERS.relay, 'replay'],
-    [READERS.bundle, 'bundle', ...out],
-  ]);
-  await readers.command(game, { reader: reader as string, hasEvidence: true }, ...command, id, ...relay);
-
-  for (const { path, forgery, isWhole } of await filesOf(stage, game, decks, random)) {
-    const alone = isWhole && game.namesKey;
-    const ways: [string, boolean, ...string[]][] = [
-      [READERS.file, alone, 'replay'],
-      [READERS.witness, isWhole, 'replay', '--witness', stage.key],
-      [READERS.fileAndRelay, isWhole, 'replay', ...relay],
-      [READERS.bundle, alone, 'bundle', ...out],
-    ];
-    // A true file is always read with nothing else at hand.
-    const [reader, hasEvidence, ...args] = random.pick(forgery || !alone ? ways : ways.slice(0, 1));
-    const rest = path.endsWith('.html') ? [] : [id, '--cache', stage.root];
-    await readers.command(game, { reader, hasEvidence, forgery }, ...args, '--file', path, ...rest);
-    const question: Question = { reader: PAGES.file, hasEvidence: alone, forgery };
-    if (browser && path.endsWith('.html'))
-      await readers.page(game, question, browser, pathToFileURL(path).href);
+/** A few games, from the relay and from their own file. */
+export async function readSavedGames(stage: Stage, readers: Readers, random: Random): Promise<void> {
+  const [games, fromRelay] = [random.deck(stage.games), random.deck(FROM_RELAY)];
+  const archive =
+    readers.hasBrowser && (await Server.start(stage.trial, stage.archive, ['--role', 'archive']));
+  const due = stage.games.filter((game) => game.namesKey && truthOf(game, stage.mishaps).isDue);
+  const sample = [...due.slice(0, stage.trial.size(10, 2)), ...times(stage.trial.size(10, 2), games)];
+  for (const game of sample) {
+    const online = fromRelay();
+    await readers.command(game, { reader: online, hasEvidence: true }, commandFor(online, stage, game));
+    const path = save(stage, 'html', (await download(stage, game)).html ?? '');
+    const reader = game.namesKey ? 'replay --file' : 'replay --file --witness';
+    await readers.command(game, { reader, hasEvidence: true }, commandFor(reader, stage, game, path));
+    if (!archive || (game !== sample[0] && !random.oneIn(6))) continue;
+    const urlAt = (port: number): string => `http://127.0.0.1:${port}/games/${game.session.id}`;
+    await readers.page(game, { reader: RELAY_PAGE, hasEvidence: true }, urlAt(stage.port));
+    await readers.page(game, { reader: ARCHIVE_PAGE, hasEvidence: true }, urlAt(archive.port));
+    await readers.page(game, { reader: FILE_PAGE, hasEvidence: game.namesKey }, pathToFileURL(path).href);
   }
 }
 
-export async function readPages(
-  stage: Stage,
-  readers: Readers,
-  games: readonly Game[],
-  browser: Browser,
-): Promise<void> {
-  const archive = await Server.start(stage.trial, join(stage.root, 'archive'), ['--role', 'archive']);
-  for (const game of games) {
-    const urlAt = (port: number): string => `http://127.0.0.1:${port}/games/${game.session.id}`;
-    await readers.page(game, { reader: PAGES.live, hasEvidence: true }, browser, urlAt(stage.port));
-    await readers.page(
-      game,
-      { reader: PAGES.archive, hasEvidence: game.namesKey },
-      browser,
-      urlAt(archive.port),
-    );
+export async function readForgedFiles(stage: Stage, readers: Readers, random: Random): Promise<void> {
+  writeFileSync(join(stage.root, `${RULES.id}.json`), JSON.stringify(RULES));
+  writeFileSync(join(stage.root, `${sha256(MODULE)}.wasm`), MODULE);
+  const played = stage.games.filter(({ taken }) => taken.length > 2);
+  const [games, files, covers] = [random.deck(played), random.deck(FILES), random.deck(Object.keys(COVERS))];
+  const fromFile = random.deck(FROM_FILE);
+  for (let left = stage.trial.size(6, 1) * FILES.length; left > 0; left--) {
+    const [game, kind, reader] = [games(), files(), fromFile()];
+    const { html, events } = await download(stage, game);
+    const source = html && (kind === PADDED || !random.oneIn(3)) ? events : keptOf(game);
+    const forged = FORGERIES[kind]?.(source, game, stage, random);
+    const cover = forged && covers();
+    let lines: string | Buffer = linesOf(kind === PADDED ? padded(source, game, stage, random) : source);
+    if (cover) lines = linesOf(COVERS[cover]?.(forged, game, stage, random) ?? []);
+    if (kind === FLIPPED) lines = withFlippedBit(lines, random);
+    const path =
+      html && random.oneIn(2) ? save(stage, 'html', bundleWith(html, lines)) : save(stage, 'jsonl', lines);
+
+    const what = [kind, cover ?? []].flat();
+    what.forEach(stage.meet);
+    const question = (name: string): Question => ({
+      reader: name,
+      hasEvidence: kind === PADDED && (game.namesKey || /--witness|--relay/.test(name)),
+      forgery: what.join(', '),
+    });
+    await readers.command(game, question(reader), commandFor(reader, stage, game, path));
+    if (readers.hasBrowser && path.endsWith('.html') && random.oneIn(3))
+      await readers.page(game, question(FILE_PAGE), pathToFileURL(path).href);
   }
 }

@@ -16,24 +16,28 @@ export const KEYS = ['named key', 'named key', 'named key', 'no key', "cheat's k
 const DAY = 86_400;
 /** More events than a receipt covers. */
 const GREAT_FLOOD = 51_000;
-/** In a shape: no more moves yet, all but the last few, or up to the conclusion. */
-const [NONE, MOST, ALL] = [0, -1, Number.POSITIVE_INFINITY];
+/** All but the last few moves, and all with the conclusion. */
+const [MOST, ALL] = [-1, Number.POSITIVE_INFINITY];
+
+/** Before luck prepares, after that, in the moment before it strikes, and after it. */
+type Phase = 'before' | 'between' | 'last' | 'after';
 
 interface Shape {
-  /** How far the game has come before luck prepares, before it strikes, and after that. Null: it is not founded. */
-  progress: readonly (number | null)[];
+  /** How many moves the game has by the end of a phase. It is founded in the first that is named. */
+  progress: Partial<Record<Phase, number>>;
   seconds: readonly number[];
   endings?: readonly Ending[];
 }
 
 const SHAPES: Readonly<Record<string, Shape>> = {
-  'over before': { progress: [ALL, NONE, NONE], seconds: [5, 300] },
-  'ended just before': { progress: [MOST, ALL, NONE], seconds: [8, 300, 300] },
-  'played across': { progress: [2, NONE, ALL], seconds: [DAY] },
-  'short of time': { progress: [null, 2, ALL], seconds: [1, 2] },
-  'begun after': { progress: [null, null, ALL], seconds: [5, 300] },
+  'over before': { progress: { before: ALL, after: ALL }, seconds: [5, 300] },
+  'ended just before': { progress: { before: MOST, between: ALL, after: ALL }, seconds: [8, 300, 300] },
+  'played across': { progress: { before: 2, after: ALL }, seconds: [300] },
+  'played slowly across': { progress: { before: 1, between: 2, after: ALL }, seconds: [DAY] },
+  'short of time at': { progress: { last: 2, after: ALL }, seconds: [1, 2] },
+  'begun after': { progress: { after: ALL }, seconds: [5, 300] },
 };
-const ABANDONED: Shape = { progress: [ALL], seconds: [1, 2], endings: ['timeout'] };
+const ABANDONED: Shape = { progress: { before: ALL }, seconds: [1, 2], endings: ['timeout'] };
 
 export interface PlayDecks {
   trick(): string;
@@ -48,7 +52,7 @@ function plan(
   shape: Shape,
   decks: PlayDecks,
   random: Random,
-): (phase: number) => Promise<void> {
+): (phase: Phase) => Promise<void> {
   const [key, founding, trick] = [decks.key(), decks.founding(), decks.trick()];
   const [cheat, seconds] = [random.pick(['first', 'second'] as const), random.pick(shape.seconds)];
   const ending = random.pick(shape.endings ?? ENDINGS.filter((one) => one !== 'timeout'));
@@ -57,8 +61,8 @@ function plan(
   const players = playersNamed(random.hex());
   let game: Game | undefined;
   return async (phase) => {
-    const progress = shape.progress[phase] ?? null;
-    if (progress === null) return;
+    const progress = shape.progress[phase];
+    if (progress === undefined) return;
     if (!game) {
       const terms = { story, players, cheat, seconds, namesKey: key !== 'no key' };
       const named = { 'named key': stage.key, 'no key': undefined, "cheat's key": players[cheat].pubkey }[
@@ -68,20 +72,19 @@ function plan(
       // The Open Challenges name the key of a pairing, whatever its session says.
       const namesKey = founding === 'pairing' ? terms.namesKey : key === 'named key';
       game = await begin(stage, { ...terms, namesKey }, events, named);
-      await playUpTo(stage, game, script, ending, random.below(3));
-      await TRICKS[trick]?.(stage, game, random);
-      for (const kind of [key, founding, trick]) stage.meet(kind);
+      await playUpTo(stage, game, script, ending, random.below(2));
+      [key, founding].forEach(stage.meet);
     }
-    await playUpTo(
-      stage,
-      game,
-      script,
-      ending,
-      progress === MOST ? script.length - 1 - random.below(2) : progress,
-    );
-    if (phase === 2 && game.failedAt !== undefined) await playOnAlone(stage, game, random);
-    else if (phase === 2)
-      await TRICKS[random.pick(['false claim', 'rewritten move', 'flood'])]?.(stage, game, random);
+    // A short clock leaves no time for it, until the game is over.
+    if (phase === (seconds > 2 ? Object.keys(shape.progress)[0] : 'after')) {
+      await TRICKS[trick]?.(stage, game, random);
+      stage.meet(trick);
+    }
+    const upTo = progress === MOST ? script.length - 1 - random.below(2) : progress;
+    await playUpTo(stage, game, script, ending, upTo);
+    if (phase !== 'after') return;
+    const afterthought = TRICKS[random.pick(['false claim', 'rewritten move', 'flood'])];
+    await (game.failedAt === undefined ? afterthought : playOnAlone)?.(stage, game, random);
   };
 }
 
@@ -101,21 +104,22 @@ export async function playAround(
 ): Promise<void> {
   const shapes = Object.entries(SHAPES).flatMap((entry) => Array(stage.trial.size(2, 1)).fill(entry));
   const games = shapes.map(([name, shape]) => plan(stage, `${name} ${luck}`, shape, decks, random.fork()));
-  const play = (phase: number): Promise<void> => allOf(games.map((playPhase) => playPhase(phase)));
-  await play(0);
+  const play = (phase: Phase): Promise<void> => allOf(games.map((playPhase) => playPhase(phase)));
+  await play('before');
   const strike = await LUCK[luck]?.(stage, random);
-  await play(1);
+  await play('between');
   if (!stage.trial.isShort && random.oneIn(3)) await mirror(stage);
   await stage.collectReceipts();
+  await play('last');
   await strike?.();
   stage.meet(luck);
   await stage.collectReceipts();
   if (!stage.trial.isShort) await stage.waitUntil(stage.time() + random.pick([0, 9]));
-  await play(2);
+  await play('after');
 }
 
 export function playAbandoned(stage: Stage, decks: PlayDecks, random: Random): Promise<void> {
-  return plan(stage, 'abandoned', ABANDONED, decks, random)(0);
+  return plan(stage, 'abandoned', ABANDONED, decks, random)('before');
 }
 
 /** The cheat sees that he will lose, and sends all that the relay takes before the winning move. */

@@ -19,6 +19,7 @@ const WATCHER = account('watcher');
 export class Stage {
   readonly root: string;
   readonly data: string;
+  readonly archive: string;
   readonly games: Game[] = [];
   readonly mishaps: Mishaps = { outages: [], silences: [], breaks: [], isDamaged: false };
   /** Below the ports that the system hands out, so that nobody is given it while the server is down. */
@@ -36,6 +37,7 @@ export class Stage {
   ) {
     this.root = trial.directory();
     this.data = join(this.root, 'data');
+    this.archive = join(this.root, 'archive');
   }
 
   get url(): string {

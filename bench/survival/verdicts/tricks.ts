@@ -49,7 +49,8 @@ export async function flood(stage: Stage, game: Game, count: number): Promise<vo
   for (let sent = 0; sent < count; sent += 20) {
     const junk = (index: number) => (created_at: number) =>
       mine(game.players[game.cheat], { kind: 3423, created_at, tags, content: `junk ${sent + index}` });
-    if ((await Promise.all(times(20, (index) => act(stage, game, junk(index))))).includes(false)) return;
+    if ((await Promise.all(times(20, (index) => act(stage, game, junk(index))))).some(({ ok }) => !ok))
+      return;
   }
 }
 

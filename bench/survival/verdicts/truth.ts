@@ -31,7 +31,7 @@ export interface Game {
   held: NostrEvent[];
   /** Every receipt that was ever given out, oldest first. */
   receipts: NostrEvent[];
-  /** When the relay lost an event of the game, or would not take a fair one. The honest player then leaves. */
+  /** When the relay lost an event of the game. The honest player then leaves. */
   failedAt?: number;
 }
 
@@ -147,7 +147,7 @@ export function truthOf(game: Game, { outages, silences, breaks, isDamaged }: Mi
 
   const isOnTime = found.verdict?.status === 'timeout';
   const tookLastSeconds = ({ from, to }: Span): boolean =>
-    Math.min(to, flagAt) - Math.max(from, flagAt - 3) >= 1;
+    Math.min(to, flagAt) - Math.max(from, flagAt - 2) >= 1;
   if (isOnTime && (failedAt < flagAt || outages.some(tookLastSeconds)))
     return { ...found, bar: 'a loss on time that an outage caused' };
   const meets = (spans: readonly Span[], until: number): boolean =>

@@ -9,7 +9,7 @@ import { COVERS } from './forgeries.js';
 import { flipBits, LUCK } from './luck.js';
 import { ENDINGS, FOUNDINGS } from './play.js';
 import { Readers } from './readers.js';
-import { FILE_KINDS, PAGES, READERS, readEveryGame, readOneGame, readPages } from './reading.js';
+import { FILES, PAGES, READERS, readEveryGame, readForgedFiles, readSavedGames } from './reading.js';
 import { claimWins, KEYS, playAbandoned, playAround, playFlooded, setUp } from './round.js';
 import { Stage } from './stage.js';
 import { TRICKS } from './tricks.js';
@@ -24,7 +24,7 @@ const KINDS: Readonly<Record<string, readonly string[]>> = {
   luck: [...Object.keys(LUCK), 'flipped bits'],
   foundings: [...Object.keys(FOUNDINGS), ...new Set(KEYS)],
   tricks: Object.keys(TRICKS),
-  files: [...FILE_KINDS, ...Object.keys(COVERS)],
+  files: [...FILES, ...Object.keys(COVERS)],
   verdicts: ENDINGS,
   games: [
     'left alone',
@@ -32,7 +32,7 @@ const KINDS: Readonly<Record<string, readonly string[]>> = {
     'a game that a player took no part in',
     'a loss on time that an outage caused',
   ],
-  readings: Object.values(READERS),
+  readings: READERS,
 };
 
 interface Round {
@@ -76,11 +76,9 @@ async function playRound(
     trick: random.fork().deck(Object.keys(TRICKS)),
     key: random.fork().deck(KEYS),
     founding: random.fork().deck(Object.keys(FOUNDINGS) as (keyof typeof FOUNDINGS)[]),
-    forgery: random.fork().deck(FILE_KINDS),
-    cover: random.fork().deck(Object.keys(COVERS)),
   };
   const stage = new Stage(trial, met.add);
-  const readers = new Readers(stage, new Operator(trial), faults.add);
+  const readers = new Readers(stage, new Operator(trial), faults.add, browser);
   await setUp(stage);
   if (round.hasGreatFlood) await playFlooded(stage, random.fork());
   for (const luck of round.luck) await playAround(luck, stage, decks, random.fork());
@@ -101,12 +99,8 @@ async function playRound(
     for (const kind of ['games', verdict?.status, bar, isDue && 'left alone', lost]) if (kind) met.add(kind);
   }
   await readEveryGame(stage, readers);
-  const deal = random.deck(stage.games);
-  const sample = times(Math.min(stage.games.length, trial.size(20, 7)), deal);
-  const shown = sample.slice(0, trial.size(3, 1));
-  for (const game of sample)
-    await readOneGame(stage, readers, game, decks, random.fork(), shown.includes(game) ? browser : undefined);
-  if (browser) await readPages(stage, readers, shown, browser);
+  await readSavedGames(stage, readers, random.fork());
+  await readForgedFiles(stage, readers, random.fork());
 }
 
 export async function verdicts(trial: Trial): Promise<void> {
@@ -129,7 +123,7 @@ export async function verdicts(trial: Trial): Promise<void> {
 
   const kinds = {
     ...KINDS,
-    ...((browser || !isShort) && { pages: Object.values(PAGES) }),
+    ...((browser || !isShort) && { pages: PAGES }),
     ...(!isShort && { floods: ['great flood'] }),
   };
   trial.report(`${met.get('games')} games`);
