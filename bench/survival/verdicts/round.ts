@@ -37,7 +37,11 @@ const SHAPES: Readonly<Record<string, Shape>> = {
   'short of time at': { progress: { last: 2, after: ALL }, seconds: [1, 2] },
   'begun after': { progress: { after: ALL }, seconds: [5, 300] },
 };
-const ABANDONED: Shape = { progress: { before: ALL }, seconds: [1, 2], endings: ['timeout'] };
+const CALM: readonly Shape[] = ENDINGS.map((ending) => ({
+  progress: { after: ALL },
+  seconds: ending === 'timeout' ? [1, 2] : [300],
+  endings: [ending],
+}));
 
 export interface PlayDecks {
   trick(): string;
@@ -118,8 +122,10 @@ export async function playAround(
   await play('after');
 }
 
-export function playAbandoned(stage: Stage, decks: PlayDecks, random: Random): Promise<void> {
-  return plan(stage, 'abandoned', ABANDONED, decks, random)('before');
+/** A game of each ending, once the last break is over. */
+export async function playCalmly(stage: Stage, decks: PlayDecks, random: Random): Promise<void> {
+  await stage.waitUntil((stage.mishaps.breaks.at(-1)?.to ?? 0) + 1);
+  await allOf(CALM.map((shape) => plan(stage, 'in a calm', shape, decks, random.fork())('after')));
 }
 
 /** The cheat sees that he will lose, and sends all that the relay takes before the winning move. */

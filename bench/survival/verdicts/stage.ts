@@ -25,6 +25,7 @@ export class Stage {
   /** Below the ports that the system hands out, so that nobody is given it while the server is down. */
   port: number = 0;
   key: string = '';
+  isInPlay: boolean = true;
   server!: Server;
   peer!: RelayPeer;
   private shiftMs: number = -BEHIND_MS;
@@ -106,13 +107,14 @@ export class Stage {
     return ['--import', `${new URL('shifted-clock.mjs', import.meta.url)}?${this.shiftMs}`];
   }
 
-  /** Writes all the time, so that a stall of the machine or of its disk is known without asking the relay. */
+  /** Writes throughout the play, so that a stall of the machine or of its disk is known without asking the relay. */
   private async watch(peer: RelayPeer): Promise<void> {
-    while (await peer.publish(sign(WATCHER, { content: String(this.time()) })).catch(() => false)) {
+    const write = (): Promise<Ok> => peer.publish(sign(WATCHER, { content: String(this.time()) }));
+    while (this.isInPlay && (await write().catch(() => false))) {
       const [from, to] = [this.heardAt, this.time()];
       if (to - from >= SILENCE_SECONDS) this.mishaps.silences.push({ from: from - 2, to: to + 2 });
       this.heardAt = to;
-      await sleep(200);
+      await sleep(400);
     }
   }
 }

@@ -10,7 +10,7 @@ import { flipBits, LUCK } from './luck.js';
 import { ENDINGS, FOUNDINGS } from './play.js';
 import { Readers } from './readers.js';
 import { FILES, PAGES, READERS, readEveryGame, readForgedFiles, readSavedGames } from './reading.js';
-import { claimWins, KEYS, playAbandoned, playAround, playFlooded, setUp } from './round.js';
+import { claimWins, KEYS, playAround, playCalmly, playFlooded, setUp } from './round.js';
 import { Stage } from './stage.js';
 import { TRICKS } from './tricks.js';
 import { truthOf } from './truth.js';
@@ -82,7 +82,7 @@ async function playRound(
   await setUp(stage);
   if (round.hasGreatFlood) await playFlooded(stage, random.fork());
   for (const luck of round.luck) await playAround(luck, stage, decks, random.fork());
-  await playAbandoned(stage, decks, random.fork());
+  await playCalmly(stage, decks, random.fork());
   if (round.flipsBits) {
     const mend = await flipBits(stage, random.fork());
     met.add('flipped bits');
@@ -92,6 +92,7 @@ async function playRound(
     await mend();
   } else await claimWins(stage, random.fork());
   await awaitReceipts(stage);
+  stage.isInPlay = false;
 
   for (const game of stage.games) {
     const { verdict, bar, isDue } = truthOf(game, stage.mishaps);

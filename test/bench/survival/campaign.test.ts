@@ -24,6 +24,7 @@ describeWith('Linux', process.platform === 'linux', 'the short campaign', () => 
   survives('serves a player beside bad clients, within the memory cap', 'crowd', /\d+ limits passed/);
   survives('lets nobody spoil a game', 'spoilers', /sessions without tags: 5 of them/);
   survives('plays on beside combinations of large frames', 'frames', /4 combinations/);
+  survives('confirms no wrong verdict, and every game that luck left alone', 'verdicts', /left alone [1-9]/);
   survives('gives its file handles back after mixed load', 'soak', /[1-9]\d* steps/);
 });
 
