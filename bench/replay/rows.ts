@@ -13,7 +13,7 @@ import type { Verdict } from '../../shared/module/abi.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { closing, openStores, type Stores } from '../../storage/stores.js';
 import { account, ruleSystem, ruleSystemTags, sha256 } from '../../test/support/events.js';
-import { signedGame, verdictOf } from '../../test/support/game.js';
+import { receiptFor, signedGame, TIMER, verdictOf } from '../../test/support/game.js';
 import { launch, listening } from '../../test/support/program.js';
 import { memoryMib } from '../proc.js';
 import type { Build } from '../speed/relays.js';
@@ -70,7 +70,8 @@ async function fill({ log, blobs }: Stores, module: Uint8Array, games: number): 
   await keep([rules]);
   for (let index = 0; index < games; index++) {
     const terms = { rules: rules.id, game, variant, position, start: HISTORY_START + 60 * index, bits: 0 };
-    await keep(signedGame({ ...terms, ...lines[index % LINES] }).events);
+    const played = signedGame({ ...terms, timingKey: TIMER.pubkey, ...lines[index % LINES] });
+    await keep([...played.events, receiptFor(played)]);
   }
 }
 
@@ -127,7 +128,7 @@ export async function replayRows({ work, build, release }: Bench): Promise<Row[]
   const module = SANKI_WASM ? readFileSync(SANKI_WASM) : await readExampleModule();
   const { games } = work.scale;
   const storeOf = (count: number): Promise<string> =>
-    cached(join(work.directory, `games-${sha256(module).slice(0, 8)}-${count}`), async (data) =>
+    cached(join(work.directory, `timed-games-${sha256(module).slice(0, 8)}-${count}`), async (data) =>
       closing(await openStores({ data }), (stores) => fill(stores, module, count)),
     );
   const [data, small] = [await storeOf(games), await storeOf(games / 4)];

@@ -51,7 +51,7 @@ async function ask(url: string, { relays, allowPrivate, signal, timeoutMs }: Tru
     onHeaders: ({ date }) => {
       aheadMs = Date.parse(String(date)) - Date.now() || 0;
     },
-  }).then(announcementIn, (error: unknown) => ({ fault: messageOf(error) }));
+  }).then(announcementIn, (error: unknown) => ({ signsReceipts: false, fault: messageOf(error) }));
   return { relay, aheadMs };
 }
 

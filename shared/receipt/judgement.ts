@@ -2,7 +2,6 @@
 // players took part, and the timer was there. Every command and page takes its word and its exit code from here.
 
 import { EXIT_CODES, Failure } from '../failure.js';
-import { printable } from '../printable.js';
 import type { SessionEvents } from '../session/events.js';
 import { type Replay, Superseded } from '../session/replay.js';
 import { SEATS } from '../session/tags.js';
@@ -10,7 +9,7 @@ import { gapsOfTimer } from './format.js';
 import type { Gap } from './gaps.js';
 import { interruptionOfClaim, interruptionOfVerdict } from './interruption.js';
 import { checkRecord, isRefuted, type Vouching } from './record.js';
-import { countingKeys, firstKeys, type Trust, timerOf } from './trust.js';
+import { countingKeys, firstKeys, type Trust, timerOf, whyNoTimer } from './trust.js';
 
 /** After a window has closed: for the second that is under way, and for an event that is taken and not yet stored. */
 const SETTLING_SECONDS = 2;
@@ -59,14 +58,6 @@ export function wordFor(outcome: Outcome): string {
   return outcome.charAt(0).toUpperCase() + outcome.slice(1).replace('-', ' ');
 }
 
-function whyNoKey(events: SessionEvents, trust: Trust): string {
-  const { named, relay } = trust;
-  if (named?.length || events.timingKey !== undefined || !relay || timerOf(events, trust)) return '';
-  return 'fault' in relay
-    ? `; the timing relay could not be asked for its key: ${printable(relay.fault, 300)}`
-    : '; the timing relay announces no window for stamps, so its word proves nothing';
-}
-
 /** `upTo` is the last second that matters, and `closedAt` the stamp of the canonical conclusion. */
 function completenessOf(events: SessionEvents, trust: Trust, upTo: number, closedAt?: number): Completeness {
   const { receipts, selected, doubt } = events.evidence;
@@ -74,6 +65,7 @@ function completenessOf(events: SessionEvents, trust: Trust, upTo: number, close
   const record = { receipts, selected: selected.sorted(), horizon: selected.horizon(), closedAt, doubt };
   const vouching = checkRecord({ ...record, keys: countingKeys(events, trust) });
   const timer = timerOf(events, trust);
+  const silence = trust.relay && !named?.length && whyNoTimer(events, trust.relay);
   const matching = vouching.receipts.filter(({ counts, matches }) => matches && (counts || onTrust));
   // A store that has only adopted a game lists a break over all of it, which its first timer's receipt outweighs.
   const first = matching.filter(({ key }) => firstKeys(events, trust).includes(key));
@@ -84,7 +76,9 @@ function completenessOf(events: SessionEvents, trust: Trust, upTo: number, close
     vouching,
     until: Math.max(-1, ...matching.map(({ counts, until }) => (counts ? until : -1))),
     gaps: telling.flatMap((receipt) => (timers.includes(receipt.key) ? gapsOfTimer(receipt) : receipt.gaps)),
-    text: vouching.text + whyNoKey(events, trust),
+    text:
+      vouching.text +
+      (silence && !vouching.by ? `; the timing relay's word does not count, since ${silence}` : ''),
     isCurrent: !named?.length && (store?.isTimer === true || (timer !== undefined && readAt !== undefined)),
   };
   if (isRefuted(vouching)) return { ...found, until: -1, isCurrent: false };

@@ -1,5 +1,6 @@
 // What a reader knows from outside a game's events, and which keys count for it.
 
+import { printable } from '../printable.js';
 import type { FoundedSession } from '../session/events.js';
 import type { Announcement } from './announcement.js';
 
@@ -12,19 +13,35 @@ export interface Trust {
   /** The store whose own page or command reads the game. */
   store?: { key?: string; isTimer: boolean };
   /** What the game's timing relay announces, or why it could not be asked. */
-  relay?: Announcement | { fault: string };
+  relay?: Announcement & { fault?: string };
   /** If the events came from the timing relay: its clock, before the first was asked for. */
   readAt?: number;
 }
 
-/** The timing relay's word, unless it times nothing, or is not the one that both players named. */
+/** Why the relay at the game's address cannot speak for it, if it cannot. */
+export function whyNoTimer(
+  { namedKeys }: FoundedSession,
+  relay: NonNullable<Trust['relay']>,
+): string | undefined {
+  if (relay.fault !== undefined) return `it could not be asked for its key: ${printable(relay.fault, 300)}`;
+  if (relay.windowSeconds === undefined)
+    return 'it announces no window for stamps, so a move may be backdated';
+  // Whoever holds the address now could leave out an Open Challenge, so that the players' agreement does not show.
+  if (namedKeys.some((key) => key === undefined || key === relay.key || key !== namedKeys[0]))
+    return undefined;
+  return namedKeys.length === 2
+    ? 'the players named another timing key than the one that it announces'
+    : 'an Open Challenge is missing, which may name another timing key';
+}
+
+/** The timing relay's word, if it can speak for the game. */
 export function timerOf(
-  { timingKey }: FoundedSession,
+  game: FoundedSession,
   { relay }: Trust,
-): (Required<Pick<Announcement, 'windowSeconds'>> & Announcement) | undefined {
-  if (!relay || 'fault' in relay || relay.windowSeconds === undefined) return undefined;
-  const { windowSeconds } = relay;
-  return timingKey === undefined || timingKey === relay.key ? { ...relay, windowSeconds } : undefined;
+): (Announcement & { windowSeconds: number }) | undefined {
+  return relay && !whyNoTimer(game, relay)
+    ? { ...relay, windowSeconds: relay.windowSeconds ?? 0 }
+    : undefined;
 }
 
 /** The keys whose receipts count, beside a store's own. */

@@ -41,6 +41,8 @@ export interface FoundedSession {
   founder: string;
   /** The players whose own challenge or session is at hand. */
   consenting: string[];
+  /** The timing key in each player's own founding event, as far as those are at hand. */
+  namedKeys: (string | undefined)[];
   /** The key whose receipts both players have agreed to go by. One player's word is worth nothing. */
   timingKey?: string;
   /** What a reader should know, one line each. */
@@ -142,9 +144,8 @@ export async function gatherTerms(event: NostrEvent, find: FindEvent): Promise<F
     notes,
   );
   const session = essential('session', event, () => readGameSession(event, founding));
-  const [one, other] = (founding.kind === Kind.pairing ? challenges : [...challenges, event]).map(
-    timingKeyOf,
-  );
+  const namedKeys = (founding.kind === Kind.pairing ? challenges : [...challenges, event]).map(timingKeyOf);
+  const [one, other] = namedKeys;
   const consenting = [...new Set([event, ...challenges].map(({ pubkey }) => pubkey))];
   if ('relay' in session.timing && !session.timing.relay.startsWith('wss://')) {
     notes.push("the timing relay is not a wss:// address, so Sashité's clients would refuse this game");
@@ -160,6 +161,7 @@ export async function gatherTerms(event: NostrEvent, find: FindEvent): Promise<F
     founding,
     founder: event.pubkey,
     consenting,
+    namedKeys,
     timingKey: one === other ? one : undefined,
     notes,
   };

@@ -6,7 +6,8 @@ import {
   EXAMPLE_VERDICT,
 } from '../../client/modules/example-game.js';
 import type { Period, Seat, Verdict } from '../../shared/module/abi.js';
-import type { EventTemplate, NostrEvent } from '../../shared/nostr/event.js';
+import { type EventTemplate, type NostrEvent, tagValue } from '../../shared/nostr/event.js';
+import { receiptTemplate, tallyOf } from '../../shared/receipt/format.js';
 import {
   draftConclusion,
   draftDirectChallenge,
@@ -85,6 +86,19 @@ export function signedGame(options: GameOptions = {}) {
   const conclusions = verdict ? [conclude('second', verdict, after(moves.length + 1))] : [];
   const events: NostrEvent[] = [challenge, session, ...plies, ...conclusions];
   return { challenge, session, plies, conclusions, events, ply, conclude };
+}
+
+export const TIMER = account('timer');
+
+/** A true receipt for the whole game. */
+export function receiptFor({ session, plies, conclusions }: ReturnType<typeof signedGame>, signer = TIMER) {
+  const until = session.created_at + 1000;
+  const tally = tallyOf([session, ...plies, ...conclusions], until);
+  const timingRelay = tagValue(session, 'timing_relay');
+  return sign(
+    signer,
+    receiptTemplate({ session: session.id, timingRelay, role: 'timer', until, gaps: [], ...tally }),
+  );
 }
 
 /** A session that a matchmaker's pairing founds. `editChallenge` and `signer` are the second open challenge's. */

@@ -41,7 +41,7 @@ export class Companions {
     play: PlayCopier,
     private readonly timer: SourceTimer,
   ) {
-    this.receipts = new ReceiptCopier(reader, settings.target, ledger, play, timer);
+    this.receipts = new ReceiptCopier(reader, settings.target, ledger, play);
     this.related = new RelatedCopier(reader, settings.target, ledger);
   }
 

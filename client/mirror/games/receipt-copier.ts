@@ -6,7 +6,7 @@ import { Kind } from '../../../shared/nostr/kinds.js';
 import { gapsOfTimer, receiptFilter } from '../../../shared/receipt/format.js';
 import { checkRecord, isRefuted, type Vouching } from '../../../shared/receipt/record.js';
 import { isSelected, parentOf, timingRelayOf } from '../../../shared/receipt/selection.js';
-import { firstKeys, timerOf } from '../../../shared/receipt/trust.js';
+import { firstKeys, whyNoTimer } from '../../../shared/receipt/trust.js';
 import type { FoundedSession } from '../../../shared/session/events.js';
 import { Damaged } from '../../../shared/session/source.js';
 import type { Ledger } from '../ledger.js';
@@ -15,7 +15,6 @@ import type { MirrorTarget } from '../target.js';
 import { type Covered, heldEvents, heldReceipts } from './held-game.js';
 import { type Offered, OfferedReceipts, worthKeeping } from './offered-receipts.js';
 import { PLAY_KINDS, type PlayCopier } from './play-copier.js';
-import type { SourceTimer } from './source-timer.js';
 import type { Timing } from './timing.js';
 
 /** A conclusion that is stamped further ahead than this is not waited for. */
@@ -28,20 +27,12 @@ function keysOf(game: FoundedSession, relay: Timing): readonly string[] {
   return firstKeys(game, { relay });
 }
 
-function whyNoTimer({ fault, windowSeconds }: Timing): string {
-  if (fault) return `its NIP-11 document could not be read: ${fault}`;
-  return windowSeconds === undefined
-    ? 'it announces no window for stamps, so a move may be backdated'
-    : 'their players named another timing key than the one that it announces';
-}
-
 export class ReceiptCopier {
   constructor(
     private readonly reader: SourceReader,
     private readonly target: MirrorTarget,
     private readonly ledger: Ledger,
     private readonly play: PlayCopier,
-    private readonly timer: SourceTimer,
   ) {}
 
   /**
@@ -59,7 +50,7 @@ export class ReceiptCopier {
     for (const game of games) {
       const hasReceipts = (await this.newAmong(offered, game, timing)).length > 0;
       if (!hasReceipts && !(await this.hasNews(game, timing))) continue;
-      if ((await this.mayWitness(game, timing)) || hasReceipts) due.push(game);
+      if (this.mayWitness(game, timing) || hasReceipts) due.push(game);
       else await this.unlessDamaged(game, () => this.keep(game, [], timing));
     }
     // Read again, now that the receipts are in hand and the time to be witnessed is past.
@@ -67,7 +58,7 @@ export class ReceiptCopier {
     for (const game of whole) {
       await this.unlessDamaged(game, async () => {
         const { events, record } = await this.keep(game, await this.newAmong(offered, game, timing), timing);
-        if (isRefuted(record) || !(await this.mayWitness(game, timing))) return;
+        if (isRefuted(record) || !this.mayWitness(game, timing)) return;
         const { id } = game.session;
         if (!events.every((event) => seen.has(event.id)))
           this.ledger.note(
@@ -172,14 +163,11 @@ export class ReceiptCopier {
   }
 
   /** Says why not, if so. */
-  private async mayWitness(game: FoundedSession, timing: Timing): Promise<boolean> {
-    const isTimer = timerOf(game, { relay: timing }) !== undefined;
-    if (isTimer && !(await this.timer.mayHideKey(game, timing.key))) return true;
-    const why = isTimer
-      ? 'it lacks an Open Challenge, which may name another timing key'
-      : whyNoTimer(timing);
-    this.ledger.note(`the archive does not sign for games of ${this.reader.relay.url.relay}: ${why}`);
-    return false;
+  private mayWitness(game: FoundedSession, timing: Timing): boolean {
+    const why = whyNoTimer(game, timing);
+    if (why)
+      this.ledger.note(`the archive does not sign for games of ${this.reader.relay.url.relay}: ${why}`);
+    return !why;
   }
 
   /**

@@ -73,13 +73,6 @@ export class SourceTimer {
     };
   }
 
-  /** Whether the source may have left out an Open Challenge, so that the key which both players named does not show. */
-  async mayHideKey({ founding }: FoundedSession, ownKey: string | undefined): Promise<boolean> {
-    if (founding.kind !== Kind.pairing) return false;
-    const keys = await this.keysInOffers(founding.id);
-    return keys.length < 2 && keys.every((key) => key !== undefined && key !== ownKey);
-  }
-
   /**
    * Whether the source's own receipts count for a game that names another address. Any relay can sign as the timer of
    * any game, so its word alone must not let it speak for another's.

@@ -81,7 +81,7 @@ describe('an archive', () => {
     expect(await copy(game.events)).toMatchObject({
       witnessed: undefined,
       held: sortedIds(game.events),
-      text: expect.stringMatching(/does not sign .*could not be read/),
+      text: expect.stringMatching(/does not sign .*could not be asked/),
     });
   });
 
@@ -197,7 +197,7 @@ describe('whoever gets the address of a game that names its timer', () => {
       created_at: 31,
       tags: [['e', session.id, '', 'game_session']],
     });
-    expect((await copy([events[2], session, ply])).text).toContain('lacks an Open Challenge');
+    expect((await copy([events[2], session, ply])).text).toContain('an Open Challenge is missing');
     expect([await stores.log.has(session.id), await heldIds(stores, { kinds: [7425] })]).toEqual([true, []]);
   });
 });

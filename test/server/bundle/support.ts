@@ -2,10 +2,9 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { EXAMPLE_GAME, readExampleModule } from '../../../client/modules/example-game.js';
 import { bundleText } from '../../../server/bundle/write.js';
-import { type NostrEvent, tagValue } from '../../../shared/nostr/event.js';
-import { receiptTemplate, tallyOf } from '../../../shared/receipt/format.js';
-import { account, ruleSystem, ruleSystemTags, sha256, sign } from '../../support/events.js';
-import { type GameOptions, gatherLists, signedGame } from '../../support/game.js';
+import type { NostrEvent } from '../../../shared/nostr/event.js';
+import { account, ruleSystem, ruleSystemTags, sha256 } from '../../support/events.js';
+import { type GameOptions, gatherLists, receiptFor, signedGame, TIMER } from '../../support/game.js';
 import { scratchDirectory } from '../../support/scratch.js';
 
 export const exampleModule = await readExampleModule();
@@ -18,7 +17,7 @@ export const exampleRules = rulesFor(exampleModule);
 export const exampleGame = (options: GameOptions = {}) =>
   signedGame({ rules: exampleRules.id, bits: 0, ...options });
 
-export const TIMER = account('timer');
+export { receiptFor, TIMER };
 
 /** Both players name `TIMER`, so its receipt counts by itself. */
 export const timedGame = (options: GameOptions = {}) => exampleGame({ timingKey: TIMER.pubkey, ...options });
@@ -33,15 +32,4 @@ export async function bundleOf(
   const { session } = await gatherLists(game.session, [game.challenge, game.session]);
   await writeFile(path, bundleText({ session, events, module: [module] }));
   return path;
-}
-
-/** A true receipt for the whole game. */
-export function receiptFor({ session, plies, conclusions }: ReturnType<typeof signedGame>, signer = TIMER) {
-  const until = session.created_at + 1000;
-  const tally = tallyOf([session, ...plies, ...conclusions], until);
-  const timingRelay = tagValue(session, 'timing_relay');
-  return sign(
-    signer,
-    receiptTemplate({ session: session.id, timingRelay, role: 'timer', until, gaps: [], ...tally }),
-  );
 }

@@ -126,6 +126,16 @@ describe('the key that counts', () => {
     ).toBeUndefined();
   });
 
+  it("is no relay's that may have left out the open challenge which names another", async () => {
+    const { session, events } = pairedGame({ editTerms: naming(timer) });
+    const keysWith = async (found: NostrEvent[], { pubkey: key }) =>
+      countingKeys(await gatherTerms(session, async (id) => found.find((event) => event.id === id)), {
+        relay: { ...RELAY, key },
+      });
+    expect(await keysWith(events.slice(1), timer)).toEqual([timer.pubkey]);
+    for (const left of [1, 2]) expect(await keysWith(events.slice(left), stranger)).toEqual([]);
+  });
+
   it('is never that of whoever holds the address later', async () => {
     const events = [...flagged, receipt(flagged, {}, stranger)];
     for (const signsReceipts of [true, false]) {
