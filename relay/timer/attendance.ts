@@ -4,7 +4,6 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../shared/failure.js';
 import type { Gap } from '../../shared/receipt/gaps.js';
-import { diskFault } from '../../shared/system-errors.js';
 import { Batcher } from '../batcher.js';
 import type { RelayContext } from '../context.js';
 import { Note, readNote } from '../store/notes.js';
@@ -37,6 +36,8 @@ const MAX_WAIT_MS = 6000;
 const MAX_START_MS = 2000;
 /** A cluster's node learns within this time that its clock has left the database's, and then notes nothing by it. */
 const AFTER_JUMP_MS = 1000;
+/** A store that has failed to take a move is doubted for this long, unless it takes an event sooner. */
+const MAX_STUCK_MS = 60_000;
 const FAILING = 'its store took no writes';
 
 export class Attendance {
@@ -56,8 +57,8 @@ export class Attendance {
   private mustWrite: boolean = false;
   private isFailing: boolean = false;
   private isFull: boolean = false;
-  /** The log's head when the disk last had no room for a move. A note may fit where an event does not. */
-  private stuckAt: number | undefined;
+  /** When a move could not be stored. A note may be written where an event cannot. */
+  private stuck: { head: number; atMs: number } | undefined;
   private stopping: Promise<void> | undefined;
 
   static async start(context: RelayContext): Promise<Attendance> {
@@ -91,10 +92,9 @@ export class Attendance {
     this.busyAtMs = Math.max(this.busyAtMs, 1000 * stamp, this.time.now());
   }
 
-  /** Call when the store has failed to take one. Unless the disk is to blame, a sign of life shows whether it works. */
-  async failedToStore(error: unknown): Promise<void> {
-    this.mustWrite = true;
-    if (diskFault(error)) this.stuckAt = await this.context.log.head().catch(() => 0);
+  /** Call when the store has failed to take one. */
+  async failedToStore(): Promise<void> {
+    this.stuck = { head: await this.context.log.head().catch(() => 0), atMs: performance.now() };
     this.observe();
   }
 
@@ -173,9 +173,9 @@ export class Attendance {
   }
 
   private observe(): void {
-    const isStuck = this.isFailing || this.stuckAt !== undefined;
     if (this.stopping) return;
-    this.time.hindrance = isStuck ? FAILING : this.isFull ? 'its store was full' : undefined;
+    this.time.hindrance =
+      this.isFailing || this.stuck ? FAILING : this.isFull ? 'its store was full' : undefined;
     this.time.observe();
   }
 
@@ -225,7 +225,8 @@ export class Attendance {
       const isOverdue = id !== this.id && !this.time.hindrance && isDue(node, busyAtMs, this.time.now());
       this.overdue.set(id, { atMs: node.atMs, polls: isOverdue ? polls : 0 });
     }
-    if (this.stuckAt !== undefined && (await log.head()) > this.stuckAt) this.stuckAt = undefined;
+    const [head, { stuck }] = [await log.head(), this];
+    if (stuck && (head > stuck.head || performance.now() - stuck.atMs > MAX_STUCK_MS)) this.stuck = undefined;
     this.isFull = await takesNoMoves(log, limits).catch(() => false);
   }
 

@@ -254,7 +254,7 @@ export class WritePipeline {
       return ANSWERS[outcome];
     } catch (error) {
       settle(undefined);
-      if (sending.isTimed) void this.parts.attendance.failedToStore(error);
+      if (sending.isTimed) void this.parts.attendance.failedToStore();
       return this.parts.faults.refusalFor(error);
     }
   }

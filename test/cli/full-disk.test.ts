@@ -34,7 +34,11 @@ describe.skipIf(process.platform === 'win32')('on a full disk', () => {
       .split('\n')
       .filter((line) => !/^(Write error: [^{]*)?$/.test(line));
     const messages = lines.map((line) => JSON.parse(line).message);
-    expect(new Set(messages)).toEqual(new Set(['listening', 'the event store failed', 'stopped']));
+    // Whether a sign of life falls due meanwhile, and finds no room, is a matter of timing.
+    const ofEvents = messages.filter(
+      (message) => !/^the (time could not be kept|relay was away)/.test(message),
+    );
+    expect(new Set(ofEvents)).toEqual(new Set(['listening', 'the event store failed', 'stopped']));
     expect(messages.length).toBeLessThan(refusals.length);
   });
 });

@@ -1,5 +1,6 @@
 // Real servers on the real clock, which are stopped, killed and copied. A loaded machine may add pauses of its own.
 
+import { execFileSync } from 'node:child_process';
 import { cpSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
@@ -77,6 +78,18 @@ describe('one server', () => {
     expect((await server.stop()).stderr).toContain('the relay was away: it ended without a clean stop');
   });
 
+  it.runIf(process.platform === 'linux')('lists a pause while it cannot write', async () => {
+    const server = await serve(newPath());
+    const game = await server.begin();
+    const limitFiles = (bytes: string) =>
+      execFileSync('prlimit', [`--pid=${server.child.pid}`, `--fsize=${bytes}:`]);
+    limitFiles('1');
+    await server.waitFor(/could not be kept/);
+    const failing = await wait(2);
+    limitFiles('unlimited');
+    expect(kindsOver(await server.gapsNow(game), failing)).toEqual(['pause']);
+  });
+
   it('lists a break over a move that a copy of its running directory lacks', async () => {
     const [data, copy] = [newPath(), newPath()];
     const first = await serve(data);
@@ -97,6 +110,8 @@ function twoServers(location: () => Promise<[data: string, database?: string]>) 
     const where = await location();
     const [one, other] = await Promise.all([serve(...where), serve(...where)]);
     const game = await one.begin();
+    // Until both have written since both began, either could be a dead forerunner of the other.
+    await one.gapsNow(game);
     other.child.kill('SIGSTOP');
     const stall = await wait(2);
     // The stalled one cannot write before this receipt is due.
@@ -119,6 +134,20 @@ describe('two servers on one directory', () => twoServers(async () => [newPath()
 
 describeWithServices('on PostgreSQL', () => {
   describe('two nodes', () => twoServers(async () => [newPath(), await newDatabase()]));
+
+  it('a node that can store notes but no move lists a pause', async () => {
+    const database = await newDatabase();
+    const server = await serve(newPath(), database);
+    const game = await server.begin();
+    await runSql(database, 'ALTER TABLE rulekeep_events ADD CONSTRAINT closed CHECK (false) NOT VALID');
+    await eventually(async () => {
+      const ply = game.ply({ seat: 'first', step: 1, move: 'refused', createdAt: now() });
+      expect((await server.peer.publish(ply)).message).toContain('the event store is unavailable');
+    });
+    const failing = await wait(2);
+    await runSql(database, 'ALTER TABLE rulekeep_events DROP CONSTRAINT closed');
+    expect(kindsOver(await server.gapsNow(game), failing)).toEqual(['pause']);
+  });
 
   it('a node that cannot reach the database lists a pause, and one whose tables are a copy a break', async () => {
     const database = await newDatabase();
