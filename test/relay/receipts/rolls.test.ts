@@ -1,6 +1,7 @@
 // A game is served and signed only while the index agrees with its roll.
 
 import { describe, expect, it } from 'vitest';
+import { heldEvents } from '../../../client/mirror/games/held-game.js';
 import { Notary, serverKeyOf } from '../../../relay/receipts/notary.js';
 import type { EventLog } from '../../../relay/store/event-log.js';
 import { Prefix } from '../../../relay/store/index-keys.js';
@@ -11,12 +12,16 @@ import { Note } from '../../../relay/store/notes.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { readReceipt } from '../../../shared/receipt/format.js';
 import type { Gap } from '../../../shared/receipt/gaps.js';
+import { gatherTerms } from '../../../shared/session/events.js';
 import { entryFor } from '../../../storage/account/entry.js';
 import { seqsOf } from '../../../storage/account/lookup.js';
+import { makeBackup } from '../../../storage/backup/backup.js';
+import { restoreBackup } from '../../../storage/backup/restore.js';
 import { readerOf } from '../../../storage/games.js';
+import { storeTarget } from '../../../storage/mirror-target.js';
 import { collect } from '../../blossom/support.js';
 import { check } from '../../storage/account/support.js';
-import { eventsIn, store, testStores } from '../../storage/support.js';
+import { eventsIn, newPath, quiet, store, testStores } from '../../storage/support.js';
 import { account, now, sign } from '../../support/events.js';
 import { PLAYERS, verdictOf } from '../../support/game.js';
 import { describeWithServices, newDatabase, runSql } from '../../support/services.js';
@@ -95,6 +100,33 @@ function suite({ newDatabase, hide, damage }: Backend) {
     await backend.relay.housekeeping.run();
     await hide(log, winning, database);
     await expect(peer.query(moves)).rejects.toThrow(/damaged/);
+  });
+
+  it('makes the roll anew in a restore, where the records have other numbers', async () => {
+    const note = sign(PLAYERS.first);
+    const { log, backend } = await played([note, ...game.events]);
+    await log.remove([note.id]);
+    const [backup, location] = [newPath(), { data: newPath(), database: await newDatabase() }];
+    await makeBackup(backend.stores, backup, quiet);
+    await restoreBackup(backup, location, quiet);
+    const restored = await timer(location);
+    expect(await restored.peer.query(moves)).toHaveLength(game.plies.length);
+    await hide(restored.backend.stores.log, winning, location.database as string);
+    await expect(restored.peer.query(moves)).rejects.toThrow(/damaged/);
+  });
+
+  it("gives a mirror no part of its archive's game, once a move is on record as lost", async () => {
+    const stores = await testStores({ role: 'archive', database: await newDatabase() });
+    await store(stores.log, ...game.events.filter((event) => event !== winning));
+    const target = storeTarget(stores, {
+      checkSignature: () => true,
+      eventQuotaBytes: 1e9,
+      takesSessionEvents: true,
+    });
+    const terms = await gatherTerms(game.session, async () => game.challenge);
+    expect(await heldEvents(target, terms)).toHaveLength(covered.length - 1);
+    stores.account.losses.add([entryFor(winning, 0)]);
+    await expect(heldEvents(target, terms)).rejects.toThrow(/the store has lost an event/);
   });
 
   it('signs all of a game whose roll has lost its entries', async () => {
