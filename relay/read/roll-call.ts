@@ -1,15 +1,12 @@
 // Holds the index's answer for a game against the game's roll, so that a damaged index fails a query and never shortens it.
 
 import { type Filter, matchesFilter } from '../../shared/nostr/filter.js';
-import { Kind } from '../../shared/nostr/kinds.js';
 import { type Losses, LostEvent } from '../losses.js';
 import { DamagedEvent } from '../store/damaged-event.js';
 import type { EventLog, Match } from '../store/event-log.js';
 import { headMatches } from '../store/index-plan.js';
-import { rollOf, shortened } from '../store/rolls.js';
+import { ENROLLED_KINDS, rollOf, shortened } from '../store/rolls.js';
 import { SeqSet } from './seq-set.js';
-
-const ENROLLED_KINDS: readonly number[] = [Kind.gameSession, Kind.ply, Kind.conclusion];
 
 export function mayAskForGame({ ids, kinds, tags }: Filter): boolean {
   return !ids && tags.has('e') && ENROLLED_KINDS.some((kind) => kinds?.has(kind) ?? true);

@@ -3,11 +3,14 @@
 
 import { parseJson } from '../../shared/json.js';
 import { type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
+import { Kind } from '../../shared/nostr/kinds.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { parentOf } from '../../shared/receipt/selection.js';
 import { DamagedEvent } from './damaged-event.js';
 import type { EventLog, Match, NewEvent, NoteView } from './event-log.js';
 import { Note, readNote, settleNote } from './notes.js';
+
+export const ENROLLED_KINDS: readonly number[] = [Kind.gameSession, Kind.ply, Kind.conclusion];
 
 /** Then `parent/signer/id`, with the event's number, kind and stamp. */
 const ENTRY = `${Note.roll}entry/`;
@@ -34,20 +37,21 @@ function placeOf(parent: string, signer: string): string {
 }
 
 /** An event that is enrolled again, as a mended one is, takes its new number and counts once. */
-function enrol(view: NoteView, event: NostrEvent, seq: number): boolean {
+function enrol(view: NoteView, event: NostrEvent, seq: number): void {
   const parent = parentOf(event);
-  if (parent === undefined) return false;
+  if (parent === undefined) return;
   const place = placeOf(parent, event.pubkey);
   const key = `${ENTRY}${place}/${shortened(event.id)}`;
   if (view.note(key) === undefined)
     view.setNote(COUNT + place, String(Number(view.note(COUNT + place) ?? 0) + 1));
   view.setNote(key, `${seq} ${event.kind} ${event.created_at}`);
-  return true;
 }
 
 /** A mended event may keep an old number, and so says nothing of those after it. */
 export function enrolWritten(view: NoteView, { event, mends }: NewEvent, seq: number): void {
-  if (enrol(view, event, seq) && !mends && !view.note(KEPT_FROM)) view.setNote(KEPT_FROM, String(seq));
+  if (!ENROLLED_KINDS.includes(event.kind)) return;
+  enrol(view, event, seq);
+  if (!mends && !view.note(KEPT_FROM)) view.setNote(KEPT_FROM, String(seq));
 }
 
 /** How many events of this signer have the same parent. */

@@ -138,7 +138,7 @@ function suite({ newDatabase, hide, damage }: Backend) {
   it("signs a game although a player's event that mentions it is damaged, and on record as lost", async () => {
     const tags = [id, 'f'.repeat(64)].map((session) => ['e', session, '', 'game_session']);
     const mention = sign(PLAYERS.second, { kind: 3423, tags, created_at: START + 1 });
-    const { peer, log, database, backend } = await played([...game.events, mention]);
+    const { peer, log, database, backend } = await played([mention, ...game.events]);
     const seq = await seqOf(log, mention);
     await damage(log, seq, database);
     backend.stores.account.losses.add([entryFor(mention, seq)]);

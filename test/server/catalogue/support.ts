@@ -41,7 +41,7 @@ export async function catalogueServer(options: Partial<BackendOptions> = {}) {
     publishExample: async (content = 'Noughts and crosses') =>
       publish(await readExampleModule(), EXAMPLE_GAME, { content }),
     withhold: (list: 'event' | 'blob', value: string) => moderate({ addTo: list }, value),
-    release: (list: 'event' | 'blob', value: string) => moderate({ removeFrom: list }, value),
+    release: (list: 'event' | 'blob', value: string) => moderate({ removeFrom: [list] }, value),
     get: async (path: string, init?: RequestInit) => {
       const response = await fetch(server.httpUrl + path, { redirect: 'manual', ...init });
       const body = await response.text();
