@@ -6,7 +6,9 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
 import type { NostrEvent } from '../../shared/nostr/event.js';
-import { gameAt, gapsIn, play, RECEIPT, timer } from '../relay/receipts/support.js';
+import { parseSecretKey } from '../../shared/nostr/identifiers.js';
+import { publicKeyOf } from '../../shared/nostr/signature.js';
+import { gameAt, gapsIn, play, RECEIPT, selfOf, timer } from '../relay/receipts/support.js';
 import { serveCommand } from '../support/command.js';
 import { now } from '../support/events.js';
 import type { RelayPeer } from '../support/relay-peer.js';
@@ -93,6 +95,16 @@ describe('a store that release 0.1.0 wrote', () => {
       const { location } = await clusterOf('format-1');
       expectAllBroken(await receiptOf((await timer(location)).peer, session));
     });
+  });
+});
+
+describeWithServices('a cluster of format 2', () => {
+  it('keeps its key, and shuts out the nodes of that release', async () => {
+    const { location } = await clusterOf('format-2');
+    const sql = (text: string) => runSql(location.database, text).then(JSON.stringify);
+    const [nsec] = /nsec1\w+/.exec(await sql(`SELECT encode(value, 'escape') FROM rulekeep_notes`));
+    expect(await selfOf(await timer(location))).toBe(publicKeyOf(parseSecretKey(nsec)));
+    expect(await sql(`SELECT settings::json->'format' AS format FROM rulekeep_log`)).toContain('"format":2');
   });
 });
 

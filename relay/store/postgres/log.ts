@@ -37,7 +37,7 @@ import { BULK_CONNECTIONS } from './database.js';
 import { EPHEMERAL_TOPIC, EphemeralLog } from './ephemeral.js';
 import { QueryTurns } from './query-turns.js';
 import { readEvents, readRanges, scanDatabase } from './scan.js';
-import { LOG_SCHEMA, noteKeyHex, noteKeyOf, selectSince } from './schema.js';
+import { hexOf, LOG_SCHEMA, selectSince } from './schema.js';
 import { PostgresWriteView, ReadSet } from './write-view.js';
 import { arrayOf, type LogState, lockLog, readState, readUnknown, saveNotes, saveView } from './writes.js';
 
@@ -207,10 +207,10 @@ export class PostgresLog extends BaseLog implements EventLog {
 
   async *notes(prefix: string, address?: string): AsyncGenerator<[string, string]> {
     const sql = address === undefined ? this.database.bulk : this.turns.for(address);
-    for (let start = noteKeyHex(prefix); ; ) {
-      const range = [start, `${noteKeyHex(prefix)}ff`];
+    for (let start = hexOf(prefix); ; ) {
+      const range = [start, `${hexOf(prefix)}ff`];
       const page = await sql.query<{ key: Buffer; value: Buffer }>(READ_NOTES, range);
-      for (const { key, value } of page) yield [noteKeyOf(key), value.toString()];
+      for (const { key, value } of page) yield [key.toString(), value.toString()];
       if (page.length < NOTES_PER_READ) return;
       start = `${page.at(-1)?.key.toString('hex')}00`;
     }

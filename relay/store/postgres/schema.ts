@@ -1,7 +1,6 @@
 import type { SqlSchema } from '../../../shared/sql.js';
 import type { EventHead } from '../event-log.js';
 import { MAX_SINCE_BYTES } from '../event-log.js';
-import { Note } from '../notes.js';
 
 // `seq` and `json` of the events, the notes and the settings are the truth; all else can be rebuilt from them.
 // `rulekeep_index` holds the keys of the embedded store, so every filter is read as ranges of one B-tree, in order.
@@ -41,6 +40,9 @@ export const LOG_SCHEMA: SqlSchema = {
       sent_at timestamptz NOT NULL DEFAULT now(),
       json text NOT NULL
     )`,
+    // From here on each game has a roll. A node that keeps none must stop writing, which the format in the settings sees to.
+    `UPDATE rulekeep_log SET settings = replace(settings, '"format":1', '"format":2');
+    UPDATE rulekeep_notes SET key = substr(key, 2) WHERE key >= decode('ff', 'hex')`,
   ],
 };
 
@@ -71,17 +73,4 @@ export function selectSince(table: string, columns: string = 'seq, json'): strin
 
 export function hexOf(text: string): string {
   return Buffer.from(text).toString('hex');
-}
-
-/** Release 0.1.0 copies every note that it can list into its backups, and lists none that starts with this byte. */
-const UNLISTED = 0xff;
-const UNLISTED_NOTES: readonly string[] = [Note.serverKey, Note.history];
-
-/** A note's key as the table has it. */
-export function noteKeyHex(key: string): string {
-  return (UNLISTED_NOTES.includes(key) ? UNLISTED.toString(16) : '') + hexOf(key);
-}
-
-export function noteKeyOf(stored: Buffer): string {
-  return stored.subarray(stored[0] === UNLISTED ? 1 : 0).toString();
 }

@@ -4,16 +4,7 @@ import { type Counters, type EventHead, MAX_SINCE_BYTES } from '../event-log.js'
 import { indexKeys } from '../index-keys.js';
 import { portionsOf } from '../queries.js';
 import { CHANNEL } from './heartbeat.js';
-import {
-  HEAD_COLUMNS,
-  type HeadRow,
-  headOf,
-  hexOf,
-  JSON_SEPARATOR,
-  jsonList,
-  noteKeyHex,
-  noteKeyOf,
-} from './schema.js';
+import { HEAD_COLUMNS, type HeadRow, headOf, hexOf, JSON_SEPARATOR, jsonList } from './schema.js';
 import type { EventRow, NewRow, PostgresWriteView, ReadSet } from './write-view.js';
 
 export interface LogState extends Counters {
@@ -82,9 +73,7 @@ export async function readUnknown(sql: Sql, readSet: ReadSet, view: PostgresWrit
   ];
   const [events, notes] = await Promise.all([
     sql.query<ReadRow>(FIND_EVENTS, [ids.join(), addresses.join()]),
-    keys.length === 0
-      ? []
-      : sql.query<{ key: Buffer; value: Buffer }>(FIND_NOTES, [keys.map(noteKeyHex).join()]),
+    keys.length === 0 ? [] : sql.query<{ key: Buffer; value: Buffer }>(FIND_NOTES, [keys.map(hexOf).join()]),
   ]);
   for (const id of ids) readSet.byId.set(id, undefined);
   for (const address of addresses) readSet.byAddress.set(address, undefined);
@@ -93,7 +82,7 @@ export async function readUnknown(sql: Sql, readSet: ReadSet, view: PostgresWrit
     readSet.byId.set(row.head.id, row);
     if (row.address !== undefined) readSet.byAddress.set(row.address, row);
   }
-  for (const { key, value } of notes) readSet.notes.set(noteKeyOf(key), value.toString());
+  for (const { key, value } of notes) readSet.notes.set(key.toString(), value.toString());
 }
 
 /** For numbers and hex, which need no quotes. */
@@ -131,8 +120,8 @@ export function saveNotes(transaction: SqlTransaction, notes: ReadonlyMap<string
   const kept: string[] = [];
   const removed: string[] = [];
   for (const [key, value] of notes) {
-    if (value === undefined) removed.push(noteKeyHex(key));
-    else kept.push(`${noteKeyHex(key)}:${hexOf(value)}`);
+    if (value === undefined) removed.push(hexOf(key));
+    else kept.push(`${hexOf(key)}:${hexOf(value)}`);
   }
   if (kept.length > 0) transaction.atCommit(SET_NOTES, [kept.join()]);
   if (removed.length > 0) transaction.atCommit(DELETE_NOTES, [removed.join()]);

@@ -5,7 +5,6 @@ import { join } from 'node:path';
 import { decode, nsecEncode } from 'nostr-tools/nip19';
 import { encrypt } from 'nostr-tools/nip49';
 import { describe, expect, it } from 'vitest';
-import { writeNote } from '../../../relay/store/notes.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { hasValidSignature } from '../../../shared/nostr/signature.js';
 import { makeBackup } from '../../../storage/backup/backup.js';
@@ -17,7 +16,7 @@ import { eventsIn, newPath, quiet, store, testStores } from '../../storage/suppo
 import { rulekeep, serveCommand } from '../../support/command.js';
 import { account, now, sign } from '../../support/events.js';
 import { testClock } from '../../support/server.js';
-import { describeWithServices, newDatabase, runSql } from '../../support/services.js';
+import { describeWithServices, newDatabase } from '../../support/services.js';
 import { connect } from '../../support/socket.js';
 import { ask, expectToCover, gameAt, gapsIn, play, RECEIPT, selfOf, tagOf, timer } from './support.js';
 
@@ -147,14 +146,6 @@ describeWithServices("a cluster's key", () => {
     expect(exported.code).toBe(0);
     expect(filesIn(backup) + exported.stdout + exported.stderr).not.toContain('nsec1');
     expect(existsSync(join(data, 'server.key'))).toBe(false);
-    await writeNote(backend.stores.log, 'ordinary', '');
-    // Release 0.1.0 puts all that this query finds into its backups.
-    const seenByRelease = await runSql(
-      database,
-      `SELECT encode(key || value, 'escape') FROM rulekeep_notes WHERE key < '\\xff'`,
-    );
-    expect(JSON.stringify(seenByRelease)).toContain('ordinary');
-    expect(JSON.stringify(seenByRelease)).not.toMatch(/nsec1|history/);
     await makeBackup(backend.stores, backup, quiet, { withKey: true });
     const restored = { data: newPath(), database: await newDatabase() };
     await restoreBackup(backup, restored, quiet);

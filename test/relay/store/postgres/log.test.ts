@@ -41,9 +41,9 @@ describeWithServices('the tables in PostgreSQL', () => {
   it('are refused in a later format, by a starting node and by a running one', async () => {
     const url = await newDatabase();
     const log = await openLog(url);
-    await runSql(url, `UPDATE rulekeep_log SET settings = replace(settings, '"format":1', '"format":2')`);
-    await runSql(url, 'UPDATE rulekeep_versions SET version = 2');
-    await expect(openLog(url)).rejects.toThrow(/has format 2.*upgrade rulekeep/);
+    await runSql(url, `UPDATE rulekeep_log SET settings = replace(settings, '"format":2', '"format":3')`);
+    await runSql(url, 'UPDATE rulekeep_versions SET version = 3');
+    await expect(openLog(url)).rejects.toThrow(/has format 3.*upgrade rulekeep/);
     await expect(log.append([entry()], NO_QUOTA)).rejects.toThrow(/upgrade rulekeep/);
   });
 
