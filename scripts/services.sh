@@ -74,7 +74,7 @@ start_postgres() {
     mkdir -p "$dir" && chmod 700 "$dir"
     echo "$password" >"$dir/password"
     [[ $EUID != 0 ]] || chown -R nobody "$dir"
-    as_owner "$bin/initdb" --pgdata "$dir/data" --username rulekeep --pwfile "$dir/password" \
+    as_owner "$bin/initdb" --data-checksums --pgdata "$dir/data" --username rulekeep --pwfile "$dir/password" \
       --auth scram-sha-256 --encoding UTF8 --locale C --no-sync >/dev/null
     cat >>"$dir/data/postgresql.conf" <<TEXT
 listen_addresses = '127.0.0.1'

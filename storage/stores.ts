@@ -18,6 +18,7 @@ import { silentLogger } from '../shared/logger.js';
 import { printable } from '../shared/printable.js';
 import { diskFault } from '../shared/system-errors.js';
 import { Account } from './account/account.js';
+import { orDamage } from './account/lookup.js';
 import { DiskShelf, recalledSettings } from './account/shelf.js';
 import type { OpenedParts } from './cluster-stores.js';
 import { isStoreEntry, prepareDataDirectory, refuseUrl, requireRoomForNewStore } from './data-directory.js';
@@ -46,7 +47,7 @@ export interface StoreOptions extends StoreLocation, LogOptions {
   mustExist?: boolean;
   /** Opens a store that a restore has begun to fill. */
   restoring?: boolean;
-  /** The caller writes no event and no blob, so an embedded store of format 1 is not migrated. */
+  /** The caller writes no event and no blob, so an embedded store of an earlier format is not migrated. */
   readOnly?: boolean;
   /** For a store that is not meant to last. */
   keepsNoAccount?: boolean;
@@ -96,8 +97,9 @@ function probe(account: Account): Promise<void> {
 }
 
 async function refuseHalfRestored(log: EventLog): Promise<void> {
-  const work = await readNote(log, Note.restoring);
-  if (work === undefined) return;
+  // A store with damaged notes must still open for its repair.
+  const work = await orDamage(readNote(log, Note.restoring));
+  if (typeof work !== 'string') return;
   if (work === SALVAGING)
     throw new Failure(
       'unavailable',
@@ -131,12 +133,12 @@ async function openEventFiles(
   directory: string,
   options: StoreOptions,
 ): Promise<Pick<OpenedParts, 'log' | 'audit'>> {
-  const [{ LmdbLog }, { lmdbAudit }, { openFormat1 }] = await Promise.all([
+  const [{ LmdbLog }, { lmdbAudit }, { openEarlier }] = await Promise.all([
     import('../relay/store/lmdb/log.js'),
     import('../relay/store/lmdb/audit/audit.js'),
     import('../relay/store/lmdb/open.js'),
   ]);
-  const old = options.readOnly && (await openFormat1(directory, options));
+  const old = options.readOnly && (await openEarlier(directory, options));
   if (old) return { log: old, audit: old };
   const log = await LmdbLog.open(directory, options);
   return { log, audit: lmdbAudit(log) };

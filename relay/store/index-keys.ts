@@ -4,7 +4,7 @@ import { MAX_TIME, type NostrEvent } from '../../shared/nostr/event.js';
 import type { EventHead } from './event-log.js';
 import { indexedTags } from './write-view.js';
 
-// The index of PostgreSQL and of format 1. Format 2 takes the prefixes as its terms, and has a shorter tail.
+// The index of PostgreSQL and of format 1. Later formats take the prefixes as their terms, and have a shorter tail.
 // Index keys are bytes on disk and hex strings in memory, where joining and comparing them costs no buffers.
 // A key is a prefix that says what is indexed, then a tail: the whole `EventHead`, laid out to sort as NIP-01 asks.
 

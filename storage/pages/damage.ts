@@ -12,8 +12,11 @@ import { type Leaf, tablesOn, Walk } from './walk.js';
 
 /** So much of each table is read at every opening, which keeps the start short however large the store is. */
 const FIRST_ENTRIES = 2000;
-/** A store with this table is about to be migrated, which would drop for good what a broken page hides. */
-const FORMAT_1_TABLE = 'index';
+
+/** A store of format 1 or 2 is about to be migrated, which would drop for good what a broken page hides. */
+function isEarlierFormat(tables: readonly string[]): boolean {
+  return tables.includes('index') || (tables.includes('newest') && !tables.includes('removed'));
+}
 
 /** LMDB would write over a page that is in use and listed as free. A run of pages follows its negated length. */
 function freeListProblem(walk: Walk, { page, nodes }: Leaf): string | undefined {
@@ -52,11 +55,10 @@ function problemIn(
     let entries = 0;
     for (const found of walk.leaves(tree)) {
       if ('problem' in found) return found.problem;
-      for (const [name, table] of tree === newest.main ? tablesOn(found) : []) {
-        // The free list stays last, when all that is in use is known.
-        trees.splice(-1, 0, table);
-        if (name === FORMAT_1_TABLE) maxEntries = Number.POSITIVE_INFINITY;
-      }
+      const tables = new Map(tree === newest.main ? tablesOn(found) : []);
+      // The free list stays last, when all that is in use is known.
+      trees.splice(-1, 0, ...tables.values());
+      if (isEarlierFormat([...tables.keys()])) maxEntries = Number.POSITIVE_INFINITY;
       const problem = tree === newest.freeList && freeListProblem(walk, found);
       if (problem) return problem;
       entries += found.nodes.length;

@@ -27,7 +27,7 @@ export interface LostEvent {
   createdAt?: number;
 }
 
-/** Format 2 keeps a number and the kind under an id. Format 1 keeps a time that counts down, the id and the kind. */
+/** An id has a number and the kind. In format 1 it has a time that counts down, the id and the kind. */
 function indexed(key: Buffer, value: Buffer): LostEvent | undefined {
   const id = key.toString('hex');
   if (!isHex64(id) || value.length < 8) return undefined;

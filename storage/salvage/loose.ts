@@ -1,4 +1,4 @@
-// What can be found on one page with no help from the trees, in formats 1 and 2.
+// What can be found on one page with no help from the trees, in any format.
 
 import { isUtf8 } from 'node:buffer';
 import * as record from '../../relay/store/lmdb/record.js';
@@ -92,7 +92,7 @@ export function noteIn(key: Buffer, value: Buffer): Omit<LooseNote, 'age'> | und
   if (found?.type === 'note') return { key: found.key, value: found.value };
   const name = key.toString('latin1');
   if (found) return found.type === 'settings' ? { key: name, value: found.json } : undefined;
-  // A record of format 2 is no UTF-8, even with a damaged marker.
+  // A record is no UTF-8, even with a damaged marker.
   return NOTE_KEY.test(name) && isUtf8(value) && !value.includes(0)
     ? { key: name, value: `${value}` }
     : undefined;

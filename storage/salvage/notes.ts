@@ -2,6 +2,7 @@
 
 import * as v from 'valibot';
 import type { EventLog, LogOptions } from '../../relay/store/event-log.js';
+import { FIRST_KEY } from '../../relay/store/lmdb/table.js';
 import { Note, notesUnder, readNote, writeNote } from '../../relay/store/notes.js';
 import { refuseNewerFormat } from '../../shared/failure.js';
 import { parseJson } from '../../shared/json.js';
@@ -11,7 +12,7 @@ import { inBatches } from '../batches.js';
 import { type LooseNote, looseNotes, noteIn } from './loose.js';
 import type { OldTables } from './old-tables.js';
 
-const LAST_FORMAT = 2;
+const LAST_FORMAT = 3;
 const SETTINGS = v.object({
   format: count,
   role: v.picklist(['timing', 'archive']),
@@ -95,8 +96,9 @@ export async function salvageNotes(tables: OldTables, log: EventLog): Promise<Sa
   function* soundNotes(): Generator<[string, string]> {
     for (const [key, value] of tables.entries('notes')) {
       const note = noteIn(key, value);
+      // The first entry of a chain is counted among the table's, and is no note.
+      if (note || key.toString('hex') === FIRST_KEY) result.found++;
       if (!note) continue;
-      result.found++;
       if (startsWithAny(note.key, LEFT_BEHIND)) passedOver.add(note.key);
       else yield [note.key, note.value];
     }

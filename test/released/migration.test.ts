@@ -1,4 +1,4 @@
-// Migrates the store that release 0.1.0 wrote, also when it is damaged, in use, cut short or short of room.
+// Migrates the stores that earlier releases wrote, also when they are damaged, in use, cut short or short of room.
 import { spawnSync } from 'node:child_process';
 import {
   chmodSync,
@@ -12,31 +12,35 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { expect, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { DamagedEvent } from '../../relay/store/damaged-event.js';
 import { type EventLog, NO_QUOTA } from '../../relay/store/event-log.js';
 import { lmdbAudit } from '../../relay/store/lmdb/audit/audit.js';
-import type { Format1Log } from '../../relay/store/lmdb/format-1/log.js';
+import type { EarlierLog } from '../../relay/store/lmdb/earlier/earlier-log.js';
+import type { Format2Log } from '../../relay/store/lmdb/earlier/format-2.js';
 import { LmdbLog } from '../../relay/store/lmdb/log.js';
-import { openFormat1 } from '../../relay/store/lmdb/open.js';
+import { openEarlier } from '../../relay/store/lmdb/open.js';
+import { noteKey } from '../../relay/store/lmdb/tables.js';
+import { readNote } from '../../relay/store/notes.js';
 import { storedEvents } from '../../relay/store/queries.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { collect } from '../blossom/support.js';
-import { openLog } from '../relay/store/lmdb/support.js';
+import { flipBit, move, openLog } from '../relay/store/lmdb/support.js';
 import { PROJECT_ROOT, rulekeep, startProgram } from '../support/command.js';
 import { describeWith } from '../support/requirements.js';
 import { scratchDirectory } from '../support/scratch.js';
 import { unpackDirectory } from './stores/packed-directory.js';
 
-const FIXTURE = fileURLToPath(new URL('stores/format-1/embedded', import.meta.url));
+const FORMATS = [1, 2];
 
-async function oldStore(data = scratchDirectory(), change?: (old: Format1Log) => unknown) {
-  const directory = join(unpackDirectory(FIXTURE, data), 'events');
-  const old = (await openFormat1(directory, {})) as Format1Log;
+async function oldStore(format: number, data = scratchDirectory(), change?: (old: EarlierLog) => unknown) {
+  const fixture = fileURLToPath(new URL(`stores/format-${format}/embedded`, import.meta.url));
+  const directory = join(unpackDirectory(fixture, data), 'events');
+  const old = (await openEarlier(directory, {})) as EarlierLog;
   const before = await contentsOf(old);
   await change?.(old);
   await old.close();
-  return { data, directory, before };
+  return { format, data, directory, before };
 }
 
 const contentsOf = async (log: EventLog) => ({
@@ -48,11 +52,11 @@ const contentsOf = async (log: EventLog) => ({
 });
 
 /** What release 0.1.0 reads to decide whether it may open the store. */
-const formatOf = ({ tables }: Format1Log | LmdbLog) => JSON.parse(String(tables.meta.get('settings'))).format;
+const formatOf = ({ tables }: EarlierLog | LmdbLog) => JSON.parse(String(tables.meta.get('settings'))).format;
 
-async function expectUnchanged({ directory, before }: Awaited<ReturnType<typeof oldStore>>) {
-  const old = (await openFormat1(directory, {})) as Format1Log;
-  expect([formatOf(old), await contentsOf(old)]).toEqual([1, before]);
+async function expectUnchanged({ format, directory, before }: Awaited<ReturnType<typeof oldStore>>) {
+  const old = (await openEarlier(directory, {})) as EarlierLog;
+  expect([formatOf(old), await contentsOf(old)]).toEqual([format, before]);
   await old.close();
   expect(readdirSync(directory).sort()).toEqual(['data.mdb', 'lock.mdb']);
 }
@@ -60,101 +64,149 @@ async function expectUnchanged({ directory, before }: Awaited<ReturnType<typeof 
 const inProcess = (script: string) =>
   startProgram(process.execPath, ['--input-type=module', '-e', script], { cwd: PROJECT_ROOT });
 
-it('keeps every number, note and setting, for each of several that open it at once', async () => {
-  const { directory, before } = await oldStore();
-  for (const log of await Promise.all([openLog(directory), openLog(directory)])) {
-    expect([formatOf(log), await contentsOf(log)]).toEqual([2, before]);
-    expect(await collect(lmdbAudit(log).compare())).toEqual([]);
-  }
-  expect(readdirSync(directory).sort()).toEqual(['data.mdb', 'lock.mdb']);
-});
+const canMount = spawnSync('unshare', ['-rm', 'mount', '-t', 'tmpfs', 'none', '/tmp']).status === 0;
 
-it("keeps the file's owner and mode", async () => {
-  const { directory } = await oldStore();
-  const file = join(directory, 'data.mdb');
-  chmodSync(file, 0o600);
-  if (process.getuid() === 0) chownSync(file, 1234, 1234);
-  const { uid, gid, mode } = statSync(file);
-  expect(formatOf(await openLog(directory))).toBe(2);
-  expect(statSync(file)).toMatchObject({ uid, gid, mode });
-});
+describe.each(FORMATS)('format %i', (format) => {
+  it('keeps every number, note and setting, for each of several that open it at once', async () => {
+    const { directory, before } = await oldStore(format);
+    for (const log of await Promise.all([openLog(directory), openLog(directory)])) {
+      expect([formatOf(log), await contentsOf(log)]).toEqual([3, before]);
+      expect(await collect(lmdbAudit(log).compare())).toEqual([]);
+    }
+    expect(readdirSync(directory).sort()).toEqual(['data.mdb', 'lock.mdb']);
+  });
 
-it('begins again after it was killed, and shuts an older release out meanwhile', async () => {
-  const { directory, before } = await oldStore();
-  await inProcess(`
+  it("keeps the file's owner and mode", async () => {
+    const { directory } = await oldStore(format);
+    const file = join(directory, 'data.mdb');
+    chmodSync(file, 0o600);
+    if (process.getuid() === 0) chownSync(file, 1234, 1234);
+    const { uid, gid, mode } = statSync(file);
+    expect(formatOf(await openLog(directory))).toBe(3);
+    expect(statSync(file)).toMatchObject({ uid, gid, mode });
+  });
+
+  it('begins again after it was killed, and shuts an older release out meanwhile', async () => {
+    const { directory, before } = await oldStore(format);
+    await inProcess(`
     import { LmdbLog } from './dist/relay/store/lmdb/log.js';
     await LmdbLog.open(${JSON.stringify(directory)}, { logger: () => process.kill(process.pid, 'SIGKILL') });`)
-    .finished;
-  mkdirSync(join(directory, 'migration'));
-  writeFileSync(join(directory, 'migration', 'data.mdb'), 'half of a draft');
-  const old = (await openFormat1(directory, {})) as Format1Log;
-  expect([formatOf(old), await contentsOf(old)]).toEqual([2, before]);
-  await old.close();
-  expect(await contentsOf(await openLog(directory))).toEqual(before);
-});
+      .finished;
+    mkdirSync(join(directory, 'migration'));
+    writeFileSync(join(directory, 'migration', 'data.mdb'), 'half of a draft');
+    const old = (await openEarlier(directory, {})) as EarlierLog;
+    expect([formatOf(old), old.format, await contentsOf(old)]).toEqual([3, format, before]);
+    // The release of format 2 believes the record.
+    expect(String(old.tables.meta.get('settings record'))).not.toContain('"format":2');
+    await old.close();
+    expect(await contentsOf(await openLog(directory))).toEqual(before);
+  });
 
-it('does not begin while another process has the store open, where it can still be read', async () => {
-  const store = await oldStore();
-  const server = inProcess(`
+  it('does not begin while another process has the store open, where it can still be read', async () => {
+    const store = await oldStore(format);
+    const server = inProcess(`
     import { open } from 'lmdb';
     const meta = open(${JSON.stringify(store.directory)}, { noSubdir: false, overlappingSync: false }).openDB('meta', { encoding: 'string' });
     setInterval(() => console.log(meta.get('settings')), 100);`);
-  await server.waitFor(/format/);
-  const [refusal, exported] = await Promise.all([
-    LmdbLog.open(store.directory).catch(String),
-    rulekeep(['export', '--data', store.data]),
-  ]);
-  expect(refusal).toContain(`${server.child.pid}`);
-  expect(refusal).toContain('perhaps an older rulekeep');
-  expect(exported).toMatchObject({
-    code: 0,
-    stdout: store.before.events.map(({ json }) => `${json}\n`).join(''),
+    await server.waitFor(/format/);
+    const [refusal, exported] = await Promise.all([
+      LmdbLog.open(store.directory).catch(String),
+      rulekeep(['export', '--data', store.data]),
+    ]);
+    expect(refusal).toContain(`${server.child.pid}`);
+    expect(refusal).toContain('perhaps an older rulekeep');
+    expect(exported).toMatchObject({
+      code: 0,
+      stdout: store.before.events.map(({ json }) => `${json}\n`).join(''),
+    });
+    await expectUnchanged(store);
+    await server.stop('SIGKILL');
+    expect(await contentsOf(await openLog(store.directory))).toEqual(store.before);
   });
-  await expectUnchanged(store);
-  await server.stop('SIGKILL');
-  expect(await contentsOf(await openLog(store.directory))).toEqual(store.before);
+
+  it.each(['damaged', 'lost'])(
+    'carries over that a ply was %s, until a sound copy mends it',
+    async (harm) => {
+      let ply = { seq: 0, json: '' };
+      const { directory, before } = await oldStore(format, undefined, async (old) => {
+        ply = (await old.since(0, 1000)).find(({ json }) => JSON.parse(json).kind === Kind.ply) ?? ply;
+        if (harm === 'lost') old.tables.events.removeSync(ply.seq);
+        else
+          old.tables.events.putSync(
+            ply.seq,
+            Buffer.from(
+              old.tables.events.get(ply.seq).toString('latin1').replace('"content":"', '"content":"x'),
+              'latin1',
+            ),
+          );
+      });
+      const levels: string[] = [];
+      const log = await openLog(directory, { logger: (level) => levels.push(level) });
+      expect(levels).toContain('warn');
+      const event = JSON.parse(ply.json);
+      for (const filter of [{ kinds: [Kind.ply] }, { authors: [event.pubkey] }, { ids: [event.id] }]) {
+        await expect(collect(storedEvents(log, filter))).rejects.toThrow(DamagedEvent);
+      }
+      expect(await log.append([{ event, json: ply.json }], NO_QUOTA)).toEqual(['stored']);
+      expect([await contentsOf(log), await collect(lmdbAudit(log).compare())]).toEqual([before, []]);
+    },
+  );
+
+  describeWith('unshare with user namespaces', canMount, 'a migration on a full disk', () => {
+    it.each([
+      ['before', /it needs about .* of free space/],
+      ['during', /the disk is full/],
+    ])('leaves the store as it was, if the disk fills %s it', async (moment, message) => {
+      const point = scratchDirectory();
+      const script = 'mount -t tmpfs -o size=8m none "$0" && echo mounted && exec sleep 120';
+      const holder = startProgram('unshare', ['-rm', 'sh', '-c', script, point]);
+      await holder.waitFor(/mounted\n/);
+      const disk = `/proc/${holder.child.pid}/root${point}`;
+      const store = await oldStore(format, join(disk, 'data'));
+      const fill = () => {
+        const { bavail, bsize } = statfsSync(disk);
+        writeFileSync(join(disk, 'filler'), Buffer.alloc((bavail - 20) * bsize));
+      };
+      if (moment === 'before') fill();
+      await expect(LmdbLog.open(store.directory, { logger: fill })).rejects.toThrow(message);
+      await expectUnchanged(store);
+      rmSync(join(disk, 'filler'));
+      const log = await LmdbLog.open(store.directory);
+      expect(await contentsOf(log).finally(() => log.close())).toEqual(store.before);
+    });
+  });
 });
 
-it.each(['damaged', 'lost'])('carries over that a ply was %s, until a sound copy mends it', async (harm) => {
-  let ply = { seq: 0, json: '' };
-  const { directory, before } = await oldStore(undefined, async (old) => {
-    ply = (await old.since(0, 1000)).find(({ json }) => JSON.parse(json).kind === Kind.ply) ?? ply;
-    if (harm === 'lost') old.tables.events.removeSync(ply.seq);
-    else old.tables.events.putSync(ply.seq, Buffer.from(ply.json.replace('"content":"', '"content":"x')));
+it('goes on where the release of format 2 was killed while it migrated', async () => {
+  const { directory, before } = await oldStore(1, undefined, ({ tables, settings }) =>
+    tables.meta.putSync(
+      'settings',
+      Buffer.from(JSON.stringify({ ...settings, format: 2, isMigrating: true })),
+    ),
+  );
+  expect(await contentsOf(await openLog(directory))).toEqual(before);
+});
+
+it('mends the damaged keys of format 2', async () => {
+  const { directory, before } = await oldStore(2, undefined, async (old) => {
+    const { events, notes, newest } = (old as Format2Log).tables;
+    const last = await old.head();
+    events.putSync(last + 64, events.get(last));
+    events.removeSync(last);
+    move(notes.table, noteKey('accounted'), noteKey('accountee'));
+    move(newest.table, '01', '03');
   });
-  const levels: string[] = [];
-  const log = await openLog(directory, { logger: (level) => levels.push(level) });
-  expect(levels).toContain('warn');
-  const event = JSON.parse(ply.json);
-  for (const filter of [{ kinds: [Kind.ply] }, { authors: [event.pubkey] }, { ids: [event.id] }]) {
-    await expect(collect(storedEvents(log, filter))).rejects.toThrow(DamagedEvent);
-  }
-  expect(await log.append([{ event, json: ply.json }], NO_QUOTA)).toEqual(['stored']);
+  const log = await openLog(directory);
   expect([await contentsOf(log), await collect(lmdbAudit(log).compare())]).toEqual([before, []]);
 });
 
-const canMount = spawnSync('unshare', ['-rm', 'mount', '-t', 'tmpfs', 'none', '/tmp']).status === 0;
-
-describeWith('unshare with user namespaces', canMount, 'a migration on a full disk', () => {
-  it.each([
-    ['before', /it needs about .* of free space/],
-    ['during', /the disk is full/],
-  ])('leaves the store as it was, if the disk fills %s it', async (moment, message) => {
-    const point = scratchDirectory();
-    const script = 'mount -t tmpfs -o size=8m none "$0" && echo mounted && exec sleep 120';
-    const holder = startProgram('unshare', ['-rm', 'sh', '-c', script, point]);
-    await holder.waitFor(/mounted\n/);
-    const disk = `/proc/${holder.child.pid}/root${point}`;
-    const store = await oldStore(join(disk, 'data'));
-    const fill = () => {
-      const { bavail, bsize } = statfsSync(disk);
-      writeFileSync(join(disk, 'filler'), Buffer.alloc((bavail - 20) * bsize));
-    };
-    if (moment === 'before') fill();
-    await expect(LmdbLog.open(store.directory, { logger: fill })).rejects.toThrow(message);
-    await expectUnchanged(store);
-    rmSync(join(disk, 'filler'));
-    const log = await LmdbLog.open(store.directory);
-    expect(await contentsOf(log).finally(() => log.close())).toEqual(store.before);
-  });
+it('carries over that a note of format 2 was damaged', async () => {
+  const { directory } = await oldStore(2, undefined, ({ tables }) =>
+    flipBit(tables.notes.table, noteKey('history'), 30),
+  );
+  const log = await openLog(directory);
+  await expect(readNote(log, 'history')).rejects.toThrow('check --repair');
+  expect(await collect(lmdbAudit(log).rebuild())).toContainEqual(
+    expect.objectContaining({ detail: expect.stringContaining('cannot be rebuilt') }),
+  );
 });

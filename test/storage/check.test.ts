@@ -4,9 +4,13 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { startScrubber } from '../../blossom/store/scrubber.js';
 import type { LmdbLog } from '../../relay/store/lmdb/log.js';
 import { encodeRecord } from '../../relay/store/lmdb/record.js';
+import { noteKey } from '../../relay/store/lmdb/tables.js';
+import { writeNote } from '../../relay/store/notes.js';
+import { closing, openStores } from '../../storage/stores.js';
 import {
   alice,
   blobPath,
+  collect,
   digestOf,
   flipLastByte,
   MIB,
@@ -14,11 +18,12 @@ import {
   upload,
   wasmModule,
 } from '../blossom/support.js';
+import { move } from '../relay/store/lmdb/support.js';
 import { rulekeep } from '../support/command.js';
 import { ruleSystem, ruleSystemTags, sha256, sign } from '../support/events.js';
 import { blobRoutes, deadServer, mockHttp, servingServer } from '../support/mock-http.js';
 import { testServer } from '../support/server.js';
-import { report, store, testStores } from './support.js';
+import { newPath, report, store, testStores } from './support.js';
 
 const module = wasmModule();
 const digest = sha256(module);
@@ -72,11 +77,30 @@ describe('check --repair', () => {
     const client = await server.connect();
     const event = sign(alice, { tags: [['t', 'chess']] });
     await client.publishAll([event]);
-    (server.backend.stores.log as LmdbLog).tables.newest.clearSync();
-    expect(await client.query({ '#t': ['chess'] })).toEqual([]);
-    expect(await check(server.data)).toMatchObject({ code: 1, unresolved: { ...NONE, index: 1 } });
-    expect(await check(server.data, '--repair')).toMatchObject({ code: 0, repaired: 1, unresolved: NONE });
+    (server.backend.stores.log as LmdbLog).tables.newest.table.clearSync();
+    await expect(client.query({ '#t': ['chess'] })).rejects.toThrow('error:');
+    expect(await check(server.data)).toMatchObject({ code: 1, unresolved: { ...NONE, index: 2 } });
+    expect(await check(server.data, '--repair')).toMatchObject({ code: 0, repaired: 2, unresolved: NONE });
     expect(await client.query({ '#t': ['chess'] })).toEqual([event]);
+  });
+
+  it('opens and mends a store in which a bit has flipped in the key of every note', async () => {
+    const data = newPath();
+    const notes = await closing(await openStores({ data }), async ({ log }) => {
+      await writeNote(log, 'sealed/game', '5');
+      const sound = await collect(log.notes(''));
+      const { table } = (log as LmdbLog).tables.notes;
+      for (const [key] of sound)
+        move(
+          table,
+          noteKey(key),
+          noteKey(key.replace(/.$/, (last) => String.fromCharCode(last.charCodeAt(0) ^ 1))),
+        );
+      return sound;
+    });
+    expect(await check(data)).toMatchObject({ code: 1 });
+    expect(await check(data, '--repair')).toMatchObject({ code: 0, unresolved: NONE });
+    expect(await collect((await testStores({ data })).log.notes(''))).toEqual(notes);
   });
 
   it("passes over dead and lying servers to the publisher's list, but only where it may go", async () => {

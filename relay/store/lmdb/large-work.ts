@@ -5,19 +5,22 @@ import { Kind } from '../../../shared/nostr/kinds.js';
 import { targetOf } from '../deletions.js';
 import type { NewEvent } from '../event-log.js';
 import { addressKey, FIXED_INDEX_ENTRIES, INDEX_ENTRY_BYTES } from '../write-view.js';
-import type { ScanSource } from './scan.js';
-import { type LmdbTables, readPlace } from './tables.js';
+import { decodeHolder, knownPlace, type LmdbTables } from './tables.js';
 
 /** Work is counted in index entries, roughly. */
 const LARGE_WORK = 1000;
 
 function removalOf(tables: LmdbTables, id: string | undefined): number {
-  return ((id && readPlace(tables, id)?.cost) || 0) / INDEX_ENTRY_BYTES;
+  return ((id && knownPlace(tables, id)?.cost) || 0) / INDEX_ENTRY_BYTES;
 }
 
-export function isLargeBatch({ tables, sessionKinds }: ScanSource, batch: readonly NewEvent[]): boolean {
+export function isLargeBatch(
+  { tables, sessionKinds }: { tables: LmdbTables; sessionKinds: ReadonlySet<number> },
+  batch: readonly NewEvent[],
+): boolean {
   let work = batch.reduce((sum, { event }) => sum + FIXED_INDEX_ENTRIES + event.tags.length, 0);
-  const holderOf = (address: string): string | undefined => tables.addresses.get(address)?.toString('hex');
+  const holderOf = (address: string): string | undefined =>
+    decodeHolder(tables.addresses.find(address).value)?.id;
   for (const { event } of batch) {
     if (work >= LARGE_WORK) break;
     const address = addressKey(event, sessionKinds);

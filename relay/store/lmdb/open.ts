@@ -7,6 +7,7 @@ import { Failure } from '../../../shared/failure.js';
 import { type Logger, silentLogger } from '../../../shared/logger.js';
 import type { LogOptions } from '../event-log.js';
 import { settleLogSettings } from '../log-settings.js';
+import type { EarlierLog } from './earlier/earlier-log.js';
 import {
   becomeReader,
   DATA_FILE,
@@ -18,19 +19,18 @@ import {
   otherUsers,
   pause,
 } from './environment.js';
-import type { Format1Log } from './format-1/log.js';
-import { FORMAT, isFormat1, readSettings } from './settings.js';
-import { openTable } from './tables.js';
+import { FORMAT, formatOf, readSettings } from './settings.js';
+import { openTable } from './table.js';
 
 export interface OpenOptions extends LogOptions {
   /** Hears how a migration goes. */
   logger?: Logger;
 }
 
-/** An open environment. One of format 1 comes with its reader, and with the other processes that use it. */
+/** An open environment. One of an earlier format comes with its reader, and with the other processes that use it. */
 interface Found {
   root: RootDatabase;
-  old?: Format1Log;
+  old?: EarlierLog;
   users: number[];
 }
 
@@ -43,9 +43,12 @@ async function look(
   const meta = openTable<string>(root, 'meta', false);
   becomeReader(root);
   const stored = readSettings(meta);
-  if (!stored || !isFormat1(stored)) return { root, users: [] };
-  const { Format1Log } = await import('./format-1/log.js');
-  const old = new Format1Log(root, settleLogSettings(stored, options, FORMAT));
+  if (!stored || formatOf(stored) === FORMAT) return { root, users: [] };
+  const Log =
+    formatOf(stored) === 1
+      ? (await import('./earlier/format-1.js')).Format1Log
+      : (await import('./earlier/format-2.js')).Format2Log;
+  const old = new Log(root, settleLogSettings(stored, options, FORMAT));
   // From here on this process is among the readers, so no other begins or ends a migration.
   const users = otherUsers(root);
   if (!isSameFile()) return 'replaced';
@@ -76,8 +79,8 @@ async function openAsItIs(directory: string, options: OpenOptions): Promise<Foun
   );
 }
 
-/** The reader of a store of format 1, which stays as it is, even beside an older server. Nothing for any other store. */
-export async function openFormat1(directory: string, options: OpenOptions): Promise<Format1Log | undefined> {
+/** The reader of a store of an earlier format, which stays as it is, even beside an older server. Nothing for any other store. */
+export async function openEarlier(directory: string, options: OpenOptions): Promise<EarlierLog | undefined> {
   const { root, old } = await openAsItIs(directory, options);
   if (!old) await root.close();
   return old;
@@ -91,7 +94,7 @@ export async function openMigrated(directory: string, options: OpenOptions): Pro
     if (!old) return root;
     try {
       if (users.length === 0)
-        await (await import('./format-1/migration.js')).migrate(
+        await (await import('./earlier/migration.js')).migrate(
           old,
           directory,
           options.logger ?? silentLogger,

@@ -3,17 +3,16 @@
 //
 // `newest` holds the first block under the term itself, so most reads and writes are one look-up in a small table.
 // `older` holds each further block under the term and a bound: no entry of the block sorts after it, and all entries
-// of later blocks do. A block is a CRC-32, a byte that says whether older blocks may follow, and the entries.
+// of later blocks do. A block is a byte that says whether older blocks may follow, and the entries. Both tables are chains.
 
-import { Failure } from '../../../shared/failure.js';
+import { type Chain, type Slot, soundValue } from './chain.js';
 import { ENTRY_BYTES, ORDER_BYTES, SORTED_BYTES } from './entries.js';
-import { checksumFrom } from './record.js';
-import { type LmdbTables, peek } from './tables.js';
+import type { LmdbTables, ReadTables } from './tables.js';
 
 export interface Block {
   entries: string;
   hasOlder: boolean;
-  /** A damaged block stays so through every write, until the audit replaces it. */
+  /** A block that may lack entries stays so through every write, until the audit has completed it. */
   isSound: boolean;
 }
 
@@ -21,33 +20,31 @@ export interface OlderBlock extends Block {
   key: string;
 }
 
-const CHECKSUM_BYTES = 4;
-const BLOCK_HEADER_BYTES = 5;
+const BLOCK_HEADER_BYTES = 1;
 const MAX_NEWEST_BYTES: number = 48 * ENTRY_BYTES;
 /** What a full first block keeps, since the newest entries are asked for most. The rest joins the next block. */
 const KEPT_BYTES: number = 8 * ENTRY_BYTES;
 /** Just fills a page of 4 KiB. */
-const MAX_OLDER_BYTES: number = 214 * ENTRY_BYTES;
+const MAX_OLDER_BYTES: number = 213 * ENTRY_BYTES;
 /** After every entry, since a seq starts with a zero byte. */
 const LAST_BOUND: string = 'ff'.repeat(ORDER_BYTES + 1);
-const NO_BLOCK: Block = { entries: '', hasOlder: false, isSound: true };
+const BEHIND_BOUNDS: string = `${LAST_BOUND}00`;
 
-export function decodeBlock(bytes: Buffer): Block {
-  const { length } = bytes;
-  const spare = (length - BLOCK_HEADER_BYTES) % ENTRY_BYTES;
+export function decodeBlock(value: Buffer | undefined, isSound: boolean): Block {
+  if (!value) return { entries: '', hasOlder: false, isSound };
   return {
-    entries: bytes.toString('latin1', BLOCK_HEADER_BYTES, length - spare),
-    hasOlder: bytes[CHECKSUM_BYTES] !== 0,
-    isSound: length > BLOCK_HEADER_BYTES && bytes.readUInt32BE(0) === checksumFrom(bytes, CHECKSUM_BYTES),
+    entries: value.toString('latin1', BLOCK_HEADER_BYTES, value.length),
+    hasOlder: value[0] !== 0,
+    isSound,
   };
 }
 
-export function encodeBlock({ entries, hasOlder, isSound }: Block): Buffer {
+/** Nothing for an empty block, which is not stored. */
+function encodeBlock(entries: string, hasOlder: boolean): Buffer | undefined {
+  if (entries === '') return undefined;
   const bytes = Buffer.allocUnsafe(BLOCK_HEADER_BYTES + entries.length);
-  bytes[CHECKSUM_BYTES] = Number(hasOlder);
+  bytes[0] = Number(hasOlder);
   bytes.write(entries, BLOCK_HEADER_BYTES, 'latin1');
-  const checksum = checksumFrom(bytes, CHECKSUM_BYTES);
-  bytes.writeUInt32BE(isSound ? checksum : ~checksum >>> 0);
   return bytes;
 }
 
@@ -76,22 +73,18 @@ function positionOf(entries: string, from: string, start: number = 0): number {
   return low * ENTRY_BYTES;
 }
 
-export function newestBlock(tables: LmdbTables, term: string): Block | undefined {
-  const bytes = peek(tables.newest, term);
-  return bytes && decodeBlock(bytes);
+export function newestBlock(tables: LmdbTables, term: string): Block {
+  const { value, isSound } = tables.newest.find(term);
+  return decodeBlock(value, isSound);
 }
 
-/** From the one in which `from` belongs. The caller finishes with them before it waits or writes. */
-function* olderBlocks(tables: LmdbTables, term: string, from: string): Generator<OlderBlock> {
-  for (const { key, value } of tables.older.getRange({ start: boundOf(term, from) })) {
-    if (!key.startsWith(term)) return;
-    const { entries, isSound } = decodeBlock(value);
-    yield { key, entries, hasOlder: true, isSound };
-  }
-}
-
-function lastBlock(term: string): OlderBlock {
-  return { ...NO_BLOCK, key: term + LAST_BOUND };
+/** The one in which `from` belongs, which is empty if it is yet to be made. Damage on the way makes it unsound. */
+function olderBlock({ older }: LmdbTables, term: string, from: string): OlderBlock {
+  const [start, end] = [boundOf(term, from), term + BEHIND_BOUNDS];
+  const [key = term + LAST_BOUND] = older.table.getKeys({ start, end });
+  const isReached = older.isEmptyBetween(start, key);
+  const { value, isSound } = older.find(key);
+  return { ...decodeBlock(value, isSound && isReached), key, hasOlder: true };
 }
 
 function belongsToOlder(newest: Block, entry: string): boolean {
@@ -99,10 +92,8 @@ function belongsToOlder(newest: Block, entry: string): boolean {
 }
 
 export function hasEntry(tables: LmdbTables, term: string, entry: string): boolean {
-  const newest = newestBlock(tables, term) ?? NO_BLOCK;
-  const [{ entries } = NO_BLOCK] = belongsToOlder(newest, entry)
-    ? olderBlocks(tables, term, entry)
-    : [newest];
+  const newest = newestBlock(tables, term);
+  const { entries } = belongsToOlder(newest, entry) ? olderBlock(tables, term, entry) : newest;
   return entries.startsWith(entry, positionOf(entries, entry));
 }
 
@@ -111,22 +102,20 @@ export interface Run {
   isLast: boolean;
 }
 
-function soundEntries({ entries, isSound }: Block, from: string): string {
-  if (!isSound)
-    throw new Failure('failed', 'the index of the events is damaged; run "rulekeep check --repair"');
+function entriesFrom({ entries }: Block, from: string): string {
   return from === '' ? entries : entries.slice(positionOf(entries, from));
 }
 
 /** The next entries of a term that do not sort before `from`: at least one unless it is the last run. */
-export function readRun(tables: LmdbTables, term: string, from: string, maxEntries: number): Run {
-  const newest = newestBlock(tables, term) ?? NO_BLOCK;
+export function readRun(tables: ReadTables, term: string, from: string, maxEntries: number): Run {
+  const newest = decodeBlock(soundValue(tables.newest, term), true);
   const maxBytes = maxEntries * ENTRY_BYTES;
-  let entries = soundEntries(newest, from);
+  let entries = entriesFrom(newest, from);
   let isLast = !newest.hasOlder;
   if (entries === '' && !isLast) {
     isLast = true;
-    for (const block of olderBlocks(tables, term, from)) {
-      entries += soundEntries(block, entries === '' ? from : '');
+    for (const [, value] of tables.older.range(boundOf(term, from), term + BEHIND_BOUNDS)) {
+      entries += entriesFrom(decodeBlock(value, true), entries === '' ? from : '');
       isLast = entries.length < maxBytes;
       if (!isLast) break;
     }
@@ -157,7 +146,10 @@ export function withoutEntry(entries: string, entry: string): string {
 export class PostingsWriter {
   private readonly added: Map<string, string[]> = new Map();
 
-  constructor(private readonly tables: LmdbTables) {}
+  constructor(
+    private readonly tables: LmdbTables,
+    private readonly isRepair: boolean,
+  ) {}
 
   add(term: string, entry: string): void {
     const entries = this.added.get(term);
@@ -169,10 +161,10 @@ export class PostingsWriter {
     const waiting = this.added.get(term) ?? [];
     if (waiting.includes(entry)) waiting.splice(waiting.indexOf(entry), 1);
     const newest = newestBlock(this.tables, term);
-    if (!newest) return;
+    if (newest.entries === '') return;
     if (belongsToOlder(newest, entry)) {
-      const [block] = olderBlocks(this.tables, term, entry);
-      if (block) this.putOlder(term, { ...block, entries: withoutEntry(block.entries, entry) });
+      const block = olderBlock(this.tables, term, entry);
+      this.putOlder(term, { ...block, entries: withoutEntry(block.entries, entry) });
     } else {
       this.putNewest(term, { ...newest, entries: withoutEntry(newest.entries, entry) });
     }
@@ -184,59 +176,65 @@ export class PostingsWriter {
   }
 
   /** Takes a block of any size, or an empty one. */
-  putNewest(term: string, { entries, hasOlder, isSound }: Block): void {
-    if (entries === '') {
-      const [next] = hasOlder ? olderBlocks(this.tables, term, '') : [];
-      if (next) {
-        this.putOlder(term, { ...next, entries: next.entries.slice(MAX_NEWEST_BYTES) });
-        this.putNewest(term, { ...next, entries: next.entries.slice(0, MAX_NEWEST_BYTES) });
-      } else this.tables.newest.removeSync(term);
+  putNewest(term: string, { entries, hasOlder, isSound }: Block, slot?: Slot): void {
+    const { tables } = this;
+    const isFull = entries.length > MAX_NEWEST_BYTES;
+    if (!isFull && (entries !== '' || !hasOlder)) {
+      this.store(tables.newest, term, { entries, hasOlder, isSound }, slot);
       return;
     }
-    if (entries.length <= MAX_NEWEST_BYTES) {
-      this.tables.newest.putSync(term, encodeBlock({ entries, hasOlder, isSound }));
+    const next = olderBlock(tables, term, '');
+    if (isFull) {
+      this.putNewest(term, { entries: entries.slice(0, KEPT_BYTES), hasOlder: true, isSound });
+      this.putParts(term, { ...next, entries: entries.slice(KEPT_BYTES) + next.entries }, MAX_OLDER_BYTES);
       return;
     }
-    this.tables.newest.putSync(
-      term,
-      encodeBlock({ entries: entries.slice(0, KEPT_BYTES), hasOlder: true, isSound }),
-    );
-    const [next = lastBlock(term)] = hasOlder ? olderBlocks(this.tables, term, '') : [];
-    const joined = entries.slice(KEPT_BYTES) + next.entries;
-    this.putParts(term, { ...next, entries: joined, isSound: isSound && next.isSound }, MAX_OLDER_BYTES);
+    this.putOlder(term, { ...next, entries: next.entries.slice(MAX_NEWEST_BYTES) });
+    const taken = next.entries.slice(0, MAX_NEWEST_BYTES);
+    this.putNewest(term, { entries: taken, hasOlder: taken !== '', isSound: isSound && next.isSound });
   }
 
   /** The same. One that is too large is cut evenly, since more may come to any part. */
   putOlder(term: string, block: OlderBlock): void {
     const { length } = block.entries;
     const parts = Math.ceil(length / MAX_OLDER_BYTES);
-    if (parts === 0) this.tables.older.removeSync(block.key);
+    if (parts === 0) this.store(this.tables.older, block.key, block);
     else this.putParts(term, block, Math.ceil(length / ENTRY_BYTES / parts) * ENTRY_BYTES);
   }
 
   /** Only the newest part may be short. */
   private putParts(term: string, { key, entries, isSound }: OlderBlock, partBytes: number): void {
     for (let end = entries.length; end > 0; end -= partBytes) {
-      const part = { entries: entries.slice(Math.max(0, end - partBytes), end), hasOlder: true, isSound };
-      this.tables.older.putSync(
-        end === entries.length ? key : boundOf(term, lastEntry(part)),
-        encodeBlock(part),
-      );
+      const part = entries.slice(Math.max(0, end - partBytes), end);
+      const bound = end === entries.length ? key : boundOf(term, lastEntry({ entries: part }));
+      this.store(this.tables.older, bound, { entries: part, hasOlder: true, isSound });
     }
   }
 
+  private store(chain: Chain, key: string, block: Block, slot: Slot = chain.find(key)): void {
+    const value = encodeBlock(block.entries, block.hasOlder);
+    if (block.isSound && slot.isSound) chain.set(key, value, slot);
+    else chain.setDoubtful(key, value, this.isRepair);
+  }
+
   private addAll(term: string, sorted: string[]): void {
-    const newest = newestBlock(this.tables, term) ?? NO_BLOCK;
+    let slot = this.tables.newest.find(term);
+    if (!slot.value && !slot.isSound) {
+      // Older blocks may have outlived the first, and the list must stay in order.
+      this.putNewest(term, { entries: '', hasOlder: true, isSound: false });
+      slot = this.tables.newest.find(term);
+    }
+    const newest = decodeBlock(slot.value, slot.isSound);
     let next = sorted.findIndex((entry) => belongsToOlder(newest, entry));
     if (next < 0) next = sorted.length;
     const newer = sorted.slice(0, next);
     while (next < sorted.length) {
-      const [block = lastBlock(term)] = olderBlocks(this.tables, term, sorted[next] as string);
+      const block = olderBlock(this.tables, term, sorted[next] as string);
       const bound = Buffer.from(block.key.slice(term.length), 'hex').toString('latin1');
       const first = next++;
       while (next < sorted.length && (sorted[next] as string).slice(0, SORTED_BYTES) <= bound) next++;
       this.putOlder(term, { ...block, entries: merged(block.entries, sorted.slice(first, next)) });
     }
-    if (newer.length > 0) this.putNewest(term, { ...newest, entries: merged(newest.entries, newer) });
+    if (newer.length > 0) this.putNewest(term, { ...newest, entries: merged(newest.entries, newer) }, slot);
   }
 }

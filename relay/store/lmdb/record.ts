@@ -1,4 +1,4 @@
-// The records of format 2. Each is whole by itself, so it can be found and checked in the raw bytes of a broken file.
+// The records, since format 2. Each is whole by itself, so it can be found and checked in the raw bytes of a broken file.
 //
 //   marker (4) | CRC-32 of all that follows (4) | length of the record (4) | seq (6) | type (1) | JSON in UTF-8
 //

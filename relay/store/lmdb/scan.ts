@@ -10,7 +10,7 @@ import { headMatches, isExactById, planScan } from '../index-plan.js';
 import { Entry, entryStart } from './entries.js';
 import { Merge, TermReader } from './merge.js';
 import { HEADER_BYTES } from './record.js';
-import { factsOf, type LmdbTables, readPlace, readRecord, textOf } from './tables.js';
+import { factsOf, type ReadTables, readPlace, readRecord, textOf } from './tables.js';
 
 const MAX_PAGE_EVENTS = 256;
 const MAX_RUN_ENTRIES = 1024;
@@ -27,7 +27,7 @@ const KIND_DIGITS = 4;
 const TERMS_PER_READ = 512;
 
 export interface ScanSource {
-  tables: LmdbTables;
+  tables: ReadTables;
   slices: TimeSlices;
   sessionKinds: ReadonlySet<number>;
 }
@@ -40,7 +40,7 @@ interface Ties {
 
 /** One filter's way through the store, in the order of NIP-01. With `needsIds`, every match is an `EventHead`. */
 export class Scan {
-  private readonly tables: LmdbTables;
+  private readonly tables: ReadTables;
   /** Whether the index decides a match without the event being read. */
   private isExact: boolean = true;
   private ties: Ties | undefined;
@@ -166,7 +166,9 @@ export class Scan {
       const end = `${firstTerm.slice(0, -KIND_DIGITS)}ffff00`;
       for (let start: string | undefined = firstTerm; start !== undefined; ) {
         if (this.source.slices.isSpent()) await this.giveWay();
-        const found: string[] = [...this.tables.newest.getKeys({ start, end, limit: TERMS_PER_READ })];
+        const found: string[] = [];
+        for (const [term] of this.tables.newest.range(start, end))
+          if (found.push(term) === TERMS_PER_READ) break;
         terms.push(
           ...found.filter((term) => kinds?.has(Number.parseInt(term.slice(-KIND_DIGITS), 16)) ?? true),
         );
@@ -242,7 +244,7 @@ export class Scan {
   /** Reads the record. Gives nothing for an event that has been removed, or that the filter turns down. */
   private headOf(seq: number, kind: number, expires?: boolean, knownId?: string): EventHead | undefined {
     const { sessionKinds } = this.source;
-    const record = readRecord(this.tables, seq);
+    const record = readRecord(this.tables, seq, knownId);
     const isPermanent = retentionOf(kind, sessionKinds) === 'permanent';
     if (!record && isPermanent) throw new DamagedEvent(seq, knownId);
     if (!record) return undefined;

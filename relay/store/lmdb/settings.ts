@@ -6,15 +6,17 @@ import { parseJson } from '../../../shared/json.js';
 import { isIntegerUpTo, isRecord, MAX_KIND } from '../../../shared/nostr/event.js';
 import type { LogSettings } from '../log-settings.js';
 import { decodeRecord, encodeRecord } from './record.js';
-import type { Table } from './tables.js';
+import type { Table } from './table.js';
 
-export const FORMAT = 2;
+export const FORMAT = 3;
 export const PLAIN_SETTINGS = 'settings';
 const SETTINGS_RECORD = 'settings record';
 
 export interface StoredSettings extends LogSettings {
-  /** The tables are of format 1, and are being migrated, or were when a process died. */
+  /** The tables are being migrated, or were when a process died. */
   isMigrating?: boolean;
+  /** Their format meanwhile. It is 1 if this is left out. */
+  from?: number;
 }
 
 function isSettings(value: unknown): value is StoredSettings {
@@ -23,7 +25,7 @@ function isSettings(value: unknown): value is StoredSettings {
   return (
     hasKinds &&
     (value.role === 'timing' || value.role === 'archive') &&
-    (value.format === 1 || value.format === FORMAT)
+    [1, 2, FORMAT].includes(value.format as number)
   );
 }
 
@@ -38,12 +40,13 @@ export function readSettings(meta: Table<string>): StoredSettings | undefined {
   throw new Failure('failed', 'the settings of the event store are damaged; run "rulekeep salvage"');
 }
 
-export function isFormat1({ format, isMigrating }: StoredSettings): boolean {
-  return format === 1 || isMigrating === true;
+/** The format that the tables are in. */
+export function formatOf({ format, isMigrating, from = 1 }: StoredSettings): number {
+  return isMigrating ? from : format;
 }
 
 /** Writes only what differs, so that opening a store changes nothing as a rule. */
-export function writeSettings(meta: Table<string>, settings: LogSettings, head: number): void {
+export function writeSettings(meta: Table<string>, settings: StoredSettings, head: number): void {
   const json = JSON.stringify(settings);
   const record = meta.get(SETTINGS_RECORD);
   const found = record && decodeRecord(record);

@@ -1,32 +1,37 @@
-// The tables of format 2, and the checked way to read each kind of record.
+// The tables of the store, and the checked way to read each kind of record.
 
-import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Database, Key, RootDatabase } from 'lmdb';
-import { Failure } from '../../../shared/failure.js';
-import type { NostrEvent } from '../../../shared/nostr/event.js';
+import type { RootDatabase } from 'lmdb';
+import { MAX_TIME, type NostrEvent } from '../../../shared/nostr/event.js';
 import { DamagedEvent } from '../damaged-event.js';
 import type { Counters } from '../event-log.js';
-import { HEX_KEYS } from '../index-keys.js';
+import { timeKey } from '../index-keys.js';
+import { Chain, damagedTable, FIRST_OWN_KEY, type Lookup, soundValue } from './chain.js';
 import { decodeRecord, encodeRecord, HEADER_BYTES, isSoundEvent, soundSeq } from './record.js';
+import { openTable, peek, type Table } from './table.js';
 
-export type Table<K extends Key> = Database<Buffer, K>;
-
-/** `events`, `notes` and `meta` hold records, and are the truth. The others can be rebuilt from `events`. */
-export interface LmdbTables {
+/** What queries read. `events`, `notes` and `meta` hold records, and are the truth. */
+export interface ReadTables {
   root: RootDatabase;
   /** By seq. */
   events: Table<number>;
-  notes: Table<string>;
+  /** A bit for each seq whose event was removed, which tells that from a loss. Format 2 has none. */
+  removed?: Table<number>;
+  /** By `noteKey`. */
+  notes: Lookup;
   /** The settings and the counters. */
   meta: Table<string>;
   /** id → `Place` */
-  ids: Table<string>;
-  /** address digest → id */
-  addresses: Table<string>;
+  ids: Lookup;
   /** The index: see postings.ts. */
-  newest: Table<string>;
-  older: Table<string>;
+  newest: Lookup;
+  older: Lookup;
 }
+
+/** `addresses` gives the `Holder` of an address's digest. */
+export const CHAINS = ['ids', 'addresses', 'newest', 'older', 'notes'] as const;
+
+export type LmdbTables = Pick<Required<ReadTables>, 'root' | 'events' | 'removed' | 'meta'> &
+  Record<(typeof CHAINS)[number], Chain>;
 
 /** Where an event is stored, and what must be known of it even if its record is damaged. */
 export interface Place {
@@ -38,40 +43,30 @@ export interface Place {
 
 export type Facts = Pick<NostrEvent, 'id' | 'pubkey' | 'created_at' | 'kind'>;
 
-/** Below every key of a table with hex keys. */
-export const FIRST_KEY = '00';
-export const FIRST_NOTE = '';
 /** In `meta`, with the seq of an event that the operator has given up. */
 export const DISCARDED = 'discarded/';
 const NOTES_PER_READ = 1000;
-const KEYS_PER_READ = 500;
+const SEQS_PER_BITMAP = 1024;
 const PLACE_BYTES = 12;
 const FACTS = /^\{"id":"(\w{64})","pubkey":"(\w{64})","created_at":(\d+),"kind":(\d+),/;
 const FACTS_BYTES = 200;
 
-export function openTable<K extends Key>(root: RootDatabase, name: string, hasHexKeys: boolean): Table<K> {
-  // lmdb takes this option for any table, though its types list it only for the root.
-  return root.openDB({ name, encoding: 'binary', ...(hasHexKeys && { keyEncoder: HEX_KEYS }) });
-}
-
-export function openTables(root: RootDatabase): LmdbTables {
-  return {
+/** Call inside a write transaction. Only a new store's chains are begun: any other's are empty only by damage. */
+export function openTables(root: RootDatabase, isNew: boolean = false): LmdbTables {
+  const chain = (name: string): Chain => new Chain(name, openTable(root, name, true));
+  const tables: LmdbTables = {
     root,
     events: openTable(root, 'events', false),
-    notes: openTable(root, 'notes', false),
+    removed: openTable(root, 'removed', false),
     meta: openTable(root, 'meta', false),
-    ids: openTable(root, 'ids', true),
-    addresses: openTable(root, 'addresses', true),
-    newest: openTable(root, 'newest', true),
-    older: openTable(root, 'older', true),
+    notes: chain('notes'),
+    ids: chain('ids'),
+    addresses: chain('addresses'),
+    newest: chain('newest'),
+    older: chain('older'),
   };
-}
-
-/** A value that is not copied, and so lasts only until the next read. */
-export function peek<K extends Key>(table: Table<K>, key: K): Buffer | undefined {
-  const bytes: Uint8Array | undefined = table.getBinaryFast(key);
-  if (bytes === undefined || bytes instanceof Buffer) return bytes;
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  for (const name of isNew ? CHAINS : []) tables[name].begin();
+  return tables;
 }
 
 export function encodePlace({ seq, kind, cost }: Place): Buffer {
@@ -82,10 +77,30 @@ export function encodePlace({ seq, kind, cost }: Place): Buffer {
   return bytes;
 }
 
-export function readPlace(tables: LmdbTables, id: string): Place | undefined {
-  const bytes = peek(tables.ids, id);
+function decodePlace(bytes: Buffer | undefined): Place | undefined {
   if (bytes?.length !== PLACE_BYTES) return undefined;
   return { seq: bytes.readUIntBE(0, 6), kind: bytes.readUInt16BE(6), cost: bytes.readUInt32BE(8) };
+}
+
+/** Throws if the table cannot tell. */
+export function readPlace({ ids }: ReadTables, id: string): Place | undefined {
+  return decodePlace(soundValue(ids, id));
+}
+
+/** The same, for those to whom a damaged entry is as good as none. */
+export function knownPlace({ ids }: ReadTables, id: string): Place | undefined {
+  return decodePlace(ids.find(id).value);
+}
+
+/** The stored version of a replaceable event. Its time keeps earlier versions out even if its record is damaged. */
+export type Holder = Pick<NostrEvent, 'id' | 'created_at'>;
+
+export function encodeHolder({ id, created_at }: Holder): Buffer {
+  return Buffer.from(id + timeKey(created_at), 'hex');
+}
+
+export function decodeHolder(bytes: Buffer | undefined): Holder | undefined {
+  return bytes && { id: bytes.toString('hex', 0, 32), created_at: MAX_TIME - bytes.readUIntBE(32, 6) };
 }
 
 export function textOf(record: Buffer, encoding: 'utf8' | 'latin1' = 'utf8'): string {
@@ -100,66 +115,70 @@ export function factsOf(record: Buffer): Facts {
   return { id, pubkey, created_at: Number(time), kind: Number(kind) };
 }
 
-export function damageOf(tables: LmdbTables, seq: number, remains: Buffer): DamagedEvent {
+export function damageOf(tables: ReadTables, seq: number, remains: Buffer): DamagedEvent {
   const id = /"id":"([0-9a-f]{64})"/.exec(textOf(remains))?.[1];
-  return new DamagedEvent(seq, id !== undefined && readPlace(tables, id)?.seq === seq ? id : undefined);
+  return new DamagedEvent(seq, id !== undefined && knownPlace(tables, id)?.seq === seq ? id : undefined);
 }
 
-/** An event's record, to be used before the next read. Throws `DamagedEvent`. */
-export function readRecord(tables: LmdbTables, seq: number): Buffer | undefined {
+export function markRemoved({ removed }: LmdbTables, seq: number, isRemoved: boolean = true): void {
+  const [key, bit] = [Math.floor(seq / SEQS_PER_BITMAP), seq % SEQS_PER_BITMAP];
+  const bitmap = Buffer.alloc(SEQS_PER_BITMAP / 8);
+  removed.get(key)?.copy(bitmap);
+  bitmap[bit >> 3] = ((bitmap[bit >> 3] as number) & ~(1 << (bit % 8))) | (Number(isRemoved) << (bit % 8));
+  removed.putSync(key, bitmap);
+}
+
+function isLost(tables: ReadTables, seq: number): boolean {
+  if (!tables.removed || seq < 1 || seq > readHead(tables)) return false;
+  const bit = seq % SEQS_PER_BITMAP;
+  const byte = peek(tables.removed, Math.floor(seq / SEQS_PER_BITMAP))?.[bit >> 3] ?? 0;
+  return (byte & (1 << (bit % 8))) === 0;
+}
+
+/** An event's record, to be used before the next read, or nothing if it was removed. Throws `DamagedEvent`. */
+export function readRecord(tables: ReadTables, seq: number, knownId?: string): Buffer | undefined {
   const record = peek(tables.events, seq);
   if (record && !isSoundEvent(record, seq)) throw damageOf(tables, seq, record);
+  if (!record && isLost(tables, seq)) throw new DamagedEvent(seq, knownId);
   return record;
 }
 
 /** The same, for those to whom a damaged record is as good as none. */
-export function soundRecord(tables: LmdbTables, seq: number): Buffer | undefined {
+export function soundRecord(tables: ReadTables, seq: number): Buffer | undefined {
   const record = peek(tables.events, seq);
   return record && isSoundEvent(record, seq) ? record : undefined;
 }
 
-export function holdsSound(tables: LmdbTables, id: string): boolean {
+export function holdsSound(tables: ReadTables, id: string): boolean {
   const place = readPlace(tables, id);
   const record = place && soundRecord(tables, place.seq);
   return record !== undefined && factsOf(record).id === id;
 }
 
-export function noteValue(record: Buffer): string | undefined {
-  const found = decodeRecord(record);
-  return found?.type === 'note' ? found.value : undefined;
+export function noteKey(key: string): string {
+  return Buffer.from(key).toString('hex');
 }
 
-export function checkedNote(record: Buffer): string {
-  const value = noteValue(record);
-  if (value !== undefined) return value;
-  throw new Failure('failed', 'a note in the event store is damaged; run "rulekeep check --repair"');
+export function checkedNote(record: Buffer): [key: string, value: string] {
+  const found = decodeRecord(record);
+  if (found?.type !== 'note') throw damagedTable({ name: 'notes' });
+  return [found.key, found.value];
 }
 
 export async function* notesIn(
-  notes: Table<string>,
+  notes: Lookup,
   prefix: string,
-  decode: (value: Buffer) => string,
+  decode: (value: Buffer, key: string) => [key: string, value: string],
 ): AsyncGenerator<[string, string]> {
-  notes.resetReadTxn();
-  for (let start = prefix, exclusiveStart = false; ; exclusiveStart = true) {
-    const page = [...notes.getRange({ start, exclusiveStart, end: `${prefix}\x7f`, limit: NOTES_PER_READ })];
-    for (const { key, value } of page) {
-      start = key;
-      yield [key, decode(value)];
+  notes.table.resetReadTxn();
+  for (let start = noteKey(prefix) || FIRST_OWN_KEY; ; ) {
+    const page: [string, string][] = [];
+    for (const [key, value] of notes.range(start, noteKey(`${prefix}\x7f`))) {
+      start = `${key}00`;
+      if (page.push(decode(value, key)) === NOTES_PER_READ) break;
     }
+    yield* page;
     if (page.length < NOTES_PER_READ) return;
-  }
-}
-
-/** A whole table, in pages of one snapshot each, with a turn of the event loop before each. */
-export async function* keysOf<K extends string | number>(table: Table<K>, first: K): AsyncGenerator<K[]> {
-  for (let start = first, exclusiveStart = false; ; exclusiveStart = true) {
-    await nextTurn();
-    table.resetReadTxn();
-    const keys = [...table.getKeys({ start, exclusiveStart, limit: KEYS_PER_READ })];
-    if (keys.length > 0) yield keys;
-    if (keys.length < KEYS_PER_READ) return;
-    start = keys.at(-1) as K;
   }
 }
 
@@ -169,7 +188,7 @@ export function lastSeq(events: Table<number>): number {
 }
 
 /** Damaged counters give way to a count of no bytes, which the audit then finds and puts right. */
-export function readCounters(tables: LmdbTables): Counters {
+export function readCounters(tables: ReadTables): Counters {
   const stored = peek(tables.meta, 'counters');
   const found = stored && decodeRecord(stored);
   if (found?.type === 'counters') return JSON.parse(found.json);
@@ -180,7 +199,7 @@ export function readCounters(tables: LmdbTables): Counters {
   };
 }
 
-export function readHead(tables: LmdbTables): number {
+export function readHead(tables: ReadTables): number {
   const stored = peek(tables.meta, 'counters');
   return (stored && soundSeq(stored, 'counters')) ?? lastSeq(tables.events);
 }

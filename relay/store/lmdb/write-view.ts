@@ -3,15 +3,20 @@ import { Kind } from '../../../shared/nostr/kinds.js';
 import { retentionOf } from '../../../shared/nostr/retention.js';
 import type { Counters, NewEvent } from '../event-log.js';
 import { addressKey, type Held, heldOf, storageCost, type WriteView } from '../write-view.js';
+import { type Chain, damagedTable, isInGapOf, type Slot, soundValue } from './chain.js';
 import { EXPIRY_TERM, postingsOf } from './entries.js';
 import { PostingsWriter } from './postings.js';
 import { encodeNote, encodeRecord, HEADER_BYTES } from './record.js';
 import {
+  checkedNote,
+  decodeHolder,
+  encodeHolder,
   encodePlace,
   factsOf,
+  knownPlace,
   type LmdbTables,
-  noteValue,
-  peek,
+  markRemoved,
+  noteKey,
   readCounters,
   readPlace,
   soundRecord,
@@ -20,27 +25,37 @@ import {
 } from './tables.js';
 
 const AT_THE_END = { append: true } as const;
+const MAX_NOTE_GAPS = 4;
 
 /**
  * Lives inside one write transaction, and must be ended with `finish`. An event whose record is damaged is held but
- * cannot be found, so it is never removed by the way, and never fails the other writes of a batch.
+ * cannot be found, so it is never removed by the way, and never fails the other writes of a batch. Where an id,
+ * an address or a note cannot be looked up, the write fails: it might break a seal or bring back what was deleted.
  */
 export class LmdbWriteView implements WriteView {
   readonly counters: Counters;
   readonly index: PostingsWriter;
   /** The number that an event had, between `takeOut` and its `insert`. */
   private readonly formerSeqs: Map<string, number> = new Map();
+  /** The place of the id that `has` has just looked up, which spares `put` the search. */
+  private lastId: Slot | undefined;
+  /** Every event asks for notes that are absent, and most of those fall into the same few gaps. */
+  private noteGaps: Slot[] = [];
 
   constructor(
     private readonly tables: LmdbTables,
     readonly sessionKinds: ReadonlySet<number>,
+    private readonly isRepair: boolean,
   ) {
     this.counters = readCounters(tables);
-    this.index = new PostingsWriter(tables);
+    this.index = new PostingsWriter(tables, isRepair);
   }
 
   has(id: string): boolean {
-    return this.tables.ids.doesExist(id);
+    const slot = this.tables.ids.find(id);
+    if (!slot.isSound) throw damagedTable(this.tables.ids);
+    this.lastId = slot;
+    return slot.value !== undefined;
   }
 
   find(id: string): Held | undefined {
@@ -54,18 +69,30 @@ export class LmdbWriteView implements WriteView {
   }
 
   holderOf(key: string): Held | undefined {
-    const id = this.tables.addresses.get(key)?.toString('hex');
-    return id ? this.find(id) : undefined;
+    const holder = decodeHolder(soundValue(this.tables.addresses, key));
+    const place = holder && readPlace(this.tables, holder.id);
+    // A damaged version cannot be removed, so it frees no room.
+    return place && (this.find(holder.id) ?? { ...holder, pubkey: '', kind: place.kind, cost: 0 });
   }
 
   note(key: string): string | undefined {
-    const record = peek(this.tables.notes, key);
-    // A damaged note still says that its key was noted, which is all that most notes say.
-    return record && (noteValue(record) ?? '');
+    const stored = noteKey(key);
+    if (this.noteGaps.some((gap) => isInGapOf(gap, stored))) return undefined;
+    const slot = this.tables.notes.find(stored);
+    if (!slot.isSound) throw damagedTable(this.tables.notes);
+    if (slot.value) return checkedNote(slot.value)[1];
+    if (this.noteGaps.length < MAX_NOTE_GAPS) this.noteGaps.push(slot);
+    return undefined;
   }
 
-  setNote(key: string, value: string): void {
-    this.tables.notes.putSync(key, encodeNote(this.counters.head, key, value));
+  setNote(key: string, value: string | undefined): void {
+    const stored = noteKey(key);
+    this.noteGaps = this.noteGaps.filter((gap) => !isInGapOf(gap, stored));
+    this.set(
+      this.tables.notes,
+      stored,
+      value === undefined ? value : encodeNote(this.counters.head, key, value),
+    );
   }
 
   usedBytes(): number {
@@ -91,15 +118,16 @@ export class LmdbWriteView implements WriteView {
         `the log is said to end before record ${seq}, and does not; run "rulekeep check --repair"`,
       );
     }
+    if (!isAtTheEnd) markRemoved(this.tables, seq, false);
     const cost = storageCost(entry);
-    ids.putSync(event.id, encodePlace({ seq, kind: event.kind, cost }));
+    this.set(ids, event.id, encodePlace({ seq, kind: event.kind, cost }));
     const postings = postingsOf(event, seq, record.length - HEADER_BYTES);
     for (const term of postings.terms) this.index.add(term, postings.entry);
     if (postings.expiry && retentionOf(event.kind, this.sessionKinds) !== 'permanent') {
       this.index.add(EXPIRY_TERM, postings.expiry);
     }
     const address = addressKey(event, this.sessionKinds);
-    if (address !== undefined) addresses.putSync(address, Buffer.from(event.id, 'hex'));
+    if (address !== undefined) this.set(addresses, address, encodeHolder(event));
     this.counters.events += 1;
     this.counters.bytes += cost;
   }
@@ -121,7 +149,7 @@ export class LmdbWriteView implements WriteView {
       this.erase(entry, place.seq);
       this.formerSeqs.set(id, place.seq);
     }
-    this.tables.ids.removeSync(id);
+    this.set(this.tables.ids, id, undefined);
   }
 
   /** Removes an event from under a given number. Its id and address stay if they name another record. */
@@ -129,21 +157,29 @@ export class LmdbWriteView implements WriteView {
     const { event } = entry;
     const { events, ids, addresses } = this.tables;
     events.removeSync(seq);
+    markRemoved(this.tables, seq);
     const postings = postingsOf(event, seq, Buffer.byteLength(entry.json));
     for (const term of new Set(postings.terms)) this.index.remove(term, postings.entry);
     if (postings.expiry) this.index.remove(EXPIRY_TERM, postings.expiry);
     this.counters.events -= 1;
     this.counters.bytes -= storageCost(entry);
-    if (readPlace(this.tables, event.id)?.seq !== seq) return;
-    ids.removeSync(event.id);
+    if (knownPlace(this.tables, event.id)?.seq !== seq) return;
+    this.set(ids, event.id, undefined);
     const address = addressKey(event, this.sessionKinds);
-    if (address !== undefined && addresses.get(address)?.toString('hex') === event.id)
-      addresses.removeSync(address);
+    if (address !== undefined && decodeHolder(addresses.find(address).value)?.id === event.id)
+      this.set(addresses, address, undefined);
   }
 
   finish(): void {
     this.index.flush();
     writeCounters(this.tables, this.counters);
+  }
+
+  private set(chain: Chain, key: string, value: Buffer | undefined): void {
+    const isIds = chain === this.tables.ids;
+    if (this.isRepair) chain.mend(key, value);
+    else chain.set(key, value, isIds && this.lastId?.key === key ? this.lastId : undefined);
+    if (isIds) this.lastId = undefined;
   }
 }
 
@@ -152,8 +188,9 @@ export function withView<T>(
   tables: LmdbTables,
   sessionKinds: ReadonlySet<number>,
   change: (view: LmdbWriteView) => T,
+  isRepair: boolean = false,
 ): T {
-  const view = new LmdbWriteView(tables, sessionKinds);
+  const view = new LmdbWriteView(tables, sessionKinds, isRepair);
   const result = change(view);
   view.finish();
   return result;

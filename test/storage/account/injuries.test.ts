@@ -34,7 +34,7 @@ const inTables = (change: (tables: LmdbLog['tables']) => unknown) => (data: stri
 const lastMove = otherGame.plies.at(-1);
 const loseMove = inTables(({ events, ids }) => [
   events.removeSync(seqOf(lastMove)),
-  ids.removeSync(lastMove.id),
+  ids.set(lastMove.id, undefined),
 ]);
 
 describe('an injured store', () => {

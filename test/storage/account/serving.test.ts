@@ -171,7 +171,7 @@ describe('the embedded store', () => {
 
   it('refuses a game that its index has lost, until that is rebuilt', async () => {
     const { location } = await filled();
-    await inTables(({ newest }) => newest.clearSync())(location);
+    await inTables(({ newest }) => newest.table.clearSync())(location);
     await check(location);
     const { client } = await serve(location);
     await expect(client.query(movesOf(game))).rejects.toThrow(/blocked: this relay has lost/);

@@ -87,7 +87,7 @@ it('reads only the start of a large table for a server, unless the store is abou
     return [await findDamage(file, false), await findDamage(file, true)].map(Boolean);
   };
   expect(await problemsWith('events')).toEqual([false, true]);
-  expect(await problemsWith('index')).toEqual([true, true]);
+  for (const table of ['index', 'newest']) expect(await problemsWith(table)).toEqual([true, true]);
 });
 
 it('finds no damage in a store that is written to, and emptied, meanwhile', async () => {

@@ -2,18 +2,13 @@ import { crc32 } from 'node:zlib';
 import { commit } from '../../../../shared/lmdb.js';
 import type { LogUsage } from '../../event-log.js';
 import type { IndexAudit, IndexFault } from '../../index-audit.js';
+import { FIRST_OWN_KEY } from '../chain.js';
 import { bytesOf, ENTRY_BYTES, Entry, EXPIRY_TERM } from '../entries.js';
-import {
-  DISCARDED,
-  FIRST_KEY,
-  FIRST_NOTE,
-  keysOf,
-  type LmdbTables,
-  lastSeq,
-  readCounters,
-} from '../tables.js';
+import { keysOf } from '../table.js';
+import { CHAINS, DISCARDED, type LmdbTables, lastSeq, readCounters } from '../tables.js';
 import { withView } from '../write-view.js';
 import { type Finding, type FoundBlock, type IndexTable, Inspector } from './findings.js';
+import { brokenLinks, damagedEntries } from './links.js';
 
 interface Audited {
   tables: LmdbTables;
@@ -51,21 +46,21 @@ class AuditRun {
     const discarded = [...tables.meta.getKeys({ start: DISCARDED, end: `${DISCARDED}:` })];
     // First, since no event can be stored while the head is too low.
     yield* await this.settle([0], () => this.inspectHead());
+    for (const name of CHAINS) yield* damagedEntries(tables, tables[name], this.repairs);
     yield* this.fromEvents();
-    for await (const ids of keysOf(tables.ids, FIRST_KEY))
+    for await (const ids of keysOf(tables.ids.table, FIRST_OWN_KEY))
       yield* await this.settle(ids, (id) => inspector.ofId(id));
     yield* await this.totals(discarded.length);
     if (this.repairs && discarded.length > 0)
       await commit(tables.root, () => discarded.map((key) => tables.meta.removeSync(key)));
-    for await (const addresses of keysOf(tables.addresses, FIRST_KEY)) {
+    for await (const addresses of keysOf(tables.addresses.table, FIRST_OWN_KEY)) {
       yield* await this.settle(addresses, (address) => inspector.ofAddress(address));
     }
-    for await (const keys of keysOf(tables.notes, FIRST_NOTE))
-      yield* await this.settle(keys, (key) => inspector.ofNote(key));
-    if ([...this.tallies.values()].every(({ balance }) => balance === 0)) return;
-    yield* this.blocks((table, block) =>
-      block.isSound ? inspector.ofEntries(table, block, (seq) => this.tallyOf(seq).balance !== 0) : undefined,
-    );
+    if ([...this.tallies.values()].some(({ balance }) => balance !== 0)) {
+      const isSuspect = (seq: number): boolean => this.tallyOf(seq).balance !== 0;
+      yield* this.blocks((table, block) => inspector.ofEntries(table, block, isSuspect));
+    }
+    for (const name of CHAINS) yield* brokenLinks(tables, tables[name], this.repairs);
   }
 
   /** The first half: every event is where the index says. The second looks for what points at no event. */
@@ -89,11 +84,16 @@ class AuditRun {
     if (!this.repairs || suspects.length === 0) return findings.flatMap((finding) => finding?.fault ?? []);
     return commit(tables.root, () =>
       suspects.flatMap((item) =>
-        withView(tables, sessionKinds, (view) => {
-          const finding = inspect(item);
-          finding?.fix?.(view);
-          return finding?.fault ?? [];
-        }),
+        withView(
+          tables,
+          sessionKinds,
+          (view) => {
+            const finding = inspect(item);
+            finding?.fix?.(view);
+            return finding?.fault ?? [];
+          },
+          true,
+        ),
       ),
     );
   }
@@ -121,7 +121,7 @@ class AuditRun {
     onSound?: (block: FoundBlock) => void,
   ): AsyncGenerator<IndexFault> {
     for (const table of INDEX_TABLES) {
-      for await (const keys of keysOf(this.tables[table], FIRST_KEY)) {
+      for await (const keys of keysOf(this.tables[table].table, FIRST_OWN_KEY)) {
         yield* await this.settle(keys, (key) => {
           const block = this.inspector.block(table, key);
           const finding = block && inspect(table, block);

@@ -5,7 +5,6 @@ import { newestFirst, parseEvent } from '../../../../shared/nostr/event.js';
 import { retentionOf } from '../../../../shared/nostr/retention.js';
 import type { NewEvent } from '../../event-log.js';
 import type { IndexFault } from '../../index-audit.js';
-import { Note } from '../../notes.js';
 import { addressKey, storageCost } from '../../write-view.js';
 import { bytesOf, ENTRY_BYTES, Entry, EXPIRY_TERM, type Postings, postingsOf } from '../entries.js';
 import {
@@ -21,11 +20,13 @@ import {
 import { decodeRecord, HEADER_BYTES } from '../record.js';
 import {
   DISCARDED,
+  decodeHolder,
+  encodeHolder,
   encodePlace,
   factsOf,
+  knownPlace,
   type LmdbTables,
-  peek,
-  readPlace,
+  markRemoved,
   soundRecord,
   textOf,
 } from '../tables.js';
@@ -50,10 +51,7 @@ export interface FoundBlock extends OlderBlock {
   term: string;
 }
 
-/** These notes say what matters by being there at all. */
-const MEANINGFUL_KEYS: readonly string[] = [Note.deleted, Note.moderationList, Note.restoring];
-
-function finding(problem: IndexFault['problem'], detail: string, fix: Finding['fix']): Finding {
+export function finding(problem: IndexFault['problem'], detail: string, fix: Finding['fix']): Finding {
   return { fault: { problem, detail }, fix };
 }
 
@@ -93,7 +91,7 @@ export class Inspector {
     const { ids, addresses } = this.tables;
     const { seq, event, address, cost } = expected;
     const place = encodePlace({ seq, kind: event.kind, cost });
-    const lacksId = !ids.get(event.id)?.equals(place);
+    const lacksId = !ids.find(event.id).value?.equals(place);
     const lacksAddress = address !== undefined && this.holderOf(address) !== event.id;
     const surplus = lacksId || lacksAddress ? this.surplusBeside(expected) : undefined;
     const required = looksUpTerms || lacksId || lacksAddress ? [...this.requiredOf(expected)] : [];
@@ -106,8 +104,8 @@ export class Inspector {
     return finding(surplus ? 'stray' : 'missing', detail, (view) => {
       if (surplus) view.erase(surplus, surplus.seq);
       if (surplus === expected) return;
-      ids.putSync(event.id, place);
-      if (address !== undefined) addresses.putSync(address, Buffer.from(event.id, 'hex'));
+      ids.mend(event.id, place);
+      if (address !== undefined) addresses.mend(address, encodeHolder(event));
       for (const [term, entry] of lacking) view.index.add(term, entry);
     });
   }
@@ -125,8 +123,8 @@ export class Inspector {
   }
 
   ofId(id: string): Finding | undefined {
-    if (!this.tables.ids.doesExist(id)) return undefined;
-    const place = readPlace(this.tables, id);
+    if (!this.tables.ids.find(id).value) return undefined;
+    const place = knownPlace(this.tables, id);
     const record = place && soundRecord(this.tables, place.seq);
     if (record && factsOf(record).id === id) return undefined;
     if (place && !record && !this.tables.meta.doesExist(DISCARDED + place.seq)) {
@@ -137,9 +135,10 @@ export class Inspector {
         return { fault: { problem: 'lost', seq, id, detail: `event ${id} of kind ${kind} is lost` } };
       }
     }
-    return finding('stray', `the entry for the id ${id} points at no such event`, () =>
-      this.tables.ids.removeSync(id),
-    );
+    return finding('stray', `the entry for the id ${id} points at no such event`, () => {
+      this.tables.ids.mend(id, undefined);
+      if (place && !record) markRemoved(this.tables, place.seq);
+    });
   }
 
   ofAddress(address: string): Finding | undefined {
@@ -148,32 +147,25 @@ export class Inspector {
     const found = this.named(id);
     if (found === 'damaged' || (found !== 'absent' && found.address === address)) return undefined;
     const detail = `the address with digest ${address} names no event of that address`;
-    return finding('stray', detail, () => this.tables.addresses.removeSync(address));
-  }
-
-  ofNote(key: string): Finding | undefined {
-    const { notes } = this.tables;
-    const bytes = notes.get(key);
-    const record = bytes && decodeRecord(bytes);
-    if (!bytes || (record?.type === 'note' && record.key === key)) return undefined;
-    return finding('stray', `the note ${JSON.stringify(key)} is damaged`, (view) => {
-      notes.removeSync(key);
-      if (record?.type === 'note') view.setNote(record.key, record.value);
-      else if (MEANINGFUL_KEYS.some((start) => key.startsWith(start))) view.setNote(key, '');
-    });
+    return finding('stray', detail, () => this.tables.addresses.mend(address, undefined));
   }
 
   block(table: IndexTable, key: string): FoundBlock | undefined {
-    const bytes = peek(this.tables[table], key);
-    return bytes && { key, term: table === 'newest' ? key : termOfBound(key), ...decodeBlock(bytes) };
+    const { value, isSound } = this.tables[table].find(key);
+    return (
+      value && { key, term: table === 'newest' ? key : termOfBound(key), ...decodeBlock(value, isSound) }
+    );
   }
 
-  /** A block that is damaged, or that no scan would find in its place, is dropped. Its events then lack entries. */
+  /** A block that no scan would find in its place is dropped, and its events then lack entries. */
   ofBlock(table: IndexTable, block: FoundBlock): Finding | undefined {
-    if (block.isSound && (table === 'newest' || this.isInPlace(block))) return undefined;
-    return finding('stray', `a block of the index is ${block.isSound ? 'out of place' : 'damaged'}`, (view) =>
-      this.rewrite(view, table, { ...block, entries: '', hasOlder: true }),
-    );
+    if (table === 'newest' || this.isInPlace(block)) return undefined;
+    return finding('stray', 'a block of the index is out of place', (view) => {
+      // Older blocks outlive a lost first one, which they refill.
+      const isFirstLost = newestBlock(this.tables, block.term).entries === '';
+      const emptied = { ...block, entries: '', hasOlder: true, isSound: false };
+      this.rewrite(view, isFirstLost ? 'newest' : table, emptied);
+    });
   }
 
   ofEntries(table: IndexTable, block: FoundBlock, isSuspect: (seq: number) => boolean): Finding | undefined {
@@ -198,8 +190,8 @@ export class Inspector {
 
   private isInPlace({ key, term, entries }: FoundBlock): boolean {
     const newest = newestBlock(this.tables, term);
-    if (!newest?.hasOlder || (newest.isSound && entries <= lastEntry(newest))) return false;
-    const [reached] = this.tables.older.getKeys({ start: boundOf(term, entries), limit: 1 });
+    if (!newest.hasOlder || entries <= lastEntry(newest)) return false;
+    const [reached] = this.tables.older.table.getKeys({ start: boundOf(term, entries), limit: 1 });
     return reached === key && boundOf(term, lastEntry({ entries })) <= key;
   }
 
@@ -213,11 +205,11 @@ export class Inspector {
   }
 
   private holderOf(address: string): string | undefined {
-    return this.tables.addresses.get(address)?.toString('hex');
+    return decodeHolder(this.tables.addresses.find(address).value)?.id;
   }
 
   private named(id: string | undefined): ReturnType<Inspector['expectedOf']> {
-    const place = id?.length === 64 ? readPlace(this.tables, id) : undefined;
+    const place = id?.length === 64 ? knownPlace(this.tables, id) : undefined;
     return place ? this.expectedOf(place.seq) : 'absent';
   }
 

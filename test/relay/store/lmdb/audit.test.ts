@@ -1,15 +1,16 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { NO_QUOTA } from '../../../../relay/store/event-log.js';
 import { lmdbAudit } from '../../../../relay/store/lmdb/audit/audit.js';
+import { type Chain, FIRST_OWN_KEY } from '../../../../relay/store/lmdb/chain.js';
 import { ENTRY_BYTES } from '../../../../relay/store/lmdb/entries.js';
 import { LmdbLog } from '../../../../relay/store/lmdb/log.js';
-import { decodeBlock, encodeBlock, readRun } from '../../../../relay/store/lmdb/postings.js';
+import { readRun } from '../../../../relay/store/lmdb/postings.js';
 import { readCounters, writeCounters } from '../../../../relay/store/lmdb/tables.js';
 import { storedEvents } from '../../../../relay/store/queries.js';
 import { collect } from '../../../blossom/support.js';
 import { sha256 } from '../../../support/events.js';
 import { scratchDirectory } from '../../../support/scratch.js';
-import { entry, flipBit } from './support.js';
+import { entry, flipBit, move } from './support.js';
 
 const tagsOf = (n: number) => [
   ['d', `post ${n}`],
@@ -27,7 +28,6 @@ async function filledLog(directory = scratchDirectory()) {
   return { log, entries, tables: log.tables, audit: lmdbAudit(log) };
 }
 
-const ALL = { start: '00' };
 type Tables = LmdbLog['tables'];
 function listOf(tables: Tables, term: string) {
   let list = '';
@@ -38,52 +38,52 @@ function listOf(tables: Tables, term: string) {
   }
   return list;
 }
+const entriesOf = (chain: Chain) => [...chain.range(FIRST_OWN_KEY, 'ff'.repeat(40))];
 const dump = ({ tables }: LmdbLog) => ({
-  ids: [...tables.ids.getRange({ ...ALL }).map(({ key, value }) => key + value.toString('hex'))],
-  addresses: [...tables.addresses.getRange({ ...ALL }).map(({ key, value }) => key + value.toString('hex'))],
-  index: [...tables.newest.getKeys({ ...ALL })].map((term) => term + listOf(tables, term)),
+  ids: entriesOf(tables.ids).map(([key, value]) => key + value.toString('hex')),
+  addresses: entriesOf(tables.addresses).map(([key, value]) => key + value.toString('hex')),
+  index: entriesOf(tables.newest).map(([term]) => term + listOf(tables, term)),
   counters: readCounters(tables),
 });
 
-const firstOf = (table: Tables['ids']) => [...table.getKeys({ ...ALL, limit: 1 })][0];
+const firstOf = ({ table }: Chain) => [...table.getKeys({ start: FIRST_OWN_KEY, limit: 1 })][0];
 const setCounters = (tables: Tables, change: object) =>
   writeCounters(tables, { ...readCounters(tables), ...change });
 function dropEntry({ older }: Tables) {
-  const block = decodeBlock(older.get(firstOf(older)) as Buffer);
-  older.putSync(firstOf(older), encodeBlock({ ...block, entries: block.entries.slice(ENTRY_BYTES) }));
-}
-function move(table: Tables['ids'], from: string, to: string) {
-  table.putSync(to, table.get(from) as Buffer);
-  table.removeSync(from);
+  older.set(firstOf(older), Buffer.from(older.find(firstOf(older)).value.subarray(0, -ENTRY_BYTES)));
 }
 
 describe('the audit of the embedded store', () => {
   it.each<[string, string, (tables: Tables) => unknown]>([
     ['a lost index entry', 'missing', dropEntry],
-    ['a lost block', 'missing', ({ older }) => older.removeSync(firstOf(older))],
-    ['a lost first block', 'stray missing', ({ newest }) => newest.removeSync('01')],
-    ['a flipped bit in a first block', 'stray missing', ({ newest }) => flipBit(newest, '01', 20)],
-    ['a flipped bit in a later block', 'stray missing', ({ older }) => flipBit(older, firstOf(older), 20)],
-    ['a block under another term', 'stray missing', ({ newest }) => move(newest, '020001', '020007')],
+    ['a lost block', 'missing', ({ older }) => older.table.removeSync(firstOf(older))],
+    ['a lost first block', 'stray missing', ({ newest }) => newest.table.removeSync('01')],
+    ['a flipped bit in a first block', 'stray missing', ({ newest }) => flipBit(newest.table, '01', 20)],
+    [
+      'a flipped bit in a later block',
+      'stray missing',
+      ({ older }) => flipBit(older.table, firstOf(older), 20),
+    ],
+    ['a block under another term', 'stray missing', ({ newest }) => move(newest.table, '020001', '020007')],
     [
       'a block under another bound',
       'stray missing',
-      ({ older }) => move(older, firstOf(older), `01${'0'.repeat(32)}`),
+      ({ older }) => move(older.table, firstOf(older), `01${'0'.repeat(32)}`),
     ],
-    ['a lost id', 'missing', ({ ids }) => ids.removeSync(firstOf(ids))],
-    ['a lost address', 'missing', ({ addresses }) => addresses.removeSync(firstOf(addresses))],
+    ['a lost id', 'missing', ({ ids }) => ids.table.removeSync(firstOf(ids))],
+    ['a lost address', 'missing', ({ addresses }) => addresses.table.removeSync(firstOf(addresses))],
     [
       'lost tables',
       'missing',
-      (t) => [t.ids, t.newest, t.older, t.addresses].map((table) => table.clearSync()),
+      (t) => [t.ids, t.newest, t.older, t.addresses].map(({ table }) => table.clearSync()),
     ],
-    ['a block of no form', 'stray', ({ newest }) => newest.putSync('ffff', Buffer.from('x'))],
-    ['an id with no event', 'stray', ({ ids }) => ids.putSync(sha256('x'), ids.get(firstOf(ids)) as Buffer)],
+    ['a block of no form', 'stray missing', ({ newest }) => newest.table.putSync('ffff', Buffer.from('x'))],
     [
-      'an address with no event',
+      'an id with no event',
       'stray',
-      ({ addresses }) => addresses.putSync(sha256('x'), Buffer.alloc(32)),
+      ({ ids }) => ids.set(sha256('x'), Buffer.from(ids.find(firstOf(ids)).value)),
     ],
+    ['an address with no event', 'stray', ({ addresses }) => addresses.set(sha256('x'), Buffer.alloc(38))],
     ['a wrong count', 'counter', (tables) => setCounters(tables, { events: 7 })],
     ['a wrong size', 'counter', (tables) => setCounters(tables, { bytes: 7 })],
     ['a low head', 'counter', (tables) => setCounters(tables, { head: 7 })],
@@ -103,8 +103,12 @@ describe('the audit of the embedded store', () => {
   it('puts back an id entry that was overwritten', async () => {
     const { log, tables, audit } = await filledLog();
     const before = dump(log);
-    tables.ids.putSync(firstOf(tables.ids), Buffer.from('junk'));
-    expect(await collect(audit.rebuild())).toMatchObject([{ problem: 'missing' }]);
+    tables.ids.table.putSync(firstOf(tables.ids), Buffer.from('junk'));
+    expect(await collect(audit.rebuild())).toMatchObject([
+      { problem: 'stray' },
+      { problem: 'missing' },
+      { problem: 'missing' },
+    ]);
     expect(dump(log)).toEqual(before);
   });
 
@@ -118,8 +122,8 @@ describe('the audit of the embedded store', () => {
 
   it('drops the second copy and the old version that lost entries let in', async () => {
     const { log, tables, audit, entries } = await filledLog();
-    tables.ids.removeSync(entries[0].event.id);
-    tables.addresses.clearSync();
+    tables.ids.set(entries[0].event.id, undefined);
+    for (const [address] of entriesOf(tables.addresses)) tables.addresses.set(address, undefined);
     const [newer, older] = [entry(900, 30_023, tagsOf(1)), entry(1, 30_023, tagsOf(4))];
     await log.append([entries[0], newer, older], NO_QUOTA);
     await collect(audit.rebuild());

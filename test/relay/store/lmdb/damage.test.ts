@@ -1,14 +1,18 @@
-import { expect, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { DamagedEvent } from '../../../../relay/store/damaged-event.js';
 import { NO_QUOTA } from '../../../../relay/store/event-log.js';
+import { Prefix } from '../../../../relay/store/index-keys.js';
 import { lmdbAudit } from '../../../../relay/store/lmdb/audit/audit.js';
+import type { Table } from '../../../../relay/store/lmdb/table.js';
+import { noteKey } from '../../../../relay/store/lmdb/tables.js';
 import { readNote, writeNote } from '../../../../relay/store/notes.js';
 import { readInPortions, storedEvents } from '../../../../relay/store/queries.js';
 import { filterOf } from '../../../../shared/nostr/filter.js';
 import { Kind } from '../../../../shared/nostr/kinds.js';
 import { collect } from '../../../blossom/support.js';
+import { sha256 } from '../../../support/events.js';
 import { scratchDirectory } from '../../../support/scratch.js';
-import { entry, flipBit, openLog } from './support.js';
+import { entry, flipBit, move, openLog } from './support.js';
 
 const FULL = { bytes: 0, reserveBytes: 0 };
 
@@ -82,7 +86,7 @@ it('clears a damaged event whose sound copy comes after it was replaced or delet
 it('fails a query over a damaged block of the index, even after it is written to', async () => {
   const log = await openLog();
   await log.append([entry(1)], NO_QUOTA);
-  flipBit(log.tables.newest, '020001', 20);
+  flipBit(log.tables.newest.table, '020001', 10);
   expect(await log.append([entry(2)], NO_QUOTA)).toEqual(['stored']);
   await expect(collect(storedEvents(log, { kinds: [1] }))).rejects.toThrow('check --repair');
   await collect(lmdbAudit(log).rebuild());
@@ -92,12 +96,84 @@ it('fails a query over a damaged block of the index, even after it is written to
 it('names a damaged note, and keeps a deletion', async () => {
   const log = await openLog();
   await writeNote(log, 'deleted/x', '');
-  flipBit(log.tables.notes, 'deleted/x', 25);
+  flipBit(log.tables.notes.table, noteKey('deleted/x'), 25);
   await expect(readNote(log, 'deleted/x')).rejects.toThrow('check --repair');
   expect(await collect(lmdbAudit(log).rebuild())).toMatchObject([
     { detail: 'the note "deleted/x" is damaged' },
+    { detail: 'the table "notes" has broken links' },
   ]);
   expect(await readNote(log, 'deleted/x')).toBe('');
+});
+
+it('fails a query over an ordinary event that is lost, and not over one that was removed', async () => {
+  const log = await openLog();
+  const notes = [entry(1), entry(2)];
+  await log.append(notes, NO_QUOTA);
+  await log.remove([notes[0].event.id]);
+  expect(await log.read([1, 2])).toHaveLength(1);
+  log.tables.events.removeSync(2);
+  await expect(collect(storedEvents(log, { kinds: [1] }))).rejects.toMatchObject({ seq: 2 });
+});
+
+it('takes no earlier version of an event whose record is damaged', async () => {
+  const log = await openLog();
+  await log.append([entry(5, 0)], NO_QUOTA);
+  flipBit(log.tables.events, 1, 250);
+  expect(await log.append([entry(4, 0)], NO_QUOTA)).toEqual(['superseded']);
+});
+
+describe('a sealed game', () => {
+  const game = sha256('game');
+  const seal = noteKey(`sealed/${game}`);
+  const ply = (time: number) => entry(time, Kind.ply, [['e', game, '', 'game_session']]);
+  async function sealedGame() {
+    const log = await openLog();
+    await log.append([ply(1), ply(2)], NO_QUOTA);
+    await writeNote(log, `sealed/${game}`, '5');
+    return { log, audit: lmdbAudit(log), moves: () => collect(storedEvents(log, { '#e': [game] })) };
+  }
+
+  it('is not served short after a bit flips in its key of the index, even once it has a new move', async () => {
+    const { log, audit, moves } = await sealedGame();
+    const term = Prefix.tag('e', game);
+    move(log.tables.newest.table, term, term.replace('fe', 'ff'));
+    await expect(moves()).rejects.toThrow('check --repair');
+    expect(await log.append([ply(6)], NO_QUOTA)).toEqual(['stored']);
+    await expect(moves()).rejects.toThrow('check --repair');
+    // Nor at any step of the repair, which may be killed there.
+    for await (const _ of audit.rebuild())
+      expect(
+        await moves().then(
+          ({ length }) => length,
+          () => 3,
+        ),
+      ).toBe(3);
+    expect(await moves()).toHaveLength(3);
+  });
+
+  it("stays sealed after a bit flips in its seal's key", async () => {
+    const { log, audit } = await sealedGame();
+    move(log.tables.notes.table, seal, seal.replace('73', '72'));
+    await expect(readNote(log, `sealed/${game}`)).rejects.toThrow('check --repair');
+    await expect(log.append([ply(3)], NO_QUOTA)).rejects.toThrow('check --repair');
+    expect(await collect(audit.rebuild())).not.toContainEqual(
+      expect.objectContaining({ detail: expect.stringContaining('cannot be rebuilt') }),
+    );
+    expect(await log.append([ply(3)], NO_QUOTA)).toEqual(['sealed']);
+  });
+
+  it.each<[string, (notes: Table<string>) => unknown]>([
+    ['damaged', (notes) => flipBit(notes, seal, 30)],
+    ['gone', (notes) => notes.removeSync(seal)],
+  ])('takes no move while its seal is %s, and the repair tells of the loss', async (_, harm) => {
+    const { log, audit } = await sealedGame();
+    harm(log.tables.notes.table);
+    await expect(log.append([ply(3)], NO_QUOTA)).rejects.toThrow('check --repair');
+    expect(await collect(audit.rebuild())).toContainEqual(
+      expect.objectContaining({ detail: expect.stringContaining('cannot be rebuilt') }),
+    );
+    expect(await collect(audit.compare())).toEqual([]);
+  });
 });
 
 it('mends either copy of the settings from the other', async () => {

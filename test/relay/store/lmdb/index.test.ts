@@ -73,7 +73,7 @@ it('answers as a naive matcher does, in whatever order events come and go', asyn
     expect(await collect(lmdbAudit(log).compare())).toEqual([]);
     await log.remove(held.map(({ id }) => id));
     const { newest, older, ids } = log.tables;
-    expect([newest, older, ids].map((table) => table.getKeysCount({ start: '00' }))).toEqual([0, 0, 0]);
+    expect([newest, older, ids].map(({ table }) => table.getKeysCount({ start: '0000' }))).toEqual([0, 0, 0]);
   };
   await fc.assert(fc.asyncProperty(fc.array(burst, { minLength: 4, maxLength: 9 }), check), {
     seed: 1,

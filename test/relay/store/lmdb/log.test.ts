@@ -12,7 +12,7 @@ describeEventLogContract('LMDB', async () => {
 it('refuses a store of a newer format', async () => {
   const directory = scratchDirectory();
   const log = await LmdbLog.open(directory);
-  writeSettings(log.tables.meta, { format: 3, role: 'timing', sessionKinds: [] }, 0);
+  writeSettings(log.tables.meta, { format: 4, role: 'timing', sessionKinds: [] }, 0);
   await log.close();
-  await expect(LmdbLog.open(directory)).rejects.toThrow('has format 3, and this rulekeep reads up to 2');
+  await expect(LmdbLog.open(directory)).rejects.toThrow('has format 4, and this rulekeep reads up to 2');
 });

@@ -2,7 +2,7 @@ import type { Key } from 'lmdb';
 import { onTestFinished } from 'vitest';
 import { LmdbLog } from '../../../../relay/store/lmdb/log.js';
 import type { OpenOptions } from '../../../../relay/store/lmdb/open.js';
-import type { Table } from '../../../../relay/store/lmdb/tables.js';
+import type { Table } from '../../../../relay/store/lmdb/table.js';
 import { eventId } from '../../../../shared/nostr/event.js';
 import { sha256 } from '../../../support/events.js';
 import { scratchDirectory } from '../../../support/scratch.js';
@@ -24,4 +24,9 @@ export function flipBit<K extends Key>(table: Table<K>, key: K, byte: number) {
   const value = Buffer.from(table.get(key) as Buffer);
   value[byte] ^= 1;
   table.putSync(key, value);
+}
+
+export function move(table: Table<string>, from: string, to: string) {
+  table.putSync(to, table.get(from) as Buffer);
+  table.removeSync(from);
 }

@@ -2,47 +2,55 @@
 // and its `events`, `notes` and `meta` hold plain text with no checksum.
 
 import type { RootDatabase } from 'lmdb';
-import { Failure } from '../../../../shared/failure.js';
 import { parseJson } from '../../../../shared/json.js';
 import { isRecord, MAX_TIME, type NostrEvent, parseEvent } from '../../../../shared/nostr/event.js';
 import { type Filter, matchesFilter } from '../../../../shared/nostr/filter.js';
-import { retentionOf } from '../../../../shared/nostr/retention.js';
 import { hasTrueId } from '../../../write/admission.js';
 import { BaseLog } from '../../base-log.js';
 import { DamagedEvent } from '../../damaged-event.js';
 import {
   type Counters,
   type EventHead,
-  type EventLog,
   type LogUsage,
   MAX_SINCE_BYTES,
+  type NewEvent,
   type Role,
   type StoredEvent,
 } from '../../event-log.js';
-import type { IndexAudit, IndexFault } from '../../index-audit.js';
-import { decodeKey, decodeTail, timeKey } from '../../index-keys.js';
+import type { IndexFault } from '../../index-audit.js';
+import { decodeKey, decodeTail, encodeTail, Prefix, timeKey } from '../../index-keys.js';
 import { headMatches, isExactById, planScan } from '../../index-plan.js';
 import type { LogSettings } from '../../log-settings.js';
-import { FIRST_KEY, keysOf, lastSeq, notesIn, openTable, type Table } from '../tables.js';
+import type { Lookup } from '../chain.js';
+import { EXPIRY_TERM, encodeEntry, expiryEntry } from '../entries.js';
+import { encodeRecord } from '../record.js';
+import { FIRST_KEY, keysOf, openTable, type Table } from '../table.js';
+import { lastSeq, notesIn } from '../tables.js';
+import {
+  type EarlierLog,
+  lostEvents,
+  type NamedPlace,
+  plainLookup,
+  refuseWrite,
+  sizeOf,
+} from './earlier-log.js';
 
 const KEYS_PER_PAGE = 500;
+const TAIL_DIGITS: readonly number[] = [100, 112];
 /** Sorts behind what follows the time in any key. */
 const AFTER_TAILS: string = 'ff'.repeat(64);
 
 /** Signatures take too long to check here. `check` finds one that was damaged in format 1, as it did there. */
-export function soundEvent(json: string): NostrEvent | undefined {
+function soundEvent(json: string): NostrEvent | undefined {
   const event = parseEvent(parseJson(json));
   return 'id' in event && hasTrueId(event) ? event : undefined;
 }
 
-function refuseWrite(): never {
-  throw new Failure('usage', 'the event store was opened only for reading');
-}
-
-export class Format1Log extends BaseLog implements EventLog, IndexAudit {
+export class Format1Log extends BaseLog implements EarlierLog {
+  readonly format: 1 = 1;
   readonly role: Role;
   readonly sessionKinds: ReadonlySet<number>;
-  readonly tables: { events: Table<number> } & Record<'ids' | 'index' | 'notes' | 'meta', Table<string>>;
+  readonly tables: { events: Table<number>; notes: Lookup } & Record<'ids' | 'index' | 'meta', Table<string>>;
 
   constructor(
     readonly root: RootDatabase,
@@ -55,12 +63,11 @@ export class Format1Log extends BaseLog implements EventLog, IndexAudit {
       events: openTable<number>(root, 'events', false),
       ids: openTable<string>(root, 'ids', true),
       index: openTable<string>(root, 'index', true),
-      notes: openTable<string>(root, 'notes', false),
+      notes: plainLookup('notes', openTable(root, 'notes', true)),
       meta: openTable<string>(root, 'meta', false),
     }));
   }
 
-  /** Nothing if they are damaged, or were never written. */
   counters(): Counters | undefined {
     this.root.resetReadTxn();
     const stored = parseJson(this.tables.meta.get('counters')?.toString() ?? '');
@@ -70,7 +77,7 @@ export class Format1Log extends BaseLog implements EventLog, IndexAudit {
       : undefined;
   }
 
-  headOf(id: string): EventHead | undefined {
+  private headOf(id: string): EventHead | undefined {
     const tail = this.tables.ids.get(id)?.toString('hex');
     return tail === undefined ? undefined : decodeTail(tail);
   }
@@ -144,19 +151,53 @@ export class Format1Log extends BaseLog implements EventLog, IndexAudit {
   }
 
   notes(prefix: string): AsyncIterable<[string, string]> {
-    return notesIn(this.tables.notes, prefix, String);
+    return notesIn(this.tables.notes, prefix, this.noteIn);
   }
 
-  /** Looks only for lost events, since a migration builds the index anew. */
-  async *compare(): AsyncGenerator<IndexFault> {
+  /** Records grow by a header, notes repeat their key, and the index shrinks to under a half. */
+  bytesOfCopy(): number {
+    const { events, notes, ids, index } = this.tables;
+    return 1.1 * sizeOf(events) + 4 * sizeOf(notes.table) + sizeOf(ids) + sizeOf(index) / 2;
+  }
+
+  eventIn(seq: number, value: Buffer): { seq: number } & ({ entry: NewEvent } | { remains: Buffer }) {
+    const json = value.toString();
+    const event = soundEvent(json);
+    if (event) return { seq, entry: { event, json } };
+    return { seq, remains: encodeRecord('unsound', seq, json.replaceAll('\0', ' ')) };
+  }
+
+  noteIn(value: Buffer, key: string): [key: string, value: string] {
+    return [Buffer.from(key, 'hex').toString(), value.toString()];
+  }
+
+  async *places(): AsyncGenerator<NamedPlace[]> {
     for await (const ids of keysOf(this.tables.ids, FIRST_KEY)) {
-      const heads = ids.flatMap((id) => this.headOf(id) ?? []);
-      for (const { seq, id, kind } of heads.filter(({ seq }) => !this.tables.events.doesExist(seq))) {
-        const detail = `event ${id} of kind ${kind} is lost`;
-        const isPermanent = retentionOf(kind, this.sessionKinds) === 'permanent';
-        yield isPermanent ? { problem: 'lost', seq, id, detail } : { problem: 'stray', detail };
-      }
+      yield ids.flatMap((id) => {
+        const head = this.headOf(id);
+        return head?.id === id && head.bytes > 0 ? { ...head, cost: head.bytes } : [];
+      });
     }
+  }
+
+  async *entriesOf(places: readonly NamedPlace[]): AsyncGenerator<[term: string, entry: string][]> {
+    const heads = places.flatMap(({ id }) => this.headOf(id) ?? []);
+    const byTail = new Map(heads.map((head) => [encodeTail(head), head]));
+    for await (const keys of keysOf(this.tables.index, FIRST_KEY)) {
+      yield keys.flatMap((key) =>
+        TAIL_DIGITS.flatMap((digits): [string, string][] => {
+          const head = byTail.get(key.slice(-digits));
+          if (!head || key.startsWith(Prefix.author(''))) return [];
+          const entry = encodeEntry(head, head.seq, head.bytes, head.expiresAt !== undefined);
+          if (!key.startsWith(EXPIRY_TERM)) return [[key.slice(0, -digits), entry]];
+          return [[EXPIRY_TERM, expiryEntry(entry, head.expiresAt ?? 0)]];
+        }),
+      );
+    }
+  }
+
+  compare(): AsyncIterable<IndexFault> {
+    return lostEvents(this);
   }
 
   clockFault(): undefined {

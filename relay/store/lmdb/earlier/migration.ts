@@ -1,4 +1,4 @@
-// Format 1 to format 2. The new store is drafted beside the old one, compared with it, and put in its place by one
+// From an earlier format to the current one. The new store is drafted beside the old one, compared with it, and put in its place by one
 // rename. Until then the old events are only read, so after a crash or a failure the work simply begins again.
 
 import { renameSync } from 'node:fs';
@@ -17,24 +17,16 @@ import {
   otherUsers,
   pause,
 } from '../environment.js';
-import { FORMAT, PLAIN_SETTINGS, readSettings, type StoredSettings } from '../settings.js';
-import type { Table } from '../tables.js';
+import { FORMAT, PLAIN_SETTINGS, readSettings, type StoredSettings, writeSettings } from '../settings.js';
 import { Draft } from './draft.js';
-import type { Format1Log } from './log.js';
+import type { EarlierLog } from './earlier-log.js';
 
 const DRAFT_DIRECTORY = 'migration';
 
 const SPARE_BYTES = 1024 * 1024;
 
-function sizeOf(table: Table<string> | Table<number>): number {
-  const stats = table.getStats() as Record<'pageSize' | 'treeLeafPageCount' | 'overflowPages', number>;
-  return stats.pageSize * (stats.treeLeafPageCount + stats.overflowPages);
-}
-
-/** Records grow by a header, notes repeat their key, and the index shrinks to well under a half. */
-async function requireRoom({ tables }: Format1Log, directory: string): Promise<void> {
-  const { events, notes, ids, index } = tables;
-  const need = 1.1 * sizeOf(events) + 3 * sizeOf(notes) + sizeOf(ids) + sizeOf(index) / 2 + SPARE_BYTES;
+async function requireRoom(old: EarlierLog, directory: string): Promise<void> {
+  const need = old.bytesOfCopy() + SPARE_BYTES;
   const room = await statfs(directory);
   const free = room.bavail * room.bsize;
   // Some network file systems report no size at all.
@@ -48,7 +40,7 @@ async function sync(path: string): Promise<void> {
 }
 
 /** A process that opened the store a moment before it was marked may still be using it. Later ones leave at once. */
-async function requireAlone({ root }: Format1Log): Promise<void> {
+async function requireAlone({ root }: EarlierLog): Promise<void> {
   for (let pauses = 0; ; pauses++) {
     const users = otherUsers(root);
     if (users.length === 0) return;
@@ -67,7 +59,7 @@ async function copyOwner(original: string, draft: string): Promise<void> {
   await chmod(draft, mode).catch(() => {});
 }
 
-async function writeDraft(old: Format1Log, path: string, logger: Logger): Promise<void> {
+async function writeDraft(old: EarlierLog, path: string, logger: Logger): Promise<void> {
   const root = openEnvironment(path, { noSync: true });
   try {
     await copyOwner(join(dirname(path), DATA_FILE), join(path, DATA_FILE));
@@ -96,17 +88,21 @@ function failureOf(error: unknown): Failure {
 }
 
 /** The caller has found no other process on the store, and closes it afterwards. */
-export async function migrate(old: Format1Log, directory: string, logger: Logger): Promise<void> {
-  const { root, tables } = old;
+export async function migrate(old: EarlierLog, directory: string, logger: Logger): Promise<void> {
+  const { root, tables, format } = old;
   const path = join(directory, DRAFT_DIRECTORY);
   const removeDraft = (): Promise<void> => rm(path, { recursive: true, force: true });
   const { role, sessionKinds } = readSettings(tables.meta) as StoredSettings;
   // An older release refuses a store that is marked with the new format.
   const mark = (isMigrating: boolean): void => {
     const settings = isMigrating
-      ? { format: FORMAT, role, sessionKinds, isMigrating }
-      : { format: 1, role, sessionKinds };
-    root.transactionSync(() => tables.meta.putSync(PLAIN_SETTINGS, Buffer.from(JSON.stringify(settings))));
+      ? { format: FORMAT, role, sessionKinds, isMigrating, from: format }
+      : { format, role, sessionKinds };
+    const head = old.counters()?.head ?? 0;
+    root.transactionSync(() => {
+      if (format === 1) tables.meta.putSync(PLAIN_SETTINGS, Buffer.from(JSON.stringify(settings)));
+      else writeSettings(tables.meta, settings, head);
+    });
   };
   try {
     await removeDraft();
