@@ -27,13 +27,14 @@ export interface Enrolled extends Pick<Match, 'seq' | 'kind' | 'created_at'> {
   signer: string;
 }
 
-/** Half of an id or a key is still beyond anybody's power to match. Proof of work makes the first half alike. */
+/** For an event's own id or key, half of which is beyond anybody's power to match. Proof of work makes the first half alike. */
 export function shortened(hex: string): string {
   return hex.slice(32);
 }
 
+/** A parent is only text in a tag, so any part of it can be matched at will. */
 function placeOf(parent: string, signer: string): string {
-  return `${shortened(parent)}/${shortened(signer)}`;
+  return `${parent}/${shortened(signer)}`;
 }
 
 /** An event that is enrolled again, as a mended one is, takes its new number and counts once. */
@@ -67,7 +68,7 @@ export async function* rollOf(
   signer: string | undefined,
   address: string,
 ): AsyncGenerator<Enrolled> {
-  const prefix = `${ENTRY}${signer ? placeOf(parent, signer) : shortened(parent)}/`;
+  const prefix = `${ENTRY}${signer ? placeOf(parent, signer) : parent}/`;
   for await (const [key, value] of log.notes(prefix, address)) {
     if (log.slices.isSpent()) await log.slices.next(address);
     const [seq, kind, created_at] = value.split(' ').map(Number) as [number, number, number];

@@ -24,6 +24,19 @@ it('signs nothing new for an event that only mentions a game', async () => {
   expect([before.length, await ask(peer, game)]).toEqual([1, before]);
 });
 
+it('signs a game beside events whose made-up parent is half that of its own', async () => {
+  const time = testClock(GAME_START);
+  const { peer } = await timer({ clock: time.clock });
+  const alike = ({ id }) => [id.slice(0, 32).padEnd(64, 'f'), id.slice(32).padStart(64, 'f')];
+  const decoys = [
+    ...alike(game.session).map((id) => ({ kind: 3423, tags: naming(id) })),
+    ...alike(game.challenge).map((id) => ({ kind: 3422, tags: [['e', id, '', 'direct_challenge']] })),
+  ].map((draft) => sign(PLAYERS.second, { ...draft, created_at: GAME_START }));
+  await play(peer, time, [...decoys, ...game.events]);
+  time.seconds += 3;
+  expectToCover((await ask(peer, game))[0], game.events.slice(1));
+});
+
 it("signs the end of two games that 50,000 of a player's events mention", async () => {
   const time = testClock(GAME_START);
   const { peer, backend } = await timer({ clock: time.clock });
