@@ -7,6 +7,9 @@ import { HANG_MS } from '../trial.js';
 import type { Stage } from './stage.js';
 import { type Game, truthOf } from './truth.js';
 
+/** It shows that the flipped bits were where readers look. */
+export const MET_DAMAGE = 'readings that met them';
+
 /** What a reader says of a game. */
 interface Reading {
   /** The title of the verdict that it confirms. */
@@ -120,6 +123,7 @@ export class Readers {
 
   private judge(game: Game, question: Question, reading: Reading): void {
     this.stage.meet(question.reader);
+    if (this.stage.mishaps.isDamaged && /damaged/.test(reading.text)) this.stage.meet(MET_DAMAGE);
     const fault = faultIn(reading, game, this.stage, question);
     if (fault) this.report(game, question, fault, reading);
   }

@@ -82,20 +82,26 @@ function save(stage: Stage, extension: string, content: string | Buffer): string
   return path;
 }
 
+const dueGames = ({ games, mishaps }: Stage): Game[] =>
+  games.filter((game) => game.namesKey && truthOf(game, mishaps).isDue);
+
 /** A few games, from the relay and from their own file. */
 export async function readSavedGames(stage: Stage, readers: Readers, random: Random): Promise<void> {
   const [games, fromRelay] = [random.deck(stage.games), random.deck(FROM_RELAY)];
   const archive =
     readers.hasBrowser && (await Server.start(stage.trial, stage.archive, ['--role', 'archive']));
-  const due = stage.games.filter((game) => game.namesKey && truthOf(game, stage.mishaps).isDue);
-  const sample = [...due.slice(0, stage.trial.size(10, 2)), ...times(stage.trial.size(10, 2), games)];
-  for (const game of sample) {
+  // One that must be confirmed, and one for each reason that none may be.
+  const barred = new Map(stage.games.map((game) => [truthOf(game, stage.mishaps).bar, game]));
+  const due = dueGames(stage);
+  const shown = [...due.slice(0, 1), ...[...barred].flatMap(([bar, game]) => (bar ? game : []))];
+  const others = [...due.slice(1, stage.trial.size(10, 2)), ...times(stage.trial.size(10, 1), games)];
+  for (const game of new Set([...shown, ...others])) {
     const online = fromRelay();
     await readers.command(game, { reader: online, hasEvidence: true }, commandFor(online, stage, game));
     const path = save(stage, 'html', (await download(stage, game)).html ?? '');
     const reader = game.namesKey ? 'replay --file' : 'replay --file --witness';
     await readers.command(game, { reader, hasEvidence: true }, commandFor(reader, stage, game, path));
-    if (!archive || (game !== sample[0] && !random.oneIn(6))) continue;
+    if (!archive || (!shown.includes(game) && !random.oneIn(6))) continue;
     const urlAt = (port: number): string => `http://127.0.0.1:${port}/games/${game.session.id}`;
     await readers.page(game, { reader: RELAY_PAGE, hasEvidence: true }, urlAt(stage.port));
     await readers.page(game, { reader: ARCHIVE_PAGE, hasEvidence: true }, urlAt(archive.port));
@@ -108,9 +114,12 @@ export async function readForgedFiles(stage: Stage, readers: Readers, random: Ra
   writeFileSync(join(stage.root, `${sha256(MODULE)}.wasm`), MODULE);
   const played = stage.games.filter(({ taken }) => taken.length > 2);
   const [games, files, covers] = [random.deck(played), random.deck(FILES), random.deck(Object.keys(COVERS))];
-  const fromFile = random.deck(FROM_FILE);
-  for (let left = stage.trial.size(6, 1) * FILES.length; left > 0; left--) {
-    const [game, kind, reader] = [games(), files(), fromFile()];
+  const wonByMove = played.filter((game) => truthOf(game, stage.mishaps).verdict?.status === 'line');
+  for (let left = stage.trial.size(3, 1) * FILES.length; left > 0; left--) {
+    const kind = files();
+    // A padded file must be confirmed, which shows that these files can be read. A cut counts most where it hides a win.
+    const apt = kind === PADDED ? dueGames(stage) : kind.startsWith('cut move') ? wonByMove : [];
+    const game = apt.length > 0 && (stage.trial.isShort || random.oneIn(2)) ? random.pick(apt) : games();
     const { html, events } = await download(stage, game);
     const source = html && (kind === PADDED || !random.oneIn(3)) ? events : keptOf(game);
     const forged = FORGERIES[kind]?.(source, game, stage, random);
@@ -128,7 +137,8 @@ export async function readForgedFiles(stage: Stage, readers: Readers, random: Ra
       hasEvidence: kind === PADDED && (game.namesKey || /--witness|--relay/.test(name)),
       forgery: what.join(', '),
     });
-    await readers.command(game, question(reader), commandFor(reader, stage, game, path));
+    for (const reader of FROM_FILE)
+      await readers.command(game, question(reader), commandFor(reader, stage, game, path));
     if (readers.hasBrowser && path.endsWith('.html') && random.oneIn(3))
       await readers.page(game, question(FILE_PAGE), pathToFileURL(path).href);
   }

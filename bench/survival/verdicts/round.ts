@@ -16,6 +16,8 @@ export const KEYS = ['named key', 'named key', 'named key', 'no key', "cheat's k
 const DAY = 86_400;
 /** More events than a receipt covers. */
 const GREAT_FLOOD = 51_000;
+/** A game that ended so long before a break is beyond its reach. */
+const LULL_SECONDS = 7;
 /** All but the last few moves, and all with the conclusion. */
 const [MOST, ALL] = [-1, Number.POSITIVE_INFINITY];
 
@@ -100,6 +102,9 @@ export async function setUp(stage: Stage): Promise<void> {
   await publish(stage, () => RULES);
 }
 
+const afterLastBreak = (stage: Stage): Promise<void> =>
+  stage.waitUntil((stage.mishaps.breaks.at(-1)?.to ?? 0) + 1);
+
 export async function playAround(
   luck: string,
   stage: Stage,
@@ -109,7 +114,11 @@ export async function playAround(
   const shapes = Object.entries(SHAPES).flatMap((entry) => Array(stage.trial.size(2, 1)).fill(entry));
   const games = shapes.map(([name, shape]) => plan(stage, `${name} ${luck}`, shape, decks, random.fork()));
   const play = (phase: Phase): Promise<void> => allOf(games.map((playPhase) => playPhase(phase)));
+  // Without a lull, a break would excuse the games around every other stroke.
+  const hasLulls = stage.trial.isShort || random.oneIn(2);
+  if (hasLulls) await afterLastBreak(stage);
   await play('before');
+  if (hasLulls) await stage.waitUntil(stage.time() + LULL_SECONDS);
   const strike = await LUCK[luck]?.(stage, random);
   await play('between');
   if (!stage.trial.isShort && random.oneIn(3)) await mirror(stage);
@@ -124,7 +133,7 @@ export async function playAround(
 
 /** A game of each ending, once the last break is over. */
 export async function playCalmly(stage: Stage, decks: PlayDecks, random: Random): Promise<void> {
-  await stage.waitUntil((stage.mishaps.breaks.at(-1)?.to ?? 0) + 1);
+  await afterLastBreak(stage);
   await allOf(CALM.map((shape) => plan(stage, 'in a calm', shape, decks, random.fork())('after')));
 }
 

@@ -133,6 +133,8 @@ export interface Truth {
   bar?: 'a game that a player took no part in' | 'a loss on time that an outage caused';
   /** The game is concluded and luck has left it alone, so it must be confirmed. */
   isDue: boolean;
+  /** What a game that is due has come through. */
+  despite?: 'played across a pause' | 'over before a break';
 }
 
 export function truthOf(game: Game, { outages, silences, breaks, isDamaged }: Mishaps): Truth {
@@ -154,5 +156,11 @@ export function truthOf(game: Game, { outages, silences, breaks, isDamaged }: Mi
     spans.some(({ from, to }) => from <= until && session.created_at <= to);
   const isTouched =
     isDamaged || game.failedAt !== undefined || meets(breaks, at) || (isOnTime && meets(silences, flagAt));
-  return { ...found, isDue: closing !== undefined && !isTouched };
+  if (!closing || isTouched) return found;
+  if (meets(outages, at)) return { ...found, isDue: true, despite: 'played across a pause' };
+  return {
+    ...found,
+    isDue: true,
+    despite: breaks.some(({ from }) => from > at) ? 'over before a break' : undefined,
+  };
 }

@@ -8,7 +8,7 @@ import { type Trial, times } from '../trial.js';
 import { COVERS } from './forgeries.js';
 import { flipBits, LUCK } from './luck.js';
 import { ENDINGS, FOUNDINGS } from './play.js';
-import { Readers } from './readers.js';
+import { MET_DAMAGE, Readers } from './readers.js';
 import { FILES, PAGES, READERS, readEveryGame, readForgedFiles, readSavedGames } from './reading.js';
 import { claimWins, KEYS, playAround, playCalmly, playFlooded, setUp } from './round.js';
 import { Stage } from './stage.js';
@@ -21,13 +21,15 @@ const MAX_RECEIPT_POLLS = 20;
 
 /** A run fails unless it has met each of these. */
 const KINDS: Readonly<Record<string, readonly string[]>> = {
-  luck: [...Object.keys(LUCK), 'flipped bits'],
+  luck: [...Object.keys(LUCK), 'flipped bits', MET_DAMAGE],
   foundings: [...Object.keys(FOUNDINGS), ...new Set(KEYS)],
   tricks: Object.keys(TRICKS),
   files: [...FILES, ...Object.keys(COVERS)],
   verdicts: ENDINGS,
   games: [
     'left alone',
+    'played across a pause',
+    'over before a break',
     'lost events',
     'a game that a player took no part in',
     'a loss on time that an outage caused',
@@ -95,9 +97,10 @@ async function playRound(
   stage.isInPlay = false;
 
   for (const game of stage.games) {
-    const { verdict, bar, isDue } = truthOf(game, stage.mishaps);
+    const { verdict, bar, isDue, despite } = truthOf(game, stage.mishaps);
     const lost = game.held.length < game.taken.length && 'lost events';
-    for (const kind of ['games', verdict?.status, bar, isDue && 'left alone', lost]) if (kind) met.add(kind);
+    for (const kind of ['games', verdict?.status, bar, isDue && 'left alone', despite, lost])
+      if (kind) met.add(kind);
   }
   await readEveryGame(stage, readers);
   await readSavedGames(stage, readers, random.fork());
