@@ -1,11 +1,12 @@
 // Losers and strangers who try to make a finished game unreadable.
+import { MAX_PLAY_PER_SIGNER } from '../../../relay/store/room.js';
 import type { EventTemplate, NostrEvent } from '../../../shared/nostr/event.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { draftConclusion, draftPly } from '../../../shared/session/drafts.js';
 import { account, mine, now, sign } from '../../../test/support/events.js';
 import { ask, connectPeer, UPLOADER } from '../peers.js';
 import { run } from '../processes.js';
-import { type Trial, times } from '../trial.js';
+import { type Trial, times, until } from '../trial.js';
 import { type Abuse, STRANGER } from './bad-client.js';
 import { exampleRules, gameEvents, playersNamed } from './game.js';
 
@@ -64,10 +65,16 @@ function afterLosing({ count, flags, make, replayCode = 0 }: Flood): Abuse {
       const events = [...gameEvents(port, (await exampleRules(port)).id, PLAYERS)];
       await peer.publishAll(events);
       const total = trial.size(...count);
+      let lastStamp = 0;
       for (let sent = 0; sent < total; sent += EVENTS_AT_ONCE) {
         const some = Math.min(EVENTS_AT_ONCE, total - sent);
-        await peer.publishAll(times(some, (n) => make(events[1] as NostrEvent, sent + n)));
+        const batch = times(some, (n) => make(events[1] as NostrEvent, sent + n));
+        await peer.publishAll(batch);
+        lastStamp = batch.at(-1)?.created_at ?? lastStamp;
       }
+      // No claim is called false before a receipt covers it.
+      const receipts = { kinds: [Kind.receipt], '#e': [events[1]?.id], since: lastStamp };
+      if (replayCode === 1) await until('it is signed', async () => (await peer.query(receipts)).length, 500);
       await expectReadable(trial, port, events, replayCode);
       return `${total} of them; then the verdict, the page, the download and a mirror were checked`;
     },
@@ -85,7 +92,8 @@ export const LOSERS: Readonly<Record<string, Abuse>> = {
     make: (session, n) => byLoser(plyOf(session, 1, `${n}`.padEnd(15_500))),
   }),
   "a loser's plies after the conclusion": afterLosing({
-    count: [26_000, 200],
+    // All that the relay takes, beside the loser's two moves.
+    count: [MAX_PLAY_PER_SIGNER - 2, 200],
     flags: UNHURRIED,
     make: (session, n) => byLoser(plyOf(session, 3 + (n >> 5), `${n}${'\u{1f600}'.repeat(250)}`)),
   }),

@@ -130,7 +130,7 @@ export async function verdicts(trial: Trial): Promise<void> {
     ...((browser || !isShort) && { pages: PAGES }),
     ...(!isShort && { floods: ['great flood'] }),
   };
-  trial.report(`${met.get('games')} games`);
+  trial.report(`${met.get('games') ?? 0} games`);
   for (const [group, names] of Object.entries(kinds)) {
     trial.report(`${group}: ${met.text(names)}`);
     for (const name of names) trial.expect(met.has(name) || trial.options.only, `never met: ${name}`);
