@@ -24,6 +24,8 @@ const GROUPED_STEPS = 512;
 const MAX_KEPT_CONCLUSIONS = 200_000;
 const MAX_KEPT_RIVALS = 200_000;
 const MAX_KEPT_SELECTED = 200_000;
+/** More than the window in which a timing relay takes stamps. */
+const MAX_SKEW_SECONDS = 10;
 
 /** An earlier session of the same founding. */
 export interface Rival {
@@ -113,17 +115,22 @@ export type FindEvent = (id: string) => Promise<NostrEvent | undefined>;
 
 /** Also gives the challenges that the players have signed: the founding itself, or those that it pairs. */
 async function gatherFounding(
-  id: string,
+  session: NostrEvent,
   find: FindEvent,
   notes: string[],
 ): Promise<[Founding, NostrEvent[]]> {
+  const { id } = essential('session', session, foundingOf);
   const event = await find(id);
   if (!event) throw new NoGame('unavailable', `the founding ${id} was not found`);
   const founding = essential('founding', event, readFounding);
   const challenges = event.kind === Kind.directChallenge ? [event] : [];
   for (const challengeId of marked(event, 'e', 'open_challenge')) {
     const challenge = await find(challengeId);
-    if (!challenge) {
+    // A relay takes any other event once the game is under way, so a loser could hold one back to void the game with.
+    if (
+      challenge?.kind !== Kind.openChallenge ||
+      challenge.created_at > session.created_at + MAX_SKEW_SECONDS
+    ) {
       notes.push(`the open challenge ${challengeId} was not found: a player's consent is unchecked`);
       continue;
     }
@@ -138,11 +145,7 @@ async function gatherFounding(
 /** Reads a session against its founding. Throws `NoGame` if one does not conform or the founding is missing. */
 export async function gatherTerms(event: NostrEvent, find: FindEvent): Promise<FoundedSession> {
   const notes: string[] = [];
-  const [founding, challenges] = await gatherFounding(
-    essential('session', event, foundingOf).id,
-    find,
-    notes,
-  );
+  const [founding, challenges] = await gatherFounding(event, find, notes);
   const session = essential('session', event, () => readGameSession(event, founding));
   const namedKeys = (founding.kind === Kind.pairing ? challenges : [...challenges, event]).map(timingKeyOf);
   const [one, other] = namedKeys;

@@ -176,6 +176,14 @@ describe('reading a paired session', () => {
     ]);
   });
 
+  it.each<[string, Edit]>([
+    ['of another kind', (draft) => ({ ...draft, kind: 1 })],
+    ['stamped after the session', (draft) => ({ ...draft, created_at: 41 })],
+  ])('takes a false one for missing, if it can be published once the game is lost: %s', async (_, edit) => {
+    const { session, events } = paired(edit);
+    expect(await gather(session, events)).toEqual(await gather(session, events.toSpliced(1, 1)));
+  });
+
   it.each([
     ['its signer is not paired', paired(undefined, stranger)],
     ['have one signer', paired(addTags(['t', 'again']), PLAYERS.first)],
