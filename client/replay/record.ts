@@ -3,7 +3,9 @@
 import { Failure } from '../../shared/failure.js';
 import { eventId, type NostrEvent, weightOf } from '../../shared/nostr/event.js';
 import { filterOf, matchesFilter } from '../../shared/nostr/filter.js';
+import { Kind } from '../../shared/nostr/kinds.js';
 import { formatBytes } from '../../shared/printable.js';
+import { readReceipt } from '../../shared/receipt/format.js';
 import { oldestFirst } from '../../shared/session/earliest.js';
 import { MAX_KEPT_BYTES } from '../../shared/session/source.js';
 import { type ReplayOptions, type ReplayResult, replayWithModule, type Tap } from './replay.js';
@@ -15,14 +17,33 @@ export interface RecordedGame {
   module: Uint8Array;
 }
 
-export async function recordGame(options: ReplayOptions): Promise<RecordedGame> {
+function isPlay({ kind }: NostrEvent): boolean {
+  return kind === Kind.ply || kind === Kind.conclusion;
+}
+
+/** A loser can go on sending, so where the events are too many, the record ends at a receipt that covers the conclusion. */
+export async function recordGame(
+  options: ReplayOptions,
+  maxBytes: number = MAX_KEPT_BYTES,
+): Promise<RecordedGame> {
   const kept = new Map<string, NostrEvent>();
+  const tooLarge = (): Failure =>
+    new Failure('unavailable', `the game's events take over ${formatBytes(maxBytes)} of memory`);
   let bytes = 0;
+  /** The play of this second and later is given up. */
+  let horizon = Number.POSITIVE_INFINITY;
   const keep = (event: NostrEvent): void => {
+    if (isPlay(event) && event.created_at >= horizon) return;
     kept.set(event.id, event);
     bytes += weightOf(event);
-    if (bytes <= MAX_KEPT_BYTES) return;
-    throw new Failure('unavailable', `the game's events take over ${formatBytes(MAX_KEPT_BYTES)} of memory`);
+    while (bytes > maxBytes) {
+      const play = [...kept.values()].filter(isPlay).sort(oldestFirst);
+      const middle = play[play.length >> 1];
+      if (!middle) throw tooLarge();
+      horizon = middle.created_at;
+      for (const late of play)
+        if (late.created_at >= horizon && kept.delete(late.id)) bytes -= weightOf(late);
+    }
   };
   const tap: Tap = (source, checkSignature) => (wire, take) => {
     const filter = filterOf(wire);
@@ -36,5 +57,11 @@ export async function recordGame(options: ReplayOptions): Promise<RecordedGame> 
     });
   };
   const { result, module } = await replayWithModule(options, tap);
-  return { result, events: [module.event, ...[...kept.values()].sort(oldestFirst)], module: module.bytes };
+  const closedAt = result.conclusions.find(({ canonical }) => canonical)?.at ?? horizon;
+  const isVouchedFor = result.vouching.receipts.some(
+    ({ counts, matches, until }) => counts && matches && closedAt <= until && until < horizon,
+  );
+  if (Number.isFinite(horizon) && !isVouchedFor) throw tooLarge();
+  const events = [...kept.values()].filter((event) => (readReceipt(event)?.until ?? 0) < horizon);
+  return { result, events: [module.event, ...events.sort(oldestFirst)], module: module.bytes };
 }

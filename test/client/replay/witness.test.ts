@@ -2,9 +2,10 @@ import { writeFileSync } from 'node:fs';
 import { npubEncode } from 'nostr-tools/nip19';
 import { expect, it } from 'vitest';
 import { EXAMPLE_GAME, readExampleModule } from '../../../client/modules/example-game.js';
+import { recordGame } from '../../../client/replay/record.js';
 import { replay } from '../../../client/replay/replay.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
-import { gameAt, play, RECEIPT, selfOf, timer } from '../../relay/receipts/support.js';
+import { ask, gameAt, play, RECEIPT, selfOf, timer } from '../../relay/receipts/support.js';
 import { jsonLines, newPath } from '../../storage/support.js';
 import { rulekeep } from '../../support/command.js';
 import { account, ruleSystem, ruleSystemTags, sha256, sign } from '../../support/events.js';
@@ -91,6 +92,30 @@ it("checks a game against its relay's receipt, and again once that relay is gone
   const rival = sign(PLAYERS.second, { ...game.session, created_at: GAME_START - 1 });
   await expect(offline([...events, rival])).rejects.toMatchObject({ kind: 'unavailable' });
   await expect(offline([...events, rival], [key])).rejects.toMatchObject({ kind: 'unavailable' });
+});
+
+it('records a game up to its receipt, however much the loser sends afterwards', async () => {
+  const [module, time, cacheDirectory] = [await readExampleModule(), testClock(GAME_START), newPath()];
+  const server = await timer({ clock: time.clock, publicUrl: undefined });
+  const rules = ruleSystem(account(), { tags: ruleSystemTags(sha256(module), EXAMPLE_GAME), created_at: 1 });
+  await server.backend.stores.blobs.put(module);
+  const timingKey = await selfOf(server);
+  const game = gameAt(GAME_START, { rules: rules.id, timingRelay: server.relayUrl, timingKey });
+  await play(server.peer, time, [rules, ...game.events]);
+  time.seconds += 3;
+  await ask(server.peer, game);
+  const tags = [['e', game.session.id, '', 'game_session'], ...Array(2500).fill(['a'])];
+  const junk = Array.from({ length: 40 }, (_, later) =>
+    sign(PLAYERS.second, { kind: 3423, tags, created_at: time.seconds + later }),
+  );
+  await play(server.peer, time, junk);
+  time.seconds += 3;
+
+  const options = { session: game.session.id, relays: [server.relayUrl], cacheDirectory };
+  const file = newPath();
+  writeFileSync(file, jsonLines((await recordGame(options, 1_000_000)).events));
+  expect((await replay({ file, cacheDirectory })).outcome).toBe('confirmed');
+  await expect(recordGame(options, 8000)).rejects.toThrow('of memory');
 });
 
 it('waits for a receipt that is due, alone and among all games', async () => {
