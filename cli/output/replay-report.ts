@@ -2,7 +2,7 @@ import { npubEncode } from 'nostr-tools/nip19';
 import type { ReplayResult } from '../../client/replay/replay.js';
 import type { Verdict } from '../../shared/module/abi.js';
 import { counted, printable } from '../../shared/printable.js';
-import { isDoubt, wordFor } from '../../shared/receipt/judgement.js';
+import { isDoubt, statesVerdict, wordFor } from '../../shared/receipt/judgement.js';
 import type { CheckedConclusion, PlayedMove } from '../../shared/session/replay.js';
 import { SEATS } from '../../shared/session/tags.js';
 
@@ -24,12 +24,13 @@ function moveLine({ step, seat, move, draw, at }: PlayedMove, start: number): st
   return `${String(step).padStart(5)}. ${seat.padEnd(6)} ${time.padStart(8)}  ${printable(move, 80)}${offer}`;
 }
 
-export function conclusionText(conclusion: CheckedConclusion, { falseClaims }: ReplayResult): string {
+export function conclusionText(conclusion: CheckedConclusion, result: ReplayResult): string {
   const { id, seat, claimed, agrees, canonical, expected, noVerdict } = conclusion;
-  if (agrees) return `agrees${canonical ? ' (canonical)' : ''}: ${id}, by ${seat}`;
+  if (statesVerdict(result, conclusion)) return `agrees${canonical ? ' (canonical)' : ''}: ${id}, by ${seat}`;
   const truth = noVerdict ? `none (${noVerdict.replaceAll('_', ' ')})` : verdictText(expected);
   const claim = `${id}, by ${seat}, claims ${verdictText(claimed)}`;
-  return falseClaims.includes(id)
+  if (agrees) return `too late: ${claim}; an earlier conclusion had closed the game`;
+  return result.falseClaims.includes(id)
     ? `FALSE: ${claim}; at that time the module gives ${truth}`
     : `not judged: ${claim}; for the events at hand the module gives ${truth}`;
 }

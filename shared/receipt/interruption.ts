@@ -83,7 +83,8 @@ export function interruptionOfVerdict(replay: Replay, gaps: readonly Gap[]): str
   const acts = closing && decided.by === 'conclusion' ? [...moves, closing] : moves;
   // An offer of a draw can still be taken once the flag has fallen, and that answer may be what is missing.
   const isOffered = decided.by === 'clock' && moves.at(-1)?.draw;
-  const finalAt = isOffered ? Math.max(decided.at, closing?.at ?? replay.moves.at(-1)?.at ?? 0) : decided.at;
+  const endedAt = (replay.moves[moves.length] ?? closing)?.at ?? 0;
+  const finalAt = isOffered ? Math.max(decided.at, endedAt) : decided.at;
   for (const seat of SEATS) {
     const gap = verdict.result[seat] <= 50 && breakAgainst(seat, finalAt, acts, gaps);
     if (gap) return breakText(gap, seat);

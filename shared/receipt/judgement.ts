@@ -3,7 +3,8 @@
 
 import { EXIT_CODES, Failure } from '../failure.js';
 import type { SessionEvents } from '../session/events.js';
-import { type Replay, Superseded } from '../session/replay.js';
+import { isSameVerdict } from '../session/referee.js';
+import { type CheckedConclusion, type Replay, Superseded } from '../session/replay.js';
 import { SEATS } from '../session/tags.js';
 import { gapsOfTimer } from './format.js';
 import type { Gap } from './gaps.js';
@@ -56,6 +57,14 @@ export function exitCodeOf(outcome: Outcome): number {
 /** As a headline, such as `Not started`. */
 export function wordFor(outcome: Outcome): string {
   return outcome.charAt(0).toUpperCase() + outcome.slice(1).replace('-', ' ');
+}
+
+/**
+ * Whether a claim gives the game's verdict, and not before its time. A module checks each claim as if nobody had
+ * concluded, so it may agree with a win on time after a resignation, and deny the winner's echo of that resignation.
+ */
+export function statesVerdict({ verdict, conclusions }: Replay, { claimed, at }: CheckedConclusion): boolean {
+  return isSameVerdict(claimed, verdict) && conclusions.some((one) => one.canonical && one.at <= at);
 }
 
 /** `upTo` is the last second that matters, and `closedAt` the stamp of the canonical conclusion. */
@@ -140,7 +149,7 @@ export function judgeGame(events: SessionEvents, replay: Replay, trust: Trust): 
   const absent = absentSeat(events, closing?.at ?? Number.POSITIVE_INFINITY);
   if (absent)
     return doubted('not-started', `the ${absent} player has signed nothing in this game since its start`);
-  const denied = conclusions.filter(({ agrees, at }) => !agrees && at <= until);
+  const denied = conclusions.filter((one) => !one.agrees && one.at <= until && !statesVerdict(replay, one));
   const excuses = denied.map((claim) => interruptionOfClaim(replay, claim, gaps));
   const interruption = verdict ? interruptionOfVerdict(replay, gaps) : excuses.find(Boolean);
   if (interruption) return doubted('interrupted', interruption);

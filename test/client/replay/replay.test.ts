@@ -59,6 +59,21 @@ async function exported(options: GameOptions = {}, module = exampleModule) {
 }
 
 describe('rulekeep replay', () => {
+  it('agrees with no win on time of a player who had resigned', async () => {
+    const verdict = verdictOf('resignation', 100);
+    const { game, file, args } = await exported({ moves: ['b2', 'b1'], verdict, start: START });
+    const later = [
+      game.conclude('first', verdict, START + 10),
+      game.conclude('second', verdictOf('timeout', 0), START + 500),
+    ];
+    writeFileSync(file, lines([...game.events, ...later]));
+    const { code, stdout } = await rulekeep(args);
+    expect([code, stdout.match(/(?<=^Conclusion +)\w[^:]*/gm)]).toEqual([
+      0,
+      ['agrees (canonical)', 'agrees', 'too late'],
+    ]);
+  });
+
   it('confirms a game that was played on a server, then again without the server', async () => {
     const time = testClock(Math.floor(Date.now() / 1000));
     const server = await testServer({ clock: time.clock });

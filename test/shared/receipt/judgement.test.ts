@@ -218,6 +218,13 @@ it('confirms a verdict beside false claims, and calls false only those that a re
   });
 });
 
+it('calls no claim false that repeats the verdict of a closed game', async () => {
+  const resigned = claim('second', 'resignation', 100, 60);
+  const [early, echo] = [50, 70].map((at) => claim('first', 'resignation', 100, at));
+  expect(await outcome([...four, resigned, echo])).toBe('confirmed');
+  expect(await outcome([...four, early, resigned])).toBe('disputed');
+});
+
 describe('a player who has only sent a challenge', () => {
   const timeout = claim('second', 'timeout', 0, 400);
 
@@ -264,6 +271,14 @@ describe('a timer that was away', () => {
     expect([await outcome(offered), await outcome(offered, breach(330, 340))]).toEqual([
       'confirmed',
       'interrupted',
+    ]);
+  });
+
+  it('leaves that loss alone once a move that came too late has ended the game', async () => {
+    const ended = [...moves([10, 20, 30, 40, 325], true), claim('second', 'timeout', 0, 400)];
+    expect([await outcome(ended, breach(323, 324)), await outcome(ended, breach(330, 340))]).toEqual([
+      'interrupted',
+      'confirmed',
     ]);
   });
 

@@ -3,7 +3,7 @@
 import { npubEncode } from 'nostr-tools/nip19';
 import type { Conclusion, Seat } from '../../../../shared/module/abi.js';
 import { counted, printable } from '../../../../shared/printable.js';
-import type { Judgement } from '../../../../shared/receipt/judgement.js';
+import { type Judgement, statesVerdict } from '../../../../shared/receipt/judgement.js';
 import type { SessionEvents } from '../../../../shared/session/events.js';
 import type { CheckedConclusion, Replay } from '../../../../shared/session/replay.js';
 import type { GameSession } from '../../../../shared/session/session.js';
@@ -65,18 +65,21 @@ function claimItem(
   session: GameSession,
   claim: Conclusion,
   checked: CheckedConclusion | undefined,
+  replay: Replay | undefined,
   judgement: Judgement | undefined,
 ): HTMLElement {
   const who = `Claimed by the ${seatOf(session.players, claim.signer)} player at ${clockText(claim.created_at - session.start)}.`;
   const said = verdictText(claim);
-  if (!checked) return checkItem('warn', `Not checked: ${said}`, who);
-  if (checked.agrees && judgement?.isConfirmed)
+  if (!checked || !replay) return checkItem('warn', `Not checked: ${said}`, who);
+  if (judgement?.isConfirmed && statesVerdict(replay, checked))
     return checkItem(
       'good',
       `True: ${said}`,
       `${who}${checked.canonical ? ' It closes the game.' : ''}`,
       'True',
     );
+  if (judgement?.isConfirmed && checked.agrees)
+    return checkItem('warn', `Too late: ${said}`, `${who} An earlier conclusion had closed the game.`);
   const truth = checked.expected ? `“${verdictText(checked.expected)}”` : 'no verdict';
   return judgement?.falseClaims.includes(claim.id)
     ? checkItem('bad', `False: ${said}`, `${who} At that time the module gives ${truth}.`, 'False')
@@ -103,7 +106,7 @@ export function claimsOf(
     element(
       'ul',
       'checks',
-      ...shown.map((claim) => claimItem(session, claim, checked.get(claim.id), judgement)),
+      ...shown.map((claim) => claimItem(session, claim, checked.get(claim.id), replay, judgement)),
     ),
     ...(remark ? [element('p', 'muted', remark)] : []),
   ];

@@ -74,6 +74,24 @@ describeInBrowser("a game's page in a browser", (openPage) => {
     expect(await page.getByRole('timer').allTextContents()).toEqual(['0:00', '5:02']);
   });
 
+  it('marks no win on time as true for a player who had resigned', async () => {
+    const server = await gameServer(testClock(GAME_START + 1000));
+    const [rules, verdict] = [server.rules.id, verdictOf('resignation', 100)];
+    const game = signedGame({ rules, timingRelay: server.relayUrl, moves: ['b2', 'b1'], verdict });
+    await server.keep([
+      ...game.events,
+      game.conclude('first', verdict, GAME_START + 10),
+      game.conclude('second', verdictOf('timeout', 0), GAME_START + 500),
+    ]);
+    const page = await openPage(server.pageOf(game));
+    expect(await verdictOn(page)).toMatch(/^good: First player wins/);
+    expect(await page.locator('#claims strong').allTextContents()).toEqual([
+      'True: First player wins, 100–0 (resignation)',
+      'True: First player wins, 100–0 (resignation)',
+      'Too late: Second player wins, 0–100 (timeout)',
+    ]);
+  });
+
   it("runs a stranger's module only after a click, and remembers the reader's leave", async () => {
     const server = await gameServer({ publishers: ['any'] });
     const rules = sign(PUBLISHER, {
