@@ -61,9 +61,19 @@ function contradicts(later: CheckedReceipt, earlier: CheckedReceipt): boolean {
   return mustAgree && (later.digest !== earlier.digest || later.count !== earlier.count);
 }
 
-function findContradiction(counting: readonly CheckedReceipt[]): Finding | undefined {
+/** A loser can go on sending until a restore loses some of it. A break after the conclusion owns up to that. */
+function isLossAfter(closedAt: number, later: Receipt, earlier: Receipt): boolean {
+  return later.gaps.some(({ kind, from }) => kind === 'break' && closedAt < from && from <= earlier.until);
+}
+
+function findContradiction(
+  counting: readonly CheckedReceipt[],
+  closedAt: number = Number.POSITIVE_INFINITY,
+): Finding | undefined {
   for (const later of counting) {
-    const earlier = counting.find((other) => contradicts(later, other));
+    const earlier = counting.find(
+      (other) => contradicts(later, other) && !isLossAfter(closedAt, later, other),
+    );
     if (!earlier) continue;
     const pair = `${earlier.id} and ${later.id}`;
     const text = `two receipts of ${npubEncode(later.key)} contradict each other, which proves a loss or a lie: ${pair}`;
@@ -97,7 +107,7 @@ function nobodyCounts(receipts: readonly CheckedReceipt[], doubt?: string): Find
 
 function find({ selected, closedAt, doubt }: RecordAtHand, receipts: readonly CheckedReceipt[]): Finding {
   const counting = receipts.filter(({ counts }) => counts);
-  const contradiction = findContradiction(counting);
+  const contradiction = findContradiction(counting, closedAt);
   if (contradiction) return contradiction;
   const whole = counting.filter(
     ({ matches, until }) => matches && closedAt !== undefined && closedAt <= until,

@@ -309,6 +309,20 @@ describe('a timer that was away', () => {
     );
   });
 
+  it('gives no way out to a loser whose later junk a restore has lost', async () => {
+    const [lost, next] = [100, 200].map((at) =>
+      game.ply({ seat: 'second', step: 9, move: 'x', createdAt: GAME_START + at }),
+    );
+    const archived = [...won, lost, receipt([...won, lost]), next];
+    const statusAfter = async (...gaps: Gap[]) => {
+      const { outcome, vouching } = await judge([...archived, receipt([...won, next], { gaps })]);
+      return [outcome, vouching.status];
+    };
+    expect(await statusAfter(breach(90, 150))).toEqual(['confirmed', 'vouched']);
+    for (const other of [pause(90, 150), breach(51, 150), breach(101, 150)])
+      expect(await statusAfter(other)).toEqual(['unverified', 'contradiction']);
+  });
+
   it('is not got round by a witness, or by the timer signing as one', async () => {
     const gaps = [breach(41, 60)];
     const named = [archive.pubkey, timer.pubkey];
