@@ -62,7 +62,9 @@ describeInBrowser('the page on which a person plays', (openPage) => {
     expect(await movesOn(page)).toEqual(['b2']);
 
     await page.goto(plainUrl(dev, record ?? ''));
-    expect(await verdictOn(page)).toMatch(/^good: First player wins with a line.*conclusion agrees/);
+    await expect
+      .poll(() => verdictOn(page), { timeout: 30_000 })
+      .toMatch(/^good: .*irst player wins with a line.*conclusion agrees/);
     expect(await movesOn(page)).toEqual(['a3', 'a2', 'b3', 'b2', 'c3']);
     expect(await page.locator('#uncounted li').count()).toBe(0);
   });

@@ -34,7 +34,7 @@ async function clusterOf(format: string) {
   return { location, flags };
 }
 
-describe.each(['format-1', 'format-2'])('%s', (format) => {
+describe.each(['format-1', 'format-2', 'format-3'])('%s', (format) => {
   const FIXTURE = join(STORES, format);
   const { embedded, cluster, archive, ...contents } = JSON.parse(
     readFileSync(join(FIXTURE, 'contents.json'), 'utf8'),
@@ -108,11 +108,16 @@ describeWithServices('a cluster of format 2', () => {
   });
 });
 
-it('replays the first bundle, on the word of its receipt', async () => {
-  const file = join(unpackDirectory(join(STORES, 'format-2', 'bundle'), scratchDirectory()), 'game.html');
-  const { witness } = JSON.parse(readFileSync(join(STORES, 'format-2', 'contents.json'), 'utf8')).bundle;
-  expect(JSON.parse(await succeed('replay', '--file', file, '--witness', witness, '--json'))).toMatchObject({
-    outcome: 'confirmed',
-    verdict: { result: { first: 100, second: 0 }, status: 'line' },
-  });
-});
+it.each(['format-2', 'format-3'])(
+  'replays the bundle beside %s, on the word of its receipt',
+  async (format) => {
+    const file = join(unpackDirectory(join(STORES, format, 'bundle'), scratchDirectory()), 'game.html');
+    const { witness } = JSON.parse(readFileSync(join(STORES, format, 'contents.json'), 'utf8')).bundle;
+    expect(JSON.parse(await succeed('replay', '--file', file, '--witness', witness, '--json'))).toMatchObject(
+      {
+        outcome: 'confirmed',
+        verdict: { result: { first: 100, second: 0 }, status: 'line' },
+      },
+    );
+  },
+);

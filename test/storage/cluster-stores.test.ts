@@ -52,13 +52,14 @@ describeWithServices('on PostgreSQL and S3', () => {
     expect(await client.nextEvent('live')).toEqual(rules);
     expect((await rulekeep(['export', ...flags])).stdout).toBe(jsonLines([rules]));
 
+    const noRelay = { detail: expect.stringContaining('no WebSocket') };
     const repair = ['check', '--repair', '--source', (await servingServer(module)).url, ...flags];
     expect(await report(repair)).toMatchObject({
       code: 0,
-      problems: [{ subject: 'module', repaired: true }],
+      problems: [noRelay, { subject: 'module', repaired: true }],
     });
     await tamperWithObject(location.blobs, `sha256/${digest}`, 'rot');
-    expect(await report(repair)).toMatchObject({ code: 0, problems: [{ subject: 'blob', repaired: true }] });
+    expect(await report(repair)).toMatchObject({ code: 0, problems: [noRelay, { subject: 'blob', repaired: true }] });
     expect(await digestOf(await fetch(`${node.httpUrl}/${digest}`))).toBe(digest);
   });
 

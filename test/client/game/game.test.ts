@@ -76,6 +76,7 @@ describe('a game', () => {
     await expect(second.rematch()).rejects.toThrow('only a concluded game');
     expect(await first.conclude()).toMatchObject({ status: 'concluded', verdict: WIN });
     await second.conclude();
+    backend.dev.clock.advance(5);
     expect(await replay({ session: first.id, relays: [backend.dev.relayUrl] })).toMatchObject({
       outcome: 'confirmed',
       verdict: WIN,

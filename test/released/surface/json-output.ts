@@ -49,7 +49,9 @@ export async function expectStoreCommands() {
 
 async function expectReplays(rules: string, relayUrl: string) {
   const start = now() - 60;
-  const finished = signedGame({ rules, start });
+  // An address without TLS earns a note.
+  const terms = { rules, start, timingRelay: 'ws://relay.example' };
+  const finished = signedGame(terms);
   const [ply] = finished.plies;
   // With a false conclusion, a move after the end, and a move without work.
   const disputed = [
@@ -58,7 +60,7 @@ async function expectReplays(rules: string, relayUrl: string) {
     finished.ply({ seat: 'second', step: 3, move: 'c1', createdAt: start + 6 }),
     sign(PLAYERS.first, { ...ply, tags: ply.tags.filter(([name]) => name !== 'nonce') }),
   ];
-  const ongoing = signedGame({ rules, start, moves: ['b2'], verdict: null });
+  const ongoing = signedGame({ ...terms, moves: ['b2'], verdict: null });
   const file = join(scratchDirectory(), 'events.jsonl');
   writeFileSync(file, asLines(ongoing.events));
   const replay = ['replay', finished.session.id, '--relay', relayUrl, '--on-trust', '--file'];

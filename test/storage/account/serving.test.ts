@@ -174,7 +174,7 @@ describe('the embedded store', () => {
     await inTables(({ newest }) => newest.table.clearSync())(location);
     await check(location);
     const { client } = await serve(location);
-    await expect(client.query(movesOf(game))).rejects.toThrow(/blocked: this relay has lost/);
+    await expect(client.query(movesOf(game))).rejects.toThrow(/^error: the event store/);
     expect(await check(location, {})).toMatchObject({ isWhole: true });
     await expect.poll(() => client.query(movesOf(game)).catch(String), PATIENT).toContainEqual(move);
   });

@@ -14,5 +14,5 @@ it('refuses a store of a newer format', async () => {
   const log = await LmdbLog.open(directory);
   writeSettings(log.tables.meta, { format: 4, role: 'timing', sessionKinds: [] }, 0);
   await log.close();
-  await expect(LmdbLog.open(directory)).rejects.toThrow('has format 4, and this rulekeep reads up to 2');
+  await expect(LmdbLog.open(directory)).rejects.toThrow('has format 4, and this rulekeep reads up to 3');
 });
