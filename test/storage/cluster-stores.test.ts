@@ -59,7 +59,10 @@ describeWithServices('on PostgreSQL and S3', () => {
       problems: [noRelay, { subject: 'module', repaired: true }],
     });
     await tamperWithObject(location.blobs, `sha256/${digest}`, 'rot');
-    expect(await report(repair)).toMatchObject({ code: 0, problems: [noRelay, { subject: 'blob', repaired: true }] });
+    expect(await report(repair)).toMatchObject({
+      code: 0,
+      problems: [noRelay, { subject: 'blob', repaired: true }],
+    });
     expect(await digestOf(await fetch(`${node.httpUrl}/${digest}`))).toBe(digest);
   });
 
