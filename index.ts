@@ -1,15 +1,15 @@
 // The public surface of the package. Whatever is named here must keep working in every later release.
 
-export { type Host, type HostOptions, ModuleError, NoAnswer, openHost } from './client/modules/host.js';
-export { type PublishOptions, type PublishResult, publish } from './client/publish/publish.js';
-export { type ReplayOptions, type ReplayResult, replay } from './client/replay/replay.js';
-export type { VerifyOptions, VerifyResult } from './client/verify/check.js';
-export { verify } from './client/verify/verify.js';
+export type { VerifyOptions, VerifyResult } from './client/rules/check.js';
+export { type Host, type HostOptions, ModuleError, NoAnswer, openHost } from './client/rules/run/host.js';
+export { verify } from './client/rules/verify.js';
 export type { DevAccount } from './dev/accounts.js';
 export type { OpponentScript } from './dev/company/script.js';
 export { type Dev, type DevOptions, startDev } from './dev/dev.js';
 export type { Fault } from './dev/faults/shapes.js';
 export type { LogEntry } from './dev/log/entry.js';
+export { type ReplayOptions, type ReplayResult, replay } from './games/replay/replay.js';
+export { type PublishOptions, type PublishResult, publish } from './publisher/publish/publish.js';
 export type { Limits } from './server/limits.js';
 export type { ServerOptions } from './server/options.js';
 export { type Server, startServer } from './server/server.js';

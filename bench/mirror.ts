@@ -5,7 +5,7 @@ import { hash, randomBytes } from 'node:crypto';
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { MirrorReport } from '../client/mirror/ledger.js';
+import type { MirrorReport } from '../mirror/ledger.js';
 import { NO_QUOTA } from '../relay/store/event-log.js';
 import { Kind } from '../shared/nostr/kinds.js';
 import { openStores } from '../storage/stores.js';

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { npubEncode, nsecEncode } from 'nostr-tools/nip19';
 import type { Signer } from '../client/game/relay/api.js';
-import { mine } from '../client/publish/mine.js';
+import { mine } from '../publisher/publish/mine.js';
 import { wasmCurve } from '../relay/signatures/verifier.js';
 import type { EventTemplate, NostrEvent } from '../shared/nostr/event.js';
 import { PROOF_OF_WORK_KINDS } from '../shared/nostr/kinds.js';

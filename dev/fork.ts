@@ -1,4 +1,4 @@
-import { exitCodeOf, reportText } from '../client/mirror/report-text.js';
+import { exitCodeOf, reportText } from '../mirror/report-text.js';
 import { forkExtension } from '../server/mirror.js';
 import type { Extension } from '../server/parts.js';
 import { parseEventReference, parsePublicKey } from '../shared/nostr/identifiers.js';

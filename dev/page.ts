@@ -1,5 +1,5 @@
 import { html } from 'hono/html';
-import { type Html, renderPage } from '../server/catalogue/pages/layout.js';
+import { type Html, renderPage } from '../server/pages/layout.js';
 import type { BackendParts } from '../server/parts.js';
 import type { Dev } from './api.js';
 

@@ -1,6 +1,6 @@
 import { html } from 'hono/html';
-import { command, heading } from '../server/catalogue/pages/fragments.js';
-import { renderPage } from '../server/catalogue/pages/layout.js';
+import { command, heading } from '../server/pages/fragments.js';
+import { renderPage } from '../server/pages/layout.js';
 import type { BackendParts } from '../server/parts.js';
 import type { Dev } from './api.js';
 

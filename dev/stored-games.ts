@@ -1,7 +1,8 @@
 // Reads games and their modules straight from a backend's stores, where no injected fault reaches.
 
 import { LRUCache } from 'lru-cache';
-import { openHost } from '../client/modules/host.js';
+import { openHost } from '../client/rules/run/host.js';
+import { readerOf } from '../games/stored-games.js';
 import { Failure } from '../shared/failure.js';
 import type { Host } from '../shared/module/host.js';
 import { parseRuleSystem } from '../shared/module/rule-system.js';
@@ -9,7 +10,6 @@ import { MAX_MODULE_BYTES } from '../shared/module/wasm-profile.js';
 import { Refusal } from '../shared/nostr/refusal.js';
 import { readAtMost } from '../shared/read-at-most.js';
 import { gatherSession, type SessionEvents } from '../shared/session/events.js';
-import { readerOf } from '../storage/games.js';
 import type { Stores } from '../storage/stores.js';
 
 /** Each is a process. */

@@ -7,7 +7,7 @@ import { Closers } from '../shared/closers.js';
 import { messageOf } from '../shared/failure.js';
 import { silentLogger } from '../shared/logger.js';
 import { parseSecretKey } from '../shared/nostr/identifiers.js';
-import { scrubStores } from '../storage/account/scrub.js';
+import { scrubStores } from '../storage/recovery/account/scrub.js';
 import { ensureKey, supplyKey } from '../storage/server-key.js';
 import { openStores } from '../storage/stores.js';
 import { addressReader } from './http/client-address.js';

@@ -1,12 +1,12 @@
-import type { FollowTiming, SourceStatus } from '../client/mirror/follower.js';
-import type { Following } from '../client/mirror/following.js';
-import type { MirrorReport } from '../client/mirror/ledger.js';
-import type { MirrorSettings } from '../client/mirror/settings.js';
+import type { FollowTiming, SourceStatus } from '../mirror/follower.js';
+import type { Following } from '../mirror/following.js';
+import type { MirrorReport } from '../mirror/ledger.js';
+import type { MirrorSettings } from '../mirror/settings.js';
+import { storeTarget } from '../mirror/store/archive.js';
+import { openWitness } from '../mirror/store/witness.js';
 import { Failure } from '../shared/failure.js';
 import { type NostrEvent, tagValues } from '../shared/nostr/event.js';
 import { parseServerUrl } from '../shared/server-url.js';
-import { storeTarget } from '../storage/mirror-target.js';
-import { openWitness } from '../storage/witness.js';
 import type { BackendParts, Extension } from './parts.js';
 
 /** What a server copies, and from where. */
@@ -53,7 +53,7 @@ async function settingsFor(parts: BackendParts, plan: MirrorPlan): Promise<Mirro
 export function mirrorExtension(plan: MirrorPlan, timing?: Partial<FollowTiming>): MirrorExtension {
   let following: Following | undefined;
   const extension: Extension = async (parts) => {
-    const { startFollowing } = await import('../client/mirror/following.js');
+    const { startFollowing } = await import('../mirror/following.js');
     following = startFollowing(await settingsFor(parts, plan), parts.logger, timing);
     return following.stop;
   };
@@ -66,7 +66,7 @@ export function mirrorExtension(plan: MirrorPlan, timing?: Partial<FollowTiming>
  */
 export function forkExtension(plan: MirrorPlan, onReport: (report: MirrorReport) => void): Extension {
   return async (parts) => {
-    const { mirror } = await import('../client/mirror/mirror.js');
+    const { mirror } = await import('../mirror/mirror.js');
     const report = await mirror(await settingsFor(parts, plan));
     const [doubt] = report.unproven;
     const { copied, held } = report.counts.ruleSystems;

@@ -1,9 +1,9 @@
 import { Failure } from '../shared/failure.js';
 import { type Backend, openBackend } from './backend.js';
-import { catalogue } from './catalogue/catalogue.js';
 import { Listener } from './http/listener.js';
 import { OwnUrls } from './http/own-urls.js';
 import { DEFAULT_HOST, DEFAULT_PORT, type ServerOptions } from './options.js';
+import { catalogue } from './pages/catalogue.js';
 import type { BackendOptions, Extension } from './parts.js';
 
 export interface Server {

@@ -10,8 +10,8 @@ import { PostgresLog, type PostgresLogOptions } from '../relay/store/postgres/lo
 import type { Clock } from '../shared/clock.js';
 import { Failure } from '../shared/failure.js';
 import type { Logger } from '../shared/logger.js';
-import type { Shelf } from './account/shelf.js';
 import { placeInDatabase } from './place.js';
+import type { Shelf } from './recovery/account/shelf.js';
 
 /** An event store, and the parts of the blob store that come with it. */
 export interface OpenedParts {
@@ -71,7 +71,7 @@ export async function openClusterStores(
       place: placeInDatabase(database.prompt),
       description: { events: database.description, blobs: address?.description },
       blobParts: await openBucket(database, address, options.mustExist),
-      shelf: address && new (await import('./account/bucket-shelf.js')).BucketShelf(address),
+      shelf: address && new (await import('./recovery/account/bucket-shelf.js')).BucketShelf(address),
     };
   } catch (error) {
     await log.close();

@@ -1,4 +1,3 @@
-import type { EventLine } from '../client/files/event-file.js';
 import type { Losses } from '../relay/losses.js';
 import { SignaturePool } from '../relay/signatures/pool.js';
 import type { EventLog, Quota } from '../relay/store/event-log.js';
@@ -9,7 +8,7 @@ import { Housekeeping } from '../relay/write/housekeeping.js';
 import type { Answer } from '../relay/write/pipeline.js';
 import { Failure } from '../shared/failure.js';
 import { silentLogger } from '../shared/logger.js';
-import type { NostrEvent } from '../shared/nostr/event.js';
+import type { EventLine, NostrEvent } from '../shared/nostr/event.js';
 import { WRONG_ID } from '../shared/nostr/signature.js';
 import { counted } from '../shared/printable.js';
 import { inBatches } from './batches.js';

@@ -17,14 +17,14 @@ import type { Logger } from '../shared/logger.js';
 import { silentLogger } from '../shared/logger.js';
 import { printable } from '../shared/printable.js';
 import { diskFault } from '../shared/system-errors.js';
-import { Account } from './account/account.js';
-import { orDamage } from './account/lookup.js';
-import { DiskShelf, recalledSettings } from './account/shelf.js';
 import type { OpenedParts } from './cluster-stores.js';
 import { isStoreEntry, prepareDataDirectory, refuseUrl, requireRoomForNewStore } from './data-directory.js';
 import { beginHandover, makeOursPrivate, ownerServed } from './ownership.js';
-import { BLOB_INDEX_FILE, refuseDamagedFiles } from './pages/damage.js';
 import { placeOnDisk } from './place.js';
+import { Account } from './recovery/account/account.js';
+import { orDamage } from './recovery/account/lookup.js';
+import { DiskShelf, recalledSettings } from './recovery/account/shelf.js';
+import { BLOB_INDEX_FILE, refuseDamagedFiles } from './recovery/pages/damage.js';
 import { KEY_FILE, type KeyPlace, keyFile, keyNote } from './server-key.js';
 
 /** Where a deployment keeps its events and blobs. */

@@ -9,20 +9,22 @@ import { PROJECT_ROOT, startProgram } from './support/command.js';
 const SPECIFIER = /(?:\bfrom|\bimport\(?|\brequire\(|\.resolve\()\s*['`]([^'`]+)['`]/g;
 
 const BASE = ['shared', 'node'];
-const STORAGE = [...BASE, 'sandbox', 'relay', 'blossom', 'client', 'play'];
-const SERVER = [...STORAGE, 'storage', 'assets'];
-const MAY_IMPORT = {
+const LOWER = {
   shared: [],
-  play: ['shared'],
-  relay: BASE,
   sandbox: ['node'],
+  relay: BASE,
   blossom: [...BASE, 'sandbox'],
   client: [...BASE, 'sandbox'],
-  storage: STORAGE,
-  server: SERVER,
-  dev: [...SERVER, 'server'],
-  cli: [...SERVER, 'server', 'dev'],
-  'index.ts': [...SERVER, 'server', 'dev'],
+  play: ['shared'],
+};
+/** Each may import all before it. */
+const UPPER = ['storage', 'games', 'publisher', 'mirror', 'server', 'dev'];
+const below = (count: number) => ['node', 'assets', ...Object.keys(LOWER), ...UPPER.slice(0, count)];
+const MAY_IMPORT = {
+  ...LOWER,
+  ...Object.fromEntries(UPPER.map((folder, index) => [folder, below(index)])),
+  cli: below(UPPER.length),
+  'index.ts': below(UPPER.length),
 };
 
 function filesIn(folder: string) {

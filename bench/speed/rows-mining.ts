@@ -1,5 +1,5 @@
 import { minePow } from 'nostr-tools/nip13';
-import { mine } from '../../client/publish/mine.js';
+import { mine } from '../../publisher/publish/mine.js';
 import { unixSeconds } from '../../shared/clock.js';
 import { eventId, type NostrEvent, tagValue, type UnsignedEvent } from '../../shared/nostr/event.js';
 import { DEFAULT_MIN_POW_BITS, leadingZeroBits } from '../../shared/nostr/proof-of-work.js';

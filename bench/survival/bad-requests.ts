@@ -1,4 +1,4 @@
-import { readExampleModule } from '../../client/modules/example-game.js';
+import { readExampleModule } from '../../client/rules/example-game.js';
 import { checkProfile } from '../../shared/module/wasm-profile.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { hasValidSignature } from '../../shared/nostr/signature.js';

@@ -1,11 +1,12 @@
 import { statSync } from 'node:fs';
 import type { Command } from 'commander';
 import type { BlobLimits } from '../../blossom/limits.js';
+import { mendFromSources } from '../../mirror/mend/from-sources.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
 import { counted, formatBytes, printable } from '../../shared/printable.js';
-import { SideFile } from '../../storage/account/side-file.js';
 import { BackupRemains } from '../../storage/backup/remains.js';
-import { type CheckResult, checkStores, type Problem } from '../../storage/check.js';
+import { SideFile } from '../../storage/recovery/account/side-file.js';
+import { type Checker, type CheckResult, checkStores, type Problem } from '../../storage/recovery/check.js';
 import type { Reporter } from '../../storage/reporter.js';
 import { closing, openStores, type StoreLocation } from '../../storage/stores.js';
 import { addExample, listOf, serverUrlFlag } from '../flags/parsers.js';
@@ -103,13 +104,14 @@ async function run(given: CheckFlags): Promise<void> {
   const backups = await openBackups(source, reporter);
   const sources = source.flatMap(({ url }) => url ?? []);
   const sideFile = new SideFile(flags.data);
-  const repair = flags.repair
-    ? { sources, backups, sideFile, allowPrivate, maxBlobBytes, acceptLoss }
-    : undefined;
+  const repair = { sources, backups, sideFile, allowPrivate, maxBlobBytes, acceptLoss };
   // No size limit on the store itself: a blob that it once took must be able to heal.
   const limits = { blobQuotaBytes, maxBlobs };
   const stores = await openStores({ ...flags, limits, mustExist: true, readOnly: !repair });
-  const work = closing(stores, () => checkStores(stores, repair, reporter));
+  const mend = (checker: Checker): Promise<boolean> => mendFromSources(stores, repair, checker);
+  const work = closing(stores, () =>
+    checkStores(stores, flags.repair ? { ...repair, mend } : undefined, reporter),
+  );
   const result = await reporter.conclude(work, flags.json, (found) => summary(found, flags, sideFile));
   process.exitCode = exitCodeOf(result, flags);
 }

@@ -2,21 +2,22 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Command } from 'commander';
-import { startFollowing } from '../../client/mirror/following.js';
-import { Ledger, type MirrorReport, totalOf } from '../../client/mirror/ledger.js';
-import { mirror, type OnStage } from '../../client/mirror/mirror.js';
-import { push } from '../../client/mirror/push.js';
-import { exitCodeOf, reportText } from '../../client/mirror/report-text.js';
-import type { MirrorSettings } from '../../client/mirror/settings.js';
 import { type Credentials, withSigner } from '../../client/signing/credentials.js';
+import { startFollowing } from '../../mirror/following.js';
+import { Ledger, type MirrorReport, totalOf } from '../../mirror/ledger.js';
+import { mirror, type OnStage } from '../../mirror/mirror.js';
+import { push } from '../../mirror/push.js';
+import { exitCodeOf, reportText } from '../../mirror/report-text.js';
+import type { MirrorSettings } from '../../mirror/settings.js';
+import { storeTarget } from '../../mirror/store/archive.js';
+import { writeToCache } from '../../mirror/store/cache-writer.js';
+import { holdingsOf } from '../../mirror/store/holdings.js';
+import { openWitness } from '../../mirror/store/witness.js';
 import { SignaturePool } from '../../relay/signatures/pool.js';
 import type { Limits } from '../../server/limits.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
 import type { Signer } from '../../shared/nostr/signer.js';
 import { parseServerUrl } from '../../shared/server-url.js';
-import { writeToCache } from '../../storage/cache-writer.js';
-import { holdingsOf } from '../../storage/holdings.js';
-import { storeTarget } from '../../storage/mirror-target.js';
 import {
   closing,
   openStores,
@@ -24,7 +25,6 @@ import {
   type StoreOptions,
   type Stores,
 } from '../../storage/stores.js';
-import { openWitness } from '../../storage/witness.js';
 import { credentialsOf, SECRET_KEY_HELP, type SecretKey, secretKeyFlag } from '../flags/keys.js';
 import { addExample, serverUrlFlag } from '../flags/parsers.js';
 import { addSelectionFlags, demandPublishers, type SelectionFlags, selectionOf } from '../flags/selection.js';

@@ -1,9 +1,10 @@
 import { hash } from 'node:crypto';
 import type { Command } from 'commander';
-import { readUserFile } from '../../client/files/read-file.js';
-import { decodeText } from '../../client/files/user-text.js';
-import { MAX_REPORT_BYTES } from '../../client/inspect/report.js';
-import { MAX_POW_BITS } from '../../client/publish/mine.js';
+import { readUserFile } from '../../client/read-file.js';
+import { isBunkerAddress } from '../../client/signing/bunker.js';
+import { decodeText } from '../../client/user-text.js';
+import { MAX_REPORT_BYTES } from '../../publisher/inspect/report.js';
+import { MAX_POW_BITS } from '../../publisher/publish/mine.js';
 import {
   DEFAULT_BITS,
   type DryRun,
@@ -11,8 +12,7 @@ import {
   type PublishOptions,
   type PublishResult,
   publish,
-} from '../../client/publish/publish.js';
-import { isBunkerAddress } from '../../client/signing/bunker.js';
+} from '../../publisher/publish/publish.js';
 import { Failure } from '../../shared/failure.js';
 import { isHex64 } from '../../shared/hex.js';
 import { parseJson } from '../../shared/json.js';

@@ -1,8 +1,8 @@
 // `rulekeep replay --all`. It is loaded on demand, since one replay needs neither a store nor signature threads.
 
 import { relaysToAsk } from '../../client/network/relay-list.js';
-import { type GameReport, type ReplayAllOptions, replayAll } from '../../client/replay/all.js';
-import { type Games, withGamesOn } from '../../client/replay/games.js';
+import { type GameReport, type ReplayAllOptions, replayAll } from '../../games/replay/all.js';
+import { type Games, withGamesOn } from '../../games/replay/games.js';
 import { SignaturePool } from '../../relay/signatures/pool.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
 import { publicKeyOf } from '../../shared/nostr/signature.js';
@@ -60,7 +60,7 @@ export async function replayEveryGame(store: StoreLocation | undefined, options:
   if (store) {
     const [{ closing, openStores }, { gamesIn }] = await Promise.all([
       import('../../storage/stores.js'),
-      import('../../storage/games.js'),
+      import('../../games/stored-games.js'),
     ]);
     const stores = await openStores({ ...store, mustExist: true, readOnly: true, logger: stderrLogger() });
     return closing(stores, async () => {

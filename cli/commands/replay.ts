@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { replayWithModule } from '../../client/replay/replay.js';
+import { replayWithModule } from '../../games/replay/replay.js';
 import { Failure } from '../../shared/failure.js';
 import { exitCodeOf } from '../../shared/receipt/judgement.js';
 import { wholeNumber } from '../../shared/whole-number.js';

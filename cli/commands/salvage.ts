@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { LogOptions } from '../../relay/store/event-log.js';
 import { EXIT_CODES } from '../../shared/failure.js';
 import { counted, formatBytes, printable, shellWord } from '../../shared/printable.js';
-import { type SalvageResult, salvageStore } from '../../storage/salvage/salvage.js';
+import { type SalvageResult, salvageStore } from '../../storage/recovery/salvage/salvage.js';
 import { addExample } from '../flags/parsers.js';
 import { addRoleFlag, addSessionKindsFlag } from '../flags/server.js';
 import { TerminalReporter } from '../output/terminal-reporter.js';

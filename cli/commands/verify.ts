@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import type { VerifyOptions, VerifyResult } from '../../client/verify/check.js';
-import { verifyPublishers } from '../../client/verify/publisher.js';
-import { verify } from '../../client/verify/verify.js';
+import type { VerifyOptions, VerifyResult } from '../../client/rules/check.js';
+import { verifyPublishers } from '../../client/rules/publisher.js';
+import { verify } from '../../client/rules/verify.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
 import { printable } from '../../shared/printable.js';
 import { wholeNumber } from '../../shared/whole-number.js';

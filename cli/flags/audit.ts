@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
-import type { TrustOptions } from '../../client/replay/trust.js';
-import type { VerifyOptions } from '../../client/verify/check.js';
+import type { VerifyOptions } from '../../client/rules/check.js';
+import type { TrustOptions } from '../../games/replay/trust.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import { publicKeyFlag, publisherFlag } from './keys.js';
 import { listOf, serverUrlFlag } from './parsers.js';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { Selection } from '../../client/mirror/selection.js';
+import type { Selection } from '../../mirror/selection.js';
 import { Failure } from '../../shared/failure.js';
 import { parseEventReference } from '../../shared/nostr/identifiers.js';
 import { isIdentifier } from '../../shared/session/tags.js';

@@ -1,6 +1,6 @@
 // What `rulekeep replay --all` prints for people.
 
-import type { GameReport } from '../../client/replay/all.js';
+import type { GameReport } from '../../games/replay/all.js';
 import { counted, printable } from '../../shared/printable.js';
 import { isDoubt } from '../../shared/receipt/judgement.js';
 import { conclusionText } from './replay-report.js';

@@ -1,10 +1,10 @@
 // The text that `inspect` prints.
 
-import type { Revision } from '../../client/inspect/against.js';
-import { show } from '../../client/inspect/findings.js';
-import type { Ending, RelayComparison } from '../../client/inspect/relay-games.js';
-import type { Report } from '../../client/inspect/report.js';
-import type { Change } from '../../client/inspect/revision.js';
+import type { Revision } from '../../publisher/inspect/against.js';
+import { show } from '../../publisher/inspect/findings.js';
+import type { Ending, RelayComparison } from '../../publisher/inspect/relay-games.js';
+import type { Report } from '../../publisher/inspect/report.js';
+import type { Change } from '../../publisher/inspect/revision.js';
 import type { Description } from '../../shared/module/abi.js';
 import { isRecord } from '../../shared/nostr/event.js';
 import { counted, formatBytes, printable } from '../../shared/printable.js';

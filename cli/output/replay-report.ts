@@ -1,5 +1,5 @@
 import { npubEncode } from 'nostr-tools/nip19';
-import type { ReplayResult } from '../../client/replay/replay.js';
+import type { ReplayResult } from '../../games/replay/replay.js';
 import type { Verdict } from '../../shared/module/abi.js';
 import { counted, printable } from '../../shared/printable.js';
 import { isDoubt, statesVerdict, wordFor } from '../../shared/receipt/judgement.js';

@@ -1,6 +1,6 @@
 import { isAbsolute, relative, resolve } from 'node:path';
 import { npubEncode } from 'nostr-tools/nip19';
-import { EXAMPLE_MODULE_PATH } from '../../client/modules/example-game.js';
+import { EXAMPLE_MODULE_PATH } from '../../client/rules/example-game.js';
 import type { BackendOptions, BackendParts } from '../../server/parts.js';
 import { VERSION } from '../../server/version.js';
 import { shellWord } from '../../shared/printable.js';

@@ -1,6 +1,6 @@
-import type { FoundDocument, VerifyResult } from '../../client/verify/check.js';
-import { statusInWords } from '../../client/verify/check.js';
-import type { Copies, Place } from '../../client/verify/copies.js';
+import type { FoundDocument, VerifyResult } from '../../client/rules/check.js';
+import { statusInWords } from '../../client/rules/check.js';
+import type { Copies, Place } from '../../client/rules/copies.js';
 import { printable } from '../../shared/printable.js';
 
 const MARKS = { passed: 'ok', failed: 'FAILED', unknown: '?' };

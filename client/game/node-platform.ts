@@ -1,7 +1,7 @@
 import WebSocket from 'ws';
-import { readCachedEvent, readCachedModule, writeCachedEvent, writeCachedModule } from '../modules/cache.js';
-import { processSandbox } from '../modules/sandbox.js';
 import { fetchBytes } from '../network/guarded-fetch.js';
+import { readCachedEvent, readCachedModule, writeCachedEvent, writeCachedModule } from '../rules/cache.js';
+import { processSandbox } from '../rules/run/sandbox.js';
 import type { Platform, RulesCache } from './platform.js';
 
 const MAX_FRAME_BYTES = 4 * 1024 * 1024;

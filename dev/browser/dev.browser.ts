@@ -1,4 +1,4 @@
-import { element, find } from '../../server/catalogue/browser/dom.js';
+import { element, find } from '../../server/pages/browser/dom.js';
 import type { ActiveFault } from '../faults/faults.js';
 import type { LogEntry } from '../log/entry.js';
 import type { DevState } from '../state.js';

@@ -1,4 +1,4 @@
-import { find } from '../../server/catalogue/browser/dom.js';
+import { find } from '../../server/pages/browser/dom.js';
 
 const FIELDS: readonly string[] = ['reason', 'ms', 'kind'];
 

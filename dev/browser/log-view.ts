@@ -1,4 +1,4 @@
-import { element, find } from '../../server/catalogue/browser/dom.js';
+import { element, find } from '../../server/pages/browser/dom.js';
 import { ARROWS, isProblem, type LogEntry, timeOf } from '../log/entry.js';
 
 /** Of problems, and of the rest: so traffic never pushes a problem out. */

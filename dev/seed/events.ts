@@ -5,7 +5,7 @@ import {
   EXAMPLE_POSITION,
   EXAMPLE_VARIANT,
   EXAMPLE_VERDICT,
-} from '../../client/modules/example-game.js';
+} from '../../client/rules/example-game.js';
 import { DEFAULT_HOST, DEFAULT_PORT } from '../../server/options.js';
 import { KERNEL_ABI, type Period } from '../../shared/module/abi.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';

@@ -1,6 +1,6 @@
-import { readEventFile } from '../../client/files/event-file.js';
-import { readUserFile } from '../../client/files/read-file.js';
-import { identifyModule } from '../../client/modules/sandbox.js';
+import { readUserFile } from '../../client/read-file.js';
+import { identifyModule } from '../../client/rules/run/sandbox.js';
+import { readEventFile } from '../../games/files/event-file.js';
 import { Failure } from '../../shared/failure.js';
 import { MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
 import { type NostrEvent, parseEvent } from '../../shared/nostr/event.js';

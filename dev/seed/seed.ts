@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { WASM_TYPE } from '../../blossom/store/content-type.js';
-import { writeCachedEvent, writeCachedModule } from '../../client/modules/cache.js';
-import { EXAMPLE_GAME, readExampleModule } from '../../client/modules/example-game.js';
+import { writeCachedEvent, writeCachedModule } from '../../client/rules/cache.js';
+import { EXAMPLE_GAME, readExampleModule } from '../../client/rules/example-game.js';
 import { NO_QUOTA } from '../../relay/store/event-log.js';
 import { copyEvents, isOutdated } from '../../relay/write/copies.js';
 import type { BackendParts } from '../../server/parts.js';

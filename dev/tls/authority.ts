@@ -3,7 +3,7 @@ import { link, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { performance } from 'node:perf_hooks';
-import { decodeText } from '../../client/files/user-text.js';
+import { decodeText } from '../../client/user-text.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import { unless } from '../../shared/system-errors.js';
 import { issueAuthority, keyInPem, newKey } from './certificates.js';

@@ -1,7 +1,7 @@
 // Shares out the places in which games are signed. A game of many events holds its place for seconds, so no address
 // may have them all.
 
-import { FairQueue } from '../fair-queue.js';
+import { FairQueue } from '../fairness/fair-queue.js';
 
 const PLACES = 32;
 export const PLACES_PER_ADDRESS = 4;

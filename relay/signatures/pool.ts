@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import type { NostrEvent } from '../../shared/nostr/event.js';
-import { FairQueue } from '../fair-queue.js';
+import { FairQueue } from '../fairness/fair-queue.js';
 import { CLAIM_BYTES, loadVerifier, type SignatureEngine, type Verifier, verifyClaims } from './verifier.js';
 
 interface Job {

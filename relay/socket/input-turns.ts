@@ -1,4 +1,4 @@
-import { FairQueue } from '../fair-queue.js';
+import { FairQueue } from '../fairness/fair-queue.js';
 
 export interface Sender {
   readonly address: string;

@@ -1,6 +1,6 @@
 import type { Filter } from '../../shared/nostr/filter.js';
+import { TimeSlices } from '../fairness/time-slices.js';
 import { toWire, type WireText } from '../socket/text-frames.js';
-import { TimeSlices } from '../time-slices.js';
 import type {
   AppendOutcome,
   ClientWrite,

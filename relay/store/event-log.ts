@@ -1,7 +1,7 @@
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { Filter } from '../../shared/nostr/filter.js';
+import type { TimeSlices } from '../fairness/time-slices.js';
 import type { WireText } from '../socket/text-frames.js';
-import type { TimeSlices } from '../time-slices.js';
 
 /** A timing store vouches for when its session events arrived; an archive holds copies from elsewhere. */
 export type Role = 'timing' | 'archive';

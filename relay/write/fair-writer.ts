@@ -1,5 +1,5 @@
 import { KIB } from '../../shared/limit.js';
-import { FairQueue } from '../fair-queue.js';
+import { FairQueue } from '../fairness/fair-queue.js';
 import type { AppendOutcome, ClientWrite, EventLog, Quota, Written } from '../store/event-log.js';
 
 /** A write that costs more than this has a transaction to itself. */

@@ -1,6 +1,6 @@
-import { MAX_SESSIONS_ASKED, ORIGINS_PATH } from '../../client/mirror/games/origin.js';
+import { MAX_SESSIONS_ASKED, ORIGINS_PATH } from '../../mirror/games/origin.js';
+import { readOrigin } from '../../mirror/store/origins.js';
 import { isHex64 } from '../../shared/hex.js';
-import { readOrigin } from '../../storage/origins.js';
 import type { App, BackendParts } from '../parts.js';
 
 /** Tells where copied games came from, so that the next archive can continue each chain. */

@@ -102,3 +102,6 @@ export function newestFirst(
 ): number {
   return b.created_at - a.created_at || (a.id < b.id ? -1 : Number(a.id > b.id));
 }
+
+/** An event of a file, its id and signature unchecked, or why a line holds none. Lines count from 1. */
+export type EventLine = { line: number; event: NostrEvent } | { line: number; problem: string };

@@ -1,9 +1,9 @@
 import { Failure } from '../../shared/failure.js';
 import type { SignatureCheck } from '../../shared/nostr/signature.js';
-import { inSteps } from '../account/comparison.js';
-import type { Loss } from '../account/entry.js';
-import { eventAt } from '../account/lookup.js';
 import { authenticate, idOfRecord, isPermanentRecord, linesOf } from '../log-walk.js';
+import { inSteps } from '../recovery/account/comparison.js';
+import type { Loss } from '../recovery/account/entry.js';
+import { eventAt } from '../recovery/account/lookup.js';
 import type { Reporter } from '../reporter.js';
 import type { Stores } from '../stores.js';
 import type { BackupRemains } from './remains.js';

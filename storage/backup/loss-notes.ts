@@ -1,7 +1,7 @@
 // A store's losses travel among the notes of its backup, so that a restored store does not pass for whole either.
 
-import { decodeEntry, encodeEntries } from '../account/entry.js';
-import type { RecordedLoss } from '../account/loss-record.js';
+import { decodeEntry, encodeEntries } from '../recovery/account/entry.js';
+import type { RecordedLoss } from '../recovery/account/loss-record.js';
 
 export const LOSS_NOTE = 'loss/';
 

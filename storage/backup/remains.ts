@@ -5,7 +5,7 @@ import type { EventLog } from '../../relay/store/event-log.js';
 import { Note, notesUnder, readNote } from '../../relay/store/notes.js';
 import { isHex64 } from '../../shared/hex.js';
 import { parseJson } from '../../shared/json.js';
-import type { GapEntry } from '../account/entry.js';
+import type { GapEntry } from '../recovery/account/entry.js';
 import { lossInNote } from './loss-notes.js';
 import {
   DamagedBackup,

@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { replay } from '../../client/replay/replay.js';
+import { replay } from '../../games/replay/replay.js';
 import { rulekeep } from '../support/command.js';
 import { now } from '../support/events.js';
 import { signedGame, verdictOf } from '../support/game.js';

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { replay } from '../../client/replay/replay.js';
 import { startDev } from '../../dev/dev.js';
+import { replay } from '../../games/replay/replay.js';
 import { rulekeep, startCommand } from '../support/command.js';
 import { account, ruleSystem, ruleSystemTags, sha256 } from '../support/events.js';
 import { scratchDirectory } from '../support/scratch.js';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { readExampleModule } from '../../client/modules/example-game.js';
+import { readExampleModule } from '../../client/rules/example-game.js';
 import { instantiateKernel, type KernelInstance } from '../../shared/module/instance.js';
 import { readSankiModule } from '../support/modules.js';
 

@@ -7,7 +7,7 @@ import {
   EXAMPLE_POSITION,
   EXAMPLE_VARIANT,
   readExampleModule,
-} from '../../client/modules/example-game.js';
+} from '../../client/rules/example-game.js';
 import { KERNEL_ABI, MAX_REQUEST_BYTES, type Period, type Ply } from '../../shared/module/abi.js';
 import { hostOver } from '../../shared/module/host.js';
 import { instantiateKernel } from '../../shared/module/instance.js';

@@ -3,7 +3,7 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 /** They spend long on servers and timeouts, which costs nothing while other files have work for the cores. */
 const SLOW = [
   'server/cluster/faults',
-  'server/catalogue/browser-checks',
+  'server/pages/browser-checks',
   'relay/store/postgres/log',
   'examples/arena-page',
   'examples/arena-faults',

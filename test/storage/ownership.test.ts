@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
 import { verifyBackup } from '../../storage/backup/backup.js';
 import { restoreBackup } from '../../storage/backup/restore.js';
-import { salvageStore } from '../../storage/salvage/salvage.js';
+import { salvageStore } from '../../storage/recovery/salvage/salvage.js';
 import { alice, PATIENT } from '../blossom/support.js';
 import { unpackDirectory } from '../released/stores/packed-directory.js';
 import { MAIN, rulekeep, startProgram } from '../support/command.js';
@@ -12,7 +12,7 @@ import { sign } from '../support/events.js';
 import { listening } from '../support/program.js';
 import { describeWith, findProgram } from '../support/requirements.js';
 import { testServer } from '../support/server.js';
-import { backUp, filled } from './account/support.js';
+import { backUp, filled } from './recovery/account/support.js';
 import { jsonLines, listIn, newPath, quiet, testStores } from './support.js';
 
 const isRoot = process.geteuid?.() === 0;

@@ -4,7 +4,7 @@ import {
   EXAMPLE_POSITION,
   EXAMPLE_VARIANT,
   EXAMPLE_VERDICT,
-} from '../../client/modules/example-game.js';
+} from '../../client/rules/example-game.js';
 import type { Period, Seat, Verdict } from '../../shared/module/abi.js';
 import { type EventTemplate, type NostrEvent, tagValue } from '../../shared/nostr/event.js';
 import { receiptTemplate, tallyOf } from '../../shared/receipt/format.js';

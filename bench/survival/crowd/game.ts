@@ -6,7 +6,7 @@ import {
   EXAMPLE_VARIANT,
   EXAMPLE_VERDICT,
   readExampleModule,
-} from '../../../client/modules/example-game.js';
+} from '../../../client/rules/example-game.js';
 import type { Seat } from '../../../shared/module/abi.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import {

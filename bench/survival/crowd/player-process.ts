@@ -1,8 +1,8 @@
 // The honest players. They have a process of their own, so that their times leave out the work of making the load.
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { EXAMPLE_VERDICT } from '../../../client/modules/example-game.js';
-import { replay } from '../../../client/replay/replay.js';
+import { EXAMPLE_VERDICT } from '../../../client/rules/example-game.js';
+import { replay } from '../../../games/replay/replay.js';
 import { messageOf } from '../../../shared/failure.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { Kind } from '../../../shared/nostr/kinds.js';

@@ -1,5 +1,5 @@
 // Founds games and plays them, as an honest player would.
-import { EXAMPLE_GAME, EXAMPLE_POSITION, EXAMPLE_VARIANT } from '../../../client/modules/example-game.js';
+import { EXAMPLE_GAME, EXAMPLE_POSITION, EXAMPLE_VARIANT } from '../../../client/rules/example-game.js';
 import type { Seat, Verdict } from '../../../shared/module/abi.js';
 import type { EventTemplate, NostrEvent } from '../../../shared/nostr/event.js';
 import {

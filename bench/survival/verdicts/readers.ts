@@ -1,7 +1,7 @@
 // Asks the product's commands and pages about games, and holds each answer against the truth.
 import type { Browser } from 'playwright-core';
-import type { ReplayResult } from '../../../client/replay/replay.js';
-import { verdictTitle } from '../../../server/catalogue/wording.js';
+import type { ReplayResult } from '../../../games/replay/replay.js';
+import { verdictTitle } from '../../../server/pages/wording.js';
 import type { Operator } from '../damage/operator.js';
 import { HANG_MS } from '../trial.js';
 import type { Stage } from './stage.js';

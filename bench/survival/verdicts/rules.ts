@@ -1,5 +1,5 @@
 // The example's rules, which all games here are played under.
-import { EXAMPLE_GAME, readExampleModule } from '../../../client/modules/example-game.js';
+import { EXAMPLE_GAME, readExampleModule } from '../../../client/rules/example-game.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { ruleSystem, ruleSystemTags, sha256 } from '../../../test/support/events.js';
 import { UPLOADER } from '../peers.js';

@@ -2,7 +2,7 @@ import { type NostrEvent, newestFirst } from '../../../shared/nostr/event.js';
 import { type Filter, matchesFilter } from '../../../shared/nostr/filter.js';
 import { PRIVATE_KINDS } from '../../../shared/nostr/kinds.js';
 import { expiryOf, retentionOf } from '../../../shared/nostr/retention.js';
-import type { TimeSlices } from '../../time-slices.js';
+import type { TimeSlices } from '../../fairness/time-slices.js';
 import { DamagedEvent } from '../damaged-event.js';
 import type { EventHead, Match } from '../event-log.js';
 import { Prefix } from '../index-keys.js';

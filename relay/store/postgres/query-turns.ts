@@ -1,6 +1,6 @@
 import type { Sql, SqlValue } from '../../../shared/sql.js';
-import { FairQueue } from '../../fair-queue.js';
-import type { TimeSlices } from '../../time-slices.js';
+import { FairQueue } from '../../fairness/fair-queue.js';
+import type { TimeSlices } from '../../fairness/time-slices.js';
 
 /**
  * Shares out a pool's connections by address, one statement at a time, and then the main thread's time for the

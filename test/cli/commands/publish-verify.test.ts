@@ -4,7 +4,7 @@ import { getPow } from 'nostr-tools/nip13';
 import { nsecEncode } from 'nostr-tools/nip19';
 import { finalizeEvent } from 'nostr-tools/pure';
 import { describe, expect, it } from 'vitest';
-import { EXAMPLE_MODULE_PATH } from '../../../client/modules/example-game.js';
+import { EXAMPLE_MODULE_PATH } from '../../../client/rules/example-game.js';
 import { rulekeep, serveCommand } from '../../support/command.js';
 import { account, ruleSystem, sha256 } from '../../support/events.js';
 import { deadServer } from '../../support/mock-http.js';

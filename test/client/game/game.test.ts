@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { type ChallengeOptions, type Client, createClient, type Game } from '../../../client/game/node.js';
-import { replay } from '../../../client/replay/replay.js';
+import { replay } from '../../../games/replay/replay.js';
 import {
   draftConclusion,
   draftDirectChallenge,

@@ -4,7 +4,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { afterAll, expect, it } from 'vitest';
-import { replay } from '../../../client/replay/replay.js';
+import { replay } from '../../../games/replay/replay.js';
 import { describeInBrowser } from '../../support/browser.js';
 import { PROJECT_ROOT, startProgram } from '../../support/command.js';
 import { installPacked, manifest } from '../../support/packed.js';

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import type { Game, NostrEvent } from '../../../client/game/node.js';
-import { readExampleModule } from '../../../client/modules/example-game.js';
+import { readExampleModule } from '../../../client/rules/example-game.js';
 import {
   draftDirectChallenge,
   draftGameSession,

@@ -9,9 +9,9 @@ import { RelayClient, type RelayOptions } from '../../../client/network/relay-cl
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import type { WireFilter } from '../../../shared/nostr/filter.js';
 import { keySigner } from '../../../shared/nostr/signer.js';
+import { alice, heldIds, published, sortedIds, testMirror, unsigned } from '../../mirror/support.js';
 import { sha256, sign } from '../../support/events.js';
 import { type MockRelayBehaviour, mockRelay } from '../../support/mock-relay.js';
-import { alice, heldIds, published, sortedIds, testMirror, unsigned } from '../mirror/support.js';
 import { DEMANDS, frontDoor, untilLogin } from './habits.js';
 
 const note = sign(alice, { content: 'hello' });

@@ -3,7 +3,7 @@ import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { WebSocket } from 'ws';
 
 import type { SetRecord } from '../../../shared/negentropy/set.js';
-import { alice, bob, PATIENT, sortedIds, store, unsigned } from '../../client/mirror/support.js';
+import { alice, bob, PATIENT, sortedIds, store, unsigned } from '../../mirror/support.js';
 import { sign } from '../../support/events.js';
 import { testClock, testServer } from '../../support/server.js';
 import type { TestClient } from '../../support/socket.js';

@@ -1,7 +1,9 @@
 // A game is served and signed only while the index agrees with its roll.
 
 import { describe, expect, it } from 'vitest';
-import { heldEvents } from '../../../client/mirror/games/held-game.js';
+import { readerOf } from '../../../games/stored-games.js';
+import { heldEvents } from '../../../mirror/games/held-game.js';
+import { storeTarget } from '../../../mirror/store/archive.js';
 import { Notary, serverKeyOf } from '../../../relay/receipts/notary.js';
 import type { EventLog } from '../../../relay/store/event-log.js';
 import { Prefix } from '../../../relay/store/index-keys.js';
@@ -13,14 +15,12 @@ import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { readReceipt } from '../../../shared/receipt/format.js';
 import type { Gap } from '../../../shared/receipt/gaps.js';
 import { gatherTerms } from '../../../shared/session/events.js';
-import { entryFor } from '../../../storage/account/entry.js';
-import { seqsOf } from '../../../storage/account/lookup.js';
 import { makeBackup } from '../../../storage/backup/backup.js';
 import { restoreBackup } from '../../../storage/backup/restore.js';
-import { readerOf } from '../../../storage/games.js';
-import { storeTarget } from '../../../storage/mirror-target.js';
+import { entryFor } from '../../../storage/recovery/account/entry.js';
+import { seqsOf } from '../../../storage/recovery/account/lookup.js';
 import { collect } from '../../blossom/support.js';
-import { check } from '../../storage/account/support.js';
+import { check } from '../../storage/recovery/account/support.js';
 import { eventsIn, newPath, quiet, store, testStores } from '../../storage/support.js';
 import { account, now, sign } from '../../support/events.js';
 import { PLAYERS, verdictOf } from '../../support/game.js';

@@ -2,12 +2,12 @@
 
 import { cpSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { EXAMPLE_GAME, readExampleModule } from '../../../client/modules/example-game.js';
-import { replay } from '../../../client/replay/replay.js';
+import { EXAMPLE_GAME, readExampleModule } from '../../../client/rules/example-game.js';
+import { replay } from '../../../games/replay/replay.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { makeBackup } from '../../../storage/backup/backup.js';
 import { restoreBackup } from '../../../storage/backup/restore.js';
-import { using } from '../../storage/account/support.js';
+import { using } from '../../storage/recovery/account/support.js';
 import { newPath, quiet } from '../../storage/support.js';
 import { account, ruleSystem, ruleSystemTags, sha256 } from '../../support/events.js';
 import { GAME_START as START, verdictOf } from '../../support/game.js';

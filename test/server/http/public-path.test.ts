@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { describeInBrowser } from '../../support/browser.js';
-import { catalogueServer } from '../catalogue/support.js';
+import { catalogueServer } from '../pages/support.js';
 
 const BELOW_A_PATH = { publicUrl: 'https://example.org/keep' };
 const NIP_11 = { headers: { Accept: 'application/nostr+json' } };

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { readExampleModule } from '../../../client/modules/example-game.js';
+import { readExampleModule } from '../../../client/rules/example-game.js';
 import { checkProfile } from '../../../shared/module/wasm-profile.js';
 import {
   assemble,

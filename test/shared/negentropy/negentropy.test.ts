@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { answerAsClient, answerAsServer, openingMessage } from '../../../shared/negentropy/negentropy.js';
 import { NegentropySetBuilder, type SetRecord } from '../../../shared/negentropy/set.js';
 import { MalformedMessage, readRanges, varint } from '../../../shared/negentropy/wire.js';
-import { setOf, sortedIds, unsigned } from '../../client/mirror/support.js';
+import { setOf, sortedIds, unsigned } from '../../mirror/support.js';
 import { sha256 } from '../../support/events.js';
 
 const hex = (bytes: Uint8Array) => Buffer.from(bytes).toString('hex');

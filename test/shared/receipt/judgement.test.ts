@@ -1,6 +1,6 @@
 import { afterAll, describe, expect, it } from 'vitest';
-import { EXAMPLE_MOVES, readExampleModule } from '../../../client/modules/example-game.js';
-import { openHost } from '../../../client/modules/host.js';
+import { EXAMPLE_MOVES, readExampleModule } from '../../../client/rules/example-game.js';
+import { openHost } from '../../../client/rules/run/host.js';
 import type { Seat } from '../../../shared/module/abi.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { type Claim, receiptTemplate, tallyOf } from '../../../shared/receipt/format.js';

@@ -1,7 +1,7 @@
 // The odd events on which Sashité's client decides otherwise than a plain reading would. Each is decided as it does.
 
 import { describe, expect, it } from 'vitest';
-import { EXAMPLE_VERDICT } from '../../../client/modules/example-game.js';
+import { EXAMPLE_VERDICT } from '../../../client/rules/example-game.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { checkProofOfWork } from '../../../shared/nostr/proof-of-work.js';
 import { draftGameSession } from '../../../shared/session/drafts.js';

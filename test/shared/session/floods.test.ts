@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
-import { EXAMPLE_VERDICT, readExampleModule } from '../../../client/modules/example-game.js';
-import { type Host, openHost } from '../../../client/modules/host.js';
+import { EXAMPLE_VERDICT, readExampleModule } from '../../../client/rules/example-game.js';
+import { type Host, openHost } from '../../../client/rules/run/host.js';
 import type { Conclusion, Ply } from '../../../shared/module/abi.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { Earliest, oldestFirst } from '../../../shared/session/earliest.js';

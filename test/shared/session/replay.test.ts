@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { EXAMPLE_MOVES, EXAMPLE_VERDICT, readExampleModule } from '../../../client/modules/example-game.js';
-import { type Host, NoAnswer, openHost } from '../../../client/modules/host.js';
+import { EXAMPLE_MOVES, EXAMPLE_VERDICT, readExampleModule } from '../../../client/rules/example-game.js';
+import { type Host, NoAnswer, openHost } from '../../../client/rules/run/host.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { gatherSession } from '../../../shared/session/events.js';
 import { MAX_CHECKED_CONCLUSIONS, replaySession } from '../../../shared/session/replay.js';

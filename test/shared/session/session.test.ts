@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { EXAMPLE_POSITION, EXAMPLE_VERDICT } from '../../../client/modules/example-game.js';
+import { EXAMPLE_POSITION, EXAMPLE_VERDICT } from '../../../client/rules/example-game.js';
 import type { EventTemplate, NostrEvent } from '../../../shared/nostr/event.js';
 import { readPly } from '../../../shared/session/session.js';
 import { account, mine, sha256, sign } from '../../support/events.js';

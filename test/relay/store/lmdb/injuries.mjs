@@ -13,7 +13,7 @@ const { NO_QUOTA } = await load('relay/store/event-log.js');
 const { readInPortions, storedEvents } = await load('relay/store/queries.js');
 const { eventId } = await load('shared/nostr/event.js');
 const { filterOf } = await load('shared/nostr/filter.js');
-const { findDamage } = await load('storage/pages/damage.js');
+const { findDamage } = await load('storage/recovery/pages/damage.js');
 
 const [PAGE, SECTOR] = [4096, 512];
 const sha256 = (text) => hash('sha256', text);

@@ -1,0 +1,74 @@
+// The `--cache` directory, laid out as Sashité's clients do: `<event id>.json` and `<digest>.wasm`.
+
+import { hash, randomUUID } from 'node:crypto';
+import { mkdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { codeOf, Failure, messageOf } from '../../shared/failure.js';
+import { isHex64 } from '../../shared/hex.js';
+import { MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
+import { type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
+import { Refusal } from '../../shared/nostr/refusal.js';
+import { checkAuthenticity } from '../../shared/nostr/signature.js';
+import { printable } from '../../shared/printable.js';
+import { decodeText } from '../user-text.js';
+
+const MAX_EVENT_FILE_BYTES = 1024 * 1024;
+
+function pathOf(directory: string, name: string, extension: string): string {
+  if (!isHex64(name)) throw new Failure('usage', 'a cached file is named by 64 lowercase hex characters');
+  return join(directory, `${name}.${extension}`);
+}
+
+async function read(path: string, maxBytes: number): Promise<Uint8Array | undefined> {
+  try {
+    const file = await stat(path);
+    return file.isFile() && file.size <= maxBytes ? await readFile(path) : undefined;
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return undefined;
+    throw new Failure('unavailable', `cannot read the cache: ${printable(messageOf(error))}`);
+  }
+}
+
+async function write(directory: string, path: string, data: Uint8Array | string): Promise<void> {
+  const temporary = join(directory, `${randomUUID()}.tmp`);
+  try {
+    await mkdir(directory, { recursive: true });
+    await writeFile(temporary, data, { flush: true });
+    await rename(temporary, path);
+  } catch (error) {
+    await rm(temporary, { force: true }).catch(() => {});
+    throw new Failure('unavailable', `cannot write to the cache: ${printable(messageOf(error))}`);
+  }
+}
+
+function eventIn(bytes: Uint8Array): NostrEvent | undefined {
+  try {
+    const event = parseEvent(JSON.parse(decodeText(bytes, 'the cached event')));
+    return event instanceof Refusal ? undefined : event;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The event, if the cache holds it with a true id and signature. A damaged file counts as absent. */
+export async function readCachedEvent(directory: string, id: string): Promise<NostrEvent | undefined> {
+  const bytes = await read(pathOf(directory, id, 'json'), MAX_EVENT_FILE_BYTES);
+  const event = bytes && eventIn(bytes);
+  return event?.id === id && !(await checkAuthenticity(event)) ? event : undefined;
+}
+
+/** The module, if the cache holds bytes that hash to `digest`. A damaged file counts as absent. */
+export async function readCachedModule(directory: string, digest: string): Promise<Uint8Array | undefined> {
+  const bytes = await read(pathOf(directory, digest, 'wasm'), MAX_MODULE_BYTES);
+  return bytes && hash('sha256', bytes) === digest ? bytes : undefined;
+}
+
+/** Atomic: a reader sees the old file or the whole new one. Makes the directory. */
+export async function writeCachedEvent(directory: string, event: NostrEvent): Promise<void> {
+  await write(directory, pathOf(directory, event.id, 'json'), JSON.stringify(event));
+}
+
+/** Atomic, and named by the digest of the bytes themselves. Makes the directory. */
+export async function writeCachedModule(directory: string, bytes: Uint8Array): Promise<void> {
+  await write(directory, pathOf(directory, hash('sha256', bytes), 'wasm'), bytes);
+}

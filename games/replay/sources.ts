@@ -1,0 +1,79 @@
+// Gathers a game's events from a relay.
+
+import { attempt, combineFailures } from '../../client/network/attempt.js';
+import type { Discarded } from '../../client/network/discarded.js';
+import { findById } from '../../client/network/find-by-id.js';
+import { queryPages } from '../../client/network/paged-query.js';
+import {
+  ClosedFailure,
+  type RelayClient,
+  type RelayOptions,
+  withRelay,
+} from '../../client/network/relay-client.js';
+import { Failure } from '../../shared/failure.js';
+import { type NostrEvent, tagValue } from '../../shared/nostr/event.js';
+import { SESSION_KINDS } from '../../shared/nostr/kinds.js';
+import { hasValidSignature, type SignatureCheck } from '../../shared/nostr/signature.js';
+import { printable } from '../../shared/printable.js';
+import { namesRelay } from '../../shared/server-url.js';
+import { Sifter } from '../../shared/session/sifter.js';
+import { Damaged, type EventSource } from '../../shared/session/source.js';
+
+/** A long game has hundreds of signatures, and this checks them several times faster than plain JavaScript. */
+export async function loadSignatureCheck(): Promise<SignatureCheck> {
+  const curve = await import('tiny-secp256k1');
+  return (event) => hasValidSignature(event, curve);
+}
+
+/** One missing ply changes the verdict, so an answer that may be partial is no answer. */
+export function sourceOn(relay: RelayClient): EventSource {
+  return async (filter, take) => {
+    const takeAll = async (found: readonly (NostrEvent | Discarded)[]): Promise<void> => {
+      for (const one of found) await take(one);
+    };
+    const { events, gaps, discarded } = filter.ids
+      ? { gaps: [], ...(await findById(relay, filter, SESSION_KINDS)) }
+      : { events: [], ...(await queryPages(relay, filter, takeAll, { takesPortions: true })) };
+    await takeAll([...events, ...discarded.filter(({ signedAt }) => signedAt === undefined)]);
+    if (gaps.length === 0) return;
+    const doubt = `${printable(relay.url.relay)} may not have given the whole game: ${gaps[0]}`;
+    throw discarded.some(({ signedAt }) => signedAt === undefined)
+      ? new Damaged(doubt)
+      : new Failure('unavailable', doubt);
+  };
+}
+
+export function sayIfDamaged(error: unknown): never {
+  throw error instanceof ClosedFailure && /\b(damaged|lost an event)\b/.test(error.reason)
+    ? new Damaged(error.message)
+    : error;
+}
+
+async function sessionOn(relay: RelayClient, id: string): Promise<NostrEvent> {
+  const event = await new Sifter(sourceOn(relay), hasValidSignature).find(id);
+  if (event) return event;
+  throw new Failure('unavailable', `${printable(relay.url.relay)} does not hold ${id}`);
+}
+
+/** The session's timing relay if it is among `relays`, else the first that holds the session. */
+async function chooseRelay(id: string, relays: readonly string[], options: RelayOptions): Promise<string> {
+  const failures: Failure[] = [];
+  for (const url of relays) {
+    const session = await attempt(withRelay(url, options, (relay) => sessionOn(relay, id)));
+    options.signal?.throwIfAborted();
+    if (session instanceof Failure) failures.push(session);
+    else return relays.find((other) => namesRelay(other)(tagValue(session, 'timing_relay'))) ?? url;
+  }
+  throw combineFailures(failures, 'Nothing was replayed.');
+}
+
+/** Reads the whole game from one relay: a second one could add plies that the timing relay never took. */
+export async function withGameRelay<T>(
+  id: string,
+  relays: readonly string[],
+  options: RelayOptions,
+  work: (source: EventSource, url: string) => Promise<T>,
+): Promise<T> {
+  const url = await chooseRelay(id, relays, options);
+  return withRelay(url, options, (relay) => work(sourceOn(relay), url)).catch(sayIfDamaged);
+}

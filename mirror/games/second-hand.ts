@@ -1,0 +1,202 @@
+// Takes a game from a place that did not time it: only what a named key vouches for, and only if it spoils nothing.
+
+import type { NostrEvent } from '../../shared/nostr/event.js';
+import { weightOf } from '../../shared/nostr/event.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { formatBytes } from '../../shared/printable.js';
+import type { Receipt } from '../../shared/receipt/format.js';
+import { checkRecord, isRefuted, MAX_LISTED_LATER } from '../../shared/receipt/record.js';
+import { isSelected, parentOf, timingRelayOf } from '../../shared/receipt/selection.js';
+import { oldestFirst } from '../../shared/session/earliest.js';
+import {
+  type FoundedSession,
+  gatherTerms,
+  NoGame,
+  playFilter,
+  rivalFilter,
+} from '../../shared/session/events.js';
+import { Sifter } from '../../shared/session/sifter.js';
+import { Damaged, type EventSource, MAX_KEPT_BYTES } from '../../shared/session/source.js';
+import type { MirrorTarget } from '../target.js';
+import { type Covered, findHeld, heldEvents, heldReceipts } from './held-game.js';
+import { type Offered, worthKeeping } from './offered-receipts.js';
+import { isTimedBy } from './timing.js';
+
+/** A relay's window lets a move arrive after another with a slightly later stamp. */
+const OUT_OF_ORDER_SECONDS = 6;
+
+export interface Offer {
+  session: NostrEvent;
+  /** The latest first. */
+  receipts: readonly Offered[];
+  /** Keys that count for this game, beside those that the caller names for all. */
+  keysFor?(game: FoundedSession): Promise<string[]>;
+  /** The receipts are the store's own, so what they cover was in its past before. */
+  isOwn?: boolean;
+  source: EventSource;
+  /** The chain of origin, given the timing relay. It is asked for only if the session is new. */
+  origin(timingRelay: string): Promise<string[]>;
+}
+
+export interface Taken {
+  state: 'taken';
+  game: FoundedSession;
+  copied: NostrEvent[];
+  /** The ids of the game's events that were held before, without its receipts. */
+  held: string[];
+  /** The events after the last receipt's time, which were left where they are. */
+  later: Covered[];
+  hasConclusion: boolean;
+}
+
+/** Nothing was stored, unless the store filled up before the end. */
+export interface NotTaken {
+  state: 'no-game' | 'unvouched' | 'refused';
+  reason: string;
+}
+
+class Refused extends Error {}
+
+const isConclusion = ({ kind }: Covered): boolean => kind === Kind.conclusion;
+
+/** The game's events that the archive lacks: authentic up to `until`, and after it only noted. */
+async function readNew(
+  sifter: Sifter,
+  game: FoundedSession,
+  held: readonly Covered[],
+  until: number,
+): Promise<{ added: NostrEvent[]; later: Covered[] }> {
+  const known = new Set(held.map(({ id }) => id));
+  const added: NostrEvent[] = [];
+  const later: Covered[] = [];
+  let bytes = 0;
+  const keep = (event: NostrEvent): void => {
+    const { id, created_at, kind } = event;
+    if (!isSelected(event, game) || known.has(id)) return;
+    known.add(id);
+    if (created_at <= until) added.push(event);
+    else if (later.length < MAX_LISTED_LATER) later.push({ id, created_at, kind });
+    bytes += created_at <= until ? weightOf(event) : 0;
+    if (bytes > MAX_KEPT_BYTES) throw new Refused(`its events take over ${formatBytes(MAX_KEPT_BYTES)}`);
+  };
+  for (const filter of [rivalFilter(game), playFilter(game.session)])
+    await sifter.sift(filter, (event) => event, keep);
+  return { added: added.sort(oldestFirst), later };
+}
+
+/** Up to this second the archive's own record stands, whoever vouches for another. */
+function settledUntil(held: readonly Covered[], receipts: readonly Receipt[]): number {
+  const latest = receipts.reduce((time, { until }) => Math.max(time, until), -1);
+  return held
+    .filter(({ kind }) => kind !== Kind.gameSession)
+    .reduce(
+      (time, event) =>
+        Math.max(time, event.created_at - (isConclusion(event) ? 0 : OUT_OF_ORDER_SECONDS + 1)),
+      latest,
+    );
+}
+
+/** An earlier session of the same founding would take the place of a game that has been played. */
+async function demandNoUsurper(
+  added: readonly NostrEvent[],
+  { session, founding }: FoundedSession,
+  target: MirrorTarget,
+): Promise<void> {
+  const earliest = added.find(({ kind }) => kind === Kind.gameSession);
+  if (!earliest) return;
+  const siblings = {
+    kinds: [Kind.gameSession],
+    authors: founding.founders,
+    '#e': [founding.id],
+    since: earliest.created_at,
+  };
+  for await (const sibling of target.events(siblings)) {
+    // One that names another relay is no game, and anyone may have brought it in through that relay.
+    if (parentOf(sibling) !== founding.id || !isTimedBy(sibling, timingRelayOf(session))) continue;
+    const kinds = [Kind.ply, Kind.conclusion, Kind.receipt];
+    for await (const _ of target.events({ kinds, '#e': [sibling.id], limit: 1 })) {
+      throw new Refused(
+        `its session ${earliest.id} would take the place of ${sibling.id}, which the store holds`,
+      );
+    }
+  }
+}
+
+async function take(
+  offer: Offer,
+  target: MirrorTarget,
+  witnesses: readonly string[],
+): Promise<Taken | NotTaken> {
+  const sifter = new Sifter(offer.source, target.checkSignature);
+  const foundings: NostrEvent[] = [];
+  const heldFoundings: string[] = [];
+  const game = await gatherTerms(offer.session, async (id) => {
+    const held = await findHeld(target, id);
+    const event = held ?? (await sifter.find(id));
+    if (held) heldFoundings.push(id);
+    else if (event) foundings.unshift(event);
+    return event;
+  });
+  const timingRelay = timingRelayOf(game.session);
+  const keys = [...witnesses, ...((await offer.keysFor?.(game)) ?? [])];
+  const isNamed = (receipt: Receipt): boolean => keys.includes(receipt.key);
+  const receipts = await heldReceipts(target, game.session.id);
+  const offered = offer.receipts.filter((receipt) => receipt.timingRelay === timingRelay);
+  const named = [...offered, ...receipts].filter(isNamed);
+  if (named.length === 0) return { state: 'unvouched', reason: 'no receipt of a named key vouches for it' };
+
+  const until = Math.max(...named.map((receipt) => receipt.until));
+  const held = await heldEvents(target, game);
+  const isDone =
+    held.some(isConclusion) && !isRefuted(checkRecord({ receipts: named, selected: held, keys }));
+  const { added, later } = isDone ? { added: [], later: [] } : await readNew(sifter, game, held, until);
+  const all = [...held, ...added].sort(oldestFirst);
+  const record = checkRecord({ receipts: [...offered, ...receipts], selected: all, keys });
+  if (isRefuted(record))
+    throw new Refused(record.text + (held.length > 0 ? ', with those that the store holds' : ''));
+  const isHeld = held.some(({ id }) => id === game.session.id);
+  if (!all.some(({ id }) => id === game.session.id))
+    throw new Refused('its receipt does not cover its session');
+  const [first] = added;
+  if (isHeld && !offer.isOwn && first && first.created_at <= settledUntil(held, receipts)) {
+    throw new Refused(`it would put ${first.id} into the past of a game that the archive holds`);
+  }
+  await demandNoUsurper(added, game, target);
+
+  // Other keys' receipts travel on for readers who trust them. One that looked further would close the game to later moves.
+  const timerKeys = [game.timingKey, ...named.map(({ timerKey }) => timerKey)].flatMap((key) => key ?? []);
+  const matching = new Set(record.receipts.flatMap(({ id, matches }) => (matches ? id : [])));
+  const wanted = offered.filter(
+    (receipt) => matching.has(receipt.id) && (receipt.until <= until || timerKeys.includes(receipt.key)),
+  );
+  const kept = worthKeeping(wanted, receipts, [...keys, ...timerKeys]);
+  const ofKind = (wanted: number): NostrEvent[] => added.filter(({ kind }) => kind === wanted);
+  // In this order, a copy that is cut short has no game, or one without its conclusion.
+  const stages = [foundings, ofKind(Kind.ply), ofKind(Kind.conclusion), ofKind(Kind.gameSession)];
+  const refusal = await target.copyGame(stages, isHeld ? undefined : await offer.origin(timingRelay));
+  if (refusal) throw new Refused(String(refusal));
+  const copied = stages.flat();
+  for (const receipt of kept) {
+    if (await target.witness?.keep(receipt.event, game)) copied.push(receipt.event);
+    else if (isNamed(receipt))
+      throw new Refused(`its events are held, but its receipt ${receipt.id} was not kept`);
+  }
+  const heldIds = [...heldFoundings, ...held.map(({ id }) => id)];
+  return { state: 'taken', game, copied, held: heldIds, later, hasConclusion: all.some(isConclusion) };
+}
+
+/** A source or a store that fails throws a `Failure`. The session's id must be true. */
+export async function takeSecondHand(
+  offer: Offer,
+  target: MirrorTarget,
+  witnesses: readonly string[],
+): Promise<Taken | NotTaken> {
+  try {
+    return await take(offer, target, witnesses);
+  } catch (error) {
+    if (error instanceof NoGame) return { state: 'no-game', reason: error.message };
+    if (error instanceof Refused || error instanceof Damaged)
+      return { state: 'refused', reason: error.message };
+    throw error;
+  }
+}

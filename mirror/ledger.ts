@@ -1,0 +1,167 @@
+// The mirror's accounts, from which it says whether the copy is whole.
+
+import { eventId, type NostrEvent } from '../shared/nostr/event.js';
+import type { Refusal } from '../shared/nostr/refusal.js';
+import type { CopyAnswer, CopyOptions, MirrorTarget } from './target.js';
+
+export const ITEMS = [
+  'ruleSystems',
+  'serverLists',
+  'modules',
+  'documents',
+  'sessionEvents',
+  'receipts',
+  'relatedEvents',
+] as const;
+export type Item = (typeof ITEMS)[number];
+
+/** Something that the copy lacks. `absent` is missing too, and so it is at the source. */
+export interface Gap {
+  item: Item;
+  state: 'refused' | 'missing' | 'absent';
+  /** An event's id or a blob's digest. A malformed event may have none. */
+  id?: string;
+  reason: string;
+}
+
+export type Counts = Record<'copied' | 'held' | Gap['state'], number>;
+
+/** Why a source may hold more than was seen. */
+export interface Doubt {
+  source: string;
+  reason: string;
+}
+
+/** An event of a game's kind that is no part of any game that its source timed. Anyone can send one. */
+export interface Stray {
+  id: string;
+  reason: string;
+}
+
+/** Says why an event that the target refused, and whose id is true, is a stray and no gap. */
+export type Excuse = (event: NostrEvent, refusal: Refusal) => Promise<string | undefined>;
+
+export interface MirrorReport {
+  counts: Record<Item, Counts>;
+  /** The first `MAX_LISTED_GAPS`; the counts cover all. */
+  gaps: Gap[];
+  unproven: Doubt[];
+  /** The first `MAX_LISTED_STRAYS`, and the number of all, if there are any. */
+  strays?: { count: number; listed: Stray[] };
+  /** What else the user should know, if there is anything. The wording may change. */
+  notes?: string[];
+}
+
+export const MAX_LISTED_GAPS = 10_000;
+const MAX_LISTED_STRAYS = 1000;
+const MAX_NOTES = 20;
+
+export function totalOf({ counts }: Pick<MirrorReport, 'counts'>, column: keyof Counts): number {
+  return ITEMS.reduce((total, item) => total + counts[item][column], 0);
+}
+
+/** What one pass has copied, found held, and failed to get. Each thing counts once, whatever its sources. */
+export class Ledger {
+  readonly counts: Record<Item, Counts> = Object.fromEntries(
+    ITEMS.map((item) => [item, { copied: 0, held: 0, refused: 0, missing: 0, absent: 0 }]),
+  ) as Record<Item, Counts>;
+  private readonly counted = new Set<string>();
+  private readonly gaps = new Map<string, Gap>();
+  private readonly unproven: Doubt[] = [];
+  private readonly strays = new Map<string, Stray>();
+  private unlistedStrays = 0;
+  private readonly notes = new Set<string>();
+  /** The gaps that an event with a damaged id has left, by its true id. */
+  private readonly aliases = new Map<string, string>();
+
+  /** Also closes the gap that another source, or an earlier try, left under that id. */
+  got(item: Item, id: string, how: 'copied' | 'held'): void {
+    this.close(item + id);
+    this.close(this.aliases.get(item + id) ?? '');
+    // Session events are too many to remember, and each has only one source.
+    if (item !== 'sessionEvents') {
+      if (this.counted.has(item + id)) return;
+      this.counted.add(item + id);
+    }
+    this.counts[item][how]++;
+  }
+
+  lacks(gap: Gap): void {
+    const key = gap.item + (gap.id ?? gap.reason);
+    if (this.counted.has(key)) return;
+    this.close(key);
+    this.counts[gap.item][gap.state]++;
+    if (this.gaps.size < MAX_LISTED_GAPS) this.gaps.set(key, gap);
+  }
+
+  /** As `lacks`, but a gap that is already entered under that id stands. */
+  lacksUnlessNoted(gap: Gap): void {
+    if (!this.gaps.has(gap.item + gap.id)) this.lacks(gap);
+  }
+
+  doubt(source: string, reason: string): void {
+    const isKnown = this.unproven.some((doubt) => doubt.source === source && doubt.reason === reason);
+    if (!isKnown && this.unproven.length < MAX_LISTED_GAPS) this.unproven.push({ source, reason });
+  }
+
+  stray(id: string, reason: string): void {
+    if (this.strays.has(id) || this.strays.size < MAX_LISTED_STRAYS) this.strays.set(id, { id, reason });
+    else this.unlistedStrays++;
+  }
+
+  note(text: string): void {
+    if (this.notes.size < MAX_NOTES) this.notes.add(text);
+  }
+
+  /** Copies the events, enters each answer, and gives those that the target now holds. */
+  async copy(
+    target: MirrorTarget,
+    item: Item,
+    events: NostrEvent[],
+    { excuse, ...how }: CopyOptions & { excuse?: Excuse } = {},
+  ): Promise<NostrEvent[]> {
+    const answers = events.length > 0 ? await target.copy(events, how) : [];
+    const kept: NostrEvent[] = [];
+    for (const [index, event] of events.entries()) {
+      const answer = answers[index] as CopyAnswer;
+      if (typeof answer === 'string') {
+        this.got(item, event.id, answer === 'accepted' ? 'copied' : 'held');
+        kept.push(event);
+        continue;
+      }
+      const hash = eventId(event);
+      const excused = hash === event.id ? await excuse?.(event, answer) : undefined;
+      if (excused === undefined)
+        await this.refused(target, { item, id: event.id, reason: String(answer) }, hash);
+      else this.stray(event.id, excused);
+    }
+    return kept;
+  }
+
+  /** A false copy of what the target holds, or comes to hold, is no gap. `hash` is what its id should be. */
+  async refused(target: MirrorTarget, gap: Omit<Gap, 'state'>, hash?: string): Promise<void> {
+    const { item, id, reason } = gap;
+    for (const name of new Set([id, hash])) if (name !== undefined && (await target.has(name))) return;
+    this.lacks({ item, state: 'refused', id, reason });
+    if (hash === undefined || hash === id || this.aliases.size >= MAX_LISTED_GAPS) return;
+    // Without an id, one gap stands for all that have the same reason.
+    if (id !== undefined) this.aliases.set(item + hash, item + id);
+  }
+
+  report(): MirrorReport {
+    const count = this.strays.size + this.unlistedStrays;
+    return {
+      counts: structuredClone(this.counts),
+      gaps: [...this.gaps.values()],
+      unproven: [...this.unproven],
+      ...(count > 0 && { strays: { count, listed: [...this.strays.values()] } }),
+      ...(this.notes.size > 0 && { notes: [...this.notes] }),
+    };
+  }
+
+  private close(key: string): void {
+    const gap = this.gaps.get(key);
+    if (gap) this.counts[gap.item][gap.state]--;
+    this.gaps.delete(key);
+  }
+}

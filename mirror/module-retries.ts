@@ -1,0 +1,87 @@
+// Decides when a follower tries again for the modules that it lacks.
+
+import { messageOf } from '../shared/failure.js';
+import type { Logger } from '../shared/logger.js';
+import { Alarm } from './alarm.js';
+import { Ledger, totalOf } from './ledger.js';
+import type { ModuleFetcher } from './module-fetcher.js';
+
+/** Rounds of downloads at once, so that a slow server does not hold up a module that is published later. */
+const MAX_ROUNDS = 4;
+export const MAX_LOGGED_GAPS = 20;
+
+interface Retry {
+  digest: string;
+  /** When the next is due; never, while one is under way. */
+  atMs: number;
+  waitMs: number;
+}
+
+/** Fetches each wanted module at once, and again after ever longer waits until it is held. */
+export class ModuleRetries {
+  copied: number = 0;
+  readonly stopped: Promise<void>;
+  private readonly tries = new Map<string, Retry>();
+  private readonly alarm: Alarm;
+
+  constructor(
+    private readonly modules: ModuleFetcher,
+    private readonly timing: { retryMs: number; compareMs: number },
+    private readonly logger: Logger,
+    private readonly signal: AbortSignal,
+  ) {
+    this.alarm = new Alarm(signal);
+    this.stopped = this.run();
+  }
+
+  /** Call when more may be wanted. */
+  wake(): void {
+    this.alarm.ring();
+  }
+
+  private async run(): Promise<void> {
+    const rounds = new Set<Promise<void>>();
+    while (!this.signal.aborted) {
+      const now = performance.now();
+      const dueAt = (digest: string): number => this.tries.get(digest)?.atMs ?? now;
+      const digests = rounds.size < MAX_ROUNDS ? this.modules.digests() : [];
+      const due = digests.filter((digest) => dueAt(digest) <= now);
+      if (due.length > 0) {
+        const round: Promise<void> = this.fetch(due).then(() => {
+          rounds.delete(round);
+          this.wake();
+        });
+        rounds.add(round);
+      }
+      const latest = now + this.timing.compareMs;
+      await this.alarm.wait(digests.reduce((first, digest) => Math.min(first, dueAt(digest)), latest) - now);
+    }
+    await Promise.all(rounds);
+  }
+
+  private async fetch(digests: readonly string[]): Promise<void> {
+    const { retryMs, compareMs } = this.timing;
+    const retried = new Set<string | undefined>(digests.filter((digest) => this.tries.has(digest)));
+    const tries = digests.map((digest): Retry => {
+      const last = this.tries.get(digest);
+      return { digest, atMs: Infinity, waitMs: last ? Math.min(2 * last.waitMs, compareMs) : retryMs };
+    });
+    for (const next of tries) this.tries.set(next.digest, next);
+
+    const ledger = new Ledger();
+    await this.modules.fetch(ledger, digests).catch((error: unknown) => {
+      if (!this.signal.aborted)
+        this.logger('error', 'mirror cannot keep modules', { cause: messageOf(error) });
+    });
+    const missing = new Set(this.modules.digests());
+    for (const next of tries) {
+      if (missing.has(next.digest)) next.atMs = performance.now() + next.waitMs;
+      else this.tries.delete(next.digest);
+    }
+    const copied = totalOf(ledger, 'copied');
+    this.copied += copied;
+    if (copied > 0) this.logger('info', 'mirror copied modules', { copied, missing: missing.size });
+    const newGaps = ledger.report().gaps.filter(({ id }) => !retried.has(id));
+    for (const gap of newGaps.slice(0, MAX_LOGGED_GAPS)) this.logger('warn', 'mirror has a gap', { ...gap });
+  }
+}

@@ -1,0 +1,28 @@
+import type { Extension } from '../parts.js';
+import { History } from './catalogue/history.js';
+import { basePathOf } from './navigation.js';
+import { PATHS } from './paths.js';
+import type { Site } from './site.js';
+import { redirect } from './visit.js';
+
+/** The pages that a browser gets. Their code is loaded on the first visit, to keep the start quick. */
+export const catalogue: Extension = async (parts, app) => {
+  const history = new History(parts);
+  let site: Promise<Site> | undefined;
+  // A proxy may or may not strip the public URL's path.
+  const base = basePathOf(parts);
+  for (const path of PATHS) {
+    const routes = new Set([path, `${base}${path}`, ...(base && path === '/' ? [base] : [])]);
+    app.on('GET', [...routes], async (context) => {
+      site ??= import('./site.js').then(({ Site }) => new Site(parts, history));
+      return (await site).answer(path, context);
+    });
+  }
+  const aliases = { '/games/': '/games', '/status/': '/status', '/rules': '/', '/rules/': '/' };
+  for (const [alias, path] of Object.entries(aliases)) {
+    app.on('GET', [...new Set([alias, `${base}${alias}`])], ({ req }) =>
+      redirect(`${base}${path}${new URL(req.url).search}`),
+    );
+  }
+  return async () => history.stop();
+};

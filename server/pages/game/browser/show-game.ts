@@ -1,0 +1,147 @@
+// Draws and checks a whole game from its events and its module. It fetches nothing, and needs no markup.
+
+import { unixSeconds } from '../../../../shared/clock.js';
+import type { Sandbox } from '../../../../shared/module/worker.js';
+import type { NostrEvent } from '../../../../shared/nostr/event.js';
+import { type Judgement, judgeFailure, judgeGame } from '../../../../shared/receipt/judgement.js';
+import type { Trust } from '../../../../shared/receipt/trust.js';
+import type { SessionEvents } from '../../../../shared/session/events.js';
+import { stepIn } from '../../browser/steps.js';
+import type { PlayerNames } from './cards.js';
+import { GameLayout } from './game-layout.js';
+import { Judge, type Judged } from './judge.js';
+import { AWAITING_CONSENT, CHECKING, failureOutcome } from './outcome.js';
+
+export interface GameToShow {
+  /** The id of its Game Session. */
+  session: string;
+  /** All its events, unchecked and in any order. This may be called again. */
+  events(): AsyncGenerator<NostrEvent>;
+  /** Gives what should be the module with that digest. */
+  module(digest: string): Promise<Uint8Array>;
+  sandbox: Sandbox;
+  names?: PlayerNames;
+  /** What the server of this page knows. A saved file has none. */
+  trust?: Trust;
+  /** The events are fresh, and new ones will be passed to `add`. */
+  isLive?: boolean;
+  /** Whether the module may run without a click. By default it may. */
+  mayRun?(digest: string): boolean;
+  /** Milliseconds since the Unix epoch, where a better clock is known than the reader's. */
+  clock?: () => number;
+  /** Called after each check that the module has finished. */
+  onJudged?(findings: Findings): void;
+}
+
+export interface Findings extends Judged {
+  /** Of the module. */
+  digest: string;
+  judgement: Judgement;
+}
+
+export class GameView {
+  private readonly layout: GameLayout;
+  private readonly judge: Judge;
+  private namedKeys: readonly string[] = [];
+  private hasConsent: boolean = false;
+  private isLive: boolean;
+  private isChecking: boolean = false;
+  private isStale: boolean = false;
+
+  constructor(
+    root: HTMLElement,
+    private readonly game: GameToShow,
+  ) {
+    this.layout = new GameLayout(root, game.names ?? {}, {
+      onAsked: () => {
+        this.hasConsent = true;
+        this.layout.say(CHECKING);
+        void this.check();
+      },
+      onNamed: (keys) => {
+        this.namedKeys = keys;
+        this.layout.say(CHECKING);
+        void this.check();
+      },
+    });
+    this.isLive = game.isLive === true;
+    this.judge = new Judge(game.session, game.events, stepIn(this.layout.steps));
+    this.layout.say(CHECKING);
+  }
+
+  /** Says whether new events are being passed to `add`, so that the clocks can run. */
+  setLive(isLive: boolean): void {
+    if (isLive === this.isLive) return;
+    this.isLive = isLive;
+    void this.check();
+  }
+
+  add(event: NostrEvent): void {
+    if (this.judge.hasVerified(event)) return;
+    this.judge.added.push(event);
+    void this.check();
+  }
+
+  /** Reads the game's events again. */
+  async refresh(): Promise<void> {
+    await this.judge.readAgain();
+    return this.check();
+  }
+
+  /** One check runs at a time, and one more follows it for all that has happened meanwhile. */
+  async check(): Promise<void> {
+    this.isStale = true;
+    if (this.isChecking) return;
+    this.isChecking = true;
+    while (this.isStale) {
+      this.isStale = false;
+      let events: SessionEvents | undefined;
+      const trust = { ...this.game.trust, named: this.namedKeys };
+      try {
+        events = await this.judge.readGame(trust);
+        this.layout.introduce(events);
+        await this.replay(events, trust);
+      } catch (error) {
+        this.layout.showUnjudged(events, failureOutcome(error), 'Try again');
+        this.judge.forget();
+        await this.judge.rest();
+      }
+    }
+    this.isChecking = false;
+  }
+
+  private async replay(events: SessionEvents, trust: Trust): Promise<void> {
+    const { game, judge, layout } = this;
+    const { sandbox, module, clock = Date.now } = game;
+    const rules = await judge.readRules(events);
+    if (!this.hasConsent && game.mayRun?.(rules.digest) === false) {
+      return layout.showUnjudged(events, AWAITING_CONSENT, 'Replay in this browser');
+    }
+    this.hasConsent = true;
+    const run = {
+      sandbox,
+      module,
+      ownModule: layout.ownModule,
+      offerOwnModule: () => layout.offerOwnModule(),
+    };
+
+    const judged = await judge
+      .replay(events, rules, run, unixSeconds(clock))
+      .catch((error: unknown) => Promise.reject(judgeFailure(error, events, trust)));
+    const { replay } = judged;
+
+    const judgement = judgeGame(events, replay, trust);
+    const now = this.isLive && replay.verdict === null ? (): number => clock() / 1000 : undefined;
+    // The reader may have named a key while the module ran, and the check that follows goes by it.
+    if (trust.named === this.namedKeys) layout.showJudged(events, judged, trust, judgement, now);
+    game.onJudged?.({ ...judged, digest: rules.digest, judgement });
+    if (replay.verdict || !this.isLive) await judge.rest();
+  }
+}
+
+/** Takes over `root`. It also takes the arrow keys and the address's fragment, so a page has room for one game. */
+export function showGame(root: HTMLElement, game: GameToShow): GameView {
+  const view = new GameView(root, game);
+  void view.check();
+  return view;
+}

@@ -1,0 +1,11 @@
+import type { Trust } from '../../../shared/receipt/trust.js';
+
+/** What the server writes into a game's page for its script. */
+export interface GamePageData {
+  /** What the players call themselves, by key. */
+  names: Record<string, string>;
+  /** The digest of the game's module, if the operator stands behind it. */
+  ownDigest?: string;
+  trust: Trust;
+  nowMs: number;
+}

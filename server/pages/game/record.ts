@@ -1,0 +1,189 @@
+// Reads a game from the store: a bounded part for its page, and all of it for its download.
+
+import { LostEvent } from '../../../relay/losses.js';
+import { GameReader, type StoredTerms, Withheld } from '../../../relay/read/game-reader.js';
+import { refuseFilter } from '../../../relay/read/visibility.js';
+import { DamagedEvent } from '../../../relay/store/damaged-event.js';
+import type { EventHead } from '../../../relay/store/event-log.js';
+import type { Conclusion, Ply } from '../../../shared/module/abi.js';
+import type { NostrEvent } from '../../../shared/nostr/event.js';
+import { filterOf, type WireFilter } from '../../../shared/nostr/filter.js';
+import { Kind } from '../../../shared/nostr/kinds.js';
+import { receiptFilter } from '../../../shared/receipt/format.js';
+import { oldestFirst } from '../../../shared/session/earliest.js';
+import {
+  demandTimingRelay,
+  gatherTerms,
+  NoGame,
+  playFilter,
+  rivalFilter,
+} from '../../../shared/session/events.js';
+import { type GameSession, readConclusion, readPly } from '../../../shared/session/session.js';
+import { Sifter } from '../../../shared/session/sifter.js';
+import { Damaged, sourceOver } from '../../../shared/session/source.js';
+import { NO_KEYS, readEvents, visibleEvents, visibleHeads } from '../reading.js';
+import { PageRefusal, type Visit } from '../visit.js';
+import { OldestFirst } from './oldest-first.js';
+
+/** A game of Sanki has at most 600 moves. */
+export const MAX_SHOWN_PLIES = 1000;
+export const MAX_SHOWN_CONCLUSIONS = 10;
+/** A conclusion takes about 1 KiB. */
+const MAX_GLANCED_BYTES = 16 * 1024;
+
+export interface GameRecord extends StoredTerms {
+  /** The Rule System, if this server has it. */
+  rules: NostrEvent | undefined;
+}
+
+/** The earliest of some events, oldest first. */
+export interface Part<T> {
+  items: T[];
+  isWhole: boolean;
+}
+
+function withheld(): PageRefusal {
+  const reason = 'The operator withholds an event of this game. What remains could give a false verdict';
+  return new PageRefusal(451, 'Withheld', `${reason}, so none of it is shown.`);
+}
+
+/** Any other error is the store's, and must not be blamed on the game. */
+function refuse(error: unknown): never {
+  if (error instanceof Withheld) throw withheld();
+  if (!(error instanceof NoGame)) throw error;
+  throw new PageRefusal(422, 'Not a readable game', `It cannot be replayed, because ${error.message}.`);
+}
+
+/** Found by the store, or in what it gave. */
+export function isDamage(error: unknown): boolean {
+  return error instanceof DamagedEvent || error instanceof LostEvent || error instanceof Damaged;
+}
+
+function readerFor({ parts, address }: Visit): GameReader {
+  const { log, losses, moderation } = parts.relay.context;
+  return new GameReader({ log, losses, isWithheld: (id) => moderation.isWithheld(id) }, address);
+}
+
+function demandNothingWithheld({ parts }: Visit, wire: WireFilter): void {
+  if (refuseFilter(filterOf(wire), NO_KEYS, parts.relay.context)) throw withheld();
+}
+
+async function* wholeAnswer(visit: Visit, wire: WireFilter): AsyncGenerator<NostrEvent> {
+  try {
+    for await (const event of readerFor(visit).events(wire)) {
+      await visit.turn();
+      yield event;
+    }
+  } catch (error) {
+    refuse(error);
+  }
+}
+
+/** Signatures were checked on the way in, and the browser checks them again. */
+function sifterOver(events: AsyncIterable<NostrEvent>): Sifter {
+  return new Sifter(sourceOver(events), () => true);
+}
+
+/** The session, if it conforms to a founding that this server shows. A pairing can name anybody, so each player must have signed for it. */
+export async function gameIn(visit: Visit, event: NostrEvent): Promise<GameSession | undefined> {
+  const reader = readerFor(visit);
+  try {
+    const { session, consenting } = await gatherTerms(event, (id) => reader.find(id));
+    const hasPlayed = async (player: string): Promise<boolean> => {
+      for await (const _ of reader.events({ ...playFilter(session), authors: [player], limit: 1 }))
+        return true;
+      return false;
+    };
+    for (const player of Object.values(session.players))
+      if (!consenting.includes(player) && !(await hasPlayed(player))) return undefined;
+    return session;
+  } catch (error) {
+    if (error instanceof NoGame || error instanceof Withheld || isDamage(error)) return undefined;
+    throw error;
+  }
+}
+
+async function gather(visit: Visit, id: string): Promise<GameRecord> {
+  const reader = readerFor(visit);
+  const terms = await reader.terms(id);
+  if (!terms) throw new PageRefusal(404, 'No such game', 'This server holds no game session with that id.');
+  demandTimingRelay(terms.session);
+  demandNothingWithheld(visit, rivalFilter(terms));
+  demandNothingWithheld(visit, playFilter(terms.session));
+  return { ...terms, rules: await reader.find(terms.session.rules, Kind.ruleSystem) };
+}
+
+export function readGame(visit: Visit, id: string): Promise<GameRecord> {
+  return gather(visit, id).catch(refuse);
+}
+
+async function earliest<T>(
+  visit: Visit,
+  session: GameSession,
+  kind: number,
+  read: (event: NostrEvent, session: GameSession) => T,
+  max: number,
+): Promise<Part<T>> {
+  const items: T[] = [];
+  const filter = { ...playFilter(session), kinds: [kind] };
+  const reading = new OldestFirst(visit, filter);
+  await sifterOver(reading.events(() => items.length > max)).sift(
+    filter,
+    (event) => read(event, session),
+    (item) => items.push(item),
+  );
+  return { items: items.slice(0, max), isWhole: reading.isWhole && items.length <= max };
+}
+
+export function earliestPlies(visit: Visit, session: GameSession): Promise<Part<Ply>> {
+  return earliest(visit, session, Kind.ply, readPly, MAX_SHOWN_PLIES);
+}
+
+export function earliestConclusions(visit: Visit, session: GameSession): Promise<Part<Conclusion>> {
+  return earliest(visit, session, Kind.conclusion, readConclusion, MAX_SHOWN_CONCLUSIONS);
+}
+
+/** For a list of games, which can afford only a glance at each. Oldest first. */
+export async function fewConclusions(
+  visit: Visit,
+  session: GameSession,
+): Promise<Conclusion[] | 'withheld' | 'unread'> {
+  const filter = { ...playFilter(session), kinds: [Kind.conclusion] };
+  const heads: EventHead[] = [];
+  const claims: Conclusion[] = [];
+  try {
+    demandNothingWithheld(visit, playFilter(session));
+    for await (const page of visibleHeads(
+      visit,
+      filterOf({ ...filter, authors: undefined, limit: MAX_SHOWN_CONCLUSIONS }),
+    ))
+      if (heads.push(...page) > MAX_SHOWN_CONCLUSIONS) return 'unread';
+    if (heads.some(({ bytes }) => bytes > MAX_GLANCED_BYTES)) return 'unread';
+    const events = async function* (): AsyncGenerator<NostrEvent> {
+      for await (const { event } of readEvents(visit, heads.sort(oldestFirst))) yield event;
+    };
+    await sifterOver(events()).sift(
+      filter,
+      (event) => readConclusion(event, session),
+      (claim) => claims.push(claim),
+    );
+  } catch (error) {
+    if (error instanceof PageRefusal && error.status === 451) return 'withheld';
+    if (isDamage(error)) return 'unread';
+    throw error;
+  }
+  return claims;
+}
+
+/** All that a replay reads. The founding comes last, so that a download that was cut short gives no verdict. */
+export async function* gameEvents(visit: Visit, id: string): AsyncGenerator<NostrEvent> {
+  const record = await readGame(visit, id);
+  const [session, ...founding] = record.foundingEvents;
+  yield session as NostrEvent;
+  if (record.rules) yield record.rules;
+  await visit.parts.relay.receipts.ask([id], visit.address, () => !visit.signal.aborted);
+  for await (const { event } of visibleEvents(visit, filterOf(receiptFilter([id])))) yield event;
+  for await (const rival of wholeAnswer(visit, rivalFilter(record))) if (rival.id !== id) yield rival;
+  yield* wholeAnswer(visit, playFilter(record.session));
+  yield* founding.reverse();
+}

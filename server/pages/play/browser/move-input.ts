@@ -1,0 +1,162 @@
+// Turns clicks, drags and keys on a board into one of the module's legal moves.
+
+import type { Seat } from '../../../../shared/module/abi.js';
+import type { GameBoard } from '../../board/browser/game-board.js';
+import { type Squares, squaresOf } from '../../board/moves.js';
+
+const DRAG_PIXELS = 6;
+const ARROWS: Readonly<Record<string, [right: number, down: number]>> = {
+  ArrowLeft: [-1, 0],
+  ArrowRight: [1, 0],
+  ArrowUp: [0, -1],
+  ArrowDown: [0, 1],
+};
+
+export interface Choice extends Squares {
+  move: string;
+}
+
+/** A square, or a piece in hand. A mark of the example game comes from nowhere. */
+function originOf({ from, piece }: Squares): string {
+  return from ?? (piece === undefined ? '' : `hand ${piece}`);
+}
+
+function placeOf({ dataset }: HTMLElement): string {
+  return dataset.square ?? `hand ${dataset.piece}`;
+}
+
+export class MoveInput {
+  private choices: Choice[] = [];
+  private selected: string = '';
+  /** The one square that the Tab key stops at. */
+  private cursor?: string;
+
+  /** `onChosen` gets several moves where they differ only in the piece of a promotion. */
+  constructor(
+    private readonly board: GameBoard,
+    private readonly seat: Seat,
+    private readonly onChosen: (choices: Choice[], isDragged: boolean) => void,
+  ) {
+    for (const area of [board.view.element, board.bars[seat].hand]) {
+      const on =
+        <E extends Event>(handle: (place: HTMLElement, event: E) => void) =>
+        (event: E) => {
+          const place = (event.target as Element).closest<HTMLElement>('[data-square], [data-piece]');
+          if (place) handle(place, event);
+        };
+      area.addEventListener(
+        'click',
+        on((place) => this.activate(placeOf(place), false)),
+      );
+      area.addEventListener(
+        'pointerdown',
+        on<PointerEvent>((place, event) => this.drag(place, event)),
+      );
+      area.addEventListener(
+        'keydown',
+        on<KeyboardEvent>((place, event) => this.onKey(place, event)),
+      );
+      // A click leaves the focus alone, so that the arrow keys go on stepping through the moves.
+      area.addEventListener('mousedown', (event) => event.preventDefault());
+    }
+  }
+
+  /** Call it after each drawing of the board. Gives the moves that cannot be made on the board. */
+  offer(moves: readonly string[]): string[] {
+    const rest: string[] = [];
+    this.choices = moves.flatMap((move) => {
+      const squares = squaresOf(move);
+      if (squares && this.board.view.squares.has(squares.to)) return [{ ...squares, move }];
+      rest.push(move);
+      return [];
+    });
+    this.select(this.selected);
+    return rest;
+  }
+
+  private places(): HTMLElement[] {
+    const held = this.board.bars[this.seat].hand.querySelectorAll<HTMLElement>('[data-piece]');
+    return [...this.board.view.squares.values(), ...held];
+  }
+
+  private isOrigin(place: string): boolean {
+    return this.choices.some((choice) => originOf(choice) === place);
+  }
+
+  private select(origin: string): void {
+    this.selected = this.isOrigin(origin) ? origin : '';
+    const targets = new Set(
+      this.choices.filter((one) => originOf(one) === this.selected).map(({ to }) => to),
+    );
+    const squares = [...this.board.view.squares.keys()];
+    this.cursor ??= squares[Math.floor(squares.length * 0.82)];
+    for (const element of this.places()) {
+      const place = placeOf(element);
+      const isHeld = element.dataset.piece !== undefined;
+      element.classList.toggle('movable', this.isOrigin(place));
+      element.classList.toggle('target', targets.has(place));
+      element.setAttribute(isHeld ? 'aria-pressed' : 'aria-selected', String(place === this.selected));
+      if (isHeld) element.setAttribute('role', 'button');
+      element.tabIndex = isHeld || place === this.cursor ? 0 : -1;
+    }
+  }
+
+  private activate(place: string, isDragged: boolean): void {
+    const chosen = this.choices.filter((choice) => originOf(choice) === this.selected && choice.to === place);
+    this.select(chosen.length > 0 || place === this.selected || isDragged ? '' : place);
+    if (chosen.length > 0) this.onChosen(chosen, isDragged);
+  }
+
+  private onKey(place: HTMLElement, event: KeyboardEvent): void {
+    const arrow = ARROWS[event.key];
+    if (event.key === 'Enter' || event.key === ' ') this.activate(placeOf(place), false);
+    else if (event.key === 'Escape') this.select('');
+    else if (arrow && place.dataset.square) this.moveCursor(place, ...arrow);
+    else return;
+    event.preventDefault();
+    // A piece in hand can only go to the board.
+    if (place.dataset.piece && this.selected) this.board.view.squares.get(this.cursor ?? '')?.focus();
+  }
+
+  private moveCursor(square: HTMLElement, right: number, down: number): void {
+    const row = square.parentElement as HTMLElement;
+    const rows = [...this.board.view.element.children];
+    const next = rows[rows.indexOf(row) + down]?.children[[...row.children].indexOf(square) + right];
+    if (!(next instanceof HTMLElement)) return;
+    this.cursor = next.dataset.square;
+    this.select(this.selected);
+    next.focus();
+  }
+
+  private drag(place: HTMLElement, start: PointerEvent): void {
+    const piece = place.querySelector<SVGElement>('.piece');
+    if (!piece || start.button !== 0 || !this.isOrigin(placeOf(place))) return;
+    const { x, y, width, height } = place.getBoundingClientRect();
+    const gesture = new AbortController();
+    const { signal } = gesture;
+    const follow = ({ clientX, clientY }: PointerEvent): void => {
+      const isDragged = piece.classList.contains('dragged');
+      if (!isDragged && Math.hypot(clientX - start.clientX, clientY - start.clientY) < DRAG_PIXELS) return;
+      if (!isDragged) this.select(placeOf(place));
+      piece.classList.add('dragged');
+      piece.style.translate = `${clientX - x - width / 2}px ${clientY - y - height / 2}px`;
+    };
+    const end = ({ type, clientX, clientY }: PointerEvent): void => {
+      gesture.abort();
+      if (!piece.classList.contains('dragged')) return;
+      piece.classList.remove('dragged');
+      piece.style.translate = '';
+      const under = document
+        .elementFromPoint(clientX, clientY)
+        ?.closest<HTMLElement>('[data-square], [data-piece]');
+      if (type === 'pointerup' && under !== place) this.activate(under?.dataset.square ?? '', true);
+      // A hand that only shook has clicked, and the click that follows must not take the choice back.
+      const swallow = (click: Event): void => click.stopPropagation();
+      addEventListener('click', swallow, { capture: true, once: true });
+      setTimeout(() => removeEventListener('click', swallow, { capture: true }));
+    };
+    addEventListener('pointermove', follow, { signal });
+    addEventListener('pointerup', end, { signal });
+    addEventListener('pointercancel', end, { signal });
+  }
+}
