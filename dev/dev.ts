@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import { DEV_NAME } from '../client/game/relay/relay-terms.js';
 import { wasmCurve } from '../relay/signatures/verifier.js';
 import { minPowFor } from '../relay/write/admission.js';
-import { Listener } from '../server/http/listener.js';
+import { PortListener } from '../server/http/listener.js';
 import { OwnUrls } from '../server/http/own-urls.js';
 import { settleLimits } from '../server/limits.js';
 import { DEFAULT_HOST } from '../server/options.js';
@@ -29,7 +29,7 @@ import { SwappableBackend } from './swappable-backend.js';
 export type { Dev, DevOptions };
 
 interface Port {
-  listener: Listener;
+  listener: PortListener;
   urls: OwnUrls;
   caFile?: string;
 }
@@ -38,7 +38,7 @@ async function openPort(options: DevOptions, log: TrafficLog, closers: Closers):
   const tls = options.tls
     ? await (await import('./tls/both-schemes.js')).prepareTls(options.caDirectory, log)
     : undefined;
-  const listener = await Listener.open({ host: options.host ?? DEFAULT_HOST, port: options.port ?? 0 });
+  const listener = await PortListener.open({ host: options.host ?? DEFAULT_HOST, port: options.port ?? 0 });
   closers.add(() => listener.close());
   if (!tls) return { listener, urls: new OwnUrls(listener.endpoint, undefined) };
   const { urls, close } = tls.attach(listener);

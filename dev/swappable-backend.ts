@@ -3,7 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import { join } from 'node:path';
 import type { HttpRefusal } from '../blossom/http/refusal.js';
 import { type Backend, openBackend } from '../server/backend.js';
-import type { Listener } from '../server/http/listener.js';
+import type { PortListener } from '../server/http/listener.js';
 import type { OwnUrls } from '../server/http/own-urls.js';
 import type { BackendOptions, Extension } from '../server/parts.js';
 import { Failure } from '../shared/failure.js';
@@ -11,7 +11,7 @@ import { type ClockState, MACHINE_TIME } from './clock.js';
 import { COMPANY_ADDRESS, type Company } from './company/company.js';
 import type { OpponentScript } from './company/script.js';
 import { companyTap } from './company/tap.js';
-import type { Visit } from './company/visit.js';
+import type { SeatedCompany } from './company/visit.js';
 import { copyStores } from './data-directories.js';
 import { HttpTap } from './faults/http-tap.js';
 import { SocketTap, type TapContext } from './faults/socket-tap.js';
@@ -19,7 +19,7 @@ import { Commentary } from './log/commentary.js';
 import { plantSeed, type Seed } from './seed/seed.js';
 
 export interface SwapOptions {
-  listener: Listener;
+  listener: PortListener;
   urls: OwnUrls;
   /** Ours alone, and removed by the caller. */
   scratch: string;
@@ -50,7 +50,7 @@ export class SwappableBackend {
   private current: Instance | undefined;
   private readonly snapshots: Map<number, Controls> = new Map();
   private turn: Promise<unknown> = Promise.resolve();
-  private visit: Visit | undefined;
+  private visit: SeatedCompany | undefined;
   private forked: string | undefined;
   private stores: number = 0;
   private connections: number = 0;

@@ -1,7 +1,7 @@
 // Pushes Rule Systems, their modules and their documents to somebody else's relay and blob server. Their `url` tags are never asked.
 
 import { attempt } from '../client/network/attempt.js';
-import { type Blob, fetchOptionsOf, type Uploader } from '../client/network/upload.js';
+import { type Blob, type Uploader, uploadOptionsOf } from '../client/network/upload.js';
 import { findServing } from '../client/rules/module-sources.js';
 import { documentBlob, moduleBlob, reportBlob, storeAt } from '../publisher/publish/blobs.js';
 import { type Delivery, deliver, withDelivery } from '../publisher/publish/delivery.js';
@@ -51,7 +51,7 @@ async function pushBlobs(
   for (const [digest, role] of roles) {
     const item = role === 'module' ? 'modules' : 'documents';
     const url = `${job.server}/${digest}${role === 'module' ? '.wasm' : ''}`;
-    const { url: servedAt } = await findServing(digest, [url], fetchOptionsOf(job));
+    const { url: servedAt } = await findServing(digest, [url], uploadOptionsOf(job));
     const bytes = servedAt ? undefined : await holdings.module(digest);
     if (!bytes) ledger.got(item, digest, 'held');
     else if ('reason' in bytes) {

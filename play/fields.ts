@@ -8,7 +8,7 @@ export const MAX_TEXT_BYTES = 1024;
 type Field = string | number | Uint8Array;
 
 /** A lone surrogate is refused: UTF-8 would turn it into U+FFFD, and two texts would share one hash. */
-export function isText(value: unknown): value is string {
+export function isFieldText(value: unknown): value is string {
   if (typeof value !== 'string' || value === '' || value.length > MAX_TEXT_BYTES) return false;
   return value.isWellFormed() && utf8ToBytes(value).length <= MAX_TEXT_BYTES;
 }
@@ -18,7 +18,7 @@ export function isWhole(value: unknown, min: number, max: number = Number.MAX_SA
 }
 
 export function requireText(name: string, value: unknown): string {
-  if (isText(value)) return value;
+  if (isFieldText(value)) return value;
   throw new PlayError('invalid-argument', `${name} must be well-formed text of 1 to ${MAX_TEXT_BYTES} bytes`);
 }
 

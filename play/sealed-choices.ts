@@ -1,6 +1,13 @@
 import { bytesToHex } from '@noble/hashes/utils.js';
 import { isHex64 } from '../shared/hex.js';
-import { hashFields, isText, randomSecret, requireBytes32, requireText, requireWhole } from './fields.js';
+import {
+  hashFields,
+  isFieldText,
+  randomSecret,
+  requireBytes32,
+  requireText,
+  requireWhole,
+} from './fields.js';
 import { PlayError, quoted } from './play-error.js';
 
 const MAX_SEATS = 1024;
@@ -94,7 +101,7 @@ function commitmentAt(round: Round, seat: string): string | null {
 }
 
 function opens(round: Round, reveal: Reveal, commitment: string | null): boolean {
-  return isText(reveal.choice) && isHex64(reveal.salt) && commitmentOf(round, reveal) === commitment;
+  return isFieldText(reveal.choice) && isHex64(reveal.salt) && commitmentOf(round, reveal) === commitment;
 }
 
 /**

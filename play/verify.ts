@@ -1,7 +1,7 @@
 import { isHex64 } from '../shared/hex.js';
 import { isRecord } from '../shared/nostr/event.js';
 import { commitSeed, createDice, type Dice, MAX_SIDES, type Roll } from './dice.js';
-import { isText, isWhole, MAX_TEXT_BYTES } from './fields.js';
+import { isFieldText, isWhole, MAX_TEXT_BYTES } from './fields.js';
 import { quoted } from './play-error.js';
 
 /** All that is public once the house has revealed its seed. */
@@ -28,7 +28,7 @@ type RollFault = Extract<Verdict, { position: number }>;
 function isRoll(value: unknown): value is Roll {
   if (!isRecord(value)) return false;
   const { stream, index, sides } = value;
-  return isText(stream) && isWhole(index, 0) && isWhole(sides, 1, MAX_SIDES) && isWhole(value.value, 0);
+  return isFieldText(stream) && isWhole(index, 0) && isWhole(sides, 1, MAX_SIDES) && isWhole(value.value, 0);
 }
 
 function nameOf({ stream, index, sides }: Roll): string {
@@ -58,7 +58,7 @@ function compare(position: number, logged: Roll, due: Roll | undefined): RollFau
  * pick the indexes that suit it.
  */
 export function verify(transcript: Transcript, replay?: (dice: Dice) => void): Verdict {
-  if (!isRecord(transcript) || !Array.isArray(transcript.log) || !isText(transcript.word)) {
+  if (!isRecord(transcript) || !Array.isArray(transcript.log) || !isFieldText(transcript.word)) {
     const message = `a transcript needs a list of rolls and a word of 1 to ${MAX_TEXT_BYTES} bytes`;
     return { ok: false, fault: 'malformed', message };
   }

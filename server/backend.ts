@@ -12,7 +12,7 @@ import { ensureKey, supplyKey } from '../storage/server-key.js';
 import { openStores } from '../storage/stores.js';
 import { addressReader } from './http/client-address.js';
 import { dispatcher } from './http/dispatch.js';
-import type { Handlers } from './http/listener.js';
+import type { PortHandlers } from './http/listener.js';
 import { addOriginRoute } from './http/origin-route.js';
 import type { OwnUrls } from './http/own-urls.js';
 import { addRootRoutes } from './http/root-routes.js';
@@ -25,7 +25,7 @@ import { readinessOf } from './operator/readiness.js';
 import type { App, BackendOptions, BackendParts } from './parts.js';
 
 /** Everything behind the port. */
-export interface Backend extends BackendParts, Handlers {
+export interface Backend extends BackendParts, PortHandlers {
   /** Resolves when every event taken is answered and the WebSockets are closed. */
   drain(): Promise<void>;
   /** Call once requests have stopped coming. */

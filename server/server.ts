@@ -1,6 +1,6 @@
 import { Failure } from '../shared/failure.js';
 import { type Backend, openBackend } from './backend.js';
-import { Listener } from './http/listener.js';
+import { PortListener } from './http/listener.js';
 import { OwnUrls } from './http/own-urls.js';
 import { DEFAULT_HOST, DEFAULT_PORT, type ServerOptions } from './options.js';
 import { catalogue } from './pages/catalogue.js';
@@ -35,7 +35,7 @@ export const demandPublicUrl: Extension = async ({ options, urls, stores }) => {
 };
 
 export async function assembleServer(options: BackendOptions): Promise<AssembledServer> {
-  const listener = await Listener.open({
+  const listener = await PortListener.open({
     host: options.host ?? DEFAULT_HOST,
     port: options.port ?? DEFAULT_PORT,
   });

@@ -10,7 +10,7 @@ import { parseJson } from '../../shared/json.js';
 import { isRecord } from '../../shared/nostr/event.js';
 import { encodeToken } from '../../shared/nostr/http-token.js';
 import { Kind } from '../../shared/nostr/kinds.js';
-import type { Signer } from '../../shared/nostr/signer.js';
+import type { Signatory } from '../../shared/nostr/signer.js';
 import { printable } from '../../shared/printable.js';
 import { parseServerUrl, type ServerUrl } from '../../shared/server-url.js';
 import {
@@ -30,7 +30,12 @@ interface AdminFlags {
 
 const TIMEOUT_MS = 30_000;
 
-async function call(relay: ServerUrl, signer: Signer, method: string, params: unknown[]): Promise<unknown> {
+async function call(
+  relay: ServerUrl,
+  signer: Signatory,
+  method: string,
+  params: unknown[],
+): Promise<unknown> {
   const body = JSON.stringify({ method, params });
   const tags = [
     ['u', relay.http],
@@ -98,7 +103,7 @@ async function admin(name: string, words: string[], flags: AdminFlags): Promise<
   const params: unknown[] = subject === undefined ? [] : [subjectOf(method, subject)];
   if (reason.join('') !== '') params.push(reason.join(' '));
   const result = await withSigner(await credentialsOf(flags.key), (signer) =>
-    call(flags.relay, signer as Signer, method, params),
+    call(flags.relay, signer as Signatory, method, params),
   );
   console.log(
     flags.json

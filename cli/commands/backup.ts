@@ -5,7 +5,7 @@ import { type MadeBackup, makeBackup, verifyBackup } from '../../storage/backup/
 import { closing, openStores, type StoreLocation } from '../../storage/stores.js';
 import { addExample } from '../flags/parsers.js';
 import { addStoreFlags } from '../flags/server.js';
-import { contentsOf, exitCodeOf, gapsOf } from '../output/backup-report.js';
+import { backupExitCode, contentsOf, gapsOf } from '../output/backup-report.js';
 import { HOW_TO_MEND, NO_ACCOUNT } from '../output/loss-report.js';
 import { TerminalReporter } from '../output/terminal-reporter.js';
 
@@ -22,7 +22,7 @@ async function verify(directory: string, flags: BackupFlags): Promise<number> {
     flags.json,
     (made) => `verified the backup of ${printable(made.created)}: ${contentsOf(made)}${gapsOf(made)}`,
   );
-  return exitCodeOf(summary);
+  return backupExitCode(summary);
 }
 
 function summaryOf(made: MadeBackup): string {

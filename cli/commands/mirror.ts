@@ -16,7 +16,7 @@ import { openWitness } from '../../mirror/store/witness.js';
 import { SignaturePool } from '../../relay/signatures/pool.js';
 import type { Limits } from '../../server/limits.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
-import type { Signer } from '../../shared/nostr/signer.js';
+import type { Signatory } from '../../shared/nostr/signer.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import {
   closing,
@@ -87,7 +87,7 @@ async function pushOn(
     server: flags.server ?? parseServerUrl(to).origin,
     allowPrivate: flags.allowPrivate,
   };
-  const work = (signer: Signer | undefined): Promise<MirrorReport> =>
+  const work = (signer: Signatory | undefined): Promise<MirrorReport> =>
     withProgress(async (ledger, onStage) => {
       const gaps = fetched?.gaps ?? [];
       for (const gap of gaps) if (gap.item === 'ruleSystems') ledger.lacks(gap);

@@ -9,7 +9,7 @@ import { publicKeyOf } from '../../shared/nostr/signature.js';
 import { counted } from '../../shared/printable.js';
 import { DOUBTS } from '../../shared/receipt/judgement.js';
 import type { StoreLocation } from '../../storage/stores.js';
-import { gameLine, gamesTable, noGames, totalOf } from '../output/games-report.js';
+import { gameLine, gamesTable, gameTotal, noGames } from '../output/games-report.js';
 import { stderrLogger } from '../output/log-writer.js';
 import { createProgress } from '../output/progress.js';
 
@@ -35,7 +35,7 @@ async function report(games: Games, options: Options): Promise<void> {
       if (process.stdout.isTTY) progress.clear();
       await print(line);
     }
-    const done = totalOf(counts);
+    const done = gameTotal(counts);
     progress.update(`${counted(done)}${all ? ` of ${counted(all)}` : ''} games replayed`, all && done / all);
   };
   const signatures = SignaturePool.forBulk();
@@ -45,10 +45,10 @@ async function report(games: Games, options: Options): Promise<void> {
   } finally {
     progress.clear();
     await signatures.close();
-    const gap = totalOf(counts) > counts.confirmed + counts.unfinished ? '\n' : '';
+    const gap = gameTotal(counts) > counts.confirmed + counts.unfinished ? '\n' : '';
     const table = gamesTable(counts, games.location, (performance.now() - startMs) / 1000);
     const trust = options.onTrust ? '\n\nGames without a receipt that counts are taken on trust.' : '';
-    if (!options.json && (isWhole || totalOf(counts) > 0)) console.log(gap + table + trust);
+    if (!options.json && (isWhole || gameTotal(counts) > 0)) console.log(gap + table + trust);
   }
   if (counts.disputed > 0) process.exitCode = EXIT_CODES.failed;
   else if ([...DOUBTS, 'uncheckable' as const].some((status) => counts[status] > 0))

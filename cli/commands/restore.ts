@@ -4,7 +4,7 @@ import { restoreBackup } from '../../storage/backup/restore.js';
 import type { StoreLocation } from '../../storage/stores.js';
 import { addExample } from '../flags/parsers.js';
 import { addStoreFlags } from '../flags/server.js';
-import { contentsOf, exitCodeOf, gapsOf } from '../output/backup-report.js';
+import { backupExitCode, contentsOf, gapsOf } from '../output/backup-report.js';
 import { TerminalReporter } from '../output/terminal-reporter.js';
 
 interface RestoreFlags extends StoreLocation {
@@ -18,7 +18,7 @@ async function run(directory: string, flags: RestoreFlags): Promise<void> {
     flags.json,
     (made) => `restored ${contentsOf(made)} from the backup of ${printable(made.created)}${gapsOf(made)}`,
   );
-  process.exitCode = exitCodeOf(restored);
+  process.exitCode = backupExitCode(restored);
 }
 
 export function define(command: Command): void {

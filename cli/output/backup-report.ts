@@ -6,13 +6,13 @@ export function contentsOf({ events, blobs, blobBytes }: BackupSummary): string 
   return `${counted(events, 'event')} and ${counted(blobs, 'blob')} (${formatBytes(blobBytes)})`;
 }
 
-export function exitCodeOf({ damaged }: BackupSummary): number {
+export function backupExitCode({ damaged }: BackupSummary): number {
   return damaged.events + damaged.blobs > 0 ? EXIT_CODES.failed : 0;
 }
 
 /** Nothing, or a further line. */
 export function gapsOf(summary: BackupSummary): string {
-  if (exitCodeOf(summary) === 0) return '';
+  if (backupExitCode(summary) === 0) return '';
   const lacking = `${counted(summary.damaged.events, 'event')} and ${counted(summary.damaged.blobs, 'blob')}`;
   return `\nNOT WHOLE: it lacks ${lacking}, lost or damaged in the store that it was made from; run "rulekeep check"`;
 }

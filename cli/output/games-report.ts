@@ -32,7 +32,7 @@ export function gameLine(report: GameReport): string | undefined {
   return falseClaim && start + conclusionText(falseClaim, replay);
 }
 
-export function totalOf(counts: GameCounts): number {
+export function gameTotal(counts: GameCounts): number {
   return Object.values(counts).reduce((sum, count) => sum + count);
 }
 
@@ -41,6 +41,6 @@ export function gamesTable(counts: GameCounts, location: string, seconds: number
     const count = counts[status as GameReport['status']];
     return `${name.padEnd(16)}${counted(count).padStart(9)}  ${meaning}`;
   });
-  const title = `Replayed ${counted(totalOf(counts), 'session')} of ${printable(location)} in ${seconds.toFixed(1)} s`;
+  const title = `Replayed ${counted(gameTotal(counts), 'session')} of ${printable(location)} in ${seconds.toFixed(1)} s`;
   return [title, '', ...rows].join('\n');
 }

@@ -1,6 +1,6 @@
 import type { FoundDocument, VerifyResult } from '../../client/rules/check.js';
 import { statusInWords } from '../../client/rules/check.js';
-import type { Copies, Place } from '../../client/rules/copies.js';
+import type { Copies, CopyPlace } from '../../client/rules/copies.js';
 import { printable } from '../../shared/printable.js';
 
 const MARKS = { passed: 'ok', failed: 'FAILED', unknown: '?' };
@@ -22,7 +22,7 @@ function documentRows(name: string, document: FoundDocument | undefined): string
 }
 
 function copyRows({ wanted, origins, servers, relays }: Copies): string[] {
-  const places = (what: string, some: readonly Place[]): string[] =>
+  const places = (what: string, some: readonly CopyPlace[]): string[] =>
     some.map(({ url, holds, reason }) =>
       row('', '', holds ? `${what} at ${url}` : `no ${what} from ${url}: ${reason}`),
     );

@@ -14,8 +14,8 @@ import { tryReading } from '../../shared/session/sifter.js';
 import { NonConforming, seatOf, timingKeyOf } from '../../shared/session/tags.js';
 import type { GameView, Rules } from './api.js';
 import { type Context, settledTime, TICK_MS } from './context.js';
-import { Judge, type Judgement } from './judge.js';
 import { demandNoOtherKey } from './timing-key.js';
+import { type Assessment, ViewMaker } from './view-maker.js';
 
 /** A Conclusion can still be overtaken by an event that was on its way. */
 const LINGER_MS = 10_000;
@@ -39,11 +39,11 @@ export class LiveGame {
   event!: NostrEvent;
   session!: GameSession;
   seat: Seat | null = null;
-  judge!: Judge;
-  judgement!: Judgement;
+  judge!: ViewMaker;
+  judgement!: Assessment;
   /** Why the game is no longer followed. */
   ended?: unknown;
-  private lastJudge?: Judge;
+  private lastJudge?: ViewMaker;
 
   private isSynced: boolean = false;
   private judging: Promise<void> = Promise.resolve();
@@ -141,7 +141,7 @@ export class LiveGame {
     this.event = event;
     this.session = session;
     this.seat = seatOf(session.players, this.context.player?.pubkey ?? '') ?? null;
-    this.judge = new Judge({ ...this.founded, session }, this.rules, this.seat);
+    this.judge = new ViewMaker({ ...this.founded, session }, this.rules, this.seat);
     this.isSynced = false;
     this.stopPlays?.();
     this.stopPlays = this.context.connection.subscribe(playFilter(session), {

@@ -3,7 +3,7 @@
 import { Failure, messageOf } from '../../shared/failure.js';
 import { sha256Hex } from '../../shared/hex.js';
 import { KERNEL_ABI } from '../../shared/module/abi.js';
-import { checkRuleSystem, identityOf, requireIdentity } from '../../shared/module/checks.js';
+import { checkRuleSystem, identifyHost, requireIdentity } from '../../shared/module/checks.js';
 import type { RuleSystem } from '../../shared/module/rule-system.js';
 import { openHostIn } from '../../shared/module/worker.js';
 import { printable } from '../../shared/printable.js';
@@ -72,7 +72,7 @@ export class RulesLoader {
     const module = cachedModule ?? (await this.download(ruleSystem));
     const host = await openHostIn(sandbox, module);
     try {
-      const description = requireIdentity(await identityOf(host), game);
+      const description = requireIdentity(await identifyHost(host), game);
       if (!cachedEvent || !cachedModule) await cache?.write(event, digest, module);
       return { id, game, digest, publisher: event.pubkey, description, host };
     } catch (error) {

@@ -3,8 +3,8 @@
 import { schnorr } from '@noble/curves/secp256k1.js';
 import { unixSeconds } from '../../shared/clock.js';
 import { Kind } from '../../shared/nostr/kinds.js';
-import { keySigner, type Signer } from '../../shared/nostr/signer.js';
-import { type RelaySocket, textOf } from './relay-socket.js';
+import { keySignatory, type Signatory } from '../../shared/nostr/signer.js';
+import { type RelaySocket, textIn } from './relay-socket.js';
 
 /** For a challenge that follows the demand, and for an OK that some relays never send. */
 const PATIENCE_MS = 3_000;
@@ -18,11 +18,11 @@ export class Login {
   /** Without a signer, a key is made for this connection: many relays serve any key, once it has logged in. */
   constructor(
     private readonly socket: RelaySocket,
-    private signer: Signer | undefined,
+    private signer: Signatory | undefined,
   ) {
     socket.listen({
       onFrame: ([type, challenge]) => {
-        if (type === 'AUTH') this.challenge = textOf(challenge);
+        if (type === 'AUTH') this.challenge = textIn(challenge);
       },
       onEnd: () => {},
     });
@@ -47,7 +47,7 @@ export class Login {
   }
 
   private async answer(challenge: string, patienceMs: number): Promise<boolean> {
-    this.signer ??= keySigner(schnorr.utils.randomSecretKey());
+    this.signer ??= keySignatory(schnorr.utils.randomSecretKey());
     const tags = [
       ['relay', this.socket.url.address],
       ['challenge', challenge],

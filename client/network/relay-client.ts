@@ -3,28 +3,28 @@
 import type { Failure } from '../../shared/failure.js';
 import { isRecord, type NostrEvent } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
-import type { Signer } from '../../shared/nostr/signer.js';
+import type { Signatory } from '../../shared/nostr/signer.js';
 import { parseServerUrl, type ServerUrl } from '../../shared/server-url.js';
 import { openSocket } from './handshake.js';
 import { Login } from './login.js';
 import { ClosedFailure, causeOf, isRefusedFor, UNHEARD } from './refusals.js';
 import { announcedLimit } from './relay-information.js';
-import { type Frame, type RelaySocket, type SocketOptions, textOf } from './relay-socket.js';
+import { type Frame, type RelaySocket, type SocketOptions, textIn } from './relay-socket.js';
 import { type Patience, retryWaits } from './retry-waits.js';
 import {
   type EoseHint,
   openSubscription,
   type QueryAnswer,
+  type RequestHandlers,
   readAnswer,
-  type SubscriptionHandlers,
   type TakePortion,
 } from './subscription.js';
 
-export { ClosedFailure, type EoseHint, type QueryAnswer, type SubscriptionHandlers };
+export { ClosedFailure, type EoseHint, type QueryAnswer, type RequestHandlers };
 
 export interface RelayOptions extends SocketOptions, Patience {
   /** Who logs in (NIP-42), if the relay asks for that. By default, a key made for the connection. */
-  signer?: Signer;
+  signer?: Signatory;
   /** A query that brings more events fails. */
   maxEvents?: number;
   /** An answer from which the relay says that it hides events is given, and `hidesEvents` is set. */
@@ -87,7 +87,7 @@ export class RelayClient {
   async exchange(frame: Frame, isAnswer: (frame: Frame) => boolean, timeoutMs?: number): Promise<Frame> {
     this.send(frame);
     const answer = await this.socket.next(isAnswer, timeoutMs);
-    if (!answer) throw this.socket.silence(textOf(frame[0]), timeoutMs);
+    if (!answer) throw this.socket.silence(textIn(frame[0]), timeoutMs);
     return answer;
   }
 
@@ -152,7 +152,7 @@ export class RelayClient {
   }
 
   /** Stored events, EOSE, then live events, until the returned function is called. A login starts that anew. */
-  subscribe(filters: readonly WireFilter[], handlers: SubscriptionHandlers): () => void {
+  subscribe(filters: readonly WireFilter[], handlers: RequestHandlers): () => void {
     const stops = new Set<() => void>();
     let active = true;
     const stopAll = (): void => {
@@ -235,7 +235,7 @@ export class RelayClient {
       .next(([type, id]) => type === 'OK' && id === event.id, undefined, done.signal)
       .finally(stopWatching);
     if (!answer && notice === undefined) throw this.socket.silence('EVENT');
-    const message = notice ?? textOf(answer?.[3]);
+    const message = notice ?? textIn(answer?.[3]);
     return { accepted: answer?.[2] === true || causeOf(message) === 'duplicate', message };
   }
 }

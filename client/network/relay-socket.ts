@@ -41,7 +41,7 @@ const NOTICE_GRACE_MS = 1_000;
 const EARLY_MS = 500;
 const EARLY_PATIENCE_MS = 2_000;
 
-export const textOf = (value: unknown): string => (typeof value === 'string' ? value : '');
+export const textIn = (value: unknown): string => (typeof value === 'string' ? value : '');
 
 /** The server answered the request for a WebSocket with plain HTTP. */
 export class HandshakeFailure extends Failure {
@@ -178,10 +178,10 @@ export class RelaySocket {
     let isNoticed = false;
     const stop = this.listen({
       onFrame: ([type, text]) => {
-        if (type !== 'NOTICE' || isNoticed || !isRefusal(textOf(text))) return;
+        if (type !== 'NOTICE' || isNoticed || !isRefusal(textIn(text))) return;
         isNoticed = true;
         clearTimeout(timer);
-        timer = setTimeout(onRefusal, Math.min(NOTICE_GRACE_MS, this.timeoutMs / 2), textOf(text));
+        timer = setTimeout(onRefusal, Math.min(NOTICE_GRACE_MS, this.timeoutMs / 2), textIn(text));
       },
       onEnd: () => clearTimeout(timer),
     });
@@ -227,7 +227,7 @@ export class RelaySocket {
     this.heard = true;
     if (this.ended) return;
     const frame = parseFrame(data.toString());
-    if (frame?.[0] === 'NOTICE') this.notice = textOf(frame[1]);
+    if (frame?.[0] === 'NOTICE') this.notice = textIn(frame[1]);
     // Skipping it could turn a damaged event into a shorter answer.
     if (!frame) this.close('the relay sent a damaged frame, which is not a JSON array');
     else for (const listener of [...this.listeners]) listener.onFrame(frame, data.length);

@@ -6,7 +6,7 @@ import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
 import { formatBytes } from '../../shared/printable.js';
 import { type Discarded, screenAnswer } from './discarded.js';
 import { ClosedFailure } from './refusals.js';
-import { type RelaySocket, textOf } from './relay-socket.js';
+import { type RelaySocket, textIn } from './relay-socket.js';
 
 /** NIP-67: whether the relay has sent all that it holds, or holds some back until a login. */
 export type EoseHint = 'finish' | 'more' | 'auth' | undefined;
@@ -19,7 +19,7 @@ export interface QueryAnswer {
   hint: EoseHint;
 }
 
-export interface SubscriptionHandlers {
+export interface RequestHandlers {
   /** Well formed and matching a filter. The id and the signature are not checked. */
   onEvent(event: NostrEvent): void;
   onDiscard?(discarded: Discarded): void;
@@ -47,7 +47,7 @@ function hintOf(hints: unknown): EoseHint {
 export function openSubscription(
   socket: RelaySocket,
   wireFilters: readonly WireFilter[],
-  handlers: SubscriptionHandlers,
+  handlers: RequestHandlers,
   afterEvent?: (frameBytes: number) => void,
 ): () => void {
   const filters = wireFilters.map(filterOf);
@@ -77,7 +77,7 @@ export function openSubscription(
       if (subscription !== id || !active) return;
       stopWatching();
       if (type === 'EOSE') handlers.onEose?.(hintOf(payload));
-      if (type === 'CLOSED') fail(new ClosedFailure(socket.url.relay, textOf(payload)));
+      if (type === 'CLOSED') fail(new ClosedFailure(socket.url.relay, textIn(payload)));
       if (type !== 'EVENT') return;
       const found = screenAnswer(payload, filters);
       if ('reason' in found) handlers.onDiscard?.(found);
@@ -117,7 +117,7 @@ export async function readAnswer(
       total.refresh();
       taking = undefined;
     };
-    const handlers: SubscriptionHandlers = {
+    const handlers: RequestHandlers = {
       onEvent: (event) => answer.events.push(event),
       onDiscard: (discarded) => answer.discarded.push(discarded),
       onEose: (hint) => {

@@ -4,7 +4,7 @@ import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
 import { encodeToken } from '../../shared/nostr/http-token.js';
 import { Kind } from '../../shared/nostr/kinds.js';
-import type { Signer } from '../../shared/nostr/signer.js';
+import type { Signatory } from '../../shared/nostr/signer.js';
 import { tryServerUrl } from '../../shared/server-url.js';
 import { attempt } from './attempt.js';
 import { type FetchOptions, fetchBytes, jsonObjectIn, StatusFailure } from './guarded-fetch.js';
@@ -22,7 +22,7 @@ export interface Uploader extends Pick<FetchOptions, 'allowPrivate' | 'signal'> 
   /** The user named these, so they may be private addresses. */
   relays: readonly string[];
   servers: readonly string[];
-  signer?: Signer;
+  signer?: Signatory;
   timeoutMs?: number;
   /** Only asks whether the server would take the blob. */
   dryRun?: boolean;
@@ -37,13 +37,13 @@ export interface Blob {
   bytes: Uint8Array;
 }
 
-export function fetchOptionsOf(job: Uploader): FetchOptions {
+export function uploadOptionsOf(job: Uploader): FetchOptions {
   const { allowPrivate, signal, timeoutMs } = job;
   return { named: [...job.relays, ...job.servers], allowPrivate, signal, idleTimeoutMs: timeoutMs };
 }
 
 /** BUD-11. With `host`, the server cannot pass the token on to another. */
-async function authorization(signer: Signer, { name, digest }: Blob, host?: string): Promise<string> {
+async function authorization(signer: Signatory, { name, digest }: Blob, host?: string): Promise<string> {
   const now = unixSeconds();
   const tags = [
     ['t', 'upload'],
@@ -67,7 +67,7 @@ async function uploadWith(
   token?: string,
 ): Promise<string | undefined> {
   const url = `${server}/upload`;
-  const options = { ...fetchOptionsOf(job), maxBytes: MAX_DESCRIPTOR_BYTES };
+  const options = { ...uploadOptionsOf(job), maxBytes: MAX_DESCRIPTOR_BYTES };
   const headers = {
     'x-sha-256': blob.digest,
     ...(token && { authorization: token }),

@@ -17,7 +17,7 @@ import { relaysToAsk } from '../network/relay-list.js';
 import type { RelayPool } from '../network/relay-pool.js';
 import { readCachedEvent, readCachedModule, writeCachedEvent, writeCachedModule } from './cache.js';
 import type { Copies } from './copies.js';
-import { findEvent, findModule, type Sources } from './event-sources.js';
+import { findEvent, findModule, type RuleSources } from './event-sources.js';
 import type { Document } from './module-sources.js';
 import { processSandbox } from './run/sandbox.js';
 
@@ -88,7 +88,7 @@ interface LoadedModule {
 async function moduleAtHand(
   atHand: AtHand,
   digest: string,
-  sources: Sources,
+  sources: RuleSources,
 ): Promise<Uint8Array | undefined> {
   const bytes = await atHand.module?.(digest);
   if (!bytes || hash('sha256', bytes) === digest) return bytes;
@@ -99,7 +99,7 @@ async function moduleAtHand(
 export function placesOf(
   options: Omit<VerifyOptions, 'id'>,
   hints: readonly string[],
-): Pick<Sources, 'relays' | 'fetching'> {
+): Pick<RuleSources, 'relays' | 'fetching'> {
   const { allowPrivate, signal, timeoutMs } = options;
   const { named, relays } = relaysToAsk(options.relays, hints);
   return { relays, fetching: { named, allowPrivate, signal, idleTimeoutMs: timeoutMs } };
@@ -126,7 +126,7 @@ export async function verifyAndLoad(
   const publishers = [options.publisher ?? [], options.publishers ?? []].flat().map(parsePublicKey);
 
   const result: VerifyResult = { status: 'unverified', id, checks: [], passedOver: [] };
-  const sources: Sources = {
+  const sources: RuleSources = {
     ...placesOf(options, hints),
     pool: atHand.pool,
     passOver: (url, reason) => result.passedOver.push({ url, reason }),

@@ -4,10 +4,10 @@ import { forEachAtOnce } from '../../shared/at-once.js';
 import type { RuleSystem } from '../../shared/module/rule-system.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { parseServerUrl } from '../../shared/server-url.js';
-import { ask, authenticCopy, listedServers, type Sources } from './event-sources.js';
+import { ask, authenticCopy, listedServers, type RuleSources } from './event-sources.js';
 import { findServing, moduleCandidates } from './module-sources.js';
 
-export interface Place {
+export interface CopyPlace {
   url: string;
   /** True only if it gave a true copy just now. */
   holds: boolean;
@@ -20,16 +20,16 @@ export interface Copies {
   /** How many origins served the module. */
   origins: number;
   /** Every `url` tag, every server on the publisher's list, and the relays' own. */
-  servers: Place[];
-  relays: Place[];
+  servers: CopyPlace[];
+  relays: CopyPlace[];
 }
 
 /** Of the `url` tags and of the server list each. */
 const MAX_PLACES = 64;
 const DOWNLOADS_AT_ONCE = 8;
 
-async function askRelay(url: string, id: string, sources: Sources): Promise<Place> {
-  const place: Place = { url: parseServerUrl(url).relay, holds: false };
+async function askRelay(url: string, id: string, sources: RuleSources): Promise<CopyPlace> {
+  const place: CopyPlace = { url: parseServerUrl(url).relay, holds: false };
   const passOver = (_url: string, reason: string): void => {
     place.reason = reason;
   };
@@ -43,7 +43,7 @@ export async function countCopies(
   event: NostrEvent,
   ruleSystem: RuleSystem,
   wanted: number,
-  sources: Sources,
+  sources: RuleSources,
 ): Promise<Copies> {
   const relays = await Promise.all(sources.relays.map((url) => askRelay(url, event.id, sources)));
   const urls = moduleCandidates(
@@ -52,7 +52,7 @@ export async function countCopies(
     sources.relays,
     MAX_PLACES,
   );
-  const servers = urls.map((url): Place => ({ url, holds: false }));
+  const servers = urls.map((url): CopyPlace => ({ url, holds: false }));
   await forEachAtOnce(servers, DOWNLOADS_AT_ONCE, async (place) => {
     const [miss] = (await findServing(ruleSystem.digest, [place.url], sources.fetching)).passedOver;
     Object.assign(place, miss ? { reason: miss.reason } : { holds: true });

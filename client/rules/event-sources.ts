@@ -15,7 +15,7 @@ import type { RelayPool } from '../network/relay-pool.js';
 import { newestAuthentic, readServerList, serversIn } from '../network/server-list.js';
 import { type FetchedModule, fetchModule, moduleCandidates } from './module-sources.js';
 
-export interface Sources {
+export interface RuleSources {
   /** Those that the user named are in `fetching.named`; any other is held to the address guard. */
   relays: readonly string[];
   fetching: FetchOptions;
@@ -35,7 +35,7 @@ export function relayOptionsOf(fetching: FetchOptions, signal: AbortSignal | und
 /** Gives undefined, having said why, if the relay fails. */
 export async function ask<T>(
   url: string,
-  { fetching, pool, passOver }: Sources,
+  { fetching, pool, passOver }: RuleSources,
   signal: AbortSignal | undefined,
   question: (relay: RelayClient) => Promise<T>,
 ): Promise<T | undefined> {
@@ -61,7 +61,7 @@ export async function authenticCopy(relay: RelayClient, id: string): Promise<Nos
 }
 
 /** Asks all relays at once, and takes the first copy whose id and signature hold. */
-export async function findEvent(id: string, sources: Sources): Promise<NostrEvent | undefined> {
+export async function findEvent(id: string, sources: RuleSources): Promise<NostrEvent | undefined> {
   const { signal } = sources.fetching;
   const found = new AbortController();
   const done = AbortSignal.any(signal ? [signal, found.signal] : [found.signal]);
@@ -78,7 +78,7 @@ export async function findEvent(id: string, sources: Sources): Promise<NostrEven
 }
 
 /** The servers on the newest of the publisher's lists that the relays hold. */
-export async function listedServers(publisher: string, sources: Sources): Promise<string[]> {
+export async function listedServers(publisher: string, sources: RuleSources): Promise<string[]> {
   const lists = await Promise.all(
     sources.relays.map((url) =>
       ask(url, sources, sources.fetching.signal, (relay) => readServerList(relay, publisher)),
@@ -91,7 +91,7 @@ export async function listedServers(publisher: string, sources: Sources): Promis
 export async function findModule(
   publisher: string,
   ruleSystem: RuleSystem,
-  sources: Sources,
+  sources: RuleSources,
 ): Promise<FetchedModule | undefined> {
   const tryAll = async (candidates: string[]): Promise<FetchedModule | undefined> => {
     const { found, passedOver } = await fetchModule(ruleSystem.digest, candidates, sources.fetching);

@@ -7,7 +7,7 @@ import { checkAuthenticity } from '../../shared/nostr/signature.js';
 import { queryPages } from '../network/paged-query.js';
 import type { RelayClient } from '../network/relay-client.js';
 import type { VerifyOptions, VerifyResult } from './check.js';
-import { ask, type Sources } from './event-sources.js';
+import { ask, type RuleSources } from './event-sources.js';
 import { verifyFrom, withSources } from './verify.js';
 
 /** On each relay. */
@@ -36,7 +36,7 @@ export function verifyPublishers(
   options: Omit<VerifyOptions, 'id'> & { publishers: readonly string[] },
   onResult: (result: VerifyResult) => void,
 ): Promise<VerifyResult['passedOver']> {
-  return withSources(options, [], async (sources: Sources) => {
+  return withSources(options, [], async (sources: RuleSources) => {
     const found = new Map<string, NostrEvent>();
     const unread: VerifyResult['passedOver'] = [];
     const listing = {

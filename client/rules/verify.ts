@@ -6,14 +6,14 @@ import { relaysToAsk } from '../network/relay-list.js';
 import { RelayPool } from '../network/relay-pool.js';
 import { type AtHand, placesOf, type VerifyOptions, type VerifyResult, verifyAndLoad } from './check.js';
 import { countCopies } from './copies.js';
-import { relayOptionsOf, type Sources } from './event-sources.js';
+import { type RuleSources, relayOptionsOf } from './event-sources.js';
 import { documentCandidates, findServing } from './module-sources.js';
 
 /** The work shares one socket to each relay. */
 export async function withSources<T>(
   options: Omit<VerifyOptions, 'id'>,
   hints: readonly string[],
-  work: (sources: Sources) => Promise<T>,
+  work: (sources: RuleSources) => Promise<T>,
 ): Promise<T> {
   const places = placesOf(options, hints);
   const pool = new RelayPool(relayOptionsOf(places.fetching, options.signal));
@@ -28,7 +28,7 @@ export async function withSources<T>(
 export async function verifyFrom(
   reference: EventReference,
   options: Omit<VerifyOptions, 'id'>,
-  sources: Sources,
+  sources: RuleSources,
   atHand: AtHand,
 ): Promise<VerifyResult> {
   const { result, ruleSystem, from } = await verifyAndLoad(reference, options, atHand);

@@ -10,7 +10,7 @@ import { isHex64 } from '../../shared/hex.js';
 import { type EventTemplate, eventId, type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
-import type { Signer } from '../../shared/nostr/signer.js';
+import type { Signatory } from '../../shared/nostr/signer.js';
 import { printable } from '../../shared/printable.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import { RelayPool } from '../network/relay-pool.js';
@@ -114,7 +114,7 @@ function failureOf(error: unknown, request: string): Failure {
 export async function connectBunker(
   address: string,
   options: BunkerOptions,
-): Promise<Signer & { close(): void }> {
+): Promise<Signatory & { close(): void }> {
   const { onApproval, timeoutMs, signal } = options;
   const pointer = parseBunkerAddress(address);
   signal?.throwIfAborted();

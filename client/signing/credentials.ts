@@ -2,7 +2,7 @@
 
 import { bytesToHex } from '@noble/hashes/utils.js';
 import { parseSecretKey } from '../../shared/nostr/identifiers.js';
-import { keySigner, type Signer } from '../../shared/nostr/signer.js';
+import { keySignatory, type Signatory } from '../../shared/nostr/signer.js';
 import { type BunkerOptions, connectBunker, isBunkerAddress } from './bunker.js';
 import { decryptKey, isEncryptedKey } from './encrypted-key.js';
 
@@ -13,7 +13,7 @@ export interface Credentials extends BunkerOptions {
   password?: string;
 }
 
-export interface OpenSigner extends Signer {
+export interface OpenSigner extends Signatory {
   /** Absent if the signer is remote. */
   secretKey?: Uint8Array;
 }
@@ -35,5 +35,5 @@ export async function withSigner<T>(
   }
   const plain = typeof key === 'string' && isEncryptedKey(key) ? decryptKey(key, password) : key;
   const secretKey = parseSecretKey(typeof plain === 'string' ? plain : bytesToHex(plain));
-  return work({ ...keySigner(secretKey), secretKey });
+  return work({ ...keySignatory(secretKey), secretKey });
 }

@@ -7,7 +7,7 @@ import type { DevOptions } from '../api.js';
 import type { TapContext } from '../faults/socket-tap.js';
 import type { Cast } from './cast.js';
 import { type OpponentScript, parseScript } from './script.js';
-import type { Visit } from './visit.js';
+import type { SeatedCompany } from './visit.js';
 
 /** The company's way to the relay, where no fault strikes and no frame is logged. */
 export const COMPANY_PATH = '/dev/company';
@@ -38,7 +38,7 @@ export class Company implements Cast {
     return key === this.matchmaker?.pubkey ? 'the matchmaker' : undefined;
   }
 
-  async join(stores: Stores, context: TapContext): Promise<Visit | undefined> {
+  async join(stores: Stores, context: TapContext): Promise<SeatedCompany | undefined> {
     if (!this.opponent && !this.matchmaker) return undefined;
     const relay = context.relayUrl.replace(/^wss/, 'ws') + COMPANY_PATH;
     return (await import('./visit.js')).startVisit(this, relay, stores, context);

@@ -9,7 +9,7 @@ import { type BySeat, timingKeyOf } from '../../shared/session/tags.js';
 /** The matches, oldest first. */
 export type Query = (filter: WireFilter) => Promise<NostrEvent[]>;
 
-export interface Match {
+export interface Seating {
   entries: BySeat<OpenChallenge>;
   variants: BySeat<string>;
 }
@@ -82,7 +82,7 @@ async function checkFilter(
 }
 
 /** Where a variant is free, both get the same if they can. `pairings` are the module's, as `first/second`. */
-function seat(first: OpenChallenge, second: OpenChallenge, pairings: readonly string[]): Match | undefined {
+function seat(first: OpenChallenge, second: OpenChallenge, pairings: readonly string[]): Seating | undefined {
   const fixed = [fixedVariant(first, second), fixedVariant(second, first)];
   const fitting = pairings
     .map((name) => name.split('/'))
@@ -97,7 +97,7 @@ export async function match(
   other: OpenChallenge,
   pairings: readonly string[],
   query: Query,
-): Promise<Match | string> {
+): Promise<Seating | string> {
   if (one.player === other.player) return 'they have the same signer';
   const term = differingTerm(one, other);
   if (term) return `their ${term} differ`;

@@ -11,7 +11,7 @@ import { type OpenChallenge, readOpenChallenge } from '../../shared/session/foun
 import { tryReading } from '../../shared/session/sifter.js';
 import { demand, NonConforming } from '../../shared/session/tags.js';
 import { type DevAccount, signerOf } from '../accounts.js';
-import { type Match, match, type Query } from './matching.js';
+import { match, type Query, type Seating } from './matching.js';
 import type { Complain, Opponent } from './opponent.js';
 
 interface Entry {
@@ -118,7 +118,10 @@ export class Matchmaker {
     entry.said = reason;
   }
 
-  private async matchWithOpponent({ challenge, pairings }: Entry, query: Query): Promise<Match | undefined> {
+  private async matchWithOpponent(
+    { challenge, pairings }: Entry,
+    query: Query,
+  ): Promise<Seating | undefined> {
     const { opponent } = this;
     const { timing } = challenge.terms;
     const isAlone =
@@ -142,7 +145,7 @@ export class Matchmaker {
     );
   }
 
-  private async pair({ entries, variants }: Match): Promise<void> {
+  private async pair({ entries, variants }: Seating): Promise<void> {
     const { first, second } = entries;
     // First, so that an event which may or may not be stored never leads to a second Pairing.
     for (const { id } of [first, second]) this.pool.delete(id);

@@ -14,7 +14,7 @@ import { Matchmaker } from './matchmaker.js';
 import { Opponent } from './opponent.js';
 
 /** The company at work on one backend. */
-export interface Visit {
+export interface SeatedCompany {
   readonly isOnline: boolean;
   close(): Promise<void>;
 }
@@ -42,7 +42,7 @@ export async function startVisit(
   relay: string,
   stores: Stores,
   { log, clock }: TapContext,
-): Promise<Visit> {
+): Promise<SeatedCompany> {
   let isClosed = false;
   const complain = (summary: string, cause: unknown): void => {
     if (!isClosed) log.add({ type: 'note', summary, advice: messageOf(cause) });

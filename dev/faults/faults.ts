@@ -1,7 +1,7 @@
 import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { type Filter, filterOf, matchesFilter } from '../../shared/nostr/filter.js';
-import { type Fault, type FaultTarget, parseFault, targetOf } from './shapes.js';
+import { type Fault, type FaultTarget, faultTarget, parseFault } from './shapes.js';
 
 /** `times` is what is left of it. */
 export type ActiveFault = Fault & { id: number };
@@ -39,7 +39,7 @@ interface Entry {
 const MAX_FAULTS = 256;
 
 function appliesTo({ fault, filter }: Entry, { target, event, isOk, sha256, isHead }: Traffic): boolean {
-  if (targetOf(fault) !== target) return false;
+  if (faultTarget(fault) !== target) return false;
   if (filter && !(event && matchesFilter(filter, event))) return false;
   if (fault.type === 'withhold-ok') return isOk === true;
   if (!fault.type.startsWith('blob-')) return true;

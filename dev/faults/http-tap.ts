@@ -8,7 +8,7 @@ import { BLOB_PATH } from '../../blossom/http/routes.js';
 import type { BlobRecord } from '../../blossom/store/blob-index.js';
 import { servedType } from '../../blossom/store/content-type.js';
 import type { Backend } from '../../server/backend.js';
-import type { Handlers } from '../../server/http/listener.js';
+import type { PortHandlers } from '../../server/http/listener.js';
 import { COMPANY_ADDRESS, COMPANY_PATH } from '../company/company.js';
 import { adviseOnRefusal } from '../log/advice.js';
 import type { Effects, Traffic } from './faults.js';
@@ -66,7 +66,7 @@ function keepHeaders(response: ServerResponse): void {
 }
 
 /** Logs requests to one backend, and applies the faults to them. */
-export class HttpTap implements Handlers {
+export class HttpTap implements PortHandlers {
   private readonly underWay: Set<ServerResponse> = new Set();
   private quietUntilMs: number = 0;
 

@@ -30,7 +30,7 @@ export const MAX_DELAY_MS = 600_000;
 const MAX_REASON_LENGTH = 1000;
 const TARGETS: readonly FaultTarget[] = ['publish', 'query', 'answer', 'download', 'upload'];
 
-export function targetOf(fault: Fault): FaultTarget {
+export function faultTarget(fault: Fault): FaultTarget {
   if ('on' in fault && fault.on !== undefined) return fault.on;
   if (fault.type === 'drop' || fault.type === 'refuse') return 'publish';
   return fault.type.startsWith('blob-') ? 'download' : 'answer';
@@ -86,7 +86,7 @@ export function parseFault(value: unknown): Fault {
     demand(!issues, `"${name}" of a ${value.type} fault ${issues?.[0].message}`);
   }
   const fault = structuredClone(value) as Fault;
-  const target = targetOf(fault);
+  const target = faultTarget(fault);
   const isOverHttp = target === 'download' || target === 'upload';
   demand(fault.type !== 'refuse' || target !== 'answer', 'an answer cannot be refused, only a request');
   demand(

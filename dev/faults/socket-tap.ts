@@ -2,7 +2,7 @@ import type { FrameTap, TappedSocket } from '../../relay/socket/frame-tap.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { Refusal } from '../../shared/nostr/refusal.js';
 import { type AdviceContext, adviseOnAccepted, adviseOnRefusal } from '../log/advice.js';
-import { closingReasonIn, type Frame, readFrame, summarize } from '../log/frame-summary.js';
+import { closingReasonIn, readFrame, type SeenFrame, summarize } from '../log/frame-summary.js';
 import type { NewEntry, TrafficLog } from '../log/traffic-log.js';
 import { DelayLine } from './delay-line.js';
 import type { Effects, Faults, Traffic } from './faults.js';
@@ -24,7 +24,7 @@ function describeEffects({ delayMs, fault }: Effects): string | undefined {
   return [delayMs > 0 && `delayed ${delayMs} ms`, effect].filter(Boolean).join(', ') || undefined;
 }
 
-function requestIn({ verb, event, rest }: Frame): Traffic | undefined {
+function requestIn({ verb, event, rest }: SeenFrame): Traffic | undefined {
   if (verb === 'EVENT' && event) return { target: 'publish', event };
   return (verb === 'REQ' || verb === 'COUNT') && typeof rest[0] === 'string'
     ? { target: 'query' }
@@ -91,13 +91,13 @@ export class SocketTap implements FrameTap {
     this.note('closed');
   }
 
-  private hold(line: DelayLine, { text }: Frame, { delayMs, fault }: Effects, proceed: () => void): void {
+  private hold(line: DelayLine, { text }: SeenFrame, { delayMs, fault }: Effects, proceed: () => void): void {
     if (line.add(delayMs, text.length, fault?.type === 'drop' ? () => this.drop() : proceed)) return;
     this.note('dropped: too much is waiting behind a delay');
     this.drop();
   }
 
-  private refuse({ event, rest }: Frame, reason: string): void {
+  private refuse({ event, rest }: SeenFrame, reason: string): void {
     const text = JSON.stringify(event ? ['OK', event.id, false, reason] : ['CLOSED', rest[0], reason]);
     const frame = readFrame(text);
     this.record('out', frame, { refusal: reason, fault: 'refused' });
@@ -116,7 +116,7 @@ export class SocketTap implements FrameTap {
     this.outgoing.clear();
   }
 
-  private record(type: 'in' | 'out', frame: Frame, details: Partial<NewEntry>): void {
+  private record(type: 'in' | 'out', frame: SeenFrame, details: Partial<NewEntry>): void {
     const summary = summarize(frame, this.context.nameOf);
     this.context.log.add({ type, connection: this.connection, summary, frame: frame.text, ...details });
   }

@@ -14,7 +14,7 @@ import type { Stores } from '../../storage/stores.js';
 import type { TapContext } from '../faults/socket-tap.js';
 import { StoredGames } from '../stored-games.js';
 import { KIND_NAMES } from './frame-summary.js';
-import { type Finding, Uncounted } from './uncounted.js';
+import { type Explanation, Uncounted } from './uncounted.js';
 
 interface Followed {
   event: NostrEvent;
@@ -35,7 +35,7 @@ const MIN_PAUSE_MS = 25;
 const REST_FACTOR = 4;
 const MAX_PAUSE_MS = 500;
 
-function ifUnreadable(event: NostrEvent, { session }: SessionEvents): Finding | undefined {
+function ifUnreadable(event: NostrEvent, { session }: SessionEvents): Explanation | undefined {
   if (!seatOf(session.players, event.pubkey)) {
     return {
       label: "a stranger's",
@@ -47,7 +47,7 @@ function ifUnreadable(event: NostrEvent, { session }: SessionEvents): Finding | 
 }
 
 /** Only a fault of the game itself shows that an event will not count. */
-function findingFor(error: unknown): Finding {
+function findingFor(error: unknown): Explanation {
   const isNoGame = error instanceof Failure && (error instanceof NoGame || error.kind !== 'unavailable');
   return { label: isNoGame ? 'no game' : 'not checked', reason: messageOf(error) };
 }
@@ -107,7 +107,7 @@ export class Commentator {
 
   private async judge(session: string): Promise<void> {
     const rest = new Set([...this.followed.values()].filter((one) => one.session === session).reverse());
-    const settle = (one: Followed, finding: Finding | undefined): void => {
+    const settle = (one: Followed, finding: Explanation | undefined): void => {
       rest.delete(one);
       this.say(one, finding);
     };
@@ -131,7 +131,7 @@ export class Commentator {
     }
   }
 
-  private say(one: Followed, finding: Finding | undefined): void {
+  private say(one: Followed, finding: Explanation | undefined): void {
     if (this.closing.signal.aborted || finding?.label === one.said) return;
     one.said = finding?.label;
     const { event, connection } = one;

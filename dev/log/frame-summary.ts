@@ -4,7 +4,7 @@ import { Kind } from '../../shared/nostr/kinds.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 
 /** A frame, read as far as it can be. */
-export interface Frame {
+export interface SeenFrame {
   text: string;
   verb: unknown;
   rest: unknown[];
@@ -23,14 +23,14 @@ export const KIND_NAMES: Readonly<Record<number, string>> = {
 };
 const MAX_SHOWN_CONTENT = 48;
 
-export function readFrame(text: string): Frame {
+export function readFrame(text: string): SeenFrame {
   const [verb, ...rest] = parseFrame(text) ?? [];
   const event = verb === 'EVENT' || verb === 'AUTH' ? parseEvent(rest.find(isRecord)) : undefined;
   return { text, verb, rest, event: event instanceof Refusal ? undefined : event };
 }
 
 /** The relay also ends a reconciliation without refusing anything, as when it has been idle. */
-export function closingReasonIn({ verb, rest }: Frame): string | undefined {
+export function closingReasonIn({ verb, rest }: SeenFrame): string | undefined {
   return verb === 'NEG-ERR' ? String(rest[1]) : undefined;
 }
 
@@ -50,7 +50,7 @@ export function describeEvent(
 }
 
 /** Ids and keys are cut to their first eight digits. */
-export function summarize({ text, verb, rest, event }: Frame, nameOf: (key: string) => string): string {
+export function summarize({ text, verb, rest, event }: SeenFrame, nameOf: (key: string) => string): string {
   const [first, second, third] = rest;
   if (
     verb === 'OK' &&

@@ -9,7 +9,7 @@ import type { SessionEvents } from '../../shared/session/events.js';
 import { Referee } from '../../shared/session/referee.js';
 import type { CheckedConclusion, PlayedMove, Standing } from '../../shared/session/replay.js';
 
-export interface Finding {
+export interface Explanation {
   /** A word or two. An event is explained again only when this changes. */
   label: string;
   reason: string;
@@ -46,7 +46,7 @@ export class Uncounted {
   }
 
   /** Nothing, for an event that counts. */
-  async of(id: string): Promise<Finding | undefined> {
+  async of(id: string): Promise<Explanation | undefined> {
     const { dropped, conclusions, unplayed, moves, verdict } = this.replay;
     const isIt = (one: { id: string }): boolean => one.id === id;
     const [malformed, conclusion, ply] = [dropped.find(isIt), conclusions.find(isIt), unplayed.find(isIt)];
@@ -65,7 +65,7 @@ export class Uncounted {
     claimed,
     expected,
     noVerdict,
-  }: CheckedConclusion): Finding | undefined {
+  }: CheckedConclusion): Explanation | undefined {
     if (canonical) return undefined;
     if (agrees) {
       const reason = `it is true, but ${this.closing?.id.slice(0, 8)} comes first`;
@@ -76,7 +76,7 @@ export class Uncounted {
     return { label: 'false', reason };
   }
 
-  private async ofPly(ply: PlayedMove): Promise<Finding> {
+  private async ofPly(ply: PlayedMove): Promise<Explanation> {
     const { session, moves, verdict } = this.replay;
     if (ply.at < session.start) {
       return { label: 'early', reason: `it is dated ${session.start - ply.at} s before the game's start` };
@@ -116,7 +116,7 @@ export class Uncounted {
     }
   }
 
-  private async ifFlagged(ply: PlayedMove): Promise<Finding | undefined> {
+  private async ifFlagged(ply: PlayedMove): Promise<Explanation | undefined> {
     const state = await this.stateAfter(slotOf(ply));
     if (!state) return undefined;
     const [clock, elapsed] = [state.clocks[ply.seat], Math.max(ply.at - state.anchor, 0)];

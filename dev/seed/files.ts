@@ -51,7 +51,7 @@ export async function readSeedModule(source: string | Uint8Array, index: number)
 }
 
 /** Asks the module itself, in the sandbox. */
-export async function gameOf({ bytes, place }: SeedModule): Promise<string> {
+export async function gameOfModule({ bytes, place }: SeedModule): Promise<string> {
   const identity = await identifyModule(bytes, {}).catch((error: unknown) => {
     throw error instanceof Failure ? new Failure(error.kind, `${place}: ${error.message}`) : error;
   });

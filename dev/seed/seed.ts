@@ -59,13 +59,13 @@ function namesModule(event: NostrEvent, digest: string): boolean {
 }
 
 async function addDevelopersOwn(seed: Seed, options: SeedOptions, accounts: DevAccounts): Promise<void> {
-  const { gameOf, readSeedEvents, readSeedModule } = await import('./files.js');
+  const { gameOfModule, readSeedEvents, readSeedModule } = await import('./files.js');
   seed.given = await readSeedEvents(options.seed ?? []);
   for (const module of await Promise.all((options.modules ?? []).map(readSeedModule))) {
     const digest = hash('sha256', module.bytes);
     const events = seed.given.flatMap(({ event }) => (namesModule(event, digest) ? event : []));
     if (events.length === 0) {
-      const event = await ruleSystemEvent(accounts, module.bytes, await gameOf(module));
+      const event = await ruleSystemEvent(accounts, module.bytes, await gameOfModule(module));
       events.push(event);
       seed.own.push(event);
     }

@@ -1,7 +1,7 @@
 import type { IncomingMessage, Server } from 'node:http';
 import type { Socket } from 'node:net';
 import { createSecureContext, TLSSocket } from 'node:tls';
-import type { Listener } from '../../server/http/listener.js';
+import type { PortListener } from '../../server/http/listener.js';
 import { type Endpoint, OwnUrls } from '../../server/http/own-urls.js';
 import { codeOf } from '../../shared/failure.js';
 import type { TrafficLog } from '../log/traffic-log.js';
@@ -72,7 +72,7 @@ class BothSchemesUrls extends OwnUrls {
 
 export interface Tls {
   caFile: string;
-  attach(listener: Listener): { urls: OwnUrls; close(): void };
+  attach(listener: PortListener): { urls: OwnUrls; close(): void };
 }
 
 /** Does all that takes time beforehand, so that no connection can arrive between listening and `attach`. */

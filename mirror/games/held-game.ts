@@ -2,7 +2,7 @@
 
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { type Receipt, readReceipt, receiptFilter, type Stamped } from '../../shared/receipt/format.js';
-import { isSelected } from '../../shared/receipt/selection.js';
+import { isCovered } from '../../shared/receipt/selection.js';
 import { oldestFirst } from '../../shared/session/earliest.js';
 import { type FoundedSession, playFilter, rivalFilter } from '../../shared/session/events.js';
 import type { MirrorTarget } from '../target.js';
@@ -19,7 +19,7 @@ export async function heldEvents(target: MirrorTarget, game: FoundedSession): Pr
   const held: Covered[] = [];
   for (const filter of [rivalFilter(game), playFilter(game.session)]) {
     await target.source(filter, async (event) => {
-      if ('kind' in event && isSelected(event, game))
+      if ('kind' in event && isCovered(event, game))
         held.push({ id: event.id, created_at: event.created_at, kind: event.kind });
     });
   }

@@ -5,7 +5,7 @@ import { eventId } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { gapsOfTimer, receiptFilter } from '../../shared/receipt/format.js';
 import { checkRecord, isRefuted, type Vouching } from '../../shared/receipt/record.js';
-import { isSelected, parentOf, timingRelayOf } from '../../shared/receipt/selection.js';
+import { isCovered, parentOf, timingRelayOf } from '../../shared/receipt/selection.js';
 import { firstKeys, whyNoTimer } from '../../shared/receipt/trust.js';
 import type { FoundedSession } from '../../shared/session/events.js';
 import { Damaged } from '../../shared/session/source.js';
@@ -96,7 +96,7 @@ export class ReceiptCopier {
     const byId = new Map(games.map(({ session }) => [session.id, session]));
     const incomplete = await this.play.copyAgain([...byId.keys()], async (id) => byId.get(id), seen);
     const takeRivals: Take = async (events) => {
-      const rivals = events.filter((event) => games.some((game) => isSelected(event, game)));
+      const rivals = events.filter((event) => games.some((game) => isCovered(event, game)));
       const options = { areTimedPlay: true, origin: [this.reader.relay.url.relay] };
       for (const { id } of await this.ledger.copy(this.target, 'sessionEvents', rivals, options))
         seen.add(id);

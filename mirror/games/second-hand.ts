@@ -6,7 +6,7 @@ import { Kind } from '../../shared/nostr/kinds.js';
 import { formatBytes } from '../../shared/printable.js';
 import type { Receipt } from '../../shared/receipt/format.js';
 import { checkRecord, isRefuted, MAX_LISTED_LATER } from '../../shared/receipt/record.js';
-import { isSelected, parentOf, timingRelayOf } from '../../shared/receipt/selection.js';
+import { isCovered, parentOf, timingRelayOf } from '../../shared/receipt/selection.js';
 import { oldestFirst } from '../../shared/session/earliest.js';
 import {
   type FoundedSession,
@@ -72,7 +72,7 @@ async function readNew(
   let bytes = 0;
   const keep = (event: NostrEvent): void => {
     const { id, created_at, kind } = event;
-    if (!isSelected(event, game) || known.has(id)) return;
+    if (!isCovered(event, game) || known.has(id)) return;
     known.add(id);
     if (created_at <= until) added.push(event);
     else if (later.length < MAX_LISTED_LATER) later.push({ id, created_at, kind });

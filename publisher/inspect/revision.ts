@@ -5,8 +5,9 @@ import { MAX_KERNEL_TIME } from '../../shared/module/abi.js';
 import { ModuleError } from '../../shared/module/errors.js';
 import type { Host } from '../../shared/module/host.js';
 import { isRecord } from '../../shared/nostr/event.js';
+import { SEATS } from '../../shared/session/tags.js';
 import type { Game } from './games.js';
-import { middleOf, recordOf, SEATS, TOO_LONG, timeAfter } from './sessions.js';
+import { middleOf, recordOf, TOO_LONG, timeAfter } from './sessions.js';
 
 /** A side is left out where that module has no such member. */
 export interface Change {

@@ -14,10 +14,10 @@ import type {
   Verdict,
 } from '../../shared/module/abi.js';
 import type { Host } from '../../shared/module/host.js';
+import { SEATS } from '../../shared/session/tags.js';
 import { demand, type Findings, show } from './findings.js';
 import type { Game } from './games.js';
 
-export const SEATS: readonly Seat[] = ['first', 'second'];
 export const START = 1_800_000_000;
 /** Longer than all the time on a clock. */
 export const TOO_LONG = 1_000_000;

@@ -7,14 +7,14 @@ import { StatusFailure } from '../../client/network/guarded-fetch.js';
 import {
   type Blob,
   FINAL_REFUSALS,
-  fetchOptionsOf,
   type Uploader,
   upload,
+  uploadOptionsOf,
 } from '../../client/network/upload.js';
 import { fetchModule } from '../../client/rules/module-sources.js';
 import { Failure } from '../../shared/failure.js';
 import type { RuleSystem } from '../../shared/module/rule-system.js';
-import type { Signer } from '../../shared/nostr/signer.js';
+import type { Signatory } from '../../shared/nostr/signer.js';
 import { printable } from '../../shared/printable.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import type { PublishJob } from './options.js';
@@ -46,7 +46,7 @@ export function blobUrlAt(server: string, { digest, extension }: Blob): string {
   return `${server}/${digest}.${extension}`;
 }
 
-function remedyFor({ status, message }: StatusFailure, signer: Signer | undefined): string {
+function remedyFor({ status, message }: StatusFailure, signer: Signatory | undefined): string {
   if (status === 401 || status === 403) {
     if (!signer) return 'give a key that may upload there with --key';
     // Servers answer 401 for a key or a type that they do not want, too.
@@ -80,7 +80,7 @@ async function checkServed(
   url: string,
   { name, digest }: Pick<Blob, 'name' | 'digest'>,
 ): Promise<Failure | undefined> {
-  const [miss] = (await fetchModule(digest, [url], fetchOptionsOf(job))).passedOver;
+  const [miss] = (await fetchModule(digest, [url], uploadOptionsOf(job))).passedOver;
   if (!miss) return undefined;
   const remedy = miss.outcome === 'forbidden' ? ': name it with --server, or use --allow-private' : '';
   const kind = miss.outcome === 'failed' ? 'unavailable' : 'failed';

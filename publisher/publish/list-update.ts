@@ -9,7 +9,7 @@ import {
   withServers,
   writeRelaysIn,
 } from '../../client/network/server-list.js';
-import { fetchOptionsOf } from '../../client/network/upload.js';
+import { uploadOptionsOf } from '../../client/network/upload.js';
 import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { parseServerUrl } from '../../shared/server-url.js';
@@ -96,6 +96,6 @@ export async function updateServerList(job: PublishJob & Delivery): Promise<List
   const [named, read] = [namesOf(job.relays), namesOf(answering(job, lists).relays)];
   const others = listed.filter(({ relay }) => !named.includes(relay)).slice(0, MAX_OWN_RELAYS);
   const hasReadOwn = listed.some(({ relay }) => read.includes(relay));
-  const ownJob = { ...job, relays: others.map(({ address }) => address), guard: fetchOptionsOf(job) };
+  const ownJob = { ...job, relays: others.map(({ address }) => address), guard: uploadOptionsOf(job) };
   return withDelivery(ownJob, (own) => update(job, lists, own, hasReadOwn));
 }

@@ -1,6 +1,6 @@
 import { combineFailures, failuresIn } from '../../client/network/attempt.js';
 import { announcedLimit } from '../../client/network/relay-information.js';
-import { fetchOptionsOf } from '../../client/network/upload.js';
+import { uploadOptionsOf } from '../../client/network/upload.js';
 import { withSigner } from '../../client/signing/credentials.js';
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
@@ -45,7 +45,7 @@ const POW_LIMITS: readonly string[] = ['min_rule_system_pow_difficulty', 'min_po
 async function bitsToMine(job: PublishJob): Promise<number> {
   const minimums = await Promise.all(
     job.relays.map(
-      async (relay) => (await announcedLimit(parseServerUrl(relay), POW_LIMITS, fetchOptionsOf(job))) ?? 0,
+      async (relay) => (await announcedLimit(parseServerUrl(relay), POW_LIMITS, uploadOptionsOf(job))) ?? 0,
     ),
   );
   const needed = Math.max(...minimums);

@@ -4,7 +4,7 @@ import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
 import { type Receipt, readReceipt, receiptFilter, type Stamped } from '../../shared/receipt/format.js';
-import { isSelected } from '../../shared/receipt/selection.js';
+import { isCovered } from '../../shared/receipt/selection.js';
 import { type FoundedSession, playFilter, rivalFilter } from '../../shared/session/events.js';
 import { GameReader, type GameStore, Withheld } from '../read/game-reader.js';
 import type { Match } from '../store/event-log.js';
@@ -84,7 +84,7 @@ export class StoredGame {
       if ((await Promise.all(checks)).includes(false)) throw unfit('a damaged game');
     };
     for await (const event of this.reader.read(records)) {
-      if (!isSelected(sound(event), terms)) continue;
+      if (!isCovered(sound(event), terms)) continue;
       const { id, created_at, kind, pubkey } = event;
       if (store.isWithheld?.(id)) throw new Withheld();
       covered.push({ id, created_at, kind, pubkey });
@@ -114,7 +114,7 @@ export class StoredGame {
   }
 
   private async selects(match: Match): Promise<boolean> {
-    for await (const event of this.reader.read([match])) return isSelected(sound(event), this.terms);
+    for await (const event of this.reader.read([match])) return isCovered(sound(event), this.terms);
     return false;
   }
 }

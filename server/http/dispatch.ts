@@ -4,7 +4,7 @@ import { BLOB_PATH } from '../../blossom/http/routes.js';
 import { refuseUpgrade } from '../../relay/relay.js';
 import { MONITORING_PATHS } from '../operator/monitoring-routes.js';
 import type { App, BackendParts } from '../parts.js';
-import type { Handlers } from './listener.js';
+import type { PortHandlers } from './listener.js';
 import type { OwnUrls } from './own-urls.js';
 import { SOFTWARE_PATH } from './root-routes.js';
 
@@ -24,7 +24,7 @@ function withoutPublicPath(url: string, urls: OwnUrls): string {
 }
 
 /** Hands each request to the routes and each WebSocket to the relay, unless its address is blocked. */
-export function dispatcher(parts: BackendParts, app: App): Handlers {
+export function dispatcher(parts: BackendParts, app: App): PortHandlers {
   const { options, urls, relay, moderation, httpResponses, addressOf } = parts;
   // The globals stay as they are, since a library user's process is not ours.
   const route = getRequestListener(app.fetch, { overrideGlobalObjects: false });

@@ -12,7 +12,7 @@ import { codeOf, Failure, messageOf } from '../../shared/failure.js';
 import type { Endpoint } from './own-urls.js';
 import { HttpSockets } from './sockets.js';
 
-export interface Handlers {
+export interface PortHandlers {
   request(request: IncomingMessage, response: ServerResponse): void;
   upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void;
 }
@@ -67,12 +67,12 @@ function explain(error: unknown, { host, port }: ListenOptions): Failure {
 }
 
 /** The one port. It is bound before anything else is opened, and holds requests until it has handlers. */
-export class Listener {
-  private handlers: Handlers | undefined;
+export class PortListener {
+  private handlers: PortHandlers | undefined;
   private readonly held: (() => void)[] = [];
   private readonly sockets: Set<Socket> = new Set();
 
-  static async open(options: ListenOptions): Promise<Listener> {
+  static async open(options: ListenOptions): Promise<PortListener> {
     const { host, port } = options;
     const server = createServer(HTTP_OPTIONS);
     await once(server.listen({ host, port, backlog: ACCEPT_BACKLOG }), 'listening').catch(
@@ -80,7 +80,7 @@ export class Listener {
         throw explain(error, options);
       },
     );
-    return new Listener(server, { host, port: (server.address() as AddressInfo).port, isTls: false });
+    return new PortListener(server, { host, port: (server.address() as AddressInfo).port, isTls: false });
   }
 
   private constructor(
@@ -88,7 +88,7 @@ export class Listener {
     readonly endpoint: Endpoint,
   ) {
     const httpSockets = new HttpSockets();
-    const onRequest: Handlers['request'] = (request, response) =>
+    const onRequest: PortHandlers['request'] = (request, response) =>
       httpSockets.inTurn(request, response, () =>
         this.whenReady((handlers) => handlers.request(request, response)),
       );
@@ -110,7 +110,7 @@ export class Listener {
   }
 
   /** Without handlers, requests wait for the next ones. */
-  serve(handlers: Handlers | undefined): void {
+  serve(handlers: PortHandlers | undefined): void {
     this.handlers = handlers;
     for (const retry of this.held.splice(0)) retry();
   }
@@ -132,7 +132,7 @@ export class Listener {
     clearTimeout(cut);
   }
 
-  private whenReady(handle: (handlers: Handlers) => void): void {
+  private whenReady(handle: (handlers: PortHandlers) => void): void {
     if (this.handlers) handle(this.handlers);
     else this.held.push(() => this.whenReady(handle));
   }

@@ -8,7 +8,7 @@ import { printable } from '../../shared/printable.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import { networkOf, parseAddressRange } from '../http/client-address.js';
 import type { BackendParts } from '../parts.js';
-import type { ListChange, ListName } from './moderation-lists.js';
+import type { ListChange, ModerationList } from './moderation-lists.js';
 import type { OperatorRules } from './operator-rules.js';
 
 const MAX_REASON_LENGTH = 1000;
@@ -54,7 +54,7 @@ interface Change extends Pick<ListChange, 'addTo' | 'removeFrom'> {
 }
 
 /** Either list hides whatever has that hash. */
-const WITHHELD: readonly ListName[] = ['event', 'blob'];
+const WITHHELD: readonly ModerationList[] = ['event', 'blob'];
 
 const CHANGES: ReadonlyMap<string, Change> = new Map<string, Change>([
   ['banpubkey', { parse: parsePublicKey, addTo: 'banned-key', removeFrom: ['allowed-key'] }],
@@ -80,7 +80,7 @@ const CHANGES: ReadonlyMap<string, Change> = new Map<string, Change>([
 
 type Listing = (rules: OperatorRules) => unknown;
 
-function entries(name: ListName, field: string): Listing {
+function entries(name: ModerationList, field: string): Listing {
   return ({ lists }) => [...lists.get(name)].map(([value, reason]) => ({ [field]: value, reason }));
 }
 

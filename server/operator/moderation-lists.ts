@@ -7,7 +7,7 @@ import { Failure, messageOf } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 
-export type ListName =
+export type ModerationList =
   'banned-key' | 'allowed-key' | 'banned-kind' | 'allowed-kind' | 'address' | 'event' | 'blob';
 
 export interface ListChange {
@@ -16,8 +16,8 @@ export interface ListChange {
   method: string;
   value: string;
   reason: string;
-  addTo?: ListName;
-  removeFrom?: readonly ListName[];
+  addTo?: ModerationList;
+  removeFrom?: readonly ModerationList[];
 }
 
 /** How soon another node's change holds here. */
@@ -53,7 +53,7 @@ export class ModerationLists {
   ) {}
 
   /** Values with their reasons. */
-  get(name: ListName): ReadonlyMap<string, string> {
+  get(name: ModerationList): ReadonlyMap<string, string> {
     return this.lists.get(name) ?? NONE;
   }
 

@@ -7,21 +7,21 @@ export const MAX_OPEN_VISITS_PER_ADDRESS = 8;
 /** Only a download lasts this long. */
 const SAFE_PLACE_MS = 60_000;
 
-export interface Place {
+export interface OpenVisit {
   sinceMs: number;
   /** Ends the visit, whose place has gone to another. */
   giveWay(): void;
 }
 
 /** An address with more than its share gives up its newest visit. Failing that, a very long visit ends. */
-function victim(places: Capacity<Place>, address: string): Place | undefined {
+function victim(places: Capacity<OpenVisit>, address: string): OpenVisit | undefined {
   const { amount, holders } = places.largestShare();
   if (amount > places.heldBy(address) + 1) return [...holders].at(-1);
   const [oldest] = places.holders();
   return oldest && performance.now() - oldest.sinceMs > SAFE_PLACE_MS ? oldest : undefined;
 }
 
-export function createPlaces(): Capacity<Place> {
+export function createPlaces(): Capacity<OpenVisit> {
   return new Capacity({
     max: MAX_OPEN_VISITS,
     maxPerAddress: MAX_OPEN_VISITS_PER_ADDRESS,

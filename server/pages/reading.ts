@@ -69,7 +69,7 @@ export async function* visibleHeads(
   }
 }
 
-export async function* readEvents(
+export async function* eventsOfHeads(
   { parts, address, turn }: Visit,
   heads: readonly EventHead[],
 ): AsyncGenerator<{ event: NostrEvent; bytes: number }> {
@@ -88,7 +88,7 @@ export async function* visibleEvents(
 ): AsyncGenerator<{ event: NostrEvent; bytes: number }> {
   const rest = after ? { ...filter, until: after.created_at } : filter;
   for await (const page of visibleHeads(visit, rest)) {
-    yield* readEvents(visit, after ? page.filter((head) => newestFirst(head, after) > 0) : page);
+    yield* eventsOfHeads(visit, after ? page.filter((head) => newestFirst(head, after) > 0) : page);
   }
 }
 
@@ -123,16 +123,16 @@ export function listEvents(visit: Visit, filter: Filter, size: number, after?: P
   return listPicked(visit, filter, size, (event) => event, after);
 }
 
-export async function findEvent(visit: Visit, wire: WireFilter): Promise<NostrEvent | undefined> {
+export async function newestMatch(visit: Visit, wire: WireFilter): Promise<NostrEvent | undefined> {
   return (await listEvents(visit, filterOf(wire), 1)).events[0];
 }
 
 export async function findRuleSystem(visit: Visit, id: string): Promise<NostrEvent | undefined> {
-  return findEvent(visit, { ids: [id], kinds: [Kind.ruleSystem] });
+  return newestMatch(visit, { ids: [id], kinds: [Kind.ruleSystem] });
 }
 
 /** `printable`, cut between two signs as a reader sees them, so that a flag or a family stays whole. */
-export function shortened(text: string, maxLength: number): string {
+export function excerptOf(text: string, maxLength: number): string {
   const sign =
     text.length > maxLength
       ? new Intl.Segmenter().segment(text.slice(0, 2 * maxLength)).containing(maxLength)
@@ -145,7 +145,7 @@ function nameIn({ content }: NostrEvent): string {
   const names = isRecord(profile) ? [profile.display_name, profile.name] : [];
   const name = names.find((one): one is string => typeof one === 'string' && one.trim() !== '');
   // A name must not pass for somebody's key.
-  return name === undefined || /npub1/i.test(name) ? '' : shortened(name.trim(), MAX_NAME_LENGTH);
+  return name === undefined || /npub1/i.test(name) ? '' : excerptOf(name.trim(), MAX_NAME_LENGTH);
 }
 
 /** What keys call themselves. Anyone can take any name, so a page shows the key beside it. */

@@ -16,13 +16,13 @@ import { ruleSystemsPage } from './catalogue/rule-systems.js';
 import { eventIdIn } from './catalogue/selection.js';
 import { statusPage } from './catalogue/status.js';
 import { heading } from './fragments.js';
-import { downloadHeaders, sendBundle, sendEvents } from './game/downloads.js';
+import { downloadHeaders, sendBundle, sendEventLines } from './game/downloads.js';
 import { gamePage } from './game/page.js';
 import { isDamage } from './game/record.js';
 import { type Page, renderPage } from './layout.js';
 import { basePathOf } from './navigation.js';
 import type { CataloguePath } from './paths.js';
-import { createPlaces, type Place } from './places.js';
+import { createPlaces, type OpenVisit } from './places.js';
 import { link, PageRefusal, redirect, type Visit } from './visit.js';
 
 /** For a page in all, and for a download without progress. */
@@ -54,7 +54,7 @@ async function contentAt(
   if (id !== reference) return redirect(link(visit, path.replace(':id', id)));
   if (path === '/rules/:id') return ruleSystemPage(visit, id);
   if (path === '/games/:id') return gamePage(visit, id);
-  if (path === '/games/:id/events.jsonl') return sendEvents(visit, env, id);
+  if (path === '/games/:id/events.jsonl') return sendEventLines(visit, env, id);
   if (path === '/games/:id/game.html') return sendBundle(visit, env, id);
   const line = `${JSON.stringify(await requireRuleSystem(visit, id))}\n`;
   return new Response(line, { headers: downloadHeaders('application/json') });
@@ -68,8 +68,8 @@ function unavailable(title: string, reason: string): PageRefusal {
 export class Site {
   private readonly assets: Assets = new Assets();
   /** Pages must never crowd out players, nor slow downloads the pages. */
-  private readonly pages: Capacity<Place> = createPlaces();
-  private readonly downloads: Capacity<Place> = createPlaces();
+  private readonly pages: Capacity<OpenVisit> = createPlaces();
+  private readonly downloads: Capacity<OpenVisit> = createPlaces();
 
   constructor(
     private readonly parts: BackendParts,

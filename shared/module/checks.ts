@@ -73,7 +73,7 @@ function otherAbi(operation: string, abi: string): ModuleIdentity {
   return { breach: `the module's ${operation} names the ABI "${printable(abi, 64)}", not ${KERNEL_ABI}` };
 }
 
-export async function identityOf(host: Host): Promise<ModuleIdentity> {
+export async function identifyHost(host: Host): Promise<ModuleIdentity> {
   const abi = await host.abi();
   if (abi !== KERNEL_ABI) return otherAbi('abi()', abi);
   const description = await host.describe();
@@ -87,7 +87,7 @@ export async function identityOf(host: Host): Promise<ModuleIdentity> {
  * Even validation can take gigabytes, so the profile too is checked in the sandbox.
  */
 export async function identifyIn(sandbox: Sandbox, bytes: Uint8Array): Promise<ModuleIdentity> {
-  return withHost(sandbox, bytes, identityOf).catch((error: unknown) => {
+  return withHost(sandbox, bytes, identifyHost).catch((error: unknown) => {
     if (error instanceof OutsideProfile) return { breach: error.breach };
     throw error;
   });

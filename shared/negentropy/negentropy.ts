@@ -2,6 +2,7 @@ import { bytesToHex } from '@noble/hashes/utils.js';
 import type { NegentropySet, Pause } from './set.js';
 import {
   type Bound,
+  decodeRanges,
   END_OF_TIME,
   ID_BYTES,
   MalformedMessage,
@@ -9,7 +10,6 @@ import {
   NEGENTROPY_VERSION,
   NO_BYTES,
   type Range,
-  readRanges,
 } from './wire.js';
 
 // Both roles of NIP-77's set reconciliation. Neither keeps any state but its set.
@@ -82,7 +82,7 @@ async function answer(
   };
   let to = 0;
   let ranges = 0;
-  for (const { end, mode, payload } of readRanges(message)) {
+  for (const { end, mode, payload } of decodeRanges(message)) {
     if (++ranges % RANGES_PER_PAUSE === 0) await pause?.();
     const from = to;
     to = set.indexOf(end, from);

@@ -48,7 +48,7 @@ export function varint(value: number): number[] {
 }
 
 /** The ranges behind the version byte, one at a time. Throws `MalformedMessage` on reaching a fault. */
-export function* readRanges(message: Uint8Array): Generator<Range> {
+export function* decodeRanges(message: Uint8Array): Generator<Range> {
   let at = 1;
   const readBytes = (length: number): Uint8Array => {
     if (length > message.length - at) throw new MalformedMessage('the message ends inside a range');

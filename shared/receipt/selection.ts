@@ -23,7 +23,7 @@ export function timingRelayOf({ timing }: GameSession): string {
  * Whether a receipt covers the event, once its time has come. Each event belongs to one relay, so that an archive of
  * several can hold them side by side.
  */
-export function isSelected(
+export function isCovered(
   event: NostrEvent,
   { session, founding }: { session: GameSession; founding: Founding },
 ): boolean {

@@ -9,7 +9,7 @@ import { Kind } from '../nostr/kinds.js';
 import { hasValidSignature, type SignatureCheck } from '../nostr/signature.js';
 import { type Evidence, gatherReceipts } from '../receipt/evidence.js';
 import type { Stamped } from '../receipt/format.js';
-import { isSelected } from '../receipt/selection.js';
+import { isCovered } from '../receipt/selection.js';
 import { Earliest } from './earliest.js';
 import { demandConsent, type Founding, readFounding } from './founding.js';
 import { foundingOf, type GameSession, readConclusion, readGameSession, readPly } from './session.js';
@@ -221,7 +221,7 @@ export async function gatherSession(
   // Receipts come first, so that the game is read as it stands after their time.
   Object.assign(record.evidence, await gatherReceipts(session, await keysFor(terms), source, checkSignature));
   const see = (one: NostrEvent): NostrEvent => {
-    if (isSelected(one, terms)) record.evidence.selected.add({ id: one.id, created_at: one.created_at });
+    if (isCovered(one, terms)) record.evidence.selected.add({ id: one.id, created_at: one.created_at });
     return one;
   };
   record.rivals = await gatherRivals(terms, sifter, see);

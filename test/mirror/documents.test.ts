@@ -7,7 +7,7 @@ import { exitCodeOf, reportText } from '../../mirror/report-text.js';
 import { holdingsOf } from '../../mirror/store/holdings.js';
 import { Note } from '../../relay/store/notes.js';
 import { mirrorExtension } from '../../server/mirror.js';
-import { keySigner } from '../../shared/nostr/signer.js';
+import { keySignatory } from '../../shared/nostr/signer.js';
 import { ruleSystem, ruleSystemTags, sha256 } from '../support/events.js';
 import { servingServer } from '../support/mock-http.js';
 import { mockRelay } from '../support/mock-relay.js';
@@ -43,7 +43,7 @@ describe('the specification and the report of a Rule System', () => {
 
     const pushed = async () => {
       const ledger = new Ledger();
-      const to = { relay: friend.relayUrl, server: friend.httpUrl, signer: keySigner(bob.secretKey) };
+      const to = { relay: friend.relayUrl, server: friend.httpUrl, signer: keySignatory(bob.secretKey) };
       await push(holdingsOf(stores, {}, []), to, ledger);
       return [exitCodeOf(ledger.report(), false), ledger.counts.documents];
     };

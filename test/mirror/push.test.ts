@@ -5,7 +5,7 @@ import { Ledger } from '../../mirror/ledger.js';
 import { push } from '../../mirror/push.js';
 import { holdingsOf } from '../../mirror/store/holdings.js';
 import { Note } from '../../relay/store/notes.js';
-import { keySigner } from '../../shared/nostr/signer.js';
+import { keySignatory } from '../../shared/nostr/signer.js';
 import { rulekeep } from '../support/command.js';
 import { deadServer } from '../support/mock-http.js';
 import { scratchDirectory } from '../support/scratch.js';
@@ -70,7 +70,7 @@ describe('mirror --to', () => {
     const keyless = await run();
     expect(keyless.counts).toMatchObject({ ruleSystems: { copied: 2 }, modules: { refused: 1, absent: 1 } });
     expect(keyless.gaps.find(({ id }) => id === whole.digest)?.reason).toContain('--key');
-    const signer = keySigner(bob.secretKey);
+    const signer = keySignatory(bob.secretKey);
     expect((await run({ signer })).counts).toMatchObject({
       ruleSystems: { held: 2 },
       modules: { copied: 1 },

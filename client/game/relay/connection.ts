@@ -10,7 +10,7 @@ import { Publication, type StampRange } from './publisher.js';
 import { RelayTerms } from './relay-terms.js';
 import { type IsSigned, rememberingSignatures } from './signature-memory.js';
 import { ReconnectingSocket, type WebSocketLike } from './socket.js';
-import { type Handlers, Subscription } from './subscription.js';
+import { type ReadingHandlers, Subscription } from './subscription.js';
 
 const QUERY_TIMEOUT_MS = 60_000;
 const CLOCK_CHECK_MS = 2_000;
@@ -110,7 +110,7 @@ export class RelayConnection implements Connection {
     return (await this.query({ ids: [id], limit: 1 }))[0];
   }
 
-  subscribe(filter: WireFilter, handlers: Handlers): () => void {
+  subscribe(filter: WireFilter, handlers: ReadingHandlers): () => void {
     const subscription = new Subscription(this.socket, this.isSigned, () => `s${++this.requests}`, filter, {
       ...handlers,
       onError: handlers.onError ?? console.error,

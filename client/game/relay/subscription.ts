@@ -20,7 +20,7 @@ const LATER_SILENCE_MS = 20_000;
 const RETRY_MS = 2_000;
 const PASSING_REFUSAL = /^(rate-limited|error):/;
 
-export interface Handlers extends SubscriptionHandlers {
+export interface ReadingHandlers extends SubscriptionHandlers {
   /** With this, a second that the relay cannot send whole is reported and passed over, and is not the end. */
   onGap?(failure: Failure): void;
 }
@@ -53,7 +53,7 @@ export class Subscription {
     private readonly isSigned: IsSigned,
     private readonly newId: () => string,
     private readonly wire: WireFilter,
-    private readonly handlers: Handlers,
+    private readonly handlers: ReadingHandlers,
   ) {
     this.filter = checked(wire);
     this.stopListening = socket.listen({

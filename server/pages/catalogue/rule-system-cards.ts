@@ -6,7 +6,7 @@ import { Refusal } from '../../../shared/nostr/refusal.js';
 import { formatBytes } from '../../../shared/printable.js';
 import { holdingBadge, person, standingBadge } from '../fragments.js';
 import type { Html } from '../layout.js';
-import { holdingOf, type Names, shortened } from '../reading.js';
+import { excerptOf, holdingOf, type Names } from '../reading.js';
 import { link, type Visit } from '../visit.js';
 import { labelAndNotes, timeText } from '../wording.js';
 
@@ -32,7 +32,7 @@ async function card(visit: Visit, event: NostrEvent, names: Names): Promise<Html
   return html`<li class="card entry">
 <div class="row spread"><span class="game">${ruleSystem.game}</span>${holdingBadge(holding)}</div>
 <h2 dir="auto"><a href="${link(visit, `/rules/${event.id}`)}">${label}</a></h2>
-<p class="excerpt" dir="auto">${shortened(notes.replace(/\s+/g, ' '), EXCERPT_LENGTH)}</p>
+<p class="excerpt" dir="auto">${excerptOf(notes.replace(/\s+/g, ' '), EXCERPT_LENGTH)}</p>
 <p class="byline">${person(event.pubkey, names)}${standingBadge(visit, event.pubkey)}</p>
 <p class="muted">${timeText(event.created_at, 'day')} · ${leadingZeroBits(event.id)} bits of work${size}</p>
 </li>`;

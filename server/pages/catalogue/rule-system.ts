@@ -23,7 +23,7 @@ import { link, PageRefusal, type Visit } from '../visit.js';
 import { labelAndNotes, timeText } from '../wording.js';
 import { listRanked } from './ranking.js';
 import { labelOf, storedRuleSystem } from './rule-system-cards.js';
-import type { Selection } from './selection.js';
+import type { Narrowing } from './selection.js';
 
 const MAX_RELATIVES = 8;
 const MAX_URLS = 8;
@@ -92,7 +92,7 @@ ${fact('The publisher’s test report', await documentText(visit, report))}
 }
 
 /** `all` narrows the front page to the whole list. */
-function relatives(visit: Visit, title: string, events: NostrEvent[], all: Selection, names: Names): Html {
+function relatives(visit: Visit, title: string, events: NostrEvent[], all: Narrowing, names: Names): Html {
   if (events.length === 0) return html``;
   const rows = events
     .slice(0, MAX_RELATIVES)

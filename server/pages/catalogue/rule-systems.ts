@@ -10,7 +10,7 @@ import { shortHex, shortKey } from '../wording.js';
 import { listRanked } from './ranking.js';
 import { ruleSystemCards } from './rule-system-cards.js';
 import { searchFor } from './search.js';
-import { placeOfIdentifier, readSelection, type Selection } from './selection.js';
+import { type Narrowing, placeOfIdentifier, readSelection } from './selection.js';
 
 export const PAGE_SIZE = 24;
 /** The games and publishers offered as filters are the commonest among this many of the newest. */
@@ -26,7 +26,7 @@ function commonest(values: readonly string[]): string[] {
 }
 
 /** The operator's own publishers come first, so that no flood of strangers' events can bury them. */
-async function choicesOf(visit: Visit, chosen: Selection): Promise<Record<'game' | 'publisher', string[]>> {
+async function choicesOf(visit: Visit, chosen: Narrowing): Promise<Record<'game' | 'publisher', string[]>> {
   type Choice = Record<'game' | 'publisher', string>;
   const choiceIn = (event: NostrEvent): Choice => ({
     game: tagValue(event, 'game') ?? '',
@@ -47,12 +47,12 @@ async function choicesOf(visit: Visit, chosen: Selection): Promise<Record<'game'
 
 function filters(
   visit: Visit,
-  chosen: Selection,
+  chosen: Narrowing,
   choices: Record<'game' | 'publisher', string[]>,
   names: Names,
 ): Html {
   const menu = (
-    field: keyof Selection,
+    field: keyof Narrowing,
     all: string,
     values: string[],
     show: (value: string) => string,
@@ -97,7 +97,7 @@ function nothingFound(visit: Visit, isCutShort: boolean): Html {
 <p><a href="${link(visit, '/')}">Show all Rule Systems</a></p></section>`;
 }
 
-async function listing(visit: Visit, chosen: Selection): Promise<Html> {
+async function listing(visit: Visit, chosen: Narrowing): Promise<Html> {
   const { q, game, publisher, module } = chosen;
   const one = (value?: string): string[] | undefined => (value === undefined ? undefined : [value]);
   const filter = filterOf({

@@ -3,11 +3,11 @@ import { isHex64 } from '../../../shared/hex.js';
 import { parseEventReference, parsePublicKey } from '../../../shared/nostr/identifiers.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { isIdentifier } from '../../../shared/session/tags.js';
-import { findEvent } from '../reading.js';
+import { newestMatch } from '../reading.js';
 import { link, PageRefusal, type Visit } from '../visit.js';
 
 /** How the list of Rule Systems is narrowed, by the names of its query. */
-export interface Selection {
+export interface Narrowing {
   q?: string;
   game?: string;
   publisher?: string;
@@ -43,7 +43,7 @@ export function readField(
   throw new PageRefusal(400, 'No such list', `The "${name}" in this address is not ${expected}.`);
 }
 
-export function readSelection(query: URLSearchParams): Selection {
+export function readSelection(query: URLSearchParams): Narrowing {
   return {
     q: query.get('q')?.trim() || undefined,
     game: readField(query, 'game', 'the name of a game', (text) => (isIdentifier(text) ? text : undefined)),
@@ -64,15 +64,15 @@ export async function placeOfIdentifier(visit: Visit, pasted: string): Promise<s
   const text = identifierIn(pasted);
   const id = eventIdIn(text);
   if (id !== undefined) {
-    const event = await findEvent(visit, { ids: [id], kinds: [...kinds, Kind.gameSession] });
+    const event = await newestMatch(visit, { ids: [id], kinds: [...kinds, Kind.gameSession] });
     if (event) return link(visit, `/${event.kind === Kind.ruleSystem ? 'rules' : 'games'}/${id}`);
-    if (await findEvent(visit, { kinds, '#x': [id] })) return link(visit, '/', { module: id });
+    if (await newestMatch(visit, { kinds, '#x': [id] })) return link(visit, '/', { module: id });
     // That page says why.
     if (visit.parts.moderation.isWithheld(id)) return link(visit, `/rules/${id}`);
   }
   const publisher = publicKeyIn(text);
   if (publisher === undefined) return undefined;
-  if (await findEvent(visit, { kinds, authors: [publisher] })) return link(visit, '/', { publisher });
-  const hasPlayed = await findEvent(visit, { kinds: [Kind.gameSession], '#p': [publisher] });
+  if (await newestMatch(visit, { kinds, authors: [publisher] })) return link(visit, '/', { publisher });
+  const hasPlayed = await newestMatch(visit, { kinds: [Kind.gameSession], '#p': [publisher] });
   return hasPlayed && link(visit, '/games', { player: publisher });
 }

@@ -53,7 +53,7 @@ async function sendText(
   return alreadySent();
 }
 
-export function sendEvents(visit: Visit, bindings: HttpBindings, id: string): Promise<Response> {
+export function sendEventLines(visit: Visit, bindings: HttpBindings, id: string): Promise<Response> {
   return sendText(visit, bindings, jsonLines(gameEvents(visit, id)), downloadHeaders('application/jsonl'));
 }
 

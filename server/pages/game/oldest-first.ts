@@ -4,7 +4,7 @@ import type { EventHead } from '../../../relay/store/event-log.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../../../shared/nostr/filter.js';
 import { oldestFirst } from '../../../shared/session/earliest.js';
-import { Allowance, readEvents, visibleHeads } from '../reading.js';
+import { Allowance, eventsOfHeads, visibleHeads } from '../reading.js';
 import type { Visit } from '../visit.js';
 
 /** A span of time with more events than this is halved. */
@@ -24,7 +24,7 @@ export class OldestFirst {
   /** Ends early when the reading allowed for a page is spent, or `isEnough` says so. */
   async *events(isEnough: () => boolean): AsyncGenerator<NostrEvent> {
     for await (const heads of this.spans(0, undefined)) {
-      for await (const { event, bytes } of readEvents(this.visit, heads)) {
+      for await (const { event, bytes } of eventsOfHeads(this.visit, heads)) {
         if (isEnough() || !this.allowance.take(bytes)) {
           this.isWhole = false;
           return;

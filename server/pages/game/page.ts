@@ -12,7 +12,7 @@ import { plainMove } from '../board/moves.js';
 import { labelOf } from '../catalogue/rule-system-cards.js';
 import { command, fact, table } from '../fragments.js';
 import type { Html, Page } from '../layout.js';
-import { findEvent, type Names, namesOf, ownKeys } from '../reading.js';
+import { type Names, namesOf, newestMatch, ownKeys } from '../reading.js';
 import { link, type Visit } from '../visit.js';
 import {
   clockText,
@@ -97,7 +97,7 @@ async function ownDigestOf(visit: Visit, rules: NostrEvent | undefined): Promise
   const authors = ownKeys(visit);
   if (digest === undefined || visit.parts.options.ownModules?.includes(digest)) return digest;
   if (authors.length === 0) return undefined;
-  return (await findEvent(visit, { kinds: [Kind.ruleSystem], authors, '#x': [digest] })) && digest;
+  return (await newestMatch(visit, { kinds: [Kind.ruleSystem], authors, '#x': [digest] })) && digest;
 }
 
 /** An archive at a dead relay's address is still no timer. */

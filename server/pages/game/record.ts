@@ -21,7 +21,7 @@ import {
 import { type GameSession, readConclusion, readPly } from '../../../shared/session/session.js';
 import { Sifter } from '../../../shared/session/sifter.js';
 import { Damaged, sourceOver } from '../../../shared/session/source.js';
-import { NO_KEYS, readEvents, visibleEvents, visibleHeads } from '../reading.js';
+import { eventsOfHeads, NO_KEYS, visibleEvents, visibleHeads } from '../reading.js';
 import { PageRefusal, type Visit } from '../visit.js';
 import { OldestFirst } from './oldest-first.js';
 
@@ -160,7 +160,7 @@ export async function fewConclusions(
       if (heads.push(...page) > MAX_SHOWN_CONCLUSIONS) return 'unread';
     if (heads.some(({ bytes }) => bytes > MAX_GLANCED_BYTES)) return 'unread';
     const events = async function* (): AsyncGenerator<NostrEvent> {
-      for await (const { event } of readEvents(visit, heads.sort(oldestFirst))) yield event;
+      for await (const { event } of eventsOfHeads(visit, heads.sort(oldestFirst))) yield event;
     };
     await sifterOver(events()).sift(
       filter,

@@ -8,7 +8,7 @@ import { causeOf } from '../../../client/network/refusals.js';
 import { RelayClient, type RelayOptions } from '../../../client/network/relay-client.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import type { WireFilter } from '../../../shared/nostr/filter.js';
-import { keySigner } from '../../../shared/nostr/signer.js';
+import { keySignatory } from '../../../shared/nostr/signer.js';
 import { alice, heldIds, published, sortedIds, testMirror, unsigned } from '../../mirror/support.js';
 import { sha256, sign } from '../../support/events.js';
 import { type MockRelayBehaviour, mockRelay } from '../../support/mock-relay.js';
@@ -102,7 +102,7 @@ describe('a login', () => {
   });
 
   it('is signed by a slow signer, for an event and for a live subscription', async () => {
-    const { pubkey, sign } = keySigner(alice.secretKey);
+    const { pubkey, sign } = keySignatory(alice.secretKey);
     const signer = {
       pubkey,
       sign: (template) => new Promise((done) => setTimeout(done, 30)).then(() => sign(template)),

@@ -1,7 +1,7 @@
 import { verifyEvent } from 'nostr-tools/pure';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { RelayClient, type RelayOptions } from '../../../client/network/relay-client.js';
-import { keySigner } from '../../../shared/nostr/signer.js';
+import { keySignatory } from '../../../shared/nostr/signer.js';
 import { account, sign } from '../../support/events.js';
 import { deadServer, silentServer } from '../../support/mock-http.js';
 import { type MockRelayBehaviour, mockRelay } from '../../support/mock-relay.js';
@@ -96,7 +96,7 @@ describe('the relay client', () => {
     };
     const { relay, client } = await connect(
       { intercept, events: [note] },
-      { signer: keySigner(alice.secretKey) },
+      { signer: keySignatory(alice.secretKey) },
     );
     const [answer, ok] = await Promise.all([client.query({}), client.publish(note)]);
     expect([answer.events, ok.accepted]).toEqual([[note], true]);

@@ -8,7 +8,7 @@ import { updateServerList } from '../../../publisher/publish/list-update.js';
 import { checkPublishOptions } from '../../../publisher/publish/options.js';
 import { type PublishOptions, publish } from '../../../publisher/publish/publish.js';
 import { tagValues } from '../../../shared/nostr/event.js';
-import { keySigner } from '../../../shared/nostr/signer.js';
+import { keySignatory } from '../../../shared/nostr/signer.js';
 import { DEMANDS, frontDoor, hidingUnnamedKinds, untilLogin } from '../../client/network/habits.js';
 import { rulekeep } from '../../support/command.js';
 import { account, now, ruleSystem, ruleSystemTags, sha256, sign } from '../../support/events.js';
@@ -103,7 +103,7 @@ describe("the publisher's own relays (NIP-65)", () => {
     // A relay that is named by no loopback address gives no leave to reach loopback.
     const job = checkPublishOptions(
       { ...basics, relays: [named.url.replace('127.0.0.1', 'named.test')] },
-      keySigner(alice.secretKey),
+      keySignatory(alice.secretKey),
     );
     const guard = { named: job.relays, resolve: async () => ['127.0.0.1'] };
     const { warnings } = await withDelivery({ ...job, guard }, updateServerList);

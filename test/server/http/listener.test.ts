@@ -3,7 +3,7 @@ import type { ServerResponse } from 'node:http';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { expect, it, onTestFinished } from 'vitest';
-import { Listener } from '../../../server/http/listener.js';
+import { PortListener } from '../../../server/http/listener.js';
 import { MAX_HTTP_SOCKETS, MAX_PIPELINED_REQUESTS } from '../../../server/http/sockets.js';
 
 const PATIENT = { timeout: 30_000, interval: 10 };
@@ -11,7 +11,7 @@ const get = (path: string) => `GET ${path} HTTP/1.1\r\nHost: a\r\n\r\n`;
 
 /** Answers `/now` at once, and leaves other requests to the test. */
 async function listen() {
-  const listener = await Listener.open({ host: '127.0.0.1', port: 0 });
+  const listener = await PortListener.open({ host: '127.0.0.1', port: 0 });
   onTestFinished(() => listener.close());
   // On a busy machine it would close the silent sockets while the test still opens the rest.
   listener.server.headersTimeout = 0;

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { answerAsClient, answerAsServer, openingMessage } from '../../../shared/negentropy/negentropy.js';
 import { NegentropySetBuilder, type SetRecord } from '../../../shared/negentropy/set.js';
-import { MalformedMessage, readRanges, varint } from '../../../shared/negentropy/wire.js';
+import { decodeRanges, MalformedMessage, varint } from '../../../shared/negentropy/wire.js';
 import { setOf, sortedIds, unsigned } from '../../mirror/support.js';
 import { sha256 } from '../../support/events.js';
 
@@ -125,7 +125,7 @@ describe('the parser', () => {
       if (answer instanceof MalformedMessage) return;
       expect(answer).toBeInstanceOf(Uint8Array);
       expect((answer as Uint8Array).length).toBeLessThanOrEqual(SMALL.maxBytes);
-      expect(() => [...readRanges(answer as Uint8Array)]).not.toThrow();
+      expect(() => [...decodeRanges(answer as Uint8Array)]).not.toThrow();
     });
     await fc.assert(property, { seed: 77, numRuns: 2000 });
     expect(outcomes).toEqual(new Set(['malformed', 'answered']));

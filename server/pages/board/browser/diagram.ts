@@ -5,7 +5,7 @@ import { isRecord } from '../../../../shared/nostr/event.js';
 import { printable } from '../../../../shared/printable.js';
 import type { BySeat } from '../../../../shared/session/tags.js';
 
-export interface Piece {
+export interface BoardPiece {
   /** In upper case. */
   letter: string;
   seat: Seat;
@@ -18,8 +18,8 @@ export interface Piece {
   isInCheck: boolean;
 }
 
-export interface Held {
-  piece: Piece;
+export interface InHand {
+  piece: BoardPiece;
   count: number;
 }
 
@@ -28,8 +28,8 @@ export interface Diagram {
   files: number;
   ranks: number;
   /** By the name of the square, such as `e4`. */
-  pieces: ReadonlyMap<string, Piece>;
-  hands: BySeat<Held[]>;
+  pieces: ReadonlyMap<string, BoardPiece>;
+  hands: BySeat<InHand[]>;
 }
 
 /** What names the pieces of one game. */
@@ -55,7 +55,7 @@ function memberOf(value: unknown, name: string): unknown {
   return isRecord(value) && Object.hasOwn(value, name) ? value[name] : undefined;
 }
 
-function feenPiece(token: string, { description, variants }: PieceSet): Piece {
+function feenPiece(token: string, { description, variants }: PieceSet): BoardPiece {
   const written = token.replace(/[^a-z]/gi, '');
   const letter = written.toUpperCase();
   const seat = written === letter ? 'first' : 'second';
@@ -84,7 +84,7 @@ function partsOf(text: string, pattern: RegExp): RegExpExecArray[] | undefined {
   return parts.map(([part]) => part).join('') === text ? parts : undefined;
 }
 
-type Rank = (Piece | undefined)[];
+type Rank = (BoardPiece | undefined)[];
 
 /** From the top rank down. Only a rectangle can be drawn. */
 function layOut(
@@ -92,7 +92,7 @@ function layOut(
 ): Pick<Diagram, 'files' | 'ranks' | 'pieces'> | undefined {
   const [files = 0, ranks] = [rows[0]?.length, rows.length];
   if (files === 0 || files > MAX_SIDE || ranks > MAX_SIDE) return undefined;
-  const pieces = new Map<string, Piece>();
+  const pieces = new Map<string, BoardPiece>();
   for (const [index, row] of rows.entries()) {
     if (row?.length !== files) return undefined;
     for (const [file, piece] of row.entries())
@@ -120,7 +120,7 @@ function readFeen(position: string, set: PieceSet): Diagram | undefined {
   return { kind: 'feen', ...board, hands: { first, second } };
 }
 
-function gridPiece(mark: string): Piece | undefined {
+function gridPiece(mark: string): BoardPiece | undefined {
   if (mark === '.') return undefined;
   const [seat, name] = mark === 'x' ? (['first', 'cross'] as const) : (['second', 'nought'] as const);
   return { letter: mark.toUpperCase(), seat, name, style: 'grid', isRoyal: false, isInCheck: false };

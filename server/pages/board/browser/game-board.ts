@@ -5,15 +5,15 @@ import { type BySeat, otherSeat, SEATS } from '../../../../shared/session/tags.j
 import { element } from '../../browser/dom.js';
 import { MoveList } from './move-list.js';
 import { icon } from './pieces.js';
-import { type Player, PlayerBar } from './player-bar.js';
+import { PlayerBar, type PlayerLabel } from './player-bar.js';
 import { SquaresView } from './squares.js';
-import type { Frame } from './timeline.js';
+import type { Scene } from './timeline.js';
 
 const TICK_MS = 250;
 
 export interface BoardState {
   /** At least the start. */
-  frames: readonly Frame[];
+  frames: readonly Scene[];
   /** Shown with the last frame. */
   verdict?: Verdict | null;
   /** The player whose time has run out by then. */
@@ -23,7 +23,7 @@ export interface BoardState {
 }
 
 export interface BoardOptions {
-  players: BySeat<Player>;
+  players: BySeat<PlayerLabel>;
   /** Above the moves, and on a phone above the board. */
   lead: HTMLElement;
   bottom?: Seat;
@@ -31,7 +31,7 @@ export interface BoardOptions {
   onShown?(index: number, isChosen: boolean): void;
 }
 
-export function seatToMove({ move }: Frame): Seat {
+export function seatToMove({ move }: Scene): Seat {
   return move ? otherSeat(move.seat) : 'first';
 }
 
@@ -161,7 +161,7 @@ export class GameBoard {
 
   private drawClocks(): void {
     const { frames, flagged, now } = this.state;
-    const frame = frames[this.index] as Frame;
+    const frame = frames[this.index] as Scene;
     for (const seat of SEATS) {
       const isRunning = this.isAtEnd && now !== undefined && seat === seatToMove(frame);
       const hasFlagged = this.isAtEnd && seat === flagged;

@@ -1,7 +1,7 @@
 // The moves in two columns, one for each player.
 
 import { element } from '../../browser/dom.js';
-import type { Frame } from './timeline.js';
+import type { Scene } from './timeline.js';
 
 export class MoveList {
   readonly element: HTMLElement = element('ol', 'move-list');
@@ -12,7 +12,7 @@ export class MoveList {
     this.element.setAttribute('aria-label', 'Moves');
   }
 
-  fill(frames: readonly Frame[]): void {
+  fill(frames: readonly Scene[]): void {
     const rows = new Map<number, HTMLElement>();
     this.buttons = frames.flatMap(({ move }, index) => {
       if (!move) return [];

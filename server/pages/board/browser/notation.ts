@@ -1,7 +1,7 @@
 // Writes a move for people, from the module's positions before and after it.
 
 import { plainMove, type Squares, squaresOf } from '../moves.js';
-import type { Diagram, Piece } from './diagram.js';
+import type { BoardPiece, Diagram } from './diagram.js';
 
 export interface WrittenMove {
   /** As in `Nxe5+`. */
@@ -20,12 +20,18 @@ export interface MoveContext {
   status: string;
 }
 
-function isTwin(a: Piece | undefined, b: Piece): boolean {
+function isTwin(a: BoardPiece | undefined, b: BoardPiece): boolean {
   return a?.letter === b.letter && a.seat === b.seat;
 }
 
 /** As much of the square that it left as tells the piece from its twins. */
-function origin(from: string, to: string, piece: Piece, before: Diagram, legal: readonly string[]): string {
+function origin(
+  from: string,
+  to: string,
+  piece: BoardPiece,
+  before: Diagram,
+  legal: readonly string[],
+): string {
   const twins = legal.flatMap((move) => {
     const other = squaresOf(move);
     return other?.to === to &&

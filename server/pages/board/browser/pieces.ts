@@ -1,6 +1,6 @@
 // Makes the picture of a piece. Its colours are in style/board.css.
 
-import type { Piece } from './diagram.js';
+import type { BoardPiece } from './diagram.js';
 import { DISC, DRAWINGS, FOOT, MARKS, RING, WEDGE } from './drawings.js';
 
 function shape(tag: string, attributes: Record<string, string>, ...children: (Node | string)[]): SVGElement {
@@ -14,7 +14,7 @@ function path(className: string, d: string): SVGElement {
   return shape('path', { class: className, d });
 }
 
-function figureOf({ name, letter }: Piece): SVGElement[] {
+function figureOf({ name, letter }: BoardPiece): SVGElement[] {
   const drawing = Object.hasOwn(DRAWINGS, name) ? DRAWINGS[name] : undefined;
   if (!drawing && /^[+-].$/.test(name)) return [shape('text', { class: 'signed', x: '50', y: '66' }, name)];
   if (!drawing) return [shape('text', { x: '50', y: '72' }, letter)];
@@ -22,7 +22,7 @@ function figureOf({ name, letter }: Piece): SVGElement[] {
 }
 
 /** By the letters of Sashité's styles: Western, Japanese, and a disc for Chinese and all others. */
-function partsOf(piece: Piece): [className: string, parts: SVGElement[]] {
+function partsOf(piece: BoardPiece): [className: string, parts: SVGElement[]] {
   const { style, name } = piece;
   const figure = (transform: string): SVGElement => shape('g', { transform }, ...figureOf(piece));
   if (style === 'grid') return ['pencil', [path('', MARKS[name] ?? '')]];
@@ -36,7 +36,7 @@ function partsOf(piece: Piece): [className: string, parts: SVGElement[]] {
 }
 
 /** It is hidden from screen readers, so its container needs a label. */
-export function pieceImage(piece: Piece): SVGElement {
+export function pieceImage(piece: BoardPiece): SVGElement {
   const [className, parts] = partsOf(piece);
   const attributes = {
     class: `piece ${className} ${piece.seat}`,

@@ -3,12 +3,12 @@
 import type { Seat } from '../../../../shared/module/abi.js';
 import { element } from '../../browser/dom.js';
 import { clockText, SEAT_NAMES } from '../../wording.js';
-import type { Held } from './diagram.js';
+import type { InHand } from './diagram.js';
 import { pieceImage } from './pieces.js';
 
 const LOW_SECONDS = 20;
 
-export interface Player {
+export interface PlayerLabel {
   name: string;
   /** Shown after the seat, such as the variant and the key. */
   about: readonly string[];
@@ -23,7 +23,7 @@ export class PlayerBar {
 
   constructor(
     private readonly seat: Seat,
-    { name, about }: Player,
+    { name, about }: PlayerLabel,
   ) {
     const who = element(
       'div',
@@ -36,7 +36,7 @@ export class PlayerBar {
     this.clock.setAttribute('aria-label', `${SEAT_NAMES[seat]} player’s clock`);
   }
 
-  showHand(hand: readonly Held[]): void {
+  showHand(hand: readonly InHand[]): void {
     const drawn = JSON.stringify(hand);
     if (drawn === this.drawnHand) return;
     this.drawnHand = drawn;

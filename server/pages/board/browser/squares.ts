@@ -6,7 +6,7 @@ import { element } from '../../browser/dom.js';
 import type { Squares } from '../moves.js';
 import { type Diagram, squareName } from './diagram.js';
 import { pieceImage } from './pieces.js';
-import type { Frame } from './timeline.js';
+import type { Scene } from './timeline.js';
 
 const SLIDE_MS = 160;
 
@@ -16,7 +16,7 @@ export class SquaresView {
   readonly squares: Map<string, HTMLElement> = new Map();
   private layout: string = '';
 
-  draw({ diagram, position, move }: Frame, bottom: Seat): void {
+  draw({ diagram, position, move }: Scene, bottom: Seat): void {
     const layout = diagram ? `${diagram.kind} ${diagram.files} ${diagram.ranks} ${bottom}` : 'text';
     if (layout !== this.layout) this.layOut(diagram, bottom);
     this.layout = layout;

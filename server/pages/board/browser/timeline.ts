@@ -15,7 +15,7 @@ const MAX_DRAWN_MOVES = 2000;
 const MAX_POSITION_LENGTH = 4096;
 
 /** The game at its start, or after one of its moves. */
-export interface Frame {
+export interface Scene {
   position: string;
   diagram: Diagram | undefined;
   /** Undefined if the module does not answer `clock`. */
@@ -28,7 +28,7 @@ export interface Frame {
 export function firstFrame(
   session: Pick<GameSession, 'position' | 'variants' | 'timeControl' | 'start'>,
   description: PieceSet['description'],
-): Frame {
+): Scene {
   const { position, variants, timeControl, start } = session;
   const clock = { period: 0, plies_in_period: 0, remaining: timeControl[0]?.[0] ?? 0 };
   const diagram = readDiagram(position, { description, variants });
@@ -37,7 +37,7 @@ export function firstFrame(
 
 /** Keeps its frames, so that each new move of a live game costs only its own questions. */
 export class Timeline {
-  private frames: readonly Frame[];
+  private frames: readonly Scene[];
 
   constructor(
     private readonly session: GameSession,
@@ -47,12 +47,12 @@ export class Timeline {
   }
 
   /** The start, then a frame for each move. It ends early at a limit, or where the module gives no position. */
-  async framesOf(host: Host, moves: readonly PlayedMove[]): Promise<readonly Frame[]> {
+  async framesOf(host: Host, moves: readonly PlayedMove[]): Promise<readonly Scene[]> {
     const stale = this.frames.findIndex(({ move }, index) => move && move.id !== moves[index - 1]?.id);
     const frames = this.frames.slice(0, stale < 0 ? undefined : stale);
     try {
       for (const move of moves.slice(frames.length - 1, MAX_DRAWN_MOVES)) {
-        frames.push(await this.after(host, frames.at(-1) as Frame, move));
+        frames.push(await this.after(host, frames.at(-1) as Scene, move));
       }
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
@@ -61,7 +61,7 @@ export class Timeline {
     return frames;
   }
 
-  private async after(host: Host, last: Frame, move: PlayedMove): Promise<Frame> {
+  private async after(host: Host, last: Scene, move: PlayedMove): Promise<Scene> {
     const { position, status } = await host.apply({ position: last.position, move: move.move });
     if (position.length > MAX_POSITION_LENGTH) throw new Failure('unavailable', 'the position is too long');
     const diagram = readDiagram(position, { description: this.description, variants: this.session.variants });
@@ -79,9 +79,9 @@ export class Timeline {
 
   private async clocksAfter(
     host: Host,
-    { clocks, anchor }: Frame,
+    { clocks, anchor }: Scene,
     move: PlayedMove,
-  ): Promise<Frame['clocks']> {
+  ): Promise<Scene['clocks']> {
     if (!clocks) return undefined;
     const [clock, elapsed] = [clocks[move.seat], Math.max(move.at - anchor, 0)];
     try {

@@ -6,14 +6,14 @@ import { element, find } from '../../browser/dom.js';
 import type { ModuleRun } from '../../browser/rule-system-steps.js';
 import { isProof, stepIn, type Tone } from '../../browser/steps.js';
 
-export interface Outcome {
+export interface PanelResult {
   tone: Tone;
   title: string;
   detail: string;
 }
 
 /** One run of a page's checks. */
-export interface Run extends Pick<ModuleRun, 'step' | 'ownModule' | 'offerOwnModule'> {
+export interface PanelRun extends Pick<ModuleRun, 'step' | 'ownModule' | 'offerOwnModule'> {
   /** From the address bar: nothing that the server wrote into the page is believed. */
   id: string;
 }
@@ -28,8 +28,8 @@ export function demandPageAgrees(checked: Readonly<Record<string, string>>): voi
 
 /** Wires the page's check panel to `check`, whose failure is shown as `ifProven` or `ifUnknown`. */
 export function onCheck(
-  check: (run: Run) => Promise<Outcome>,
-  { ifProven, ifUnknown }: Record<'ifProven' | 'ifUnknown', Omit<Outcome, 'tone'>>,
+  check: (run: PanelRun) => Promise<PanelResult>,
+  { ifProven, ifUnknown }: Record<'ifProven' | 'ifUnknown', Omit<PanelResult, 'tone'>>,
 ): void {
   const button = find<HTMLButtonElement>('#check');
   const chooser = find<HTMLInputElement>('#own-module input');
@@ -47,7 +47,7 @@ export function onCheck(
       offerOwnModule: () => offer.removeAttribute('hidden'),
       step: stepIn(list),
     };
-    const failed = (error: unknown): Outcome =>
+    const failed = (error: unknown): PanelResult =>
       isProof(error) ? { tone: 'bad', ...ifProven } : { tone: 'warn', ...ifUnknown };
     const { tone, title, detail } = isHex64(id)
       ? await check({ id, ...run }).catch(failed)

@@ -8,9 +8,9 @@ import { downloadEvents, downloadModule } from '../../browser/download.js';
 import { authenticEvent, runModuleSteps, signerText } from '../../browser/rule-system-steps.js';
 import { BROWSER_SANDBOX } from '../../browser/sandbox-host.js';
 import { labelAndNotes } from '../../wording.js';
-import { demandPageAgrees, type Outcome, onCheck, type Run } from './check-panel.js';
+import { demandPageAgrees, onCheck, type PanelResult, type PanelRun } from './check-panel.js';
 
-async function verify(run: Run): Promise<Outcome> {
+async function verify(run: PanelRun): Promise<PanelResult> {
   const event = await run.step('Id and signature', async (say) => {
     const found = await authenticEvent(run.id, sourceOver(downloadEvents('event.json')));
     demandPageAgrees({ publisher: npubEncode(found.pubkey) });

@@ -8,8 +8,8 @@ import { type BoardState, flaggedIn, GameBoard } from '../../board/browser/game-
 import { firstFrame } from '../../board/browser/timeline.js';
 import { element } from '../../browser/dom.js';
 import { claimsOf, type PlayerNames, playersOf, termsOf, titleOf, uncountedOf } from './cards.js';
-import type { Judged } from './judge.js';
-import { drawOutcome, judgedOutcome, type Outcome } from './outcome.js';
+import type { Replayed } from './game-checks.js';
+import { drawOutcome, type Headline, judgedOutcome } from './outcome.js';
 import { receiptsOf, witnessForm } from './receipt.js';
 
 function withId<T extends HTMLElement>(id: string, made: T): T {
@@ -95,7 +95,7 @@ export class GameLayout {
     this.offer.hidden = false;
   }
 
-  say(outcome: Outcome, ...more: HTMLElement[]): void {
+  say(outcome: Headline, ...more: HTMLElement[]): void {
     drawOutcome(this.verdict, outcome, ...more);
   }
 
@@ -115,7 +115,7 @@ export class GameLayout {
   }
 
   /** `events` is undefined if even they could not be read. */
-  showUnjudged(events: SessionEvents | undefined, outcome: Outcome, action: string): void {
+  showUnjudged(events: SessionEvents | undefined, outcome: Headline, action: string): void {
     if (events) this.showUnreplayed(events);
     else this.withdraw();
     this.button.textContent = action;
@@ -125,7 +125,7 @@ export class GameLayout {
   /** Where a receipt refutes the record, the moves can be looked at, but nobody has won. */
   showJudged(
     events: SessionEvents,
-    judged: Judged,
+    judged: Replayed,
     trust: Trust,
     judgement: Judgement,
     now?: () => number,
@@ -140,7 +140,11 @@ export class GameLayout {
     this.showMoves(judged, judgedOutcome(replay, judgement, now !== undefined), ending);
   }
 
-  private showMoves({ replay, frames }: Judged, outcome: Outcome, ending: Omit<BoardState, 'frames'>): void {
+  private showMoves(
+    { replay, frames }: Replayed,
+    outcome: Headline,
+    ending: Omit<BoardState, 'frames'>,
+  ): void {
     const isFirst = this.root.dataset.state !== 'judged';
     const isWhole = frames.length > replay.moves.length;
     const shortfall = isWhole ? [] : [`The board can show only the first ${frames.length - 1} moves.`];

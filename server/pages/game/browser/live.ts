@@ -5,7 +5,7 @@ import type { Judgement } from '../../../../shared/receipt/judgement.js';
 import { playFilter } from '../../../../shared/session/events.js';
 import type { GameSession } from '../../../../shared/session/session.js';
 import { seatToMove } from '../../board/browser/game-board.js';
-import type { Findings, GameView } from './show-game.js';
+import type { CheckedGame, ShownGame } from './show-game.js';
 
 /** A game of Sanki has at most 600 moves. Beyond this, the page stays as it is until it is loaded again. */
 const MAX_LIVE_EVENTS = 5000;
@@ -34,7 +34,7 @@ export class LiveWatch {
   }
 
   /** To be called after each check. */
-  follow(view: GameView, { replay, frames, judgement }: Findings): void {
+  follow(view: ShownGame, { replay, frames, judgement }: CheckedGame): void {
     clearTimeout(this.timer);
     this.awaitReceipt(view, judgement);
     if (replay.conclusions.some(({ canonical }) => canonical)) {
@@ -53,7 +53,7 @@ export class LiveWatch {
     watch();
   }
 
-  private awaitReceipt(view: GameView, { dueAt }: Judgement): void {
+  private awaitReceipt(view: ShownGame, { dueAt }: Judgement): void {
     if (dueAt === undefined) this.waits = 0;
     const isRecent = dueAt !== undefined && this.clock() / 1000 < dueAt + RECEIPT_WITHIN_SECONDS;
     const waitMs = RECEIPT_WAITS_MS[this.waits];
@@ -72,7 +72,7 @@ export class LiveWatch {
     this.connection = undefined;
   }
 
-  private async start(view: GameView, session: GameSession): Promise<void> {
+  private async start(view: ShownGame, session: GameSession): Promise<void> {
     this.isStarted = true;
     const connection = await RelayConnection.open({ relay: this.relay }, (url) => new WebSocket(url)).catch(
       () => undefined,

@@ -11,7 +11,7 @@ import { element } from '../../browser/dom.js';
 import { isProof, markOf, type Tone } from '../../browser/steps.js';
 import { SEAT_NAMES, sentence, verdictTitle } from '../../wording.js';
 
-export interface Outcome {
+export interface Headline {
   /** Without one, nothing is known for or against the game. */
   tone?: Tone | 'running';
   title: string;
@@ -20,16 +20,16 @@ export interface Outcome {
 
 const INVITATION = 'If you know which key to expect, name it under Receipts.';
 
-export const CHECKING: Outcome = { tone: 'running', title: 'Checking the game…', lines: [] };
+export const CHECKING: Headline = { tone: 'running', title: 'Checking the game…', lines: [] };
 
-export const AWAITING_CONSENT: Outcome = {
+export const AWAITING_CONSENT: Headline = {
   title: 'Not replayed yet',
   lines: [
     'These rules come from someone other than this server’s publishers. Their module can reach nothing from its sandbox, but it could use enough memory to crash this tab.',
   ],
 };
 
-export function failureOutcome(error: unknown): Outcome {
+export function failureOutcome(error: unknown): Headline {
   if (error instanceof Unverified)
     return { tone: 'warn', title: 'Unverified', lines: [sentence(error.reason)] };
   const reason = sentence(messageOf(error));
@@ -49,7 +49,7 @@ function ifConcluded(who: string, verdict: Verdict | null): string[] {
   return verdict ? [`If ${who} concludes now, ${clause(verdict)}.`] : [];
 }
 
-function unfinished({ moves, ongoing }: Replay, isLive: boolean): Outcome {
+function unfinished({ moves, ongoing }: Replay, isLive: boolean): Headline {
   const { first = null, second = null } = ongoing?.ifConcludedBy ?? {};
   const mover = SEAT_NAMES[moves.at(-1)?.seat === 'first' ? 'second' : 'first'];
   if (first?.status === 'timeout' && isSameVerdict(first, second)) {
@@ -84,7 +84,7 @@ function reasonLine({ reason }: Judgement): string {
 }
 
 /** The word comes first, and then what the module says of the events at hand. */
-function doubted(replay: Replay, judgement: Judgement, isLive: boolean): Outcome {
+function doubted(replay: Replay, judgement: Judgement, isLive: boolean): Headline {
   const { verdict } = replay;
   const { outcome, vouching, dueAt } = judgement;
   const said = verdict
@@ -98,7 +98,7 @@ function doubted(replay: Replay, judgement: Judgement, isLive: boolean): Outcome
   };
 }
 
-export function judgedOutcome(replay: Replay, judgement: Judgement, isLive: boolean): Outcome {
+export function judgedOutcome(replay: Replay, judgement: Judgement, isLive: boolean): Headline {
   const { verdict, conclusions } = replay;
   const reason = reasonLine(judgement);
   if (isRefuted(judgement.vouching))
@@ -119,7 +119,11 @@ export function judgedOutcome(replay: Replay, judgement: Judgement, isLive: bool
   };
 }
 
-export function drawOutcome(box: HTMLElement, { tone, title, lines }: Outcome, ...more: HTMLElement[]): void {
+export function drawOutcome(
+  box: HTMLElement,
+  { tone, title, lines }: Headline,
+  ...more: HTMLElement[]
+): void {
   const heading = element('h2', tone ?? '', ...(tone ? [markOf(tone)] : []), title);
   box.dataset.tone = tone ?? 'none';
   box.replaceChildren(heading, ...lines.map((line) => element('p', '', line)), ...more);

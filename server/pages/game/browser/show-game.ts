@@ -8,8 +8,8 @@ import type { Trust } from '../../../../shared/receipt/trust.js';
 import type { SessionEvents } from '../../../../shared/session/events.js';
 import { stepIn } from '../../browser/steps.js';
 import type { PlayerNames } from './cards.js';
+import { GameChecks, type Replayed } from './game-checks.js';
 import { GameLayout } from './game-layout.js';
-import { Judge, type Judged } from './judge.js';
 import { AWAITING_CONSENT, CHECKING, failureOutcome } from './outcome.js';
 
 export interface GameToShow {
@@ -30,18 +30,18 @@ export interface GameToShow {
   /** Milliseconds since the Unix epoch, where a better clock is known than the reader's. */
   clock?: () => number;
   /** Called after each check that the module has finished. */
-  onJudged?(findings: Findings): void;
+  onJudged?(findings: CheckedGame): void;
 }
 
-export interface Findings extends Judged {
+export interface CheckedGame extends Replayed {
   /** Of the module. */
   digest: string;
   judgement: Judgement;
 }
 
-export class GameView {
+export class ShownGame {
   private readonly layout: GameLayout;
-  private readonly judge: Judge;
+  private readonly checks: GameChecks;
   private namedKeys: readonly string[] = [];
   private hasConsent: boolean = false;
   private isLive: boolean;
@@ -65,7 +65,7 @@ export class GameView {
       },
     });
     this.isLive = game.isLive === true;
-    this.judge = new Judge(game.session, game.events, stepIn(this.layout.steps));
+    this.checks = new GameChecks(game.session, game.events, stepIn(this.layout.steps));
     this.layout.say(CHECKING);
   }
 
@@ -77,14 +77,14 @@ export class GameView {
   }
 
   add(event: NostrEvent): void {
-    if (this.judge.hasVerified(event)) return;
-    this.judge.added.push(event);
+    if (this.checks.hasVerified(event)) return;
+    this.checks.added.push(event);
     void this.check();
   }
 
   /** Reads the game's events again. */
   async refresh(): Promise<void> {
-    await this.judge.readAgain();
+    await this.checks.readAgain();
     return this.check();
   }
 
@@ -98,22 +98,22 @@ export class GameView {
       let events: SessionEvents | undefined;
       const trust = { ...this.game.trust, named: this.namedKeys };
       try {
-        events = await this.judge.readGame(trust);
+        events = await this.checks.readGame(trust);
         this.layout.introduce(events);
         await this.replay(events, trust);
       } catch (error) {
         this.layout.showUnjudged(events, failureOutcome(error), 'Try again');
-        this.judge.forget();
-        await this.judge.rest();
+        this.checks.forget();
+        await this.checks.rest();
       }
     }
     this.isChecking = false;
   }
 
   private async replay(events: SessionEvents, trust: Trust): Promise<void> {
-    const { game, judge, layout } = this;
+    const { game, checks, layout } = this;
     const { sandbox, module, clock = Date.now } = game;
-    const rules = await judge.readRules(events);
+    const rules = await checks.readRules(events);
     if (!this.hasConsent && game.mayRun?.(rules.digest) === false) {
       return layout.showUnjudged(events, AWAITING_CONSENT, 'Replay in this browser');
     }
@@ -125,7 +125,7 @@ export class GameView {
       offerOwnModule: () => layout.offerOwnModule(),
     };
 
-    const judged = await judge
+    const judged = await checks
       .replay(events, rules, run, unixSeconds(clock))
       .catch((error: unknown) => Promise.reject(judgeFailure(error, events, trust)));
     const { replay } = judged;
@@ -135,13 +135,13 @@ export class GameView {
     // The reader may have named a key while the module ran, and the check that follows goes by it.
     if (trust.named === this.namedKeys) layout.showJudged(events, judged, trust, judgement, now);
     game.onJudged?.({ ...judged, digest: rules.digest, judgement });
-    if (replay.verdict || !this.isLive) await judge.rest();
+    if (replay.verdict || !this.isLive) await checks.rest();
   }
 }
 
 /** Takes over `root`. It also takes the arrow keys and the address's fragment, so a page has room for one game. */
-export function showGame(root: HTMLElement, game: GameToShow): GameView {
-  const view = new GameView(root, game);
+export function showGame(root: HTMLElement, game: GameToShow): ShownGame {
+  const view = new ShownGame(root, game);
   void view.check();
   return view;
 }

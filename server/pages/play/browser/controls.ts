@@ -14,7 +14,7 @@ export interface Actions {
   rematch(): void;
 }
 
-export interface Standing {
+export interface PlayStatus {
   view: GameView;
   /** What the page is waiting for, such as `Sending your move…`. */
   waiting: string | undefined;
@@ -46,7 +46,7 @@ export class Controls {
   private readonly rematch: HTMLButtonElement;
   private readonly list: HTMLSelectElement = element('select', '');
   private readonly rows: Record<'playing' | 'resigning' | 'listed' | 'over', HTMLElement>;
-  private standing?: Standing;
+  private standing?: PlayStatus;
   private isOffering: boolean = false;
   private isResigning: boolean = false;
 
@@ -100,7 +100,7 @@ export class Controls {
     );
   }
 
-  show(standing: Standing): void {
+  show(standing: PlayStatus): void {
     this.standing = standing;
     this.draw();
   }

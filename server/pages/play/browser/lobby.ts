@@ -12,7 +12,7 @@ import { sentence, timeText } from '../../wording.js';
 const LAPSE_SECONDS = 30;
 const MAX_LISTED_GAMES = 5;
 
-export interface Offer {
+export interface LobbyData {
   opponent: string;
   ruleSystems: readonly { id: string; game: string }[];
 }
@@ -52,7 +52,7 @@ export class Lobby {
 
   constructor(
     private readonly client: Client,
-    private readonly offer: Offer,
+    private readonly offer: LobbyData,
     private readonly onStarted: (game: Game) => void,
   ) {
     const games = radios(

@@ -11,8 +11,8 @@ import { element, find } from '../../browser/dom.js';
 import { BROWSER_SANDBOX } from '../../browser/sandbox-host.js';
 import { recall, remember } from '../../browser/storage.js';
 import { sentence } from '../../wording.js';
-import { Lobby, type Offer } from './lobby.js';
-import { Table } from './table.js';
+import { Lobby, type LobbyData } from './lobby.js';
+import { PlayTable } from './table.js';
 
 const KEY_NAME = 'dev player';
 
@@ -25,7 +25,7 @@ function secretKey(): string {
 }
 
 async function start(root: HTMLElement): Promise<void> {
-  const offer: Offer = JSON.parse(root.dataset.offer ?? '');
+  const offer: LobbyData = JSON.parse(root.dataset.offer ?? '');
   const relay = location.origin.replace(/^http/, 'ws');
   const client = await createClientOn(browserPlatform(BROWSER_SANDBOX), {
     relay,
@@ -33,7 +33,7 @@ async function start(root: HTMLElement): Promise<void> {
   });
   const enter = ({ id }: Game): void => location.assign(`#${id}`);
   const lobby = new Lobby(client, offer, enter);
-  let table: Table | undefined;
+  let table: PlayTable | undefined;
   let visits = 0;
 
   async function route(): Promise<void> {
@@ -48,7 +48,7 @@ async function start(root: HTMLElement): Promise<void> {
         const game = await client.openGame(hash.slice(1));
         if (visit !== visits) return;
         if (!game.seat) throw new Failure('usage', 'this browser is not one of its players');
-        table = new Table(client, game, game.seat, { onRematch: enter, onLost: route });
+        table = new PlayTable(client, game, game.seat, { onRematch: enter, onLost: route });
         return root.replaceChildren(table.board.element);
       }
     } catch (error) {

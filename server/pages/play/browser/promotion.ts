@@ -1,7 +1,7 @@
 // Asks which piece a promotion is to give.
 
 import { printable } from '../../../../shared/printable.js';
-import type { Piece } from '../../board/browser/diagram.js';
+import type { BoardPiece } from '../../board/browser/diagram.js';
 import { pieceImage } from '../../board/browser/pieces.js';
 import { element } from '../../browser/dom.js';
 import type { Choice } from './move-input.js';
@@ -23,7 +23,7 @@ function rankOf({ piece }: Choice): number {
 /** Lies over `stage`. Gives the move, or nothing if the player presses Escape or clicks beside the pieces. */
 export function askPromotion(
   stage: HTMLElement,
-  mover: Piece,
+  mover: BoardPiece,
   choices: readonly Choice[],
 ): Promise<string | undefined> {
   const focused = document.activeElement as HTMLElement | null;

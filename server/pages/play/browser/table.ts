@@ -6,8 +6,8 @@ import type { Seat } from '../../../../shared/module/abi.js';
 import { turnAfter } from '../../../../shared/session/drafts.js';
 import type { PlayedMove } from '../../../../shared/session/replay.js';
 import { flaggedIn, GameBoard } from '../../board/browser/game-board.js';
-import type { Player } from '../../board/browser/player-bar.js';
-import { type Frame, Timeline } from '../../board/browser/timeline.js';
+import type { PlayerLabel } from '../../board/browser/player-bar.js';
+import { type Scene, Timeline } from '../../board/browser/timeline.js';
 import { sentence } from '../../wording.js';
 import { Controls } from './controls.js';
 import { type Choice, MoveInput } from './move-input.js';
@@ -21,13 +21,13 @@ export interface Exits {
   onLost(): void;
 }
 
-export class Table {
+export class PlayTable {
   readonly board: GameBoard;
   private readonly controls: Controls;
   private readonly input: MoveInput;
   private readonly timeline: Timeline;
   private readonly closing: AbortController = new AbortController();
-  private frames: readonly Frame[] = [];
+  private frames: readonly Scene[] = [];
   private drawing: Promise<void> = Promise.resolve();
   /** The player's move, drawn before the relay has it. */
   private sent?: { move: PlayedMove; after: number; isDragged: boolean };
@@ -49,7 +49,7 @@ export class Table {
       rematch: () =>
         this.act('Asking for a rematch…', async () => exits.onRematch(await game.rematch({ signal }))),
     });
-    const player = (one: Seat): Player => ({
+    const player = (one: Seat): PlayerLabel => ({
       name: one === seat ? 'You' : 'Opponent',
       about: [game.session.variants[one]],
     });

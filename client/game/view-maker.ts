@@ -23,7 +23,7 @@ import { tryReading } from '../../shared/session/sifter.js';
 import { type BySeat, NonConforming, otherSeat } from '../../shared/session/tags.js';
 import type { GameView, Rules } from './api.js';
 
-export interface Judgement {
+export interface Assessment {
   view: GameView;
   /** When this turn began, or the game ended. Nothing that is stamped earlier would see all the moves. */
   anchor: number;
@@ -33,7 +33,7 @@ export interface Judgement {
   validUntil: number;
 }
 
-export interface Moment {
+export interface RelayTime {
   now: number;
   /** No event stamped up to this second can still reach the relay. */
   settled: number;
@@ -68,7 +68,7 @@ function rememberingChecks({ host, description }: Rules): Host {
   return { ...host, check, describe: async () => description };
 }
 
-export class Judge {
+export class ViewMaker {
   private record!: SessionEvents;
   private host!: Host;
   private readonly added: Set<string> = new Set();
@@ -108,7 +108,7 @@ export class Judge {
     return new Referee(host, this.founded.session, plies, horizon).verdictAt(seat, at);
   }
 
-  async judge({ now, settled }: Moment): Promise<Judgement> {
+  async judge({ now, settled }: RelayTime): Promise<Assessment> {
     // A claim of timeout that is stamped ahead must not end the game while the player can still move.
     const isEarly = ({ status, created_at }: Verdict & { created_at: number }): boolean =>
       status === 'timeout' && created_at > now + 1;

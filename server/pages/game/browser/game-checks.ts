@@ -11,7 +11,7 @@ import { countingKeys, type Trust } from '../../../../shared/receipt/trust.js';
 import { gatherSession, type SessionEvents } from '../../../../shared/session/events.js';
 import { type Replay, replaySession } from '../../../../shared/session/replay.js';
 import { type EventSource, sourceOver, sourceOverList } from '../../../../shared/session/source.js';
-import { type Frame, Timeline } from '../../board/browser/timeline.js';
+import { type Scene, Timeline } from '../../board/browser/timeline.js';
 import {
   authenticEvent,
   type ModuleRun,
@@ -25,12 +25,12 @@ const MS_BETWEEN_PAINTS = 100;
 /** Beyond this many, a signature is checked again each time. */
 const MAX_REMEMBERED_SIGNATURES = 50_000;
 
-export interface Judged {
+export interface Replayed {
   replay: Replay;
-  frames: readonly Frame[];
+  frames: readonly Scene[];
 }
 
-export class Judge {
+export class GameChecks {
   /** Events that came after the list was read. */
   readonly added: NostrEvent[] = [];
   private readonly verified: Set<string> = new Set();
@@ -101,7 +101,7 @@ export class Judge {
     rules: RuleSystem,
     run: Omit<ModuleRun, 'step'>,
     now: number,
-  ): Promise<Judged> {
+  ): Promise<Replayed> {
     if (!this.module) {
       const { bytes, description } = await runModuleSteps({ ...run, step: this.step }, rules);
       this.module = { bytes, timeline: new Timeline(game.session, description) };
