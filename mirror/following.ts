@@ -2,7 +2,7 @@
 
 import { setMaxListeners } from 'node:events';
 import type { Logger } from '../shared/logger.js';
-import { Follower, type FollowTiming, type SourceStatus } from './follower.js';
+import { Follower, type FollowTiming, type SourceStatus } from './follow/follower.js';
 import type { MirrorSettings } from './settings.js';
 
 export interface Following {

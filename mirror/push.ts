@@ -13,7 +13,7 @@ import { Kind } from '../shared/nostr/kinds.js';
 import { Refusal } from '../shared/nostr/refusal.js';
 import { parseServerUrl } from '../shared/server-url.js';
 import type { Gap, Ledger } from './ledger.js';
-import { reasonOf } from './mirror.js';
+import { reasonOf } from './pass.js';
 import { inPortions } from './selection.js';
 
 /** What there is to push. */

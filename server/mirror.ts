@@ -1,8 +1,8 @@
-import type { FollowTiming, SourceStatus } from '../mirror/follower.js';
+import type { FollowTiming, SourceStatus } from '../mirror/follow/follower.js';
 import type { Following } from '../mirror/following.js';
 import type { MirrorReport } from '../mirror/ledger.js';
 import type { MirrorSettings } from '../mirror/settings.js';
-import { storeTarget } from '../mirror/store/archive.js';
+import { storeTarget } from '../mirror/store/store.js';
 import { openWitness } from '../mirror/store/witness.js';
 import { Failure } from '../shared/failure.js';
 import { type NostrEvent, tagValues } from '../shared/nostr/event.js';
@@ -66,7 +66,7 @@ export function mirrorExtension(plan: MirrorPlan, timing?: Partial<FollowTiming>
  */
 export function forkExtension(plan: MirrorPlan, onReport: (report: MirrorReport) => void): Extension {
   return async (parts) => {
-    const { mirror } = await import('../mirror/mirror.js');
+    const { mirror } = await import('../mirror/pass.js');
     const report = await mirror(await settingsFor(parts, plan));
     const [doubt] = report.unproven;
     const { copied, held } = report.counts.ruleSystems;

@@ -2,7 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import type { HttpBindings } from '@hono/node-server';
 import type { Hono } from 'hono';
 import type { BlossomSettings } from '../blossom/http/settings.js';
-import type { SourceStatus } from '../mirror/follower.js';
+import type { SourceStatus } from '../mirror/follow/follower.js';
 import type { Relay } from '../relay/relay.js';
 import type { SignaturePool } from '../relay/signatures/pool.js';
 import type { TapFactory } from '../relay/socket/frame-tap.js';

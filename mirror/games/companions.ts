@@ -8,11 +8,11 @@ import type { FoundedSession } from '../../shared/session/events.js';
 import type { Ledger } from '../ledger.js';
 import { inPortions } from '../selection.js';
 import type { MirrorSettings } from '../settings.js';
-import type { SourceReader } from '../source-reader.js';
-import type { PlayCopier } from './play-copier.js';
-import { ReceiptCopier } from './receipt-copier.js';
-import { PROFILE_KIND, RATING_KINDS, RelatedCopier } from './related-copier.js';
-import type { SourceTimer } from './source-timer.js';
+import type { SourceReader } from '../source/read.js';
+import type { PlayCopier } from './play.js';
+import { ReceiptCopier } from './receipts.js';
+import { PROFILE_KIND, RATING_KINDS, RelatedCopier } from './related.js';
+import type { SourceTimer } from './authority.js';
 
 /** Between two looks at a game whose conclusion could not be witnessed yet. */
 const LOOK_AGAIN_MS = 3000;

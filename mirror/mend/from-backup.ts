@@ -26,7 +26,7 @@ import type { SideFile } from '../../storage/recovery/account/side-file.js';
 import { refusalOf } from '../../storage/recovery/refetch.js';
 import { KEY_FILE, keyFile } from '../../storage/server-key.js';
 import type { Stores } from '../../storage/stores.js';
-import { GamePile } from '../games/game-pile.js';
+import { GamePile } from '../second-hand/game-pile.js';
 import type { Outcomes, TakeBack } from './take-back.js';
 
 /** What came back besides the losses on record. */

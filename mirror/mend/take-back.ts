@@ -15,11 +15,11 @@ import { Sifter } from '../../shared/session/sifter.js';
 import { Damaged, type EventSource, sourceOver } from '../../shared/session/source.js';
 import { orDamage } from '../../storage/recovery/account/lookup.js';
 import type { Stores } from '../../storage/stores.js';
-import type { GamePile } from '../games/game-pile.js';
-import { findHeld, heldReceipts } from '../games/held-game.js';
-import { type Offered, OfferedReceipts } from '../games/offered-receipts.js';
-import { type NotTaken, takeSecondHand } from '../games/second-hand.js';
-import { storeTarget } from '../store/archive.js';
+import type { GamePile } from '../second-hand/game-pile.js';
+import { findHeld, heldReceipts } from '../store/held-game.js';
+import { type Offered, OfferedReceipts } from '../source/offered-receipts.js';
+import { type NotTaken, takeSecondHand } from '../second-hand/take.js';
+import { storeTarget } from '../store/store.js';
 import type { MirrorTarget } from '../target.js';
 
 /** By session, for each game that a receipt of the store's covers. `copied` is empty if nothing was lacking. */

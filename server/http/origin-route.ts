@@ -1,4 +1,4 @@
-import { MAX_SESSIONS_ASKED, ORIGINS_PATH } from '../../mirror/games/origin.js';
+import { MAX_SESSIONS_ASKED, ORIGINS_PATH } from '../../mirror/second-hand/origin.js';
 import { readOrigin } from '../../mirror/store/origins.js';
 import { isHex64 } from '../../shared/hex.js';
 import type { App, BackendParts } from '../parts.js';

@@ -1,7 +1,7 @@
 import { onTestFinished } from 'vitest';
-import { mirror } from '../../mirror/mirror.js';
+import { mirror } from '../../mirror/pass.js';
 import type { MirrorSettings } from '../../mirror/settings.js';
-import { storeTarget } from '../../mirror/store/archive.js';
+import { storeTarget } from '../../mirror/store/store.js';
 import { openWitness } from '../../mirror/store/witness.js';
 import { SignaturePool } from '../../relay/signatures/pool.js';
 import { NO_QUOTA } from '../../relay/store/event-log.js';

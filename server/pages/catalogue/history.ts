@@ -1,4 +1,4 @@
-import type { SourceStatus } from '../../../mirror/follower.js';
+import type { SourceStatus } from '../../../mirror/follow/follower.js';
 import { bytesWithNotes } from '../../../relay/store/room.js';
 import type { BackendParts } from '../../parts.js';
 

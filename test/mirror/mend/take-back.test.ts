@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { GamePile } from '../../../mirror/games/game-pile.js';
+import { GamePile } from '../../../mirror/second-hand/game-pile.js';
 import { TakeBack } from '../../../mirror/mend/take-back.js';
 import { Note, readNote } from '../../../relay/store/notes.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { decode, nsecEncode } from 'nostr-tools/nip19';
 import { encrypt } from 'nostr-tools/nip49';
 import { describe, expect, it } from 'vitest';
-import { storeTarget } from '../../../mirror/store/archive.js';
+import { storeTarget } from '../../../mirror/store/store.js';
 import { openWitness } from '../../../mirror/store/witness.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { hasValidSignature } from '../../../shared/nostr/signature.js';

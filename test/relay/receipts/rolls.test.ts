@@ -2,8 +2,8 @@
 
 import { describe, expect, it } from 'vitest';
 import { readerOf } from '../../../games/stored-games.js';
-import { heldEvents } from '../../../mirror/games/held-game.js';
-import { storeTarget } from '../../../mirror/store/archive.js';
+import { heldEvents } from '../../../mirror/store/held-game.js';
+import { storeTarget } from '../../../mirror/store/store.js';
 import { Notary, serverKeyOf } from '../../../relay/receipts/notary.js';
 import type { EventLog } from '../../../relay/store/event-log.js';
 import { Prefix } from '../../../relay/store/index-keys.js';

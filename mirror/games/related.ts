@@ -8,9 +8,9 @@ import type { GameSession } from '../../shared/session/session.js';
 import { seatOf } from '../../shared/session/tags.js';
 import type { Excuse, Ledger } from '../ledger.js';
 import { inPortions } from '../selection.js';
-import type { SourceReader } from '../source-reader.js';
+import type { SourceReader } from '../source/read.js';
 import type { MirrorTarget } from '../target.js';
-import { isTimedBy } from './timing.js';
+import { isTimedBy } from '../source/timing.js';
 
 export const PROFILE_KIND = 0;
 /** Sashité's Elo and Glicko-2 ratings. */

@@ -1,11 +1,11 @@
 import { describe, expect, it } from 'vitest';
-import { Note } from '../../relay/store/notes.js';
-import { collect } from '../blossom/support.js';
-import { sign } from '../support/events.js';
-import { addTags, GAME_START, signedGame } from '../support/game.js';
-import { mockRelay } from '../support/mock-relay.js';
-import { testServer } from '../support/server.js';
-import { alice, bob, heldIds, NONE, published, sortedIds, stock, store, testMirror } from './support.js';
+import { Note } from '../../../relay/store/notes.js';
+import { collect } from '../../blossom/support.js';
+import { sign } from '../../support/events.js';
+import { addTags, GAME_START, signedGame } from '../../support/game.js';
+import { mockRelay } from '../../support/mock-relay.js';
+import { testServer } from '../../support/server.js';
+import { alice, bob, heldIds, NONE, published, sortedIds, stock, store, testMirror } from '../support.js';
 
 const rules = published('a');
 const selection = { sessions: true };

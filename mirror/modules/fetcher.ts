@@ -1,22 +1,22 @@
 // Downloads the modules and documents that mirrored Rule Systems name, many at once, and avoids servers that fail.
 
-import { serversIn } from '../client/network/server-list.js';
+import { serversIn } from '../../client/network/server-list.js';
 import {
   documentCandidates,
   moduleCandidates,
   moduleUrlAt,
   type PassedOver,
   streamModule,
-} from '../client/rules/module-sources.js';
-import { forEachAtOnce } from '../shared/at-once.js';
-import { parseRuleSystem } from '../shared/module/rule-system.js';
-import type { NostrEvent } from '../shared/nostr/event.js';
-import { Kind } from '../shared/nostr/kinds.js';
-import { Refusal } from '../shared/nostr/refusal.js';
-import { parseServerUrl } from '../shared/server-url.js';
+} from '../../client/rules/module-sources.js';
+import { forEachAtOnce } from '../../shared/at-once.js';
+import { parseRuleSystem } from '../../shared/module/rule-system.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { Refusal } from '../../shared/nostr/refusal.js';
+import { parseServerUrl } from '../../shared/server-url.js';
 import { documentsOf, saysItHolds } from './documents.js';
-import type { Gap, Ledger } from './ledger.js';
-import { addressPolicyOf, fetchOptionsOf, type MirrorSettings } from './settings.js';
+import type { Gap, Ledger } from '../ledger.js';
+import { addressPolicyOf, fetchOptionsOf, type MirrorSettings } from '../settings.js';
 
 const DOWNLOADS_AT_ONCE = 16;
 /** A server that has kept so many downloads waiting in vain, and given nothing since, is left out of the round. */

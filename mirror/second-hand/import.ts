@@ -2,24 +2,24 @@
 
 import { hash } from 'node:crypto';
 import { Readable } from 'node:stream';
-import { Failure } from '../shared/failure.js';
-import type { EventLine } from '../shared/nostr/event.js';
-import { eventId, type NostrEvent, tagValue, tagValues } from '../shared/nostr/event.js';
-import { Kind, SESSION_KINDS } from '../shared/nostr/kinds.js';
-import { WRONG_ID } from '../shared/nostr/signature.js';
-import { counted, formatBytes } from '../shared/printable.js';
-import { readReceipt } from '../shared/receipt/format.js';
-import { parentOf } from '../shared/receipt/selection.js';
-import { timingKeyOf } from '../shared/session/tags.js';
-import type { BadLine, ImportResult } from '../storage/import-events.js';
-import type { Reporter } from '../storage/reporter.js';
-import { GamePile, MAX_PILE_BYTES } from './games/game-pile.js';
-import { findHeld } from './games/held-game.js';
-import { OfferedReceipts } from './games/offered-receipts.js';
-import { chainThrough } from './games/origin.js';
-import { takeSecondHand } from './games/second-hand.js';
-import type { Outcomes, TakeBack } from './mend/take-back.js';
-import type { MirrorTarget } from './target.js';
+import { Failure } from '../../shared/failure.js';
+import type { EventLine } from '../../shared/nostr/event.js';
+import { eventId, type NostrEvent, tagValue, tagValues } from '../../shared/nostr/event.js';
+import { Kind, SESSION_KINDS } from '../../shared/nostr/kinds.js';
+import { WRONG_ID } from '../../shared/nostr/signature.js';
+import { counted, formatBytes } from '../../shared/printable.js';
+import { readReceipt } from '../../shared/receipt/format.js';
+import { parentOf } from '../../shared/receipt/selection.js';
+import { timingKeyOf } from '../../shared/session/tags.js';
+import type { BadLine, ImportResult } from '../../storage/import-events.js';
+import type { Reporter } from '../../storage/reporter.js';
+import { GamePile, MAX_PILE_BYTES } from './game-pile.js';
+import { findHeld } from '../store/held-game.js';
+import { OfferedReceipts } from '../source/offered-receipts.js';
+import { chainThrough } from './origin.js';
+import { takeSecondHand } from './take.js';
+import type { Outcomes, TakeBack } from '../mend/take-back.js';
+import type { MirrorTarget } from '../target.js';
 
 /** `reason` is why it is refused, unless its game is taken. */
 type KeptLine = BadLine & { event: NostrEvent };

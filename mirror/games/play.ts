@@ -9,7 +9,7 @@ import type { GameSession } from '../../shared/session/session.js';
 import { seatOf } from '../../shared/session/tags.js';
 import type { Excuse, Ledger } from '../ledger.js';
 import { inPortions } from '../selection.js';
-import { IDS_PER_PAUSE, type Reading, type SourceReader } from '../source-reader.js';
+import { IDS_PER_PAUSE, type Reading, type SourceReader } from '../source/read.js';
 import type { MirrorTarget } from '../target.js';
 
 export const PLAY_KINDS: number[] = [Kind.ply, Kind.conclusion];

@@ -1,15 +1,15 @@
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { replay } from '../../games/replay/replay.js';
-import { exitCodeOf, reportText } from '../../mirror/report-text.js';
-import { mirrorExtension } from '../../server/mirror.js';
-import type { NostrEvent } from '../../shared/nostr/event.js';
-import { mine, sha256, sign } from '../support/events.js';
-import { addTags, damagedCopies, PLAYERS, signedGame } from '../support/game.js';
-import { mockRelay } from '../support/mock-relay.js';
-import { testServer } from '../support/server.js';
-import { bob, heldIds, PATIENT, published, sortedIds, stock, store, testMirror } from './support.js';
+import { replay } from '../../../games/replay/replay.js';
+import { exitCodeOf, reportText } from '../../../mirror/report-text.js';
+import { mirrorExtension } from '../../../server/mirror.js';
+import type { NostrEvent } from '../../../shared/nostr/event.js';
+import { mine, sha256, sign } from '../../support/events.js';
+import { addTags, damagedCopies, PLAYERS, signedGame } from '../../support/game.js';
+import { mockRelay } from '../../support/mock-relay.js';
+import { testServer } from '../../support/server.js';
+import { bob, heldIds, PATIENT, published, sortedIds, stock, store, testMirror } from '../support.js';
 
 const rules = published('a');
 const selection = { sessions: true };

@@ -18,9 +18,9 @@ import {
 import { Sifter } from '../../shared/session/sifter.js';
 import { Damaged, type EventSource, MAX_KEPT_BYTES } from '../../shared/session/source.js';
 import type { MirrorTarget } from '../target.js';
-import { type Covered, findHeld, heldEvents, heldReceipts } from './held-game.js';
-import { type Offered, worthKeeping } from './offered-receipts.js';
-import { isTimedBy } from './timing.js';
+import { type Covered, findHeld, heldEvents, heldReceipts } from '../store/held-game.js';
+import { type Offered, worthKeeping } from '../source/offered-receipts.js';
+import { isTimedBy } from '../source/timing.js';
 
 /** A relay's window lets a move arrive after another with a slightly later stamp. */
 const OUT_OF_ORDER_SECONDS = 6;

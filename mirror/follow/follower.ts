@@ -1,19 +1,19 @@
 // Follows one source: a live subscription, full comparisons at intervals, and reconnection.
 
-import type { RelayClient } from '../client/network/relay-client.js';
-import { Failure, messageOf } from '../shared/failure.js';
-import type { Logger } from '../shared/logger.js';
-import type { NostrEvent } from '../shared/nostr/event.js';
-import { parseServerUrl } from '../shared/server-url.js';
-import { Alarm } from './alarm.js';
-import { companionKinds } from './games/companions.js';
-import { type Counts, Ledger, totalOf } from './ledger.js';
-import { reasonOf } from './mirror.js';
-import { ModuleFetcher } from './module-fetcher.js';
+import type { RelayClient } from '../../client/network/relay-client.js';
+import { Failure, messageOf } from '../../shared/failure.js';
+import type { Logger } from '../../shared/logger.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
+import { parseServerUrl } from '../../shared/server-url.js';
+import { Alarm } from '../alarm.js';
+import { companionKinds } from '../games/companions.js';
+import { type Counts, Ledger, totalOf } from '../ledger.js';
+import { reasonOf } from '../pass.js';
+import { ModuleFetcher } from '../modules/fetcher.js';
 import { MAX_LOGGED_GAPS, ModuleRetries } from './module-retries.js';
-import { connectTo, type MirrorSettings } from './settings.js';
-import { liveFilters, SourceCopier } from './source-copier.js';
-import { takeInTurns } from './source-reader.js';
+import { connectTo, type MirrorSettings } from '../settings.js';
+import { liveFilters, SourceCopier } from '../rules.js';
+import { takeInTurns } from '../source/read.js';
 
 export interface SourceStatus {
   source: string;

@@ -5,12 +5,12 @@ import type { NostrEvent } from '../shared/nostr/event.js';
 import type { WireFilter } from '../shared/nostr/filter.js';
 import { Kind, SESSION_KINDS } from '../shared/nostr/kinds.js';
 import type { Companions } from './games/companions.js';
-import { SessionCopier } from './games/session-copier.js';
+import { SessionCopier } from './games/games.js';
 import type { Ledger } from './ledger.js';
-import type { ModuleFetcher } from './module-fetcher.js';
+import type { ModuleFetcher } from './modules/fetcher.js';
 import { inPortions, isNarrowed, isSelected, ruleSystemFilters, type Selection } from './selection.js';
 import type { MirrorSettings } from './settings.js';
-import { SourceReader } from './source-reader.js';
+import { SourceReader } from './source/read.js';
 
 /** What a follower subscribes to. With no `since`, so that back-dated events come too. */
 export function liveFilters({ publishers, sessions }: Selection): WireFilter[] {

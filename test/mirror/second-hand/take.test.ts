@@ -1,18 +1,18 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, vi } from 'vitest';
-import { chainThrough } from '../../mirror/games/origin.js';
-import { exitCodeOf } from '../../mirror/report-text.js';
-import { readOrigin } from '../../mirror/store/origins.js';
-import { mirrorExtension } from '../../server/mirror.js';
-import type { NostrEvent } from '../../shared/nostr/event.js';
-import { bundleOf, exampleModule, exampleRules } from '../server/pages/bundle/support.js';
-import { rulekeep } from '../support/command.js';
-import { account, sha256, sign } from '../support/events.js';
-import { damagedCopies, PLAYERS, signedGame } from '../support/game.js';
-import { mockRelay } from '../support/mock-relay.js';
-import { scratchDirectory } from '../support/scratch.js';
-import { testServer } from '../support/server.js';
+import { chainThrough } from '../../../mirror/second-hand/origin.js';
+import { exitCodeOf } from '../../../mirror/report-text.js';
+import { readOrigin } from '../../../mirror/store/origins.js';
+import { mirrorExtension } from '../../../server/mirror.js';
+import type { NostrEvent } from '../../../shared/nostr/event.js';
+import { bundleOf, exampleModule, exampleRules } from '../../server/pages/bundle/support.js';
+import { rulekeep } from '../../support/command.js';
+import { account, sha256, sign } from '../../support/events.js';
+import { damagedCopies, PLAYERS, signedGame } from '../../support/game.js';
+import { mockRelay } from '../../support/mock-relay.js';
+import { scratchDirectory } from '../../support/scratch.js';
+import { testServer } from '../../support/server.js';
 import {
   heldIds,
   NONE,
@@ -23,7 +23,7 @@ import {
   stock,
   store,
   testMirror,
-} from './support.js';
+} from '../support.js';
 
 const START = 1_700_000_000;
 const [timer, other] = [account('timer'), account('another key')];

@@ -2,14 +2,14 @@
 
 import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { attempt } from '../client/network/attempt.js';
-import type { RelayClient } from '../client/network/relay-client.js';
-import type { Frame } from '../client/network/relay-socket.js';
-import { Failure } from '../shared/failure.js';
-import { answerAsClient, type Difference, openingMessage } from '../shared/negentropy/negentropy.js';
-import type { NegentropySet } from '../shared/negentropy/set.js';
-import { MalformedMessage } from '../shared/negentropy/wire.js';
-import type { WireFilter } from '../shared/nostr/filter.js';
+import { attempt } from '../../client/network/attempt.js';
+import type { RelayClient } from '../../client/network/relay-client.js';
+import type { Frame } from '../../client/network/relay-socket.js';
+import { Failure } from '../../shared/failure.js';
+import { answerAsClient, type Difference, openingMessage } from '../../shared/negentropy/negentropy.js';
+import type { NegentropySet } from '../../shared/negentropy/set.js';
+import { MalformedMessage } from '../../shared/negentropy/wire.js';
+import type { WireFilter } from '../../shared/nostr/filter.js';
 
 /** Twice this in hex, which fits the 64 KiB frame of the strictest relays. */
 const MAX_MESSAGE_BYTES = 30_000;

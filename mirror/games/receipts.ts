@@ -10,12 +10,12 @@ import { firstKeys, whyNoTimer } from '../../shared/receipt/trust.js';
 import type { FoundedSession } from '../../shared/session/events.js';
 import { Damaged } from '../../shared/session/source.js';
 import type { Ledger } from '../ledger.js';
-import type { SourceReader, Take } from '../source-reader.js';
+import type { SourceReader, Take } from '../source/read.js';
 import type { MirrorTarget } from '../target.js';
-import { type Covered, heldEvents, heldReceipts } from './held-game.js';
-import { type Offered, OfferedReceipts, worthKeeping } from './offered-receipts.js';
-import { PLAY_KINDS, type PlayCopier } from './play-copier.js';
-import type { Timing } from './timing.js';
+import { type Covered, heldEvents, heldReceipts } from '../store/held-game.js';
+import { type Offered, OfferedReceipts, worthKeeping } from '../source/offered-receipts.js';
+import { PLAY_KINDS, type PlayCopier } from './play.js';
+import type { Timing } from '../source/timing.js';
 
 /** A conclusion that is stamped further ahead than this is not waited for. */
 const MAX_WAIT_SECONDS = 60;

@@ -1,16 +1,16 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { startFollowing } from '../../mirror/following.js';
-import { heldReceipts } from '../../mirror/games/held-game.js';
-import { exitCodeOf } from '../../mirror/report-text.js';
-import { readOrigin } from '../../mirror/store/origins.js';
-import { silentLogger } from '../../shared/logger.js';
-import { selfOf } from '../relay/receipts/support.js';
-import { account, sign } from '../support/events.js';
-import { PLAYERS, signedGame } from '../support/game.js';
-import { mockRelay } from '../support/mock-relay.js';
-import { scratchDirectory } from '../support/scratch.js';
-import { testClock, testServer } from '../support/server.js';
-import { describeWithServices, newDatabase } from '../support/services.js';
+import { startFollowing } from '../../../mirror/following.js';
+import { heldReceipts } from '../../../mirror/store/held-game.js';
+import { exitCodeOf } from '../../../mirror/report-text.js';
+import { readOrigin } from '../../../mirror/store/origins.js';
+import { silentLogger } from '../../../shared/logger.js';
+import { selfOf } from '../../relay/receipts/support.js';
+import { account, sign } from '../../support/events.js';
+import { PLAYERS, signedGame } from '../../support/game.js';
+import { mockRelay } from '../../support/mock-relay.js';
+import { scratchDirectory } from '../../support/scratch.js';
+import { testClock, testServer } from '../../support/server.js';
+import { describeWithServices, newDatabase } from '../../support/services.js';
 import {
   alice,
   heldIds,
@@ -21,7 +21,7 @@ import {
   stock,
   store,
   testMirror,
-} from './support.js';
+} from '../support.js';
 
 const START = 1_700_000_000;
 const rules = published('a');

@@ -1,17 +1,17 @@
 // Reads from one source the events that the target lacks.
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Discarded } from '../client/network/discarded.js';
-import { queryPages } from '../client/network/paged-query.js';
-import { isRefusedFor } from '../client/network/refusals.js';
-import { HIDES_EVENTS, type RelayClient } from '../client/network/relay-client.js';
-import { NegentropySetBuilder } from '../shared/negentropy/set.js';
-import { type NostrEvent, weightOf } from '../shared/nostr/event.js';
-import type { WireFilter } from '../shared/nostr/filter.js';
-import type { Item, Ledger } from './ledger.js';
+import type { Discarded } from '../../client/network/discarded.js';
+import { queryPages } from '../../client/network/paged-query.js';
+import { isRefusedFor } from '../../client/network/refusals.js';
+import { HIDES_EVENTS, type RelayClient } from '../../client/network/relay-client.js';
+import { NegentropySetBuilder } from '../../shared/negentropy/set.js';
+import { type NostrEvent, weightOf } from '../../shared/nostr/event.js';
+import type { WireFilter } from '../../shared/nostr/filter.js';
+import type { Item, Ledger } from '../ledger.js';
 import { reconcile } from './reconcile.js';
-import { inPortions } from './selection.js';
-import type { MirrorTarget } from './target.js';
+import { inPortions } from '../selection.js';
+import type { MirrorTarget } from '../target.js';
 
 /** Gets events that the target lacks, unchecked. The next come once it has resolved. */
 export type Take = (events: NostrEvent[]) => Promise<unknown>;

@@ -11,8 +11,8 @@ import { type FoundedSession, gatherTerms, NoGame } from '../../shared/session/e
 import { marked, timingKeyOf } from '../../shared/session/tags.js';
 import type { Ledger } from '../ledger.js';
 import { fetchOptionsOf, type MirrorSettings } from '../settings.js';
-import { findHeld, heldReceipts } from './held-game.js';
-import { readTiming, type Timing } from './timing.js';
+import { findHeld, heldReceipts } from '../store/held-game.js';
+import { readTiming, type Timing } from '../source/timing.js';
 
 /** A reading that speaks against a game is repeated after this, since the key may have changed or the fault passed. */
 const RECHECK_MS = 5000;

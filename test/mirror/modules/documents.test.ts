@@ -1,18 +1,18 @@
 import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { Ledger } from '../../mirror/ledger.js';
-import { push } from '../../mirror/push.js';
-import { exitCodeOf, reportText } from '../../mirror/report-text.js';
-import { holdingsOf } from '../../mirror/store/holdings.js';
-import { Note } from '../../relay/store/notes.js';
-import { mirrorExtension } from '../../server/mirror.js';
-import { keySignatory } from '../../shared/nostr/signer.js';
-import { ruleSystem, ruleSystemTags, sha256 } from '../support/events.js';
-import { servingServer } from '../support/mock-http.js';
-import { mockRelay } from '../support/mock-relay.js';
-import { testServer } from '../support/server.js';
-import { alice, bob, NONE, PATIENT, published, stock, store, testMirror } from './support.js';
+import { Ledger } from '../../../mirror/ledger.js';
+import { push } from '../../../mirror/push.js';
+import { exitCodeOf, reportText } from '../../../mirror/report-text.js';
+import { holdingsOf } from '../../../mirror/store/holdings.js';
+import { Note } from '../../../relay/store/notes.js';
+import { mirrorExtension } from '../../../server/mirror.js';
+import { keySignatory } from '../../../shared/nostr/signer.js';
+import { ruleSystem, ruleSystemTags, sha256 } from '../../support/events.js';
+import { servingServer } from '../../support/mock-http.js';
+import { mockRelay } from '../../support/mock-relay.js';
+import { testServer } from '../../support/server.js';
+import { alice, bob, NONE, PATIENT, published, stock, store, testMirror } from '../support.js';
 
 const [SPEC, REPORT] = [Buffer.from('# The rules\n'), Buffer.from('{"status":"passed"}\n')];
 const BOTH = [

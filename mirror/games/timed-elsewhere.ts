@@ -11,12 +11,12 @@ import type { FoundedSession } from '../../shared/session/events.js';
 import { timingKeyOf } from '../../shared/session/tags.js';
 import type { Ledger } from '../ledger.js';
 import { fetchOptionsOf, type MirrorSettings } from '../settings.js';
-import type { SourceReader } from '../source-reader.js';
-import { OfferedReceipts } from './offered-receipts.js';
-import { askOrigins, chainThrough, MAX_SESSIONS_ASKED } from './origin.js';
-import { ABOUT_A_GAME } from './play-copier.js';
-import { type NotTaken, type Taken, takeSecondHand } from './second-hand.js';
-import type { SourceTimer } from './source-timer.js';
+import type { SourceReader } from '../source/read.js';
+import { OfferedReceipts } from '../source/offered-receipts.js';
+import { askOrigins, chainThrough, MAX_SESSIONS_ASKED } from '../second-hand/origin.js';
+import { ABOUT_A_GAME } from './play.js';
+import { type NotTaken, type Taken, takeSecondHand } from '../second-hand/take.js';
+import type { SourceTimer } from './authority.js';
 
 export class SecondHandCopier {
   private readonly witnesses: readonly string[];

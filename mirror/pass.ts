@@ -5,9 +5,9 @@ import type { RelayClient } from '../client/network/relay-client.js';
 import { Failure } from '../shared/failure.js';
 import { parseServerUrl } from '../shared/server-url.js';
 import { Ledger, type MirrorReport } from './ledger.js';
-import { ModuleFetcher } from './module-fetcher.js';
+import { ModuleFetcher } from './modules/fetcher.js';
 import { connectTo, type MirrorSettings } from './settings.js';
-import { SourceCopier } from './source-copier.js';
+import { SourceCopier } from './rules.js';
 
 /** Says what is being done. `total` is the number of modules, once they are being fetched. */
 export type OnStage = (stage: string, total?: number) => void;

@@ -2,10 +2,10 @@ import { once } from 'node:events';
 import { existsSync, writeFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
-import { eventsIn, jsonLines, newPath, report, store, testStores } from '../storage/support.js';
-import { MAIN, rulekeep, startCommand, startProgram } from '../support/command.js';
-import { account, mine, now, ruleSystem, ruleSystemTags, sign } from '../support/events.js';
-import { testServer } from '../support/server.js';
+import { eventsIn, jsonLines, newPath, report, store, testStores } from '../../storage/support.js';
+import { MAIN, rulekeep, startCommand, startProgram } from '../../support/command.js';
+import { account, mine, now, ruleSystem, ruleSystemTags, sign } from '../../support/events.js';
+import { testServer } from '../../support/server.js';
 
 const alice = account('alice');
 const note = (content: string) => sign(alice, { content, created_at: 1000 });

@@ -1,10 +1,10 @@
 // Decides when a follower tries again for the modules that it lacks.
 
-import { messageOf } from '../shared/failure.js';
-import type { Logger } from '../shared/logger.js';
-import { Alarm } from './alarm.js';
-import { Ledger, totalOf } from './ledger.js';
-import type { ModuleFetcher } from './module-fetcher.js';
+import { messageOf } from '../../shared/failure.js';
+import type { Logger } from '../../shared/logger.js';
+import { Alarm } from '../alarm.js';
+import { Ledger, totalOf } from '../ledger.js';
+import type { ModuleFetcher } from '../modules/fetcher.js';
 
 /** Rounds of downloads at once, so that a slow server does not hold up a module that is published later. */
 const MAX_ROUNDS = 4;

@@ -1,11 +1,11 @@
 // A Rule System's specification and report. Either may have been only hashed, so lacking one need not be a gap.
 
-import { attempt } from '../client/network/attempt.js';
-import { type FetchOptions, fetchBytes, StatusFailure } from '../client/network/guarded-fetch.js';
-import type { Document } from '../client/rules/module-sources.js';
-import { Failure } from '../shared/failure.js';
-import type { RuleSystem } from '../shared/module/rule-system.js';
-import { parseServerUrl } from '../shared/server-url.js';
+import { attempt } from '../../client/network/attempt.js';
+import { type FetchOptions, fetchBytes, StatusFailure } from '../../client/network/guarded-fetch.js';
+import type { Document } from '../../client/rules/module-sources.js';
+import { Failure } from '../../shared/failure.js';
+import type { RuleSystem } from '../../shared/module/rule-system.js';
+import { parseServerUrl } from '../../shared/server-url.js';
 
 const NO_SUCH_BLOB = '0'.repeat(64);
 

@@ -1,17 +1,17 @@
 import { describe, expect, it } from 'vitest';
-import type { ServeMirrorFlags } from '../../cli/flags/selection.js';
-import { selectionOf } from '../../cli/flags/selection.js';
-import type { FollowTiming } from '../../mirror/follower.js';
-import type { MirrorReport } from '../../mirror/ledger.js';
-import { forkExtension, mirrorExtension } from '../../server/mirror.js';
-import { upload } from '../blossom/support.js';
-import { rulekeep } from '../support/command.js';
-import { signedGame } from '../support/game.js';
-import { deadServer, silentServer } from '../support/mock-http.js';
-import { mockRelay } from '../support/mock-relay.js';
-import { scratchDirectory } from '../support/scratch.js';
-import { testServer } from '../support/server.js';
-import { alice, bob, heldIds, PATIENT, published, serverList, sortedIds, stock, store } from './support.js';
+import type { ServeMirrorFlags } from '../../../cli/flags/selection.js';
+import { selectionOf } from '../../../cli/flags/selection.js';
+import type { FollowTiming } from '../../../mirror/follow/follower.js';
+import type { MirrorReport } from '../../../mirror/ledger.js';
+import { forkExtension, mirrorExtension } from '../../../server/mirror.js';
+import { upload } from '../../blossom/support.js';
+import { rulekeep } from '../../support/command.js';
+import { signedGame } from '../../support/game.js';
+import { deadServer, silentServer } from '../../support/mock-http.js';
+import { mockRelay } from '../../support/mock-relay.js';
+import { scratchDirectory } from '../../support/scratch.js';
+import { testServer } from '../../support/server.js';
+import { alice, bob, heldIds, PATIENT, published, serverList, sortedIds, stock, store } from '../support.js';
 
 async function follower(source: string, flags: ServeMirrorFlags = {}, timing: Partial<FollowTiming> = {}) {
   const { extension, status } = mirrorExtension(
