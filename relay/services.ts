@@ -1,6 +1,7 @@
 import { Capacity } from '../shared/capacity.js';
 import { MIB } from '../shared/limit.js';
 import type { RelayContext } from './context.js';
+import { MemoryBudget } from './fairness/memory-budget.js';
 import { LiveFeed } from './read/live-feed.js';
 import { Receipts } from './receipts/receipts.js';
 import { InputTurns } from './socket/input-turns.js';
@@ -36,6 +37,7 @@ export interface ConnectionServices extends RelayContext {
   receipts: Receipts;
   time: TimeWatch;
   turns: InputTurns;
+  memory: MemoryBudget;
 
   /** Input that is not yet a whole message. */
   unfinished: Capacity<Buffered>;
@@ -77,6 +79,7 @@ export function connectionServices(
 ): ConnectionServices {
   const { maxFrameBytes, maxBacklogBytes } = context.limits;
   const faults = new StoreFaults(context.logger, context.losses);
+  const memory = new MemoryBudget(context.limits);
   const feed = new LiveFeed(context, faults, head);
   const pipeline = new WritePipeline(context, { faults, feed, attendance, key: () => receipts.key });
   const receipts: Receipts = new Receipts(context, attendance, pipeline);
@@ -88,6 +91,7 @@ export function connectionServices(
     time: attendance.time,
     pipeline,
     receipts,
+    memory,
     missed: missedCapacity(),
     turns: new InputTurns(),
     // Room for two of the largest frames that are read.

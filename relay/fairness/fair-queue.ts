@@ -1,3 +1,5 @@
+// The order in which all waiting work is served. `Turns` and `TimeSlices` wait in it, and so does work that is done in batches.
+
 /** Puts an entry last, or takes it out if nothing waits in it. */
 function moveBack<Key, Value>(map: Map<Key, Value>, key: Key, value: Value, waiting: number): void {
   if (waiting > 0 && map.size === 1) return;
@@ -6,7 +8,7 @@ function moveBack<Key, Value>(map: Map<Key, Value>, key: Key, value: Value, wait
 }
 
 /**
- * The one order in which waiting work is served: addresses take turns, and so do the lanes of each address.
+ * Addresses take turns, and so do the lanes of each address.
  * A flood then delays its own address, however many connections it has, and within that address its own lane.
  * Callers bound what they leave waiting.
  */
