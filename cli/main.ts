@@ -7,7 +7,6 @@ import { printable } from '../shared/printable.js';
 import { diskFault, isCorruption } from '../shared/system-errors.js';
 import { addConfigFlag } from './flags/config-file.js';
 import { EnvironmentCommand } from './flags/environment.js';
-import { exitOnMemoryFault } from './memory-faults.js';
 import { commandConsole } from './output/console.js';
 
 /** In the groups of the guides. Each has a file in `commands/`, loaded only if it is run, which keeps start-up short. */
@@ -61,9 +60,7 @@ async function run(args: readonly string[]): Promise<void> {
       if (name !== wanted) continue;
       const { define }: CommandModule = await import(`./commands/${name}.js`);
       define(command);
-      if (!CONFIGURED.includes(name)) continue;
-      addConfigFlag(command);
-      command.hook('preAction', () => exitOnMemoryFault((signal) => errorLine(suspectDamage(signal))));
+      if (CONFIGURED.includes(name)) addConfigFlag(command);
     }
   }
   program.commandsGroup('Help:').helpCommand(true);

@@ -2,10 +2,10 @@
 
 import { randomBytes } from 'node:crypto';
 import { statSync } from 'node:fs';
-import { rm, writeFile } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { syncDirectory } from '../blossom/store/durable-files.js';
 import type { StorePlace } from '../relay/context.js';
+import { createFile } from '../shared/durable-files.js';
 import type { Sql } from '../shared/sql.js';
 
 const MARK_FILE = /^place-[0-9a-f]{16}/;
@@ -33,8 +33,7 @@ export function placeOnDisk(directory: string): StorePlace {
     async mark(anew: boolean): Promise<string | undefined> {
       if (!anew) return undefined;
       const name = `place-${randomBytes(8).toString('hex')}`;
-      await writeFile(join(directory, name), '', { mode: 0o600 });
-      await syncDirectory(directory);
+      await createFile(join(directory, name), '', 0o600);
       return markOf(directory, name);
     },
     has: (mark) => markOf(directory, MARK_FILE.exec(mark)?.[0] ?? '') === mark,

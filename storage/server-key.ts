@@ -2,12 +2,11 @@
 // database, where every node finds it.
 
 import { randomBytes } from 'node:crypto';
-import { link, readFile, rename, rm, writeFile } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { readFile } from 'node:fs/promises';
 import { nsecEncode } from 'nostr-tools/nip19';
-import { syncDirectory } from '../blossom/store/durable-files.js';
 import type { EventLog } from '../relay/store/event-log.js';
 import { Note, readNote, settleNote, writeNote } from '../relay/store/notes.js';
+import { createFile, replaceFile } from '../shared/durable-files.js';
 import { Failure, messageOf } from '../shared/failure.js';
 import { parseSecretKey } from '../shared/nostr/identifiers.js';
 import { unless } from '../shared/system-errors.js';
@@ -28,19 +27,13 @@ function keyIn(text: string | undefined, place: string): Uint8Array | undefined 
   }
 }
 
-/** For its owner's eyes only. It is written under another name, so that no crash leaves half a key. */
+/** For its owner's eyes only. */
 export function keyFile(path: string): KeyPlace {
   return {
     read: async () => keyIn(await unless('ENOENT', readFile(path, 'utf8')), path),
     async write(secret: Uint8Array, replaces: boolean): Promise<void> {
-      const draft = `${path}.${randomBytes(8).toString('hex')}`;
-      try {
-        await writeFile(draft, `${nsecEncode(secret)}\n`, { mode: 0o600, flush: true });
-        await (replaces ? rename(draft, path) : unless('EEXIST', link(draft, path)));
-      } finally {
-        await rm(draft, { force: true });
-      }
-      await syncDirectory(dirname(path));
+      const text = `${nsecEncode(secret)}\n`;
+      await (replaces ? replaceFile(path, text, 0o600) : unless('EEXIST', createFile(path, text, 0o600)));
     },
   };
 }

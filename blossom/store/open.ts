@@ -1,12 +1,12 @@
-import { link, readFile, writeFile } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import { createFile, makeDurableDirectory } from '../../shared/durable-files.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import { type Logger, silentLogger } from '../../shared/logger.js';
 import { unless } from '../../shared/system-errors.js';
 import type { BlobBytes } from './blob-bytes.js';
 import type { BlobIndex } from './blob-index.js';
 import { BlobStore } from './blob-store.js';
-import { makeDurableDirectory, syncDirectory } from './durable-files.js';
 import { DiskBlobBytes } from './embedded/disk-bytes.js';
 import { Staging } from './staging.js';
 import { UnfinishedBlobs } from './unfinished.js';
@@ -26,17 +26,10 @@ export interface BlobStoreOptions {
 
 const FORMAT_VERSION = 1;
 
-async function checkFormat(directory: string, staging: Staging): Promise<void> {
+async function checkFormat(directory: string): Promise<void> {
   const path = join(directory, 'format');
   const text = await unless('ENOENT', readFile(path, 'utf8'));
-  if (text === undefined) {
-    // Linked into place, so that a process starting at the same time never reads half a file.
-    const draft = staging.newPath();
-    await writeFile(draft, `${FORMAT_VERSION}\n`, { flush: true });
-    await unless('EEXIST', link(draft, path));
-    await staging.discard(draft);
-    return syncDirectory(directory);
-  }
+  if (text === undefined) return unless('EEXIST', createFile(path, `${FORMAT_VERSION}\n`));
   if (Number(text) === FORMAT_VERSION) return;
   // One flipped bit makes a higher number too.
   const advice = `${path} is damaged; save the store with "rulekeep salvage"`;
@@ -59,7 +52,7 @@ export async function openBlobStore(options: BlobStoreOptions): Promise<BlobStor
   const staging = new Staging(join(directory, 'incoming'));
   try {
     await makeDurableDirectory(staging.directory);
-    if (!options.bytes || !options.index) await checkFormat(directory, staging);
+    if (!options.bytes || !options.index) await checkFormat(directory);
     await staging.sweep();
     return new BlobStore({
       bytes: options.bytes ?? (await DiskBlobBytes.open(directory)),

@@ -1,9 +1,8 @@
-import { randomUUID } from 'node:crypto';
-import { rename, rm, stat, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { stat } from 'node:fs/promises';
 import type { Command } from 'commander';
 import { recordGame } from '../../games/replay/record.js';
 import { bundleText } from '../../server/pages/bundle/write.js';
+import { replaceFile } from '../../shared/durable-files.js';
 import { Failure } from '../../shared/failure.js';
 import { counted, formatBytes, printable } from '../../shared/printable.js';
 import { exitCodeOf, isDoubt, Unverified } from '../../shared/receipt/judgement.js';
@@ -20,14 +19,10 @@ interface BundleFlags extends TrustFlags {
 
 /** An earlier file of that name stays as it is until the new one is whole. Gives the size. */
 async function save(path: string, text: AsyncIterable<string>): Promise<number> {
-  const temporary = join(dirname(path), `.${randomUUID()}.tmp`);
   try {
-    await writeFile(temporary, text, { flush: true });
-    const { size } = await stat(temporary);
-    await rename(temporary, path);
-    return size;
+    await replaceFile(path, text);
+    return (await stat(path)).size;
   } catch (error) {
-    await rm(temporary, { force: true }).catch(() => {});
     throw new Failure(
       diskFault(error) ? 'unavailable' : 'usage',
       `cannot write ${path}: ${fileFault(error)}`,

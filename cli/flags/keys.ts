@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
-import { writeFile } from 'node:fs/promises';
 import { schnorr } from '@noble/curves/secp256k1.js';
 import { nsecEncode } from 'nostr-tools/nip19';
 import { isBunkerAddress, parseBunkerAddress } from '../../client/signing/bunker.js';
 import type { Credentials } from '../../client/signing/credentials.js';
 import { decryptKey, isEncryptedKey } from '../../client/signing/encrypted-key.js';
+import { createFile } from '../../shared/durable-files.js';
 import { Failure } from '../../shared/failure.js';
 import { parsePublicKey, parseSecretKey } from '../../shared/nostr/identifiers.js';
 import { publicKeyOf } from '../../shared/nostr/signature.js';
@@ -108,7 +108,7 @@ export function newSecretKey(): Uint8Array {
 
 /** For the owner's eyes only. Fails with EEXIST rather than replace a key. */
 export function saveKeyFile(path: string, lines: readonly string[]): Promise<void> {
-  return writeFile(path, `${lines.join('\n')}\n`, { flag: 'wx', mode: 0o600, flush: true });
+  return createFile(path, `${lines.join('\n')}\n`, 0o600);
 }
 
 export function saveSecretKey(path: string, secretKey: Uint8Array): Promise<void> {

@@ -1,8 +1,9 @@
 // The `--cache` directory, laid out as Sashité's clients do: `<event id>.json` and `<digest>.wasm`.
 
-import { hash, randomUUID } from 'node:crypto';
-import { mkdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { hash } from 'node:crypto';
+import { mkdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { replaceFile } from '../../shared/durable-files.js';
 import { codeOf, Failure, messageOf } from '../../shared/failure.js';
 import { isHex64 } from '../../shared/hex.js';
 import { MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
@@ -30,13 +31,10 @@ async function read(path: string, maxBytes: number): Promise<Uint8Array | undefi
 }
 
 async function write(directory: string, path: string, data: Uint8Array | string): Promise<void> {
-  const temporary = join(directory, `${randomUUID()}.tmp`);
   try {
     await mkdir(directory, { recursive: true });
-    await writeFile(temporary, data, { flush: true });
-    await rename(temporary, path);
+    await replaceFile(path, data);
   } catch (error) {
-    await rm(temporary, { force: true }).catch(() => {});
     throw new Failure('unavailable', `cannot write to the cache: ${printable(messageOf(error))}`);
   }
 }

@@ -1,9 +1,10 @@
-import { createPrivateKey, type KeyObject, randomUUID, X509Certificate } from 'node:crypto';
-import { link, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
+import { mkdir, readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { performance } from 'node:perf_hooks';
 import { decodeText } from '../../client/user-text.js';
+import { createFile } from '../../shared/durable-files.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import { unless } from '../../shared/system-errors.js';
 import { issueAuthority, keyInPem, newKey } from './certificates.js';
@@ -29,13 +30,7 @@ async function readText(path: string): Promise<string | undefined> {
 
 /** Of any number of processes that race here, one makes the file, and all read that one whole. */
 async function makeOnce(path: string, text: string, mode: number): Promise<string> {
-  const draft = `${path}.${randomUUID()}`;
-  try {
-    await writeFile(draft, text, { mode, flag: 'wx', flush: true });
-    await unless('EEXIST', link(draft, path));
-  } finally {
-    await rm(draft, { force: true });
-  }
+  await unless('EEXIST', createFile(path, text, mode));
   return readFile(path, 'utf8');
 }
 

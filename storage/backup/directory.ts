@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { mkdir, readdir, rename, rm, stat } from 'node:fs/promises';
+import { mkdir, readdir, rm, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { makeDurableDirectory, syncDirectory, syncFile } from '../../blossom/store/durable-files.js';
 import { type BlobSource, Staging } from '../../blossom/store/staging.js';
+import { makeDurableDirectory, putInPlace, syncDirectory } from '../../shared/durable-files.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import { fileFault, unless } from '../../shared/system-errors.js';
 import { makePrivate } from '../ownership.js';
@@ -141,9 +141,7 @@ export class BackupDirectory {
       const staged = await this.staging.stage(watched(), Number.POSITIVE_INFINITY);
       draft = staged.path;
       makePrivate(draft);
-      await syncFile(draft);
-      await rename(draft, path);
-      await syncDirectory(dirname(path));
+      await putInPlace(draft, path);
       return staged.sha256;
     } catch (error) {
       if (draft !== undefined) await this.staging.discard(draft);

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { access, constants, link, mkdir, open, readdir, rename, rm, stat } from 'node:fs/promises';
+import { access, constants, link, mkdir, open, readdir, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { makeDurableDirectory, putInPlace, syncDirectory, syncFile } from '../../../shared/durable-files.js';
 import { isHex64 } from '../../../shared/hex.js';
 import { unless } from '../../../shared/system-errors.js';
 import type { BlobBytes, ByteRange, StagedBlob } from '../blob-bytes.js';
-import { makeDurableDirectory, syncDirectory, syncFile } from '../durable-files.js';
 
 const READ_BYTES = 128 * 1024;
 
@@ -54,15 +54,10 @@ export class DiskBlobBytes implements BlobBytes {
     const path = this.pathOf(blob.sha256);
     await makeDurableDirectory(this.damaged);
     await unless('ENOENT', link(path, join(this.damaged, `${blob.sha256}.${randomUUID()}`)));
-    await Promise.all([syncDirectory(this.damaged), syncFile(blob.path)]);
+    await syncDirectory(this.damaged);
     const replacement = `${blob.path}.repair`;
     await link(blob.path, replacement);
-    try {
-      await rename(replacement, path);
-    } finally {
-      await rm(replacement, { force: true });
-    }
-    await syncDirectory(dirname(path));
+    await putInPlace(replacement, path).finally(() => rm(replacement, { force: true }));
   }
 
   async sizeOf(sha256: string): Promise<number | undefined> {

@@ -102,14 +102,17 @@ it('finds no damage in a store that is written to, and emptied, meanwhile', asyn
 });
 
 describeWith('Linux', process.platform === 'linux', 'a file that is cut under a running server', () => {
-  it('ends the server with a line and exit code 3, not with a signal', async () => {
+  it('ends the server, and check then says what to run', async () => {
     const { data, file } = await closedStore();
     const server = await serveCommand(['--data', data]);
     const peer = await openPeer(server.relayUrl);
     truncateSync(file, 2 * PAGE);
     peer.query({ kinds: [1] }).catch(() => {});
-    const { code, stderr } = await server.finished;
-    expect(stderr).toMatch(/^rulekeep: stopped by SIGBUS, .* run "rulekeep check" on the store\n$/);
-    expect(code).toBe(3);
+    await server.finished;
+    expect(server.child.signalCode).toBe('SIGBUS');
+    expect(await rulekeep(['check', '--data', data])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('rulekeep salvage'),
+    });
   });
 });
