@@ -1,3 +1,5 @@
+// The Nostr relay. It owns its connections; the store and the signature pool belong to the caller.
+
 import { type IncomingMessage, STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { WebSocketServer } from 'ws';
@@ -5,9 +7,8 @@ import { Capacity } from '../shared/capacity.js';
 import { Refusal } from '../shared/nostr/refusal.js';
 import type { RelayContext } from './context.js';
 import type { Receipts } from './receipts/receipts.js';
-import type { ConnectionServices } from './services.js';
-import { connectionServices } from './services.js';
-import { Connection } from './socket/connection.js';
+import { type ConnectionServices, connectionServices } from './services.js';
+import { ClientSocket } from './socket/client-socket.js';
 import type { TapFactory } from './socket/frame-tap.js';
 import { RelayStats } from './stats.js';
 import { Attendance } from './timer/attendance.js';
@@ -29,7 +30,6 @@ export function refuseUpgrade(stream: Duplex, status: number, reason: string): v
   stream.end(`${headers.join('\r\n')}\r\n\r\n${reason}\n`, () => stream.destroy());
 }
 
-/** The Nostr relay. It owns its connections; the store and the signature pool belong to the caller. */
 export class Relay {
   readonly stats: RelayStats = new RelayStats();
   readonly housekeeping: Housekeeping;
@@ -37,7 +37,7 @@ export class Relay {
   readonly time: TimeWatch;
   private readonly services: ConnectionServices;
   private readonly handshakes: WebSocketServer;
-  private readonly connections: Capacity<Connection> = new Capacity({ max: Number.POSITIVE_INFINITY });
+  private readonly connections: Capacity<ClientSocket> = new Capacity({ max: Number.POSITIVE_INFINITY });
   private readonly heartbeat: NodeJS.Timeout;
   private isClosing: boolean = false;
 
@@ -76,7 +76,7 @@ export class Relay {
     }
     this.handshakes.handleUpgrade(request, stream, head, async (socket) => {
       const url = `ws://${request.headers.host}${request.url}`;
-      const connection = new Connection(this.services, socket, stream, address, url, this.makeTap);
+      const connection = new ClientSocket(this.services, socket, stream, address, url, this.makeTap);
       this.connections.hold(connection, address);
       this.stats.connections++;
       await connection.ended;

@@ -1,3 +1,5 @@
+// A bounded amount of something (places, bytes), who holds how much of it, and who gives way. Nobody waits for it.
+
 /** What one address holds. */
 export interface Share<Holder> {
   amount: number;
@@ -14,7 +16,6 @@ export interface CapacityOptions<Holder> {
   evict?(holder: Holder): void;
 }
 
-/** A bounded amount of something (places, bytes), and who holds how much of it. */
 export class Capacity<Holder> {
   total: number = 0;
   private readonly holdings: Map<Holder, { address: string; amount: number }> = new Map();
@@ -29,15 +30,16 @@ export class Capacity<Holder> {
       return true;
     }
     const { max, maxPerAddress = Number.POSITIVE_INFINITY, victim, evict } = this.options;
-    const growth = amount - this.amountOf(holder);
-    if (this.heldBy(address) + growth > maxPerAddress) return false;
-    while (this.total + growth > max) {
+    if (this.heldBy(address) + amount - this.amountOf(holder) > maxPerAddress) return false;
+    while (this.total + amount - this.amountOf(holder) > max) {
       const loser = victim?.(this, address);
       if (loser === undefined) return false;
       this.release(loser);
       evict?.(loser);
       if (loser === holder) return false;
     }
+    // Only now, since ending a victim may have changed what this holder holds.
+    const growth = amount - this.amountOf(holder);
     const share = this.shares.get(address) ?? { amount: 0, holders: new Set() };
     share.amount += growth;
     share.holders.add(holder);
@@ -70,6 +72,12 @@ export class Capacity<Holder> {
   /** Whoever has held something for longest comes first. */
   holders(): IterableIterator<Holder> {
     return this.holdings.keys();
+  }
+
+  /** The newest holder of an address that has at least two places more than this one, and so more than its share. */
+  newestOfGreediest(address: string): Holder | undefined {
+    const { amount, holders } = this.largestShare();
+    return amount >= this.heldBy(address) + 2 ? [...holders].at(-1) : undefined;
   }
 
   largestShare(): Share<Holder> {

@@ -8,12 +8,6 @@ interface Transfer {
   socket: Socket;
 }
 
-/** A client with at least two places more than the newcomer's loses its newest. */
-function newestOfGreediest(places: Capacity<Transfer>, address: string): Transfer | undefined {
-  const { amount, holders } = places.largestShare();
-  return amount >= places.heldBy(address) + 2 ? [...holders].at(-1) : undefined;
-}
-
 /**
  * Bounds the uploads or the downloads in progress, so that no client can keep the others out. One client may
  * have every place while nobody else asks, which suits a server whose clients all come through one proxy.
@@ -29,7 +23,7 @@ export class Transfers {
   ) {
     this.places = new Capacity({
       max: capacity,
-      victim: newestOfGreediest,
+      victim: (places, address) => places.newestOfGreediest(address),
       evict: ({ socket }) => socket.destroy(),
     });
     this.clientOf = clientOf ?? (({ socket }) => socket.remoteAddress ?? '');

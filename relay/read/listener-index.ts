@@ -1,6 +1,8 @@
+// Finds the few listeners that an event may concern, without visiting the others. They come by address, at a cost
+// that does not grow with how many an address has.
+
 import type { NostrEvent } from '../../shared/nostr/event.js';
-import type { Filter } from '../../shared/nostr/filter.js';
-import { MAX_INDEXED_VALUES } from '../../shared/nostr/filter.js';
+import { type Filter, MAX_INDEXED_VALUES } from '../../shared/nostr/filter.js';
 import { indexedTags } from '../store/write-view.js';
 
 const EVERYTHING = '*';
@@ -34,10 +36,6 @@ interface Indexed {
 /** Listeners of one address, in groups that may overlap. They still have to match the event against their filters. */
 export type Candidates<T> = Iterable<T>[];
 
-/**
- * Finds the few listeners that an event may concern, without visiting the others. They come by address, at a cost
- * that does not grow with how many an address has.
- */
 export class ListenerIndex<T extends Indexed> {
   /** Most keys have one listener, which stands there alone: a feed would otherwise make a map for each author. */
   private readonly byKey: Map<string, T | Map<string, Set<T>>> = new Map();

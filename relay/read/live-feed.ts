@@ -1,7 +1,9 @@
+// Follows the log and offers each new event to its listeners, so one node and many behave alike.
+
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Capacity } from '../../shared/capacity.js';
 import { MIB } from '../../shared/limit.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
+import { type Buffered, type MemoryBudget, PART_BYTES } from '../fairness/memory-budget.js';
 import { TimeSlices } from '../fairness/time-slices.js';
 import { toWire } from '../socket/text-frames.js';
 import { DamagedEvent } from '../store/damaged-event.js';
@@ -18,12 +20,11 @@ const RETRY_MS = 250;
 const CATCH_UP_GRACE_MS = 1000;
 /** What one address may use of the feed, for the events of one read, before it is left behind. */
 const ADDRESS_MS = 2;
-/** Ephemeral events that wait for the feed, and again those that wait for addresses which it has left behind. */
-export const MAX_WAITING_EPHEMERAL_BYTES: number = 128 * MIB;
-export const MAX_WAITING_EPHEMERAL_BYTES_PER_ADDRESS: number = 8 * MIB;
+/** An address that is behind misses the ephemeral events beyond this. They cannot be read again from the log. */
+const MAX_HELD_EPHEMERAL_BYTES: number = 8 * MIB;
 
 /** An address whose listeners cost too much to keep up. It reads the log for itself, in its own turns. */
-interface Laggard {
+interface Laggard extends Buffered {
   address: string;
   /** The stored events that the feed has passed over for it: from after `position`, up to `lastMissed`. */
   position: number;
@@ -32,20 +33,14 @@ interface Laggard {
   outbox: Outbox;
 }
 
-/** Follows the log and offers each new event to its listeners, so one node and many behave alike. */
 export class LiveFeed {
   readonly listeners: ListenerIndex<Listener> = new ListenerIndex();
   /** Resolves when the ephemeral events so far have been offered. */
   ephemeralsOffered: Promise<void> = Promise.resolve();
   private readonly slices: TimeSlices = new TimeSlices();
-
   private readonly outbox: Outbox = new Outbox(this.slices);
   private readonly laggards: Map<string, Laggard> = new Map();
   private readonly catchingUp: Set<Promise<void>> = new Set();
-  private readonly heldEphemerals: Capacity<Laggard> = new Capacity({
-    max: MAX_WAITING_EPHEMERAL_BYTES,
-    maxPerAddress: MAX_WAITING_EPHEMERAL_BYTES_PER_ADDRESS,
-  });
   private readonly unwatch: () => void;
   /** By address, since no ephemeral event was last waiting. */
   private readonly ephemeralSpentMs: Map<string, number> = new Map();
@@ -58,6 +53,7 @@ export class LiveFeed {
   constructor(
     private readonly context: ReadContext,
     private readonly faults: StoreFaults,
+    private readonly memory: MemoryBudget,
     /** Every event up to this one has been offered, or left to an address that is behind. */
     public position: number,
   ) {
@@ -111,7 +107,7 @@ export class LiveFeed {
 
   /** This node's own senders wait for `ephemeralsOffered`. Other nodes' events are dropped if too many wait. */
   private passOn(json: string): void {
-    if (this.waitingEphemeralBytes > MAX_WAITING_EPHEMERAL_BYTES) return;
+    if (this.waitingEphemeralBytes > PART_BYTES) return;
     if (this.waitingEphemeralBytes === 0) this.ephemeralSpentMs.clear();
     this.waitingEphemeralBytes += json.length;
     this.ephemeralsOffered = this.ephemeralsOffered.then(async () => {
@@ -148,13 +144,15 @@ export class LiveFeed {
   }
 
   private leaveFor(laggard: Laggard, seq: number | undefined, json: string): void {
-    const { heldEphemerals: held } = this;
     if (seq !== undefined) {
       if (laggard.position === laggard.lastMissed) laggard.position = seq - 1;
       laggard.lastMissed = seq;
-    } else if (held.hold(laggard, laggard.address, held.amountOf(laggard) + json.length)) {
-      laggard.ephemerals.push(json);
+      return;
     }
+    const { buffers } = this.memory;
+    const bytes = buffers.amountOf(laggard) + json.length;
+    if (bytes <= MAX_HELD_EPHEMERAL_BYTES && buffers.hold(laggard, laggard.address, bytes))
+      laggard.ephemerals.push(json);
   }
 
   private leaveBehind(address: string, offering: Offering): void {
@@ -164,6 +162,7 @@ export class LiveFeed {
       lastMissed: 0,
       ephemerals: [],
       outbox: new Outbox(this.context.log.slices),
+      giveUp: () => void laggard.ephemerals.splice(0),
     };
     this.laggards.set(address, laggard);
     const work: Promise<void> = this.catchUp(laggard, offering).then(() => void this.catchingUp.delete(work));
@@ -175,12 +174,12 @@ export class LiveFeed {
     await this.finish(laggard, begun);
     await outbox.flush(address);
     while (!this.isStopped && (laggard.ephemerals.length > 0 || laggard.position < laggard.lastMissed)) {
-      this.heldEphemerals.release(laggard);
+      this.memory.buffers.release(laggard);
       for (const json of laggard.ephemerals.splice(0)) await this.offerLate(laggard, undefined, json);
       if (laggard.position < laggard.lastMissed) await this.offerMissed(laggard);
       await outbox.flush(address);
     }
-    this.heldEphemerals.release(laggard);
+    this.memory.buffers.release(laggard);
     this.laggards.delete(address);
   }
 

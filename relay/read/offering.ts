@@ -1,3 +1,5 @@
+// Offers a new event to the listeners of one address, and gathers their deliveries into few writes.
+
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { type Filter, matchesFilter } from '../../shared/nostr/filter.js';
 import type { TimeSlices } from '../fairness/time-slices.js';

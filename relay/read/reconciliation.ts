@@ -1,17 +1,19 @@
+// The NIP-77 sessions of one connection. A set is whole, and screened as a REQ is, or it is refused.
+
 import { answerAsServer } from '../../shared/negentropy/negentropy.js';
 import { type NegentropySet, NegentropySetBuilder, RECORD_BYTES } from '../../shared/negentropy/set.js';
 import { MalformedMessage } from '../../shared/negentropy/wire.js';
-import { type Filter, parseClientFilter } from '../../shared/nostr/filter.js';
+import type { Filter } from '../../shared/nostr/filter.js';
 import { invalid, Refusal } from '../../shared/nostr/refusal.js';
 import type { Peer } from '../context.js';
 import type { ConnectionServices } from '../services.js';
 import type { SocketOutput } from '../socket/output.js';
-import { checkSubscriptionId } from './requests.js';
-import { refuseFilter, scanVisible } from './visibility.js';
+import { parseRequest, type ReadFrame } from './requests.js';
+import { scanVisible } from './visibility.js';
 
 export const MAX_SET_EVENTS = 1_000_000;
 const MAX_SESSIONS_PER_CONNECTION = 8;
-/** What any session counts as against the relay's memory for them, which bounds their number too. */
+/** What any session counts as in the memory budget, which bounds their number too. */
 const SESSION_BYTES = 256 * 1024;
 /** Twice this in hex, which stays below the backlog at which an answer waits for its reader. */
 const MAX_ANSWER_BYTES = 120_000;
@@ -19,27 +21,23 @@ const IDLE_MS = 60_000;
 const LIFETIME_MS = 30 * 60_000;
 
 const TOO_MANY: Refusal = new Refusal('blocked', `over ${MAX_SET_EVENTS} events match; narrow the filter`);
+const TOO_MANY_SESSIONS: Refusal = new Refusal(
+  'rate-limited',
+  `over ${MAX_SESSIONS_PER_CONNECTION} reconciliations; close one first`,
+);
 const NO_ROOM: Refusal = new Refusal('rate-limited', 'the relay has no room to reconcile; try again shortly');
 const NOT_HEX: Refusal = invalid('a negentropy message is a string of hex digits, two for each byte');
 
-export type ReconciliationVerb = 'NEG-OPEN' | 'NEG-MSG' | 'NEG-CLOSE';
+type ReconciliationVerb = 'NEG-OPEN' | 'NEG-MSG' | 'NEG-CLOSE';
 
 export function isReconciliationVerb(verb: unknown): verb is ReconciliationVerb {
   return verb === 'NEG-OPEN' || verb === 'NEG-MSG' || verb === 'NEG-CLOSE';
 }
 
-export interface ReconciliationRequest {
-  verb: ReconciliationVerb;
-  id: string;
-  /** What follows the id in the frame. */
-  rest: readonly unknown[];
-  frameBytes: number;
-  /** Resolves when the connection's earlier events are answered, so that the set holds them. */
-  earlierWrites: Promise<unknown> | undefined;
-}
-
 interface Session {
   id: string;
+  /** Its part of the memory budget. */
+  bytes: number;
   endsAtMs: number;
   idle: NodeJS.Timeout;
   set?: NegentropySet;
@@ -52,7 +50,6 @@ function parseHex(value: unknown): Uint8Array | Refusal {
   return Buffer.from(value, 'hex');
 }
 
-/** The NIP-77 sessions of one connection. A set is whole, and screened as a REQ is, or it is refused. */
 export class Reconciliations {
   private readonly open: Map<string, Session> = new Map();
   /** The open sessions, and the ended ones whose work has yet to stop. */
@@ -64,12 +61,11 @@ export class Reconciliations {
     private readonly output: SocketOutput,
   ) {}
 
-  receive(request: ReconciliationRequest): void {
-    const { verb, id } = request;
-    if (verb !== 'NEG-MSG') this.end(id);
+  receive(verb: ReconciliationVerb, frame: ReadFrame): void {
+    if (verb !== 'NEG-MSG') this.end(frame.id);
     if (verb === 'NEG-CLOSE') return;
-    const refusal = verb === 'NEG-OPEN' ? this.begin(request) : this.resume(request);
-    if (refusal) this.refuse(id, refusal);
+    const refusal = verb === 'NEG-OPEN' ? this.begin(frame) : this.resume(frame);
+    if (refusal) this.refuse(frame.id, refusal);
   }
 
   /** NEG-ERR also ends whatever was open under that id. */
@@ -85,22 +81,17 @@ export class Reconciliations {
     await Promise.all([...this.alive].map(({ work }) => work));
   }
 
-  private begin({ id, rest, frameBytes, earlierWrites }: ReconciliationRequest): Refusal | undefined {
+  private begin({ id, rest, frameBytes, earlierWrites }: ReadFrame): Refusal | undefined {
     // NDK's sync package wraps the filter in a list.
     const given = Array.isArray(rest[0]) && rest[0].length === 1 ? rest[0][0] : rest[0];
-    const filter = checkSubscriptionId(id) ?? parseClientFilter(given);
-    if (filter instanceof Refusal) return filter;
-    const message = refuseFilter(filter, this.peer.keys, this.services) ?? parseHex(rest[1]);
+    const filters = parseRequest(id, [given], this.peer, this.services);
+    if (filters instanceof Refusal) return filters;
+    const message = parseHex(rest[1]);
     if (message instanceof Refusal) return message;
-    if (this.open.size >= MAX_SESSIONS_PER_CONNECTION || this.alive.size >= 2 * MAX_SESSIONS_PER_CONNECTION) {
-      return new Refusal(
-        'rate-limited',
-        `over ${MAX_SESSIONS_PER_CONNECTION} reconciliations; close one first`,
-      );
-    }
+    if (this.open.size >= MAX_SESSIONS_PER_CONNECTION) return TOO_MANY_SESSIONS;
 
     const idle = setTimeout(() => this.refuse(id, `closed: idle for ${IDLE_MS / 1000} s`), IDLE_MS).unref();
-    const session: Session = { id, idle, endsAtMs: this.services.clock() + LIFETIME_MS };
+    const session: Session = { id, idle, bytes: 0, endsAtMs: this.services.clock() + LIFETIME_MS };
     if (!this.grow(session, Math.max(SESSION_BYTES, frameBytes))) {
       clearTimeout(idle);
       return NO_ROOM;
@@ -110,12 +101,12 @@ export class Reconciliations {
     this.services.stats.queries++;
     this.run(session, async () => {
       await earlierWrites;
-      return (await this.gather(session, filter)) ?? this.answer(session, message);
+      return (await this.gather(session, filters[0] as Filter)) ?? this.answer(session, message);
     });
     return undefined;
   }
 
-  private resume({ id, rest }: ReconciliationRequest): Refusal | `closed: ${string}` | undefined {
+  private resume({ id, rest }: ReadFrame): Refusal | `closed: ${string}` | undefined {
     const session = this.open.get(id);
     if (!session) return 'closed: no reconciliation is open under this id';
     if (session.work) return invalid('wait for the answer before sending the next message');
@@ -136,12 +127,16 @@ export class Reconciliations {
   }
 
   private grow(session: Session, bytes: number): boolean {
-    const memory = this.services.reconciliationMemory;
-    return memory.hold(session, this.peer.address, memory.amountOf(session) + bytes);
+    const { requests } = this.services.memory;
+    if (!requests.hasRoom(this.peer.address, bytes)) return false;
+    requests.add(this.peer.address, bytes);
+    session.bytes += bytes;
+    return true;
   }
 
   private release(session: Session): void {
-    this.services.reconciliationMemory.release(session);
+    this.services.memory.requests.add(this.peer.address, -session.bytes);
+    session.bytes = 0;
     this.alive.delete(session);
   }
 

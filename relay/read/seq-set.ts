@@ -1,6 +1,7 @@
+// A set of the log's numbers, at one bit each. However many it holds, a log of a million events costs it 128 KiB of bits.
+
 const SEQS_PER_PAGE = 4096;
 
-/** A set of the log's numbers, at one bit each. However many it holds, a log of a million events costs it 128 KiB of bits. */
 export class SeqSet {
   size: number = 0;
   private readonly pages: Map<number, Uint8Array> = new Map();

@@ -1,3 +1,5 @@
+// Sends or counts the stored events that a request matches.
+
 import type { Filter } from '../../shared/nostr/filter.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
 import type { Peer, RelayContext } from '../context.js';
@@ -5,7 +7,7 @@ import type { WireText } from '../socket/text-frames.js';
 import type { EventLog, Match, StoredEvent } from '../store/event-log.js';
 import { MAX_READ_BYTES, portionsOf, requireAll, type Sized } from '../store/queries.js';
 import { SeqSet } from './seq-set.js';
-import { matchVisible, tallyVisible } from './visibility.js';
+import { matchVisible } from './visibility.js';
 
 /** The receiver of a stored answer. */
 export interface Reader {
@@ -99,23 +101,6 @@ export async function sendStored(
   return asking.length === filters.length ? 'finish' : undefined;
 }
 
-async function countOne(
-  context: RelayContext,
-  filter: Filter,
-  upTo: number,
-  reader: Reader,
-): Promise<number | undefined> {
-  let count = 0;
-  const add = (more: number): void => {
-    count += more;
-  };
-  for await (const heads of tallyVisible(context, filter, upTo, reader.peer, add)) {
-    if (reader.isCancelled) return undefined;
-    add(heads.length);
-  }
-  return count;
-}
-
 /** The size of the filters' union (NIP-45), or nothing if that is too large to count. */
 export async function countStored(
   context: RelayContext,
@@ -123,14 +108,20 @@ export async function countStored(
   upTo: number,
   reader: Reader,
 ): Promise<number | undefined> {
-  const whole = filters.map((filter) => ({ ...filter, limit: undefined }));
-  if (whole.length === 1) return countOne(context, whole[0] as Filter, upTo, reader);
   const union = new SeqSet();
-  for (const filter of whole) {
-    for await (const heads of matchVisible(context, filter, upTo, reader.peer)) {
+  let count = 0;
+  const add = (more: number): void => {
+    count += more;
+  };
+  // One filter's matches all differ, so the store may count them without naming them.
+  const isAlone = filters.length === 1;
+  for (const given of filters) {
+    const filter = { ...given, limit: undefined };
+    for await (const heads of matchVisible(context, filter, upTo, reader.peer, isAlone ? add : undefined)) {
       if (reader.isCancelled || union.size > MAX_UNION_COUNT) return undefined;
-      for (const { seq } of heads) union.add(seq);
+      if (isAlone) add(heads.length);
+      else for (const { seq } of heads) union.add(seq);
     }
   }
-  return union.size;
+  return isAlone ? count : union.size;
 }

@@ -1,3 +1,5 @@
+// What a reader may be given: nothing expired or withheld, and a private event only if it is theirs.
+
 import { unixSeconds } from '../../shared/clock.js';
 import { type NostrEvent, tagValues } from '../../shared/nostr/event.js';
 import type { Filter } from '../../shared/nostr/filter.js';
@@ -85,28 +87,19 @@ export function scanVisible(
   return screened(context, pages, peer, ({ id }) => context.moderation.isWithheld(id));
 }
 
-/** The same, for those who need no ids. */
+/** The same, for those who need no ids. With `onPlain`, matches come in any order, and some are only counted by it. */
 export function matchVisible(
   context: ReadContext,
   filter: Filter,
   upTo: number,
   peer: Peer,
+  onPlain?: (count: number) => void,
 ): AsyncIterable<Match[]> {
-  if (context.moderation.mayWithhold()) return scanVisible(context, filter, upTo, peer);
-  const pages = context.log.matches(filter, upTo, peer.address);
-  return screened(context, whole(context, filter, upTo, pages, peer.address), peer, () => false);
-}
-
-/** The same for a count, in any order. Matches that need no screening may be left out, and counted by `onPlain`. */
-export function tallyVisible(
-  context: ReadContext,
-  filter: Filter,
-  upTo: number,
-  peer: Peer,
-  onPlain: (count: number) => void,
-): AsyncIterable<Match[]> {
-  if (context.moderation.mayWithhold() || mayAskForGame(filter))
-    return matchVisible(context, filter, upTo, peer);
-  const pages = context.log.tally(filter, upTo, peer.address, onPlain);
+  const { log, moderation } = context;
+  if (moderation.mayWithhold()) return scanVisible(context, filter, upTo, peer);
+  const pages =
+    onPlain && !mayAskForGame(filter)
+      ? log.tally(filter, upTo, peer.address, onPlain)
+      : log.matches(filter, upTo, peer.address);
   return screened(context, whole(context, filter, upTo, pages, peer.address), peer, () => false);
 }

@@ -7,22 +7,24 @@ import type { Filter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { timingRelayOf } from '../../shared/receipt/selection.js';
 import type { RelayContext } from '../context.js';
+import { Turns } from '../fairness/turns.js';
 import { ADOPTION_UNDER_WAY, Note, readNote } from '../store/notes.js';
 import { storedEvents } from '../store/queries.js';
 import type { Attendance } from '../timer/attendance.js';
 import type { WritePipeline } from '../write/pipeline.js';
 import { NewConclusions } from './new-conclusions.js';
 import { Notary, type ServerKey, serverKeyOf } from './notary.js';
-import { PLACES_PER_ADDRESS, SigningTurns } from './turns.js';
 
 /** After a window closes. It lets a timely move reach the store from a node whose clock is a little behind. */
 const GRACE_MS = 1000;
 const TICK_MS = 100;
 /** How soon a node learns of a key that another was given, or tries again to make one. */
 const KEY_INTERVAL_MS = 2000;
-export const MAX_ASKED_GAMES = 256;
+const MAX_ASKED_GAMES = 256;
 /** A request is answered after this at the latest, with the receipts that there are by then. */
-export const MAX_ASK_MS = 4000;
+const MAX_ASK_MS = 4000;
+/** A game of many events holds its place for seconds, so no address may have them all. */
+const PLACES = { inAll: 32, perAddress: 4 };
 const CONCLUDED_AT_ONCE = 16;
 const OWN_ADDRESS = 'receipts';
 
@@ -40,7 +42,7 @@ export class Receipts {
   private serverKey: ServerKey | undefined;
   private readonly notary: Notary;
   private readonly conclusions: NewConclusions;
-  private readonly asked: SigningTurns = new SigningTurns();
+  private readonly asked: Turns = new Turns(PLACES);
   /** Concluded games that wait to be signed, and those that are being signed. */
   private readonly due: Set<string> = new Set();
   private readonly concluding: Set<string> = new Set();
@@ -99,7 +101,7 @@ export class Receipts {
     const deadline = new Promise<void>((resolve) => {
       timer = setTimeout(resolve, MAX_ASK_MS);
     });
-    const signAll = forEachAtOnce(sessions, PLACES_PER_ADDRESS, (session) =>
+    const signAll = forEachAtOnce(sessions, PLACES.perAddress, (session) =>
       this.asked.run(address, async () => {
         await this.pipeline.unsealing;
         if (!isLate && isWanted()) await this.tolerate(this.sign(session, address));

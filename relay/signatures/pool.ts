@@ -1,3 +1,5 @@
+// Checks signatures, not ids. Threads start when there is work for them.
+
 import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
@@ -40,7 +42,6 @@ function settle(jobs: readonly Job[], verdicts: Uint8Array): void {
   for (const [index, job] of jobs.entries()) job.resolve(verdicts[index] === 1);
 }
 
-/** Checks signatures, not ids. Threads start when there is work for them. */
 export class SignaturePool {
   private loaded: Verifier | undefined;
   private readonly threads: Set<Thread> = new Set();

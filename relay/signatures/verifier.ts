@@ -1,3 +1,5 @@
+// Checks BIP-340 signatures with the system's libsecp256k1 where there is one, and otherwise in WebAssembly.
+
 import { createRequire } from 'node:module';
 import { type Curve, verifyBytes } from '../../shared/nostr/curve.js';
 

@@ -1,3 +1,5 @@
+// A thread of the signature pool.
+
 import { getPriority, setPriority } from 'node:os';
 import { parentPort, workerData } from 'node:worker_threads';
 import { loadVerifier, type Verifier, verifyClaims } from './verifier.js';

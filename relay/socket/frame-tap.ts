@@ -1,3 +1,5 @@
+// The hook by which `dev` sees, delays and drops a connection's frames.
+
 import type { Refusal } from '../../shared/nostr/refusal.js';
 
 /** Stands between a socket and the relay, and decides whether and when each frame passes. */

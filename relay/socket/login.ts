@@ -1,3 +1,5 @@
+// Checks a login (NIP-42).
+
 import { unixSeconds } from '../../shared/clock.js';
 import { type NostrEvent, tagValue } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';

@@ -1,7 +1,10 @@
+// A connection's output. Frames of one turn leave in one write, and a reader that does not read is dropped.
+
 import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
 import type { Refusal } from '../../shared/nostr/refusal.js';
-import type { Buffered, ConnectionServices } from '../services.js';
+import type { Buffered } from '../fairness/memory-budget.js';
+import type { ConnectionServices } from '../services.js';
 import type { FrameTap } from './frame-tap.js';
 import { fromWire, textFrame, toWire, type WireText } from './text-frames.js';
 
@@ -9,12 +12,12 @@ import { fromWire, textFrame, toWire, type WireText } from './text-frames.js';
 const HIGH_WATER_BYTES = 256 * 1024;
 const FLUSH_BYTES = 64 * 1024;
 
-/** A connection's output. Frames of one turn leave in one write, and a reader that does not read is dropped. */
 export class SocketOutput implements Buffered {
   tap: FrameTap | undefined;
   private unsent: string = '';
   private isFlushDue: boolean = false;
   private burstBytes: number = 0;
+  private countedBytes: number = 0;
   private draining: Promise<void> | undefined;
 
   constructor(
@@ -87,16 +90,22 @@ export class SocketOutput implements Buffered {
 
   /** Brings the relay's total up to date, and drops this reader if it is too far behind. */
   checkBacklog(): void {
-    const { backlog, limits, stats } = this.services;
+    const { memory, limits } = this.services;
     if (this.backlogBytes > limits.maxBacklogBytes) this.giveUp();
-    backlog.hold(this, this.address, this.backlogBytes);
-    stats.backlogBytes = backlog.total;
+    memory.buffers.hold(this, this.address, this.backlogBytes);
+    this.countBacklog();
   }
 
   giveUp(): void {
     if (this.backlogBytes === 0) return;
     this.services.stats.slowReadersDropped++;
     this.socket.terminate();
+    this.countBacklog();
+  }
+
+  private countBacklog(): void {
+    this.services.stats.backlogBytes += this.backlogBytes - this.countedBytes;
+    this.countedBytes = this.backlogBytes;
   }
 
   private get backlogBytes(): number {

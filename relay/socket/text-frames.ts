@@ -1,3 +1,5 @@
+// Makes the WebSocket frames that the relay sends.
+
 /**
  * UTF-8 held as one byte in each character. Joining such strings costs no buffer and no further encoding, and
  * a socket writes them as Latin-1.

@@ -15,10 +15,9 @@ export interface OpenVisit {
 
 /** An address with more than its share gives up its newest visit. Failing that, a very long visit ends. */
 function victim(places: Capacity<OpenVisit>, address: string): OpenVisit | undefined {
-  const { amount, holders } = places.largestShare();
-  if (amount > places.heldBy(address) + 1) return [...holders].at(-1);
   const [oldest] = places.holders();
-  return oldest && performance.now() - oldest.sinceMs > SAFE_PLACE_MS ? oldest : undefined;
+  const isLong = oldest !== undefined && performance.now() - oldest.sinceMs > SAFE_PLACE_MS;
+  return places.newestOfGreediest(address) ?? (isLong ? oldest : undefined);
 }
 
 export function createPlaces(): Capacity<OpenVisit> {

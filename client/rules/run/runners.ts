@@ -2,6 +2,7 @@
 
 import { type Host, hostOver } from '../../../shared/module/host.js';
 import { type Sandbox, type SpawnWorker, WatchedWorker } from '../../../shared/module/worker.js';
+import { Semaphore } from '../../../shared/semaphore.js';
 
 interface Module {
   digest: string;
@@ -17,20 +18,31 @@ interface Runner {
 
 /** Only compiled code outlasts a job. Each gets a new instance, which knows nothing of the jobs before it. */
 export class Runners {
-  /** A place for each job that may begin now. */
+  /** One for each free place, with the sandbox that its last job has left there. */
   private readonly idle: (Runner | undefined)[];
-  private readonly waiting: ((place: Runner | undefined) => void)[] = [];
+  private readonly places: Semaphore;
 
   constructor(
     private readonly sandbox: Omit<Sandbox, 'signal'>,
     count: number,
   ) {
     this.idle = Array.from({ length: count }, () => undefined);
+    this.places = new Semaphore<[]>(count, []);
   }
 
   /** `job` may be called twice. */
-  async run<T>(module: Module, job: (host: Host) => Promise<T>): Promise<T> {
-    let runner = await this.take(module.digest);
+  run<T>(module: Module, job: (host: Host) => Promise<T>): Promise<T> {
+    return this.places.run(() => this.runNow(module, job));
+  }
+
+  /** Once every job has ended. */
+  async close(): Promise<void> {
+    await Promise.all(this.idle.map((runner) => runner?.worker.close()));
+  }
+
+  private async runNow<T>(module: Module, job: (host: Host) => Promise<T>): Promise<T> {
+    const loaded = this.idle.findIndex((runner) => runner?.digest === module.digest);
+    let [runner] = this.idle.splice(Math.max(loaded, 0), 1);
     try {
       if (runner?.digest === module.digest && !runner.hasFailed) {
         runner.worker.renew();
@@ -43,21 +55,8 @@ export class Runners {
       runner = this.open(module);
       return await job(hostOver(runner.worker));
     } finally {
-      const next = this.waiting.shift();
-      if (next) next(runner);
-      else this.idle.push(runner);
+      this.idle.push(runner);
     }
-  }
-
-  /** Once every job has ended. */
-  async close(): Promise<void> {
-    await Promise.all(this.idle.map((runner) => runner?.worker.close()));
-  }
-
-  private async take(digest: string): Promise<Runner | undefined> {
-    if (this.idle.length === 0) return new Promise((resolve) => this.waiting.push(resolve));
-    const loaded = this.idle.findIndex((runner) => runner?.digest === digest);
-    return this.idle.splice(Math.max(loaded, 0), 1)[0];
   }
 
   private open({ digest, bytes }: Module): Runner {

@@ -35,7 +35,7 @@ import {
 import type { PostgresDatabase } from './database.js';
 import { BULK_CONNECTIONS } from './database.js';
 import { EPHEMERAL_TOPIC, EphemeralLog } from './ephemeral.js';
-import { QueryTurns } from './query-turns.js';
+import { poolInTurns } from './query-turns.js';
 import { readEvents, readRanges, scanDatabase } from './scan.js';
 import { hexOf, LOG_SCHEMA, selectSince } from './schema.js';
 import { PostgresWriteView, ReadSet } from './write-view.js';
@@ -84,7 +84,7 @@ export class PostgresLog extends BaseLog implements EventLog {
   private readonly upkeep: NodeJS.Timeout = setInterval(() => this.keepUp(), UPKEEP_MS).unref();
   private readonly states: Batcher<void, LogState>;
   private readonly lookups: Batcher<string, boolean>;
-  private readonly turns: QueryTurns;
+  private readonly poolFor: ReturnType<typeof poolInTurns>;
 
   /** Takes over the database, and closes it with itself or when opening fails. */
   static async open(database: PostgresDatabase, options: PostgresLogOptions = {}): Promise<PostgresLog> {
@@ -115,7 +115,7 @@ export class PostgresLog extends BaseLog implements EventLog {
     super(watchers);
     this.role = settings.role;
     this.sessionKinds = new Set(settings.sessionKinds);
-    this.turns = new QueryTurns(database.bulk, BULK_CONNECTIONS, this.slices);
+    this.poolFor = poolInTurns(database.bulk, BULK_CONNECTIONS, this.slices);
     this.states = new Batcher(async (calls) =>
       Array(calls.length).fill(this.adopt(await readState(database.prompt))),
     );
@@ -183,20 +183,20 @@ export class PostgresLog extends BaseLog implements EventLog {
   }
 
   scan(filter: Filter, upTo: number, address?: string): AsyncIterable<EventHead[]> {
-    return scanDatabase(this.turns.for(address), filter, upTo, this.sessionKinds);
+    return scanDatabase(this.poolFor(address), filter, upTo, this.sessionKinds);
   }
 
   async read(seqs: readonly number[], address?: string): Promise<StoredEvent[]> {
-    return soundRows(await readEvents(this.turns.for(address), seqs), this.sessionKinds, true);
+    return soundRows(await readEvents(this.poolFor(address), seqs), this.sessionKinds, true);
   }
 
   async since(seq: number, maxEvents: number, address?: string): Promise<StoredEvent[]> {
-    const sql = address === undefined ? this.database.prompt : this.turns.for(address);
+    const sql = address === undefined ? this.database.prompt : this.poolFor(address);
     return soundRows(await sql.query(SINCE, [seq, maxEvents]), this.sessionKinds, false);
   }
 
   expired(now: number): AsyncIterable<string[]> {
-    const sql = this.turns.for();
+    const sql = this.poolFor();
     return expiredIds(async (range) => (await readRanges(sql, [range])).flat(), now, this.sessionKinds);
   }
 
@@ -206,7 +206,7 @@ export class PostgresLog extends BaseLog implements EventLog {
   }
 
   async *notes(prefix: string, address?: string): AsyncGenerator<[string, string]> {
-    const sql = address === undefined ? this.database.bulk : this.turns.for(address);
+    const sql = address === undefined ? this.database.bulk : this.poolFor(address);
     for (let start = hexOf(prefix); ; ) {
       const range = [start, `${hexOf(prefix)}ff`];
       const page = await sql.query<{ key: Buffer; value: Buffer }>(READ_NOTES, range);

@@ -1,43 +1,27 @@
+// Shares out a pool's connections by address, one statement at a time, and then the main thread's time for the answers.
+// The pool alone would serve in order of arrival.
+
 import type { Sql, SqlValue } from '../../../shared/sql.js';
-import { FairQueue } from '../../fairness/fair-queue.js';
 import type { TimeSlices } from '../../fairness/time-slices.js';
+import { Turns } from '../../fairness/turns.js';
 
-/**
- * Shares out a pool's connections by address, one statement at a time, and then the main thread's time for the
- * answers. The pool alone would serve in order of arrival.
- */
-export class QueryTurns {
-  private readonly waiting: FairQueue<() => void> = new FairQueue();
-
-  constructor(
-    private readonly pool: Sql,
-    private freePlaces: number,
-    private readonly slices: TimeSlices,
-  ) {}
-
-  /** The pool for one scan. An address's long scans share a lane, so a crowd of them delays a short one little. */
-  for(address: string = ''): Sql {
+/** Gives the pool as one scan of an address sees it. */
+export function poolInTurns(pool: Sql, connections: number, slices: TimeSlices): (address?: string) => Sql {
+  const turns = new Turns({ inAll: connections });
+  return (address = '') => {
     let statements = 0;
     return {
-      query: async <Row>(text: string, values?: readonly SqlValue[]): Promise<Row[]> => {
+      query: <Row>(text: string, values?: readonly SqlValue[]): Promise<Row[]> => {
+        // An address's long scans share a lane, so a crowd of them delays a short one little.
         const isLong = ++statements > 1;
-        if (this.freePlaces > 0) this.freePlaces--;
-        else await new Promise<void>((resolve) => this.waiting.push(resolve, address, isLong));
-        try {
-          const rows = await this.pool.query<Row>(text, values);
+        const ask = async (): Promise<Row[]> => {
+          const rows = await pool.query<Row>(text, values);
           // The place is kept meanwhile, so that answers cannot pile up in memory.
-          if (this.slices.isSpent()) await this.slices.next(address, isLong);
+          if (slices.isSpent()) await slices.next(address, isLong);
           return rows;
-        } finally {
-          this.passOn();
-        }
+        };
+        return turns.run(address, ask, isLong);
       },
     };
-  }
-
-  private passOn(): void {
-    const resume = this.waiting.shift();
-    if (resume) resume();
-    else this.freePlaces++;
-  }
+  };
 }

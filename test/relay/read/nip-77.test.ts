@@ -2,7 +2,8 @@ import { nip77 } from 'nostr-tools';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { WebSocket } from 'ws';
 
-import type { SetRecord } from '../../../shared/negentropy/set.js';
+import { MAX_SET_EVENTS } from '../../../relay/read/reconciliation.js';
+import { RECORD_BYTES, type SetRecord } from '../../../shared/negentropy/set.js';
 import { alice, bob, PATIENT, sortedIds, store, unsigned } from '../../mirror/support.js';
 import { sign } from '../../support/events.js';
 import { testClock, testServer } from '../../support/server.js';
@@ -188,11 +189,11 @@ describe('a session', () => {
     expect((await ask(client, 'NEG-MSG', 'm', EMPTY_SIDE))[2]).toMatch(/^closed: open for/);
   });
 
-  it('is one of at most 8 on a connection and 192 from an address, whose room a closed socket frees', async () => {
+  it('is one of at most 8 on a connection and 256 from an address, whose room a closed socket frees', async () => {
     const server = await testServer();
     const open = async (client: TestClient, id: number) =>
       (await ask(client, 'NEG-OPEN', `n${id}`, {}, EMPTY_SIDE))[2];
-    const clients = await Promise.all(Array.from({ length: 25 }, () => server.connect()));
+    const clients = await Promise.all(Array.from({ length: 33 }, () => server.connect()));
     const [first, ...others] = clients as [TestClient, ...TestClient[]];
     const late = others.pop() as TestClient;
     for (const client of [first, ...others]) {
@@ -205,12 +206,15 @@ describe('a session', () => {
   });
 
   it('shares one budget of memory with all others of its relay', async () => {
-    const { reconciliationMemory } = (await testServer()).backend.relay.services;
-    const [a, b, c] = ['a', 'b', 'c'].map((address) => ({ address }));
-    const holdLargest = (session: { address: string }) =>
-      reconciliationMemory.hold(session, session.address, 44 * 1024 * 1024);
-    expect([a, b, c].map(holdLargest)).toEqual([true, true, false]);
-    reconciliationMemory.release(a);
-    expect(holdLargest(c)).toBe(true);
+    const { requests } = (await testServer()).backend.relay.services.memory;
+    const largest = MAX_SET_EVENTS * RECORD_BYTES + 256 * 1024;
+    const holdLargest = (address: string) => {
+      const hasRoom = requests.hasRoom(address, largest);
+      if (hasRoom) requests.add(address, largest);
+      return hasRoom;
+    };
+    expect(['a', 'a', 'b', 'c'].map(holdLargest)).toEqual([true, false, true, false]);
+    requests.add('a', -largest);
+    expect(holdLargest('c')).toBe(true);
   });
 });

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, it } from 'vitest';
-import { MAX_TOTAL_BACKLOG_BYTES, MAX_UNFINISHED_BYTES } from '../../../relay/services.js';
-import { InputTurns } from '../../../relay/socket/input-turns.js';
+import { PART_BYTES } from '../../../relay/fairness/memory-budget.js';
+import { TimeSlices } from '../../../relay/fairness/time-slices.js';
 import { account, sha256, sign } from '../../support/events.js';
 import { testServer } from '../../support/server.js';
 
@@ -12,18 +12,16 @@ const PATIENT = { timeout: 40_000, interval: 20 };
 const times = <T>(length: number, make: (n: number) => T) => Array.from({ length }, (_, n) => make(n));
 
 it('serves another address after one step of a flood, however many sockets that has', async () => {
-  const turns = new InputTurns();
+  const slices = new TimeSlices(5);
   const served: string[] = [];
-  const sender = (address: string) => ({
-    address,
-    step() {
+  const serve = (address: string) =>
+    slices.run(address, {}, () => {
       served.push(address);
       for (const end = performance.now() + 6; performance.now() < end; );
       return address === 'flood' && !served.includes('player');
-    },
-  });
-  for (let socket = 0; socket < 50; socket++) turns.serve(sender('flood'));
-  turns.serve(sender('player'));
+    });
+  for (let socket = 0; socket < 50; socket++) serve('flood');
+  serve('player');
   while (!served.includes('player')) await nextTurn();
   expect(served).toEqual(['flood', 'flood', 'player']);
 });
@@ -44,7 +42,7 @@ it("drops a hoarder's oldest unfinished message when all together are too large,
   };
   idle.socket.ping('a ping is no unfinished message');
   const clients = [];
-  while (clients.length < MAX_UNFINISHED_BYTES / MIB) clients.push(await start());
+  while (clients.length < PART_BYTES / MIB) clients.push(await start());
   expect(await clients[0].closed).toBe(1006);
   clients.at(-1).socket.send('', { fin: true });
   await clients.at(-1).take((frame) => frame[0] === 'NOTICE');
@@ -78,7 +76,7 @@ it('drops those who have been behind for longest, so that a reader who reads get
   expect(await reader.query({})).toEqual([event]);
   await expect.poll(() => stats.slowReadersDropped, PATIENT).toBeGreaterThan(0);
   expect(stats.slowReadersDropped).toBeLessThan(3);
-  expect(stats.backlogBytes).toBeLessThanOrEqual(MAX_TOTAL_BACKLOG_BYTES);
+  expect(stats.backlogBytes).toBeLessThanOrEqual(PART_BYTES);
 });
 
 it('bounds open filters by their values, and keeps room for a player', async () => {
@@ -89,7 +87,8 @@ it('bounds open filters by their values, and keeps room for a player', async () 
     const hoarder = await server.connect();
     for (const id of 'abc') answers.push(String((await hoarder.subscribe(id, filter)).end[2]));
   }
-  expect(answers[2]).toMatch(/^rate-limited: .* too many values/);
+  // Each counts as nearly 10 MiB, and an address gets half of the room.
+  expect(answers.findIndex((answer) => answer.startsWith('rate-limited:'))).toBe(6);
   expect(answers.at(-1)).toMatch(/^rate-limited: the relay has no room/);
   const small = await server.connect();
   const ends = await Promise.all(times(250, (n) => small.subscribe(`${n}`, ...times(32, () => ({})))));

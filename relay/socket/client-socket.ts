@@ -1,3 +1,5 @@
+// One client's WebSocket: turns its frames into writes, reads and logins.
+
 import { randomUUID } from 'node:crypto';
 import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
@@ -22,6 +24,10 @@ const MAX_ECHOED_ID_LENGTH = 1024;
 const GOING_AWAY = 1001;
 
 const TOO_INTRICATE: string = `a message is nested at most ${MAX_JSON_DEPTH} deep, and has at most ${MAX_JSON_MEMBERS} named members`;
+const UNKNOWN_VERB: Refusal = invalid(
+  'a message is a JSON array that starts with EVENT, REQ, CLOSE, COUNT or AUTH',
+  'malformed-message',
+);
 /** Enough to answer a request that is not parsed. */
 const REQUEST_START = /^\[\s*"(REQ|COUNT|NEG-OPEN)"\s*,\s*"([^"\\]*)"/;
 
@@ -29,8 +35,7 @@ function echoable(id: unknown): string | undefined {
   return typeof id === 'string' && id.length <= MAX_ECHOED_ID_LENGTH ? id.toWellFormed() : undefined;
 }
 
-/** One client's socket: turns frames into requests. */
-export class Connection implements Peer {
+export class ClientSocket implements Peer {
   readonly keys: Set<string> = new Set();
   /** Resolves when the socket has closed and nothing of it touches the store any more. */
   readonly ended: Promise<void>;
@@ -51,7 +56,7 @@ export class Connection implements Peer {
     readonly url: string,
     makeTap: TapFactory | undefined,
   ) {
-    const input = new SocketInput(services, socket, stream, address, (data) => {
+    const input = new SocketInput(services, socket, stream, this, (data) => {
       const frame = data.toString();
       if (tap) tap.inbound(frame, () => this.receive(frame, data.length));
       else this.receive(frame, data.length);
@@ -118,13 +123,10 @@ export class Connection implements Peer {
       this.refuse(verb, id, invalid(TOO_INTRICATE, verb ? 'malformed-filter' : 'malformed-message'));
       return;
     }
-    const [verb, subject, ...filters] = parseFrame(frame) ?? [];
+    const [verb, subject, ...rest] = parseFrame(frame) ?? [];
     if (frameBytes > maxFrameBytes) {
-      this.refuse(
-        verb,
-        subject,
-        invalid(`a message takes at most ${maxFrameBytes} bytes, not ${frameBytes}`, 'too-large'),
-      );
+      const reason = `a message takes at most ${maxFrameBytes} bytes, not ${frameBytes}`;
+      this.refuse(verb, subject, invalid(reason, 'too-large'));
     } else if (verb === 'EVENT' || verb === 'AUTH') {
       const event = parseEvent(subject);
       if (event instanceof Refusal) this.refuse(verb, subject, event);
@@ -135,16 +137,11 @@ export class Connection implements Peer {
       const earlierWrites = this.writes.answered;
       if (id === undefined) this.notice(invalid(`${verb} needs a subscription id, as a short string`));
       else if (verb === 'CLOSE') this.reads.end('REQ', id);
-      else if (verb === 'REQ' || verb === 'COUNT')
-        this.reads.begin({ verb, id, filters, frameBytes, earlierWrites });
-      else this.reconciliations.receive({ verb, id, rest: filters, frameBytes, earlierWrites });
+      else if (isReconciliationVerb(verb))
+        this.reconciliations.receive(verb, { id, rest, frameBytes, earlierWrites });
+      else this.reads.begin(verb, { id, rest, frameBytes, earlierWrites });
     } else {
-      this.notice(
-        invalid(
-          'a message is a JSON array that starts with EVENT, REQ, CLOSE, COUNT or AUTH',
-          'malformed-message',
-        ),
-      );
+      this.notice(UNKNOWN_VERB);
     }
   }
 
@@ -154,7 +151,7 @@ export class Connection implements Peer {
     if (id !== undefined && isRecord(subject) && (verb === 'EVENT' || verb === 'AUTH')) {
       this.writes.refuse(id, refusal);
     } else if (id !== undefined && (verb === 'REQ' || verb === 'COUNT')) {
-      this.reads.refuse(verb, id, refusal);
+      this.reads.end(verb, id, refusal);
     } else if (id !== undefined && isReconciliationVerb(verb)) {
       this.reconciliations.refuse(id, refusal);
     } else {
