@@ -98,14 +98,16 @@ export async function readSavedGames(stage: Stage, readers: Readers, random: Ran
   for (const game of new Set([...shown, ...others])) {
     const online = fromRelay();
     await readers.command(game, { reader: online, hasEvidence: true }, commandFor(online, stage, game));
-    const path = save(stage, 'html', (await download(stage, game)).html ?? '');
+    const { html } = await download(stage, game);
+    const path = save(stage, 'html', html ?? '');
     const reader = game.namesKey ? 'replay --file' : 'replay --file --witness';
     await readers.command(game, { reader, hasEvidence: true }, commandFor(reader, stage, game, path));
     if (!archive || (!shown.includes(game) && !random.oneIn(6))) continue;
     const urlAt = (port: number): string => `http://127.0.0.1:${port}/games/${game.session.id}`;
     await readers.page(game, { reader: RELAY_PAGE, hasEvidence: true }, urlAt(stage.port));
     await readers.page(game, { reader: ARCHIVE_PAGE, hasEvidence: true }, urlAt(archive.port));
-    await readers.page(game, { reader: FILE_PAGE, hasEvidence: game.namesKey }, pathToFileURL(path).href);
+    if (html)
+      await readers.page(game, { reader: FILE_PAGE, hasEvidence: game.namesKey }, pathToFileURL(path).href);
   }
 }
 
