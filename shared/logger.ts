@@ -24,3 +24,8 @@ export function progressTo(logger: Logger, work: string): (fraction: number) => 
     logger('info', work, { percent: Math.floor(100 * fraction) });
   };
 }
+
+/** For a command that reports problems in its own way. */
+export function onlyInfo(logger: Logger): Logger {
+  return (level, ...line) => level === 'info' && logger(level, ...line);
+}

@@ -47,7 +47,7 @@ export interface StoreOptions extends StoreLocation, LogOptions {
   mustExist?: boolean;
   /** Opens a store that a restore has begun to fill. */
   restoring?: boolean;
-  /** The caller writes no event and no blob, so an embedded store of an earlier format is not migrated. */
+  /** The caller writes no event and no blob, so a store without an account or an identity gets none. */
   readOnly?: boolean;
   /** For a store that is not meant to last. */
   keepsNoAccount?: boolean;
@@ -133,13 +133,10 @@ async function openEventFiles(
   directory: string,
   options: StoreOptions,
 ): Promise<Pick<OpenedParts, 'log' | 'audit'>> {
-  const [{ LmdbLog }, { lmdbAudit }, { openEarlier }] = await Promise.all([
+  const [{ LmdbLog }, { lmdbAudit }] = await Promise.all([
     import('../relay/store/lmdb/log.js'),
     import('../relay/store/lmdb/audit/audit.js'),
-    import('../relay/store/lmdb/open.js'),
   ]);
-  const old = options.readOnly && (await openEarlier(directory, options));
-  if (old) return { log: old, audit: old };
   const log = await LmdbLog.open(directory, options);
   return { log, audit: lmdbAudit(log) };
 }

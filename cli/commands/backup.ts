@@ -1,11 +1,13 @@
 import type { Command } from 'commander';
 import { EXIT_CODES } from '../../shared/failure.js';
+import { onlyInfo } from '../../shared/logger.js';
 import { counted, printable } from '../../shared/printable.js';
 import { type MadeBackup, makeBackup, verifyBackup } from '../../storage/backup/backup.js';
 import { closing, openStores, type StoreLocation } from '../../storage/stores.js';
 import { addExample } from '../flags/parsers.js';
 import { addStoreFlags } from '../flags/server.js';
 import { backupExitCode, contentsOf, gapsOf } from '../output/backup-report.js';
+import { stderrLogger } from '../output/log-writer.js';
 import { HOW_TO_MEND, NO_ACCOUNT } from '../output/loss-report.js';
 import { TerminalReporter } from '../output/terminal-reporter.js';
 
@@ -40,7 +42,12 @@ function summaryOf(made: MadeBackup): string {
 
 async function make(directory: string, flags: BackupFlags): Promise<number> {
   const reporter = new TerminalReporter<string>(String);
-  const stores = await openStores({ ...flags, mustExist: true, readOnly: true });
+  const stores = await openStores({
+    ...flags,
+    mustExist: true,
+    readOnly: true,
+    logger: onlyInfo(stderrLogger()),
+  });
   const work = closing(stores, () => makeBackup(stores, directory, reporter, flags));
   const made = await reporter.conclude(work, flags.json, summaryOf);
   if (made.openLosses > 0) return EXIT_CODES.failed;

@@ -3,6 +3,7 @@ import type { Command } from 'commander';
 import type { BlobLimits } from '../../blossom/limits.js';
 import { mendFromSources } from '../../mirror/mend/from-sources.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
+import { onlyInfo } from '../../shared/logger.js';
 import { counted, formatBytes, printable } from '../../shared/printable.js';
 import { BackupRemains } from '../../storage/backup/remains.js';
 import { SideFile } from '../../storage/recovery/account/side-file.js';
@@ -11,6 +12,7 @@ import type { Reporter } from '../../storage/reporter.js';
 import { closing, openStores, type StoreLocation } from '../../storage/stores.js';
 import { addExample, listOf, serverUrlFlag } from '../flags/parsers.js';
 import { addLimitFlags, addStoreFlags } from '../flags/server.js';
+import { stderrLogger } from '../output/log-writer.js';
 import { HOW_TO_MEND, NO_ACCOUNT } from '../output/loss-report.js';
 import { TerminalReporter } from '../output/terminal-reporter.js';
 
@@ -107,7 +109,13 @@ async function run(given: CheckFlags): Promise<void> {
   const repair = { sources, backups, sideFile, allowPrivate, maxBlobBytes, acceptLoss };
   // No size limit on the store itself: a blob that it once took must be able to heal.
   const limits = { blobQuotaBytes, maxBlobs };
-  const stores = await openStores({ ...flags, limits, mustExist: true, readOnly: !repair });
+  const stores = await openStores({
+    ...flags,
+    limits,
+    mustExist: true,
+    readOnly: !repair,
+    logger: onlyInfo(stderrLogger()),
+  });
   const mend = (checker: Checker): Promise<boolean> => mendFromSources(stores, repair, checker);
   const work = closing(stores, () =>
     checkStores(stores, flags.repair ? { ...repair, mend } : undefined, reporter),

@@ -40,7 +40,7 @@ async function expectLossTravels(from: string) {
 it.each([
   ['is no JSON', '"content"-'],
   ['is no event', '"contenu":'],
-])('names a move that %s, without migrating', async (_, broken) => {
+])('names a move that %s', async (_, broken) => {
   const { line, ply } = soundBackup();
   const [data, saved] = [copyOf('embedded'), newPath()];
   rewrite(join(data, 'events/data.mdb'), (text) => text.replaceAll(line, line.replace('"content":', broken)));

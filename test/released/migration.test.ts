@@ -12,14 +12,16 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { DamagedEvent } from '../../relay/store/damaged-event.js';
 import { type EventLog, NO_QUOTA } from '../../relay/store/event-log.js';
 import { lmdbAudit } from '../../relay/store/lmdb/audit/audit.js';
-import type { EarlierLog } from '../../relay/store/lmdb/earlier/earlier-log.js';
-import type { Format2Log } from '../../relay/store/lmdb/earlier/format-2.js';
+import { openOld } from '../../relay/store/lmdb/earlier/migration.js';
+import type { OldStore } from '../../relay/store/lmdb/earlier/old-store.js';
+import { openEnvironment } from '../../relay/store/lmdb/environment.js';
 import { LmdbLog } from '../../relay/store/lmdb/log.js';
-import { openEarlier } from '../../relay/store/lmdb/open.js';
+import { decodeRecord, HEADER_BYTES } from '../../relay/store/lmdb/record.js';
+import { FIRST_KEY, openTable } from '../../relay/store/lmdb/table.js';
 import { noteKey } from '../../relay/store/lmdb/tables.js';
 import { readNote } from '../../relay/store/notes.js';
 import { storedEvents } from '../../relay/store/queries.js';
@@ -33,31 +35,53 @@ import { unpackDirectory } from './stores/packed-directory.js';
 
 const FORMATS = [1, 2];
 
-async function oldStore(format: number, data = scratchDirectory(), change?: (old: EarlierLog) => unknown) {
+async function withOld<T>(format: number, directory: string, work: (old: OldStore) => T) {
+  const root = openEnvironment(directory);
+  try {
+    return work(openOld(root, format));
+  } finally {
+    await root.close();
+  }
+}
+
+/** What `contentsOf` must give after the migration, read from the old tables without the product's reader. */
+function heldBy({ format, tables }: OldStore) {
+  const textOf = (value: Buffer) => value.toString('utf8', format === 1 ? 0 : HEADER_BYTES);
+  const events = [...tables.events.getRange()].map(({ key, value }) => ({ seq: key, json: textOf(value) }));
+  const newestFirst = events
+    .map((stored) => JSON.parse(stored.json))
+    .sort((a, b) => b.created_at - a.created_at || a.id.localeCompare(b.id))
+    .map(({ id }) => id);
+  const notes = [...tables.notes.getRange({ start: FIRST_KEY })].map(({ key, value }) => {
+    const name = Buffer.from(key, 'hex').toString();
+    return [name, format === 1 ? textOf(value) : decodeRecord(value).value];
+  });
+  const { role, sessionKinds } = JSON.parse(String(tables.meta.get('settings')));
+  const { head, ...usage } = JSON.parse(textOf(tables.meta.get('counters')));
+  return { events, newestFirst, notes, settings: [role, sessionKinds, head, usage] };
+}
+
+async function oldStore(format: number, data = scratchDirectory(), change?: (old: OldStore) => unknown) {
   const fixture = fileURLToPath(new URL(`stores/format-${format}/embedded`, import.meta.url));
   const directory = join(unpackDirectory(fixture, data), 'events');
-  const old = (await openEarlier(directory, {})) as EarlierLog;
-  const before = await contentsOf(old);
-  await change?.(old);
-  await old.close();
+  const before = await withOld(format, directory, heldBy);
+  if (change) await withOld(format, directory, change);
   return { format, data, directory, before };
 }
 
 const contentsOf = async (log: EventLog) => ({
   events: await log.since(0, 1000),
-  newestFirst: await collect(storedEvents(log, {})),
+  newestFirst: (await collect(storedEvents(log, {}))).map(({ id }) => id),
   // A mended move is enrolled.
   notes: (await collect(log.notes(''))).filter(([key]) => !key.startsWith('roll/')),
   settings: [log.role, [...log.sessionKinds], await log.head(), await log.usage()],
 });
 
-/** What release 0.1.0 reads to decide whether it may open the store. */
-const formatOf = ({ tables }: EarlierLog | LmdbLog) => JSON.parse(String(tables.meta.get('settings'))).format;
+/** Every release reads this to decide whether it may open the store. */
+const formatOf = ({ tables }: OldStore | LmdbLog) => JSON.parse(String(tables.meta.get('settings'))).format;
 
 async function expectUnchanged({ format, directory, before }: Awaited<ReturnType<typeof oldStore>>) {
-  const old = (await openEarlier(directory, {})) as EarlierLog;
-  expect([formatOf(old), await contentsOf(old)]).toEqual([format, before]);
-  await old.close();
+  expect(await withOld(format, directory, (old) => [formatOf(old), heldBy(old)])).toEqual([format, before]);
   expect(readdirSync(directory).sort()).toEqual(['data.mdb', 'lock.mdb']);
 }
 
@@ -86,6 +110,14 @@ describe.each(FORMATS)('format %i', (format) => {
     expect(statSync(file)).toMatchObject({ uid, gid, mode });
   });
 
+  it('closes the old file first where a mapped one cannot be replaced', async () => {
+    const { directory, before } = await oldStore(format);
+    const { platform } = process;
+    onTestFinished(() => void Object.defineProperty(process, 'platform', { value: platform }));
+    const logger = () => Object.defineProperty(process, 'platform', { value: 'win32' });
+    expect(await contentsOf(await openLog(directory, { logger }))).toEqual(before);
+  });
+
   it('begins again after it was killed, and shuts an older release out meanwhile', async () => {
     const { directory, before } = await oldStore(format);
     await inProcess(`
@@ -94,15 +126,15 @@ describe.each(FORMATS)('format %i', (format) => {
       .finished;
     mkdirSync(join(directory, 'migration'));
     writeFileSync(join(directory, 'migration', 'data.mdb'), 'half of a draft');
-    const old = (await openEarlier(directory, {})) as EarlierLog;
-    expect([formatOf(old), old.format, await contentsOf(old)]).toEqual([3, format, before]);
-    // The release of format 2 believes the record.
-    expect(String(old.tables.meta.get('settings record'))).not.toContain('"format":2');
-    await old.close();
+    await withOld(format, directory, (old) => {
+      expect([formatOf(old), heldBy(old)]).toEqual([3, before]);
+      // The release of format 2 believes the record.
+      expect(String(old.tables.meta.get('settings record'))).not.toContain('"format":2');
+    });
     expect(await contentsOf(await openLog(directory))).toEqual(before);
   });
 
-  it('does not begin while another process has the store open, where it can still be read', async () => {
+  it('does not begin while another process has the store open, and is made by a command that only reads', async () => {
     const store = await oldStore(format);
     const server = inProcess(`
     import { open } from 'lmdb';
@@ -116,11 +148,17 @@ describe.each(FORMATS)('format %i', (format) => {
     expect(refusal).toContain(`${server.child.pid}`);
     expect(refusal).toContain('perhaps an older rulekeep');
     expect(exported).toMatchObject({
-      code: 0,
-      stdout: store.before.events.map(({ json }) => `${json}\n`).join(''),
+      code: 3,
+      stdout: '',
+      stderr: expect.stringContaining('stop that first'),
     });
     await expectUnchanged(store);
     await server.stop('SIGKILL');
+    expect(await rulekeep(['export', '--data', store.data])).toMatchObject({
+      code: 0,
+      stdout: store.before.events.map(({ json }) => `${json}\n`).join(''),
+      stderr: expect.stringContaining('migrated the event store'),
+    });
     expect(await contentsOf(await openLog(store.directory))).toEqual(store.before);
   });
 
@@ -128,8 +166,8 @@ describe.each(FORMATS)('format %i', (format) => {
     'carries over that a ply was %s, until a sound copy mends it',
     async (harm) => {
       let ply = { seq: 0, json: '' };
-      const { directory, before } = await oldStore(format, undefined, async (old) => {
-        ply = (await old.since(0, 1000)).find(({ json }) => JSON.parse(json).kind === Kind.ply) ?? ply;
+      const { directory, before } = await oldStore(format, undefined, (old) => {
+        ply = heldBy(old).events.find(({ json }) => JSON.parse(json).kind === Kind.ply) ?? ply;
         if (harm === 'lost') old.tables.events.removeSync(ply.seq);
         else
           old.tables.events.putSync(
@@ -178,23 +216,25 @@ describe.each(FORMATS)('format %i', (format) => {
 });
 
 it('goes on where the release of format 2 was killed while it migrated', async () => {
-  const { directory, before } = await oldStore(1, undefined, ({ tables, settings }) =>
+  const { directory, before } = await oldStore(1, undefined, ({ tables }) =>
     tables.meta.putSync(
       'settings',
-      Buffer.from(JSON.stringify({ ...settings, format: 2, isMigrating: true })),
+      Buffer.from(
+        JSON.stringify({ ...JSON.parse(String(tables.meta.get('settings'))), format: 2, isMigrating: true }),
+      ),
     ),
   );
   expect(await contentsOf(await openLog(directory))).toEqual(before);
 });
 
 it('mends the damaged keys of format 2', async () => {
-  const { directory, before } = await oldStore(2, undefined, async (old) => {
-    const { events, notes, newest } = (old as Format2Log).tables;
-    const last = await old.head();
+  const { directory, before } = await oldStore(2, undefined, ({ root, tables, counters }) => {
+    const { events, notes } = tables;
+    const last = counters().head;
     events.putSync(last + 64, events.get(last));
     events.removeSync(last);
-    move(notes.table, noteKey('accounted'), noteKey('accountee'));
-    move(newest.table, '01', '03');
+    move(notes, noteKey('accounted'), noteKey('accountee'));
+    move(openTable(root, 'newest', true), '01', '03');
   });
   const log = await openLog(directory);
   expect([await contentsOf(log), await collect(lmdbAudit(log).compare())]).toEqual([before, []]);
@@ -202,7 +242,7 @@ it('mends the damaged keys of format 2', async () => {
 
 it('carries over that a note of format 2 was damaged', async () => {
   const { directory } = await oldStore(2, undefined, ({ tables }) =>
-    flipBit(tables.notes.table, noteKey('history'), 30),
+    flipBit(tables.notes, noteKey('history'), 30),
   );
   const log = await openLog(directory);
   await expect(readNote(log, 'history')).rejects.toThrow('check --repair');

@@ -30,13 +30,11 @@ export interface Question {
   forgery?: string;
 }
 
-/** Release 9485b42 has neither `isConfirmed` nor `falseClaims`, and says the same through its conclusions. */
 function readingOf(result: Partial<ReplayResult> | undefined, isFailed: boolean, text: string): Reading {
-  const { verdict, conclusions = [], outcome, reason = '' } = result ?? {};
-  const { isConfirmed = conclusions.some(({ canonical }) => canonical), falseClaims } = result ?? {};
+  const { verdict, isConfirmed, falseClaims = [], outcome, reason = '' } = result ?? {};
   return {
     confirmed: verdict && (isConfirmed || outcome === 'confirmed') ? verdictTitle(verdict) : undefined,
-    denied: falseClaims ?? conclusions.filter(({ agrees }) => !agrees).map(({ id }) => id),
+    denied: falseClaims,
     isFailed,
     text: result ? `${outcome}: ${reason}` : text,
   };

@@ -76,5 +76,5 @@ export function endNativeLine(error: unknown): void {
 export function inUse(users: readonly number[]): Failure {
   const user = `process ${[...new Set(users)].join(' and ')}, perhaps an older rulekeep`;
   const fault = `the event store must be migrated to a new format, and is in use by ${user}`;
-  return new Failure('unavailable', `${fault}; stop that first (export, backup and check work meanwhile)`);
+  return new Failure('unavailable', `${fault}; stop that first`);
 }

@@ -77,7 +77,7 @@ export function encodePlace({ seq, kind, cost }: Place): Buffer {
   return bytes;
 }
 
-function decodePlace(bytes: Buffer | undefined): Place | undefined {
+export function decodePlace(bytes: Buffer | undefined): Place | undefined {
   if (bytes?.length !== PLACE_BYTES) return undefined;
   return { seq: bytes.readUIntBE(0, 6), kind: bytes.readUInt16BE(6), cost: bytes.readUInt32BE(8) };
 }

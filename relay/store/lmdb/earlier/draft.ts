@@ -3,6 +3,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { RootDatabase } from 'lmdb';
 import { Failure } from '../../../../shared/failure.js';
+import type { LogSettings } from '../../log-settings.js';
 import { unindexedEvents } from '../audit/audit.js';
 import { HEADER_BYTES } from '../record.js';
 import { writeSettings } from '../settings.js';
@@ -13,6 +14,7 @@ import {
   encodePlace,
   knownPlace,
   type LmdbTables,
+  lastSeq,
   markRemoved,
   noteKey,
   openTables,
@@ -20,7 +22,7 @@ import {
   textOf,
 } from '../tables.js';
 import { type LmdbWriteView, withView } from '../write-view.js';
-import type { EarlierLog, NamedPlace } from './earlier-log.js';
+import type { NamedPlace, OldStore } from './old-store.js';
 
 /** A larger transaction is faster, and leaves more free pages behind. */
 const MAX_TRANSACTION_BYTES = 2 * 1024 * 1024;
@@ -31,39 +33,41 @@ export class Draft {
   /** Events that were damaged or lost already. */
   damaged: number = 0;
   private readonly tables: LmdbTables;
+  private readonly sessionKinds: ReadonlySet<number>;
   private records: number = 0;
   private lastKey: number = 0;
   private lastSeq: number = 0;
 
   constructor(
-    private readonly old: EarlierLog,
+    private readonly old: OldStore,
+    private readonly settings: LogSettings,
     root: RootDatabase,
     private readonly progress: (fraction: number) => void,
   ) {
     this.tables = root.transactionSync(() => openTables(root, true));
+    this.sessionKinds = new Set(settings.sessionKinds);
   }
 
   async fill(): Promise<void> {
-    const head = await this.old.head();
+    const { events, meta } = this.old.tables;
+    const totals = this.old.counters();
+    const head = totals?.head ?? lastSeq(events);
     while (this.write((view) => this.copyEvents(view))) {
       this.progress((COPY_SHARE * this.lastSeq) / Math.max(head, this.lastSeq));
       await nextTurn();
     }
-    await this.copyEvidence();
-    const { meta } = this.old.tables;
+    const discarded = new Set(meta.getKeys({ start: DISCARDED, end: `${DISCARDED}:` }));
+    await this.copyEvidence(discarded);
     // The old totals are kept, since they may be all that tells of a loss.
-    this.write(({ counters }) =>
-      Object.assign(counters, this.old.counters(), { head: Math.max(head, this.lastSeq) }),
-    );
+    this.write(({ counters }) => Object.assign(counters, totals, { head: Math.max(head, this.lastSeq) }));
     await this.copyNotes();
-    const discarded = [...meta.getKeys({ start: DISCARDED, end: `${DISCARDED}:` })];
     this.write(() => {
       for (const key of discarded) {
         this.tables.meta.putSync(key, Buffer.alloc(0));
         markRemoved(this.tables, Number(key.slice(DISCARDED.length)));
       }
     });
-    this.write(({ counters }) => writeSettings(this.tables.meta, this.old.settings, counters.head));
+    this.write(({ counters }) => writeSettings(this.tables.meta, this.settings, counters.head));
   }
 
   /** Throws unless the draft holds the same events under the same numbers, the same notes, and an index of them all. */
@@ -87,19 +91,18 @@ export class Draft {
       this.progress(COPY_SHARE + (0.1 * seen) / this.records);
     }
     if (seen !== this.tables.events.getKeysCount()) throw differs('the number of its events');
-    for await (const keys of keysOf(notes.table, FIRST_KEY)) {
+    for await (const keys of keysOf(notes, FIRST_KEY)) {
       for (const key of keys) {
-        const note = this.old.noteIn(notes.table.get(key) as Buffer, key);
+        const note = this.old.noteIn(notes.get(key) as Buffer, key);
         if (!note || noteKey(note[0]) !== key) continue;
         const copy = this.tables.notes.find(key).value;
         if (!copy || checkedNote(copy)[1] !== note[1]) throw differs(`the note ${note[0]}`);
       }
     }
-    const { sessionKinds } = this.old;
     const onProgress = (fraction: number): void => this.progress(COPY_SHARE + 0.1 + 0.25 * fraction);
     // Other faults are those of the original, and are left for `check` to report.
     for await (const { problem, detail } of unindexedEvents(
-      { tables: this.tables, sessionKinds },
+      { tables: this.tables, sessionKinds: this.sessionKinds },
       onProgress,
     )) {
       if (problem === 'missing') throw differs(`its index: ${detail}`);
@@ -107,7 +110,7 @@ export class Draft {
   }
 
   private write<T>(change: (view: LmdbWriteView) => T): T {
-    return this.tables.root.transactionSync(() => withView(this.tables, this.old.sessionKinds, change));
+    return this.tables.root.transactionSync(() => withView(this.tables, this.sessionKinds, change));
   }
 
   /** Says whether there may be more. */
@@ -140,10 +143,10 @@ export class Draft {
   private async copyNotes(): Promise<void> {
     const { notes } = this.tables;
     const damaged = new Map<string, Buffer>();
-    for await (const keys of keysOf(this.old.tables.notes.table, FIRST_KEY)) {
+    for await (const keys of keysOf(this.old.tables.notes, FIRST_KEY)) {
       this.write((view) => {
         for (const key of keys) {
-          const bytes = this.old.tables.notes.table.get(key) as Buffer;
+          const bytes = this.old.tables.notes.get(key) as Buffer;
           const note = this.old.noteIn(bytes, key);
           if (!note) damaged.set(key, bytes);
           else if (noteKey(note[0]) === key || !notes.find(noteKey(note[0])).value) view.setNote(...note);
@@ -158,11 +161,16 @@ export class Draft {
   }
 
   /** The ids and index entries of the events that could not be copied, so that what asks for them fails. */
-  private async copyEvidence(): Promise<void> {
+  private async copyEvidence(discarded: ReadonlySet<string>): Promise<void> {
     const { tables } = this;
     const lacking: NamedPlace[] = [];
-    for await (const places of this.old.places())
-      lacking.push(...places.filter(({ id, seq }) => !knownPlace(tables, id) && !soundRecord(tables, seq)));
+    for await (const ids of keysOf(this.old.tables.ids, FIRST_KEY)) {
+      for (const id of ids) {
+        const place = knownPlace(tables, id) ? undefined : this.old.placeOf(id);
+        if (place && !soundRecord(tables, place.seq) && !discarded.has(DISCARDED + place.seq))
+          lacking.push({ ...place, id });
+      }
+    }
     if (lacking.length === 0) return;
     this.write(() => lacking.map((place) => tables.ids.set(place.id, encodePlace(place))));
     this.damaged += lacking.filter(({ seq }) => !tables.events.doesExist(seq)).length;

@@ -1,13 +1,16 @@
 // From an earlier format to the current one. The new store is drafted beside the old one, compared with it, and put in its place by one
 // rename. Until then the old events are only read, so after a crash or a failure the work simply begins again.
 
-import { renameSync } from 'node:fs';
-import { chmod, chown, open, rm, stat, statfs } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { randomUUID } from 'node:crypto';
+import { chmod, chown, rm, stat, statfs } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { RootDatabase } from 'lmdb';
+import { putInPlace } from '../../../../shared/durable-files.js';
 import { Failure, messageOf } from '../../../../shared/failure.js';
 import { type Logger, progressTo } from '../../../../shared/logger.js';
 import { formatBytes } from '../../../../shared/printable.js';
 import { diskFault } from '../../../../shared/system-errors.js';
+import type { LogSettings } from '../../log-settings.js';
 import {
   DATA_FILE,
   endNativeLine,
@@ -17,15 +20,23 @@ import {
   otherUsers,
   pause,
 } from '../environment.js';
-import { FORMAT, PLAIN_SETTINGS, readSettings, type StoredSettings, writeSettings } from '../settings.js';
+import {
+  FORMAT,
+  formatOf,
+  PLAIN_SETTINGS,
+  readSettings,
+  type StoredSettings,
+  writeSettings,
+} from '../settings.js';
 import { Draft } from './draft.js';
-import type { EarlierLog } from './earlier-log.js';
+import { openFormat1 } from './format-1.js';
+import { openFormat2 } from './format-2.js';
+import type { OldStore } from './old-store.js';
 
-const DRAFT_DIRECTORY = 'migration';
-
+const DRAFTS = 'migration';
 const SPARE_BYTES = 1024 * 1024;
 
-async function requireRoom(old: EarlierLog, directory: string): Promise<void> {
+async function requireRoom(old: OldStore, directory: string): Promise<void> {
   const need = old.bytesOfCopy() + SPARE_BYTES;
   const room = await statfs(directory);
   const free = room.bavail * room.bsize;
@@ -34,13 +45,8 @@ async function requireRoom(old: EarlierLog, directory: string): Promise<void> {
   throw new Error(`it needs about ${formatBytes(need)} of free space, and the disk has ${formatBytes(free)}`);
 }
 
-async function sync(path: string): Promise<void> {
-  const handle = await open(path);
-  await handle.sync().finally(() => handle.close());
-}
-
 /** A process that opened the store a moment before it was marked may still be using it. Later ones leave at once. */
-async function requireAlone({ root }: EarlierLog): Promise<void> {
+async function requireAlone({ root }: OldStore): Promise<void> {
   for (let pauses = 0; ; pauses++) {
     const users = otherUsers(root);
     if (users.length === 0) return;
@@ -59,11 +65,17 @@ async function copyOwner(original: string, draft: string): Promise<void> {
   await chmod(draft, mode).catch(() => {});
 }
 
-async function writeDraft(old: EarlierLog, path: string, logger: Logger): Promise<void> {
+async function writeDraft(
+  old: OldStore,
+  settings: LogSettings,
+  directory: string,
+  path: string,
+  logger: Logger,
+): Promise<void> {
   const root = openEnvironment(path, { noSync: true });
   try {
-    await copyOwner(join(dirname(path), DATA_FILE), join(path, DATA_FILE));
-    const draft = new Draft(old, root, progressTo(logger, 'migrating the event store'));
+    await copyOwner(join(directory, DATA_FILE), join(path, DATA_FILE));
+    const draft = new Draft(old, settings, root, progressTo(logger, 'migrating the event store'));
     await draft.fill();
     await draft.compare();
     if (draft.damaged > 0) {
@@ -74,7 +86,6 @@ async function writeDraft(old: EarlierLog, path: string, logger: Logger): Promis
   } finally {
     await root.close();
   }
-  await sync(join(path, DATA_FILE));
 }
 
 function failureOf(error: unknown): Failure {
@@ -83,17 +94,27 @@ function failureOf(error: unknown): Failure {
   const cause = disk ? `the disk is ${disk}` : messageOf(error);
   return new Failure(
     'unavailable',
-    `cannot migrate the event store to format ${FORMAT}: ${cause}; the store is unchanged`,
+    `cannot migrate the event store to format ${FORMAT}: ${cause}; its events are unchanged`,
   );
 }
 
+export function openOld(root: RootDatabase, format: number): OldStore {
+  return root.transactionSync(() => (format === 1 ? openFormat1(root) : openFormat2(root)));
+}
+
 /** The caller has found no other process on the store, and closes it afterwards. */
-export async function migrate(old: EarlierLog, directory: string, logger: Logger): Promise<void> {
+export async function migrate(
+  old: OldStore,
+  wanted: LogSettings,
+  directory: string,
+  logger: Logger,
+): Promise<void> {
   const { root, tables, format } = old;
-  const path = join(directory, DRAFT_DIRECTORY);
-  const removeDraft = (): Promise<void> => rm(path, { recursive: true, force: true });
   const { role, sessionKinds } = readSettings(tables.meta) as StoredSettings;
-  // An older release refuses a store that is marked with the new format.
+  // Each process has a draft of its own, so none puts another's unfinished one in place.
+  const path = join(directory, DRAFTS, randomUUID());
+  const removeDraft = (): Promise<void> => rm(join(directory, DRAFTS), { recursive: true, force: true });
+  // The mark makes other processes wait. An older release, whose writes would be lost, refuses a marked store.
   const mark = (isMigrating: boolean): void => {
     const settings = isMigrating
       ? { format: FORMAT, role, sessionKinds, isMigrating, from: format }
@@ -111,21 +132,22 @@ export async function migrate(old: EarlierLog, directory: string, logger: Logger
     logger('info', 'migrating the event store', { format: FORMAT, events: old.counters()?.events });
     const state = (): number => (root.getStats() as { lastTxnId: number }).lastTxnId;
     const before = state();
-    await writeDraft(old, path, logger);
+    await writeDraft(old, wanted, directory, path, logger);
     await requireAlone(old);
     if (state() !== before) throw new Error('another process wrote to it meanwhile');
-    renameSync(join(path, DATA_FILE), join(directory, DATA_FILE));
+    // Windows replaces no file that any process has mapped. Elsewhere only our place among the readers keeps others out.
+    if (process.platform === 'win32') await root.close();
+    await putInPlace(join(path, DATA_FILE), join(directory, DATA_FILE));
   } catch (error) {
     endNativeLine(error);
     await removeDraft();
     try {
       if (readSettings(tables.meta)?.isMigrating) mark(false);
     } catch {
-      // On a disk that is still full the mark stays, and the next start goes on from there.
+      // If the disk is still full, or the file closed, the mark stays, and the next start goes on from there.
     }
     throw failureOf(error);
   }
-  await sync(directory);
   await removeDraft();
   logger('info', 'migrated the event store, and found the copy equal to the original');
 }
