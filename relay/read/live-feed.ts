@@ -5,7 +5,7 @@ import { MIB } from '../../shared/limit.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { type Buffered, type MemoryBudget, PART_BYTES } from '../fairness/memory-budget.js';
 import { TimeSlices } from '../fairness/time-slices.js';
-import { toWire } from '../socket/text-frames.js';
+import { toWire } from '../wire-text.js';
 import { DamagedEvent } from '../store/damaged-event.js';
 import type { StoredEvent } from '../store/event-log.js';
 import type { StoreFaults } from '../store/faults.js';

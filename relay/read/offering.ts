@@ -3,7 +3,7 @@
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { type Filter, matchesFilter } from '../../shared/nostr/filter.js';
 import type { TimeSlices } from '../fairness/time-slices.js';
-import type { WireText } from '../socket/text-frames.js';
+import type { WireText } from '../wire-text.js';
 import type { Candidates } from './listener-index.js';
 
 export interface LiveEvent {

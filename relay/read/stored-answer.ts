@@ -3,7 +3,7 @@
 import type { Filter } from '../../shared/nostr/filter.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
 import type { Peer, RelayContext } from '../context.js';
-import type { WireText } from '../socket/text-frames.js';
+import type { WireText } from '../wire-text.js';
 import type { EventLog, Match, StoredEvent } from '../store/event-log.js';
 import { MAX_READ_BYTES, portionsOf, requireAll, type Sized } from '../store/queries.js';
 import { SeqSet } from './seq-set.js';
@@ -34,7 +34,7 @@ function sendAndForget(portion: StoredEvent<WireText>[], reader: Reader): void {
 
 export async function sendEvents(log: EventLog, events: readonly Sized[], reader: Reader): Promise<void> {
   for (const heads of portionsOf(events, MAX_READ_BYTES)) {
-    const portion = await log.readForWire(
+    const portion = await log.readUndecoded(
       heads.map(({ seq }) => seq),
       reader.peer.address,
     );

@@ -6,7 +6,8 @@ import type { Refusal } from '../../shared/nostr/refusal.js';
 import type { Buffered } from '../fairness/memory-budget.js';
 import type { ConnectionServices } from '../services.js';
 import type { FrameTap } from './frame-tap.js';
-import { fromWire, textFrame, toWire, type WireText } from './text-frames.js';
+import { textFrame } from './text-frames.js';
+import { fromWire, toWire, type WireText } from '../wire-text.js';
 
 /** Above this, a stored answer waits for its reader. */
 const HIGH_WATER_BYTES = 256 * 1024;

@@ -1,21 +1,9 @@
 // Makes the WebSocket frames that the relay sends.
 
-/**
- * UTF-8 held as one byte in each character. Joining such strings costs no buffer and no further encoding, and
- * a socket writes them as Latin-1.
- */
-export type WireText = string & { readonly isUtf8: true };
+import type { WireText } from '../wire-text.js';
 
 /** The first byte of a whole text message (RFC 6455, section 5.2). */
 const FINAL_TEXT = 0x81;
-
-export function toWire(text: string): WireText {
-  return (Buffer.byteLength(text) === text.length ? text : Buffer.from(text).toString('latin1')) as WireText;
-}
-
-export function fromWire(text: WireText): string {
-  return Buffer.from(text, 'latin1').toString();
-}
 
 /** A server's frame. `ws` would make two writes of each, which costs more than all the rest of a delivery. */
 export function textFrame(payload: WireText): string {

@@ -1,9 +1,10 @@
+// The part of an `EventLog` that is the same in every store, given its write transaction.
+
 import type { Filter } from '../../shared/nostr/filter.js';
 import { TimeSlices } from '../fairness/time-slices.js';
-import { toWire, type WireText } from '../socket/text-frames.js';
+import { toWire, type WireText } from '../wire-text.js';
 import type {
   AppendOutcome,
-  ClientWrite,
   EventHead,
   InTurn,
   LogWatcher,
@@ -11,20 +12,35 @@ import type {
   NewEvent,
   NoteView,
   Quota,
+  Role,
   StoredEvent,
   Written,
 } from './event-log.js';
-import { applyClientWrites, applyCopies, applyRemovals, type Removed } from './write-rules.js';
+import type { LogSettings } from './log-settings.js';
+import { applyRemovals, applyWrites, type Removed } from './write-rules.js';
 import type { WriteView } from './write-view.js';
 
-/** The part of an `EventLog` that is the same in every store, given its write transaction. */
 export abstract class BaseLog {
+  readonly role: Role;
+  /** Grows when another process declares a kind, so that this one never removes what has become permanent. */
+  readonly sessionKinds: Set<number>;
   readonly slices: TimeSlices = new TimeSlices();
 
-  constructor(protected readonly watchers: Set<LogWatcher> = new Set()) {}
+  constructor(
+    settings: LogSettings,
+    protected readonly watchers: Set<LogWatcher> = new Set(),
+  ) {
+    this.role = settings.role;
+    this.sessionKinds = new Set(settings.sessionKinds);
+  }
 
   /** Makes the change whole or not at all, and resolves once it is synced. It may run `change` more than once. */
   protected abstract write<T>(change: (view: WriteView) => T): Promise<T>;
+
+  /** Puts a sound copy in place of a stored one that is damaged. */
+  protected abstract mend(entry: NewEvent): Promise<Written>;
+
+  abstract has(id: string): Promise<boolean>;
 
   abstract scan(filter: Filter, upTo: number, address?: string): AsyncIterable<EventHead[]>;
 
@@ -43,23 +59,28 @@ export abstract class BaseLog {
 
   abstract read(seqs: readonly number[], address?: string): Promise<StoredEvent[]>;
 
-  async readForWire(seqs: readonly number[], address?: string): Promise<StoredEvent<WireText>[]> {
+  async readUndecoded(seqs: readonly number[], address?: string): Promise<StoredEvent<WireText>[]> {
     return (await this.read(seqs, address)).map(({ seq, json }) => ({ seq, json: toWire(json) }));
   }
 
-  async append(batch: readonly NewEvent[], quota: Quota): Promise<AppendOutcome[]> {
-    const outcomes = await this.write((view) => applyCopies(view, batch, quota));
-    this.wakeWatchers();
-    return outcomes;
-  }
-
-  async admit(batch: readonly ClientWrite[], quota: Quota): Promise<Written[]> {
-    const results = await this.write((view) => applyClientWrites(view, batch, quota));
+  async admit(batch: readonly NewEvent[], quota: Quota): Promise<Written[]> {
+    const results = await this.writeBatch(batch, quota);
+    if (results.some(({ outcome }) => outcome === 'duplicate')) await this.mendDamaged(batch, results);
     this.wakeWatchers();
     return results;
   }
 
+  async append(batch: readonly NewEvent[], quota: Quota): Promise<AppendOutcome[]> {
+    return (await this.admit(batch, quota)).map(({ outcome }) => outcome as AppendOutcome);
+  }
+
   async readyForHeavyWrites(): Promise<void> {}
+
+  setNotes(notes: ReadonlyMap<string, string | undefined>): Promise<void> {
+    return this.write((view) => {
+      for (const [key, value] of notes) view.setNote(key, value);
+    });
+  }
 
   changeNotes<T>(change: (view: NoteView) => T): Promise<T> {
     return this.write(change);
@@ -80,11 +101,23 @@ export abstract class BaseLog {
     return () => this.watchers.delete(watcher);
   }
 
+  protected writeBatch(batch: readonly NewEvent[], quota: Quota): Promise<Written[]> {
+    return this.write((view) => applyWrites(view, batch, quota));
+  }
+
   protected removeSome(ids: readonly string[]): Promise<Removed> {
     return this.write((view) => applyRemovals(view, ids));
   }
 
   protected wakeWatchers(): void {
     for (const watcher of this.watchers) watcher.grown();
+  }
+
+  /** All are looked up at once, since a stranger can send hundreds of duplicates and each mending is a transaction. */
+  private async mendDamaged(batch: readonly NewEvent[], results: Written[]): Promise<void> {
+    const areSound = await Promise.all(
+      batch.map(({ event, mends }, at) => results[at]?.outcome !== 'duplicate' || (!mends && this.has(event.id))),
+    );
+    for (const [at, entry] of batch.entries()) if (!areSound[at]) results[at] = await this.mend(entry);
   }
 }

@@ -1,7 +1,9 @@
+// What an event store is to its callers: `LogReader`, `LogWriter` and `LogNotes`. Ask for the narrowest that will do.
+
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { Filter } from '../../shared/nostr/filter.js';
 import type { TimeSlices } from '../fairness/time-slices.js';
-import type { WireText } from '../socket/text-frames.js';
+import type { WireText } from '../wire-text.js';
 
 /** A timing store vouches for when its session events arrived; an archive holds copies from elsewhere. */
 export type Role = 'timing' | 'archive';
@@ -13,33 +15,29 @@ export interface LogOptions {
   sessionKinds?: readonly number[];
 }
 
-/** An event that has passed every check that needs no store. */
+/** One client. The events that share this object take effect in their order. */
+export interface Sender {
+  readonly address: string;
+}
+
+/** An event on its way into a store, with its sender. One object goes the whole way, and each step adds what it finds. */
 export interface NewEvent {
   event: NostrEvent;
   json: string;
+  /** A copy has none, and so is not held to the bounds on one sender. */
+  sender?: Sender;
   /** A named publisher's event may use the quota's reserve. */
   isPublisher?: boolean;
   /** It is a request to vanish (NIP-62) from this relay. */
   vanishes?: boolean;
   /** The stored copy is known to be damaged, and this one takes its place. */
   mends?: boolean;
-}
-
-/** What the relay has found out about a move before the write. Both keys stand in notes. */
-export interface MoveFacts {
   /** For a ply that counts towards the bound on one step: its session and signer, and the step. */
   slot?: { player: string; step: number };
   /** For a small, well-formed move in a properly founded game: its founding and signer. */
   seat?: string;
-}
-
-/** An event from a client. Unlike a copy, it is held to the bounds on one sender. */
-export interface ClientWrite extends NewEvent, MoveFacts {
-  address: string;
-  /** The writes of one lane take effect in their order. */
-  lane: number;
-  /** What its address has had of the reserve, before this batch. */
-  reserveTaken: number;
+  /** What its sender's address has had of the reserve, before this batch. */
+  reserveTaken?: number;
   /** This much has been freed for it, by removing events that it deletes. */
   frees?: number;
   /** What an earlier `admit` answered, if that left it unfinished. */
@@ -99,7 +97,7 @@ export interface LogWatcher {
 /** What a change of notes sees of the store. */
 export interface NoteView {
   note(key: string): string | undefined;
-  setNote(key: string, value: string): void;
+  setNote(key: string, value: string | undefined): void;
 }
 
 export interface LogUsage {
@@ -119,25 +117,11 @@ export const MAX_SINCE_BYTES = 1024 * 1024;
  * Events in the order of their commits, numbered by `seq` from 1. Numbers are never reused.
  * A store that cannot answer throws; it never answers with less.
  */
-export interface EventLog {
+export interface LogReader {
   readonly role: Role;
   readonly sessionKinds: ReadonlySet<number>;
   /** The main thread's time for readers. Their other work shares it with the scans, so that a turn has one slice. */
   readonly slices: TimeSlices;
-
-  /** Applies the batch in order, all or nothing, and resolves once it is synced to disk. */
-  append(batch: readonly NewEvent[], quota: Quota): Promise<AppendOutcome[]>;
-  /** The same for clients' events, in a short transaction however much they delete or replace. */
-  admit(batch: readonly ClientWrite[], quota: Quota): Promise<Written[]>;
-  /** Resolves when a heavy write can begin at once. It never rejects. */
-  readyForHeavyWrites(): Promise<void>;
-  /** Hands an ephemeral event to every watcher of this log, on every node, without storing it. */
-  broadcast(json: string): Promise<void>;
-  /** Removes those of the events that are not permanent, in short transactions. Gives the bytes that it has freed. */
-  remove(ids: readonly string[], inTurn?: InTurn): Promise<number>;
-
-  /** Gives up a record that is damaged or gone. The next rebuild of the indexes clears what points at it. */
-  discard(seq: number): Promise<void>;
 
   /** False for an event whose record is damaged. */
   has(id: string): Promise<boolean>;
@@ -163,8 +147,8 @@ export interface EventLog {
   ): AsyncIterable<Match[]>;
   /** In the order asked, leaving out those removed meanwhile. */
   read(seqs: readonly number[], address?: string): Promise<StoredEvent[]>;
-  /** The same, ready for a socket, which spares the embedded store decoding them. */
-  readForWire(seqs: readonly number[], address?: string): Promise<StoredEvent<WireText>[]>;
+  /** The same as bytes of UTF-8, which spares the embedded store decoding them. */
+  readUndecoded(seqs: readonly number[], address?: string): Promise<StoredEvent<WireText>[]>;
   /** The next events after `seq`, oldest commit first. Empty only at the end of the log. */
   since(seq: number, maxEvents: number, address?: string): Promise<StoredEvent[]>;
   /** Pages of the ids of events whose expiry is at or before `now`, less those whose kind has become permanent. */
@@ -172,14 +156,35 @@ export interface EventLog {
   /** Returns the function that ends the watch. */
   watch(watcher: LogWatcher): () => void;
   usage(): Promise<LogUsage>;
+}
 
-  /** Small durable facts kept beside the events, such as deletions and bans, by the start of their key. */
+/** Each change is made whole or not at all, and resolves once it is synced to disk. */
+export interface LogWriter {
+  /** Applies the batch in order. With senders it is a short transaction, however much their events delete or replace. */
+  admit(batch: readonly NewEvent[], quota: Quota): Promise<Written[]>;
+  /** `admit` for copies, of which none is ever put off. */
+  append(batch: readonly NewEvent[], quota: Quota): Promise<AppendOutcome[]>;
+  /** Resolves when a heavy write can begin at once. It never rejects. */
+  readyForHeavyWrites(): Promise<void>;
+  /** Hands an ephemeral event to every watcher of this log, on every node, without storing it. */
+  broadcast(json: string): Promise<void>;
+  /** Removes those of the events that are not permanent, in short transactions. Gives the bytes that it has freed. */
+  remove(ids: readonly string[], inTurn?: InTurn): Promise<number>;
+  /** Gives up a record that is damaged or gone. The next rebuild of the indexes clears what points at it. */
+  discard(seq: number): Promise<void>;
+}
+
+/** Small durable facts kept beside the events, such as deletions and bans. Keys are ASCII, of at most 512 bytes. */
+export interface LogNotes {
+  /** Those whose key has this start. */
   notes(prefix: string, address?: string): AsyncIterable<[key: string, value: string]>;
-  /** Keys are ASCII, of at most 512 bytes. `undefined` removes the note. */
+  /** `undefined` removes the note. */
   setNotes(notes: ReadonlyMap<string, string | undefined>): Promise<void>;
-
   /** Reads and sets notes in one transaction, in its place among all writes. It may run `change` more than once. */
   changeNotes<T>(change: (view: NoteView) => T): Promise<T>;
+}
+
+export interface EventLog extends LogReader, LogWriter, LogNotes {
   /** Why this node must not vouch for arrival times just now, if its clock has drifted from the store's. */
   clockFault(): string | undefined;
   close(): Promise<void>;

@@ -6,7 +6,7 @@ import { Kind } from '../../shared/nostr/kinds.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
 import type { RelayLimits } from '../limits.js';
-import type { EventLog, MoveFacts, NewEvent, Quota } from './event-log.js';
+import type { EventLog, NewEvent, Quota } from './event-log.js';
 import { Note, readNote } from './notes.js';
 import { countBeside } from './rolls.js';
 import { storageCost } from './write-view.js';
@@ -36,7 +36,7 @@ const NO_PLIES: number = '0'.charCodeAt(0);
 const VANISHING_NOTES = 2;
 
 /** The most that storing the event can add, with the notes that it causes. */
-export function fullCost(entry: NewEvent & MoveFacts): number {
+export function fullCost(entry: NewEvent): number {
   const { kind, tags } = entry.event;
   const deleted = kind === Kind.deletion ? tags.filter(([name]) => name === 'e' || name === 'a').length : 0;
   return (
@@ -83,7 +83,7 @@ export function drawOnReserve(
 /** The note that counts one more ply in this slot, or nothing if the slot is full. */
 export function withOneMorePly(
   work: WriteWork,
-  { player, step }: NonNullable<MoveFacts['slot']>,
+  { player, step }: NonNullable<NewEvent['slot']>,
 ): [key: string, value: string] | undefined {
   const key = `${Note.plies}${player}/${Math.floor(step / STEPS_PER_NOTE)}`;
   const place = step % STEPS_PER_NOTE;

@@ -4,7 +4,7 @@ import { newestFirst } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
 import { applyDeletion, applyVanishing, wasDeleted } from './deletions.js';
-import type { AppendOutcome, ClientWrite, NewEvent, Quota, Written } from './event-log.js';
+import type { NewEvent, Quota, Sender, Written } from './event-log.js';
 import { Note } from './notes.js';
 import { enrolWritten } from './rolls.js';
 import { drawOnReserve, fits, fullCost, isFlood, withOneMorePly } from './room.js';
@@ -17,29 +17,26 @@ export interface Removed {
   freedBytes: number;
 }
 
-/** A copy has none of the members that a client's write adds. */
-type Write = NewEvent & Partial<ClientWrite>;
-
 /** Anyone may ask to vanish, even where they may not write. So a client's request replaces its last one. */
-function isSoleVanishing(write: Write): boolean {
-  return write.vanishes === true && write.lane !== undefined;
+function isSoleVanishing(write: NewEvent): boolean {
+  return write.vanishes === true && write.sender !== undefined;
 }
 
-function predecessorOf(work: WriteWork, write: Write, address: string | undefined): Held | undefined {
+function predecessorOf(work: WriteWork, write: NewEvent, address: string | undefined): Held | undefined {
   if (address !== undefined) return work.holderOf(address);
   const id = isSoleVanishing(write) ? work.view.note(Note.vanishRequest + write.event.pubkey) : undefined;
   return id === undefined ? undefined : work.find(id);
 }
 
 /** The request is stored last, so one that a crash cuts short is no duplicate when it is sent again. */
-function carryOutDeletion(work: WriteWork, write: Write, addedBytes: number): Written {
+function carryOutDeletion(work: WriteWork, write: NewEvent, addedBytes: number): Written {
   const progress = applyDeletion(work, write.event, write.progress ?? 0);
   if (progress < write.event.tags.length) return { outcome: 'later', progress };
   work.view.insert(write);
   return { outcome: 'stored', addedBytes };
 }
 
-function applyWrite(work: WriteWork, write: Write, quota: Quota, takenByAddress: number = 0): Written {
+function applyWrite(work: WriteWork, write: NewEvent, quota: Quota, takenByAddress: number): Written {
   const { view } = work;
   const { event, slot, seat } = write;
   if (view.has(event.id)) return { outcome: 'duplicate' };
@@ -59,7 +56,7 @@ function applyWrite(work: WriteWork, write: Write, quota: Quota, takenByAddress:
   if (replaced && newestFirst(replaced, event) < 0) return { outcome: 'superseded' };
   const plyCount = slot && withOneMorePly(work, slot);
   if (slot && !plyCount) return { outcome: 'crowded' };
-  if (write.lane !== undefined && isFlood(work, write)) return { outcome: 'flooded' };
+  if (write.sender && isFlood(work, write)) return { outcome: 'flooded' };
 
   const addedBytes = fullCost(write) - (replaced?.cost ?? 0);
   // A deletion that has begun is finished, whatever has filled the store since.
@@ -77,25 +74,19 @@ function applyWrite(work: WriteWork, write: Write, quota: Quota, takenByAddress:
   return { outcome: 'stored', addedBytes, isFromReserve };
 }
 
-export function applyCopies(view: WriteView, batch: readonly NewEvent[], quota: Quota): AppendOutcome[] {
-  const work = new WriteWork(view);
-  // With no bound on the work, nothing is left for later.
-  const outcomes = batch.map((entry) => applyWrite(work, entry, quota).outcome as AppendOutcome);
-  work.saveNoteBytes();
-  return outcomes;
-}
-
-/** The first write always gets further. Events that neither delete nor replace wait only for their own lane. */
-export function applyClientWrites(view: WriteView, batch: readonly ClientWrite[], quota: Quota): Written[] {
-  const work = new WriteWork(view, MAX_WORK_BYTES);
-  const waitingLanes = new Set<number>();
-  const drawn = new Map<string, number>();
+/** The first write always gets further. Events that neither delete nor replace wait only for their own sender's. */
+export function applyWrites(view: WriteView, batch: readonly NewEvent[], quota: Quota): Written[] {
+  // Copies have no bound on their work, so none is left for later.
+  const work = new WriteWork(view, batch[0]?.sender && MAX_WORK_BYTES);
+  const putOff = new Set<Sender | undefined>();
+  const drawn = new Map<string | undefined, number>();
   const results = batch.map((write): Written => {
-    if (waitingLanes.has(write.lane)) return { outcome: 'later', progress: write.progress };
-    const drawnBytes = drawn.get(write.address) ?? 0;
-    const written = applyWrite(work, write, quota, write.reserveTaken + drawnBytes);
-    if (written.outcome === 'later') waitingLanes.add(write.lane);
-    if (written.isFromReserve) drawn.set(write.address, drawnBytes + (written.addedBytes ?? 0));
+    const { sender, progress, reserveTaken = 0 } = write;
+    if (putOff.has(sender)) return { outcome: 'later', progress };
+    const drawnBytes = drawn.get(sender?.address) ?? 0;
+    const written = applyWrite(work, write, quota, reserveTaken + drawnBytes);
+    if (written.outcome === 'later') putOff.add(sender);
+    if (written.isFromReserve) drawn.set(sender?.address, drawnBytes + (written.addedBytes ?? 0));
     return written;
   });
   work.saveNoteBytes();

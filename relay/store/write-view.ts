@@ -5,7 +5,7 @@ import { type NostrEvent, tagValue } from '../../shared/nostr/event.js';
 import { isIndexedTag } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { addressOf, expiryOf, retentionOf } from '../../shared/nostr/retention.js';
-import type { EventHead, NewEvent } from './event-log.js';
+import type { EventHead, NewEvent, NoteView } from './event-log.js';
 
 /** What the rules need to know of a stored event. */
 export interface Held extends Pick<NostrEvent, 'id' | 'pubkey' | 'kind' | 'created_at'> {
@@ -16,14 +16,12 @@ export interface Held extends Pick<NostrEvent, 'id' | 'pubkey' | 'kind' | 'creat
 }
 
 /** A store, as seen from inside one write transaction. It sees its own writes. */
-export interface WriteView {
+export interface WriteView extends NoteView {
   readonly sessionKinds: ReadonlySet<number>;
   has(id: string): boolean;
   find(id: string): Held | undefined;
   /** The version of a replaceable event that is stored under an `addressKey`. */
   holderOf(key: string): Held | undefined;
-  note(key: string): string | undefined;
-  setNote(key: string, value: string): void;
   /** The sum of the stored events' costs. */
   usedBytes(): number;
   /** Gives the event's number. */

@@ -1,9 +1,14 @@
+// The checks of an event that need no store. pipeline.ts says in which order they run.
+// Sashité's clients take "created_at" or "timestamp" in a refusal for a clock error, and re-sign.
+// So only `checkWindow` uses those words, and no refusal quotes the event.
+
 import { hash } from 'node:crypto';
 import { parseJson } from '../../shared/json.js';
 import { KIB } from '../../shared/limit.js';
 import { parseRuleSystem } from '../../shared/module/rule-system.js';
 import { isRecord, type NostrEvent, serializeForId, tagValue, tagValues } from '../../shared/nostr/event.js';
 import { Kind, PROOF_OF_WORK_KINDS } from '../../shared/nostr/kinds.js';
+import { checkProofOfWork } from '../../shared/nostr/proof-of-work.js';
 import { invalid, Refusal } from '../../shared/nostr/refusal.js';
 import { expiryOf, MAX_PERMANENT_EVENT_BYTES, retentionOf } from '../../shared/nostr/retention.js';
 import { namesRelay } from '../../shared/server-url.js';
@@ -15,9 +20,8 @@ import type { NewEvent } from '../store/event-log.js';
 import { storageCost } from '../store/write-view.js';
 import type { TimeWatch } from '../timer/time-watch.js';
 
-// The checks of an event that need no store. pipeline.ts says in which order they run.
-// Sashité's clients take "created_at" or "timestamp" in a refusal for a clock error, and re-sign.
-// So only `checkWindow` uses those words, and no refusal quotes the event.
+/** A `NewEvent` that a client has sent. The clock is read once, when its frame arrives. */
+export type SentEvent = NewEvent & { sender: Peer; atMs: number };
 
 /** A larger request to vanish is taken only from a key that may write. */
 export const MAX_BINDING_VANISH_BYTES: number = 4 * KIB;
@@ -31,15 +35,8 @@ export function hasTrueId(event: NostrEvent): boolean {
 }
 
 /** The event's JSON, or nothing if its id is false. The large parts are serialized once, for both. */
-export function jsonIfTrueId({
-  id,
-  pubkey,
-  created_at,
-  kind,
-  tags,
-  content,
-  sig,
-}: NostrEvent): string | undefined {
+export function jsonIfTrueId(event: NostrEvent): string | undefined {
+  const { id, pubkey, created_at, kind, tags, content, sig } = event;
   const [tagsJson, contentJson] = [JSON.stringify(tags), JSON.stringify(content)];
   if (hash('sha256', `[0,"${pubkey}",${created_at},${kind},${tagsJson},${contentJson}]`) !== id)
     return undefined;
@@ -76,17 +73,16 @@ export function checkPolicy(entry: NewEvent, context: RelayContext): Refusal | u
  * never get a receipt. The sender's word cannot make an address ours, but it may cost them their own event.
  */
 export function checkTimingRelay(
-  event: NostrEvent,
-  peer: Peer,
+  { event, sender }: SentEvent,
   { isOwnUrl, mayGoBackInTime }: RelayContext,
-  ownKey: () => string | undefined,
+  receipts: { key: string | undefined },
 ): Refusal | undefined {
   // A game that `dev` does not sign is no loss, and it has no public address to be told.
   if (!FOUNDING_KINDS.includes(event.kind) || mayGoBackInTime) return undefined;
   const named = tagValue(event, 'timing_relay');
   if (named === undefined || isOwnUrl(named)) return undefined;
   const key = timingKeyOf(event);
-  if (!namesRelay(peer.url ?? '')(named) && !(key && key === ownKey())) return undefined;
+  if (!namesRelay(sender.url ?? '')(named) && !(key && key === receipts.key)) return undefined;
   return new Refusal(
     'blocked',
     'this relay does not know itself by that timing_relay, so the game would get no receipt; use its public address, or have its operator set --public-url',
@@ -105,8 +101,7 @@ export class OutOfWindow extends Refusal {
 
 /** A session event must be stamped close to its arrival. Clients parse these texts. */
 export function checkWindow(
-  event: NostrEvent,
-  now: number,
+  { event, atMs }: SentEvent,
   context: RelayContext,
   time: TimeWatch,
 ): Refusal | undefined {
@@ -114,7 +109,7 @@ export function checkWindow(
   const clockFault = time.fault();
   if (clockFault !== undefined) return new Refusal('error', clockFault);
   const { maxPastSeconds, maxFutureSeconds } = context.limits;
-  const stamp = event.created_at;
+  const [stamp, now] = [event.created_at, Math.floor(atMs / 1000)];
   if (stamp < now - maxPastSeconds) {
     return new OutOfWindow(
       `created_at ${stamp} is in the past (relay clock ${now}, tolerance ${maxPastSeconds}s)`,
@@ -128,6 +123,17 @@ export function checkWindow(
     );
   }
   return undefined;
+}
+
+/** Whether the event itself is in order: its work, its shape and size, its expiry and its protection. */
+export function checkContent(sent: SentEvent, { limits, log }: RelayContext): Refusal | undefined {
+  const { event, sender, atMs } = sent;
+  return (
+    checkProofOfWork(event, minPowFor(event.kind, limits)) ??
+    checkPermanent(sent, log.sessionKinds) ??
+    checkExpiry(event, log.sessionKinds, Math.floor(atMs / 1000)) ??
+    checkProtection(event, sender)
+  );
 }
 
 export function minPowFor(kind: number, limits: Pick<RelayLimits, 'minPow' | 'minRuleSystemPow'>): number {
@@ -174,7 +180,7 @@ function repostsProtected(event: NostrEvent): boolean {
 }
 
 /** NIP-70. */
-export function checkProtection(event: NostrEvent, peer: Peer): Refusal | undefined {
+function checkProtection(event: NostrEvent, peer: Peer): Refusal | undefined {
   if (repostsProtected(event)) return new Refusal('blocked', 'a repost may not embed a protected event');
   if (!isProtected(event.tags) || peer.keys.has(event.pubkey)) return undefined;
   const prefix = peer.keys.size === 0 ? 'auth-required' : 'restricted';

@@ -1,17 +1,20 @@
+// The way in for import and mirror. Id, signature, shape and work are checked, but no rate, window or NIP-70, since a
+// copy that dropped such events would differ from its source.
+
 import { type Clock, unixSeconds } from '../../shared/clock.js';
 import { parseEvent } from '../../shared/nostr/event.js';
 import { isEphemeral, Kind } from '../../shared/nostr/kinds.js';
 import { checkProofOfWork, DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
-import { type SignatureCheck, WRONG_ID, WRONG_SIGNATURE } from '../../shared/nostr/signature.js';
+import { type SignatureCheck, WRONG_ID } from '../../shared/nostr/signature.js';
 import type { Losses } from '../losses.js';
-import type { EventLog, NewEvent, Quota } from '../store/event-log.js';
+import type { LogReader, LogWriter, NewEvent, Quota } from '../store/event-log.js';
 import { asksToVanish, checkExpiry, checkPermanent, jsonIfTrueId, minPowFor } from './admission.js';
 import { eventWriter } from './event-writer.js';
-import { ANSWERS, type Answer } from './pipeline.js';
+import { ANSWERS, type Answer, answerWithoutWriting, NOT_TIMED } from './answers.js';
 
 export interface CopyContext {
-  log: EventLog;
+  log: LogReader & LogWriter;
   losses?: Losses;
   checkSignature: SignatureCheck;
   quota: Quota;
@@ -26,7 +29,6 @@ export interface CopyContext {
 
 const MAX_TIMED_PLAY_BYTES = 512 * 1024;
 
-const NOT_TIMED: Refusal = new Refusal('blocked', 'a session event cannot be copied into this store');
 const NOT_ALONE: Refusal = new Refusal('blocked', 'a receipt is copied only with its game');
 const EPHEMERAL: Refusal = new Refusal('blocked', 'an ephemeral event is never stored', 'ephemeral');
 
@@ -40,35 +42,32 @@ export function isOutdated({ code }: Refusal): boolean {
   return code === 'superseded' || code === 'deleted' || code === 'expired' || code === 'ephemeral';
 }
 
+function checkCopy(copy: NewEvent, context: CopyContext): Refusal | undefined {
+  const { log, takesSessionEvents, minPow = DEFAULT_MIN_POW_BITS } = context;
+  const { event, json } = copy;
+  if (isEphemeral(event.kind)) return EPHEMERAL;
+  // A true receipt for a longer game would make the part that a store holds look damaged.
+  if (event.kind === Kind.receipt && !takesSessionEvents) return NOT_ALONE;
+  if (log.sessionKinds.has(event.kind) && !takesSessionEvents) return NOT_TIMED;
+  if (context.areTimedPlay && Buffer.byteLength(json) <= MAX_TIMED_PLAY_BYTES) return undefined;
+  return (
+    checkExpiry(event, log.sessionKinds, unixSeconds(context.clock)) ??
+    checkProofOfWork(event, minPowFor(event.kind, { minPow, minRuleSystemPow: 0 })) ??
+    checkPermanent(copy, log.sessionKinds)
+  );
+}
+
 async function screenCopy(value: unknown, context: CopyContext): Promise<NewEvent | Answer> {
-  const { log, losses, checkSignature, minPow = DEFAULT_MIN_POW_BITS } = context;
   const event = parseEvent(value);
   if (event instanceof Refusal) return event;
   const json = jsonIfTrueId(event);
   if (json === undefined) return WRONG_ID;
-  if (losses?.lists(event.id) && (await losses.takeBack(event, checkSignature))) return 'accepted';
-  if (await log.has(event.id)) return 'duplicate';
-  if (isEphemeral(event.kind)) return EPHEMERAL;
-  // A true receipt for a longer game would make the part that a store holds look damaged.
-  if (event.kind === Kind.receipt && !context.takesSessionEvents) return NOT_ALONE;
-  if (log.sessionKinds.has(event.kind) && !context.takesSessionEvents) {
-    return (await losses?.takeBack(event, checkSignature)) ? 'accepted' : NOT_TIMED;
-  }
-  const refusal =
-    checkExpiry(event, log.sessionKinds, unixSeconds(context.clock)) ??
-    checkProofOfWork(event, minPowFor(event.kind, { minPow, minRuleSystemPow: 0 })) ??
-    checkPermanent({ event, json }, log.sessionKinds);
-  const isWaived = context.areTimedPlay && Buffer.byteLength(json) <= MAX_TIMED_PLAY_BYTES;
-  if (refusal && !isWaived) return refusal;
-  if (!(await checkSignature(event))) return WRONG_SIGNATURE;
-  return { event, json, vanishes: asksToVanish(event, () => false) };
+  const copy = { event, json, vanishes: asksToVanish(event, () => false) };
+  const firstRefusal = (): Refusal | undefined => checkCopy(copy, context);
+  return (await answerWithoutWriting(copy, context, firstRefusal, context.checkSignature)) ?? copy;
 }
 
-/**
- * The way in for import, mirror and restore: id, signature, shape and work are checked, but no rate, window or
- * NIP-70, since a copy that dropped such events would differ from its source. Commits in the order given, and
- * resolves once all is on disk. A failing store throws.
- */
+/** Commits in the order given, and resolves once all is on disk. A failing store throws. */
 export async function copyEvents(values: readonly unknown[], context: CopyContext): Promise<Answer[]> {
   return storeCopies(await screenCopies(values, context), context);
 }

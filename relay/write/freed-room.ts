@@ -6,9 +6,10 @@ import type { WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { vanishes } from '../../shared/nostr/retention.js';
 import { reaches, targetOf } from '../store/deletions.js';
-import type { EventLog } from '../store/event-log.js';
+import type { LogReader } from '../store/event-log.js';
 import { storedEvents } from '../store/queries.js';
 import { addressKey, heldOf, storageCost } from '../store/write-view.js';
+import type { SentEvent } from './admission.js';
 import type { FairWriter } from './fair-writer.js';
 
 /** Where a key's events are, for NIP-62: those that it signed, and the gift wraps that were sent to it. */
@@ -49,11 +50,10 @@ function searchesFor(request: NostrEvent, sessionKinds: ReadonlySet<number>): Se
  * An estimate would not do: other requests can count on the same events, or replace them meanwhile.
  */
 export async function freeRoomFor(
-  log: EventLog,
-  writer: FairWriter,
-  request: NostrEvent,
+  { event: request, sender: { address } }: SentEvent,
   enough: number,
-  address: string,
+  log: LogReader,
+  writer: FairWriter,
 ): Promise<number> {
   const counted = new Set<string>();
   let bytes = 0;

@@ -1,3 +1,6 @@
+// Removes what has expired (NIP-40) or was asked to vanish (NIP-62). The store spares permanent events.
+// It also makes the rolls of games that were stored without one.
+
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { unixSeconds } from '../../shared/clock.js';
 import { messageOf } from '../../shared/failure.js';
@@ -13,10 +16,6 @@ const INTERVAL_MS = 60_000;
 /** In one round, since a request to vanish waits for its end. */
 const ENROLLING_STEPS = 400;
 
-/**
- * Removes what has expired (NIP-40) or was asked to vanish (NIP-62). The store spares permanent events.
- * It also makes the rolls of games that were stored without one.
- */
 export class Housekeeping {
   private readonly timer: NodeJS.Timeout = setInterval(() => this.run(), INTERVAL_MS).unref();
   private readonly rounds: Batcher = new Batcher(() => this.round());

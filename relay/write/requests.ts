@@ -1,51 +1,63 @@
+// The EVENTs of one connection: bounded, committed and answered in the order they came.
+
+import { MIB } from '../../shared/limit.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
+import type { Peer } from '../context.js';
+import { EVENT_OVERHEAD_BYTES } from '../fairness/memory-budget.js';
 import type { ConnectionServices } from '../services.js';
 import type { SocketInput } from '../socket/input.js';
 import type { SocketOutput } from '../socket/output.js';
-import type { Answer, Arrival, Submission } from './pipeline.js';
+import type { Answer } from './answers.js';
 
-/** With more than this unanswered, the relay stops reading the socket until it has caught up. */
-const MAX_UNANSWERED_EVENTS = 2048;
-const MAX_UNANSWERED_BYTES = 2 * 1024 * 1024;
+/** With this much unanswered, as the memory budget counts it, the relay stops reading the socket until it has caught up. */
+const MAX_UNANSWERED_BYTES: number = 8 * MIB;
+const OVERLOADED: Refusal = new Refusal('rate-limited', 'the relay is overloaded; try again shortly');
 
-/** The EVENTs of one connection: committed and answered in the order they came. */
 export class WriteRequests {
   /** Resolves when every event so far is answered. Absent when they already are. */
   answered: Promise<void> | undefined;
-  private last: Submission | undefined;
-  private unansweredEvents: number = 0;
+  private queued: Promise<unknown> | undefined;
   private unansweredBytes: number = 0;
 
   constructor(
     private readonly services: ConnectionServices,
+    private readonly sender: Peer,
     private readonly input: SocketInput,
     private readonly output: SocketOutput,
   ) {}
 
-  submit(arrival: Arrival): void {
-    this.last = this.services.pipeline.submit(arrival, this.last);
-    this.answerInTurn(arrival.event.id, this.last.answer, arrival.frameBytes);
+  submit(event: NostrEvent, atMs: number, frameBytes: number): void {
+    const { memory, pipeline } = this.services;
+    const bytes = frameBytes + EVENT_OVERHEAD_BYTES;
+    // A connection with nothing waiting always gets one place, so that floods cannot shut a player out.
+    const hasRoom = !this.queued || memory.events.hasRoom(this.sender.address, bytes);
+    const submission = hasRoom ? pipeline.submit(event, this.sender, atMs, this.queued) : OVERLOADED;
+    if (submission instanceof Refusal) {
+      this.refuse(event.id, submission);
+    } else {
+      this.queued = submission.queued;
+      this.answerInTurn(event.id, submission.answer, bytes);
+    }
   }
 
   refuse(id: string, refusal: Refusal): void {
-    this.answerInTurn(id, Promise.resolve(refusal), 0);
+    this.answerInTurn(id, Promise.resolve(refusal), EVENT_OVERHEAD_BYTES);
   }
 
-  private get isFull(): boolean {
-    return this.unansweredEvents >= MAX_UNANSWERED_EVENTS || this.unansweredBytes >= MAX_UNANSWERED_BYTES;
-  }
-
-  private answerInTurn(id: string, answer: Promise<Answer>, frameBytes: number): void {
-    this.unansweredEvents++;
-    this.unansweredBytes += frameBytes;
-    this.input.setPaused(this.isFull);
+  private answerInTurn(id: string, answer: Promise<Answer>, bytes: number): void {
+    this.hold(bytes);
     this.answered = (this.answered?.then(() => answer) ?? answer).then((result) => {
       this.sendOk(id, result);
-      this.unansweredEvents--;
-      this.unansweredBytes -= frameBytes;
-      if (this.unansweredEvents === 0) this.answered = this.last = undefined;
-      this.input.setPaused(this.isFull);
+      if (this.unansweredBytes === bytes) this.answered = this.queued = undefined;
+      this.hold(-bytes);
     });
+  }
+
+  private hold(bytes: number): void {
+    this.unansweredBytes += bytes;
+    this.services.memory.events.add(this.sender.address, bytes);
+    this.input.setPaused(this.unansweredBytes >= MAX_UNANSWERED_BYTES);
   }
 
   private sendOk(id: string, answer: Answer): void {

@@ -1,9 +1,9 @@
+// The embedded event store. Several processes may open one directory.
+
 import { resolve } from 'node:path';
 import type { RootDatabase } from 'lmdb';
 import { commit } from '../../../shared/lmdb.js';
 import {
-  type AppendOutcome,
-  type ClientWrite,
   type EventLog,
   type LogOptions,
   type LogWatcher,
@@ -13,7 +13,7 @@ import {
   type Written,
 } from '../event-log.js';
 import { settleLogSettings } from '../log-settings.js';
-import { applyCopies, type Removed } from '../write-rules.js';
+import { applyWrites, type Removed } from '../write-rules.js';
 import { Entry, EXPIRY_TERM } from './entries.js';
 import { fileNumber } from './environment.js';
 import { isLargeBatch, isLargeRemoval } from './large-work.js';
@@ -39,7 +39,6 @@ import { type LmdbWriteView, withView } from './write-view.js';
 const POLL_MS = 100;
 const EXPIRED_PER_PAGE = 256;
 
-/** The embedded event store. Several processes may open one directory. */
 export class LmdbLog extends LmdbReader<LmdbTables> implements EventLog {
   private poll: NodeJS.Timeout | undefined;
 
@@ -73,30 +72,6 @@ export class LmdbLog extends LmdbReader<LmdbTables> implements EventLog {
     super(tables, settings);
   }
 
-  override async append(batch: readonly NewEvent[], quota: Quota): Promise<AppendOutcome[]> {
-    const outcomes = await (isLargeBatch(this, batch)
-      ? this.onThread<AppendOutcome[]>(callFor('copies', batch, quota))
-      : super.append(batch, quota));
-    for (const [index, entry] of batch.entries()) {
-      if (outcomes[index] === 'duplicate' && this.isMendedBy(entry)) outcomes[index] = await this.mend(entry);
-    }
-    return outcomes;
-  }
-
-  override async admit(batch: readonly ClientWrite[], quota: Quota): Promise<Written[]> {
-    const isLarge = isLargeBatch(this, batch);
-    // A batch of light writes does not wait for the thread to start.
-    if (isLarge) void this.thread.warmUp();
-    const results = await (isLarge && this.thread.isReady
-      ? this.onThread<Written[]>(callFor('clients', batch, quota))
-      : super.admit(batch, quota));
-    for (const [index, { event, json, mends }] of batch.entries()) {
-      if (results[index]?.outcome !== 'duplicate' || !this.isMendedBy({ event, json, mends })) continue;
-      results[index] = { outcome: await this.mend({ event, json, mends }) };
-    }
-    return results;
-  }
-
   override readyForHeavyWrites(): Promise<void> {
     return this.thread.warmUp();
   }
@@ -119,7 +94,6 @@ export class LmdbLog extends LmdbReader<LmdbTables> implements EventLog {
     }
   }
 
-  /** Gives up an event whose record is damaged or gone. The next rebuild clears what points at it. */
   discard(seq: number): Promise<void> {
     const { events, meta } = this.tables;
     return this.write(() => {
@@ -135,21 +109,23 @@ export class LmdbLog extends LmdbReader<LmdbTables> implements EventLog {
     return super.watch(watcher);
   }
 
-  setNotes(notes: ReadonlyMap<string, string | undefined>): Promise<void> {
-    return this.write((view) => {
-      for (const [key, value] of notes) view.setNote(key, value);
-    });
-  }
-
   async close(): Promise<void> {
     clearInterval(this.poll);
     await this.thread.close();
     await this.tables.root.close();
   }
 
+  protected override writeBatch(batch: readonly NewEvent[], quota: Quota): Promise<Written[]> {
+    if (!isLargeBatch(this, batch)) return super.writeBatch(batch, quota);
+    void this.thread.warmUp();
+    // Clients do not wait for the thread to start.
+    if (batch[0]?.sender && !this.thread.isReady) return super.writeBatch(batch, quota);
+    return this.onThread(callFor(batch, quota));
+  }
+
   protected override removeSome(ids: readonly string[]): Promise<Removed> {
     return isLargeRemoval(this.tables, ids)
-      ? this.onThread({ rules: 'removals', ids })
+      ? this.onThread({ ids })
       : super.removeSome(ids);
   }
 
@@ -163,20 +139,16 @@ export class LmdbLog extends LmdbReader<LmdbTables> implements EventLog {
   private async onThread<T>(call: WriteCall): Promise<T> {
     const result = await this.thread.write(call);
     this.tables.root.resetReadTxn();
-    this.wakeWatchers();
     return result as T;
   }
 
-  private isMendedBy({ event, mends }: NewEvent): boolean {
-    return mends === true || !holdsSound(this.tables, event.id);
-  }
-
   /** The event had its room already. The rules apply again, since it may have been replaced or deleted meanwhile. */
-  private mend(entry: NewEvent): Promise<AppendOutcome> {
+  protected mend({ event, json, vanishes, mends }: NewEvent): Promise<Written> {
     return this.write((view) => {
-      if (!view.has(entry.event.id) || !this.isMendedBy(entry)) return 'duplicate';
-      view.takeOut(entry);
-      return applyCopies(view, [{ ...entry, mends: true }], NO_QUOTA)[0] as AppendOutcome;
+      if (!view.has(event.id) || (!mends && holdsSound(this.tables, event.id))) return { outcome: 'duplicate' };
+      view.takeOut({ event, json });
+      const [written] = applyWrites(view, [{ event, json, vanishes, mends: true }], NO_QUOTA);
+      return { outcome: (written as Written).outcome };
     });
   }
 }

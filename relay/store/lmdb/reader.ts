@@ -1,14 +1,13 @@
 // The reading half of the embedded event store, which is the same in formats 2 and 3.
 
 import type { Filter } from '../../../shared/nostr/filter.js';
-import type { WireText } from '../../socket/text-frames.js';
+import type { WireText } from '../../wire-text.js';
 import { BaseLog } from '../base-log.js';
 import {
   type EventHead,
   type LogUsage,
   MAX_SINCE_BYTES,
   type Match,
-  type Role,
   type StoredEvent,
 } from '../event-log.js';
 import type { LogSettings } from '../log-settings.js';
@@ -28,18 +27,13 @@ import {
 } from './tables.js';
 
 export abstract class LmdbReader<Tables extends ReadTables> extends BaseLog implements ScanSource {
-  readonly role: Role;
-  /** Grows when another process declares a kind. */
-  readonly sessionKinds: Set<number>;
   private settingsBytes: number | undefined;
 
   constructor(
     readonly tables: Tables,
     settings: LogSettings,
   ) {
-    super();
-    this.role = settings.role;
-    this.sessionKinds = new Set(settings.sessionKinds);
+    super(settings);
   }
 
   async has(id: string): Promise<boolean> {
@@ -74,7 +68,7 @@ export abstract class LmdbReader<Tables extends ReadTables> extends BaseLog impl
     return this.readAs('utf8', seqs, address);
   }
 
-  override readForWire(seqs: readonly number[], address?: string): Promise<StoredEvent<WireText>[]> {
+  override readUndecoded(seqs: readonly number[], address?: string): Promise<StoredEvent<WireText>[]> {
     return this.readAs('latin1', seqs, address) as Promise<StoredEvent<WireText>[]>;
   }
 

@@ -4,19 +4,20 @@ import { once } from 'node:events';
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 import { Failure, type FailureKind } from '../../../shared/failure.js';
-import type { NewEvent, Quota } from '../event-log.js';
+import type { NewEvent, Quota, Sender } from '../event-log.js';
 
-interface BatchCall {
-  rules: 'copies' | 'clients';
-  /** Parsing an event again is cheaper than cloning it. */
-  batch: Omit<NewEvent, 'event'>[];
-  quota: Quota;
-}
+/** A batch to write, or events to remove. Parsing an event again is cheaper than cloning it. */
+export type WriteCall = { batch: Omit<NewEvent, 'event'>[]; quota: Quota } | { ids: readonly string[] };
 
-export type WriteCall = BatchCall | { rules: 'removals'; ids: readonly string[] };
-
-export function callFor(rules: BatchCall['rules'], entries: readonly NewEvent[], quota: Quota): WriteCall {
-  return { rules, batch: entries.map((entry) => ({ ...entry, event: undefined })), quota };
+export function callFor(entries: readonly NewEvent[], quota: Quota): WriteCall {
+  // A sender may be more than can be cloned. Its events must still share one object, and a clone keeps that.
+  const senders = new Map<Sender | undefined, Sender>();
+  const batch = entries.map((entry) => {
+    const { sender } = entry;
+    if (sender && !senders.has(sender)) senders.set(sender, { address: sender.address });
+    return { ...entry, event: undefined, sender: senders.get(sender) };
+  });
+  return { batch, quota };
 }
 
 /** An error keeps only its message when it is cloned. */
@@ -46,7 +47,7 @@ export class WriteThread {
     const settle = (): void => {
       this.isReady = true;
     };
-    this.starting ??= this.write({ rules: 'removals', ids: [] }).then(settle, settle);
+    this.starting ??= this.write({ ids: [] }).then(settle, settle);
     return this.starting;
   }
 

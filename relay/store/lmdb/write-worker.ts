@@ -2,8 +2,7 @@
 
 import { parentPort, workerData } from 'node:worker_threads';
 import { Failure, messageOf } from '../../../shared/failure.js';
-import type { ClientWrite } from '../event-log.js';
-import { applyClientWrites, applyCopies, applyRemovals } from '../write-rules.js';
+import { applyRemovals, applyWrites } from '../write-rules.js';
 import type { WriteView } from '../write-view.js';
 import { DATA_FILE, endNativeLine, fileNumber, openEnvironment } from './environment.js';
 import { readSettings } from './settings.js';
@@ -18,12 +17,9 @@ const root = openEnvironment(directory);
 const tables: LmdbTables = root.transactionSync(() => openTables(root));
 
 function changeFor(call: WriteCall): (view: WriteView) => unknown {
-  if (call.rules === 'removals') return (view) => applyRemovals(view, call.ids);
-  const writes = call.batch.map(
-    (entry) => Object.assign(entry, { event: JSON.parse(entry.json) }) as ClientWrite,
-  );
-  const apply = call.rules === 'copies' ? applyCopies : applyClientWrites;
-  return (view) => apply(view, writes, call.quota);
+  if ('ids' in call) return (view) => applyRemovals(view, call.ids);
+  const batch = call.batch.map((entry) => Object.assign(entry, { event: JSON.parse(entry.json) }));
+  return (view) => applyWrites(view, batch, call.quota);
 }
 
 function write(call: WriteCall): WriteReply {

@@ -1,14 +1,13 @@
+// The shared event store. Any number of nodes may open one database.
+
 import { Failure } from '../../../shared/failure.js';
 import { type Logger, silentLogger } from '../../../shared/logger.js';
 import type { Filter } from '../../../shared/nostr/filter.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
-import { retentionOf } from '../../../shared/nostr/retention.js';
 import { hexList } from '../../../shared/sql.js';
 import { Batcher } from '../../batcher.js';
 import { BaseLog } from '../base-log.js';
 import type {
-  AppendOutcome,
-  ClientWrite,
   EventHead,
   EventLog,
   LogOptions,
@@ -16,7 +15,6 @@ import type {
   LogWatcher,
   NewEvent,
   Quota,
-  Role,
   StoredEvent,
   Written,
 } from '../event-log.js';
@@ -39,7 +37,7 @@ import { poolInTurns } from './query-turns.js';
 import { readEvents, readRanges, scanDatabase } from './scan.js';
 import { hexOf, LOG_SCHEMA, selectSince } from './schema.js';
 import { PostgresWriteView, ReadSet } from './write-view.js';
-import { arrayOf, type LogState, lockLog, readState, readUnknown, saveNotes, saveView } from './writes.js';
+import { arrayOf, type LogState, lockLog, readState, readUnknown, saveView } from './writes.js';
 
 export interface PostgresLogOptions extends LogOptions {
   /** Makes nothing, and fails if the tables are not there. */
@@ -76,11 +74,7 @@ async function keepSettings({ prompt }: PostgresDatabase, options: LogOptions): 
   });
 }
 
-/** The shared event store. Any number of nodes may open one database. */
 export class PostgresLog extends BaseLog implements EventLog {
-  readonly role: Role;
-  /** Grows when another node declares more, so that this one never removes what has become permanent. */
-  readonly sessionKinds: Set<number>;
   private readonly upkeep: NodeJS.Timeout = setInterval(() => this.keepUp(), UPKEEP_MS).unref();
   private readonly states: Batcher<void, LogState>;
   private readonly lookups: Batcher<string, boolean>;
@@ -112,9 +106,7 @@ export class PostgresLog extends BaseLog implements EventLog {
     watchers: Set<LogWatcher>,
     settings: LogSettings,
   ) {
-    super(watchers);
-    this.role = settings.role;
-    this.sessionKinds = new Set(settings.sessionKinds);
+    super(settings, watchers);
     this.poolFor = poolInTurns(database.bulk, BULK_CONNECTIONS, this.slices);
     this.states = new Batcher(async (calls) =>
       Array(calls.length).fill(this.adopt(await readState(database.prompt))),
@@ -139,31 +131,6 @@ export class PostgresLog extends BaseLog implements EventLog {
         this.wakeWatchers();
       },
     });
-  }
-
-  override async append(batch: readonly NewEvent[], quota: Quota): Promise<AppendOutcome[]> {
-    for (const entry of batch.filter(({ mends }) => mends)) {
-      await this.database.prompt.transaction((transaction) =>
-        clearTraces(transaction, entry, this.sessionKinds),
-      );
-    }
-    const outcomes = await super.append(batch, quota);
-    for (const [index, entry] of batch.entries()) {
-      if (outcomes[index] === 'duplicate' && (await this.mend(entry))) outcomes[index] = 'stored';
-    }
-    return outcomes;
-  }
-
-  override async admit(batch: readonly ClientWrite[], quota: Quota): Promise<Written[]> {
-    const results = await super.admit(batch, quota);
-    // One lookup for all, since a stranger can send hundreds of duplicates at once and each mending is a transaction.
-    const areSound = await Promise.all(
-      batch.map(({ event }, index) => results[index]?.outcome !== 'duplicate' || this.has(event.id)),
-    );
-    for (const [index, entry] of batch.entries()) {
-      if (!areSound[index] && (await this.mend(entry))) results[index] = { outcome: 'stored', addedBytes: 0 };
-    }
-    return results;
   }
 
   discard(seq: number): Promise<void> {
@@ -216,13 +183,6 @@ export class PostgresLog extends BaseLog implements EventLog {
     }
   }
 
-  setNotes(notes: ReadonlyMap<string, string | undefined>): Promise<void> {
-    return this.database.prompt.transaction(async (transaction) => {
-      this.adopt(await lockLog(transaction));
-      saveNotes(transaction, notes);
-    });
-  }
-
   clockFault(): string | undefined {
     return this.database.hasClockDrifted ? CLOCK_FAULT : undefined;
   }
@@ -233,10 +193,18 @@ export class PostgresLog extends BaseLog implements EventLog {
     return this.database.close();
   }
 
-  /** Only a permanent event is looked at unasked, since only its damage is noticed on reading. */
-  private async mend(entry: NewEvent): Promise<boolean> {
-    if (!entry.mends && retentionOf(entry.event.kind, this.sessionKinds) !== 'permanent') return false;
-    return this.database.prompt.transaction((transaction) => mendRow(transaction, entry));
+  protected override async writeBatch(batch: readonly NewEvent[], quota: Quota): Promise<Written[]> {
+    for (const entry of batch.filter(({ mends }) => mends)) {
+      await this.database.prompt.transaction((transaction) =>
+        clearTraces(transaction, entry, this.sessionKinds),
+      );
+    }
+    return super.writeBatch(batch, quota);
+  }
+
+  protected async mend(entry: NewEvent): Promise<Written> {
+    const isMended = await this.database.prompt.transaction((transaction) => mendRow(transaction, entry));
+    return { outcome: isMended ? 'stored' : 'duplicate' };
   }
 
   /** Throws once a later version has migrated the store. */

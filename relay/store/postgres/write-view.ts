@@ -84,7 +84,7 @@ export class PostgresWriteView implements WriteView {
     return this.notes.get(key);
   }
 
-  setNote(key: string, value: string): void {
+  setNote(key: string, value: string | undefined): void {
     this.notes.changes.set(key, value);
   }
 

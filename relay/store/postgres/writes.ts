@@ -116,7 +116,7 @@ function insertEvents(transaction: SqlTransaction, rows: readonly NewRow[]): voi
   transaction.atCommit(INSERT_KEYS, [keys.join()]);
 }
 
-export function saveNotes(transaction: SqlTransaction, notes: ReadonlyMap<string, string | undefined>): void {
+function saveNotes(transaction: SqlTransaction, notes: ReadonlyMap<string, string | undefined>): void {
   const kept: string[] = [];
   const removed: string[] = [];
   for (const [key, value] of notes) {

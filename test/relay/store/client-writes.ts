@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import {
-  type ClientWrite,
+  type NewEvent,
   type EventLog,
   type LogOptions,
   NO_QUOTA,
@@ -13,16 +13,15 @@ import { sha256 } from '../../support/events.js';
 import { A, append, B, C, collect, entryOf, event, query } from './support.js';
 
 const range = (count: number) => Array.from({ length: count }, (_, n) => n);
-const write = (value: NostrEvent, facts: Partial<ClientWrite> = {}): ClientWrite => ({
+const SENDER = { address: 'somewhere' };
+const write = (value: NostrEvent, facts: Partial<NewEvent> = {}): NewEvent => ({
   ...entryOf(value),
-  address: 'somewhere',
-  lane: 1,
-  reserveTaken: 0,
+  sender: SENDER,
   ...facts,
 });
-const outcomes = async (log: EventLog, writes: ClientWrite[], quota: Quota = NO_QUOTA) =>
+const outcomes = async (log: EventLog, writes: NewEvent[], quota: Quota = NO_QUOTA) =>
   (await log.admit(writes, quota)).map(({ outcome }) => outcome);
-const ply = (n: number, facts: Partial<ClientWrite>) =>
+const ply = (n: number, facts: Partial<NewEvent>) =>
   write(event({ kind: 3423, content: `${1000 + n}` }), facts);
 const PLY_COST = storageCost(ply(0, {}));
 const large = (fields: Partial<NostrEvent>) => event({ content: 'x'.repeat(200_000), ...fields });
@@ -60,8 +59,8 @@ export function describeClientWrites(
     });
 
     it.each([
-      ['one address with many seats', (n: number) => ({ seat: `${n}`, address: 'one' })],
-      ['one seat from many addresses', (n: number) => ({ seat: 'one', address: `${n}` })],
+      ['one address with many seats', (n: number) => ({ seat: `${n}`, sender: { address: 'one' } })],
+      ['one seat from many addresses', (n: number) => ({ seat: 'one', sender: { address: `${n}` } })],
     ])('gives %s a fifth of the reserve, and leaves the rest for others', async (_, factsOf) => {
       const log = await newLog();
       const quota = { bytes: 0, reserveBytes: 100 * PLY_COST };
@@ -76,7 +75,7 @@ export function describeClientWrites(
       expect(taken.length).toBeLessThanOrEqual(20);
       const later = [
         ply(100, { ...factsOf(100), reserveTaken: 20 * PLY_COST }),
-        ply(101, { seat: 'real', address: 'real' }),
+        ply(101, { seat: 'real', sender: { address: 'real' } }),
       ];
       expect(await outcomes(log, later, quota)).toEqual(['full', 'stored']);
     });
@@ -139,12 +138,12 @@ export function describeClientWrites(
       expect(await outcomes(log, [write(event({}))], { bytes: 25_500, reserveBytes: 0 })).toEqual(['full']);
     });
 
-    it('carries out a large deletion in steps, which hold up only its own lane', async () => {
+    it('carries out a large deletion in steps, which hold up only its own sender', async () => {
       const log = await newLog();
       const targets = range(3).map((created_at) => large({ created_at }));
       await append(log, ...targets);
       const request = deletionOf(targets.map(({ id }) => id));
-      const batch = [write(request), write(event({ content: 'same lane' })), ply(1, { lane: 2 })];
+      const batch = [write(request), write(event({ content: 'same lane' })), ply(1, { sender: { ...SENDER } })];
       expect(await log.admit(batch, NO_QUOTA)).toMatchObject([
         { outcome: 'later', progress: 1 },
         { outcome: 'later' },
@@ -170,8 +169,8 @@ export function describeClientWrites(
     it('puts off small events that replace large ones, after the first', async () => {
       const log = await newLog();
       await append(log, ...[A, B].map((pubkey) => large({ kind: 0, pubkey })));
-      const writes = [A, B].map((pubkey, lane) =>
-        write(event({ kind: 0, pubkey, created_at: 11 }), { lane }),
+      const writes = [A, B].map((pubkey) =>
+        write(event({ kind: 0, pubkey, created_at: 11 }), { sender: { ...SENDER } }),
       );
       expect(await outcomes(log, writes)).toEqual(['stored', 'later']);
       expect(await outcomes(log, writes.slice(1))).toEqual(['stored']);

@@ -10,7 +10,9 @@ import { tryReading } from '../../shared/session/sifter.js';
 import { marked, NonConforming } from '../../shared/session/tags.js';
 import type { RelayContext } from '../context.js';
 import { GameReader } from '../read/game-reader.js';
-import type { MoveFacts } from '../store/event-log.js';
+import type { NewEvent } from '../store/event-log.js';
+import { storageCost } from '../store/write-view.js';
+import type { SentEvent } from './admission.js';
 import { MAX_PLAIN_MOVE_BYTES } from '../store/room.js';
 
 const MAX_CACHED_BYTES: number = 16 * MIB;
@@ -30,7 +32,7 @@ function keyOf(id: string, pubkey: string): string {
   return id.slice(0, KEY_DIGITS) + pubkey.slice(0, KEY_DIGITS);
 }
 
-function slotOf(event: NostrEvent, session: GameSession): MoveFacts['slot'] {
+function slotOf(event: NostrEvent, session: GameSession): NewEvent['slot'] {
   const ply = tryReading(event, (one) => readPly(one, session));
   return ply instanceof NonConforming
     ? undefined
@@ -54,7 +56,7 @@ function supposedSession(id: string, ply: NostrEvent): GameSession {
 }
 
 /** Tells a move in a properly founded game from an event that only has a move's kind. */
-export class Games {
+export class MoveFacts {
   private readonly known: LRUCache<string, FoundedGame | 'none'> = new LRUCache({
     maxSize: MAX_CACHED_BYTES,
     sizeCalculation: (game) => KIB + JSON.stringify(game).length,
@@ -63,11 +65,12 @@ export class Games {
 
   constructor(private readonly context: Pick<RelayContext, 'log' | 'losses' | 'isOwnUrl'>) {}
 
-  /** For an event of the kind of a ply or a conclusion. `address` is whose turn the store's reads take. */
-  async factsOf(event: NostrEvent, cost: number, address: string): Promise<MoveFacts> {
+  /** For an event of the kind of a ply or a conclusion. The store's reads take its sender's turn. */
+  async of(sent: SentEvent): Promise<Pick<NewEvent, 'slot' | 'seat'>> {
+    const { event, sender } = sent;
     const [id] = marked(event, 'e', 'game_session');
     if (id === undefined) return {};
-    const game = this.known.get(id) ?? (await this.load(id, address));
+    const game = this.known.get(id) ?? (await this.load(id, sender.address));
     if (game === 'none') return {};
     const isPly = event.kind === Kind.ply;
     if (game === 'unknown') return { slot: isPly ? slotOf(event, supposedSession(id, event)) : undefined };
@@ -78,7 +81,7 @@ export class Games {
       : !(tryReading(event, (one) => readConclusion(one, game.session)) instanceof NonConforming);
     return {
       slot: game.isTimedHere ? slot : undefined,
-      seat: isMove && cost <= MAX_PLAIN_MOVE_BYTES ? keyOf(game.foundingId, event.pubkey) : undefined,
+      seat: isMove && storageCost(sent) <= MAX_PLAIN_MOVE_BYTES ? keyOf(game.foundingId, event.pubkey) : undefined,
     };
   }
 
