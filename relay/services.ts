@@ -33,8 +33,8 @@ export function connectionServices(
   const faults = new StoreFaults(context.logger, context.losses);
   const memory = new MemoryBudget(context.limits);
   const feed = new LiveFeed(context, faults, memory, head);
-  const pipeline = new WritePipeline(context, { faults, feed, attendance, key: () => receipts.key });
-  const receipts: Receipts = new Receipts(context, attendance, pipeline);
+  const receipts = new Receipts(context, attendance);
+  const pipeline = new WritePipeline(context, { faults, feed, attendance, receipts });
   const inputSlices = new TimeSlices(INPUT_SLICE_MS);
   return { ...context, stats, faults, pipeline, feed, receipts, time: attendance.time, memory, inputSlices };
 }

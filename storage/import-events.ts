@@ -5,7 +5,7 @@ import { ADOPTION_UNDER_WAY, Note, readNote, writeNote } from '../relay/store/no
 import { noteBreak } from '../relay/timer/record.js';
 import { isOutdated, lacksProof, screenCopies, storeCopies } from '../relay/write/copies.js';
 import { Housekeeping } from '../relay/write/housekeeping.js';
-import type { Answer } from '../relay/write/pipeline.js';
+import type { Answer } from '../relay/write/answers.js';
 import { Failure } from '../shared/failure.js';
 import { silentLogger } from '../shared/logger.js';
 import type { EventLine, NostrEvent } from '../shared/nostr/event.js';

@@ -5,7 +5,7 @@ import { Note } from '../../relay/store/notes.js';
 import { storedEvents } from '../../relay/store/queries.js';
 import { bytesWithNotes, fullCost } from '../../relay/store/room.js';
 import { type CopyContext, copyEvents, screenCopies } from '../../relay/write/copies.js';
-import { ANSWERS } from '../../relay/write/pipeline.js';
+import { ANSWERS } from '../../relay/write/answers.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import type { SetRecord } from '../../shared/negentropy/set.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';

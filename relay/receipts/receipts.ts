@@ -11,7 +11,6 @@ import { Turns } from '../fairness/turns.js';
 import { ADOPTION_UNDER_WAY, Note, readNote } from '../store/notes.js';
 import { storedEvents } from '../store/queries.js';
 import type { Attendance } from '../timer/attendance.js';
-import type { WritePipeline } from '../write/pipeline.js';
 import { NewConclusions } from './new-conclusions.js';
 import { Notary, type ServerKey, serverKeyOf } from './notary.js';
 
@@ -39,6 +38,8 @@ export function askedSessions(filters: readonly Filter[]): string[] {
 }
 
 export class Receipts {
+  /** Where time may go back: the removal of the seals, after which a move that they have refused is tried again. */
+  unsealing: Promise<void> | undefined;
   private serverKey: ServerKey | undefined;
   private readonly notary: Notary;
   private readonly conclusions: NewConclusions;
@@ -57,7 +58,6 @@ export class Receipts {
   constructor(
     private readonly context: RelayContext,
     private readonly attendance: Attendance,
-    private readonly pipeline: WritePipeline,
   ) {
     const { log, losses, moderation, signatures, limits } = context;
     // A test must find the same events in a seeded store, however soon after the start it looks.
@@ -103,7 +103,7 @@ export class Receipts {
     });
     const signAll = forEachAtOnce(sessions, PLACES.perAddress, (session) =>
       this.asked.run(address, async () => {
-        await this.pipeline.unsealing;
+        await this.unsealing;
         if (!isLate && isWanted()) await this.tolerate(this.sign(session, address));
       }),
     );
@@ -126,8 +126,8 @@ export class Receipts {
       for await (const [key] of log.notes(Note.sealed)) seals.set(key, undefined);
       if (seals.size > 0) await log.setNotes(seals);
     };
-    this.pipeline.unsealing = this.tolerate(unseal([...this.atWork]));
-    return this.pipeline.unsealing;
+    this.unsealing = this.tolerate(unseal([...this.atWork]));
+    return this.unsealing;
   }
 
   /** The last second whose window has closed on every node. */
@@ -176,7 +176,7 @@ export class Receipts {
   }
 
   private async signConcluded(session: string): Promise<void> {
-    await this.pipeline.unsealing;
+    await this.unsealing;
     let isDone = false;
     await this.tolerate(
       this.sign(session, OWN_ADDRESS).then(() => {
@@ -210,7 +210,7 @@ export class Receipts {
         )
           return false;
         // A move that came in time and still waits for the store must not lose to the seal.
-        if (!mayGoBackInTime) await this.pipeline.answersFor([session.id, founding.id]);
+        if (!mayGoBackInTime) await this.attendance.answersFor([session.id, founding.id]);
         return true;
       },
       roleIn: async ({ to }) => ({ role: 'timer', gaps: await this.attendance.gapsUpTo(to - 1) }),

@@ -62,7 +62,7 @@ export class ClientSocket implements Peer {
       else this.receive(frame, data.length);
     });
     this.output = new SocketOutput(services, socket, stream, address, this.challenge);
-    this.writes = new WriteRequests(services, input, this.output);
+    this.writes = new WriteRequests(services, this, input, this.output);
     this.reads = new ReadRequests(services, this, this.output);
     this.reconciliations = new Reconciliations(services, this, this.output);
     const tap = makeTap?.({
@@ -131,7 +131,7 @@ export class ClientSocket implements Peer {
       const event = parseEvent(subject);
       if (event instanceof Refusal) this.refuse(verb, subject, event);
       else if (verb === 'AUTH') this.logIn(event);
-      else this.writes.submit({ event, peer: this, atMs, frameBytes });
+      else this.writes.submit(event, atMs, frameBytes);
     } else if (verb === 'REQ' || verb === 'COUNT' || verb === 'CLOSE' || isReconciliationVerb(verb)) {
       const id = echoable(subject);
       const earlierWrites = this.writes.answered;

@@ -1,5 +1,7 @@
 // Keeps this node's signs of life and its gaps in the store, and watches those of the other nodes.
 
+import type { NostrEvent } from '../../shared/nostr/event.js';
+import { parentOf } from '../../shared/receipt/selection.js';
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../shared/failure.js';
@@ -43,7 +45,7 @@ const FAILING = 'its store took no writes';
 export class Attendance {
   readonly time: TimeWatch;
   /** The game events that have come and are not answered yet, oldest first. */
-  private readonly arrivals: Set<{ atMs: number }> = new Set();
+  private readonly arrivals: Set<{ parent: string; atMs: number; answer: Promise<unknown> }> = new Set();
   private readonly id: string = randomBytes(8).toString('hex');
   /** Each call says whether it is a poll. */
   private readonly rounds: Batcher<boolean> = new Batcher((polls) => this.round(polls.includes(true)));
@@ -81,10 +83,18 @@ export class Attendance {
     return this.record.afterSeq;
   }
 
-  /** Until its answer, which never rejects, a copy of the store may lack this game event. */
-  awaitAnswer(arrival: { atMs: number }, answer: Promise<unknown>): void {
+  /** Until its answer, which never rejects, a copy of the store may lack the event. Only a game's events matter. */
+  awaitAnswer(event: NostrEvent, atMs: number, answer: Promise<unknown>): void {
+    const parent = parentOf(event);
+    if (!parent) return;
+    const arrival = { parent, atMs, answer };
     this.arrivals.add(arrival);
     void answer.then(() => this.arrivals.delete(arrival));
+  }
+
+  /** Resolves once the events that have arrived so far for these sessions or foundings are answered. */
+  async answersFor(parents: readonly string[]): Promise<void> {
+    await Promise.all([...this.arrivals].flatMap(({ parent, answer }) => (parents.includes(parent) ? answer : [])));
   }
 
   /** Call when a game event with this stamp goes to the store. */

@@ -144,8 +144,8 @@ export class LossRecord implements Losses {
     const isOwed = loss ? !(await this.recheck(loss)) : await holdsDamaged(this.log, event.id, address);
     if (!isOwed || !(await checkSignature(event))) return false;
     const outcome = await this.writer.add({ event, json: JSON.stringify(event), mends: true });
-    if (loss) await this.recheck(loss);
-    return outcome === 'stored';
+    // A second copy may have come at the same time, and been first.
+    return (loss !== undefined && (await this.recheck(loss))) || outcome === 'stored';
   }
 
   screen<Head extends { created_at: number }>(
