@@ -8,7 +8,7 @@ import type { Buffered } from '../fairness/memory-budget.js';
 import { askedSessions } from '../receipts/receipts.js';
 import type { ConnectionServices } from '../services.js';
 import type { SocketOutput } from '../socket/output.js';
-import { toWire, type WireText } from '../socket/text-frames.js';
+import { toWire, type WireText } from '../wire-text.js';
 import type { Sized } from '../store/queries.js';
 import type { Listener, LiveEvent } from './offering.js';
 import { countStored, MAX_UNION_COUNT, type Reader, sendEvents, sendStored } from './stored-answer.js';

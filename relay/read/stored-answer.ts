@@ -3,9 +3,9 @@
 import type { Filter } from '../../shared/nostr/filter.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
 import type { Peer, RelayContext } from '../context.js';
-import type { WireText } from '../wire-text.js';
 import type { EventLog, Match, StoredEvent } from '../store/event-log.js';
 import { MAX_READ_BYTES, portionsOf, requireAll, type Sized } from '../store/queries.js';
+import type { WireText } from '../wire-text.js';
 import { SeqSet } from './seq-set.js';
 import { matchVisible } from './visibility.js';
 

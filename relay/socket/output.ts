@@ -5,9 +5,9 @@ import type { WebSocket } from 'ws';
 import type { Refusal } from '../../shared/nostr/refusal.js';
 import type { Buffered } from '../fairness/memory-budget.js';
 import type { ConnectionServices } from '../services.js';
+import { fromWire, toWire, type WireText } from '../wire-text.js';
 import type { FrameTap } from './frame-tap.js';
 import { textFrame } from './text-frames.js';
-import { fromWire, toWire, type WireText } from '../wire-text.js';
 
 /** Above this, a stored answer waits for its reader. */
 const HIGH_WATER_BYTES = 256 * 1024;

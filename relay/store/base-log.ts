@@ -116,7 +116,9 @@ export abstract class BaseLog {
   /** All are looked up at once, since a stranger can send hundreds of duplicates and each mending is a transaction. */
   private async mendDamaged(batch: readonly NewEvent[], results: Written[]): Promise<void> {
     const areSound = await Promise.all(
-      batch.map(({ event, mends }, at) => results[at]?.outcome !== 'duplicate' || (!mends && this.has(event.id))),
+      batch.map(
+        ({ event, mends }, at) => results[at]?.outcome !== 'duplicate' || (!mends && this.has(event.id)),
+      ),
     );
     for (const [at, entry] of batch.entries()) if (!areSound[at]) results[at] = await this.mend(entry);
   }

@@ -90,7 +90,7 @@ export function indexKeys(event: NostrEvent, head: EventHead): string[] {
 
 const EXPIRED_PER_PAGE = 256;
 
-/** `EventLog.expired`, for a store that can read a range of these keys. */
+/** `LogReader.expired`, for a store that can read a range of these keys. */
 export async function* expiredIds(
   readKeys: (range: { start: string; end: string; limit: number }) => Promise<string[]>,
   now: number,

@@ -1,6 +1,6 @@
 // Notes are small durable facts that a store keeps beside its events. Their keys are part of its format.
 
-import type { EventLog } from './event-log.js';
+import type { LogNotes } from './event-log.js';
 
 /** Every key, or the start of one where it ends in a slash. */
 export const Note = {
@@ -55,23 +55,23 @@ export const ADOPTION_UNDER_WAY = 'under way';
 
 /** The notes whose key has this start, by the rest of their key. */
 export async function* notesUnder(
-  log: EventLog,
+  log: LogNotes,
   prefix: string,
 ): AsyncGenerator<[rest: string, value: string]> {
   for await (const [key, value] of log.notes(prefix)) yield [key.slice(prefix.length), value];
 }
 
-export async function readNote(log: EventLog, key: string): Promise<string | undefined> {
+export async function readNote(log: LogNotes, key: string): Promise<string | undefined> {
   for await (const [found, value] of log.notes(key)) if (found === key) return value;
   return undefined;
 }
 
-export function writeNote(log: EventLog, key: string, value: string | undefined): Promise<void> {
+export function writeNote(log: LogNotes, key: string, value: string | undefined): Promise<void> {
   return log.setNotes(new Map([[key, value]]));
 }
 
 /** Writes the note unless there is one, and gives the value that stands. */
-export function settleNote(log: EventLog, key: string, value: string): Promise<string> {
+export function settleNote(log: LogNotes, key: string, value: string): Promise<string> {
   return log.changeNotes((view) => {
     const held = view.note(key);
     if (held === undefined) view.setNote(key, value);

@@ -2,7 +2,7 @@ import type { NostrEvent } from '../../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
 import { DamagedEvent } from './damaged-event.js';
-import type { EventLog, Match, StoredEvent } from './event-log.js';
+import type { LogReader, Match, StoredEvent } from './event-log.js';
 
 export const MAX_READ_BYTES = 256 * 1024;
 
@@ -24,7 +24,7 @@ export function* portionsOf<T extends Sized>(heads: readonly T[], maxBytes: numb
 }
 
 /** Only an event that is not permanent can have been removed since the scan. */
-export function requireAll<T extends StoredEvent>(log: EventLog, heads: readonly Sized[], events: T[]): T[] {
+export function requireAll<T extends StoredEvent>(log: LogReader, heads: readonly Sized[], events: T[]): T[] {
   if (events.length === heads.length) return events;
   const found = new Set(events.map(({ seq }) => seq));
   const lost = heads.find(
@@ -36,7 +36,7 @@ export function requireAll<T extends StoredEvent>(log: EventLog, heads: readonly
 
 /** Reads the events of a page a few at a time, so that large ones never pile up in memory. */
 export async function* readInPortions(
-  log: EventLog,
+  log: LogReader,
   heads: readonly Sized[],
   address?: string,
 ): AsyncGenerator<StoredEvent[]> {
@@ -54,7 +54,7 @@ export async function* readInPortions(
 
 /** Every stored match up to the filter's `limit`, newest first. Unscreened: private and expired ones too. */
 export async function* storedEvents(
-  log: EventLog,
+  log: LogReader,
   wire: WireFilter,
   address?: string,
 ): AsyncGenerator<NostrEvent> {
@@ -69,7 +69,7 @@ export async function* storedEvents(
 }
 
 export async function findStoredEvent(
-  log: EventLog,
+  log: LogReader,
   id: string,
   { kind, address }: { kind?: number; address?: string } = {},
 ): Promise<NostrEvent | undefined> {

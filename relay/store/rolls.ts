@@ -7,7 +7,7 @@ import { Kind } from '../../shared/nostr/kinds.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { parentOf } from '../../shared/receipt/selection.js';
 import { DamagedEvent } from './damaged-event.js';
-import type { EventLog, Match, NewEvent, NoteView } from './event-log.js';
+import type { LogNotes, LogReader, Match, NewEvent, NoteView } from './event-log.js';
 import { Note, readNote, settleNote } from './notes.js';
 
 export const ENROLLED_KINDS: readonly number[] = [Kind.gameSession, Kind.ply, Kind.conclusion];
@@ -63,7 +63,7 @@ export function countBeside(view: NoteView, event: NostrEvent): number {
 
 /** The entries of one signer, or of all. `address` is whose turn the reads take. */
 export async function* rollOf(
-  log: EventLog,
+  log: LogReader & LogNotes,
   parent: string,
   signer: string | undefined,
   address: string,
@@ -78,7 +78,7 @@ export async function* rollOf(
 
 /** These signers' entries, and the number from which on the store has no event of theirs for the parent beside them. */
 export async function readRoll(
-  log: EventLog,
+  log: LogReader & LogNotes,
   parent: string,
   signers: readonly string[],
   address: string,
@@ -95,7 +95,7 @@ export async function readRoll(
 }
 
 /** Enrols the next few of the events from before the store kept rolls, out of the log itself. False once all are. */
-export async function enrolEarlier(log: EventLog): Promise<boolean> {
+export async function enrolEarlier(log: LogReader & LogNotes): Promise<boolean> {
   const head = await log.head();
   const from = Number((await readNote(log, KEPT_FROM)) || (await settleNote(log, KEPT_FROM, `${head + 1}`)));
   const done = Number((await readNote(log, CAUGHT_UP)) ?? 0);

@@ -6,7 +6,7 @@ import { Kind } from '../../shared/nostr/kinds.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
 import type { RelayLimits } from '../limits.js';
-import type { EventLog, NewEvent, Quota } from './event-log.js';
+import type { LogNotes, LogReader, NewEvent, Quota } from './event-log.js';
 import { Note, readNote } from './notes.js';
 import { countBeside } from './rolls.js';
 import { storageCost } from './write-view.js';
@@ -45,12 +45,12 @@ export function fullCost(entry: NewEvent): number {
 }
 
 /** All that counts against the quota, given the bytes of `usage`. */
-export async function bytesWithNotes(log: EventLog, eventBytes: number): Promise<number> {
+export async function bytesWithNotes(log: LogNotes, eventBytes: number): Promise<number> {
   return eventBytes + Number((await readNote(log, Note.noteBytes)) ?? 0);
 }
 
 /** Whether a move may find no room, even from a seat and an address that have had none of the reserve. */
-export async function takesNoMoves(log: EventLog, limits: RelayLimits): Promise<boolean> {
+export async function takesNoMoves(log: LogReader & LogNotes, limits: RelayLimits): Promise<boolean> {
   const left = limits.eventQuotaBytes - (await bytesWithNotes(log, (await log.usage()).bytes));
   return Math.max(left, (left + limits.eventReserveBytes) * RESERVE_SHARE) < MAX_PLAIN_MOVE_BYTES;
 }

@@ -1,11 +1,11 @@
 // Keeps this node's signs of life and its gaps in the store, and watches those of the other nodes.
 
-import type { NostrEvent } from '../../shared/nostr/event.js';
-import { parentOf } from '../../shared/receipt/selection.js';
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../shared/failure.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { Gap } from '../../shared/receipt/gaps.js';
+import { parentOf } from '../../shared/receipt/selection.js';
 import { Batcher } from '../batcher.js';
 import type { RelayContext } from '../context.js';
 import { Note, readNote } from '../store/notes.js';
@@ -94,7 +94,9 @@ export class Attendance {
 
   /** Resolves once the events that have arrived so far for these sessions or foundings are answered. */
   async answersFor(parents: readonly string[]): Promise<void> {
-    await Promise.all([...this.arrivals].flatMap(({ parent, answer }) => (parents.includes(parent) ? answer : [])));
+    await Promise.all(
+      [...this.arrivals].flatMap(({ parent, answer }) => (parents.includes(parent) ? answer : [])),
+    );
   }
 
   /** Call when a game event with this stamp goes to the store. */

@@ -10,8 +10,8 @@ import { type SignatureCheck, WRONG_ID } from '../../shared/nostr/signature.js';
 import type { Losses } from '../losses.js';
 import type { LogReader, LogWriter, NewEvent, Quota } from '../store/event-log.js';
 import { asksToVanish, checkExpiry, checkPermanent, jsonIfTrueId, minPowFor } from './admission.js';
-import { eventWriter } from './event-writer.js';
 import { ANSWERS, type Answer, answerWithoutWriting, NOT_TIMED } from './answers.js';
+import { eventWriter } from './event-writer.js';
 
 export interface CopyContext {
   log: LogReader & LogWriter;

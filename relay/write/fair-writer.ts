@@ -1,9 +1,9 @@
 // Commits clients' events. Addresses take turns, and a batch of light writes alternates with one step of a heavy one.
 // Between the two, each address gets one write in, so a move waits for one long transaction at most.
 
+import type { LRUCache } from 'lru-cache';
 import { KIB } from '../../shared/limit.js';
 import { FairQueue } from '../fairness/fair-queue.js';
-import type { LRUCache } from 'lru-cache';
 import type { RelayLimits } from '../limits.js';
 import type { AppendOutcome, LogWriter, Quota, Sender, Written } from '../store/event-log.js';
 import type { SentEvent } from './admission.js';

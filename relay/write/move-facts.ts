@@ -11,9 +11,9 @@ import { marked, NonConforming } from '../../shared/session/tags.js';
 import type { RelayContext } from '../context.js';
 import { GameReader } from '../read/game-reader.js';
 import type { NewEvent } from '../store/event-log.js';
+import { MAX_PLAIN_MOVE_BYTES } from '../store/room.js';
 import { storageCost } from '../store/write-view.js';
 import type { SentEvent } from './admission.js';
-import { MAX_PLAIN_MOVE_BYTES } from '../store/room.js';
 
 const MAX_CACHED_BYTES: number = 16 * MIB;
 /** Half of an id or a key is still beyond anybody's power to match. */
@@ -81,7 +81,10 @@ export class MoveFacts {
       : !(tryReading(event, (one) => readConclusion(one, game.session)) instanceof NonConforming);
     return {
       slot: game.isTimedHere ? slot : undefined,
-      seat: isMove && storageCost(sent) <= MAX_PLAIN_MOVE_BYTES ? keyOf(game.foundingId, event.pubkey) : undefined,
+      seat:
+        isMove && storageCost(sent) <= MAX_PLAIN_MOVE_BYTES
+          ? keyOf(game.foundingId, event.pubkey)
+          : undefined,
     };
   }
 

@@ -140,7 +140,8 @@ export class WritePipeline {
     const { context, writer } = this;
     let written = await writer.add(sent, cost);
     const { unsealing } = this.parts.receipts;
-    if (written.outcome === 'sealed' && unsealing) written = await unsealing.then(() => writer.add(sent, cost));
+    if (written.outcome === 'sealed' && unsealing)
+      written = await unsealing.then(() => writer.add(sent, cost));
     if (written.outcome === 'full' && (sent.event.kind === Kind.deletion || sent.vanishes)) {
       written = await this.freeingRoom.run(sent.sender.address, async () => {
         sent.frees = await freeRoomFor(sent, cost, context.log, writer);

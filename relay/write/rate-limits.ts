@@ -2,9 +2,9 @@
 
 import { LRUCache } from 'lru-cache';
 import { Refusal } from '../../shared/nostr/refusal.js';
+import { retentionOf } from '../../shared/nostr/retention.js';
 import { formatBytes } from '../../shared/printable.js';
 import type { RelayLimits } from '../limits.js';
-import { retentionOf } from '../../shared/nostr/retention.js';
 import type { SentEvent } from './admission.js';
 
 const WINDOW_MS = 60_000;

@@ -124,9 +124,7 @@ export class LmdbLog extends LmdbReader<LmdbTables> implements EventLog {
   }
 
   protected override removeSome(ids: readonly string[]): Promise<Removed> {
-    return isLargeRemoval(this.tables, ids)
-      ? this.onThread({ ids })
-      : super.removeSome(ids);
+    return isLargeRemoval(this.tables, ids) ? this.onThread({ ids }) : super.removeSome(ids);
   }
 
   protected write<T>(change: (view: LmdbWriteView) => T): Promise<T> {
@@ -145,7 +143,8 @@ export class LmdbLog extends LmdbReader<LmdbTables> implements EventLog {
   /** The event had its room already. The rules apply again, since it may have been replaced or deleted meanwhile. */
   protected mend({ event, json, vanishes, mends }: NewEvent): Promise<Written> {
     return this.write((view) => {
-      if (!view.has(event.id) || (!mends && holdsSound(this.tables, event.id))) return { outcome: 'duplicate' };
+      if (!view.has(event.id) || (!mends && holdsSound(this.tables, event.id)))
+        return { outcome: 'duplicate' };
       view.takeOut({ event, json });
       const [written] = applyWrites(view, [{ event, json, vanishes, mends: true }], NO_QUOTA);
       return { outcome: (written as Written).outcome };

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import {
-  type NewEvent,
   type EventLog,
   type LogOptions,
+  type NewEvent,
   NO_QUOTA,
   type Quota,
 } from '../../../relay/store/event-log.js';
@@ -143,7 +143,11 @@ export function describeClientWrites(
       const targets = range(3).map((created_at) => large({ created_at }));
       await append(log, ...targets);
       const request = deletionOf(targets.map(({ id }) => id));
-      const batch = [write(request), write(event({ content: 'same lane' })), ply(1, { sender: { ...SENDER } })];
+      const batch = [
+        write(request),
+        write(event({ content: 'same lane' })),
+        ply(1, { sender: { ...SENDER } }),
+      ];
       expect(await log.admit(batch, NO_QUOTA)).toMatchObject([
         { outcome: 'later', progress: 1 },
         { outcome: 'later' },

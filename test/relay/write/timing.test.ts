@@ -190,6 +190,9 @@ describe('a stranger', () => {
       for (let n = 0; n < 4; n++) socket.send('EVENT', large);
     }
     await expect.poll(() => stats.framesReceived, { timeout: 40_000 }).toBe(132);
+    // A connection's first event always gets a place, and this one takes the room that the others have left.
+    (await server.connect({ 'X-Forwarded-For': '192.0.2.1' })).send('EVENT', large);
+    await expect.poll(() => stats.framesReceived, { timeout: 40_000 }).toBe(133);
     const answersTo = (peer: typeof relay, content: string) =>
       Promise.all(
         [1, 2, 3].map((n) => stamped(3423, n, content)).map(async (ply) => (await peer.publish(ply)).message),
