@@ -1,6 +1,6 @@
 import { DamagedEvent } from '../relay/store/damaged-event.js';
 import { type EventLog, MAX_SINCE_BYTES, type StoredEvent } from '../relay/store/event-log.js';
-import { hasTrueId } from '../relay/write/admission.js';
+import { hasTrueId } from '../relay/true-id.js';
 import { parseJson } from '../shared/json.js';
 import { type NostrEvent, parseEvent } from '../shared/nostr/event.js';
 import { Refusal } from '../shared/nostr/refusal.js';

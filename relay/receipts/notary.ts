@@ -26,7 +26,7 @@ import { Withheld } from '../read/game-reader.js';
 import { NO_QUOTA } from '../store/event-log.js';
 import { bytesWithNotes } from '../store/room.js';
 import { applySeals, type Seal } from '../store/seals.js';
-import { hasTrueId } from '../write/admission.js';
+import { hasTrueId } from '../true-id.js';
 import { type EventWriter, eventWriter } from '../write/event-writer.js';
 import { type Covered, type SigningStore, StoredGame, unfit } from './stored-game.js';
 

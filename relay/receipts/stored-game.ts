@@ -10,7 +10,7 @@ import { GameReader, type GameStore, Withheld } from '../read/game-reader.js';
 import type { Match } from '../store/event-log.js';
 import { headMatches } from '../store/index-plan.js';
 import { readRoll } from '../store/rolls.js';
-import { hasTrueId } from '../write/admission.js';
+import { hasTrueId } from '../true-id.js';
 
 export interface SigningStore extends GameStore {
   checkSignature(event: NostrEvent, sender: { address: string }): boolean | Promise<boolean>;

@@ -6,7 +6,7 @@ import { Kind } from '../../shared/nostr/kinds.js';
 import { invalid, type Refusal } from '../../shared/nostr/refusal.js';
 import { WRONG_ID, WRONG_SIGNATURE } from '../../shared/nostr/signature.js';
 import type { RelayContext } from '../context.js';
-import { hasTrueId } from '../write/admission.js';
+import { hasTrueId } from '../true-id.js';
 
 const MAX_SKEW_SECONDS = 600;
 

@@ -1,3 +1,5 @@
+// The failure of a read that has met a damaged or missing record.
+
 import { Failure } from '../../shared/failure.js';
 
 /** A stored event fails its checksum, or an index names a permanent one that is not there. */

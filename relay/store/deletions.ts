@@ -7,8 +7,7 @@ import { type NostrEvent, tagValue } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { isDeletable, vanishes } from '../../shared/nostr/retention.js';
 import { Note } from './notes.js';
-import type { Held, WriteView } from './write-view.js';
-import type { WriteWork } from './write-work.js';
+import type { Held, WriteView, WriteWork } from './write-view.js';
 
 /** An event's id, or the `addressKey` of one of the signer's own replaceable events. */
 export type Target = { id: string } | { address: string };

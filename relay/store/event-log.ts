@@ -112,6 +112,7 @@ export interface Counters extends LogUsage {
 
 /** `since` stops after the event that brings its answer to this size. */
 export const MAX_SINCE_BYTES = 1024 * 1024;
+export const MAX_PAGE_EVENTS = 256;
 
 /**
  * Events in the order of their commits, numbered by `seq` from 1. Numbers are never reused.

@@ -1,3 +1,5 @@
+// Turns a store's failure into a refusal for the client, and tells the operator without flooding the log.
+
 import { messageOf } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
@@ -7,7 +9,6 @@ import { DamagedEvent } from './damaged-event.js';
 
 const LOG_INTERVAL_MS = 5000;
 
-/** Turns a store's failure into a refusal for the client, and tells the operator without flooding the log. */
 export class StoreFaults {
   private loggedAtMs: number = Number.NEGATIVE_INFINITY;
 

@@ -1,3 +1,5 @@
+// What a check of a store's indexes is to its callers, and what it can find.
+
 /** Something that a store derives from its events is not as they say it should be. */
 export interface IndexFault {
   /**

@@ -1,12 +1,12 @@
+// The index of PostgreSQL and of format 1. Later formats take the prefixes as their terms, and have a shorter tail.
+// Index keys are bytes on disk and hex strings in memory, where joining and comparing them costs no buffers.
+// A key is a prefix that says what is indexed, then a tail: the whole `EventHead`, laid out to sort as NIP-01 asks.
+
 import { hash } from 'node:crypto';
 import { isHex64 } from '../../shared/hex.js';
 import { MAX_TIME, type NostrEvent } from '../../shared/nostr/event.js';
 import type { EventHead } from './event-log.js';
 import { indexedTags } from './write-view.js';
-
-// The index of PostgreSQL and of format 1. Later formats take the prefixes as their terms, and have a shorter tail.
-// Index keys are bytes on disk and hex strings in memory, where joining and comparing them costs no buffers.
-// A key is a prefix that says what is indexed, then a tail: the whole `EventHead`, laid out to sort as NIP-01 asks.
 
 export const HEX_KEYS = {
   writeKey: (key: string, target: Buffer, start: number): number => start + target.write(key, start, 'hex'),
@@ -59,18 +59,13 @@ function numberAt(hex: string, start: number, digits: number): number {
 }
 
 export function decodeTail(tail: string): EventHead {
-  return decodeKey(tail, 0);
-}
-
-/** `start` is the length of the key's prefix. */
-export function decodeKey(key: string, start: number): EventHead {
   return {
-    created_at: MAX_TIME - numberAt(key, start, TIME_DIGITS),
-    id: key.slice(start + 12, start + 76),
-    kind: numberAt(key, start + 76, 4),
-    seq: numberAt(key, start + 80, 12),
-    bytes: numberAt(key, start + 92, 8),
-    expiresAt: key.length > start + 100 ? numberAt(key, start + 100, TIME_DIGITS) : undefined,
+    created_at: MAX_TIME - numberAt(tail, 0, TIME_DIGITS),
+    id: tail.slice(12, 76),
+    kind: numberAt(tail, 76, 4),
+    seq: numberAt(tail, 80, 12),
+    bytes: numberAt(tail, 92, 8),
+    expiresAt: tail.length > 100 ? numberAt(tail, 100, TIME_DIGITS) : undefined,
   };
 }
 
@@ -86,22 +81,4 @@ export function indexKeys(event: NostrEvent, head: EventHead): string[] {
   if (head.expiresAt !== undefined) prefixes.push(Prefix.expiry(head.expiresAt));
   const tail = encodeTail(head);
   return prefixes.map((prefix) => prefix + tail);
-}
-
-const EXPIRED_PER_PAGE = 256;
-
-/** `LogReader.expired`, for a store that can read a range of these keys. */
-export async function* expiredIds(
-  readKeys: (range: { start: string; end: string; limit: number }) => Promise<string[]>,
-  now: number,
-  sessionKinds: ReadonlySet<number>,
-): AsyncGenerator<string[]> {
-  const first = Prefix.expiry(0);
-  for (let start = first; ; ) {
-    const keys = await readKeys({ start, end: Prefix.expiry(now + 1), limit: EXPIRED_PER_PAGE });
-    if (keys.length === 0) return;
-    start = `${keys.at(-1)}00`;
-    const heads = keys.map((key) => decodeKey(key, first.length));
-    yield heads.filter(({ kind }) => !sessionKinds.has(kind)).map(({ id }) => id);
-  }
 }

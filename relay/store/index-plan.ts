@@ -1,3 +1,5 @@
+// Chooses the ranges of the index that answer a filter, for both stores.
+
 import type { Filter } from '../../shared/nostr/filter.js';
 import { MAX_INDEXED_VALUES } from '../../shared/nostr/filter.js';
 import type { EventHead } from './event-log.js';
@@ -23,8 +25,10 @@ function narrowestTag(filter: Filter): [string, ReadonlySet<string>] | undefined
     .sort((a, b) => cost(a) - cost(b))[0];
 }
 
-/** Chooses the index for a filter that names no ids. */
+/** A filter that names ids needs no range. */
 export function planScan(filter: Filter): IndexPlan {
+  if (filter.ids)
+    return { prefixes: [], isExact: !filter.authors && filter.tags.size === 0 && !filter.search };
   const tag = narrowestTag(filter);
   const conditions = filter.tags.size + (filter.authors ? 1 : 0);
   const isExact = conditions <= 1 && !filter.search && (tag !== undefined || filter.tags.size === 0);
@@ -41,11 +45,6 @@ export function planScan(filter: Filter): IndexPlan {
     return { prefixes, isExact };
   }
   return { prefixes: kinds ? kinds.map(Prefix.kind) : [Prefix.time], isExact };
-}
-
-/** Whether the heads of the events that a filter names by id decide a match. */
-export function isExactById(filter: Filter): boolean {
-  return !filter.authors && filter.tags.size === 0 && !filter.search;
 }
 
 /** The part of a filter that a head decides. */

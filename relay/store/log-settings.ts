@@ -1,3 +1,5 @@
+// The format, role and session kinds that a store records, and how they may change.
+
 import { Failure, refuseNewerFormat } from '../../shared/failure.js';
 import { Kind, PRIVATE_KINDS, SESSION_KINDS } from '../../shared/nostr/kinds.js';
 import { retentionOf } from '../../shared/nostr/retention.js';

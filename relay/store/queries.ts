@@ -1,3 +1,5 @@
+// Reads whole events from any store, a few at a time.
+
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
 import { retentionOf } from '../../shared/nostr/retention.js';

@@ -9,8 +9,7 @@ import type { RelayLimits } from '../limits.js';
 import type { LogNotes, LogReader, NewEvent, Quota } from './event-log.js';
 import { Note, readNote } from './notes.js';
 import { countBeside } from './rolls.js';
-import { storageCost } from './write-view.js';
-import { NOTE_COST, type WriteWork } from './write-work.js';
+import { NOTE_COST, storageCost, type WriteWork } from './write-view.js';
 
 /** As many as a module must be able to answer for. */
 export const MAX_PLIES_PER_STEP = 32;

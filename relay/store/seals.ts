@@ -6,7 +6,7 @@ import { parentOf } from '../../shared/receipt/selection.js';
 import type { NewEvent, NoteView } from './event-log.js';
 import { Note } from './notes.js';
 import type { WriteView } from './write-view.js';
-import { NOTE_COST } from './write-work.js';
+import { NOTE_COST } from './write-view.js';
 
 /** No further event with this `parentOf` is taken, if it is stamped at or before `until`. */
 export interface Seal {

@@ -9,8 +9,14 @@ import { Note } from './notes.js';
 import { enrolWritten } from './rolls.js';
 import { drawOnReserve, fits, fullCost, isFlood, withOneMorePly } from './room.js';
 import { breaksSeal } from './seals.js';
-import { addressKey, type Held, storageCost, type WriteView } from './write-view.js';
-import { MAX_WORK_BYTES, WriteWork } from './write-work.js';
+import {
+  addressKey,
+  type Held,
+  MAX_WORK_BYTES,
+  storageCost,
+  type WriteView,
+  WriteWork,
+} from './write-view.js';
 
 export interface Removed {
   done: number;

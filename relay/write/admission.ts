@@ -2,11 +2,10 @@
 // Sashité's clients take "created_at" or "timestamp" in a refusal for a clock error, and re-sign.
 // So only `checkWindow` uses those words, and no refusal quotes the event.
 
-import { hash } from 'node:crypto';
 import { parseJson } from '../../shared/json.js';
 import { KIB } from '../../shared/limit.js';
 import { parseRuleSystem } from '../../shared/module/rule-system.js';
-import { isRecord, type NostrEvent, serializeForId, tagValue, tagValues } from '../../shared/nostr/event.js';
+import { isRecord, type NostrEvent, tagValue, tagValues } from '../../shared/nostr/event.js';
 import { Kind, PROOF_OF_WORK_KINDS } from '../../shared/nostr/kinds.js';
 import { checkProofOfWork } from '../../shared/nostr/proof-of-work.js';
 import { invalid, Refusal } from '../../shared/nostr/refusal.js';
@@ -29,20 +28,6 @@ export const MAX_BINDING_VANISH_BYTES: number = 4 * KIB;
 const MAX_VANISH_RELAYS = 64;
 
 const FOUNDING_KINDS: readonly number[] = [Kind.openChallenge, Kind.directChallenge, Kind.gameSession];
-
-export function hasTrueId(event: NostrEvent): boolean {
-  return hash('sha256', serializeForId(event)) === event.id;
-}
-
-/** The event's JSON, or nothing if its id is false. The large parts are serialized once, for both. */
-export function jsonIfTrueId(event: NostrEvent): string | undefined {
-  const { id, pubkey, created_at, kind, tags, content, sig } = event;
-  const [tagsJson, contentJson] = [JSON.stringify(tags), JSON.stringify(content)];
-  if (hash('sha256', `[0,"${pubkey}",${created_at},${kind},${tagsJson},${contentJson}]`) !== id)
-    return undefined;
-  const start = `{"id":"${id}","pubkey":"${pubkey}","created_at":${created_at},"kind":${kind}`;
-  return `${start},"tags":${tagsJson},"content":${contentJson},"sig":"${sig}"}`;
-}
 
 /** Whether this relay takes such an event from anyone at any time. */
 export function checkPolicy(entry: NewEvent, context: RelayContext): Refusal | undefined {

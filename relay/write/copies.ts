@@ -9,7 +9,8 @@ import { Refusal } from '../../shared/nostr/refusal.js';
 import { type SignatureCheck, WRONG_ID } from '../../shared/nostr/signature.js';
 import type { Losses } from '../losses.js';
 import type { LogReader, LogWriter, NewEvent, Quota } from '../store/event-log.js';
-import { asksToVanish, checkExpiry, checkPermanent, jsonIfTrueId, minPowFor } from './admission.js';
+import { jsonIfTrueId } from '../true-id.js';
+import { asksToVanish, checkExpiry, checkPermanent, minPowFor } from './admission.js';
 import { ANSWERS, type Answer, answerWithoutWriting, NOT_TIMED } from './answers.js';
 import { eventWriter } from './event-writer.js';
 

@@ -12,13 +12,13 @@ import type { Receipts } from '../receipts/receipts.js';
 import type { StoreFaults } from '../store/faults.js';
 import { fullCost } from '../store/room.js';
 import type { Attendance } from '../timer/attendance.js';
+import { jsonIfTrueId } from '../true-id.js';
 import {
   asksToVanish,
   checkContent,
   checkPolicy,
   checkTimingRelay,
   checkWindow,
-  jsonIfTrueId,
   type SentEvent,
 } from './admission.js';
 import { ANSWERS, type Answer, answerWithoutWriting } from './answers.js';

@@ -10,26 +10,13 @@ import { crc32 } from 'node:zlib';
 import { Failure } from '../../../shared/failure.js';
 import { FIRST_KEY, peek, type Table } from './table.js';
 
-/** What a table says of a key. It has no value if that is absent or damaged. */
-export interface Found {
-  /** Lasts only until the next read. */
+/** What a table says of a key, and the key's place. It holds until the table is next written to. */
+export interface Slot {
+  key: string;
+  /** Nothing if it is absent or damaged. Lasts only until the next read. */
   value: Buffer | undefined;
   /** Whether the value, or its absence, can be believed. */
   isSound: boolean;
-}
-
-/** A table with hex keys, as a query reads it. */
-export interface Lookup {
-  readonly name: string;
-  readonly table: Table<string>;
-  find(key: string): Found;
-  /** Every entry from `start` up to but not including `end`, or a failure. Finish with them before a wait or a write. */
-  range(start: string, end: string): Iterable<[key: string, value: Buffer]>;
-}
-
-/** A key's place. It holds until the table is next written to. */
-export interface Slot extends Found {
-  key: string;
   /** Nothing if the key is absent. */
   link?: string;
   /** The sound entry before an absent key. */
@@ -55,15 +42,15 @@ const LAST_LINK: string = 'ff'.repeat(20);
 const NOTHING: Buffer = Buffer.alloc(0);
 const ENTRIES_PER_AUDIT = 500;
 
-export function damagedTable({ name }: Pick<Lookup, 'name'>): Failure {
+export function damagedTable({ name }: Pick<Chain, 'name'>): Failure {
   const advice = 'run "rulekeep check --repair", and "rulekeep salvage" if that finds a broken page';
   return new Failure('failed', `the table "${name}" of the event store is damaged; ${advice}`);
 }
 
 /** The value of a key, or nothing if it has none. Throws if that cannot be told. */
-export function soundValue(lookup: Lookup, key: string): Buffer | undefined {
-  const { value, isSound } = lookup.find(key);
-  if (!isSound) throw damagedTable(lookup);
+export function soundValue(chain: Chain, key: string): Buffer | undefined {
+  const { value, isSound } = chain.find(key);
+  if (!isSound) throw damagedTable(chain);
   return value;
 }
 
@@ -84,7 +71,7 @@ export function isInGapOf({ before }: Slot, key: string): boolean {
   return before !== undefined && before.key < key && isBeforeStart(key, before.link);
 }
 
-export class Chain implements Lookup {
+export class Chain {
   private readonly seed: number;
 
   constructor(
@@ -106,6 +93,7 @@ export class Chain implements Lookup {
     return { key, value: undefined, isSound: before !== undefined && this.linksPast(before, key), before };
   }
 
+  /** Every entry from `start` up to but not including `end`, or a failure. Finish with them before a wait or a write. */
   *range(start: string, end: string): Generator<[key: string, value: Buffer]> {
     let link = this.before(start)?.link;
     for (const { key, value } of this.table.getRange({ start })) {

@@ -1,56 +1,72 @@
 // The embedded event store. Several processes may open one directory.
 
 import { resolve } from 'node:path';
-import type { RootDatabase } from 'lmdb';
 import { commit } from '../../../shared/lmdb.js';
+import type { Filter } from '../../../shared/nostr/filter.js';
+import type { WireText } from '../../wire-text.js';
+import { BaseLog } from '../base-log.js';
 import {
+  type EventHead,
   type EventLog,
-  type LogOptions,
+  type LogUsage,
   type LogWatcher,
+  MAX_PAGE_EVENTS,
+  MAX_SINCE_BYTES,
+  type Match,
   type NewEvent,
   NO_QUOTA,
   type Quota,
+  type StoredEvent,
   type Written,
 } from '../event-log.js';
-import { settleLogSettings } from '../log-settings.js';
+import { type LogSettings, settleLogSettings } from '../log-settings.js';
 import { applyWrites, type Removed } from '../write-rules.js';
 import { Entry, EXPIRY_TERM } from './entries.js';
 import { fileNumber } from './environment.js';
 import { isLargeBatch, isLargeRemoval } from './large-work.js';
 import { TermReader } from './merge.js';
 import { type OpenOptions, openMigrated } from './open.js';
-import { LmdbReader } from './reader.js';
-import { FORMAT, readSettings, writeSettings } from './settings.js';
+import { decodeRecord, isSoundEvent } from './record.js';
+import { Scan } from './scan.js';
+import { FORMAT, PLAIN_SETTINGS, readSettings, writeSettings } from './settings.js';
 import { openTable } from './table.js';
 import {
   DISCARDED,
+  damageOf,
   factsOf,
   holdsSound,
   type LmdbTables,
   markRemoved,
+  notesIn,
   openTables,
+  readCounters,
   readHead,
+  readRecord,
   soundRecord,
+  textOf,
 } from './tables.js';
 import { callFor, type WriteCall, WriteThread } from './write-thread.js';
 import { type LmdbWriteView, withView } from './write-view.js';
 
 /** How soon a watcher learns of what another process has committed. */
 const POLL_MS = 100;
-const EXPIRED_PER_PAGE = 256;
 
-export class LmdbLog extends LmdbReader<LmdbTables> implements EventLog {
+export class LmdbLog extends BaseLog implements EventLog {
+  private settingsBytes: number | undefined;
   private poll: NodeJS.Timeout | undefined;
 
   /** Makes the store if it is absent, and migrates one of an earlier format. The caller syncs a new directory's name. */
   static async open(directory: string, options: OpenOptions = {}): Promise<LmdbLog> {
     const root = await openMigrated(directory, options);
     try {
-      return new LmdbLog(
-        root,
-        options,
-        new WriteThread({ directory: resolve(directory), file: fileNumber(directory) }),
-      );
+      return root.transactionSync(() => {
+        const stored = readSettings(openTable(root, 'meta', false));
+        const settings = settleLogSettings(stored, options, FORMAT);
+        const tables = openTables(root, stored === undefined);
+        writeSettings(tables.meta, settings, readHead(tables));
+        const thread = new WriteThread({ directory: resolve(directory), file: fileNumber(directory) });
+        return new LmdbLog(tables, thread, settings);
+      });
     } catch (error) {
       await root.close();
       throw error;
@@ -58,18 +74,92 @@ export class LmdbLog extends LmdbReader<LmdbTables> implements EventLog {
   }
 
   private constructor(
-    root: RootDatabase,
-    options: LogOptions,
+    readonly tables: LmdbTables,
     private readonly thread: WriteThread,
+    settings: LogSettings,
   ) {
-    const [tables, settings] = root.transactionSync(() => {
-      const stored = readSettings(openTable(root, 'meta', false));
-      const settings = settleLogSettings(stored, options, FORMAT);
-      const tables = openTables(root, stored === undefined);
-      writeSettings(tables.meta, settings, readHead(tables));
-      return [tables, settings] as const;
-    });
-    super(tables, settings);
+    super(settings);
+  }
+
+  async has(id: string): Promise<boolean> {
+    // Every write asks this just before its kind is judged.
+    this.learnSessionKinds();
+    return holdsSound(this.tables, id);
+  }
+
+  async head(): Promise<number> {
+    this.tables.root.resetReadTxn();
+    return readHead(this.tables);
+  }
+
+  scan(filter: Filter, upTo: number, address?: string): AsyncIterable<EventHead[]> {
+    return new Scan(this, filter, upTo, address, true).pages() as AsyncIterable<EventHead[]>;
+  }
+
+  override matches(filter: Filter, upTo: number, address?: string): AsyncIterable<Match[]> {
+    return new Scan(this, filter, upTo, address, false).pages();
+  }
+
+  override tally(
+    filter: Filter,
+    upTo: number,
+    address: string,
+    onPlain: (count: number) => void,
+  ): AsyncIterable<Match[]> {
+    return new Scan(this, filter, upTo, address, false).tally(onPlain);
+  }
+
+  read(seqs: readonly number[], address?: string): Promise<StoredEvent[]> {
+    return this.readAs('utf8', seqs, address);
+  }
+
+  override readUndecoded(seqs: readonly number[], address?: string): Promise<StoredEvent<WireText>[]> {
+    return this.readAs('latin1', seqs, address) as Promise<StoredEvent<WireText>[]>;
+  }
+
+  private async readAs(
+    encoding: 'utf8' | 'latin1',
+    seqs: readonly number[],
+    address?: string,
+  ): Promise<StoredEvent[]> {
+    if (this.slices.isSpent()) await this.slices.next(address);
+    const events: StoredEvent[] = [];
+    for (const seq of seqs) {
+      const record = readRecord(this.tables, seq);
+      if (record) events.push({ seq, json: textOf(record, encoding) });
+    }
+    return events;
+  }
+
+  async since(seq: number, maxEvents: number): Promise<StoredEvent[]> {
+    this.tables.root.resetReadTxn();
+    this.learnSessionKinds();
+    const events: StoredEvent[] = [];
+    let bytes = 0;
+    for (const { key, value } of this.tables.events.getRange({ start: seq + 1, limit: maxEvents })) {
+      if (!isSoundEvent(value, key)) {
+        if (events.length > 0) break;
+        throw damageOf(this.tables, this.placeOfDamage(key, value, seq), value);
+      }
+      events.push({ seq: key, json: textOf(value) });
+      bytes += value.length;
+      if (bytes >= MAX_SINCE_BYTES) break;
+    }
+    return events;
+  }
+
+  async usage(): Promise<LogUsage> {
+    this.tables.root.resetReadTxn();
+    const { events, bytes } = readCounters(this.tables);
+    return { events, bytes };
+  }
+
+  notes(prefix: string): AsyncIterable<[string, string]> {
+    return notesIn(this.tables.notes, prefix);
+  }
+
+  clockFault(): undefined {
+    return undefined;
   }
 
   override readyForHeavyWrites(): Promise<void> {
@@ -81,11 +171,11 @@ export class LmdbLog extends LmdbReader<LmdbTables> implements EventLog {
   }
 
   async *expired(now: number): AsyncGenerator<string[]> {
-    const reader = new TermReader(this.tables, EXPIRY_TERM, '', EXPIRED_PER_PAGE, EXPIRED_PER_PAGE);
+    const reader = new TermReader(this.tables, EXPIRY_TERM, '', MAX_PAGE_EVENTS, MAX_PAGE_EVENTS);
     const isDue = (): boolean => reader.advance() && Entry.expiry(reader.entries, reader.at) <= now;
     for (let hasMore = isDue(); hasMore; ) {
       const ids: string[] = [];
-      for (let seen = 0; hasMore && seen < EXPIRED_PER_PAGE; seen++, hasMore = isDue()) {
+      for (let seen = 0; hasMore && seen < MAX_PAGE_EVENTS; seen++, hasMore = isDue()) {
         if (this.sessionKinds.has(Entry.kind(reader.entries, reader.at))) continue;
         const record = soundRecord(this.tables, Entry.seq(reader.entries, reader.at));
         if (record) ids.push(factsOf(record).id);
@@ -149,5 +239,19 @@ export class LmdbLog extends LmdbReader<LmdbTables> implements EventLog {
       const [written] = applyWrites(view, [{ event, json, vanishes, mends: true }], NO_QUOTA);
       return { outcome: (written as Written).outcome };
     });
+  }
+
+  /** Kinds are only ever added, so the length of the settings tells whether they have changed. */
+  private learnSessionKinds(): void {
+    const bytes = this.tables.meta.getBinaryFast(PLAIN_SETTINGS)?.length;
+    if (bytes === this.settingsBytes) return;
+    for (const kind of readSettings(this.tables.meta)?.sessionKinds ?? []) this.sessionKinds.add(kind);
+    this.settingsBytes = bytes;
+  }
+
+  /** Where a walk can go on from. If it is the key that is damaged, going on from it would pass over sound records. */
+  private placeOfDamage(key: number, record: Buffer, after: number): number {
+    const seq = decodeRecord(record)?.seq ?? key;
+    return seq > after && seq <= readHead(this.tables) ? seq : after + 1;
   }
 }

@@ -2,7 +2,7 @@
 
 import { bytesOf, ENTRY_BYTES, Entry } from './entries.js';
 import { readRun } from './postings.js';
-import type { ReadTables } from './tables.js';
+import type { LmdbTables } from './tables.js';
 
 const NO_ENTRIES: Buffer = bytesOf('');
 
@@ -15,7 +15,7 @@ export class TermReader {
   private isLastRun: boolean = false;
 
   constructor(
-    private readonly tables: ReadTables,
+    private readonly tables: LmdbTables,
     private readonly term: string,
     private readonly first: string,
     private runEntries: number,

@@ -7,7 +7,7 @@
 
 import { type Chain, type Slot, soundValue } from './chain.js';
 import { ENTRY_BYTES, ORDER_BYTES, SORTED_BYTES } from './entries.js';
-import type { LmdbTables, ReadTables } from './tables.js';
+import type { LmdbTables } from './tables.js';
 
 export interface Block {
   entries: string;
@@ -107,7 +107,7 @@ function entriesFrom({ entries }: Block, from: string): string {
 }
 
 /** The next entries of a term that do not sort before `from`: at least one unless it is the last run. */
-export function readRun(tables: ReadTables, term: string, from: string, maxEntries: number): Run {
+export function readRun(tables: LmdbTables, term: string, from: string, maxEntries: number): Run {
   const newest = decodeBlock(soundValue(tables.newest, term), true);
   const maxBytes = maxEntries * ENTRY_BYTES;
   let entries = entriesFrom(newest, from);

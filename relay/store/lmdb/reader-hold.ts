@@ -1,3 +1,5 @@
+// Keeps the pages of an LMDB file still while they are read without LMDB.
+
 import { basename, dirname } from 'node:path';
 import { open } from 'lmdb';
 

@@ -1,18 +1,19 @@
+// Answers one filter from the embedded store, in slices of time.
+
 import { type NostrEvent, newestFirst } from '../../../shared/nostr/event.js';
 import { type Filter, matchesFilter } from '../../../shared/nostr/filter.js';
 import { PRIVATE_KINDS } from '../../../shared/nostr/kinds.js';
 import { expiryOf, retentionOf } from '../../../shared/nostr/retention.js';
 import type { TimeSlices } from '../../fairness/time-slices.js';
 import { DamagedEvent } from '../damaged-event.js';
-import type { EventHead, Match } from '../event-log.js';
+import { type EventHead, MAX_PAGE_EVENTS, type Match } from '../event-log.js';
 import { Prefix } from '../index-keys.js';
-import { headMatches, isExactById, planScan } from '../index-plan.js';
+import { headMatches, planScan } from '../index-plan.js';
 import { Entry, entryStart } from './entries.js';
 import { Merge, TermReader } from './merge.js';
 import { HEADER_BYTES } from './record.js';
-import { factsOf, type ReadTables, readPlace, readRecord, textOf } from './tables.js';
+import { factsOf, type LmdbTables, readPlace, readRecord, textOf } from './tables.js';
 
-const MAX_PAGE_EVENTS = 256;
 const MAX_RUN_ENTRIES = 1024;
 /** The entries that one scan holds in memory, over all of its terms. */
 const MAX_BUFFERED_ENTRIES = 32_768;
@@ -26,8 +27,8 @@ const AUTHOR: string = Prefix.author('');
 const KIND_DIGITS = 4;
 const TERMS_PER_READ = 512;
 
-export interface ScanSource {
-  tables: ReadTables;
+interface ScanSource {
+  tables: LmdbTables;
   slices: TimeSlices;
   sessionKinds: ReadonlySet<number>;
 }
@@ -40,7 +41,7 @@ interface Ties {
 
 /** One filter's way through the store, in the order of NIP-01. With `needsIds`, every match is an `EventHead`. */
 export class Scan {
-  private readonly tables: ReadTables;
+  private readonly tables: LmdbTables;
   /** Whether the index decides a match without the event being read. */
   private isExact: boolean = true;
   private ties: Ties | undefined;
@@ -115,7 +116,7 @@ export class Scan {
   }
 
   private async *byIds(ids: ReadonlySet<string>): AsyncGenerator<EventHead[]> {
-    this.isExact = isExactById(this.filter);
+    this.isExact = planScan(this.filter).isExact;
     const heads: EventHead[] = [];
     for (const id of ids) {
       if (this.source.slices.isSpent()) await this.giveWay();

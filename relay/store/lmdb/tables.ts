@@ -5,33 +5,31 @@ import { MAX_TIME, type NostrEvent } from '../../../shared/nostr/event.js';
 import { DamagedEvent } from '../damaged-event.js';
 import type { Counters } from '../event-log.js';
 import { timeKey } from '../index-keys.js';
-import { Chain, damagedTable, FIRST_OWN_KEY, type Lookup, soundValue } from './chain.js';
+import { Chain, damagedTable, FIRST_OWN_KEY, soundValue } from './chain.js';
 import { decodeRecord, encodeRecord, HEADER_BYTES, isSoundEvent, soundSeq } from './record.js';
 import { openTable, peek, type Table } from './table.js';
 
-/** What queries read. `events`, `notes` and `meta` hold records, and are the truth. */
-export interface ReadTables {
+/** `events`, `notes` and `meta` hold records, and are the truth. */
+export interface LmdbTables {
   root: RootDatabase;
   /** By seq. */
   events: Table<number>;
-  /** A bit for each seq whose event was removed, which tells that from a loss. Format 2 has none. */
-  removed?: Table<number>;
+  /** A bit for each seq whose event was removed, which tells that from a loss. */
+  removed: Table<number>;
   /** By `noteKey`. */
-  notes: Lookup;
+  notes: Chain;
   /** The settings and the counters. */
   meta: Table<string>;
   /** id → `Place` */
-  ids: Lookup;
+  ids: Chain;
+  /** An address's digest → `Holder` */
+  addresses: Chain;
   /** The index: see postings.ts. */
-  newest: Lookup;
-  older: Lookup;
+  newest: Chain;
+  older: Chain;
 }
 
-/** `addresses` gives the `Holder` of an address's digest. */
 export const CHAINS = ['ids', 'addresses', 'newest', 'older', 'notes'] as const;
-
-export type LmdbTables = Pick<Required<ReadTables>, 'root' | 'events' | 'removed' | 'meta'> &
-  Record<(typeof CHAINS)[number], Chain>;
 
 /** Where an event is stored, and what must be known of it even if its record is damaged. */
 export interface Place {
@@ -83,12 +81,12 @@ export function decodePlace(bytes: Buffer | undefined): Place | undefined {
 }
 
 /** Throws if the table cannot tell. */
-export function readPlace({ ids }: ReadTables, id: string): Place | undefined {
+export function readPlace({ ids }: LmdbTables, id: string): Place | undefined {
   return decodePlace(soundValue(ids, id));
 }
 
 /** The same, for those to whom a damaged entry is as good as none. */
-export function knownPlace({ ids }: ReadTables, id: string): Place | undefined {
+export function knownPlace({ ids }: LmdbTables, id: string): Place | undefined {
   return decodePlace(ids.find(id).value);
 }
 
@@ -115,7 +113,7 @@ export function factsOf(record: Buffer): Facts {
   return { id, pubkey, created_at: Number(time), kind: Number(kind) };
 }
 
-export function damageOf(tables: ReadTables, seq: number, remains: Buffer): DamagedEvent {
+export function damageOf(tables: LmdbTables, seq: number, remains: Buffer): DamagedEvent {
   const id = /"id":"([0-9a-f]{64})"/.exec(textOf(remains))?.[1];
   return new DamagedEvent(seq, id !== undefined && knownPlace(tables, id)?.seq === seq ? id : undefined);
 }
@@ -128,15 +126,15 @@ export function markRemoved({ removed }: LmdbTables, seq: number, isRemoved: boo
   removed.putSync(key, bitmap);
 }
 
-function isLost(tables: ReadTables, seq: number): boolean {
-  if (!tables.removed || seq < 1 || seq > readHead(tables)) return false;
+function isLost(tables: LmdbTables, seq: number): boolean {
+  if (seq < 1 || seq > readHead(tables)) return false;
   const bit = seq % SEQS_PER_BITMAP;
   const byte = peek(tables.removed, Math.floor(seq / SEQS_PER_BITMAP))?.[bit >> 3] ?? 0;
   return (byte & (1 << (bit % 8))) === 0;
 }
 
 /** An event's record, to be used before the next read, or nothing if it was removed. Throws `DamagedEvent`. */
-export function readRecord(tables: ReadTables, seq: number, knownId?: string): Buffer | undefined {
+export function readRecord(tables: LmdbTables, seq: number, knownId?: string): Buffer | undefined {
   const record = peek(tables.events, seq);
   if (record && !isSoundEvent(record, seq)) throw damageOf(tables, seq, record);
   if (!record && isLost(tables, seq)) throw new DamagedEvent(seq, knownId);
@@ -144,12 +142,12 @@ export function readRecord(tables: ReadTables, seq: number, knownId?: string): B
 }
 
 /** The same, for those to whom a damaged record is as good as none. */
-export function soundRecord(tables: ReadTables, seq: number): Buffer | undefined {
+export function soundRecord(tables: LmdbTables, seq: number): Buffer | undefined {
   const record = peek(tables.events, seq);
   return record && isSoundEvent(record, seq) ? record : undefined;
 }
 
-export function holdsSound(tables: ReadTables, id: string): boolean {
+export function holdsSound(tables: LmdbTables, id: string): boolean {
   const place = readPlace(tables, id);
   const record = place && soundRecord(tables, place.seq);
   return record !== undefined && factsOf(record).id === id;
@@ -165,17 +163,13 @@ export function checkedNote(record: Buffer): [key: string, value: string] {
   return [found.key, found.value];
 }
 
-export async function* notesIn(
-  notes: Lookup,
-  prefix: string,
-  decode: (value: Buffer, key: string) => [key: string, value: string],
-): AsyncGenerator<[string, string]> {
+export async function* notesIn(notes: Chain, prefix: string): AsyncGenerator<[string, string]> {
   notes.table.resetReadTxn();
   for (let start = noteKey(prefix) || FIRST_OWN_KEY; ; ) {
     const page: [string, string][] = [];
     for (const [key, value] of notes.range(start, noteKey(`${prefix}\x7f`))) {
       start = `${key}00`;
-      if (page.push(decode(value, key)) === NOTES_PER_READ) break;
+      if (page.push(checkedNote(value)) === NOTES_PER_READ) break;
     }
     yield* page;
     if (page.length < NOTES_PER_READ) return;
@@ -188,7 +182,7 @@ export function lastSeq(events: Table<number>): number {
 }
 
 /** Damaged counters give way to a count of no bytes, which the audit then finds and puts right. */
-export function readCounters(tables: ReadTables): Counters {
+export function readCounters(tables: LmdbTables): Counters {
   const stored = peek(tables.meta, 'counters');
   const found = stored && decodeRecord(stored);
   if (found?.type === 'counters') return JSON.parse(found.json);
@@ -199,7 +193,7 @@ export function readCounters(tables: ReadTables): Counters {
   };
 }
 
-export function readHead(tables: ReadTables): number {
+export function readHead(tables: LmdbTables): number {
   const stored = peek(tables.meta, 'counters');
   return (stored && soundSeq(stored, 'counters')) ?? lastSeq(tables.events);
 }

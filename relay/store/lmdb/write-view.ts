@@ -1,3 +1,5 @@
+// What the write rules see of the embedded store, and how an event goes into its tables.
+
 import { Failure } from '../../../shared/failure.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { retentionOf } from '../../../shared/nostr/retention.js';

@@ -1,8 +1,7 @@
-import { parseJson } from '../../../shared/json.js';
-import { parseEvent } from '../../../shared/nostr/event.js';
-import { Refusal } from '../../../shared/nostr/refusal.js';
+// Holds the rows and the index in PostgreSQL against the events, and repairs them.
+
 import { hexList, type Sql, type SqlTransaction } from '../../../shared/sql.js';
-import { hasTrueId } from '../../write/admission.js';
+import { trueEventIn } from '../../true-id.js';
 import type { LogUsage } from '../event-log.js';
 import type { IndexAudit, IndexFault } from '../index-audit.js';
 import { decodeTail, indexKeys } from '../index-keys.js';
@@ -16,12 +15,13 @@ interface AuditedRow {
   seq: number;
   json: string;
   created_at: number;
-  expires_at: number | null;
+  /** -1 for none. */
+  expires_at: number;
   kind: number;
   cost: number;
   id: string;
   pubkey: string;
-  address: string | null;
+  address: string;
 }
 
 /** One page's faults, and where the next page begins. */
@@ -36,8 +36,8 @@ const ROWS_PER_SUM = 100_000;
 /** A key's tail, without and with an expiry. */
 const TAIL_DIGITS: readonly number[] = [100, 112];
 
-const COLUMNS = `seq, json, created_at, expires_at, kind, cost,
-  encode(id, 'hex') AS id, encode(pubkey, 'hex') AS pubkey, encode(address, 'hex') AS address`;
+const COLUMNS = `seq, json, created_at, coalesce(expires_at, -1) AS expires_at, kind, cost,
+  encode(id, 'hex') AS id, encode(pubkey, 'hex') AS pubkey, coalesce(encode(address, 'hex'), '') AS address`;
 const ROWS_SINCE = selectSince('rulekeep_events', COLUMNS);
 const ROWS_AMONG = selectSince(
   '(SELECT * FROM rulekeep_events WHERE seq = ANY ($3::bigint[])) named',
@@ -54,10 +54,10 @@ function derive(
   { seq, json, expires_at }: AuditedRow,
   sessionKinds: ReadonlySet<number>,
 ): NewRow | undefined {
-  const event = parseEvent(parseJson(json));
-  if (event instanceof Refusal || !hasTrueId(event)) return undefined;
+  const event = trueEventIn(json);
+  if (!event) return undefined;
   // An event that was stored before its kind became permanent keeps the expiry that it had then.
-  return rowFor({ event, json }, seq, expires_at === null ? sessionKinds : new Set());
+  return rowFor({ event, json }, seq, expires_at < 0 ? sessionKinds : new Set());
 }
 
 async function auditEvents(
@@ -74,27 +74,19 @@ async function auditEvents(
     if (!derived) continue;
     const { event, head, held, address = '' } = derived;
     for (const key of indexKeys(event, head)) owners.set(key, event.id);
-    const right = [
-      head.created_at,
-      head.expiresAt ?? -1,
-      head.kind,
-      held.cost,
-      head.id,
-      event.pubkey,
+    const { created_at, expiresAt = -1, kind, id } = head;
+    const right = {
+      created_at,
+      expires_at: expiresAt,
+      kind,
+      cost: held.cost,
+      id,
+      pubkey: held.pubkey,
       address,
-    ];
-    const found = [
-      row.created_at,
-      row.expires_at ?? -1,
-      row.kind,
-      row.cost,
-      row.id,
-      row.pubkey,
-      row.address ?? '',
-    ];
-    if (right.join() === found.join()) continue;
+    };
+    if (Object.entries(right).every(([name, value]) => row[name as keyof AuditedRow] === value)) continue;
     faults.push({ problem: 'missing', detail: `the row of event ${event.id} disagrees with the event` });
-    if (mends) transaction.atCommit(SET_COLUMNS, [row.seq, ...right]);
+    if (mends) transaction.atCommit(SET_COLUMNS, [row.seq, ...Object.values(right)]);
   }
   for (const { hex } of await transaction.query<{ hex: string }>(FIND_KEYS, [[...owners.keys()].join()])) {
     owners.delete(hex);

@@ -1,12 +1,10 @@
 // Rows whose text has changed. A permanent event is held against its id whenever it is read.
 
-import { parseJson } from '../../../shared/json.js';
-import { type NostrEvent, parseEvent } from '../../../shared/nostr/event.js';
-import { Refusal } from '../../../shared/nostr/refusal.js';
+import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { retentionOf } from '../../../shared/nostr/retention.js';
 import { hasValidSignature } from '../../../shared/nostr/signature.js';
 import type { SqlTransaction } from '../../../shared/sql.js';
-import { hasTrueId } from '../../write/admission.js';
+import { trueEventIn } from '../../true-id.js';
 import { DamagedEvent } from '../damaged-event.js';
 import type { NewEvent, StoredEvent } from '../event-log.js';
 import { encodeTail, indexKeys } from '../index-keys.js';
@@ -27,8 +25,8 @@ const DELETE_RANGE = `DELETE FROM rulekeep_index WHERE key >= decode($1, 'hex') 
 const TIME_AND_ID_DIGITS = 76;
 
 function eventIn({ json, id }: TextRow): NostrEvent | undefined {
-  const event = parseEvent(parseJson(json));
-  return event instanceof Refusal || event.id !== id || !hasTrueId(event) ? undefined : event;
+  const event = trueEventIn(json);
+  return event?.id === id ? event : undefined;
 }
 
 export function isDamaged(row: TextRow, sessionKinds: ReadonlySet<number>): boolean {

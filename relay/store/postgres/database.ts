@@ -1,3 +1,5 @@
+// One node's connections to PostgreSQL. They come back unaided after any fault.
+
 import type { Clock } from '../../../shared/clock.js';
 import { Failure, messageOf, refuseNewerFormat } from '../../../shared/failure.js';
 import { type Logger, pairsOf } from '../../../shared/logger.js';
@@ -24,7 +26,6 @@ const SILENT = 'the database does not answer';
 const processWarnings: Logger = (_level, message, fields) =>
   process.emitWarning([message, ...pairsOf(fields)].join(' '));
 
-/** One node's connections to PostgreSQL. They come back unaided after any fault. */
 export class PostgresDatabase {
   /** For writes and live delivery, which must never queue behind queries. */
   readonly prompt: PostgresPool;

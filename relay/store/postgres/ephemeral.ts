@@ -1,3 +1,5 @@
+// Ephemeral events on their way between nodes.
+
 import type { Logger } from '../../../shared/logger.js';
 import type { Sql } from '../../../shared/sql.js';
 import { Batcher } from '../../batcher.js';

@@ -1,3 +1,5 @@
+// The one connection that listens. It also tells whether the database answers, and what its clock says.
+
 import pg from 'pg';
 import type { Clock } from '../../../shared/clock.js';
 import type { Dialer } from './dialer.js';
@@ -21,7 +23,6 @@ const GIVE_UP_MS = 5000;
 /** Half of the default tolerance for a session event's age. */
 const MAX_DRIFT_MS = 500;
 
-/** The one connection that listens. It also tells whether the database answers, and what its clock says. */
 export class Heartbeat {
   isSilent: boolean = false;
   hasDrifted: boolean = false;

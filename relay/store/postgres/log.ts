@@ -18,7 +18,6 @@ import type {
   StoredEvent,
   Written,
 } from '../event-log.js';
-import { expiredIds } from '../index-keys.js';
 import { type LogSettings, settleLogSettings } from '../log-settings.js';
 import type { WriteView } from '../write-view.js';
 import {
@@ -34,7 +33,7 @@ import type { PostgresDatabase } from './database.js';
 import { BULK_CONNECTIONS } from './database.js';
 import { EPHEMERAL_TOPIC, EphemeralLog } from './ephemeral.js';
 import { poolInTurns } from './query-turns.js';
-import { readEvents, readRanges, scanDatabase } from './scan.js';
+import { expiredIds, readEvents, scanDatabase } from './scan.js';
 import { hexOf, LOG_SCHEMA, selectSince } from './schema.js';
 import { PostgresWriteView, ReadSet } from './write-view.js';
 import { arrayOf, type LogState, lockLog, readState, readUnknown, saveView } from './writes.js';
@@ -163,8 +162,7 @@ export class PostgresLog extends BaseLog implements EventLog {
   }
 
   expired(now: number): AsyncIterable<string[]> {
-    const sql = this.poolFor();
-    return expiredIds(async (range) => (await readRanges(sql, [range])).flat(), now, this.sessionKinds);
+    return expiredIds(this.poolFor(), now, this.sessionKinds);
   }
 
   async usage(): Promise<LogUsage> {

@@ -1,16 +1,17 @@
+// Answers filters from PostgreSQL, a bounded number of keys at a time.
+
 import { type Filter, matchesFilter } from '../../../shared/nostr/filter.js';
 import { retentionOf } from '../../../shared/nostr/retention.js';
 import { hexList, type Sql } from '../../../shared/sql.js';
 import { DamagedEvent } from '../damaged-event.js';
-import type { EventHead } from '../event-log.js';
-import { decodeTail, encodeTail, timeKey } from '../index-keys.js';
-import { headMatches, isExactById, planScan } from '../index-plan.js';
+import { type EventHead, MAX_PAGE_EVENTS } from '../event-log.js';
+import { decodeTail, encodeTail, Prefix, timeKey } from '../index-keys.js';
+import { headMatches, planScan } from '../index-plan.js';
 import { MAX_READ_BYTES, portionsOf } from '../queries.js';
 import { soundRows, TEXT_COLUMNS, type TextRow } from './damage.js';
 import { HEAD_COLUMNS, type HeadRow, headOf } from './schema.js';
 import { arrayOf } from './writes.js';
 
-const MAX_PAGE_EVENTS = 256;
 const MAX_CHUNK_KEYS = 1024;
 /** The keys that one scan holds in memory over all of its ranges, beyond two for each. */
 const MAX_BUFFERED_KEYS = 8192;
@@ -141,13 +142,10 @@ export async function* scanDatabase(
   sessionKinds: ReadonlySet<number>,
 ): AsyncGenerator<EventHead[]> {
   const { ids } = filter;
-  const plan = ids ? undefined : planScan(filter);
-  const isExact = plan ? plan.isExact : isExactById(filter);
+  const { prefixes, isExact } = planScan(filter);
   // One more than the limit tells the caller whether there is more.
   let pageEvents = Math.min((filter.limit ?? MAX_PAGE_EVENTS) + 1, MAX_PAGE_EVENTS);
-  for await (const run of ids
-    ? findIds(sql, ids)
-    : mergeRanges(sql, plan?.prefixes ?? [], filter, pageEvents)) {
+  for await (const run of ids ? findIds(sql, ids) : mergeRanges(sql, prefixes, filter, pageEvents)) {
     const heads = run.map(decodeTail).filter((head) => head.seq <= upTo && headMatches(filter, head));
     // Even an empty page is handed over, so that a caller who has lost interest can stop.
     do {
@@ -155,5 +153,20 @@ export async function* scanDatabase(
       yield isExact ? page : await keepMatches(sql, filter, page, sessionKinds);
       pageEvents = Math.min(pageEvents * 2, MAX_PAGE_EVENTS);
     } while (heads.length > 0);
+  }
+}
+
+export async function* expiredIds(
+  sql: Sql,
+  now: number,
+  sessionKinds: ReadonlySet<number>,
+): AsyncGenerator<string[]> {
+  const [first, end] = [Prefix.expiry(0), Prefix.expiry(now + 1)];
+  for (let start = first; ; ) {
+    const [keys = []] = await readRanges(sql, [{ start, end, limit: MAX_PAGE_EVENTS }]);
+    if (keys.length === 0) return;
+    start = `${keys.at(-1)}00`;
+    const heads = keys.map((key) => decodeTail(key.slice(first.length)));
+    yield heads.filter(({ kind }) => !sessionKinds.has(kind)).map(({ id }) => id);
   }
 }

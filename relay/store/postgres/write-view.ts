@@ -1,3 +1,5 @@
+// What the write rules see of PostgreSQL: the rows read so far, under the changes made so far.
+
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import type { Counters, EventHead, NewEvent } from '../event-log.js';
 import { addressKey, type Held, headFor, heldOf, type WriteView } from '../write-view.js';

@@ -1,3 +1,5 @@
+// The statements of a write to PostgreSQL: the lock, the reads that the rules need, and the changes.
+
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { hexList, type Sql, type SqlTransaction } from '../../../shared/sql.js';
 import { type Counters, type EventHead, MAX_SINCE_BYTES } from '../event-log.js';

@@ -1,7 +1,7 @@
 // The entries of a store's account. Each takes 64 bytes and has its own checksum, so damage to one costs no other.
 
 import { crc32 } from 'node:zlib';
-import { hasTrueId } from '../../../relay/write/admission.js';
+import { hasTrueId } from '../../../relay/true-id.js';
 import { isHex64 } from '../../../shared/hex.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { isIndexedTag } from '../../../shared/nostr/filter.js';

@@ -1,3 +1,5 @@
+// Holds the tables of the embedded store against its events, and repairs them.
+
 import { crc32 } from 'node:zlib';
 import { commit } from '../../../../shared/lmdb.js';
 import type { LogUsage } from '../../event-log.js';

@@ -3,8 +3,8 @@
 
 import type { RootDatabase } from 'lmdb';
 import { parseJson } from '../../../../shared/json.js';
-import { isRecord, parseEvent } from '../../../../shared/nostr/event.js';
-import { hasTrueId } from '../../../write/admission.js';
+import { isRecord } from '../../../../shared/nostr/event.js';
+import { trueEventIn } from '../../../true-id.js';
 import type { Counters, EventHead } from '../../event-log.js';
 import { decodeTail, encodeTail, Prefix } from '../../index-keys.js';
 import { EXPIRY_TERM, encodeEntry, expiryEntry } from '../entries.js';
@@ -48,8 +48,8 @@ export function openFormat1(root: RootDatabase): OldStore {
     // Signatures take too long to check here. `check` finds one that is damaged.
     eventIn(seq: number, value: Buffer): OldEvent {
       const json = value.toString();
-      const event = parseEvent(parseJson(json));
-      if ('id' in event && hasTrueId(event)) return { seq, entry: { event, json } };
+      const event = trueEventIn(json);
+      if (event) return { seq, entry: { event, json } };
       return { seq, remains: encodeRecord('unsound', seq, json.replaceAll('\0', ' ')) };
     },
 
