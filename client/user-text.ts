@@ -1,32 +1,34 @@
-import { TextDecoder } from 'node:util';
+// Turns the bytes of a user's file into text: UTF-8, unless a byte order mark says UTF-16.
+
+import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import { Failure } from '../shared/failure.js';
 
-const SAMPLED_UNITS = 16;
-
-/** Without a BOM, UTF-16 shows in the zero bytes of its ASCII. Most units must agree, since one NUL may be damage. */
-function encodingOf(bytes: Uint8Array): string {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return 'utf-16le';
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return 'utf-16be';
-  let [units, little, big] = [0, 0, 0];
-  for (let at = 0; at + 1 < bytes.length && units < SAMPLED_UNITS; at += 2) {
-    if (bytes[at] === 0 && bytes[at + 1] === 0) continue;
-    units++;
-    if (bytes[at + 1] === 0) little++;
-    if (bytes[at] === 0) big++;
-  }
-  return little > units / 2 ? 'utf-16le' : big > units / 2 ? 'utf-16be' : 'utf-8';
+/** For a file that begins so. It drops the mark. */
+export function decoderFor(beginning: Uint8Array, fatal: boolean = false): InstanceType<typeof TextDecoder> {
+  return new TextDecoder(getBOMEncoding(beginning) ?? 'utf-8', { fatal });
 }
 
-/** For a file that begins so, as editors and PowerShell save it: UTF-8 or UTF-16, with or without a BOM. */
-export function decoderFor(beginning: Uint8Array, options?: { fatal: boolean }): TextDecoder {
-  return new TextDecoder(encodingOf(beginning), options);
-}
-
-/** A whole file, in which a byte that is no text is the user's mistake. */
-export function decodeText(bytes: Uint8Array, name: string): string {
+/** The text of a whole file, or undefined if it is none. No text holds a NUL. */
+export function textOf(bytes: Uint8Array): string | undefined {
   try {
-    return decoderFor(bytes, { fatal: true }).decode(bytes);
+    const text = decoderFor(bytes, true).decode(bytes);
+    return text.includes('\0') ? undefined : text;
   } catch {
-    throw new Failure('usage', `${name} is neither UTF-8 nor UTF-16 text; save it as UTF-8`);
+    return undefined;
   }
 }
+
+export function notText(name: string): Failure {
+  return new Failure(
+    'usage',
+    `${name} is not text in UTF-8, or in UTF-16 with a byte order mark; save it as UTF-8`,
+  );
+}
+
+export function decodeText(bytes: Uint8Array, name: string): string {
+  const text = textOf(bytes);
+  if (text === undefined) throw notText(name);
+  return text;
+}
+
+export const withLineFeeds = (text: string): string => text.replace(/\r\n?/g, '\n');

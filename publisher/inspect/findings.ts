@@ -1,5 +1,6 @@
 // Collects the outcome of each check. A check that is made many times keeps its first failure.
 
+import { MAX_DEPTH } from '../../games/files/json-values.js';
 import { Failure } from '../../shared/failure.js';
 import type { Description } from '../../shared/module/abi.js';
 import { ModuleError, NoAnswer, OutsideProfile } from '../../shared/module/errors.js';
@@ -89,15 +90,12 @@ export class Findings {
   }
 }
 
-/** Comparing and writing JSON take a frame of the stack for each level. */
-export const MAX_DEPTH = 64;
-
-export function isDeeperThan(depth: number, value: unknown): boolean {
+export function isTooDeep(value: unknown, depth: number = MAX_DEPTH): boolean {
   if (typeof value !== 'object' || value === null) return false;
-  return depth === 0 || Object.values(value).some((inner) => isDeeperThan(depth - 1, inner));
+  return depth === 0 || Object.values(value).some((inner) => isTooDeep(inner, depth - 1));
 }
 
 export function withinDepth(description: Description): Description {
-  if (!isDeeperThan(MAX_DEPTH, description)) return description;
+  if (!isTooDeep(description)) return description;
   throw new Failure('unavailable', `a response to describe is nested over ${MAX_DEPTH} levels deep`);
 }

@@ -7,7 +7,7 @@ import type { Host } from '../../shared/module/host.js';
 import { isRecord } from '../../shared/nostr/event.js';
 import { counted, printable } from '../../shared/printable.js';
 import type { Exchange } from './corpus.js';
-import { demand, type Findings, isDeeperThan, MAX_DEPTH, outcomeOf, show } from './findings.js';
+import { demand, type Findings, isTooDeep, outcomeOf, show } from './findings.js';
 import type { VectorFileResult } from './report.js';
 import { changesBetween } from './revision.js';
 import type { VectorFile } from './vector-files.js';
@@ -27,7 +27,7 @@ async function ask(host: Host, exchanges: readonly Exchange[]): Promise<void> {
       const response = parseJson(text);
       const changes = changesBetween(expected, view(response));
       demand(changes.length === 0, () => {
-        if (!isRecord(response) || 'error' in response || isDeeperThan(MAX_DEPTH, response)) {
+        if (!isRecord(response) || 'error' in response || isTooDeep(response)) {
           return `expected ${show(expected)}, got ${printable(text, 300)}`;
         }
         const lines = changes

@@ -12,6 +12,7 @@ import {
   uploadOptionsOf,
 } from '../../client/network/upload.js';
 import { fetchModule } from '../../client/rules/module-sources.js';
+import { textOf } from '../../client/user-text.js';
 import { Failure } from '../../shared/failure.js';
 import type { RuleSystem } from '../../shared/module/rule-system.js';
 import type { Signatory } from '../../shared/nostr/signer.js';
@@ -35,10 +36,12 @@ export function reportBlob(text: string | Uint8Array): Blob {
   };
 }
 
-/** A file of no known binary type goes as text. */
+/** Text goes first, since `file-type` takes the mark of UTF-16 for audio, and a text that begins with "BM" for a bitmap. */
 export async function documentBlob(name: string, bytes: Uint8Array): Promise<Blob> {
   const { fileTypeFromBuffer } = await import('file-type');
-  const { mime = 'text/plain', ext = 'txt' } = (await fileTypeFromBuffer(bytes)) ?? {};
+  const found = await fileTypeFromBuffer(bytes);
+  const isText = found?.ext !== 'pdf' && found?.ext !== 'rtf' && textOf(bytes) !== undefined;
+  const { mime, ext } = found && !isText ? found : { mime: 'text/plain', ext: 'txt' };
   return { name, type: mime, extension: ext, digest: hash('sha256', bytes), bytes };
 }
 

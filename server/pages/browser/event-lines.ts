@@ -20,7 +20,7 @@ export async function* eventLines(
   const decoder = new TextDecoder();
   let unfinished = '';
   for await (const chunk of chunks) {
-    const lines = (unfinished + decoder.decode(chunk, { stream: true })).split('\n');
+    const lines = (unfinished + decoder.decode(chunk, { stream: true })).split(/\n+/);
     unfinished = lines.pop() ?? '';
     for (const line of lines) if (line !== '') yield parseLine(line);
     if (unfinished.length > MAX_LINE_LENGTH) throw new Damaged(`${subject} a line without an end`);

@@ -5,11 +5,12 @@ import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
 import { readEventFile } from '../../../games/files/event-file.js';
+import type { EventLine } from '../../../shared/nostr/event.js';
 import { account, sign } from '../../support/events.js';
 import { scratchDirectory } from '../../support/scratch.js';
 
 const author = account('author');
-const events = ['plain', 'é ♞ 🎲 \u2028', '"}], \\', '\r\n[{', 'x'.repeat(9000), '\\'].map((content) =>
+const events = ['plain', '\uFEFFé ♞ 🎲 \u2028', '"}], \\', '\r\n[{', 'x'.repeat(9000), '\\'].map((content) =>
   sign(author, { content, tags: [['t', content]] }),
 );
 const lines = events.map((event) => JSON.stringify(event));
@@ -39,7 +40,6 @@ describe('an event file', () => {
     ['CR', clean.replaceAll('\n', '\r')],
     ['blank lines', `\n \n${lines.join('\n\t\n\n')}\n\n`],
     ['UTF-16 from PowerShell', utf16(`\uFEFF${clean.replaceAll('\n', '\r\n')}`)],
-    ['UTF-16 with no BOM', utf16(clean)],
     ['big-endian UTF-16', utf16(`\uFEFF${clean}`).swap16()],
     ['gzip', gzipSync(clean)],
     ['gzip of UTF-16', gzipSync(utf16(`\uFEFF${clean}`))],
@@ -48,6 +48,7 @@ describe('an event file', () => {
     ['an indented array', JSON.stringify(events, null, 2)],
     ['an array on each line', lines.map((line) => `[${line}]\n`).join('')],
     ['indented objects', events.map((event) => JSON.stringify(event, null, 2)).join('\n')],
+    ['an array with an event on each line', `[\n${lines.join(',\n')}\n]\n`],
     ['frames', [...frames, ['EOSE', 'sub']].map((frame) => JSON.stringify(frame)).join('\n')],
     ['indented frames', frames.map((frame) => JSON.stringify(frame, null, 2)).join('\n')],
     ['an array of frames', JSON.stringify(frames)],
@@ -105,28 +106,90 @@ describe('an event file', () => {
     }
   });
 
+  function* damagedCopies(write: (some: unknown[]) => Buffer, from = 0) {
+    const whole = write(events.slice(0, 4));
+    for (let at = from; at < write([events[0]]).length - 2; at += at < 20 ? 1 : 7)
+      for (const damage of '\0"{[') yield Buffer.from(whole).fill(damage, at, at + 1);
+  }
+  const eventsOf = (found: EventLine[]) => found.flatMap((entry) => ('event' in entry ? [entry.event] : []));
+  const asLines = (some: unknown[], between = '\n', indent = 0) =>
+    some.map((event) => JSON.stringify(event, null, indent)).join(between);
+
+  it.each<[string, (some: unknown[]) => Buffer, number]>([
+    ['lines', (some) => Buffer.from(asLines(some)), 0],
+    ['UTF-16 lines', (some) => utf16(`\uFEFF${asLines(some)}`), 2],
+  ])('keeps the later events of %s, whichever byte of the first is damaged', async (_, write, afterMark) => {
+    for (const file of damagedCopies(write, afterMark))
+      expect(eventsOf(await read(file)).slice(-3)).toEqual(events.slice(1, 4));
+  });
+
   it.each<[string, (some: unknown[]) => Buffer]>([
-    ['lines', (some) => Buffer.from(some.map((event) => JSON.stringify(event)).join('\n'))],
-    ['UTF-16 lines', (some) => utf16(some.map((event) => JSON.stringify(event)).join('\n'))],
-    [
-      'an array of lines',
-      (some) => Buffer.from(`[${some.map((event) => JSON.stringify(event)).join(',\n')}]`),
-    ],
+    ['an array of lines', (some) => Buffer.from(`[${asLines(some, ',\n')}]`)],
     ['an indented array', (some) => Buffer.from(JSON.stringify(some, null, 2))],
-    [
-      'indented objects',
-      (some) => Buffer.from(some.map((event) => JSON.stringify(event, null, 2)).join('\n')),
-    ],
-  ])('keeps the later events of %s, whichever byte of the first is damaged', async (_, write) => {
-    const later = events.slice(1, 4);
-    const whole = write([events[0], ...later]);
-    for (let at = 0; at < write([events[0]]).length - 2; at += at < 20 ? 1 : 7) {
-      for (const damage of '\0"{[') {
-        const file = Buffer.from(whole).fill(damage, at, at + 1);
-        const found = (await read(file)).flatMap((entry) => ('event' in entry ? [entry.event] : []));
-        expect(found.slice(-later.length), `${JSON.stringify(damage)} at ${at}`).toEqual(later);
+    ['indented objects', (some) => Buffer.from(asLines(some, '\n', 2))],
+  ])(
+    'gives the later events of %s or is refused, whichever byte of the first is damaged',
+    async (_, write) => {
+      for (const file of damagedCopies(write)) {
+        const outcome = await read(file).then(eventsOf, (error) => error.message);
+        if (Array.isArray(outcome)) expect(outcome.slice(-3)).toEqual(events.slice(1, 4));
+        else expect(outcome).toMatch(/line \d+: .*no event was read|is not text/);
       }
+    },
+  );
+
+  it.each([JSON.stringify(events, null, 2), `[\n${lines.join(',\n')}\n]`, JSON.stringify(events)])(
+    'is refused whole if it is a script that holds an array (%#)',
+    async (array) => {
+      await expect(read(`const data = ${array}`)).rejects.toMatchObject({
+        kind: 'usage',
+        message: 'the input, line 1: it is not valid JSON near column 1 (unexpected "c"); no event was read',
+      });
+    },
+  );
+
+  it('says where the reading of an array ended', async () => {
+    expect(await outline(`[${lines[0]},\n${lines[1]} ${lines[2]},\n${lines[3]}]`)).toEqual([
+      '1 ok',
+      '2 ok',
+      `2 it is not valid JSON near column ${lines[1].length + 2} (unexpected "{"); nothing after this was read`,
+    ]);
+  });
+
+  it('reports a string among the members of an array, and goes on', async () => {
+    expect(await outline(`[${lines[0]},"OK",${lines[1]}]`)).toEqual([
+      '1 ok',
+      '1 an event must be a JSON object',
+      '1 ok',
+    ]);
+  });
+
+  it.each([
+    ['UTF-16 with no mark', utf16(clean)],
+    ['a module', Buffer.from('0061736d01000000', 'hex')],
+    ['what pzstd writes', Buffer.from('502a4d1804000000', 'hex')],
+  ])('is called no text when it is %s', async (_, file) => {
+    await expect(read(file)).rejects.toThrow('the input is not text in UTF-8');
+  });
+
+  it.each([
+    ['bad lines', '', 'x\n', 'over 1,000 more lines are bad than good'],
+    ['blank lines', '', '\n', '16 MiB have passed without an event'],
+    ['one line', '', 'x', '16 MiB have passed without an event'],
+    ['other frames', '', `["NOTICE","${'x'.repeat(200)}"]\n`, '16 MiB have passed without an event'],
+    ['one string', '[', 'x', '16 MiB have passed without an event'],
+    ['members that are no events', '[', '{},', 'over 1,000 more lines are bad than good'],
+  ])('stops at %s without end', async (_, opening, filler, cause) => {
+    const first = opening ? `[${lines[0]},${filler === 'x' ? '"' : ''}` : `${lines[0]}\n`;
+    function* endless() {
+      yield Buffer.from(first);
+      for (const chunk = Buffer.from(filler.repeat(65_536 / filler.length)); ; ) yield chunk;
     }
+    const found = [];
+    for await (const entry of readEventFile(Readable.from(endless()))) found.push(entry);
+    expect(found[0]).toEqual({ line: 1, event: events[0] });
+    expect(found.at(-1)).toMatchObject({ problem: `${cause}; nothing after this was read` });
+    expect(found.length).toBeLessThan(1010);
   });
 
   it('never takes a file that was cut short for a whole one', async () => {
@@ -147,7 +210,6 @@ describe('an event file', () => {
     ['xz', 'fd377a585a00'],
     ['bzip2', '425a68393141'],
     ['bzip2', '425a68313141'],
-    ['zstd', '502a4d1804000000'],
     ['lz4', '04224d186440'],
     ['7z', '377abcaf271c'],
   ])('asks for %s (%s) to be unpacked first', async (packing, signature) => {

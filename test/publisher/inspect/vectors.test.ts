@@ -151,6 +151,9 @@ describe('vectors', () => {
     [{ category: 'cadence', vectors: [{}] }, 'the category "cadence" is none of'],
     [{ category: 'clock', vectors: [{ id: 'c' }] }, 'c: timeControl is missing'],
     [`${'['.repeat(5000)}${']'.repeat(5000)}`, 'nested over 64 levels'],
+    [`[${'{},'.repeat(1_000_000)}`, 'vector 1: request is missing'],
+    [`{"vectors":[${'0,'.repeat(4_000_000)}`, 'line 1: it holds over 4,000,000 names and values'],
+    [Buffer.from(line, 'utf16le'), 'is not text in UTF-8'],
   ])('are refused with the cause (%#)', async (content, message) => {
     await expect(exchangesIn(content)).rejects.toMatchObject({
       kind: 'usage',

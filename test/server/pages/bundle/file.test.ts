@@ -206,6 +206,12 @@ describe("a bundle's own words", () => {
 });
 
 describe('replay --file', () => {
+  const withEvents = (filler: string) => (text: string) =>
+    text.replace(
+      /(BEGIN EVENTS-----\n)[^-]*/,
+      `$1${gzipSync(Buffer.alloc(20 << 20, filler)).toString('base64')}\n`,
+    );
+
   it('reads a bundle that has been through mail, Windows and gzip', async () => {
     const text = readFileSync(await bundleOf(game), 'utf8').replaceAll('\n', ' \r\n');
     const file = saved(gzipSync(Buffer.from(`\ufeff${text}`, 'utf16le')));
@@ -239,6 +245,8 @@ describe('replay --file', () => {
       'unavailable',
       'twice',
     ],
+    ['whose events are `x` on millions of lines', withEvents('x\n'), 'usage', 'line 1: it is not valid JSON'],
+    ['of blank lines', withEvents('\n'), 'usage', '16 MiB have passed without an event'],
     ['saved as MHTML', () => 'From: <Saved by Blink>\r\n', 'usage', "not a game's bundle"],
     [
       'of a later format',
