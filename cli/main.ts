@@ -4,7 +4,7 @@ import { Command, CommanderError } from 'commander';
 import { VERSION } from '../server/version.js';
 import { codeOf, EXIT_CODES, Failure, messageOf } from '../shared/failure.js';
 import { printable } from '../shared/printable.js';
-import { diskFault, isCorruption } from '../shared/system-errors.js';
+import { addressSpaceFault, diskFault, isCorruption } from '../shared/system-errors.js';
 import { addConfigFlag } from './flags/config-file.js';
 import { EnvironmentCommand } from './flags/environment.js';
 import { commandConsole } from './output/console.js';
@@ -86,10 +86,11 @@ function exitCodeFor(error: unknown): number {
   // The system's errors name their cause. Anything else is a bug, and its stack belongs in the report.
   const isExpected = error instanceof Failure || /^E[A-Z]+$/.test(codeOf(error) ?? '');
   const disk = diskFault(error);
+  const noAddresses = addressSpaceFault(error);
   if (isExpected || disk)
     process.stderr.write(errorLine(isExpected ? messageOf(error) : `the disk is ${disk}`));
   else if (isCorruption(error)) process.stderr.write(errorLine(suspectDamage(messageOf(error))));
-  else process.stderr.write(`${inspect(error)}\n`);
+  else process.stderr.write(noAddresses ? errorLine(noAddresses) : `${inspect(error)}\n`);
   return EXIT_CODES[error instanceof Failure ? error.kind : 'unavailable'];
 }
 

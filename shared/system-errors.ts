@@ -39,6 +39,13 @@ export function isCorruption(error: unknown): boolean {
   return typeof code === 'number' && CORRUPT.includes(code);
 }
 
+/** V8 reserves about 10 GiB of addresses for each WebAssembly memory, though it uses few of them. */
+export function addressSpaceFault(error: unknown): string | undefined {
+  if (!(error instanceof RangeError && /^WebAssembly.*(allocate|out of memory)/i.test(error.message)))
+    return undefined;
+  return 'WebAssembly could not reserve its memory; if "ulimit -v" or LimitAS limits the address space, lift that limit';
+}
+
 /** Gives undefined if the work fails with that system error. */
 export async function unless<T>(code: string, work: Promise<T>): Promise<T | undefined> {
   try {

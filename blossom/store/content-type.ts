@@ -1,3 +1,7 @@
+// Tells a blob's type from its first bytes.
+
+import { decoderFor } from '../../shared/user-text.js';
+
 export const WASM_TYPE = 'application/wasm';
 export const TEXT_TYPE = 'text/plain';
 export const UNKNOWN_TYPE = 'application/octet-stream';
@@ -56,7 +60,7 @@ export function essenceOf(type: string | undefined): string | undefined {
 function isText(head: Buffer): boolean {
   try {
     // Streaming, since the head may end inside a character.
-    const text = new TextDecoder('utf-8', { fatal: true }).decode(head, { stream: true });
+    const text = decoderFor(head, true).decode(head, { stream: true });
     return text !== '' && !/[^\P{Cc}\t\n\f\r]/u.test(text);
   } catch {
     return false;

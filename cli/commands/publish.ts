@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import type { Command } from 'commander';
 import { readUserFile } from '../../client/read-file.js';
 import { isBunkerAddress } from '../../client/signing/bunker.js';
-import { decodeText } from '../../client/user-text.js';
+import { decodeText } from '../../shared/user-text.js';
 import { MAX_REPORT_BYTES } from '../../publisher/inspect/report.js';
 import { MAX_POW_BITS } from '../../publisher/publish/mine.js';
 import {

@@ -1,5 +1,5 @@
 import { closeSync, openSync, readSync } from 'node:fs';
-import { decodeText } from '../../client/user-text.js';
+import { decodeText } from '../../shared/user-text.js';
 import { Failure } from '../../shared/failure.js';
 import { formatBytes } from '../../shared/printable.js';
 import { fileFault } from '../../shared/system-errors.js';

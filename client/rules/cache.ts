@@ -11,7 +11,7 @@ import { type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { checkAuthenticity } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
-import { decodeText } from '../user-text.js';
+import { decodeText } from '../../shared/user-text.js';
 
 const MAX_EVENT_FILE_BYTES = 1024 * 1024;
 

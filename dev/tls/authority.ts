@@ -3,7 +3,7 @@ import { mkdir, readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { performance } from 'node:perf_hooks';
-import { decodeText } from '../../client/user-text.js';
+import { decodeText } from '../../shared/user-text.js';
 import { createFile } from '../../shared/durable-files.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import { unless } from '../../shared/system-errors.js';

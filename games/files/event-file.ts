@@ -2,12 +2,12 @@
 
 import { createReadStream } from 'node:fs';
 import type { Readable } from 'node:stream';
-import { notText } from '../../client/user-text.js';
 import { codeOf, Failure } from '../../shared/failure.js';
 import { type EventLine, parseEvent } from '../../shared/nostr/event.js';
 import { counted, formatBytes } from '../../shared/printable.js';
 import { type Bundle, MAX_BUNDLE_BYTES, readBundle } from '../../shared/session/bundle.js';
 import { fileFault } from '../../shared/system-errors.js';
+import { notText } from '../../shared/user-text.js';
 import { DocumentReader, LineReader, type TakeValue, Unreadable } from './json-values.js';
 import { type OpenText, openText } from './unpack.js';
 
@@ -24,9 +24,14 @@ const MAX_EXCESS_OF_BAD_LINES = 1000;
 const OTHER_FRAMES: readonly unknown[] = ['EOSE', 'OK', 'NOTICE', 'CLOSED', 'AUTH', 'REQ', 'CLOSE'];
 /** The second is how Chromium saves a page as one file, which leaves out a bundle's data. */
 const WEB_PAGE = /^\s*<(!doctype html|html|!--)|^From: <Saved by /i;
-/** A line with a whole object or frame that is no member of an array, or the start of a long first line. */
-const JSON_LINES = /(^|\n)[^\S\n]*(\{[^\n]*\}|\["[^\n]*\])[^\S\n]*(\n(?!\s*[,\]}])|$)|^\s*(\{|\[")[^\n]*$/;
 const WRONG_PATHS: readonly string[] = ['ENOENT', 'EISDIR', 'EACCES'];
+
+/** JSON lines have a whole object or frame on a line that continues no array, unless the first line is very long. */
+function isJsonLines(beginning: string): boolean {
+  const lines = beginning.split('\n').flatMap((line) => line.trim() || []);
+  if (lines.length === 1) return /^\s*(\{|\[")/.test(beginning);
+  return lines.some((line, at) => /^(\{.*\}|\[".*\])$/s.test(line) && !/[,[]$/.test(lines[at - 1] ?? ''));
+}
 
 async function eventsOfBundle({ parts }: OpenText, name: string, onBundle?: OnBundle): Promise<OpenText> {
   let page = '';
@@ -61,7 +66,7 @@ async function* entriesIn({ beginning, parts }: OpenText, name: string): AsyncGe
       throw new Unreadable(`over ${counted(MAX_EXCESS_OF_BAD_LINES)} more lines are bad than good`);
     entries.push(entry);
   };
-  const isLines = JSON_LINES.test(beginning);
+  const isLines = isJsonLines(beginning);
   if (!isLines && beginning.includes('\0')) throw notText(name);
   const reader = isLines ? new LineReader(take, MAX_EVENT_LENGTH) : new DocumentReader(take);
   try {

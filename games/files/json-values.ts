@@ -52,10 +52,10 @@ export class LineReader implements ValueReader {
   }
 }
 
-/** Each bracket, comma and line end is a piece of its own, so the place of every token is known. */
-const PIECES = /[^\n,[\]{}]+|./gs;
+/** The library counts no lines. Each bracket and line end is a piece of its own, so that its place is known. */
+const PIECES = /[^\n[\]{}]+|./gs;
 /** The library's errors are told apart only by their words. */
-const UNEXPECTED = /^Unexpected (?:\w+ \()?(.*)(?: at chunk|\) in state)/s;
+const UNEXPECTED = /^Unexpected (?:\w+ \()?(.*?)(?: at chunk|\) in state)/s;
 
 /**
  * Values laid out in any way, in a row or in lists. An array that begins with a string, such as `["EVENT", …]`, is
@@ -69,8 +69,9 @@ export class DocumentReader implements ValueReader {
   private depth = 0;
   private held = 0;
   private previous?: TokenType;
-  /** The text since the last bracket that could begin a value, and that bracket's line. */
+  /** The text from the last bracket that could begin a value, how much of it has been read, and that bracket's line. */
   private text = '';
+  private length = 0;
   private began = 1;
   /** The depth at which the value that is being read ends. */
   private endDepth?: number;
@@ -90,10 +91,11 @@ export class DocumentReader implements ValueReader {
   }
 
   write(text: string): void {
+    this.text += text;
     try {
       for (const [piece] of text.matchAll(PIECES)) {
-        this.text += piece;
-        this.tokenizer.write(piece);
+        this.length += piece.length;
+        this.tokenizer.write(Buffer.from(piece));
         if (piece === '\n') [this.line, this.column] = [this.line + 1, 1];
         else this.column += piece.length;
       }
@@ -123,7 +125,7 @@ export class DocumentReader implements ValueReader {
     const closes = token === TokenType.RIGHT_BRACE || token === TokenType.RIGHT_BRACKET;
     if (this.endDepth === undefined) {
       if (!this.keepsAll) this.held = 0;
-      if (opens) [this.text, this.began] = [value as string, this.line];
+      if (opens) [this.text, this.length, this.began] = [this.text.slice(this.length - 1), 1, this.line];
       if (token === TokenType.LEFT_BRACE) this.endDepth = this.depth;
       else if (token === TokenType.STRING && this.previous === TokenType.LEFT_BRACKET)
         this.endDepth = this.depth - 1;
@@ -134,7 +136,7 @@ export class DocumentReader implements ValueReader {
       throw new Unreadable(`it holds over ${counted(MAX_HELD_VALUES)} names and values`);
     if (closes && --this.depth === this.endDepth) {
       this.endDepth = undefined;
-      this.take(JSON.parse(this.text), this.began, this.text.length);
+      this.take(JSON.parse(this.text.slice(0, this.length)), this.began, this.length);
     }
   }
 }

@@ -58,7 +58,8 @@ it('takes the type from the bytes, and never one that a browser runs', async () 
     [`BM${'将'.repeat(3000)}`, text],
     ['<!doctype html><script>alert(1)</script>', text],
     ['<?xml version="1.0"?><svg xmlns="http://www.w3.org/2000/svg" onload="alert(1)"/>', text],
-    [Buffer.from('\ufeff<?xml version="1.0"?><svg/>', 'utf16le'), 'application/octet-stream'],
+    [Buffer.from('\ufeff<?xml version="1.0"?><svg/>', 'utf16le'), text],
+    [Buffer.from('\ufeffThe rules, as Notepad saves them', 'utf16le'), text],
     [wasmModule().subarray(0, 30), 'application/octet-stream'],
     ['', 'application/octet-stream'],
   ] as const) {

@@ -58,6 +58,21 @@ it('stores a specification only when asked, also later, and verify shows it with
   expect(stdout).toContain('source    https://example.org/t3 at v1.0');
 });
 
+it.each([
+  ['in UTF-16', Buffer.from('\ufeffThe rules of the game', 'utf16le')],
+  ['that begins as a bitmap does', Buffer.from('BMX racing: the rules')],
+])('names and serves a specification %s as text', async (_, bytes) => {
+  const { relayUrl } = await testServer();
+  const { event } = await publish({ ...common, relays: [relayUrl], spec: { digest: sha256(bytes), bytes } });
+  const [, , url = ''] = event.tags.find(([name]) => name === 'spec') ?? [];
+  const response = await fetch(url);
+  expect([url.slice(-4), response.headers.get('content-type')]).toEqual([
+    '.txt',
+    'text/plain; charset=utf-8',
+  ]);
+  expect(Buffer.from(await response.arrayBuffer())).toEqual(bytes);
+});
+
 it.each(['# Rules\n', '%PDF-1.7\n\0\x01', '\0\x01\x02', '<?xml version="1.0"?><svg/>'])(
   'links to the uploaded specification %j',
   async (text) => {

@@ -95,7 +95,7 @@ describe('an event file', () => {
     '[{"id":"ab',
     '[{"tags":[["e",',
     '[["EVENT"',
-    '{\n"id"',
+    '{',
   ])('loses no more than a damaged first line (%#)', async (first) => {
     for (const rest of [lines, frames.map((frame) => JSON.stringify(frame))]) {
       for (const chunkBytes of [5, 65_536]) {
