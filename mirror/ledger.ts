@@ -1,8 +1,6 @@
 // The mirror's accounts, from which it says whether the copy is whole.
 
-import { eventId, type NostrEvent } from '../shared/nostr/event.js';
-import type { Refusal } from '../shared/nostr/refusal.js';
-import type { CopyAnswer, CopyOptions, MirrorTarget } from './target.js';
+import { Failure } from '../shared/failure.js';
 
 export const ITEMS = [
   'ruleSystems',
@@ -38,9 +36,6 @@ export interface Stray {
   reason: string;
 }
 
-/** Says why an event that the target refused, and whose id is true, is a stray and no gap. */
-export type Excuse = (event: NostrEvent, refusal: Refusal) => Promise<string | undefined>;
-
 export interface MirrorReport {
   counts: Record<Item, Counts>;
   /** The first `MAX_LISTED_GAPS`; the counts cover all. */
@@ -56,8 +51,14 @@ export const MAX_LISTED_GAPS = 10_000;
 const MAX_LISTED_STRAYS = 1000;
 const MAX_NOTES = 20;
 
-export function totalOf({ counts }: Pick<MirrorReport, 'counts'>, column: keyof Counts): number {
-  return ITEMS.reduce((total, item) => total + counts[item][column], 0);
+export function totalOf({ counts }: Pick<MirrorReport, 'counts'>, ...columns: (keyof Counts)[]): number {
+  return ITEMS.flatMap((item) => columns.map((column) => counts[item][column])).reduce((a, b) => a + b);
+}
+
+/** The failure's message, for a line that names the source already. */
+export function reasonOf({ message }: Failure, source: string): string {
+  if (message.startsWith(`${source}: `)) return message.slice(source.length + 2);
+  return message.startsWith(`${source} `) ? `it${message.slice(source.length)}` : message;
 }
 
 /** What one pass has copied, found held, and failed to get. Each thing counts once, whatever its sources. */
@@ -104,6 +105,14 @@ export class Ledger {
     if (!isKnown && this.unproven.length < MAX_LISTED_GAPS) this.unproven.push({ source, reason });
   }
 
+  /** So one server's failure does not stop the work on others. */
+  async doubtIfFails(server: string, work: Promise<void>): Promise<void> {
+    await work.catch((error: unknown) => {
+      if (!(error instanceof Failure)) throw error;
+      this.doubt(server, reasonOf(error, server));
+    });
+  }
+
   stray(id: string, reason: string): void {
     if (this.strays.has(id) || this.strays.size < MAX_LISTED_STRAYS) this.strays.set(id, { id, reason });
     else this.unlistedStrays++;
@@ -113,35 +122,8 @@ export class Ledger {
     if (this.notes.size < MAX_NOTES) this.notes.add(text);
   }
 
-  /** Copies the events, enters each answer, and gives those that the target now holds. */
-  async copy(
-    target: MirrorTarget,
-    item: Item,
-    events: NostrEvent[],
-    { excuse, ...how }: CopyOptions & { excuse?: Excuse } = {},
-  ): Promise<NostrEvent[]> {
-    const answers = events.length > 0 ? await target.copy(events, how) : [];
-    const kept: NostrEvent[] = [];
-    for (const [index, event] of events.entries()) {
-      const answer = answers[index] as CopyAnswer;
-      if (typeof answer === 'string') {
-        this.got(item, event.id, answer === 'accepted' ? 'copied' : 'held');
-        kept.push(event);
-        continue;
-      }
-      const hash = eventId(event);
-      const excused = hash === event.id ? await excuse?.(event, answer) : undefined;
-      if (excused === undefined)
-        await this.refused(target, { item, id: event.id, reason: String(answer) }, hash);
-      else this.stray(event.id, excused);
-    }
-    return kept;
-  }
-
-  /** A false copy of what the target holds, or comes to hold, is no gap. `hash` is what its id should be. */
-  async refused(target: MirrorTarget, gap: Omit<Gap, 'state'>, hash?: string): Promise<void> {
-    const { item, id, reason } = gap;
-    for (const name of new Set([id, hash])) if (name !== undefined && (await target.has(name))) return;
+  /** A true copy that comes later closes the gap. `hash` is what the event's id should be. */
+  refused({ item, id, reason }: Omit<Gap, 'state'>, hash?: string): void {
     this.lacks({ item, state: 'refused', id, reason });
     if (hash === undefined || hash === id || this.aliases.size >= MAX_LISTED_GAPS) return;
     // Without an id, one gap stands for all that have the same reason.

@@ -1,27 +1,21 @@
 // Pushes Rule Systems, their modules and their documents to somebody else's relay and blob server. Their `url` tags are never asked.
 
+import { buffer } from 'node:stream/consumers';
 import { attempt } from '../client/network/attempt.js';
 import { type Blob, type Uploader, uploadOptionsOf } from '../client/network/upload.js';
 import { findServing } from '../client/rules/module-sources.js';
 import { documentBlob, moduleBlob, reportBlob, storeAt } from '../publisher/publish/blobs.js';
 import { type Delivery, deliver, withDelivery } from '../publisher/publish/delivery.js';
-import { Failure } from '../shared/failure.js';
+import { Note, readNote } from '../relay/store/notes.js';
+import { Failure, messageOf } from '../shared/failure.js';
 import { parseRuleSystem } from '../shared/module/rule-system.js';
-import type { NostrEvent } from '../shared/nostr/event.js';
-import { eventId } from '../shared/nostr/event.js';
+import { eventId, type NostrEvent, tagValues } from '../shared/nostr/event.js';
 import { Kind } from '../shared/nostr/kinds.js';
 import { Refusal } from '../shared/nostr/refusal.js';
 import { parseServerUrl } from '../shared/server-url.js';
+import type { Stores } from '../storage/stores.js';
 import type { Gap, Ledger } from './ledger.js';
-import { reasonOf } from './pass.js';
-import { inPortions } from './selection.js';
-
-/** What there is to push. */
-export interface Holdings {
-  ruleSystems(): AsyncIterable<NostrEvent>;
-  /** The true bytes of a module or a document, or why there are none. */
-  module(digest: string): Promise<Uint8Array | Pick<Gap, 'state' | 'reason'>>;
-}
+import { inPortions, type Selection, selectedIn } from './selection.js';
 
 export interface Destination extends Omit<Uploader, 'relays' | 'servers' | 'dryRun'> {
   relay: string;
@@ -42,9 +36,35 @@ function blobOf(role: Role, digest: string, bytes: Uint8Array): Blob | Promise<B
   return role === 'report' ? reportBlob(bytes) : documentBlob(role, bytes);
 }
 
+/** What the operator withholds from readers is not handed to another server either. */
+async function isWithheld({ log }: Stores, ...names: string[]): Promise<boolean> {
+  for (const key of names.flatMap((name) => [`event/${name}`, `blob/${name}`])) {
+    if ((await readNote(log, Note.moderationList + key)) !== undefined) return true;
+  }
+  return false;
+}
+
+/** The true bytes of a module or a document, or why there are none. */
+async function bytesOf(
+  stores: Stores,
+  digest: string,
+  gaps: readonly Gap[],
+): Promise<Uint8Array | Pick<Gap, 'state' | 'reason'>> {
+  if (await isWithheld(stores, digest)) return { state: 'absent', reason: 'the store withholds it' };
+  if (await stores.blobs.stat(digest))
+    return buffer(stores.blobs.read(digest)).catch((error) => ({
+      state: 'missing',
+      reason: messageOf(error),
+    }));
+  const { state = 'absent', reason = 'the store does not hold it' } =
+    gaps.find(({ id }) => id === digest) ?? {};
+  return { state, reason };
+}
+
 async function pushBlobs(
   roles: Iterable<[digest: string, Role]>,
-  holdings: Holdings,
+  stores: Stores,
+  gaps: readonly Gap[],
   job: Uploader & Destination,
   ledger: Ledger,
 ): Promise<void> {
@@ -52,7 +72,7 @@ async function pushBlobs(
     const item = role === 'module' ? 'modules' : 'documents';
     const url = `${job.server}/${digest}${role === 'module' ? '.wasm' : ''}`;
     const { url: servedAt } = await findServing(digest, [url], uploadOptionsOf(job));
-    const bytes = servedAt ? undefined : await holdings.module(digest);
+    const bytes = servedAt ? undefined : await bytesOf(stores, digest, gaps);
     if (!bytes) ledger.got(item, digest, 'held');
     else if ('reason' in bytes) {
       // A document that the store never had may have been only hashed.
@@ -87,13 +107,23 @@ async function pushEvents(
   }
 }
 
-/** Enters in the ledger what the destination gave back. It is the only state, so the next run does the rest. */
-export async function push(holdings: Holdings, destination: Destination, ledger: Ledger): Promise<void> {
+/**
+ * Enters in the ledger what the destination gave back. It is the only state, so the next run does the rest. `gaps` are
+ * those of the pass that filled the store, and say why it lacks a blob.
+ */
+export async function push(
+  stores: Stores,
+  selection: Selection,
+  destination: Destination,
+  ledger: Ledger,
+  gaps: readonly Gap[] = [],
+): Promise<void> {
   const events: NostrEvent[] = [];
   const [modules, documents] = [new Map<string, Role>(), new Map<string, Role>()];
-  for await (const event of holdings.ruleSystems()) {
+  for await (const event of selectedIn(stores.log, selection)) {
     const ruleSystem = parseRuleSystem(event);
-    if (ruleSystem instanceof Refusal) continue;
+    if (ruleSystem instanceof Refusal || (await isWithheld(stores, event.id, ...tagValues(event, 'x'))))
+      continue;
     events.push(event);
     const { digest, spec, report } = ruleSystem;
     modules.set(digest, 'module');
@@ -101,12 +131,8 @@ export async function push(holdings: Holdings, destination: Destination, ledger:
     if (report) documents.set(report.digest, 'report');
   }
   const job = { ...destination, relays: [destination.relay], servers: [destination.server], isCopy: true };
-  const untilItFails = async (name: string, work: Promise<void>): Promise<void> => {
-    const outcome = await attempt(work);
-    if (outcome instanceof Failure) ledger.doubt(name, reasonOf(outcome, name));
-  };
   // Modules first, so that a reader who finds the event finds its module too.
-  await untilItFails(job.server, pushBlobs([...modules, ...documents], holdings, job, ledger));
+  await ledger.doubtIfFails(job.server, pushBlobs([...modules, ...documents], stores, gaps, job, ledger));
   const delivering = withDelivery(job, (delivery) => pushEvents(events.reverse(), delivery, ledger));
-  await untilItFails(parseServerUrl(job.relay).relay, delivering);
+  await ledger.doubtIfFails(parseServerUrl(job.relay).relay, delivering);
 }

@@ -32,7 +32,7 @@ const MAX_REASON_LENGTH = 1000;
 /** A known gap outranks a doubt. */
 export function exitCodeOf(report: MirrorReport, allowMissing: boolean): number {
   const absent = allowMissing ? 0 : totalOf(report, 'absent');
-  if (totalOf(report, 'refused') + totalOf(report, 'missing') + absent > 0) return EXIT_CODES.failed;
+  if (totalOf(report, 'refused', 'missing') + absent > 0) return EXIT_CODES.failed;
   return report.unproven.length > 0 ? EXIT_CODES.unavailable : 0;
 }
 
@@ -63,7 +63,7 @@ function conclusion(report: MirrorReport, allowMissing: boolean): string {
   if (absent > 0 && allowMissing)
     return `The copy has all that the source has, and lacks ${absent} as the source does.`;
   if (absent > 0) return 'The copy is NOT whole; --allow-missing accepts what the source lacks too.';
-  const isEmpty = totalOf(report, 'copied') + totalOf(report, 'held') === 0;
+  const isEmpty = totalOf(report, 'copied', 'held') === 0;
   return isEmpty ? 'No source holds a Rule System that matches.' : 'The copy is whole.';
 }
 

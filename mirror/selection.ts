@@ -1,8 +1,12 @@
+// Which Rule Systems a mirror copies, and the filters that find them.
+
+import type { EventLog } from '../relay/store/event-log.js';
+import { storedEvents } from '../relay/store/queries.js';
 import { type NostrEvent, tagValue } from '../shared/nostr/event.js';
 import type { WireFilter } from '../shared/nostr/filter.js';
 import { Kind } from '../shared/nostr/kinds.js';
 
-/** Which Rule Systems to copy. Each list that is given narrows the choice further. */
+/** Each list that is given narrows the choice further. */
 export interface Selection {
   publishers?: readonly string[];
   games?: readonly string[];
@@ -18,10 +22,10 @@ export interface Selection {
 /** The values in one list of a filter: few enough for any relay's frame. */
 const MAX_FILTER_VALUES = 200;
 
-export function inPortions<T>(values: Iterable<T>): T[][] {
+export function inPortions<T>(values: Iterable<T>, size: number = MAX_FILTER_VALUES): T[][] {
   const all = [...values];
-  return Array.from({ length: Math.ceil(all.length / MAX_FILTER_VALUES) }, (_, portion) =>
-    all.slice(portion * MAX_FILTER_VALUES, (portion + 1) * MAX_FILTER_VALUES),
+  return Array.from({ length: Math.ceil(all.length / size) }, (_, at) =>
+    all.slice(at * size, (at + 1) * size),
   );
 }
 
@@ -47,4 +51,15 @@ export function ruleSystemFilters({ publishers, ids }: Selection): WireFilter[] 
   if (ids) return inPortions(new Set(ids)).map((some) => ({ kinds, ids: some }));
   if (publishers) return inPortions(new Set(publishers)).map((authors) => ({ kinds, authors }));
   return [{ kinds }];
+}
+
+/** The selected Rule Systems that a store holds. */
+export async function* selectedIn(
+  log: EventLog,
+  selection: Selection,
+  filters: WireFilter[] = ruleSystemFilters(selection),
+): AsyncGenerator<NostrEvent> {
+  for (const filter of filters) {
+    for await (const event of storedEvents(log, filter)) if (isSelected(event, selection)) yield event;
+  }
 }

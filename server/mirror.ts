@@ -1,9 +1,9 @@
-import type { FollowTiming, SourceStatus } from '../mirror/follow/follower.js';
-import type { Following } from '../mirror/following.js';
+// Runs a mirror inside a server, for `serve --mirror` and `dev --mirror`.
+
+import type { Following, FollowTiming, SourceStatus } from '../mirror/follow/follower.js';
 import type { MirrorReport } from '../mirror/ledger.js';
 import type { MirrorSettings } from '../mirror/settings.js';
-import { storeTarget } from '../mirror/store/store.js';
-import { openWitness } from '../mirror/store/witness.js';
+import { openMirrorStore } from '../mirror/store/store.js';
 import { Failure } from '../shared/failure.js';
 import { type NostrEvent, tagValues } from '../shared/nostr/event.js';
 import { parseServerUrl } from '../shared/server-url.js';
@@ -29,22 +29,18 @@ async function settingsFor(parts: BackendParts, plan: MirrorPlan): Promise<Mirro
   const isUnwelcome = (ruleSystem: NostrEvent): boolean =>
     moderation.lists.get('banned-key').has(ruleSystem.pubkey) ||
     [ruleSystem.id, ...tagValues(ruleSystem, 'x')].some((name) => moderation.isWithheld(name));
-  const options = {
-    checkSignature: (event: NostrEvent) => signatures.check(event, SENDER),
+  const store = await openMirrorStore(stores, {
+    checkSignature: (event) => signatures.check(event, SENDER),
     eventQuotaBytes: limits.eventQuotaBytes,
-  };
-  const takesSessionEvents = plan.selection.sessions === true;
-  const witness =
-    takesSessionEvents && stores.log.role === 'archive'
-      ? await openWitness(stores, { ...options, isWithheld: (id) => moderation.isWithheld(id) })
-      : undefined;
-  const target = storeTarget(stores, { ...options, takesSessionEvents, witness, clock });
+    takesSessionEvents: plan.selection.sessions === true,
+    isWithheld: (id) => moderation.isWithheld(id),
+    clock,
+  });
   return {
     sources: [...new Set(plan.sources.map((source) => parseServerUrl(source).address))],
     selection: { ...plan.selection, isUnwelcome },
-    target,
+    store,
     maxModuleBytes: limits.maxBlobBytes,
-    clock,
     allowPrivate: plan.allowPrivate,
   };
 }
@@ -53,7 +49,7 @@ async function settingsFor(parts: BackendParts, plan: MirrorPlan): Promise<Mirro
 export function mirrorExtension(plan: MirrorPlan, timing?: Partial<FollowTiming>): MirrorExtension {
   let following: Following | undefined;
   const extension: Extension = async (parts) => {
-    const { startFollowing } = await import('../mirror/following.js');
+    const { startFollowing } = await import('../mirror/follow/follower.js');
     following = startFollowing(await settingsFor(parts, plan), parts.logger, timing);
     return following.stop;
   };

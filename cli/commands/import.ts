@@ -2,11 +2,10 @@ import { basename, dirname } from 'node:path';
 import type { Command } from 'commander';
 import { readEventFile } from '../../games/files/event-file.js';
 import { loadSignatureCheck } from '../../games/replay/sources.js';
-import { filePlace } from '../../mirror/second-hand/origin.js';
-import { GameFile, keepBundledModule } from '../../mirror/second-hand/import.js';
 import { TakeBack } from '../../mirror/mend/take-back.js';
-import { storeTarget } from '../../mirror/store/store.js';
-import { openWitness } from '../../mirror/store/witness.js';
+import { ImportedGames, keepBundledModule } from '../../mirror/second-hand/import.js';
+import { filePlace } from '../../mirror/second-hand/origin.js';
+import { openMirrorStore } from '../../mirror/store/store.js';
 import type { LogOptions } from '../../relay/store/event-log.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
 import type { EventLine } from '../../shared/nostr/event.js';
@@ -81,12 +80,8 @@ async function importFile(
   const options = { checkSignature: await loadSignatureCheck(), eventQuotaBytes };
   const witnesses = log.role === 'archive' ? witness : undefined;
   const takeBack = await TakeBack.open(stores, options.checkSignature);
-  const target = storeTarget(stores, {
-    ...options,
-    takesSessionEvents: true,
-    witness: witnesses && (await openWitness(stores, options)),
-  });
-  const games = new GameFile(target, reporter);
+  const store = await openMirrorStore(stores, { ...options, takesSessionEvents: witnesses !== undefined });
+  const games = new ImportedGames(store, reporter);
   const rules = new Set<string>();
   async function* lines(): AsyncGenerator<EventLine> {
     for await (const entry of witnesses ? games.sift(input) : input) {
@@ -103,7 +98,7 @@ async function importFile(
     reporter,
   );
   if (adopt && identity) await keepIdentity(account, identity);
-  const reason = module && (await keepBundledModule(target, rules, module));
+  const reason = module && (await keepBundledModule(store, rules, module));
   if (reason) {
     result.refused++;
     reporter.problem({ line: 1, reason });

@@ -3,16 +3,13 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Command } from 'commander';
 import { type Credentials, withSigner } from '../../client/signing/credentials.js';
-import { startFollowing } from '../../mirror/following.js';
+import { startFollowing } from '../../mirror/follow/follower.js';
 import { Ledger, type MirrorReport, totalOf } from '../../mirror/ledger.js';
 import { mirror, type OnStage } from '../../mirror/pass.js';
 import { push } from '../../mirror/push.js';
 import { exitCodeOf, reportText } from '../../mirror/report-text.js';
 import type { MirrorSettings } from '../../mirror/settings.js';
-import { storeTarget } from '../../mirror/store/store.js';
-import { writeToCache } from '../../mirror/modules/cache.js';
-import { holdingsOf } from '../../mirror/store/holdings.js';
-import { openWitness } from '../../mirror/store/witness.js';
+import { openMirrorStore } from '../../mirror/store/store.js';
 import { SignaturePool } from '../../relay/signatures/pool.js';
 import type { Limits } from '../../server/limits.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
@@ -93,7 +90,7 @@ async function pushOn(
       for (const gap of gaps) if (gap.item === 'ruleSystems') ledger.lacks(gap);
       for (const { source, reason } of fetched?.unproven ?? []) ledger.doubt(source, reason);
       onStage(`pushing to ${parseServerUrl(to).relay}`);
-      await push(holdingsOf(stores, selectionOf(flags), gaps), { ...destination, signer }, ledger);
+      await push(stores, selectionOf(flags), { ...destination, signer }, ledger, gaps);
     });
   return withSigner(credentials, work);
 }
@@ -118,15 +115,14 @@ async function copy(sources: string[], stores: Stores, flags: MirrorFlags, onwar
   const { cache, sessions = false, eventQuotaBytes } = flags;
   const signatures = new SignaturePool();
   try {
-    const options = { checkSignature: signatures.check, eventQuotaBytes };
-    const witness = sessions ? await openWitness(stores, options) : undefined;
+    const terms = { checkSignature: signatures.check, eventQuotaBytes, takesSessionEvents: sessions };
     const settings: MirrorSettings = {
       sources,
       selection: selectionOf(flags),
-      target: storeTarget(stores, { ...options, takesSessionEvents: sessions, witness }),
+      store: await openMirrorStore(stores, terms),
       maxModuleBytes: flags.maxBlobBytes,
       allowPrivate: flags.allowPrivate,
-      onWhole: cache === undefined ? undefined : (id, digest) => writeToCache(cache, stores, id, digest),
+      cache,
     };
     if (flags.follow) return await follow(settings, flags);
     const report = await withProgress((ledger, onStage) => mirror(settings, ledger, onStage));

@@ -1,19 +1,21 @@
-// Follows one source: a live subscription, full comparisons at intervals, and reconnection.
+// Follows a source: subscribes, makes a pass, takes what comes live, and starts again at intervals and after any fault.
 
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { RelayClient } from '../../client/network/relay-client.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
-import type { NostrEvent } from '../../shared/nostr/event.js';
 import { parseServerUrl } from '../../shared/server-url.js';
-import { Alarm } from '../alarm.js';
-import { companionKinds } from '../games/companions.js';
-import { type Counts, Ledger, totalOf } from '../ledger.js';
-import { reasonOf } from '../pass.js';
+import { GameCopier } from '../games/games.js';
+import { Ledger, reasonOf, totalOf } from '../ledger.js';
 import { ModuleFetcher } from '../modules/fetcher.js';
-import { MAX_LOGGED_GAPS, ModuleRetries } from './module-retries.js';
-import { connectTo, type MirrorSettings } from '../settings.js';
-import { liveFilters, SourceCopier } from '../rules.js';
+import { RuleCopier } from '../rules.js';
+import type { MirrorSettings } from '../settings.js';
 import { takeInTurns } from '../source/read.js';
+import { connectTo, Source } from '../source/source.js';
+import { Inbox } from './inbox.js';
+import { takeLiveGames } from './live-games.js';
+import { MAX_LOGGED_GAPS, ModuleRetries } from './module-retries.js';
 
 export interface SourceStatus {
   source: string;
@@ -40,155 +42,147 @@ export interface FollowTiming {
 }
 
 const DEFAULT_TIMING: FollowTiming = { retryMs: 1000, maxReconnectMs: 60_000, compareMs: 10 * 60_000 };
-/** Live events beyond this are dropped, and a full comparison finds them again. */
-const MAX_WAITING_BYTES = 16 * 1024 * 1024;
-const MAX_LIVE_BATCH = 500;
 
-/** What one subscription has brought and the follower has not taken yet. */
-interface Inbox {
-  events: NostrEvent[];
-  bytes: number;
-  hasOverflowed: boolean;
-  failure?: Failure;
+export interface Following {
+  status(): SourceStatus[];
+  /** Resolves once nothing touches the stores any more. */
+  stop(): Promise<void>;
 }
 
-/** Keeps the target up to date with one source, through any fault, until the signal aborts. */
-export class Follower {
-  /** Resolves once the signal has aborted and nothing touches the target any more. It never rejects. */
-  readonly stopped: Promise<unknown>;
-  private readonly timing: FollowTiming;
-  private readonly modules: ModuleFetcher;
-  private readonly alarm: Alarm;
-  private readonly retries: ModuleRetries;
-  private logged = { gaps: 0, doubts: 0 };
-  private ledger = new Ledger();
+export function startFollowing(
+  settings: MirrorSettings,
+  logger: Logger,
+  timing?: Partial<FollowTiming>,
+): Following {
+  const ending = new AbortController();
+  const { signal } = ending;
+  // Every download under way listens.
+  setMaxListeners(0, signal);
+  const followers = settings.sources.map(
+    (address) => new Follower(address, { ...settings, signal }, logger, { ...DEFAULT_TIMING, ...timing }),
+  );
+  const running = followers.map((follower) => follower.run());
+  return {
+    status: () => followers.map((follower) => follower.status()),
+    async stop(): Promise<void> {
+      ending.abort();
+      await Promise.all(running);
+    },
+  };
+}
+
+class Follower {
   /** The name that logs and the status show. */
   private readonly source: string;
+  private readonly log: Logger;
+  private readonly modules: ModuleFetcher;
+  private readonly retries: ModuleRetries;
+  /** That of the last pass that ended, and of what has come live since. */
+  private ledger = new Ledger();
+  private logged = { gaps: 0, doubts: 0 };
+  private copiedBefore = 0;
   private state: SourceStatus['state'] = 'connecting';
   private behindSinceMs: number | undefined = performance.now();
-  private copiedBefore = 0;
   private error: string | undefined;
 
   constructor(
     private readonly address: string,
     private readonly settings: MirrorSettings & { signal: AbortSignal },
-    private readonly logger: Logger,
-    timing: Partial<FollowTiming> = {},
+    logger: Logger,
+    private readonly timing: FollowTiming,
   ) {
-    this.timing = { ...DEFAULT_TIMING, ...timing };
+    this.source = parseServerUrl(address).relay;
+    this.log = (level, message, fields) => logger(level, message, { source: this.source, ...fields });
     this.modules = new ModuleFetcher(settings);
-    this.alarm = new Alarm(settings.signal);
-    const source = parseServerUrl(address).relay;
-    this.source = source;
-    const sourceLogger: Logger = (level, message, fields) => logger(level, message, { source, ...fields });
-    this.retries = new ModuleRetries(this.modules, this.timing, sourceLogger, settings.signal);
-    this.stopped = Promise.all([this.followEvents(), this.retries.stopped]);
+    this.retries = new ModuleRetries(this.modules, timing, this.log, settings.signal);
   }
 
   status(): SourceStatus {
+    const { source, state, behindSinceMs, modules, error } = this;
     const report = this.ledger.report();
-    const total = (column: keyof Counts): number => totalOf(report, column);
     return {
-      source: this.source,
-      state: this.state,
-      lagSeconds:
-        this.behindSinceMs === undefined ? 0 : Math.ceil((performance.now() - this.behindSinceMs) / 1000),
-      copied: this.copiedBefore + this.retries.copied + total('copied'),
-      missingModules: this.modules.size,
+      source,
+      state,
+      lagSeconds: behindSinceMs === undefined ? 0 : Math.ceil((performance.now() - behindSinceMs) / 1000),
+      copied: this.copiedBefore + this.retries.copied + totalOf(report, 'copied'),
+      missingModules: modules.size,
       gaps:
-        total('refused') +
-        total('missing') +
-        total('absent') +
+        totalOf(report, 'refused', 'missing', 'absent') +
         report.unproven.length +
-        this.modules.lackedDocuments.size,
-      error: this.error,
+        modules.lackedDocuments.size,
+      error,
     };
   }
 
-  private async followEvents(): Promise<void> {
-    const { source, settings } = this;
+  /** Resolves once the signal has aborted and nothing touches the store any more. It never rejects. */
+  async run(): Promise<void> {
+    const { signal } = this.settings;
     const { retryMs, maxReconnectMs } = this.timing;
-    for (let waitMs = retryMs; !settings.signal.aborted; waitMs = Math.min(2 * waitMs, maxReconnectMs)) {
+    for (let waitMs = retryMs; !signal.aborted; waitMs = Math.min(2 * waitMs, maxReconnectMs)) {
       const startedAtMs = performance.now();
       let relay: RelayClient | undefined;
       try {
-        relay = await connectTo(this.address, settings);
-        await this.follow(relay);
+        relay = await connectTo(this.address, this.settings);
+        // Subscribed before the first pass, so that nothing falls between the two.
+        const inbox = new Inbox(relay, this.settings, () => this.fallBehind());
+        while (!signal.aborted) await this.passAndKeepUp(relay, inbox);
       } catch (error) {
-        this.error = error instanceof Failure ? reasonOf(error, source) : messageOf(error);
+        this.error = error instanceof Failure ? reasonOf(error, this.source) : messageOf(error);
       } finally {
         relay?.close();
       }
-      if (settings.signal.aborted) return;
+      if (signal.aborted) break;
       // A source that drops us right after each catch-up must not be asked at full speed for ever.
       if (performance.now() - startedAtMs > maxReconnectMs) waitMs = retryMs;
       this.state = 'retrying';
-      this.behindSinceMs ??= performance.now();
+      this.fallBehind();
       this.retries.wake();
-      this.logger('warn', 'mirror interrupted', { source, cause: this.error, retrySeconds: waitMs / 1000 });
-      await this.alarm.sleep(waitMs * (0.5 + Math.random() / 2));
+      this.log('warn', 'mirror interrupted', { cause: this.error, retrySeconds: waitMs / 1000 });
+      await sleep(waitMs * (0.5 + Math.random() / 2), undefined, { signal }).catch(() => {});
     }
+    await this.retries.stop();
   }
 
-  /** Subscribes before it compares, so that nothing falls between the two. */
-  private async follow(relay: RelayClient): Promise<void> {
-    const inbox = this.subscribe(relay);
-    while (!this.settings.signal.aborted) {
-      inbox.hasOverflowed = false;
-      const copier = await this.compare(relay);
-      const dueAtMs = performance.now() + this.timing.compareMs;
-      while (!inbox.hasOverflowed && performance.now() < dueAtMs && !this.settings.signal.aborted) {
-        if (inbox.failure) throw inbox.failure;
-        const events = inbox.events.splice(0, MAX_LIVE_BATCH);
-        for (const event of events) inbox.bytes -= JSON.stringify(event).length;
-        const { companions } = copier;
-        if (companions && companions.dueAtMs <= performance.now()) await companions.lookAgain();
-        if (events.length > 0) await this.takeLive(copier, events);
-        else if (inbox.events.length === 0) {
-          this.behindSinceMs = undefined;
-          await this.alarm.wait(Math.min(dueAtMs, companions?.dueAtMs ?? Infinity) - performance.now());
-        }
+  private fallBehind(): void {
+    this.behindSinceMs ??= performance.now();
+  }
+
+  /** Ends when the next pass is due. */
+  private async passAndKeepUp(relay: RelayClient, inbox: Inbox): Promise<void> {
+    const { settings } = this;
+    const source = new Source(relay, settings, new Ledger());
+    const rules = new RuleCopier(source, this.modules);
+    const games = new GameCopier(source);
+    inbox.hasOverflowed = false;
+    await this.pass(rules, games);
+    const dueAtMs = performance.now() + this.timing.compareMs;
+    while (!inbox.hasOverflowed && performance.now() < dueAtMs && !settings.signal.aborted) {
+      const events = inbox.take();
+      if (events.length === 0 && performance.now() < games.dueAtMs) {
+        this.behindSinceMs = undefined;
+        await inbox.wait(Math.min(dueAtMs, games.dueAtMs) - performance.now());
+        continue;
       }
+      if (games.dueAtMs <= performance.now()) await games.lookAgain();
+      await takeInTurns(events, async (portion) => {
+        const added = await rules.takeLive(portion);
+        if (!settings.selection.sessions) return;
+        await games.addRules(added);
+        await takeLiveGames(games, portion);
+      });
+      this.retries.wake();
+      this.logNewGaps();
     }
   }
 
-  private subscribe(relay: RelayClient): Inbox {
-    const inbox: Inbox = { events: [], bytes: 0, hasOverflowed: false };
-    const onEvent = (event: NostrEvent): void => {
-      if (inbox.bytes > MAX_WAITING_BYTES)
-        Object.assign(inbox, { events: [], bytes: 0, hasOverflowed: true });
-      inbox.events.push(event);
-      inbox.bytes += JSON.stringify(event).length;
-      this.behindSinceMs ??= performance.now();
-      this.alarm.ring();
-    };
-    const { selection, target } = this.settings;
-    relay.subscribe(liveFilters(selection), {
-      onEvent,
-      onError: (failure) => {
-        inbox.failure = failure;
-        this.alarm.ring();
-      },
-    });
-    // Apart, since a relay for games alone may refuse these kinds. The next full comparison finds what is missed.
-    if (selection.sessions)
-      relay.subscribe([{ kinds: companionKinds(target.sessionKinds), limit: 0 }], {
-        onEvent,
-        onError: () => {},
-      });
-    return inbox;
-  }
-
-  private async compare(relay: RelayClient): Promise<SourceCopier> {
-    const { source } = this;
+  private async pass(rules: RuleCopier, games: GameCopier): Promise<void> {
+    const { ledger } = games.source;
     const wasLive = this.state === 'live';
     if (!wasLive) this.state = 'catching-up';
-    const ledger = new Ledger();
-    const copier = new SourceCopier(relay, this.settings, ledger, this.modules);
     try {
-      await copier.copyRuleSystems();
+      await rules.copyAll();
       this.retries.wake();
-      await copier.copySessions();
+      if (this.settings.selection.sessions) await games.copyAll();
     } catch (error) {
       this.copiedBefore += totalOf(ledger, 'copied');
       throw error;
@@ -199,27 +193,16 @@ export class Follower {
     this.error = undefined;
     this.logged = { gaps: 0, doubts: 0 };
     this.logNewGaps();
-    const { gaps } = this.status();
     const copied = totalOf(ledger, 'copied');
-    if (!wasLive || copied > 0) this.logger('info', 'mirror is following', { source, copied, gaps });
-    return copier;
-  }
-
-  private async takeLive(copier: SourceCopier, events: NostrEvent[]): Promise<void> {
-    await takeInTurns(events, (portion) => copier.takeLive(portion));
-    this.retries.wake();
-    this.logNewGaps();
+    if (!wasLive || copied > 0) this.log('info', 'mirror is following', { copied, gaps: this.status().gaps });
   }
 
   private logNewGaps(): void {
-    const { source } = this;
     const { gaps, unproven } = this.ledger.report();
-    for (const gap of gaps.slice(this.logged.gaps, MAX_LOGGED_GAPS)) {
-      this.logger('warn', 'mirror has a gap', { source, ...gap });
-    }
-    for (const doubt of unproven.slice(this.logged.doubts, MAX_LOGGED_GAPS)) {
-      this.logger('warn', 'mirror may have a gap', { ...doubt });
-    }
+    for (const gap of gaps.slice(this.logged.gaps, MAX_LOGGED_GAPS))
+      this.log('warn', 'mirror has a gap', { ...gap });
+    for (const doubt of unproven.slice(this.logged.doubts, MAX_LOGGED_GAPS))
+      this.log('warn', 'mirror may have a gap', { ...doubt });
     this.logged = { gaps: gaps.length, doubts: unproven.length };
   }
 }

@@ -2,7 +2,6 @@
 
 import { messageOf } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
-import { Alarm } from '../alarm.js';
 import { Ledger, totalOf } from '../ledger.js';
 import type { ModuleFetcher } from '../modules/fetcher.js';
 
@@ -20,43 +19,40 @@ interface Retry {
 /** Fetches each wanted module at once, and again after ever longer waits until it is held. */
 export class ModuleRetries {
   copied: number = 0;
-  readonly stopped: Promise<void>;
   private readonly tries = new Map<string, Retry>();
-  private readonly alarm: Alarm;
+  private readonly rounds = new Set<Promise<void>>();
+  private timer: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly modules: ModuleFetcher,
     private readonly timing: { retryMs: number; compareMs: number },
     private readonly logger: Logger,
     private readonly signal: AbortSignal,
-  ) {
-    this.alarm = new Alarm(signal);
-    this.stopped = this.run();
-  }
+  ) {}
 
   /** Call when more may be wanted. */
   wake(): void {
-    this.alarm.ring();
+    clearTimeout(this.timer);
+    if (this.signal.aborted || this.rounds.size >= MAX_ROUNDS) return;
+    const now = performance.now();
+    const dueAt = (digest: string): number => this.tries.get(digest)?.atMs ?? now;
+    const digests = this.modules.digests();
+    const due = digests.filter((digest) => dueAt(digest) <= now);
+    if (due.length > 0) {
+      const round: Promise<void> = this.fetch(due).then(() => {
+        this.rounds.delete(round);
+        this.wake();
+      });
+      this.rounds.add(round);
+    }
+    const next = digests.reduce((first, digest) => Math.min(first, dueAt(digest)), Infinity);
+    if (next < Infinity) this.timer = setTimeout(() => this.wake(), Math.max(next - now, 1));
   }
 
-  private async run(): Promise<void> {
-    const rounds = new Set<Promise<void>>();
-    while (!this.signal.aborted) {
-      const now = performance.now();
-      const dueAt = (digest: string): number => this.tries.get(digest)?.atMs ?? now;
-      const digests = rounds.size < MAX_ROUNDS ? this.modules.digests() : [];
-      const due = digests.filter((digest) => dueAt(digest) <= now);
-      if (due.length > 0) {
-        const round: Promise<void> = this.fetch(due).then(() => {
-          rounds.delete(round);
-          this.wake();
-        });
-        rounds.add(round);
-      }
-      const latest = now + this.timing.compareMs;
-      await this.alarm.wait(digests.reduce((first, digest) => Math.min(first, dueAt(digest)), latest) - now);
-    }
-    await Promise.all(rounds);
+  /** Call once the signal has aborted. */
+  async stop(): Promise<void> {
+    clearTimeout(this.timer);
+    await Promise.all(this.rounds);
   }
 
   private async fetch(digests: readonly string[]): Promise<void> {

@@ -1,198 +1,103 @@
+// The second step of a pass: archives a source's games. Foundings come first. Each session comes after its moves, and
+// before its receipts and related events. Only the relay that timed a game vouches for when its events arrived: through
+// any other, a player could slip a back-dated move into a finished game, so those come only with a receipt that counts.
+
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { eventId, type NostrEvent, tagValues } from '../../shared/nostr/event.js';
+import { findStoredEvent, storedEvents } from '../../relay/store/queries.js';
+import { eventId, type NostrEvent } from '../../shared/nostr/event.js';
+import type { WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { WRONG_ID, WRONG_SIGNATURE } from '../../shared/nostr/signature.js';
-import { parentOf } from '../../shared/receipt/selection.js';
+import { counted } from '../../shared/printable.js';
 import { type FoundedSession, gatherTerms, NoGame } from '../../shared/session/events.js';
 import { marked } from '../../shared/session/tags.js';
-import { type Excuse, type Ledger, MAX_LISTED_GAPS, type Stray } from '../ledger.js';
-import { inPortions } from '../selection.js';
-import type { MirrorSettings } from '../settings.js';
-import type { SourceReader } from '../source/read.js';
-import type { MirrorTarget } from '../target.js';
-import { Companions } from './companions.js';
-import { findHeld } from '../store/held-game.js';
-import { type FindGame, PLAY_KINDS, PlayCopier } from './play.js';
-import { SecondHandCopier } from './timed-elsewhere.js';
-import { SourceTimer } from './authority.js';
+import { inPortions, isNarrowed, selectedIn } from '../selection.js';
+import { readLacking, type Take } from '../source/read.js';
+import type { Excuse, Source } from '../source/source.js';
 import { isTimedBy } from '../source/timing.js';
+import { holdsAny } from '../store/store.js';
+import { guardOfHeldGames } from './authority.js';
+import { copyPlay, type FindGame } from './play.js';
+import { copyReceipts } from './receipts.js';
+import { copyRelated } from './related.js';
+import { TimedElsewhere } from './timed-elsewhere.js';
 
-const FOUNDING_KINDS: number[] = [Kind.openChallenge, Kind.pairing, Kind.directChallenge];
+export const FOUNDING_KINDS: number[] = [Kind.openChallenge, Kind.pairing, Kind.directChallenge];
 const MAX_UNKEPT_FOUNDINGS = 100_000;
 const MAX_WAITING_SESSIONS = 1000;
+/** Between two looks at a game whose conclusion could not be witnessed yet. */
+const LOOK_AGAIN_MS = 3000;
+const MAX_LOOKS = 40;
 
-/**
- * Archives the games that one source timed. Only that relay vouches for when their events arrived: from any
- * other, a player could slip a back-dated move into a finished game, so those come only with a named key's receipt.
- */
-export class SessionCopier {
-  private readonly source: string;
-  private readonly target: MirrorTarget;
-  private readonly play: PlayCopier;
-  private readonly secondHand: SecondHandCopier;
-  private readonly timer: SourceTimer;
-  private readonly namesWitnesses: boolean;
-  readonly companions: Companions;
+export class GameCopier {
+  readonly elsewhere: TimedElsewhere;
   /** Sessions that another relay timed, until the reading that brought them has ended. */
-  private foreign: NostrEvent[] = [];
-  /** What names another timing relay, until the source is seen to time anything at all. */
-  private timedElsewhere: Stray[] | undefined = [];
-  /** Foundings that the target would not take. Each is a gap only if a session stands on it. */
+  readonly foreign: NostrEvent[] = [];
+  /** When a follower should call `lookAgain`, by `performance.now`. */
+  dueAtMs: number = Infinity;
+  private readonly justEnded = new Map<string, { game: FoundedSession; looks: number }>();
+  /** The ids of the Rule Systems whose games are wanted; all games, if absent. They may have come from another source. */
+  private readonly rules: Set<string> | undefined;
+  /** Foundings that the store would not take. Each is a gap only if a session stands on it. */
   private readonly unkept = new Map<string, string>();
 
-  constructor(
-    private readonly reader: SourceReader,
-    settings: MirrorSettings,
-    private readonly ledger: Ledger,
-    /** The ids of the Rule Systems whose games are wanted; all games, if absent. */
-    private readonly rules: ReadonlySet<string> | undefined,
-  ) {
-    const { target, selection } = settings;
-    this.target = target;
-    this.source = reader.relay.url.relay;
-    this.play = new PlayCopier(reader, target, ledger);
-    this.timer = new SourceTimer(reader.relay.url, settings, ledger);
-    this.companions = new Companions(reader, settings, ledger, this.play, this.timer);
-    this.secondHand = new SecondHandCopier(reader, settings, ledger, this.timer);
-    this.namesWitnesses = Boolean(selection.witnesses?.length);
+  constructor(readonly source: Source) {
+    this.elsewhere = new TimedElsewhere(source);
+    this.rules = isNarrowed(source.settings.selection) ? new Set() : undefined;
   }
 
-  /** Every game under the given Rule Systems, or every game at all. */
-  async copyAll(rules: Iterable<string> | undefined = this.rules): Promise<void> {
-    for (const scope of rules ? inPortions(rules).map((ids) => ({ '#e': ids })) : [{}]) {
-      for (const kinds of [FOUNDING_KINDS, [Kind.gameSession]]) {
-        const filter = { ...scope, kinds };
-        const { held } = await this.reader.read('sessionEvents', filter, (events) =>
-          this.takeFoundingsAndSessions(events),
-        );
-        const sessions: string[] = [];
-        const games: FoundedSession[] = [];
-        const mayChange = this.timer.guard();
-        for await (const event of this.target.events(filter)) {
-          if (!held.has(event.id) || !this.isWanted(event)) continue;
-          const isSession = event.kind === Kind.gameSession;
-          if (!isTimedBy(event, this.source) || (isSession && !(await mayChange(event)))) {
-            if (isSession) this.foreign.push(event);
-            if (this.foreign.length >= MAX_WAITING_SESSIONS) await this.takeForeign();
-            continue;
-          }
-          this.noteTimedHere();
-          this.ledger.got('sessionEvents', event.id, 'held');
-          if (!isSession) continue;
-          sessions.push(event.id);
-          games.push(...(await this.checkGame(event)));
-        }
-        const incomplete = await this.play.copy(sessions, this.findGame);
-        await this.companions.copyFirstHand(games.filter(({ session }) => !incomplete.has(session.id)));
-        await this.takeForeign();
-      }
+  async copyAll(): Promise<void> {
+    const { store, selection } = this.source.settings;
+    if (this.rules) await this.addRules(selectedIn(store.log, selection));
+    else await this.copyMatching({});
+    await this.elsewhere.endPass();
+  }
+
+  /** Copies the games of Rule Systems that have joined the selection. Where all games are wanted, there is nothing to add. */
+  async addRules(ruleSystems: AsyncIterable<NostrEvent> | NostrEvent[]): Promise<void> {
+    if (!this.rules) return;
+    const added: string[] = [];
+    for await (const { id } of ruleSystems) added.push(id);
+    for (const id of added) this.rules.add(id);
+    for (const ids of inPortions(added)) await this.copyMatching({ '#e': ids });
+  }
+
+  private async copyMatching(scope: WireFilter): Promise<void> {
+    for (const kinds of [FOUNDING_KINDS, [Kind.gameSession]]) {
+      const filter = { ...scope, kinds };
+      const { held } = await readLacking(this.source, 'sessionEvents', filter, this.takeNew);
+      await this.updateHeld(filter, held);
+      await this.takeForeign();
     }
-    // A source that times none of its games is an archive, or was named by another address than its players use.
-    for (const { id, reason } of this.timedElsewhere ?? []) {
-      if (await this.target.has(id)) continue;
-      this.ledger.lacks({ item: 'sessionEvents', state: 'refused', id, reason: `blocked: ${reason}` });
-    }
-    if (this.timedElsewhere?.length && !this.namesWitnesses)
-      this.ledger.note('to copy games from an archive, name a key whose receipts you trust with --witness');
-    this.timedElsewhere = undefined;
   }
 
-  /** Takes what a live subscription brought. A move of a session that is not held comes with that session. */
-  async takeLive(events: readonly NostrEvent[]): Promise<void> {
-    await this.takeFoundingsAndSessions(events.filter(({ kind }) => FOUNDING_KINDS.includes(kind)));
-    await this.takeFoundingsAndSessions(events.filter(({ kind }) => kind === Kind.gameSession));
-    const played = events.filter(({ kind }) => PLAY_KINDS.includes(kind));
-    const ids = played.flatMap((event) => parentOf(event) ?? []);
-    const sessions = new Set<string | undefined>();
-    const mayChange = this.timer.guard();
-    const isOwn = async (session: NostrEvent): Promise<boolean> =>
-      isTimedBy(session, this.source) && mayChange(session);
-    for await (const session of this.target.events({ ids, kinds: [Kind.gameSession] })) {
-      if (this.isWanted(session) && (await isOwn(session))) sessions.add(session.id);
-    }
-    const ofKind = (kind: number): NostrEvent[] =>
-      played.filter((event) => event.kind === kind && sessions.has(parentOf(event)));
-    await this.play.keep(ofKind(Kind.ply), this.findGame);
-    // A move may have come damaged, so a conclusion is taken only with a new reading of its whole game.
-    const concluded = new Set(ofKind(Kind.conclusion).flatMap((event) => parentOf(event) ?? []));
-    const incomplete = await this.play.copy([...concluded], this.findGame);
-
-    // An archive stores a game's receipts last, so they and not its session say when to take it.
-    this.foreign = [];
-    const named = this.companions.sessionsNamedBy(events);
-    const games: FoundedSession[] = [];
-    for (const id of new Set([...concluded, ...named])) {
-      const session = await findHeld(this.target, id);
-      if (session?.kind !== Kind.gameSession || !this.isWanted(session) || incomplete.has(id)) continue;
-      if (await isOwn(session)) games.push(...(await this.checkGame(session)));
-      else this.foreign.push(session);
-    }
-    await this.companions.copyFirstHand(games);
-    for (const ids of inPortions(await this.secondHand.sessionsVouchedBy(events))) {
-      await this.reader.read('sessionEvents', { kinds: [Kind.gameSession], ids }, (some) =>
-        this.takeFoundingsAndSessions(some),
-      );
-    }
-    await this.takeForeign();
-    await this.companions.copyProfilesAmong(events);
-  }
-
-  private async takeForeign(): Promise<void> {
-    if (this.foreign.length === 0) return;
-    const { games, unvouched } = await this.secondHand.copy(this.foreign.splice(0));
-    for (const game of games) await this.checkRules(game);
-    for (const session of unvouched) if (!(await this.target.has(session.id))) this.noteUntimed(session);
-    await this.companions.copySecondHand(games);
-  }
-
-  private isWanted(event: NostrEvent): boolean {
-    const { rules } = this;
-    return !rules || marked(event, 'e', 'rules').some((id) => rules.has(id));
-  }
-
-  private noteTimedHere(): void {
-    for (const { id, reason } of this.timedElsewhere ?? []) this.ledger.stray(id, reason);
-    this.timedElsewhere = undefined;
-  }
-
-  private noteUntimed(event: NostrEvent): void {
-    const named = tagValues(event, 'timing_relay').join(' and ').slice(0, 200);
-    const { id } = event;
-    const unvouched = this.namesWitnesses ? ', and no receipt of a named key vouches for it' : '';
-    const reason = `it is timed by ${named || 'no relay'}, not by ${this.source}${unvouched}`;
-    const { timedElsewhere } = this;
-    if (named && timedElsewhere && timedElsewhere.length < MAX_LISTED_GAPS)
-      timedElsewhere.push({ id, reason });
-    else this.ledger.stray(id, reason);
-  }
-
-  /** For the events that name their timing relay themselves: foundings and sessions. */
-  private async takeFoundingsAndSessions(events: readonly NostrEvent[]): Promise<void> {
-    const timedHere: NostrEvent[] = [];
-    const mayChange = this.timer.guard();
+  /** For foundings and sessions that the store lacks. They name their timing relay themselves. */
+  readonly takeNew: Take = async (events) => {
+    const { source, elsewhere } = this;
+    const [foundings, sessions]: [NostrEvent[], NostrEvent[]] = [[], []];
+    const mayChange = guardOfHeldGames(source);
     for (const event of events) {
+      const isSession = event.kind === Kind.gameSession;
       // Checked here too: a session's moves are copied before it, on the word of its tags.
       const hash = eventId(event);
-      if (hash !== event.id) {
-        await this.ledger.refused(
-          this.target,
-          { item: 'sessionEvents', id: event.id, reason: String(WRONG_ID) },
-          hash,
-        );
-      } else if (!this.isWanted(event)) continue;
-      else if (isTimedBy(event, this.source)) {
-        if (event.kind !== Kind.gameSession || (await mayChange(event))) timedHere.push(event);
-      } else if ((await this.secondHand.keys()).length > 0) {
-        // A founding comes with its game, or not at all.
-        if (event.kind === Kind.gameSession) this.foreign.push(event);
-      } else if (!(await this.target.has(event.id))) this.noteUntimed(event);
+      if (hash !== event.id)
+        await source.refuse({ item: 'sessionEvents', id: event.id, reason: String(WRONG_ID) }, hash);
+      else if (!this.isWanted(event)) continue;
+      else if (isTimedBy(event, source.address)) {
+        if (!isSession) foundings.push(event);
+        else if (await mayChange(event)) sessions.push(event);
+      } else if ((await elsewhere.keys()).length === 0) await elsewhere.leaveOut(event);
+      // Second hand, a founding comes with its game, or not at all.
+      else if (isSession) this.foreign.push(event);
     }
     if (this.foreign.length >= MAX_WAITING_SESSIONS) await this.takeForeign();
-    if (timedHere.length > 0) this.noteTimedHere();
-    const foundings = timedHere.filter(({ kind }) => kind !== Kind.gameSession);
-    await this.ledger.copy(this.target, 'sessionEvents', foundings, { excuse: this.excuse });
+    if (foundings.length + sessions.length > 0) elsewhere.noteThatSourceTimes();
+    await source.keep('sessionEvents', foundings, { excuse: this.excuse });
+    await this.takeSessions(sessions);
+  };
 
-    const sessions = timedHere.filter(({ kind }) => kind === Kind.gameSession);
+  private async takeSessions(sessions: readonly NostrEvent[]): Promise<void> {
+    const { source } = this;
     const byId = new Map(sessions.map((session) => [session.id, session]));
     // Asked when a move is refused. Such a session is left out: it may yet prove a game, if its founding comes.
     const unproven = new Set<string>();
@@ -202,14 +107,80 @@ export class SessionCopier {
       return game;
     };
     // Moves first: a copy that is cut short then has no such game, rather than a game with a wrong verdict.
-    const incomplete = await this.play.copy([...byId.keys()], findGame);
+    const incomplete = await copyPlay(source, byId.keys(), findGame);
     const whole = sessions.filter(({ id }) => !incomplete.has(id) && !unproven.has(id));
-    const options = { origin: [this.source], excuse: this.excuse };
+    const kept = await source.keep('sessionEvents', whole, { origin: [source.address], excuse: this.excuse });
     const games: FoundedSession[] = [];
-    for (const session of await this.ledger.copy(this.target, 'sessionEvents', whole, options)) {
-      games.push(...(await this.checkGame(session)));
+    for (const session of kept) games.push(...(await this.checkGame(session)));
+    await this.complete(games);
+  }
+
+  /** Counts the foundings and sessions that both sides held, and copies what their games have gained. */
+  private async updateHeld(filter: WireFilter, held: ReadonlySet<string>): Promise<void> {
+    const { source } = this;
+    const sessions: string[] = [];
+    const games: FoundedSession[] = [];
+    const mayChange = guardOfHeldGames(source);
+    for await (const event of storedEvents(source.store.log, filter)) {
+      if (!held.has(event.id) || !this.isWanted(event)) continue;
+      const isSession = event.kind === Kind.gameSession;
+      if (!isTimedBy(event, source.address) || (isSession && !(await mayChange(event)))) {
+        if (isSession && this.foreign.push(event) >= MAX_WAITING_SESSIONS) await this.takeForeign();
+        continue;
+      }
+      this.elsewhere.noteThatSourceTimes();
+      source.ledger.got('sessionEvents', event.id, 'held');
+      if (!isSession) continue;
+      sessions.push(event.id);
+      games.push(...(await this.checkGame(event)));
     }
-    await this.companions.copyFirstHand(games);
+    const incomplete = await copyPlay(source, sessions, this.findGame);
+    await this.complete(games.filter(({ session }) => !incomplete.has(session.id)));
+  }
+
+  /** For games that the source timed, once their moves are held: their receipts, and their related events. */
+  async complete(games: readonly FoundedSession[]): Promise<void> {
+    if (games.length === 0) return;
+    const { source, justEnded } = this;
+    const { witness } = source.store;
+    const timing = await source.timing(0);
+    for (const some of inPortions(games)) {
+      const tooRecent = witness && (await copyReceipts({ source, witness, timing }, some));
+      for (const game of some) {
+        const { id } = game.session;
+        const looks = (justEnded.get(id)?.looks ?? 0) + 1;
+        if (tooRecent?.has(id) && looks < MAX_LOOKS) justEnded.set(id, { game, looks });
+        else justEnded.delete(id);
+      }
+    }
+    this.dueAtMs = justEnded.size > 0 ? Math.min(this.dueAtMs, performance.now() + LOOK_AGAIN_MS) : Infinity;
+    await copyRelated(source, games, timing);
+  }
+
+  lookAgain(): Promise<void> {
+    this.dueAtMs = Infinity;
+    return this.complete([...this.justEnded.values()].map(({ game }) => game));
+  }
+
+  /** For a single pass, which does not wait to look again. */
+  noteJustEnded(): void {
+    if (this.justEnded.size === 0) return;
+    const games = counted(this.justEnded.size, 'game has', 'games have');
+    this.source.ledger.note(
+      `${games} only just ended; run this again in a minute, for receipts that cover the end`,
+    );
+  }
+
+  async takeForeign(): Promise<void> {
+    if (this.foreign.length === 0) return;
+    const games = await this.elsewhere.copy(this.foreign.splice(0));
+    for (const game of games) await this.checkRules(game);
+    await copyRelated(this.source, games);
+  }
+
+  isWanted(event: NostrEvent): boolean {
+    const { rules } = this;
+    return !rules || marked(event, 'e', 'rules').some((id) => rules.has(id));
   }
 
   /** Anyone can give a laxer relay a founding or a session that we would not take, such as a very large one. */
@@ -221,14 +192,14 @@ export class SessionCopier {
     return `it was not kept (${refusal})`;
   };
 
-  private readonly findGame: FindGame = async (id) => (await this.gameIn(await this.findHeld(id)))?.session;
+  readonly findGame: FindGame = async (id) => (await this.gameIn(await this.findHeld(id)))?.session;
 
   private async findHeld(id: string): Promise<NostrEvent | undefined> {
-    const event = await findHeld(this.target, id);
-    if (event) return event;
-    const reason = this.unkept.get(id);
-    if (reason !== undefined) this.ledger.lacks({ item: 'sessionEvents', state: 'refused', id, reason });
-    return undefined;
+    const event = await findStoredEvent(this.source.store.log, id);
+    const reason = event ? undefined : this.unkept.get(id);
+    if (reason !== undefined)
+      this.source.ledger.lacks({ item: 'sessionEvents', state: 'refused', id, reason });
+    return event;
   }
 
   /** A session that is no game is entered as a stray. */
@@ -239,26 +210,21 @@ export class SessionCopier {
       return await gatherTerms(session, (id) => this.findHeld(id));
     } catch (error) {
       if (!(error instanceof NoGame)) throw error;
-      this.ledger.stray(session.id, error.message);
+      this.source.ledger.stray(session.id, error.message);
       return undefined;
     }
   }
 
   /** The game, if the session is one. */
-  private async checkGame(session: NostrEvent): Promise<FoundedSession[]> {
+  async checkGame(session: NostrEvent): Promise<FoundedSession[]> {
     const game = await this.gameIn(session);
     if (game) await this.checkRules(game);
     return game ? [game] : [];
   }
 
   private async checkRules({ session }: FoundedSession): Promise<void> {
-    const id = session.rules;
-    if (await this.target.has(id)) return;
-    this.ledger.lacksUnlessNoted({
-      item: 'ruleSystems',
-      state: 'absent',
-      id,
-      reason: `the session ${session.id} names it`,
-    });
+    if (await holdsAny(this.source.store, session.rules)) return;
+    const reason = `the session ${session.id} names it`;
+    this.source.ledger.lacksUnlessNoted({ item: 'ruleSystems', state: 'absent', id: session.rules, reason });
   }
 }

@@ -1,16 +1,17 @@
 // Copies what belongs to a game and does not bear on its verdict: ratings, profiles and further session kinds.
 
+import { storedEvents } from '../../relay/store/queries.js';
 import { isHex64 } from '../../shared/hex.js';
 import { type NostrEvent, tagValues } from '../../shared/nostr/event.js';
-import { Kind } from '../../shared/nostr/kinds.js';
+import { Kind, SESSION_KINDS } from '../../shared/nostr/kinds.js';
 import { MAX_PERMANENT_EVENT_BYTES } from '../../shared/nostr/retention.js';
+import type { FoundedSession } from '../../shared/session/events.js';
 import type { GameSession } from '../../shared/session/session.js';
 import { seatOf } from '../../shared/session/tags.js';
-import type { Excuse, Ledger } from '../ledger.js';
 import { inPortions } from '../selection.js';
-import type { SourceReader } from '../source/read.js';
-import type { MirrorTarget } from '../target.js';
-import { isTimedBy } from '../source/timing.js';
+import { readIfAllowed } from '../source/read.js';
+import type { Excuse, Source } from '../source/source.js';
+import { isTimedBy, type Timing } from '../source/timing.js';
 
 export const PROFILE_KIND = 0;
 /** Sashité's Elo and Glicko-2 ratings. */
@@ -25,87 +26,103 @@ interface Allowance {
 const EACH_PLAYER: Allowance = { events: 2000, eventBytes: MAX_PERMANENT_EVENT_BYTES };
 const ALL_OTHERS: Allowance = { events: 32, eventBytes: 2048 };
 
-const sizeOf = (event: NostrEvent): number => Buffer.byteLength(JSON.stringify(event));
+export function furtherKindsOf(sessionKinds: Iterable<number>): number[] {
+  return [...sessionKinds].filter((kind) => !SESSION_KINDS.includes(kind) && !RATING_KINDS.includes(kind));
+}
 
-export class RelatedCopier {
-  constructor(
-    private readonly reader: SourceReader,
-    private readonly target: MirrorTarget,
-    private readonly ledger: Ledger,
-  ) {}
-
-  /** `timedKinds` are for games that the source timed itself, since no receipt covers them. */
-  async copy(games: readonly GameSession[], timedKinds: readonly number[] = []): Promise<void> {
-    for (const some of inPortions(games)) {
-      await this.copyNaming(some, RATING_KINDS);
-      if (timedKinds.length > 0) await this.copyNaming(some, timedKinds);
-    }
-    await this.copyProfiles(games.flatMap(({ players }) => Object.values(players)));
+/** No receipt covers further kinds, so they come only with the `timing` of a source that timed the games itself. */
+export async function copyRelated(
+  source: Source,
+  games: readonly FoundedSession[],
+  timing?: Timing,
+): Promise<void> {
+  const { sessionKinds } = source.store.log;
+  const undeclared = timing?.furtherKinds.filter((kind) => !sessionKinds.has(kind)) ?? [];
+  if (undeclared.length > 0) {
+    const remedy = `to keep those for ever, add --session-kinds ${undeclared.join(',')}`;
+    source.ledger.note(`the source also times kind ${undeclared.join(', ')}; ${remedy}`);
   }
+  const furtherKinds = timing ? furtherKindsOf(new Set([...sessionKinds, ...undeclared])) : [];
+  const sessions = games.map(({ session }) => session);
+  for (const some of inPortions(sessions)) {
+    await copyNaming(source, some, RATING_KINDS);
+    if (furtherKinds.length > 0) await copyNaming(source, some, furtherKinds);
+  }
+  await copyProfiles(source, new Set(sessions.flatMap(({ players }) => Object.values(players))));
+}
 
-  async copyProfiles(players: readonly string[]): Promise<void> {
-    for (const authors of inPortions(new Set(players))) {
-      await this.reader.readIfAllowed('relatedEvents', { kinds: [PROFILE_KIND], authors }, (events) =>
-        this.keep(events.filter((event) => this.isSmall(event, EACH_PLAYER))),
+export async function copyProfiles(source: Source, players: ReadonlySet<string>): Promise<void> {
+  const isKept = (event: NostrEvent): boolean => isSmall(source, event, EACH_PLAYER);
+  for (const authors of inPortions(players)) {
+    const filter = { kinds: [PROFILE_KIND], authors };
+    await readIfAllowed(source, 'relatedEvents', filter, (events) => keep(source, events.filter(isKept)));
+  }
+}
+
+async function copyNaming(
+  source: Source,
+  games: readonly GameSession[],
+  kinds: readonly number[],
+): Promise<void> {
+  const byId = new Map(games.map((game) => [game.id, game]));
+  const filter = { kinds: [...kinds], '#e': [...byId.keys()] };
+  const used = new Map<string, number>();
+  /** For each game that the event names, whose allowance it takes. */
+  const sharesOf = (event: NostrEvent): [share: string, Allowance][] =>
+    [...new Set(tagValues(event, 'e'))]
+      .flatMap((id) => byId.get(id) ?? [])
+      .map(({ id, players }) =>
+        seatOf(players, event.pubkey) && kinds !== RATING_KINDS
+          ? [id + event.pubkey, EACH_PLAYER]
+          : [id, ALL_OTHERS],
       );
-    }
-  }
-
-  private async copyNaming(games: readonly GameSession[], kinds: readonly number[]): Promise<void> {
-    const byId = new Map(games.map((game) => [game.id, game]));
-    const filter = { kinds: [...kinds], '#e': [...byId.keys()] };
-    const gamesOf = (event: NostrEvent): GameSession[] =>
-      [...new Set(tagValues(event, 'e'))].flatMap((id) => byId.get(id) ?? []);
-    const used = new Map<string, number>();
-    const shareOf = ({ pubkey }: NostrEvent, { id, players }: GameSession): [string, Allowance] =>
-      seatOf(players, pubkey) && kinds !== RATING_KINDS ? [id + pubkey, EACH_PLAYER] : [id, ALL_OTHERS];
-    const charge = (event: NostrEvent): void => {
-      for (const [share] of gamesOf(event).map((game) => shareOf(event, game)))
-        used.set(share, (used.get(share) ?? 0) + 1);
-    };
-    const fits = (event: NostrEvent): boolean =>
-      gamesOf(event).every((game) => {
-        const [share, allowance] = shareOf(event, game);
-        if ((used.get(share) ?? 0) < allowance.events) return this.isSmall(event, allowance);
-        this.ledger.stray(event.id, `the archive keeps at most ${allowance.events} such events for a game`);
-        return false;
-      });
-
-    for await (const event of this.target.events(filter)) charge(event);
-    await this.reader.readIfAllowed('relatedEvents', filter, async (events) => {
-      const wanted: NostrEvent[] = [];
-      // The earliest first, so that a flood after the game does not push out its rating.
-      for (const event of events.toSorted((a, b) => a.created_at - b.created_at)) {
-        if (kinds !== RATING_KINDS && (await this.namesGameTimedElsewhere(event))) continue;
-        if (!fits(event)) continue;
-        charge(event);
-        wanted.push(event);
-      }
-      await this.keep(wanted);
+  const charge = (event: NostrEvent): void => {
+    for (const [share] of sharesOf(event)) used.set(share, (used.get(share) ?? 0) + 1);
+  };
+  const fits = (event: NostrEvent): boolean =>
+    sharesOf(event).every(([share, allowance]) => {
+      if ((used.get(share) ?? 0) < allowance.events) return isSmall(source, event, allowance);
+      source.ledger.stray(event.id, `the archive keeps at most ${allowance.events} such events for a game`);
+      return false;
     });
-  }
 
-  /** Or one relay could add a step to a game of another. */
-  private async namesGameTimedElsewhere(event: NostrEvent): Promise<boolean> {
-    const ids = tagValues(event, 'e').filter(isHex64);
-    if (ids.length < 2) return false;
-    for await (const session of this.target.events({ ids, kinds: [Kind.gameSession] })) {
-      if (isTimedBy(session, this.reader.relay.url.relay)) continue;
-      this.ledger.stray(event.id, `it also names ${session.id}, which another relay timed`);
-      return true;
+  for await (const event of storedEvents(source.store.log, filter)) charge(event);
+  await readIfAllowed(source, 'relatedEvents', filter, async (events) => {
+    const wanted: NostrEvent[] = [];
+    // The earliest first, so that a flood after the game does not push out its rating.
+    for (const event of events.toSorted((a, b) => a.created_at - b.created_at)) {
+      if (kinds !== RATING_KINDS && (await namesGameTimedElsewhere(source, event))) continue;
+      if (!fits(event)) continue;
+      charge(event);
+      wanted.push(event);
     }
-    return false;
-  }
+    await keep(source, wanted);
+  });
+}
 
-  private isSmall(event: NostrEvent, { eventBytes }: Allowance): boolean {
-    if (sizeOf(event) <= eventBytes) return true;
-    this.ledger.stray(event.id, `the archive keeps such an event only up to ${eventBytes} bytes`);
-    return false;
+/** Or one relay could add a step to a game of another. */
+async function namesGameTimedElsewhere(
+  { store, ledger, address }: Source,
+  event: NostrEvent,
+): Promise<boolean> {
+  const ids = tagValues(event, 'e').filter(isHex64);
+  if (ids.length < 2) return false;
+  for await (const session of storedEvents(store.log, { ids, kinds: [Kind.gameSession] })) {
+    if (isTimedBy(session, address)) continue;
+    ledger.stray(event.id, `it also names ${session.id}, which another relay timed`);
+    return true;
   }
+  return false;
+}
 
-  private keep(events: NostrEvent[]): Promise<unknown> {
-    const excuse: Excuse = async ({ kind }, refusal) =>
-      this.target.sessionKinds.has(kind) ? undefined : `it was not kept (${refusal})`;
-    return this.ledger.copy(this.target, 'relatedEvents', events, { excuse, areRelated: true });
-  }
+function isSmall({ ledger }: Source, event: NostrEvent, { eventBytes }: Allowance): boolean {
+  if (Buffer.byteLength(JSON.stringify(event)) <= eventBytes) return true;
+  ledger.stray(event.id, `the archive keeps such an event only up to ${eventBytes} bytes`);
+  return false;
+}
+
+function keep(source: Source, events: NostrEvent[]): Promise<unknown> {
+  const excuse: Excuse = async ({ kind }, refusal) =>
+    source.store.log.sessionKinds.has(kind) ? undefined : `it was not kept (${refusal})`;
+  return source.keep('relatedEvents', events, { excuse, areRelated: true });
 }

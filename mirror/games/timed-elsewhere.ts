@@ -1,114 +1,131 @@
-// Copies the games that name another address than the source's, as far as a receipt that counts vouches for them.
+// The games that name another address than the source's. They are taken second hand, or else the report says why not.
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { npubEncode } from 'nostr-tools/nip19';
-import { ClosedFailure } from '../../client/network/refusals.js';
 import { sourceOn } from '../../games/replay/sources.js';
-import type { NostrEvent } from '../../shared/nostr/event.js';
+import { type NostrEvent, tagValues } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
-import { type Receipt, readReceipt, receiptFilter } from '../../shared/receipt/format.js';
 import type { FoundedSession } from '../../shared/session/events.js';
 import { timingKeyOf } from '../../shared/session/tags.js';
-import type { Ledger } from '../ledger.js';
-import { fetchOptionsOf, type MirrorSettings } from '../settings.js';
-import type { SourceReader } from '../source/read.js';
-import { OfferedReceipts } from '../source/offered-receipts.js';
+import { MAX_LISTED_GAPS, type Stray } from '../ledger.js';
 import { askOrigins, chainThrough, MAX_SESSIONS_ASKED } from '../second-hand/origin.js';
-import { ABOUT_A_GAME } from './play.js';
-import { type NotTaken, type Taken, takeSecondHand } from '../second-hand/take.js';
-import type { SourceTimer } from './authority.js';
+import { type Taken, takeSecondHand } from '../second-hand/take.js';
+import { inPortions } from '../selection.js';
+import { fetchOptionsOf } from '../settings.js';
+import { readReceipts } from '../source/offered-receipts.js';
+import type { Source } from '../source/source.js';
+import { holdsAny } from '../store/store.js';
+import { hasTimed } from './authority.js';
 
-export class SecondHandCopier {
+export class TimedElsewhere {
   private readonly witnesses: readonly string[];
+  /** What was left out, until the source is seen to time anything at all. From then on these are strays. */
+  private leftOut: Stray[] | undefined = [];
 
-  constructor(
-    private readonly reader: SourceReader,
-    private readonly settings: MirrorSettings,
-    private readonly ledger: Ledger,
-    private readonly timer: SourceTimer,
-  ) {
-    this.witnesses = settings.selection.witnesses ?? [];
+  constructor(private readonly source: Source) {
+    this.witnesses = source.settings.selection.witnesses ?? [];
   }
 
   /** The named keys, and the source's own, since a relay times games under each of its addresses. */
   async keys(): Promise<string[]> {
-    if (!this.settings.target.witness) return [];
-    return [...this.witnesses, (await this.timer.signingKey()) ?? []].flat();
+    return this.source.store.witness ? [...this.witnesses, (await this.ownKey()) ?? []].flat() : [];
   }
 
-  /** The sessions of those events that look like receipts of such a key. */
-  async sessionsVouchedBy(events: readonly NostrEvent[]): Promise<Set<string>> {
+  /** Gives the games that the archive now holds on a witness's word. */
+  async copy(sessions: readonly NostrEvent[]): Promise<FoundedSession[]> {
     const keys = await this.keys();
-    const named = events.filter(({ pubkey }) => keys.includes(pubkey));
-    return new Set(named.flatMap((event) => readReceipt(event)?.session ?? []));
+    const games: FoundedSession[] = [];
+    for (const some of inPortions(sessions, MAX_SESSIONS_ASKED)) {
+      if (keys.length > 0) games.push(...(await this.copyVouched(some, keys)));
+      else for (const session of some) await this.leaveOut(session);
+    }
+    return games;
   }
 
-  /** Gives the games that the archive now holds on a witness's word, and the sessions for which nobody vouches. */
-  async copy(sessions: readonly NostrEvent[]): Promise<{ games: FoundedSession[]; unvouched: NostrEvent[] }> {
+  /** For a founding or a session. */
+  async leaveOut(event: NostrEvent): Promise<void> {
+    const { id } = event;
+    const { leftOut, source } = this;
+    if (await holdsAny(source.store, id)) return;
+    const named = tagValues(event, 'timing_relay').join(' and ').slice(0, 200);
+    const unvouched = this.witnesses.length > 0 ? ', and no receipt of a named key vouches for it' : '';
+    const reason = `it is timed by ${named || 'no relay'}, not by ${source.address}${unvouched}`;
+    if (named && leftOut && leftOut.length < MAX_LISTED_GAPS) leftOut.push({ id, reason });
+    else source.ledger.stray(id, reason);
+  }
+
+  noteThatSourceTimes(): void {
+    for (const { id, reason } of this.leftOut ?? []) this.source.ledger.stray(id, reason);
+    this.leftOut = undefined;
+  }
+
+  /** A source that has timed none of its games is an archive, or was named by another address than its players use. */
+  async endPass(): Promise<void> {
+    const { store, ledger } = this.source;
+    for (const { id, reason } of this.leftOut ?? []) {
+      if (!(await holdsAny(store, id))) this.refuse(id, `blocked: ${reason}`);
+    }
+    if (this.leftOut?.length && this.witnesses.length === 0)
+      ledger.note('to copy games from an archive, name a key whose receipts you trust with --witness');
+    this.leftOut = undefined;
+  }
+
+  /** The key with which the source says that it signs as a timer. */
+  private async ownKey(): Promise<string | undefined> {
+    const { key, signsReceipts, windowSeconds } = await this.source.timing();
+    return signsReceipts && windowSeconds !== undefined ? key : undefined;
+  }
+
+  private async copyVouched(
+    sessions: readonly NostrEvent[],
+    keys: readonly string[],
+  ): Promise<FoundedSession[]> {
+    const { source, witnesses } = this;
+    const { relay, store, ledger } = source;
+    const own = await this.ownKey();
+    const keysFor = async (game: FoundedSession): Promise<readonly string[]> =>
+      own && (await hasTimed(source, game, own)) ? [...witnesses, own] : witnesses;
+    // Receipts first: an archive stores them last, so it then holds all that they cover.
+    const keysById = new Map(sessions.map((session) => [session.id, [...keys, timingKeyOf(session)]]));
+    const offered = await readReceipts(source, keysById);
     const games: FoundedSession[] = [];
-    const unvouched: NostrEvent[] = [];
-    const { relay } = this.reader;
-    const { target } = this.settings;
-    const [keys, own] = [await this.keys(), await this.timer.signingKey()];
-    if (keys.length === 0) return { games, unvouched: [...sessions] };
-    const keysFor = async (game: FoundedSession): Promise<string[]> =>
-      own && (await this.timer.hasTimed(game, own)) ? [own] : [];
-    for (let from = 0; from < sessions.length; from += MAX_SESSIONS_ASKED) {
-      const some = sessions.slice(from, from + MAX_SESSIONS_ASKED);
-      const ids = some.map(({ id }) => id);
-      // Receipts first: an archive stores them last, so it then holds all that they cover.
-      const named = new Map(some.map((session) => [session.id, timingKeyOf(session)]));
-      const offered = new OfferedReceipts((id) => [...keys, named.get(id)], target.checkSignature);
-      await this.reader.readIfAllowed('receipts', receiptFilter(ids), (events) => offered.add(events));
-      let told: Record<string, unknown> | undefined;
-      for (const session of some) {
-        await nextTurn();
-        const origin = async (timingRelay: string): Promise<string[]> => {
-          told ??= await askOrigins(relay.url, ids, fetchOptionsOf(this.settings));
-          return chainThrough(timingRelay, told[session.id], relay.url.relay);
-        };
-        const receipts = offered.of(session.id);
-        const offer = { session, receipts, keysFor, source: sourceOn(relay), origin };
-        let outcome = await takeSecondHand(offer, target, this.witnesses).catch(unlessWithheld);
-        const claim = receipts.find(({ key, role }) => key === own && role === 'timer');
-        if (outcome.state === 'unvouched' && claim && !(await target.has(session.id)))
-          outcome = leftOut(claim);
-        this.enter(session.id, outcome);
-        if (outcome.state === 'taken') games.push(outcome.game);
-        if (outcome.state === 'unvouched') unvouched.push(session);
+    let told: Record<string, unknown> | undefined;
+    for (const session of sessions) {
+      await nextTurn();
+      const { id } = session;
+      const receipts = offered.of(id);
+      const offer = { session, receipts, keysFor, source: sourceOn(relay) };
+      const outcome = await takeSecondHand(offer, store, async (timingRelay) => {
+        told ??= await askOrigins(relay.url, [...keysById.keys()], fetchOptionsOf(source.settings));
+        return chainThrough(timingRelay, told[id], source.address);
+      });
+      const claim = receipts.find(({ key, role }) => key === own && role === 'timer');
+      if (outcome.state === 'taken') games.push(this.enter(outcome));
+      else if (outcome.state === 'no-game') ledger.stray(id, outcome.reason);
+      else if (outcome.state === 'refused') this.refuse(id, outcome.reason);
+      else if (!claim) await this.leaveOut(session);
+      else if (!(await holdsAny(store, id))) {
+        const remedy = `mirror that address, or trust the source with --witness ${npubEncode(claim.key)}`;
+        const named = claim.timingRelay.slice(0, 200);
+        this.refuse(id, `the source has signed as its timer, but it names ${named}; ${remedy}`);
       }
     }
-    return { games, unvouched };
+    return games;
   }
 
-  private enter(id: string, outcome: Taken | NotTaken): void {
-    const { ledger } = this;
-    const refuse = (reason: string): void =>
-      ledger.lacks({ item: 'sessionEvents', state: 'refused', id, reason });
-    if (outcome.state === 'no-game') ledger.stray(id, outcome.reason);
-    if (outcome.state === 'refused') refuse(outcome.reason);
-    if (outcome.state !== 'taken') return;
-    for (const event of outcome.copied)
-      ledger.got(event.kind === Kind.receipt ? 'receipts' : 'sessionEvents', event.id, 'copied');
-    for (const held of outcome.held) ledger.got('sessionEvents', held, 'held');
-    if (!outcome.hasConclusion && outcome.later.some(({ kind }) => kind === Kind.conclusion)) {
-      refuse('it is copied without its conclusion, which is later than any receipt of a named key');
-    } else
-      for (const later of outcome.later)
-        ledger.stray(later.id, 'it is later than any receipt of a named key');
+  private enter({ game, copied, held, later, hasConclusion }: Taken): FoundedSession {
+    const { ledger } = this.source;
+    for (const { kind, id } of copied)
+      ledger.got(kind === Kind.receipt ? 'receipts' : 'sessionEvents', id, 'copied');
+    for (const id of held) ledger.got('sessionEvents', id, 'held');
+    const late = 'later than any receipt of a named key';
+    if (hasConclusion || !later.some(({ kind }) => kind === Kind.conclusion))
+      for (const { id } of later) ledger.stray(id, `it is ${late}`);
+    else this.refuse(game.session.id, `it is copied without its conclusion, which is ${late}`);
+    return game;
   }
-}
 
-function leftOut({ timingRelay, key }: Receipt): NotTaken {
-  const remedy = `mirror that address, or trust the source with --witness ${npubEncode(key)}`;
-  return {
-    state: 'refused',
-    reason: `the source has signed as its timer, but it names ${timingRelay.slice(0, 200)}; ${remedy}`,
-  };
-}
-
-function unlessWithheld(error: unknown): NotTaken {
-  if (error instanceof ClosedFailure && ABOUT_A_GAME.test(error.reason))
-    return { state: 'refused', reason: error.message };
-  throw error;
+  private refuse(id: string, reason: string): void {
+    this.source.ledger.lacks({ item: 'sessionEvents', state: 'refused', id, reason });
+  }
 }

@@ -2,7 +2,7 @@
 
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
-import { Notary } from '../../relay/receipts/notary.js';
+import type { Notary } from '../../relay/receipts/notary.js';
 import { NO_QUOTA } from '../../relay/store/event-log.js';
 import { Note, readNote } from '../../relay/store/notes.js';
 import { checkExpiry } from '../../relay/write/admission.js';
@@ -27,6 +27,7 @@ import { refusalOf } from '../../storage/recovery/refetch.js';
 import { KEY_FILE, keyFile } from '../../storage/server-key.js';
 import type { Stores } from '../../storage/stores.js';
 import { GamePile } from '../second-hand/game-pile.js';
+import { notaryOf } from '../store/witness.js';
 import type { Outcomes, TakeBack } from './take-back.js';
 
 /** What came back besides the losses on record. */
@@ -57,13 +58,7 @@ export class BackupMender {
     private readonly takeBack: TakeBack | undefined,
   ) {
     this.writer = eventWriter(stores.log, NO_QUOTA);
-    this.notary = new Notary({
-      log: stores.log,
-      losses: stores.account.losses,
-      isWithheld: () => false,
-      checkSignature: (event) => checkSignature(event),
-      roomBytes: { underWay: NO_QUOTA.bytes, concluded: NO_QUOTA.bytes },
-    });
+    this.notary = notaryOf(stores, { checkSignature, eventQuotaBytes: NO_QUOTA.bytes });
   }
 
   /** In the order of a restore: notes bar deleted events, and a Rule System finds its module. */

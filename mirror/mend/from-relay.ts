@@ -6,6 +6,7 @@ import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { SignatureCheck } from '../../shared/nostr/signature.js';
 import { NO_ID } from '../../storage/recovery/account/entry.js';
 import type { LossRecord } from '../../storage/recovery/account/loss-record.js';
+import { inPortions } from '../selection.js';
 
 const IDS_PER_QUERY = 100;
 
@@ -39,7 +40,6 @@ export async function mendFromRelay(
       const rest = wanted.filter((id) => !sent.has(id));
       if (sent.size > 0 && rest.length > 0) await ask(rest);
     };
-    for (let first = 0; first < ids.length; first += IDS_PER_QUERY)
-      await ask(ids.slice(first, first + IDS_PER_QUERY));
+    for (const some of inPortions(ids, IDS_PER_QUERY)) await ask(some);
   });
 }

@@ -4,7 +4,7 @@ import { queryPages } from '../../client/network/paged-query.js';
 import { ClosedFailure, withRelay } from '../../client/network/relay-client.js';
 import { sourceOn } from '../../games/replay/sources.js';
 import { NO_QUOTA } from '../../relay/store/event-log.js';
-import { applySeals } from '../../relay/store/seals.js';
+import { findStoredEvent } from '../../relay/store/queries.js';
 import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
@@ -12,42 +12,33 @@ import { publicKeyOf, type SignatureCheck } from '../../shared/nostr/signature.j
 import { readReceipt } from '../../shared/receipt/format.js';
 import { parentOf } from '../../shared/receipt/selection.js';
 import { Sifter } from '../../shared/session/sifter.js';
-import { Damaged, type EventSource, sourceOver } from '../../shared/session/source.js';
+import { type EventSource, sourceOver } from '../../shared/session/source.js';
 import { orDamage } from '../../storage/recovery/account/lookup.js';
 import type { Stores } from '../../storage/stores.js';
 import type { GamePile } from '../second-hand/game-pile.js';
-import { findHeld, heldReceipts } from '../store/held-game.js';
+import { examine, type NotTaken, notTaken } from '../second-hand/take.js';
 import { type Offered, OfferedReceipts } from '../source/offered-receipts.js';
-import { type NotTaken, takeSecondHand } from '../second-hand/take.js';
-import { storeTarget } from '../store/store.js';
-import type { MirrorTarget } from '../target.js';
+import { heldReceipts } from '../store/held-game.js';
+import { keepEvents, type MirrorStore, openMirrorStore } from '../store/store.js';
+import { seal } from '../store/witness.js';
 
-/** By session, for each game that a receipt of the store's covers. `copied` is empty if nothing was lacking. */
-export type Outcomes = Map<string, { state: 'taken'; copied: NostrEvent[] } | NotTaken>;
+/** `copied` is empty if nothing was lacking. */
+type Outcome = { state: 'taken'; copied: NostrEvent[] } | NotTaken;
+/** By session, for each game that a receipt of the store's covers. */
+export type Outcomes = Map<string, Outcome>;
 
 export class TakeBack {
-  /** The checks of a second-hand copy run against this. It stores nothing, and so only says what is lacking. */
-  private readonly trial: MirrorTarget;
-
   private constructor(
-    private readonly stores: Stores,
+    private readonly store: MirrorStore,
     private readonly key: string,
-    private readonly checkSignature: SignatureCheck,
-  ) {
-    const options = { checkSignature, eventQuotaBytes: NO_QUOTA.bytes, takesSessionEvents: false };
-    this.trial = {
-      ...storeTarget(stores, options),
-      copyGame: async () => undefined,
-      witness: { key, sign: async () => 'unsigned', keep: async () => true },
-    };
-  }
+  ) {}
 
   /** Nothing for a store that has never timed a game with its present key. */
   static async open(stores: Stores, checkSignature: SignatureCheck): Promise<TakeBack | undefined> {
     const secret = stores.log.role === 'timing' && (await orDamage(stores.key.read()));
-    return secret instanceof Uint8Array
-      ? new TakeBack(stores, publicKeyOf(secret), checkSignature)
-      : undefined;
+    if (!(secret instanceof Uint8Array)) return undefined;
+    const terms = { checkSignature, eventQuotaBytes: NO_QUOTA.bytes, takesSessionEvents: false };
+    return new TakeBack(await openMirrorStore(stores, terms), publicKeyOf(secret));
   }
 
   /** The pile need have only what the store lacks. */
@@ -56,7 +47,7 @@ export class TakeBack {
       event.kind === Kind.gameSession ? event.id : (parentOf(event) ?? readReceipt(event)?.session);
     const outcomes: Outcomes = new Map();
     for (const id of new Set(pile.events.flatMap((event) => sessionOf(event) ?? []))) {
-      const offered = new OfferedReceipts(() => [this.key], this.checkSignature);
+      const offered = new OfferedReceipts(() => [this.key], this.store.checkSignature);
       await offered.add(pile.about(id).filter((event) => this.isOwn(event)));
       await this.take(id, offered.of(id), pile.source, outcomes);
     }
@@ -66,20 +57,17 @@ export class TakeBack {
   /** Throws a `Failure` if the relay cannot be asked, or may not have given all of the store's receipts. */
   fromRelay(url: string, outcomes: Outcomes): Promise<void> {
     return withRelay(url, {}, async (relay) => {
-      const offered = new OfferedReceipts(() => [this.key], this.checkSignature);
+      const offered = new OfferedReceipts(() => [this.key], this.store.checkSignature);
       const sessions = new Set<string>();
-      const { gaps } = await queryPages(
-        relay,
-        { kinds: [Kind.receipt], authors: [this.key] },
-        async (events) => {
-          for (const event of events) {
-            const session = this.isOwn(event) && readReceipt(event)?.session;
-            if (!session || (await this.stores.log.has(event.id))) continue;
-            await offered.add([event]);
-            if (offered.of(session).length > 0) sessions.add(session);
-          }
-        },
-      );
+      const filter = { kinds: [Kind.receipt], authors: [this.key] };
+      const { gaps } = await queryPages(relay, filter, async (events) => {
+        for (const event of events) {
+          const session = this.isOwn(event) && readReceipt(event)?.session;
+          if (!session || (await this.store.log.has(event.id))) continue;
+          await offered.add([event]);
+          if (offered.of(session).length > 0) sessions.add(session);
+        }
+      });
       for (const id of sessions) await this.take(id, offered.of(id), sourceOn(relay), outcomes);
       if (gaps[0]) throw new Failure('unavailable', `${url} may not have given all receipts: ${gaps[0]}`);
     });
@@ -91,15 +79,13 @@ export class TakeBack {
 
   private async take(id: string, offered: Offered[], source: EventSource, outcomes: Outcomes): Promise<void> {
     try {
-      const held = (await heldReceipts(this.trial, id)).filter(({ key }) => key === this.key);
-      const until = Math.max(
-        ...[...offered, ...held].flatMap((one) => (one.role === 'timer' ? one.until : [])),
-      );
-      if (until >= 0) outcomes.set(id, await this.takeUpTo(until, id, offered, source));
+      const held = (await heldReceipts(this.store, id)).filter(({ key }) => key === this.key);
+      const times = [...offered, ...held].flatMap(({ role, until }) => (role === 'timer' ? until : []));
+      if (times.length > 0) outcomes.set(id, await this.takeUpTo(Math.max(...times), id, offered, source));
     } catch (error) {
-      const isAboutGame = error instanceof Damaged || error instanceof ClosedFailure;
-      if (!isAboutGame && !(error instanceof Failure && error.kind === 'failed')) throw error;
-      outcomes.set(id, { state: 'refused', reason: error.message });
+      const isRefused =
+        error instanceof ClosedFailure || (error instanceof Failure && error.kind === 'failed');
+      outcomes.set(id, isRefused ? { state: 'refused', reason: error.message } : notTaken(error));
     }
   }
 
@@ -110,32 +96,26 @@ export class TakeBack {
   private async takeUpTo(
     until: number,
     id: string,
-    receipts: Offered[],
+    offered: Offered[],
     source: EventSource,
-  ): Promise<{ state: 'taken'; copied: NostrEvent[] } | NotTaken> {
-    const { log } = this.stores;
-    const sifter = new Sifter(source, this.checkSignature);
-    const session = (await findHeld(this.trial, id)) ?? (await sifter.find(id));
+  ): Promise<Outcome> {
+    const { store } = this;
+    const { log } = store;
+    const sifter = new Sifter(source, store.checkSignature);
+    const session = (await findStoredEvent(log, id)) ?? (await sifter.find(id));
     if (!session) return { state: 'no-game', reason: 'its session is missing' };
-    const offer = { session, receipts, isOwn: true, origin: async () => [] };
-    const first = await takeSecondHand({ ...offer, source }, this.trial, [this.key]);
-    if (first.state !== 'taken' || first.copied.length === 0) return first;
+    const offer = { session, receipts: offered, keysFor: () => [this.key], isOwn: true };
+    const { game, stages, receipts } = await examine({ ...offer, source }, store);
+    if (stages.flat().length + receipts.length === 0) return { state: 'taken', copied: [] };
 
-    const { founding, session: terms } = first.game;
-    const rules = (await log.has(terms.rules)) ? undefined : await sifter.find(terms.rules);
-    const seals = [
-      { parent: founding.id, until: terms.createdAt },
-      { parent: id, until },
-    ];
-    await log.changeNotes((view) => applySeals(view, seals));
-    const sealed = await takeSecondHand({ ...offer, source: sourceOver(first.copied) }, this.trial, [
-      this.key,
-    ]);
-    if (sealed.state !== 'taken') return sealed;
-    const writes = sealed.copied.map((event) => ({ event, json: JSON.stringify(event), mends: true }));
+    const rules = (await log.has(game.session.rules)) ? undefined : await sifter.find(game.session.rules);
+    await seal(log, game, until);
+    const sealed = await examine({ ...offer, source: sourceOver(stages.flat()) }, store);
+    const copied = [...sealed.stages.flat(), ...sealed.receipts];
+    const writes = copied.map((event) => ({ event, json: JSON.stringify(event), mends: true }));
     await log.append(writes, NO_QUOTA);
     // No receipt covers the Rule System, so it is a copy like any other.
-    const isCopied = rules?.kind === Kind.ruleSystem && (await this.trial.copy([rules]))[0] === 'accepted';
-    return { state: 'taken', copied: isCopied ? [rules, ...sealed.copied] : sealed.copied };
+    const isCopied = rules?.kind === Kind.ruleSystem && (await keepEvents(store, [rules]))[0] === 'accepted';
+    return { state: 'taken', copied: isCopied ? [rules, ...copied] : copied };
   }
 }

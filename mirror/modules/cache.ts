@@ -1,14 +1,16 @@
+// Writes what `mirror --cache` has copied into a cache in Sashité's layout.
+
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { readCachedModule, writeCachedEvent, writeCachedModule } from '../../client/rules/cache.js';
 import { findStoredEvent } from '../../relay/store/queries.js';
-import type { Stores } from '../../storage/stores.js';
+import type { MirrorStore } from '../store/store.js';
 
-/** Puts a held Rule System and its module into a cache in Sashité's layout. Files that are right stay untouched. */
+/** For a held Rule System and its module. Files that are right stay untouched. */
 export async function writeToCache(
   directory: string,
-  { log, blobs }: Stores,
+  { log, blobs }: MirrorStore,
   id: string,
   digest: string,
 ): Promise<void> {

@@ -1,4 +1,4 @@
-// Downloads the modules and documents that mirrored Rule Systems name, many at once, and avoids servers that fail.
+// The last step of a pass: downloads the modules and documents that the Rule Systems name, and avoids servers that fail.
 
 import { serversIn } from '../../client/network/server-list.js';
 import {
@@ -8,15 +8,18 @@ import {
   type PassedOver,
   streamModule,
 } from '../../client/rules/module-sources.js';
+import { storedEvents } from '../../relay/store/queries.js';
 import { forEachAtOnce } from '../../shared/at-once.js';
 import { parseRuleSystem } from '../../shared/module/rule-system.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { parseServerUrl } from '../../shared/server-url.js';
-import { documentsOf, saysItHolds } from './documents.js';
 import type { Gap, Ledger } from '../ledger.js';
-import { addressPolicyOf, fetchOptionsOf, type MirrorSettings } from '../settings.js';
+import { fetchOptionsOf, type MirrorSettings } from '../settings.js';
+import { keepBlob } from '../store/store.js';
+import { writeToCache } from './cache.js';
+import { documentsOf, saysItHolds } from './documents.js';
 
 const DOWNLOADS_AT_ONCE = 16;
 /** A server that has kept so many downloads waiting in vain, and given nothing since, is left out of the round. */
@@ -114,7 +117,9 @@ export class ModuleFetcher {
 
   private async fetchOne(wanted: Wanted, round: Round): Promise<void> {
     const { item, digest } = wanted;
-    const isHeld = await this.settings.target.hasModule(digest);
+    const { store, cache } = this.settings;
+    const record = await store.blobs.stat(digest);
+    const isHeld = record && !store.losses.ofBlob(digest) && (await store.blobs.hasBytes(record));
     const outcome = isHeld ? 'held' : await this.download(wanted, round);
     if (typeof outcome !== 'string') {
       if (item === 'documents') this.lackedDocuments.add(digest);
@@ -122,18 +127,18 @@ export class ModuleFetcher {
     }
     this.lackedDocuments.delete(digest);
     if (outcome !== 'only hashed') round.ledger.got(item, digest, outcome);
-    if (item === 'modules')
-      for (const id of wanted.ruleSystems.keys()) await this.settings.onWhole?.(id, digest);
+    if (item === 'modules' && cache !== undefined)
+      for (const id of wanted.ruleSystems.keys()) await writeToCache(cache, store, id, digest);
     if (this.wanted.get(digest) === wanted) this.wanted.delete(digest);
   }
 
   /** Each place once, with the publisher under whose key a module from there is listed. */
   private async candidates({ item, digest, ruleSystems }: Wanted): Promise<Map<string, string>> {
-    const { target, sources } = this.settings;
+    const { store, sources } = this.settings;
     const candidates = new Map<string, string>();
     for (const { publisher, urls, link } of ruleSystems.values()) {
       const servers: string[] = [];
-      for await (const list of target.events({ kinds: [Kind.serverList], authors: [publisher] })) {
+      for await (const list of storedEvents(store.log, { kinds: [Kind.serverList], authors: [publisher] })) {
         servers.push(...serversIn(list));
       }
       const places = moduleCandidates({ digest, urls }, servers, sources);
@@ -167,7 +172,7 @@ export class ModuleFetcher {
     if (refusals.length >= MAX_REFUSALS)
       return this.unlessOnlyHashed(wanted, { state: 'refused', reason: String(refusals.at(-1)) }, [], round);
     const { digest } = wanted;
-    const { target, maxModuleBytes: maxBytes, timeoutMs, signal } = this.settings;
+    const { store, maxModuleBytes: maxBytes, timeoutMs } = this.settings;
     const publishers = await this.candidates(wanted);
     const passedOver: PassedOver[] = [];
 
@@ -181,9 +186,9 @@ export class ModuleFetcher {
     const kept = await streamModule(
       digest,
       worthAsking(),
-      { ...addressPolicyOf(this.settings), maxBytes, idleTimeoutMs: timeoutMs, signal },
+      { ...fetchOptionsOf(this.settings), maxBytes },
       async (bytes, url) => {
-        const answer = await target.keepModule(digest, bytes, publishers.get(url) as string);
+        const answer = await keepBlob(store, digest, bytes, publishers.get(url) as string);
         if (answer === 'kept') faulty.delete(originOf(url));
         return answer;
       },

@@ -2,9 +2,9 @@
 
 import { hash } from 'node:crypto';
 import { Readable } from 'node:stream';
+import { findStoredEvent } from '../../relay/store/queries.js';
 import { Failure } from '../../shared/failure.js';
-import type { EventLine } from '../../shared/nostr/event.js';
-import { eventId, type NostrEvent, tagValue, tagValues } from '../../shared/nostr/event.js';
+import { type EventLine, eventId, type NostrEvent, tagValue, tagValues } from '../../shared/nostr/event.js';
 import { Kind, SESSION_KINDS } from '../../shared/nostr/kinds.js';
 import { WRONG_ID } from '../../shared/nostr/signature.js';
 import { counted, formatBytes } from '../../shared/printable.js';
@@ -13,24 +13,23 @@ import { parentOf } from '../../shared/receipt/selection.js';
 import { timingKeyOf } from '../../shared/session/tags.js';
 import type { BadLine, ImportResult } from '../../storage/import-events.js';
 import type { Reporter } from '../../storage/reporter.js';
-import { GamePile, MAX_PILE_BYTES } from './game-pile.js';
-import { findHeld } from '../store/held-game.js';
+import type { Outcomes, TakeBack } from '../mend/take-back.js';
 import { OfferedReceipts } from '../source/offered-receipts.js';
+import { holdsAny, keepBlob, type MirrorStore } from '../store/store.js';
+import { GamePile, MAX_PILE_BYTES } from './game-pile.js';
 import { chainThrough } from './origin.js';
 import { takeSecondHand } from './take.js';
-import type { Outcomes, TakeBack } from '../mend/take-back.js';
-import type { MirrorTarget } from '../target.js';
 
 /** `reason` is why it is refused, unless its game is taken. */
 type KeptLine = BadLine & { event: NostrEvent };
 
 /** The lines of a file that are parts of games. Each game is taken whole up to its receipt, or not at all. */
-export class GameFile {
+export class ImportedGames {
   private readonly lines: KeptLine[] = [];
   private readonly pile: GamePile = new GamePile();
 
   constructor(
-    private readonly target: MirrorTarget,
+    private readonly store: MirrorStore,
     private readonly reporter: Reporter<BadLine>,
   ) {}
 
@@ -54,18 +53,16 @@ export class GameFile {
 
   /** For an archive. Enters every kept line in `result`. */
   async takeSecondHand(witnesses: readonly string[], place: string, result: ImportResult): Promise<void> {
-    const { target } = this;
+    const { store } = this;
     const outcomes: Outcomes = new Map();
     const sessions = this.pile.events.filter(
       (event) => event.kind === Kind.gameSession && eventId(event) === event.id,
     );
     for (const [id, session] of new Map(sessions.map((event) => [event.id, event]))) {
-      const origin = async (timingRelay: string): Promise<string[]> =>
-        chainThrough(timingRelay, undefined, place);
-      const offered = new OfferedReceipts(() => [...witnesses, timingKeyOf(session)], target.checkSignature);
+      const offered = new OfferedReceipts(() => [...witnesses, timingKeyOf(session)], store.checkSignature);
       await offered.add(this.pile.about(id));
-      const offer = { session, receipts: offered.of(id), source: this.pile.source, origin };
-      outcomes.set(id, await takeSecondHand(offer, target, witnesses));
+      const offer = { session, receipts: offered.of(id), keysFor: () => witnesses, source: this.pile.source };
+      outcomes.set(id, await takeSecondHand(offer, store, (relay) => chainThrough(relay, undefined, place)));
       this.reporter.progress(`read ${counted(outcomes.size, 'game')}`);
     }
     await this.tally(outcomes, result, () => false);
@@ -101,7 +98,7 @@ export class GameFile {
     for (const { line, event, reason } of this.lines) {
       const isTrue = eventId(event) === event.id;
       if (isTrue && copied.delete(event.id)) result.imported++;
-      else if (isTrue && (await this.target.has(event.id))) result.held++;
+      else if (isTrue && (await holdsAny(this.store, event.id))) result.held++;
       else if (isSpare(event)) result.outdated++;
       else {
         result.refused++;
@@ -116,15 +113,15 @@ export class GameFile {
 
 /** Gives the reason if the module is not kept. One of `rules` must name it, and be held. */
 export async function keepBundledModule(
-  target: MirrorTarget,
+  store: MirrorStore,
   rules: Iterable<string>,
   module: Uint8Array,
 ): Promise<string | undefined> {
   const digest = hash('sha256', module);
   for (const id of rules) {
-    const ruleSystem = await findHeld(target, id);
+    const ruleSystem = await findStoredEvent(store.log, id);
     if (!ruleSystem || tagValue(ruleSystem, 'x') !== digest) continue;
-    const answer = await target.keepModule(digest, Readable.from([module]), ruleSystem.pubkey);
+    const answer = await keepBlob(store, digest, Readable.from([module]), ruleSystem.pubkey);
     return answer === 'kept' ? undefined : `the bundle's module was not kept: ${answer}`;
   }
   return `the bundle's module, with SHA-256 ${digest}, is not that of its Rule System`;

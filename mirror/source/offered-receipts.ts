@@ -3,7 +3,9 @@
 import { eventId, type NostrEvent } from '../../shared/nostr/event.js';
 import type { SignatureCheck } from '../../shared/nostr/signature.js';
 import { MAX_READ_RECEIPTS } from '../../shared/receipt/evidence.js';
-import { type Receipt, readReceipt } from '../../shared/receipt/format.js';
+import { type Receipt, readReceipt, receiptFilter } from '../../shared/receipt/format.js';
+import { readIfAllowed } from './read.js';
+import type { Source } from './source.js';
 
 /** For each game, beside the keys that count. Anyone can make a key. */
 const MAX_OTHER_KEYS = 8;
@@ -56,6 +58,16 @@ export class OfferedReceipts {
     const { known = [], others = [] } = this.games.get(session) ?? {};
     return [...known, ...others].sort(latestFirst);
   }
+}
+
+/** Those that the store lacks. `keys` gives, for each session to ask about, the keys that matter to it. */
+export async function readReceipts(
+  source: Source,
+  keys: ReadonlyMap<string, readonly (string | undefined)[]>,
+): Promise<OfferedReceipts> {
+  const offered = new OfferedReceipts((id) => keys.get(id) ?? [], source.store.checkSignature);
+  await readIfAllowed(source, 'receipts', receiptFilter([...keys.keys()]), (events) => offered.add(events));
+  return offered;
 }
 
 function latestFirst(a: Receipt, b: Receipt): number {

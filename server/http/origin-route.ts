@@ -1,5 +1,5 @@
 import { MAX_SESSIONS_ASKED, ORIGINS_PATH } from '../../mirror/second-hand/origin.js';
-import { readOrigin } from '../../mirror/store/origins.js';
+import { readOrigin } from '../../mirror/store/store.js';
 import { isHex64 } from '../../shared/hex.js';
 import type { App, BackendParts } from '../parts.js';
 

@@ -3,7 +3,6 @@ import { encrypt } from 'nostr-tools/nip49';
 import { describe, expect, it } from 'vitest';
 import { Ledger } from '../../mirror/ledger.js';
 import { push } from '../../mirror/push.js';
-import { holdingsOf } from '../../mirror/store/holdings.js';
 import { Note } from '../../relay/store/notes.js';
 import { keySignatory } from '../../shared/nostr/signer.js';
 import { rulekeep } from '../support/command.js';
@@ -59,11 +58,7 @@ describe('mirror --to', () => {
     const friend = await testServer({ publishers: [bob.pubkey] });
     const run = async (more = {}) => {
       const ledger = new Ledger();
-      await push(
-        holdingsOf(stores, {}, []),
-        { relay: friend.relayUrl, server: friend.httpUrl, ...more },
-        ledger,
-      );
+      await push(stores, {}, { relay: friend.relayUrl, server: friend.httpUrl, ...more }, ledger);
       return ledger.report();
     };
 

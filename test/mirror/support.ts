@@ -1,8 +1,7 @@
 import { onTestFinished } from 'vitest';
 import { mirror } from '../../mirror/pass.js';
 import type { MirrorSettings } from '../../mirror/settings.js';
-import { storeTarget } from '../../mirror/store/store.js';
-import { openWitness } from '../../mirror/store/witness.js';
+import { openMirrorStore } from '../../mirror/store/store.js';
 import { SignaturePool } from '../../relay/signatures/pool.js';
 import { NO_QUOTA } from '../../relay/store/event-log.js';
 import { storedEvents } from '../../relay/store/queries.js';
@@ -68,10 +67,9 @@ export async function testMirror(options: Partial<StoreOptions> = {}, eventQuota
   onTestFinished(async () => void (await Promise.all([stores.close(), signatures.close()])));
   const takesSessionEvents = options.role === 'archive';
   const copying = { checkSignature: signatures.check, eventQuotaBytes };
-  const witness = takesSessionEvents ? await openWitness(stores, copying) : undefined;
-  const target = storeTarget(stores, { ...copying, takesSessionEvents, witness });
+  const target = await openMirrorStore(stores, { ...copying, takesSessionEvents });
   const run = (sources: string[], settings: Partial<MirrorSettings> = {}) =>
-    mirror({ sources, selection: {}, target, ...settings });
+    mirror({ sources, selection: {}, store: target, ...settings });
   return { stores, target, run };
 }
 

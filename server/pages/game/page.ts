@@ -1,6 +1,6 @@
 import { html } from 'hono/html';
 import { npubEncode } from 'nostr-tools/nip19';
-import { readOrigin } from '../../../mirror/store/origins.js';
+import { readOrigin } from '../../../mirror/store/store.js';
 import { type NostrEvent, tagValue } from '../../../shared/nostr/event.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { counted, printable } from '../../../shared/printable.js';

@@ -1,8 +1,8 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { startFollowing } from '../../../mirror/following.js';
-import { heldReceipts } from '../../../mirror/store/held-game.js';
+import { startFollowing } from '../../../mirror/follow/follower.js';
 import { exitCodeOf } from '../../../mirror/report-text.js';
-import { readOrigin } from '../../../mirror/store/origins.js';
+import { heldReceipts } from '../../../mirror/store/held-game.js';
+import { readOrigin } from '../../../mirror/store/store.js';
 import { silentLogger } from '../../../shared/logger.js';
 import { selfOf } from '../../relay/receipts/support.js';
 import { account, sign } from '../../support/events.js';
@@ -50,12 +50,12 @@ describe('receipts of a direct copy', () => {
     const latest = async (of) => (await heldReceipts(target, game.session.id)).find((one) => one.key === of);
 
     expect((await run([relayUrl], { selection })).notes?.join()).toContain('only just ended');
-    expect(await latest(target.witness?.key)).toMatchObject({ until: START });
+    expect(await latest(target.witness?.key.pubkey)).toMatchObject({ until: START });
     time.seconds += 60;
     const report = await run([relayUrl], { selection });
     expect([exitCodeOf(report, false), report.counts.sessionEvents.held]).toEqual([0, 9]);
     expect(await latest(key)).toMatchObject({ role: 'timer', until: START + 6, count: 8 });
-    expect(await latest(target.witness?.key)).toMatchObject({
+    expect(await latest(target.witness?.key.pubkey)).toMatchObject({
       role: 'witness',
       until: START + 6,
       count: 8,
@@ -129,7 +129,7 @@ describe('related events', () => {
   it('reach a follower, and so do the receipts for a game that has just ended', async () => {
     const { time, game, put, relayUrl } = await timingRelay();
     const { target, stores } = await testMirror({ role: 'archive' });
-    const following = startFollowing({ sources: [relayUrl], selection, target }, silentLogger);
+    const following = startFollowing({ sources: [relayUrl], selection, store: target }, silentLogger);
     onTestFinished(following.stop);
     await vi.waitFor(() => expect(following.status()[0]?.state).toBe('live'), PATIENT);
     await put(game.events);

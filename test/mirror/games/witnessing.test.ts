@@ -1,15 +1,22 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { startFollowing } from '../../../mirror/following.js';
-import { heldReceipts } from '../../../mirror/store/held-game.js';
+import { startFollowing } from '../../../mirror/follow/follower.js';
 import { exitCodeOf, reportText } from '../../../mirror/report-text.js';
+import { heldReceipts } from '../../../mirror/store/held-game.js';
 import { silentLogger } from '../../../shared/logger.js';
 import { eventId, type NostrEvent } from '../../../shared/nostr/event.js';
 import { selfOf } from '../../relay/receipts/support.js';
 import { rulekeep } from '../../support/command.js';
 import { account, sign } from '../../support/events.js';
-import { addTags, type GameOptions, PLAYERS, pairedGame, replaceTags, signedGame } from '../../support/game.js';
+import {
+  addTags,
+  type GameOptions,
+  PLAYERS,
+  pairedGame,
+  replaceTags,
+  signedGame,
+} from '../../support/game.js';
 import { type MockRelayBehaviour, mockRelay } from '../../support/mock-relay.js';
 import { scratchDirectory } from '../../support/scratch.js';
 import { testClock, testServer } from '../../support/server.js';
@@ -40,7 +47,7 @@ async function setUp(behaviour: MockRelayBehaviour, options?: GameOptions) {
     source.events = [rules.event, ...events];
     const report = await run([source.url], { selection });
     const receipts = await heldReceipts(target, game.session.id);
-    const witnessed = receipts.find(({ key }) => key === target.witness?.key);
+    const witnessed = receipts.find(({ key }) => key === target.witness?.key.pubkey);
     const held = await heldIds(stores, PLAY);
     return { report, text: reportText(report, selection), code: exitCodeOf(report, false), witnessed, held };
   };
@@ -248,7 +255,7 @@ describe('a game that names its relay by another address', () => {
     const server = await testServer({ clock: testClock(START + 60).clock, publicUrl: 'wss://relay.example' });
     await stock(server.backend.stores, [rules]);
     const { target, stores } = await testMirror({ role: 'archive' });
-    const following = startFollowing({ sources: [server.relayUrl], selection, target }, silentLogger);
+    const following = startFollowing({ sources: [server.relayUrl], selection, store: target }, silentLogger);
     onTestFinished(following.stop);
     await vi.waitFor(() => expect(following.status()[0]?.state).toBe('live'), PATIENT);
     const game = gameOn('wss://relay.example', naming(await selfOf(server)));

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { GamePile } from '../../../mirror/second-hand/game-pile.js';
 import { TakeBack } from '../../../mirror/mend/take-back.js';
+import { GamePile } from '../../../mirror/second-hand/game-pile.js';
 import { Note, readNote } from '../../../relay/store/notes.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { hasValidSignature } from '../../../shared/nostr/signature.js';

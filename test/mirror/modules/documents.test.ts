@@ -4,7 +4,6 @@ import { describe, expect, it } from 'vitest';
 import { Ledger } from '../../../mirror/ledger.js';
 import { push } from '../../../mirror/push.js';
 import { exitCodeOf, reportText } from '../../../mirror/report-text.js';
-import { holdingsOf } from '../../../mirror/store/holdings.js';
 import { Note } from '../../../relay/store/notes.js';
 import { mirrorExtension } from '../../../server/mirror.js';
 import { keySignatory } from '../../../shared/nostr/signer.js';
@@ -44,7 +43,7 @@ describe('the specification and the report of a Rule System', () => {
     const pushed = async () => {
       const ledger = new Ledger();
       const to = { relay: friend.relayUrl, server: friend.httpUrl, signer: keySignatory(bob.secretKey) };
-      await push(holdingsOf(stores, {}, []), to, ledger);
+      await push(stores, {}, to, ledger);
       return [exitCodeOf(ledger.report(), false), ledger.counts.documents];
     };
     const note = `${Note.moderationList}blob/${sha256(SPEC)}`;

@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, vi } from 'vitest';
-import { chainThrough } from '../../../mirror/second-hand/origin.js';
 import { exitCodeOf } from '../../../mirror/report-text.js';
-import { readOrigin } from '../../../mirror/store/origins.js';
+import { chainThrough } from '../../../mirror/second-hand/origin.js';
+import { readOrigin } from '../../../mirror/store/store.js';
 import { mirrorExtension } from '../../../server/mirror.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { bundleOf, exampleModule, exampleRules } from '../../server/pages/bundle/support.js';

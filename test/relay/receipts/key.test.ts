@@ -5,8 +5,8 @@ import { join } from 'node:path';
 import { decode, nsecEncode } from 'nostr-tools/nip19';
 import { encrypt } from 'nostr-tools/nip49';
 import { describe, expect, it } from 'vitest';
-import { storeTarget } from '../../../mirror/store/store.js';
-import { openWitness } from '../../../mirror/store/witness.js';
+import { keepEvents, openMirrorStore } from '../../../mirror/store/store.js';
+import { Witness } from '../../../mirror/store/witness.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { hasValidSignature } from '../../../shared/nostr/signature.js';
 import { makeBackup } from '../../../storage/backup/backup.js';
@@ -158,22 +158,22 @@ describe('an archive', () => {
     const stores = await testStores({ role: 'archive' });
     await store(stores.log, ...old.events);
     const options = { checkSignature: hasValidSignature, eventQuotaBytes: 1e9 };
-    const witness = await openWitness(stores, options);
+    const witness = await Witness.open(stores, options);
     const timerKey = account().pubkey;
-    const signAt = (seconds: number) => witness.sign(old.session.id, { closed: seconds, timerKey, gaps: [] });
+    const signAt = (seconds: number) => witness.sign(old.session.id, seconds, { timerKey, gaps: [] });
     expect([await signAt(START + 2), await signAt(START + 60)]).toEqual(['partial', 'current']);
     const [early, late] = (await eventsIn(stores.log)).filter(({ kind }) => kind === RECEIPT);
     expectToCover(early, old.events.slice(1, 4));
     expectToCover(late, old.events.slice(1));
     expect([late.pubkey, tagOf(late, 'role'), tagOf(late, 'timer_key')]).toEqual([
-      witness.key,
+      witness.key.pubkey,
       'witness',
       timerKey,
     ]);
 
-    const target = storeTarget(stores, { ...options, takesSessionEvents: true, minPow: 0 });
+    const target = await openMirrorStore(stores, { ...options, takesSessionEvents: true, minPow: 0 });
     expect(
-      await target.copy([old.ply({ seat: 'first', step: 1, move: 'x', createdAt: START })]),
+      await keepEvents(target, [old.ply({ seat: 'first', step: 1, move: 'x', createdAt: START })]),
     ).toMatchObject([{ code: 'sealed' }]);
     const other = account();
     const untrue = { ...late, tags: late.tags.map((tag) => (tag[0] === 'count' ? ['count', '2'] : tag)) };

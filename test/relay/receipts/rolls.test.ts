@@ -3,7 +3,7 @@
 import { describe, expect, it } from 'vitest';
 import { readerOf } from '../../../games/stored-games.js';
 import { heldEvents } from '../../../mirror/store/held-game.js';
-import { storeTarget } from '../../../mirror/store/store.js';
+import { openMirrorStore } from '../../../mirror/store/store.js';
 import { Notary, serverKeyOf } from '../../../relay/receipts/notary.js';
 import type { EventLog } from '../../../relay/store/event-log.js';
 import { Prefix } from '../../../relay/store/index-keys.js';
@@ -118,7 +118,7 @@ function suite({ newDatabase, hide, damage }: Backend) {
   it("gives a mirror no part of its archive's game, once a move is on record as lost", async () => {
     const stores = await testStores({ role: 'archive', database: await newDatabase() });
     await store(stores.log, ...game.events.filter((event) => event !== winning));
-    const target = storeTarget(stores, {
+    const target = await openMirrorStore(stores, {
       checkSignature: () => true,
       eventQuotaBytes: 1e9,
       takesSessionEvents: true,
