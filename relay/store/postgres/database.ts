@@ -43,7 +43,7 @@ export class PostgresDatabase {
     clock: Clock = Date.now,
     logger: Logger = processWarnings,
   ): Promise<PostgresDatabase> {
-    const database = new PostgresDatabase(parseDatabaseAddress(url, process.env), clock, logger);
+    const database = new PostgresDatabase(parseDatabaseAddress(url), clock, logger);
     try {
       await database.heartbeat.start();
       await database.checkServer(logger);

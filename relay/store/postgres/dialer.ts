@@ -71,10 +71,8 @@ export class Dialer {
     return {
       application_name: 'rulekeep',
       keepAlive: true,
-      ...this.address.config,
-      ...protection.config,
-      host: host.host,
-      port: host.port,
+      ...host.config,
+      ssl: protection.ssl,
       stream: (): Socket => {
         const socket = new Socket();
         this.sockets.set(socket, host);

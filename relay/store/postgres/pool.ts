@@ -1,3 +1,5 @@
+// Connections to PostgreSQL, whose calls fail at once when the database goes silent.
+
 import pg from 'pg';
 import type { SqlPool, SqlTransaction, SqlValue } from '../../../shared/sql.js';
 import type { Dialer } from './dialer.js';

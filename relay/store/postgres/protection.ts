@@ -1,4 +1,4 @@
-// What a database URL's TLS parameters allow. The certificate is checked in full wherever that succeeds.
+// What a database URL's TLS parameters allow, as docs/reference/cluster.md lists it.
 
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -6,18 +6,18 @@ import type { ConnectionOptions } from 'node:tls';
 import { Failure } from '../../../shared/failure.js';
 import { printable } from '../../../shared/printable.js';
 
-export type Environment = Readonly<Record<string, string | undefined>>;
+type Settings = Readonly<Record<string, string | undefined>>;
 
 /** One way to connect to a host. */
 export interface Protection {
-  config: { ssl: ConnectionOptions | false; sslnegotiation?: 'direct' };
+  ssl: ConnectionOptions | false;
   /** Both the certificate's authority and its name are checked. */
-  isVerified: boolean;
+  isVerified?: boolean;
   /** For the log, if the operator may have counted on more. */
   warning?: string;
 }
 
-export const NO_TLS: Protection = { config: { ssl: false }, isVerified: false };
+export const NO_TLS: Protection = { ssl: false };
 
 /** Where OpenSSL finds the system's authorities on Debian, on Red Hat, and on Alpine and macOS. Node has its own. */
 const SYSTEM_BUNDLES: readonly string[] = [
@@ -25,14 +25,8 @@ const SYSTEM_BUNDLES: readonly string[] = [
   '/etc/pki/tls/certs/ca-bundle.crt',
   '/etc/ssl/cert.pem',
 ];
-/** The driver's own parameter, `ssl`. */
-const SSL_VALUES: Readonly<Record<string, string>> = {
-  0: 'disable',
-  false: 'disable',
-  'no-verify': 'no-verify',
-};
 
-function readTlsFile(path: string | null | undefined): string | undefined {
+function readTlsFile(path: string | undefined): string | undefined {
   try {
     return path ? readFileSync(path, 'utf8') : undefined;
   } catch {
@@ -44,71 +38,49 @@ function firstPresent(...paths: (string | undefined)[]): string | undefined {
   return readTlsFile(paths.find((path) => path && existsSync(path)));
 }
 
-function modeOf(query: URLSearchParams, environment: Environment): string | undefined {
-  const named = query.get('sslmode');
-  if (named) return named;
-  if (['sslrootcert', 'sslcert', 'sslkey'].some((name) => query.get(name))) return 'verify-full';
-  const ssl = query.get('ssl');
-  if (ssl) return SSL_VALUES[ssl] ?? 'verify-full';
-  return query.get('sslnegotiation') === 'direct' ? 'verify-full' : environment.PGSSLMODE || undefined;
-}
-
-/** The checked ways, and the lesser one that psql takes for `require`. */
-function tlsWays(
-  query: URLSearchParams,
-  environment: Environment,
-): Record<'verified' | 'byAuthority' | 'unchecked', Protection[]> {
-  const { PGSSLROOTCERT, PGSSLNEGOTIATION, SSL_CERT_FILE, HOME } = environment;
-  const client = { cert: readTlsFile(query.get('sslcert')), key: readTlsFile(query.get('sslkey')) };
-  const isDirect = (query.get('sslnegotiation') ?? PGSSLNEGOTIATION) === 'direct';
-  const way = (ssl: ConnectionOptions, warning?: string): Protection => ({
-    config: { ssl: { ...client, ...ssl }, ...(isDirect && { sslnegotiation: 'direct' }) },
-    isVerified: warning === undefined,
-    warning,
-  });
-  const unchecked = [way({ rejectUnauthorized: false }, "the database's certificate is not checked")];
-  const named = query.get('sslrootcert');
-  if ((named || PGSSLROOTCERT) === 'system') {
-    // Anyone can get a certificate from a public authority, so its name must be checked too.
-    const verified = [way({ ca: firstPresent(SSL_CERT_FILE, ...SYSTEM_BUNDLES) }), way({})];
-    return { verified, byAuthority: [], unchecked: [] };
-  }
-  const ca =
-    readTlsFile(named) ?? firstPresent(PGSSLROOTCERT || (HOME && join(HOME, '.postgresql/root.crt')));
-  if (ca === undefined) return { verified: [way({})], byAuthority: [], unchecked };
-  const anyName = way(
-    { ca, checkServerIdentity: () => undefined },
-    "the name in the database's certificate is not checked",
-  );
-  return { verified: [way({ ca }), ...(named ? [] : [way({})])], byAuthority: [anyName], unchecked: [] };
+/** Without `sslmode`, any other sign that TLS is wanted asks for all of it. */
+function modeOf(query: Settings, environment: Settings): string | undefined {
+  const { sslmode, sslrootcert, sslcert, sslkey, sslnegotiation, ssl } = query;
+  if (sslmode) return sslmode;
+  if (sslrootcert || sslcert || sslkey || sslnegotiation === 'direct') return 'verify-full';
+  if (ssl === '0' || ssl === 'false') return 'disable';
+  return ssl || environment.PGSSLMODE || undefined;
 }
 
 /** The ways that the URL allows, in the order in which to try them. An unknown mode is taken for `verify-full`. */
-export function protectionsFor(query: URLSearchParams, environment: Environment): Protection[] {
+export function protectionsFor(query: Settings, environment: Settings): Protection[] {
+  const { PGSSLROOTCERT, PGCHANNELBINDING, SSL_CERT_FILE, HOME } = environment;
   const mode = modeOf(query, environment);
   if (mode === 'disable') return [NO_TLS];
-  const { verified, byAuthority, unchecked } = tlsWays(query, environment);
-  const quietly = (ways: Protection[]): Protection[] => ways.map((way) => ({ ...way, warning: undefined }));
-  const required = [...verified, ...byAuthority, ...unchecked];
-  if (mode === undefined) return quietly([NO_TLS, ...required]);
-  if (mode === 'no-verify') {
-    return verified.slice(0, 1).map(({ config }) => ({
-      config: { ...config, ssl: { ...config.ssl, rejectUnauthorized: false } },
-      isVerified: false,
-    }));
+  const own = { cert: readTlsFile(query.sslcert), key: readTlsFile(query.sslkey) };
+  const verifiedBy = (ca?: string): Protection => ({ ssl: { ...own, ca }, isVerified: true });
+  const unchecked = { ssl: { ...own, rejectUnauthorized: false } };
+  if (mode === 'no-verify') return [unchecked];
+  // Anyone can get a certificate from a public authority, so its name must be checked too.
+  if ((query.sslrootcert || PGSSLROOTCERT) === 'system')
+    return [verifiedBy(firstPresent(SSL_CERT_FILE, ...SYSTEM_BUNDLES)), verifiedBy()];
+
+  const named = readTlsFile(query.sslrootcert);
+  const ca = named ?? firstPresent(PGSSLROOTCERT || (HOME && join(HOME, '.postgresql/root.crt')));
+  // A default file may be meant for another database, so Node's authorities still count beside it.
+  const verified = ca === named ? [verifiedBy(ca)] : [verifiedBy(ca), verifiedBy()];
+  // Without a checked certificate only channel binding keeps a man in the middle out, and the driver does not insist on it.
+  if ((query.channel_binding ?? PGCHANNELBINDING) === 'require') return verified;
+
+  // What psql settles for with `require`.
+  const lesser =
+    ca === undefined ? unchecked : { ssl: { ...own, ca, checkServerIdentity: (): undefined => undefined } };
+  const isLikePsql = query.uselibpqcompat === 'true';
+  if (mode === undefined) return [NO_TLS, ...verified, lesser];
+  if (mode === 'allow' || mode === 'prefer') {
+    if (isLikePsql) return [...verified, lesser, NO_TLS];
+    const warning = `${ca === undefined ? '' : 'the name in '}the database's certificate is not checked`;
+    return [
+      ...verified,
+      { ...lesser, warning },
+      { ...NO_TLS, warning: 'the connection to the database is not encrypted' },
+    ];
   }
-  // Without a checked certificate, only channel binding keeps a man in the middle out, and the driver does not insist on it.
-  if ((query.get('channel_binding') ?? environment.PGCHANNELBINDING) === 'require') return verified;
-  const preferred = [...required, { ...NO_TLS, warning: 'the connection to the database is not encrypted' }];
-  const isSystem = byAuthority.length + unchecked.length === 0;
-  const ways = new Map([
-    ['allow', preferred],
-    ['prefer', preferred],
-    ['require', required],
-    ['verify-ca', [...verified, ...byAuthority]],
-  ]).get(mode);
-  if (!ways || isSystem) return verified;
-  if (query.get('uselibpqcompat') === 'true') return quietly(ways);
-  // Operators count on the modes that demand TLS to check the certificate too.
-  return ways === preferred ? ways : verified;
+  const settles = isLikePsql && (mode === 'require' || (mode === 'verify-ca' && ca !== undefined));
+  return settles ? [...verified, lesser] : verified;
 }

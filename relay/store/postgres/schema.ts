@@ -1,3 +1,5 @@
+// The tables of the event store in PostgreSQL, and the pieces of SQL that its readers share.
+
 import type { SqlSchema } from '../../../shared/sql.js';
 import type { EventHead } from '../event-log.js';
 import { MAX_SINCE_BYTES } from '../event-log.js';

@@ -14,19 +14,20 @@ import { describeWithServices, ownServices, runSql } from '../../../support/serv
 describe('a database URL', () => {
   it.each([
     ['postgres://me@a:1,[::1]:2,b/db', {}, 'a:1,[::1]:2,b:5432/db'],
-    ['postgresql:///db?host=a,b&port=7', {}, 'a:7,b:7/db'],
-    ['postgres://me@', { PGHOST: 'a,b', PGPORT: '1,2' }, 'a:1,b:2/me'],
+    ['postgresql:///db?host=a&port=7', {}, 'a:7/db'],
+    ['postgres://me@', { PGHOST: 'a', PGPORT: '1' }, 'a:1/me'],
     ['postgres://me:p@ss@%2Frun%2Fpg/db', {}, '/run/pg:5432/db'],
   ])('%s names its hosts', (url, environment, named) => {
-    expect(parseDatabaseAddress(url, environment).description).toBe(`postgres://${named}`);
+    for (const [name, value] of Object.entries(environment)) vi.stubEnv(name, value);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    expect(parseDatabaseAddress(url).description).toBe(`postgres://${named}`);
   });
 
   it.each([
-    ['postgres:///db?host=a,b,c&port=1,2', /3 hosts but 2 ports/],
     ['postgres://a:70000/db', /must be a URL/],
     ['postgres://a/db?target_session_attrs=standby', /needs the primary/],
     ['postgres://a/db?sslrootcert=/absent', /cannot read the database's TLS file \/absent/],
-  ])('%s is refused', (url, reason) => expect(() => parseDatabaseAddress(url, {})).toThrow(reason));
+  ])('%s is refused', (url, reason) => expect(() => parseDatabaseAddress(url)).toThrow(reason));
 });
 
 function newAuthority() {
@@ -105,8 +106,9 @@ describeWithServices('a database of its own', () => {
         'sslmode=prefer&uselibpqcompat=true',
         'sslmode=prefer&sslrootcert=system',
         'ssl=true',
+        'channel_binding=require',
       ),
-    ).toEqual(['plain', 'plain', 'refused', 'refused']);
+    ).toEqual(['plain', 'plain', 'refused', 'refused', 'refused']);
   });
 
   it('checks the certificate wherever it can, and says where it cannot', async () => {
