@@ -22,6 +22,13 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** For what opens a store: a `Failure` names its cause already, and any other error is told behind `attempt`. */
+export function unavailable(attempt: string, cause: unknown): Failure {
+  return cause instanceof Failure
+    ? cause
+    : new Failure('unavailable', `${attempt}: ${messageOf(cause)}`, { cause });
+}
+
 /** The system's name for an error, such as `ENOSPC`. */
 export function codeOf(error: unknown): string | undefined {
   const code = (error as { code?: unknown } | null | undefined)?.code;

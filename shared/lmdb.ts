@@ -1,7 +1,19 @@
 // What both embedded stores need of `lmdb`, without importing it.
 
+import { messageOf } from './failure.js';
+
 /** In lmdb's default mode a write is visible before it is synced, and a full disk never settles. */
 export const DURABLE_OPTIONS = { overlappingSync: false, eventTurnBatching: false } as const;
+
+/** EPERM and ENOSPC, as `semget` gives them. */
+const NO_SEMAPHORES: readonly unknown[] = [1, 28];
+
+/** On macOS, LMDB locks with System V semaphores, and its error does not say so. */
+export function explainOpening(error: unknown, platform: string): unknown {
+  if (platform !== 'darwin' || !NO_SEMAPHORES.includes((error as { code?: unknown }).code)) return error;
+  const need = 'on macOS the store needs System V semaphores, which a sandbox may forbid ("ipc-sysv-sem")';
+  return new Error(`${messageOf(error)}; ${need} and which can run out ("ipcs -s")`, { cause: error });
+}
 
 /** Makes the change whole or not at all, and resolves once it is synced. */
 export async function commit<T>(

@@ -1,3 +1,5 @@
+// Works through a long stream in batches of bounded size.
+
 import { Batcher } from '../relay/batcher.js';
 
 const MAX_BATCH_BYTES = 4 * 1024 * 1024;

@@ -1,3 +1,5 @@
+// Opens a cluster's database and bucket.
+
 import { BLOB_SCHEMA, PostgresBlobIndex } from '../blossom/store/cluster/postgres-index.js';
 import { parseS3Address, type S3Address } from '../blossom/store/cluster/s3-address.js';
 import type { BlobStoreOptions } from '../blossom/store/open.js';

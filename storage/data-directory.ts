@@ -1,3 +1,5 @@
+// Makes the data directory, or says why it will not do.
+
 import { existsSync } from 'node:fs';
 import { access, constants, mkdir, statfs } from 'node:fs/promises';
 import { join } from 'node:path';

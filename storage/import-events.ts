@@ -1,3 +1,5 @@
+// Stores the events of a file, as `import` does.
+
 import type { Losses } from '../relay/losses.js';
 import { SignaturePool } from '../relay/signatures/pool.js';
 import type { EventLog, Quota } from '../relay/store/event-log.js';

@@ -1,3 +1,5 @@
+// Reads the whole event log, and tells what a record holds even if it is damaged.
+
 import { DamagedEvent } from '../relay/store/damaged-event.js';
 import { type EventLog, MAX_SINCE_BYTES, type StoredEvent } from '../relay/store/event-log.js';
 import { hasTrueId } from '../relay/true-id.js';

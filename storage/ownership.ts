@@ -13,6 +13,7 @@ import {
   statSync,
 } from 'node:fs';
 import { join } from 'node:path';
+import { BLOB_SHARD } from '../blossom/store/embedded/layout.js';
 
 /** Which names in a directory are ours. The directory may hold others, as with `--data .`. */
 export type IsOurs = (name: string) => boolean;
@@ -22,7 +23,6 @@ const STICKY = 0o1000;
 const SWEEP_MS = 1000;
 /** Some file systems keep times this coarsely. */
 const TIME_GRAIN_MS = 2000;
-const BLOB_SHARD = /^[0-9a-f]{2}$/;
 
 /** A file may have gone meanwhile or be another user's, and some file systems know neither owners nor modes. */
 function attempt<T>(work: () => T): T | undefined {

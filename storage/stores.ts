@@ -1,6 +1,8 @@
+// Opens the event store, the blob store and their account, embedded or shared.
+
 import { existsSync, statSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { BlobLimits } from '../blossom/limits.js';
 import type { BlobStore } from '../blossom/store/blob-store.js';
@@ -8,13 +10,14 @@ import { openBlobStore } from '../blossom/store/open.js';
 import type { StorePlace } from '../relay/context.js';
 import type { EventLog, LogOptions } from '../relay/store/event-log.js';
 import type { IndexAudit } from '../relay/store/index-audit.js';
+import type { LmdbLog } from '../relay/store/lmdb/log.js';
 import { Note, readNote } from '../relay/store/notes.js';
 import { allOf } from '../shared/at-once.js';
 import type { Clock } from '../shared/clock.js';
 import { syncDirectory } from '../shared/durable-files.js';
-import { Failure, messageOf } from '../shared/failure.js';
-import type { Logger } from '../shared/logger.js';
-import { silentLogger } from '../shared/logger.js';
+import { Failure, unavailable } from '../shared/failure.js';
+import { explainOpening } from '../shared/lmdb.js';
+import { type Logger, silentLogger } from '../shared/logger.js';
 import { printable } from '../shared/printable.js';
 import { diskFault } from '../shared/system-errors.js';
 import type { OpenedParts } from './cluster-stores.js';
@@ -24,7 +27,7 @@ import { placeOnDisk } from './place.js';
 import { Account } from './recovery/account/account.js';
 import { orDamage } from './recovery/account/lookup.js';
 import { DiskShelf, recalledSettings } from './recovery/account/shelf.js';
-import { BLOB_INDEX_FILE, refuseDamagedFiles } from './recovery/pages/damage.js';
+import { BLOB_INDEX_FILE, EVENT_FILE, refuseDamagedFiles } from './recovery/pages/damage.js';
 import { KEY_FILE, type KeyPlace, keyFile, keyNote } from './server-key.js';
 
 /** Where a deployment keeps its events and blobs. */
@@ -129,24 +132,12 @@ function refuseEmptiedWithoutAccount(data: string, file: string): void {
   throw new Failure('failed', `${file} is empty, and no account tells what it held; ${advice}`);
 }
 
-async function openEventFiles(
-  directory: string,
-  options: StoreOptions,
-): Promise<Pick<OpenedParts, 'log' | 'audit'>> {
-  const [{ LmdbLog }, { lmdbAudit }] = await Promise.all([
-    import('../relay/store/lmdb/log.js'),
-    import('../relay/store/lmdb/audit/audit.js'),
-  ]);
-  const log = await LmdbLog.open(directory, options);
-  return { log, audit: lmdbAudit(log) };
-}
-
 async function openEmbedded(options: StoreOptions): Promise<OpenedParts> {
   const { data, blobs, mustExist } = options;
   if (blobs !== undefined)
     throw new Failure('usage', '--blobs needs --database, which holds the index of the blobs');
-  const directory = join(data, 'events');
-  const file = join(directory, 'data.mdb');
+  const file = join(data, EVENT_FILE);
+  const directory = dirname(file);
   if (mustExist && !existsSync(file) && !existsSync(join(data, ACCOUNT, 'mark')))
     throw new Failure('usage', `there is no store in ${data}`);
   await prepareDataDirectory(data);
@@ -155,16 +146,19 @@ async function openEmbedded(options: StoreOptions): Promise<OpenedParts> {
   await requireRoomForNewStore(data);
   // A failure comes again when the store is opened, which words it.
   await mkdir(directory, { mode: 0o700 }).catch(() => {});
-  let parts: Pick<OpenedParts, 'log' | 'audit'> | undefined;
+  let log: LmdbLog | undefined;
   try {
-    parts = await openEventFiles(directory, settings);
+    const [lmdb, { lmdbAudit }] = await Promise.all([
+      import('../relay/store/lmdb/log.js'),
+      import('../relay/store/lmdb/audit/audit.js'),
+    ]);
+    log = await lmdb.LmdbLog.open(directory, settings);
     await Promise.all([directory, data].map(syncDirectory));
+    return { log, audit: lmdbAudit(log), description: { events: printable(resolve(directory)) } };
   } catch (error) {
-    await parts?.log.close();
-    if (error instanceof Failure) throw error;
-    throw new Failure('unavailable', `cannot open the event store in ${data}: ${messageOf(error)}`);
+    await log?.close();
+    throw unavailable(`cannot open the event store in ${data}`, explainOpening(error, process.platform));
   }
-  return { ...parts, description: { events: printable(resolve(directory)) } };
 }
 
 async function openParts(options: StoreOptions): Promise<Stores> {
@@ -179,7 +173,7 @@ async function openParts(options: StoreOptions): Promise<Stores> {
     if (!options.restoring) await refuseHalfRestored(log);
     await prepareDataDirectory(data);
     const directory = resolve(data, 'blobs');
-    const unused = [database && join(data, 'events'), blobParts && join(directory, 'index.mdb')];
+    const unused = [database && join(data, 'events'), blobParts && join(data, BLOB_INDEX_FILE)];
     if (unused.some((path) => path && existsSync(path))) {
       logger('warn', 'the store in the data directory is not served; backup and restore move it', { data });
     }
@@ -201,11 +195,7 @@ async function openParts(options: StoreOptions): Promise<Stores> {
     if (!options.restoring && !options.keepsNoAccount) {
       await account.open(!options.readOnly).catch(async (cause: unknown) => {
         await blobs.close();
-        if (cause instanceof Failure) throw cause;
-        throw new Failure(
-          'unavailable',
-          `cannot read the account in ${account.description}: ${messageOf(cause)}`,
-        );
+        throw unavailable(`cannot read the account in ${account.description}`, cause);
       });
     }
     return {

@@ -1,3 +1,5 @@
+// What a disk or a bucket must do to hold the bytes of blobs.
+
 /** Both ends are included, as in HTTP. */
 export interface ByteRange {
   start: number;

@@ -1,3 +1,5 @@
+// What is recorded of blobs, and the rules that both indexes share.
+
 export interface BlobRecord {
   sha256: string;
   size: number;
@@ -57,8 +59,15 @@ export interface BlobIndex {
   page(after: string, limit: number): Promise<BlobRecord[]>;
   /** From counters, never from a scan. */
   totals(): Promise<BlobTotals>;
-  ping(): Promise<void>;
   close(): Promise<void>;
+}
+
+/** Sorts behind every hex digest and id. */
+export const LAST = '~';
+
+/** The time and the digest below which a page of a list begins. */
+export function startOfList({ after, until = Number.MAX_SAFE_INTEGER }: ListQuery): [number, string] {
+  return after && after.uploaded <= until ? [after.uploaded, after.sha256] : [until, LAST];
 }
 
 /** `reserved` holds the live reservations and the new one. Several for one digest count once. */

@@ -1,3 +1,5 @@
+// Takes and gives blobs, over any place for their bytes and any index.
+
 import { createHash, randomUUID } from 'node:crypto';
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
@@ -264,7 +266,7 @@ export class BlobStore {
 
   /** Throws unless both the bytes and the index can be reached. */
   async ping(): Promise<void> {
-    await guarded(Promise.all([this.parts.bytes.ping(), this.parts.index.ping()]));
+    await guarded(Promise.all([this.parts.bytes.ping(), this.parts.index.totals()]));
   }
 
   /** Finishes the blobs that have fully arrived, lets `last` use the store, then closes both parts. */

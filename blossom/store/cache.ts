@@ -1,3 +1,5 @@
+// Keeps the blobs that are in demand in memory.
+
 import type { IncomingMessage } from 'node:http';
 import { LRUCache } from 'lru-cache';
 import type { BlobRecord } from './blob-index.js';

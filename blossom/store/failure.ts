@@ -1,3 +1,5 @@
+// The blob store's refusals and faults.
+
 import { Failure, messageOf } from '../../shared/failure.js';
 import { diskFault } from '../../shared/system-errors.js';
 

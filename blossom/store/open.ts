@@ -1,7 +1,10 @@
+// Puts a blob store together from its parts.
+
 import { readFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { createFile, makeDurableDirectory } from '../../shared/durable-files.js';
-import { Failure, messageOf } from '../../shared/failure.js';
+import { Failure, unavailable } from '../../shared/failure.js';
+import { explainOpening } from '../../shared/lmdb.js';
 import { type Logger, silentLogger } from '../../shared/logger.js';
 import { unless } from '../../shared/system-errors.js';
 import type { BlobBytes } from './blob-bytes.js';
@@ -64,9 +67,6 @@ export async function openBlobStore(options: BlobStoreOptions): Promise<BlobStor
       logger: options.logger ?? silentLogger,
     });
   } catch (cause) {
-    if (cause instanceof Failure) throw cause;
-    throw new Failure('unavailable', `cannot open the blob store in ${directory}: ${messageOf(cause)}`, {
-      cause,
-    });
+    throw unavailable(`cannot open the blob store in ${directory}`, explainOpening(cause, process.platform));
   }
 }

@@ -1,3 +1,5 @@
+// Looks for damaged blobs while a server runs.
+
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../shared/failure.js';

@@ -1,3 +1,5 @@
+// Receives a blob into a file, before its digest is known.
+
 import { createHash, hash, randomUUID } from 'node:crypto';
 import { readlinkSync } from 'node:fs';
 import { open, readdir, rm, stat } from 'node:fs/promises';
@@ -49,13 +51,9 @@ export class Staging {
 
   constructor(readonly directory: string) {}
 
-  newPath(): string {
-    return join(this.directory, `${this.space}.${process.pid}.${randomUUID()}`);
-  }
-
   /** Writes the source to a file while hashing it, keeping no chunk. On any failure the file is gone. */
   async stage(source: BlobSource, maxBytes: number): Promise<Staged> {
-    const path = this.newPath();
+    const path = join(this.directory, `${this.space}.${process.pid}.${randomUUID()}`);
     const digest = createHash('sha256');
     let head = Buffer.alloc(0);
     let size = 0;

@@ -1,3 +1,5 @@
+// Remembers which uploads have begun to be stored and have not ended.
+
 import { mkdir, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { unless } from '../../shared/system-errors.js';

@@ -2,7 +2,10 @@
 
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
+
+import { blobBytesIn, holdsBlob, readableDigestsIn } from '../../blossom/store/embedded/layout.js';
 import type { Notary } from '../../relay/receipts/notary.js';
+
 import { NO_QUOTA } from '../../relay/store/event-log.js';
 import { Note, readNote } from '../../relay/store/notes.js';
 import { checkExpiry } from '../../relay/write/admission.js';
@@ -13,8 +16,7 @@ import { type NostrEvent, tagValue, tagValues } from '../../shared/nostr/event.j
 import { Kind } from '../../shared/nostr/kinds.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
 import type { SignatureCheck } from '../../shared/nostr/signature.js';
-import { blobPath } from '../../storage/backup/manifest.js';
-import { type BackedUpBlob, BLOBS_AT_ONCE, bytesIn, digestsIn, holds } from '../../storage/backup/reader.js';
+import { type BackedUpBlob, BLOBS_AT_ONCE } from '../../storage/backup/reader.js';
 import type { BackupRemains } from '../../storage/backup/remains.js';
 import { inBatches } from '../../storage/batches.js';
 import { runHousekeeping } from '../../storage/import-events.js';
@@ -73,7 +75,7 @@ export class BackupMender {
     if (this.isOwn) await this.takeNotes();
     await forEachAtOnce(this.backup.blobs(), BLOBS_AT_ONCE, (blob) => this.takeBlob(blob, isWanted));
     // A file proves itself, also if its line in the list is damaged, or was when the backup was last made.
-    await forEachAtOnce(digestsIn(this.backup.path), BLOBS_AT_ONCE, async (sha256) => {
+    await forEachAtOnce(readableDigestsIn(this.backup.path), BLOBS_AT_ONCE, async (sha256) => {
       if (this.backup.damage.length > 0 || account.losses.ofBlob(sha256))
         await this.takeBlob({ sha256 }, isWanted);
     });
@@ -141,11 +143,10 @@ export class BackupMender {
     const { blobs, account } = this.stores;
     const isListed = account.losses.ofBlob(sha256) !== undefined;
     if (!isListed && (!isWanted(sha256) || (await blobs.stat(sha256)))) return;
-    const path = blobPath(this.backup.path, sha256);
-    if (!(await holds(path, sha256))) return;
+    if (!(await holdsBlob(this.backup.path, sha256))) return;
     // Who uploaded it to another store is not this one's to list.
     const record = this.isForeign ? {} : { knownType: type, uploaded, uploaders };
-    const put = blobs.put(bytesIn(path), { sha256, ...record });
+    const put = blobs.put(blobBytesIn(this.backup.path, sha256), { sha256, ...record });
     if ((await refusalOf(put)) === undefined && !isListed) this.taken.blobs++;
   }
 

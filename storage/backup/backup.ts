@@ -1,3 +1,5 @@
+// Makes a backup or brings one up to date, and verifies one.
+
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { SignaturePool } from '../../relay/signatures/pool.js';

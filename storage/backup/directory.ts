@@ -1,6 +1,9 @@
+// Writes the files of a backup.
+
 import { randomBytes } from 'node:crypto';
 import { mkdir, readdir, rm, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
+import { BLOB_DIRECTORY, blobPath } from '../../blossom/store/embedded/layout.js';
 import { type BlobSource, Staging } from '../../blossom/store/staging.js';
 import { makeDurableDirectory, putInPlace, syncDirectory } from '../../shared/durable-files.js';
 import { Failure, messageOf } from '../../shared/failure.js';
@@ -8,8 +11,6 @@ import { fileFault, unless } from '../../shared/system-errors.js';
 import { makePrivate } from '../ownership.js';
 import { KEY_FILE } from '../server-key.js';
 import {
-  BLOB_DIRECTORY,
-  blobPath,
   DamagedBackup,
   findManifest,
   isList,

@@ -1,3 +1,5 @@
+// Writes a backup's list of events.
+
 import { Failure } from '../../shared/failure.js';
 import type { SignatureCheck } from '../../shared/nostr/signature.js';
 import { authenticate, idOfRecord, isPermanentRecord, linesOf } from '../log-walk.js';

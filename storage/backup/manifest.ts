@@ -1,3 +1,5 @@
+// The file that names the lists of a backup, and without which there is none.
+
 import { hash } from 'node:crypto';
 import { readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -11,9 +13,8 @@ import { makeOursPrivate } from '../ownership.js';
 
 export const BACKUP_FORMAT = 1;
 export const MANIFEST_NAME = 'rulekeep-backup.json';
-export const BLOB_DIRECTORY = 'sha256';
 export const LIST_NAMES = ['events', 'notes', 'blobs'] as const;
-export const LIST_FILE: RegExp = /^(events|notes|blobs)-[0-9a-f]{16}\.jsonl$/;
+const LIST_FILE: RegExp = /^(events|notes|blobs)-[0-9a-f]{16}\.jsonl$/;
 const MAX_MANIFEST_BYTES = 1024 * 1024;
 
 export type ListName = (typeof LIST_NAMES)[number];
@@ -54,10 +55,6 @@ export function isList(name: string): boolean {
 /** A backup of an earlier release names no store. The name of its list is random, and stands for one. */
 export function identityOfList(file: string): string {
   return hash('sha256', file);
-}
-
-export function blobPath(directory: string, sha256: string): string {
-  return join(directory, BLOB_DIRECTORY, sha256.slice(0, 2), sha256);
 }
 
 export function checksumOf(manifest: object): string {

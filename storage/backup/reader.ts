@@ -1,27 +1,20 @@
+// Reads a backup that must be whole.
+
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as v from 'valibot';
+import { holdsBlob } from '../../blossom/store/embedded/layout.js';
 import { SignaturePool } from '../../relay/signatures/pool.js';
 import { forEachAtOnce } from '../../shared/at-once.js';
 import { codeOf } from '../../shared/failure.js';
-import { isHex64 } from '../../shared/hex.js';
 import { parseJson } from '../../shared/json.js';
 import { MAX_TIME, type NostrEvent } from '../../shared/nostr/event.js';
 import { count, hex64, integerIn } from '../../shared/schemas.js';
-import { unless } from '../../shared/system-errors.js';
 import { inBatches } from '../batches.js';
 import { authenticate, nameOfRecord } from '../log-walk.js';
 import type { Reporter } from '../reporter.js';
-import {
-  BLOB_DIRECTORY,
-  blobPath,
-  DamagedBackup,
-  LIST_NAMES,
-  type ListName,
-  type Manifest,
-} from './manifest.js';
+import { DamagedBackup, LIST_NAMES, type ListName, type Manifest } from './manifest.js';
 
 export const BLOBS_AT_ONCE = 4;
 /** Above the largest event that a server can be set to take. */
@@ -40,19 +33,6 @@ export const BLOB = v.object({
 });
 
 export type BackedUpBlob = v.InferOutput<typeof BLOB>;
-
-/** The file is opened only once its bytes are wanted. */
-export async function* bytesIn(path: string): AsyncGenerator<Uint8Array> {
-  yield* createReadStream(path);
-}
-
-/** The names of the files of blobs, in a backup or in a store's `blobs/`. */
-export async function* digestsIn(directory: string): AsyncGenerator<string> {
-  const namesIn = (...path: string[]): Promise<string[]> =>
-    readdir(join(directory, BLOB_DIRECTORY, ...path)).catch(() => []);
-  for (const shard of await namesIn())
-    yield* (await namesIn(shard)).filter((name) => isHex64(name) && name.startsWith(shard));
-}
 
 /** The ended lines of a list. `onChunk` sees all of its bytes. */
 export async function* linesIn(
@@ -74,16 +54,6 @@ export async function* linesIn(
   } catch (error) {
     throw codeOf(error) === 'ENOENT' ? new DamagedBackup(directory, `${file} is missing`) : error;
   }
-}
-
-/** Whether the file is there and hashes to the digest. */
-export async function holds(path: string, sha256: string): Promise<boolean> {
-  const read = async (): Promise<boolean> => {
-    const digest = createHash('sha256');
-    for await (const chunk of createReadStream(path)) digest.update(chunk);
-    return digest.digest('hex') === sha256;
-  };
-  return (await unless('ENOENT', read())) ?? false;
 }
 
 /** Reads a backup in flat memory. Whatever differs from its manifest throws `DamagedBackup`. */
@@ -132,7 +102,7 @@ export class BackupReader {
     for (const name of LIST_NAMES) await this.verifyList(name);
     let [done, bytes] = [0, 0];
     await forEachAtOnce(this.blobs(), BLOBS_AT_ONCE, async ({ sha256, size }) => {
-      if (!(await holds(blobPath(this.directory, sha256), sha256))) {
+      if (!(await holdsBlob(this.directory, sha256))) {
         throw this.damage(`blob ${sha256} is missing or does not match its digest`);
       }
       bytes += size;

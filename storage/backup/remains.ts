@@ -1,3 +1,5 @@
+// Reads a backup that may be damaged.
+
 import { randomUUID } from 'node:crypto';
 import { readdir } from 'node:fs/promises';
 import * as v from 'valibot';

@@ -1,5 +1,8 @@
+// Fills an empty store from a backup.
+
 import { join } from 'node:path';
 import type { BlobStore } from '../../blossom/store/blob-store.js';
+import { blobBytesIn } from '../../blossom/store/embedded/layout.js';
 import { type EventLog, NO_QUOTA } from '../../relay/store/event-log.js';
 import { Note, readNote, writeNote } from '../../relay/store/notes.js';
 import { noteBreak } from '../../relay/timer/record.js';
@@ -21,8 +24,8 @@ import { KEY_FILE, keyFile } from '../server-key.js';
 import { closing, openStores, type StoreLocation, type Stores } from '../stores.js';
 import { type BackupSummary, summaryOf } from './backup.js';
 import { LOSS_NOTE, lossInNote } from './loss-notes.js';
-import { blobPath, checksumOf, identityOfList, readManifest } from './manifest.js';
-import { BackupReader, BLOBS_AT_ONCE, bytesIn, linesIn } from './reader.js';
+import { checksumOf, identityOfList, readManifest } from './manifest.js';
+import { BackupReader, BLOBS_AT_ONCE, linesIn } from './reader.js';
 
 async function refuseFilled({ log, blobs }: Stores, backupName: string): Promise<void> {
   const unfinished = await readNote(log, Note.restoring);
@@ -55,12 +58,7 @@ async function restoreBlobs(
 ): Promise<void> {
   let done = 0;
   await forEachAtOnce(backup.blobs(), BLOBS_AT_ONCE, async ({ sha256, type, uploaded, uploaders }) => {
-    await blobs.put(bytesIn(blobPath(backup.directory, sha256)), {
-      sha256,
-      knownType: type,
-      uploaded,
-      uploaders,
-    });
+    await blobs.put(blobBytesIn(backup.directory, sha256), { sha256, knownType: type, uploaded, uploaders });
     if ((await blobs.audit(sha256)) !== 'whole') {
       throw new Failure('unavailable', `the blob store did not keep blob ${sha256} as it was written`);
     }
@@ -80,7 +78,7 @@ async function restoreEvents(log: EventLog, backup: BackupReader): Promise<void>
   });
 }
 
-/** Release 0.1.0 copied a damaged event as it was. What it still shows tells which game lacks it. */
+/** A backup of release 0.1.0 may hold a damaged event as it was. What it still shows tells which game lacks it. */
 async function recordDamagedLines(
   { log, account }: Stores,
   { directory, manifest }: BackupReader,
@@ -102,8 +100,7 @@ async function restoreLosses(stores: Stores, backup: BackupReader): Promise<void
     const loss = lossInNote(key);
     if (loss) account.losses.set(loss, loss.state);
   }
-  if (!(await account.save()))
-    throw new Failure('unavailable', `cannot write the account in ${account.description}`);
+  await account.mustSave();
 }
 
 /** Fills an empty store. Until this resolves the store is marked, and only the same restore opens it. */

@@ -1,3 +1,5 @@
+// What `check --accept-loss` does with the losses that could not be mended.
+
 import type { EventLog } from '../../relay/store/event-log.js';
 import { noteBreak, noteBreaksIn } from '../../relay/timer/record.js';
 import type { Stores } from '../stores.js';

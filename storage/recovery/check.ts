@@ -1,3 +1,5 @@
+// What `check` does: audits events, indexes and blobs, and with `--repair` mends them.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SignaturePool } from '../../relay/signatures/pool.js';
 import { forEachAtOnce } from '../../shared/at-once.js';

@@ -1,3 +1,5 @@
+// The index of a cluster's blobs, in PostgreSQL.
+
 import type { Sql, SqlPool, SqlSchema, SqlTransaction } from '../../../shared/sql.js';
 import {
   type BlobIndex,
@@ -8,6 +10,7 @@ import {
   MAX_UPLOADERS_PER_BLOB,
   type Recorded,
   type Reservation,
+  startOfList,
 } from '../blob-index.js';
 
 export const BLOB_SCHEMA: SqlSchema = {
@@ -54,9 +57,6 @@ const RESERVE = `INSERT INTO rulekeep_reservations VALUES ($1, $2, $3, clock_tim
 const END_LAPSED = 'DELETE FROM rulekeep_reservations WHERE lapses_at <= clock_timestamp()';
 const COUNT_BLOB = 'UPDATE rulekeep_blob_totals SET blobs = blobs + 1, bytes = bytes + $1 WHERE only_row';
 const ADD_UPLOADERS = `INSERT INTO rulekeep_uploads SELECT $1, string_to_table($2, ','), $3`;
-
-/** Sorts behind every hex digest. */
-const LAST = '~';
 
 async function readTotals(sql: Sql, text: string = TOTALS): Promise<BlobTotals> {
   const [totals] = await sql.query<BlobTotals>(text, []);
@@ -158,9 +158,8 @@ export class PostgresBlobIndex implements BlobIndex {
   }
 
   list(pubkey: string, query: ListQuery): Promise<BlobRecord[]> {
-    const { after, limit, since = 0, until = Number.MAX_SAFE_INTEGER } = query;
-    const from = after && after.uploaded <= until ? [after.uploaded, after.sha256] : [until, LAST];
-    return this.sql.query(LIST, [pubkey, ...from, since, limit]);
+    const { limit, since = 0 } = query;
+    return this.sql.query(LIST, [pubkey, ...startOfList(query), since, limit]);
   }
 
   page(after: string, limit: number): Promise<BlobRecord[]> {
@@ -169,10 +168,6 @@ export class PostgresBlobIndex implements BlobIndex {
 
   totals(): Promise<BlobTotals> {
     return readTotals(this.sql);
-  }
-
-  async ping(): Promise<void> {
-    await this.totals();
   }
 
   async close(): Promise<void> {}

@@ -1,3 +1,5 @@
+// Reads a bucket's URL, and its credentials.
+
 import { Failure } from '../../../shared/failure.js';
 import { printable } from '../../../shared/printable.js';
 

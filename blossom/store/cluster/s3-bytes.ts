@@ -1,9 +1,11 @@
+// The bytes of a cluster's blobs, in an S3 bucket.
+
 import { randomUUID } from 'node:crypto';
-import { Failure, messageOf, refuseNewerFormat } from '../../../shared/failure.js';
+import { Failure, refuseNewerFormat, unavailable } from '../../../shared/failure.js';
 import { isHex64 } from '../../../shared/hex.js';
 import type { BlobBytes, ByteRange, StagedBlob } from '../blob-bytes.js';
 import type { S3Address } from './s3-address.js';
-import { S3Client, S3Error } from './s3-client.js';
+import { S3Client, unlessAbsent } from './s3-client.js';
 
 export interface S3Options {
   /** Makes nothing, and fails with this reason if the place holds no store. */
@@ -20,25 +22,15 @@ const MARKER = 'format';
 const BLOBS = 'sha256/';
 const DAMAGED = 'damaged/';
 
-export async function unlessAbsent<T>(work: Promise<T>): Promise<T | undefined> {
-  try {
-    return await work;
-  } catch (error) {
-    if (error instanceof S3Error && error.s3Code === 'NoSuchKey') return undefined;
-    throw error;
-  }
-}
-
 async function settleMarker(client: S3Client, options: S3Options): Promise<string> {
   const { absenceMeans, newId = randomUUID() } = options;
-  const read = (): Promise<string> => client.text({ method: 'GET', key: MARKER });
-  let marker = await unlessAbsent(read());
+  let marker = await client.get(MARKER);
   if (marker === undefined) {
     if (absenceMeans !== undefined) throw new Failure('usage', absenceMeans);
     await client.putIfAbsent(MARKER, `${FORMAT_VERSION} ${newId}\n`);
-    marker = await read();
+    marker = await client.get(MARKER);
   }
-  const [, version, id] = /^(\d+) ?([\w-]*)/.exec(marker) ?? [];
+  const [, version, id] = /^(\d+) ?([\w-]*)/.exec(marker ?? '') ?? [];
   refuseNewerFormat(`the blob store ${client.address.description}`, Number(version), FORMAT_VERSION);
   if (!id) throw new Error(`its object "${MARKER}" is not one of rulekeep's`);
   return id;
@@ -58,11 +50,7 @@ export class S3BlobBytes implements BlobBytes {
       return new S3BlobBytes(client, await settleMarker(client, options), options.keysPerPage ?? 1000);
     } catch (error) {
       await client.close();
-      if (error instanceof Failure) throw error;
-      throw new Failure(
-        'unavailable',
-        `cannot use the blob store ${address.description}: ${messageOf(error)}`,
-      );
+      throw unavailable(`cannot use the blob store ${address.description}`, error);
     }
   }
 
@@ -76,7 +64,7 @@ export class S3BlobBytes implements BlobBytes {
     await unlessAbsent(
       this.client.text({ method: 'PUT', key: `${DAMAGED}${blob.sha256}.${randomUUID()}`, headers }),
     );
-    await this.client.text({ method: 'PUT', key, body: blob });
+    await this.client.put(key, blob);
   }
 
   async sizeOf(sha256: string): Promise<number | undefined> {

@@ -1,3 +1,5 @@
+// The few calls of S3 that the blob store and the account need.
+
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -62,6 +64,13 @@ export class S3Error extends Error {
     const explanation = EXPLANATIONS.get(s3Code);
     super(`S3 answered ${status} ${printable(s3Code, 64)}`.trim() + (explanation ? ` (${explanation})` : ''));
   }
+}
+
+export function unlessAbsent<T>(work: Promise<T>): Promise<T | undefined> {
+  return work.catch((error: unknown) => {
+    if (error instanceof S3Error && error.s3Code === 'NoSuchKey') return undefined;
+    throw error;
+  });
 }
 
 const ENTITIES: Readonly<Record<string, string>> = { amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" };
@@ -138,6 +147,14 @@ export class S3Client {
     });
   }
 
+  get(key: string): Promise<string | undefined> {
+    return unlessAbsent(this.text({ method: 'GET', key }));
+  }
+
+  async put(key: string, body: string | StagedBlob, headers?: S3Request['headers']): Promise<void> {
+    await this.text({ method: 'PUT', key, body, headers });
+  }
+
   /**
    * False if the name was taken, perhaps by an attempt of our own whose answer was lost. A server that lacks conditional
    * writes is asked first instead, and two writers may then both win. So they must be writing the same bytes.
@@ -145,7 +162,7 @@ export class S3Client {
   async putIfAbsent(key: string, body: string | StagedBlob): Promise<boolean> {
     if (this.hasConditionalWrites) {
       try {
-        await this.text({ method: 'PUT', key, body, headers: { 'if-none-match': '*' } });
+        await this.put(key, body, { 'if-none-match': '*' });
         return true;
       } catch (error) {
         if (error instanceof S3Error && error.status === 412) return false;
@@ -155,7 +172,7 @@ export class S3Client {
       }
     }
     if ((await this.sizeOf(key)) !== undefined) return false;
-    await this.text({ method: 'PUT', key, body });
+    await this.put(key, body);
     return true;
   }
 

@@ -1,21 +1,23 @@
+// The bytes of blobs, as files in the data directory.
+
 import { randomUUID } from 'node:crypto';
-import { access, constants, link, mkdir, open, readdir, rm, stat } from 'node:fs/promises';
+import { access, constants, link, mkdir, open, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { makeDurableDirectory, putInPlace, syncDirectory, syncFile } from '../../../shared/durable-files.js';
-import { isHex64 } from '../../../shared/hex.js';
 import { unless } from '../../../shared/system-errors.js';
 import type { BlobBytes, ByteRange, StagedBlob } from '../blob-bytes.js';
+import { BLOB_DIRECTORY, blobPath, digestsIn } from './layout.js';
 
 const READ_BYTES = 128 * 1024;
 
-/** One plain file per blob, at `sha256/<first two digits>/<digest>`. Staged files share its file system. */
+/** Staged files must share its file system. */
 export class DiskBlobBytes implements BlobBytes {
   private readonly root: string;
   private readonly damaged: string;
   private readonly durableShards = new Set<string>();
 
-  private constructor(directory: string) {
-    this.root = join(directory, 'sha256');
+  private constructor(private readonly directory: string) {
+    this.root = join(directory, BLOB_DIRECTORY);
     this.damaged = join(directory, 'damaged');
   }
 
@@ -25,12 +27,8 @@ export class DiskBlobBytes implements BlobBytes {
     return bytes;
   }
 
-  private pathOf(sha256: string): string {
-    return join(this.root, sha256.slice(0, 2), sha256);
-  }
-
   async place(blob: StagedBlob): Promise<boolean> {
-    const path = this.pathOf(blob.sha256);
+    const path = blobPath(this.directory, blob.sha256);
     const shard = dirname(path);
     const [isNewShard] = await Promise.all([
       unless(
@@ -51,7 +49,7 @@ export class DiskBlobBytes implements BlobBytes {
   }
 
   async replaceDamaged(blob: StagedBlob): Promise<void> {
-    const path = this.pathOf(blob.sha256);
+    const path = blobPath(this.directory, blob.sha256);
     await makeDurableDirectory(this.damaged);
     await unless('ENOENT', link(path, join(this.damaged, `${blob.sha256}.${randomUUID()}`)));
     await syncDirectory(this.damaged);
@@ -61,24 +59,20 @@ export class DiskBlobBytes implements BlobBytes {
   }
 
   async sizeOf(sha256: string): Promise<number | undefined> {
-    const stats = await unless('ENOENT', stat(this.pathOf(sha256)));
+    const stats = await unless('ENOENT', stat(blobPath(this.directory, sha256)));
     if (!stats) await access(this.root);
     return stats?.size;
   }
 
   async read(sha256: string, range?: ByteRange): Promise<AsyncIterable<Uint8Array> | undefined> {
-    const handle = await unless('ENOENT', open(this.pathOf(sha256), 'r'));
+    const handle = await unless('ENOENT', open(blobPath(this.directory, sha256), 'r'));
     // A volume that has gone away is a fault, not an absent blob.
     if (!handle) await access(this.root);
     return handle?.createReadStream({ ...range, highWaterMark: READ_BYTES });
   }
 
-  async *digests(): AsyncGenerator<string> {
-    for (const shard of await readdir(this.root)) {
-      if (!/^[0-9a-f]{2}$/.test(shard)) continue;
-      const names = await readdir(join(this.root, shard));
-      yield* names.filter((name) => isHex64(name) && name.startsWith(shard));
-    }
+  digests(): AsyncGenerator<string> {
+    return digestsIn(this.directory);
   }
 
   ping(): Promise<void> {

@@ -1,3 +1,5 @@
+// The index of blobs, in one LMDB file of the data directory.
+
 import { crc32 } from 'node:zlib';
 import { type Key, open, type RootDatabase } from 'lmdb';
 import { isHex64 } from '../../../shared/hex.js';
@@ -9,10 +11,12 @@ import {
   type BlobRecord,
   type BlobTotals,
   fitsQuota,
+  LAST,
   type ListQuery,
   MAX_UPLOADERS_PER_BLOB,
   type Recorded,
   type Reservation,
+  startOfList,
 } from '../blob-index.js';
 
 // One table, so that opening writes nothing and works on a full disk. The first item of a key says what it is:
@@ -28,9 +32,6 @@ interface Hold {
   size: number;
   lapsesAtMs: number;
 }
-
-/** Sorts behind every hex digest and id. */
-const LAST = '~';
 
 function sealed(value: object): string {
   return JSON.stringify({ ...value, checksum: crc32(JSON.stringify(value)) });
@@ -158,9 +159,8 @@ export class LmdbBlobIndex implements BlobIndex {
   }
 
   async list(pubkey: string, query: ListQuery): Promise<BlobRecord[]> {
-    const { after, limit, since = 0, until = Number.MAX_SAFE_INTEGER } = query;
-    const from = after && after.uploaded <= until ? [after.uploaded, after.sha256] : [until, LAST];
-    const range = { start: ['upload', pubkey, ...from], end: ['upload', pubkey, since], limit };
+    const { limit, since = 0 } = query;
+    const range = { start: ['upload', pubkey, ...startOfList(query)], end: ['upload', pubkey, since], limit };
     return this.read(() => {
       const keys = [...this.db.getKeys({ ...range, reverse: true, exclusiveStart: true })];
       return keys.flatMap((key) => this.storedRecord(key[3] as string) ?? []);
@@ -177,10 +177,6 @@ export class LmdbBlobIndex implements BlobIndex {
 
   async totals(): Promise<BlobTotals> {
     return this.read(() => this.storedTotals());
-  }
-
-  async ping(): Promise<void> {
-    await this.totals();
   }
 
   close(): Promise<void> {

@@ -7,7 +7,7 @@ import { Batcher } from '../../../relay/batcher.js';
 import type { EventLog } from '../../../relay/store/event-log.js';
 import { Note, readNote, writeNote } from '../../../relay/store/notes.js';
 import { noteBreak } from '../../../relay/timer/record.js';
-import { messageOf } from '../../../shared/failure.js';
+import { messageOf, unavailable } from '../../../shared/failure.js';
 import type { Logger } from '../../../shared/logger.js';
 import { isPermanentRecord, walkLog } from '../../log-walk.js';
 import {
@@ -160,6 +160,12 @@ export class Account implements Books {
   async save(): Promise<boolean> {
     if (this.isKept) await this.tolerate(() => this.flushes.add());
     return !this.failure;
+  }
+
+  /** For work that must not end without its record. */
+  async mustSave(): Promise<void> {
+    if (!(await this.save()))
+      throw unavailable(`cannot write the account in ${this.description}`, this.failure);
   }
 
   async close(): Promise<void> {

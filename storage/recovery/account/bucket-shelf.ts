@@ -1,6 +1,7 @@
+// Keeps an account in a cluster's bucket.
+
 import { randomBytes } from 'node:crypto';
 import type { S3Address } from '../../../blossom/store/cluster/s3-address.js';
-import { unlessAbsent } from '../../../blossom/store/cluster/s3-bytes.js';
 import { S3Client } from '../../../blossom/store/cluster/s3-client.js';
 import { ENTRY_BYTES } from './entry.js';
 import type { Book, Shelf } from './shelf.js';
@@ -41,13 +42,13 @@ export class BucketShelf implements Shelf {
     const earlier = book === 'entries' ? this.segment : undefined;
     const { key, text } = earlier && earlier.text.length < SEGMENT_LENGTH ? earlier : this.newSegment(book);
     const segment = { key, text: text + textOf(bytes) };
-    await this.client.text({ method: 'PUT', key, body: segment.text });
+    await this.client.put(key, segment.text);
     if (book === 'entries') this.segment = segment;
   }
 
   async *read(book: Book): AsyncGenerator<Buffer> {
     for await (const { key } of this.client.list(`${FOLDER}${book}/`)) {
-      yield bytesOf((await unlessAbsent(this.client.text({ method: 'GET', key }))) ?? '');
+      yield bytesOf((await this.client.get(key)) ?? '');
     }
   }
 
@@ -59,18 +60,18 @@ export class BucketShelf implements Shelf {
   }
 
   async readMark(): Promise<Buffer | undefined> {
-    const text = await unlessAbsent(this.client.text({ method: 'GET', key: MARK }));
+    const text = await this.client.get(MARK);
     return text === undefined ? undefined : bytesOf(text);
   }
 
   async writeMark(bytes: Buffer): Promise<void> {
-    await this.client.text({ method: 'PUT', key: MARK, body: textOf(bytes) });
+    await this.client.put(MARK, textOf(bytes));
   }
 
   async clear(): Promise<void> {
     this.segment = undefined;
     for await (const { key, size } of this.client.list(FOLDER)) {
-      if (size > 0) await this.client.text({ method: 'PUT', key, body: '' });
+      if (size > 0) await this.client.put(key, '');
     }
   }
 

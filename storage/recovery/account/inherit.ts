@@ -1,3 +1,5 @@
+// Carries the losses of a damaged store over to the one that was salvaged from it.
+
 import { silentLogger } from '../../../shared/logger.js';
 import type { Account } from './account.js';
 import { type Books, compareBlobs, EventComparison } from './comparison.js';

@@ -1,3 +1,5 @@
+// The account's record of losses, and the queries that they must fail.
+
 import type { BlobStore } from '../../../blossom/store/blob-store.js';
 import { type Losses, LostEvent } from '../../../relay/losses.js';
 import { type EventLog, NO_QUOTA } from '../../../relay/store/event-log.js';

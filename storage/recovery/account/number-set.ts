@@ -1,3 +1,5 @@
+// Remembers millions of record numbers in little memory.
+
 const BITS_PER_BLOCK = 32_768;
 
 /** A set of whole numbers at one bit each, for those that lie close together. */

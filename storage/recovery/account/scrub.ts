@@ -1,3 +1,5 @@
+// A server's daily pass over all that it stores.
+
 import { performance } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ScrubberOptions, type ScrubCounts, startScrubber } from '../../../blossom/store/scrubber.js';

@@ -1,3 +1,5 @@
+// Writes `set-aside.jsonl`.
+
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { NostrEvent } from '../../../shared/nostr/event.js';

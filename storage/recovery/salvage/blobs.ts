@@ -1,11 +1,10 @@
 // Takes the blobs of a damaged store. Their files prove themselves; the index only adds times and uploaders.
 
-import { createReadStream } from 'node:fs';
 import type { BlobStore } from '../../../blossom/store/blob-store.js';
+import { blobBytesIn, readableDigestsIn } from '../../../blossom/store/embedded/layout.js';
 import { BlobFailure } from '../../../blossom/store/failure.js';
 import { forEachAtOnce } from '../../../shared/at-once.js';
-import { blobPath } from '../../backup/manifest.js';
-import { digestsIn } from '../../backup/reader.js';
+import { BLOBS_AT_ONCE } from '../../backup/reader.js';
 import type { Reporter } from '../../reporter.js';
 import type { PageFile } from '../pages/page-file.js';
 
@@ -14,7 +13,6 @@ import type { PageFile } from '../pages/page-file.js';
 const RECORD: RegExp =
   /blob\0([0-9a-f]{64})\{"sha256":"\1","size":\d+,"type":"[^"]*","uploaded":(\d{1,12})[,}]/g;
 const UPLOADER: RegExp = /uploader\0([0-9a-f]{64})\0([0-9a-f]{64})/g;
-const AT_ONCE = 4;
 
 function* matchesIn(index: PageFile, pattern: RegExp): Generator<string[]> {
   for (const [, page] of index.pages()) yield* page.toString('latin1').matchAll(pattern);
@@ -31,21 +29,22 @@ export async function salvageBlobs(
   async function copy(sha256: string, uploaded?: number): Promise<void> {
     if (lost.has(sha256) || (await blobs.stat(sha256))) return;
     reporter.progress(`copying blob ${sha256}`);
-    async function* bytes(): AsyncGenerator<Uint8Array> {
-      yield* createReadStream(blobPath(directory, sha256));
-    }
-    await blobs.put(bytes(), { sha256, uploaded }).catch((error: unknown) => {
+    await blobs.put(blobBytesIn(directory, sha256), { sha256, uploaded }).catch((error: unknown) => {
       // The store's own faults are `BlobFailure`s; any other is the old file's.
       if (error instanceof BlobFailure && error.problem !== 'wrong-digest') throw error;
       lost.add(sha256);
     });
   }
-  await forEachAtOnce(matchesIn(index, RECORD), AT_ONCE, ([, sha256 = '', uploaded]) =>
+  await forEachAtOnce(matchesIn(index, RECORD), BLOBS_AT_ONCE, ([, sha256 = '', uploaded]) =>
     copy(sha256, Number(uploaded)),
   );
-  await forEachAtOnce(digestsIn(directory), AT_ONCE, (sha256) => copy(sha256));
-  await forEachAtOnce(matchesIn(index, UPLOADER), 16 * AT_ONCE, async ([, sha256 = '', pubkey = '']) => {
-    await blobs.addUploaders(sha256, [pubkey]);
-  });
+  await forEachAtOnce(readableDigestsIn(directory), BLOBS_AT_ONCE, (sha256) => copy(sha256));
+  await forEachAtOnce(
+    matchesIn(index, UPLOADER),
+    16 * BLOBS_AT_ONCE,
+    async ([, sha256 = '', pubkey = '']) => {
+      await blobs.addUploaders(sha256, [pubkey]);
+    },
+  );
   return lost;
 }

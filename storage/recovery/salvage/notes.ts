@@ -2,6 +2,7 @@
 
 import * as v from 'valibot';
 import type { EventLog, LogOptions } from '../../../relay/store/event-log.js';
+import { FORMAT } from '../../../relay/store/lmdb/settings.js';
 import { FIRST_KEY } from '../../../relay/store/lmdb/table.js';
 import { Note, notesUnder, readNote, writeNote } from '../../../relay/store/notes.js';
 import { refuseNewerFormat } from '../../../shared/failure.js';
@@ -12,7 +13,6 @@ import { inBatches } from '../../batches.js';
 import { type LooseNote, looseNotes, noteIn } from './loose.js';
 import type { OldTables } from './old-tables.js';
 
-const LAST_FORMAT = 3;
 const SETTINGS = v.object({
   format: count,
   role: v.picklist(['timing', 'archive']),
@@ -60,7 +60,7 @@ export function readMeta(tables: OldTables): OldMeta {
       if (settings) [found, age] = [settings, note.age];
     }
   }
-  refuseNewerFormat('the event store', found?.format ?? 0, LAST_FORMAT);
+  refuseNewerFormat('the event store', found?.format ?? 0, FORMAT);
   return { settings: found && { role: found.role, sessionKinds: found.sessionKinds }, head };
 }
 

@@ -99,8 +99,7 @@ class Salvage {
       await writeNote(stores.log, Note.restoring, SALVAGING);
       await stores.account.beginAnew();
       const result = await this.fill(stores, head);
-      if (!(await stores.account.save()))
-        throw new Failure('unavailable', `cannot write the account in ${stores.account.description}`);
+      await stores.account.mustSave();
       // What is known to be lost is on the record of losses, and becomes a break if it is given up.
       await noteBreak(stores.log, result.isCounted ? undefined : 0);
       await writeNote(stores.log, Note.restoring, undefined);

@@ -114,7 +114,6 @@ function describeIndex(create: () => Promise<BlobBackend>) {
 
   it('keeps the first record, gathers uploaders, and counts a blob once', async () => {
     const index = await open();
-    await index.ping();
     expect(await index.totals()).toEqual({ blobs: 0, bytes: 0 });
     const first = recordOf('a', 5 * 2 ** 30, 2 ** 40);
     expect(await index.record(first, [bob.pubkey, bob.pubkey])).toEqual({ record: first, created: true });

@@ -20,14 +20,7 @@ import {
   otherUsers,
   pause,
 } from '../environment.js';
-import {
-  FORMAT,
-  formatOf,
-  PLAIN_SETTINGS,
-  readSettings,
-  type StoredSettings,
-  writeSettings,
-} from '../settings.js';
+import { FORMAT, PLAIN_SETTINGS, readSettings, type StoredSettings, writeSettings } from '../settings.js';
 import { Draft } from './draft.js';
 import { openFormat1 } from './format-1.js';
 import { openFormat2 } from './format-2.js';
