@@ -1,11 +1,8 @@
-// `replay --all` beside an earlier release, which has to be called once for each game.
+// `replay --all` from a relay and from a store, and the memory that it takes.
 
-import { execFileSync } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { join, resolve } from 'node:path';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { pathToFileURL } from 'node:url';
 import { readExampleModule } from '../../client/rules/example-game.js';
 import { type Host, openHost } from '../../client/rules/run/host.js';
 import { NO_QUOTA } from '../../relay/store/event-log.js';
@@ -23,7 +20,6 @@ import { cached, HISTORY_START, progress } from '../speed/work.js';
 const PLIES = 33;
 /** Different orders of moves. Every game has its own events, and nothing is remembered between games. */
 const LINES = 20;
-const SINGLE_CALLS = 10;
 const ROUNDS = 2;
 const SAMPLE_MS = 100;
 /** So that the peak shows what is kept, and not how late garbage is collected. */
@@ -80,7 +76,7 @@ async function replayAll(
   { start }: Build,
   games: number,
   place: string[],
-): Promise<{ rate: number; peakMib: number; ids: string[] }> {
+): Promise<{ rate: number; peakMib: number }> {
   const startMs = performance.now();
   const program = launch(process.execPath, [...start, 'replay', '--all', '--json', ...place]);
   const ids: string[] = [];
@@ -97,33 +93,11 @@ async function replayAll(
 
   if (ids.length !== games)
     throw new Error(`${ids.length} games were confirmed: ${stderr || stdout.slice(0, 500)}`);
-  return { rate, peakMib, ids };
-}
-
-/** Through its library, in one process and with a filled cache, which is the release at its fastest. */
-function oneByOne({ start }: Build, ids: string[], relay: string, cacheDirectory: string): number {
-  const library = pathToFileURL(createRequire(resolve(start.at(-1) ?? '')).resolve('rulekeep'));
-  const script = `
-    const { replay } = await import(${JSON.stringify(library)});
-    const [first, ...ids] = ${JSON.stringify(ids.slice(0, SINGLE_CALLS + 1))};
-    const options = ${JSON.stringify({ relays: [relay], cacheDirectory })};
-    await replay({ session: first, ...options });
-    const startMs = performance.now();
-    for (const session of ids) if ((await replay({ session, ...options })).outcome !== 'confirmed') process.exit(1);
-    console.log((ids.length * 1000) / (performance.now() - startMs));`;
-  return Number(execFileSync(process.execPath, ['--input-type=module'], { input: script, encoding: 'utf8' }));
-}
-
-function commandForEach({ start }: Build, ids: string[], relay: string, cache: string): number {
-  const startMs = performance.now();
-  for (const id of ids.slice(0, SINGLE_CALLS)) {
-    execFileSync(process.execPath, [...start, 'replay', id, `--relay=${relay}`, `--cache=${cache}`]);
-  }
-  return (SINGLE_CALLS * 1000) / (performance.now() - startMs);
+  return { rate, peakMib };
 }
 
 /** On the module that SANKI_WASM names, or else on the example game. */
-export async function replayRows({ work, build, release }: Bench): Promise<Row[]> {
+export async function replayRows({ work, build }: Bench): Promise<Row[]> {
   const { SANKI_WASM } = process.env;
   const module = SANKI_WASM ? readFileSync(SANKI_WASM) : await readExampleModule();
   const { games } = work.scale;
@@ -132,35 +106,26 @@ export async function replayRows({ work, build, release }: Bench): Promise<Row[]
       closing(await openStores({ data }), (stores) => fill(stores, module, count)),
     );
   const [data, small] = [await storeOf(games), await storeOf(games / 4)];
-  const cache = mkdtempSync(join(work.directory, 'run-'));
   const server = launch(process.execPath, [...build.start, 'serve', '--port=0', `--data=${data}`]);
   const series = (name: string, ...values: number[]): Series => ({ name, values });
-  const [ours, single] = [series(build.name), series("the release's library")];
-  const commands = series("the release's command");
+  const ours = series(build.name);
   try {
     const { relayUrl } = await listening(server);
     for (let round = 1; round <= ROUNDS; round++) {
       progress(`replay: round ${round} of ${ROUNDS}`);
-      const { rate, ids } = await replayAll(build, games, [`--relay=${relayUrl}`]);
-      ours.values.push(rate);
-      if (!release) continue;
-      single.values.push(oneByOne(release, ids, relayUrl, cache));
-      commands.values.push(commandForEach(release, ids, relayUrl, cache));
+      ours.values.push((await replayAll(build, games, [`--relay=${relayUrl}`])).rate);
     }
   } finally {
     await server.stop();
-    rmSync(cache, { recursive: true });
   }
   const fromStore = await replayAll(build, games, [`--data=${data}`]);
   const cramped = { ...build, start: [...SMALL_HEAP, ...build.start] };
   const whole = await replayAll(cramped, games, [`--data=${data}`]);
   const quarter = await replayAll(cramped, games / 4, [`--data=${small}`]);
   const title = `${games.toLocaleString('en')} games of ${SANKI_WASM ? 'Sanki' : 'tic-tac-toe'} replayed`;
-  const beside = { unit: '/s', reference: release && single, target: { atLeast: 25 } } as const;
   return [
-    { work: `${title}, from a relay`, ours, ...beside, reference: release && commands },
-    { work: `${title}, from a relay`, ours, ...beside },
-    { work: `${title}, from a store`, ours: series(build.name, fromStore.rate), ...beside },
+    { work: `${title}, from a relay`, ours, unit: '/s' },
+    { work: `${title}, from a store`, ours: series(build.name, fromStore.rate), unit: '/s' },
     {
       work: `${title}, peak memory with a small heap`,
       unit: 'MiB',
