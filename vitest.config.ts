@@ -4,13 +4,13 @@ import { SlowFirst } from './test/setup/slow-first.js';
 // Tests stay on loopback and name the authorities that they trust. With this set, every start of Node first
 // parses all its certificates, which takes longer than the rest of the start.
 delete process.env.NODE_EXTRA_CA_CERTS;
-// A test that wants a proxy starts its own.
-for (const name of Object.keys(process.env)) if (/^(https?|no)_proxy$/i.test(name)) delete process.env[name];
+// A test that wants a proxy starts its own, and the caller's settings must not point a command at a real store.
+for (const name of Object.keys(process.env))
+  if (/^((https?|no)_proxy$|RULEKEEP_)/i.test(name)) delete process.env[name];
 
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
-    globalSetup: 'test/setup/bundles.ts',
     // A guard against hangs, for a test that has a quarter of a noisy machine.
     testTimeout: 120_000,
     hookTimeout: 120_000,

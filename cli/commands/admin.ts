@@ -1,3 +1,5 @@
+// `rulekeep admin` calls a NIP-86 method on a running relay.
+
 import type { Command } from 'commander';
 import { httpClientFor } from '../../client/network/guarded-fetch.js';
 import { withSigner } from '../../client/signing/credentials.js';
@@ -21,6 +23,7 @@ import {
   secretKeyFlag,
 } from '../flags/keys.js';
 import { addExample, parseSetting } from '../flags/parsers.js';
+import { type Io, print } from '../io.js';
 
 interface AdminFlags {
   relay: ServerUrl;
@@ -94,7 +97,7 @@ function refuseSecondSubject(method: string, word: string = ''): void {
   throw new Failure('usage', `${method} takes one at a time, and then a reason; call it once for each`);
 }
 
-async function admin(name: string, words: string[], flags: AdminFlags): Promise<void> {
+export async function run(io: Io, name: string, words: string[], flags: AdminFlags): Promise<number> {
   if (/nsec1|ncryptsec1|bunker:\/\//i.test(words.join()))
     throw new Failure('usage', 'that is a secret key; give its npub');
   const method = name.toLowerCase();
@@ -102,16 +105,18 @@ async function admin(name: string, words: string[], flags: AdminFlags): Promise<
   refuseSecondSubject(method, reason[0]);
   const params: unknown[] = subject === undefined ? [] : [subjectOf(method, subject)];
   if (reason.join('') !== '') params.push(reason.join(' '));
-  const result = await withSigner(await credentialsOf(flags.key), (signer) =>
+  const result = await withSigner(await credentialsOf(io, flags.key), (signer) =>
     call(flags.relay, signer as Signatory, method, params),
   );
-  console.log(
+  print(
+    io.stdout,
     flags.json
       ? JSON.stringify(result)
       : describe(result)
           .map((line) => printable(line, 2000))
           .join('\n'),
   );
+  return 0;
 }
 
 export function define(command: Command): void {
@@ -123,8 +128,7 @@ export function define(command: Command): void {
     .argument('[words...]', 'the key, kind, address, event or digest, and then the reason')
     .requiredOption('--relay <url>', 'the relay', parseServerUrl)
     .requiredOption('--key <key>', `the secret key: ${SECRET_KEY_HELP}`, secretKeyFlag)
-    .option('--json', 'print JSON')
-    .action(admin);
+    .option('--json', 'print JSON');
   addExample(
     command,
     'rulekeep admin banpubkey npub1... "spam" --relay wss://rules.example.org --key admin.key',

@@ -1,3 +1,5 @@
+// `rulekeep backup` makes or verifies a backup.
+
 import type { Command } from 'commander';
 import { EXIT_CODES } from '../../shared/failure.js';
 import { onlyInfo } from '../../shared/logger.js';
@@ -6,6 +8,7 @@ import { type MadeBackup, makeBackup, verifyBackup } from '../../storage/backup/
 import { closing, openStores, type StoreLocation } from '../../storage/stores.js';
 import { addExample } from '../flags/parsers.js';
 import { addStoreFlags } from '../flags/server.js';
+import type { Io } from '../io.js';
 import { backupExitCode, contentsOf, gapsOf } from '../output/backup-report.js';
 import { stderrLogger } from '../output/log-writer.js';
 import { HOW_TO_MEND, NO_ACCOUNT } from '../output/loss-report.js';
@@ -17,8 +20,8 @@ interface BackupFlags extends StoreLocation {
   json?: boolean;
 }
 
-async function verify(directory: string, flags: BackupFlags): Promise<number> {
-  const reporter = new TerminalReporter<string>(String);
+async function verify(io: Io, directory: string, flags: BackupFlags): Promise<number> {
+  const reporter = new TerminalReporter<string>(io, String);
   const summary = await reporter.conclude(
     verifyBackup(directory, reporter),
     flags.json,
@@ -40,13 +43,13 @@ function summaryOf(made: MadeBackup): string {
     .join('\n');
 }
 
-async function make(directory: string, flags: BackupFlags): Promise<number> {
-  const reporter = new TerminalReporter<string>(String);
+async function make(io: Io, directory: string, flags: BackupFlags): Promise<number> {
+  const reporter = new TerminalReporter<string>(io, String);
   const stores = await openStores({
     ...flags,
     mustExist: true,
     readOnly: true,
-    logger: onlyInfo(stderrLogger()),
+    logger: onlyInfo(stderrLogger(io)),
   });
   const work = closing(stores, () => makeBackup(stores, directory, reporter, flags));
   const made = await reporter.conclude(work, flags.json, summaryOf);
@@ -54,15 +57,14 @@ async function make(directory: string, flags: BackupFlags): Promise<number> {
   return made.account.state === 'missing' ? EXIT_CODES.unavailable : 0;
 }
 
-async function run(directory: string, flags: BackupFlags): Promise<void> {
-  process.exitCode = await (flags.verify ? verify : make)(directory, flags);
+export function run(io: Io, directory: string, flags: BackupFlags): Promise<number> {
+  return (flags.verify ? verify : make)(io, directory, flags);
 }
 
 export function define(command: Command): void {
   command
     .description('Make one consistent, verified copy of events and blobs. The server may keep running.')
-    .argument('<directory>', 'a new directory, or an earlier backup to bring up to date')
-    .action(run);
+    .argument('<directory>', 'a new directory, or an earlier backup to bring up to date');
   addStoreFlags(command)
     .option('--with-key', 'also keep the secret key that signs receipts')
     .option('--verify', 'only verify the backup that is there; needs no store')

@@ -1,3 +1,5 @@
+// `rulekeep bundle` writes a game as one HTML file.
+
 import { stat } from 'node:fs/promises';
 import type { Command } from 'commander';
 import { recordGame } from '../../games/replay/record.js';
@@ -9,6 +11,7 @@ import { exitCodeOf, isDoubt, Unverified } from '../../shared/receipt/judgement.
 import { diskFault, fileFault } from '../../shared/system-errors.js';
 import { addAuditFlags, addTrustFlags, type TrustFlags, trustOptionsOf } from '../flags/audit.js';
 import { addExample } from '../flags/parsers.js';
+import { type Io, print } from '../io.js';
 import { createProgress } from '../output/progress.js';
 import { verdictLines } from '../output/replay-report.js';
 
@@ -30,28 +33,30 @@ async function save(path: string, text: AsyncIterable<string>): Promise<number> 
   }
 }
 
-async function run(session: string | undefined, flags: BundleFlags): Promise<void> {
+export async function run(io: Io, session: string | undefined, flags: BundleFlags): Promise<number> {
   const { out, file } = flags;
   // Renaming would put the file in the place of a device or a pipe.
   if (out === '-' || (await stat(out).catch(() => undefined))?.isFile() === false) {
     throw new Failure('usage', `${out} is not a plain file; give --out a name such as game.html`);
   }
-  const progress = createProgress();
+  const progress = createProgress(io.stderr);
   progress.update('fetching and replaying');
   const { result, events, module } = await recordGame({
     session,
     file,
+    stdin: file === '-' ? io.stdin : undefined,
     ...trustOptionsOf(flags),
   }).finally(progress.clear);
   if (result.outcome === 'unverified') throw new Unverified(`${result.reason}. Nothing was written.`);
-  if (isDoubt(result.outcome)) process.exitCode = exitCodeOf(result.outcome);
   const bytes = await save(out, bundleText({ session: result.session, events, module: [module] }));
   const wrote = `Wrote ${printable(out)}: ${formatBytes(bytes)}, with ${counted(events.length, 'event')} and the module`;
-  console.log(
+  print(
+    io.stdout,
     flags.json
       ? JSON.stringify({ ...result, bundle: { path: out, bytes } })
       : [...verdictLines(result), '', wrote].join('\n'),
   );
+  return isDoubt(result.outcome) ? exitCodeOf(result.outcome) : 0;
 }
 
 export function define(command: Command): void {
@@ -65,8 +70,7 @@ export function define(command: Command): void {
     .option(
       '--file <path>',
       'read the game from JSON lines or a bundle, not from relays; - is standard input',
-    )
-    .action(run);
+    );
   addAuditFlags(addTrustFlags(command), "a relay to ask, at best the session's timing relay");
   addExample(command, 'rulekeep bundle nevent1… --relay wss://relay.example.org --out game.html');
 }

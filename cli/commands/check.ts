@@ -1,3 +1,5 @@
+// `rulekeep check` audits a store, and repairs it.
+
 import { statSync } from 'node:fs';
 import type { Command } from 'commander';
 import type { BlobLimits } from '../../blossom/limits.js';
@@ -12,6 +14,7 @@ import type { Reporter } from '../../storage/reporter.js';
 import { closing, openStores, type StoreLocation } from '../../storage/stores.js';
 import { addExample, listOf, serverUrlFlag } from '../flags/parsers.js';
 import { addLimitFlags, addStoreFlags } from '../flags/server.js';
+import type { Io } from '../io.js';
 import { stderrLogger } from '../output/log-writer.js';
 import { HOW_TO_MEND, NO_ACCOUNT } from '../output/loss-report.js';
 import { TerminalReporter } from '../output/terminal-reporter.js';
@@ -96,11 +99,11 @@ async function openBackups(
   return backups;
 }
 
-async function run(given: CheckFlags): Promise<void> {
+export async function run(io: Io, given: CheckFlags): Promise<number> {
   const flags = { ...given, repair: given.repair || given.acceptLoss };
   const { source = [], allowPrivate, maxBlobBytes, blobQuotaBytes, maxBlobs, acceptLoss } = flags;
   if (source.length > 0 && !flags.repair) throw new Failure('usage', '--source goes with --repair');
-  const reporter = new TerminalReporter<Problem>(({ detail, repaired }) =>
+  const reporter = new TerminalReporter<Problem>(io, ({ detail, repaired }) =>
     repaired ? `repaired: ${detail}` : detail,
   );
   const backups = await openBackups(source, reporter);
@@ -114,23 +117,21 @@ async function run(given: CheckFlags): Promise<void> {
     limits,
     mustExist: true,
     readOnly: !repair,
-    logger: onlyInfo(stderrLogger()),
+    logger: onlyInfo(stderrLogger(io)),
   });
   const mend = (checker: Checker): Promise<boolean> => mendFromSources(stores, repair, checker);
   const work = closing(stores, () =>
     checkStores(stores, flags.repair ? { ...repair, mend } : undefined, reporter),
   );
   const result = await reporter.conclude(work, flags.json, (found) => summary(found, flags, sideFile));
-  process.exitCode = exitCodeOf(result, flags);
+  return exitCodeOf(result, flags);
 }
 
 export function define(command: Command): void {
-  command
-    .description(
-      'Verify every event, hash every blob, hold both against the account and the indexes, and list the Rule Systems ' +
-        'whose module is absent. The server may keep running. Exits 1 if a problem remains.',
-    )
-    .action(run);
+  command.description(
+    'Verify every event, hash every blob, hold both against the account and the indexes, and list the Rule Systems ' +
+      'whose module is absent. The server may keep running. Exits 1 if a problem remains.',
+  );
   addStoreFlags(command)
     .option('--repair', 'rebuild the indexes, and take back what is lost, damaged or absent')
     .option(

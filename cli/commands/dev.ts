@@ -1,4 +1,5 @@
-import { once } from 'node:events';
+// `rulekeep dev` runs a throwaway backend until it is stopped.
+
 import { rmSync } from 'node:fs';
 import type { Command } from 'commander';
 import { describeDev } from '../../dev/control-routes.js';
@@ -10,8 +11,8 @@ import { wholeNumber } from '../../shared/whole-number.js';
 import { addExample, listOf, oneOf } from '../flags/parsers.js';
 import { addServeMirrorFlags, checkMirrorFlags, type ServeMirrorFlags } from '../flags/selection.js';
 import { addLimitFlags, addListenFlags, addSessionKindsFlag } from '../flags/server.js';
+import { type Io, print } from '../io.js';
 import { devBanner, logLines } from '../output/dev-terminal.js';
-import { stopSignal } from '../stop-signal.js';
 
 interface DevFlags
   extends Pick<DevOptions, 'port' | 'host' | 'tls' | 'data' | 'sessionKinds' | 'matchmaker'>,
@@ -31,9 +32,9 @@ interface DevFlags
 /** What shells report for Ctrl-C. */
 const INTERRUPTED = 130;
 
-function lineFor(entry: LogEntry, { log, json }: DevFlags): string | undefined {
+function lineFor(io: Io, entry: LogEntry, { log, json }: DevFlags): string | undefined {
   if (log === 'none' || (log === 'problems' && !isProblem(entry))) return undefined;
-  return json ? JSON.stringify(entry) : logLines(entry, process.stdout.hasColors?.() ?? false);
+  return json ? JSON.stringify(entry) : logLines(entry, io.stdout.hasColors?.() ?? false);
 }
 
 function optionsOf(flags: DevFlags): DevOptions {
@@ -52,36 +53,36 @@ function optionsOf(flags: DevFlags): DevOptions {
   };
 }
 
-async function dev(flags: DevFlags): Promise<void> {
+export async function run(io: Io, flags: DevFlags): Promise<number> {
   if (flags.printCa) {
     const { openAuthority } = await import('../../dev/tls/authority.js');
-    return console.log((await openAuthority(flags.caDir)).file);
+    print(io.stdout, (await openAuthority(flags.caDir)).file);
+    return 0;
   }
   const options = optionsOf(flags);
   // Neither a closed terminal nor an interrupted start may leave the throwaway data behind.
-  const stopped = Promise.race([stopSignal(), once(process, 'SIGHUP')]);
+  const stopped = io.stopSignal('SIGHUP');
   const scratch = await makeScratch();
-  process.on('exit', () => rmSync(scratch, { recursive: true, force: true, maxRetries: 3 }));
+  io.onExit(() => rmSync(scratch, { recursive: true, force: true, maxRetries: 3 }));
   let isReady = false;
-  void stopped.then(() => isReady || process.exit(INTERRUPTED));
+  void stopped.then(() => isReady || io.exit(INTERRUPTED));
 
-  const print = (entry: LogEntry): void => {
-    const line = lineFor(entry, flags);
-    if (line !== undefined) console.log(line);
+  const show = (entry: LogEntry): void => {
+    const line = lineFor(io, entry, flags);
+    if (line !== undefined) print(io.stdout, line);
   };
-  if (flags.mirror && process.stderr.isTTY) console.error(`Copying from ${flags.mirror.join(', ')}…`);
-  const backend = await startDevIn(scratch, { ...options, onLog: (entry) => isReady && print(entry) });
-  console.log(flags.json ? JSON.stringify(describeDev(backend)) : devBanner(backend, flags.data));
-  for (const entry of backend.log()) print(entry);
+  if (flags.mirror && io.stderr.isTTY) print(io.stderr, `Copying from ${flags.mirror.join(', ')}…`);
+  const backend = await startDevIn(scratch, { ...options, onLog: (entry) => isReady && show(entry) });
+  print(io.stdout, flags.json ? JSON.stringify(describeDev(backend)) : devBanner(backend, flags.data));
+  for (const entry of backend.log()) show(entry);
   isReady = true;
   await stopped;
   await backend.close();
+  return 0;
 }
 
 export function define(command: Command): void {
-  command
-    .description('Run a throwaway, open, seeded backend, with a clock, faults and a live log.')
-    .action(dev);
+  command.description('Run a throwaway, open, seeded backend, with a clock, faults and a live log.');
   addListenFlags(command)
     .option('--tls', 'serve wss:// and https:// too, under a local certificate authority')
     .option('--print-ca', "print the path of the authority's certificate, making it if need be, and exit")

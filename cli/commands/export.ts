@@ -1,3 +1,5 @@
+// `rulekeep export` writes the stored events as JSON lines.
+
 import { createWriteStream, fstatSync } from 'node:fs';
 import type { Writable } from 'node:stream';
 import type { Command } from 'commander';
@@ -8,19 +10,21 @@ import type { Stores } from '../../storage/stores.js';
 import { closing, openStores, type StoreLocation } from '../../storage/stores.js';
 import { addExample } from '../flags/parsers.js';
 import { addStoreFlags } from '../flags/server.js';
+import { type Io, type Output, print } from '../io.js';
 import { stderrLogger } from '../output/log-writer.js';
 import { HOW_TO_MEND, NO_ACCOUNT } from '../output/loss-report.js';
 import { createProgress } from '../output/progress.js';
 
 // `process.stdout` does not notice when a disk that fills up takes only part of a write.
-function standardOutput(): Writable {
-  if (!fstatSync(1).isFile()) return process.stdout;
-  return createWriteStream('', { fd: 1, autoClose: false }).on('error', () => {});
+function checkedOutput(stdout: Output): Writable {
+  const { fd } = stdout;
+  if (fd === undefined || !fstatSync(fd).isFile()) return stdout;
+  return createWriteStream('', { fd, autoClose: false }).on('error', () => {});
 }
 
-async function writeEvents({ log, account }: Stores): Promise<void> {
-  const output = standardOutput();
-  const progress = process.stdout.isTTY ? undefined : createProgress();
+async function writeEvents(io: Io, { log, account }: Stores): Promise<void> {
+  const output = checkedOutput(io.stdout);
+  const progress = io.stdout.isTTY ? undefined : createProgress(io.stderr);
   const head = await log.head();
   try {
     for await (const { page } of account.compareEvents()) {
@@ -34,22 +38,23 @@ async function writeEvents({ log, account }: Stores): Promise<void> {
     progress?.clear();
   }
   const lost = account.losses.open().filter(({ what }) => what !== 'blob');
-  for (const loss of lost) process.stderr.write(`${describeLoss(loss)}\n`);
+  for (const loss of lost) print(io.stderr, describeLoss(loss));
   if (lost.length > 0)
     throw new Failure('failed', `the store is not whole, and so neither is the export; ${HOW_TO_MEND}`);
   if (account.state === 'missing') throw new Failure('unavailable', NO_ACCOUNT);
 }
 
-async function run(flags: StoreLocation): Promise<void> {
+export async function run(io: Io, flags: StoreLocation): Promise<number> {
   await closing(
-    await openStores({ ...flags, mustExist: true, readOnly: true, logger: stderrLogger() }),
-    writeEvents,
+    await openStores({ ...flags, mustExist: true, readOnly: true, logger: stderrLogger(io) }),
+    (stores) => writeEvents(io, stores),
   );
+  return 0;
 }
 
 export function define(command: Command): void {
-  command
-    .description('Write every stored event to stdout as JSON lines, in the order in which they were stored.')
-    .action(run);
+  command.description(
+    'Write every stored event to stdout as JSON lines, in the order in which they were stored.',
+  );
   addExample(addStoreFlags(command), 'rulekeep export --data data | gzip > events.jsonl.gz');
 }

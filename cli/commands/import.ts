@@ -1,3 +1,5 @@
+// `rulekeep import` stores the events of a file.
+
 import { basename, dirname } from 'node:path';
 import type { Command } from 'commander';
 import { readEventFile } from '../../games/files/event-file.js';
@@ -22,6 +24,7 @@ import { closing, openStores, type StoreLocation, type Stores } from '../../stor
 import { publicKeyFlag } from '../flags/keys.js';
 import { addExample, listOf } from '../flags/parsers.js';
 import { addLimitFlags, addRoleFlag, addSessionKindsFlag, addStoreFlags } from '../flags/server.js';
+import type { Io } from '../io.js';
 import { stderrLogger } from '../output/log-writer.js';
 import { TerminalReporter } from '../output/terminal-reporter.js';
 
@@ -51,11 +54,10 @@ interface Input {
 }
 
 /** Reads the first entry at once, so that a mistyped file name makes no store. */
-async function openInput(file: string): Promise<Input> {
-  if (file === '-' && process.stdin.isTTY)
-    throw new Failure('usage', 'name a file of events, or pipe them in');
+async function openInput(io: Io, file: string): Promise<Input> {
+  if (file === '-' && io.stdin.isTTY) throw new Failure('usage', 'name a file of events, or pipe them in');
   let module: Uint8Array | undefined;
-  const entries = readEventFile(file === '-' ? process.stdin : file, (bundle) => {
+  const entries = readEventFile(file === '-' ? io.stdin : file, (bundle) => {
     module = bundle.module;
   });
   const first = await entries.next();
@@ -108,16 +110,16 @@ async function importFile(
   return result;
 }
 
-async function run(file: string = '-', flags: ImportFlags, command: Command): Promise<void> {
-  const input = await openInput(file);
-  const reporter = new TerminalReporter<BadLine>(({ line, reason }) => `line ${line}: ${reason}`);
+export async function run(io: Io, file: string = '-', flags: ImportFlags, command: Command): Promise<number> {
+  const input = await openInput(io, file);
+  const reporter = new TerminalReporter<BadLine>(io, ({ line, reason }) => `line ${line}: ${reason}`);
   // A variable may be meant for another command, so only a flag that is typed asks for an archive.
   const role = command.getOptionValueSource('witness') === 'cli' ? (flags.role ?? 'archive') : flags.role;
-  const work = closing(await openStores({ ...flags, role, logger: stderrLogger() }), (stores) =>
+  const work = closing(await openStores({ ...flags, role, logger: stderrLogger(io) }), (stores) =>
     importFile(stores, input, flags, reporter),
   );
   const { refused } = await reporter.conclude(work, flags.json, summary);
-  if (refused > 0) process.exitCode = EXIT_CODES.failed;
+  return refused > 0 ? EXIT_CODES.failed : 0;
 }
 
 export function define(command: Command): void {
@@ -126,8 +128,7 @@ export function define(command: Command): void {
     .argument(
       '[file]',
       'JSON lines, a JSON array or ["EVENT", ...] frames, gzipped or not, or a bundle; stdin by default',
-    )
-    .action(run);
+    );
   addStoreFlags(command)
     .option('--adopt', 'take games too: for moving your own history into an empty store')
     .option(

@@ -1,3 +1,5 @@
+// `rulekeep inspect` tests a module, and compares it with an older one.
+
 import { existsSync } from 'node:fs';
 import { appendFile, rm, writeFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
@@ -12,6 +14,7 @@ import { fileFault } from '../../shared/system-errors.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import { type AuditFlags, addAuditFlags, auditOptionsOf } from '../flags/audit.js';
 import { addExample, listOf } from '../flags/parsers.js';
+import { type Io, print } from '../io.js';
 import { inspectReport, revisionReport } from '../output/inspect-report.js';
 import { createProgress } from '../output/progress.js';
 
@@ -41,16 +44,16 @@ async function checkReportPath(path: string, inputs: readonly string[]): Promise
   if (isNew) await rm(path);
 }
 
-async function run(name: string, flags: InspectFlags): Promise<void> {
+export async function run(io: Io, name: string, flags: InspectFlags): Promise<number> {
   const { report: path } = flags;
   if (path !== undefined)
     await checkReportPath(path, [name, flags.against ?? [], flags.vectors ?? []].flat());
   const options = auditOptionsOf(flags);
   const vectors = await readVectorFiles(flags.vectors ?? []);
-  const subject = await loadSubject(name, options);
-  const old = flags.against === undefined ? undefined : await loadSubject(flags.against, options);
+  const subject = await loadSubject(name, options, io);
+  const old = flags.against === undefined ? undefined : await loadSubject(flags.against, options, io);
 
-  const progress = createProgress();
+  const progress = createProgress(io.stderr);
   progress.update('loading the module');
   const played: Game[] = [];
   const onGame = (game: Game, share: number): void => {
@@ -66,17 +69,16 @@ async function run(name: string, flags: InspectFlags): Promise<void> {
     timeoutMs: options.timeoutMs,
     onGame,
   }).finally(progress.clear);
-  if (!flags.json) console.log(inspectReport(report, subject.id));
+  if (!flags.json) print(io.stdout, inspectReport(report, subject.id));
   if (path !== undefined)
     await writeFile(path, `${JSON.stringify(report)}\n`).catch((error: unknown) => cannotWrite(path, error));
 
   if (old) progress.update('comparing with the old module');
   const against = old && (await revisionOf(old, subject.bytes, played, options).finally(progress.clear));
-  if (flags.json) console.log(JSON.stringify({ ...report, against }));
-  else if (against) console.log(`\n${revisionReport(against)}`);
-  if (report.status === 'failed') process.exitCode = EXIT_CODES.failed;
-  else if (report.status === 'unknown' || (against && !isComplete(against)))
-    process.exitCode = EXIT_CODES.unavailable;
+  if (flags.json) print(io.stdout, JSON.stringify({ ...report, against }));
+  else if (against) print(io.stdout, `\n${revisionReport(against)}`);
+  if (report.status === 'failed') return EXIT_CODES.failed;
+  return report.status === 'unknown' || (against && !isComplete(against)) ? EXIT_CODES.unavailable : 0;
 }
 
 export function define(command: Command): void {
@@ -99,8 +101,7 @@ export function define(command: Command): void {
     )
     .option('--games-seed <text>', 'another seed plays other games', DEFAULT_SEED)
     .option('--report <file>', 'write the findings here, for "rulekeep publish --report"')
-    .option('--against <old>', 'say what has changed since this module: a file, or a Rule System')
-    .action(run);
+    .option('--against <old>', 'say what has changed since this module: a file, or a Rule System');
   addAuditFlags(command, 'a relay to ask for a Rule System, and with --against for its games');
   addExample(
     command,

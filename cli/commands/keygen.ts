@@ -1,3 +1,5 @@
+// `rulekeep keygen` makes a key.
+
 import type { Command } from 'commander';
 import { npubEncode, nsecEncode } from 'nostr-tools/nip19';
 import { encrypt } from 'nostr-tools/nip49';
@@ -7,6 +9,7 @@ import { fileFault } from '../../shared/system-errors.js';
 import { newSecretKey, saveKeyFile } from '../flags/keys.js';
 import { addExample } from '../flags/parsers.js';
 import { PASSWORD_VARIABLE, readNewPassword } from '../flags/password.js';
+import { type Io, print } from '../io.js';
 
 interface KeygenFlags {
   out?: string;
@@ -23,12 +26,12 @@ const WRITE_FAULTS: Readonly<Record<string, string>> = {
   ENOENT: 'its directory does not exist',
 };
 
-async function keygen({ out, encrypt: encrypts, json }: KeygenFlags): Promise<void> {
+export async function run(io: Io, { out, encrypt: encrypts, json }: KeygenFlags): Promise<number> {
   const secretKey = newSecretKey();
   const pubkey = publicKeyOf(secretKey);
   const npub = npubEncode(pubkey);
   const ncryptsec = encrypts
-    ? encrypt(secretKey, await readNewPassword(), LOG_ROUNDS, NEVER_IN_THE_CLEAR)
+    ? encrypt(secretKey, await readNewPassword(io), LOG_ROUNDS, NEVER_IN_THE_CLEAR)
     : undefined;
   const nsec = nsecEncode(secretKey);
   if (out !== undefined) {
@@ -40,7 +43,8 @@ async function keygen({ out, encrypt: encrypts, json }: KeygenFlags): Promise<vo
   const secret = ncryptsec ? { ncryptsec } : { nsec };
   const key = { ...(out === undefined ? secret : { file: out }), npub, pubkey };
   const lines = Object.entries(key).map(([name, value]) => `${name.padEnd(7)} ${value}`);
-  console.log(json ? JSON.stringify(key) : lines.join('\n'));
+  print(io.stdout, json ? JSON.stringify(key) : lines.join('\n'));
+  return 0;
 }
 
 export function define(command: Command): void {
@@ -51,7 +55,6 @@ export function define(command: Command): void {
       'write the secret key to a new file that only you can read, and not to the screen',
     )
     .option('--encrypt', `keep it under a password (NIP-49), typed or from ${PASSWORD_VARIABLE}`)
-    .option('--json', 'print JSON')
-    .action(keygen);
+    .option('--json', 'print JSON');
   addExample(command, 'rulekeep keygen --out publisher.key');
 }

@@ -1,3 +1,5 @@
+// `rulekeep mirror` copies from other relays, or pushes to one.
+
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -26,9 +28,9 @@ import { credentialsOf, SECRET_KEY_HELP, type SecretKey, secretKeyFlag } from '.
 import { addExample, serverUrlFlag } from '../flags/parsers.js';
 import { addSelectionFlags, demandPublishers, type SelectionFlags, selectionOf } from '../flags/selection.js';
 import { addLimitFlags, addSessionKindsFlag, addStoreFlags } from '../flags/server.js';
+import { type Io, print } from '../io.js';
 import { stderrLogger } from '../output/log-writer.js';
 import { createProgress } from '../output/progress.js';
-import { stopSignal } from '../stop-signal.js';
 
 const QUOTAS = ['eventQuotaBytes', 'blobQuotaBytes', 'maxBlobs', 'maxBlobBytes'] as const;
 const PROGRESS_MS = 100;
@@ -51,10 +53,11 @@ interface Push {
 }
 
 async function withProgress(
+  io: Io,
   work: (ledger: Ledger, onStage: OnStage) => Promise<unknown>,
 ): Promise<MirrorReport> {
   const ledger = new Ledger();
-  const progress = createProgress();
+  const progress = createProgress(io.stderr);
   let draw = (): void => {};
   const timer = setInterval(() => draw(), PROGRESS_MS);
   try {
@@ -74,6 +77,7 @@ async function withProgress(
 
 /** The report is about the destination, and names what could not be had from the sources too. */
 async function pushOn(
+  io: Io,
   stores: Stores,
   { to, credentials }: Push,
   flags: MirrorFlags,
@@ -85,7 +89,7 @@ async function pushOn(
     allowPrivate: flags.allowPrivate,
   };
   const work = (signer: Signatory | undefined): Promise<MirrorReport> =>
-    withProgress(async (ledger, onStage) => {
+    withProgress(io, async (ledger, onStage) => {
       const gaps = fetched?.gaps ?? [];
       for (const gap of gaps) if (gap.item === 'ruleSystems') ledger.lacks(gap);
       for (const { source, reason } of fetched?.unproven ?? []) ledger.doubt(source, reason);
@@ -95,23 +99,30 @@ async function pushOn(
   return withSigner(credentials, work);
 }
 
-function conclude(report: MirrorReport, flags: MirrorFlags): void {
-  process.exitCode = exitCodeOf(report, flags.allowMissing === true);
+function conclude(io: Io, report: MirrorReport, flags: MirrorFlags): number {
   const whole = exitCodeOf(report, false) === 0;
-  console.log(flags.json ? JSON.stringify({ whole, ...report }) : reportText(report, flags));
+  print(io.stdout, flags.json ? JSON.stringify({ whole, ...report }) : reportText(report, flags));
+  return exitCodeOf(report, flags.allowMissing === true);
 }
 
-async function follow(settings: MirrorSettings, flags: MirrorFlags): Promise<void> {
-  const stopped = stopSignal();
-  const logger = stderrLogger(flags.json ? 'json' : 'text');
+async function follow(io: Io, settings: MirrorSettings, flags: MirrorFlags): Promise<number> {
+  const stopped = io.stopSignal();
+  const logger = stderrLogger(io, flags.json ? 'json' : 'text');
   const following = startFollowing(settings, logger);
   await stopped;
   const statuses = following.status();
   await following.stop();
   for (const status of statuses) logger('info', 'mirror stopped', { ...status });
+  return 0;
 }
 
-async function copy(sources: string[], stores: Stores, flags: MirrorFlags, onward?: Push): Promise<void> {
+async function copy(
+  io: Io,
+  sources: string[],
+  stores: Stores,
+  flags: MirrorFlags,
+  onward?: Push,
+): Promise<number> {
   const { cache, sessions = false, eventQuotaBytes } = flags;
   const signatures = new SignaturePool();
   try {
@@ -124,19 +135,19 @@ async function copy(sources: string[], stores: Stores, flags: MirrorFlags, onwar
       allowPrivate: flags.allowPrivate,
       cache,
     };
-    if (flags.follow) return await follow(settings, flags);
-    const report = await withProgress((ledger, onStage) => mirror(settings, ledger, onStage));
-    conclude(onward ? await pushOn(stores, onward, flags, report) : report, flags);
+    if (flags.follow) return await follow(io, settings, flags);
+    const report = await withProgress(io, (ledger, onStage) => mirror(settings, ledger, onStage));
+    return conclude(io, onward ? await pushOn(io, stores, onward, flags, report) : report, flags);
   } finally {
     await signatures.close();
   }
 }
 
-/** It goes when the process ends, by Ctrl-C too. */
-function scratchDirectory(): string {
+/** It goes when the command ends, by Ctrl-C too. */
+function scratchDirectory(io: Io): string {
   const directory = mkdtempSync(join(tmpdir(), 'rulekeep-'));
-  process.once('exit', () => rmSync(directory, { recursive: true, force: true }));
-  stopSignal().then(() => process.exit(EXIT_CODES.unavailable));
+  io.onExit(() => rmSync(directory, { recursive: true, force: true }));
+  io.stopSignal().then(() => io.exit(EXIT_CODES.unavailable));
   return directory;
 }
 
@@ -159,14 +170,14 @@ function checkFlags(
   if (flags.follow) demandPublishers(flags, '--follow');
 }
 
-async function run(given: string[], flags: MirrorFlags, command: Command): Promise<void> {
+export async function run(io: Io, given: string[], flags: MirrorFlags, command: Command): Promise<number> {
   const sources = [...new Set(given.map(serverUrlFlag))];
   // A variable may be meant for another command.
   const isTyped = (name: string): boolean => command.getOptionValueSource(name) === 'cli';
   checkFlags(sources, flags, isTyped);
   const { to, sessions } = flags;
-  const common = { limits: flags, logger: stderrLogger() };
-  const onward = to === undefined ? undefined : { to, credentials: await credentialsOf(flags.key) };
+  const common = { limits: flags, logger: stderrLogger(io) };
+  const onward = to === undefined ? undefined : { to, credentials: await credentialsOf(io, flags.key) };
   if (onward && sources.length === 0) {
     const stores = await openStores({
       ...flags,
@@ -175,19 +186,19 @@ async function run(given: string[], flags: MirrorFlags, command: Command): Promi
       mustExist: true,
       readOnly: true,
     });
-    return closing(stores, async () => conclude(await pushOn(stores, onward, flags), flags));
+    return closing(stores, async () => conclude(io, await pushOn(io, stores, onward, flags), flags));
   }
   // What is only passed on stays out of the user's own store, where it would be for ever.
   const passesOn = to !== undefined && !isTyped('data') && !isTyped('database');
   const location: StoreOptions = passesOn
-    ? { data: scratchDirectory(), keepsNoAccount: true }
+    ? { data: scratchDirectory(io), keepsNoAccount: true }
     : {
         ...flags,
         role: sessions ? 'archive' : undefined,
         sessionKinds: sessions ? flags.sessionKinds : undefined,
       };
-  await closing(await openStores({ ...location, ...common }), (stores) =>
-    copy(sources, stores, flags, onward),
+  return closing(await openStores({ ...location, ...common }), (stores) =>
+    copy(io, sources, stores, flags, onward),
   );
 }
 
@@ -196,8 +207,7 @@ export function define(command: Command): void {
     .description(
       "Copy Rule Systems, their publishers' server lists and their modules, and say if the copy is whole.",
     )
-    .argument('[source...]', 'the relays to copy from; with --to and none, the store')
-    .action(run);
+    .argument('[source...]', 'the relays to copy from; with --to and none, the store');
   addSessionKindsFlag(addSelectionFlags(addStoreFlags(command)))
     .option('--follow', 'keep up until stopped; needs --from')
     .option('--cache <dir>', "also write each Rule System and module there, as Sashité's clients cache them")

@@ -1,8 +1,9 @@
+// `rulekeep publish` publishes a module as a Rule System.
+
 import { hash } from 'node:crypto';
 import type { Command } from 'commander';
 import { readUserFile } from '../../client/read-file.js';
 import { isBunkerAddress } from '../../client/signing/bunker.js';
-import { decodeText } from '../../shared/user-text.js';
 import { MAX_REPORT_BYTES } from '../../publisher/inspect/report.js';
 import { MAX_POW_BITS } from '../../publisher/publish/mine.js';
 import {
@@ -22,10 +23,12 @@ import { DEFAULT_MIN_POW_BITS, leadingZeroBits } from '../../shared/nostr/proof-
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { printable, shellWord } from '../../shared/printable.js';
 import { parseServerUrl } from '../../shared/server-url.js';
+import { decodeText } from '../../shared/user-text.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import { timeoutOption } from '../flags/audit.js';
 import { credentialsOf, publicKeyFlag, SECRET_KEY_HELP, secretKeyFlag } from '../flags/keys.js';
 import { addExample, listOf, serverUrlFlag } from '../flags/parsers.js';
+import { type Io, print } from '../io.js';
 import { RULEKEEP } from '../output/command-name.js';
 import { createProgress } from '../output/progress.js';
 
@@ -50,12 +53,12 @@ interface PublishFlags extends Pick<PublishOptions, SameAsOptions> {
 
 const MAX_TEXT_FILE_BYTES = 256 * 1024;
 
-function readInput(path: string, maxBytes: number): Promise<Uint8Array> {
-  return readUserFile(path, maxBytes, path === '-' ? process.stdin : undefined);
+function readInput(io: Io, path: string, maxBytes: number): Promise<Uint8Array> {
+  return readUserFile(path, maxBytes, path === '-' ? io.stdin : undefined);
 }
 
-async function readText(path: string): Promise<string> {
-  const text = decodeText(await readInput(path, MAX_TEXT_FILE_BYTES), path).trim();
+async function readText(io: Io, path: string): Promise<string> {
+  const text = decodeText(await readInput(io, path, MAX_TEXT_FILE_BYTES), path).trim();
   if (text === '') throw new Failure('usage', `${path === '-' ? 'stdin' : path} is empty`);
   return text;
 }
@@ -66,8 +69,8 @@ function unwrap(value: unknown): unknown {
   return isRecord(value) && isRecord(value.event) ? value.event : value;
 }
 
-async function readSignedEvent(path: string): Promise<NostrEvent> {
-  const value = unwrap(parseJson(await readText(path)));
+async function readSignedEvent(io: Io, path: string): Promise<NostrEvent> {
+  const value = unwrap(parseJson(await readText(io, path)));
   if (value === undefined)
     throw new Failure('usage', `--signed: ${path} must hold one event as JSON, and nothing else`);
   if (isRecord(value) && !value.sig)
@@ -77,7 +80,10 @@ async function readSignedEvent(path: string): Promise<NostrEvent> {
   return event;
 }
 
-async function specOf({ spec, specUrl: url, uploadSpec }: PublishFlags): Promise<PublishOptions['spec']> {
+async function specOf(
+  io: Io,
+  { spec, specUrl: url, uploadSpec }: PublishFlags,
+): Promise<PublishOptions['spec']> {
   if (spec === undefined && url !== undefined) throw new Failure('usage', '--spec-url needs --spec');
   if (uploadSpec && (spec === undefined || isHex64(spec.toLowerCase())))
     throw new Failure('usage', '--upload-spec needs --spec with a file');
@@ -86,13 +92,16 @@ async function specOf({ spec, specUrl: url, uploadSpec }: PublishFlags): Promise
   if (/^https?:/i.test(spec)) {
     throw new Failure('usage', '--spec takes a file or its SHA-256; the link goes in --spec-url');
   }
-  const bytes = await readInput(spec, MAX_MODULE_BYTES);
+  const bytes = await readInput(io, spec, MAX_MODULE_BYTES);
   if (!uploadSpec)
-    console.error("note: only the specification's SHA-256 is published; --upload-spec stores the file too");
+    print(
+      io.stderr,
+      "note: only the specification's SHA-256 is published; --upload-spec stores the file too",
+    );
   return { digest: hash('sha256', bytes), url, bytes: uploadSpec ? bytes : undefined };
 }
 
-async function optionsOf(file: string, flags: PublishFlags): Promise<PublishOptions> {
+async function optionsOf(io: Io, file: string, flags: PublishFlags): Promise<PublishOptions> {
   const { source, commit, notesFile, report, signed, timeout } = flags;
   if ((source === undefined) !== (commit === undefined)) {
     throw new Failure('usage', '--source and --commit go together');
@@ -105,16 +114,17 @@ async function optionsOf(file: string, flags: PublishFlags): Promise<PublishOpti
   }
   return {
     ...flags,
-    module: await readInput(file, MAX_MODULE_BYTES),
+    module: await readInput(io, file, MAX_MODULE_BYTES),
     relays: flags.relay,
     servers: flags.server,
-    notes: notesFile === undefined ? flags.notes : await readText(notesFile),
-    spec: await specOf(flags),
+    notes: notesFile === undefined ? flags.notes : await readText(io, notesFile),
+    spec: await specOf(io, flags),
     source: source === undefined || commit === undefined ? undefined : { url: source, commit },
-    report: report === undefined ? undefined : decodeText(await readInput(report, MAX_REPORT_BYTES), report),
-    signedEvent: signed === undefined ? undefined : await readSignedEvent(signed),
+    report:
+      report === undefined ? undefined : decodeText(await readInput(io, report, MAX_REPORT_BYTES), report),
+    signedEvent: signed === undefined ? undefined : await readSignedEvent(io, signed),
     timeoutMs: timeout && timeout * 1000,
-    ...(await credentialsOf(flags.key)),
+    ...(await credentialsOf(io, flags.key)),
   };
 }
 
@@ -137,8 +147,8 @@ function resultText(
   ].join('\n');
 }
 
-function warn(warnings: readonly string[]): void {
-  for (const warning of warnings) console.error(`warning: ${printable(warning, 2000)}`);
+function warn(io: Io, warnings: readonly string[]): void {
+  for (const warning of warnings) print(io.stderr, `warning: ${printable(warning, 2000)}`);
 }
 
 function dryRunText({ event, alreadyPublished }: DryRun): string {
@@ -155,14 +165,15 @@ function dryRunText({ event, alreadyPublished }: DryRun): string {
   ].join('\n');
 }
 
-async function run(file: string, flags: PublishFlags): Promise<void> {
-  const options = await optionsOf(file, flags);
+export async function run(io: Io, file: string, flags: PublishFlags): Promise<number> {
+  const options = await optionsOf(io, file, flags);
   if (flags.dryRun) {
     const result = await dryRun(options);
-    warn(result.warnings);
-    return console.log(flags.json ? JSON.stringify(result) : dryRunText(result));
+    warn(io, result.warnings);
+    print(io.stdout, flags.json ? JSON.stringify(result) : dryRunText(result));
+    return 0;
   }
-  const progress = createProgress();
+  const progress = createProgress(io.stderr);
   const onMining = (hashes: number, expected: number): void => {
     // Mining has no fixed end, so the bar shows the chance of having finished by now.
     const text = `mining ${Math.log2(expected)} bits: ${hashes.toLocaleString('en')} hashes`;
@@ -173,14 +184,15 @@ async function run(file: string, flags: PublishFlags): Promise<void> {
     `checking and uploading the module${isRemote ? '; approve the requests in your signer' : ''}`,
   );
   const result = await publish({ ...options, onMining }).finally(progress.clear);
-  warn(result.warnings);
-  if (flags.json) console.log(JSON.stringify(result));
-  else if (flags.unsignedFor === undefined) console.log(resultText(result, [...new Set(flags.relay)]));
+  warn(io, result.warnings);
+  if (flags.json) print(io.stdout, JSON.stringify(result));
+  else if (flags.unsignedFor === undefined) print(io.stdout, resultText(result, [...new Set(flags.relay)]));
   else {
-    console.log(JSON.stringify(result.event));
+    print(io.stdout, JSON.stringify(result.event));
     const next = 'Sign this event as it is, then run publish again with --signed FILE.';
-    console.error(result.status === 'unsigned' ? next : 'This event is signed and published already.');
+    print(io.stderr, result.status === 'unsigned' ? next : 'This event is signed and published already.');
   }
+  return 0;
 }
 
 export function define(command: Command): void {
@@ -215,8 +227,7 @@ export function define(command: Command): void {
     .option('--abi <name>', 'that ABI')
     .optionsGroup('With an outside signer:')
     .option('--unsigned-for <pubkey>', 'print the event, mined for this key and unsigned', publicKeyFlag)
-    .option('--signed <file>', 'publish this signed event ("-" reads stdin)')
-    .action(run);
+    .option('--signed <file>', 'publish this signed event ("-" reads stdin)');
   addExample(
     command,
     'rulekeep publish game.wasm --relay wss://rules.example.org --key my.key --label "My game 1.0"',

@@ -1,3 +1,5 @@
+// `rulekeep replay` recomputes a game's verdict.
+
 import type { Command } from 'commander';
 import { replayWithModule } from '../../games/replay/replay.js';
 import { Failure } from '../../shared/failure.js';
@@ -6,6 +8,7 @@ import { wholeNumber } from '../../shared/whole-number.js';
 import type { StoreLocation } from '../../storage/stores.js';
 import { addAuditFlags, addTrustFlags, type TrustFlags, trustOptionsOf } from '../flags/audit.js';
 import { addExample } from '../flags/parsers.js';
+import { type Io, print } from '../io.js';
 import { createProgress } from '../output/progress.js';
 import { replayReport } from '../output/replay-report.js';
 
@@ -17,36 +20,42 @@ interface ReplayFlags extends TrustFlags, Partial<StoreLocation> {
 
 const STORE_FLAGS: readonly string[] = ['data', 'database', 'blobs'];
 
-async function runAll(flags: ReplayFlags, command: Command): Promise<void> {
+async function runAll(io: Io, flags: ReplayFlags, command: Command): Promise<number> {
   // An operator's environment names a store all the time, so a relay that was typed comes first.
   const isTyped = (name: string): boolean => command.getOptionValueSource(name) === 'cli';
   const { data, database, blobs, json, at } = flags;
   const isOfStore = STORE_FLAGS.some(isTyped) || (!isTyped('relay') && (data ?? database) !== undefined);
   const { replayEveryGame } = await import('./replay-all.js');
-  await replayEveryGame(isOfStore ? { data: data ?? 'data', database, blobs } : undefined, {
+  return replayEveryGame(io, isOfStore ? { data: data ?? 'data', database, blobs } : undefined, {
     ...trustOptionsOf(flags),
     json,
     at,
   });
 }
 
-async function run(session: string | undefined, flags: ReplayFlags, command: Command): Promise<void> {
+export async function run(
+  io: Io,
+  session: string | undefined,
+  flags: ReplayFlags,
+  command: Command,
+): Promise<number> {
   if (flags.all) {
-    if (session === undefined && flags.file === undefined) return runAll(flags, command);
+    if (session === undefined && flags.file === undefined) return runAll(io, flags, command);
     throw new Failure('usage', '--all reads a relay or a store, and takes neither a session nor --file');
   }
   const stray = STORE_FLAGS.find((name) => command.getOptionValueSource(name) === 'cli');
   if (stray) throw new Failure('usage', `--${stray} goes with --all`);
-  const progress = createProgress();
+  const progress = createProgress(io.stderr);
   progress.update('fetching and replaying');
   const { result } = await replayWithModule({
     session,
     file: flags.file,
+    stdin: flags.file === '-' ? io.stdin : undefined,
     at: flags.at,
     ...trustOptionsOf(flags),
   }).finally(progress.clear);
-  console.log(flags.json ? JSON.stringify(result) : replayReport(result));
-  process.exitCode = exitCodeOf(result.outcome);
+  print(io.stdout, flags.json ? JSON.stringify(result) : replayReport(result));
+  return exitCodeOf(result.outcome);
 }
 
 export function define(command: Command): void {
@@ -64,8 +73,7 @@ export function define(command: Command): void {
     .option('--all', 'replay every game of one --relay or of a store; --json then prints a line for each')
     .option('--data <dir>', 'with --all, the data directory of a store')
     .option('--database <url>', 'with --all, the PostgreSQL database of a store')
-    .option('--blobs <url>', 'with --database, the S3 bucket of its blobs')
-    .action(run);
+    .option('--blobs <url>', 'with --database, the S3 bucket of its blobs');
   addAuditFlags(addTrustFlags(command), "a relay to ask, at best the session's timing relay");
   addExample(
     command,

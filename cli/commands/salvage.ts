@@ -1,3 +1,5 @@
+// `rulekeep salvage` copies what a damaged store still holds into a new one.
+
 import type { Command } from 'commander';
 import type { LogOptions } from '../../relay/store/event-log.js';
 import { EXIT_CODES } from '../../shared/failure.js';
@@ -5,6 +7,7 @@ import { counted, formatBytes, printable, shellWord } from '../../shared/printab
 import { type SalvageResult, salvageStore } from '../../storage/recovery/salvage/salvage.js';
 import { addExample } from '../flags/parsers.js';
 import { addRoleFlag, addSessionKindsFlag } from '../flags/server.js';
+import type { Io } from '../io.js';
 import { TerminalReporter } from '../output/terminal-reporter.js';
 
 interface SalvageFlags extends LogOptions {
@@ -36,12 +39,12 @@ function summary(result: SalvageResult, data: string): string {
     .join('\n');
 }
 
-async function run(damaged: string, flags: SalvageFlags): Promise<void> {
-  const reporter = new TerminalReporter<string>(String);
+export async function run(io: Io, damaged: string, flags: SalvageFlags): Promise<number> {
+  const reporter = new TerminalReporter<string>(io, String);
   const work = salvageStore(damaged, flags, reporter);
   const result = await reporter.conclude(work, flags.json, (made) => summary(made, flags.data));
-  if (lossesIn(result).length > 0) process.exitCode = EXIT_CODES.failed;
-  else if (!result.isCounted) process.exitCode = EXIT_CODES.unavailable;
+  if (lossesIn(result).length > 0) return EXIT_CODES.failed;
+  return result.isCounted ? 0 : EXIT_CODES.unavailable;
 }
 
 export function define(command: Command): void {
@@ -52,8 +55,7 @@ export function define(command: Command): void {
         '--role and --session-kinds are needed only if the settings are lost.',
     )
     .argument('<damaged>', 'the data directory of the damaged store')
-    .requiredOption('--data <dir>', 'a new or an empty directory')
-    .action(run);
+    .requiredOption('--data <dir>', 'a new or an empty directory');
   addRoleFlag(addSessionKindsFlag(command)).option('--json', 'print JSON');
   addExample(command, 'rulekeep salvage data --data data-saved');
 }

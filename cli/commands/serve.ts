@@ -1,3 +1,5 @@
+// `rulekeep serve` runs the relay and the blob store until they are stopped.
+
 import { join } from 'node:path';
 import type { Command } from 'commander';
 import { isBunkerAddress } from '../../client/signing/bunker.js';
@@ -36,9 +38,9 @@ import {
   addStoreFlags,
   kindList,
 } from '../flags/server.js';
+import { type Io, print } from '../io.js';
 import { type LogFormat, stderrLogger } from '../output/log-writer.js';
 import { localUse, serveBanner } from '../output/serve-banner.js';
-import { stopSignal } from '../stop-signal.js';
 
 interface ServeFlags extends ServerOptions, RelayIdentity, Limits, ServeMirrorFlags {
   publisher?: string[];
@@ -63,19 +65,24 @@ async function ensureLocalKey(data: string): Promise<string> {
 }
 
 /** A start can hang on a store that never answers. Nothing is acknowledged yet, so it may be cut short. */
-async function unlessStuck<T>(starting: Promise<T>, stopped: Promise<void>, logger: Logger): Promise<T> {
+async function unlessStuck<T>(
+  io: Io,
+  starting: Promise<T>,
+  stopped: Promise<void>,
+  logger: Logger,
+): Promise<T> {
   const started = await Promise.race([starting, stopped]);
   if (started !== undefined) return started;
   const timer = setTimeout(() => {
     logger('warn', 'stopped before the start had finished');
-    // `process.exit` would wait for a thread that is stuck in the file system.
-    process.removeAllListeners('SIGTERM').kill(process.pid, 'SIGTERM');
+    // An exit with a code would wait for a thread that is stuck in the file system.
+    io.exit('SIGTERM');
   }, START_GRACE_MS);
   return starting.finally(() => clearTimeout(timer));
 }
 
 /** Receipts are signed within a second and must not wait for another machine, so the secret itself is needed. */
-async function secretOf(key: SecretKey | undefined): Promise<Uint8Array | undefined> {
+async function secretOf(io: Io, key: SecretKey | undefined): Promise<Uint8Array | undefined> {
   if (key === undefined) return undefined;
   if (typeof key === 'string' && isBunkerAddress(key))
     throw new Failure(
@@ -83,7 +90,7 @@ async function secretOf(key: SecretKey | undefined): Promise<Uint8Array | undefi
       '--server-key takes a secret key (hex, nsec or ncryptsec), not a remote signer: a receipt cannot wait for another machine',
     );
   const { withSigner } = await import('../../client/signing/credentials.js');
-  return withSigner(await credentialsOf(key), async (signer) => signer?.secretKey);
+  return withSigner(await credentialsOf(io, key), async (signer) => signer?.secretKey);
 }
 
 async function start(
@@ -117,18 +124,19 @@ async function start(
   return { server, keyFile };
 }
 
-async function serve(flags: ServeFlags): Promise<void> {
-  const serverKey = await secretOf(flags.serverKey);
-  const stopped = stopSignal();
-  const logger = stderrLogger(flags.logFormat);
-  const { server, keyFile } = await unlessStuck(start({ ...flags, serverKey }, logger), stopped, logger);
+export async function run(io: Io, flags: ServeFlags): Promise<number> {
+  const serverKey = await secretOf(io, flags.serverKey);
+  const stopped = io.stopSignal();
+  const logger = stderrLogger(io, flags.logFormat);
+  const { server, keyFile } = await unlessStuck(io, start({ ...flags, serverKey }, logger), stopped, logger);
   const { relayUrl, backend } = server;
   const facts = { relay: relayUrl, ...backend.stores.description, signatures: backend.signatures.engine };
-  if (flags.logFormat === 'text') console.log(serveBanner(backend, keyFile));
+  if (flags.logFormat === 'text') print(io.stdout, serveBanner(backend, keyFile));
   else logger('info', 'listening', facts);
   await stopped;
   await server.close();
   if (flags.logFormat === 'json') logger('info', 'stopped');
+  return 0;
 }
 
 function proxyFlag(text: string): string {
@@ -142,7 +150,7 @@ function iconFlag(text: string): string {
 }
 
 export function define(command: Command): void {
-  command.description('Run the Nostr relay and the Blossom blob store on one port.').action(serve);
+  command.description('Run the Nostr relay and the Blossom blob store on one port.');
   addListenFlags(addStoreFlags(command))
     .option('--public-url <url>', 'the address that clients use, when behind a proxy', serverUrlFlag)
     .option('--publisher <key>', 'a key that may upload, or "any"; repeatable', listOf(publisherFlag))

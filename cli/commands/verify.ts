@@ -1,3 +1,5 @@
+// `rulekeep verify` checks a Rule System and its module.
+
 import type { Command } from 'commander';
 import type { VerifyOptions, VerifyResult } from '../../client/rules/check.js';
 import { verifyPublishers } from '../../client/rules/publisher.js';
@@ -7,6 +9,7 @@ import { printable } from '../../shared/printable.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import { type AuditFlags, addAuditFlags, auditOptionsOf } from '../flags/audit.js';
 import { addExample } from '../flags/parsers.js';
+import { type Io, print } from '../io.js';
 import { createProgress } from '../output/progress.js';
 import { verifyReport } from '../output/verify-report.js';
 
@@ -21,6 +24,7 @@ function exitCodeOf({ status, copies }: VerifyResult): number {
 }
 
 async function runAll(
+  io: Io,
   options: Omit<VerifyOptions, 'id'>,
   show: (result: VerifyResult) => void,
 ): Promise<number> {
@@ -34,24 +38,21 @@ async function runAll(
   });
   const doubts = unread.map(({ url, reason }) => `${url} may hold more: ${reason}`);
   if (codes.size === 0) doubts.push('no Rule System of that key was found');
-  for (const doubt of doubts) console.error(`rulekeep: ${printable(doubt, 1000)}`);
+  for (const doubt of doubts) print(io.stderr, `rulekeep: ${printable(doubt, 1000)}`);
   if (codes.has(EXIT_CODES.failed)) return EXIT_CODES.failed;
   return doubts.length > 0 ? EXIT_CODES.unavailable : Math.max(...codes);
 }
 
-async function run(id: string | undefined, flags: VerifyFlags): Promise<void> {
+export async function run(io: Io, id: string | undefined, flags: VerifyFlags): Promise<number> {
   const options = { ...auditOptionsOf(flags), minCopies: flags.minCopies };
   const show = (result: VerifyResult): void =>
-    console.log(flags.json ? JSON.stringify(result) : verifyReport(result));
-  if (id === undefined) {
-    process.exitCode = await runAll(options, show);
-    return;
-  }
-  const progress = createProgress();
+    print(io.stdout, flags.json ? JSON.stringify(result) : verifyReport(result));
+  if (id === undefined) return runAll(io, options, show);
+  const progress = createProgress(io.stderr);
   progress.update('fetching and checking');
   const result = await verify({ id, ...options }).finally(progress.clear);
   show(result);
-  process.exitCode = exitCodeOf(result);
+  return exitCodeOf(result);
 }
 
 export function define(command: Command): void {
@@ -65,8 +66,7 @@ export function define(command: Command): void {
       '--min-copies <n>',
       'ask every server and relay, and fail unless so many origins serve the module',
       wholeNumber(1, 100),
-    )
-    .action(run);
+    );
   addAuditFlags(command, 'a relay to ask');
   addExample(command, 'rulekeep verify nevent1… --relay wss://rules.example.org --publisher npub1…');
 }

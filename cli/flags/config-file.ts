@@ -20,7 +20,7 @@ function textOf(value: string, isUnquoted: boolean): string {
 }
 
 async function readEntries(path: string): Promise<Entry[]> {
-  const { isMap, isScalar, isSeq, LineCounter, parseDocument } = await import('yaml');
+  const { isMap, isScalar, isSeq, LineCounter, parseDocument } = (await import('yaml')).default;
   const lineCounter = new LineCounter();
   // With this schema every value stays text, so a key of digits alone is not rounded to a number.
   const options = { schema: 'failsafe', lineCounter, prettyErrors: false, uniqueKeys: false } as const;

@@ -9,6 +9,7 @@ import { Failure } from '../../shared/failure.js';
 import { parsePublicKey, parseSecretKey } from '../../shared/nostr/identifiers.js';
 import { publicKeyOf } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
+import { type Io, print } from '../io.js';
 import { readPassword } from './password.js';
 import { readSmallFile } from './small-file.js';
 
@@ -71,10 +72,10 @@ export function secretKeyFlag(text: string): SecretKey {
 }
 
 /** Opens an encrypted key. It may ask for the password, so call it before any long work draws on the terminal. */
-export async function credentialsOf(key: SecretKey | undefined): Promise<Credentials> {
+export async function credentialsOf(io: Io, key: SecretKey | undefined): Promise<Credentials> {
   return {
-    key: typeof key === 'string' && isEncryptedKey(key) ? decryptKey(key, await readPassword()) : key,
-    onApproval: (url) => console.error(`The remote signer asks for approval at ${printable(url, 2000)}`),
+    key: typeof key === 'string' && isEncryptedKey(key) ? decryptKey(key, await readPassword(io)) : key,
+    onApproval: (url) => print(io.stderr, `The remote signer asks for approval at ${printable(url, 2000)}`),
   };
 }
 

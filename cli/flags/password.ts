@@ -1,13 +1,13 @@
 import { createInterface } from 'node:readline';
 import { Writable } from 'node:stream';
 import { Failure } from '../../shared/failure.js';
+import type { Io } from '../io.js';
 
 /** It has no flag, since other users can read a command line. */
 export const PASSWORD_VARIABLE = 'RULEKEEP_KEY_PASSWORD';
 
 /** Nothing that is typed is shown. */
-async function ask(questions: readonly string[]): Promise<string[]> {
-  const { stdin: input, stderr } = process;
+async function ask({ stdin: input, stderr }: Io, questions: readonly string[]): Promise<string[]> {
   if (!input.isTTY) {
     throw new Failure(
       'usage',
@@ -33,14 +33,14 @@ async function ask(questions: readonly string[]): Promise<string[]> {
   return answers;
 }
 
-export async function readPassword(): Promise<string> {
-  return process.env[PASSWORD_VARIABLE] || ((await ask(["The key's password: "]))[0] as string);
+export async function readPassword(io: Io): Promise<string> {
+  return process.env[PASSWORD_VARIABLE] || ((await ask(io, ["The key's password: "]))[0] as string);
 }
 
-export async function readNewPassword(): Promise<string> {
+export async function readNewPassword(io: Io): Promise<string> {
   const given = process.env[PASSWORD_VARIABLE];
   if (given) return given;
-  const [password = '', again] = await ask(['A password for the new key: ', 'The same again: ']);
+  const [password = '', again] = await ask(io, ['A password for the new key: ', 'The same again: ']);
   if (password !== again) throw new Failure('usage', 'the two passwords differ');
   return password;
 }

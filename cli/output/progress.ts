@@ -1,4 +1,5 @@
 import { printable } from '../../shared/printable.js';
+import type { Output } from '../io.js';
 
 export interface Progress {
   /** Shows one line; with a `fraction` from 0 to 1, a bar before it. Cheap to call often. */
@@ -7,7 +8,7 @@ export interface Progress {
   clear(): void;
 }
 
-type Terminal = Pick<NodeJS.WriteStream, 'isTTY' | 'columns'> & { write(text: string): unknown };
+type Terminal = Pick<Output, 'isTTY' | 'columns'> & { write(text: string): unknown };
 
 const BAR_WIDTH = 20;
 const REDRAW_MS = 80;
@@ -19,7 +20,7 @@ function barOf(fraction: number): string {
 }
 
 /** A line that redraws itself on stderr. Anywhere but on a terminal it writes nothing. */
-export function createProgress(terminal: Terminal = process.stderr): Progress {
+export function createProgress(terminal: Terminal): Progress {
   const enabled = terminal.isTTY && process.env.TERM !== 'dumb';
   let drawnAt: number | undefined;
   return {

@@ -78,7 +78,7 @@ export async function httpClientFor(url: URL, options: FetchOptions): Promise<Di
   const { signal, idleTimeoutMs = IDLE_TIMEOUT_MS } = options;
   const lookup = guardedLookup(url, options);
   const proxy = proxyFor(url);
-  const { Client } = await import('undici');
+  const { Client } = (await import('undici')).default;
   // Given a signal that has already fired, Node connects all the same, and nothing ever closes that socket.
   signal?.throwIfAborted();
   const through =

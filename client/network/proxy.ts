@@ -47,7 +47,7 @@ async function askForTunnel(address: string, target: string, signal: AbortSignal
     host: target,
     ...(login !== ':' && { 'proxy-authorization': `Basic ${Buffer.from(login).toString('base64')}` }),
   };
-  const { Client } = await import('undici');
+  const { Client } = (await import('undici')).default;
   // As in `httpClientFor`.
   signal.throwIfAborted();
   const client = new Client(proxy.origin, { connect: { signal } });

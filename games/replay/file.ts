@@ -1,6 +1,7 @@
 // Opens a game in a file of events or in a bundle.
 
 import { stat } from 'node:fs/promises';
+import type { Readable } from 'node:stream';
 import { Failure } from '../../shared/failure.js';
 import { type NostrEvent, tagValues, weightOf } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
@@ -24,12 +25,21 @@ export interface GameFile {
   module?: Uint8Array;
 }
 
+interface Reading {
+  stdin?: Readable;
+  signal?: AbortSignal;
+}
+
 function nameOf(file: string): string {
   return file === '-' ? 'the input' : printable(file);
 }
 
-async function* eventsIn(file: string, onBundle: OnBundle, signal?: AbortSignal): AsyncGenerator<NostrEvent> {
-  for await (const item of readEventFile(file === '-' ? process.stdin : file, onBundle)) {
+async function* eventsIn(
+  file: string,
+  onBundle: OnBundle,
+  { stdin, signal }: Reading,
+): AsyncGenerator<NostrEvent> {
+  for await (const item of readEventFile(file === '-' ? (stdin ?? process.stdin) : file, onBundle)) {
     signal?.throwIfAborted();
     // The line may have been a ply, and without it the verdict could be another.
     if ('problem' in item)
@@ -56,9 +66,9 @@ function onlySession(events: readonly NostrEvent[], name: string): string {
 }
 
 /** `-` is standard input. Without an `id`, the file must be a bundle or hold one game. */
-export async function openGameFile(file: string, id?: string, signal?: AbortSignal): Promise<GameFile> {
+export async function openGameFile(file: string, id?: string, reading: Reading = {}): Promise<GameFile> {
   let bundle: Parameters<OnBundle>[0] | undefined;
-  const read = (): AsyncGenerator<NostrEvent> => eventsIn(file, (found) => (bundle = found), signal);
+  const read = (): AsyncGenerator<NostrEvent> => eventsIn(file, (found) => (bundle = found), reading);
   // Reading reports a wrong path.
   const isPlainFile = file !== '-' && (await stat(file).catch(() => undefined))?.isFile() === true;
   if (id !== undefined) {
@@ -67,7 +77,7 @@ export async function openGameFile(file: string, id?: string, signal?: AbortSign
   const events: NostrEvent[] = [];
   let bytes = 0;
   for await (const event of read()) {
-    if (bundle && isPlainFile) return openGameFile(file, bundle.session, signal);
+    if (bundle && isPlainFile) return openGameFile(file, bundle.session, reading);
     events.push(event);
     bytes += weightOf(event);
     if (bytes > MAX_KEPT_BYTES) {

@@ -8,7 +8,7 @@ import { formatBytes } from '../../shared/printable.js';
 import { readReceipt } from '../../shared/receipt/format.js';
 import { oldestFirst } from '../../shared/session/earliest.js';
 import { MAX_KEPT_BYTES } from '../../shared/session/source.js';
-import { type ReplayOptions, type ReplayResult, replayWithModule, type Tap } from './replay.js';
+import { type ReplayRequest, type ReplayResult, replayWithModule, type Tap } from './replay.js';
 
 export interface RecordedGame {
   result: ReplayResult;
@@ -23,7 +23,7 @@ function isPlay({ kind }: NostrEvent): boolean {
 
 /** A loser can go on sending, so where the events are too many, the record ends at a receipt that covers the conclusion. */
 export async function recordGame(
-  options: ReplayOptions,
+  options: ReplayRequest,
   maxBytes: number = MAX_KEPT_BYTES,
 ): Promise<RecordedGame> {
   const kept = new Map<string, NostrEvent>();

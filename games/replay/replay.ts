@@ -1,3 +1,4 @@
+import type { Readable } from 'node:stream';
 import { relaysToAsk } from '../../client/network/relay-list.js';
 import type { AtHand } from '../../client/rules/check.js';
 import { processSandbox } from '../../client/rules/run/sandbox.js';
@@ -43,6 +44,11 @@ export interface ReplayOptions extends TrustOptions {
   file?: string;
   /** The time, in Unix seconds, at which an unfinished game is judged. This machine's by default. */
   at?: number;
+}
+
+export interface ReplayRequest extends ReplayOptions {
+  /** What `-` reads, in place of this process's standard input. */
+  stdin?: Readable;
 }
 
 /** `verdict` and `conclusions` are what the module says of the events that were read. `outcome` says what is known. */
@@ -94,14 +100,14 @@ export function ruleSystemIn(
 
 async function gather(
   reference: EventReference | undefined,
-  options: ReplayOptions,
+  options: ReplayRequest,
   trustFor: TrustFor,
   tap: Tap,
 ): Promise<Gathered & { atHand?: AtHand }> {
   const { file, allowPrivate, signal, timeoutMs } = options;
   const check = await loadSignatureCheck();
   if (file !== undefined) {
-    const { session, source, module } = await openGameFile(file, reference?.id, signal);
+    const { session, source, module } = await openGameFile(file, reference?.id, options);
     const place = {
       location: file === '-' ? 'standard input' : file,
       source: tap(source, check),
@@ -163,7 +169,7 @@ export function demandSeconds(at: number | undefined): void {
 
 /** `replay`, for a caller that keeps what was read. */
 export async function replayWithModule(
-  options: ReplayOptions,
+  options: ReplayRequest,
   tap: Tap = (source) => source,
 ): Promise<{ result: ReplayResult; module: VerifiedModule }> {
   const { at } = options;

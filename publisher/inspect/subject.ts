@@ -1,6 +1,7 @@
 // Gets the module that a user has named: a file, or that of a published Rule System.
 
 import { existsSync } from 'node:fs';
+import type { Readable } from 'node:stream';
 import { relaysToAsk } from '../../client/network/relay-list.js';
 import { readUserFile } from '../../client/read-file.js';
 import { type VerifyOptions, verifyAndLoad } from '../../client/rules/check.js';
@@ -19,9 +20,13 @@ export interface Subject {
 const LIKE_AN_ID = /^\s*(nostr:)?([0-9a-f]{64}|(note|nevent)1[0-9a-z]+)\s*$/i;
 
 /** A file of that name comes first, since a downloaded module may be named by its digest. */
-export async function loadSubject(name: string, options: Omit<VerifyOptions, 'id'>): Promise<Subject> {
+export async function loadSubject(
+  name: string,
+  options: Omit<VerifyOptions, 'id'>,
+  io: { stdin: Readable },
+): Promise<Subject> {
   if (!LIKE_AN_ID.test(name) || existsSync(name)) {
-    const bytes = await readUserFile(name, MAX_MODULE_BYTES, name === '-' ? process.stdin : undefined);
+    const bytes = await readUserFile(name, MAX_MODULE_BYTES, name === '-' ? io.stdin : undefined);
     if (hasWasmMagic(bytes)) return { bytes };
     throw new Failure('failed', `${name} is not WebAssembly: it lacks the header of a binary module`);
   }

@@ -6,7 +6,7 @@ import { DIRECTIONS, distancesFrom, stepFrom } from '../../examples/arena/island
 import { draftAnswer } from '../../examples/arena/protocol.js';
 import type { Arena, Move } from '../../examples/arena/rules.js';
 import { type Content, OPENING, STEP } from '../../examples/support/events.js';
-import { PROJECT_ROOT, startBundled, startCommand } from '../support/command.js';
+import { PROJECT_ROOT, startCommand, startProgram } from '../support/command.js';
 import { listening } from '../support/program.js';
 
 /** One `startDev` with the examples' kinds, and one connection to it, for the whole file. */
@@ -31,7 +31,7 @@ export const answer = (relay: Connection, secretKey: Uint8Array, previous: Nostr
 export const devCommand = (...args: string[]) => listening(startCommand(['dev', '--port', '0', ...args]));
 
 export const startExample = (path: string, ...args: string[]) =>
-  startBundled(join('examples', path), args, { cwd: PROJECT_ROOT });
+  startProgram(process.execPath, ['--import=tsx', join('examples', path), ...args], { cwd: PROJECT_ROOT });
 
 /** Walks to the nearest foe and strikes it. */
 export function charge({ island, hero, foes }: Arena): Move {

@@ -1,9 +1,10 @@
 import { expect, it } from 'vitest';
-import { PROJECT_ROOT, rulekeep, startBundled } from '../support/command.js';
+import { PROJECT_ROOT, rulekeep, startProgram } from '../support/command.js';
 import { scratchDirectory } from '../support/scratch.js';
 
 const runExample = (env: Record<string, string>) =>
-  startBundled('examples/two-clients/main.ts', [], { cwd: PROJECT_ROOT, env }).finished;
+  startProgram(process.execPath, ['--import=tsx', 'examples/two-clients/main.ts'], { cwd: PROJECT_ROOT, env })
+    .finished;
 
 it('plays a whole game over wss://, which replay confirms', async () => {
   const env = { RULEKEEP_CA_DIR: scratchDirectory() };

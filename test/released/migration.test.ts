@@ -86,7 +86,9 @@ async function expectUnchanged({ format, directory, before }: Awaited<ReturnType
 }
 
 const inProcess = (script: string) =>
-  startProgram(process.execPath, ['--input-type=module', '-e', script], { cwd: PROJECT_ROOT });
+  startProgram(process.execPath, ['--import=tsx', '--input-type=module', '-e', script], {
+    cwd: PROJECT_ROOT,
+  });
 
 const canMount = spawnSync('unshare', ['-rm', 'mount', '-t', 'tmpfs', 'none', '/tmp']).status === 0;
 
@@ -121,7 +123,7 @@ describe.each(FORMATS)('format %i', (format) => {
   it('begins again after it was killed, and shuts an older release out meanwhile', async () => {
     const { directory, before } = await oldStore(format);
     await inProcess(`
-    import { LmdbLog } from './dist/relay/store/lmdb/log.js';
+    import { LmdbLog } from './relay/store/lmdb/log.js';
     await LmdbLog.open(${JSON.stringify(directory)}, { logger: () => process.kill(process.pid, 'SIGKILL') });`)
       .finished;
     mkdirSync(join(directory, 'migration'));

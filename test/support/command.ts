@@ -1,6 +1,8 @@
-import { join } from 'node:path';
-import { inject, onTestFinished } from 'vitest';
-import { type CommandOptions, launch, listening, MAIN, type Running } from './program.js';
+// The built `rulekeep` command, and other programs, for a test.
+import { Readable, Writable } from 'node:stream';
+import { onTestFinished } from 'vitest';
+import type { Io } from '../../cli/io.js';
+import { type CommandOptions, type Finished, launch, listening, MAIN, type Running } from './program.js';
 
 export { type CommandOptions, type Finished, MAIN, PROJECT_ROOT, type Running } from './program.js';
 
@@ -14,23 +16,38 @@ export function startProgram(program: string, args: string[], options?: CommandO
 /** A process this short ends before V8's optimizing compilers have earned what they cost. */
 const SHORT_LIVED = ['--no-opt', '--liftoff-only'];
 
-/** Starts an entry point that `test/setup/bundles.ts` has joined into a few files. */
-export const startBundled = (path: string, args: string[], options?: CommandOptions) =>
-  startProgram(
-    process.execPath,
-    [...SHORT_LIVED, join(inject('bundles'), path.replace(/\.ts$/, '.js')), ...args],
-    options,
-  );
-
+/** Starts the command as a process. */
 export const startCommand = (args: string[], options?: CommandOptions) =>
-  startBundled('dist/cli/main.js', args, options);
+  startProgram(process.execPath, [...SHORT_LIVED, MAIN, ...args], options);
 
-/** Starts the command from the files as they are shipped, for a test of what it loads. */
+/** The same with the optimizers, for long work. */
 export const startShipped = (args: string[], options?: CommandOptions) =>
   startProgram(process.execPath, [MAIN, ...args], options);
 
-/** Runs the built `rulekeep` command to its end. */
-export const rulekeep = (args: string[], options?: CommandOptions) => startCommand(args, options).finished;
+async function runHere(args: string[], input: string | Uint8Array = ''): Promise<Finished> {
+  const { run }: typeof import('../../cli/run.js') = await import(MAIN.replace(/main\.js$/, 'run.js'));
+  const [stdout, stderr, cleanUps]: [Buffer[], Buffer[], (() => void)[]] = [[], [], []];
+  const into = (chunks: Buffer[]) =>
+    new Writable({ write: (chunk, _encoding, done) => void (chunks.push(chunk) && done()) });
+  const io: Io = {
+    stdin: Readable.from([Buffer.from(input)], { objectMode: false }),
+    stdout: into(stdout),
+    stderr: into(stderr),
+    stopSignal: () => new Promise(() => {}),
+    exit: () => {
+      throw new Error('no signal was sent');
+    },
+    onExit: (cleanUp) => cleanUps.push(cleanUp),
+  };
+  const code = await run(args, io);
+  for (const cleanUp of cleanUps) cleanUp();
+  return { code, stdout: String(Buffer.concat(stdout)), stderr: String(Buffer.concat(stderr)) };
+}
+
+/** Runs the command to its end: in this process, unless it needs variables or a working directory of its own. */
+export function rulekeep(args: string[], options: CommandOptions = {}) {
+  return options.env || options.cwd ? startCommand(args, options).finished : runHere(args, options.input);
+}
 
 /** Runs `rulekeep serve` on a free port, and waits until it listens. */
 export const serveCommand = (args: string[], options?: CommandOptions) =>

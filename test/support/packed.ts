@@ -10,7 +10,8 @@ export async function installPacked(cwd = scratchDirectory()) {
   const copy = scratchDirectory();
   // Packing runs `prepare`, which would rebuild `dist` under the other tests.
   writeFileSync(join(copy, 'package.json'), JSON.stringify({ ...manifest, scripts: {} }));
-  for (const name of manifest.files) cpSync(join(PROJECT_ROOT, name), join(copy, name), { recursive: true });
+  for (const name of manifest.files.filter((name: string) => !name.includes('/')))
+    cpSync(join(PROJECT_ROOT, name), join(copy, name), { recursive: true });
   const { stdout } = await startProgram('npm', ['pack', '--silent'], { cwd: copy }).finished;
   const home = join(cwd, 'node_modules', 'rulekeep');
   mkdirSync(home, { recursive: true });

@@ -35,11 +35,13 @@ describeBlobContract('disk and LMDB', async () => {
 
 /** Runs the code in another process, with `store` open on the directory. */
 function beside(directory: string, code: string, quotaBytes?: number) {
-  const script = `import { openBlobStore } from './dist/blossom/store/open.js';
+  const script = `import { openBlobStore } from './blossom/store/open.js';
     const store = await openBlobStore(${JSON.stringify({ directory, quotaBytes })});
     ${code};
     await store.close();`;
-  return startProgram(process.execPath, ['--input-type=module', '-e', script], { cwd: PROJECT_ROOT });
+  return startProgram(process.execPath, ['--import=tsx', '--input-type=module', '-e', script], {
+    cwd: PROJECT_ROOT,
+  });
 }
 
 it('holds the quota across processes that make the store together', async () => {

@@ -143,7 +143,7 @@ describe('the host', () => {
 
   it('does not keep a process alive while idle, nor let it end during a request', async () => {
     const script = `
-      const { openHost } = await import('${new URL('../../../../dist/client/rules/run/host.js', import.meta.url)}');
+      const { openHost } = await import('${new URL('../../../../dist/index.js', import.meta.url)}');
       const bytes = Buffer.from('${Buffer.from(loopingModule()).toString('hex')}', 'hex');
       await (await openHost(bytes, { timeoutMs: 20 })).describe().catch((error) => console.log(error.name));
       console.log(await (await openHost(bytes)).abi());`;

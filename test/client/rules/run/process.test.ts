@@ -111,7 +111,7 @@ describe("a module's process", () => {
     ['in an endless loop', '(await openHost(bytes)).describe(); setTimeout(die, 300);'],
   ])('ends when its parent is killed %s', async (_, steps) => {
     const script = `
-      const { openHost } = await import('${new URL('../../../../dist/client/rules/run/host.js', import.meta.url)}');
+      const { openHost } = await import('${new URL('../../../../dist/index.js', import.meta.url)}');
       const bytes = Buffer.from('${Buffer.from(loopingModule()).toString('hex')}', 'hex');
       let child;
       (await import('node:diagnostics_channel')).subscribe('child_process', (message) => (child = message.process));
