@@ -17,7 +17,7 @@ from conda-forge into .cache/services with micromamba, mamba or conda.
 SERVICES_DIR names the directory for data and logs.
 
 Example:
-  eval "$(scripts/services.sh start)" && npm test
+  eval "$(scripts/services.sh start)" && npm run test:all
 TEXT
   exit 2
 }

@@ -9,7 +9,7 @@ import { catalogueServer } from '../server/pages/support.js';
 import { eventually } from '../support/cluster.js';
 import { PROJECT_ROOT, startProgram } from '../support/command.js';
 import { sha256 } from '../support/events.js';
-import { describeWith, findProgram } from '../support/requirements.js';
+import { describeSlow, findProgram } from '../support/requirements.js';
 import { scratchDirectory } from '../support/scratch.js';
 
 const CADDY = findProgram('caddy');
@@ -36,7 +36,7 @@ async function caddyBefore(httpUrl: string, name: string) {
   return ask;
 }
 
-describeWith('caddy', CADDY, 'the shipped Caddy settings', () => {
+describeSlow('caddy', CADDY, 'the shipped Caddy settings', () => {
   it.each(['Caddyfile', 'cluster.Caddyfile'])(
     '%s compresses whole answers alone, and hides the metrics',
     async (name) => {

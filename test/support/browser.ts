@@ -1,6 +1,6 @@
 import { type Browser, type BrowserContextOptions, chromium, type Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
-import { describeWith, findProgram } from './requirements.js';
+import { describeSlow, findProgram } from './requirements.js';
 
 // The shell is the same engine without the browser's own interface, which would be built for every profile.
 export const CHROMIUM = findProgram('chromium-headless-shell', 'chromium', 'chromium-browser');
@@ -16,7 +16,7 @@ export const launchChromium = () => chromium.launch({ executablePath: CHROMIUM }
  * makes an HTTP request beyond loopback; such a request is stopped before it leaves.
  */
 export function describeInBrowser(title: string, suite: (openPage: OpenPage) => void) {
-  return describeWith('chromium', CHROMIUM, title, () => {
+  return describeSlow('chromium', CHROMIUM, title, () => {
     let browser: Browser;
     beforeAll(async () => {
       browser = await launchChromium();

@@ -94,7 +94,7 @@ export const TIMER = account('timer');
 export function receiptFor({ session, plies, conclusions }: ReturnType<typeof signedGame>, signer = TIMER) {
   const until = session.created_at + 1000;
   const tally = tallyOf([session, ...plies, ...conclusions], until);
-  const timingRelay = tagValue(session, 'timing_relay');
+  const timingRelay = tagValue(session, 'timing_relay') as string;
   return sign(
     signer,
     receiptTemplate({ session: session.id, timingRelay, role: 'timer', until, gaps: [], ...tally }),

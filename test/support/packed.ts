@@ -1,9 +1,14 @@
 import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { PROJECT_ROOT, startProgram } from './command.js';
+import { describeSlow, findProgram } from './requirements.js';
 import { scratchDirectory } from './scratch.js';
 
 export const manifest = JSON.parse(readFileSync(join(PROJECT_ROOT, 'package.json'), 'utf8'));
+
+/** A suite that puts the package into a project of its own. */
+export const describeInstalled = (title: string, suite: () => void) =>
+  describeSlow('npm', findProgram('npm'), title, suite);
 
 /** The files that `npm pack` takes, beside the production dependencies alone. It needs no registry. */
 export async function installPacked(cwd = scratchDirectory()) {

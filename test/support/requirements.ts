@@ -1,3 +1,4 @@
+// Suites that need more than the checkout.
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { describe, it } from 'vitest';
@@ -16,4 +17,10 @@ export function describeWith(requirement: string, present: unknown, title: strin
       throw new Error(`${requirement} is missing, and CI skips nothing`);
     });
   });
+}
+
+/** The same for a browser, a service or an install. They take long, so `npm test` leaves them to `npm run test:all`. */
+export function describeSlow(requirement: string, present: unknown, title: string, suite: () => void) {
+  if (process.env.MODE !== 'quick') return describeWith(requirement, present, title, suite);
+  return describe.skip(`${title} (in npm run test:all)`, () => it('is skipped', suite));
 }

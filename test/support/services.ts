@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import pg from 'pg';
 import { onTestFinished } from 'vitest';
 import { launch } from './program.js';
-import { describeWith } from './requirements.js';
+import { describeSlow } from './requirements.js';
 import { SCRATCH_ROOT } from './scratch.js';
 
 const SCRIPT = fileURLToPath(new URL('../../scripts/services.sh', import.meta.url));
@@ -22,7 +22,7 @@ export const SERVICES: ServiceUrls = {
 
 export function describeWithServices(title: string, suite: () => void) {
   const present = SERVICES.databaseUrl && SERVICES.s3Url;
-  return describeWith('PostgreSQL and S3 from scripts/services.sh', present, title, suite);
+  return describeSlow('PostgreSQL and S3 from scripts/services.sh', present, title, suite);
 }
 
 const uniqueName = () => `test_${randomBytes(8).toString('hex')}`;

@@ -7,7 +7,7 @@ import { afterAll, expect, it } from 'vitest';
 import { replay } from '../../../games/replay/replay.js';
 import { describeInBrowser } from '../../support/browser.js';
 import { PROJECT_ROOT, startProgram } from '../../support/command.js';
-import { installPacked, manifest } from '../../support/packed.js';
+import { describeInstalled, installPacked, manifest } from '../../support/packed.js';
 import { SCRATCH_ROOT } from '../../support/scratch.js';
 import { clientOn, newSigner, useBackend } from './support.js';
 
@@ -31,25 +31,27 @@ it('is under 60 KiB gzipped in a browser, in one file that imports nothing', () 
   expect(gzipSync(bundle).length).toBeLessThan(60 * 1024);
 });
 
-it('has a bot of under 30 lines, which takes its game up again after a restart', async () => {
-  const { dev } = backend;
-  const [, , , { nsec, pubkey }] = dev.accounts;
-  await install();
-  writeFileSync(join(cwd, 'bot.mjs'), bot);
-  const env = { RELAY: dev.relayUrl, RULES: dev.example.id, NSEC: nsec };
-  const start = () => startProgram(process.execPath, ['bot.mjs'], { cwd, env });
-  const killed = start();
-  const game = await (await clientOn(dev)).challenge({
-    rules: dev.example.id,
-    opponent: pubkey,
-    seat: 'first',
+describeInstalled('the guide, with the packed package', () => {
+  it('has a bot of under 30 lines, which takes its game up again after a restart', async () => {
+    const { dev } = backend;
+    const [, , , { nsec, pubkey }] = dev.accounts;
+    await install();
+    writeFileSync(join(cwd, 'bot.mjs'), bot);
+    const env = { RELAY: dev.relayUrl, RULES: dev.example.id, NSEC: nsec };
+    const start = () => startProgram(process.execPath, ['bot.mjs'], { cwd, env });
+    const killed = start();
+    const game = await (await clientOn(dev)).challenge({
+      rules: dev.example.id,
+      opponent: pubkey,
+      seat: 'first',
+    });
+    await killed.stop('SIGKILL');
+    const restarted = start();
+    const { verdict } = await game.play(({ legalMoves }) => legalMoves[0]);
+    await restarted.waitFor(new RegExp(`${game.id}: ${verdict.status}, my score ${verdict.result.second}\n`));
+    expect((await restarted.stop('SIGKILL')).stderr).toBe('');
+    expect(bot.split('\n').length).toBeLessThan(30);
   });
-  await killed.stop('SIGKILL');
-  const restarted = start();
-  const { verdict } = await game.play(({ legalMoves }) => legalMoves[0]);
-  await restarted.waitFor(new RegExp(`${game.id}: ${verdict.status}, my score ${verdict.result.second}\n`));
-  expect((await restarted.stop('SIGKILL')).stderr).toBe('');
-  expect(bot.split('\n').length).toBeLessThan(30);
 });
 
 describeInBrowser("the guide's page, under Vite with no settings", (openPage) => {

@@ -7,7 +7,7 @@ import { launchFirefox } from '../../../support/firefox.js';
 import { PLAYERS, verdictOf } from '../../../support/game.js';
 import { mockHttp } from '../../../support/mock-http.js';
 import { lyingModule } from '../../../support/modules.js';
-import { describeWith, findProgram } from '../../../support/requirements.js';
+import { describeSlow, findProgram } from '../../../support/requirements.js';
 import {
   bundleOf,
   exampleGame,
@@ -122,7 +122,7 @@ function suite(openUrl: (url: string) => Promise<{ evaluate(expression: string):
 
 describeInBrowser('a bundle on a disk, in Chromium', (openPage) => suite(openPage));
 
-describeWith('firefox', FIREFOX, 'a bundle on a disk, in Firefox', () => {
+describeSlow('firefox', FIREFOX, 'a bundle on a disk, in Firefox', () => {
   let firefox: Awaited<ReturnType<typeof launchFirefox>>;
   beforeAll(async () => {
     firefox = await launchFirefox(FIREFOX as string);
