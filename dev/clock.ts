@@ -1,4 +1,6 @@
-import { type Clock, unixSeconds } from '../shared/clock.js';
+// The relay's clock, which a test can set, freeze and advance.
+
+import { type Clock, LAST_SECOND_OF_9999, unixSeconds } from '../shared/clock.js';
 import { Failure } from '../shared/failure.js';
 
 /** The relay's clock, in Unix seconds. It follows the machine's until it is set, frozen or advanced. */
@@ -19,9 +21,6 @@ export interface ClockState {
 }
 
 export const MACHINE_TIME: ClockState = { offsetMs: 0 };
-
-/** The end of the year 9999. The present in milliseconds is far beyond it, so that slip is caught. */
-const MAX_SECONDS = 253_402_300_799;
 
 export class ControlledClock implements DevClock {
   state: ClockState = MACHINE_TIME;
@@ -71,7 +70,8 @@ export class ControlledClock implements DevClock {
 
   private moveTo(time: number | Date): void {
     const seconds = time instanceof Date ? time.getTime() / 1000 : time;
-    if (typeof seconds !== 'number' || !(seconds >= 0 && seconds <= MAX_SECONDS)) {
+    // The present in milliseconds is far beyond the year 9999, so that slip is caught.
+    if (typeof seconds !== 'number' || !(seconds >= 0 && seconds <= LAST_SECOND_OF_9999)) {
       throw new Failure('usage', 'a time is in Unix seconds (not milliseconds), from 1970 to the year 9999');
     }
     const atMs = Math.round(seconds * 1000);

@@ -1,3 +1,5 @@
+// Reads streams, in Node and in a browser.
+
 /**
  * All of a stream, or nothing once it passes `maxBytes`. It counts while reading, as a pipe has no size to check
  * first and a header can lie. Each chunk is copied at once, so the source may reuse it.
@@ -20,4 +22,18 @@ export async function readAtMost(
     size = end;
   }
   return size === bytes.length ? bytes : bytes.slice(0, size);
+}
+
+/** Safari cannot iterate a stream. `watch` sees each read, to bound it or to reword its failure. */
+export async function* chunksOf(
+  stream: ReadableStream<Uint8Array>,
+  watch: <T>(read: Promise<T>) => Promise<T> = (read) => read,
+): AsyncGenerator<Uint8Array> {
+  const reader = stream.getReader();
+  try {
+    for (let read = await watch(reader.read()); !read.done; read = await watch(reader.read()))
+      yield read.value;
+  } finally {
+    reader.cancel().catch(() => {});
+  }
 }

@@ -10,6 +10,7 @@ import { newSecretKey, saveKeyFile } from '../flags/keys.js';
 import { addExample } from '../flags/parsers.js';
 import { PASSWORD_VARIABLE, readNewPassword } from '../flags/password.js';
 import { type Io, print } from '../io.js';
+import { rows } from '../output/rows.js';
 
 interface KeygenFlags {
   out?: string;
@@ -42,8 +43,7 @@ export async function run(io: Io, { out, encrypt: encrypts, json }: KeygenFlags)
   }
   const secret = ncryptsec ? { ncryptsec } : { nsec };
   const key = { ...(out === undefined ? secret : { file: out }), npub, pubkey };
-  const lines = Object.entries(key).map(([name, value]) => `${name.padEnd(7)} ${value}`);
-  print(io.stdout, json ? JSON.stringify(key) : lines.join('\n'));
+  print(io.stdout, json ? JSON.stringify(key) : rows(Object.entries(key), 8, '').join('\n'));
   return 0;
 }
 

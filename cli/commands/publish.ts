@@ -31,6 +31,7 @@ import { addExample, listOf, serverUrlFlag } from '../flags/parsers.js';
 import { type Io, print } from '../io.js';
 import { RULEKEEP } from '../output/command-name.js';
 import { createProgress } from '../output/progress.js';
+import { type Row, rows } from '../output/rows.js';
 
 type SameAsOptions =
   'key' | 'label' | 'notes' | 'game' | 'abi' | 'bits' | 'again' | 'unsignedFor' | 'allowPrivate';
@@ -132,17 +133,17 @@ function resultText(
   { status, id, game, abi, digest, urls }: PublishResult,
   relays: readonly string[],
 ): string {
-  const rows = [
+  const facts: Row[] = [
     ['game', game],
     ['abi', abi],
     ['module', digest],
     ['work', `${leadingZeroBits(id)} bits`],
-    ...urls.map((url) => ['url', printable(url)]),
-    ...relays.map((relay) => ['relay', relay]),
+    ...urls.map((url): Row => ['url', printable(url)]),
+    ...relays.map((relay): Row => ['relay', relay]),
   ];
   return [
     `${status === 'published' ? 'published' : 'already published'} ${id}`,
-    ...rows.map(([name = '', value]) => `  ${name.padEnd(8)}${value}`),
+    ...rows(facts, 8),
     `Check it with: ${RULEKEEP} verify ${id} --relay ${shellWord(relays[0] ?? '')}`,
   ].join('\n');
 }
@@ -153,14 +154,13 @@ function warn(io: Io, warnings: readonly string[]): void {
 
 function dryRunText({ event, alreadyPublished }: DryRun): string {
   const { tags, ...rest } = event;
-  const line = (name: string, value: unknown): string =>
-    `  ${name.padEnd(12)}${printable(JSON.stringify(value), 20_000)}`;
+  const json = (value: unknown): string => printable(JSON.stringify(value), 20_000);
   return [
     alreadyPublished
       ? 'This event is published already, so no new one would be made:'
       : 'This event would be published:',
-    ...Object.entries(rest).map(([name, value]) => line(name, value)),
-    ...tags.map((tag, index) => line(index === 0 ? 'tags' : '', tag)),
+    ...rows(Object.entries(rest).map(([name, value]) => [name, json(value)])),
+    ...rows([['tags', tags.map(json)]]),
     'Nothing was written. Whether a relay takes an event is known only once it is sent.',
   ].join('\n');
 }

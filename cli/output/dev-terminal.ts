@@ -1,17 +1,16 @@
+// What `dev` prints: its banner, and its log.
+
 import { styleText } from 'node:util';
 import type { Dev } from '../../dev/api.js';
 import { ARROWS, type LogEntry, timeOf } from '../../dev/log/entry.js';
 import { VERSION } from '../../server/version.js';
 import { printable, shellWord } from '../../shared/printable.js';
 import { RULEKEEP } from './command-name.js';
+import { type Row, rows } from './rows.js';
 
 const MAX_LINE_LENGTH = 1000;
 
-type Row = [name: string, value: string | false | undefined];
-
-function table(rows: readonly Row[]): string[] {
-  return rows.flatMap(([name, value]) => (value ? `  ${name.padEnd(13)}${value}` : []));
-}
+const table = (list: readonly Row[]): string[] => rows(list, 13);
 
 /** What `dev` says once it is ready. `data` is the directory that the user named. */
 export function devBanner(dev: Dev, data: string | undefined): string {
@@ -35,12 +34,7 @@ export function devBanner(dev: Dev, data: string | undefined): string {
     ]),
     '',
     'Accounts (the same for everyone: never use them elsewhere)',
-    ...table(
-      dev.accounts.flatMap(({ pubkey, nsec }, index): Row[] => [
-        [`account ${index}`, pubkey],
-        ['', nsec],
-      ]),
-    ),
+    ...table(dev.accounts.map(({ pubkey, nsec }, index) => [`account ${index}`, [pubkey, nsec]])),
     '',
     ...(company.length > 0 ? ['Company', ...company, ''] : []),
     'Seeded',

@@ -8,9 +8,9 @@ import type { Change } from '../../publisher/inspect/revision.js';
 import type { Description } from '../../shared/module/abi.js';
 import { isRecord } from '../../shared/nostr/event.js';
 import { counted, formatBytes, printable } from '../../shared/printable.js';
+import { checkRow, type Row, rows } from './rows.js';
 
 const HEADINGS = { passed: 'passed', failed: 'FAILED', unknown: 'could not be checked' };
-const MARKS = { passed: 'ok', failed: 'FAILED', unknown: '?' };
 /** `--json` has the rest. */
 const MAX_LINES = 60;
 const MAX_INLINE_LENGTH = 100;
@@ -18,10 +18,6 @@ const MAX_INLINE_LENGTH = 100;
 function atMost(lines: readonly string[]): string[] {
   if (lines.length <= MAX_LINES) return [...lines];
   return [...lines.slice(0, MAX_LINES), `and ${counted(lines.length - MAX_LINES)} more, which --json lists`];
-}
-
-function section(name: string, lines: readonly string[]): string[] {
-  return atMost(lines).map((line, index) => `  ${(index === 0 ? name : '').padEnd(12)}${line}`);
 }
 
 /** A line for each member, down to where a value fits on one. */
@@ -33,26 +29,17 @@ function parameterLines(value: Record<string, unknown>, path: readonly string[] 
   });
 }
 
-function descriptionLines({
-  game,
-  abi,
-  kernel,
-  max_step,
-  positions,
-  variants,
-  parameters,
-}: Description): string[] {
+function descriptionRows(description: Description): Row[] {
+  const { game, abi, kernel, max_step, positions, variants, parameters } = description;
   const pairings = Object.keys(positions);
   const names = new Set([...Object.keys(variants), ...pairings.flatMap((pairing) => pairing.split('/'))]);
   return [
-    ...section('game', [game]),
-    ...section('abi', [abi]),
-    ...section('kernel', kernel ? [printable(kernel)] : []),
-    ...section('variants', [
-      `${printable([...names].join(', '))}; ${counted(pairings.length, 'initial position')}`,
-    ]),
-    ...section('max_step', [String(max_step)]),
-    ...section('parameters', parameterLines(parameters)),
+    ['game', game],
+    ['abi', abi],
+    ['kernel', kernel && printable(kernel)],
+    ['variants', `${printable([...names].join(', '))}; ${counted(pairings.length, 'initial position')}`],
+    ['max_step', String(max_step)],
+    ['parameters', atMost(parameterLines(parameters))],
   ];
 }
 
@@ -63,20 +50,18 @@ export function inspectReport(report: Report, ruleSystem?: string): string {
     `${indent}${printable(name)}: ${passed} of ${all}`,
     ...failures.map(({ id, detail }) => `${indent}  ${id}: ${detail}`),
   ]);
+  const played = `${counted(games, 'game')}, ${counted(plies, 'ply', 'plies')}, seed ${printable(seed)}`;
   return [
     `${HEADINGS[status]} ${digest}`,
-    ...section('rules', ruleSystem ? [ruleSystem] : []),
-    ...section('size', [formatBytes(size)]),
-    ...(description ? descriptionLines(description) : []),
-    ...section(
-      'played',
-      games > 0
-        ? [`${counted(games, 'game')}, ${counted(plies, 'ply', 'plies')}, seed ${printable(seed)}`]
-        : [],
-    ),
+    ...rows([
+      ['rules', ruleSystem],
+      ['size', formatBytes(size)],
+      ...(description ? descriptionRows(description) : []),
+      ['played', games > 0 && played],
+    ]),
     '',
     ...checks.flatMap(({ name, outcome, detail, request }) => [
-      `  ${MARKS[outcome].padEnd(7)}${name.padEnd(10)}${printable(detail, 1000)}`,
+      checkRow(outcome, name, detail),
       ...(request ? [`${indent}at the request ${printable(request, 300)}`] : []),
       ...(name === 'vectors' ? fileLines : []),
     ]),
@@ -103,15 +88,8 @@ function relayLines({ relay, games, differing, unchecked, unknown }: RelayCompar
   ];
 }
 
-export function revisionReport({
-  digest,
-  changes,
-  games,
-  disagreeing,
-  shortest,
-  relays,
-  unknown,
-}: Revision): string {
+export function revisionReport(revision: Revision): string {
+  const { digest, changes, games, disagreeing, shortest, relays, unknown } = revision;
   const compared = `the two disagree on ${disagreeing || 'none'} of the ${counted(games, 'game')} played`;
   const example = shortest && [
     `the shortest is of ${printable(shortest.pairing, 80)}, in ${counted(shortest.moves.length, 'ply', 'plies')}: ${printable(shortest.moves.join(' '), 20_000)}`,
@@ -120,9 +98,11 @@ export function revisionReport({
   ];
   return [
     `against ${digest} (old -> new)`,
-    ...section('describe', changes.length > 0 || unknown ? changes.map(changeLine) : ['no change']),
-    ...section('games', games > 0 ? [compared, ...(example ?? [])] : []),
-    ...relays.flatMap((relay) => section('relay', relayLines(relay))),
-    ...section('?', unknown ? [`the comparison could not be finished: ${printable(unknown)}`] : []),
+    ...rows([
+      ['describe', changes.length > 0 || unknown ? atMost(changes.map(changeLine)) : 'no change'],
+      ['games', games > 0 && atMost([compared, ...(example ?? [])])],
+      ...relays.map((relay): Row => ['relay', atMost(relayLines(relay))]),
+      ['?', unknown && `the comparison could not be finished: ${printable(unknown)}`],
+    ]),
   ].join('\n');
 }

@@ -1,22 +1,19 @@
+// The text that `replay` prints for one game.
+
 import { npubEncode } from 'nostr-tools/nip19';
 import type { ReplayResult } from '../../games/replay/replay.js';
-import type { Verdict } from '../../shared/module/abi.js';
+import { verdictLine } from '../../server/pages/wording.js';
 import { counted, printable } from '../../shared/printable.js';
 import { isDoubt, statesVerdict, wordFor } from '../../shared/receipt/judgement.js';
 import type { CheckedConclusion, PlayedMove } from '../../shared/session/replay.js';
 import { SEATS } from '../../shared/session/tags.js';
+import { type Row, rows } from './rows.js';
 
 /** Of plies that did not count and events that were dropped; `--json` lists more. */
 const MAX_LISTED = 10;
+const ADVICE = 'Name a key with --witness, or judge a game that never had a receipt with --on-trust.';
 
-function field(name: string, value: string): string {
-  return `${name.padEnd(12)}${value}`;
-}
-
-function verdictText(verdict: Verdict | null | undefined): string {
-  if (!verdict) return 'no verdict';
-  return `${verdict.status}, first ${verdict.result.first}, second ${verdict.result.second}`;
-}
+const fields = (list: readonly Row[]): string[] => rows(list, 12, '');
 
 function moveLine({ step, seat, move, draw, at }: PlayedMove, start: number): string {
   const time = `${at < start ? '' : '+'}${at - start} s`;
@@ -27,8 +24,8 @@ function moveLine({ step, seat, move, draw, at }: PlayedMove, start: number): st
 export function conclusionText(conclusion: CheckedConclusion, result: ReplayResult): string {
   const { id, seat, claimed, agrees, canonical, expected, noVerdict } = conclusion;
   if (statesVerdict(result, conclusion)) return `agrees${canonical ? ' (canonical)' : ''}: ${id}, by ${seat}`;
-  const truth = noVerdict ? `none (${noVerdict.replaceAll('_', ' ')})` : verdictText(expected);
-  const claim = `${id}, by ${seat}, claims ${verdictText(claimed)}`;
+  const truth = noVerdict ? `none (${noVerdict.replaceAll('_', ' ')})` : verdictLine(expected);
+  const claim = `${id}, by ${seat}, claims ${verdictLine(claimed)}`;
   if (agrees) return `too late: ${claim}; an earlier conclusion had closed the game`;
   return result.falseClaims.includes(id)
     ? `FALSE: ${claim}; at that time the module gives ${truth}`
@@ -45,38 +42,27 @@ function section(title: string, lines: readonly string[], unlisted: number = 0):
 function headline({ outcome, isConfirmed, falseClaims, reason, vouching }: ReplayResult): string[] {
   const lies = falseClaims.length > 0 ? `, with ${counted(falseClaims.length, 'false claim')}` : '';
   const word = outcome === 'disputed' && isConfirmed ? 'confirmed' : outcome;
-  const advice = outcome === 'unverified' && ['none', 'unknown-key'].includes(vouching.status);
-  return [
-    field('Outcome', `${wordFor(word)}${lies}: ${reason}`),
-    ...(advice
-      ? [field('', 'Name a key with --witness, or judge a game that never had a receipt with --on-trust.')]
-      : []),
-  ];
+  const lacksKey = outcome === 'unverified' && ['none', 'unknown-key'].includes(vouching.status);
+  return [`${wordFor(word)}${lies}: ${reason}`, ...(lacksKey ? [ADVICE] : [])];
 }
 
-function endingLines(result: ReplayResult): string[] {
-  const { outcome, verdict, ongoing, conclusions } = result;
-  const said = verdict ? verdictText(verdict) : 'none yet: the game is under way';
-  const lines = [field('Verdict', isDoubt(outcome) ? `(${wordFor(outcome).toLowerCase()}) ${said}` : said)];
-  if (ongoing) {
-    const ifConcluded = SEATS.map(
-      (seat) => `if ${seat} concludes now: ${verdictText(ongoing.ifConcludedBy[seat])}`,
-    );
-    lines.push(field('Position', printable(ongoing.position)), ...ifConcluded.map((text) => field('', text)));
-  }
-  const published =
-    conclusions.length > 0 ? conclusions.map((one) => conclusionText(one, result)) : ['none is published'];
-  return [...lines, ...published.map((text) => field('Conclusion', text))];
+function positionLines({ position, ifConcludedBy }: NonNullable<ReplayResult['ongoing']>): string[] {
+  const endings = SEATS.map((seat) => `if ${seat} concludes now: ${verdictLine(ifConcludedBy[seat])}`);
+  return [printable(position), ...endings];
 }
 
 export function verdictLines(result: ReplayResult): string[] {
-  const { reason, vouching, notes } = result;
-  return [
-    ...headline(result),
-    ...endingLines(result),
-    ...(reason.startsWith(vouching.text) ? [] : [field('Receipt', vouching.text)]),
-    ...notes.map((note) => field('Note', note)),
-  ];
+  const { outcome, verdict, ongoing, conclusions, reason, vouching, notes } = result;
+  const said = verdict ? verdictLine(verdict) : 'none yet: the game is under way';
+  return fields([
+    ['Outcome', headline(result)],
+    ['Verdict', isDoubt(outcome) ? `(${wordFor(outcome).toLowerCase()}) ${said}` : said],
+    ['Position', ongoing ? positionLines(ongoing) : undefined],
+    ['Conclusion', conclusions.length === 0 && 'none is published'],
+    ...conclusions.map((one): Row => ['Conclusion', conclusionText(one, result)]),
+    ['Receipt', !reason.startsWith(vouching.text) && vouching.text],
+    ...notes.map((note): Row => ['Note', note]),
+  ]);
 }
 
 /** What `rulekeep replay` prints for people. The verdict comes last, where a long game leaves it on screen. */
@@ -84,13 +70,15 @@ export function replayReport(result: ReplayResult): string {
   const { session, timingKey, ruleSystem, source, moves, unplayed, dropped, unlisted } = result;
   const line = (move: PlayedMove): string => moveLine(move, session.start);
   return [
-    field('Session', `${session.id} (${session.game})`),
-    field('Rules', `${ruleSystem.id}, verified`),
-    field('Publisher', npubEncode(ruleSystem.publisher)),
-    field('Events', `${printable(source.location)}${source.isTimingRelay ? ' (the timing relay)' : ''}`),
-    ...(timingKey ? [field('Timed by', `${npubEncode(timingKey)}, whom both players named`)] : []),
-    field('First', `${npubEncode(session.players.first)} (${session.variants.first})`),
-    field('Second', `${npubEncode(session.players.second)} (${session.variants.second})`),
+    ...fields([
+      ['Session', `${session.id} (${session.game})`],
+      ['Rules', `${ruleSystem.id}, verified`],
+      ['Publisher', npubEncode(ruleSystem.publisher)],
+      ['Events', `${printable(source.location)}${source.isTimingRelay ? ' (the timing relay)' : ''}`],
+      ['Timed by', timingKey ? `${npubEncode(timingKey)}, whom both players named` : undefined],
+      ['First', `${npubEncode(session.players.first)} (${session.variants.first})`],
+      ['Second', `${npubEncode(session.players.second)} (${session.variants.second})`],
+    ]),
     '',
     ...(moves.length > 0 ? moves.map(line) : ['No move counts.']),
     ...section('Plies that did not count:', unplayed.map(line), unlisted?.unplayed),
@@ -99,7 +87,6 @@ export function replayReport(result: ReplayResult): string {
       dropped.map(({ id, kind, reason }) => `  ${id} (kind ${kind}): ${reason}`),
       unlisted?.dropped,
     ),
-
     '',
     ...verdictLines(result),
     ...section(

@@ -1,3 +1,5 @@
+// What `serve` prints once it listens.
+
 import { isAbsolute, relative, resolve } from 'node:path';
 import { npubEncode } from 'nostr-tools/nip19';
 import { EXAMPLE_MODULE_PATH } from '../../client/rules/example-game.js';
@@ -5,6 +7,7 @@ import type { BackendOptions, BackendParts } from '../../server/parts.js';
 import { VERSION } from '../../server/version.js';
 import { shellWord } from '../../shared/printable.js';
 import { RULEKEEP } from './command-name.js';
+import { rows } from './rows.js';
 
 function shortPath(path: string): string {
   const fromHere = relative('.', path);
@@ -48,7 +51,7 @@ export function serveBanner(parts: BackendParts, keyFile: string | undefined): s
   const { key } = parts.relay.receipts;
   const slow =
     options.signatures === 'wasm' ? '' : " (the system's libsecp256k1 takes events about twice as fast)";
-  const rows: [string, string | false | undefined][] = [
+  const lines = rows([
     ['relay', options.only !== 'blossom' && `${urls.local.relay} (${stores.log.role} role)`],
     ['blossom', options.only !== 'relay' && urls.local.http],
     ['public', urls.public?.http],
@@ -57,7 +60,6 @@ export function serveBanner(parts: BackendParts, keyFile: string | undefined): s
     ['receipts', options.only !== 'blossom' && key && `signed by ${npubEncode(key)}`],
     ['uploads', options.only !== 'relay' && describeUploads(options.publishers)],
     ['signatures', signatures.engine + (signatures.engine === 'WebAssembly' ? slow : '')],
-  ];
-  const lines = rows.flatMap(([name, value]) => (value ? `  ${name.padEnd(12)}${value}` : []));
+  ]);
   return [`rulekeep ${VERSION} is listening`, ...lines, ...nextSteps(parts, keyFile)].join('\n');
 }

@@ -1,6 +1,7 @@
 // How a game comes about: a challenge and its acceptance, a pairing from the pool, or a rematch.
 
 import { Failure } from '../../shared/failure.js';
+import { linkedAbort } from '../../shared/linked-abort.js';
 import { MAX_KERNEL_COUNT, MAX_KERNEL_TIME, type Period } from '../../shared/module/abi.js';
 import { type EventTemplate, isIntegerUpTo, type NostrEvent } from '../../shared/nostr/event.js';
 import { parsePublicKey } from '../../shared/nostr/identifiers.js';
@@ -205,10 +206,8 @@ export async function rematch(context: Context, game: Game, options: WaitOptions
   const wish = (await context.connection.query(filter)).find(isWish);
   if (wish) return found(context, wish);
 
-  const done = new AbortController();
-  const abort = (): void => done.abort(options.signal?.reason);
   options.signal?.throwIfAborted();
-  options.signal?.addEventListener('abort', abort);
+  const done = linkedAbort(options.signal);
   try {
     const { signal } = done;
     const references = { session: id, conclusion: conclusion.id };
@@ -226,7 +225,7 @@ export async function rematch(context: Context, game: Game, options: WaitOptions
       ? found(context, answer)
       : gameAfter(context, answer));
   } finally {
-    options.signal?.removeEventListener('abort', abort);
+    done.release();
     done.abort();
   }
 }

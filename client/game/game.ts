@@ -76,7 +76,7 @@ export class PlayedGame implements Game {
   }
 
   secondsLeft(seat: Seat): number | null {
-    const { view, allowances, anchor } = this.live.judgement;
+    const { view, allowances, anchor } = this.live.assessment;
     if (!allowances) return null;
     const elapsed = view.turn === seat ? Math.max(0, this.context.connection.now() - anchor) : 0;
     return Math.max(0, allowances[seat] - elapsed);
@@ -86,7 +86,7 @@ export class PlayedGame implements Game {
     const seen = this.view;
     const { length } = seen.moves;
     return this.act(async (seat) => {
-      const { view, anchor } = this.live.judgement;
+      const { view, anchor } = this.live.assessment;
       const draft = (createdAt: number): EventTemplate => {
         if (this.view.status !== 'playing') throw new OutOfTurn('the game is over');
         if (this.live.ended) throw this.live.ended;
@@ -190,7 +190,7 @@ export class PlayedGame implements Game {
     await live.reread();
     if (isConcluded()) return this.view;
     const draft = async (createdAt: number): Promise<EventTemplate> => {
-      const verdict = await live.judge.verdictAt(seat, createdAt);
+      const verdict = await live.maker.verdictAt(seat, createdAt);
       const { deadline, isMyTurn } = this.view;
       const mayStillMove = deadline !== null && deadline > settled && !isMyTurn;
       if (verdict?.status === 'timeout' && mayStillMove) {
@@ -201,7 +201,7 @@ export class PlayedGame implements Game {
       }
       return draftConclusion(this.event, { verdict, createdAt });
     };
-    const range = { notBefore: live.judgement.anchor };
+    const range = { notBefore: live.assessment.anchor };
     return live.absorb(await connection.publish(draft, playerOf(context).signer, range));
   }
 }

@@ -39,11 +39,11 @@ export class LiveGame {
   event!: NostrEvent;
   session!: GameSession;
   seat: Seat | null = null;
-  judge!: ViewMaker;
-  judgement!: Assessment;
+  maker!: ViewMaker;
+  assessment!: Assessment;
   /** Why the game is no longer followed. */
   ended?: unknown;
-  private lastJudge?: ViewMaker;
+  private lastMaker?: ViewMaker;
 
   private isSynced: boolean = false;
   private judging: Promise<void> = Promise.resolve();
@@ -79,7 +79,7 @@ export class LiveGame {
   }
 
   get view(): GameView {
-    return this.judgement.view;
+    return this.assessment.view;
   }
 
   /** Calls `onChange` with each new view, and when the game is no longer followed. */
@@ -92,7 +92,7 @@ export class LiveGame {
   until(isWanted: (view: GameView) => boolean): Promise<GameView> {
     return new Promise((resolve, reject) => {
       const check = (): void => {
-        if (this.judgement && isWanted(this.view)) resolve(this.view);
+        if (this.assessment && isWanted(this.view)) resolve(this.view);
         else if (this.ended) reject(this.ended);
         else return;
         stop();
@@ -105,14 +105,14 @@ export class LiveGame {
   /** Takes in one event, and resolves once the view holds it. */
   async absorb(event: NostrEvent): Promise<GameView> {
     // A player's own event comes twice, with its OK and by the subscription, and is judged once.
-    if (this.judge.add(event)) void this.refresh();
+    if (this.maker.add(event)) void this.refresh();
     await this.judging;
     return this.view;
   }
 
   /** Reads the game from the relay again, and resolves once the view is fresh. */
   async reread(): Promise<void> {
-    for (const event of await this.context.connection.query(playFilter(this.session))) this.judge.add(event);
+    for (const event of await this.context.connection.query(playFilter(this.session))) this.maker.add(event);
     await this.refresh();
   }
 
@@ -129,7 +129,7 @@ export class LiveGame {
 
   private fail(error: unknown): void {
     // Before the first view, it is the opener who hears of it. A concluded game was about to close anyway.
-    if (this.judgement && this.view.status !== 'concluded' && !this.ended)
+    if (this.assessment && this.view.status !== 'concluded' && !this.ended)
       this.context.inBackground(() => Promise.reject(error));
     this.close(error);
   }
@@ -141,14 +141,14 @@ export class LiveGame {
     this.event = event;
     this.session = session;
     this.seat = seatOf(session.players, this.context.player?.pubkey ?? '') ?? null;
-    this.judge = new ViewMaker({ ...this.founded, session }, this.rules, this.seat);
+    this.maker = new ViewMaker({ ...this.founded, session }, this.rules, this.seat);
     this.isSynced = false;
     this.stopPlays?.();
     this.stopPlays = this.context.connection.subscribe(playFilter(session), {
       onEvent: (play) => this.isSynced && void this.absorb(play),
       onSync: (stored) => {
         this.isSynced = true;
-        this.judge.replaceAll(stored);
+        this.maker.replaceAll(stored);
         void this.refresh();
       },
       onError: (error) => this.fail(error),
@@ -168,10 +168,10 @@ export class LiveGame {
   private tick(): void {
     // Offline, a move may have been made that we do not know of.
     const { connection } = this.context;
-    if (connection.isOnline && connection.now() > this.judgement?.validUntil) void this.refresh();
+    if (connection.isOnline && connection.now() > this.assessment?.validUntil) void this.refresh();
   }
 
-  /** One judgement at a time, and one more for all that came meanwhile. */
+  /** One assessment at a time, and one more for all that came meanwhile. */
   private refresh(): Promise<void> {
     if (!this.isJudgingDue) this.judging = this.judging.then(() => this.rejudge());
     this.isJudgingDue = true;
@@ -181,21 +181,21 @@ export class LiveGame {
   private async rejudge(): Promise<void> {
     this.isJudgingDue = false;
     if (this.ended || !this.isSynced) return;
-    const { judge, context } = this;
+    const { maker, context } = this;
     const now = context.connection.now();
     try {
       const moment = { now, settled: settledTime(context) };
       // A worker can miss its time because the machine slept.
-      const next = await judge.judge(moment).catch((error: unknown) => {
-        if (error instanceof NoAnswer && !this.ended) return judge.judge(moment);
+      const next = await maker.assess(moment).catch((error: unknown) => {
+        if (error instanceof NoAnswer && !this.ended) return maker.assess(moment);
         throw error;
       });
-      if (this.ended || judge !== this.judge) return;
+      if (this.ended || maker !== this.maker) return;
       this.demandOwnKey(next.view);
       const isSame =
-        judge === this.lastJudge && JSON.stringify(next.view) === JSON.stringify(this.judgement?.view);
-      this.judgement = isSame ? { ...next, view: this.view } : next;
-      this.lastJudge = judge;
+        maker === this.lastMaker && JSON.stringify(next.view) === JSON.stringify(this.assessment?.view);
+      this.assessment = isSame ? { ...next, view: this.view } : next;
+      this.lastMaker = maker;
       if (isSame) return;
     } catch (error) {
       return this.fail(error);

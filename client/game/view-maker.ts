@@ -21,6 +21,7 @@ import { Referee } from '../../shared/session/referee.js';
 import { type PlayedMove, standingOf } from '../../shared/session/replay.js';
 import { tryReading } from '../../shared/session/sifter.js';
 import { type BySeat, NonConforming, otherSeat } from '../../shared/session/tags.js';
+import { setBounded } from '../../shared/set-bounded.js';
 import type { GameView, Rules } from './api.js';
 
 export interface Assessment {
@@ -61,8 +62,7 @@ function rememberingChecks({ host, description }: Rules): Host {
     const { conclusion, plies } = request;
     const key = `${conclusion.id} ${plies.length} ${plies.at(-1)?.id}`;
     const answer = answers.get(key) ?? (await host.check(request));
-    if (answers.size >= MAX_REMEMBERED) answers.clear();
-    answers.set(key, answer);
+    setBounded(answers, MAX_REMEMBERED, key, answer);
     return answer;
   };
   return { ...host, check, describe: async () => description };
@@ -108,7 +108,7 @@ export class ViewMaker {
     return new Referee(host, this.founded.session, plies, horizon).verdictAt(seat, at);
   }
 
-  async judge({ now, settled }: RelayTime): Promise<Assessment> {
+  async assess({ now, settled }: RelayTime): Promise<Assessment> {
     // A claim of timeout that is stamped ahead must not end the game while the player can still move.
     const isEarly = ({ status, created_at }: Verdict & { created_at: number }): boolean =>
       status === 'timeout' && created_at > now + 1;

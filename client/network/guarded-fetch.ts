@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { buildConnector, Dispatcher } from 'undici';
 import { codeOf, Failure } from '../../shared/failure.js';
 import { parseJson } from '../../shared/json.js';
+import { linkedAbort } from '../../shared/linked-abort.js';
 import { MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
 import { isRecord } from '../../shared/nostr/event.js';
 import { formatBytes, printable } from '../../shared/printable.js';
@@ -149,14 +150,9 @@ async function* follow(address: string, options: GuardedRequest): AsyncGenerator
  */
 export async function* guardedFetch(url: string, options: GuardedRequest = {}): AsyncGenerator<Uint8Array> {
   const { totalTimeoutMs = TOTAL_TIMEOUT_MS, idleTimeoutMs = IDLE_TIMEOUT_MS, signal } = options;
-  // Joined by hand: on Node 20, `AbortSignal.any` leaves an entry on `signal` for good, which adds up over a
-  // mirror's months. It also lets an `AbortSignal.timeout` among its sources be collected before it fires.
-  const stop = new AbortController();
+  const stop = linkedAbort(signal, totalTimeoutMs);
   // Each redirect adds a socket's listeners and a request's.
   setMaxListeners(0, stop.signal);
-  const abort = (): void => stop.abort();
-  const timer = setTimeout(abort, totalTimeoutMs);
-  signal?.addEventListener('abort', abort);
   try {
     signal?.throwIfAborted();
     yield* follow(url, { ...options, signal: stop.signal });
@@ -169,8 +165,7 @@ export async function* guardedFetch(url: string, options: GuardedRequest = {}): 
       reason = `silent for ${idleTimeoutMs / 1000} s`;
     throw new Failure('unavailable', reason, { cause: error });
   } finally {
-    clearTimeout(timer);
-    signal?.removeEventListener('abort', abort);
+    stop.release();
   }
 }
 

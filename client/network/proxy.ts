@@ -7,6 +7,7 @@ import { unescape as unescapeText } from 'node:querystring';
 import { connect as connectTls } from 'node:tls';
 import ipaddr from 'ipaddr.js';
 import { codeOf } from '../../shared/failure.js';
+import { linkedAbort } from '../../shared/linked-abort.js';
 import { type AddressPolicy, guardedHost, hostnameOf, isLoopbackHost } from './address-guard.js';
 import { connectionErrorText } from './connection-error.js';
 
@@ -97,20 +98,12 @@ async function openTunnel(
 }
 
 /** A socket to the http(s) `url`, with TLS for its own name if it needs that. The bounds are on making it. */
-export async function tunnelTo(
+export function tunnelTo(
   url: URL,
   proxy: string,
   policy: AddressPolicy | undefined,
   { signal, timeoutMs }: { signal?: AbortSignal; timeoutMs: number },
 ): Promise<Socket> {
-  const stop = new AbortController();
-  const abort = (): void => stop.abort();
-  const timer = setTimeout(() => stop.abort(new Error(`silent for ${timeoutMs / 1000} s`)), timeoutMs);
-  signal?.addEventListener('abort', abort);
-  try {
-    return await openTunnel(url, proxy, policy, stop.signal);
-  } finally {
-    clearTimeout(timer);
-    signal?.removeEventListener('abort', abort);
-  }
+  const stop = linkedAbort(signal, timeoutMs, new Error(`silent for ${timeoutMs / 1000} s`));
+  return openTunnel(url, proxy, policy, stop.signal).finally(stop.release);
 }

@@ -2,6 +2,7 @@
 
 import { setMaxListeners } from 'node:events';
 import { Failure } from '../../shared/failure.js';
+import { linkedAbort } from '../../shared/linked-abort.js';
 import type { RuleSystem } from '../../shared/module/rule-system.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
@@ -63,16 +64,15 @@ export async function authenticCopy(relay: RelayClient, id: string): Promise<Nos
 /** Asks all relays at once, and takes the first copy whose id and signature hold. */
 export async function findEvent(id: string, sources: RuleSources): Promise<NostrEvent | undefined> {
   const { signal } = sources.fetching;
-  const found = new AbortController();
-  const done = AbortSignal.any(signal ? [signal, found.signal] : [found.signal]);
-  setMaxListeners(0, done);
+  const done = linkedAbort(signal);
+  setMaxListeners(0, done.signal);
   const copies = await Promise.all(
     sources.relays.map(async (url) => {
-      const copy = await ask(url, sources, done, (relay) => authenticCopy(relay, id));
-      if (copy) found.abort();
+      const copy = await ask(url, sources, done.signal, (relay) => authenticCopy(relay, id));
+      if (copy) done.abort();
       return copy;
     }),
-  );
+  ).finally(done.release);
   signal?.throwIfAborted();
   return copies.find((copy) => copy !== undefined);
 }

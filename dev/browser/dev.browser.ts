@@ -1,4 +1,6 @@
-import { element, find } from '../../server/pages/browser/dom.js';
+// The script of the /dev page.
+
+import { button, element, find, setText, withAttributes } from '../../server/pages/browser/dom.js';
 import type { ActiveFault } from '../faults/faults.js';
 import type { LogEntry } from '../log/entry.js';
 import type { DevState } from '../state.js';
@@ -15,10 +17,9 @@ const log = new LogView();
 const error = find('#error');
 let keepsData = false;
 
-/** Leaves alone what has not changed, which keeps a selection and spares screen readers. */
-function setText(selector: string, text: string, className?: string): void {
+function show(selector: string, text: string, className?: string): void {
   const target = find(selector);
-  if (target.textContent !== text) target.textContent = text;
+  setText(target, text);
   if (className !== undefined) target.className = className;
 }
 
@@ -36,10 +37,8 @@ async function act(action: string, body: object = {}): Promise<void> {
 }
 
 function item(text: string, label: string, onClick: () => void): HTMLElement {
-  const button = element('button', 'small', label);
-  button.setAttribute('aria-label', `${label}: ${text}`);
-  button.addEventListener('click', onClick);
-  return element('li', '', element('span', '', text), button);
+  const action = withAttributes(button(label, 'small', onClick), { 'aria-label': `${label}: ${text}` });
+  return element('li', '', element('span', '', text), action);
 }
 
 /** Rebuilds only on a change, or the keyboard's focus would be lost at each poll. */
@@ -60,15 +59,11 @@ function describeFault({ id: _, type, times, ...details }: ActiveFault): string 
 function showState(state: DevState): void {
   const { clock, faults, snapshots, connections } = state;
   keepsData = state.keepsData;
-  setText('#link', `${connections} connected`, 'badge good');
-  setText('#clock-date', new Date(clock.now * 1000).toISOString().replace('T', ' ').slice(0, -5));
-  setText('#clock-seconds', String(clock.now));
-  setText(
-    '#clock-state',
-    clock.isFrozen ? 'frozen' : 'running',
-    clock.isFrozen ? 'badge warn' : 'badge good',
-  );
-  setText('#freeze', clock.isFrozen ? 'Resume' : 'Freeze');
+  show('#link', `${connections} connected`, 'badge good');
+  show('#clock-date', new Date(clock.now * 1000).toISOString().replace('T', ' ').slice(0, -5));
+  show('#clock-seconds', String(clock.now));
+  show('#clock-state', clock.isFrozen ? 'frozen' : 'running', clock.isFrozen ? 'badge warn' : 'badge good');
+  show('#freeze', clock.isFrozen ? 'Resume' : 'Freeze');
   find('#freeze').dataset.action = clock.isFrozen ? 'clock/resume' : 'clock/freeze';
   const faultItems = faults.map((fault) =>
     item(describeFault(fault), 'Remove', () => act('faults/remove', { id: fault.id })),
@@ -93,7 +88,7 @@ async function follow(): Promise<never> {
       log.add(answer.entries);
       showState(answer);
     } catch {
-      setText('#link', 'the backend has stopped', 'badge bad');
+      show('#link', 'the backend has stopped', 'badge bad');
       waitMs = RETRY_MS;
     }
     await new Promise((resolve) => setTimeout(resolve, waitMs));

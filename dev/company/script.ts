@@ -1,9 +1,9 @@
-import * as v from 'valibot';
-import { Failure } from '../../shared/failure.js';
-import { isRecord } from '../../shared/nostr/event.js';
+// What a test can tell the opponent to do.
 
-import { printable } from '../../shared/printable.js';
+import * as v from 'valibot';
+import { isRecord } from '../../shared/nostr/event.js';
 import { integerIn } from '../../shared/schemas.js';
+import { checkMembers, demandUsage, oneOf } from '../strict-members.js';
 
 /** How the opponent plays, in every game. What is left out has its default. */
 export interface OpponentScript {
@@ -22,30 +22,27 @@ export interface OpponentScript {
 const MAX_MOVES = 1000;
 const MAX_MOVE_LENGTH = 1024;
 
-function oneOf(...choices: string[]): v.GenericSchema {
-  return v.picklist(choices, `is one of ${choices.join(', ')}`);
-}
-
-// Each message ends a sentence that begins with the member's name.
-const MEMBERS: Readonly<Record<string, v.GenericSchema>> = {
-  seed: integerIn(0, undefined, 'is a whole number from 0'),
-  moves: v.config(v.pipe(v.array(v.pipe(v.string(), v.maxLength(MAX_MOVE_LENGTH))), v.maxLength(MAX_MOVES)), {
+const count = v.optional(integerIn(0, undefined, 'is a whole number from 0'));
+const moves = v.config(
+  v.pipe(v.array(v.pipe(v.string(), v.maxLength(MAX_MOVE_LENGTH))), v.maxLength(MAX_MOVES)),
+  {
     message: `is a list of at most ${MAX_MOVES} texts, each a ply's content of at most ${MAX_MOVE_LENGTH} characters`,
-  }),
-  afterwards: oneOf('play', 'silence', 'illegal-move', 'false-conclusion', 'resign'),
-  delaySeconds: integerIn(0, undefined, 'is a whole number from 0'),
-  draws: oneOf('accept', 'decline', 'offer'),
+  },
+);
+
+const MEMBERS: v.ObjectEntries = {
+  seed: count,
+  moves: v.optional(moves),
+  afterwards: v.optional(oneOf('play', 'silence', 'illegal-move', 'false-conclusion', 'resign')),
+  delaySeconds: count,
+  draws: v.optional(oneOf('accept', 'decline', 'offer')),
 };
 
-/** Strict, since a misspelt member would let a test pass against an honest opponent. */
 export function parseScript(value: unknown): OpponentScript {
-  const takes = `an opponent's script is an object with any of ${Object.keys(MEMBERS).join(', ')}`;
-  if (!isRecord(value)) throw new Failure('usage', takes);
-  for (const [name, member] of Object.entries(value)) {
-    const schema = Object.hasOwn(MEMBERS, name) ? MEMBERS[name] : undefined;
-    if (!schema) throw new Failure('usage', `${takes}, and no "${printable(name, 32)}"`);
-    const { issues } = v.safeParse(v.optional(schema), member);
-    if (issues) throw new Failure('usage', `"${name}" of an opponent's script ${issues[0].message}`);
-  }
+  demandUsage(
+    isRecord(value),
+    `an opponent's script is an object with any of ${Object.keys(MEMBERS).join(', ')}`,
+  );
+  checkMembers(value, MEMBERS, "an opponent's script");
   return structuredClone(value);
 }

@@ -1,9 +1,11 @@
+// The faults that a test can ask for, and what each takes.
+
 import * as v from 'valibot';
-import { Failure } from '../../shared/failure.js';
 import { isRecord } from '../../shared/nostr/event.js';
 import { parseFilter, type WireFilter } from '../../shared/nostr/filter.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { hex64, integerIn } from '../../shared/schemas.js';
+import { checkMembers, demandUsage, oneOf } from '../strict-members.js';
 
 /**
  * `publish` is a client's EVENT and `query` its REQ or COUNT, before the relay sees them. `answer` is what
@@ -36,9 +38,8 @@ export function faultTarget(fault: Fault): FaultTarget {
   return fault.type.startsWith('blob-') ? 'download' : 'answer';
 }
 
-// Each message ends a sentence that begins with the member's name.
 const ms = integerIn(0, MAX_DELAY_MS, `is a whole number from 0 to ${MAX_DELAY_MS}`);
-const on = v.optional(v.picklist(TARGETS, `is one of ${TARGETS.join(', ')}`));
+const on = v.optional(oneOf(...TARGETS));
 const status = v.optional(integerIn(400, 599, 'is an HTTP status from 400 to 599'));
 const times = v.optional(integerIn(1, undefined, 'is a whole number from 1'));
 const reason = v.config(v.pipe(v.string(), v.maxLength(MAX_REASON_LENGTH)), {
@@ -62,37 +63,21 @@ const MEMBERS: Readonly<Record<Fault['type'], v.ObjectEntries>> = {
   'blob-corrupt': BLOB_MEMBERS,
 };
 
-function demand(condition: unknown, message: string): asserts condition {
-  if (!condition) throw new Failure('usage', message);
-}
-
-/** Strict, since a fault that never applies lets a test pass for the wrong reason. */
 export function parseFault(value: unknown): Fault {
-  demand(
+  demandUsage(
     isRecord(value) && typeof value.type === 'string' && Object.hasOwn(MEMBERS, value.type),
     `a fault is an object whose type is one of ${Object.keys(MEMBERS).join(', ')}`,
   );
-  const members = MEMBERS[value.type as Fault['type']];
-  const names = Object.keys(members);
-  const unknown = Object.keys(value).find(
-    (name) => name !== 'type' && value[name] !== undefined && !names.includes(name),
-  );
-  demand(
-    unknown === undefined,
-    `a ${value.type} fault takes ${names.join(', ')}, and no ${JSON.stringify(unknown?.slice(0, 32))}`,
-  );
-  for (const [name, schema] of Object.entries(members)) {
-    const { issues } = v.safeParse(schema, value[name]);
-    demand(!issues, `"${name}" of a ${value.type} fault ${issues?.[0].message}`);
-  }
+  const { type, ...members } = value;
+  checkMembers(members, MEMBERS[type as Fault['type']], `a ${type} fault`);
   const fault = structuredClone(value) as Fault;
   const target = faultTarget(fault);
   const isOverHttp = target === 'download' || target === 'upload';
-  demand(fault.type !== 'refuse' || target !== 'answer', 'an answer cannot be refused, only a request');
-  demand(
+  demandUsage(fault.type !== 'refuse' || target !== 'answer', 'an answer cannot be refused, only a request');
+  demandUsage(
     value.filter === undefined || (!isOverHttp && target !== 'query'),
     'a filter picks events, so it goes only with "on" of publish or answer',
   );
-  demand(value.status === undefined || isOverHttp, 'a status goes only with "on" of download or upload');
+  demandUsage(value.status === undefined || isOverHttp, 'a status goes only with "on" of download or upload');
   return fault;
 }

@@ -1,6 +1,7 @@
 // Says why a ply or a conclusion does not count. Each finding rests on an answer of the game's own module.
 
-import { MAX_KERNEL_TIME, type Ongoing, type Verdict } from '../../shared/module/abi.js';
+import { verdictLine } from '../../server/pages/wording.js';
+import { MAX_KERNEL_TIME, type Ongoing } from '../../shared/module/abi.js';
 import { ModuleError } from '../../shared/module/errors.js';
 import type { Host } from '../../shared/module/host.js';
 import { printable } from '../../shared/printable.js';
@@ -18,10 +19,6 @@ export interface Explanation {
 }
 
 const SHOWN_MOVES = 3;
-
-export function verdictText({ status, result }: Verdict): string {
-  return `${printable(status, 32)}, first ${result.first}, second ${result.second}`;
-}
 
 function nameOf({ id, move }: PlayedMove): string {
   return `${id.slice(0, 8)} “${printable(move, 48)}”`;
@@ -71,8 +68,8 @@ export class Uncounted {
       const reason = `it is true, but ${this.closing?.id.slice(0, 8)} comes first`;
       return { label: 'superseded', reason, isHarmless: true };
     }
-    const truth = expected ? verdictText(expected) : `no verdict (${noVerdict?.replaceAll('_', ' ')})`;
-    const reason = `it claims ${verdictText(claimed)}; for its signer at its time the module gives ${truth}`;
+    const truth = expected ? verdictLine(expected) : `no verdict (${noVerdict?.replaceAll('_', ' ')})`;
+    const reason = `it claims ${verdictLine(claimed)}; for its signer at its time the module gives ${truth}`;
     return { label: 'false', reason };
   }
 
@@ -88,7 +85,7 @@ export class Uncounted {
       slot > moves.length || (isAfterClosing && !played) ? undefined : await this.stateAfter(slot);
     if (!state) {
       if (verdict)
-        return { label: 'late', reason: `the game ended before its turn: ${verdictText(verdict)}` };
+        return { label: 'late', reason: `the game ended before its turn: ${verdictLine(verdict)}` };
       const { seat, step } = turnAfter(moves.length);
       const reason =
         `it is step ${ply.step} of ${ply.seat}, and the game waits for step ${step} of ${seat}. ` +

@@ -15,7 +15,7 @@ const BLOCKED = 'blocked: the operator has blocked this address';
  * link to are served below it too. The monitoring routes are not, since a proxy hides those by their path.
  */
 function withoutPublicPath(url: string, urls: OwnUrls): string {
-  const base = urls.public?.http.slice(urls.public.origin.length);
+  const base = urls.basePath;
   if (!base || !url.startsWith(base)) return url;
   if (urls.isRelayPath(url)) return url.replace(/^[^?]*/, '/');
   const below = url.slice(base.length);

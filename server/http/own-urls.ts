@@ -1,3 +1,5 @@
+// The addresses of this server.
+
 import type { IncomingMessage } from 'node:http';
 import { networkInterfaces } from 'node:os';
 import { namesRelay, parseServerUrl, type ServerUrl, tryServerUrl } from '../../shared/server-url.js';
@@ -23,6 +25,8 @@ export class OwnUrls {
   /** Where it listens, as a client on this machine writes it. */
   readonly local: ServerUrl;
   readonly public: ServerUrl | undefined;
+  /** The path of the public URL, which every link starts with; mostly empty. */
+  readonly basePath: string;
   /** Never asks the `Host` header: a relay in the middle could set it, and pass a login on to us. */
   readonly isOwn: (address: string) => boolean;
   private readonly scheme: string;
@@ -33,6 +37,7 @@ export class OwnUrls {
     const urlOf = (name: string): ServerUrl => parseServerUrl(`${this.scheme}://${name}:${port}`);
     this.local = urlOf(isEverywhere ? '127.0.0.1' : bracketed(host));
     this.public = publicUrl === undefined ? undefined : parseServerUrl(publicUrl);
+    this.basePath = this.public?.http.slice(this.public.origin.length) ?? '';
     const direct = ['localhost', ...(isEverywhere ? interfaceAddresses() : [])].map(urlOf);
     this.isOwn = namesRelay(...[this.local, ...direct, this.public ?? this.local].map(({ relay }) => relay));
   }
@@ -40,7 +45,7 @@ export class OwnUrls {
   /** A proxy may or may not strip the public URL's path. */
   isRelayPath(requestUrl: string = '/'): boolean {
     const path = requestUrl.replace(/\?.*/, '').replace(/\/$/, '');
-    return path === '' || this.public?.http === `${this.public?.origin}${path}`;
+    return path === '' || path === this.basePath;
   }
 
   /** The origin for links that go back to this client. */

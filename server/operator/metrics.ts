@@ -1,3 +1,5 @@
+// The figures of /metrics, read at each scrape from the parts that keep them.
+
 import { bytesWithNotes } from '../../relay/store/room.js';
 import type { BackendParts } from '../parts.js';
 import { VERSION } from '../version.js';
@@ -31,14 +33,15 @@ function own(name: string, help: string, samples: Metric['samples']): Metric {
   return { name: `rulekeep_${name}`, help, samples };
 }
 
-function by(label: string, counts: Iterable<[string | number, number]>): Sample[] {
-  return [...counts].map(([value, count]) => [{ [label]: String(value) }, count]);
+function by(label: string, counts: ReadonlyMap<string | number, number> | Record<string, number>): Sample[] {
+  const entries = counts instanceof Map ? [...counts] : Object.entries(counts);
+  return entries.map(([value, count]) => [{ [label]: String(value) }, count]);
 }
 
 /** While a store is away its figures are left out, which is truer than a zero. */
 async function storeMetrics({ stores, limits, readiness }: BackendParts): Promise<Metric[]> {
   const ready = (value: number): Metric => own('ready', '1 while both stores answer.', value);
-  const byStore = (events: number, blobs: number): Sample[] => by('store', Object.entries({ events, blobs }));
+  const byStore = (events: number, blobs: number): Sample[] => by('store', { events, blobs });
   if ((await readiness()) !== undefined) return [ready(0)];
   const [events, blobs] = await Promise.all([stores.log.usage(), stores.blobs.totals()]);
   return [
@@ -80,7 +83,7 @@ export async function renderMetrics(parts: BackendParts, census: Census | undefi
     own(
       'rule_systems_without_module',
       'Rule Systems whose module is absent, lost or damaged, by whether a key of --publisher signed them.',
-      by('publisher', Object.entries(census ?? {})),
+      by('publisher', census ?? {}),
     ),
     own('connections', 'Open WebSocket connections.', stats.connections),
     own('subscriptions', 'Open subscriptions.', stats.subscriptions),
@@ -104,17 +107,14 @@ export async function renderMetrics(parts: BackendParts, census: Census | undefi
     own(
       'losses',
       'What is lost or damaged, and neither mended nor accepted.',
-      by(
-        'what',
-        Object.entries({ permanent_events: lost.events, other_events: lost.otherEvents, blobs: lost.blobs }),
-      ),
+      by('what', { permanent_events: lost.events, other_events: lost.otherEvents, blobs: lost.blobs }),
     ),
     own('scrubbed_events_total', 'Events read again in the background.', events),
     own('scrubbed_blobs_total', 'Blobs re-hashed in the background.', blobs),
     own(
       'faulty_blobs',
       'Blobs that the scrubber found not whole.',
-      by('state', Object.entries({ damaged, absent, unreadable })),
+      by('state', { damaged, absent, unreadable }),
     ),
     { name: 'process_resident_memory_bytes', help: 'Resident memory.', samples: process.memoryUsage.rss() },
     { name: 'process_cpu_seconds_total', help: 'User and system CPU time.', samples: (user + system) / 1e6 },

@@ -5,6 +5,7 @@ import { storedEvents } from '../../relay/store/queries.js';
 import { tagValue } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import type { BackendParts } from '../parts.js';
+import { reused } from './reused.js';
 
 /** Anyone can name a module that exists nowhere, so the operator's own publishers are counted apart. */
 export type Census = Record<'own' | 'other', number>;
@@ -30,18 +31,14 @@ async function count({ stores: { log, blobs, account }, moderation }: BackendPar
 /** Gives the latest count. There is none while the store fails, nor while the first count of a large store goes on. */
 export function moduleCensus(parts: BackendParts): () => Promise<Census | undefined> {
   let latest: Census | undefined;
-  let counting: Promise<void> | undefined;
-  let dueAtMs = 0;
-  const recount = async (): Promise<void> => {
-    const startMs = performance.now();
-    latest = await count(parts).catch(() => undefined);
-    const tookMs = performance.now() - startMs;
-    dueAtMs = latest && tookMs > QUICK_MS ? performance.now() + REST_FACTOR * tookMs : 0;
-    counting = undefined;
-  };
+  const recount = reused(
+    async () => {
+      latest = await count(parts).catch(() => undefined);
+    },
+    (tookMs) => (latest && tookMs > QUICK_MS ? REST_FACTOR * tookMs : 0),
+  );
   return async () => {
-    if (performance.now() >= dueAtMs) counting ??= recount();
-    if (counting) await Promise.race([counting, sleep(MAX_WAIT_MS, undefined, { ref: false })]);
+    await Promise.race([recount(), sleep(MAX_WAIT_MS, undefined, { ref: false })]);
     return latest;
   };
 }

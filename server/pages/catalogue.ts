@@ -1,6 +1,5 @@
 import type { Extension } from '../parts.js';
 import { History } from './catalogue/history.js';
-import { basePathOf } from './navigation.js';
 import { PATHS } from './paths.js';
 import type { Site } from './site.js';
 import { redirect } from './visit.js';
@@ -10,7 +9,7 @@ export const catalogue: Extension = async (parts, app) => {
   const history = new History(parts);
   let site: Promise<Site> | undefined;
   // A proxy may or may not strip the public URL's path.
-  const base = basePathOf(parts);
+  const base = parts.urls.basePath;
   for (const path of PATHS) {
     const routes = new Set([path, `${base}${path}`, ...(base && path === '/' ? [base] : [])]);
     app.on('GET', [...routes], async (context) => {

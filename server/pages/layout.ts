@@ -1,7 +1,8 @@
+// The frame around every page.
+
 import { html } from 'hono/html';
-import type { BackendParts } from '../parts.js';
+import type { BackendParts, NavigationLink } from '../parts.js';
 import { VERSION } from '../version.js';
-import { basePathOf, navigationOf } from './navigation.js';
 
 /** What the `html` tag makes. Every string put into it is escaped. */
 export type Html = ReturnType<typeof html>;
@@ -40,6 +41,15 @@ const HEADERS: Readonly<Record<string, string>> = {
   'Cache-Control': 'no-store',
 };
 
+function navigationOf({ options }: BackendParts): NavigationLink[] {
+  const ofRelay = [
+    { path: '/', label: 'Rule Systems' },
+    { path: '/games', label: 'Games' },
+  ];
+  const own = options.only === 'blossom' ? [{ path: '/', label: 'Blob store' }] : ofRelay;
+  return [...own, { path: '/status', label: 'Status' }, ...(options.navigation ?? [])];
+}
+
 function assetTag(address: string): Html {
   return address.endsWith('.css')
     ? html`<link rel="stylesheet" href="${address}">`
@@ -48,7 +58,7 @@ function assetTag(address: string): Html {
 
 /** A whole page, with the headers that keep it from loading or running anything but our own files. */
 export async function renderPage(parts: BackendParts, page: Page): Promise<Response> {
-  const base = basePathOf(parts);
+  const base = parts.urls.basePath;
   const { name = 'rulekeep', contact } = parts.options.identity ?? {};
   const assets = ['site.css', 'site.js', ...(page.assets ?? [])];
   const links = navigationOf(parts).map(

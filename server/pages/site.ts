@@ -20,7 +20,6 @@ import { downloadHeaders, sendBundle, sendEventLines } from './game/downloads.js
 import { gamePage } from './game/page.js';
 import { isDamage } from './game/record.js';
 import { type Page, renderPage } from './layout.js';
-import { basePathOf } from './navigation.js';
 import type { CataloguePath } from './paths.js';
 import { createPlaces, type OpenVisit } from './places.js';
 import { link, PageRefusal, redirect, type Visit } from './visit.js';
@@ -117,7 +116,7 @@ export class Site {
     const origin = parts.urls.originFor(incoming);
     const relayUrl = parts.urls.public?.relay ?? origin.replace(/^http/, 'ws');
     const query = new URL(context.req.url).searchParams;
-    const visit = { parts, history, query, base: basePathOf(parts), origin, relayUrl, address, signal, turn };
+    const visit = { parts, history, query, origin, relayUrl, address, signal, turn };
     const overdue = once(signal, 'abort').then(() =>
       outgoing.headersSent ? alreadySent() : Promise.reject(signal.reason),
     );
@@ -145,7 +144,7 @@ export class Site {
       );
     }
     const { status, title, message } = error;
-    const base = basePathOf(this.parts);
+    const base = this.parts.urls.basePath;
     const body = html`${heading(title, message)}<p class="row">
 <a class="button" href="${base}/">Front page</a>
 ${status === 503 ? html`<a class="button" href="${base}/status">Status</a>` : ''}</p>`;

@@ -6,8 +6,6 @@ export interface Visit {
   parts: BackendParts;
   history: History;
   query: URLSearchParams;
-  /** What every link starts with. */
-  base: string;
   /** This server, as the visitor reaches it. */
   relayUrl: string;
   origin: string;
@@ -30,9 +28,9 @@ export class PageRefusal extends Error {
   }
 }
 
-export function link({ base }: Visit, path: string, query: Record<string, string | undefined> = {}): string {
+export function link({ parts }: Visit, path: string, query: Record<string, string | undefined> = {}): string {
   const given = Object.entries(query).filter((entry): entry is [string, string] => Boolean(entry[1]));
-  return `${base}${path}${given.length > 0 ? `?${new URLSearchParams(given)}` : ''}`;
+  return `${parts.urls.basePath}${path}${given.length > 0 ? `?${new URLSearchParams(given)}` : ''}`;
 }
 
 export function redirect(location: string): Response {

@@ -1,13 +1,13 @@
-import { npubEncode } from 'nostr-tools/nip19';
-import type { Period, Seat, Verdict } from '../../shared/module/abi.js';
-import { counted } from '../../shared/printable.js';
+// Plain text, for the server's pages, the browser's scripts and the commands alike.
 
-// Plain text, for the server's pages and the browser's scripts alike.
+import { npubEncode } from 'nostr-tools/nip19';
+import { LAST_SECOND_OF_9999 } from '../../shared/clock.js';
+import type { Period, Seat, Verdict } from '../../shared/module/abi.js';
+import { counted, printable } from '../../shared/printable.js';
 
 export const SEAT_NAMES: Readonly<Record<Seat, string>> = { first: 'First', second: 'Second' };
 
 const MAX_LABEL_LENGTH = 120;
-const LAST_SECOND_OF_9999 = 253_402_300_799;
 
 /** In UTC. A signer may claim a time that no calendar holds. */
 export function timeText(seconds: number, precision: 'day' | 'second' = 'second'): string {
@@ -66,6 +66,12 @@ export function verdictText({ result, status }: Verdict): string {
   return `${winnerText(result)}, ${result.first}–${result.second} (${status})`;
 }
 
+/** For a terminal or a log, as in `checkmate, first 100, second 0`. */
+export function verdictLine(verdict: Verdict | null | undefined): string {
+  if (!verdict) return 'no verdict';
+  return `${printable(verdict.status, 32)}, first ${verdict.result.first}, second ${verdict.result.second}`;
+}
+
 export function verdictTitle({ result, status }: Verdict): string {
   return `${winnerText(result)} ${endingText(status)}`;
 }
@@ -87,8 +93,7 @@ export function labelAndNotes({ content, game }: { content: string; game: string
   return isLabel ? [line.trim(), text.slice(line.length).trim()] : [`Rules of ${game}`, text];
 }
 
-/** Makes a sentence of a message in the style of the commands. */
-/** A key or an address at its start keeps its case. */
+/** Makes a sentence of a message in the style of the commands. A key or an address at its start keeps its case. */
 export function sentence(text: string): string {
   return `${text.replace(/^[a-z](?=[a-z]*(?:[ ,]|$))/, (letter) => letter.toUpperCase())}.`;
 }

@@ -1,5 +1,6 @@
 // A receipt: a server's signed word on which events a game had up to a time. docs/reference/receipts.md is the format.
 
+import { LAST_SECOND_OF_9999 } from '../clock.js';
 import { isHex64, sha256Hex } from '../hex.js';
 import { type EventTemplate, type NostrEvent, tagsNamed } from '../nostr/event.js';
 import type { WireFilter } from '../nostr/filter.js';
@@ -7,8 +8,7 @@ import { Kind } from '../nostr/kinds.js';
 import { marked } from '../session/tags.js';
 import { type Gap, MAX_LISTED_GAPS } from './gaps.js';
 
-/** The end of the year 9999. */
-export const MAX_RECEIPT_TIME = 253_402_300_799;
+export const MAX_RECEIPT_TIME: number = LAST_SECOND_OF_9999;
 
 /** What a receipt says. */
 export interface Claim {

@@ -3,7 +3,7 @@
 import { Failure, refuseNewerFormat } from '../failure.js';
 import { MAX_MODULE_BYTES } from '../module/wasm-profile.js';
 import { formatBytes } from '../printable.js';
-import { readAtMost } from '../read-at-most.js';
+import { chunksOf, readAtMost } from '../read-at-most.js';
 import { Damaged } from './source.js';
 
 export const BUNDLE_FORMAT = 1;
@@ -60,21 +60,17 @@ function decoding(base64: string): ReadableStream {
 }
 
 async function* unpacked(base64: string, name: BlockName, maxBytes: number): AsyncGenerator<Uint8Array> {
-  const reader = decoding(base64).pipeThrough<Uint8Array>(new DecompressionStream('gzip')).getReader();
-  try {
-    for (let bytes = 0; ; ) {
-      const { done, value } = await reader.read().catch(() => {
-        throw new Damaged(`the bundle's ${name} block cannot be unpacked`);
-      });
-      if (done) return;
-      bytes += value.length;
-      if (bytes > maxBytes) {
-        throw new Failure('unavailable', `the bundle's ${name} block holds over ${formatBytes(maxBytes)}`);
-      }
-      yield value;
+  const stream = decoding(base64).pipeThrough<Uint8Array>(new DecompressionStream('gzip'));
+  const damaged = (): never => {
+    throw new Damaged(`the bundle's ${name} block cannot be unpacked`);
+  };
+  let bytes = 0;
+  for await (const chunk of chunksOf(stream, (read) => read.catch(damaged))) {
+    bytes += chunk.length;
+    if (bytes > maxBytes) {
+      throw new Failure('unavailable', `the bundle's ${name} block holds over ${formatBytes(maxBytes)}`);
     }
-  } finally {
-    await reader.cancel().catch(() => {});
+    yield chunk;
   }
 }
 

@@ -1,6 +1,9 @@
+// Checks each signature once.
+
 import type { Curve } from '../../../shared/nostr/curve.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { hasValidSignature } from '../../../shared/nostr/signature.js';
+import { setBounded } from '../../../shared/set-bounded.js';
 
 const MAX_SIGNATURES = 20_000;
 
@@ -13,8 +16,7 @@ export function rememberingSignatures(curve?: Curve): IsSigned {
   return (event) => {
     if (valid.get(event.id) === event.sig) return true;
     if (!hasValidSignature(event, curve)) return false;
-    valid.set(event.id, event.sig);
-    if (valid.size > MAX_SIGNATURES) valid.delete(valid.keys().next().value ?? '');
+    setBounded(valid, MAX_SIGNATURES, event.id, event.sig);
     return true;
   };
 }

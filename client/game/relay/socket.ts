@@ -2,6 +2,7 @@
 
 import { Failure } from '../../../shared/failure.js';
 import { parseFrame } from '../../../shared/json.js';
+import { linkedAbort } from '../../../shared/linked-abort.js';
 import { printable } from '../../../shared/printable.js';
 
 /** What a browser's `WebSocket` and that of `ws` have in common. */
@@ -92,14 +93,15 @@ export class ReconnectingSocket {
   /** Gives `request` a signal that aborts after the time, or when the socket is closed. */
   async within<T>(timeoutMs: number, request: (signal: AbortSignal) => Promise<T>): Promise<T> {
     if (this.isClosed) throw this.failure('the connection was closed');
-    const controller = new AbortController();
-    const abort = (reason: string): void => controller.abort(new Failure('unavailable', reason));
-    const timer = setTimeout(() => abort(`no whole answer within ${timeoutMs / 1000} s`), timeoutMs);
-    const stop = this.listen({ onClosed: () => abort('the connection was closed') });
+    const late = new Failure('unavailable', `no whole answer within ${timeoutMs / 1000} s`);
+    const { signal, abort, release } = linkedAbort(undefined, timeoutMs, late);
+    const stop = this.listen({
+      onClosed: () => abort(new Failure('unavailable', 'the connection was closed')),
+    });
     try {
-      return await request(controller.signal);
+      return await request(signal);
     } finally {
-      clearTimeout(timer);
+      release();
       stop();
     }
   }

@@ -6,6 +6,7 @@ import { type Filter, parseFilter, type WireFilter } from '../../../shared/nostr
 import { Refusal } from '../../../shared/nostr/refusal.js';
 import { formatBytes } from '../../../shared/printable.js';
 import { oldestFirst } from '../../../shared/session/earliest.js';
+import { setBounded } from '../../../shared/set-bounded.js';
 import { screenAnswer } from '../../network/discarded.js';
 import type { SubscriptionHandlers } from './api.js';
 import type { IsSigned } from './signature-memory.js';
@@ -169,9 +170,7 @@ export class Subscription {
 
   private deliver(event: NostrEvent): void {
     if (this.isStopped || this.delivered.has(event.id)) return;
-    this.delivered.set(event.id, event.sig);
-    if (this.delivered.size > MAX_REMEMBERED_IDS)
-      this.delivered.delete(this.delivered.keys().next().value ?? '');
+    setBounded(this.delivered, MAX_REMEMBERED_IDS, event.id, event.sig);
     this.handlers.onEvent?.(event);
   }
 }

@@ -4,7 +4,7 @@ import { Failure } from '../../../shared/failure.js';
 import { MAX_MODULE_BYTES } from '../../../shared/module/wasm-profile.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { formatBytes } from '../../../shared/printable.js';
-import { readAtMost } from '../../../shared/read-at-most.js';
+import { chunksOf, readAtMost } from '../../../shared/read-at-most.js';
 import { eventLines } from './event-lines.js';
 
 const MAX_SILENCE_MS = 20_000;
@@ -27,11 +27,7 @@ async function* chunksAt(path: string): AsyncGenerator<Uint8Array> {
     if (status !== 200 || !body) {
       throw new Failure('unavailable', REASONS[status] ?? `the server answered with status ${status}`);
     }
-    // Safari cannot iterate a stream.
-    const reader = body.getReader();
-    for (let read = await patiently(reader.read()); !read.done; read = await patiently(reader.read())) {
-      yield read.value;
-    }
+    yield* chunksOf(body, patiently);
   } catch (error) {
     throw error instanceof Failure ? error : new Failure('unavailable', 'the server gave no whole answer');
   } finally {

@@ -1,7 +1,7 @@
 // The list of checks, each with its mark.
 
 import { Failure, messageOf } from '../../../shared/failure.js';
-import { element } from './dom.js';
+import { element, withAttributes } from './dom.js';
 
 export type Tone = 'good' | 'warn' | 'bad';
 
@@ -16,10 +16,7 @@ export function isProof(error: unknown): boolean {
 }
 
 export function markOf(state: Tone | 'running', label: string = STATE_NAMES[state]): HTMLElement {
-  const mark = element('span', 'mark');
-  mark.setAttribute('role', 'img');
-  mark.setAttribute('aria-label', label);
-  return mark;
+  return withAttributes(element('span', 'mark'), { role: 'img', 'aria-label': label });
 }
 
 export function checkItem(

@@ -2,7 +2,7 @@
 
 import type { Seat, Verdict } from '../../../../shared/module/abi.js';
 import { type BySeat, otherSeat, SEATS } from '../../../../shared/session/tags.js';
-import { element } from '../../browser/dom.js';
+import { element, setText } from '../../browser/dom.js';
 import { MoveList } from './move-list.js';
 import { icon } from './pieces.js';
 import { PlayerBar, type PlayerLabel } from './player-bar.js';
@@ -151,7 +151,7 @@ export class GameBoard {
     const words = move
       ? `${move.step}${move.seat === 'first' ? '.' : '…'} ${move.words}${move.draw ? ', offering a draw' : ''}`
       : 'Starting position';
-    if (this.caption.textContent !== words) this.caption.textContent = words;
+    setText(this.caption, words);
     this.slider.value = String(index);
     this.slider.setAttribute('aria-valuetext', words);
     this.list.mark(index);

@@ -1,11 +1,11 @@
 // Makes the picture of a piece. Its colours are in style/board.css.
 
+import { withAttributes } from '../../browser/dom.js';
 import type { BoardPiece } from './diagram.js';
 import { DISC, DRAWINGS, FOOT, MARKS, RING, WEDGE } from './drawings.js';
 
 function shape(tag: string, attributes: Record<string, string>, ...children: (Node | string)[]): SVGElement {
-  const made = document.createElementNS('http://www.w3.org/2000/svg', tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  const made = withAttributes(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes);
   made.append(...children);
   return made;
 }

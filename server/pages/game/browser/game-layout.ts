@@ -17,6 +17,10 @@ function withId<T extends HTMLElement>(id: string, made: T): T {
   return made;
 }
 
+function card(title: string, explanation: string, ...content: HTMLElement[]): HTMLElement {
+  return element('section', 'card', element('h2', '', title), element('p', 'muted', explanation), ...content);
+}
+
 /** A link to a move ends in its number, counting both players' moves. */
 function linkedMove(): number | undefined {
   return /^#\d{1,6}$/.test(location.hash) ? Number(location.hash.slice(1)) : undefined;
@@ -60,23 +64,9 @@ export class GameLayout {
     });
     const how =
       'Your browser checks every signature, then has the game’s own module judge the moves in a sandbox.';
-    const checks = element(
-      'section',
-      'card',
-      element('h2', '', 'Checks'),
-      element('p', 'muted', how),
-      this.steps,
-      this.offer,
-    );
     const why = 'A receipt is a server’s signed word that no move is missing or backdated.';
-    const receipts = element(
-      'section',
-      'card',
-      element('h2', '', 'Receipts'),
-      element('p', 'muted', why),
-      this.receipts,
-      witness,
-    );
+    const checks = card('Checks', how, this.steps, this.offer);
+    const receipts = card('Receipts', why, this.receipts, witness);
     const columns = [
       element('div', 'stack', this.claims, receipts, checks, this.uncounted),
       element('div', 'stack', this.terms),

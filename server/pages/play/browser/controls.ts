@@ -4,7 +4,7 @@ import type { GameView } from '../../../../client/game/api.js';
 import type { Seat } from '../../../../shared/module/abi.js';
 import { otherSeat } from '../../../../shared/session/tags.js';
 import { plainMove } from '../../board/moves.js';
-import { element } from '../../browser/dom.js';
+import { button, element, setText, withAttributes } from '../../browser/dom.js';
 import { endingText } from '../../wording.js';
 
 export interface Actions {
@@ -19,12 +19,6 @@ export interface PlayStatus {
   /** What the page is waiting for, such as `Sending your move…`. */
   waiting: string | undefined;
   problem: string | undefined;
-}
-
-function button(label: string, className: string, onClick: () => void): HTMLButtonElement {
-  const made = element('button', className, label);
-  made.addEventListener('click', onClick);
-  return made;
 }
 
 function link(label: string, href: string): HTMLElement {
@@ -77,9 +71,10 @@ export class Controls {
       resigning: row(playOn, button('Yes, resign', 'danger', actions.resign)),
       over: row(this.rematch, link('New game', '#'), link('Check this game', gamePage)),
     };
-    const status = element('div', '', this.title, this.remark);
-    status.id = 'standing';
-    status.setAttribute('role', 'status');
+    const status = withAttributes(element('div', '', this.title, this.remark), {
+      id: 'standing',
+      role: 'status',
+    });
     this.element = element('div', 'verdict play-controls', status, ...Object.values(this.rows));
     this.listMoves([]);
   }
@@ -130,11 +125,8 @@ export class Controls {
     const { seat, rows } = this;
     const isPlaying = view.status === 'playing';
     const score = view.verdict?.result[seat] ?? 0;
-    const texts = [
-      [this.title, titleOf(view, seat)],
-      [this.remark, problem ?? waiting ?? this.remarkOn(view)],
-    ] as const;
-    for (const [part, text] of texts) if (part.textContent !== text) part.textContent = text;
+    setText(this.title, titleOf(view, seat));
+    setText(this.remark, problem ?? waiting ?? this.remarkOn(view));
     this.element.dataset.tone = problem ? 'warn' : score > 50 ? 'good' : 'none';
     rows.playing.hidden = !isPlaying || this.isResigning;
     rows.resigning.hidden = !isPlaying || !this.isResigning;
