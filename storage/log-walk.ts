@@ -1,7 +1,7 @@
 // Reads the whole event log, and tells what a record holds even if it is damaged.
 
 import { DamagedEvent } from '../relay/store/damaged-event.js';
-import { type EventLog, MAX_SINCE_BYTES, type StoredEvent } from '../relay/store/event-log.js';
+import { type LogReader, MAX_SINCE_BYTES, type StoredEvent } from '../relay/store/event-log.js';
 import { hasTrueId } from '../relay/true-id.js';
 import { parseJson } from '../shared/json.js';
 import { type NostrEvent, parseEvent } from '../shared/nostr/event.js';
@@ -24,7 +24,7 @@ export interface WalkOptions {
  * beforehand would lose an event that is replaced before its turn: its new version lies beyond that head.
  */
 export async function* walkLog(
-  log: EventLog,
+  log: LogReader,
   { after = 0, eventsPerPage = EVENTS_PER_PAGE, onDamaged }: WalkOptions = {},
 ): AsyncGenerator<StoredEvent[]> {
   for (let seq = after; ; ) {

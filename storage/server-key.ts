@@ -4,7 +4,7 @@
 import { randomBytes } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { nsecEncode } from 'nostr-tools/nip19';
-import type { EventLog } from '../relay/store/event-log.js';
+import type { LogNotes } from '../relay/store/event-log.js';
 import { Note, readNote, settleNote, writeNote } from '../relay/store/notes.js';
 import { createFile, replaceFile } from '../shared/durable-files.js';
 import { Failure, messageOf } from '../shared/failure.js';
@@ -38,7 +38,7 @@ export function keyFile(path: string): KeyPlace {
   };
 }
 
-export function keyNote(log: EventLog): KeyPlace {
+export function keyNote(log: LogNotes): KeyPlace {
   return {
     read: async () => keyIn(await readNote(log, Note.serverKey), 'the database'),
     async write(secret: Uint8Array, replaces: boolean): Promise<void> {

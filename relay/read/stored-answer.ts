@@ -3,7 +3,7 @@
 import type { Filter } from '../../shared/nostr/filter.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
 import type { Peer, RelayContext } from '../context.js';
-import type { EventLog, Match, StoredEvent } from '../store/event-log.js';
+import type { LogReader, Match, StoredEvent } from '../store/event-log.js';
 import { MAX_READ_BYTES, portionsOf, requireAll, type Sized } from '../store/queries.js';
 import type { WireText } from '../wire-text.js';
 import { SeqSet } from './seq-set.js';
@@ -32,7 +32,7 @@ function sendAndForget(portion: StoredEvent<WireText>[], reader: Reader): void {
   for (const { json } of portion.splice(0)) reader.send(json);
 }
 
-export async function sendEvents(log: EventLog, events: readonly Sized[], reader: Reader): Promise<void> {
+export async function sendEvents(log: LogReader, events: readonly Sized[], reader: Reader): Promise<void> {
   for (const heads of portionsOf(events, MAX_READ_BYTES)) {
     const portion = await log.readUndecoded(
       heads.map(({ seq }) => seq),

@@ -5,7 +5,7 @@ import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { parentOf } from '../../shared/receipt/selection.js';
 import { DamagedEvent } from '../store/damaged-event.js';
-import type { EventLog, Match } from '../store/event-log.js';
+import type { LogReader, Match } from '../store/event-log.js';
 
 /** How long after its window a conclusion may reach the store, or lie there before a crash, and still be found. */
 const OVERLAP_SECONDS = 60;
@@ -16,7 +16,7 @@ export class NewConclusions {
   private hasOpenWindows: boolean = true;
 
   constructor(
-    private readonly log: EventLog,
+    private readonly log: LogReader,
     private readonly address: string,
     /** Whether the first sweep looks back to the last conclusion, however old that is. */
     private readonly catchesUp: boolean,

@@ -3,7 +3,7 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { SignaturePool } from '../../relay/signatures/pool.js';
-import type { EventLog } from '../../relay/store/event-log.js';
+import type { LogNotes } from '../../relay/store/event-log.js';
 import { Note, notesUnder } from '../../relay/store/notes.js';
 import { notesForCopy } from '../../relay/timer/record.js';
 import { Failure } from '../../shared/failure.js';
@@ -69,7 +69,7 @@ export function summaryOf(
 }
 
 /** The keys whose request to vanish has been carried out, with the time up to which it holds. */
-async function erasedKeys(log: EventLog): Promise<Map<string, string>> {
+async function erasedKeys(log: LogNotes): Promise<Map<string, string>> {
   const erased = new Map<string, string>();
   for await (const [pubkey, upTo] of notesUnder(log, Note.vanished)) erased.set(pubkey, upTo);
   for await (const [pubkey] of notesUnder(log, Note.vanishing)) erased.delete(pubkey);

@@ -3,7 +3,7 @@
 import { randomUUID } from 'node:crypto';
 import { readdir } from 'node:fs/promises';
 import * as v from 'valibot';
-import type { EventLog } from '../../relay/store/event-log.js';
+import type { LogNotes } from '../../relay/store/event-log.js';
 import { Note, notesUnder, readNote } from '../../relay/store/notes.js';
 import { isHex64 } from '../../shared/hex.js';
 import { parseJson } from '../../shared/json.js';
@@ -97,7 +97,7 @@ export class BackupRemains {
   }
 
   /** The deletions and origins that the store lacks, and the moderation lists unless the store's are newer. */
-  async *notesLackingIn(log: EventLog): AsyncGenerator<[key: string, value: string]> {
+  async *notesLackingIn(log: LogNotes): AsyncGenerator<[key: string, value: string]> {
     let [ours, theirs] = ['', ''];
     for await (const [change] of notesUnder(log, Note.moderationRecord))
       ours = Note.moderationRecord + change;

@@ -3,7 +3,7 @@
 import { join } from 'node:path';
 import type { BlobStore } from '../../blossom/store/blob-store.js';
 import { blobBytesIn } from '../../blossom/store/embedded/layout.js';
-import { type EventLog, NO_QUOTA } from '../../relay/store/event-log.js';
+import { type LogReader, type LogWriter, NO_QUOTA } from '../../relay/store/event-log.js';
 import { Note, readNote, writeNote } from '../../relay/store/notes.js';
 import { noteBreak } from '../../relay/timer/record.js';
 import { eventWriter } from '../../relay/write/event-writer.js';
@@ -70,7 +70,7 @@ async function restoreBlobs(
  * Replays the log, so the store's own rules drop what was replaced or deleted while the backup was made.
  * No work, size or quota is asked of an event: the store that held it may have asked for less.
  */
-async function restoreEvents(log: EventLog, backup: BackupReader): Promise<void> {
+async function restoreEvents(log: LogReader & LogWriter, backup: BackupReader): Promise<void> {
   const writer = eventWriter(log, NO_QUOTA);
   await backup.soundEvents('restoring', async (events) => {
     const stored = events.filter(({ kind }) => !isEphemeral(kind));

@@ -3,7 +3,7 @@
 import { BlobFailure } from '../../blossom/store/failure.js';
 import { serversIn } from '../../client/network/server-list.js';
 import { fetchModule, moduleCandidates, moduleUrlAt } from '../../client/rules/module-sources.js';
-import type { EventLog } from '../../relay/store/event-log.js';
+import type { LogReader } from '../../relay/store/event-log.js';
 import { storedEvents } from '../../relay/store/queries.js';
 import { parseRuleSystem } from '../../shared/module/rule-system.js';
 import { type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
@@ -35,7 +35,7 @@ export async function refusalOf(put: Promise<unknown>): Promise<string | undefin
 }
 
 /** Damaged events, which `check` reports by itself, give no hints. */
-async function intactEvents(log: EventLog, filter: WireFilter): Promise<NostrEvent[]> {
+async function intactEvents(log: LogReader, filter: WireFilter): Promise<NostrEvent[]> {
   const events: NostrEvent[] = [];
   try {
     for await (const event of storedEvents(log, filter)) {

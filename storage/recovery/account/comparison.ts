@@ -2,7 +2,7 @@
 
 import { randomInt } from 'node:crypto';
 import type { BlobStore } from '../../../blossom/store/blob-store.js';
-import type { EventLog, StoredEvent } from '../../../relay/store/event-log.js';
+import type { LogReader, StoredEvent } from '../../../relay/store/event-log.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import type { SignatureCheck } from '../../../shared/nostr/signature.js';
 import { authenticate, idOfRecord, isPermanentRecord, walkLog } from '../../log-walk.js';
@@ -14,7 +14,7 @@ import { NumberSet } from './number-set.js';
 
 /** An account, as a comparison needs it. */
 export interface Books {
-  log: EventLog;
+  log: LogReader;
   blobs: BlobStore;
   losses: LossRecord;
   entries(): AsyncIterable<Entry>;

@@ -1,7 +1,7 @@
 // An event that was damaged before the account could list it is known only as a record. The indexes still tell whether
 // it was permanent and which game lacks it. That must be on record before a backup or `--accept-loss` leaves them behind.
 
-import type { EventLog, Match } from '../../../relay/store/event-log.js';
+import type { LogReader, Match } from '../../../relay/store/event-log.js';
 import { Failure } from '../../../shared/failure.js';
 import { filterOf, type WireFilter } from '../../../shared/nostr/filter.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
@@ -10,12 +10,12 @@ import { ANY_TRAITS, type EventEntry, gameNumber, NO_ID } from './entry.js';
 import { holdsSound, OWN_ADDRESS, orDamage } from './lookup.js';
 import type { LossRecord } from './loss-record.js';
 
-async function* matchesOf(log: EventLog, filter: WireFilter): AsyncGenerator<Match[]> {
+async function* matchesOf(log: LogReader, filter: WireFilter): AsyncGenerator<Match[]> {
   yield* log.matches(filterOf(filter), await log.head(), OWN_ADDRESS);
 }
 
 /** Halves the sessions until it knows which of them the events name. */
-async function findGames(log: EventLog, sessions: string[], found: Map<number, EventEntry>): Promise<void> {
+async function findGames(log: LogReader, sessions: string[], found: Map<number, EventEntry>): Promise<void> {
   if (sessions.length === 0) return;
   const named: EventEntry[] = [];
   for await (const page of matchesOf(log, { '#e': sessions }))
@@ -31,7 +31,7 @@ async function findGames(log: EventLog, sessions: string[], found: Map<number, E
  * records that a walk of the log did not meet, for an index that has their ids.
  */
 export async function identifyRecords(
-  log: EventLog,
+  log: LogReader,
   losses: LossRecord,
   wasMissed?: (seq: number) => boolean,
 ): Promise<void> {

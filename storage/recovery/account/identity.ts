@@ -2,7 +2,7 @@
 // stands in the account too, which remembers it for a store that was emptied or damaged.
 
 import { randomBytes } from 'node:crypto';
-import type { EventLog } from '../../../relay/store/event-log.js';
+import type { LogNotes } from '../../../relay/store/event-log.js';
 import { Note, readNote, settleNote, writeNote } from '../../../relay/store/notes.js';
 import { isHex64 } from '../../../shared/hex.js';
 import { encodeEntries } from './entry.js';
@@ -10,7 +10,7 @@ import { orDamage } from './lookup.js';
 import { readEntries, type Shelf } from './shelf.js';
 
 interface Places {
-  log: EventLog;
+  log: LogNotes;
   shelf: Shelf;
 }
 

@@ -1,7 +1,7 @@
 // Whether the event store still has an event, asked in the ways in which a client would ask.
 
 import { DamagedEvent } from '../../../relay/store/damaged-event.js';
-import type { EventLog } from '../../../relay/store/event-log.js';
+import type { LogReader } from '../../../relay/store/event-log.js';
 import { Failure } from '../../../shared/failure.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../../../shared/nostr/filter.js';
@@ -21,7 +21,7 @@ export function orDamage<T>(work: Promise<T>): Promise<T | Failure> {
 }
 
 async function seqsMatching(
-  log: EventLog,
+  log: LogReader,
   filter: WireFilter,
   address: string = OWN_ADDRESS,
 ): Promise<Map<string, number>> {
@@ -33,7 +33,7 @@ async function seqsMatching(
 }
 
 /** The record of each id that the index knows, sound or not. */
-export async function seqsOf(log: EventLog, ids: string[], address?: string): Promise<Map<string, number>> {
+export async function seqsOf(log: LogReader, ids: string[], address?: string): Promise<Map<string, number>> {
   const found = await orDamage(seqsMatching(log, { ids }, address));
   if (!(found instanceof Failure)) return found;
   if (ids.length === 1) return new Map(found instanceof DamagedEvent ? [[ids[0] as string, found.seq]] : []);
@@ -45,7 +45,7 @@ export async function seqsOf(log: EventLog, ids: string[], address?: string): Pr
 }
 
 /** Those of the stored events that a query for their game does not find, because an index is damaged. */
-export async function hiddenAmong(log: EventLog, events: readonly NostrEvent[]): Promise<NostrEvent[]> {
+export async function hiddenAmong(log: LogReader, events: readonly NostrEvent[]): Promise<NostrEvent[]> {
   const parts = events.filter((event) => gameOf(event) !== undefined);
   if (parts.length === 0) return [];
   const times = parts.map((event) => event.created_at);
@@ -63,7 +63,7 @@ export async function hiddenAmong(log: EventLog, events: readonly NostrEvent[]):
 
 /** What a record holds. Its signature is checked too. */
 export async function eventAt(
-  log: EventLog,
+  log: LogReader,
   seq: number | undefined,
 ): Promise<NostrEvent | 'damaged' | 'absent'> {
   const read = await orDamage(log.read(seq === undefined ? [] : [seq], OWN_ADDRESS));
@@ -74,13 +74,13 @@ export async function eventAt(
 }
 
 /** Whether the event is there, sound, and found both by its id and by its game. */
-export async function holdsSound(log: EventLog, id: string): Promise<boolean> {
+export async function holdsSound(log: LogReader, id: string): Promise<boolean> {
   const event = await eventAt(log, (await seqsOf(log, [id])).get(id));
   return typeof event === 'object' && event.id === id && (await hiddenAmong(log, [event])).length === 0;
 }
 
 /** Whether the index knows the id, and its record is damaged or gone. */
-export async function holdsDamaged(log: EventLog, id: string, address?: string): Promise<boolean> {
+export async function holdsDamaged(log: LogReader, id: string, address?: string): Promise<boolean> {
   const seq = (await seqsOf(log, [id], address)).get(id);
   if (seq === undefined || typeof (await eventAt(log, seq)) === 'object') return false;
   // An event that was deleted meanwhile has left the index too.

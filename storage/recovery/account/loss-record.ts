@@ -2,7 +2,7 @@
 
 import type { BlobStore } from '../../../blossom/store/blob-store.js';
 import { type Losses, LostEvent } from '../../../relay/losses.js';
-import { type EventLog, NO_QUOTA } from '../../../relay/store/event-log.js';
+import { type LogReader, type LogWriter, NO_QUOTA } from '../../../relay/store/event-log.js';
 import { type EventWriter, eventWriter } from '../../../relay/write/event-writer.js';
 import type { Logger } from '../../../shared/logger.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
@@ -58,7 +58,7 @@ export class LossRecord implements Losses {
   private counted: LossCounts | undefined;
 
   constructor(
-    private readonly log: EventLog,
+    private readonly log: LogReader & LogWriter,
     private readonly blobs: BlobStore,
     private readonly logger: Logger,
     /** Called when there is something to `sync`. */

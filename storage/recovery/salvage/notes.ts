@@ -1,7 +1,7 @@
 // The settings and notes of a damaged store: its role, deletions, moderation lists and origins.
 
 import * as v from 'valibot';
-import type { EventLog, LogOptions } from '../../../relay/store/event-log.js';
+import type { LogNotes, LogOptions } from '../../../relay/store/event-log.js';
 import { FORMAT } from '../../../relay/store/lmdb/settings.js';
 import { FIRST_KEY } from '../../../relay/store/lmdb/table.js';
 import { Note, notesUnder, readNote, writeNote } from '../../../relay/store/notes.js';
@@ -90,7 +90,7 @@ function* strayNotes(tables: OldTables): Generator<LooseNote & { isInUse: boolea
   }
 }
 
-export async function salvageNotes(tables: OldTables, log: EventLog): Promise<SalvagedNotes> {
+export async function salvageNotes(tables: OldTables, log: LogNotes): Promise<SalvagedNotes> {
   const result = { found: 0, old: 0 };
   const passedOver = new Set<string>();
   function* soundNotes(): Generator<[string, string]> {
@@ -138,7 +138,7 @@ export async function salvageNotes(tables: OldTables, log: EventLog): Promise<Sa
 }
 
 /** Freed pages may hold gift wraps for a key that has vanished. Only an erasure finds those. */
-export async function eraseAgain(log: EventLog): Promise<void> {
+export async function eraseAgain(log: LogNotes): Promise<void> {
   for await (const [pubkey, upTo] of notesUnder(log, Note.vanished))
     await writeNote(log, Note.vanishing + pubkey, upTo);
 }
