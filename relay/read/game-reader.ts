@@ -11,12 +11,12 @@ import { type FoundedSession, gatherTerms } from '../../shared/session/events.js
 import { Damaged, type EventSource } from '../../shared/session/source.js';
 import { type Losses, LostEvent } from '../losses.js';
 import { DamagedEvent } from '../store/damaged-event.js';
-import type { EventLog } from '../store/event-log.js';
+import type { LogNotes, LogReader } from '../store/event-log.js';
 import { readInPortions, type Sized } from '../store/queries.js';
 import { whole } from './roll-call.js';
 
 export interface GameStore {
-  log: EventLog;
+  log: LogNotes & LogReader;
   losses?: Losses;
   isWithheld?(id: string): boolean;
 }

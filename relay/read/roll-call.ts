@@ -3,7 +3,7 @@
 import { type Filter, matchesFilter } from '../../shared/nostr/filter.js';
 import { type Losses, LostEvent } from '../losses.js';
 import { DamagedEvent } from '../store/damaged-event.js';
-import type { EventLog, Match } from '../store/event-log.js';
+import type { LogNotes, LogReader, Match } from '../store/event-log.js';
 import { headMatches } from '../store/index-plan.js';
 import { ENROLLED_KINDS, rollOf, shortened } from '../store/rolls.js';
 import { SeqSet } from './seq-set.js';
@@ -13,7 +13,7 @@ export function mayAskForGame({ ids, kinds, tags }: Filter): boolean {
 }
 
 async function callRoll(
-  log: EventLog,
+  log: LogNotes & LogReader,
   filter: Filter,
   isMissing: (seq: number) => boolean,
   address: string,
@@ -34,7 +34,7 @@ async function callRoll(
 
 /** A reader who stops early is owed every match that is newer than the last one that it was given. */
 async function* heldToRoll<T extends Match>(
-  log: EventLog,
+  log: LogNotes & LogReader,
   filter: Filter,
   upTo: number,
   pages: AsyncIterable<T[]>,
@@ -62,7 +62,7 @@ async function* heldToRoll<T extends Match>(
 
 /** Hands on the pages of a scan up to `upTo`, and throws before their end if the account or a roll shows that they lack a match. */
 export function whole<T extends Match>(
-  { log, losses }: { log: EventLog; losses?: Losses },
+  { log, losses }: { log: LogNotes & LogReader; losses?: Losses },
   filter: Filter,
   upTo: number,
   pages: AsyncIterable<T[]>,

@@ -23,7 +23,7 @@ import { type FoundedSession, NoGame } from '../../shared/session/events.js';
 import { Damaged } from '../../shared/session/source.js';
 import { Batcher } from '../batcher.js';
 import { Withheld } from '../read/game-reader.js';
-import { NO_QUOTA } from '../store/event-log.js';
+import { type EventLog, NO_QUOTA } from '../store/event-log.js';
 import { bytesWithNotes } from '../store/room.js';
 import { applySeals, type Seal } from '../store/seals.js';
 import { hasTrueId } from '../true-id.js';
@@ -43,6 +43,7 @@ export function serverKeyOf(secret: Uint8Array): ServerKey {
 }
 
 export interface NotaryContext extends SigningStore {
+  log: EventLog;
   /** A receipt is signed only while the store holds less than this. */
   roomBytes: { underWay: number; concluded: number };
 }

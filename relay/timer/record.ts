@@ -6,7 +6,7 @@ import { parseJson } from '../../shared/json.js';
 import { isRecord } from '../../shared/nostr/event.js';
 import { filterOf } from '../../shared/nostr/filter.js';
 import { type Gap, joined, type Span } from '../../shared/receipt/gaps.js';
-import type { EventLog } from '../store/event-log.js';
+import type { LogNotes, LogReader } from '../store/event-log.js';
 import { Note, readNote } from '../store/notes.js';
 
 /** So many of the latest gaps stay as they are, and the older ones are joined into as many. */
@@ -78,14 +78,14 @@ export function firstDoubt({ nodes, from, brokenFrom = from }: TimerRecord): num
   return Math.min(from, brokenFrom, ...Object.values(nodes).map((node) => node.from));
 }
 
-async function newestGameStamp(log: EventLog, head: number): Promise<number | undefined> {
+async function newestGameStamp(log: LogNotes & LogReader, head: number): Promise<number | undefined> {
   const filter = filterOf({ kinds: [...log.sessionKinds], limit: 1 });
   for await (const [newest] of log.matches(filter, head)) if (newest) return newest.created_at;
   return undefined;
 }
 
 /** What can be said of a store without the note. Format 2 noted its last break, and not when it last ran. */
-async function firstRecord(log: EventLog): Promise<TimerRecord> {
+async function firstRecord(log: LogNotes & LogReader): Promise<TimerRecord> {
   const head = await log.head();
   const newest = await newestGameStamp(log, head);
   if (newest === undefined) return NEW;
@@ -104,7 +104,7 @@ async function firstRecord(log: EventLog): Promise<TimerRecord> {
 }
 
 /** It never rejects: a record that cannot be read vouches for nothing. */
-export function readRecord(log: EventLog): Promise<TimerRecord> {
+export function readRecord(log: LogNotes & LogReader): Promise<TimerRecord> {
   return readNote(log, Note.timer)
     .then((note) => recordIn(note) ?? firstRecord(log))
     .catch(() => UNKNOWN_PAST);
@@ -112,7 +112,7 @@ export function readRecord(log: EventLog): Promise<TimerRecord> {
 
 /** Changes the record in one transaction. `first` stands in for one that is not there yet. */
 export async function changeRecord<Change extends { record: TimerRecord }>(
-  log: EventLog,
+  log: LogNotes & LogReader,
   first: TimerRecord,
   change: (record: TimerRecord) => Change,
 ): Promise<Change> {
@@ -131,7 +131,10 @@ export async function changeRecord<Change extends { record: TimerRecord }>(
  * Puts on record that the store may lack events. The break begins at `from`, or else where the record ends. It has no
  * end until a server writes, since only that knows its clock and window, and the old server may run until then.
  */
-export async function noteBreak(log: EventLog, from: number = Number.POSITIVE_INFINITY): Promise<void> {
+export async function noteBreak(
+  log: LogNotes & LogReader,
+  from: number = Number.POSITIVE_INFINITY,
+): Promise<void> {
   if (log.role !== 'timing') return;
   const afterSeq = await log.head();
   await changeRecord(log, await readRecord(log), (record) => ({
@@ -140,14 +143,14 @@ export async function noteBreak(log: EventLog, from: number = Number.POSITIVE_IN
 }
 
 /** The same, where it is known that all the missing events are stamped within these spans. */
-export async function noteBreaksIn(log: EventLog, spans: readonly Span[]): Promise<void> {
+export async function noteBreaksIn(log: LogNotes & LogReader, spans: readonly Span[]): Promise<void> {
   if (log.role !== 'timing' || spans.length === 0) return;
   const breaks = spans.map((span): Gap => ({ kind: 'break', ...span }));
   await changeRecord(log, await readRecord(log), (record) => ({ record: withGaps(record, breaks) }));
 }
 
 /** The note for a copy of the store, without what is about its machines. Read it before the events that are copied. */
-export async function notesForCopy(log: EventLog): Promise<[key: string, value: string][]> {
+export async function notesForCopy(log: LogNotes & LogReader): Promise<[key: string, value: string][]> {
   const record = await readRecord(log);
   if (log.role !== 'timing' || firstDoubt(record) === 0) return [];
   const from = firstDoubt(record);

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { Batcher } from '../../relay/batcher.js';
-import type { EventLog } from '../../relay/store/event-log.js';
+import type { LogNotes, LogReader } from '../../relay/store/event-log.js';
 import { Note, notesUnder, readNote } from '../../relay/store/notes.js';
 import { storedEvents } from '../../relay/store/queries.js';
 import { Failure, messageOf } from '../../shared/failure.js';
@@ -40,7 +40,7 @@ export class ModerationLists {
   private timer: NodeJS.Timeout | undefined;
   private isStopped: boolean = false;
 
-  static async open(log: EventLog, logger: Logger): Promise<ModerationLists> {
+  static async open(log: LogNotes & LogReader, logger: Logger): Promise<ModerationLists> {
     const lists = new ModerationLists(log, logger);
     await lists.refresh();
     lists.pollLater(true);
@@ -48,7 +48,7 @@ export class ModerationLists {
   }
 
   private constructor(
-    private readonly log: EventLog,
+    private readonly log: LogNotes & LogReader,
     private readonly logger: Logger,
   ) {}
 

@@ -1,13 +1,13 @@
 // What `check --accept-loss` does with the losses that could not be mended.
 
-import type { EventLog } from '../../relay/store/event-log.js';
+import type { LogNotes, LogReader } from '../../relay/store/event-log.js';
 import { noteBreak, noteBreaksIn } from '../../relay/timer/record.js';
 import type { Stores } from '../stores.js';
 import { ANY_TRAITS, type Loss } from './account/entry.js';
 import { seqsOf } from './account/lookup.js';
 
 /** The account has the stamp of an event that it listed. Anything else that is lost may have been a move of any time. */
-async function noteBreaksFor(log: EventLog, losses: readonly Loss[]): Promise<void> {
+async function noteBreaksFor(log: LogNotes & LogReader, losses: readonly Loss[]): Promise<void> {
   const stamps = losses.flatMap((loss) => {
     if (loss.what === 'blob' || (loss.what === 'event' && !log.sessionKinds.has(loss.kind))) return [];
     return loss.what === 'event' && loss.references !== ANY_TRAITS ? loss.createdAt : Number.NaN;

@@ -1,7 +1,12 @@
 // Takes the events of a damaged store: first in order from its sound pages, then whatever lies loose on any page.
 
 import { SignaturePool } from '../../../relay/signatures/pool.js';
-import { type AppendOutcome, type LogReader, type LogWriter, NO_QUOTA } from '../../../relay/store/event-log.js';
+import {
+  type AppendOutcome,
+  type LogReader,
+  type LogWriter,
+  NO_QUOTA,
+} from '../../../relay/store/event-log.js';
 import { asksToVanish } from '../../../relay/write/admission.js';
 import { eventWriter } from '../../../relay/write/event-writer.js';
 import { isHex64 } from '../../../shared/hex.js';

@@ -1,7 +1,9 @@
 import { renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { NO_QUOTA } from '../../../../relay/store/event-log.js';
 import type { LmdbLog } from '../../../../relay/store/lmdb/log.js';
+import { copyEvents } from '../../../../relay/write/copies.js';
 import { hasValidSignature } from '../../../../shared/nostr/signature.js';
 import { scrubStores } from '../../../../storage/recovery/account/scrub.js';
 import type { StoreOptions } from '../../../../storage/stores.js';
@@ -104,6 +106,17 @@ function suite({ newLocation, damage, lose, setModule }: Backend) {
     await setModule(location, module);
     expect((await fetch(`${httpUrl}/${digest}`)).status).toBe(200);
     expect(await text('/readyz')).toBe('ready\n');
+  });
+
+  it('refuses neither of two copies of a lost move that come together', async () => {
+    const { location } = await filled(await newLocation());
+    await lose(location);
+    await check(location);
+    const context = { checkSignature: hasValidSignature, quota: NO_QUOTA, takesSessionEvents: false };
+    const answers = await using(location, ({ log, account: { losses } }) =>
+      copyEvents([move, move], { ...context, log, losses }),
+    );
+    expect(answers).toEqual(['accepted', 'accepted']);
   });
 
   it('heals a damaged move that nobody has noticed yet, when it is sent again', async () => {
