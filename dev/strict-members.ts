@@ -8,7 +8,7 @@ export function demandUsage(condition: unknown, message: string): asserts condit
   if (!condition) throw new Failure('usage', message);
 }
 
-export function oneOf(...choices: readonly string[]): v.GenericSchema {
+export function choiceOf(...choices: readonly string[]): v.GenericSchema {
   return v.picklist(choices, `is one of ${choices.join(', ')}`);
 }
 

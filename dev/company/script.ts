@@ -3,7 +3,7 @@
 import * as v from 'valibot';
 import { isRecord } from '../../shared/nostr/event.js';
 import { integerIn } from '../../shared/schemas.js';
-import { checkMembers, demandUsage, oneOf } from '../strict-members.js';
+import { checkMembers, choiceOf, demandUsage } from '../strict-members.js';
 
 /** How the opponent plays, in every game. What is left out has its default. */
 export interface OpponentScript {
@@ -33,9 +33,9 @@ const moves = v.config(
 const MEMBERS: v.ObjectEntries = {
   seed: count,
   moves: v.optional(moves),
-  afterwards: v.optional(oneOf('play', 'silence', 'illegal-move', 'false-conclusion', 'resign')),
+  afterwards: v.optional(choiceOf('play', 'silence', 'illegal-move', 'false-conclusion', 'resign')),
   delaySeconds: count,
-  draws: v.optional(oneOf('accept', 'decline', 'offer')),
+  draws: v.optional(choiceOf('accept', 'decline', 'offer')),
 };
 
 export function parseScript(value: unknown): OpponentScript {

@@ -5,7 +5,7 @@ import { isRecord } from '../../shared/nostr/event.js';
 import { parseFilter, type WireFilter } from '../../shared/nostr/filter.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { hex64, integerIn } from '../../shared/schemas.js';
-import { checkMembers, demandUsage, oneOf } from '../strict-members.js';
+import { checkMembers, choiceOf, demandUsage } from '../strict-members.js';
 
 /**
  * `publish` is a client's EVENT and `query` its REQ or COUNT, before the relay sees them. `answer` is what
@@ -39,7 +39,7 @@ export function faultTarget(fault: Fault): FaultTarget {
 }
 
 const ms = integerIn(0, MAX_DELAY_MS, `is a whole number from 0 to ${MAX_DELAY_MS}`);
-const on = v.optional(oneOf(...TARGETS));
+const on = v.optional(choiceOf(...TARGETS));
 const status = v.optional(integerIn(400, 599, 'is an HTTP status from 400 to 599'));
 const times = v.optional(integerIn(1, undefined, 'is a whole number from 1'));
 const reason = v.config(v.pipe(v.string(), v.maxLength(MAX_REASON_LENGTH)), {

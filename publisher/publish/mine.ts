@@ -1,10 +1,8 @@
 // Mines proof of work (NIP-13), on several threads when the target is high.
 
-import { once } from 'node:events';
-import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
 import { setImmediate } from 'node:timers/promises';
-import { Worker } from 'node:worker_threads';
+import { Thread } from '../../relay/thread.js';
 import { Failure } from '../../shared/failure.js';
 import { eventId, isIntegerUpTo, type UnsignedEvent } from '../../shared/nostr/event.js';
 import { nonceFrame } from '../../shared/nostr/proof-of-work.js';
@@ -43,11 +41,8 @@ async function searchInline(range: NonceRange): Promise<number | undefined> {
   return mineRange(range);
 }
 
-function searchIn(worker: Worker): Search {
-  return async (range) => {
-    worker.postMessage(range);
-    return (await once(worker, 'message'))[0];
-  };
+function newWorker(): Thread<NonceRange, number | undefined> {
+  return new Thread('#dist/publisher/publish/mine-worker.js', 'mines');
 }
 
 /** Ranges go out in order and every earlier one is awaited, so the result is the lowest nonce of all. */
@@ -87,17 +82,14 @@ export async function mine(
   const { before, after, withNonce } = nonceFrame(event, bits);
 
   const threads = bits <= MAX_INLINE_BITS ? 1 : (options.threads ?? availableParallelism());
-  const workers = Array.from({ length: threads > 1 ? threads : 0 }, () => {
-    const file = createRequire(import.meta.url).resolve('#dist/publisher/publish/mine-worker.js');
-    // The parent's flags, such as --input-type, need not suit a worker.
-    return new Worker(file, { execArgv: [] });
-  });
+  const workers = Array.from({ length: threads > 1 ? threads : 0 }, newWorker);
   try {
-    const searches = workers.length > 0 ? workers.map(searchIn) : [searchInline];
+    const searches =
+      workers.length > 0 ? workers.map((worker): Search => worker.ask.bind(worker)) : [searchInline];
     const count = workers.length > 0 ? WORKER_RANGE : INLINE_RANGE;
     const mined = withNonce(await lowestNonce(searches, { before, after, bits, count }, options));
     return { id: eventId(mined), ...mined };
   } finally {
-    await Promise.all(workers.map((worker) => worker.terminate()));
+    await Promise.all(workers.map((worker) => worker.close()));
   }
 }

@@ -1,10 +1,9 @@
 // Checks signatures, not ids. Threads start when there is work for them.
 
-import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
-import { Worker } from 'node:worker_threads';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { FairQueue } from '../fairness/fair-queue.js';
+import { Thread } from '../thread.js';
 import { CLAIM_BYTES, loadVerifier, type SignatureEngine, type Verifier, verifyClaims } from './verifier.js';
 
 interface Job {
@@ -13,10 +12,8 @@ interface Job {
   reject(error: unknown): void;
 }
 
-interface Thread {
-  worker: Worker;
-  batches: Job[][];
-}
+/** It is given claims, and answers with a verdict for each. */
+type Checker = Thread<Uint8Array, Uint8Array>;
 
 const MAX_THREADS = 8;
 const MAX_BATCH_JOBS = 32;
@@ -44,7 +41,7 @@ function settle(jobs: readonly Job[], verdicts: Uint8Array): void {
 
 export class SignaturePool {
   private loaded: Verifier | undefined;
-  private readonly threads: Set<Thread> = new Set();
+  private readonly threads: Checker[] = [];
   private readonly waiting: FairQueue<Job> = new FairQueue();
   private isScheduled: boolean = false;
 
@@ -79,7 +76,7 @@ export class SignaturePool {
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.threads].map(({ worker }) => worker.terminate()));
+    await Promise.all(this.threads.map((thread) => thread.close()));
   }
 
   private get verifier(): Verifier {
@@ -88,44 +85,37 @@ export class SignaturePool {
   }
 
   private dispatch(): void {
-    const isQuiet = [...this.threads].every(({ batches }) => batches.length === 0);
+    const isQuiet = this.threads.every(({ unanswered }) => unanswered === 0);
     if (isQuiet && this.waiting.size > 0 && this.waiting.size <= MAX_INLINE_JOBS) {
       const jobs = this.waiting.take(this.maxBatchJobs);
       settle(jobs, verifyClaims(this.verifier, claimsOf(jobs)));
     }
     while (this.waiting.size > 0) {
       const thread = this.freestThread();
-      if (thread.batches.length >= MAX_BATCHES_PER_THREAD) return;
-      const jobs = this.waiting.take(this.maxBatchJobs);
-      thread.batches.push(jobs);
-      thread.worker.postMessage(claimsOf(jobs));
+      if (thread.unanswered >= MAX_BATCHES_PER_THREAD) return;
+      void this.checkOn(thread, this.waiting.take(this.maxBatchJobs));
     }
   }
 
-  private freestThread(): Thread {
-    const [freest] = [...this.threads].sort((a, b) => a.batches.length - b.batches.length);
-    const isFull = this.threads.size >= Math.min(availableParallelism(), MAX_THREADS);
-    return freest && (isFull || freest.batches.length === 0) ? freest : this.startThread();
+  private async checkOn(thread: Checker, jobs: readonly Job[]): Promise<void> {
+    try {
+      settle(jobs, await thread.ask(claimsOf(jobs)));
+      this.dispatch();
+    } catch (error) {
+      for (const job of [...jobs, ...this.waiting.take(this.waiting.size)]) job.reject(error);
+    }
   }
 
-  private startThread(): Thread {
-    const file = createRequire(import.meta.url).resolve('#dist/relay/signatures/worker.js');
-    const worker = new Worker(file, { workerData: this.allowNative, execArgv: [] });
-    const thread: Thread = { worker, batches: [] };
-    let cause: unknown = new Error('the signature thread stopped');
-    worker.on('message', (verdicts: Uint8Array) => {
-      settle(thread.batches.shift() ?? [], verdicts);
-      this.dispatch();
-    });
-    worker.on('error', (error) => {
-      cause = error;
-    });
-    worker.on('exit', () => {
-      this.threads.delete(thread);
-      for (const job of [...thread.batches.flat(), ...this.waiting.take(this.waiting.size)])
-        job.reject(cause);
-    });
-    this.threads.add(thread);
+  private freestThread(): Checker {
+    const [freest] = this.threads.toSorted((a, b) => a.unanswered - b.unanswered);
+    const isFull = this.threads.length >= Math.min(availableParallelism(), MAX_THREADS);
+    if (freest && (isFull || freest.unanswered === 0)) return freest;
+    const thread: Checker = new Thread(
+      '#dist/relay/signatures/worker.js',
+      'checks signatures',
+      this.allowNative,
+    );
+    this.threads.push(thread);
     return thread;
   }
 }

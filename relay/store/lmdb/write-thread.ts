@@ -1,9 +1,7 @@
 // Large batches are written on another thread, so that the main one stays free. The thread starts with the first.
 
-import { once } from 'node:events';
-import { createRequire } from 'node:module';
-import { Worker } from 'node:worker_threads';
 import { Failure, type FailureKind } from '../../../shared/failure.js';
+import { Thread } from '../../thread.js';
 import type { NewEvent, Quota, Sender } from '../event-log.js';
 
 /** A batch to write, or events to remove. Parsing an event again is cheaper than cloning it. */
@@ -29,18 +27,14 @@ export interface WriteThreadData {
   file: number | undefined;
 }
 
-interface Waiting {
-  resolve(results: unknown): void;
-  reject(error: unknown): void;
-}
-
 export class WriteThread {
   isReady: boolean = false;
-  private worker: Worker | undefined;
   private starting: Promise<void> | undefined;
-  private readonly waiting: Waiting[] = [];
+  private readonly thread: Thread<WriteCall | 'close', WriteReply>;
 
-  constructor(private readonly data: WriteThreadData) {}
+  constructor(data: WriteThreadData) {
+    this.thread = new Thread('#dist/relay/store/lmdb/write-worker.js', 'writes events', data);
+  }
 
   /** A thread takes longer to start than a move should wait. If it cannot start, the next write says why. */
   warmUp(): Promise<void> {
@@ -52,44 +46,15 @@ export class WriteThread {
   }
 
   /** Resolves once the batch is synced. Calls take effect in their order. */
-  write(call: WriteCall): Promise<unknown> {
-    return new Promise((resolve, reject) => {
-      this.worker ??= this.start();
-      this.worker.ref();
-      this.waiting.push({ resolve, reject });
-      this.worker.postMessage(call);
-    });
+  async write(call: WriteCall): Promise<unknown> {
+    const reply = await this.thread.ask(call);
+    if ('results' in reply) return reply.results;
+    const { kind, message, code } = reply;
+    throw kind ? new Failure(kind, message) : Object.assign(new Error(message), { code });
   }
 
   /** After the writes that are under way. */
-  async close(): Promise<void> {
-    const { worker } = this;
-    if (!worker) return;
-    worker.postMessage(undefined);
-    // Queued behind the replies, so that the process lives until the thread has closed the store.
-    this.waiting.push({ resolve: () => {}, reject: () => {} });
-    worker.ref();
-    await once(worker, 'exit');
-  }
-
-  private start(): Worker {
-    const file = createRequire(import.meta.url).resolve('#dist/relay/store/lmdb/write-worker.js');
-    const worker = new Worker(file, { workerData: this.data, execArgv: [] });
-    let cause: unknown = new Error('the thread that writes events stopped');
-    worker.on('message', (reply: WriteReply) => {
-      const { resolve, reject } = this.waiting.shift() as Waiting;
-      if (this.waiting.length === 0) worker.unref();
-      if ('results' in reply) resolve(reply.results);
-      else if (reply.kind) reject(new Failure(reply.kind, reply.message));
-      else reject(Object.assign(new Error(reply.message), { code: reply.code }));
-    });
-    worker.on('error', (error) => {
-      cause = error;
-    });
-    worker.on('exit', () => {
-      this.worker = undefined;
-      for (const { reject } of this.waiting.splice(0)) reject(cause);
-    });
-    return worker;
+  close(): Promise<void> {
+    return this.thread.close('close');
   }
 }

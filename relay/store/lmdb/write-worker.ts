@@ -37,7 +37,7 @@ function write(call: WriteCall): WriteReply {
   }
 }
 
-parentPort?.on('message', (call: WriteCall | undefined) => {
-  if (call) parentPort?.postMessage(write(call));
+parentPort?.on('message', (call: WriteCall | 'close') => {
+  if (call !== 'close') parentPort?.postMessage(write(call));
   else void root.close().then(() => parentPort?.close());
 });
