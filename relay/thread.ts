@@ -4,11 +4,11 @@ import { once } from 'node:events';
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 
-/** It starts with the first call, and again after it has stopped. While idle it does not keep the process alive. */
+/** It starts with the first call, and again after a crash. While idle it does not keep the process alive. */
 export class Thread<Call, Reply> {
   private worker: Worker | undefined;
   private readonly waiting: { resolve(reply: Reply): void; reject(error: unknown): void }[] = [];
-  private isClosing: boolean = false;
+  private isClosed: boolean = false;
 
   /** `script` is as in `#dist/relay/signatures/worker.js`, and `job` as in "the thread that checks signatures". */
   constructor(
@@ -21,9 +21,10 @@ export class Thread<Call, Reply> {
     return this.waiting.length;
   }
 
-  /** Rejects if the thread stops before it has answered. */
+  /** Rejects if the thread is closed, or stops before it has answered. */
   ask(call: Call): Promise<Reply> {
     return new Promise((resolve, reject) => {
+      if (this.isClosed) throw new Error(`the thread that ${this.job} is closed`);
       this.worker ??= this.start();
       this.worker.postMessage(call);
       if (this.waiting.push({ resolve, reject }) === 1) this.worker.ref();
@@ -33,8 +34,8 @@ export class Thread<Call, Reply> {
   /** Stops it at once. A thread that must tidy up gets `farewell` behind the other calls, and then ends by itself. */
   async close(farewell?: Call): Promise<void> {
     const { worker } = this;
+    this.isClosed = true;
     if (!worker) return;
-    this.isClosing = true;
     worker.ref();
     if (farewell !== undefined) worker.postMessage(farewell);
     await (farewell === undefined ? worker.terminate() : once(worker, 'exit'));
@@ -45,10 +46,9 @@ export class Thread<Call, Reply> {
     // The parent's flags, such as --input-type, need not suit a worker.
     const worker = new Worker(file, { workerData: this.workerData, execArgv: [] });
     let cause: unknown = new Error(`the thread that ${this.job} stopped`);
-    this.isClosing = false;
     worker.on('message', (reply: Reply) => {
       this.waiting.shift()?.resolve(reply);
-      if (this.waiting.length === 0 && !this.isClosing) worker.unref();
+      if (this.waiting.length === 0 && !this.isClosed) worker.unref();
     });
     worker.on('error', (error) => {
       cause = error;
