@@ -1,4 +1,4 @@
-import { exitCodeOf, reportText } from '../mirror/report-text.js';
+import { mirrorExitCode, reportText } from '../mirror/report-text.js';
 import { forkExtension } from '../server/mirror.js';
 import type { Extension } from '../server/parts.js';
 import { parseEventReference, parsePublicKey } from '../shared/nostr/identifiers.js';
@@ -34,7 +34,7 @@ export function fork(
     const summary = lines.pop() ?? '';
     for (const line of lines) log.note(line);
     const advice =
-      exitCodeOf(report, false) === 0
+      mirrorExitCode(report, false) === 0
         ? undefined
         : 'the fork has gaps; "rulekeep mirror" reports them in full';
     log.add({ type: 'note', summary, advice });

@@ -14,7 +14,7 @@ export const ITEMS = [
 export type Item = (typeof ITEMS)[number];
 
 /** Something that the copy lacks. `absent` is missing too, and so it is at the source. */
-export interface Gap {
+export interface CopyGap {
   item: Item;
   state: 'refused' | 'missing' | 'absent';
   /** An event's id or a blob's digest. A malformed event may have none. */
@@ -22,10 +22,10 @@ export interface Gap {
   reason: string;
 }
 
-export type Counts = Record<'copied' | 'held' | Gap['state'], number>;
+export type Counts = Record<'copied' | 'held' | CopyGap['state'], number>;
 
 /** Why a source may hold more than was seen. */
-export interface Doubt {
+export interface SourceDoubt {
   source: string;
   reason: string;
 }
@@ -38,16 +38,16 @@ export interface Stray {
 
 export interface MirrorReport {
   counts: Record<Item, Counts>;
-  /** The first `MAX_LISTED_GAPS`; the counts cover all. */
-  gaps: Gap[];
-  unproven: Doubt[];
+  /** The first `MAX_COPY_GAPS`; the counts cover all. */
+  gaps: CopyGap[];
+  unproven: SourceDoubt[];
   /** The first `MAX_LISTED_STRAYS`, and the number of all, if there are any. */
   strays?: { count: number; listed: Stray[] };
   /** What else the user should know, if there is anything. The wording may change. */
   notes?: string[];
 }
 
-export const MAX_LISTED_GAPS = 10_000;
+export const MAX_COPY_GAPS = 10_000;
 const MAX_LISTED_STRAYS = 1000;
 const MAX_NOTES = 20;
 
@@ -67,8 +67,8 @@ export class Ledger {
     ITEMS.map((item) => [item, { copied: 0, held: 0, refused: 0, missing: 0, absent: 0 }]),
   ) as Record<Item, Counts>;
   private readonly counted = new Set<string>();
-  private readonly gaps = new Map<string, Gap>();
-  private readonly unproven: Doubt[] = [];
+  private readonly gaps = new Map<string, CopyGap>();
+  private readonly unproven: SourceDoubt[] = [];
   private readonly strays = new Map<string, Stray>();
   private unlistedStrays = 0;
   private readonly notes = new Set<string>();
@@ -87,22 +87,22 @@ export class Ledger {
     this.counts[item][how]++;
   }
 
-  lacks(gap: Gap): void {
+  lacks(gap: CopyGap): void {
     const key = gap.item + (gap.id ?? gap.reason);
     if (this.counted.has(key)) return;
     this.close(key);
     this.counts[gap.item][gap.state]++;
-    if (this.gaps.size < MAX_LISTED_GAPS) this.gaps.set(key, gap);
+    if (this.gaps.size < MAX_COPY_GAPS) this.gaps.set(key, gap);
   }
 
   /** As `lacks`, but a gap that is already entered under that id stands. */
-  lacksUnlessNoted(gap: Gap): void {
+  lacksUnlessNoted(gap: CopyGap): void {
     if (!this.gaps.has(gap.item + gap.id)) this.lacks(gap);
   }
 
   doubt(source: string, reason: string): void {
     const isKnown = this.unproven.some((doubt) => doubt.source === source && doubt.reason === reason);
-    if (!isKnown && this.unproven.length < MAX_LISTED_GAPS) this.unproven.push({ source, reason });
+    if (!isKnown && this.unproven.length < MAX_COPY_GAPS) this.unproven.push({ source, reason });
   }
 
   /** So one server's failure does not stop the work on others. */
@@ -123,9 +123,9 @@ export class Ledger {
   }
 
   /** A true copy that comes later closes the gap. `hash` is what the event's id should be. */
-  refused({ item, id, reason }: Omit<Gap, 'state'>, hash?: string): void {
+  refused({ item, id, reason }: Omit<CopyGap, 'state'>, hash?: string): void {
     this.lacks({ item, state: 'refused', id, reason });
-    if (hash === undefined || hash === id || this.aliases.size >= MAX_LISTED_GAPS) return;
+    if (hash === undefined || hash === id || this.aliases.size >= MAX_COPY_GAPS) return;
     // Without an id, one gap stands for all that have the same reason.
     if (id !== undefined) this.aliases.set(item + hash, item + id);
   }

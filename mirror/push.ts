@@ -14,7 +14,7 @@ import { Kind } from '../shared/nostr/kinds.js';
 import { Refusal } from '../shared/nostr/refusal.js';
 import { parseServerUrl } from '../shared/server-url.js';
 import type { Stores } from '../storage/stores.js';
-import type { Gap, Ledger } from './ledger.js';
+import type { CopyGap, Ledger } from './ledger.js';
 import { inPortions, type Selection, selectedIn } from './selection.js';
 
 export interface Destination extends Omit<Uploader, 'relays' | 'servers' | 'dryRun'> {
@@ -24,7 +24,7 @@ export interface Destination extends Omit<Uploader, 'relays' | 'servers' | 'dryR
 }
 
 /** A definite "no" is a gap, and the next one is tried. Anything else would only happen again, so it is thrown. */
-function enterRefusal(ledger: Ledger, item: Gap['item'], id: string, failure: Failure): void {
+function enterRefusal(ledger: Ledger, item: CopyGap['item'], id: string, failure: Failure): void {
   if (failure.kind === 'unavailable') throw failure;
   ledger.lacks({ item, state: 'refused', id, reason: failure.message });
 }
@@ -48,8 +48,8 @@ async function isWithheld({ log }: Stores, ...names: string[]): Promise<boolean>
 async function bytesOf(
   stores: Stores,
   digest: string,
-  gaps: readonly Gap[],
-): Promise<Uint8Array | Pick<Gap, 'state' | 'reason'>> {
+  gaps: readonly CopyGap[],
+): Promise<Uint8Array | Pick<CopyGap, 'state' | 'reason'>> {
   if (await isWithheld(stores, digest)) return { state: 'absent', reason: 'the store withholds it' };
   if (await stores.blobs.stat(digest))
     return buffer(stores.blobs.read(digest)).catch((error) => ({
@@ -64,7 +64,7 @@ async function bytesOf(
 async function pushBlobs(
   roles: Iterable<[digest: string, Role]>,
   stores: Stores,
-  gaps: readonly Gap[],
+  gaps: readonly CopyGap[],
   job: Uploader & Destination,
   ledger: Ledger,
 ): Promise<void> {
@@ -116,7 +116,7 @@ export async function push(
   selection: Selection,
   destination: Destination,
   ledger: Ledger,
-  gaps: readonly Gap[] = [],
+  gaps: readonly CopyGap[] = [],
 ): Promise<void> {
   const events: NostrEvent[] = [];
   const [modules, documents] = [new Map<string, Role>(), new Map<string, Role>()];

@@ -2,7 +2,7 @@
 
 import { EXIT_CODES } from '../shared/failure.js';
 import { printable } from '../shared/printable.js';
-import { type Counts, type Gap, ITEMS, type Item, type MirrorReport, totalOf } from './ledger.js';
+import { type CopyGap, type Counts, ITEMS, type Item, type MirrorReport, totalOf } from './ledger.js';
 
 const NAMES: Readonly<Record<Item, [one: string, many: string]>> = {
   ruleSystems: ['Rule System', 'Rule Systems'],
@@ -20,7 +20,7 @@ const COLUMNS: Readonly<Record<keyof Counts, string>> = {
   missing: 'missing',
   absent: 'source lacks',
 };
-const HEADINGS: Readonly<Record<Gap['state'], string>> = {
+const HEADINGS: Readonly<Record<CopyGap['state'], string>> = {
   refused: 'Refused:',
   missing: 'Missing:',
   absent: 'Missing at the source too:',
@@ -30,7 +30,7 @@ const MAX_SHOWN = 20;
 const MAX_REASON_LENGTH = 1000;
 
 /** A known gap outranks a doubt. */
-export function exitCodeOf(report: MirrorReport, allowMissing: boolean): number {
+export function mirrorExitCode(report: MirrorReport, allowMissing: boolean): number {
   const absent = allowMissing ? 0 : totalOf(report, 'absent');
   if (totalOf(report, 'refused', 'missing') + absent > 0) return EXIT_CODES.failed;
   return report.unproven.length > 0 ? EXIT_CODES.unavailable : 0;
@@ -58,7 +58,7 @@ function section(heading: string, lines: readonly string[], total: number): stri
 
 function conclusion(report: MirrorReport, allowMissing: boolean): string {
   const absent = totalOf(report, 'absent');
-  if (exitCodeOf(report, true) === EXIT_CODES.failed) return 'The copy is NOT whole.';
+  if (mirrorExitCode(report, true) === EXIT_CODES.failed) return 'The copy is NOT whole.';
   if (report.unproven.length > 0) return 'The copy could NOT be shown to be whole.';
   if (absent > 0 && allowMissing)
     return `The copy has all that the source has, and lacks ${absent} as the source does.`;
@@ -72,7 +72,7 @@ export function reportText(
   report: MirrorReport,
   flags: { sessions?: boolean; allowMissing?: boolean; to?: string },
 ): string {
-  const gaps = (Object.keys(HEADINGS) as Gap['state'][]).flatMap((state) => {
+  const gaps = (Object.keys(HEADINGS) as CopyGap['state'][]).flatMap((state) => {
     const lines = report.gaps
       .filter((gap) => gap.state === state)
       .map(({ item, id = 'without an id', reason }) => `${NAMES[item][0]} ${id}: ${reason}`);

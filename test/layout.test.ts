@@ -76,6 +76,16 @@ it('has no folder with over 20 files', () => {
   expect([...new Set(folders)].filter(isCrowded)).toEqual([]);
 });
 
+it('gives no exported name two meanings', () => {
+  const exported = /^export (?:abstract |async )?(?:class|interface|type|function\*?|const) (\w+)/gm;
+  const names = sources
+    .filter((file) => !file.startsWith(join('cli', 'commands')))
+    .flatMap((file) => [...new Set([...textOf(file).matchAll(exported)].map(([, name]) => name))]);
+  const repeated = names.filter((name, index) => names.indexOf(name) !== index);
+  // Users import these, each from an entry point of its own.
+  expect(repeated.sort()).toEqual(['Verdict', 'connect', 'createClient', 'verify']);
+});
+
 it('writes private members with the keyword, never with #', () => {
   expect(sources.filter((file) => /\bthis\.#/.test(textOf(file)))).toEqual([]);
 });

@@ -5,7 +5,7 @@ import { appendFile, rm, writeFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { isComplete, revisionOf } from '../../publisher/inspect/against.js';
-import type { Game } from '../../publisher/inspect/games.js';
+import type { TrialGame } from '../../publisher/inspect/games.js';
 import { DEFAULT_GAMES, DEFAULT_SEED, inspect } from '../../publisher/inspect/inspect.js';
 import { loadSubject } from '../../publisher/inspect/subject.js';
 import { readVectorFiles } from '../../publisher/inspect/vector-files.js';
@@ -55,8 +55,8 @@ export async function run(io: Io, name: string, flags: InspectFlags): Promise<nu
 
   const progress = createProgress(io.stderr);
   progress.update('loading the module');
-  const played: Game[] = [];
-  const onGame = (game: Game, share: number): void => {
+  const played: TrialGame[] = [];
+  const onGame = (game: TrialGame, share: number): void => {
     if (old) played.push(game);
     progress.update('playing games', share);
   };

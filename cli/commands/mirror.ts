@@ -9,7 +9,7 @@ import { startFollowing } from '../../mirror/follow/follower.js';
 import { Ledger, type MirrorReport, totalOf } from '../../mirror/ledger.js';
 import { mirror, type OnStage } from '../../mirror/pass.js';
 import { push } from '../../mirror/push.js';
-import { exitCodeOf, reportText } from '../../mirror/report-text.js';
+import { mirrorExitCode, reportText } from '../../mirror/report-text.js';
 import type { MirrorSettings } from '../../mirror/settings.js';
 import { openMirrorStore } from '../../mirror/store/store.js';
 import { SignaturePool } from '../../relay/signatures/pool.js';
@@ -100,9 +100,9 @@ async function pushOn(
 }
 
 function conclude(io: Io, report: MirrorReport, flags: MirrorFlags): number {
-  const whole = exitCodeOf(report, false) === 0;
+  const whole = mirrorExitCode(report, false) === 0;
   print(io.stdout, flags.json ? JSON.stringify({ whole, ...report }) : reportText(report, flags));
-  return exitCodeOf(report, flags.allowMissing === true);
+  return mirrorExitCode(report, flags.allowMissing === true);
 }
 
 async function follow(io: Io, settings: MirrorSettings, flags: MirrorFlags): Promise<number> {

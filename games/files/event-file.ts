@@ -8,7 +8,7 @@ import { counted, formatBytes } from '../../shared/printable.js';
 import { type Bundle, MAX_BUNDLE_BYTES, readBundle } from '../../shared/session/bundle.js';
 import { fileFault } from '../../shared/system-errors.js';
 import { notText } from '../../shared/user-text.js';
-import { DocumentReader, LineReader, type TakeValue, Unreadable } from './json-values.js';
+import { DocumentReader, LineReader, type TakeValue, UnreadableJson } from './json-values.js';
 import { type OpenText, openText } from './unpack.js';
 
 /** Hears of a bundle before its first event. Its module has not been held against any digest. */
@@ -63,7 +63,7 @@ async function* entriesIn({ beginning, parts }: OpenText, name: string): AsyncGe
     if (!entry) return;
     if ('event' in entry) [events, lengthWithoutEvent] = [events + 1, 0];
     else if (++problems > events + MAX_EXCESS_OF_BAD_LINES)
-      throw new Unreadable(`over ${counted(MAX_EXCESS_OF_BAD_LINES)} more lines are bad than good`);
+      throw new UnreadableJson(`over ${counted(MAX_EXCESS_OF_BAD_LINES)} more lines are bad than good`);
     entries.push(entry);
   };
   const isLines = isJsonLines(beginning);
@@ -74,14 +74,14 @@ async function* entriesIn({ beginning, parts }: OpenText, name: string): AsyncGe
       lengthWithoutEvent += part.length;
       reader.write(part);
       if (lengthWithoutEvent > MAX_LENGTH_WITHOUT_EVENT)
-        throw new Unreadable(`${formatBytes(MAX_LENGTH_WITHOUT_EVENT)} have passed without an event`);
+        throw new UnreadableJson(`${formatBytes(MAX_LENGTH_WITHOUT_EVENT)} have passed without an event`);
       yield entries.splice(0);
     }
     reader.end();
   } catch (error) {
     const isGzips = codeOf(error)?.startsWith('Z_');
-    if (!(error instanceof Unreadable || isGzips)) throw error;
-    const cause = error instanceof Unreadable ? error.message : 'the gzip data is damaged or cut short';
+    if (!(error instanceof UnreadableJson || isGzips)) throw error;
+    const cause = error instanceof UnreadableJson ? error.message : 'the gzip data is damaged or cut short';
     if (events === 0) throw new Failure('usage', `${name}, line ${reader.line}: ${cause}; no event was read`);
     entries.push({ line: reader.line, problem: `${cause}; nothing after this was read` });
   }

@@ -17,7 +17,7 @@ export interface ValueReader {
 }
 
 /** Says why a reader cannot go on from its `line`. */
-export class Unreadable extends Error {}
+export class UnreadableJson extends Error {}
 
 /** Comparing and writing JSON take a frame of the stack for each level. */
 export const MAX_DEPTH = 64;
@@ -59,7 +59,7 @@ const UNEXPECTED = /^Unexpected (?:\w+ \()?(.*?)(?: at chunk|\) in state)/s;
 
 /**
  * Values laid out in any way, in a row or in lists. An array that begins with a string, such as `["EVENT", …]`, is
- * one value and no list. It throws `Unreadable` at the first fault.
+ * one value and no list. It throws `UnreadableJson` at the first fault.
  *
  * The library only finds where a value ends. `JSON.parse` reads it, since the library drops U+FEFF from strings.
  */
@@ -102,7 +102,7 @@ export class DocumentReader implements ValueReader {
     } catch (error) {
       const [, found] = UNEXPECTED.exec(messageOf(error)) ?? [];
       if (found === undefined) throw error;
-      throw new Unreadable(
+      throw new UnreadableJson(
         `it is not valid JSON near column ${this.column} (unexpected ${printable(found, 40)})`,
       );
     }
@@ -115,7 +115,7 @@ export class DocumentReader implements ValueReader {
       this.tokenizer.end();
       this.grammar.end();
     } catch {
-      throw new Unreadable('the JSON is never closed, so the file may be cut short');
+      throw new UnreadableJson('the JSON is never closed, so the file may be cut short');
     }
   }
 
@@ -131,9 +131,10 @@ export class DocumentReader implements ValueReader {
         this.endDepth = this.depth - 1;
       else if (!opens && !closes) this.take(value, this.line, 0);
     }
-    if (opens && ++this.depth > MAX_DEPTH) throw new Unreadable(`it is nested over ${MAX_DEPTH} levels deep`);
+    if (opens && ++this.depth > MAX_DEPTH)
+      throw new UnreadableJson(`it is nested over ${MAX_DEPTH} levels deep`);
     if (!closes && ++this.held > MAX_HELD_VALUES)
-      throw new Unreadable(`it holds over ${counted(MAX_HELD_VALUES)} names and values`);
+      throw new UnreadableJson(`it holds over ${counted(MAX_HELD_VALUES)} names and values`);
     if (closes && --this.depth === this.endDepth) {
       this.endDepth = undefined;
       this.take(JSON.parse(this.text.slice(0, this.length)), this.began, this.length);

@@ -63,7 +63,7 @@ export interface ReplayResult extends Replay, Omit<Judgement, 'dueAt'> {
 /** Stands between a replay and its source. */
 export type Tap = (source: EventSource, checkSignature: SignatureCheck) => EventSource;
 
-export interface Place extends Reading {
+export interface GamePlace extends Reading {
   location: string;
   source: EventSource;
 }
@@ -71,11 +71,11 @@ export interface Place extends Reading {
 export interface Gathered {
   events: SessionEvents;
   trust: Trust;
-  place: Place;
+  place: GamePlace;
 }
 
 export async function gatherAt(
-  place: Place,
+  place: GamePlace,
   id: string,
   check: SignatureCheck,
   trustFor: TrustFor,

@@ -9,7 +9,7 @@ import { parentOf } from '../../shared/receipt/selection.js';
 import type { FoundedSession } from '../../shared/session/events.js';
 import { guardOfHeldGames } from '../games/authority.js';
 import { FOUNDING_KINDS, type GameCopier } from '../games/games.js';
-import { copyPlay, keepPlay, PLAY_KINDS } from '../games/play.js';
+import { copyPlay, keepWantedPlay, PLAY_KINDS } from '../games/play.js';
 import { copyProfiles, PROFILE_KIND } from '../games/related.js';
 import { inPortions } from '../selection.js';
 import { readLacking } from '../source/read.js';
@@ -33,7 +33,7 @@ export async function takeLiveGames(games: GameCopier, events: readonly NostrEve
   }
   const played = (kind: number): NostrEvent[] =>
     ofKind(kind).filter((event) => sessions.has(parentOf(event)));
-  await keepPlay(source, played(Kind.ply), games.findGame);
+  await keepWantedPlay(source, played(Kind.ply), games.findGame);
   // A move may have come damaged, so a conclusion is taken only with a new reading of its whole game.
   const concluded = new Set(played(Kind.conclusion).flatMap((event) => parentOf(event) ?? []));
   const incomplete = await copyPlay(source, concluded, games.findGame);

@@ -44,7 +44,7 @@ export async function copyPlay(
 }
 
 /** Copies events that name a wanted session, and gives the ids of those that it took or that no game needs. */
-export async function keepPlay(
+export async function keepWantedPlay(
   source: Source,
   events: NostrEvent[],
   findGame: FindGame,
@@ -102,7 +102,7 @@ async function copyWhole({ source, findGame, seen, countsHeld }: Portion, ids: s
       if (hash === event.id && event.kind === Kind.conclusion && !mayConclude) conclusions.add(hash);
       else now.push(event);
     }
-    const settled = await keepPlay(source, now, findGame);
+    const settled = await keepWantedPlay(source, now, findGame);
     for (const event of now) if (!settled.has(event.id)) lacking.push([event.id, eventId(event)]);
     for (const id of settled) seen.add(id);
   };

@@ -7,7 +7,7 @@ import { type NostrEvent, tagValues } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import type { FoundedSession } from '../../shared/session/events.js';
 import { timingKeyOf } from '../../shared/session/tags.js';
-import { MAX_LISTED_GAPS, type Stray } from '../ledger.js';
+import { MAX_COPY_GAPS, type Stray } from '../ledger.js';
 import { askOrigins, chainThrough, MAX_SESSIONS_ASKED } from '../second-hand/origin.js';
 import { type Taken, takeSecondHand } from '../second-hand/take.js';
 import { inPortions } from '../selection.js';
@@ -50,7 +50,7 @@ export class TimedElsewhere {
     const named = tagValues(event, 'timing_relay').join(' and ').slice(0, 200);
     const unvouched = this.witnesses.length > 0 ? ', and no receipt of a named key vouches for it' : '';
     const reason = `it is timed by ${named || 'no relay'}, not by ${source.address}${unvouched}`;
-    if (named && leftOut && leftOut.length < MAX_LISTED_GAPS) leftOut.push({ id, reason });
+    if (named && leftOut && leftOut.length < MAX_COPY_GAPS) leftOut.push({ id, reason });
     else source.ledger.stray(id, reason);
   }
 

@@ -20,7 +20,7 @@ import { examine, type NotTaken, notTaken } from '../second-hand/take.js';
 import { type Offered, OfferedReceipts } from '../source/offered-receipts.js';
 import { heldReceipts } from '../store/held-game.js';
 import { keepEvents, type MirrorStore, openMirrorStore } from '../store/store.js';
-import { seal } from '../store/witness.js';
+import { sealGame } from '../store/witness.js';
 
 /** `copied` is empty if nothing was lacking. */
 type Outcome = { state: 'taken'; copied: NostrEvent[] } | NotTaken;
@@ -109,7 +109,7 @@ export class TakeBack {
     if (stages.flat().length + receipts.length === 0) return { state: 'taken', copied: [] };
 
     const rules = (await log.has(game.session.rules)) ? undefined : await sifter.find(game.session.rules);
-    await seal(log, game, until);
+    await sealGame(log, game, until);
     const sealed = await examine({ ...offer, source: sourceOver(stages.flat()) }, store);
     const copied = [...sealed.stages.flat(), ...sealed.receipts];
     const writes = copied.map((event) => ({ event, json: JSON.stringify(event), mends: true }));

@@ -15,7 +15,7 @@ import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { parseServerUrl } from '../../shared/server-url.js';
-import type { Gap, Ledger } from '../ledger.js';
+import type { CopyGap, Ledger } from '../ledger.js';
 import { fetchOptionsOf, type MirrorSettings } from '../settings.js';
 import { keepBlob } from '../store/store.js';
 import { writeToCache } from './cache.js';
@@ -39,7 +39,7 @@ interface Wanted {
   sources: Set<string>;
 }
 
-type ModuleGap = Pick<Gap, 'state' | 'reason'>;
+type ModuleGap = Pick<CopyGap, 'state' | 'reason'>;
 type Outcome = 'copied' | 'held' | 'only hashed' | ModuleGap;
 
 /** What one round learns of the servers, so that a dead one costs its timeouts once and not for every module. */

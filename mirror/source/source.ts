@@ -4,7 +4,7 @@ import { RelayClient } from '../../client/network/relay-client.js';
 import type { Answer } from '../../relay/write/answers.js';
 import { eventId, type NostrEvent } from '../../shared/nostr/event.js';
 import type { Refusal } from '../../shared/nostr/refusal.js';
-import type { Gap, Item, Ledger } from '../ledger.js';
+import type { CopyGap, Item, Ledger } from '../ledger.js';
 import { fetchOptionsOf, type MirrorSettings } from '../settings.js';
 import { type CopyOptions, holdsAny, keepEvents, type MirrorStore } from '../store/store.js';
 import { readTiming, type Timing } from './timing.js';
@@ -69,7 +69,7 @@ export class Source {
   }
 
   /** A false copy of what the store holds is no gap. `hash` is what its id should be. */
-  async refuse(gap: Omit<Gap, 'state'>, hash?: string): Promise<void> {
+  async refuse(gap: Omit<CopyGap, 'state'>, hash?: string): Promise<void> {
     const names = [gap.id, hash].filter((name) => name !== undefined);
     if (!(await holdsAny(this.store, ...names))) this.ledger.refused(gap, hash);
   }

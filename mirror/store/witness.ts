@@ -31,7 +31,7 @@ export function notaryOf({ log, account }: Stores, terms: WitnessTerms): Notary 
 }
 
 /** From then on the store takes no move of the game up to that second, and no earlier session of its founding. */
-export async function seal(
+export async function sealGame(
   log: EventLog,
   { session, founding }: FoundedSession,
   until: number,
@@ -78,7 +78,8 @@ export class Witness {
    */
   async keep(event: NostrEvent, game?: FoundedSession): Promise<boolean> {
     if (!(await this.notary.keep(event, OWN_ADDRESS))) return false;
-    if (game?.timingKey === event.pubkey) await seal(this.log, game, (readReceipt(event) as Receipt).until);
+    if (game?.timingKey === event.pubkey)
+      await sealGame(this.log, game, (readReceipt(event) as Receipt).until);
     return true;
   }
 }

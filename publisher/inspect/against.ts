@@ -9,7 +9,7 @@ import { NoAnswer } from '../../shared/module/errors.js';
 import { type Host, hostOver } from '../../shared/module/host.js';
 import { openHostIn, type Sandbox } from '../../shared/module/worker.js';
 import { withinDepth } from './findings.js';
-import type { Game } from './games.js';
+import type { TrialGame } from './games.js';
 import { compareOnRelay, type RelayComparison } from './relay-games.js';
 import { type Change, changesBetween, type Disagreement, disagreementIn, type Versions } from './revision.js';
 import type { Subject } from './subject.js';
@@ -34,7 +34,7 @@ async function compare(
   revision: Revision,
   hosts: Versions,
   old: Subject,
-  games: readonly Game[],
+  games: readonly TrialGame[],
   options: Options,
 ): Promise<void> {
   revision.changes = changesBetween(
@@ -76,7 +76,7 @@ async function withVersion(
 export async function revisionOf(
   old: Subject,
   bytes: Uint8Array,
-  games: readonly Game[],
+  games: readonly TrialGame[],
   options: Options,
 ): Promise<Revision> {
   const revision: Revision = {

@@ -5,7 +5,7 @@ import { Failure } from '../../shared/failure.js';
 import { parseJson } from '../../shared/json.js';
 import type { Host, KernelTransport } from '../../shared/module/host.js';
 import { counted, printable } from '../../shared/printable.js';
-import { demand, type Findings } from './findings.js';
+import { demandOfModule, type Findings } from './findings.js';
 
 /** The requests that are made again at the end: the first, and then one of so many, up to a size. */
 const REPEAT = { first: 20, every: 97, maxLength: 4 * 1024 * 1024 };
@@ -80,7 +80,10 @@ export class TwoEngines implements KernelTransport {
     for (const { request, response } of this.kept.toReversed()) {
       this.findings.request = request;
       const again = await this.v8.call(request);
-      demand(again === response, () => `a request got ${contrast(response, again).join(', and later ')}`);
+      demandOfModule(
+        again === response,
+        () => `a request got ${contrast(response, again).join(', and later ')}`,
+      );
     }
   }
 

@@ -5,7 +5,7 @@ import { Failure } from '../../shared/failure.js';
 import type { Description } from '../../shared/module/abi.js';
 import { ModuleError, NoAnswer, OutsideProfile } from '../../shared/module/errors.js';
 import { printable } from '../../shared/printable.js';
-import type { Check, Outcome } from './report.js';
+import type { Check, CheckOutcome } from './report.js';
 
 /** In the order of the report, with what it means that each has passed. */
 const CHECKS = {
@@ -21,13 +21,13 @@ const CHECKS = {
   repeat: 'a request that is made again gets the same response',
   engines: 'V8 and polywasm give the same bytes',
 };
-export type CheckName = keyof typeof CHECKS;
+export type InspectionCheck = keyof typeof CHECKS;
 
 const MAX_REQUEST_SHOWN = 2000;
 /** A time limit, a memory bound or a small stack are ours. A trap or a malformed answer is the module's own. */
 const OWN_FAULT = /^(it trapped(?!.*call stack)|\w+ returned |its response to )/;
 
-export function demand(holds: boolean, otherwise: () => string): asserts holds {
+export function demandOfModule(holds: boolean, otherwise: () => string): asserts holds {
   if (!holds) throw new Failure('failed', otherwise());
 }
 
@@ -36,14 +36,14 @@ export function show(value: unknown, maxLength: number = 200): string {
 }
 
 /** For a failure of a request that the module must answer. */
-export function outcomeOf(failure: Failure): Outcome {
+export function outcomeOf(failure: Failure): CheckOutcome {
   if (failure instanceof NoAnswer) {
     return failure instanceof OutsideProfile || OWN_FAULT.test(failure.reason) ? 'failed' : 'unknown';
   }
   return failure instanceof ModuleError || failure.kind === 'failed' ? 'failed' : 'unknown';
 }
 
-export function worstOf(outcomes: readonly Outcome[]): Outcome {
+export function worstOf(outcomes: readonly CheckOutcome[]): CheckOutcome {
   return outcomes.includes('failed') ? 'failed' : outcomes.includes('unknown') ? 'unknown' : 'passed';
 }
 
@@ -52,15 +52,15 @@ export class Findings {
   request?: string;
   /** Once a limit has stopped the module, more requests would only take as long again. */
   isStopped: boolean = false;
-  private readonly checks = new Map<CheckName, Check>();
+  private readonly checks = new Map<InspectionCheck, Check>();
 
-  pass(name: CheckName, detail: string = CHECKS[name]): void {
+  pass(name: InspectionCheck, detail: string = CHECKS[name]): void {
     if ((this.checks.get(name)?.outcome ?? 'passed') === 'passed') {
       this.checks.set(name, { name, outcome: 'passed', detail });
     }
   }
 
-  note(name: CheckName, outcome: Outcome, detail: string, request?: string): void {
+  note(name: InspectionCheck, outcome: CheckOutcome, detail: string, request?: string): void {
     const earlier = this.checks.get(name)?.outcome ?? 'passed';
     if (earlier === 'failed' || earlier === outcome) return;
     const isShown = request !== undefined && request.length <= MAX_REQUEST_SHOWN;
@@ -68,7 +68,7 @@ export class Findings {
   }
 
   /** Makes a check once more, unless it has failed before. Undefined unless it passes. */
-  async run<T>(name: CheckName, work: () => Promise<T>, where?: string): Promise<T | undefined> {
+  async run<T>(name: InspectionCheck, work: () => Promise<T>, where?: string): Promise<T | undefined> {
     if (this.isStopped || this.checks.get(name)?.outcome === 'failed') return undefined;
     try {
       const result = await work();
@@ -86,7 +86,7 @@ export class Findings {
 
   /** The checks that were made. One is left out only after another has not passed, or if nothing called for it. */
   list(): Check[] {
-    return (Object.keys(CHECKS) as CheckName[]).flatMap((name) => this.checks.get(name) ?? []);
+    return (Object.keys(CHECKS) as InspectionCheck[]).flatMap((name) => this.checks.get(name) ?? []);
   }
 }
 

@@ -7,7 +7,7 @@ import { ModuleError } from '../../shared/module/errors.js';
 import type { Host } from '../../shared/module/host.js';
 import { printable } from '../../shared/printable.js';
 import { MOVE } from '../../shared/session/session.js';
-import { demand, type Findings, show } from './findings.js';
+import { demandOfModule, type Findings, show } from './findings.js';
 
 export const MAX_PLIES = 2000;
 /** The most moves that are tried in one position. */
@@ -20,7 +20,7 @@ const ROUND = 4;
 /** The cost of a comparison is the square of this. */
 const COMPARED_LENGTH = 1024;
 
-export interface Game {
+export interface TrialGame {
   pairing: string;
   /** For people. */
   name: string;
@@ -43,7 +43,7 @@ export interface GamePlan {
 type Tried = Applied & { move: string };
 
 class Table {
-  readonly game: Game;
+  readonly game: TrialGame;
   private readonly seenMoves = new Set<string>();
   private readonly opening: number;
   private draws = 0;
@@ -94,16 +94,19 @@ class Table {
   private async checkStatus(position: string): Promise<void> {
     const { status } = await this.host.classify({ position });
     const source = this.game.moves.length === 0 ? 'an initial position must be' : 'apply said';
-    demand(status === this.game.status, () => `classify says ${status}, but ${source} ${this.game.status}`);
+    demandOfModule(
+      status === this.game.status,
+      () => `classify says ${status}, but ${source} ${this.game.status}`,
+    );
   }
 
   private async move(position: string): Promise<Tried> {
     const { moves } = await this.host.legalMoves({ position });
-    demand(moves.length > 0, () => 'the game is ongoing, but legal_moves lists no move');
+    demandOfModule(moves.length > 0, () => 'the game is ongoing, but legal_moves lists no move');
     for (const [index, move] of moves.entries()) {
-      demand(MOVE.test(move), () => `no ply can hold the move ${show(move)}`);
+      demandOfModule(MOVE.test(move), () => `no ply can hold the move ${show(move)}`);
       const isInOrder = index === 0 || Buffer.from(moves[index - 1] as string).compare(Buffer.from(move)) < 0;
-      demand(isInOrder, () => `legal_moves lists ${show(move)} twice or out of order`);
+      demandOfModule(isInOrder, () => `legal_moves lists ${show(move)} twice or out of order`);
     }
     await this.checkUnlisted(position, moves);
     const circling = this.isCircling() ? await this.circle(position, moves) : undefined;
@@ -125,14 +128,14 @@ class Table {
       if (error instanceof ModuleError && error.code === 'illegal') return;
       throw error;
     }
-    demand(false, () => `apply takes ${show(move)}, which legal_moves does not list`);
+    demandOfModule(false, () => `apply takes ${show(move)}, which legal_moves does not list`);
   }
 
   private async apply(position: string, move: string): Promise<Tried> {
     try {
       return { ...(await this.host.apply({ position, move })), move };
     } catch (error) {
-      demand(
+      demandOfModule(
         !(error instanceof ModuleError),
         () => `legal_moves lists ${show(move)}, but for apply ${(error as Error).message}`,
       );
@@ -164,7 +167,7 @@ class Table {
 }
 
 /** Plays until the game ends, `maxPlies` are made or the check of the moves fails. */
-export async function playGame(host: Host, findings: Findings, plan: GamePlan): Promise<Game> {
+export async function playGame(host: Host, findings: Findings, plan: GamePlan): Promise<TrialGame> {
   const table = new Table(host, findings, plan);
   await table.play();
   return table.game;

@@ -10,8 +10,8 @@ import { GAME } from '../../shared/module/rule-system.js';
 import { DEFAULT_TIMEOUT_MS, openHostIn } from '../../shared/module/worker.js';
 import { MAX_POSITION_BYTES } from '../../shared/session/session.js';
 import { TwoEngines } from './engines.js';
-import { demand, Findings, show, withinDepth, worstOf } from './findings.js';
-import { type Game, MAX_PLIES, playGame } from './games.js';
+import { demandOfModule, Findings, show, withinDepth, worstOf } from './findings.js';
+import { MAX_PLIES, playGame, type TrialGame } from './games.js';
 import { REPORT_FORMAT, type Report } from './report.js';
 import { checkSession } from './sessions.js';
 import type { VectorFile } from './vector-files.js';
@@ -31,27 +31,27 @@ export interface InspectOptions {
   game?: string;
   timeoutMs?: number;
   /** Is given each game once it has been played and checked, and the share of all games that are done. */
-  onGame?: (game: Game, share: number) => unknown;
+  onGame?: (game: TrialGame, share: number) => unknown;
 }
 
 async function describe(host: Host, claimedGame: string | undefined): Promise<Description> {
   const description = withinDepth(await host.describe());
   const { abi, game, max_step, positions } = description;
-  demand(abi === KERNEL_ABI, () => `abi is ${show(abi)}, not ${KERNEL_ABI}`);
-  demand(
+  demandOfModule(abi === KERNEL_ABI, () => `abi is ${show(abi)}, not ${KERNEL_ABI}`);
+  demandOfModule(
     GAME.test(game),
     () => `game is ${show(game)}, not 1 to 32 lowercase letters and digits that start with a letter`,
   );
   if (claimedGame !== undefined) checkGame(game, claimedGame);
-  demand(max_step > 0, () => 'max_step is 0, so no ply would count');
-  demand(Object.keys(positions).length > 0, () => 'positions is empty, so no game can start');
+  demandOfModule(max_step > 0, () => 'max_step is 0, so no ply would count');
+  demandOfModule(Object.keys(positions).length > 0, () => 'positions is empty, so no game can start');
   for (const [pairing, position] of Object.entries(positions)) {
-    demand(
+    demandOfModule(
       /^[^/]+\/[^/]+$/.test(pairing),
       () => `positions has the key ${show(pairing)}, which is not two variants with a slash between`,
     );
     const size = Buffer.byteLength(position);
-    demand(
+    demandOfModule(
       size > 0 && size <= MAX_POSITION_BYTES,
       () =>
         `positions has ${size} bytes for ${show(pairing)}, and a Game Session holds 1 to ${MAX_POSITION_BYTES}`,

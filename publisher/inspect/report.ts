@@ -12,11 +12,11 @@ export const MAX_REPORT_BYTES = 8 * 1024 * 1024;
 
 const OUTCOMES = ['passed', 'failed', 'unknown'] as const;
 /** `failed` rests on the module's own answers. What a limit or an engine could cause is `unknown`. */
-export type Outcome = (typeof OUTCOMES)[number];
+export type CheckOutcome = (typeof OUTCOMES)[number];
 
 export interface Check {
   name: string;
-  outcome: Outcome;
+  outcome: CheckOutcome;
   /** For people; the wording may change. */
   detail: string;
   /** The first request that showed it, unless that is long. */
@@ -35,7 +35,7 @@ export interface VectorFileResult {
 /** It holds no time and no path, so the same inspection gives the same bytes. */
 export interface Report {
   format: typeof REPORT_FORMAT;
-  status: Outcome;
+  status: CheckOutcome;
   digest: string;
   size: number;
   description?: Description;
@@ -50,7 +50,7 @@ export interface Report {
 const HEAD = v.object({ format: v.literal(REPORT_FORMAT), status: v.picklist(OUTCOMES), digest: hex64 });
 
 /** Gives the status of a report on the module with this digest, and refuses any other text. */
-export function statusOfReport(text: string, digest: string): Outcome {
+export function statusOfReport(text: string, digest: string): CheckOutcome {
   const report = parseJson(text);
   if (!v.is(HEAD, report)) {
     throw new Failure('usage', '--report takes a file that "rulekeep inspect --report" wrote');

@@ -6,7 +6,7 @@ import { ModuleError } from '../../shared/module/errors.js';
 import type { Host } from '../../shared/module/host.js';
 import { isRecord } from '../../shared/nostr/event.js';
 import { SEATS } from '../../shared/session/tags.js';
-import type { Game } from './games.js';
+import type { TrialGame } from './games.js';
 import { middleOf, recordOf, TOO_LONG, timeAfter } from './sessions.js';
 
 /** A side is left out where that module has no such member. */
@@ -56,7 +56,7 @@ export interface Versions {
 
 async function compare(
   hosts: Versions,
-  game: Game,
+  game: TrialGame,
   plies: number,
   op: string,
   question: Question,
@@ -72,13 +72,13 @@ async function compare(
   return { pairing: game.pairing, moves: game.moves.slice(0, plies), op, changes: changesBetween(old, next) };
 }
 
-async function lengthUnder(host: Host, game: Game): Promise<number> {
+async function lengthUnder(host: Host, game: TrialGame): Promise<number> {
   const state = await answerOf(host, () => host.naturalState({ ...recordOf(game), cutoff: MAX_KERNEL_TIME }));
   return 'chain' in state ? (state.chain as unknown[]).length : 0;
 }
 
 /** The first place in a game where the two answer differently. Throws `NoAnswer`. */
-export async function disagreementIn(game: Game, hosts: Versions): Promise<Disagreement | undefined> {
+export async function disagreementIn(game: TrialGame, hosts: Versions): Promise<Disagreement | undefined> {
   const common = Math.min(await lengthUnder(hosts.old, game), await lengthUnder(hosts.new, game));
   for (const [plies, move] of game.moves.slice(0, common + 1).entries()) {
     const position = game.positions[plies] as string;

@@ -15,8 +15,8 @@ import type {
 } from '../../shared/module/abi.js';
 import type { Host } from '../../shared/module/host.js';
 import { SEATS } from '../../shared/session/tags.js';
-import { demand, type Findings, show } from './findings.js';
-import type { Game } from './games.js';
+import { demandOfModule, type Findings, show } from './findings.js';
+import type { TrialGame } from './games.js';
 
 export const START = 1_800_000_000;
 /** Longer than all the time on a clock. */
@@ -38,7 +38,7 @@ const seatAt = (plies: number): Seat => (plies % 2 === 0 ? 'first' : 'second');
 /** When so many plies have been made. They take 2 and 3 seconds in turn. */
 export const timeAfter = (plies: number): number => START + Math.floor(plies * 2.5);
 
-export function recordOf({ positions, moves }: Game, plies: number = moves.length): SessionRecord {
+export function recordOf({ positions, moves }: TrialGame, plies: number = moves.length): SessionRecord {
   const plyOf = (content: string, index: number): Ply => ({
     id: sha256Hex(`ply ${index}`),
     signer: PLAYERS[seatAt(index)],
@@ -66,7 +66,7 @@ export function recordOf({ positions, moves }: Game, plies: number = moves.lengt
 export const middleOf = (plies: number): number => Math.min(Math.floor(plies / 2), MAX_MIDDLE);
 
 function demandSame(found: unknown, expected: unknown, what: string, source: string): void {
-  demand(
+  demandOfModule(
     isDeepStrictEqual(found, expected),
     () => `${what} gives ${show(found)}, but ${source} ${show(expected)}`,
   );
@@ -75,7 +75,7 @@ function demandSame(found: unknown, expected: unknown, what: string, source: str
 /** A session may end before its positions do, by repetition for one, but never later. */
 async function stateAfter(
   host: Host,
-  game: Game,
+  game: TrialGame,
   record: SessionRecord,
   plies: number,
 ): Promise<NaturalState> {
@@ -93,13 +93,13 @@ async function stateAfter(
   }
   const status = chain.length === game.moves.length ? game.status : 'ongoing';
   if ('ongoing' in end) {
-    demand(status === 'ongoing', () => `natural_state goes on, but apply said ${status}`);
+    demandOfModule(status === 'ongoing', () => `natural_state goes on, but apply said ${status}`);
     const { position, half_move, anchor } = end.ongoing;
     const reached = { position: game.positions[plies], half_move: plies + 1, anchor: timeAfter(plies) };
     demandSame({ position, half_move, anchor }, reached, 'natural_state', 'the moves lead to');
   } else {
     const ending = end.terminal.verdict.status;
-    demand(
+    demandOfModule(
       ending !== 'timeout',
       () => 'natural_state ends in a timeout, but every move took less than the increment',
     );
@@ -108,11 +108,18 @@ async function stateAfter(
   return state;
 }
 
-async function checkStates(host: Host, game: Game, maxStep: number): Promise<[NaturalState, NaturalState]> {
+async function checkStates(
+  host: Host,
+  game: TrialGame,
+  maxStep: number,
+): Promise<[NaturalState, NaturalState]> {
   const record = recordOf(game);
   const last = await stateAfter(host, game, record, game.moves.length);
   const isStuck = 'ongoing' in last.end && game.moves.length >= 2 * maxStep;
-  demand(!isStuck, () => `the game goes on after step ${maxStep}, and clients drop a ply above max_step`);
+  demandOfModule(
+    !isStuck,
+    () => `the game goes on after step ${maxStep}, and clients drop a ply above max_step`,
+  );
   const middle = middleOf(last.chain.length);
   const state = await stateAfter(host, game, record, middle);
   const reversed = await host.naturalState({
@@ -124,13 +131,13 @@ async function checkStates(host: Host, game: Game, maxStep: number): Promise<[Na
   return [state, last];
 }
 
-async function checkClocks(host: Host, game: Game, { half_move, clocks }: Ongoing): Promise<void> {
+async function checkClocks(host: Host, game: TrialGame, { half_move, clocks }: Ongoing): Promise<void> {
   const plies = half_move - 1;
   const charged = { first: FIRST_CLOCK, second: FIRST_CLOCK };
   for (let index = 0; index < plies; index++) {
     const elapsed = timeAfter(index + 1) - timeAfter(index);
     const answer = await host.clock({ time_control: TIME_CONTROL, clock: charged[seatAt(index)], elapsed });
-    demand(answer.kind === 'continued', () => 'clock flags a move that took less than the increment');
+    demandOfModule(answer.kind === 'continued', () => 'clock flags a move that took less than the increment');
     charged[seatAt(index)] = answer.clock;
   }
   demandSame(clocks, charged, 'natural_state', 'clock leads to');
@@ -140,13 +147,13 @@ async function checkClocks(host: Host, game: Game, { half_move, clocks }: Ongoin
     clock: charged[seatAt(plies)],
     elapsed: TOO_LONG,
   });
-  demand(kind === 'flagged', () => 'clock does not flag a move that took more than all the time');
+  demandOfModule(kind === 'flagged', () => 'clock does not flag a move that took more than all the time');
   const record = recordOf(game, plies + 1);
   const late = record.plies[plies];
   if (!late) return;
   late.created_at = timeAfter(plies) + TOO_LONG;
   const { chain, end } = await host.naturalState({ ...record, cutoff: late.created_at });
-  demand(
+  demandOfModule(
     'terminal' in end || chain.length === plies,
     () => 'natural_state goes on after a move that clock flags',
   );
@@ -154,14 +161,14 @@ async function checkClocks(host: Host, game: Game, { half_move, clocks }: Ongoin
 
 async function checkVerdicts(
   host: Host,
-  game: Game,
+  game: TrialGame,
   { chain, end }: NaturalState,
   seat: Seat,
 ): Promise<void> {
   const record = recordOf(game, chain.length);
   const cutoff = timeAfter(chain.length) + 1;
   const answer = await host.verdictAt({ ...record, invoker: seat, cutoff });
-  demand('verdict' in answer, () => `verdict_at gives ${show(answer)} to a player, after the start`);
+  demandOfModule('verdict' in answer, () => `verdict_at gives ${show(answer)} to a player, after the start`);
   const { verdict } = answer;
   if ('terminal' in end) demandSame(verdict, end.terminal.verdict, 'verdict_at', 'natural_state ended in');
 
@@ -189,7 +196,7 @@ async function checkVerdicts(
 export async function checkSession(
   host: Host,
   findings: Findings,
-  game: Game,
+  game: TrialGame,
   maxStep: number,
 ): Promise<void> {
   const states = await findings.run('sessions', () => checkStates(host, game, maxStep), game.name);

@@ -5,7 +5,7 @@ import { readdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import * as v from 'valibot';
 import { readUserFile } from '../../client/read-file.js';
-import { DocumentReader, Unreadable } from '../../games/files/json-values.js';
+import { DocumentReader, UnreadableJson } from '../../games/files/json-values.js';
 import { Failure } from '../../shared/failure.js';
 import { MAX_REQUEST_BYTES } from '../../shared/module/abi.js';
 import { isRecord } from '../../shared/nostr/event.js';
@@ -71,7 +71,7 @@ function vectorsIn(text: string, path: string): VectorFile['vectors'] {
     reader.write(withLineFeeds(text));
     reader.end();
   } catch (error) {
-    throw error instanceof Unreadable ? usage(path, `line ${reader.line}: ${error.message}`) : error;
+    throw error instanceof UnreadableJson ? usage(path, `line ${reader.line}: ${error.message}`) : error;
   }
   if (vectors.length === 0) throw usage(path, 'it holds no vectors');
   return vectors;

@@ -7,7 +7,7 @@ import type { Host } from '../../shared/module/host.js';
 import { isRecord } from '../../shared/nostr/event.js';
 import { counted, printable } from '../../shared/printable.js';
 import type { Exchange } from './corpus.js';
-import { demand, type Findings, isTooDeep, outcomeOf, show } from './findings.js';
+import { demandOfModule, type Findings, isTooDeep, outcomeOf, show } from './findings.js';
 import type { VectorFileResult } from './report.js';
 import { changesBetween } from './revision.js';
 import type { VectorFile } from './vector-files.js';
@@ -19,14 +19,14 @@ async function ask(host: Host, exchanges: readonly Exchange[]): Promise<void> {
   for (const { request, expected, view = (whole: unknown): unknown => whole } of exchanges) {
     const text = await host.call(typeof request === 'string' ? request : JSON.stringify(request));
     if (typeof expected === 'string') {
-      demand(
+      demandOfModule(
         text === expected,
         () => `expected the bytes ${printable(expected, 300)}, got ${printable(text, 300)}`,
       );
     } else {
       const response = parseJson(text);
       const changes = changesBetween(expected, view(response));
-      demand(changes.length === 0, () => {
+      demandOfModule(changes.length === 0, () => {
         if (!isRecord(response) || 'error' in response || isTooDeep(response)) {
           return `expected ${show(expected)}, got ${printable(text, 300)}`;
         }

@@ -21,7 +21,7 @@ import { blobUrlAt, documentBlob, reportBlob } from './blobs.js';
 import type { PublishJob } from './options.js';
 
 /** The Rule System to publish, checked as far as can be done without a server. */
-export interface Draft {
+export interface RuleSystemDraft {
   event: UnsignedEvent;
   ruleSystem: RuleSystem;
   /** What is stored beside the module. */
@@ -108,7 +108,7 @@ function commitWarnings(commit: string | undefined): string[] {
   ];
 }
 
-async function newDraft(job: PublishJob, digest: string): Promise<Draft> {
+async function newDraft(job: PublishJob, digest: string): Promise<RuleSystemDraft> {
   const { spec, source, report, abi = KERNEL_ABI } = job;
   const status = report === undefined ? 'passed' : statusOfReport(report, digest);
   checkLink('spec', spec?.url);
@@ -146,7 +146,7 @@ async function newDraft(job: PublishJob, digest: string): Promise<Draft> {
   };
 }
 
-async function signedDraft(job: PublishJob, event: NostrEvent, digest: string): Promise<Draft> {
+async function signedDraft(job: PublishJob, event: NostrEvent, digest: string): Promise<RuleSystemDraft> {
   const notSent = (reason: string): Failure =>
     new Failure('failed', `the signed event is not sent: ${reason}`);
   const forged = await checkAuthenticity(event);
@@ -162,7 +162,7 @@ async function signedDraft(job: PublishJob, event: NostrEvent, digest: string): 
   return { event, ruleSystem, documents: [], warnings: [] };
 }
 
-export function draftOf(job: PublishJob): Promise<Draft> {
+export function draftOf(job: PublishJob): Promise<RuleSystemDraft> {
   const digest = hash('sha256', job.module);
   return job.signedEvent ? signedDraft(job, job.signedEvent, digest) : newDraft(job, digest);
 }

@@ -10,7 +10,7 @@ import { parseServerUrl } from '../../shared/server-url.js';
 import { findEarlier } from './already-published.js';
 import { storeBlobs } from './blobs.js';
 import { type Delivery, deliver, withDelivery } from './delivery.js';
-import { type Draft, draftOf } from './draft.js';
+import { draftOf, type RuleSystemDraft } from './draft.js';
 import { type ListOutcome, updateServerList } from './list-update.js';
 import { type MinedEvent, mine } from './mine.js';
 import { checkPublishOptions, type PublishJob, type PublishOptions } from './options.js';
@@ -57,7 +57,7 @@ async function bitsToMine(job: PublishJob): Promise<number> {
   );
 }
 
-function mineDraft(job: PublishJob, draft: Draft, bits: number): Promise<MinedEvent> {
+function mineDraft(job: PublishJob, draft: RuleSystemDraft, bits: number): Promise<MinedEvent> {
   return mine({ ...draft.event, created_at: unixSeconds() }, bits, {
     signal: job.signal,
     onProgress: (hashes) => job.onMining?.(hashes, 2 ** bits),
@@ -86,7 +86,7 @@ async function deliverOrFail(
 }
 
 interface Prepared extends ListOutcome {
-  draft: Draft;
+  draft: RuleSystemDraft;
   ruleSystem: RuleSystem;
   isEarlier: boolean;
   signed?: NostrEvent;

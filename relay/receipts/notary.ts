@@ -49,7 +49,7 @@ export interface NotaryContext extends SigningStore {
 }
 
 /** What the signer knows of a game, beyond its events. */
-export interface Standing {
+export interface Circumstances {
   key: ServerKey;
   /** No honest event that is stamped at or before this second is still to come. */
   closed: number;
@@ -100,7 +100,7 @@ export class Notary {
   }
 
   /** Brings the game's receipt up to date. Unless the game has gone on, this writes nothing. */
-  sign(session: string, standing: Standing): Promise<Signed> {
+  sign(session: string, standing: Circumstances): Promise<Signed> {
     return unlessUnfit(this.bringUpToDate(session, standing), 'unsigned');
   }
 
@@ -109,7 +109,7 @@ export class Notary {
     return unlessUnfit(this.keepIfTrue(event, address), false);
   }
 
-  private async bringUpToDate(id: string, standing: Standing): Promise<Signed> {
+  private async bringUpToDate(id: string, standing: Circumstances): Promise<Signed> {
     const game = await StoredGame.open(this.context, id, standing.address);
     if (!game || !(await standing.maySign(game.terms))) return 'unsigned';
     const closed = Math.min(standing.closed, MAX_RECEIPT_TIME);
@@ -130,7 +130,7 @@ export class Notary {
     until: number,
     isConcluded: boolean,
     held: Receipt[],
-    standing: Standing,
+    standing: Circumstances,
   ): Promise<void> {
     const { log, losses, roomBytes } = this.context;
     const { session, founding } = game.terms;

@@ -13,7 +13,7 @@ import { takesNoMoves } from '../store/room.js';
 import {
   changeRecord,
   type NodeEntry,
-  readRecord,
+  readTimerRecord,
   recordIn,
   type TimerRecord,
   UNKNOWN_PAST,
@@ -65,7 +65,7 @@ export class Attendance {
 
   static async start(context: RelayContext): Promise<Attendance> {
     if (!keepsTime(context)) return new Attendance(context, UNKNOWN_PAST);
-    const attendance = new Attendance(context, await readRecord(context.log));
+    const attendance = new Attendance(context, await readTimerRecord(context.log));
     await Promise.race([attendance.rounds.add(true), sleep(MAX_START_MS, undefined, { ref: false })]);
     attendance.timer = setInterval(() => attendance.tick(), TICK_MS).unref();
     return attendance;

@@ -104,7 +104,7 @@ async function firstRecord(log: LogNotes & LogReader): Promise<TimerRecord> {
 }
 
 /** It never rejects: a record that cannot be read vouches for nothing. */
-export function readRecord(log: LogNotes & LogReader): Promise<TimerRecord> {
+export function readTimerRecord(log: LogNotes & LogReader): Promise<TimerRecord> {
   return readNote(log, Note.timer)
     .then((note) => recordIn(note) ?? firstRecord(log))
     .catch(() => UNKNOWN_PAST);
@@ -137,7 +137,7 @@ export async function noteBreak(
 ): Promise<void> {
   if (log.role !== 'timing') return;
   const afterSeq = await log.head();
-  await changeRecord(log, await readRecord(log), (record) => ({
+  await changeRecord(log, await readTimerRecord(log), (record) => ({
     record: { ...record, afterSeq, brokenFrom: Math.min(from, firstDoubt(record)) },
   }));
 }
@@ -146,12 +146,12 @@ export async function noteBreak(
 export async function noteBreaksIn(log: LogNotes & LogReader, spans: readonly Span[]): Promise<void> {
   if (log.role !== 'timing' || spans.length === 0) return;
   const breaks = spans.map((span): Gap => ({ kind: 'break', ...span }));
-  await changeRecord(log, await readRecord(log), (record) => ({ record: withGaps(record, breaks) }));
+  await changeRecord(log, await readTimerRecord(log), (record) => ({ record: withGaps(record, breaks) }));
 }
 
 /** The note for a copy of the store, without what is about its machines. Read it before the events that are copied. */
 export async function notesForCopy(log: LogNotes & LogReader): Promise<[key: string, value: string][]> {
-  const record = await readRecord(log);
+  const record = await readTimerRecord(log);
   if (log.role !== 'timing' || firstDoubt(record) === 0) return [];
   const from = firstDoubt(record);
   return [[Note.timer, JSON.stringify({ ...NEW, from, brokenFrom: from, gaps: record.gaps })]];

@@ -38,7 +38,7 @@ export function stampBeyond(ms: number, maxFutureSeconds: number): number {
   return secondOf(ms) + maxFutureSeconds + 1;
 }
 
-export function pause(fromMs: number, toMs: number, cause: string): FoundGap[] {
+export function pauseBetween(fromMs: number, toMs: number, cause: string): FoundGap[] {
   if (toMs - fromMs < MIN_GAP_MS) return [];
   return [{ kind: 'pause', from: secondOf(fromMs), to: Math.ceil(toMs / 1000), cause }];
 }
@@ -58,13 +58,13 @@ function gapsOfOthers(
   const watchedSinceMs = Math.min(...living.map(({ sinceMs }) => sinceMs));
   const absence = ({ atMs, from }: Omit<NodeEntry, 'sinceMs'>, maxMs: number, cause: string): FoundGap[] =>
     watchedSinceMs - atMs < maxMs
-      ? pause(atMs, watchedSinceMs, cause)
+      ? pauseBetween(atMs, watchedSinceMs, cause)
       : [{ kind: 'break', from, to: stampBeyond(watchedSinceMs, sign.maxFutureSeconds), cause }];
   if (record.serial > 0 && Object.keys(record.nodes).length === 0)
     return absence(record, MAX_CLEAN_STOP_MS, 'it was stopped');
   return dead.flatMap((node) =>
     watchedSinceMs <= node.atMs
-      ? pause(node.atMs, sign.nowMs, 'another node fell silent')
+      ? pauseBetween(node.atMs, sign.nowMs, 'another node fell silent')
       : absence(node, MAX_UNWATCHED_MS, 'it ended without a clean stop'),
   );
 }

@@ -2,7 +2,14 @@
 // process took no moves.
 
 import type { RelayContext } from '../context.js';
-import { endedBy, type FoundGap, MAX_UNWATCHED_MS, pause, secondOf, stampBeyond } from './sign-of-life.js';
+import {
+  endedBy,
+  type FoundGap,
+  MAX_UNWATCHED_MS,
+  pauseBetween,
+  secondOf,
+  stampBeyond,
+} from './sign-of-life.js';
 
 const TICK_MS = 100;
 /** Half of the time for which Sashité's clients wait for an answer. */
@@ -113,11 +120,13 @@ export class TimeWatch {
     const { limits, isClockSetByHand } = this.context;
     const aheadMs = now.atMs - then.atMs - (now.steadyMs - then.steadyMs);
     const stalled = 'it stood still';
-    if (isClockSetByHand && !absence) return pause(then.atMs + Math.max(aheadMs, 0), now.atMs, stalled);
-    if (isClockSetByHand || aheadMs < MAX_STEP_BACK_MS) return pause(then.atMs, now.atMs, absence ?? stalled);
+    if (isClockSetByHand && !absence)
+      return pauseBetween(then.atMs + Math.max(aheadMs, 0), now.atMs, stalled);
+    if (isClockSetByHand || aheadMs < MAX_STEP_BACK_MS)
+      return pauseBetween(then.atMs, now.atMs, absence ?? stalled);
     this.jumpedAtMs = now.steadyMs;
     const cause = 'its clock jumped ahead';
-    if (aheadMs < MAX_UNWATCHED_MS) return pause(then.atMs, now.atMs, cause);
+    if (aheadMs < MAX_UNWATCHED_MS) return pauseBetween(then.atMs, now.atMs, cause);
     // A machine that is put back to a snapshot of its memory sees nothing but this.
     const from = Math.max(0, secondOf(then.atMs) - limits.maxPastSeconds);
     return [{ kind: 'break', from, to: stampBeyond(now.atMs, limits.maxFutureSeconds), cause }];

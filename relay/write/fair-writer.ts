@@ -19,13 +19,13 @@ const FEW_TAGS = 8;
 /** A write that is put off more often than this has a transaction to itself too. */
 const MAX_DELAYS = 1;
 
-export type Outcome = Written & { outcome: AppendOutcome };
+export type WriteOutcome = Written & { outcome: AppendOutcome };
 
 interface Waiting {
   sent: SentEvent;
   cost: number;
   delays: number;
-  resolve(outcome: Outcome): void;
+  resolve(outcome: WriteOutcome): void;
   reject(error: unknown): void;
 }
 
@@ -48,7 +48,7 @@ export class FairWriter {
   }
 
   /** Resolves once the outcome is on disk. */
-  add(sent: SentEvent, cost: number): Promise<Outcome> {
+  add(sent: SentEvent, cost: number): Promise<WriteOutcome> {
     return new Promise((resolve, reject) => {
       this.laneOf(sent.sender).push({ sent, cost, delays: 0, resolve, reject });
       this.begin();
@@ -144,7 +144,7 @@ export class FairWriter {
         this.reserveTaken.set(sender.address, taken + (written.addedBytes ?? 0));
       }
       if (written.outcome !== 'later') {
-        waiting.resolve(written as Outcome);
+        waiting.resolve(written as WriteOutcome);
         continue;
       }
       waiting.sent.progress = written.progress;

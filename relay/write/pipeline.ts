@@ -22,7 +22,7 @@ import {
   type SentEvent,
 } from './admission.js';
 import { ANSWERS, type Answer, answerWithoutWriting } from './answers.js';
-import { FairWriter, type Outcome } from './fair-writer.js';
+import { FairWriter, type WriteOutcome } from './fair-writer.js';
 import { freeRoomFor } from './freed-room.js';
 import { Housekeeping } from './housekeeping.js';
 import { MoveFacts } from './move-facts.js';
@@ -136,7 +136,7 @@ export class WritePipeline {
    * Step 4: write it in its address's turn. Inside that transaction, write-rules.ts decides on deletion, replacement and
    * the quota. This resolves once the batch is synced; subscribers get the event from the log, through `LiveFeed`.
    */
-  private async store(sent: SentEvent, cost: number): Promise<Outcome> {
+  private async store(sent: SentEvent, cost: number): Promise<WriteOutcome> {
     const { context, writer } = this;
     let written = await writer.add(sent, cost);
     const { unsealing } = this.parts.receipts;
@@ -153,7 +153,7 @@ export class WritePipeline {
   }
 
   /** Step 4 of an ephemeral event. It is answered once it has been offered, so that senders cannot outrun the feed. */
-  private async pass({ json }: SentEvent): Promise<Outcome> {
+  private async pass({ json }: SentEvent): Promise<WriteOutcome> {
     await this.context.log.broadcast(json);
     await this.parts.feed.ephemeralsOffered;
     return { outcome: 'stored', addedBytes: 0 };

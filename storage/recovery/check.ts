@@ -21,10 +21,10 @@ import { describeLoss, keyOf, type RecordedLoss } from './account/loss-record.js
 import type { SideFile } from './account/side-file.js';
 import { type RefetchOptions, refetch, refusalOf } from './refetch.js';
 
-export type Subject = 'event' | 'index' | 'blob' | 'module';
+export type Checked = 'event' | 'index' | 'blob' | 'module';
 
 export interface Problem {
-  subject: Subject;
+  subject: Checked;
   detail: string;
   repaired: boolean;
 }
@@ -54,7 +54,7 @@ export interface CheckResult {
   blobBytes: number;
   repaired: number;
   /** The problems that remain. */
-  unresolved: Record<Subject, number>;
+  unresolved: Record<Checked, number>;
   /** The entries of the record of losses. */
   losses: { open: number; accepted: number };
   /** Game events of a source that went to the side file. */
@@ -70,7 +70,7 @@ const UPLOAD_GRACE_MS = 2000;
 
 class Check {
   private readonly counts = { events: 0, ruleSystems: 0, blobs: 0, blobBytes: 0, repaired: 0 };
-  private readonly unresolved: Record<Subject, number> = { event: 0, index: 0, blob: 0, module: 0 };
+  private readonly unresolved: Record<Checked, number> = { event: 0, index: 0, blob: 0, module: 0 };
   /** By digest, the ids of the Rule Systems whose module has no record. */
   private readonly absentModules: Map<string, string[]> = new Map();
   private readonly malformed: Set<string> = new Set();
@@ -121,7 +121,7 @@ class Check {
     return this.repair?.acceptLoss === true && this.hasAskedAll;
   }
 
-  private found(subject: Subject, detail: string, repaired: boolean = false): void {
+  private found(subject: Checked, detail: string, repaired: boolean = false): void {
     if (repaired) this.counts.repaired++;
     else this.unresolved[subject]++;
     this.reporter.problem({ subject, detail, repaired });

@@ -1,7 +1,7 @@
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { exitCodeOf } from '../../mirror/report-text.js';
+import { mirrorExitCode } from '../../mirror/report-text.js';
 import { answerAsServer } from '../../shared/negentropy/negentropy.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { wasmModule } from '../blossom/support.js';
@@ -121,7 +121,7 @@ describe('from a rulekeep server', () => {
       [lazy.id]: expect.stringMatching(/^pow:/),
       [shapeless.id]: expect.stringMatching(/^invalid: a Rule System/),
     });
-    expect(exitCodeOf(report, true)).toBe(1);
+    expect(mirrorExitCode(report, true)).toBe(1);
     expect(await heldIds(stores)).toEqual(sortedIds([good.event, guarded]));
   });
 
@@ -173,7 +173,7 @@ describe('from several sources', () => {
     ]);
     expect(report.counts.modules.copied).toBe(1);
     expect(report.unproven).toMatchObject([{ source: dead }]);
-    expect(exitCodeOf(report, true)).toBe(3);
+    expect(mirrorExitCode(report, true)).toBe(3);
   });
 });
 
@@ -205,7 +205,7 @@ describe('from other relays', () => {
   it('says so when one second holds more than the relay will give', async () => {
     const report = await (await testMirror()).run([(await mockSource(crowded, { cap: 11 })).url]);
     expect(report.unproven).toMatchObject([{ reason: expect.stringContaining('more events dated 1000') }]);
-    expect(exitCodeOf(report, true)).toBe(3);
+    expect(mirrorExitCode(report, true)).toBe(3);
   });
 
   it('sees through a list that is cut inside one second', async () => {
@@ -271,13 +271,13 @@ describe('a module', () => {
     const { run } = await testMirror();
     const first = await run([source.url]);
     expect(first.counts.modules).toEqual({ ...NONE, absent: 2 });
-    expect([exitCodeOf(first, false), exitCodeOf(first, true)]).toEqual([1, 0]);
+    expect([mirrorExitCode(first, false), mirrorExitCode(first, true)]).toEqual([1, 0]);
 
     source.events.push(damaged.event);
     source.blobs.set(damaged.digest, wasmModule('x')).set(lacking.digest, lacking.bytes);
     const second = await run([source.url]);
     expect(second.counts.modules).toEqual({ ...NONE, copied: 1, missing: 1, absent: 1 });
-    expect(exitCodeOf(second, true)).toBe(1);
+    expect(mirrorExitCode(second, true)).toBe(1);
   });
 
   it('is not taken to be lacking at a relay without blobs while its blob server is down', async () => {

@@ -28,7 +28,7 @@ export interface StampRange {
   notAfter?: number;
 }
 
-export interface Line {
+export interface Channel {
   socket: ReconnectingSocket;
   terms: RelayTerms;
   /** The seconds that a signer took last time, if that was too long for the usual stamp. */
@@ -58,7 +58,7 @@ export class Publication {
   private readonly retried: Set<Meaning> = new Set();
 
   constructor(
-    private readonly line: Line,
+    private readonly line: Channel,
     private readonly drafting: Drafting,
     private readonly signer: Signer,
     private readonly range: StampRange,

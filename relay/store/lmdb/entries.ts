@@ -67,13 +67,13 @@ export function encodeEntry(
   );
 }
 
-/** Entries as `Entry` reads them. Bytes are read many times faster than the characters of a sliced string. */
+/** Entries as `IndexEntry` reads them. Bytes are read many times faster than the characters of a sliced string. */
 export function bytesOf(entries: string): Buffer {
   return Buffer.from(entries, 'latin1');
 }
 
 /** Each reads the entry that starts at `at` in a run of entries. */
-export const Entry = {
+export const IndexEntry = {
   time: (block: Uint8Array, at: number): number => MAX_TIME - sixAt(block, at),
   idStart: (block: Uint8Array, at: number): number => twoAt(block, at + 6) * 2 ** 16 + twoAt(block, at + 8),
   seq: (block: Uint8Array, at: number): number => sixAt(block, at + ORDER_BYTES),

@@ -21,7 +21,7 @@ import {
 } from '../event-log.js';
 import { type LogSettings, settleLogSettings } from '../log-settings.js';
 import { applyWrites, type Removed } from '../write-rules.js';
-import { Entry, EXPIRY_TERM } from './entries.js';
+import { EXPIRY_TERM, IndexEntry } from './entries.js';
 import { fileNumber } from './environment.js';
 import { isLargeBatch, isLargeRemoval } from './large-work.js';
 import { TermReader } from './merge.js';
@@ -42,8 +42,8 @@ import {
   readCounters,
   readHead,
   readRecord,
+  recordText,
   soundRecord,
-  textOf,
 } from './tables.js';
 import { callFor, type WriteCall, WriteThread } from './write-thread.js';
 import { type LmdbWriteView, withView } from './write-view.js';
@@ -126,7 +126,7 @@ export class LmdbLog extends BaseLog implements EventLog {
     const events: StoredEvent[] = [];
     for (const seq of seqs) {
       const record = readRecord(this.tables, seq);
-      if (record) events.push({ seq, json: textOf(record, encoding) });
+      if (record) events.push({ seq, json: recordText(record, encoding) });
     }
     return events;
   }
@@ -141,7 +141,7 @@ export class LmdbLog extends BaseLog implements EventLog {
         if (events.length > 0) break;
         throw damageOf(this.tables, this.placeOfDamage(key, value, seq), value);
       }
-      events.push({ seq: key, json: textOf(value) });
+      events.push({ seq: key, json: recordText(value) });
       bytes += value.length;
       if (bytes >= MAX_SINCE_BYTES) break;
     }
@@ -172,12 +172,12 @@ export class LmdbLog extends BaseLog implements EventLog {
 
   async *expired(now: number): AsyncGenerator<string[]> {
     const reader = new TermReader(this.tables, EXPIRY_TERM, '', MAX_PAGE_EVENTS, MAX_PAGE_EVENTS);
-    const isDue = (): boolean => reader.advance() && Entry.expiry(reader.entries, reader.at) <= now;
+    const isDue = (): boolean => reader.advance() && IndexEntry.expiry(reader.entries, reader.at) <= now;
     for (let hasMore = isDue(); hasMore; ) {
       const ids: string[] = [];
       for (let seen = 0; hasMore && seen < MAX_PAGE_EVENTS; seen++, hasMore = isDue()) {
-        if (this.sessionKinds.has(Entry.kind(reader.entries, reader.at))) continue;
-        const record = soundRecord(this.tables, Entry.seq(reader.entries, reader.at));
+        if (this.sessionKinds.has(IndexEntry.kind(reader.entries, reader.at))) continue;
+        const record = soundRecord(this.tables, IndexEntry.seq(reader.entries, reader.at));
         if (record) ids.push(factsOf(record).id);
       }
       yield ids;

@@ -1,6 +1,6 @@
 // Joins the lists of several terms into one, newest first.
 
-import { bytesOf, ENTRY_BYTES, Entry } from './entries.js';
+import { bytesOf, ENTRY_BYTES, IndexEntry } from './entries.js';
 import { readRun } from './postings.js';
 import type { LmdbTables } from './tables.js';
 
@@ -26,8 +26,8 @@ export class TermReader {
   advance(): boolean {
     this.at += ENTRY_BYTES;
     if (this.at >= this.entries.length && (this.isLastRun || !this.refill())) return false;
-    this.time = Entry.time(this.entries, this.at);
-    this.idStart = Entry.idStart(this.entries, this.at);
+    this.time = IndexEntry.time(this.entries, this.at);
+    this.idStart = IndexEntry.idStart(this.entries, this.at);
     return true;
   }
 

@@ -9,10 +9,10 @@ import { DamagedEvent } from '../damaged-event.js';
 import { type EventHead, MAX_PAGE_EVENTS, type Match } from '../event-log.js';
 import { Prefix } from '../index-keys.js';
 import { headMatches, planScan } from '../index-plan.js';
-import { Entry, entryStart } from './entries.js';
+import { entryStart, IndexEntry } from './entries.js';
 import { Merge, TermReader } from './merge.js';
 import { HEADER_BYTES } from './record.js';
-import { factsOf, type LmdbTables, readPlace, readRecord, textOf } from './tables.js';
+import { factsOf, type LmdbTables, readPlace, readRecord, recordText } from './tables.js';
 
 const MAX_RUN_ENTRIES = 1024;
 /** The entries that one scan holds in memory, over all of its terms. */
@@ -94,9 +94,9 @@ export class Scan {
       hasMore = reader.advance() && reader.time >= since;
       if (!hasMore) break;
       const { entries, at } = reader;
-      const kind = Entry.kind(entries, at);
-      if (!this.isWanted(Entry.seq(entries, at), kind)) continue;
-      const needsScreening = Entry.expires(entries, at) || PRIVATE_KINDS.includes(kind);
+      const kind = IndexEntry.kind(entries, at);
+      if (!this.isWanted(IndexEntry.seq(entries, at), kind)) continue;
+      const needsScreening = IndexEntry.expires(entries, at) || PRIVATE_KINDS.includes(kind);
       const match = needsScreening && this.matchAt(entries, at);
       if (match) page.push(match);
       else if (!needsScreening) plain++;
@@ -196,13 +196,13 @@ export class Scan {
   /** Takes the entries that the index cannot put in order. As a rule they are one event, under one or more terms. */
   private takeNext(merge: Merge, page: Match[]): void {
     const { entries, at, time, idStart } = this.paused ?? (merge.top as TermReader);
-    const [seq, kind] = [Entry.seq(entries, at), Entry.kind(entries, at)];
+    const [seq, kind] = [IndexEntry.seq(entries, at), IndexEntry.kind(entries, at)];
     let kinds = this.paused?.kinds;
     this.paused = undefined;
     for (let top = merge.advance(); top?.time === time && top.idStart === idStart; top = merge.advance()) {
-      const other = Entry.seq(top.entries, top.at);
+      const other = IndexEntry.seq(top.entries, top.at);
       if (other !== seq)
-        kinds = (kinds ?? new Map([[seq, kind]])).set(other, Entry.kind(top.entries, top.at));
+        kinds = (kinds ?? new Map([[seq, kind]])).set(other, IndexEntry.kind(top.entries, top.at));
       if (!this.isSpent()) continue;
       this.paused = { entries, at, time, idStart, kinds };
       return;
@@ -215,15 +215,15 @@ export class Scan {
   }
 
   private matchAt(entries: Buffer, at: number): Match | undefined {
-    const seq = Entry.seq(entries, at);
-    const kind = Entry.kind(entries, at);
-    const expires = Entry.expires(entries, at);
+    const seq = IndexEntry.seq(entries, at);
+    const kind = IndexEntry.kind(entries, at);
+    const expires = IndexEntry.expires(entries, at);
     if (expires || this.needsIds || !this.isExact) return this.headOf(seq, kind, expires);
     return {
       seq,
-      created_at: Entry.time(entries, at),
+      created_at: IndexEntry.time(entries, at),
       kind,
-      bytes: Entry.bytes(entries, at),
+      bytes: IndexEntry.bytes(entries, at),
       expiresAt: undefined,
     };
   }
@@ -251,8 +251,9 @@ export class Scan {
     if (!record) return undefined;
     const bytes = record.length - HEADER_BYTES;
     this.steps += 1 + (bytes >> 8);
-    const mayExpire = !isPermanent && (expires ?? textOf(record).includes('["expiration",'));
-    const event: NostrEvent | undefined = mayExpire || !this.isExact ? JSON.parse(textOf(record)) : undefined;
+    const mayExpire = !isPermanent && (expires ?? recordText(record).includes('["expiration",'));
+    const event: NostrEvent | undefined =
+      mayExpire || !this.isExact ? JSON.parse(recordText(record)) : undefined;
     if (event && !this.isExact && !matchesFilter(this.filter, event)) return undefined;
     const { id, created_at } = event ?? factsOf(record);
     return { seq, id, created_at, kind, bytes, expiresAt: event && expiryOf(event, sessionKinds) };

@@ -101,7 +101,7 @@ export function decodeHolder(bytes: Buffer | undefined): Holder | undefined {
   return bytes && { id: bytes.toString('hex', 0, 32), created_at: MAX_TIME - bytes.readUIntBE(32, 6) };
 }
 
-export function textOf(record: Buffer, encoding: 'utf8' | 'latin1' = 'utf8'): string {
+export function recordText(record: Buffer, encoding: 'utf8' | 'latin1' = 'utf8'): string {
   return record.toString(encoding, HEADER_BYTES, record.length);
 }
 
@@ -109,12 +109,12 @@ export function textOf(record: Buffer, encoding: 'utf8' | 'latin1' = 'utf8'): st
 export function factsOf(record: Buffer): Facts {
   const [, id, pubkey, time, kind] =
     FACTS.exec(record.toString('latin1', HEADER_BYTES, FACTS_BYTES + HEADER_BYTES)) ?? [];
-  if (id === undefined || pubkey === undefined) return JSON.parse(textOf(record));
+  if (id === undefined || pubkey === undefined) return JSON.parse(recordText(record));
   return { id, pubkey, created_at: Number(time), kind: Number(kind) };
 }
 
 export function damageOf(tables: LmdbTables, seq: number, remains: Buffer): DamagedEvent {
-  const id = /"id":"([0-9a-f]{64})"/.exec(textOf(remains))?.[1];
+  const id = /"id":"([0-9a-f]{64})"/.exec(recordText(remains))?.[1];
   return new DamagedEvent(seq, id !== undefined && knownPlace(tables, id)?.seq === seq ? id : undefined);
 }
 

@@ -21,8 +21,8 @@ import {
   noteKey,
   readCounters,
   readPlace,
+  recordText,
   soundRecord,
-  textOf,
   writeCounters,
 } from './tables.js';
 
@@ -66,7 +66,7 @@ export class LmdbWriteView implements WriteView {
     const facts = record && factsOf(record);
     if (!place || !record || facts?.id !== id) return undefined;
     if (facts.kind !== Kind.giftWrap) return { ...facts, cost: place.cost };
-    const json = textOf(record);
+    const json = recordText(record);
     return heldOf({ event: JSON.parse(json), json });
   }
 
@@ -138,7 +138,7 @@ export class LmdbWriteView implements WriteView {
     const place = readPlace(this.tables, id);
     const record = place && soundRecord(this.tables, place.seq);
     if (!record) return;
-    const json = textOf(record);
+    const json = recordText(record);
     this.erase({ event: JSON.parse(json), json }, place.seq);
   }
 

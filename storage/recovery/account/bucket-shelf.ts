@@ -3,14 +3,14 @@
 import { randomBytes } from 'node:crypto';
 import type { S3Address } from '../../../blossom/store/cluster/s3-address.js';
 import { S3Client } from '../../../blossom/store/cluster/s3-client.js';
-import { ENTRY_BYTES } from './entry.js';
+import { ACCOUNT_ENTRY_BYTES } from './entry.js';
 import type { Book, Shelf } from './shelf.js';
 
 const FOLDER = 'account/';
 const MARK = `${FOLDER}mark`;
 /** A process rewrites its newest object of entries until that is this long. */
 const SEGMENT_LENGTH = 32 * 1024;
-const LINE = new RegExp(`.{${2 * ENTRY_BYTES}}`, 'g');
+const LINE = new RegExp(`.{${2 * ACCOUNT_ENTRY_BYTES}}`, 'g');
 
 function textOf(bytes: Buffer): string {
   return bytes.toString('hex').replace(LINE, '$&\n');
@@ -56,7 +56,7 @@ export class BucketShelf implements Shelf {
     if (book === 'entries') return undefined;
     let length = 0;
     for await (const { size } of this.client.list(`${FOLDER}${book}/`)) length += size;
-    return Math.floor(length / (2 * ENTRY_BYTES + 1)) * ENTRY_BYTES;
+    return Math.floor(length / (2 * ACCOUNT_ENTRY_BYTES + 1)) * ACCOUNT_ENTRY_BYTES;
   }
 
   async readMark(): Promise<Buffer | undefined> {

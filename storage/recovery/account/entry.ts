@@ -73,7 +73,7 @@ export type State = (typeof STATES)[number];
 /** Without a state it is `held`. */
 export type Entry = (Loss | SettingEntry | IdentityEntry | Mark) & { state?: State };
 
-export const ENTRY_BYTES = 64;
+export const ACCOUNT_ENTRY_BYTES = 64;
 /** In place of the `traitBits` of an event whose tags are not known. */
 export const ANY_TRAITS = 0xffffffff;
 export const NO_ID: string = '0'.repeat(64);
@@ -93,9 +93,9 @@ const NUMBERS_AT = 33;
 const CHECKSUM_AT = 60;
 
 export function encodeEntries(entries: readonly Entry[]): Buffer {
-  const bytes = Buffer.alloc(entries.length * ENTRY_BYTES);
+  const bytes = Buffer.alloc(entries.length * ACCOUNT_ENTRY_BYTES);
   for (const [index, entry] of entries.entries()) {
-    const start = index * ENTRY_BYTES;
+    const start = index * ACCOUNT_ENTRY_BYTES;
     bytes[start] = (TYPES.indexOf(entry.what) + 1) * 16 + STATES.indexOf(entry.state ?? 'held');
     if ('id' in entry) bytes.write(entry.id, start + 1, 'hex');
     let at = start + NUMBERS_AT;
@@ -111,7 +111,7 @@ export function encodeEntries(entries: readonly Entry[]): Buffer {
 export function decodeEntry(bytes: Buffer, start: number = 0): Entry | undefined {
   const first = bytes[start] ?? 0;
   const [what, state] = [TYPES[(first >> 4) - 1], STATES[first & 15]];
-  if (!what || !state || start + ENTRY_BYTES > bytes.length) return undefined;
+  if (!what || !state || start + ACCOUNT_ENTRY_BYTES > bytes.length) return undefined;
   const checked = bytes.subarray(start, start + CHECKSUM_AT);
   if (crc32(checked) !== bytes.readUInt32BE(start + CHECKSUM_AT)) return undefined;
   const entry = { what, state, id: checked.toString('hex', 1, NUMBERS_AT) };

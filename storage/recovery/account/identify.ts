@@ -7,7 +7,7 @@ import { filterOf, type WireFilter } from '../../../shared/nostr/filter.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { idOfRecord } from '../../log-walk.js';
 import { ANY_TRAITS, type EventEntry, gameNumber, NO_ID } from './entry.js';
-import { holdsSound, OWN_ADDRESS, orDamage } from './lookup.js';
+import { holdsFindable, OWN_ADDRESS, orDamage } from './lookup.js';
 import type { LossRecord } from './loss-record.js';
 
 async function* matchesOf(log: LogReader, filter: WireFilter): AsyncGenerator<Match[]> {
@@ -41,7 +41,7 @@ export async function identifyRecords(
   if (ids.size === 0 && !wasMissed) return;
   const lostId = async ({ seq, id }: Match & { id?: string }): Promise<string | undefined> =>
     ids.get(seq) ??
-    (id && wasMissed?.(seq) && !losses.lists(id) && !(await holdsSound(log, id)) ? id : undefined);
+    (id && wasMissed?.(seq) && !losses.lists(id) && !(await holdsFindable(log, id)) ? id : undefined);
   const found = new Map<number, EventEntry>();
   const search = async (): Promise<void> => {
     for await (const page of matchesOf(log, { kinds: [Kind.ruleSystem, ...log.sessionKinds] })) {

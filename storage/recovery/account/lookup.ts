@@ -74,7 +74,7 @@ export async function eventAt(
 }
 
 /** Whether the event is there, sound, and found both by its id and by its game. */
-export async function holdsSound(log: LogReader, id: string): Promise<boolean> {
+export async function holdsFindable(log: LogReader, id: string): Promise<boolean> {
   const event = await eventAt(log, (await seqsOf(log, [id])).get(id));
   return typeof event === 'object' && event.id === id && (await hiddenAmong(log, [event])).length === 0;
 }

@@ -10,7 +10,7 @@ import type { Filter } from '../../../shared/nostr/filter.js';
 import type { SignatureCheck } from '../../../shared/nostr/signature.js';
 import { counted } from '../../../shared/printable.js';
 import { type Entry, type EventEntry, encodeEntries, type Loss, NO_ID, type State } from './entry.js';
-import { eventAt, holdsDamaged, holdsSound } from './lookup.js';
+import { eventAt, holdsDamaged, holdsFindable } from './lookup.js';
 import { Shadows } from './shadows.js';
 import { readEntries, type Shelf } from './shelf.js';
 
@@ -203,7 +203,7 @@ export class LossRecord implements Losses {
 
   private async isMended(loss: Loss): Promise<boolean> {
     if (loss.what === 'gap') return false;
-    if (loss.what === 'event') return holdsSound(this.log, loss.id);
+    if (loss.what === 'event') return holdsFindable(this.log, loss.id);
     if (loss.what === 'record') {
       return (await eventAt(this.log, loss.seq)) !== 'damaged' && !(await holdsDamaged(this.log, loss.id));
     }

@@ -7,7 +7,7 @@ import type { LogOptions } from '../../../relay/store/event-log.js';
 import { makeDurableDirectory, syncDirectory } from '../../../shared/durable-files.js';
 import { printable } from '../../../shared/printable.js';
 import { unless } from '../../../shared/system-errors.js';
-import { decodeEntry, ENTRY_BYTES, type Entry, type Mark } from './entry.js';
+import { ACCOUNT_ENTRY_BYTES, decodeEntry, type Entry, type Mark } from './entry.js';
 
 /** `entries` lists what the store has taken. `losses` is short: what went missing, and the store's settings. */
 export type Book = 'entries' | 'losses';
@@ -111,9 +111,9 @@ export async function* readEntries(shelf: Shelf, book: Book): AsyncGenerator<Ent
   for await (const chunk of shelf.read(book)) {
     const bytes = Buffer.concat([rest, chunk]);
     let at = 0;
-    while (at + ENTRY_BYTES <= bytes.length) {
+    while (at + ACCOUNT_ENTRY_BYTES <= bytes.length) {
       const entry = decodeEntry(bytes, at);
-      at += entry ? ENTRY_BYTES : 1;
+      at += entry ? ACCOUNT_ENTRY_BYTES : 1;
       if (entry) yield entry;
     }
     rest = bytes.subarray(at);

@@ -5,7 +5,7 @@ import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { codeOf } from '../../../shared/failure.js';
 
 /** A page begins with its number (8 bytes), its transaction (8), padding (2), its type (2) and its bounds (4). */
-export const HEADER_BYTES = 24;
+export const PAGE_HEADER_BYTES = 24;
 export const PageType = { branch: 1, leaf: 2, overflow: 4, meta: 8 } as const;
 export const TREE_BYTES = 48;
 
@@ -62,7 +62,7 @@ export function treeAt(bytes: Buffer, at: number): Tree {
   };
 }
 
-export function headerOf(page: Buffer): { number: number; transaction: number; type: number } {
+export function pageHeaderOf(page: Buffer): { number: number; transaction: number; type: number } {
   return { number: wordAt(page, 0), transaction: wordAt(page, 8), type: page.readUInt16LE(18) };
 }
 
@@ -140,7 +140,7 @@ export class PageFile {
     freeList.flags &= LAYOUT_FLAGS;
     const [lastPage, transaction] = [wordAt(meta, META.lastPage), wordAt(meta, META.transaction)];
     const isSound =
-      headerOf(meta).type === PageType.meta &&
+      pageHeaderOf(meta).type === PageType.meta &&
       meta.readUInt32LE(META.magic) === MAGIC &&
       meta.readUInt16LE(META.version) === DATA_VERSION &&
       meta.readUInt32LE(META.freeList) === pageBytes &&

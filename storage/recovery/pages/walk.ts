@@ -4,19 +4,19 @@ import {
   childOf,
   keyBytes,
   keyEnd,
-  keyOf,
   NODE_HEADER_BYTES,
+  nodeKey,
   nodesOf,
-  Place,
   placeOf,
+  ValuePlace,
   valueBytes,
 } from './nodes.js';
 import {
-  HEADER_BYTES,
-  headerOf,
   INTEGER_KEYS,
+  PAGE_HEADER_BYTES,
   type PageFile,
   PageType,
+  pageHeaderOf,
   type Snapshot,
   TREE_BYTES,
   type Tree,
@@ -76,8 +76,8 @@ function isOrdered(page: Buffer, nodes: readonly number[], { from, to }: KeyRang
 
 function branchAt({ page, nodes }: Leaf, index: number, range: KeyRange): [child: number, range: KeyRange] {
   const [at = 0, next] = [nodes[index], nodes[index + 1]];
-  const from = index === 0 ? range.from : keyOf(page, at);
-  return [childOf(page, at), { from, to: next === undefined ? range.to : keyOf(page, next) }];
+  const from = index === 0 ? range.from : nodeKey(page, at);
+  return [childOf(page, at), { from, to: next === undefined ? range.to : nodeKey(page, next) }];
 }
 
 /** One pass over one snapshot. No page is followed twice, so it ends whatever the file holds. */
@@ -121,7 +121,7 @@ export class Walk {
       const found = this.read(tree, number, depth <= 1, range, false);
       if ('problem' in found || depth <= 1) return found;
       const { page, nodes } = found;
-      const index = nodes.findLastIndex((at, index) => index === 0 || keyOf(page, at).compare(key) <= 0);
+      const index = nodes.findLastIndex((at, index) => index === 0 || nodeKey(page, at).compare(key) <= 0);
       [number, range] = branchAt(found, index, range);
     }
   }
@@ -146,7 +146,7 @@ export class Walk {
     if (!isOrdered(page, isLeaf ? nodes : nodes.slice(1), range, tree))
       return hole(`the keys on page ${number} are out of order`);
     for (const at of isLeaf && claims ? nodes : []) {
-      const problem = placeOf(page, at) === Place.inline ? undefined : this.claimValue(tree, page, at);
+      const problem = placeOf(page, at) === ValuePlace.inline ? undefined : this.claimValue(tree, page, at);
       if (problem) return hole(problem);
     }
     return { page, nodes };
@@ -154,12 +154,12 @@ export class Walk {
 
   private claimValue(tree: Tree, page: Buffer, at: number): string | undefined {
     const [place, bytes, link] = [placeOf(page, at), valueBytes(page, at), keyEnd(page, at)];
-    if (place === Place.table && tree === this.snapshot.main && bytes === TREE_BYTES) return undefined;
-    const malformed = `an entry on page ${headerOf(page).number} is malformed`;
-    if (place !== Place.overflow || wordAt(page, link + 8) > this.snapshot.transaction) return malformed;
+    if (place === ValuePlace.table && tree === this.snapshot.main && bytes === TREE_BYTES) return undefined;
+    const malformed = `an entry on page ${pageHeaderOf(page).number} is malformed`;
+    if (place !== ValuePlace.overflow || wordAt(page, link + 8) > this.snapshot.transaction) return malformed;
     const [first, count] = [wordAt(page, link), wordAt(page, link + 16)];
-    if (count * this.file.pageBytes < HEADER_BYTES + bytes) return malformed;
-    const header = this.file.read(first * this.file.pageBytes, HEADER_BYTES);
+    if (count * this.file.pageBytes < PAGE_HEADER_BYTES + bytes) return malformed;
+    const header = this.file.read(first * this.file.pageBytes, PAGE_HEADER_BYTES);
     return (
       this.headerProblem(header, first, count, PageType.overflow) ??
       (header.readUInt32LE(20) === count ? this.claim(first, count) : `page ${first} has a wrong header`)
@@ -169,7 +169,7 @@ export class Walk {
   private headerProblem(page: Buffer, first: number, count: number, type: number): string | undefined {
     if (first < 2 || first + count > this.snapshot.lastPage + 1) return 'a link leads to no page';
     if (first + count > this.pages) return `it is cut short, and lacks page ${Math.max(first, this.pages)}`;
-    const header = headerOf(page);
+    const header = pageHeaderOf(page);
     // LMDB would take a page of a later transaction for its own, and write to the read-only map.
     const isOfItsTime = header.transaction >= 0 && header.transaction <= this.snapshot.transaction;
     if (header.number === first && header.type === type && isOfItsTime) return undefined;
@@ -189,6 +189,6 @@ export class Walk {
 /** The tables that a leaf of the main tree describes, by name. */
 export function tablesOn({ page, nodes }: Leaf): [name: string, tree: Tree][] {
   return nodes
-    .filter((at) => placeOf(page, at) === Place.table)
-    .map((at) => [keyOf(page, at).toString('latin1').replace(/\0$/, ''), treeAt(page, keyEnd(page, at))]);
+    .filter((at) => placeOf(page, at) === ValuePlace.table)
+    .map((at) => [nodeKey(page, at).toString('latin1').replace(/\0$/, ''), treeAt(page, keyEnd(page, at))]);
 }

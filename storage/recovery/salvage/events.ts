@@ -26,14 +26,14 @@ interface Candidate {
 }
 
 /** An event that the old store's index names and the new store lacks. */
-export interface LostEvent {
+export interface UnsalvagedEvent {
   id: string;
   kind: number;
   createdAt?: number;
 }
 
 /** An id has a number and the kind. In format 1 it has a time that counts down, the id and the kind. */
-function indexed(key: Buffer, value: Buffer): LostEvent | undefined {
+function indexed(key: Buffer, value: Buffer): UnsalvagedEvent | undefined {
   const id = key.toString('hex');
   if (!isHex64(id) || value.length < 8) return undefined;
   if (value.length < 40) return { id, kind: value.readUInt16BE(6) };
@@ -80,9 +80,9 @@ export class EventSalvage {
   }
 
   /** Those that the index still names, and the most that there can be in all, if that can be told. */
-  async losses(head: number | undefined): Promise<{ named: LostEvent[]; count: number | undefined }> {
+  async losses(head: number | undefined): Promise<{ named: UnsalvagedEvent[]; count: number | undefined }> {
     if (this.isExact) return { named: [], count: 0 };
-    const named: LostEvent[] = [];
+    const named: UnsalvagedEvent[] = [];
     for (const [key, value] of this.tables.entries('ids')) {
       const event = indexed(key, value);
       if (event && !this.barred.has(event.id) && !(await this.log.has(event.id))) named.push(event);

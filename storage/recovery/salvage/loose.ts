@@ -4,16 +4,16 @@ import { isUtf8 } from 'node:buffer';
 import * as record from '../../../relay/store/lmdb/record.js';
 import {
   keyEnd,
-  keyOf,
   leafNodeEnd,
   MAX_VALUE_BYTES,
   NODE_HEADER_BYTES,
+  nodeKey,
   nodesOf,
-  Place,
   placeOf,
+  ValuePlace,
   valueAt,
 } from '../pages/nodes.js';
-import { headerOf, type PageFile, PageType } from '../pages/page-file.js';
+import { type PageFile, PageType, pageHeaderOf } from '../pages/page-file.js';
 
 /** Inside a JSON string the quotes would be escaped, so an event that another one quotes never begins like this. */
 const EVENT_START = '{"id":"';
@@ -69,9 +69,9 @@ function recordAt(file: PageFile, number: number, page: Buffer, at: number): rec
 
 /** Format 1 has no records of its own. There, an event is the whole value of a number, on a well-formed leaf. */
 function isValueOfNumber(number: number, page: Buffer, start: number): boolean {
-  const header = headerOf(page);
+  const header = pageHeaderOf(page);
   const nodes = header.number === number && header.type === PageType.leaf ? nodesOf(page, true) : undefined;
-  return nodes?.some((at) => keyEnd(page, at) === start && (keyOf(page, at)[0] ?? 0xff) < 0x20) ?? false;
+  return nodes?.some((at) => keyEnd(page, at) === start && (nodeKey(page, at)[0] ?? 0xff) < 0x20) ?? false;
 }
 
 export function* looseEvents(file: PageFile, number: number, page: Buffer): Generator<LooseEvent> {
@@ -103,10 +103,10 @@ export function* looseNotes(file: PageFile, page: Buffer, starts: readonly strin
   for (const start of starts) {
     for (const keyAt of placesOf(page, start)) {
       const at = keyAt - NODE_HEADER_BYTES;
-      if (at < 0 || at % 2 !== 0 || placeOf(page, at) > Place.overflow) continue;
+      if (at < 0 || at % 2 !== 0 || placeOf(page, at) > ValuePlace.overflow) continue;
       if (keyEnd(page, at) < keyAt + start.length || leafNodeEnd(page, at) > page.length) continue;
-      const note = noteIn(keyOf(page, at), valueAt(file, page, at));
-      if (note?.key.startsWith(start)) yield { ...note, age: headerOf(page).transaction };
+      const note = noteIn(nodeKey(page, at), valueAt(file, page, at));
+      if (note?.key.startsWith(start)) yield { ...note, age: pageHeaderOf(page).transaction };
     }
   }
 }

@@ -6,31 +6,31 @@ import type { Stores } from '../../stores.js';
 import { ANY_TRAITS, type EventEntry } from '../account/entry.js';
 import { inheritLosses } from '../account/inherit.js';
 import { readMark, type Shelf } from '../account/shelf.js';
-import type { LostEvent } from './events.js';
+import type { UnsalvagedEvent } from './events.js';
 import type { OldTables } from './old-tables.js';
 
 /** No event takes less of a file. */
 const MIN_EVENT_BYTES = 256;
 
-export interface Findings {
+export interface Salvaged {
   tables: OldTables;
   /** The old store's account, which may be absent. */
   shelf: Shelf;
   head: number | undefined;
-  named: readonly LostEvent[];
+  named: readonly UnsalvagedEvent[];
   /** The number of all lost events, if the old file tells it. */
   count: number | undefined;
   blobs: ReadonlySet<string>;
 }
 
 /** With only its id and kind known, it could have answered any query for that kind. */
-function entryOf({ id, kind, createdAt = unixSeconds() }: LostEvent): EventEntry {
+function entryOf({ id, kind, createdAt = unixSeconds() }: UnsalvagedEvent): EventEntry {
   return { what: 'event', id, seq: 0, kind, createdAt, game: 0, references: ANY_TRAITS, traits: ANY_TRAITS };
 }
 
 /** The most events that can be gone, of any kind. */
 function upperBound(
-  { tables, head, named, count }: Findings,
+  { tables, head, named, count }: Salvaged,
   everStored: number | undefined,
   held: number,
 ): number {
@@ -43,7 +43,7 @@ function upperBound(
   return Math.max(Math.floor((fullBytes - file.bytes) / MIN_EVENT_BYTES), named.length);
 }
 
-export async function recordLosses({ account, log }: Stores, findings: Findings): Promise<void> {
+export async function recordLosses({ account, log }: Stores, findings: Salvaged): Promise<void> {
   await inheritLosses(account, findings.shelf);
   const permanent = findings.named.filter(({ kind }) => retentionOf(kind, log.sessionKinds) === 'permanent');
   account.losses.add(permanent.map(entryOf));

@@ -1,7 +1,7 @@
 // The tables of a damaged event store, as far as they can still be followed.
 
-import { keyOf, valueAt } from '../pages/nodes.js';
-import { headerOf, type PageFile, type Tree } from '../pages/page-file.js';
+import { nodeKey, valueAt } from '../pages/nodes.js';
+import { type PageFile, pageHeaderOf, type Tree } from '../pages/page-file.js';
 import { tablesOn, Walk } from '../pages/walk.js';
 
 export type TableName = 'events' | 'ids' | 'notes' | 'meta';
@@ -52,7 +52,7 @@ export class OldTables {
         if (found.number !== undefined) this.brokenPages.add(found.number);
         continue;
       }
-      for (const at of found.nodes) yield [keyOf(found.page, at), valueAt(this.file, found.page, at)];
+      for (const at of found.nodes) yield [nodeKey(found.page, at), valueAt(this.file, found.page, at)];
     }
   }
 
@@ -62,8 +62,8 @@ export class OldTables {
     if (!tree || !this.walk) return 'unknown';
     const leaf = tree.root === undefined ? undefined : this.walk.leafFor(tree, key);
     if (leaf && 'problem' in leaf) return 'unknown';
-    if (leaf?.nodes.some((at) => keyOf(leaf.page, at).equals(key))) return 'held';
-    const mayBeNewer = !this.isLatest && headerOf(foundOn).transaction > this.walk.snapshot.transaction;
+    if (leaf?.nodes.some((at) => nodeKey(leaf.page, at).equals(key))) return 'held';
+    const mayBeNewer = !this.isLatest && pageHeaderOf(foundOn).transaction > this.walk.snapshot.transaction;
     return mayBeNewer ? 'unknown' : 'absent';
   }
 }

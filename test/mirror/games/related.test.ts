@@ -1,6 +1,6 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { startFollowing } from '../../../mirror/follow/follower.js';
-import { exitCodeOf } from '../../../mirror/report-text.js';
+import { mirrorExitCode } from '../../../mirror/report-text.js';
 import { heldReceipts } from '../../../mirror/store/held-game.js';
 import { readOrigin } from '../../../mirror/store/store.js';
 import { silentLogger } from '../../../shared/logger.js';
@@ -53,7 +53,7 @@ describe('receipts of a direct copy', () => {
     expect(await latest(target.witness?.key.pubkey)).toMatchObject({ until: START });
     time.seconds += 60;
     const report = await run([relayUrl], { selection });
-    expect([exitCodeOf(report, false), report.counts.sessionEvents.held]).toEqual([0, 9]);
+    expect([mirrorExitCode(report, false), report.counts.sessionEvents.held]).toEqual([0, 9]);
     expect(await latest(key)).toMatchObject({ role: 'timer', until: START + 6, count: 8 });
     expect(await latest(target.witness?.key.pubkey)).toMatchObject({
       role: 'witness',
@@ -121,7 +121,7 @@ describe('related events', () => {
     ];
     await put([...game.events, ...wanted, ...unwanted, ...flood]);
     const { run, stores } = await testMirror({ role: 'archive', sessionKinds: [4100] });
-    for (const _ of [1, 2]) expect(exitCodeOf(await run([relayUrl], { selection }), false)).toBe(0);
+    for (const _ of [1, 2]) expect(mirrorExitCode(await run([relayUrl], { selection }), false)).toBe(0);
     expect(await heldIds(stores, { kinds: [0, 1, 3426, 4100] })).toEqual(sortedIds(wanted));
     expect(await heldIds(stores, { kinds: [3427] })).toHaveLength(31);
   });
@@ -166,7 +166,7 @@ describeWithServices('archives on PostgreSQL', () => {
     const [one, other] = [await newDatabase(), await newDatabase()];
     const data = scratchDirectory();
     const first = await testMirror({ role: 'archive', database: one, data });
-    expect(exitCodeOf(await first.run([relayUrl], { selection }), false)).toBe(0);
+    expect(mirrorExitCode(await first.run([relayUrl], { selection }), false)).toBe(0);
 
     const served = await testServer({ database: one, data });
     const second = await testMirror({ role: 'archive', database: other });
@@ -174,7 +174,7 @@ describeWithServices('archives on PostgreSQL', () => {
     const report = await second.run([served.relayUrl], {
       selection: { ...selection, witnesses: keys.slice(1) },
     });
-    expect([exitCodeOf(report, false), report.gaps]).toEqual([0, []]);
+    expect([mirrorExitCode(report, false), report.gaps]).toEqual([0, []]);
     expect(await heldIds(second.stores, { kinds: [3420, 3422, 3423, 3425] })).toEqual(
       sortedIds([...game.events, ...junk]),
     );

@@ -2,7 +2,7 @@ import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { replay } from '../../../games/replay/replay.js';
-import { exitCodeOf, reportText } from '../../../mirror/report-text.js';
+import { mirrorExitCode, reportText } from '../../../mirror/report-text.js';
 import { mirrorExtension } from '../../../server/mirror.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { mine, sha256, sign } from '../../support/events.js';
@@ -48,7 +48,7 @@ describe("a stranger's events", () => {
     const { run, stores: archive } = await testMirror({ role: 'archive' });
     for (const _ of [1, 2]) {
       const report = await run([timingRelay], { selection });
-      expect([report.gaps, exitCodeOf(report, false)]).toEqual([[], 0]);
+      expect([report.gaps, mirrorExitCode(report, false)]).toEqual([[], 0]);
       expect(sortedIds(report.strays?.listed ?? [])).toEqual(sortedIds(strays));
       expect(reportText(report, selection)).toMatch(/no gap:\n {2}\w{64}: .*The copy is whole\.$/s);
     }
@@ -73,7 +73,7 @@ it("copies a loser's well-formed moves that only a laxer relay takes", async () 
   const lax = [mine(PLAYERS.second, move, 0), mine(PLAYERS.second, addTags(['t', 'x'.repeat(20_000)])(move))];
   source.events.push(...lax);
   const { run, stores } = await testMirror({ role: 'archive' });
-  expect(exitCodeOf(await run([source.url], { selection }), false)).toBe(0);
+  expect(mirrorExitCode(await run([source.url], { selection }), false)).toBe(0);
   expect(await heldIds(stores, WITHOUT_RECEIPTS)).toEqual(
     sortedIds([rules.event, ...game.events, ...other.events, ...lax]),
   );
@@ -85,13 +85,13 @@ describe('a false copy', () => {
     const { run, stores } = await testMirror({ role: 'archive' });
     for (const [place, copy] of damagedCopies(winning)) {
       replacing(winning, copy);
-      expect(exitCodeOf(await run([source.url], { selection }), true), place).toBe(1);
+      expect(mirrorExitCode(await run([source.url], { selection }), true), place).toBe(1);
       expect(await heldIds(stores, { kinds: [3422, 3425] }), place).toEqual(
         sortedIds([other.session, ...other.conclusions]),
       );
     }
     replacing(winning, winning);
-    expect(exitCodeOf(await run([source.url], { selection }), false)).toBe(0);
+    expect(mirrorExitCode(await run([source.url], { selection }), false)).toBe(0);
     expect(await heldIds(stores, WITHOUT_RECEIPTS)).toEqual(
       sortedIds([rules.event, ...game.events, ...other.events]),
     );
@@ -103,7 +103,7 @@ describe('a false copy', () => {
     const { run, stores } = await testMirror({ role: 'archive' });
     for (const [place, copy] of damagedCopies(victim)) {
       replacing(victim, copy);
-      expect(exitCodeOf(await run([source.url], { selection }), true), place).toBe(1);
+      expect(mirrorExitCode(await run([source.url], { selection }), true), place).toBe(1);
       expect(await stores.log.has(game.session.id), place).toBe(false);
     }
   });

@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { startFollowing } from '../../../mirror/follow/follower.js';
-import { exitCodeOf, reportText } from '../../../mirror/report-text.js';
+import { mirrorExitCode, reportText } from '../../../mirror/report-text.js';
 import { heldReceipts } from '../../../mirror/store/held-game.js';
 import { silentLogger } from '../../../shared/logger.js';
 import { eventId, type NostrEvent } from '../../../shared/nostr/event.js';
@@ -49,7 +49,13 @@ async function setUp(behaviour: MockRelayBehaviour, options?: GameOptions) {
     const receipts = await heldReceipts(target, game.session.id);
     const witnessed = receipts.find(({ key }) => key === target.witness?.key.pubkey);
     const held = await heldIds(stores, PLAY);
-    return { report, text: reportText(report, selection), code: exitCodeOf(report, false), witnessed, held };
+    return {
+      report,
+      text: reportText(report, selection),
+      code: mirrorExitCode(report, false),
+      witnessed,
+      held,
+    };
   };
   return { source, game, copy, stores };
 }
@@ -215,7 +221,12 @@ describe('a game that names its relay by another address', () => {
       const report = await run([server.relayUrl], { selection: { ...selection, witnesses } });
       const receipts = await heldReceipts(target, game.session.id);
       const roles = receipts.map(({ role }) => role).sort();
-      return { code: exitCodeOf(report, false), gaps: report.gaps, held: await heldIds(stores, PLAY), roles };
+      return {
+        code: mirrorExitCode(report, false),
+        gaps: report.gaps,
+        held: await heldIds(stores, PLAY),
+        roles,
+      };
     };
     return { copy, key, whole: sortedIds(game.events) };
   }

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { Ledger } from '../../../mirror/ledger.js';
 import { push } from '../../../mirror/push.js';
-import { exitCodeOf, reportText } from '../../../mirror/report-text.js';
+import { mirrorExitCode, reportText } from '../../../mirror/report-text.js';
 import { Note } from '../../../relay/store/notes.js';
 import { mirrorExtension } from '../../../server/mirror.js';
 import { keySignatory } from '../../../shared/nostr/signer.js';
@@ -36,7 +36,7 @@ describe('the specification and the report of a Rule System', () => {
   it('are copied and pushed on, but for one that was only hashed or is withheld', async () => {
     const [source, friend, { stores, run }] = [await sourceOfBoth(), await testServer(), await testMirror()];
     const report = await run([source.relayUrl]);
-    expect([exitCodeOf(report, false), report.counts.documents]).toEqual([0, { ...NONE, copied: 2 }]);
+    expect([mirrorExitCode(report, false), report.counts.documents]).toEqual([0, { ...NONE, copied: 2 }]);
     expect(reportText(report, {})).toMatch(/^Documents +2 /m);
     expect((await run([source.relayUrl])).counts.documents).toEqual({ ...NONE, held: 2 });
 
@@ -44,7 +44,7 @@ describe('the specification and the report of a Rule System', () => {
       const ledger = new Ledger();
       const to = { relay: friend.relayUrl, server: friend.httpUrl, signer: keySignatory(bob.secretKey) };
       await push(stores, {}, to, ledger);
-      return [exitCodeOf(ledger.report(), false), ledger.counts.documents];
+      return [mirrorExitCode(ledger.report(), false), ledger.counts.documents];
     };
     const note = `${Note.moderationList}blob/${sha256(SPEC)}`;
     await stores.log.setNotes(new Map([[note, '']]));
@@ -88,7 +88,7 @@ describe('the specification and the report of a Rule System', () => {
     const { stores, run } = await testMirror();
     await stores.blobs.put(item.bytes);
     const report = await run([source.url]);
-    expect([exitCodeOf(report, false), report.counts.documents]).toEqual([0, NONE]);
+    expect([mirrorExitCode(report, false), report.counts.documents]).toEqual([0, NONE]);
   });
 
   it("do not make another's missing module optional by naming it", async () => {

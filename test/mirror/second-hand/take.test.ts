@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, vi } from 'vitest';
-import { exitCodeOf } from '../../../mirror/report-text.js';
+import { mirrorExitCode } from '../../../mirror/report-text.js';
 import { chainThrough } from '../../../mirror/second-hand/origin.js';
 import { readOrigin } from '../../../mirror/store/store.js';
 import { mirrorExtension } from '../../../server/mirror.js';
@@ -44,7 +44,7 @@ async function archive(held: NostrEvent[] = [], quota?: number) {
     const report = await run([source.url], { selection });
     return {
       ...report,
-      code: exitCodeOf(report, false),
+      code: mirrorExitCode(report, false),
       held: await heldIds(stores, GAME_EVENTS),
       url: source.url,
     };

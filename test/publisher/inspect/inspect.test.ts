@@ -4,7 +4,7 @@ import { openHost } from '../../../client/rules/run/host.js';
 import { revisionOf } from '../../../publisher/inspect/against.js';
 import { faultOfForm } from '../../../publisher/inspect/engines.js';
 import { Findings } from '../../../publisher/inspect/findings.js';
-import { type Game, playGame } from '../../../publisher/inspect/games.js';
+import { playGame, type TrialGame } from '../../../publisher/inspect/games.js';
 import { inspect } from '../../../publisher/inspect/inspect.js';
 import type { Report } from '../../../publisher/inspect/report.js';
 import { changesBetween } from '../../../publisher/inspect/revision.js';
@@ -170,7 +170,7 @@ describe('the second engine', () => {
 
 describe('a revision', () => {
   async function against(fault?: Fault) {
-    const games: Game[] = [];
+    const games: TrialGame[] = [];
     const report = await inspect(faultyGame(fault), { games: 8, onGame: (game) => games.push(game) });
     expect(doubtsOf(report)).toEqual([]);
     return revisionOf({ bytes: await readExampleModule() }, faultyGame(fault), games, {});

@@ -5,7 +5,7 @@ import { chmod, rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { Note, readNote, writeNote } from '../../../relay/store/notes.js';
-import { EXACT_GAPS, noteBreaksIn, readRecord } from '../../../relay/timer/record.js';
+import { EXACT_GAPS, noteBreaksIn, readTimerRecord } from '../../../relay/timer/record.js';
 import { isDue } from '../../../relay/timer/sign-of-life.js';
 import type { BackendOptions } from '../../../server/parts.js';
 import { makeBackup } from '../../../storage/backup/backup.js';
@@ -55,7 +55,7 @@ async function serverAt(at: number, options: Partial<BackendOptions> = {}) {
     noteAt: async (later: number) => {
       goTo(later);
       await eventually(async () =>
-        expect((await readRecord(server.backend.stores.log)).atMs).toBe(time.clock()),
+        expect((await readTimerRecord(server.backend.stores.log)).atMs).toBe(time.clock()),
       );
     },
     /** The gaps in the receipt for a move that is made then. */
@@ -242,7 +242,7 @@ describe('the clock', () => {
     server.goTo(at);
     await eventually(() => expect(server.logged).toHaveLength(1));
     const [kind, from, to] = gap;
-    expect((await readRecord(server.backend.stores.log)).gaps).toEqual([
+    expect((await readTimerRecord(server.backend.stores.log)).gaps).toEqual([
       { kind, from: START + from, to: START + to },
     ]);
   });
@@ -253,7 +253,7 @@ describe('the clock', () => {
     await eventually(() => expect(server.logged).toHaveLength(1));
     server.goTo(100);
     await server.backend.relay.attendance.acceptClock();
-    expect((await readRecord(server.backend.stores.log)).gaps).toEqual([
+    expect((await readTimerRecord(server.backend.stores.log)).gaps).toEqual([
       { kind: 'break', from: START + 1, to: START + 106 },
     ]);
   });
@@ -286,7 +286,7 @@ it('keeps a bounded list of gaps, in which the latest are exact and none is forg
   const { log } = await testStores();
   const spans = Array.from({ length: 5000 }, (_, index) => ({ from: 10 * index, to: 10 * index + 2 }));
   await noteBreaksIn(log, spans);
-  const { gaps } = await readRecord(log);
+  const { gaps } = await readTimerRecord(log);
   expect(gaps.length).toBeLessThanOrEqual(2 * EXACT_GAPS);
   expect(gaps.slice(-EXACT_GAPS)).toMatchObject(spans.slice(-EXACT_GAPS));
   expect(spans.filter(({ from, to }) => !gaps.some((gap) => gap.from <= from && to <= gap.to))).toEqual([]);

@@ -5,7 +5,7 @@ import { commit } from '../../../../shared/lmdb.js';
 import type { LogUsage } from '../../event-log.js';
 import type { IndexAudit, IndexFault } from '../../index-audit.js';
 import { FIRST_OWN_KEY } from '../chain.js';
-import { bytesOf, ENTRY_BYTES, Entry, EXPIRY_TERM } from '../entries.js';
+import { bytesOf, ENTRY_BYTES, EXPIRY_TERM, IndexEntry } from '../entries.js';
 import { keysOf } from '../table.js';
 import { CHAINS, DISCARDED, type LmdbTables, lastSeq, readCounters } from '../tables.js';
 import { withView } from '../write-view.js';
@@ -138,8 +138,8 @@ class AuditRun {
     const start = crc32(term);
     const bytes = bytesOf(entries);
     for (let at = 0; at < entries.length; at += ENTRY_BYTES) {
-      if (term === EXPIRY_TERM && this.inspector.isPermanent(Entry.kind(bytes, at))) continue;
-      const tally = this.tallyOf(Entry.seq(bytes, at));
+      if (term === EXPIRY_TERM && this.inspector.isPermanent(IndexEntry.kind(bytes, at))) continue;
+      const tally = this.tallyOf(IndexEntry.seq(bytes, at));
       tally.balance = (tally.balance - crc32(entries.slice(at, at + ENTRY_BYTES), start)) | 0;
     }
   }

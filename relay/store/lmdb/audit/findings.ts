@@ -6,7 +6,7 @@ import { retentionOf } from '../../../../shared/nostr/retention.js';
 import type { NewEvent } from '../../event-log.js';
 import type { IndexFault } from '../../index-audit.js';
 import { addressKey, storageCost } from '../../write-view.js';
-import { bytesOf, ENTRY_BYTES, Entry, EXPIRY_TERM, type Postings, postingsOf } from '../entries.js';
+import { bytesOf, ENTRY_BYTES, EXPIRY_TERM, IndexEntry, type Postings, postingsOf } from '../entries.js';
 import {
   boundOf,
   decodeBlock,
@@ -27,8 +27,8 @@ import {
   knownPlace,
   type LmdbTables,
   markRemoved,
+  recordText,
   soundRecord,
-  textOf,
 } from '../tables.js';
 import type { LmdbWriteView } from '../write-view.js';
 
@@ -68,7 +68,7 @@ export class Inspector {
   expectedOf(seq: number): Expected | 'absent' | 'damaged' {
     const record = soundRecord(this.tables, seq);
     if (!record) return this.tables.events.doesExist(seq) ? 'damaged' : 'absent';
-    const json = textOf(record);
+    const json = recordText(record);
     const event = parseEvent(parseJson(json));
     if (!('id' in event)) return 'damaged';
     const postings = postingsOf(event, seq, record.length - HEADER_BYTES);
@@ -173,7 +173,7 @@ export class Inspector {
     const seqs: number[] = [];
     for (let at = 0; at < block.entries.length; at += ENTRY_BYTES) {
       const entry = block.entries.slice(at, at + ENTRY_BYTES);
-      const seq = Entry.seq(bytesOf(entry), 0);
+      const seq = IndexEntry.seq(bytesOf(entry), 0);
       if (!isSuspect(seq) || this.belongs(block.term, entry, seq)) continue;
       kept = withoutEntry(kept, entry);
       seqs.push(seq);

@@ -18,8 +18,8 @@ import {
   markRemoved,
   noteKey,
   openTables,
+  recordText,
   soundRecord,
-  textOf,
 } from '../tables.js';
 import { type LmdbWriteView, withView } from '../write-view.js';
 import type { NamedPlace, OldStore } from './old-store.js';
@@ -29,7 +29,7 @@ const MAX_TRANSACTION_BYTES = 2 * 1024 * 1024;
 /** Of the whole migration's time. */
 const COPY_SHARE = 0.65;
 
-export class Draft {
+export class DraftStore {
   /** Events that were damaged or lost already. */
   damaged: number = 0;
   private readonly tables: LmdbTables;
@@ -84,7 +84,7 @@ export class Draft {
         if (text?.equals(value.subarray(this.old.format === 1 ? 0 : HEADER_BYTES))) continue;
         const found = this.old.eventIn(key, value);
         const copy = this.tables.events.get(found.seq);
-        if (!copy || ('entry' in found ? textOf(copy) !== found.entry.json : !copy.equals(found.remains)))
+        if (!copy || ('entry' in found ? recordText(copy) !== found.entry.json : !copy.equals(found.remains)))
           throw differs(`record ${found.seq}`);
       }
       seen += keys.length;

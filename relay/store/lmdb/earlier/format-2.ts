@@ -3,11 +3,11 @@
 
 import type { RootDatabase } from 'lmdb';
 import type { Counters } from '../../event-log.js';
-import { bytesOf, ENTRY_BYTES, Entry } from '../entries.js';
+import { bytesOf, ENTRY_BYTES, IndexEntry } from '../entries.js';
 import { decodeBlock, termOfBound } from '../postings.js';
 import { checksumFrom, decodeRecord, soundSeq } from '../record.js';
 import { FIRST_KEY, keysOf, openTable } from '../table.js';
-import { decodePlace, textOf } from '../tables.js';
+import { decodePlace, recordText } from '../tables.js';
 import { type NamedPlace, type OldEvent, type OldStore, sizeOf } from './old-store.js';
 
 const CHECKSUM_BYTES = 4;
@@ -17,7 +17,7 @@ function* entriesIn(block: Buffer): Generator<[seq: number, entry: string]> {
   const { entries } = decodeBlock(block.subarray(CHECKSUM_BYTES), true);
   const bytes = bytesOf(entries);
   for (let at = 0; at < entries.length; at += ENTRY_BYTES)
-    yield [Entry.seq(bytes, at), entries.slice(at, at + ENTRY_BYTES)];
+    yield [IndexEntry.seq(bytes, at), entries.slice(at, at + ENTRY_BYTES)];
 }
 
 /** Call inside a write transaction. */
@@ -48,7 +48,7 @@ export function openFormat2(root: RootDatabase): OldStore {
     eventIn(key: number, value: Buffer): OldEvent {
       const seq = soundSeq(value, 'event');
       if (seq === undefined) return { seq: key, remains: value };
-      const json = textOf(value);
+      const json = recordText(value);
       return { seq, entry: { event: JSON.parse(json), json } };
     },
 

@@ -21,7 +21,7 @@ import {
   pause,
 } from '../environment.js';
 import { FORMAT, PLAIN_SETTINGS, readSettings, type StoredSettings, writeSettings } from '../settings.js';
-import { Draft } from './draft.js';
+import { DraftStore } from './draft.js';
 import { openFormat1 } from './format-1.js';
 import { openFormat2 } from './format-2.js';
 import type { OldStore } from './old-store.js';
@@ -68,7 +68,7 @@ async function writeDraft(
   const root = openEnvironment(path, { noSync: true });
   try {
     await copyOwner(join(directory, DATA_FILE), join(path, DATA_FILE));
-    const draft = new Draft(old, settings, root, progressTo(logger, 'migrating the event store'));
+    const draft = new DraftStore(old, settings, root, progressTo(logger, 'migrating the event store'));
     await draft.fill();
     await draft.compare();
     if (draft.damaged > 0) {
