@@ -2,10 +2,8 @@
 
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
-
 import { blobBytesIn, holdsBlob, readableDigestsIn } from '../../blossom/store/embedded/layout.js';
 import type { Notary } from '../../relay/receipts/notary.js';
-
 import { NO_QUOTA } from '../../relay/store/event-log.js';
 import { Note, readNote } from '../../relay/store/notes.js';
 import { checkExpiry } from '../../relay/write/admission.js';
