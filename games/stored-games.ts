@@ -2,11 +2,18 @@
 
 import { Readable } from 'node:stream';
 import { asDamage, GameReader } from '../relay/read/game-reader.js';
+import { storedEvents } from '../relay/store/queries.js';
 import { Failure, messageOf } from '../shared/failure.js';
 import { MAX_MODULE_BYTES } from '../shared/module/wasm-profile.js';
 import type { NostrEvent } from '../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../shared/nostr/filter.js';
+import { Kind } from '../shared/nostr/kinds.js';
+import { publicKeyOf } from '../shared/nostr/signature.js';
 import { readAtMost } from '../shared/read-at-most.js';
+import { readReceipt } from '../shared/receipt/format.js';
+import { timingRelayOf } from '../shared/receipt/selection.js';
+import type { Trust } from '../shared/receipt/trust.js';
+import { namesRelay } from '../shared/server-url.js';
 import type { Stores } from '../storage/stores.js';
 import { type Games, sessionFilter } from './replay/games.js';
 
@@ -49,11 +56,35 @@ async function eachPage(
   if (fault) throw new Failure('unavailable', `the store may hold more games: ${messageOf(asDamage(fault))}`);
 }
 
-export function gamesIn(stores: Stores): Games {
+/** A store does not know its server's addresses, but its own receipts name each one under which it has timed a game. */
+async function timedAddresses({ log }: Stores, key: string): Promise<(address: string) => boolean> {
+  const addresses = new Set<string>();
+  try {
+    for await (const event of storedEvents(log, { kinds: [Kind.receipt], authors: [key] })) {
+      const receipt = readReceipt(event);
+      if (receipt?.role === 'timer') addresses.add(receipt.timingRelay);
+    }
+  } catch {
+    // A damaged receipt must not cost other games their verdict. With fewer addresses, less is said.
+  }
+  return namesRelay(...addresses);
+}
+
+export async function gamesIn(stores: Stores): Promise<Games> {
   const { log, blobs } = stores;
+  const secret = await stores.key.read().catch(() => undefined);
+  const key = secret && publicKeyOf(secret);
+  let isOwnAddress: Promise<(address: string) => boolean> | undefined;
   return {
     location: stores.description.events,
     source: readerOf(stores).source,
+    // A timing store may also hold games that were timed elsewhere, and those may have gone on.
+    async storeFor({ session, timingKey }): Promise<Trust['store']> {
+      if (log.role !== 'timing' || key === undefined) return { key, isTimer: false };
+      if (timingKey !== undefined) return { key, isTimer: timingKey === key };
+      isOwnAddress ??= timedAddresses(stores, key);
+      return { key, isTimer: (await isOwnAddress)(timingRelayOf(session)) };
+    },
     pages: (take, only) => eachPage(stores, sessionFilter(only), take),
     async count(): Promise<number> {
       let count = 0;

@@ -5,7 +5,6 @@ import { type GameReport, type ReplayAllOptions, replayAll } from '../../games/r
 import { type Games, withGamesOn } from '../../games/replay/games.js';
 import { SignaturePool } from '../../relay/signatures/pool.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
-import { publicKeyOf } from '../../shared/nostr/signature.js';
 import { counted } from '../../shared/printable.js';
 import { DOUBTS } from '../../shared/receipt/judgement.js';
 import type { StoreLocation } from '../../storage/stores.js';
@@ -68,11 +67,7 @@ export async function replayEveryGame(
       import('../../games/stored-games.js'),
     ]);
     const stores = await openStores({ ...store, mustExist: true, readOnly: true, logger: stderrLogger(io) });
-    return closing(stores, async () => {
-      const secret = await stores.key.read().catch(() => undefined);
-      const own = { key: secret && publicKeyOf(secret), isTimer: stores.log.role === 'timing' };
-      return report(io, { ...gamesIn(stores), store: own }, options);
-    });
+    return closing(stores, async () => report(io, await gamesIn(stores), options));
   }
   const { relays = [], allowPrivate, timeoutMs } = options;
   const [relay, another] = relays;

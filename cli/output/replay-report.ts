@@ -1,7 +1,7 @@
 // The text that `replay` prints for one game.
 
 import { npubEncode } from 'nostr-tools/nip19';
-import type { ReplayResult } from '../../games/replay/replay.js';
+import type { ReplayResult } from '../../games/replay/reading.js';
 import { verdictLine } from '../../server/pages/wording.js';
 import { counted, printable } from '../../shared/printable.js';
 import { isDoubt, statesVerdict, wordFor } from '../../shared/receipt/judgement.js';

@@ -6,8 +6,8 @@ import { type NostrEvent, tagValues, weightOf } from '../../shared/nostr/event.j
 import { filterOf, matchesFilter, type WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { checkAuthenticity, type SignatureCheck } from '../../shared/nostr/signature.js';
+import { parentOf } from '../../shared/receipt/selection.js';
 import { Damaged, type EventSource, type Unreadable } from '../../shared/session/source.js';
-import { marked } from '../../shared/session/tags.js';
 
 const SIGNATURES_AHEAD = 128;
 const IDS_PER_QUERY = 125;
@@ -38,10 +38,6 @@ export function checkingAhead(
     await handOn();
   };
   return [ahead, check];
-}
-
-function foundingIdOf(session: NostrEvent): string[] {
-  return [marked(session, 'e', 'direct_challenge')[0] ?? marked(session, 'e', 'pairing')[0] ?? []].flat();
 }
 
 /** All that matches, or nothing if any of it is in doubt. */
@@ -89,7 +85,7 @@ export async function readingAhead(
   const readFor = async (some: readonly NostrEvent[]): Promise<void> => {
     const faults = await Promise.all(some.map((session) => checkAuthenticity(session, check)));
     const sound = some.filter((_, index) => !faults[index]);
-    const foundings = sound.flatMap(foundingIdOf).filter(isHex64);
+    const foundings = sound.flatMap((session) => parentOf(session) ?? []).filter(isHex64);
     if (foundings.length === 0) return;
     const [found = []] = await Promise.all([
       soundMatches({ ids: foundings }, source, check),

@@ -15,16 +15,10 @@ import type { EventSource } from '../../shared/session/source.js';
 import { marked } from '../../shared/session/tags.js';
 import { checkingAhead, readingAhead } from './ahead.js';
 import { CutOff, type Games } from './games.js';
-import { type VerifiedModule, verifiedModule } from './module.js';
-import {
-  demandSeconds,
-  gatherAt,
-  judged,
-  type ReplayOptions,
-  type ReplayResult,
-  ruleSystemIn,
-} from './replay.js';
-import { MAX_READINGS, trustFrom, waitUntil } from './trust.js';
+import { ruleSystemIn, type VerifiedModule, verifiedModule } from './module.js';
+import { demandSeconds, gatherAt, judged, MAX_READINGS, type ReplayResult, waitUntil } from './reading.js';
+import type { ReplayOptions } from './replay.js';
+import { trustFrom } from './trust.js';
 
 /** `non-conforming` is no game at all, and anyone can publish one. */
 export type GameReport =
@@ -37,6 +31,8 @@ export interface ReplayAllOptions extends Omit<ReplayOptions, 'session' | 'file'
   /** In the order in which the games end. It is waited for, and what it throws ends the run. */
   onGame(report: GameReport): Promise<void>;
 }
+
+type Attempt = { report: GameReport; againAtMs?: number };
 
 /** Each has one query open, and relays commonly allow a socket 20. */
 const GAMES_AT_ONCE = 16;
@@ -70,21 +66,14 @@ export async function replayAll(games: Games, options: ReplayAllOptions): Promis
       return verifiedModule({ id, relays: [] }, options, { event, module: games.module });
     },
   });
-  const { location, relay, store } = games;
-  const replayOne = async (
-    id: string,
-    from: EventSource,
-    beganMs: number,
-  ): Promise<[GameReport, againAtMs?: number]> => {
-    const gathered = await gatherAt({ location, relay, store, source: from, beganMs }, id, check, trustFor);
+  const replayOne = async (id: string, from: EventSource, beganMs: number): Promise<Attempt> => {
+    const gathered = await gatherAt({ ...games, source: from }, id, check, trustFor, beganMs);
     const { events } = gathered;
     const module = await modules.memo(events.session.rules);
     const replaying = runners.run(module, (host) => replaySession(host, events, options.at ?? unixSeconds()));
     const { result: replay, againAtMs } = await judged(replaying, gathered, module);
-    return [
-      { id, status: replay.outcome === 'unconcluded' ? 'unfinished' : replay.outcome, replay },
-      againAtMs,
-    ];
+    const status = replay.outcome === 'unconcluded' ? 'unfinished' : replay.outcome;
+    return { report: { id, status, replay }, againAtMs };
   };
 
   /** Games whose receipt is about to come, and those whose connection another game may have ended, are read again. */
@@ -96,12 +85,10 @@ export async function replayAll(games: Games, options: ReplayAllOptions): Promis
       const again: string[] = [];
       let latestMs = 0;
       await forEachAtOnce(ids, readings === 1 ? GAMES_AT_ONCE : 1, async (id) => {
-        const [report, againAtMs] = await replayOne(id, from, beganMs).catch(
-          (error: unknown): [GameReport, number?] => [
-            reportOf(id, error),
-            readings === 1 && error instanceof CutOff ? 0 : undefined,
-          ],
-        );
+        const { report, againAtMs } = await replayOne(id, from, beganMs).catch((error) => ({
+          report: reportOf(id, error),
+          againAtMs: readings === 1 && error instanceof CutOff ? 0 : undefined,
+        }));
         if (againAtMs === undefined || readings === MAX_READINGS) return options.onGame(report);
         again.push(id);
         latestMs = Math.max(latestMs, againAtMs);

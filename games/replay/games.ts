@@ -8,17 +8,10 @@ import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { printable } from '../../shared/printable.js';
-import type { Trust } from '../../shared/receipt/trust.js';
 import type { EventSource } from '../../shared/session/source.js';
-import { sayIfDamaged, sourceOn } from './sources.js';
+import { type GamePlace, sayIfDamaged, sourceOn } from './sources.js';
 
-export interface Games {
-  location: string;
-  /** Its address, if the place is a relay. */
-  relay?: string;
-  /** If the place is the reader's own store. */
-  store?: Trust['store'];
-  source: EventSource;
+export interface Games extends GamePlace {
   /**
    * Hands on every session, unchecked, a page at a time, and waits for `take`. With `rules`, only those that name one
    * of these Rule Systems. If some may be missing, it throws a `Failure` once it has given all that it could.
@@ -26,8 +19,6 @@ export interface Games {
   pages(take: (sessions: NostrEvent[]) => Promise<void>, only?: { rules?: string[] }): Promise<void>;
   /** How many sessions there are, if that is known. Only for showing progress. */
   count(): Promise<number | undefined>;
-  /** The place's own copy of a module, unchecked. */
-  module?(digest: string): Promise<Uint8Array | undefined>;
 }
 
 /** The connection ended during a query, which need not be the fault of the game that it was for. */

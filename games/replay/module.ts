@@ -11,7 +11,10 @@ import { Failure } from '../../shared/failure.js';
 import { notesOnWork } from '../../shared/module/checks.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { EventReference } from '../../shared/nostr/identifiers.js';
+import type { SignatureCheck } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
+import { Sifter } from '../../shared/session/sifter.js';
+import { Damaged, type EventSource } from '../../shared/session/source.js';
 
 export interface VerifiedModule {
   bytes: Uint8Array;
@@ -39,7 +42,19 @@ export function failureOf(result: VerifyResult): Failure {
   );
 }
 
-/** The module of a Rule System that `verify` passes, but for its work.  */
+/** A false copy of the Rule System hides no move, and the cache or a relay may have the true one. */
+export function ruleSystemIn(
+  source: EventSource,
+  id: string,
+  check: SignatureCheck,
+): Promise<NostrEvent | undefined> {
+  return new Sifter(source, check).find(id).catch((error: unknown) => {
+    if (error instanceof Damaged) return undefined;
+    throw error;
+  });
+}
+
+/** The module of a Rule System that `verify` passes, but for its work. */
 export async function verifiedModule(
   reference: EventReference,
   options: Omit<VerifyOptions, 'id'>,

@@ -8,7 +8,8 @@ import { formatBytes } from '../../shared/printable.js';
 import { readReceipt } from '../../shared/receipt/format.js';
 import { oldestFirst } from '../../shared/session/earliest.js';
 import { MAX_KEPT_BYTES } from '../../shared/session/source.js';
-import { type ReplayRequest, type ReplayResult, replayWithModule, type Tap } from './replay.js';
+import type { ReplayResult } from './reading.js';
+import { type ReplayRequest, replayWithModule, type Tap } from './replay.js';
 
 export interface RecordedGame {
   result: ReplayResult;

@@ -1,4 +1,4 @@
-// Gathers a game's events from a relay.
+// Where a game's events are read, and a relay as such a place.
 
 import { attempt, combineFailures } from '../../client/network/attempt.js';
 import type { Discarded } from '../../client/network/discarded.js';
@@ -15,9 +15,22 @@ import { type NostrEvent, tagValue } from '../../shared/nostr/event.js';
 import { SESSION_KINDS } from '../../shared/nostr/kinds.js';
 import { hasValidSignature, type SignatureCheck } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
+import type { Trust } from '../../shared/receipt/trust.js';
 import { namesRelay } from '../../shared/server-url.js';
+import type { FoundedSession } from '../../shared/session/events.js';
 import { Sifter } from '../../shared/session/sifter.js';
 import { Damaged, type EventSource } from '../../shared/session/source.js';
+
+export interface GamePlace {
+  location: string;
+  source: EventSource;
+  /** Its address, if the place is a relay. */
+  relay?: string;
+  /** If the place is the reader's own store: its key, and whether it times that game. */
+  storeFor?(game: FoundedSession): Promise<Trust['store']>;
+  /** The place's own copy of a module, unchecked. */
+  module?(digest: string): Uint8Array | undefined | Promise<Uint8Array | undefined>;
+}
 
 /** A long game has hundreds of signatures, and this checks them several times faster than plain JavaScript. */
 export async function loadSignatureCheck(): Promise<SignatureCheck> {

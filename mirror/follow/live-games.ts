@@ -1,15 +1,14 @@
 // Takes the games' events that a subscription brings between two passes.
 
-import { findStoredEvent, storedEvents } from '../../relay/store/queries.js';
+import { storedEvents } from '../../relay/store/queries.js';
 import { isHex64 } from '../../shared/hex.js';
 import { type NostrEvent, tagValues } from '../../shared/nostr/event.js';
 import { Kind, SESSION_KINDS } from '../../shared/nostr/kinds.js';
 import { readReceipt } from '../../shared/receipt/format.js';
 import { parentOf } from '../../shared/receipt/selection.js';
-import type { FoundedSession } from '../../shared/session/events.js';
 import { guardOfHeldGames } from '../games/authority.js';
 import { FOUNDING_KINDS, type GameCopier } from '../games/games.js';
-import { copyPlay, keepWantedPlay, PLAY_KINDS } from '../games/play.js';
+import { keepWantedPlay, PLAY_KINDS } from '../games/play.js';
 import { copyProfiles, PROFILE_KIND } from '../games/related.js';
 import { inPortions } from '../selection.js';
 import { readLacking } from '../source/read.js';
@@ -17,48 +16,40 @@ import { isTimedBy } from '../source/timing.js';
 
 /** A move of a session that is not held comes with that session. */
 export async function takeLiveGames(games: GameCopier, events: readonly NostrEvent[]): Promise<void> {
-  const { source } = games;
+  const { source, elsewhere } = games;
   const { log } = source.store;
   const ofKind = (...kinds: number[]): NostrEvent[] => events.filter(({ kind }) => kinds.includes(kind));
   await games.takeNew(ofKind(...FOUNDING_KINDS));
   await games.takeNew(ofKind(Kind.gameSession));
+  // An archive stores a game's receipts last, so they and not its session say when to take it.
+  elsewhere.waiting.length = 0;
 
   const mayChange = guardOfHeldGames(source);
-  const isOwn = async (session: NostrEvent): Promise<boolean> =>
-    isTimedBy(session, source.address) && mayChange(session);
   const sessions = new Set<string | undefined>();
   const ids = ofKind(...PLAY_KINDS).flatMap((event) => parentOf(event) ?? []);
   for await (const session of storedEvents(log, { ids, kinds: [Kind.gameSession] })) {
-    if (games.isWanted(session) && (await isOwn(session))) sessions.add(session.id);
+    if (games.isWanted(session) && isTimedBy(session, source.address) && (await mayChange(session)))
+      sessions.add(session.id);
   }
   const played = (kind: number): NostrEvent[] =>
     ofKind(kind).filter((event) => sessions.has(parentOf(event)));
   await keepWantedPlay(source, played(Kind.ply), games.findGame);
-  // A move may have come damaged, so a conclusion is taken only with a new reading of its whole game.
-  const concluded = new Set(played(Kind.conclusion).flatMap((event) => parentOf(event) ?? []));
-  const incomplete = await copyPlay(source, concluded, games.findGame);
 
-  // An archive stores a game's receipts last, so they and not its session say when to take it.
-  games.foreign.length = 0;
+  // A move may have come damaged, so a conclusion is taken only with a new reading of its whole game.
+  const concluded = played(Kind.conclusion).flatMap((event) => parentOf(event) ?? []);
   // Receipts, ratings and events of further kinds name their games, among other things.
   const named = events
     .filter(({ kind }) => kind !== PROFILE_KIND && !SESSION_KINDS.includes(kind))
     .flatMap((event) => tagValues(event, 'e').filter(isHex64).slice(0, 8));
-  const changed: FoundedSession[] = [];
-  for (const id of new Set([...concluded, ...named])) {
-    const session = await findStoredEvent(log, id, { kind: Kind.gameSession });
-    if (!session || !games.isWanted(session) || incomplete.has(id)) continue;
-    if (await isOwn(session)) changed.push(...(await games.checkGame(session)));
-    else games.foreign.push(session);
-  }
-  await games.complete(changed);
-  const keys = await games.elsewhere.keys();
+  for (const ids of inPortions(new Set([...concluded, ...named])))
+    await games.updateHeld({ kinds: [Kind.gameSession], ids });
+  const keys = await elsewhere.keys();
   const vouchedFor = events.flatMap(
     (event) => (keys.includes(event.pubkey) && readReceipt(event)?.session) || [],
   );
   for (const ids of inPortions(new Set(vouchedFor)))
     await readLacking(source, 'sessionEvents', { kinds: [Kind.gameSession], ids }, games.takeNew);
-  await games.takeForeign();
+  await elsewhere.copyWaiting();
 
   // Anyone can name a key in a session, but only its owner can move.
   const players = new Set<string>();

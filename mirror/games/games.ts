@@ -15,7 +15,6 @@ import { inPortions, isNarrowed, selectedIn } from '../selection.js';
 import { readLacking, type Take } from '../source/read.js';
 import type { Excuse, Source } from '../source/source.js';
 import { isTimedBy } from '../source/timing.js';
-import { holdsAny } from '../store/store.js';
 import { guardOfHeldGames } from './authority.js';
 import { copyPlay, type FindGame } from './play.js';
 import { copyReceipts } from './receipts.js';
@@ -24,15 +23,12 @@ import { TimedElsewhere } from './timed-elsewhere.js';
 
 export const FOUNDING_KINDS: number[] = [Kind.openChallenge, Kind.pairing, Kind.directChallenge];
 const MAX_UNKEPT_FOUNDINGS = 100_000;
-const MAX_WAITING_SESSIONS = 1000;
 /** Between two looks at a game whose conclusion could not be witnessed yet. */
 const LOOK_AGAIN_MS = 3000;
 const MAX_LOOKS = 40;
 
 export class GameCopier {
   readonly elsewhere: TimedElsewhere;
-  /** Sessions that another relay timed, until the reading that brought them has ended. */
-  readonly foreign: NostrEvent[] = [];
   /** When a follower should call `lookAgain`, by `performance.now`. */
   dueAtMs: number = Infinity;
   private readonly justEnded = new Map<string, { game: FoundedSession; looks: number }>();
@@ -67,7 +63,7 @@ export class GameCopier {
       const filter = { ...scope, kinds };
       const { held } = await readLacking(this.source, 'sessionEvents', filter, this.takeNew);
       await this.updateHeld(filter, held);
-      await this.takeForeign();
+      await this.elsewhere.copyWaiting();
     }
   }
 
@@ -77,20 +73,15 @@ export class GameCopier {
     const [foundings, sessions]: [NostrEvent[], NostrEvent[]] = [[], []];
     const mayChange = guardOfHeldGames(source);
     for (const event of events) {
-      const isSession = event.kind === Kind.gameSession;
       // Checked here too: a session's moves are copied before it, on the word of its tags.
       const hash = eventId(event);
       if (hash !== event.id)
         await source.refuse({ item: 'sessionEvents', id: event.id, reason: String(WRONG_ID) }, hash);
       else if (!this.isWanted(event)) continue;
-      else if (isTimedBy(event, source.address)) {
-        if (!isSession) foundings.push(event);
-        else if (await mayChange(event)) sessions.push(event);
-      } else if ((await elsewhere.keys()).length === 0) await elsewhere.leaveOut(event);
-      // Second hand, a founding comes with its game, or not at all.
-      else if (isSession) this.foreign.push(event);
+      else if (!isTimedBy(event, source.address)) await elsewhere.addNew(event);
+      else if (event.kind !== Kind.gameSession) foundings.push(event);
+      else if (await mayChange(event)) sessions.push(event);
     }
-    if (this.foreign.length >= MAX_WAITING_SESSIONS) await this.takeForeign();
     if (foundings.length + sessions.length > 0) elsewhere.noteThatSourceTimes();
     await source.keep('sessionEvents', foundings, { excuse: this.excuse });
     await this.takeSessions(sessions);
@@ -102,44 +93,44 @@ export class GameCopier {
     // Asked when a move is refused. Such a session is left out: it may yet prove a game, if its founding comes.
     const unproven = new Set<string>();
     const findGame: FindGame = async (id) => {
-      const game = (await this.gameIn(byId.get(id)))?.session;
+      const [game] = await this.gameIn(byId.get(id));
       if (!game) unproven.add(id);
-      return game;
+      return game?.session;
     };
     // Moves first: a copy that is cut short then has no such game, rather than a game with a wrong verdict.
     const incomplete = await copyPlay(source, byId.keys(), findGame);
     const whole = sessions.filter(({ id }) => !incomplete.has(id) && !unproven.has(id));
     const kept = await source.keep('sessionEvents', whole, { origin: [source.address], excuse: this.excuse });
     const games: FoundedSession[] = [];
-    for (const session of kept) games.push(...(await this.checkGame(session)));
+    for (const session of kept) games.push(...(await this.gameIn(session)));
     await this.complete(games);
   }
 
-  /** Counts the foundings and sessions that both sides held, and copies what their games have gained. */
-  private async updateHeld(filter: WireFilter, held: ReadonlySet<string>): Promise<void> {
+  /** Copies what held games have gained. With `held`, only the matches that the source has too, and counts them. */
+  async updateHeld(filter: WireFilter, held?: ReadonlySet<string>): Promise<void> {
     const { source } = this;
     const sessions: string[] = [];
     const games: FoundedSession[] = [];
     const mayChange = guardOfHeldGames(source);
     for await (const event of storedEvents(source.store.log, filter)) {
-      if (!held.has(event.id) || !this.isWanted(event)) continue;
+      if (held?.has(event.id) === false || !this.isWanted(event)) continue;
       const isSession = event.kind === Kind.gameSession;
       if (!isTimedBy(event, source.address) || (isSession && !(await mayChange(event)))) {
-        if (isSession && this.foreign.push(event) >= MAX_WAITING_SESSIONS) await this.takeForeign();
+        if (isSession) await this.elsewhere.add(event);
         continue;
       }
       this.elsewhere.noteThatSourceTimes();
-      source.ledger.got('sessionEvents', event.id, 'held');
+      if (held) source.ledger.got('sessionEvents', event.id, 'held');
       if (!isSession) continue;
       sessions.push(event.id);
-      games.push(...(await this.checkGame(event)));
+      games.push(...(await this.gameIn(event)));
     }
     const incomplete = await copyPlay(source, sessions, this.findGame);
     await this.complete(games.filter(({ session }) => !incomplete.has(session.id)));
   }
 
   /** For games that the source timed, once their moves are held: their receipts, and their related events. */
-  async complete(games: readonly FoundedSession[]): Promise<void> {
+  private async complete(games: readonly FoundedSession[]): Promise<void> {
     if (games.length === 0) return;
     const { source, justEnded } = this;
     const { witness } = source.store;
@@ -171,13 +162,6 @@ export class GameCopier {
     );
   }
 
-  async takeForeign(): Promise<void> {
-    if (this.foreign.length === 0) return;
-    const games = await this.elsewhere.copy(this.foreign.splice(0));
-    for (const game of games) await this.checkRules(game);
-    await copyRelated(this.source, games);
-  }
-
   isWanted(event: NostrEvent): boolean {
     const { rules } = this;
     return !rules || marked(event, 'e', 'rules').some((id) => rules.has(id));
@@ -187,12 +171,13 @@ export class GameCopier {
   private readonly excuse: Excuse = async (event, refusal) => {
     const isSession = event.kind === Kind.gameSession;
     if (refusal === WRONG_SIGNATURE || refusal.prefix === 'blocked') return undefined;
-    if (isSession ? await this.gameIn(event) : this.unkept.size >= MAX_UNKEPT_FOUNDINGS) return undefined;
+    if (isSession ? (await this.gameIn(event)).length > 0 : this.unkept.size >= MAX_UNKEPT_FOUNDINGS)
+      return undefined;
     if (!isSession) this.unkept.set(event.id, String(refusal));
     return `it was not kept (${refusal})`;
   };
 
-  readonly findGame: FindGame = async (id) => (await this.gameIn(await this.findHeld(id)))?.session;
+  readonly findGame: FindGame = async (id) => (await this.gameIn(await this.findHeld(id)))[0]?.session;
 
   private async findHeld(id: string): Promise<NostrEvent | undefined> {
     const event = await findStoredEvent(this.source.store.log, id);
@@ -202,29 +187,16 @@ export class GameCopier {
     return event;
   }
 
-  /** A session that is no game is entered as a stray. */
-  private async gameIn(session: NostrEvent | undefined): Promise<FoundedSession | undefined> {
-    if (!session) return undefined;
+  /** The game, if the session is one. If not, it is entered as a stray. */
+  private async gameIn(session: NostrEvent | undefined): Promise<FoundedSession[]> {
+    if (!session) return [];
     await nextTurn();
     try {
-      return await gatherTerms(session, (id) => this.findHeld(id));
+      return [await gatherTerms(session, (id) => this.findHeld(id))];
     } catch (error) {
       if (!(error instanceof NoGame)) throw error;
       this.source.ledger.stray(session.id, error.message);
-      return undefined;
+      return [];
     }
-  }
-
-  /** The game, if the session is one. */
-  async checkGame(session: NostrEvent): Promise<FoundedSession[]> {
-    const game = await this.gameIn(session);
-    if (game) await this.checkRules(game);
-    return game ? [game] : [];
-  }
-
-  private async checkRules({ session }: FoundedSession): Promise<void> {
-    if (await holdsAny(this.source.store, session.rules)) return;
-    const reason = `the session ${session.id} names it`;
-    this.source.ledger.lacksUnlessNoted({ item: 'ruleSystems', state: 'absent', id: session.rules, reason });
   }
 }

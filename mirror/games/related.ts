@@ -1,4 +1,5 @@
-// Copies what belongs to a game and does not bear on its verdict: ratings, profiles and further session kinds.
+// Copies what belongs to a game and does not bear on its verdict: ratings, profiles and further session kinds. Also
+// notes a game whose Rule System is nowhere.
 
 import { storedEvents } from '../../relay/store/queries.js';
 import { isHex64 } from '../../shared/hex.js';
@@ -12,6 +13,7 @@ import { inPortions } from '../selection.js';
 import { readIfAllowed } from '../source/read.js';
 import type { Excuse, Source } from '../source/source.js';
 import { isTimedBy, type Timing } from '../source/timing.js';
+import { holdsAny } from '../store/store.js';
 
 export const PROFILE_KIND = 0;
 /** Sashité's Elo and Glicko-2 ratings. */
@@ -44,6 +46,11 @@ export async function copyRelated(
   }
   const furtherKinds = timing ? furtherKindsOf(new Set([...sessionKinds, ...undeclared])) : [];
   const sessions = games.map(({ session }) => session);
+  for (const { id, rules } of sessions) {
+    if (await holdsAny(source.store, rules)) continue;
+    const reason = `the session ${id} names it`;
+    source.ledger.lacksUnlessNoted({ item: 'ruleSystems', state: 'absent', id: rules, reason });
+  }
   for (const some of inPortions(sessions)) {
     await copyNaming(source, some, RATING_KINDS);
     if (furtherKinds.length > 0) await copyNaming(source, some, furtherKinds);

@@ -16,8 +16,13 @@ import { readReceipts } from '../source/offered-receipts.js';
 import type { Source } from '../source/source.js';
 import { holdsAny } from '../store/store.js';
 import { hasTimed } from './authority.js';
+import { copyRelated } from './related.js';
+
+const MAX_WAITING_SESSIONS = 1000;
 
 export class TimedElsewhere {
+  /** Sessions, until the reading that brought them has ended. */
+  readonly waiting: NostrEvent[] = [];
   private readonly witnesses: readonly string[];
   /** What was left out, until the source is seen to time anything at all. From then on these are strays. */
   private leftOut: Stray[] | undefined = [];
@@ -31,19 +36,24 @@ export class TimedElsewhere {
     return this.source.store.witness ? [...this.witnesses, (await this.ownKey()) ?? []].flat() : [];
   }
 
-  /** Gives the games that the archive now holds on a witness's word. */
-  async copy(sessions: readonly NostrEvent[]): Promise<FoundedSession[]> {
-    const keys = await this.keys();
-    const games: FoundedSession[] = [];
-    for (const some of inPortions(sessions, MAX_SESSIONS_ASKED)) {
-      if (keys.length > 0) games.push(...(await this.copyVouched(some, keys)));
-      else for (const session of some) await this.leaveOut(session);
-    }
-    return games;
+  /** For a founding or a session that the store lacks. Second hand, a founding comes with its game, or not at all. */
+  async addNew(event: NostrEvent): Promise<void> {
+    if ((await this.keys()).length === 0) await this.leaveOut(event);
+    else if (event.kind === Kind.gameSession) await this.add(event);
   }
 
-  /** For a founding or a session. */
-  async leaveOut(event: NostrEvent): Promise<void> {
+  async add(session: NostrEvent): Promise<void> {
+    if (this.waiting.push(session) >= MAX_WAITING_SESSIONS) await this.copyWaiting();
+  }
+
+  async copyWaiting(): Promise<void> {
+    const games: FoundedSession[] = [];
+    for (const some of inPortions(this.waiting.splice(0), MAX_SESSIONS_ASKED))
+      games.push(...(await this.copy(some)));
+    await copyRelated(this.source, games);
+  }
+
+  private async leaveOut(event: NostrEvent): Promise<void> {
     const { id } = event;
     const { leftOut, source } = this;
     if (await holdsAny(source.store, id)) return;
@@ -76,12 +86,15 @@ export class TimedElsewhere {
     return signsReceipts && windowSeconds !== undefined ? key : undefined;
   }
 
-  private async copyVouched(
-    sessions: readonly NostrEvent[],
-    keys: readonly string[],
-  ): Promise<FoundedSession[]> {
+  /** Gives the games that the archive now holds on a witness's word. */
+  private async copy(sessions: readonly NostrEvent[]): Promise<FoundedSession[]> {
     const { source, witnesses } = this;
     const { relay, store, ledger } = source;
+    const keys = await this.keys();
+    if (keys.length === 0) {
+      for (const session of sessions) await this.leaveOut(session);
+      return [];
+    }
     const own = await this.ownKey();
     const keysFor = async (game: FoundedSession): Promise<readonly string[]> =>
       own && (await hasTimed(source, game, own)) ? [...witnesses, own] : witnesses;

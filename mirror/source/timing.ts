@@ -1,25 +1,21 @@
 // Which relay timed a game, and what that relay says of its timing.
 
 import type { FetchOptions } from '../../client/network/guarded-fetch.js';
-import { fetchInformation } from '../../client/network/relay-information.js';
+import { type Announced, askTimingRelay } from '../../games/replay/trust.js';
 import type { Clock } from '../../shared/clock.js';
-import { messageOf } from '../../shared/failure.js';
 import { isIntegerUpTo, isRecord, MAX_KIND, type NostrEvent, tagValues } from '../../shared/nostr/event.js';
 import { Kind, PRIVATE_KINDS, SESSION_KINDS } from '../../shared/nostr/kinds.js';
 import { isDeletable, retentionOf } from '../../shared/nostr/retention.js';
-import { type Announcement, announcementIn } from '../../shared/receipt/announcement.js';
 import { namesRelay, type ServerUrl } from '../../shared/server-url.js';
 
 const MAX_FURTHER_KINDS = 100;
 const TIMEOUT_MS = 15_000;
 
-export interface Timing extends Announcement {
+export interface Timing extends Announced {
   /** When it was asked, by the slower of its clock and ours. */
   askedAtMs: number;
   /** The kinds that it times beside Sashité's. */
   furtherKinds: number[];
-  /** Why it could not be asked. */
-  fault?: string;
 }
 
 /** For a founding or a session, which must name exactly one. */
@@ -40,23 +36,15 @@ export async function readTiming(
   options: FetchOptions,
   clock: Clock = Date.now,
 ): Promise<Timing> {
-  let askedAtMs = clock();
-  let fault: string | undefined;
-  const document = await fetchInformation(relay, {
+  const nowMs = clock();
+  const { announced, document, dateMs } = await askTimingRelay(relay, {
     ...options,
     totalTimeoutMs: TIMEOUT_MS,
-    onHeaders: ({ date }) => {
-      askedAtMs = Math.min(askedAtMs, Date.parse(String(date)) || Infinity);
-    },
-  }).catch((error: unknown) => {
-    fault = messageOf(error);
-    return undefined;
   });
   const kinds = isRecord(document?.limitation) && document.limitation.created_at_window_kinds;
   return {
-    ...announcementIn(document),
-    askedAtMs,
-    ...(fault !== undefined && { fault }),
+    ...announced,
+    askedAtMs: Math.min(nowMs, dateMs || Infinity),
     furtherKinds: (Array.isArray(kinds) ? kinds : []).filter(isFurtherKind).slice(0, MAX_FURTHER_KINDS),
   };
 }

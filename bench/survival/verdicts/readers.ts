@@ -1,6 +1,6 @@
 // Asks the product's commands and pages about games, and holds each answer against the truth.
 import type { Browser } from 'playwright-core';
-import type { ReplayResult } from '../../../games/replay/replay.js';
+import type { ReplayResult } from '../../../games/replay/reading.js';
 import { verdictTitle } from '../../../server/pages/wording.js';
 import type { Operator } from '../damage/operator.js';
 import { HANG_MS } from '../trial.js';

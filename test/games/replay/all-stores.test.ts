@@ -6,8 +6,17 @@ import { replayAll } from '../../../games/replay/all.js';
 import { loadSignatureCheck } from '../../../games/replay/sources.js';
 import { gamesIn } from '../../../games/stored-games.js';
 import { NO_QUOTA } from '../../../relay/store/event-log.js';
+import { supplyKey } from '../../../storage/server-key.js';
 import { closing, openStores } from '../../../storage/stores.js';
-import { exampleModule, exampleRules, receiptFor, timedGame } from '../../server/pages/bundle/support.js';
+import {
+  exampleGame,
+  exampleModule,
+  exampleRules,
+  receiptFor,
+  TIMER,
+  timedGame,
+} from '../../server/pages/bundle/support.js';
+import { account } from '../../support/events.js';
 import { GAME_START } from '../../support/game.js';
 import { scratchDirectory } from '../../support/scratch.js';
 import { describeWithServices, newDeployment, runSql } from '../../support/services.js';
@@ -15,10 +24,11 @@ import { describeWithServices, newDeployment, runSql } from '../../support/servi
 const games = [0, 1, 2].map((index) => timedGame({ start: GAME_START + 100 * index }));
 const [, hurt] = games;
 
-const fill = async (location) =>
-  closing(await openStores(location), async ({ log, blobs }) => {
+const fill = async (location, more = []) =>
+  closing(await openStores(location), async ({ log, blobs, key }) => {
+    await supplyKey(key, TIMER.secretKey);
     await blobs.put(Readable.from([exampleModule]));
-    const events = [exampleRules, ...games.flatMap((game) => [...game.events, receiptFor(game)])];
+    const events = [exampleRules, ...games.flatMap((game) => [...game.events, receiptFor(game)]), ...more];
     await log.append(
       events.map((event) => ({ event, json: JSON.stringify(event) })),
       NO_QUOTA,
@@ -26,15 +36,38 @@ const fill = async (location) =>
   });
 
 /** Each game's status, and then what ended the run, if anything did. */
-async function statusesIn(location) {
+async function statusesIn(location, wanted = games) {
   const statuses = new Map<string, string>();
   const onGame = async ({ id, status }) => void statuses.set(id, status);
-  const options = { checkSignature: await loadSignatureCheck(), onGame };
-  const fault = await closing(await openStores({ ...location, readOnly: true }), (stores) =>
-    replayAll(gamesIn(stores), options),
+  const options = { at: GAME_START + 10, checkSignature: await loadSignatureCheck(), onGame };
+  const fault = await closing(await openStores({ ...location, readOnly: true }), async (stores) =>
+    replayAll(await gamesIn(stores), options),
   ).catch((error) => error.message);
-  return [...games.map(({ session }) => statuses.get(session.id)), fault];
+  return [...wanted.map(({ session }) => statuses.get(session.id)), fault];
 }
+
+describe('replay --all over a store', () => {
+  it.each([
+    ['timing', ['unfinished', 'unfinished', 'unverified', 'unverified']],
+    ['archive', ['unverified', 'unverified', 'unverified', 'unverified']],
+  ])('in the role %s calls a game under way only if it times that game', async (role, statuses) => {
+    const underWay = [
+      { timingKey: TIMER.pubkey },
+      // The store has signed for other games of this address.
+      {},
+      { timingKey: account('another timer').pubkey },
+      { timingRelay: 'wss://elsewhere.example' },
+    ].map((terms, index) =>
+      exampleGame({ ...terms, start: GAME_START + 1 + index, moves: ['a1', 'b2'], verdict: null }),
+    );
+    const data = scratchDirectory();
+    await fill(
+      { data, role },
+      underWay.flatMap(({ events }) => events),
+    );
+    expect(await statusesIn({ data }, underWay)).toEqual([...statuses, undefined]);
+  });
+});
 
 describe('replay --all over a damaged data directory', () => {
   it.each([
