@@ -25,3 +25,14 @@ it('evicts victims until there is room, the one that grows among them', () => {
   expect([capacity.hold('d', 'd', 5), evicted]).toEqual([true, ['a', 'b']]);
   expect([capacity.hold('c', 'c', 6), evicted.at(-1), capacity.total]).toEqual([false, 'c', 5]);
 });
+
+it('keeps its total true when ending a victim changes what the newcomer holds', () => {
+  const capacity: Capacity<string> = new Capacity({
+    max: 10,
+    victim: () => 'old',
+    evict: () => capacity.hold('new', 'b', 3),
+  });
+  capacity.hold('old', 'a', 8);
+  expect(capacity.hold('new', 'b', 5)).toBe(true);
+  expect([capacity.total, capacity.heldBy('b')]).toEqual([5, 5]);
+});

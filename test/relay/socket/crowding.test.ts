@@ -98,3 +98,24 @@ it('bounds open filters by their values, and keeps room for a player', async () 
   const sessions = times(200, (n) => sha256(`${n}`));
   expect(await (await server.connect(ANOTHER_ADDRESS)).query({ '#e': sessions })).toEqual([]);
 });
+
+it('has all of its memory back, and no listener left, once its clients have gone', async () => {
+  const server = await testServer();
+  const { stats, services } = server.backend.relay;
+  const [reader, writer] = [await server.connect(), await server.connect()];
+  await writer.publishAll(times(40, (n) => sign(account(), { content: `${n}`.padEnd(400_000) })));
+  await Promise.all(times(200, (n) => reader.subscribe(`${n}`, { '#t': times(500, String) })));
+  reader.socket.pause();
+  reader.send('NEG-OPEN', 'set', {}, '6100000200');
+  reader.send('REQ', 'stalled', {});
+  await expect.poll(() => stats.backlogBytes, PATIENT).toBeGreaterThan(0);
+  reader.socket.send('["REQ",', { fin: false });
+  await writer.publish(sign(account(), { content: 'waits behind the stored answer' }));
+  // The output, the unfinished message and the subscription.
+  await expect.poll(() => [...services.memory.buffers.holders()].length, PATIENT).toBe(3);
+  for (const client of [reader, writer]) client.socket.terminate();
+  const { buffers, requests, events } = services.memory;
+  const held = () => [buffers.total, requests.total, events.total, stats.backlogBytes];
+  await expect.poll(held, PATIENT).toEqual([0, 0, 0, 0]);
+  await expect.poll(() => services.feed.listeners.isEmpty, PATIENT).toBe(true);
+});
