@@ -2,9 +2,9 @@
 
 import { buffer } from 'node:stream/consumers';
 import { attempt } from '../client/network/attempt.js';
-import { type Blob, type Uploader, uploadOptionsOf } from '../client/network/upload.js';
+import { type Uploader, uploadOptionsOf } from '../client/network/upload.js';
 import { findServing } from '../client/rules/module-sources.js';
-import { documentBlob, moduleBlob, reportBlob, storeAt } from '../publisher/publish/blobs.js';
+import { type BlobRole, blobOf, storeAt } from '../publisher/publish/blobs.js';
 import { type Delivery, deliver, withDelivery } from '../publisher/publish/delivery.js';
 import { Note, readNote } from '../relay/store/notes.js';
 import { Failure, messageOf } from '../shared/failure.js';
@@ -27,13 +27,6 @@ export interface Destination extends Omit<Uploader, 'relays' | 'servers' | 'dryR
 function enterRefusal(ledger: Ledger, item: CopyGap['item'], id: string, failure: Failure): void {
   if (failure.kind === 'unavailable') throw failure;
   ledger.lacks({ item, state: 'refused', id, reason: failure.message });
-}
-
-type Role = 'module' | 'specification' | 'report';
-
-function blobOf(role: Role, digest: string, bytes: Uint8Array): Blob | Promise<Blob> {
-  if (role === 'module') return moduleBlob(digest, bytes);
-  return role === 'report' ? reportBlob(bytes) : documentBlob(role, bytes);
 }
 
 /** What the operator withholds from readers is not handed to another server either. */
@@ -62,7 +55,7 @@ async function bytesOf(
 }
 
 async function pushBlobs(
-  roles: Iterable<[digest: string, Role]>,
+  roles: Iterable<[digest: string, BlobRole]>,
   stores: Stores,
   gaps: readonly CopyGap[],
   job: Uploader & Destination,
@@ -78,7 +71,7 @@ async function pushBlobs(
       // A document that the store never had may have been only hashed.
       if (item === 'modules' || bytes.state !== 'absent') ledger.lacks({ item, id: digest, ...bytes });
     } else {
-      const outcome = await attempt(storeAt(job, job.server, await blobOf(role, digest, bytes)));
+      const outcome = await attempt(storeAt(job, job.server, await blobOf(role, bytes)));
       if (outcome instanceof Failure) enterRefusal(ledger, item, digest, outcome);
       else ledger.got(item, digest, 'copied');
     }
@@ -119,7 +112,7 @@ export async function push(
   gaps: readonly CopyGap[] = [],
 ): Promise<void> {
   const events: NostrEvent[] = [];
-  const [modules, documents] = [new Map<string, Role>(), new Map<string, Role>()];
+  const [modules, documents] = [new Map<string, BlobRole>(), new Map<string, BlobRole>()];
   for await (const event of selectedIn(stores.log, selection)) {
     const ruleSystem = parseRuleSystem(event);
     if (ruleSystem instanceof Refusal || (await isWithheld(stores, event.id, ...tagValues(event, 'x'))))

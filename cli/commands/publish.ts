@@ -54,12 +54,8 @@ interface PublishFlags extends Pick<PublishOptions, SameAsOptions> {
 
 const MAX_TEXT_FILE_BYTES = 256 * 1024;
 
-function readInput(io: Io, path: string, maxBytes: number): Promise<Uint8Array> {
-  return readUserFile(path, maxBytes, path === '-' ? io.stdin : undefined);
-}
-
 async function readText(io: Io, path: string): Promise<string> {
-  const text = decodeText(await readInput(io, path, MAX_TEXT_FILE_BYTES), path).trim();
+  const text = decodeText(await readUserFile(path, MAX_TEXT_FILE_BYTES, io.stdin), path).trim();
   if (text === '') throw new Failure('usage', `${path === '-' ? 'stdin' : path} is empty`);
   return text;
 }
@@ -93,7 +89,7 @@ async function specOf(
   if (/^https?:/i.test(spec)) {
     throw new Failure('usage', '--spec takes a file or its SHA-256; the link goes in --spec-url');
   }
-  const bytes = await readInput(io, spec, MAX_MODULE_BYTES);
+  const bytes = await readUserFile(spec, MAX_MODULE_BYTES, io.stdin);
   if (!uploadSpec)
     print(
       io.stderr,
@@ -115,14 +111,16 @@ async function optionsOf(io: Io, file: string, flags: PublishFlags): Promise<Pub
   }
   return {
     ...flags,
-    module: await readInput(io, file, MAX_MODULE_BYTES),
+    module: await readUserFile(file, MAX_MODULE_BYTES, io.stdin),
     relays: flags.relay,
     servers: flags.server,
     notes: notesFile === undefined ? flags.notes : await readText(io, notesFile),
     spec: await specOf(io, flags),
     source: source === undefined || commit === undefined ? undefined : { url: source, commit },
     report:
-      report === undefined ? undefined : decodeText(await readInput(io, report, MAX_REPORT_BYTES), report),
+      report === undefined
+        ? undefined
+        : decodeText(await readUserFile(report, MAX_REPORT_BYTES, io.stdin), report),
     signedEvent: signed === undefined ? undefined : await readSignedEvent(io, signed),
     timeoutMs: timeout && timeout * 1000,
     ...(await credentialsOf(io, flags.key)),

@@ -65,7 +65,7 @@ const UNEXPECTED = /^Unexpected (?:\w+ \()?(.*?)(?: at chunk|\) in state)/s;
  */
 export class DocumentReader implements ValueReader {
   line = 1;
-  private column = 1;
+  private column = 0;
   private depth = 0;
   private held = 0;
   private previous?: TokenType;
@@ -96,15 +96,14 @@ export class DocumentReader implements ValueReader {
       for (const [piece] of text.matchAll(PIECES)) {
         this.length += piece.length;
         this.tokenizer.write(Buffer.from(piece));
-        if (piece === '\n') [this.line, this.column] = [this.line + 1, 1];
+        if (piece === '\n') [this.line, this.column] = [this.line + 1, 0];
         else this.column += piece.length;
       }
     } catch (error) {
       const [, found] = UNEXPECTED.exec(messageOf(error)) ?? [];
       if (found === undefined) throw error;
-      throw new UnreadableJson(
-        `it is not valid JSON near column ${this.column} (unexpected ${printable(found, 40)})`,
-      );
+      const place = this.column > 0 ? ` after column ${this.column}` : '';
+      throw new UnreadableJson(`it is not valid JSON${place} (unexpected ${printable(found, 40)})`);
     }
   }
 

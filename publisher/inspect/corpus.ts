@@ -4,6 +4,7 @@ import * as v from 'valibot';
 import { sha256Hex } from '../../shared/hex.js';
 import type { PlayerClock } from '../../shared/module/abi.js';
 import { isRecord } from '../../shared/nostr/event.js';
+import { PLAYERS, SESSION } from './sessions.js';
 
 export interface Exchange {
   /** Text is sent as it is. */
@@ -113,9 +114,7 @@ const nameOf = (id: unknown): string =>
     .toString()
     .replace(/\0+$/, '');
 
-const KEYS = { first: sha256Hex('first'), second: sha256Hex('second') };
 const TIMESTAMPER = sha256Hex('timestamper');
-const SESSION = sha256Hex('session');
 const AN_HOUR = [[3600, null, null]];
 
 function chainAndEnding(response: unknown): unknown {
@@ -159,7 +158,7 @@ const scenario = mapping(
   ({ position, t0: start, cutoff, timeControl, invoker, ...vector }) => {
     const plies = vector.plies.map(({ id, seat, step, move, timedAt, draw }) => ({
       id: idOf(id),
-      signer: KEYS[seat],
+      signer: PLAYERS[seat],
       session: SESSION,
       step,
       draw,
@@ -174,7 +173,7 @@ const scenario = mapping(
     }));
     const expected = { chain: vector.expectedChain, status: vector.expectedTermination?.status ?? 'ongoing' };
     return [null, TIMESTAMPER].flatMap((timestamper) => {
-      const session = { id: SESSION, ...KEYS, timestamper, position, start, time_control: timeControl };
+      const session = { id: SESSION, ...PLAYERS, timestamper, position, start, time_control: timeControl };
       const record = { session, plies, attestations: timestamper ? attested : [], cutoff };
       const state = { request: { op: 'natural_state', ...record }, expected, view: chainAndEnding };
       if (!invoker) return [state];

@@ -30,8 +30,8 @@ const FIRST_CLOCK: PlayerClock = { period: 0, plies_in_period: 0, remaining: 300
 /** A game is also judged half way, but no later than this ply. */
 const MAX_MIDDLE = 24;
 
-const SESSION = sha256Hex('session');
-const PLAYERS = { first: sha256Hex('first'), second: sha256Hex('second') };
+export const SESSION = sha256Hex('session');
+export const PLAYERS = { first: sha256Hex('first'), second: sha256Hex('second') };
 
 const seatAt = (plies: number): Seat => (plies % 2 === 0 ? 'first' : 'second');
 

@@ -26,7 +26,7 @@ export async function loadSubject(
   io: { stdin: Readable },
 ): Promise<Subject> {
   if (!LIKE_AN_ID.test(name) || existsSync(name)) {
-    const bytes = await readUserFile(name, MAX_MODULE_BYTES, name === '-' ? io.stdin : undefined);
+    const bytes = await readUserFile(name, MAX_MODULE_BYTES, io.stdin);
     if (hasWasmMagic(bytes)) return { bytes };
     throw new Failure('failed', `${name} is not WebAssembly: it lacks the header of a binary module`);
   }

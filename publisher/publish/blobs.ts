@@ -21,28 +21,20 @@ import { textOf } from '../../shared/user-text.js';
 import type { PublishJob } from './options.js';
 import { checkReach, reachOfServer } from './reach.js';
 
-export function moduleBlob(digest: string, bytes: Uint8Array): Blob {
-  return { name: 'module', type: 'application/wasm', extension: 'wasm', digest, bytes };
+export type BlobRole = 'module' | 'specification' | 'report';
+
+async function typeOf(role: BlobRole, bytes: Uint8Array): Promise<{ mime: string; ext: string }> {
+  if (role === 'module') return { mime: 'application/wasm', ext: 'wasm' };
+  if (role === 'report') return { mime: 'application/json', ext: 'json' };
+  const found = await (await import('file-type')).fileTypeFromBuffer(bytes);
+  // Text goes first, since `file-type` takes the mark of UTF-16 for audio, and a text that begins with "BM" for a bitmap.
+  const isBinary = found && (found.ext === 'pdf' || found.ext === 'rtf' || textOf(bytes) === undefined);
+  return isBinary ? found : { mime: 'text/plain', ext: 'txt' };
 }
 
-export function reportBlob(text: string | Uint8Array): Blob {
-  const bytes = Buffer.from(text);
-  return {
-    name: 'report',
-    type: 'application/json',
-    extension: 'json',
-    digest: hash('sha256', bytes),
-    bytes,
-  };
-}
-
-/** Text goes first, since `file-type` takes the mark of UTF-16 for audio, and a text that begins with "BM" for a bitmap. */
-export async function documentBlob(name: string, bytes: Uint8Array): Promise<Blob> {
-  const { fileTypeFromBuffer } = await import('file-type');
-  const found = await fileTypeFromBuffer(bytes);
-  const isText = found?.ext !== 'pdf' && found?.ext !== 'rtf' && textOf(bytes) !== undefined;
-  const { mime, ext } = found && !isText ? found : { mime: 'text/plain', ext: 'txt' };
-  return { name, type: mime, extension: ext, digest: hash('sha256', bytes), bytes };
+export async function blobOf(role: BlobRole, bytes: Uint8Array): Promise<Blob> {
+  const { mime, ext } = await typeOf(role, bytes);
+  return { name: role, type: mime, extension: ext, digest: hash('sha256', bytes), bytes };
 }
 
 export function blobUrlAt(server: string, { digest, extension }: Blob): string {
@@ -107,10 +99,10 @@ export async function storeAt(job: Uploader, server: string, blob: Blob): Promis
 /** Uploads to every server, and gives its warnings only when each of them and each `url` has served the right bytes. */
 export async function storeBlobs(
   job: PublishJob,
-  { digest, urls, report }: RuleSystem,
+  { urls, report }: RuleSystem,
   documents: readonly Blob[],
 ): Promise<string[]> {
-  const module = moduleBlob(digest, job.module);
+  const module = await blobOf('module', job.module);
   const blobs = [module, ...documents];
   const warnings: string[] = [];
   const storeAllAt = async (server: string): Promise<undefined> => {

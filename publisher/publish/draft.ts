@@ -1,3 +1,5 @@
+// Makes the Rule System that `publish` will send, or checks one that was signed elsewhere.
+
 import { hash } from 'node:crypto';
 import { bytesToHex } from '@noble/hashes/utils.js';
 import type { Blob } from '../../client/network/upload.js';
@@ -17,11 +19,11 @@ import { MAX_PERMANENT_EVENT_BYTES } from '../../shared/nostr/retention.js';
 import { checkAuthenticity } from '../../shared/nostr/signature.js';
 import { formatBytes } from '../../shared/printable.js';
 import { statusOfReport } from '../inspect/report.js';
-import { blobUrlAt, documentBlob, reportBlob } from './blobs.js';
-import type { PublishJob } from './options.js';
+import { blobOf, blobUrlAt } from './blobs.js';
+import { type PublishJob, usage } from './options.js';
 
 /** The Rule System to publish, checked as far as can be done without a server. */
-export interface RuleSystemDraft {
+interface RuleSystemDraft {
   event: UnsignedEvent;
   ruleSystem: RuleSystem;
   /** What is stored beside the module. */
@@ -44,7 +46,7 @@ async function gameOf(job: PublishJob, abi: string, claimed: string | undefined)
     );
   }
   if (abi !== KERNEL_ABI) {
-    if (claimed === undefined) throw new Failure('usage', 'a module of another ABI needs --game as well');
+    if (claimed === undefined) throw usage('a module of another ABI needs --game as well');
     return claimed;
   }
   const identity = await identifyModule(job.module, job);
@@ -57,8 +59,7 @@ async function gameOf(job: PublishJob, abi: string, claimed: string | undefined)
 
 /** The same text gives the same content, however its editor ends lines. */
 function contentOf({ label = '', notes = '' }: PublishJob): string {
-  if (/[\r\n]/.test(label.trim()))
-    throw new Failure('usage', 'the label is one line; put the rest in the notes');
+  if (/[\r\n]/.test(label.trim())) throw usage('the label is one line; put the rest in the notes');
   const parts = [label, notes].map((text) => text.replace(/\r\n?/g, '\n').trim());
   return parts.filter((part) => part !== '').join('\n\n');
 }
@@ -66,37 +67,31 @@ function contentOf({ label = '', notes = '' }: PublishJob): string {
 function checkPublishable(event: UnsignedEvent, secretKey: Uint8Array | undefined): void {
   const json = JSON.stringify(event);
   if (Buffer.byteLength(json) + SIGNING_BYTES > MAX_PERMANENT_EVENT_BYTES) {
-    throw new Failure(
-      'usage',
-      `a Rule System is at most ${formatBytes(MAX_PERMANENT_EVENT_BYTES)} with its tags`,
-    );
+    throw usage(`a Rule System is at most ${formatBytes(MAX_PERMANENT_EVENT_BYTES)} with its tags`);
   }
   if (![event.content, ...event.tags.flat()].every((text) => text.isWellFormed())) {
-    throw new Failure('usage', 'the label, notes and tags must be well-formed Unicode');
+    throw usage('the label, notes and tags must be well-formed Unicode');
   }
   if (SECRET_KEY.test(json) || (secretKey && json.toLowerCase().includes(bytesToHex(secretKey)))) {
-    throw new Failure('usage', 'the label, notes or tags hold a secret key, which would be public for ever');
+    throw usage('the label, notes or tags hold a secret key, which would be public for ever');
   }
 }
 
 function checkLink(name: string, text: string | undefined): void {
   if (text === undefined) return;
   const url = URL.parse(text);
-  if (!url) throw new Failure('usage', `the ${name} URL must be complete, such as https://example.org/rules`);
+  if (!url) throw usage(`the ${name} URL must be complete, such as https://example.org/rules`);
   if (url.password !== '' || (url.username !== '' && url.protocol.startsWith('http'))) {
-    throw new Failure(
-      'usage',
-      `the ${name} URL holds a user name or password, which would be public for ever`,
-    );
+    throw usage(`the ${name} URL holds a user name or password, which would be public for ever`);
   }
 }
 
 async function specBlobOf(spec: PublishJob['spec']): Promise<Blob | undefined> {
   if (!spec?.bytes) return undefined;
-  if (spec.bytes.length === 0) throw new Failure('usage', 'the specification is empty');
-  const blob = await documentBlob('specification', spec.bytes);
+  if (spec.bytes.length === 0) throw usage('the specification is empty');
+  const blob = await blobOf('specification', spec.bytes);
   if (blob.digest === spec.digest.toLowerCase()) return blob;
-  throw new Failure('usage', "the specification's bytes do not have the digest that is given for it");
+  throw usage("the specification's bytes do not have the digest that is given for it");
 }
 
 /** A commit's hash cannot move, and a release's tag is not meant to. */
@@ -117,7 +112,7 @@ async function newDraft(job: PublishJob, digest: string): Promise<RuleSystemDraf
   const [server = ''] = job.servers;
   const specBlob = await specBlobOf(spec);
   const specUrl = spec?.url ?? (specBlob && blobUrlAt(server, specBlob));
-  const kept = report === undefined ? undefined : reportBlob(report);
+  const kept = report === undefined ? undefined : await blobOf('report', Buffer.from(report));
   const tags = [
     ['game', await gameOf(job, abi, job.game)],
     ['x', digest],
@@ -132,7 +127,7 @@ async function newDraft(job: PublishJob, digest: string): Promise<RuleSystemDraf
   ];
   const event = { pubkey: job.publisher, created_at: unixSeconds(), kind: Kind.ruleSystem, tags, content };
   const ruleSystem = parseRuleSystem(event);
-  if (ruleSystem instanceof Refusal) throw new Failure('usage', ruleSystem.reason);
+  if (ruleSystem instanceof Refusal) throw usage(ruleSystem.reason);
   checkPublishable(event, job.signer?.secretKey);
   const doubt = status === 'failed' ? 'failed a check' : 'could not be checked in full';
   return {

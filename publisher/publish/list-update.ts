@@ -16,7 +16,7 @@ import { parseServerUrl } from '../../shared/server-url.js';
 import { askEveryRelay, type Delivery, deliver, PolicyFailure, withDelivery } from './delivery.js';
 import type { PublishJob } from './options.js';
 
-export interface ListOutcome {
+interface ListOutcome {
   /** What another run may mend. */
   failures: Failure[];
   warnings: string[];

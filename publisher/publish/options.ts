@@ -1,3 +1,5 @@
+// What `publish` is given, and the checks of it that need no module and no server.
+
 import { bytesToHex } from '@noble/hashes/utils.js';
 import type { OpenSigner } from '../../client/signing/credentials.js';
 import { Failure } from '../../shared/failure.js';
@@ -67,7 +69,7 @@ export interface PublishJob extends PublishOptions {
 export const MAX_SERVERS = 8;
 const MAX_RELAYS = 32;
 
-const usage = (message: string): Failure => new Failure('usage', message);
+export const usage = (message: string): Failure => new Failure('usage', message);
 const distinct = (values: string[]): string[] => [...new Set(values)];
 
 function checkSignedEvent(options: PublishOptions): NostrEvent | undefined {

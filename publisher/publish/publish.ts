@@ -1,17 +1,18 @@
+// The steps of `publish`, in order: draft, upload, mine, sign and deliver.
+
 import { combineFailures, failuresIn } from '../../client/network/attempt.js';
 import { announcedLimit } from '../../client/network/relay-information.js';
 import { uploadOptionsOf } from '../../client/network/upload.js';
 import { withSigner } from '../../client/signing/credentials.js';
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
-import type { RuleSystem } from '../../shared/module/rule-system.js';
 import type { NostrEvent, UnsignedEvent } from '../../shared/nostr/event.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import { findEarlier } from './already-published.js';
 import { storeBlobs } from './blobs.js';
 import { type Delivery, deliver, withDelivery } from './delivery.js';
-import { draftOf, type RuleSystemDraft } from './draft.js';
-import { type ListOutcome, updateServerList } from './list-update.js';
+import { draftOf } from './draft.js';
+import { updateServerList } from './list-update.js';
 import { type MinedEvent, mine } from './mine.js';
 import { checkPublishOptions, type PublishJob, type PublishOptions } from './options.js';
 import { checkReach } from './reach.js';
@@ -57,17 +58,6 @@ async function bitsToMine(job: PublishJob): Promise<number> {
   );
 }
 
-function mineDraft(job: PublishJob, draft: RuleSystemDraft, bits: number): Promise<MinedEvent> {
-  return mine({ ...draft.event, created_at: unixSeconds() }, bits, {
-    signal: job.signal,
-    onProgress: (hashes) => job.onMining?.(hashes, 2 ** bits),
-  });
-}
-
-function outcomeOf(id: string, { game, abi, digest, urls }: RuleSystem, warnings: string[]): Outcome {
-  return { id, game, abi, digest, urls, warnings };
-}
-
 /** Returns only if every relay gives the event back and nothing else is left undone. */
 async function deliverOrFail(
   job: PublishJob & Delivery,
@@ -85,12 +75,15 @@ async function deliverOrFail(
   );
 }
 
-interface Prepared extends ListOutcome {
-  draft: RuleSystemDraft;
-  ruleSystem: RuleSystem;
-  isEarlier: boolean;
-  signed?: NostrEvent;
+interface Prepared {
+  /** The event to make, unless one is `signed` already. */
+  draft: UnsignedEvent;
   bits: number;
+  signed?: NostrEvent;
+  isEarlier: boolean;
+  outcome: Omit<Outcome, 'id'>;
+  /** What another run may mend. */
+  failures: Failure[];
 }
 
 /** All that comes before the event is mined. */
@@ -108,37 +101,31 @@ async function prepare(job: PublishJob & Delivery): Promise<Prepared> {
   const list = await updateServerList(job);
   warnings.push(...list.warnings);
 
-  const ruleSystem = earlier?.ruleSystem ?? draft.ruleSystem;
-  for (const url of draft.ruleSystem.urls.filter((wanted) => !ruleSystem.urls.includes(wanted))) {
+  const { game, abi, digest, urls } = (earlier ?? draft).ruleSystem;
+  for (const url of draft.ruleSystem.urls.filter((wanted) => !urls.includes(wanted))) {
     warnings.push(`the event has no url tag for ${url}; --again publishes a second one that does`);
   }
-  return {
-    draft,
-    ruleSystem,
-    isEarlier: earlier !== undefined,
-    signed,
-    bits,
-    failures: list.failures,
-    warnings,
-  };
+  const outcome = { game, abi, digest, urls, warnings };
+  return { draft: draft.event, bits, signed, isEarlier: Boolean(earlier), outcome, failures: list.failures };
 }
 
 async function run(job: PublishJob & Delivery): Promise<PublishResult> {
-  const { draft, ruleSystem, isEarlier, signed, bits, failures, warnings } = await prepare(job);
-  if (signed) {
-    await deliverOrFail(job, signed, failures);
-    const status = isEarlier ? 'already-published' : 'published';
-    return { status, ...outcomeOf(signed.id, ruleSystem, warnings), event: signed };
+  const { draft, bits, signed, isEarlier, outcome, failures } = await prepare(job);
+  let event = signed;
+  if (!event) {
+    const mined = await mine({ ...draft, created_at: unixSeconds() }, bits, {
+      signal: job.signal,
+      onProgress: (hashes) => job.onMining?.(hashes, 2 ** bits),
+    });
+    if (job.unsignedFor !== undefined || !job.signer) {
+      if (failures.length > 0)
+        throw combineFailures(failures, 'No event was handed out; run the command again.');
+      return { status: 'unsigned', id: mined.id, ...outcome, event: mined };
+    }
+    event = await job.signer.sign(mined);
   }
-  const mined = await mineDraft(job, draft, bits);
-  if (job.unsignedFor !== undefined || !job.signer) {
-    if (failures.length > 0)
-      throw combineFailures(failures, 'No event was handed out; run the command again.');
-    return { status: 'unsigned', ...outcomeOf(mined.id, ruleSystem, warnings), event: mined };
-  }
-  const event = await job.signer.sign(mined);
   await deliverOrFail(job, event, failures);
-  return { status: 'published', ...outcomeOf(event.id, ruleSystem, warnings), event };
+  return { status: isEarlier ? 'already-published' : 'published', id: event.id, ...outcome, event };
 }
 
 /**
@@ -165,13 +152,10 @@ export interface DryRun extends Omit<Outcome, 'id'> {
 
 /** Makes the checks of `publish` that write nothing, and rejects as it would. */
 export async function dryRun(options: PublishOptions): Promise<DryRun> {
-  const { draft, ruleSystem, isEarlier, signed, bits, failures, warnings } = await withSigner(
-    options,
-    (signer) => withDelivery({ ...checkPublishOptions(options, signer), dryRun: true }, prepare),
+  const { draft, bits, signed, isEarlier, outcome, failures } = await withSigner(options, (signer) =>
+    withDelivery({ ...checkPublishOptions(options, signer), dryRun: true }, prepare),
   );
   if (failures.length > 0) throw combineFailures(failures, 'Nothing was written.');
-  const tags = draft.event.tags.map((tag) => (tag[0] === 'nonce' ? ['nonce', '0', String(bits)] : tag));
-  const { game, abi, digest, urls } = ruleSystem;
-  const event = signed ?? { ...draft.event, tags };
-  return { status: 'dry-run', alreadyPublished: isEarlier, game, abi, digest, urls, warnings, event };
+  const tags = draft.tags.map((tag) => (tag[0] === 'nonce' ? ['nonce', '0', String(bits)] : tag));
+  return { status: 'dry-run', alreadyPublished: isEarlier, ...outcome, event: signed ?? { ...draft, tags } };
 }

@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
@@ -143,7 +144,7 @@ describe('an event file', () => {
     async (array) => {
       await expect(read(`const data = ${array}`)).rejects.toMatchObject({
         kind: 'usage',
-        message: 'the input, line 1: it is not valid JSON near column 1 (unexpected "c"); no event was read',
+        message: 'the input, line 1: it is not valid JSON (unexpected "c"); no event was read',
       });
     },
   );
@@ -152,7 +153,7 @@ describe('an event file', () => {
     expect(await outline(`[${lines[0]},\n${lines[1]} ${lines[2]},\n${lines[3]}]`)).toEqual([
       '1 ok',
       '2 ok',
-      `2 it is not valid JSON near column ${lines[1].length + 2} (unexpected "{"); nothing after this was read`,
+      `2 it is not valid JSON after column ${lines[1].length + 1} (unexpected "{"); nothing after this was read`,
     ]);
   });
 
@@ -215,6 +216,13 @@ describe('an event file', () => {
   ])('asks for %s (%s) to be unpacked first', async (packing, signature) => {
     const file = Buffer.concat([Buffer.from(signature, 'hex'), Buffer.alloc(9000, 0xff)]);
     await expect(read(file, 1)).rejects.toThrow(`packed with ${packing};`);
+  });
+
+  it('unpacks a gzip file that is longer than the beginning by which it is told', async () => {
+    const many = Array.from({ length: 20 }, () =>
+      sign(author, { content: randomBytes(30_000).toString('base64') }),
+    );
+    expect(eventsOf(await read(gzipSync(asLines(many))))).toEqual(many);
   });
 
   it('names what real packers write, also inside gzip', async () => {
