@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { HttpBindings } from '@hono/node-server';
 import type { Context } from 'hono';
-import { decodeText } from '../shared/user-text.js';
+import { decodeText } from '../disk/user-text.js';
 import { readSmallBody } from '../server/http/small-body.js';
 import type { Extension } from '../server/parts.js';
 import { Failure } from '../shared/failure.js';

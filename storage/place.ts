@@ -4,8 +4,8 @@ import { randomBytes } from 'node:crypto';
 import { statSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { createFile } from '../disk/durable-files.js';
 import type { StorePlace } from '../relay/context.js';
-import { createFile } from '../shared/durable-files.js';
 import type { Sql } from '../shared/sql.js';
 
 const MARK_FILE = /^place-[0-9a-f]{16}/;

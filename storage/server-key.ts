@@ -4,9 +4,9 @@
 import { randomBytes } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { nsecEncode } from 'nostr-tools/nip19';
+import { createFile, replaceFile } from '../disk/durable-files.js';
 import type { LogNotes } from '../relay/store/event-log.js';
 import { Note, readNote, settleNote, writeNote } from '../relay/store/notes.js';
-import { createFile, replaceFile } from '../shared/durable-files.js';
 import { Failure, messageOf } from '../shared/failure.js';
 import { parseSecretKey } from '../shared/nostr/identifiers.js';
 import { unless } from '../shared/system-errors.js';

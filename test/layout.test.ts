@@ -8,9 +8,10 @@ import { PROJECT_ROOT, startProgram } from './support/command.js';
 
 const SPECIFIER = /(?:\bfrom|\bimport\(?|\brequire\(|\.resolve\()\s*['`]([^'`]+)['`]/g;
 
-const BASE = ['shared', 'node'];
+const BASE = ['shared', 'disk', 'node'];
 const LOWER = {
   shared: [],
+  disk: ['shared', 'node'],
   sandbox: ['node'],
   relay: BASE,
   blossom: [...BASE, 'sandbox'],

@@ -1,6 +1,6 @@
 // Tells a blob's type from its first bytes.
 
-import { decoderFor } from '../../shared/user-text.js';
+import { decoderFor } from '../../disk/user-text.js';
 
 export const WASM_TYPE = 'application/wasm';
 export const TEXT_TYPE = 'text/plain';

@@ -2,7 +2,7 @@
 
 import { readFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { createFile, makeDurableDirectory } from '../../shared/durable-files.js';
+import { createFile, makeDurableDirectory } from '../../disk/durable-files.js';
 import { Failure, unavailable } from '../../shared/failure.js';
 import { explainOpening } from '../../shared/lmdb.js';
 import { type Logger, silentLogger } from '../../shared/logger.js';

@@ -2,9 +2,9 @@
 
 import { stat } from 'node:fs/promises';
 import type { Command } from 'commander';
+import { replaceFile } from '../../disk/durable-files.js';
 import { recordGame } from '../../games/replay/record.js';
 import { bundleText } from '../../server/pages/bundle/write.js';
-import { replaceFile } from '../../shared/durable-files.js';
 import { Failure } from '../../shared/failure.js';
 import { counted, formatBytes, printable } from '../../shared/printable.js';
 import { exitCodeOf, isDoubt, Unverified } from '../../shared/receipt/judgement.js';

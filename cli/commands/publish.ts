@@ -4,6 +4,7 @@ import { hash } from 'node:crypto';
 import type { Command } from 'commander';
 import { readUserFile } from '../../client/read-file.js';
 import { isBunkerAddress } from '../../client/signing/bunker.js';
+import { decodeText } from '../../disk/user-text.js';
 import { MAX_REPORT_BYTES } from '../../publisher/inspect/report.js';
 import { MAX_POW_BITS } from '../../publisher/publish/mine.js';
 import {
@@ -23,7 +24,6 @@ import { DEFAULT_MIN_POW_BITS, leadingZeroBits } from '../../shared/nostr/proof-
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { printable, shellWord } from '../../shared/printable.js';
 import { parseServerUrl } from '../../shared/server-url.js';
-import { decodeText } from '../../shared/user-text.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import { timeoutOption } from '../flags/audit.js';
 import { credentialsOf, publicKeyFlag, SECRET_KEY_HELP, secretKeyFlag } from '../flags/keys.js';

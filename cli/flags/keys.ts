@@ -4,7 +4,7 @@ import { nsecEncode } from 'nostr-tools/nip19';
 import { isBunkerAddress, parseBunkerAddress } from '../../client/signing/bunker.js';
 import type { Credentials } from '../../client/signing/credentials.js';
 import { decryptKey, isEncryptedKey } from '../../client/signing/encrypted-key.js';
-import { createFile } from '../../shared/durable-files.js';
+import { createFile } from '../../disk/durable-files.js';
 import { Failure } from '../../shared/failure.js';
 import { parsePublicKey, parseSecretKey } from '../../shared/nostr/identifiers.js';
 import { publicKeyOf } from '../../shared/nostr/signature.js';

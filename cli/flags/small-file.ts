@@ -1,8 +1,8 @@
 import { closeSync, openSync, readSync } from 'node:fs';
+import { decodeText } from '../../disk/user-text.js';
 import { Failure } from '../../shared/failure.js';
 import { formatBytes } from '../../shared/printable.js';
 import { fileFault } from '../../shared/system-errors.js';
-import { decodeText } from '../../shared/user-text.js';
 
 const MAX_BYTES = 1024 * 1024;
 

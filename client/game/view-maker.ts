@@ -21,8 +21,8 @@ import { Referee } from '../../shared/session/referee.js';
 import { type PlayedMove, standingOf } from '../../shared/session/replay.js';
 import { tryReading } from '../../shared/session/sifter.js';
 import { type BySeat, NonConforming, otherSeat } from '../../shared/session/tags.js';
-import { setBounded } from '../../shared/set-bounded.js';
 import type { GameView, Rules } from './api.js';
+import { setBounded } from './set-bounded.js';
 
 export interface Assessment {
   view: GameView;

@@ -3,7 +3,8 @@
 import { hash } from 'node:crypto';
 import { mkdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { replaceFile } from '../../shared/durable-files.js';
+import { replaceFile } from '../../disk/durable-files.js';
+import { decodeText } from '../../disk/user-text.js';
 import { codeOf, Failure, messageOf } from '../../shared/failure.js';
 import { isHex64 } from '../../shared/hex.js';
 import { MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
@@ -11,7 +12,6 @@ import { type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { checkAuthenticity } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
-import { decodeText } from '../../shared/user-text.js';
 
 const MAX_EVENT_FILE_BYTES = 1024 * 1024;
 

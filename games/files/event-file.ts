@@ -2,12 +2,12 @@
 
 import { createReadStream } from 'node:fs';
 import type { Readable } from 'node:stream';
+import { notText } from '../../disk/user-text.js';
 import { codeOf, Failure } from '../../shared/failure.js';
 import { type EventLine, parseEvent } from '../../shared/nostr/event.js';
 import { counted, formatBytes } from '../../shared/printable.js';
 import { type Bundle, MAX_BUNDLE_BYTES, readBundle } from '../../shared/session/bundle.js';
 import { fileFault } from '../../shared/system-errors.js';
-import { notText } from '../../shared/user-text.js';
 import { DocumentReader, LineReader, type TakeValue, UnreadableJson } from './json-values.js';
 import { type OpenText, openText } from './unpack.js';
 

@@ -2,8 +2,8 @@
 
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
+import { decoderFor, withLineFeeds } from '../../disk/user-text.js';
 import { Failure } from '../../shared/failure.js';
-import { decoderFor, withLineFeeds } from '../../shared/user-text.js';
 
 export type Bytes = AsyncIterable<Uint8Array>;
 

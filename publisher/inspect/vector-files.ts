@@ -5,12 +5,12 @@ import { readdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import * as v from 'valibot';
 import { readUserFile } from '../../client/read-file.js';
+import { decodeText, withLineFeeds } from '../../disk/user-text.js';
 import { DocumentReader, UnreadableJson } from '../../games/files/json-values.js';
 import { Failure } from '../../shared/failure.js';
 import { MAX_REQUEST_BYTES } from '../../shared/module/abi.js';
 import { isRecord } from '../../shared/nostr/event.js';
 import { printable } from '../../shared/printable.js';
-import { decodeText, withLineFeeds } from '../../shared/user-text.js';
 import { CORPUS, type Exchange, type Mapping, mapping, withoutMessage } from './corpus.js';
 import { show } from './findings.js';
 

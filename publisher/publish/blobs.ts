@@ -12,12 +12,12 @@ import {
   uploadOptionsOf,
 } from '../../client/network/upload.js';
 import { fetchModule } from '../../client/rules/module-sources.js';
+import { textOf } from '../../disk/user-text.js';
 import { Failure } from '../../shared/failure.js';
 import type { RuleSystem } from '../../shared/module/rule-system.js';
 import type { Signatory } from '../../shared/nostr/signer.js';
 import { printable } from '../../shared/printable.js';
 import { parseServerUrl } from '../../shared/server-url.js';
-import { textOf } from '../../shared/user-text.js';
 import type { PublishJob } from './options.js';
 import { checkReach, reachOfServer } from './reach.js';
 

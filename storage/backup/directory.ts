@@ -5,7 +5,7 @@ import { mkdir, readdir, rm, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { BLOB_DIRECTORY, blobPath } from '../../blossom/store/embedded/layout.js';
 import { type BlobSource, Staging } from '../../blossom/store/staging.js';
-import { makeDurableDirectory, putInPlace, syncDirectory } from '../../shared/durable-files.js';
+import { makeDurableDirectory, putInPlace, syncDirectory } from '../../disk/durable-files.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import { fileFault, unless } from '../../shared/system-errors.js';
 import { makePrivate } from '../ownership.js';

@@ -3,7 +3,7 @@
 import { randomUUID } from 'node:crypto';
 import { access, constants, link, mkdir, open, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { makeDurableDirectory, putInPlace, syncDirectory, syncFile } from '../../../shared/durable-files.js';
+import { makeDurableDirectory, putInPlace, syncDirectory, syncFile } from '../../../disk/durable-files.js';
 import { unless } from '../../../shared/system-errors.js';
 import type { BlobBytes, ByteRange, StagedBlob } from '../blob-bytes.js';
 import { BLOB_DIRECTORY, blobPath, digestsIn } from './layout.js';

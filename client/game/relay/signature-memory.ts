@@ -3,7 +3,7 @@
 import type { Curve } from '../../../shared/nostr/curve.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { hasValidSignature } from '../../../shared/nostr/signature.js';
-import { setBounded } from '../../../shared/set-bounded.js';
+import { setBounded } from '../set-bounded.js';
 
 const MAX_SIGNATURES = 20_000;
 

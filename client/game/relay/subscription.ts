@@ -6,8 +6,8 @@ import { type Filter, parseFilter, type WireFilter } from '../../../shared/nostr
 import { Refusal } from '../../../shared/nostr/refusal.js';
 import { formatBytes } from '../../../shared/printable.js';
 import { oldestFirst } from '../../../shared/session/earliest.js';
-import { setBounded } from '../../../shared/set-bounded.js';
 import { screenAnswer } from '../../network/discarded.js';
+import { setBounded } from '../set-bounded.js';
 import type { SubscriptionHandlers } from './api.js';
 import type { IsSigned } from './signature-memory.js';
 import type { ReconnectingSocket } from './socket.js';

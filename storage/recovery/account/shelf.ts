@@ -3,8 +3,8 @@
 import { constants } from 'node:fs';
 import { access, open, readFile, rename, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import { makeDurableDirectory, syncDirectory } from '../../../disk/durable-files.js';
 import type { LogOptions } from '../../../relay/store/event-log.js';
-import { makeDurableDirectory, syncDirectory } from '../../../shared/durable-files.js';
 import { printable } from '../../../shared/printable.js';
 import { unless } from '../../../shared/system-errors.js';
 import { ACCOUNT_ENTRY_BYTES, decodeEntry, type Entry, type Mark } from './entry.js';

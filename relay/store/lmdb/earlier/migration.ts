@@ -5,7 +5,7 @@ import { randomUUID } from 'node:crypto';
 import { chmod, chown, rm, stat, statfs } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { RootDatabase } from 'lmdb';
-import { putInPlace } from '../../../../shared/durable-files.js';
+import { putInPlace } from '../../../../disk/durable-files.js';
 import { Failure, messageOf } from '../../../../shared/failure.js';
 import { type Logger, progressTo } from '../../../../shared/logger.js';
 import { formatBytes } from '../../../../shared/printable.js';

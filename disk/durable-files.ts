@@ -3,8 +3,8 @@
 import { randomUUID } from 'node:crypto';
 import { link, mkdir, open, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { codeOf } from './failure.js';
-import { unless } from './system-errors.js';
+import { codeOf } from '../shared/failure.js';
+import { unless } from '../shared/system-errors.js';
 
 async function sync(path: string, flags: string): Promise<void> {
   const handle = await open(path, flags);

@@ -1,7 +1,7 @@
 // Turns the bytes of a user's file into text: UTF-8, unless a byte order mark says UTF-16.
 
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
-import { Failure } from './failure.js';
+import { Failure } from '../shared/failure.js';
 
 /** For a file that begins so. It drops the mark. */
 export function decoderFor(beginning: Uint8Array, fatal: boolean = false): InstanceType<typeof TextDecoder> {

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { createFile, replaceFile } from '../../shared/durable-files.js';
+import { createFile, replaceFile } from '../../disk/durable-files.js';
 import { scratchDirectory } from '../support/scratch.js';
 
 it('lets one of several make a file, and leaves no draft', async () => {
