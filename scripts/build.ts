@@ -8,13 +8,8 @@ import { licencesOf } from './licences.js';
 
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
 
-/** Each keeps its path in dist/. They share their chunks, so that a class such as `Failure` exists once. */
-const NODE_ENTRY_POINTS: string[] = [
-  'cli/main.ts',
-  'cli/run.ts',
-  'index.ts',
-  'client/game/node.ts',
-  // Threads and processes, which the source finds as `#dist/…`.
+/** Threads and processes, which the source finds as `#dist/…`. */
+const WORKERS: string[] = [
   'blossom/store/validator-worker.ts',
   'client/rules/run/sandbox-worker.ts',
   'client/rules/run/polywasm-worker.ts',
@@ -38,6 +33,21 @@ const EXTERNAL: string[] = [
   'commander',
 ];
 
+const FOR_NODE: BuildOptions = {
+  outdir: 'dist',
+  outbase: '.',
+  platform: 'node',
+  target: 'node20.19',
+  minifyWhitespace: true,
+  // Node prints the line on which it crashes.
+  lineLimit: 120,
+  sourcemap: true,
+  sourcesContent: false,
+  external: EXTERNAL,
+  // Bundled CommonJS asks for Node's own modules with `require`.
+  banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url);" },
+};
+
 const ASSET = /\.browser\.(ts|css|svg)$/;
 const FOR_BROWSERS: BuildOptions = { minify: true, target: ['chrome111', 'firefox119', 'safari16.4'] };
 
@@ -58,22 +68,21 @@ function bundle(options: BuildOptions): Promise<BuildResult<{ metafile: true }>>
   });
 }
 
-/** Node spends most of a start on finding and reading modules, so it gets few. */
-const node = await bundle({
-  entryPoints: NODE_ENTRY_POINTS,
-  outdir: 'dist',
-  outbase: '.',
-  platform: 'node',
-  target: 'node20.19',
-  // What the source loads on demand is still loaded on demand.
+// What the source loads on demand is still loaded on demand, from chunks.
+const command = await bundle({
+  ...FOR_NODE,
+  entryPoints: ['cli/main.ts', 'cli/run.ts'],
+  splitting: true,
+  chunkNames: 'cli/chunks/[name]-[hash]',
+});
+// These share their chunks, so that a class such as `Failure` exists once.
+const library = await bundle({
+  ...FOR_NODE,
+  entryPoints: ['index.ts', 'client/game/node.ts'],
   splitting: true,
   chunkNames: 'chunks/[name]-[hash]',
-  sourcemap: true,
-  sourcesContent: false,
-  external: EXTERNAL,
-  // Bundled CommonJS asks for Node's own modules with `require`.
-  banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url);" },
 });
+const workers = await bundle({ ...FOR_NODE, entryPoints: WORKERS });
 
 // `rulekeep/play` runs anywhere, and shares no class with the rest.
 const play = await bundle({
@@ -109,7 +118,7 @@ const client = await bundle({
   define: { WORKER_SOURCE: JSON.stringify(worker.outputFiles?.[0]?.text) },
 });
 
-const built: Metafile[] = [node, play, assets, worker, client].map(({ metafile }) => metafile);
+const built: Metafile[] = [command, library, workers, play, assets, worker, client].map(({ metafile }) => metafile);
 
 // Only what is stale goes, since a server may be running from dist/. The example modules have builds of their own.
 const kept = new Set(built.flatMap(({ outputs }) => Object.keys(outputs).map((path) => join(ROOT, path))));

@@ -1,12 +1,13 @@
 // Signs a game's receipt, in three steps: seal the game up to a time, read what the store then holds, and sign that.
 // The seal is a transaction of the log, so each move on any node is either before it and read, or after it and refused.
 
+import { createECDH } from 'node:crypto';
 import { hash } from 'node:crypto';
 import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { MAX_PERMANENT_EVENT_BYTES } from '../../shared/nostr/retention.js';
-import { publicKeyOf, signEvent } from '../../shared/nostr/signature.js';
+import { signEvent } from '../../shared/nostr/signature.js';
 import {
   type Claim,
   gapsOfTimer,
@@ -39,7 +40,10 @@ export interface ServerKey {
 }
 
 export function serverKeyOf(secret: Uint8Array): ServerKey {
-  return { secret, pubkey: publicKeyOf(secret) };
+  // The portable curve would first spend tens of milliseconds on its tables, at every start.
+  const pair = createECDH('secp256k1');
+  pair.setPrivateKey(secret);
+  return { secret, pubkey: pair.getPublicKey('hex', 'compressed').slice(2) };
 }
 
 export interface NotaryContext extends SigningStore {

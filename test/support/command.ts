@@ -44,9 +44,18 @@ async function runHere(args: string[], input: string | Uint8Array = ''): Promise
   return { code, stdout: String(Buffer.concat(stdout)), stderr: String(Buffer.concat(stderr)) };
 }
 
-/** Runs the command to its end: in this process, unless it needs variables or a working directory of its own. */
+/** The data directories of the commands that are running in this process. */
+const inUse = new Set<string>();
+
+/**
+ * Runs the command to its end, in this process. It gets a process of its own if it needs variables or a working
+ * directory, or if it races another command for a store.
+ */
 export function rulekeep(args: string[], options: CommandOptions = {}) {
-  return options.env || options.cwd ? startCommand(args, options).finished : runHere(args, options.input);
+  const data = args.find((_, index) => args[index - 1] === '--data') ?? '';
+  if (options.env || options.cwd || inUse.has(data)) return startCommand(args, options).finished;
+  if (data) inUse.add(data);
+  return runHere(args, options.input).finally(() => inUse.delete(data));
 }
 
 /** Runs `rulekeep serve` on a free port, and waits until it listens. */
