@@ -9,17 +9,11 @@ import type { ModuleFetcher } from '../modules/fetcher.js';
 const MAX_ROUNDS = 4;
 export const MAX_LOGGED_GAPS = 20;
 
-interface Retry {
-  digest: string;
-  /** When the next is due; never, while one is under way. */
-  atMs: number;
-  waitMs: number;
-}
-
 /** Fetches each wanted module at once, and again after ever longer waits until it is held. */
 export class ModuleRetries {
   copied: number = 0;
-  private readonly tries = new Map<string, Retry>();
+  /** By digest. `atMs` is when the next try is due: never, while one is under way. */
+  private readonly tries = new Map<string, { atMs: number; waitMs: number }>();
   private readonly rounds = new Set<Promise<void>>();
   private timer: NodeJS.Timeout | undefined;
 
@@ -58,11 +52,11 @@ export class ModuleRetries {
   private async fetch(digests: readonly string[]): Promise<void> {
     const { retryMs, compareMs } = this.timing;
     const retried = new Set<string | undefined>(digests.filter((digest) => this.tries.has(digest)));
-    const tries = digests.map((digest): Retry => {
+    const waits = digests.map((digest) => {
       const last = this.tries.get(digest);
-      return { digest, atMs: Infinity, waitMs: last ? Math.min(2 * last.waitMs, compareMs) : retryMs };
+      return { digest, waitMs: last ? Math.min(2 * last.waitMs, compareMs) : retryMs };
     });
-    for (const next of tries) this.tries.set(next.digest, next);
+    for (const { digest, waitMs } of waits) this.tries.set(digest, { atMs: Infinity, waitMs });
 
     const ledger = new Ledger();
     await this.modules.fetch(ledger, digests).catch((error: unknown) => {
@@ -70,9 +64,9 @@ export class ModuleRetries {
         this.logger('error', 'mirror cannot keep modules', { cause: messageOf(error) });
     });
     const missing = new Set(this.modules.digests());
-    for (const next of tries) {
-      if (missing.has(next.digest)) next.atMs = performance.now() + next.waitMs;
-      else this.tries.delete(next.digest);
+    for (const { digest, waitMs } of waits) {
+      if (missing.has(digest)) this.tries.set(digest, { atMs: performance.now() + waitMs, waitMs });
+      else this.tries.delete(digest);
     }
     const copied = totalOf(ledger, 'copied');
     this.copied += copied;

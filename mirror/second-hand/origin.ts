@@ -6,7 +6,7 @@ import type { ServerUrl } from '../../shared/server-url.js';
 export const ORIGINS_PATH = '/origins';
 export const MAX_SESSIONS_ASKED = 50;
 /** Stands for any number of places, or for none. */
-export const UNKNOWN_PLACES = '...';
+const UNKNOWN_PLACES = '...';
 const MAX_PLACES = 16;
 const MAX_PLACE_LENGTH = 200;
 const PLACE = /^[\x21-\x7e]{1,200}$/;

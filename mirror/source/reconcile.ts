@@ -18,7 +18,7 @@ const MAX_ROUNDS = 4096;
 const MAX_NEEDED_IDS = 2_000_000;
 const MAX_TOTAL_MS = 10 * 60_000;
 /** A relay without NIP-77 may not answer at all. */
-export const OPENING_TIMEOUT_MS = 5_000;
+const OPENING_TIMEOUT_MS = 5_000;
 
 const toHex = (bytes: Uint8Array): string => Buffer.from(bytes).toString('hex');
 
