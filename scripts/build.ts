@@ -118,7 +118,9 @@ const client = await bundle({
   define: { WORKER_SOURCE: JSON.stringify(worker.outputFiles?.[0]?.text) },
 });
 
-const built: Metafile[] = [command, library, workers, play, assets, worker, client].map(({ metafile }) => metafile);
+const built: Metafile[] = [command, library, workers, play, assets, worker, client].map(
+  ({ metafile }) => metafile,
+);
 
 // Only what is stale goes, since a server may be running from dist/. The example modules have builds of their own.
 const kept = new Set(built.flatMap(({ outputs }) => Object.keys(outputs).map((path) => join(ROOT, path))));

@@ -1,8 +1,7 @@
 // Signs a game's receipt, in three steps: seal the game up to a time, read what the store then holds, and sign that.
 // The seal is a transaction of the log, so each move on any node is either before it and read, or after it and refused.
 
-import { createECDH } from 'node:crypto';
-import { hash } from 'node:crypto';
+import { createECDH, hash } from 'node:crypto';
 import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';

@@ -22,6 +22,8 @@ const MAX_BULK_JOBS = 256;
 const MAX_BATCHES_PER_THREAD = 2;
 /** So few checks on a quiet server are done sooner on the spot than by waking a thread. */
 const MAX_INLINE_JOBS = 2;
+/** Starting a thread takes longer than so many checks, and a short command may need no more. */
+export const CHECKS_BEFORE_THREADS = 64;
 
 /** A malformed event's claim is all zeros, which is no key. It can neither pass nor displace its neighbours. */
 function claimsOf(jobs: readonly Pick<Job, 'event'>[]): Uint8Array {
@@ -44,6 +46,7 @@ export class SignaturePool {
   private readonly threads: Checker[] = [];
   private readonly waiting: FairQueue<Job> = new FairQueue();
   private isScheduled: boolean = false;
+  private asked: number = 0;
 
   /** Where nobody waits for a single answer, the threads get enough work to outlast the main thread's long steps. */
   static forBulk(): SignaturePool {
@@ -62,6 +65,7 @@ export class SignaturePool {
   /** Addresses take turns, and so do the senders of each. Callers bound how many checks they leave waiting. */
   readonly check = (event: NostrEvent, sender?: { address: string }): Promise<boolean> =>
     new Promise((resolve, reject) => {
+      this.asked++;
       this.waiting.push({ event, resolve, reject }, sender?.address ?? '', sender);
       if (this.isScheduled) return;
       this.isScheduled = true;
@@ -86,8 +90,9 @@ export class SignaturePool {
 
   private dispatch(): void {
     const isQuiet = this.threads.every(({ unanswered }) => unanswered === 0);
-    if (isQuiet && this.waiting.size > 0 && this.waiting.size <= MAX_INLINE_JOBS) {
-      const jobs = this.waiting.take(this.maxBatchJobs);
+    const areFew = this.waiting.size <= MAX_INLINE_JOBS || this.asked <= CHECKS_BEFORE_THREADS;
+    if (isQuiet && areFew && this.waiting.size > 0) {
+      const jobs = this.waiting.take(this.waiting.size);
       settle(jobs, verifyClaims(this.verifier, claimsOf(jobs)));
     }
     while (this.waiting.size > 0) {

@@ -3,7 +3,7 @@ import { Worker } from 'node:worker_threads';
 import fc from 'fast-check';
 import { getEventHash, verifyEvent } from 'nostr-tools/pure';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { SignaturePool } from '../../../relay/signatures/pool.js';
+import { CHECKS_BEFORE_THREADS, SignaturePool } from '../../../relay/signatures/pool.js';
 import { nativeVerifier, type SignatureEngine } from '../../../relay/signatures/verifier.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { account, sign } from '../../support/events.js';
@@ -48,6 +48,7 @@ function engineSuite(engine: SignatureEngine) {
     const pool = new SignaturePool(engine === 'libsecp256k1');
     onTestFinished(() => pool.close());
     expect(pool.engine).toBe(engine);
+    await Promise.all(Array.from({ length: CHECKS_BEFORE_THREADS }, () => pool.check(intact)));
     const inThreads = await Promise.all(given.map((event) => pool.check(event)));
     expect(given.map((event) => pool.checkNow(event))).toEqual(inThreads);
     return inThreads;
@@ -110,4 +111,18 @@ it('lets a second address past the checks of a thousand connections from one', a
   await Promise.all(crowd);
   // Which thread finishes first is chance, so this looks at the first batch that is handed out.
   expect(Buffer.from(sent.mock.calls[0][0]).toString('hex')).toContain(move.id);
+});
+
+it('starts no thread for its first few checks', async () => {
+  const pool = new SignaturePool();
+  onTestFinished(() => pool.close());
+  const sent = vi.spyOn(Worker.prototype, 'postMessage');
+  onTestFinished(() => sent.mockRestore());
+  const given = [{ ...intact, sig: '0'.repeat(128) }, ...Array(CHECKS_BEFORE_THREADS - 1).fill(intact)];
+  expect(await Promise.all(given.map((event) => pool.check(event)))).toEqual(
+    given.map((event) => event === intact),
+  );
+  expect(sent).not.toHaveBeenCalled();
+  await Promise.all(given.map((event) => pool.check(event)));
+  expect(sent).toHaveBeenCalled();
 });

@@ -1,20 +1,18 @@
 // Injures copies of a store's file, one way each, and prints how the store then answers. LMDB may die of that, so
-// `sweep.test.ts` runs this as a process of its own: injuries.mjs BUILD DIRECTORY SEED FIRST END
+// `sweep.test.ts` runs this as a process of its own: injuries.mjs DIRECTORY SEED FIRST END
 import { hash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { NO_QUOTA } from '../../../../relay/store/event-log.js';
+import { lmdbAudit } from '../../../../relay/store/lmdb/audit/audit.js';
+import { LmdbLog } from '../../../../relay/store/lmdb/log.js';
+import { readInPortions, storedEvents } from '../../../../relay/store/queries.js';
+import { eventId } from '../../../../shared/nostr/event.js';
+import { filterOf } from '../../../../shared/nostr/filter.js';
+import { findDamage } from '../../../../storage/recovery/pages/damage.js';
 
-const [build, directory, seed, first, end] = process.argv.slice(2);
-const load = (path) => import(join(build, path));
-const { LmdbLog } = await load('relay/store/lmdb/log.js');
-const { lmdbAudit } = await load('relay/store/lmdb/audit/audit.js');
-const { NO_QUOTA } = await load('relay/store/event-log.js');
-const { readInPortions, storedEvents } = await load('relay/store/queries.js');
-const { eventId } = await load('shared/nostr/event.js');
-const { filterOf } = await load('shared/nostr/filter.js');
-const { findDamage } = await load('storage/recovery/pages/damage.js');
-
+const [directory, seed, first, end] = process.argv.slice(2);
 const [PAGE, SECTOR] = [4096, 512];
 const sha256 = (text) => hash('sha256', text);
 const range = (length, from = 0) => Array.from({ length }, (_, n) => from + n);

@@ -1,9 +1,8 @@
 // Flips bits and zeroes sectors all over a store's file. The check of the pages is left out, as it is for the deep pages
 // of a large store. SWEEP_SEED and SWEEP_TRIALS make a longer run.
-import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, it } from 'vitest';
-import { PROJECT_ROOT, startProgram } from '../../../support/command.js';
+import { startProgram } from '../../../support/command.js';
 import { scratchDirectory } from '../../../support/scratch.js';
 
 const SCRIPT = fileURLToPath(new URL('injuries.mjs', import.meta.url));
@@ -13,7 +12,7 @@ const trials = Number(SWEEP_TRIALS);
 it('answers each query whole or not at all, before and after writes, until a repair mends it', {
   timeout: 3000 * trials,
 }, async () => {
-  const args = [SCRIPT, join(PROJECT_ROOT, 'dist'), scratchDirectory(), SWEEP_SEED];
+  const args = ['--import=tsx', SCRIPT, scratchDirectory(), SWEEP_SEED];
   const reports: { trial: number; stage: string; outcome?: string }[] = [];
   for (let next = 0; next < trials; next = reports.at(-1).trial + 1) {
     const { stdout, stderr } = await startProgram(process.execPath, [...args, `${next}`, `${trials}`])
