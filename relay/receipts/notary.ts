@@ -135,11 +135,10 @@ export class Notary {
     held: Receipt[],
     standing: Circumstances,
   ): Promise<void> {
-    const { log, losses, roomBytes } = this.context;
+    const { log, losses } = this.context;
     const { session, founding } = game.terms;
     if (losses?.mayLackEventsFrom(game.beganAt)) throw unfit('a game that may lack an event');
-    const room = isConcluded ? roomBytes.concluded : roomBytes.underWay;
-    if ((await bytesWithNotes(log, (await log.usage()).bytes)) >= room) throw unfit('a game in a full store');
+    if (await this.isFullFor(isConcluded ? 'concluded' : 'underWay')) throw unfit('a game in a full store');
 
     await this.seals.add([
       { parent: founding.id, until: session.createdAt },
@@ -167,7 +166,7 @@ export class Notary {
   }
 
   private async keepIfTrue(event: NostrEvent, address: string): Promise<boolean> {
-    const { log, roomBytes, checkSignature } = this.context;
+    const { log, checkSignature } = this.context;
     const receipt = readReceipt(event);
     const isSmall = Buffer.byteLength(JSON.stringify(event)) <= MAX_PERMANENT_EVENT_BYTES;
     if (!receipt || !isSmall || !hasTrueId(event) || !(await checkSignature(event, { address })))
@@ -179,9 +178,14 @@ export class Notary {
     const until = Math.max(receipt.until, held[0]?.until ?? -1);
     const covered = await game.covered(until, until);
     if (!isTrueOf(receipt, covered, sha256)) return false;
-    if ((await bytesWithNotes(log, (await log.usage()).bytes)) >= roomBytes.concluded) return false;
+    if (await this.isFullFor('concluded')) return false;
     await this.store(event, held, covered);
     return true;
+  }
+
+  private async isFullFor(game: keyof NotaryContext['roomBytes']): Promise<boolean> {
+    const { log, roomBytes } = this.context;
+    return (await bytesWithNotes(log, (await log.usage()).bytes)) >= roomBytes[game];
   }
 
   /** A receipt that is no longer true of the game is evidence, and stays. */

@@ -39,7 +39,7 @@ export function askedSessions(filters: readonly Filter[]): string[] {
 
 export class Receipts {
   /** Where time may go back: the removal of the seals, after which a move that they have refused is tried again. */
-  unsealing: Promise<void> | undefined;
+  unsealing: Promise<unknown> | undefined;
   private serverKey: ServerKey | undefined;
   private readonly notary: Notary;
   private readonly conclusions: NewConclusions;
@@ -113,7 +113,7 @@ export class Receipts {
   }
 
   /** For a clock that is set at will, and has gone back: drops every seal, and the receipts for what is now to come. */
-  beginAgain(): Promise<void> {
+  async beginAgain(): Promise<void> {
     const { log, clock, limits } = this.context;
     const since = Math.max(0, unixSeconds(clock) - limits.maxPastSeconds);
     const unseal = async (earlier: Promise<unknown>[]): Promise<void> => {
@@ -127,7 +127,7 @@ export class Receipts {
       if (seals.size > 0) await log.setNotes(seals);
     };
     this.unsealing = this.tolerate(unseal([...this.atWork]));
-    return this.unsealing;
+    await this.unsealing;
   }
 
   /** The last second whose window has closed on every node. */
@@ -177,12 +177,7 @@ export class Receipts {
 
   private async signConcluded(session: string): Promise<void> {
     await this.unsealing;
-    let isDone = false;
-    await this.tolerate(
-      this.sign(session, OWN_ADDRESS).then(() => {
-        isDone = true;
-      }),
-    );
+    const isDone = await this.tolerate(this.sign(session, OWN_ADDRESS));
     this.concluding.delete(session);
     if (isDone) this.signDue();
     else this.due.add(session);
@@ -223,16 +218,16 @@ export class Receipts {
     return !gaps.some(({ from, to }) => from === 0 && foundedAt < to);
   }
 
-  /** A fault is logged once, however often it is met. */
-  private tolerate(work: Promise<void>): Promise<void> {
-    const ended: Promise<void> = work
-      .catch((error: unknown) => {
-        const cause = messageOf(error);
-        if (cause !== this.lastFault && !this.isStopped)
-          this.context.logger('warn', 'receipts cannot be signed just now', { cause });
-        this.lastFault = cause;
-      })
-      .then(() => void this.atWork.delete(ended));
+  /** Says whether the work has succeeded. A fault is logged once, however often it is met. */
+  private tolerate(work: Promise<void>): Promise<boolean> {
+    const report = (error: unknown): boolean => {
+      const cause = messageOf(error);
+      if (cause !== this.lastFault && !this.isStopped)
+        this.context.logger('warn', 'receipts cannot be signed just now', { cause });
+      this.lastFault = cause;
+      return false;
+    };
+    const ended: Promise<boolean> = work.then(() => true, report).finally(() => this.atWork.delete(ended));
     this.atWork.add(ended);
     return ended;
   }

@@ -1,5 +1,5 @@
 // The way of a client's event, from top to bottom: what happens to it between its frame and its OK.
-// `Connection` has parsed it, and `WriteRequests` sends the answer. Copies take the shorter way in copies.ts.
+// `ClientSocket` has parsed it, and `WriteRequests` sends the answer. Copies take the shorter way in copies.ts.
 
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { isEphemeral, Kind } from '../../shared/nostr/kinds.js';
