@@ -12,6 +12,10 @@ import type { Held, WriteView, WriteWork } from './write-view.js';
 /** An event's id, or the `addressKey` of one of the signer's own replaceable events. */
 export type Target = { id: string } | { address: string };
 
+function deletionKey(signer: string, id: string): string {
+  return `${Note.deleted}${signer}/${id}`;
+}
+
 function isCovered(view: WriteView, noteKey: string, event: NostrEvent): boolean {
   const upTo = view.note(noteKey);
   return upTo !== undefined && event.created_at <= Number(upTo);
@@ -25,10 +29,9 @@ export function wasDeleted(view: WriteView, event: NostrEvent, address: string |
   if (!vanishes(event.kind, view.sessionKinds)) return false;
   if (isCovered(view, Note.vanished + event.pubkey, event)) return true;
   if (!isDeletable(event.kind, view.sessionKinds)) return false;
-  const wasDeletedBy = (pubkey: string | undefined): boolean =>
-    isHex64(pubkey) && view.note(`${Note.deleted}${pubkey}/${event.id}`) !== undefined;
-  if (wasDeletedBy(event.pubkey)) return true;
-  if (event.kind === Kind.giftWrap) return wasDeletedBy(tagValue(event, 'p'));
+  if (view.note(deletionKey(event.pubkey, event.id)) !== undefined) return true;
+  const recipient = event.kind === Kind.giftWrap ? tagValue(event, 'p') : undefined;
+  if (isHex64(recipient)) return view.note(deletionKey(recipient, event.id)) !== undefined;
   return address !== undefined && isCovered(view, Note.deleted + address, event);
 }
 
@@ -54,7 +57,7 @@ export function applyDeletion(work: WriteWork, request: NostrEvent, start: numbe
   for (; next < request.tags.length && !work.isSpent; next++) {
     const target = targetOf(request, request.tags[next] as string[]);
     if (target && 'id' in target) {
-      work.setNote(`${Note.deleted}${request.pubkey}/${target.id}`, '');
+      work.setNote(deletionKey(request.pubkey, target.id), '');
       const held = work.find(target.id);
       if (held && reaches(request, held, view.sessionKinds)) view.remove(held);
     } else if (target) {

@@ -11,7 +11,7 @@ import type { SocketOutput } from '../socket/output.js';
 import type { Answer } from './answers.js';
 
 /** With this much unanswered, as the memory budget counts it, the relay stops reading the socket until it has caught up. */
-const MAX_UNANSWERED_BYTES: number = 8 * MIB;
+const MAX_UNANSWERED_BYTES: number = 10 * MIB;
 const OVERLOADED: Refusal = new Refusal('rate-limited', 'the relay is overloaded; try again shortly');
 
 export class WriteRequests {
