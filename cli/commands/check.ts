@@ -116,7 +116,7 @@ export async function run(io: Io, given: CheckFlags): Promise<number> {
     ...flags,
     limits,
     mustExist: true,
-    readOnly: !repair,
+    readOnly: !flags.repair,
     logger: onlyInfo(stderrLogger(io)),
   });
   const mend = (checker: Checker): Promise<boolean> => mendFromSources(stores, repair, checker);
