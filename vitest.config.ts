@@ -1,3 +1,5 @@
+// Runs the tests in shared workers, apart from the caller's proxies and settings.
+
 import { defineConfig } from 'vitest/config';
 import { SlowFirst } from './test/setup/slow-first.js';
 

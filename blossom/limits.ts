@@ -1,3 +1,5 @@
+// The blob store's bounds that an operator can set, with their defaults and help texts.
+
 import { DAY_SECONDS, GIB, limit, MIB } from '../shared/limit.js';
 
 export const BLOB_LIMITS = {

@@ -1,3 +1,5 @@
+// The options of `startDev`, and the handle that it gives to a test.
+
 import type { Limits } from '../server/limits.js';
 import type { Server } from '../server/server.js';
 import type { EventTemplate, NostrEvent } from '../shared/nostr/event.js';

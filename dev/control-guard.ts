@@ -1,3 +1,5 @@
+// Keeps other machines and other sites away from the controls.
+
 import type { IncomingMessage } from 'node:http';
 
 const LOOPBACK_ADDRESS = /^(?:::1|(?:::ffff:)?127\.\d+\.\d+\.\d+)$/;

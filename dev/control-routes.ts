@@ -1,3 +1,5 @@
+// The HTTP routes under /dev, through which a page or a script steers the backend.
+
 import { randomUUID } from 'node:crypto';
 import type { HttpBindings } from '@hono/node-server';
 import type { Context } from 'hono';

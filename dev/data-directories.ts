@@ -1,3 +1,5 @@
+// Copies the development stores, and keeps `dev` out of a real server's directory.
+
 import { mkdir, readdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { openBlobStore } from '../blossom/store/open.js';

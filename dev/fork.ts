@@ -1,3 +1,5 @@
+// Copies rules and games from a real network into the development store.
+
 import { mirrorExitCode, reportText } from '../mirror/report-text.js';
 import { forkExtension } from '../server/mirror.js';
 import type { Extension } from '../server/parts.js';

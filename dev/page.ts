@@ -1,3 +1,5 @@
+// The HTML of the development page, with its live log and its controls.
+
 import { html } from 'hono/html';
 import { type Html, renderPage } from '../server/pages/layout.js';
 import type { BackendParts } from '../server/parts.js';

@@ -1,3 +1,5 @@
+// The HTML of the page on which a developer plays the built-in opponent.
+
 import { html } from 'hono/html';
 import { command, heading } from '../server/pages/fragments.js';
 import { renderPage } from '../server/pages/layout.js';

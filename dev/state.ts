@@ -1,6 +1,7 @@
+// What changes while a backend runs.
+
 import type { ActiveFault } from './faults/faults.js';
 
-/** What changes while a backend runs. */
 export interface DevState {
   clock: { now: number; isFrozen: boolean };
   faults: ActiveFault[];

@@ -1,3 +1,5 @@
+// Replaces the stores behind the port, to reset them or to go back to a snapshot.
+
 import { cp, rm } from 'node:fs/promises';
 import type { IncomingMessage } from 'node:http';
 import { join } from 'node:path';

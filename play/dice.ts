@@ -1,3 +1,5 @@
+// Rolls that follow from the house's committed seed and the player's word.
+
 import { bytesToHex } from '@noble/hashes/utils.js';
 import { hashFields, requireBytes32, requireText, requireWhole } from './fields.js';
 

@@ -1,3 +1,5 @@
+// Checks the values that go into a commitment, and hashes them without ambiguity.
+
 import { blake2b } from '@noble/hashes/blake2.js';
 import { bytesToHex, hexToBytes, randomBytes, utf8ToBytes } from '@noble/hashes/utils.js';
 import { isHex64 } from '../shared/hex.js';

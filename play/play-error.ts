@@ -1,3 +1,5 @@
+// What `rulekeep/play` throws when it is called wrongly.
+
 import { printable } from '../shared/printable.js';
 
 export type PlayErrorCode =

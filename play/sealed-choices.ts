@@ -1,3 +1,5 @@
+// A round in which every seat commits to a choice before any is revealed.
+
 import { bytesToHex } from '@noble/hashes/utils.js';
 import { isHex64 } from '../shared/hex.js';
 import {

@@ -1,3 +1,5 @@
+// Checks a game's rolls against the seed that the house has revealed.
+
 import { isHex64 } from '../shared/hex.js';
 import { isRecord } from '../shared/nostr/event.js';
 import { commitSeed, createDice, type Dice, MAX_SIDES, type Roll } from './dice.js';

@@ -1,3 +1,5 @@
+// Gathers calls that arrive while one batch is in flight into the next.
+
 interface Waiting<Item, Result> {
   item: Item;
   resolve(result: Result): void;

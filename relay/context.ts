@@ -1,3 +1,5 @@
+// What a relay needs from the server around it, and what it knows of a client.
+
 import type { Clock } from '../shared/clock.js';
 import type { Logger } from '../shared/logger.js';
 import type { RelayLimits } from './limits.js';

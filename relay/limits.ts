@@ -1,3 +1,5 @@
+// The relay's bounds that an operator can set, with their defaults and help texts.
+
 import { DAY_SECONDS, GIB, KIB, limit, MIB } from '../shared/limit.js';
 import { DEFAULT_MIN_POW_BITS } from '../shared/nostr/proof-of-work.js';
 

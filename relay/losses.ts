@@ -1,3 +1,5 @@
+// How the relay learns of permanent events that its store has lost, and hands them back.
+
 import { Failure } from '../shared/failure.js';
 import type { NostrEvent } from '../shared/nostr/event.js';
 import type { Filter } from '../shared/nostr/filter.js';

@@ -1,3 +1,5 @@
+// What the relay asks about the operator's bans before it writes or serves an event.
+
 import type { NostrEvent } from '../shared/nostr/event.js';
 import type { Filter } from '../shared/nostr/filter.js';
 import type { Refusal } from '../shared/nostr/refusal.js';

@@ -1,3 +1,5 @@
+// Bounds the shape of a frame's JSON before it is parsed.
+
 /** A message is nested four deep, and its objects have a few hundred members in all. */
 export const MAX_JSON_DEPTH = 16;
 export const MAX_JSON_MEMBERS = 4096;

@@ -1,6 +1,7 @@
+// The relay's running counts, since it started.
+
 import type { Refusal, RefusalPrefix } from '../shared/nostr/refusal.js';
 
-/** The relay's running counts, since it started. */
 export class RelayStats {
   connections: number = 0;
   subscriptions: number = 0;

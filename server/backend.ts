@@ -1,3 +1,5 @@
+// Assembles the relay, the blob store and the routes over one deployment's stores.
+
 import { Hono } from 'hono';
 import { blossomRoutes } from '../blossom/http/routes.js';
 import { guardedFetch } from '../client/network/guarded-fetch.js';

@@ -1,3 +1,5 @@
+// Joins the relay's and the blob store's limits, and checks the values that an operator gives.
+
 import { BLOB_LIMITS, type BlobLimits } from '../blossom/limits.js';
 import { RELAY_LIMITS, type RelayLimits } from '../relay/limits.js';
 import { Failure } from '../shared/failure.js';

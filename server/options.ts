@@ -1,3 +1,5 @@
+// What a caller of `startServer` can set, and the default address.
+
 import type { RelayIdentity } from '../relay/information.js';
 import type { LogOptions } from '../relay/store/event-log.js';
 import type { Logger } from '../shared/logger.js';

@@ -1,3 +1,5 @@
+// What an extension of the server, such as `dev`, is given and may add.
+
 import type { IncomingMessage } from 'node:http';
 import type { HttpBindings } from '@hono/node-server';
 import type { Hono } from 'hono';

@@ -1,3 +1,5 @@
+// Starts a relay and a blob store on one port, and stops them again.
+
 import { Failure } from '../shared/failure.js';
 import { type Backend, openBackend } from './backend.js';
 import { PortListener } from './http/listener.js';

@@ -1,3 +1,5 @@
+// Works through a list with a bound on how many items are under way.
+
 /** Runs `work` on every item, a few at once. After a failure no more begin, and those under way are awaited. */
 export async function forEachAtOnce<T>(
   items: AsyncIterable<T> | Iterable<T>,

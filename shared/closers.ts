@@ -1,4 +1,5 @@
-/** What has been opened so far, to be closed last to first. */
+// Closes what has been opened so far, last to first.
+
 export class Closers {
   private readonly closers: (() => unknown)[] = [];
   private closing: Promise<void> | undefined;

@@ -1,3 +1,5 @@
+// Suggests the known word that is nearest to a mistyped one.
+
 import { closest } from 'fastest-levenshtein';
 
 /** The end of a message about an unknown word. */

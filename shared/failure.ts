@@ -1,3 +1,5 @@
+// The error that a user is meant to read, and the kinds that a script can tell apart.
+
 /** What a failure means to a script: a check failed, the call was wrong, or nothing could be checked. */
 export type FailureKind = 'failed' | 'usage' | 'unavailable';
 

@@ -1,3 +1,5 @@
+// Recognises ids, keys and signatures in hex, and writes a digest in it.
+
 import { sha256 } from '@noble/hashes/sha2.js';
 import { bytesToHex, utf8ToBytes } from '@noble/hashes/utils.js';
 

@@ -1,3 +1,5 @@
+// Reads JSON that may be anything, without throwing.
+
 /** Undefined for text that is not JSON. The parser's own message is dropped, since it quotes the text. */
 export function parseJson(text: string): unknown {
   try {

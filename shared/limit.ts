@@ -1,3 +1,5 @@
+// Describes a bound once, for its flag, its variable and its help.
+
 /** A bound that the operator can set. Its flag, its variable and its help are made from this. */
 export interface Limit {
   standard: number;

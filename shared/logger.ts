@@ -1,3 +1,5 @@
+// The interface through which all code logs, and small helpers around it.
+
 export type LogLevel = 'info' | 'warn' | 'error';
 export type LogFields = Readonly<Record<string, string | number | boolean | undefined>>;
 

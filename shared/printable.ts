@@ -1,3 +1,5 @@
+// Writes text, sizes, counts and times for a terminal or a log.
+
 const CONTROLS = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
 
 /** Makes other people's text safe for one line of a terminal or a log. */

@@ -1,3 +1,5 @@
+// Reads a server's address under either scheme, and says whether two name the same relay.
+
 import { Failure } from './failure.js';
 import { printable } from './printable.js';
 

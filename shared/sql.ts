@@ -1,3 +1,5 @@
+// The interface through which the stores reach PostgreSQL without importing its driver.
+
 export type SqlValue = string | number;
 
 export interface Sql {

@@ -1,3 +1,5 @@
+// Reads a setting's text as an integer within bounds.
+
 import { Failure } from './failure.js';
 import { printable } from './printable.js';
 

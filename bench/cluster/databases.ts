@@ -1,3 +1,5 @@
+// The PostgreSQL databases that the cluster's benchmark fills and keeps between runs.
+
 import { randomBytes } from 'node:crypto';
 import pg from 'pg';
 import { type NewEvent, NO_QUOTA } from '../../relay/store/event-log.js';

@@ -1,3 +1,5 @@
+// Counts the rows that PostgreSQL reads for each kind of query.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { storedEvents } from '../../relay/store/queries.js';
 import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';

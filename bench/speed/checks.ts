@@ -1,3 +1,5 @@
+// Holds every measured answer against the right one, so that a wrong answer never counts as fast.
+
 import { hash } from 'node:crypto';
 import { type NostrEvent, serializeForId } from '../../shared/nostr/event.js';
 

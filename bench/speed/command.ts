@@ -1,3 +1,5 @@
+// The flags that the benchmarks share, and the run that measures groups of rows and prints them.
+
 import { availableParallelism, cpus, loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Argument, Command } from 'commander';

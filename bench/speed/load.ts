@@ -1,3 +1,5 @@
+// Ways to send events to a relay and time them: in a flood, one at a time, or at a steady rate.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import { checkAnswer, checkOks, type Expected, fingerprint, type Outcome } from './checks.js';

@@ -1,3 +1,5 @@
+// Draws the ratios to the peers as an SVG.
+
 import { formatNumber, ratioOf } from './report.js';
 import type { Row } from './rounds.js';
 

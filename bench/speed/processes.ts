@@ -1,3 +1,5 @@
+// Starts a server under test on a free port, and waits until it answers.
+
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';

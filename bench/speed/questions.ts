@@ -1,3 +1,5 @@
+// The queries that the benchmark asks, each with the answer that it must get.
+
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Filter, matchFilter } from 'nostr-tools/filter';

@@ -1,3 +1,5 @@
+// Starts and fills each relay that is measured: this build, an earlier release, or a peer.
+
 import { execFileSync } from 'node:child_process';
 import { closeSync, cpSync, mkdirSync, mkdtempSync, openSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';

@@ -1,3 +1,5 @@
+// Turns measured rows into a table, and says which of them meet their targets.
+
 import { median, type Row, type Series } from './rounds.js';
 
 export function formatNumber(value: number): string {

@@ -1,3 +1,5 @@
+// Lets the sides take turns at the same work, and sums up their rounds.
+
 import { cpuSeconds } from '../proc.js';
 import type { Build, StartRelay } from './relays.js';
 import type { Work } from './work.js';

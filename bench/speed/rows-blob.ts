@@ -1,3 +1,5 @@
+// Measures how fast blob servers serve a module.
+
 import { hash } from 'node:crypto';
 import { chmodSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';

@@ -1,3 +1,5 @@
+// Measures how soon a new event reaches one subscriber, and a thousand.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cpuSeconds } from '../proc.js';
 import { checkEvents, checkOks, WrongAnswer } from './checks.js';

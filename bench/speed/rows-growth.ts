@@ -1,3 +1,5 @@
+// Measures what a larger store, more subscriptions and a greedy client cost.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MAX_UNION_COUNT } from '../../relay/read/stored-answer.js';
 import { DEFAULT_LIMITS } from '../../server/limits.js';

@@ -1,3 +1,5 @@
+// Measures our proof of work against that of nostr-tools.
+
 import { minePow } from 'nostr-tools/nip13';
 import { mine } from '../../publisher/publish/mine.js';
 import { unixSeconds } from '../../shared/clock.js';

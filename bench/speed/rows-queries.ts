@@ -1,3 +1,5 @@
+// Measures each kind of query, against the peer and against a smaller store.
+
 import { checkAnswer } from './checks.js';
 import { type Question, type QuestionSet, questionsFor } from './questions.js';
 import { type RunningRelay, withRelays } from './relays.js';

@@ -1,3 +1,5 @@
+// Measures how many events a relay takes in a second, and how soon it says `OK`.
+
 import { flood, publishSteadily, timesToOk } from './load.js';
 import { type RunningRelay, rulekeep, startEcho, withRelays } from './relays.js';
 import { type Bench, interleave, median, type Row, type Series } from './rounds.js';

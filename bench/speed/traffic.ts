@@ -1,3 +1,5 @@
+// Makes the same stream of signed games, notes and reactions from the same seed.
+
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { DEFAULT_MIN_POW_BITS } from '../../shared/nostr/proof-of-work.js';

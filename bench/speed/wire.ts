@@ -1,3 +1,5 @@
+// A WebSocket client that does the least it can, so that the relay is what gets measured.
+
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { request as plainRequest } from 'node:http';

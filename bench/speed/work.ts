@@ -1,3 +1,5 @@
+// The sizes of a run, and the files of events that are kept between runs.
+
 import {
   closeSync,
   existsSync,

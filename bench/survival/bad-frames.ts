@@ -1,3 +1,5 @@
+// Makes malformed and odd frames, and checks that the relay answers them and stays up.
+
 import { varint } from '../../shared/negentropy/wire.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { account, now, sign } from '../../test/support/events.js';

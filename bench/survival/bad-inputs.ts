@@ -1,3 +1,5 @@
+// The part of the campaign that sends a server bad frames and requests.
+
 import { Agent } from 'node:http';
 import { account, ruleSystem, ruleSystemTags, sha256 } from '../../test/support/events.js';
 import { signedGame } from '../../test/support/game.js';

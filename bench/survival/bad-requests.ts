@@ -1,3 +1,5 @@
+// Makes malformed and odd HTTP requests, none of which may get a server error.
+
 import { readExampleModule } from '../../client/rules/example-game.js';
 import { checkProfile } from '../../shared/module/wasm-profile.js';
 import { Kind } from '../../shared/nostr/kinds.js';

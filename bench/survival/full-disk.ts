@@ -1,3 +1,5 @@
+// The part of the campaign that fills a small file system under a running server.
+
 import { appendFileSync, rmSync, statfsSync } from 'node:fs';
 import { join } from 'node:path';
 import { account, sign } from '../../test/support/events.js';

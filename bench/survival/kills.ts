@@ -1,3 +1,5 @@
+// The part of the campaign that kills a store, its mirror and its backup, and reads everything back.
+
 import { existsSync, mkdirSync, watch } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';

@@ -1,3 +1,5 @@
+// Everything that was sent to one store, and what of it was acknowledged.
+
 import { isDeepStrictEqual } from 'node:util';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { sha256 } from '../../test/support/events.js';
@@ -7,7 +9,6 @@ import type { Trial } from './trial.js';
 
 const IDS_PER_QUERY = 1000;
 
-/** Everything that was sent to one store, and what of it was acknowledged. */
 export class Ledger {
   readonly events: Map<string, NostrEvent> = new Map();
   readonly blobs: Set<string> = new Set();

@@ -1,3 +1,5 @@
+// Spoils good values, bytes and tags at random.
+
 import { isRecord } from '../../shared/nostr/event.js';
 import type { Random } from './random.js';
 import { times } from './trial.js';

@@ -1,3 +1,5 @@
+// The commands and servers of a trial, which end with it and may not hang.
+
 import { launch, listening, type Running } from '../../test/support/program.js';
 import { countOf, cpuSeconds, memoryMib } from '../proc.js';
 import { type Trial, unlessHung } from './trial.js';

@@ -1,6 +1,7 @@
+// Choices that follow from a seed alone.
+
 import { createCipheriv, hash } from 'node:crypto';
 
-/** Choices that follow from a seed alone. */
 export class Random {
   private pool: Buffer = Buffer.alloc(0);
   private used: number = 0;

@@ -1,3 +1,5 @@
+// The part of the campaign that keeps up a mixed load and looks for drift.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { account, now, ruleSystem, ruleSystemTags, sha256, sign } from '../../test/support/events.js';
 import { uploadToken } from '../../test/support/tokens.js';

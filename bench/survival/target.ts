@@ -1,7 +1,8 @@
+// A running server, and the good things in it from which bad ones are made.
+
 import type { Agent } from 'node:http';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 
-/** A running server, and the good things in it from which bad ones are made. */
 export interface Target {
   port: number;
   agent: Agent;

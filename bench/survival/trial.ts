@@ -1,3 +1,5 @@
+// One part of the campaign under way, with its random choices, its findings and its waits.
+
 import { mkdtempSync, rmSync } from 'node:fs';
 import { loadavg, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';

@@ -1,3 +1,5 @@
+// Decides from a token (BUD-11) who may upload, and which blobs.
+
 import { isHex64 } from '../../shared/hex.js';
 import { type NostrEvent, tagValue, tagValues } from '../../shared/nostr/event.js';
 import { decodeToken } from '../../shared/nostr/http-token.js';

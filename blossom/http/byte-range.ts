@@ -1,3 +1,5 @@
+// Reads a `Range` header into the part of a blob to send.
+
 import type { ByteRange } from '../store/blob-bytes.js';
 
 const MAX_RANGES = 16;

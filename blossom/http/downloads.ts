@@ -1,3 +1,5 @@
+// Serves a blob, whole or in part, for `GET` and `HEAD`.
+
 import { once } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import type { HttpBindings } from '@hono/node-server';

@@ -1,3 +1,5 @@
+// Answers with a page of the blobs that one key has uploaded.
+
 import { isHex64 } from '../../shared/hex.js';
 import type { BlobRecord, ListQuery } from '../store/blob-index.js';
 import { HttpRefusal } from './refusal.js';

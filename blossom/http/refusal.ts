@@ -1,3 +1,5 @@
+// Turns whatever stopped a request into a status and a reason that the client may see.
+
 import { messageOf } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
 import type { RefusalCode } from '../../shared/nostr/refusal.js';

@@ -1,3 +1,5 @@
+// The headers and bodies that all Blossom responses share.
+
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { HttpBindings } from '@hono/node-server';
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';

@@ -1,3 +1,5 @@
+// Reads or drops the body of a request, and gives up on a sender that stalls.
+
 import type { IncomingMessage } from 'node:http';
 import { MessageChannel } from 'node:worker_threads';
 import type { HttpBindings } from '@hono/node-server';

@@ -1,3 +1,5 @@
+// Leads each Blossom path and method to its handler.
+
 import type { HttpBindings } from '@hono/node-server';
 import { type Context, Hono } from 'hono';
 import { Downloads } from './downloads.js';

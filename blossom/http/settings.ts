@@ -1,3 +1,5 @@
+// What the Blossom routes need from the server around them.
+
 import type { IncomingMessage } from 'node:http';
 import type { Clock } from '../../shared/clock.js';
 import type { Logger } from '../../shared/logger.js';

@@ -1,3 +1,5 @@
+// Shares the places for uploads or downloads among clients.
+
 import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { Capacity } from '../../shared/capacity.js';

@@ -1,3 +1,5 @@
+// The ways in: `PUT /upload` (BUD-02), its `HEAD` (BUD-06) and `PUT /mirror` (BUD-04).
+
 import type { IncomingMessage } from 'node:http';
 import type { HttpBindings } from '@hono/node-server';
 import { unixSeconds } from '../../shared/clock.js';
@@ -44,7 +46,6 @@ function parseMirrorRequest(text: string): URL {
   throw new HttpRefusal(400, 'the body needs a url that starts with http:// or https://');
 }
 
-/** The ways in: `PUT /upload` (BUD-02), its `HEAD` (BUD-06) and `PUT /mirror` (BUD-04). */
 export class Uploads {
   private readonly transfers: Transfers;
 

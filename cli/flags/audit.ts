@@ -1,3 +1,5 @@
+// The flags that say how modules are run and whom to trust, for `verify`, `replay` and `bundle`.
+
 import { type Command, Option } from 'commander';
 import type { VerifyOptions } from '../../client/rules/check.js';
 import type { TrustOptions } from '../../games/replay/trust.js';

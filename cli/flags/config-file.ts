@@ -1,3 +1,5 @@
+// Fills in, from the file of `--config`, the settings that no flag or variable gives.
+
 import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { Command, type Option } from 'commander';

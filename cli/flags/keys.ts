@@ -1,3 +1,5 @@
+// Reads public and secret keys from flags, files and variables, and saves new ones.
+
 import { existsSync } from 'node:fs';
 import { schnorr } from '@noble/curves/secp256k1.js';
 import { nsecEncode } from 'nostr-tools/nip19';

@@ -1,3 +1,5 @@
+// Turns the text of a flag into a size, a choice, a list or a URL.
+
 import type { Command } from 'commander';
 import { didYouMean } from '../../shared/did-you-mean.js';
 import { Failure } from '../../shared/failure.js';

@@ -1,3 +1,5 @@
+// Gets the password of an encrypted key from its variable or from the terminal.
+
 import { createInterface } from 'node:readline';
 import { Writable } from 'node:stream';
 import { Failure } from '../../shared/failure.js';

@@ -1,3 +1,5 @@
+// The flags that say what a mirror copies.
+
 import type { Command } from 'commander';
 import type { Selection } from '../../mirror/selection.js';
 import { Failure } from '../../shared/failure.js';

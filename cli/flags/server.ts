@@ -1,3 +1,5 @@
+// The flags that say where a server listens, where it stores and what it allows.
+
 import { type Command, Option } from 'commander';
 import type { Role } from '../../relay/store/event-log.js';
 import { checkLimit, LIMIT_NAMES, LIMITS, type Limits } from '../../server/limits.js';

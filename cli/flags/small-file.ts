@@ -1,3 +1,5 @@
+// Reads a file that a flag names, at once and up to a bound.
+
 import { closeSync, openSync, readSync } from 'node:fs';
 import { decodeText } from '../../disk/user-text.js';
 import { Failure } from '../../shared/failure.js';

@@ -1,3 +1,5 @@
+// Words what a backup holds and lacks, and gives the exit code for it.
+
 import { EXIT_CODES } from '../../shared/failure.js';
 import { counted, formatBytes } from '../../shared/printable.js';
 import type { BackupSummary } from '../../storage/backup/backup.js';

@@ -1,3 +1,5 @@
+// Keeps the stack traces that `lmdb` prints out of the command's output.
+
 import { Console } from 'node:console';
 import { Writable } from 'node:stream';
 

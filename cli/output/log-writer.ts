@@ -1,3 +1,5 @@
+// Writes the log to stderr, as text or as JSON.
+
 import type { Logger } from '../../shared/logger.js';
 import { pairsOf } from '../../shared/logger.js';
 import { printable } from '../../shared/printable.js';

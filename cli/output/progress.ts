@@ -1,3 +1,5 @@
+// Shows on a terminal how far a long command has come.
+
 import { printable } from '../../shared/printable.js';
 import type { Output } from '../io.js';
 

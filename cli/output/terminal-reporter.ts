@@ -1,3 +1,5 @@
+// Prints every problem on stderr as it is found, and keeps the first ones for `--json`.
+
 import { printable } from '../../shared/printable.js';
 import type { Reporter } from '../../storage/reporter.js';
 import { type Io, print } from '../io.js';
@@ -5,7 +7,6 @@ import { createProgress, type Progress } from './progress.js';
 
 const MAX_LISTED_PROBLEMS = 1000;
 
-/** Prints every problem on stderr as it is found, and keeps the first ones for `--json`. */
 export class TerminalReporter<Problem> implements Reporter<Problem> {
   private readonly problems: Problem[] = [];
   private readonly line: Progress;

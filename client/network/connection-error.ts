@@ -1,3 +1,5 @@
+// Why a connection failed, in plain words for the usual mistakes.
+
 import { codeOf, messageOf } from '../../shared/failure.js';
 
 const PLAIN_WORDS: Readonly<Record<string, string>> = {
@@ -5,7 +7,6 @@ const PLAIN_WORDS: Readonly<Record<string, string>> = {
   ENOTFOUND: 'that host name is not known (ENOTFOUND)',
 };
 
-/** Why a connection failed, in plain words for the usual mistakes. */
 export function connectionErrorText(error: unknown): string {
   const message = messageOf(error).trim();
   if (/wrong version number|packet length too long/.test(message)) {

@@ -1,3 +1,5 @@
+// Fetches a relay's NIP-11 document, and reads the limits that it announces.
+
 import { isIntegerUpTo, isRecord } from '../../shared/nostr/event.js';
 import type { ServerUrl } from '../../shared/server-url.js';
 import { type FetchOptions, fetchBytes, type GuardedRequest, jsonObjectIn } from './guarded-fetch.js';

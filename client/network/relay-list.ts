@@ -1,3 +1,5 @@
+// Chooses the relays to ask, from those that the user named and an event's hints.
+
 import { parseServerUrl, tryServerUrl } from '../../shared/server-url.js';
 
 const MAX_RELAY_HINTS = 4;

@@ -1,3 +1,5 @@
+// How long to wait before asking a busy server again.
+
 export interface Patience {
   /** The first wait before asking again. It doubles each time. */
   retryMs?: number;

@@ -1,3 +1,5 @@
+// Runs the form in which a developer adds a fault.
+
 import { find } from '../../server/pages/browser/dom.js';
 
 const FIELDS: readonly string[] = ['reason', 'ms', 'kind'];

@@ -1,3 +1,5 @@
+// Draws the live log, narrowed by the developer's filter.
+
 import { element, find } from '../../server/pages/browser/dom.js';
 import { ARROWS, isProblem, type LogEntry, timeOf } from '../log/entry.js';
 

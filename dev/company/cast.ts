@@ -1,7 +1,8 @@
+// Who takes part, and how the opponent plays just now.
+
 import type { DevAccount } from '../accounts.js';
 import type { OpponentScript } from './script.js';
 
-/** Who takes part, and how the opponent plays just now. */
 export interface Cast {
   readonly opponent: DevAccount | undefined;
   readonly matchmaker: DevAccount | undefined;

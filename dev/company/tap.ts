@@ -1,3 +1,5 @@
+// Shows in the log what the built-in players publish, and spares them the faults.
+
 import type { FrameTap } from '../../relay/socket/frame-tap.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { TapContext } from '../faults/socket-tap.js';

@@ -1,3 +1,5 @@
+// Runs each action after its delay and in the order given, as a slow network would.
+
 interface Waiting {
   dueMs: number;
   size: number;
@@ -8,7 +10,6 @@ const MAX_WAITING_SIZE = 64 * 1024 * 1024;
 /** So that a flood of empty frames counts too. */
 const OVERHEAD_SIZE = 256;
 
-/** Runs each action after its delay and in the order given, as a slow network would. */
 export class DelayLine {
   private waiting: Waiting[] = [];
   private size: number = 0;

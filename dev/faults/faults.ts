@@ -1,3 +1,5 @@
+// Keeps the faults that are switched on, and finds those that apply to a frame or a request.
+
 import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { type Filter, filterOf, matchesFilter } from '../../shared/nostr/filter.js';

@@ -1,3 +1,5 @@
+// Logs requests to one backend, and applies the faults to them.
+
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
@@ -65,7 +67,6 @@ function keepHeaders(response: ServerResponse): void {
   response.setHeader('X-Reason', '').removeHeader('X-Reason');
 }
 
-/** Logs requests to one backend, and applies the faults to them. */
 export class HttpTap implements PortHandlers {
   private readonly underWay: Set<ServerResponse> = new Set();
   private quietUntilMs: number = 0;

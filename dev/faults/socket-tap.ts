@@ -1,3 +1,5 @@
+// Logs the frames of one connection, and applies the faults to them.
+
 import type { FrameTap, TappedSocket } from '../../relay/socket/frame-tap.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { Refusal } from '../../shared/nostr/refusal.js';
@@ -31,7 +33,6 @@ function requestIn({ verb, event, rest }: SeenFrame): Traffic | undefined {
     : undefined;
 }
 
-/** Logs the frames of one connection, and applies the faults to them. */
 export class SocketTap implements FrameTap {
   private readonly incoming: DelayLine = new DelayLine();
   private readonly outgoing: DelayLine = new DelayLine();

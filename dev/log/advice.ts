@@ -1,3 +1,5 @@
+// Tells a developer what to do about an event that was refused, or that readers will pass over.
+
 import { minPowFor, type OutOfWindow } from '../../relay/write/admission.js';
 import type { Limits } from '../../server/limits.js';
 import { eventId, type NostrEvent, serializeForId, tagValue } from '../../shared/nostr/event.js';

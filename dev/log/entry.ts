@@ -1,3 +1,5 @@
+// One line of the traffic log, as the terminal and the page both show it.
+
 export interface LogEntry {
   /** Counts from 1. */
   seq: number;

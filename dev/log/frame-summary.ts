@@ -1,3 +1,5 @@
+// Reads a frame as far as it can, and says in one line what it is.
+
 import { parseFrame } from '../../shared/json.js';
 import { isRecord, type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';

@@ -1,3 +1,5 @@
+// Keeps the latest of what passed through the port.
+
 import type { Clock } from '../../shared/clock.js';
 import { isProblem, type LogEntry } from './entry.js';
 

@@ -1,3 +1,5 @@
+// Signs the Rule Systems and the finished game that a fresh store starts with.
+
 import { hash } from 'node:crypto';
 import {
   EXAMPLE_GAME,

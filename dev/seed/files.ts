@@ -1,3 +1,5 @@
+// Reads the events and modules that a developer gives as a seed.
+
 import { readUserFile } from '../../client/read-file.js';
 import { identifyModule } from '../../client/rules/run/sandbox.js';
 import { readEventFile } from '../../games/files/event-file.js';

@@ -1,3 +1,5 @@
+// Prepares what every fresh store is filled with, and plants it.
+
 import { hash } from 'node:crypto';
 import { WASM_TYPE } from '../../blossom/store/content-type.js';
 import { writeCachedEvent, writeCachedModule } from '../../client/rules/cache.js';

@@ -1,3 +1,5 @@
+// Keeps the user's own certificate authority on disk.
+
 import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
 import { mkdir, readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';

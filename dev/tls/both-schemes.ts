@@ -1,3 +1,5 @@
+// Serves TLS and plain connections on the same port.
+
 import type { IncomingMessage, Server } from 'node:http';
 import type { Socket } from 'node:net';
 import { createSecureContext, TLSSocket } from 'node:tls';

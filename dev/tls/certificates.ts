@@ -1,3 +1,5 @@
+// Makes the keys and X.509 certificates of a local authority and its server.
+
 import {
   createPublicKey,
   generateKeyPairSync,

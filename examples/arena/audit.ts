@@ -1,3 +1,5 @@
+// Follows a match's events on the relay, and finds out whether either side cheated.
+
 import type { Connection, Filter, NostrEvent } from 'rulekeep/client';
 import { commitSeed } from 'rulekeep/play';
 import { contentOf, isHex64, OPENING } from '../support/events.js';

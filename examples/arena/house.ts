@@ -1,3 +1,5 @@
+// The dealer, which commits to a seed, rolls for each turn and reveals the seed at the end.
+
 import { type Connection, keySigner, type NostrEvent } from 'rulekeep/client';
 import { commitSeed, createDice, type Dice, randomSecret } from 'rulekeep/play';
 import { type Content, contentOf, isHex64, messageOf, OPENING, STEP } from '../support/events.js';

@@ -1,3 +1,5 @@
+// Makes the map from rolls of the dice, and says where one can step on it.
+
 export const SIZE = 12;
 const TREES = 12;
 /** The least water at each end of a row. A d3 adds up to two squares, so the middle columns are always land. */

@@ -1,3 +1,4 @@
+// Starts the house, and serves the page on which to play against it.
 // npx tsx examples/arena/main.ts [--port N] [--relay URL]
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';

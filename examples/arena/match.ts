@@ -1,3 +1,5 @@
+// Plays a match again from its turns, and checks the house's rolls.
+
 import { type Dice, type Roll, verify } from 'rulekeep/play';
 import { type Arena, type Move, playTurn, startArena } from './rules.js';
 

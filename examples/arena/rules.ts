@@ -1,3 +1,5 @@
+// How the hero and the foes move and fight, given the rolls.
+
 import {
   DIRECTIONS,
   distancesFrom,

@@ -1,3 +1,4 @@
+// Judges a match as a third party, from its id and the relay alone.
 // npx tsx examples/arena/verify.ts MATCH_ID --relay URL
 import { parseArgs } from 'node:util';
 import { connect } from 'rulekeep/client';

@@ -1,3 +1,5 @@
+// A dishonest player, to show that a changed hand is caught.
+
 import type { Connection, Signer } from 'rulekeep/client';
 import { randomSecret, seal } from 'rulekeep/play';
 import { contentOf, draft, STEP, waitFor } from '../support/events.js';

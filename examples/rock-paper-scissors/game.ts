@@ -1,3 +1,5 @@
+// Plays and follows a round over a relay: both seats seal a hand, and then reveal it.
+
 import type { Connection, Filter, NostrEvent, Signer } from 'rulekeep/client';
 import {
   addSeal,

@@ -1,3 +1,4 @@
+// Plays rounds of sealed hands over a relay, with honest players and with a cheater.
 // npx tsx examples/rock-paper-scissors/main.ts [--relay URL]
 import { parseArgs } from 'node:util';
 import { type Connection, connect, keySigner, type Signer } from 'rulekeep/client';

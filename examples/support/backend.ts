@@ -1,3 +1,5 @@
+// Gives an example its relay, and turns its failure into one line and an exit code.
+
 import { messageOf, OPENING, STEP } from './events.js';
 
 export interface Backend {

@@ -1,3 +1,5 @@
+// Compiles the example module from AssemblyScript into dist/examples/.
+
 import { execFileSync } from 'node:child_process';
 import { mkdir, readdir, rename, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';

@@ -1,3 +1,5 @@
+// Tries a run of nonces for an event's proof of work.
+
 import { hash } from 'node:crypto';
 
 /** A run of nonces to try in the text `before + nonce + after`, whose SHA-256 is the event's id. */

@@ -1,3 +1,5 @@
+// Finds the network that a request comes from, also behind a trusted proxy.
+
 import type { IncomingMessage } from 'node:http';
 import ipaddr from 'ipaddr.js';
 import { Failure } from '../../shared/failure.js';

@@ -1,3 +1,5 @@
+// Hands each request to the routes and each WebSocket to the relay, unless its address is blocked.
+
 import type { IncomingMessage } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
 import { BLOB_PATH } from '../../blossom/http/routes.js';
@@ -23,7 +25,6 @@ function withoutPublicPath(url: string, urls: OwnUrls): string {
   return path === SOFTWARE_PATH || BLOB_PATH.test(path) ? below : url;
 }
 
-/** Hands each request to the routes and each WebSocket to the relay, unless its address is blocked. */
 export function dispatcher(parts: BackendParts, app: App): PortHandlers {
   const { options, urls, relay, moderation, httpResponses, addressOf } = parts;
   // The globals stay as they are, since a library user's process is not ours.

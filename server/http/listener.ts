@@ -1,3 +1,5 @@
+// Binds the one port, and holds requests until the server is ready for them.
+
 import { once } from 'node:events';
 import {
   createServer,

@@ -1,9 +1,10 @@
+// Tells where copied games came from, so that the next archive can continue each chain.
+
 import { MAX_SESSIONS_ASKED, ORIGINS_PATH } from '../../mirror/second-hand/origin.js';
 import { readOrigin } from '../../mirror/store/store.js';
 import { isHex64 } from '../../shared/hex.js';
 import type { App, BackendParts } from '../parts.js';
 
-/** Tells where copied games came from, so that the next archive can continue each chain. */
 export function addOriginRoute({ options, stores, moderation, addressOf }: BackendParts, app: App): void {
   if (options.only === 'blossom') return;
   const { log } = stores;

@@ -1,3 +1,5 @@
+// Serves the relay's NIP-11 document at the root.
+
 import { relayInformation } from '../../relay/information.js';
 import type { App, BackendParts } from '../parts.js';
 import { VERSION } from '../version.js';

@@ -1,3 +1,5 @@
+// Reads a request's body into memory, up to a bound.
+
 import type { HttpBindings } from '@hono/node-server';
 import { askForBody } from '../../blossom/http/request-body.js';
 import { readAtMost } from '../../shared/read-at-most.js';

@@ -1,3 +1,5 @@
+// Bounds the HTTP connections, and the requests that wait on them.
+
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import ipaddr from 'ipaddr.js';

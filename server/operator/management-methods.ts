@@ -1,3 +1,5 @@
+// What each NIP-86 method takes and does.
+
 import { didYouMean } from '../../shared/did-you-mean.js';
 import { Failure } from '../../shared/failure.js';
 import { isHex64 } from '../../shared/hex.js';

@@ -1,3 +1,5 @@
+// Takes an administrator's NIP-86 calls over HTTP, and checks their tokens.
+
 import { hash } from 'node:crypto';
 import type { HttpBindings } from '@hono/node-server';
 import { unixSeconds } from '../../shared/clock.js';

@@ -1,3 +1,5 @@
+// Keeps the operator's lists of bans and permissions in the event store.
+
 import { randomUUID } from 'node:crypto';
 import { Batcher } from '../../relay/batcher.js';
 import type { LogNotes, LogReader } from '../../relay/store/event-log.js';

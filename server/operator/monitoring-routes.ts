@@ -1,3 +1,5 @@
+// Answers health probes, and serves the metrics.
+
 import { counted } from '../../shared/printable.js';
 import type { App, BackendParts } from '../parts.js';
 import { renderMetrics } from './metrics.js';

@@ -1,3 +1,5 @@
+// Who may do what: the server's settings, and the lists that administrators change while it runs.
+
 import type { Moderation } from '../../relay/moderation.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { type Filter, matchesFilter } from '../../shared/nostr/filter.js';
@@ -21,7 +23,6 @@ function keySet(keys: readonly string[] = []): Set<string> {
   return new Set(keys.map(parsePublicKey));
 }
 
-/** Who may do what: the server's settings, and the lists that administrators change while it runs. */
 export class OperatorRules implements Moderation {
   readonly publishers: ReadonlySet<string>;
   readonly admins: ReadonlySet<string>;

@@ -1,3 +1,5 @@
+// Serves the pages' built scripts, styles and icon.
+
 import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';

@@ -1,3 +1,5 @@
+// Adds the routes of the pages that a browser gets.
+
 import type { Extension } from '../parts.js';
 import { History } from './catalogue/history.js';
 import { PATHS } from './paths.js';

@@ -1,3 +1,5 @@
+// The pieces of HTML that several pages share, such as headings, badges and tables.
+
 import { html } from 'hono/html';
 import { npubEncode } from 'nostr-tools/nip19';
 import { printable, shellWord } from '../../shared/printable.js';

@@ -1,3 +1,5 @@
+// The catalogue's routes, known without loading its code.
+
 export const PATHS = [
   '/',
   '/status',

@@ -1,3 +1,5 @@
+// Reads events for a page: only those that anyone may see, and only so many.
+
 import { scanVisible } from '../../relay/read/visibility.js';
 import type { EventHead } from '../../relay/store/event-log.js';
 import { readInPortions } from '../../relay/store/queries.js';

@@ -1,3 +1,5 @@
+// Answers the catalogue's paths, each within a bound on its time.
+
 import { once } from 'node:events';
 import type { HttpBindings } from '@hono/node-server';
 import type { Context } from 'hono';
@@ -63,7 +65,6 @@ function unavailable(title: string, reason: string): PageRefusal {
   return new PageRefusal(503, title, `${reason} Try again in a moment.`);
 }
 
-/** Answers the catalogue's paths, each within a bound on its time. */
 export class Site {
   private readonly assets: Assets = new Assets();
   /** Pages must never crowd out players, nor slow downloads the pages. */

@@ -1,3 +1,5 @@
+// What a page is given for one request, and how it links, redirects or refuses.
+
 import type { BackendParts } from '../parts.js';
 import type { History } from './catalogue/history.js';
 

@@ -1,3 +1,5 @@
+// The requests that a module takes, and the answers that it gives.
+
 /** The interface of the modules that we can run: JSON requests and responses through linear memory. */
 export const KERNEL_ABI = 'sashite.sanki.kernel-abi/1';
 

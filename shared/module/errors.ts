@@ -1,3 +1,5 @@
+// The ways in which a call to a module can end without a result.
+
 import { Failure } from '../failure.js';
 import { printable } from '../printable.js';
 

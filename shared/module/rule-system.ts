@@ -1,3 +1,5 @@
+// Reads and checks the event (kind 3417) that names a game's module.
+
 import { isHex64 } from '../hex.js';
 import { type EventTemplate, tagsNamed, tagValue } from '../nostr/event.js';
 import { Kind } from '../nostr/kinds.js';

@@ -1,3 +1,5 @@
+// Reads the numbers and names of a WebAssembly binary, and stops at what is outside the profile.
+
 /** Why a module is outside the profile. The message completes "the module …". */
 export class ProfileBreach extends Error {}
 

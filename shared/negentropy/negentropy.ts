@@ -1,3 +1,5 @@
+// Both sides of the exchange (NIP-77) that finds which events one side lacks.
+
 import { bytesToHex } from '@noble/hashes/utils.js';
 import type { NegentropySet, Pause } from './set.js';
 import {

@@ -1,3 +1,5 @@
+// Holds the times and ids that are reconciled, packed and in order.
+
 import { sha256 } from '@noble/hashes/sha2.js';
 import { hexToBytes } from '@noble/hashes/utils.js';
 import { type NostrEvent, newestFirst } from '../nostr/event.js';

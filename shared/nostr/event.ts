@@ -1,3 +1,5 @@
+// The shape of an event (NIP-01), and the check that a value has it.
+
 import { isHex64, isHex128, sha256Hex } from '../hex.js';
 import { invalid, type Refusal } from './refusal.js';
 

@@ -1,3 +1,5 @@
+// Checks a filter as it comes from the wire, and matches events against it.
+
 import { isHex64 } from '../hex.js';
 import { isIntegerUpTo, isRecord, isText, MAX_KIND, type NostrEvent } from './event.js';
 import { invalid, Refusal } from './refusal.js';

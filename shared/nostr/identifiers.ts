@@ -1,3 +1,5 @@
+// Reads keys and event ids, in hex or in the forms of NIP-19.
+
 import { secp256k1 } from '@noble/curves/secp256k1.js';
 import { hexToBytes } from '@noble/hashes/utils.js';
 import { type DecodedResult, decode } from 'nostr-tools/nip19';

@@ -1,3 +1,5 @@
+// Names the event kinds that we know, and the classes that they fall into.
+
 export const Kind = {
   directMessage: 4,
   deletion: 5,

@@ -1,3 +1,5 @@
+// Measures and checks the work in an event's id (NIP-13).
+
 import { type NostrEvent, serializeForId, tagsNamed, type UnsignedEvent } from './event.js';
 import { Refusal } from './refusal.js';
 

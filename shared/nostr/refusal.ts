@@ -1,3 +1,5 @@
+// Says no to a client, with the prefix of NIP-01 and a code that `dev` can explain.
+
 /** The machine-readable prefixes of NIP-01 and NIP-42 that we send. */
 export type RefusalPrefix =
   'invalid' | 'pow' | 'blocked' | 'rate-limited' | 'restricted' | 'auth-required' | 'unsupported' | 'error';

@@ -1,3 +1,5 @@
+// Decides how long an event lives, and what may replace or delete it.
+
 import { MAX_TIME, type NostrEvent, tagValue } from './event.js';
 import { isAddressable, isEphemeral, isReplaceable, Kind } from './kinds.js';
 

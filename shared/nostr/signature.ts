@@ -1,3 +1,5 @@
+// Signs an event, and checks that one is authentic.
+
 import { schnorr } from '@noble/curves/secp256k1.js';
 import { bytesToHex, hexToBytes } from '@noble/hashes/utils.js';
 import { type Curve, verifyBytes } from './curve.js';

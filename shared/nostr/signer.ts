@@ -1,3 +1,5 @@
+// One interface for signing, whether the key is here or remote.
+
 import type { EventTemplate, NostrEvent } from './event.js';
 import { publicKeyOf, signEvent } from './signature.js';
 

@@ -1,3 +1,5 @@
+// Finds whether a text holds all the words of a search, in bounded time.
+
 /** Up to this, looking for each word in turn is quick even in a text that was made to slow it. */
 const MAX_SHORT_TEXT = 16 * 1024;
 

@@ -1,3 +1,5 @@
+// Builds the unsigned events of a game, from its challenge on.
+
 import type { Period, Seat, Verdict } from '../module/abi.js';
 import { type EventTemplate, type NostrEvent, tagsNamed } from '../nostr/event.js';
 import { Kind } from '../nostr/kinds.js';

@@ -1,3 +1,5 @@
+// Reads the challenges and pairings that lay down a game's terms.
+
 import { isHex64 } from '../hex.js';
 import type { Period } from '../module/abi.js';
 import { FORBIDDEN_IN_CONTENT } from '../module/rule-system.js';

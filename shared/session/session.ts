@@ -1,3 +1,5 @@
+// Reads a Game Session, its plies and its conclusions from their events.
+
 import {
   type Conclusion,
   MAX_KERNEL_COUNT,

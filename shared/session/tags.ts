@@ -1,3 +1,5 @@
+// Reads the tags that the events of a game share, and says how one breaks its kind's rules.
+
 import { Failure } from '../failure.js';
 import { isHex64 } from '../hex.js';
 import type { Period, Seat } from '../module/abi.js';

@@ -1,3 +1,5 @@
+// The ways in which a greedy client loads the server while honest players play.
+
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MAX_HTTP_SOCKETS } from '../../../server/http/sockets.js';

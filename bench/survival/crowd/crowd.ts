@@ -1,3 +1,5 @@
+// The parts of the campaign in which honest players must get through beside each abuse.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Trial } from '../trial.js';
 import { ABUSES } from './abuses.js';

@@ -1,3 +1,5 @@
+// Steps over each limit, and expects the refusal that names it.
+
 import { DEFAULT_LIMITS } from '../../../server/limits.js';
 import type { EventTemplate } from '../../../shared/nostr/event.js';
 import { Kind } from '../../../shared/nostr/kinds.js';

@@ -1,3 +1,5 @@
+// Starts the honest players, and judges the waits and refusals that they met.
+
 import { fileURLToPath } from 'node:url';
 import { startProgram } from '../processes.js';
 import { load, quantile, type Trial } from '../trial.js';

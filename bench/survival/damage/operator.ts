@@ -1,3 +1,5 @@
+// Runs the commands that an operator would run on a damaged store.
+
 import { fileURLToPath } from 'node:url';
 import type { Running } from '../../../test/support/program.js';
 import { startProgram } from '../processes.js';

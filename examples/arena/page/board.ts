@@ -1,3 +1,5 @@
+// Draws the island and the fighters as SVG.
+
 import { DIRECTIONS, type Island, SIZE, stepFrom } from '../island.js';
 import { type Arena, type Blow, type Fighter, FOE, FOE_NAMES, foeAt, HERO, type Outcome } from '../rules.js';
 import { byId, html, show, svg } from './dom.js';

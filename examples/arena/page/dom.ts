@@ -1,3 +1,5 @@
+// Builds elements without parsing any text as HTML.
+
 export function byId<Found extends Element = HTMLElement>(id: string): Found {
   return document.querySelector(`#${id}`) as Found;
 }

@@ -1,3 +1,5 @@
+// Shows the rolls of a match, and the evidence for or against the house.
+
 import type { Roll } from 'rulekeep/play';
 import { checkMatch, logOf, type Match } from '../match.js';
 import { byId, html, show } from './dom.js';

@@ -1,3 +1,5 @@
+// Keeps a player's remaining time through the periods of a time control.
+
 export class Period {
   duration: i64 = 0;
   increment: i64 = 0;

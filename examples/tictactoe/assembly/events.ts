@@ -1,3 +1,5 @@
+// The terms, plies and conclusions of a game, as the module is given them.
+
 import { Period } from './clock';
 import { Verdict } from './verdict';
 

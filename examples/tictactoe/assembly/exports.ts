@@ -1,3 +1,4 @@
+// The functions that the host calls, to hand in a request and get its response.
 // The request lies at the foot of the heap, and all that is made to answer it lies above.
 import { rewindArena } from './arena';
 import { fail, faultOr } from './fault';

@@ -1,3 +1,5 @@
+// Reads the bytes and strings of a request, for the JSON reader.
+
 import { hasFailed, malformed } from './fault';
 
 export const END: i32 = -1;

@@ -1,3 +1,5 @@
+// Reads strict JSON, one value or member at a time.
+
 import { arenaTop, rewindArena } from './arena';
 import { hasFailed, malformed } from './fault';
 import { END, JsonText } from './json-text';

@@ -1,3 +1,4 @@
+// Answers each operation of the interface.
 // Responses are compact JSON with sorted keys. An operation that fails returns '', and its fault is sent.
 import { arenaTop, rewindArena } from './arena';
 import { earliestFirst } from './events';

@@ -1,3 +1,5 @@
+// Reads the members of a request into the module's own types.
+
 import { Clock, Period } from './clock';
 import { Conclusion, Event, Ply, Terms } from './events';
 import { fail, malformed } from './fault';

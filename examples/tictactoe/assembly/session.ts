@@ -1,3 +1,5 @@
+// Chooses the plies that count, and so finds where a game stands.
+
 import { Clock } from './clock';
 import { Conclusion, Event, earliestFirst, Ply, Terms } from './events';
 import { Position } from './game';

@@ -1,3 +1,5 @@
+// How a game ended, and the score of each seat.
+
 export enum Seat {
   First,
   Second,

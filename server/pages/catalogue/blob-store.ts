@@ -1,10 +1,11 @@
+// The front page of a server that runs no relay.
+
 import { html } from 'hono/html';
 import { counted, formatBytes } from '../../../shared/printable.js';
 import { command, heading } from '../fragments.js';
 import type { Page } from '../layout.js';
 import type { Visit } from '../visit.js';
 
-/** The front page of a server that runs no relay. */
 export async function blobStorePage(visit: Visit): Promise<Page> {
   const { parts, origin } = visit;
   const { blobs, bytes } = await parts.stores.blobs.totals();

@@ -1,3 +1,5 @@
+// The page that lists games, each with the result that is claimed for it.
+
 import { html } from 'hono/html';
 import { npubEncode } from 'nostr-tools/nip19';
 import type { NostrEvent } from '../../../shared/nostr/event.js';

@@ -1,3 +1,5 @@
+// Samples the server's counts over the last hour, for the plots of the status page.
+
 import type { SourceStatus } from '../../../mirror/follow/follower.js';
 import { bytesWithNotes } from '../../../relay/store/room.js';
 import type { BackendParts } from '../../parts.js';

@@ -1,3 +1,5 @@
+// Draws the recent course of one figure on the status page.
+
 import { html } from 'hono/html';
 import type { Html } from '../layout.js';
 import { durationText } from '../wording.js';

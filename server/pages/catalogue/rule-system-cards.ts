@@ -1,3 +1,5 @@
+// Shows each Rule System of a list as a card.
+
 import { html } from 'hono/html';
 import { parseRuleSystem, type RuleSystem } from '../../../shared/module/rule-system.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';

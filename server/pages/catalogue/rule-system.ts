@@ -1,3 +1,5 @@
+// The page of one Rule System, with its module and its relatives.
+
 import { html } from 'hono/html';
 import { npubEncode } from 'nostr-tools/nip19';
 import { KERNEL_ABI } from '../../../shared/module/abi.js';

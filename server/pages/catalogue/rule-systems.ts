@@ -1,3 +1,5 @@
+// The front page, which lists Rule Systems and lets a visitor narrow or search them.
+
 import { html } from 'hono/html';
 import { type NostrEvent, tagValue } from '../../../shared/nostr/event.js';
 import { filterOf } from '../../../shared/nostr/filter.js';

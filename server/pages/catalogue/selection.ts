@@ -1,3 +1,5 @@
+// Reads what a visitor has typed or pasted into the catalogue's filters.
+
 import { Failure } from '../../../shared/failure.js';
 import { isHex64 } from '../../../shared/hex.js';
 import { parseEventReference, parsePublicKey } from '../../../shared/nostr/identifiers.js';

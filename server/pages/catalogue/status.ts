@@ -1,3 +1,5 @@
+// The page that shows how busy and how full the server is.
+
 import { html } from 'hono/html';
 import { counted, formatBytes, printable } from '../../../shared/printable.js';
 import { heading } from '../fragments.js';

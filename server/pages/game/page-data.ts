@@ -1,6 +1,7 @@
+// What the server writes into a game's page for its script.
+
 import type { Trust } from '../../../shared/receipt/trust.js';
 
-/** What the server writes into a game's page for its script. */
 export interface GamePageData {
   /** What the players call themselves, by key. */
   names: Record<string, string>;

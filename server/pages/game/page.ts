@@ -1,3 +1,5 @@
+// The HTML of one game's page, which its script then replays.
+
 import { html } from 'hono/html';
 import { npubEncode } from 'nostr-tools/nip19';
 import { readOrigin } from '../../../mirror/store/store.js';
