@@ -20,6 +20,8 @@ export default defineConfig({
     maxWorkers: 4,
     // A worker loads the source once for all its files. A test must put back whatever it changes in the process.
     isolate: false,
+    // With every core busy, fewer collections on one thread cost less.
+    execArgv: ['--single-threaded-gc', '--max-semi-space-size=64'],
     unstubEnvs: true,
     unstubGlobals: true,
     sequence: { sequencer: SlowFirst },

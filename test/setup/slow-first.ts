@@ -1,9 +1,10 @@
+// The order in which the test files start.
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 /** They spend long on servers and timeouts, which costs nothing while other files have work for the cores. */
 const SLOW = [
   'server/cluster/faults',
-  'server/pages/browser-checks',
+  'server/pages/catalogue/browser-checks',
   'relay/store/postgres/log',
   'examples/arena-page',
   'examples/arena-faults',
@@ -11,6 +12,10 @@ const SLOW = [
   'storage/cluster-contracts',
   'server/cluster/nodes',
   'storage/cluster-stores',
+  'relay/timer/processes',
+  'publisher/inspect/inspect',
+  'relay/store/lmdb/sweep',
+  'games/replay/witness',
 ];
 
 const isSlow = ({ moduleId }: TestSpecification) =>

@@ -23,7 +23,7 @@ const tagsOf = (n: number) => [
 async function filledLog(directory = scratchDirectory()) {
   const log = await LmdbLog.open(directory);
   onTestFinished(() => log.close());
-  const entries = Array.from({ length: 600 }, (_, n) => entry(n + 1, [1, 30_023, 4100][n % 3], tagsOf(n)));
+  const entries = Array.from({ length: 300 }, (_, n) => entry(n + 1, [1, 30_023, 4100][n % 3], tagsOf(n)));
   await log.append(entries, NO_QUOTA);
   return { log, entries, tables: log.tables, audit: lmdbAudit(log) };
 }
@@ -130,7 +130,7 @@ describe('the audit of the embedded store', () => {
     expect(await collect(audit.compare())).toEqual([]);
     const held = await collect(storedEvents(log, { '#d': ['post 0', 'post 1', 'post 4'] }));
     expect(held).toEqual([newer.event, entries[4].event, entries[0].event]);
-    expect((await log.usage()).events).toBe(600);
+    expect((await log.usage()).events).toBe(300);
   });
 
   it('leaves the entries of a damaged record alone', async () => {
@@ -157,7 +157,7 @@ describe('the audit of the embedded store', () => {
     let isWriting = true;
     const writer = (async () => {
       for (; isWriting; rounds++) {
-        await log.append([entry(1000 + rounds, 30_023, tagsOf((rounds * 93 + 1) % 600))], NO_QUOTA);
+        await log.append([entry(1000 + rounds, 30_023, tagsOf((rounds * 93 + 1) % 300))], NO_QUOTA);
       }
     })();
     while (rounds < 30) expect(await collect(audit.compare())).toEqual([]);
