@@ -15,11 +15,3 @@ export interface Moderation {
   /** Whether only listed keys or kinds may be written. */
   restrictsWrites(): boolean;
 }
-
-export const UNMODERATED: Moderation = {
-  refuseWrite: () => undefined,
-  refuseRead: () => undefined,
-  isWithheld: () => false,
-  mayWithhold: () => false,
-  restrictsWrites: () => false,
-};

@@ -1,6 +1,6 @@
 // The interface through which all code logs, and small helpers around it.
 
-export type LogLevel = 'info' | 'warn' | 'error';
+type LogLevel = 'info' | 'warn' | 'error';
 export type LogFields = Readonly<Record<string, string | number | boolean | undefined>>;
 
 /** `message` is ours and fixed; anything from a user goes in `fields`, which the writer escapes. */

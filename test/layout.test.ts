@@ -1,6 +1,6 @@
 // The rules of the layout in docs/architecture.md. Import cycles are the linter's to find.
 
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { isBuiltin } from 'node:module';
 import { dirname, join, relative, sep } from 'node:path';
 import { expect, it } from 'vitest';
@@ -75,6 +75,22 @@ it('has no folder with over 20 files', () => {
     .map(dirname);
   const isCrowded = (folder: string) => folders.filter((other) => other === folder).length > 20;
   expect([...new Set(folders)].filter(isCrowded)).toEqual([]);
+});
+
+it('keeps tests in folders that the source has too', () => {
+  const folders = new Set(filesIn('test').map((file) => relative('test', dirname(file))));
+  const isOwn = (folder: string) => /^(support|setup|released|server\/cluster)(\/|$)/.test(folder);
+  const strays = [...folders].filter((folder) => !isOwn(folder) && !existsSync(join(PROJECT_ROOT, folder)));
+  expect(strays).toEqual([]);
+});
+
+it('has every file and folder that docs/architecture.md names', () => {
+  const files = [...Object.keys(MAY_IMPORT), 'test', 'bench', 'scripts'].flatMap(filesIn);
+  const named = [...textOf('docs/architecture.md').matchAll(/`(?!dist\/)([a-z][\w./-]*(?:\.ts|\.sh|\/))`/g)];
+  // The page leaves out the folders that a passage has named already.
+  const exists = (path: string) => files.some((file) => `/${file}`.includes(`/${path}`));
+  expect(named.length).toBeGreaterThan(50);
+  expect(named.map(([, path]) => path).filter((path) => !exists(path))).toEqual([]);
 });
 
 it('gives no exported name two meanings', () => {

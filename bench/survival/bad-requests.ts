@@ -1,7 +1,7 @@
 // Makes malformed and odd HTTP requests, none of which may get a server error.
 
 import { readExampleModule } from '../../client/rules/example-game.js';
-import { checkProfile } from '../../shared/module/wasm-profile.js';
+import { inspectProfile } from '../../shared/module/wasm-profile.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { hasValidSignature } from '../../shared/nostr/signature.js';
 import { type Account, account, now, sha256, sign } from '../../test/support/events.js';
@@ -107,7 +107,7 @@ export const REQUEST_MAKERS = {
     const head = random.oneIn(2) ? 600 : MODULE.length;
     const body = Buffer.concat([mutateBytes(random, MODULE.subarray(0, head)), MODULE.subarray(head)]);
     // The reader that `publish` and `verify` use must return a verdict, whatever it is given.
-    checkProfile(body);
+    inspectProfile(body);
     const headers = { authorization: uploadToken(UPLOADER, body), 'content-type': 'application/wasm' };
     const isValid = WebAssembly.validate(body);
     return {

@@ -22,7 +22,7 @@ export interface TokenContext {
 }
 
 /** How far a client's clock may run ahead of ours. */
-export const MAX_SKEW_SECONDS = 60;
+const MAX_SKEW_SECONDS = 60;
 
 export function unauthorized(reason: string, code: RefusalCode = 'bad-token'): HttpRefusal {
   return new HttpRefusal(401, reason, { 'WWW-Authenticate': 'Nostr' }, code);

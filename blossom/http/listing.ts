@@ -5,7 +5,7 @@ import type { BlobRecord, ListQuery } from '../store/blob-index.js';
 import { HttpRefusal } from './refusal.js';
 import type { BlossomSettings } from './settings.js';
 
-export const MAX_LIST_LIMIT = 1000;
+const MAX_LIST_LIMIT = 1000;
 
 function wholeNumber(parameters: Record<string, string>, name: string): number | undefined {
   const text = parameters[name];

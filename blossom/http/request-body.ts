@@ -6,7 +6,7 @@ import type { HttpBindings } from '@hono/node-server';
 import { HttpRefusal } from './refusal.js';
 
 /** Less than this within the stall time is no progress, or a byte now and then would hold a place for ever. */
-export const MIN_PROGRESS_BYTES = 16 * 1024;
+const MIN_PROGRESS_BYTES = 16 * 1024;
 const LINGER_IDLE_MS = 2000;
 const LINGER_MS = 30_000;
 

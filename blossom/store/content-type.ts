@@ -3,8 +3,8 @@
 import { decoderFor } from '../../disk/user-text.js';
 
 export const WASM_TYPE = 'application/wasm';
-export const TEXT_TYPE = 'text/plain';
-export const UNKNOWN_TYPE = 'application/octet-stream';
+const TEXT_TYPE = 'text/plain';
+const UNKNOWN_TYPE = 'application/octet-stream';
 export const SNIFF_BYTES = 4100;
 
 /** Every type that we serve, with its extension. A browser runs none of them as a page or a script. */

@@ -31,7 +31,7 @@ export class BlobFailure extends Failure {
 }
 
 /** Names whatever an adapter threw, so that a fault is never taken for an absent blob. */
-export function storageFailure(cause: unknown): BlobFailure {
+function storageFailure(cause: unknown): BlobFailure {
   if (cause instanceof BlobFailure) return cause;
   const disk = diskFault(cause);
   if (disk) return new BlobFailure('disk-full', `the disk of the blob store is ${disk}`, { cause });

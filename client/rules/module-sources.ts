@@ -19,7 +19,7 @@ export interface PassedOver {
 }
 
 /** For the `url` tags and the server list each, so that a long one cannot crowd out the other sources. */
-export const MAX_CANDIDATES_PER_SOURCE = 8;
+const MAX_CANDIDATES_PER_SOURCE = 8;
 
 /** Where a Blossom server has a module. Undefined if `server` is no server address. */
 export function moduleUrlAt(server: string, digest: string): string | undefined {

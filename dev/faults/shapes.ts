@@ -28,7 +28,7 @@ export type Fault = { times?: number } & (
   | { type: 'blob-missing' | 'blob-cut-short' | 'blob-corrupt'; sha256?: string }
 );
 
-export const MAX_DELAY_MS = 600_000;
+const MAX_DELAY_MS = 600_000;
 const MAX_REASON_LENGTH = 1000;
 const TARGETS: readonly FaultTarget[] = ['publish', 'query', 'answer', 'download', 'upload'];
 

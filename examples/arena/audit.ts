@@ -7,7 +7,7 @@ import { checkMatch, logOf, type Match } from './match.js';
 import { answersTo, GAME, isWord, withTurn } from './protocol.js';
 import { isMove, MAX_TURNS, type Move, type Outcome } from './rules.js';
 
-export type Side = 'house' | 'player';
+type Side = 'house' | 'player';
 
 export type Finding =
   | { status: 'verified'; outcome: Outcome; turns: number; rolls: number }

@@ -8,7 +8,7 @@ const SHORE = [3, 2, 1, 0, 0, 0, 0, 0, 0, 1, 2, 3];
 /** Gives the next roll of a stream: real dice for the house and a verifier, the house's word for the player. */
 export type Roller = (stream: string, sides: number) => number;
 
-export type Terrain = 'water' | 'grass' | 'tree';
+type Terrain = 'water' | 'grass' | 'tree';
 
 /** Row by row from the north-west corner. A square is an index into it. */
 export type Island = Terrain[];

@@ -3,7 +3,7 @@
 import { type Dice, type Roll, verify } from 'rulekeep/play';
 import { type Arena, type Move, playTurn, startArena } from './rules.js';
 
-export interface Turn {
+interface Turn {
   /** Absent from the first turn, whose rolls draw the island. */
   move?: Move;
   rolls: Roll[];
@@ -17,7 +17,7 @@ export interface Match {
   seed?: string;
 }
 
-export interface HouseFault {
+interface HouseFault {
   message: string;
   /** In the log of all rolls, from 0. */
   position?: number;

@@ -18,7 +18,7 @@ export const MAX_TURNS = 200;
 export const FOE_NAMES = ['crab', 'slime', 'ghost'];
 const FOES_START_STEPS_AWAY = 4;
 
-export const MOVES = [...DIRECTIONS, 'wait', 'resign'] as const;
+const MOVES = [...DIRECTIONS, 'wait', 'resign'] as const;
 export type Move = (typeof MOVES)[number];
 
 export type Outcome = 'won' | 'lost' | 'resigned' | 'drawn';

@@ -26,7 +26,7 @@ const GRACE_SECONDS = 4;
 
 export type Phase = 'seal' | 'reveal';
 
-export interface Offence {
+interface Offence {
   seat: string;
   reason: Forfeit['reason'] | 'missing-seal' | 'malformed-seal' | 'two-seals' | 'two-reveals';
 }

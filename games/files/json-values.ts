@@ -9,7 +9,7 @@ import { counted, printable } from '../../shared/printable.js';
 export type TakeValue = (value: unknown, line: number, length: number) => void;
 
 /** Takes text whose lines end in LF. */
-export interface ValueReader {
+interface ValueReader {
   /** The line that the next character belongs to. */
   readonly line: number;
   write(text: string): void;
@@ -22,7 +22,7 @@ export class UnreadableJson extends Error {}
 /** Comparing and writing JSON take a frame of the stack for each level. */
 export const MAX_DEPTH = 64;
 /** Three bytes of text, `{},`, take 64 of memory. So what is held is counted in names and values. */
-export const MAX_HELD_VALUES = 4_000_000;
+const MAX_HELD_VALUES = 4_000_000;
 
 /** One value on each line, so that a broken line never takes its neighbours with it. */
 export class LineReader implements ValueReader {

@@ -18,7 +18,7 @@ import { SEATS } from '../../shared/session/tags.js';
 import { demandOfModule, type Findings, show } from './findings.js';
 import type { TrialGame } from './games.js';
 
-export const START = 1_800_000_000;
+const START = 1_800_000_000;
 /** Longer than all the time on a clock. */
 export const TOO_LONG = 1_000_000;
 /** No move takes longer than the increment, so no flag falls. Two periods, so that the change is checked. */

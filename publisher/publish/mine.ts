@@ -30,7 +30,7 @@ const WORKER_RANGE = 32_768;
 
 type Search = (range: NonceRange) => Promise<number | undefined>;
 
-export function checkBits(bits: number): void {
+function checkBits(bits: number): void {
   if (!isIntegerUpTo(bits, MAX_POW_BITS)) {
     throw new Failure('usage', `proof of work is a whole number of bits from 0 to ${MAX_POW_BITS}`);
   }

@@ -66,7 +66,7 @@ export interface PublishJob extends PublishOptions {
   dryRun?: boolean;
 }
 
-export const MAX_SERVERS = 8;
+const MAX_SERVERS = 8;
 const MAX_RELAYS = 32;
 
 export const usage = (message: string): Failure => new Failure('usage', message);

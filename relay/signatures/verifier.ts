@@ -77,7 +77,7 @@ export function wasmCurve(): Curve {
   return require('tiny-secp256k1') as typeof import('tiny-secp256k1');
 }
 
-export function wasmVerifier(): Verifier {
+function wasmVerifier(): Verifier {
   const curve = wasmCurve();
   return {
     engine: 'WebAssembly',

@@ -73,9 +73,7 @@ export async function* storedEvents(
 export async function findStoredEvent(
   log: LogReader,
   id: string,
-  { kind, address }: { kind?: number; address?: string } = {},
 ): Promise<NostrEvent | undefined> {
-  const kinds = kind === undefined ? undefined : [kind];
-  for await (const event of storedEvents(log, { ids: [id], kinds }, address)) return event;
+  for await (const event of storedEvents(log, { ids: [id] })) return event;
   return undefined;
 }

@@ -24,7 +24,7 @@ export const FLOODED: Refusal = new Refusal(
   `a key may send at most ${MAX_PLAY_PER_SIGNER} plies and conclusions for one game, and ${MAX_SESSIONS_PER_SIGNER} sessions for one founding`,
 );
 /** The 300 moves of a player, each sent four times. */
-export const MAX_RESERVE_PER_SEAT: number = 2 * MIB;
+const MAX_RESERVE_PER_SEAT: number = 2 * MIB;
 /** Above the cost of any move without padding. */
 export const MAX_PLAIN_MOVE_BYTES: number = 4 * KIB;
 /** No seat and no address gets more than this part of what is left, so a few of them cannot drain the reserve. */

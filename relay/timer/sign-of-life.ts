@@ -6,7 +6,7 @@ import { firstDoubt, type NodeEntry, type TimerRecord, withGaps } from './record
 export const MIN_GAP_MS = 2000;
 /** After so long, a store that nobody watched may have been put back in a way that leaves no trace. */
 export const MAX_UNWATCHED_MS = 60_000;
-export const MAX_CLEAN_STOP_MS = 900_000;
+const MAX_CLEAN_STOP_MS = 900_000;
 const MIN_INTERVAL_MS = 1000;
 const MAX_INTERVAL_MS = 3_600_000;
 /** The wait for the next sign of life, as a part of the time since the store was last busy. */

@@ -13,9 +13,9 @@ import {
 
 const TICK_MS = 100;
 /** Half of the time for which Sashité's clients wait for an answer. */
-export const MIN_STALL_MS = 500;
+const MIN_STALL_MS = 500;
 /** Time services make such steps. The relay's time stands still until the clock has caught up. */
-export const MAX_STEP_BACK_MS = 1000;
+const MAX_STEP_BACK_MS = 1000;
 
 export interface Stalls {
   count: number;

@@ -23,7 +23,7 @@ import type { TimeWatch } from '../timer/time-watch.js';
 export type SentEvent = NewEvent & { sender: Peer; atMs: number };
 
 /** A larger request to vanish is taken only from a key that may write. */
-export const MAX_BINDING_VANISH_BYTES: number = 4 * KIB;
+const MAX_BINDING_VANISH_BYTES: number = 4 * KIB;
 /** A request to vanish names a few relays, and only so many are looked at. */
 const MAX_VANISH_RELAYS = 64;
 

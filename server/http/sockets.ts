@@ -9,7 +9,7 @@ import { networkOf } from './client-address.js';
 export const MAX_HTTP_SOCKETS = 4096;
 /** Requests that a client has sent ahead of their turn: on one socket, and on all before each gets only one. */
 export const MAX_PIPELINED_REQUESTS = 64;
-export const MAX_WAITING_REQUESTS = 4096;
+const MAX_WAITING_REQUESTS = 4096;
 
 /** Node parses all that a socket has sent at once, so past this many in a turn a client's other sockets wait. */
 const PIPELINED_PER_TURN = 256;

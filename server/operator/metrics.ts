@@ -8,7 +8,7 @@ import type { Census } from './module-census.js';
 type Sample = [labels: Record<string, string>, value: number];
 
 /** A name that ends in `_total` is a counter; the others are gauges. */
-export interface Metric {
+interface Metric {
   name: string;
   help: string;
   samples: number | Sample[];

@@ -121,8 +121,8 @@ export async function listPicked<T>(
   return { events };
 }
 
-export function listEvents(visit: Visit, filter: Filter, size: number, after?: Position): Promise<Listing> {
-  return listPicked(visit, filter, size, (event) => event, after);
+export function listEvents(visit: Visit, filter: Filter, size: number): Promise<Listing> {
+  return listPicked(visit, filter, size, (event) => event);
 }
 
 export async function newestMatch(visit: Visit, wire: WireFilter): Promise<NostrEvent | undefined> {

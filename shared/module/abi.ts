@@ -16,7 +16,7 @@ export type Seat = 'first' | 'second';
 /** Seconds in the bank, seconds added for each move, and the moves that end the period. */
 export type Period = [duration: number, increment: number | null, plies: number | null];
 
-export interface SessionTerms {
+interface SessionTerms {
   id: string;
   first: string;
   second: string;
@@ -37,7 +37,7 @@ export interface Ply {
   created_at: number;
 }
 
-export interface Attestation {
+interface Attestation {
   id: string;
   signer: string;
   attests: string;
@@ -108,7 +108,7 @@ export interface NaturalState {
   end: { terminal: { at: number; verdict: Verdict } } | { ongoing: Ongoing };
 }
 
-export type VerdictAnswer = { verdict: Verdict } | { no_verdict: NoVerdictReason };
+type VerdictAnswer = { verdict: Verdict } | { no_verdict: NoVerdictReason };
 
 export type CheckAnswer =
   | { conforming: Verdict }
@@ -121,10 +121,10 @@ export interface Canonical {
   verdict: Verdict;
 }
 
-export type ClockAnswer = { kind: 'flagged' } | { kind: 'continued'; clock: PlayerClock };
+type ClockAnswer = { kind: 'flagged' } | { kind: 'continued'; clock: PlayerClock };
 
 /** The nine operations by their names on the wire. A request is `op` and these members. */
-export interface Operations {
+interface Operations {
   describe: { request: Record<string, never>; response: Description };
   legal_moves: { request: { position: string }; response: { moves: string[] } };
   apply: { request: { position: string; move: string }; response: Applied };

@@ -7,7 +7,7 @@ import { NoAnswer, OutsideProfile } from './errors.js';
 import { inspectProfile } from './wasm-profile.js';
 
 /** Tables live outside the fixed memory, so they need a bound of their own. Real modules hold hundreds. */
-export const MAX_HOSTED_TABLE_ENTRIES = 1_000_000;
+const MAX_HOSTED_TABLE_ENTRIES = 1_000_000;
 
 /** The caller parses a response outside the sandbox, where each `[]` takes some fifty times its two bytes. */
 export const MAX_RESPONSE_CONTAINERS = 100_000;

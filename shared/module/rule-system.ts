@@ -19,7 +19,7 @@ export interface RuleSystem {
   content: string;
 }
 
-export const MAX_CONTENT_BYTES = 4096;
+const MAX_CONTENT_BYTES = 4096;
 
 export const GAME: RegExp = /^[a-z][a-z0-9]{0,31}$/;
 const ABI = /^[\x21-\x7e]{1,64}$/;

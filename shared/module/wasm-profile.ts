@@ -188,7 +188,10 @@ const MAX_TABLE_ENTRIES = 10_000_000;
 
 export type ProfileReport = { breach: string } | { maxTableEntries: number };
 
-/** As `checkProfile`; for a good module, also how many entries its tables can ever hold. */
+/**
+ * Why a module breaks the profile of `KERNEL_ABI`, as a sentence that starts "the module", or else how many
+ * entries its tables can ever hold. Takes any bytes, runs none of them, and walks them once.
+ */
 export function inspectProfile(bytes: Uint8Array): ProfileReport {
   try {
     const outline = outlineOf(bytes);
@@ -203,13 +206,4 @@ export function inspectProfile(bytes: Uint8Array): ProfileReport {
     if (error instanceof ProfileBreach) return { breach: `the module ${error.message}` };
     throw error;
   }
-}
-
-/**
- * Why a module breaks the profile of `KERNEL_ABI`, as a sentence that starts "the module"; undefined if it
- * keeps it. Takes any bytes, runs none of them, and walks them once.
- */
-export function checkProfile(bytes: Uint8Array): string | undefined {
-  const report = inspectProfile(bytes);
-  return 'breach' in report ? report.breach : undefined;
 }

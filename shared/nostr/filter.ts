@@ -131,7 +131,7 @@ const SEARCHED_TAGS: ReadonlySet<string | undefined> = new Set([
 ]);
 
 /** The lowercase text in which `search` looks: the content and the tags that name things. */
-export function searchableText(event: NostrEvent): string {
+function searchableText(event: NostrEvent): string {
   const names = event.tags.filter((tag) => SEARCHED_TAGS.has(tag[0])).map((tag) => tag[1] ?? '');
   return [event.content, ...names].join('\n').toLowerCase();
 }

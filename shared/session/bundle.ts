@@ -6,7 +6,7 @@ import { formatBytes } from '../printable.js';
 import { chunksOf, readAtMost } from '../read-at-most.js';
 import { Damaged } from './source.js';
 
-export const BUNDLE_FORMAT = 1;
+const BUNDLE_FORMAT = 1;
 /** Holds the largest module, even if it does not compress. */
 export const MAX_BUNDLE_BYTES = 256 * 1024 * 1024;
 const MAX_UNPACKED_EVENT_BYTES = 1024 * 1024 * 1024;

@@ -28,7 +28,7 @@ const MAX_KEPT_SELECTED = 200_000;
 const MAX_SKEW_SECONDS = 10;
 
 /** An earlier session of the same founding. */
-export interface Rival {
+interface Rival {
   id: string;
   created_at: number;
   pairing: string;

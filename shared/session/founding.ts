@@ -155,7 +155,7 @@ export function readFounding(event: NostrEvent): Founding {
 }
 
 /** Whom the signer of an Open Challenge will play. */
-export type OpponentFilter =
+type OpponentFilter =
   | { mode: 'everyone' }
   | { mode: 'following' }
   | { mode: 'rating'; maxDifference: number; authority: string; kind: number; isPerVariant: boolean };

@@ -21,7 +21,7 @@ import { describeLoss, keyOf, type RecordedLoss } from './account/loss-record.js
 import type { SideFile } from './account/side-file.js';
 import { type RefetchOptions, refetch, refusalOf } from './refetch.js';
 
-export type Checked = 'event' | 'index' | 'blob' | 'module';
+type Checked = 'event' | 'index' | 'blob' | 'module';
 
 export interface Problem {
   subject: Checked;

@@ -8,13 +8,13 @@ type Bytes = number[] | Uint8Array;
 /** Past the largest response. */
 const REQUEST_ADDRESS = 5 * 1024 * 1024;
 
-export const I32 = 0x7f;
+const I32 = 0x7f;
 export const END = 0x0b;
 export const join = (...parts: Bytes[]) =>
   Buffer.concat(parts.map((part) => (Array.isArray(part) ? Buffer.from(part) : part)));
-export const repeat = (count: number, bytes: Bytes) => Buffer.alloc(count * bytes.length, join(bytes));
+const repeat = (count: number, bytes: Bytes) => Buffer.alloc(count * bytes.length, join(bytes));
 /** LEB128, which reads the same signed and unsigned. */
-export const number = (value: number): number[] =>
+const number = (value: number): number[] =>
   value < 64 ? [value] : [(value & 0x7f) | 0x80, ...number(value >>> 7)];
 export const constant = (value: number) => [0x41, ...number(value)];
 export const sized = (bytes: Bytes) => join(number(bytes.length), bytes);

@@ -1,8 +1,6 @@
 import { onTestFinished } from 'vitest';
 import type { ClientOptions } from 'ws';
 import { openPeer, type RelayPeer } from './relay-peer.js';
-
-export type { Frame } from './relay-peer.js';
 export type TestClient = RelayPeer;
 
 /** A bare relay client, which is closed when the test ends. */

@@ -1,7 +1,7 @@
 // Blossom's authorization, for the tests and the benchmarks.
 import { type Account, now, sha256, sign } from './events.js';
 
-export const TOKEN_KIND = 24_242;
+const TOKEN_KIND = 24_242;
 
 export const nostrHeader = (event: unknown, encoding: 'base64' | 'base64url' = 'base64') =>
   `Nostr ${Buffer.from(JSON.stringify(event)).toString(encoding)}`;

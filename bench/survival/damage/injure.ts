@@ -34,7 +34,7 @@ function placeIn(bytes: Buffer, random: Random): number {
 }
 
 /** Each says what it did. */
-export const INJURIES = {
+const INJURIES = {
   'flipped bit': ({ name, path, bytes }: Victim, random: Random): string => {
     const [at, bit] = [placeIn(bytes, random), random.below(8)];
     bytes.writeUInt8(bytes.readUInt8(at) ^ (1 << bit), at);

@@ -22,7 +22,7 @@ import { claimsIn, endOf, type Game, otherThan, SQUARES, standingOf, verdictFor 
 export const ENDINGS = ['line', 'fullboard', 'resignation', 'timeout'] as const;
 export type Ending = (typeof ENDINGS)[number];
 
-export const MATCHMAKER: Account = account('matchmaker');
+const MATCHMAKER: Account = account('matchmaker');
 
 export type Terms = Pick<Game, 'story' | 'players' | 'cheat' | 'seconds' | 'namesKey'>;
 

@@ -8,7 +8,7 @@ export const SQUARES: readonly string[] = ['a1', 'a2', 'a3', 'b1', 'b2', 'b3', '
 const LINES: readonly string[] = ['012', '345', '678', '036', '147', '258', '048', '246'];
 
 /** In the relay's seconds. */
-export interface Span {
+interface Span {
   from: number;
   to: number;
 }

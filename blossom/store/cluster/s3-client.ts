@@ -56,7 +56,7 @@ const EXPLANATIONS: ReadonlyMap<string, string> = new Map([
 ]);
 
 /** Only the code of the answer is kept: the rest can quote the request's credentials. */
-export class S3Error extends Error {
+class S3Error extends Error {
   constructor(
     readonly status: number,
     readonly s3Code: string = '',
@@ -76,7 +76,7 @@ export function unlessAbsent<T>(work: Promise<T>): Promise<T | undefined> {
 const ENTITIES: Readonly<Record<string, string>> = { amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" };
 
 /** The text of each element of that name. S3's answers have no attributes or CDATA in the elements that we read. */
-export function elementTexts(xml: string, name: string): string[] {
+function elementTexts(xml: string, name: string): string[] {
   return [...xml.matchAll(new RegExp(`<${name}>([^<]*)</${name}>`, 'g'))].map(([, text = '']) =>
     text.replace(
       /&(?:#(x?[\da-f]+)|(amp|lt|gt|quot|apos));/gi,

@@ -10,7 +10,7 @@ import { crc32 } from 'node:zlib';
 import { parseJson } from '../../../shared/json.js';
 
 /** None of these bytes occurs in UTF-8. */
-export const RECORD_MARKER: Buffer = Buffer.from([0xff, 0xfb, 0xfd, 0xf9]);
+const RECORD_MARKER: Buffer = Buffer.from([0xff, 0xfb, 0xfd, 0xf9]);
 export const HEADER_BYTES = 19;
 
 const CHECKSUM_AT = 4;

@@ -20,7 +20,7 @@ interface ReadRow extends HeadRow {
   recipient: string | null;
 }
 
-export const LOG_TOPIC = 'log';
+const LOG_TOPIC = 'log';
 
 const STATE = 'SELECT head, events, bytes, settings FROM rulekeep_log WHERE only_row';
 

@@ -4,7 +4,7 @@ import type { SourceStatus } from '../../../mirror/follow/follower.js';
 import { bytesWithNotes } from '../../../relay/store/room.js';
 import type { BackendParts } from '../../parts.js';
 
-export const SAMPLE_SECONDS = 10;
+const SAMPLE_SECONDS = 10;
 /** An hour. */
 export const MAX_SAMPLES = 360;
 

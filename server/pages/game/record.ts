@@ -26,8 +26,8 @@ import { PageRefusal, type Visit } from '../visit.js';
 import { OldestFirst } from './oldest-first.js';
 
 /** A game of Sanki has at most 600 moves. */
-export const MAX_SHOWN_PLIES = 1000;
-export const MAX_SHOWN_CONCLUSIONS = 10;
+const MAX_SHOWN_PLIES = 1000;
+const MAX_SHOWN_CONCLUSIONS = 10;
 /** A conclusion takes about 1 KiB. */
 const MAX_GLANCED_BYTES = 16 * 1024;
 

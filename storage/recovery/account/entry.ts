@@ -23,7 +23,7 @@ export interface EventEntry {
   traits: number;
 }
 
-export interface BlobEntry {
+interface BlobEntry {
   what: 'blob';
   id: string;
 }
@@ -44,13 +44,13 @@ export interface GapEntry {
 }
 
 /** A session kind and the role, which an emptied store has forgotten. */
-export interface SettingEntry {
+interface SettingEntry {
   what: 'setting';
   kind: number;
   isArchive: number;
 }
 
-export interface IdentityEntry {
+interface IdentityEntry {
   what: 'identity';
   id: string;
 }

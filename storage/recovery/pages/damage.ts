@@ -103,7 +103,7 @@ export async function findDamage(
 export const EVENT_FILE: string = join('events', 'data.mdb');
 export const BLOB_INDEX_FILE: string = join('blobs', 'index.mdb');
 
-export function salvageAdvice(data: string): string {
+function salvageAdvice(data: string): string {
   return `save what it holds with "rulekeep salvage ${shellWord(data)} --data NEW_DIR"`;
 }
 

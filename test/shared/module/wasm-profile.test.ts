@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { readExampleModule } from '../../../client/rules/example-game.js';
-import { checkProfile } from '../../../shared/module/wasm-profile.js';
+import { inspectProfile } from '../../../shared/module/wasm-profile.js';
 import {
   assemble,
   importingModule,
@@ -10,17 +10,22 @@ import {
   startingModule,
 } from '../../support/modules.js';
 
+function breachOf(bytes: Uint8Array) {
+  const report = inspectProfile(bytes);
+  return 'breach' in report ? report.breach : undefined;
+}
+
 const withFields = (fields: string) => kernelModule({ fields });
 const withMemory = (memory: string) => kernelModule({ memory });
 const HEADER = [0, 0x61, 0x73, 0x6d, 1, 0, 0, 0];
 
 describe('the profile', () => {
   it('is kept by the example game', async () => {
-    expect(checkProfile(await readExampleModule())).toBeUndefined();
+    expect(breachOf(await readExampleModule())).toBeUndefined();
   });
 
   it.skipIf(!process.env.SANKI_WASM)('is kept by the real Sanki module', () => {
-    expect(checkProfile(readSankiModule())).toBeUndefined();
+    expect(breachOf(readSankiModule())).toBeUndefined();
   });
 
   it.each([
@@ -59,7 +64,7 @@ describe('the profile', () => {
         (block (block (br_table 0 1 0 0 0 0 0 (i32.const 6)))))`,
     ],
   ])('allows %s', (_, fields) => {
-    expect(checkProfile(withFields(fields))).toBeUndefined();
+    expect(breachOf(withFields(fields))).toBeUndefined();
   });
 
   it.each([
@@ -95,7 +100,7 @@ describe('the profile', () => {
     ['a number is too long', Uint8Array.from([...HEADER, 1, ...Array(9).fill(0x80)])],
     ['is larger than 64 MiB', Buffer.concat([Buffer.from(HEADER)], 64 * 1024 * 1024 + 1)],
   ])('says that a module %s', (reason, bytes) => {
-    expect(checkProfile(bytes)).toContain(reason);
+    expect(breachOf(bytes)).toContain(reason);
   });
 
   it('never throws on damaged bytes, and passes only valid modules', () => {
@@ -106,7 +111,7 @@ describe('the profile', () => {
     const property = fc.property(damage, (changes) => {
       const bytes = intact.slice();
       for (const [offset, byte] of changes) bytes[offset] = byte;
-      const reason = checkProfile(bytes);
+      const reason = breachOf(bytes);
       return reason === undefined ? WebAssembly.validate(bytes) : /^the module [^\n]+$/.test(reason);
     });
     fc.assert(property, { seed: 7, numRuns: 5000 });

@@ -51,7 +51,7 @@ export interface FoundBlock extends OlderBlock {
   term: string;
 }
 
-export function finding(problem: IndexFault['problem'], detail: string, fix: Finding['fix']): Finding {
+function finding(problem: IndexFault['problem'], detail: string, fix: Finding['fix']): Finding {
   return { fault: { problem, detail }, fix };
 }
 
