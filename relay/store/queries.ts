@@ -70,10 +70,7 @@ export async function* storedEvents(
   }
 }
 
-export async function findStoredEvent(
-  log: LogReader,
-  id: string,
-): Promise<NostrEvent | undefined> {
+export async function findStoredEvent(log: LogReader, id: string): Promise<NostrEvent | undefined> {
   for await (const event of storedEvents(log, { ids: [id] })) return event;
   return undefined;
 }
