@@ -88,8 +88,13 @@ function wasmVerifier(): Verifier {
   };
 }
 
+/** One for each thread, since the library's context is never freed. */
+let native: Verifier | undefined;
+
 export function loadVerifier(allowNative: boolean): Verifier {
-  return (allowNative ? nativeVerifier() : undefined) ?? wasmVerifier();
+  if (!allowNative) return wasmVerifier();
+  native ??= nativeVerifier();
+  return native ?? wasmVerifier();
 }
 
 export function verifyClaims(verifier: Verifier, claims: Uint8Array): Uint8Array {
