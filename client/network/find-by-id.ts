@@ -1,5 +1,3 @@
-// Fetches events by id, also from a relay that hides some kinds until they are named.
-
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import { isRefusedFor } from './refusals.js';
 import type { QueryAnswer, RelayClient } from './relay-client.js';

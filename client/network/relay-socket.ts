@@ -1,5 +1,3 @@
-// Opens one WebSocket to a relay, and carries JSON frames over it.
-
 import type { IncomingMessage } from 'node:http';
 import type { Duplex } from 'node:stream';
 import WebSocket from 'ws';
