@@ -141,7 +141,7 @@ describe('a mistake', () => {
     [['serve', '--databse=postgres://me:p@ss@db/x'], /'--databse=postgres:\/\/me:…@db\/x'/],
     [['sreve'], /unknown command 'sreve' \(Did you mean serve\?\)/],
   ])('gets one line: %j', async (args, pattern) => {
-    expect(await rulekeep(args, { cwd: scratchDirectory() })).toEqual(oneLine(pattern));
+    expect(await rulekeep([...args, '--data', scratchDirectory()])).toEqual(oneLine(pattern));
   });
 
   it('gets one line for a bad variable, a busy port and a directory that cannot be written', async () => {

@@ -66,9 +66,12 @@ it.each([
   ['port = 7777', 'line 1: not a setting; write one "name: value" on each line'],
   ['name: "open', 'line 1: Missing closing'],
 ])('names the line and the cause in %j', async (content, message) => {
-  const { code, stderr } = await rulekeep(['serve', ...configWith(content).args], {
-    cwd: scratchDirectory(),
-  });
+  const { code, stderr } = await rulekeep([
+    'serve',
+    ...configWith(content).args,
+    '--data',
+    scratchDirectory(),
+  ]);
   expect([code, stderr.split('\n').length]).toEqual([2, 2]);
   expect(stderr).toContain(message);
 });
