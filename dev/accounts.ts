@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { npubEncode, nsecEncode } from 'nostr-tools/nip19';
-import type { Signer } from '../client/game/relay/api.js';
+import type { Signer } from '../client/network/connection/api.js';
 import { mine } from '../publisher/publish/mine.js';
 import { wasmCurve } from '../relay/signatures/verifier.js';
 import type { EventTemplate, NostrEvent } from '../shared/nostr/event.js';

@@ -1,7 +1,7 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { DEV_NAME } from '../client/game/relay/relay-terms.js';
+import { DEV_NAME } from '../client/network/connection/relay-terms.js';
 import { wasmCurve } from '../relay/signatures/verifier.js';
 import { minPowFor } from '../relay/write/admission.js';
 import { PortListener } from '../server/http/listener.js';

@@ -1,6 +1,6 @@
 // One pass of the mirror: Rule Systems, then games, then modules. follow/ repeats these steps and keeps up between them.
 
-import type { RelayClient } from '../client/network/relay-client.js';
+import type { RelayClient } from '../client/network/relay/client.js';
 import { parseServerUrl } from '../shared/server-url.js';
 import { GameCopier } from './games/games.js';
 import { Ledger, type MirrorReport } from './ledger.js';

@@ -48,6 +48,7 @@ export function relayInformation(
       max_permanent_event_length: MAX_PERMANENT_EVENT_BYTES,
       min_pow_difficulty: limits.minPow,
       min_rule_system_pow_difficulty: minPowFor(Kind.ruleSystem, limits),
+      max_events_per_minute: limits.rateLimit || undefined,
       auth_required: false,
       payment_required: false,
       restricted_writes: kinds !== undefined || moderation.restrictsWrites(),

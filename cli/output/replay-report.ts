@@ -27,6 +27,8 @@ export function conclusionText(conclusion: CheckedConclusion, result: ReplayResu
   const truth = noVerdict ? `none (${noVerdict.replaceAll('_', ' ')})` : verdictLine(expected);
   const claim = `${id}, by ${seat}, claims ${verdictLine(claimed)}`;
   if (agrees) return `too late: ${claim}; an earlier conclusion had closed the game`;
+  if (conclusion.overtaken)
+    return `overtaken: ${claim}; a move was on its way, and with it the module gives ${truth}`;
   return result.falseClaims.includes(id)
     ? `FALSE: ${claim}; at that time the module gives ${truth}`
     : `not judged: ${claim}; for the events at hand the module gives ${truth}`;

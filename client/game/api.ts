@@ -5,10 +5,10 @@ import type { Host } from '../../shared/module/host.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { CheckedConclusion, PlayedMove } from '../../shared/session/replay.js';
 import type { GameSession } from '../../shared/session/session.js';
-import type { Connection, ConnectionOptions, Signer } from './relay/api.js';
+import type { Connection, ConnectionOptions, Signer } from '../network/connection/api.js';
 
 export interface ClientOptions extends ConnectionOptions {
-  /** Left out by a spectator. */
+  /** Left out by a spectator. It also logs in, if the relay asks for that. */
   signer?: Signer;
   /** In Node, where Rule Systems and modules are kept between runs. A browser uses its Cache Storage. */
   cacheDirectory?: string;
@@ -89,7 +89,7 @@ export interface GameView {
   readonly position: string;
   /** The plies that count, in the order of play. */
   readonly moves: readonly PlayedMove[];
-  /** Null unless playing, as are `clocks` and `deadline`. */
+  /** Null unless playing, as are `clocks`, `deadline` and `allowances`. */
   readonly turn: Seat | null;
   readonly isMyTurn: boolean;
   /** Of the player to move. */
@@ -98,12 +98,20 @@ export interface GameView {
   readonly clocks: Readonly<Record<Seat, PlayerClock>> | null;
   /** The last second, by the relay's clock, in which the player to move can move. */
   readonly deadline: number | null;
+  /** The seconds that each player can take over one move, whatever the time control. The turn began that long before `deadline`. */
+  readonly allowances: Readonly<Record<Seat, number>> | null;
   /** Whose offer stands. The other player takes it with `conclude`. */
   readonly drawOfferedBy: Seat | null;
-  /** Null while playing. */
+  /** Null while playing, and after a flag has fallen on an offer of a draw: the first to conclude then decides. */
   readonly verdict: Verdict | null;
   /** Each claim so far, true or false. */
   readonly conclusions: readonly CheckedConclusion[];
+  /** Unless `live`, events may be missing. It is `stale` while the relay is slow or refuses, and `stopped` for good. */
+  readonly connection: 'live' | 'stale' | 'offline' | 'stopped';
+  /** Why it is not `live`, in one line. */
+  readonly trouble: string | null;
+  /** What a player should know of the game's terms. */
+  readonly warnings: readonly string[];
 }
 
 export interface Game {
@@ -120,13 +128,13 @@ export interface Game {
   watch(onView: (view: GameView) => unknown): () => void;
   /** Until that player would lose on time, counted down by the relay's clock. Null unless playing. */
   secondsLeft(seat: Seat): number | null;
-  /** One of `view.legalMoves`, in your turn. Resolves once the relay has it. */
+  /** One of `view.legalMoves`, in your turn. It is sent until the relay has it, or says that it is too late. */
   move(move: string, options?: { offerDraw?: boolean }): Promise<GameView>;
   /** Publishes the module's verdict on a game that is over, or takes a draw that is offered. Never resigns. */
   conclude(): Promise<GameView>;
   /** Publishes the module's verdict in any case: your resignation, unless it finds another. */
   resign(): Promise<GameView>;
-  /** Asks `choose` in each of your turns, tries again after faults, and concludes. Gives the last view. */
+  /** Asks `choose` in each of your turns, tries again after faults, and concludes. Gives the view once it is final. */
   play(choose: (view: GameView) => string | Promise<string>): Promise<GameView>;
   /** Accepts the opponent's wish for a rematch, or else asks for one, with the seats swapped. */
   rematch(options?: WaitOptions): Promise<Game>;

@@ -4,14 +4,14 @@ import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { parseEventReference, parsePublicKey } from '../../shared/nostr/identifiers.js';
 import { demandTimingRelay, gatherTerms, nonConforming } from '../../shared/session/events.js';
+import type { Signer } from '../network/connection/api.js';
+import { RelayConnection } from '../network/connection/connection.js';
 import type { Client, ClientOptions, Game } from './api.js';
 import type { Context, Player } from './context.js';
 import { challenge, enterPool, found, rematch } from './founding.js';
 import { PlayedGame } from './game.js';
 import { LiveGame, playableSession } from './live-game.js';
 import type { Platform } from './platform.js';
-import type { Signer } from './relay/api.js';
-import { RelayConnection } from './relay/connection.js';
 import { RulesLoader } from './rules.js';
 import { watchChallenges, watchGames } from './watchers.js';
 
@@ -31,7 +31,7 @@ const idOf = (reference: string): string => parseEventReference(String(reference
 
 export async function createClientOn(platform: Platform, options: ClientOptions): Promise<Client> {
   const player = options?.signer === undefined ? undefined : await playerWith(options.signer);
-  const connection = await RelayConnection.open(options, platform.openSocket, platform.curve);
+  const connection = await RelayConnection.open(options, platform);
   const { onError = console.error } = options;
   /** By the id of their founding. */
   const games = new Map<string, { live: LiveGame; game: Game }>();
@@ -49,7 +49,7 @@ export async function createClientOn(platform: Platform, options: ClientOptions)
     const { founding, session } = founded;
     demandTimingRelay(session);
     const rules = await loader.load(session.rules);
-    if (connection.socket.isClosed) throw new Failure('usage', 'the client is closed');
+    if (connection.link.isClosed) throw new Failure('usage', 'the client is closed');
     if (session.game !== rules.game || !playableSession(event, founding, rules)) {
       throw nonConforming(
         'session',
@@ -64,6 +64,7 @@ export async function createClientOn(platform: Platform, options: ClientOptions)
       games.set(founding.id, open);
     }
     await open.live.until(() => true);
+    await open.live.catchUp();
     return open.game;
   }
 
@@ -71,14 +72,15 @@ export async function createClientOn(platform: Platform, options: ClientOptions)
     platform,
     connection,
     player,
-    gameOf,
+    // Its clock runs whether or not it could be read.
+    gameOf: (event) => connection.link.persist(() => gameOf(event)),
     loadRules: async (id) => loader.load(idOf(id)),
     rematch: (game, wait) => rematch(context, game, wait),
     // What fails because the client was closed is no news.
     inBackground: (work) =>
-      void (async () => work())().catch((error) => connection.socket.isClosed || onError(error)),
+      void (async () => work())().catch((error) => connection.link.isClosed || onError(error)),
   };
-  connection.socket.listen({
+  connection.link.listen({
     onClosed: () => {
       for (const { live } of games.values()) live.close(new Failure('usage', 'the client is closed'));
     },
@@ -95,7 +97,7 @@ export async function createClientOn(platform: Platform, options: ClientOptions)
     openGame: async (reference) => {
       const id = idOf(reference);
       const event = await connection.find(id);
-      if (!event) throw connection.socket.failure(`the session ${id} was not found`);
+      if (!event) throw connection.link.failure(`the session ${id} was not found`);
       return gameOf(event);
     },
     watchGames: (onGame, { since = connection.now() - LOOKBACK_SECONDS } = {}) =>

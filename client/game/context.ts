@@ -5,10 +5,10 @@ import type { NostrEvent } from '../../shared/nostr/event.js';
 import { printable } from '../../shared/printable.js';
 import { namesRelay } from '../../shared/server-url.js';
 import type { Terms } from '../../shared/session/tags.js';
+import type { Signer } from '../network/connection/api.js';
+import type { RelayConnection } from '../network/connection/connection.js';
 import type { Game, Rules, WaitOptions } from './api.js';
 import type { Platform } from './platform.js';
-import type { Signer } from './relay/api.js';
-import type { RelayConnection } from './relay/connection.js';
 
 export interface Player {
   pubkey: string;
@@ -29,6 +29,8 @@ export interface Context {
 
 /** How often a wait for the relay's time looks at the clock, which may jump. */
 export const TICK_MS = 200;
+/** While a clock may be running, a relay that is silent for so long is probed. */
+export const PRESSING_SILENCE_MS = 2_000;
 
 export function playerOf({ player }: Context): Player {
   if (!player) throw new Failure('usage', 'this client has no signer, so it can only watch');
@@ -50,7 +52,7 @@ export function demandTimedHere(context: Context, terms: Terms): void {
   );
 }
 
-/** The last second whose events have all reached the relay, with one to spare for our guess of its clock. */
-export function settledTime({ connection }: Context): number {
-  return connection.now() - connection.terms.maxPastSeconds - 2;
+/** The last second whose events have all reached the relay when its clock shows `time`, with one to spare. */
+export function settledTime({ connection }: Context, time: number = connection.now()): number {
+  return time - connection.terms.maxPastSeconds - 2;
 }

@@ -105,15 +105,16 @@ export async function found(context: Context, event: NostrEvent, wish?: string):
   const { variants, positions } = rules.description;
   const variant = wish ?? [...founding.variants.values(), ...Object.keys(variants)][0] ?? '';
   const draft = (createdAt: number): EventTemplate => {
-    if (createdAt > founding.deadline) throw new Failure('unavailable', 'the offer has lapsed');
+    if (context.connection.now() > founding.deadline)
+      throw new Failure('unavailable', 'the offer has lapsed');
     const template = draftGameSession(event, { position: '', variant, timingKey, createdAt });
     const { first, second } = readVariants(template, readPlayers(template));
     const content = positions[`${first}/${second}`];
     if (content === undefined) throw new Failure('failed', `the rules have no pairing ${first}/${second}`);
     return { ...template, content };
   };
-  const range = { notBefore: event.created_at, notAfter: founding.deadline };
-  return context.gameOf(await context.connection.publish(draft, signer, range));
+  const sending = { notBefore: event.created_at, notAfter: founding.deadline, urgency: 'game' } as const;
+  return context.gameOf(await context.connection.publish(draft, signer, sending));
 }
 
 /** Gives the id of the challenge, and the wait for its answer. */

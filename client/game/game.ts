@@ -5,13 +5,15 @@ import type { Seat } from '../../shared/module/abi.js';
 import type { EventTemplate, NostrEvent } from '../../shared/nostr/event.js';
 import { printable } from '../../shared/printable.js';
 import { draftConclusion, draftPly, turnAfter } from '../../shared/session/drafts.js';
-
 import type { GameSession } from '../../shared/session/session.js';
+import { otherSeat } from '../../shared/session/tags.js';
 import type { Game, GameView, Rules, WaitOptions } from './api.js';
-import { type Context, demandTimedHere, playerOf, settledTime } from './context.js';
+import { type Context, demandTimedHere, playerOf } from './context.js';
 import type { LiveGame } from './live-game.js';
 
 const RETRY_MS = 1_000;
+/** A claim that a move has overtaken is made anew, for the game as it then stands. */
+const MAX_CLAIMS = 3;
 
 /** The game is not, or no longer, where the action needs it. */
 class OutOfTurn extends Failure {
@@ -76,9 +78,10 @@ export class PlayedGame implements Game {
   }
 
   secondsLeft(seat: Seat): number | null {
-    const { view, allowances, anchor } = this.live.assessment;
+    const { allowances, turn } = this.view;
     if (!allowances) return null;
-    const elapsed = view.turn === seat ? Math.max(0, this.context.connection.now() - anchor) : 0;
+    const elapsed =
+      turn === seat ? Math.max(0, this.context.connection.now() - this.live.assessment.anchor) : 0;
     return Math.max(0, allowances[seat] - elapsed);
   }
 
@@ -86,19 +89,21 @@ export class PlayedGame implements Game {
     const seen = this.view;
     const { length } = seen.moves;
     return this.act(async (seat) => {
-      const { view, anchor } = this.live.assessment;
+      const { view, event } = this;
+      const { anchor } = this.live.assessment;
       const draft = (createdAt: number): EventTemplate => {
         if (this.view.status !== 'playing') throw new OutOfTurn('the game is over');
         if (this.live.ended) throw this.live.ended;
-        if (!view.isMyTurn || !isSameTurn(view, seen)) throw new OutOfTurn('it is not your turn');
+        if (!view.isMyTurn || !isSameTurn(view, seen) || event !== this.event)
+          throw new OutOfTurn('it is not your turn');
         if (!view.legalMoves.includes(move)) {
           throw new Failure('usage', `"${printable(String(move), 80)}" is not one of the legal moves`);
         }
         return draftPly(this.event, { seat, step: turnAfter(length).step, move, draw: offerDraw, createdAt });
       };
-      const range = { notBefore: anchor, notAfter: view.deadline ?? undefined };
+      const sending = { notBefore: anchor, notAfter: view.deadline ?? undefined, urgency: 'move' } as const;
       return this.live.absorb(
-        await this.context.connection.publish(draft, playerOf(this.context).signer, range),
+        await this.context.connection.publish(draft, playerOf(this.context).signer, sending),
       );
     });
   }
@@ -118,10 +123,13 @@ export class PlayedGame implements Game {
     try {
       for (;;) {
         const view = await this.live.until(({ status, isMyTurn }) => isMyTurn || status !== 'playing');
-        if (view.status === 'concluded') return view;
-        await (view.status === 'over'
-          ? this.insist(view, () => this.conclude())
-          : this.takeTurn(view, choose));
+        if (view.status === 'playing') await this.takeTurn(view, choose);
+        else if (view.status === 'over') await this.insist(view, () => this.conclude());
+        else {
+          // An opponent could take back a last move that was stamped ahead, and win on time against a player who has left.
+          await this.live.whenLastMoveStands();
+          if (this.view.status === 'concluded') return this.view;
+        }
       }
     } finally {
       this.isPlayed = false;
@@ -159,7 +167,7 @@ export class PlayedGame implements Game {
       });
       if (!this.standsAt(view)) return;
       if (this.live.ended) throw this.live.ended;
-      await this.context.connection.socket.waitFor(RETRY_MS);
+      await this.context.connection.link.waitFor(RETRY_MS);
     }
   }
 
@@ -182,18 +190,12 @@ export class PlayedGame implements Game {
   /** A false Conclusion stays on record for ever, so the relay's clock and events are read again first. */
   private async publishVerdict(seat: Seat, mayResign: boolean): Promise<GameView> {
     const { context, live } = this;
-    const { connection } = context;
     const isConcluded = (): boolean => this.view.status === 'concluded';
-    if (isConcluded()) return this.view;
-    await connection.terms.refresh();
-    const settled = settledTime(context);
-    await live.reread();
-    if (isConcluded()) return this.view;
     const draft = async (createdAt: number): Promise<EventTemplate> => {
+      if (isConcluded()) throw new OutOfTurn('the game is concluded');
+      if (live.ended) throw live.ended;
       const verdict = await live.maker.verdictAt(seat, createdAt);
-      const { deadline, isMyTurn } = this.view;
-      const mayStillMove = deadline !== null && deadline > settled && !isMyTurn;
-      if (verdict?.status === 'timeout' && mayStillMove) {
+      if (verdict?.status === 'timeout' && this.view.turn === otherSeat(seat)) {
         throw new OutOfTurn('the opponent may still move in time; wait until the game is over');
       }
       if (!verdict || (verdict.status === 'resignation' && !mayResign)) {
@@ -201,7 +203,25 @@ export class PlayedGame implements Game {
       }
       return draftConclusion(this.event, { verdict, createdAt });
     };
-    const range = { notBefore: live.assessment.anchor };
-    return live.absorb(await connection.publish(draft, playerOf(context).signer, range));
+    for (let claims = 0; !isConcluded(); claims++) {
+      if (claims === MAX_CLAIMS) throw new Failure('unavailable', 'each claim was overtaken by a move');
+      // Until then, the opponent could put a move without the offer in its place.
+      if (this.view.drawOfferedBy === otherSeat(seat)) await live.whenLastMoveStands();
+      if (!isConcluded()) await live.reread();
+      const { event } = this;
+      const sending = { notBefore: live.assessment.anchor, urgency: 'game' } as const;
+      const claim = await context.connection
+        .publish(draft, playerOf(context).signer, sending)
+        .catch((error: unknown) => {
+          if (!isConcluded()) throw error;
+        });
+      if (!claim) break;
+      await live.absorb(claim);
+      await live.until(
+        ({ conclusions }) =>
+          isConcluded() || event !== this.event || conclusions.some(({ id }) => id === claim.id),
+      );
+    }
+    return this.view;
   }
 }

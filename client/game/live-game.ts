@@ -1,6 +1,6 @@
 // Follows one game on the relay, and keeps its view fresh.
 
-import { Failure } from '../../shared/failure.js';
+import { Failure, messageOf } from '../../shared/failure.js';
 import type { Seat } from '../../shared/module/abi.js';
 import { NoAnswer } from '../../shared/module/errors.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
@@ -12,13 +12,15 @@ import type { Founding } from '../../shared/session/founding.js';
 import { type GameSession, readGameSession } from '../../shared/session/session.js';
 import { tryReading } from '../../shared/session/sifter.js';
 import { NonConforming, seatOf, timingKeyOf } from '../../shared/session/tags.js';
+import type { SubscriptionHandlers } from '../network/relay/follow.js';
 import type { GameView, Rules } from './api.js';
-import { type Context, settledTime, TICK_MS } from './context.js';
+import { type Context, PRESSING_SILENCE_MS, settledTime, TICK_MS } from './context.js';
 import { demandNoOtherKey } from './timing-key.js';
-import { type Assessment, ViewMaker } from './view-maker.js';
+import { type Assessment, type Evidence, type Picture, ViewMaker } from './view-maker.js';
 
-/** A Conclusion can still be overtaken by an event that was on its way. */
-const LINGER_MS = 10_000;
+const REREAD_MS = 1_000;
+/** With so much time for a move, the connection's own slow probes will do. */
+const LEISURE_SECONDS = 3_600;
 
 export function sessionsFilter({ id, founders }: Founding): WireFilter {
   return { kinds: [Kind.gameSession], authors: founders, '#e': [id] };
@@ -41,18 +43,23 @@ export class LiveGame {
   seat: Seat | null = null;
   maker!: ViewMaker;
   assessment!: Assessment;
+  view!: GameView;
   /** Why the game is no longer followed. */
   ended?: unknown;
-  private lastMaker?: ViewMaker;
 
-  private isSynced: boolean = false;
+  /** The subscriptions that are behind, each with why. */
+  private readonly paused: Map<'sessions' | 'plays', unknown> = new Map();
+  private hasPlays: boolean = false;
+  private settled: number = 0;
+  /** What the view rests on, so that a view is made anew only for news. */
+  private shown?: { maker: ViewMaker; text: string };
   private judging: Promise<void> = Promise.resolve();
   private isJudgingDue: boolean = false;
+  private reading?: Promise<void>;
+  private readAtMs: number = Number.NEGATIVE_INFINITY;
   private readonly watchers: Set<() => void> = new Set();
   private stopPlays?: () => void;
-  private readonly stopSessions: () => void;
-  private readonly ticker: ReturnType<typeof setInterval>;
-  private lingering?: ReturnType<typeof setTimeout>;
+  private readonly stops: (() => void)[];
 
   constructor(
     private readonly context: Context,
@@ -62,24 +69,18 @@ export class LiveGame {
     readonly rules: Rules,
     private readonly onEnd: () => void,
   ) {
-    const { connection } = context;
+    const { link } = context.connection;
     // Both paired players may found the game, and only the earliest session counts.
-    let isCaughtUp = false;
-    this.stopSessions = connection.subscribe(sessionsFilter(founded.founding), {
-      onEvent: (event) => isCaughtUp && this.consider(event),
+    const stopSessions = this.follow('sessions', sessionsFilter(founded.founding), {
+      onEvent: (event) => this.event && this.consider(event),
       onSync: (stored) => {
-        isCaughtUp = true;
         const first = stored.find((event) => playableSession(event, founded.founding, rules));
-        if (!first) throw connection.socket.failure(`the session ${founded.session.id} is not there`);
+        if (!first) throw link.failure(`the session ${founded.session.id} is not there`);
         this.consider(first);
       },
-      onError: (error) => this.fail(error),
     });
-    this.ticker = setInterval(() => this.tick(), TICK_MS);
-  }
-
-  get view(): GameView {
-    return this.assessment.view;
+    const ticker = setInterval(() => this.tick(), TICK_MS);
+    this.stops = [stopSessions, link.listen({ onChange: () => this.show() }), () => clearInterval(ticker)];
   }
 
   /** Calls `onChange` with each new view, and when the game is no longer followed. */
@@ -92,7 +93,7 @@ export class LiveGame {
   until(isWanted: (view: GameView) => boolean): Promise<GameView> {
     return new Promise((resolve, reject) => {
       const check = (): void => {
-        if (this.assessment && isWanted(this.view)) resolve(this.view);
+        if (this.view && isWanted(this.view)) resolve(this.view);
         else if (this.ended) reject(this.ended);
         else return;
         stop();
@@ -110,27 +111,92 @@ export class LiveGame {
     return this.view;
   }
 
-  /** Reads the game from the relay again, and resolves once the view is fresh. */
+  /** Asks the relay for its time and then for the game, and resolves once the view holds both. */
   async reread(): Promise<void> {
-    for (const event of await this.context.connection.query(playFilter(this.session))) this.maker.add(event);
+    const { maker, session, context } = this;
+    const settled = settledTime(context, await context.connection.readClock());
+    for (const event of await context.connection.query(playFilter(session))) maker.add(event);
+    if (maker === this.maker) this.settled = settled;
     await this.refresh();
+  }
+
+  /** Rereads if the relay should by now have what the view waits for. */
+  async catchUp(): Promise<void> {
+    const { settled = Infinity, closed = Infinity } = this.assessment.awaits;
+    if (!this.ended && this.mayHaveClosed(Math.min(settled, closed), closed < Infinity))
+      await this.tryReading();
+  }
+
+  /** Resolves once no ply can take the place of the last move, or the game is no longer followed. */
+  async whenLastMoveStands(): Promise<void> {
+    while (!this.ended && this.evidence.closed < this.assessment.anchor) {
+      if (this.mayHaveClosed(this.assessment.anchor, true) && this.mayRead) await this.tryReading();
+      else await this.context.connection.link.waitFor(TICK_MS).catch(() => {});
+    }
   }
 
   close(reason: unknown = new Failure('usage', 'the game is closed')): void {
     if (this.ended) return;
     this.ended = reason;
-    this.stopSessions();
-    this.stopPlays?.();
-    clearInterval(this.ticker);
-    clearTimeout(this.lingering);
+    for (const stop of [...this.stops, this.stopPlays]) stop?.();
     this.onEnd();
     for (const watcher of [...this.watchers]) watcher();
   }
 
+  private get evidence(): Evidence {
+    const { terms } = this.context.connection;
+    // The clock of `dev` may have been set back.
+    const settled = Math.min(this.settled, terms.now());
+    return { settled, closed: terms.standsStill && settled > 0 ? Infinity : settled };
+  }
+
+  private get mayRead(): boolean {
+    return (
+      this.context.connection.link.trusted !== undefined && performance.now() - this.readAtMs >= REREAD_MS
+    );
+  }
+
+  private mayHaveClosed(second: number, isMerelyWaiting: boolean): boolean {
+    return (
+      settledTime(this.context) >= second || (isMerelyWaiting && this.context.connection.terms.standsStill)
+    );
+  }
+
+  /** A reading that fails leaves the view as cautious as it was, and another follows. */
+  private tryReading(): Promise<void> {
+    this.reading ??= this.reread()
+      .catch(() => {})
+      .then(() => {
+        [this.reading, this.readAtMs] = [undefined, performance.now()];
+      });
+    return this.reading;
+  }
+
+  private follow(name: 'sessions' | 'plays', filter: WireFilter, handlers: SubscriptionHandlers): () => void {
+    this.paused.set(name, undefined);
+    return this.context.connection.subscribe(filter, {
+      onEvent: (event) => !this.paused.has(name) && handlers.onEvent?.(event),
+      onSync: (stored) => {
+        handlers.onSync?.(stored);
+        this.paused.delete(name);
+        void this.refresh();
+      },
+      onPause: (why) => {
+        this.paused.set(name, why);
+        this.show();
+      },
+      // Before the first view, it is the opener who hears of it.
+      onRefusal: (failure) => this.view || this.close(failure),
+      onError: (error) => this.fail(error),
+    });
+  }
+
   private fail(error: unknown): void {
-    // Before the first view, it is the opener who hears of it. A concluded game was about to close anyway.
-    if (this.assessment && this.view.status !== 'concluded' && !this.ended)
+    // A concluded game was about to close anyway.
+    if (this.view && this.view.status !== 'concluded' && !this.ended) {
+      this.view = { ...this.view, connection: 'stopped', trouble: messageOf(error) };
       this.context.inBackground(() => Promise.reject(error));
+    }
     this.close(error);
   }
 
@@ -141,22 +207,20 @@ export class LiveGame {
     this.event = event;
     this.session = session;
     this.seat = seatOf(session.players, this.context.player?.pubkey ?? '') ?? null;
-    this.maker = new ViewMaker({ ...this.founded, session }, this.rules, this.seat);
-    this.isSynced = false;
+    this.maker = new ViewMaker({ ...this.founded, session, founder: event.pubkey }, this.rules, this.seat);
+    [this.hasPlays, this.settled] = [false, 0];
     this.stopPlays?.();
-    this.stopPlays = this.context.connection.subscribe(playFilter(session), {
-      onEvent: (play) => this.isSynced && void this.absorb(play),
+    this.stopPlays = this.follow('plays', playFilter(session), {
+      onEvent: (play) => void this.absorb(play),
       onSync: (stored) => {
-        this.isSynced = true;
+        this.hasPlays = true;
         this.maker.replaceAll(stored);
-        void this.refresh();
       },
-      onError: (error) => this.fail(error),
     });
   }
 
   /** A player who has signed the session or a move plays on in any case, since to leave would be to lose on time. */
-  private demandOwnKey({ moves, conclusions }: GameView): void {
+  private demandOwnKey({ moves, conclusions }: Picture): void {
     const { seat, event, session, origins } = this;
     if (!seat || event.pubkey === session.players[seat]) return;
     if ([...moves, ...conclusions].some((one) => one.seat === seat)) return;
@@ -166,45 +230,57 @@ export class LiveGame {
   }
 
   private tick(): void {
-    // Offline, a move may have been made that we do not know of.
-    const { connection } = this.context;
-    if (connection.isOnline && connection.now() > this.assessment?.validUntil) void this.refresh();
+    if (!this.view) return;
+    const { first = 0, second = 0 } = this.view.allowances ?? {};
+    if (Math.min(first, second) < LEISURE_SECONDS)
+      void this.context.connection.link.check(PRESSING_SILENCE_MS);
+    if (this.mayRead) void this.catchUp();
   }
 
   /** One assessment at a time, and one more for all that came meanwhile. */
   private refresh(): Promise<void> {
-    if (!this.isJudgingDue) this.judging = this.judging.then(() => this.rejudge());
+    if (!this.isJudgingDue) this.judging = this.judging.then(() => this.reassess());
     this.isJudgingDue = true;
     return this.judging;
   }
 
-  private async rejudge(): Promise<void> {
+  private async reassess(): Promise<void> {
     this.isJudgingDue = false;
-    if (this.ended || !this.isSynced) return;
-    const { maker, context } = this;
-    const now = context.connection.now();
+    if (this.ended || !this.hasPlays) return;
+    const { maker, evidence } = this;
     try {
-      const moment = { now, settled: settledTime(context) };
       // A worker can miss its time because the machine slept.
-      const next = await maker.assess(moment).catch((error: unknown) => {
-        if (error instanceof NoAnswer && !this.ended) return maker.assess(moment);
+      const next = await maker.assess(evidence).catch((error: unknown) => {
+        if (error instanceof NoAnswer && !this.ended) return maker.assess(evidence);
         throw error;
       });
       if (this.ended || maker !== this.maker) return;
-      this.demandOwnKey(next.view);
-      const isSame =
-        maker === this.lastMaker && JSON.stringify(next.view) === JSON.stringify(this.assessment?.view);
-      this.assessment = isSame ? { ...next, view: this.view } : next;
-      this.lastMaker = maker;
-      if (isSame) return;
+      this.demandOwnKey(next.picture);
+      this.assessment = next;
     } catch (error) {
       return this.fail(error);
     }
+    this.show(maker);
+    // Until then, an event that was on its way can still overtake the Conclusion.
+    if (this.view.status === 'concluded' && evidence.closed >= (this.assessment.awaits.closed ?? 0))
+      this.close();
+  }
+
+  private condition(): Pick<GameView, 'connection' | 'trouble'> {
+    const { link } = this.context.connection;
+    if (!link.client) return { connection: 'offline', trouble: 'the connection to the relay is lost' };
+    if (link.isDoubted) return { connection: 'stale', trouble: 'the relay does not answer' };
+    if (this.paused.size === 0) return { connection: 'live', trouble: null };
+    const why = [...this.paused.values()].find(Boolean);
+    return { connection: 'stale', trouble: why ? messageOf(why) : 'the game is being read again' };
+  }
+
+  private show(maker: ViewMaker | undefined = this.shown?.maker): void {
+    if (!maker || this.ended) return;
+    const view = { ...this.assessment.picture, ...this.condition() };
+    const text = JSON.stringify(view);
+    if (maker === this.shown?.maker && text === this.shown.text) return;
+    [this.view, this.shown] = [view, { maker, text }];
     for (const watcher of [...this.watchers]) watcher();
-    clearTimeout(this.lingering);
-    const closing = this.view.conclusions.find(({ canonical }) => canonical);
-    if (!closing || this.ended) return;
-    if (closing.at < now - LINGER_MS / 1000) this.close();
-    else this.lingering = setTimeout(() => this.close(), LINGER_MS);
   }
 }

@@ -1,10 +1,22 @@
-import WebSocket from 'ws';
+import { connectRelay } from '../network/connect.js';
+import type { ReadInformation } from '../network/connection/relay-terms.js';
 import { fetchBytes } from '../network/guarded-fetch.js';
+import { fetchInformation } from '../network/relay-information.js';
 import { readCachedEvent, readCachedModule, writeCachedEvent, writeCachedModule } from '../rules/cache.js';
 import { processSandbox } from '../rules/run/sandbox.js';
 import type { Platform, RulesCache } from './platform.js';
 
-const MAX_FRAME_BYTES = 4 * 1024 * 1024;
+const readInformation: ReadInformation = async (relay, signal) => {
+  let date: string | undefined;
+  const document = await fetchInformation(relay, {
+    named: [relay.address],
+    signal,
+    onHeaders: (headers) => {
+      if (!headers.age) date = String(headers.date);
+    },
+  });
+  return { document, date };
+};
 
 function cacheIn(directory: string): RulesCache {
   return {
@@ -19,7 +31,8 @@ function cacheIn(directory: string): RulesCache {
 
 export function nodePlatform(cacheDirectory?: string): Platform {
   return {
-    openSocket: (url) => new WebSocket(url, { maxPayload: MAX_FRAME_BYTES, perMessageDeflate: false }),
+    connect: connectRelay,
+    readInformation,
     sandbox: processSandbox({}),
     download: (url, relay, signal) => fetchBytes(url, { named: [relay], signal }),
     cache: cacheDirectory === undefined ? undefined : cacheIn(cacheDirectory),

@@ -1,10 +1,10 @@
 // `rulekeep/client` in Node. Its types are also those of the browser's build.
 
+import type { Connection, ConnectionOptions } from '../network/connection/api.js';
+import { RelayConnection } from '../network/connection/connection.js';
 import type { Client, ClientOptions } from './api.js';
 import { createClientOn } from './client.js';
 import { nodePlatform } from './node-platform.js';
-import type { Connection, ConnectionOptions } from './relay/api.js';
-import { RelayConnection } from './relay/connection.js';
 
 export * from './exports.js';
 
@@ -15,5 +15,5 @@ export function createClient(options: ClientOptions): Promise<Client> {
 
 /** A connection alone, for events of any kind. */
 export function connect(options: ConnectionOptions): Promise<Connection> {
-  return RelayConnection.open(options, nodePlatform().openSocket);
+  return RelayConnection.open(options, nodePlatform());
 }

@@ -1,7 +1,6 @@
 import type { Sandbox } from '../../shared/module/worker.js';
-import type { Curve } from '../../shared/nostr/curve.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
-import type { WebSocketLike } from './relay/socket.js';
+import type { Network } from '../network/connection/connection.js';
 
 /** Keeps Rule Systems by id and modules by digest. It gives only what it has verified again. */
 export interface RulesCache {
@@ -11,14 +10,11 @@ export interface RulesCache {
 }
 
 /** What differs between Node and a browser. */
-export interface Platform {
-  openSocket(url: string): WebSocketLike;
+export interface Platform extends Network {
   sandbox: Sandbox;
   /** The address may come from a stranger's event, so it must not lead to a private one, but for the relay's. */
   download(url: string, relay: string, signal: AbortSignal): Promise<Uint8Array>;
   cache?: RulesCache;
-  /** A quicker one than the portable curve, for checking signatures. */
-  curve?: Curve;
   /** For a relay with more addresses than the one that the client uses. */
   isOwnAddress?(timingRelay: string): boolean;
 }

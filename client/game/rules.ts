@@ -8,9 +8,9 @@ import type { RuleSystem } from '../../shared/module/rule-system.js';
 import { openHostIn } from '../../shared/module/worker.js';
 import { printable } from '../../shared/printable.js';
 import { parseServerUrl } from '../../shared/server-url.js';
+import type { RelayConnection } from '../network/connection/connection.js';
 import type { Rules } from './api.js';
 import type { Platform } from './platform.js';
-import type { RelayConnection } from './relay/connection.js';
 
 /** Each has a worker with 128 MiB of memory. */
 const MAX_RUNNING_MODULES = 8;
@@ -28,7 +28,7 @@ export class RulesLoader {
   ) {}
 
   async load(id: string): Promise<Rules> {
-    if (this.connection.socket.isClosed) throw new Failure('usage', 'the client is closed');
+    if (this.connection.link.isClosed) throw new Failure('usage', 'the client is closed');
     let rules = this.loaded.get(id);
     if (!rules) {
       this.makeRoom();
@@ -62,7 +62,7 @@ export class RulesLoader {
     const { cache, sandbox } = this.platform;
     const cachedEvent = await cache?.readEvent(id);
     const event = cachedEvent ?? (await this.connection.find(id));
-    if (!event) throw this.connection.socket.failure(`the Rule System ${id} was not found`);
+    if (!event) throw this.connection.link.failure(`the Rule System ${id} was not found`);
     // Sashité's client plays under a Rule System of any work.
     const ruleSystem = checkRuleSystem(event, { minBits: 0 });
     const { game, digest, abi } = ruleSystem;
@@ -84,16 +84,16 @@ export class RulesLoader {
   /** The relay's own server comes first, as the user has chosen it. */
   private async download({ digest, urls }: RuleSystem): Promise<Uint8Array> {
     const relay = this.connection.url;
-    const { socket } = this.connection;
+    const { link } = this.connection;
     const tried: string[] = [];
     for (const url of new Set([
       `${parseServerUrl(relay).origin}/${digest}.wasm`,
       ...urls.slice(0, MAX_URL_TAGS),
     ])) {
-      const found = await socket
+      const found = await link
         .within(DOWNLOAD_TIMEOUT_MS, (signal) => this.platform.download(url, relay, signal))
         .catch(messageOf);
-      if (socket.isClosed) throw new Failure('usage', 'the client is closed');
+      if (link.isClosed) throw new Failure('usage', 'the client is closed');
       if (typeof found !== 'string' && sha256Hex(found) === digest) return found;
       const reason = typeof found === 'string' ? found : 'it sent other bytes';
       tried.push(`${printable(url, 160)}: ${printable(reason, 160)}`);

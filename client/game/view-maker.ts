@@ -17,27 +17,30 @@ import {
   readPlay,
   type SessionEvents,
 } from '../../shared/session/events.js';
-import { Referee } from '../../shared/session/referee.js';
-import { type PlayedMove, standingOf } from '../../shared/session/replay.js';
+import { isSameVerdict, Referee } from '../../shared/session/referee.js';
+import { OVERTAKING_PLIES, type PlayedMove, type Standing, standingOf } from '../../shared/session/replay.js';
 import { tryReading } from '../../shared/session/sifter.js';
-import { type BySeat, NonConforming, otherSeat } from '../../shared/session/tags.js';
+import { NonConforming, otherSeat } from '../../shared/session/tags.js';
+import { setBounded } from '../network/set-bounded.js';
 import type { GameView, Rules } from './api.js';
-import { setBounded } from './set-bounded.js';
+
+/** A view, less what it says of the connection. */
+export type Picture = Omit<GameView, 'connection' | 'trouble'>;
 
 export interface Assessment {
-  view: GameView;
+  picture: Picture;
   /** When this turn began, or the game ended. Nothing that is stamped earlier would see all the moves. */
   anchor: number;
-  /** The seconds that each player could take over one move. */
-  allowances?: BySeat<number>;
-  /** When the view may change although no event comes. */
-  validUntil: number;
+  /** The picture changes, with no event, once `settled` or `closed` reaches this. */
+  awaits: Partial<Evidence>;
 }
 
-export interface RelayTime {
-  now: number;
-  /** No event stamped up to this second can still reach the relay. */
+/** What the relay itself has said. The local clock only tells when to ask. */
+export interface Evidence {
+  /** Every event that is stamped up to this second is at hand. */
   settled: number;
+  /** The same for a wait that no clock decides, and that must also end where the relay's clock stands still. */
+  closed: number;
 }
 
 const NO_TURN = {
@@ -46,6 +49,7 @@ const NO_TURN = {
   legalMoves: [],
   clocks: null,
   deadline: null,
+  allowances: null,
   drawOfferedBy: null,
 } as const;
 
@@ -58,9 +62,9 @@ const MAX_REMEMBERED = 10_000;
 function rememberingChecks({ host, description }: Rules): Host {
   const answers = new Map<string, CheckAnswer>();
   const check: Host['check'] = async (request) => {
-    // A record only grows, so its plies up to some last one are the same while their count is.
+    // A record only grows, and a check leaves out none but its last plies.
     const { conclusion, plies } = request;
-    const key = `${conclusion.id} ${plies.length} ${plies.at(-1)?.id}`;
+    const key = [conclusion.id, plies.length, ...plies.slice(-OVERTAKING_PLIES).map(({ id }) => id)].join();
     const answer = answers.get(key) ?? (await host.check(request));
     setBounded(answers, MAX_REMEMBERED, key, answer);
     return answer;
@@ -108,24 +112,45 @@ export class ViewMaker {
     return new Referee(host, this.founded.session, plies, horizon).verdictAt(seat, at);
   }
 
-  async assess({ now, settled }: RelayTime): Promise<Assessment> {
-    // A claim of timeout that is stamped ahead must not end the game while the player can still move.
-    const isEarly = ({ status, created_at }: Verdict & { created_at: number }): boolean =>
-      status === 'timeout' && created_at > now + 1;
-    const conclusions = this.record.conclusions.without(isEarly);
-    const recheckAt =
-      (this.record.conclusions.sorted().find(isEarly)?.created_at ?? Number.POSITIVE_INFINITY) - 2;
-    const replay = await standingOf(this.host, { ...this.record, conclusions });
-    const { moves, ongoing } = replay;
-    const known = { moves, conclusions: replay.conclusions };
+  /**
+   * Only the board can decide a game at once. Any other verdict holds only if no move is still on its way, so until the
+   * relay has shown that, the game is shown without the claim.
+   */
+  async assess(evidence: Evidence): Promise<Assessment> {
+    const standing = await standingOf(this.host, this.record);
+    const closing = standing.conclusions.find(({ canonical }) => canonical);
+    if (closing && closing.at > evidence.settled) {
+      const conclusions = this.record.conclusions.without(({ created_at }) => created_at >= closing.at);
+      const open = await this.assessOne(
+        await standingOf(this.host, { ...this.record, conclusions }),
+        evidence,
+      );
+      const { turn, deadline } = open.picture;
+      const isTimeout = closing.claimed.status === 'timeout';
+      const last = Math.min(
+        closing.at,
+        (isTimeout ? deadline : turn === closing.seat ? open.anchor : null) ?? closing.at,
+      );
+      const need = isTimeout ? 'settled' : 'closed';
+      if (turn && evidence[need] < last) return { ...open, awaits: { ...open.awaits, [need]: last } };
+    }
+    return this.assessOne(standing, evidence);
+  }
+
+  private async assessOne(
+    { moves, ongoing, conclusions, verdict }: Standing,
+    { settled }: Evidence,
+  ): Promise<Assessment> {
+    const known = { moves, conclusions, warnings: this.warnings() };
     if (!ongoing) {
-      const status = replay.conclusions.some(({ canonical }) => canonical) ? 'concluded' : 'over';
+      const closing = conclusions.find(({ canonical }) => canonical);
       const position = await this.positionAfter(moves);
       const anchor = moves.reduce((time, { at }) => Math.max(time, at), this.founded.session.start);
+      const status = closing ? 'concluded' : 'over';
       return {
-        view: { ...NO_TURN, ...known, status, position, verdict: replay.verdict },
+        picture: { ...NO_TURN, ...known, status, position, verdict },
         anchor,
-        validUntil: recheckAt,
+        awaits: { closed: closing?.at },
       };
     }
 
@@ -137,16 +162,15 @@ export class ViewMaker {
       second: await this.allowance(ongoing, 'second'),
     };
     const deadline = anchor + allowances[turn];
-    const verdict = settled >= deadline ? await this.verdictAt(otherSeat(turn), now) : null;
-    if (verdict?.status === 'timeout') {
-      return {
-        view: { ...NO_TURN, ...known, status: 'over', position, verdict },
-        anchor,
-        validUntil: recheckAt,
-      };
-    }
     const last = moves.at(-1);
-    const view: GameView = {
+    const drawOfferedBy = last?.draw ? last.seat : null;
+    const onTime = settled >= deadline ? await this.verdictAt(otherSeat(turn), settled + 1) : null;
+    if (onTime?.status === 'timeout') {
+      const isOpen = drawOfferedBy && !isSameVerdict(await this.verdictAt(turn, settled + 1), onTime);
+      const ending = isOpen ? { verdict: null, drawOfferedBy } : { verdict: onTime };
+      return { picture: { ...NO_TURN, ...known, ...ending, status: 'over', position }, anchor, awaits: {} };
+    }
+    const picture: Picture = {
       ...known,
       status: 'playing',
       position,
@@ -155,15 +179,19 @@ export class ViewMaker {
       legalMoves: (await this.rules.host.legalMoves({ position })).moves,
       clocks,
       deadline,
-      drawOfferedBy: last?.draw ? last.seat : null,
+      allowances,
+      drawOfferedBy,
       verdict: null,
     };
-    return {
-      view,
-      anchor,
-      allowances,
-      validUntil: Math.min(recheckAt, Math.max(now, deadline + now - settled - 1)),
-    };
+    return { picture, anchor, awaits: settled < deadline ? { settled: deadline } : {} };
+  }
+
+  /** No offer can ask for a `start_at`, so it is the founder's own idea. */
+  private warnings(): string[] {
+    const { session, founder } = this.founded;
+    const delay = session.start - session.createdAt;
+    if (delay <= 0 || (this.seat && session.players[this.seat] === founder)) return [];
+    return [`the session has a start_at that no offer asked for: the clocks start ${delay} s after it`];
   }
 
   private reach(moves: readonly PlayedMove[], position: string): void {

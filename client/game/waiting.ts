@@ -4,7 +4,7 @@ import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import type { Founding } from '../../shared/session/founding.js';
 import type { Rules } from './api.js';
-import { type Context, TICK_MS } from './context.js';
+import { type Context, PRESSING_SILENCE_MS, TICK_MS } from './context.js';
 import { playableSession, sessionsFilter } from './live-game.js';
 
 /** The first wanted match, stored or yet to come, or undefined once `isTooLate` and the relay holds none. */
@@ -28,7 +28,9 @@ export async function firstMatch(
       signal?.throwIfAborted();
       if (outcome.error) throw outcome.error;
       if (connection.isOnline && isTooLate()) return (await connection.query(filter)).find(isWanted);
-      await connection.socket.waitFor(TICK_MS, (wake) => {
+      // An answer starts a clock, so a socket that has died must be found out soon.
+      void connection.link.check(PRESSING_SILENCE_MS);
+      await connection.link.waitFor(TICK_MS, (wake) => {
         outcome.wake = wake;
         return {};
       });

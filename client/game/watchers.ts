@@ -8,7 +8,6 @@ import { marked, seatOf } from '../../shared/session/tags.js';
 import type { Challenge, Game } from './api.js';
 import { type Context, isTimedHere, playerOf } from './context.js';
 import { readChallenge } from './founding.js';
-import { PATIENCE_MS } from './relay/socket.js';
 
 /** More moves than a game gives one player, for a bound on what increments add to a clock. */
 const MAX_STEPS = 1_000;
@@ -24,21 +23,13 @@ function watchEach(
   take: (event: NostrEvent, isWatched: () => boolean) => Promise<unknown>,
 ): () => void {
   const { connection } = context;
-  const { socket } = connection;
+  const { link } = connection;
   const report = (error: unknown): void => context.inBackground(() => Promise.reject(error));
   let isStopped = false;
-  const isWatched = (): boolean => !isStopped && !socket.isClosed;
+  const isWatched = (): boolean => !isStopped && !link.isClosed;
   // An event comes only once, so what fails for want of a connection is tried again.
-  const handle = async (event: NostrEvent): Promise<void> => {
-    while (isWatched()) {
-      try {
-        if (socket.isOnline) return void (await take(event, isWatched));
-        await socket.waitFor(PATIENCE_MS, (onOnline) => ({ onOnline }));
-      } catch (error) {
-        if (socket.isOnline) return report(error);
-      }
-    }
-  };
+  const handle = (event: NostrEvent): Promise<unknown> =>
+    link.persist(async () => isWatched() && take(event, isWatched)).catch(report);
   const waiting: NostrEvent[] = [];
   let takers = 0;
   const takeWaiting = async (): Promise<void> => {
@@ -52,10 +43,15 @@ function watchEach(
     // Once all that is stored has been pushed.
     queueMicrotask(takeWaiting);
   };
+  let refusal: string | undefined;
+  const onRefusal = (failure: Error): void => {
+    if (refusal !== failure.message) report(failure);
+    refusal = failure.message;
+  };
   const stop = connection.subscribe(
     { kinds: [kind], '#p': [playerOf(context).pubkey], since: Math.max(0, since) },
     // Anybody can name a player, and so fill one second.
-    { onEvent, onError: report, onGap: report },
+    { onEvent, onError: report, onGap: report, onRefusal },
   );
   return () => {
     isStopped = true;

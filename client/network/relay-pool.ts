@@ -1,4 +1,5 @@
-import { RelayClient, type RelayOptions } from './relay-client.js';
+import { connectRelay, type RelayOptions } from './connect.js';
+import type { RelayClient } from './relay/client.js';
 
 /** One socket to each relay for a whole job, since relays count the sockets of an address. */
 export class RelayPool {
@@ -10,7 +11,7 @@ export class RelayPool {
   async use<T>(url: string, work: (relay: RelayClient) => Promise<T>): Promise<T> {
     let client = this.clients.get(url);
     if (!client) {
-      client = RelayClient.connect(url, this.options);
+      client = connectRelay(url, this.options);
       this.clients.set(url, client);
       const forget = (): boolean => this.clients.delete(url);
       client.then(({ closed }) => closed.then(forget), forget);

@@ -6,7 +6,7 @@ import { type EventTemplate, type NostrEvent, newestFirst, tagValues } from '../
 import { Kind } from '../../shared/nostr/kinds.js';
 import { checkAuthenticity } from '../../shared/nostr/signature.js';
 import { type ServerUrl, tryServerUrl } from '../../shared/server-url.js';
-import type { RelayClient } from './relay-client.js';
+import type { RelayClient } from './relay/client.js';
 
 /** A relay keeps one version; a few more are read in case it keeps old or forged ones. */
 const MAX_VERSIONS = 10;

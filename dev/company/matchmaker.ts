@@ -1,7 +1,7 @@
 // Keeps the pool of Open Challenges, and publishes a Pairing for each two that match, oldest first.
 
 import type { Client } from '../../client/game/api.js';
-import type { Signer } from '../../client/game/relay/api.js';
+import type { Signer } from '../../client/network/connection/api.js';
 
 import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';

@@ -2,7 +2,7 @@
 
 import { hash } from 'node:crypto';
 import type { Client, Game, GameView } from '../../client/game/api.js';
-import type { Signer } from '../../client/game/relay/api.js';
+import type { Signer } from '../../client/network/connection/api.js';
 import { Failure } from '../../shared/failure.js';
 import type { Seat } from '../../shared/module/abi.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';

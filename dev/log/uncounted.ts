@@ -62,6 +62,7 @@ export class Uncounted {
     claimed,
     expected,
     noVerdict,
+    overtaken,
   }: CheckedConclusion): Explanation | undefined {
     if (canonical) return undefined;
     if (agrees) {
@@ -70,7 +71,7 @@ export class Uncounted {
     }
     const truth = expected ? verdictLine(expected) : `no verdict (${noVerdict?.replaceAll('_', ' ')})`;
     const reason = `it claims ${verdictLine(claimed)}; for its signer at its time the module gives ${truth}`;
-    return { label: 'false', reason };
+    return { label: overtaken ? 'overtaken' : 'false', reason };
   }
 
   private async ofPly(ply: PlayedMove): Promise<Explanation> {

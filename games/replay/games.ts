@@ -1,8 +1,9 @@
 // All the games of one place, and a relay as such a place.
 
 import { setImmediate } from 'node:timers/promises';
-import { queryPages } from '../../client/network/paged-query.js';
-import { RelayClient, type RelayOptions, withRelay } from '../../client/network/relay-client.js';
+import { connectRelay, type RelayOptions, withRelay } from '../../client/network/connect.js';
+import type { RelayClient } from '../../client/network/relay/client.js';
+import { queryPages } from '../../client/network/relay/paged-query.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
@@ -36,7 +37,7 @@ export async function withGamesOn<T>(
 ): Promise<T> {
   let reader: Promise<RelayClient> | undefined;
   const connect = (): Promise<RelayClient> => {
-    const opening = RelayClient.connect(url, options);
+    const opening = connectRelay(url, options);
     const forget = (): void => {
       reader = undefined;
     };

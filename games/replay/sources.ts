@@ -1,15 +1,11 @@
 // Where a game's events are read, and a relay as such a place.
 
 import { attempt, combineFailures } from '../../client/network/attempt.js';
-import type { Discarded } from '../../client/network/discarded.js';
-import { findById } from '../../client/network/find-by-id.js';
-import { queryPages } from '../../client/network/paged-query.js';
-import {
-  ClosedFailure,
-  type RelayClient,
-  type RelayOptions,
-  withRelay,
-} from '../../client/network/relay-client.js';
+import { type RelayOptions, withRelay } from '../../client/network/connect.js';
+import { ClosedFailure, type RelayClient } from '../../client/network/relay/client.js';
+import type { Discarded } from '../../client/network/relay/discarded.js';
+import { findById } from '../../client/network/relay/find-by-id.js';
+import { queryPages } from '../../client/network/relay/paged-query.js';
 import { Failure } from '../../shared/failure.js';
 import { type NostrEvent, tagValue } from '../../shared/nostr/event.js';
 import { SESSION_KINDS } from '../../shared/nostr/kinds.js';

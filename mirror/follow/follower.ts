@@ -2,7 +2,7 @@
 
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { RelayClient } from '../../client/network/relay-client.js';
+import type { RelayClient } from '../../client/network/relay/client.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
 import { parseServerUrl } from '../../shared/server-url.js';

@@ -1,6 +1,6 @@
 // A follower's subscriptions, and what they have brought that it has not taken yet.
 
-import type { RelayClient } from '../../client/network/relay-client.js';
+import type { RelayClient } from '../../client/network/relay/client.js';
 import type { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind, SESSION_KINDS } from '../../shared/nostr/kinds.js';

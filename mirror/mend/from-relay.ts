@@ -1,6 +1,7 @@
 // How `check --repair` asks a mirror or another relay for lost events. It asks by id, so nothing else can come.
 
-import { ClosedFailure, withRelay } from '../../client/network/relay-client.js';
+import { withRelay } from '../../client/network/connect.js';
+import { ClosedFailure } from '../../client/network/relay/client.js';
 import { hasTrueId } from '../../relay/true-id.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { SignatureCheck } from '../../shared/nostr/signature.js';

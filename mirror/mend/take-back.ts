@@ -1,7 +1,8 @@
 // A timing store takes no game event by copy, unless its own receipt proves that it once held it.
 
-import { queryPages } from '../../client/network/paged-query.js';
-import { ClosedFailure, withRelay } from '../../client/network/relay-client.js';
+import { withRelay } from '../../client/network/connect.js';
+import { ClosedFailure } from '../../client/network/relay/client.js';
+import { queryPages } from '../../client/network/relay/paged-query.js';
 import { sourceOn } from '../../games/replay/sources.js';
 import { NO_QUOTA } from '../../relay/store/event-log.js';
 import { findStoredEvent } from '../../relay/store/queries.js';

@@ -1,6 +1,6 @@
 // Takes a game from a place that did not time it: only what a named key vouches for, and only if it spoils nothing.
 
-import { ClosedFailure } from '../../client/network/refusals.js';
+import { ClosedFailure } from '../../client/network/relay/refusals.js';
 import type { GameStore } from '../../relay/read/game-reader.js';
 import { findStoredEvent, storedEvents } from '../../relay/store/queries.js';
 import { type NostrEvent, weightOf } from '../../shared/nostr/event.js';

@@ -1,10 +1,10 @@
 // Reads from a source the events that the store lacks: by NIP-77 if it can, else by paging.
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Discarded } from '../../client/network/discarded.js';
-import { queryPages } from '../../client/network/paged-query.js';
-import { isRefusedFor } from '../../client/network/refusals.js';
-import { HIDES_EVENTS } from '../../client/network/relay-client.js';
+import { HIDES_EVENTS } from '../../client/network/relay/client.js';
+import type { Discarded } from '../../client/network/relay/discarded.js';
+import { queryPages } from '../../client/network/relay/paged-query.js';
+import { isRefusedFor } from '../../client/network/relay/refusals.js';
 import { NegentropySetBuilder } from '../../shared/negentropy/set.js';
 import { type NostrEvent, weightOf } from '../../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';

@@ -3,8 +3,8 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { attempt } from '../../client/network/attempt.js';
-import type { RelayClient } from '../../client/network/relay-client.js';
-import type { Frame } from '../../client/network/relay-socket.js';
+import type { RelayClient } from '../../client/network/relay/client.js';
+import type { Frame } from '../../client/network/relay/socket.js';
 import { Failure } from '../../shared/failure.js';
 import { answerAsClient, type Difference, openingMessage } from '../../shared/negentropy/negentropy.js';
 import type { NegentropySet } from '../../shared/negentropy/set.js';

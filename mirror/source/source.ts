@@ -1,6 +1,7 @@
 // One connected source, as every step of a pass sees it: its relay, what it announces, and the way into the store.
 
-import { RelayClient } from '../../client/network/relay-client.js';
+import { connectRelay } from '../../client/network/connect.js';
+import type { RelayClient } from '../../client/network/relay/client.js';
 import type { Answer } from '../../relay/write/answers.js';
 import { eventId, type NostrEvent } from '../../shared/nostr/event.js';
 import type { Refusal } from '../../shared/nostr/refusal.js';
@@ -15,7 +16,7 @@ export type Excuse = (event: NostrEvent, refusal: Refusal) => Promise<string | u
 export function connectTo(address: string, settings: MirrorSettings): Promise<RelayClient> {
   const { timeoutMs, signal } = settings;
   const guard = fetchOptionsOf(settings);
-  return RelayClient.connect(address, { guard, timeoutMs, signal, takesPartialAnswers: true });
+  return connectRelay(address, { guard, timeoutMs, signal, takesPartialAnswers: true });
 }
 
 export class Source {

@@ -59,7 +59,7 @@ function endingOf({ verdict, moves, conclusions }: Replay): Ending {
   return {
     verdict,
     plies: moves.length,
-    outcome: conclusions.every(({ agrees }) => agrees) ? agreed : 'disputed',
+    outcome: conclusions.every(({ agrees, overtaken }) => agrees || overtaken) ? agreed : 'disputed',
   };
 }
 

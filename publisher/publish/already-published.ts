@@ -2,7 +2,7 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { combineFailures, failuresIn } from '../../client/network/attempt.js';
-import type { RelayClient } from '../../client/network/relay-client.js';
+import type { RelayClient } from '../../client/network/relay/client.js';
 import { Failure } from '../../shared/failure.js';
 import { parseRuleSystem, type RuleSystem } from '../../shared/module/rule-system.js';
 import { type NostrEvent, newestFirst } from '../../shared/nostr/event.js';

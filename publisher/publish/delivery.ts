@@ -3,8 +3,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { npubEncode } from 'nostr-tools/nip19';
 import { attempt } from '../../client/network/attempt.js';
-import { causeOf } from '../../client/network/refusals.js';
-import type { RelayClient, RelayOptions } from '../../client/network/relay-client.js';
+import type { RelayOptions } from '../../client/network/connect.js';
+import type { RelayClient } from '../../client/network/relay/client.js';
+import { causeOf } from '../../client/network/relay/refusals.js';
 import { RelayPool } from '../../client/network/relay-pool.js';
 import { RETRY_MS } from '../../client/network/retry-waits.js';
 import { newestAuthentic } from '../../client/network/server-list.js';

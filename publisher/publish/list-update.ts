@@ -1,7 +1,7 @@
 // Adds servers to the publisher's server list. A new list replaces the old one everywhere, so the old one is sought well.
 
 import { combineFailures, failuresIn } from '../../client/network/attempt.js';
-import { isRefusedFor } from '../../client/network/refusals.js';
+import { isRefusedFor } from '../../client/network/relay/refusals.js';
 import {
   newestAuthentic,
   readRelayList,

@@ -149,7 +149,9 @@ export function judgeGame(events: SessionEvents, replay: Replay, trust: Trust): 
   const absent = absentSeat(events, closing?.at ?? Number.POSITIVE_INFINITY);
   if (absent)
     return doubted('not-started', `the ${absent} player has signed nothing in this game since its start`);
-  const denied = conclusions.filter((one) => !one.agrees && one.at <= until && !statesVerdict(replay, one));
+  const denied = conclusions.filter(
+    (one) => !one.agrees && !one.overtaken && one.at <= until && !statesVerdict(replay, one),
+  );
   const excuses = denied.map((claim) => interruptionOfClaim(replay, claim, gaps));
   const interruption = verdict ? interruptionOfVerdict(replay, gaps) : excuses.find(Boolean);
   if (interruption) return doubted('interrupted', interruption);

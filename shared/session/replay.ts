@@ -9,6 +9,7 @@ import {
   type NaturalState,
   type NoVerdictReason,
   type Ongoing,
+  type Ply,
   type Seat,
   type Verdict,
 } from '../module/abi.js';
@@ -25,6 +26,11 @@ import type { BySeat } from './tags.js';
 export const MAX_CHECKED_CONCLUSIONS = 100;
 /** In all requests together. Sashité's largest session has 19,200 plies. */
 const MAX_PLIES_SENT_FOR_CHECKS = 250_000;
+
+/** A claim may be stamped 5 s ahead, and a ply 1 s back. So its signer need not have seen a ply of those seconds. */
+const OVERTAKING_SECONDS = 6;
+/** Of a game's last plies, so many are tried as the one that overtook a claim. */
+export const OVERTAKING_PLIES = 4;
 
 export interface PlayedMove {
   id: string;
@@ -44,6 +50,8 @@ export interface CheckedConclusion {
   agrees: boolean;
   /** The earliest that agrees, which closes the session. */
   canonical: boolean;
+  /** It would agree but for one move of the opponent's that may still have been on its way. It is no false claim. */
+  overtaken?: true;
   /** The module's verdict for this signer at this time; or, in `noVerdict`, why it gives none. */
   expected?: Verdict;
   noVerdict?: NoVerdictReason;
@@ -99,6 +107,24 @@ function demandPlayable({ session, rivals }: SessionEvents, { game, positions }:
   if (rivals.givenUp > 0) throw tooMany('sessions share its founding');
 }
 
+async function isOvertaken(referee: Referee, claim: Conclusion): Promise<boolean> {
+  const seen = referee.plies.filter(({ created_at }) => created_at <= claim.created_at);
+  const unseen = seen
+    .slice(-OVERTAKING_PLIES)
+    .filter(
+      ({ signer, created_at }) =>
+        signer !== claim.signer && created_at >= claim.created_at - OVERTAKING_SECONDS,
+    );
+  // A move that was sent twice is one move.
+  const moveOf = ({ step, content, draw }: Ply): string => `${step} ${draw} ${content}`;
+  for (const move of new Set(unseen.map(moveOf))) {
+    const rest = seen.filter((ply) => !unseen.includes(ply) || moveOf(ply) !== move);
+    referee.pliesSent += rest.length;
+    if ('conforming' in (await referee.over(rest).check(claim))) return true;
+  }
+  return false;
+}
+
 async function check(referee: Referee, conclusion: Conclusion): Promise<CheckedConclusion> {
   const answer = await referee.check(conclusion);
   const { id, signer, created_at: at, result, status } = conclusion;
@@ -108,7 +134,8 @@ async function check(referee: Referee, conclusion: Conclusion): Promise<CheckedC
   if ('no_verdict' in answer) return { ...checked, noVerdict: answer.no_verdict };
   const expected = agrees ? answer.conforming : answer.wrong.expected;
   if (agrees !== isSameVerdict(expected, claimed)) throw new Contradiction();
-  return { ...checked, expected };
+  const overtaken = !agrees && (await isOvertaken(referee, conclusion));
+  return { ...checked, expected, ...(overtaken && { overtaken }) };
 }
 
 function mayCheckMore(referee: Referee, checked: readonly CheckedConclusion[]): boolean {

@@ -2,11 +2,11 @@
 
 import type { WorkerReply } from '../../../shared/module/messages.js';
 import type { KernelWorker } from '../../../shared/module/worker.js';
+import type { Connection, ConnectionOptions } from '../../network/connection/api.js';
+import { RelayConnection } from '../../network/connection/connection.js';
 import type { Client, ClientOptions } from '../api.js';
 import { createClientOn } from '../client.js';
 import type { Platform } from '../platform.js';
-import type { Connection, ConnectionOptions } from '../relay/api.js';
-import { RelayConnection } from '../relay/connection.js';
 import { browserPlatform } from './platform.js';
 
 export * from '../exports.js';
@@ -38,5 +38,5 @@ export function createClient(options: ClientOptions): Promise<Client> {
 }
 
 export function connect(options: ConnectionOptions): Promise<Connection> {
-  return RelayConnection.open(options, PLATFORM.openSocket);
+  return RelayConnection.open(options, PLATFORM);
 }

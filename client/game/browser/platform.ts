@@ -8,7 +8,8 @@ import { Refusal } from '../../../shared/nostr/refusal.js';
 import { checkAuthenticity } from '../../../shared/nostr/signature.js';
 import { parseServerUrl } from '../../../shared/server-url.js';
 import type { Platform, RulesCache } from '../platform.js';
-import { bodyOf } from '../relay/download.js';
+import { bodyOf } from './download.js';
+import { BROWSER_NETWORK } from './network.js';
 
 const CACHE_NAME = 'rulekeep';
 
@@ -54,5 +55,5 @@ async function download(url: string, relay: string, signal: AbortSignal): Promis
 }
 
 export function browserPlatform(sandbox: Sandbox): Platform {
-  return { openSocket: (url) => new WebSocket(url), sandbox, download, cache: CACHE };
+  return { ...BROWSER_NETWORK, sandbox, download, cache: CACHE };
 }

@@ -26,5 +26,5 @@ it('tells of a challenge that lies behind a second which a stranger has filled, 
   const told: string[] = [];
   client.watchChallenges(({ id }) => told.push(id));
   await vi.waitFor(() => expect(told).toEqual([challenge.id]), 10_000);
-  expect(client.errors.join()).toContain('one second holds more');
+  expect(client.errors.join()).toContain('than it gives in one answer');
 });

@@ -3,9 +3,10 @@
 import type { IncomingMessage } from 'node:http';
 import { verifyEvent } from 'nostr-tools/pure';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { queryPages } from '../../../client/network/paged-query.js';
-import { causeOf } from '../../../client/network/refusals.js';
-import { RelayClient, type RelayOptions } from '../../../client/network/relay-client.js';
+import { connectRelay, type RelayOptions } from '../../../client/network/connect.js';
+import type { RelayClient } from '../../../client/network/relay/client.js';
+import { queryPages } from '../../../client/network/relay/paged-query.js';
+import { causeOf } from '../../../client/network/relay/refusals.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import type { WireFilter } from '../../../shared/nostr/filter.js';
 import { keySignatory } from '../../../shared/nostr/signer.js';
@@ -18,7 +19,7 @@ const note = sign(alice, { content: 'hello' });
 
 async function connect(behaviour: MockRelayBehaviour, options: RelayOptions = {}) {
   const relay = await mockRelay(behaviour);
-  const client = await RelayClient.connect(relay.url, { retryMs: 1, ...options });
+  const client = await connectRelay(relay.url, { retryMs: 1, ...options });
   onTestFinished(() => client.close());
   return { relay, client };
 }
@@ -48,7 +49,7 @@ describe('an address', () => {
   const at = async (given: string, answer: (request: IncomingMessage) => string | undefined) => {
     const relay = await mockRelay();
     const asked = frontDoor(relay, answer);
-    const outcome = await RelayClient.connect(relay.url + given, { retryMs: 1 }).then(
+    const outcome = await connectRelay(relay.url + given, { retryMs: 1 }).then(
       (client) => client.close(),
       ({ message }) => message,
     );

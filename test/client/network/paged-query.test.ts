@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { queryPages } from '../../../client/network/paged-query.js';
-import { type RelayClient, withRelay } from '../../../client/network/relay-client.js';
+import { withRelay } from '../../../client/network/connect.js';
+import type { RelayClient } from '../../../client/network/relay/client.js';
+import { queryPages } from '../../../client/network/relay/paged-query.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { sha256 } from '../../support/events.js';
 import { type MockRelayBehaviour, mockRelay } from '../../support/mock-relay.js';

@@ -9,9 +9,9 @@ import { AsnConvert } from '@peculiar/asn1-schema';
 import { Certificate, id_ce_nameConstraints } from '@peculiar/asn1-x509';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { guardedHost } from '../../../client/network/address-guard.js';
+import { connectRelay, withRelay } from '../../../client/network/connect.js';
 import { fetchBytes } from '../../../client/network/guarded-fetch.js';
 import { proxyFor, tunnelTo } from '../../../client/network/proxy.js';
-import { RelayClient, withRelay } from '../../../client/network/relay-client.js';
 import { issueAuthority, issueServerCertificate, newKey } from '../../../dev/tls/certificates.js';
 import { rulekeep } from '../../support/command.js';
 import { account, ruleSystem, ruleSystemTags, sha256, sign } from '../../support/events.js';
@@ -85,7 +85,7 @@ it.each([
   await expect(fetchBytes('http://relay.test/', { ...policy, idleTimeoutMs: timeoutMs })).rejects.toThrow(
     message,
   );
-  await expect(RelayClient.connect('ws://relay.test', { guard: policy, timeoutMs })).rejects.toThrow(message);
+  await expect(connectRelay('ws://relay.test', { guard: policy, timeoutMs })).rejects.toThrow(message);
   await Promise.all(proxy.closings);
 });
 
@@ -98,7 +98,7 @@ it("does not ask the proxy for a stranger's private address, after a redirect ei
   // The leave to reach our own loopback must not open the proxy's.
   const guard = { named: [...policy.named, origin.url], resolve };
   await expect(fetchBytes('http://relay.test/', guard)).rejects.toMatchObject({ kind: 'usage' });
-  await expect(RelayClient.connect('ws://inner.test', { guard })).rejects.toMatchObject({ kind: 'usage' });
+  await expect(connectRelay('ws://inner.test', { guard })).rejects.toMatchObject({ kind: 'usage' });
   expect(proxy.asked).toEqual(['relay.test:80']);
 });
 

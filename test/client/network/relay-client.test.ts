@@ -1,6 +1,6 @@
 import { verifyEvent } from 'nostr-tools/pure';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { RelayClient, type RelayOptions } from '../../../client/network/relay-client.js';
+import { connectRelay, type RelayOptions } from '../../../client/network/connect.js';
 import { keySignatory } from '../../../shared/nostr/signer.js';
 import { account, sign } from '../../support/events.js';
 import { deadServer, silentServer } from '../../support/mock-http.js';
@@ -11,7 +11,7 @@ const note = sign(alice, { content: 'hello' });
 
 async function connect(behaviour: MockRelayBehaviour = {}, options: RelayOptions = {}) {
   const relay = await mockRelay(behaviour);
-  const client = await RelayClient.connect(relay.url, options);
+  const client = await connectRelay(relay.url, options);
   onTestFinished(() => client.close());
   return { relay, client };
 }
@@ -34,13 +34,13 @@ describe('the relay client', () => {
 
   it('says so when wss:// leads to a relay without TLS', async () => {
     const { url } = await mockRelay();
-    await expect(RelayClient.connect(url.replace('ws:', 'wss:'))).rejects.toThrow('does not speak TLS');
+    await expect(connectRelay(url.replace('ws:', 'wss:'))).rejects.toThrow('does not speak TLS');
   });
 
   it('names the relay that is dead or silent', async () => {
     for (const { port } of [await deadServer(), await silentServer()]) {
       const url = `ws://127.0.0.1:${port}`;
-      await expect(RelayClient.connect(url, { timeoutMs: 200 })).rejects.toThrow(url);
+      await expect(connectRelay(url, { timeoutMs: 200 })).rejects.toThrow(url);
     }
   });
 
@@ -140,7 +140,7 @@ describe('the relay client', () => {
     relay.sockets.on('connection', connected);
     const guard = { resolve: async () => ['127.0.0.1'] };
     for (const url of [relay.url, relay.url.replace('127.0.0.1', 'relay.test')]) {
-      await expect(RelayClient.connect(url, { guard })).rejects.toMatchObject({ kind: 'usage' });
+      await expect(connectRelay(url, { guard })).rejects.toMatchObject({ kind: 'usage' });
     }
     expect(connected).not.toHaveBeenCalled();
   });

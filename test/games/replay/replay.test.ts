@@ -2,7 +2,7 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { neventEncode } from 'nostr-tools/nip19';
 import { describe, expect, it, vi } from 'vitest';
-import { RelayClient } from '../../../client/network/relay-client.js';
+import { connectRelay } from '../../../client/network/connect.js';
 import { writeCachedEvent, writeCachedModule } from '../../../client/rules/cache.js';
 import { EXAMPLE_GAME, EXAMPLE_VERDICT, readExampleModule } from '../../../client/rules/example-game.js';
 import { replay } from '../../../games/replay/replay.js';
@@ -84,7 +84,7 @@ describe('rulekeep replay', () => {
       bits: 10,
     });
     const game = signedGame({ rules: published.id, timingRelay: server.relayUrl, start: time.seconds });
-    const client = await RelayClient.connect(server.relayUrl);
+    const client = await connectRelay(server.relayUrl);
     for (const event of game.events) {
       time.seconds = event.created_at;
       expect(await client.publish(event)).toMatchObject({ accepted: true });

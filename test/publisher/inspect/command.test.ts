@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { withRelay } from '../../../client/network/relay-client.js';
+import { withRelay } from '../../../client/network/connect.js';
 import { EXAMPLE_MODULE_PATH, readExampleModule } from '../../../client/rules/example-game.js';
 import { publish } from '../../../publisher/publish/publish.js';
 import { unixSeconds } from '../../../shared/clock.js';

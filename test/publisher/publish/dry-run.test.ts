@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { withRelay } from '../../../client/network/relay-client.js';
+import { withRelay } from '../../../client/network/connect.js';
 import { EXAMPLE_MODULE_PATH, readExampleModule } from '../../../client/rules/example-game.js';
 import { REPORT_FORMAT } from '../../../publisher/inspect/report.js';
 import { dryRun, publish } from '../../../publisher/publish/publish.js';

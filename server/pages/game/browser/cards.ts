@@ -81,6 +81,12 @@ function claimItem(
   if (judgement?.isConfirmed && checked.agrees)
     return checkItem('warn', `Too late: ${said}`, `${who} An earlier conclusion had closed the game.`);
   const truth = checked.expected ? `“${verdictText(checked.expected)}”` : 'no verdict';
+  if (checked.overtaken)
+    return checkItem(
+      'warn',
+      `Overtaken: ${said}`,
+      `${who} A move was on its way, and with it the module gives ${truth}.`,
+    );
   return judgement?.falseClaims.includes(claim.id)
     ? checkItem('bad', `False: ${said}`, `${who} At that time the module gives ${truth}.`, 'False')
     : checkItem('warn', `Not judged: ${said}`, `${who} For the events at hand the module gives ${truth}.`);

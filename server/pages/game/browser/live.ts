@@ -1,6 +1,7 @@
 // Follows a game at its timing relay, from the first check that finds it open until its receipt has come.
 
-import { RelayConnection } from '../../../../client/game/relay/connection.js';
+import { BROWSER_NETWORK } from '../../../../client/game/browser/network.js';
+import { RelayConnection } from '../../../../client/network/connection/connection.js';
 import type { Judgement } from '../../../../shared/receipt/judgement.js';
 import { playFilter } from '../../../../shared/session/events.js';
 import type { GameSession } from '../../../../shared/session/session.js';
@@ -74,7 +75,7 @@ export class LiveWatch {
 
   private async start(view: ShownGame, session: GameSession): Promise<void> {
     this.isStarted = true;
-    const connection = await RelayConnection.open({ relay: this.relay }, (url) => new WebSocket(url)).catch(
+    const connection = await RelayConnection.open({ relay: this.relay }, BROWSER_NETWORK).catch(
       () => undefined,
     );
     if (this.isEnded) return connection?.close();

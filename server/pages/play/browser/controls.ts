@@ -5,7 +5,7 @@ import type { Seat } from '../../../../shared/module/abi.js';
 import { otherSeat } from '../../../../shared/session/tags.js';
 import { plainMove } from '../../board/moves.js';
 import { button, element, setText, withAttributes } from '../../browser/dom.js';
-import { endingText } from '../../wording.js';
+import { endingText, sentence } from '../../wording.js';
 
 export interface Actions {
   move(move: string): void;
@@ -25,7 +25,8 @@ function link(label: string, href: string): HTMLElement {
   return Object.assign(element('a', 'button', label), { href });
 }
 
-function titleOf({ verdict, isMyTurn }: GameView, seat: Seat): string {
+function titleOf({ status, verdict, isMyTurn }: GameView, seat: Seat): string {
+  if (!verdict && status === 'over') return 'Time is up';
   if (!verdict) return isMyTurn ? 'Your move' : 'Your opponent’s move';
   const score = verdict.result[seat];
   return `${score === 50 ? 'Draw' : score > 50 ? 'You win' : 'You lose'} ${endingText(verdict.status)}`;
@@ -105,8 +106,10 @@ export class Controls {
     this.draw();
   }
 
-  private remarkOn({ status, drawOfferedBy, conclusions }: GameView): string {
-    const isLiedTo = conclusions.some(({ agrees, seat }) => !agrees && seat !== this.seat);
+  private remarkOn({ status, drawOfferedBy, conclusions, warnings }: GameView): string {
+    const isLiedTo = conclusions.some(
+      ({ agrees, overtaken, seat }) => !agrees && !overtaken && seat !== this.seat,
+    );
     if (status === 'concluded') {
       return isLiedTo ? 'Concluded. Your opponent has also made a false claim.' : 'Concluded, and on record.';
     }
@@ -116,7 +119,7 @@ export class Controls {
       return drawOfferedBy === this.seat ? 'You have offered a draw.' : 'You are offered a draw.';
     return isLiedTo
       ? 'Your opponent has claimed a false result. It does not count.'
-      : `You play ${this.seat}.`;
+      : [`You play ${this.seat}.`, ...warnings.map(sentence)].join(' ');
   }
 
   private draw(): void {

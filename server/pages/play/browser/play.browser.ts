@@ -4,7 +4,7 @@ import { bytesToHex, randomBytes } from '@noble/hashes/utils.js';
 import type { Game } from '../../../../client/game/api.js';
 import { browserPlatform } from '../../../../client/game/browser/platform.js';
 import { createClientOn } from '../../../../client/game/client.js';
-import { keySigner } from '../../../../client/game/relay/signing.js';
+import { keySigner } from '../../../../client/network/connection/signing.js';
 import { Failure, messageOf } from '../../../../shared/failure.js';
 import { isHex64 } from '../../../../shared/hex.js';
 import { element, find } from '../../browser/dom.js';

@@ -68,7 +68,6 @@ export class PlayTable {
         this.concludeIfOver();
       }),
       client.connection.watchOnline((isOnline) => {
-        this.redraw();
         if (isOnline) void this.lookForGame();
       }),
       () => clearInterval(retrying),
@@ -143,7 +142,6 @@ export class PlayTable {
     const now = view.status === 'playing' && !unsent ? (): number => connection.now() : undefined;
     const { verdict } = view;
     this.board.show({ frames: this.frames, verdict, flagged: flaggedIn(verdict), now }, !unsent?.isDragged);
-    const offline = connection.isOnline ? undefined : 'The connection is lost. Reconnecting…';
-    this.controls.show({ view, waiting, problem: offline ?? problem });
+    this.controls.show({ view, waiting, problem: view.trouble ? sentence(view.trouble) : problem });
   }
 }

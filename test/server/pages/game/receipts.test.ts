@@ -1,7 +1,7 @@
 import { npubEncode } from 'nostr-tools/nip19';
 import type { Page } from 'playwright-core';
 import { expect, it, vi } from 'vitest';
-import { DEV_NAME } from '../../../../client/game/relay/relay-terms.js';
+import { DEV_NAME } from '../../../../client/network/connection/relay-terms.js';
 import { describeInBrowser } from '../../../support/browser.js';
 import { account } from '../../../support/events.js';
 import { GAME_START, signedGame, verdictOf } from '../../../support/game.js';

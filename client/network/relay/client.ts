@@ -1,16 +1,13 @@
 // Asks a relay, and gets past the refusals that a client can mend: a login, a rate, a page that is too large.
 
-import type { Failure } from '../../shared/failure.js';
-import { isRecord, type NostrEvent } from '../../shared/nostr/event.js';
-import type { WireFilter } from '../../shared/nostr/filter.js';
-import type { Signatory } from '../../shared/nostr/signer.js';
-import { parseServerUrl, type ServerUrl } from '../../shared/server-url.js';
-import { openSocket } from './handshake.js';
+import type { Failure } from '../../../shared/failure.js';
+import { isRecord, type NostrEvent } from '../../../shared/nostr/event.js';
+import type { WireFilter } from '../../../shared/nostr/filter.js';
+import type { Signatory } from '../../../shared/nostr/signer.js';
+import type { ServerUrl } from '../../../shared/server-url.js';
+import { type Patience, retryWaits } from '../retry-waits.js';
 import { Login } from './login.js';
 import { ClosedFailure, causeOf, isRefusedFor, UNHEARD } from './refusals.js';
-import { announcedLimit } from './relay-information.js';
-import { type Frame, type RelaySocket, type SocketOptions, textIn } from './relay-socket.js';
-import { type Patience, retryWaits } from './retry-waits.js';
 import {
   type EoseHint,
   openSubscription,
@@ -18,17 +15,20 @@ import {
   type RequestHandlers,
   readAnswer,
   type TakePortion,
-} from './subscription.js';
+} from './request.js';
+import { type Dial, type Frame, RelaySocket, type SocketOptions, textIn } from './socket.js';
 
 export { ClosedFailure, type EoseHint, type QueryAnswer, type RequestHandlers };
 
-export interface RelayOptions extends SocketOptions, Patience {
+export interface RequestOptions extends SocketOptions, Patience {
   /** Who logs in (NIP-42), if the relay asks for that. By default, a key made for the connection. */
-  signer?: Signatory;
+  signer?: Pick<Signatory, 'sign'>;
   /** A query that brings more events fails. */
   maxEvents?: number;
   /** An answer from which the relay says that it hides events is given, and `hidesEvents` is set. */
   takesPartialAnswers?: boolean;
+  /** Reads `max_limit` from the relay's NIP-11 document. */
+  readMaxLimit?(): Promise<number | undefined>;
 }
 
 export interface OkAnswer {
@@ -56,15 +56,23 @@ export class RelayClient {
   private readonly pageSize = { taken: 0, most: Infinity };
   private announcedPageSize: Promise<number | undefined> | undefined;
 
-  static async connect(url: string, options: RelayOptions = {}): Promise<RelayClient> {
-    const parsed = parseServerUrl(url);
-    return openSocket(parsed, options, (socket) => new RelayClient(parsed, socket, options));
+  /** `route` is where the relay has turned out to be, after a redirect. */
+  static async open(
+    url: ServerUrl,
+    dial: Dial,
+    options: RequestOptions,
+    route: ServerUrl = url,
+  ): Promise<RelayClient> {
+    // It listens before the socket opens, since a relay may speak first.
+    const client = new RelayClient(url, new RelaySocket(route, dial, options), options);
+    await client.socket.opened;
+    return client;
   }
 
   private constructor(
     readonly url: ServerUrl,
-    private readonly socket: RelaySocket,
-    private readonly options: RelayOptions,
+    readonly socket: RelaySocket,
+    private readonly options: RequestOptions,
   ) {
     this.closed = socket.closed;
     this.login = new Login(socket, options.signer);
@@ -215,8 +223,7 @@ export class RelayClient {
   private async lowerPageSize(limit: number | undefined, refusal: ClosedFailure): Promise<boolean> {
     const least = Math.max(this.pageSize.taken, MIN_PAGE_SIZE);
     if (limit === undefined || limit <= least) return false;
-    const { guard = { named: [this.url.address] }, signal } = this.options;
-    this.announcedPageSize ??= announcedLimit(this.url, ['max_limit'], { ...guard, signal });
+    this.announcedPageSize ??= this.options.readMaxLimit?.();
     const announced = (await this.announcedPageSize) ?? Infinity;
     if (announced >= limit && !isRefusedFor('page', refusal)) return false;
     this.pageSize.most = Math.max(least, announced < limit ? announced : Math.floor(limit / 2));
@@ -237,19 +244,5 @@ export class RelayClient {
     if (!answer && notice === undefined) throw this.socket.silence('EVENT');
     const message = notice ?? textIn(answer?.[3]);
     return { accepted: answer?.[2] === true || causeOf(message) === 'duplicate', message };
-  }
-}
-
-/** Connects, does the work, and closes. */
-export async function withRelay<T>(
-  url: string,
-  options: RelayOptions,
-  work: (relay: RelayClient) => Promise<T>,
-): Promise<T> {
-  const relay = await RelayClient.connect(url, options);
-  try {
-    return await work(relay);
-  } finally {
-    relay.close();
   }
 }

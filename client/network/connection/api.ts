@@ -2,6 +2,9 @@
 
 import type { EventTemplate, NostrEvent } from '../../../shared/nostr/event.js';
 import type { WireFilter } from '../../../shared/nostr/filter.js';
+import type { SubscriptionHandlers } from '../relay/follow.js';
+
+export type { SubscriptionHandlers };
 
 /** The shape of NIP-07, which `window.nostr` and the signers of `nostr-tools` have. */
 export interface Signer {
@@ -22,17 +25,10 @@ export type Drafting = Draft | ((createdAt: number) => Draft | Promise<Draft>);
 export interface ConnectionOptions {
   /** A `ws(s)://` or `http(s)://` address. */
   relay: string;
+  /** Who logs in (NIP-42), if the relay asks for that. By default, a key made for the connection. */
+  signer?: Signer;
   /** This machine's time in milliseconds, to which the relay's difference is added. `Date.now` by default. */
   clock?: () => number;
-}
-
-export interface SubscriptionHandlers {
-  /** Each authentic match once: the stored ones oldest first, then new ones as they come. */
-  onEvent?(event: NostrEvent): void;
-  /** All stored matches, each time that the subscription has caught up: at first, and after a reconnection. */
-  onSync?(stored: NostrEvent[]): void;
-  /** The relay has refused the subscription for good, or a handler has thrown. Nothing follows it. */
-  onError?(error: unknown): void;
 }
 
 /** One relay. It reconnects by itself until it is closed. */

@@ -1,26 +1,37 @@
-import type { IncomingMessage } from 'node:http';
-import type { Duplex } from 'node:stream';
-import WebSocket from 'ws';
-import { Failure } from '../../shared/failure.js';
-import { parseFrame } from '../../shared/json.js';
-import { printable } from '../../shared/printable.js';
-import type { ServerUrl } from '../../shared/server-url.js';
-import { type AddressPolicy, guardedLookup } from './address-guard.js';
-import { connectionErrorText } from './connection-error.js';
-import { proxyFor, tunnelTo } from './proxy.js';
+// One WebSocket to a relay, as JSON frames. It never reconnects.
+
+import { Failure } from '../../../shared/failure.js';
+import { parseFrame } from '../../../shared/json.js';
+import { printable } from '../../../shared/printable.js';
+import type { ServerUrl } from '../../../shared/server-url.js';
 import { isRefusal, UNHEARD } from './refusals.js';
 
 /** A message of NIP-01, such as `["OK", id, true, ""]`. */
 export type Frame = readonly unknown[];
 
+/** A WebSocket of Node's or of a browser's. */
+export interface Wire {
+  send(text: string): void;
+  close(): void;
+  ping?(): void;
+  setPaused?(isPaused: boolean): void;
+}
+
+export type Dial = (
+  url: ServerUrl,
+  events: {
+    onOpen(): void;
+    onText(text: string): void;
+    onPong(): void;
+    onEnd(cause: Failure | string): void;
+  },
+) => Wire;
+
 export interface SocketOptions {
   /** The longest wait for the connection, and for each answer. */
   timeoutMs?: number;
-  maxFrameBytes?: number;
-  /** A relay that sends nothing, not even a pong, for two such intervals is taken for gone. */
+  /** A relay that is silent for so long is probed, and is taken for gone after as long again. */
   pingIntervalMs?: number;
-  /** Set this when the address comes from an event and not from the user. */
-  guard?: AddressPolicy;
   /** Aborting closes the connection. */
   signal?: AbortSignal;
 }
@@ -31,8 +42,9 @@ export interface FrameListener {
 }
 
 export const RELAY_TIMEOUT_MS = 15_000;
-const MAX_FRAME_BYTES = 4 * 1024 * 1024;
 const PING_INTERVAL_MS = 30_000;
+/** A browser can send no ping, so it asks for an event that cannot exist. */
+const PROBE: Frame = ['REQ', 'probe', { ids: ['0'.repeat(64)], limit: 1 }];
 
 /** A NOTICE names no request, so it counts as the answer to one that then stays unanswered for this long. */
 const NOTICE_GRACE_MS = 1_000;
@@ -43,100 +55,83 @@ const EARLY_PATIENCE_MS = 2_000;
 
 export const textIn = (value: unknown): string => (typeof value === 'string' ? value : '');
 
-/** The server answered the request for a WebSocket with plain HTTP. */
-export class HandshakeFailure extends Failure {
-  readonly status: number;
-  readonly location: string | undefined;
-
-  constructor(relay: string, { statusCode = 0, headers }: IncomingMessage) {
-    const location = statusCode >= 300 && statusCode < 400 ? headers.location : undefined;
-    const hint = statusCode === 429 ? ': too many connections, so try again later' : '';
-    const answer =
-      location === undefined ? hint : `, a redirect to ${printable(location.replace(/\?.*/, ''))}`;
-    super('unavailable', `${printable(relay)}: no WebSocket, but HTTP ${statusCode}${answer}`);
-    this.status = statusCode;
-    this.location = location;
-  }
-}
-
-function routeOptions(
-  url: URL,
-  guard: AddressPolicy | undefined,
-  bounds: { signal: AbortSignal; timeoutMs: number },
-): WebSocket.ClientOptions {
-  const lookup = guard && guardedLookup(url, guard);
-  const proxy = proxyFor(url);
-  if (!proxy) return { ...(lookup && { lookup }) } as WebSocket.ClientOptions;
-  const createConnection = (_: unknown, done: (error: Error | null, socket?: Duplex) => void): void =>
-    void tunnelTo(url, proxy, guard, bounds).then((socket) => done(null, socket), done);
-  // The types of `ws` lack the callback form, which Node's `request` takes.
-  return { createConnection } as unknown as WebSocket.ClientOptions;
-}
-
-/** One WebSocket to a relay, as JSON frames. It never reconnects. */
 export class RelaySocket {
   /** Rejects with the `Failure` if the connection is never made. */
   readonly opened: Promise<void>;
   /** Resolves with the reason once the connection has ended, by either side. */
   readonly closed: Promise<Failure>;
   readonly timeoutMs: number;
-  private readonly socket: WebSocket;
+  private readonly wire: Wire;
   private readonly listeners = new Set<FrameListener>();
   private ended: Failure | undefined;
-  private heard = true;
+  private heardAtMs: number = performance.now();
+  private probing?: { outcome: Promise<boolean>; settle(isHeard: boolean): void };
+  private isPaused = false;
   private notice: string | undefined;
   private ids = 0;
   private openedAtMs: number | undefined;
 
   constructor(
     readonly url: ServerUrl,
-    options: SocketOptions,
+    dial: Dial,
+    { timeoutMs = RELAY_TIMEOUT_MS, pingIntervalMs = PING_INTERVAL_MS, signal }: SocketOptions,
   ) {
-    const { timeoutMs = RELAY_TIMEOUT_MS, guard, signal } = options;
     signal?.throwIfAborted();
     this.timeoutMs = timeoutMs;
-    const ending = new AbortController();
-    const socket = new WebSocket(url.address, {
-      maxPayload: options.maxFrameBytes ?? MAX_FRAME_BYTES,
-      perMessageDeflate: false,
-      headers: { 'user-agent': 'rulekeep' },
-      ...routeOptions(new URL(url.http), guard, { signal: ending.signal, timeoutMs }),
+    let onOpened = (): void => {};
+    this.wire = dial(url, {
+      onOpen: () => {
+        this.openedAtMs = this.heardAtMs = performance.now();
+        clearTimeout(connecting);
+        onOpened();
+      },
+      onText: (text) => this.receive(text),
+      onPong: () => this.hear(),
+      onEnd: (cause) => this.end(cause instanceof Failure ? cause : this.failure(cause)),
     });
-    this.socket = socket;
-
     const connecting = setTimeout(() => this.close(`no connection within ${timeoutMs / 1000} s`), timeoutMs);
-    const heartbeat = setInterval(() => this.ping(), options.pingIntervalMs ?? PING_INTERVAL_MS);
+    let unanswered: unknown;
+    const heartbeat = setInterval(() => {
+      if (this.openedAtMs === undefined || this.isPaused) return;
+      if (this.probing && this.probing === unanswered) return this.close('the relay stopped answering');
+      if (this.silentMs >= pingIntervalMs / 2) void this.probe();
+      unanswered = this.probing;
+    }, pingIntervalMs);
     const abort = (): void => this.close('the work was cancelled');
     signal?.addEventListener('abort', abort);
     this.closed = new Promise((onEnd) => this.listen({ onFrame: () => {}, onEnd }));
     this.opened = new Promise((resolve, reject) => {
-      socket.once('open', resolve);
+      onOpened = resolve;
       this.closed.then(reject);
     });
     this.closed.then(() => {
       clearTimeout(connecting);
       clearInterval(heartbeat);
-      ending.abort();
       signal?.removeEventListener('abort', abort);
     });
-    socket.once('open', () => {
-      this.openedAtMs = performance.now();
-      clearTimeout(connecting);
-    });
-    socket.on('unexpected-response', (_, response) => this.end(new HandshakeFailure(url.relay, response)));
-    socket.on('error', (error) =>
-      this.end(error instanceof Failure ? error : this.failure(connectionErrorText(error))),
-    );
-    socket.on('close', (_code, why) => this.close(`the relay closed the connection ${why}`.trim()));
-    socket.on('pong', () => {
-      this.heard = true;
-    });
-    socket.on('message', (data: Buffer) => this.receive(data));
+  }
+
+  /** Since the relay last sent anything. */
+  get silentMs(): number {
+    return performance.now() - this.heardAtMs;
   }
 
   /** Does nothing once the connection has ended, which every listener is told. */
   send(frame: Frame): void {
-    if (!this.ended) this.socket.send(JSON.stringify(frame));
+    if (!this.ended) this.wire.send(JSON.stringify(frame));
+  }
+
+  /** Asks for a sign of life. Gives true once anything comes, and false if the connection ends first. */
+  async probe(): Promise<boolean> {
+    if (this.ended) return false;
+    if (!this.probing) {
+      let settle!: (isHeard: boolean) => void;
+      const outcome = new Promise<boolean>((resolve) => (settle = resolve));
+      this.probing = { outcome, settle };
+      if (this.wire.ping) this.wire.ping();
+      else this.send(PROBE);
+    }
+    return this.probing.outcome;
   }
 
   /** Gives the function that stops listening. On an ended connection, `onEnd` is called soon. */
@@ -193,12 +188,14 @@ export class RelaySocket {
 
   /** Reads nothing from the relay until `work` has ended. A few frames that were read before may still come. */
   async pauseFor(work: () => unknown): Promise<void> {
-    this.socket.pause();
+    this.isPaused = true;
+    this.wire.setPaused?.(true);
     try {
       await work();
     } finally {
-      this.heard = true;
-      this.socket.resume();
+      this.hear();
+      this.isPaused = false;
+      this.wire.setPaused?.(false);
     }
   }
 
@@ -216,29 +213,29 @@ export class RelaySocket {
     return this.failure(`no answer to ${request} within ${timeoutMs / 1000} s${clue}`);
   }
 
-  private ping(): void {
-    if (this.socket.readyState !== WebSocket.OPEN || this.socket.isPaused) return;
-    if (this.heard) this.socket.ping();
-    else this.close('the relay stopped answering');
-    this.heard = false;
+  private hear(): void {
+    this.heardAtMs = performance.now();
+    this.probing?.settle(true);
+    this.probing = undefined;
   }
 
-  private receive(data: Buffer): void {
-    this.heard = true;
+  private receive(text: string): void {
     if (this.ended) return;
-    const frame = parseFrame(data.toString());
+    this.hear();
+    const frame = parseFrame(text);
+    // Not sooner: a relay does not answer a request that has been closed.
+    if (frame?.[0] === 'EOSE' && frame[1] === PROBE[1]) this.send(['CLOSE', PROBE[1]]);
     if (frame?.[0] === 'NOTICE') this.notice = textIn(frame[1]);
     // Skipping it could turn a damaged event into a shorter answer.
     if (!frame) this.close('the relay sent a damaged frame, which is not a JSON array');
-    else for (const listener of [...this.listeners]) listener.onFrame(frame, data.length);
+    else for (const listener of [...this.listeners]) listener.onFrame(frame, text.length);
   }
 
   private end(failure: Failure): void {
     if (this.ended) return;
     this.ended = failure;
-    // Say goodbye, but wait for no reply: a dead relay must not keep the process alive.
-    if (this.socket.readyState === WebSocket.OPEN) this.socket.close(1000);
-    this.socket.terminate();
+    this.wire.close();
+    this.probing?.settle(false);
     for (const listener of [...this.listeners]) {
       if (this.listeners.delete(listener)) listener.onEnd(failure);
     }

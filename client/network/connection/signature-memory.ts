@@ -1,14 +1,11 @@
 // Checks each signature once.
 
 import type { Curve } from '../../../shared/nostr/curve.js';
-import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { hasValidSignature } from '../../../shared/nostr/signature.js';
+import type { IsSigned } from '../relay/follow.js';
 import { setBounded } from '../set-bounded.js';
 
 const MAX_SIGNATURES = 20_000;
-
-/** Whether `sig` signs `id`. The caller has recomputed the id. */
-export type IsSigned = (event: NostrEvent) => boolean;
 
 /** A check takes milliseconds, and a whole game is read again after a reconnection and before its conclusion. */
 export function rememberingSignatures(curve?: Curve): IsSigned {

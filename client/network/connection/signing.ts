@@ -8,8 +8,8 @@ import { parseSecretKey } from '../../../shared/nostr/identifiers.js';
 import { leadingZeroBits, nonceFrame } from '../../../shared/nostr/proof-of-work.js';
 import { Refusal } from '../../../shared/nostr/refusal.js';
 import { checkAuthenticity, publicKeyOf, signEvent } from '../../../shared/nostr/signature.js';
+import type { IsSigned } from '../relay/follow.js';
 import type { Signer } from './api.js';
-import type { IsSigned } from './signature-memory.js';
 
 /** Some seconds of work. With more, no stamp would reach a timing relay in time. */
 const MAX_BITS = 20;
@@ -22,11 +22,19 @@ export function keySigner(secretKey: Uint8Array | string): Signer {
   return { getPublicKey: () => pubkey, signEvent: (template) => signEvent(template, key) };
 }
 
-/** `pause` gives way to other work, and ends the mining if it rejects. */
+/** Gives way to other work. A hidden tab slows its timers to one a second or fewer, but not its messages. */
+function pause(): Promise<void> {
+  const { port1, port2 } = new MessageChannel();
+  return new Promise<void>((resolve) => {
+    Object.assign(port1, { onmessage: () => resolve() });
+    port2.postMessage(0);
+  }).finally(() => port1.close());
+}
+
 export async function withWork(
   event: UnsignedEvent,
   bits: number,
-  pause: () => Promise<void>,
+  isGivenUp: () => boolean,
 ): Promise<UnsignedEvent> {
   if (bits > MAX_BITS) {
     throw new Failure(
@@ -44,7 +52,9 @@ export async function withWork(
       .update(end)
       .digestInto(id);
     if (leadingZeroBits(bytesToHex(id.subarray(0, 3))) >= bits) return withNonce(nonce);
-    if ((nonce + 1) % HASHES_BETWEEN_PAUSES === 0) await pause();
+    if ((nonce + 1) % HASHES_BETWEEN_PAUSES !== 0) continue;
+    await pause();
+    if (isGivenUp()) throw new Failure('unavailable', 'the connection was closed');
   }
 }
 

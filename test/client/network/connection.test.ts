@@ -2,8 +2,10 @@ import { once } from 'node:events';
 import { setTimeout } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { type ConnectionOptions, connect, keySigner, type NostrEvent } from '../../../client/game/node.js';
+import { nodePlatform } from '../../../client/game/node-platform.js';
+import { RelayConnection } from '../../../client/network/connection/connection.js';
 import { mockRelay } from '../../support/mock-relay.js';
-import { newSigner, useBackend } from './support.js';
+import { newSigner, useBackend } from '../game/support.js';
 
 const backend = useBackend();
 const signer = newSigner();
@@ -62,12 +64,12 @@ describe('the clock', () => {
     const relay = await mockRelay({ limitation: {} });
     let off = 0;
     vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
-    const reads = vi.spyOn(globalThis, 'fetch');
-    onTestFinished(() => {
-      vi.useRealTimers();
-      reads.mockRestore();
-    });
-    const connection = await connectTo({ relay: relay.url, clock: () => Date.now() + off });
+    const reads = vi.fn(nodePlatform().readInformation);
+    onTestFinished(() => void vi.useRealTimers());
+    const connection = await RelayConnection.open(
+      { relay: relay.url, clock: () => Date.now() + off },
+      { ...nodePlatform(), readInformation: reads },
+    );
     vi.advanceTimersByTime(10_000);
     expect(reads).toHaveBeenCalledTimes(1);
     off = -600_000;
@@ -78,7 +80,7 @@ describe('the clock', () => {
     off = 0;
     vi.advanceTimersByTime(2000);
     connection.close();
-    expect(reads.mock.calls.map(([, { signal }]) => signal.aborted)).toEqual([false, false, true]);
+    expect(reads.mock.calls.map(([, signal]) => signal.aborted)).toEqual([false, false, true]);
   });
 });
 
@@ -97,7 +99,7 @@ describe('publishing', () => {
     expect([await connection.publish(PLY, signer)]).toEqual(sent);
   });
 
-  it.each(['blocked: no', 'restricted: no', 'auth-required: log in', 'invalid: bad tag'])(
+  it.each(['blocked: no', 'restricted: no', 'invalid: bad tag'])(
     'gives up at once after %s',
     async (reason) => {
       const { connection, sent } = await answering([[false, reason]]);
@@ -109,6 +111,25 @@ describe('publishing', () => {
       expect(sent).toHaveLength(1);
     },
   );
+
+  it('logs in with its signer and by the relay’s clock, and gives up where no login helps', async () => {
+    const logins: NostrEvent[] = [];
+    const relay = await mockRelay({
+      intercept: ([type, event], reply) => {
+        if (type === 'AUTH') return logins.push(event) > 0 && reply('OK', event.id, true, '');
+        if (logins.length > 0 && event.content !== 'never') return false;
+        return reply('AUTH', 'riddle') && reply('OK', event.id, false, 'auth-required: log in');
+      },
+    });
+    const connection = await connectTo({ relay: relay.url, signer, clock: () => Date.now() - 86_400_000 });
+    const ply = await connection.publish(PLY, signer);
+    expect(logins).toMatchObject([{ pubkey: ply.pubkey, created_at: expect.closeTo(ply.created_at, -2) }]);
+    await expect(connection.publish({ ...PLY, content: 'never' }, signer)).rejects.toMatchObject({
+      name: 'Refused',
+      kind: 'failed',
+      reason: 'auth-required: log in',
+    });
+  });
 
   it('reads the limits again after pow:, and signs again only once after a timing error', async () => {
     const late: [boolean, string] = [false, 'invalid: created_at too early'];
@@ -199,7 +220,7 @@ describe('reading', () => {
   it('rejects rather than give a part', async () => {
     const relay = await mockRelay({ events: notes(4, () => 100), cap: 3, hints: true });
     const connection = await connectTo({ relay: relay.url });
-    await expect(connection.query({ kinds: [1] })).rejects.toThrow('one second holds more');
+    await expect(connection.query({ kinds: [1] })).rejects.toThrow('more events dated 100 than it gives');
     relay.intercept = ([type, id], reply) => type === 'REQ' && reply('CLOSED', id, 'blocked: no');
     await expect(connection.query({})).rejects.toThrow('blocked: no');
     await expect(connection.query({ ids: ['nonsense'] })).rejects.toMatchObject({ kind: 'usage' });
@@ -237,6 +258,6 @@ describe('reading', () => {
       Array(2).fill(`${relay.url}: the connection was closed`),
     );
     relay.sockets.close();
-    await expect(connect({ relay: relay.url })).rejects.toThrow(`${relay.url}: cannot connect`);
+    await expect(connect({ relay: relay.url })).rejects.toThrow(`${relay.url}: no WebSocket`);
   });
 });

@@ -1,15 +1,15 @@
 // Tells an event that answers a query from what else a relay may send.
 
-import { isHex64, isHex128 } from '../../shared/hex.js';
+import { isHex64, isHex128 } from '../../../shared/hex.js';
 import {
   eventId,
   isRecord,
   type NostrEvent,
   parseEvent,
   type UnsignedEvent,
-} from '../../shared/nostr/event.js';
-import { type Filter, matchesFilter } from '../../shared/nostr/filter.js';
-import { Refusal } from '../../shared/nostr/refusal.js';
+} from '../../../shared/nostr/event.js';
+import { type Filter, matchesFilter } from '../../../shared/nostr/filter.js';
+import { Refusal } from '../../../shared/nostr/refusal.js';
 
 export interface Discarded {
   id?: string;

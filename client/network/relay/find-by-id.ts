@@ -1,6 +1,6 @@
-import type { WireFilter } from '../../shared/nostr/filter.js';
+import type { WireFilter } from '../../../shared/nostr/filter.js';
+import type { QueryAnswer, RelayClient } from './client.js';
 import { isRefusedFor } from './refusals.js';
-import type { QueryAnswer, RelayClient } from './relay-client.js';
 
 /**
  * Asks for events by their ids, and again with the `kinds` that they should have if none comes. strfry hides a kind

@@ -1,10 +1,10 @@
 // Logs in to a relay (NIP-42), when a request needs it.
 
-import { schnorr } from '@noble/curves/secp256k1.js';
-import { unixSeconds } from '../../shared/clock.js';
-import { Kind } from '../../shared/nostr/kinds.js';
-import { keySignatory, type Signatory } from '../../shared/nostr/signer.js';
-import { type RelaySocket, textIn } from './relay-socket.js';
+import { randomBytes } from '@noble/hashes/utils.js';
+import { unixSeconds } from '../../../shared/clock.js';
+import { Kind } from '../../../shared/nostr/kinds.js';
+import { keySignatory, type Signatory } from '../../../shared/nostr/signer.js';
+import { type RelaySocket, textIn } from './socket.js';
 
 /** For a challenge that follows the demand, and for an OK that some relays never send. */
 const PATIENCE_MS = 3_000;
@@ -18,7 +18,7 @@ export class Login {
   /** Without a signer, a key is made for this connection: many relays serve any key, once it has logged in. */
   constructor(
     private readonly socket: RelaySocket,
-    private signer: Signatory | undefined,
+    private signer: Pick<Signatory, 'sign'> | undefined,
   ) {
     socket.listen({
       onFrame: ([type, challenge]) => {
@@ -43,11 +43,15 @@ export class Login {
     if (challenge === undefined) return false;
     if (this.last?.challenge !== challenge)
       this.last = { challenge, outcome: this.answer(challenge, patienceMs) };
-    return this.last.outcome;
+    // A signer that has failed may do better when it is asked again.
+    return this.last.outcome.catch((error: unknown) => {
+      this.last = undefined;
+      throw error;
+    });
   }
 
   private async answer(challenge: string, patienceMs: number): Promise<boolean> {
-    this.signer ??= keySignatory(schnorr.utils.randomSecretKey());
+    this.signer ??= keySignatory(randomBytes(32));
     const tags = [
       ['relay', this.socket.url.address],
       ['challenge', challenge],

@@ -1,12 +1,12 @@
-// One REQ, asked once. relay-client.ts decides what to do about a refusal.
+// One REQ, asked once. client.ts decides what to do about a refusal.
 
-import type { Failure } from '../../shared/failure.js';
-import type { NostrEvent } from '../../shared/nostr/event.js';
-import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
-import { formatBytes } from '../../shared/printable.js';
+import type { Failure } from '../../../shared/failure.js';
+import type { NostrEvent } from '../../../shared/nostr/event.js';
+import { filterOf, type WireFilter } from '../../../shared/nostr/filter.js';
+import { formatBytes } from '../../../shared/printable.js';
 import { type Discarded, screenAnswer } from './discarded.js';
 import { ClosedFailure } from './refusals.js';
-import { type RelaySocket, textIn } from './relay-socket.js';
+import { type RelaySocket, textIn } from './socket.js';
 
 /** NIP-67: whether the relay has sent all that it holds, or holds some back until a login. */
 export type EoseHint = 'finish' | 'more' | 'auth' | undefined;
@@ -31,7 +31,7 @@ export interface RequestHandlers {
 export type TakePortion = (events: NostrEvent[]) => unknown;
 
 const MAX_EVENTS = 100_000;
-const MAX_QUERY_BYTES = 128 * 1024 * 1024;
+export const MAX_QUERY_BYTES = 128 * 1024 * 1024;
 const PORTION_BYTES = 512 * 1024;
 /** A query may take this many timeouts in all, so that a trickle of events cannot hold it for ever. */
 const TIMEOUTS_PER_QUERY = 8;
@@ -99,11 +99,12 @@ export async function readAnswer(
   const answer: QueryAnswer = { events: [], discarded: [], hint: undefined };
   const totalMs = socket.timeoutMs * TIMEOUTS_PER_QUERY;
   let bytes = 0;
+  let beganAtMs = performance.now();
+  let heardAtMs = beganAtMs;
   let taking: Promise<void> | undefined;
   await new Promise<void>((resolve, reject) => {
     const settle = (failure?: unknown): void => {
-      clearTimeout(idle);
-      clearTimeout(total);
+      clearTimeout(timer);
       stop();
       if (failure) reject(failure);
       else resolve();
@@ -113,8 +114,7 @@ export async function readAnswer(
       bytes = 0;
       await socket.pauseFor(() => takePortion?.(answer.events.splice(0)));
       // The time that we took is not the relay's.
-      idle.refresh();
-      total.refresh();
+      heardAtMs = beganAtMs = performance.now();
       taking = undefined;
     };
     const handlers: RequestHandlers = {
@@ -127,7 +127,7 @@ export async function readAnswer(
       onError: settle,
     };
     const stop = openSubscription(socket, [filter], handlers, (frameBytes) => {
-      idle.refresh();
+      heardAtMs = performance.now();
       bytes += frameBytes;
       if (bytes > MAX_QUERY_BYTES) giveUp(`one answer is over ${formatBytes(MAX_QUERY_BYTES)}`);
       else if (answer.events.length + answer.discarded.length > maxEvents) {
@@ -137,11 +137,15 @@ export async function readAnswer(
         taking.catch(settle);
       }
     });
-    const idle = setTimeout(() => taking || settle(socket.silence('REQ')), socket.timeoutMs);
-    const total = setTimeout(
-      () => taking || giveUp(`a query did not end within ${totalMs / 1000} s`),
-      totalMs,
-    );
+    const watch = (): void => {
+      const nowMs = performance.now();
+      const leftMs = taking ? socket.timeoutMs : heardAtMs + socket.timeoutMs - nowMs;
+      if (leftMs <= 0) settle(socket.silence('REQ'));
+      else if (!taking && nowMs - beganAtMs >= totalMs)
+        giveUp(`a query did not end within ${totalMs / 1000} s`);
+      else timer = setTimeout(watch, leftMs);
+    };
+    let timer = setTimeout(watch, socket.timeoutMs);
   }).finally(() => taking);
   return answer;
 }

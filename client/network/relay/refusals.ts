@@ -1,7 +1,7 @@
 // Reads why a relay said no. NIP-01 gives prefixes for that, but relays leave them out, wrap them, or use a NOTICE.
 
-import { Failure } from '../../shared/failure.js';
-import { printable } from '../../shared/printable.js';
+import { Failure } from '../../../shared/failure.js';
+import { printable } from '../../../shared/printable.js';
 
 /** `page` is a `limit` that is too high, and `width` is too many filters, or too many values in one. */
 export type Cause = 'duplicate' | 'login' | 'rate' | 'work' | 'page' | 'width' | 'clock' | 'policy' | 'fault';

@@ -1,13 +1,13 @@
 // Reads all that matches a filter from a relay that caps its answers, and says whether that was all.
 
-import { createHash } from 'node:crypto';
-import { Failure } from '../../shared/failure.js';
-import { MAX_TIME, type NostrEvent } from '../../shared/nostr/event.js';
-import type { WireFilter } from '../../shared/nostr/filter.js';
-import { printable } from '../../shared/printable.js';
+import { Failure } from '../../../shared/failure.js';
+import { sha256Hex } from '../../../shared/hex.js';
+import { MAX_TIME, type NostrEvent } from '../../../shared/nostr/event.js';
+import type { WireFilter } from '../../../shared/nostr/filter.js';
+import { printable } from '../../../shared/printable.js';
+import { ClosedFailure, type EoseHint, type RelayClient } from './client.js';
 import type { Discarded } from './discarded.js';
 import { isRefusedFor } from './refusals.js';
-import { ClosedFailure, type EoseHint, type RelayClient } from './relay-client.js';
 
 export interface PagingOptions {
   pageSize?: number;
@@ -15,6 +15,8 @@ export interface PagingOptions {
   maxEvents?: number;
   /** A page may have any size, and comes in portions. `onEvents` must then not ask the relay anything. */
   takesPortions?: boolean;
+  /** Spares the proof that an answer with fewer events, all of one second, was not cut. */
+  leastCap?: number;
 }
 
 export interface Completeness {
@@ -41,8 +43,7 @@ interface Page {
 }
 
 /** Not the id, since a false copy must not hide the true event. */
-const keyOf = (event: NostrEvent): string =>
-  createHash('sha256').update(JSON.stringify(event)).digest('base64');
+const keyOf = (event: NostrEvent): string => sha256Hex(JSON.stringify(event));
 
 /** Two filters that together match the same events, if it has a list to split: one that `refusal` names, or its longest. */
 function halvesOf(filter: WireFilter, refusal: string = ''): WireFilter[] {
@@ -67,8 +68,6 @@ function unlessClosed(error: unknown): undefined {
 class Pager {
   readonly gaps: string[] = [];
   readonly discarded = new Map<string, Discarded>();
-  /** The relay's cap is at least this, so any shorter answer was not cut. */
-  private longestAnswer = 0;
   /** The events already given in the second that is being read; earlier pages hold only later seconds. */
   private given = new Map<string, number>();
   private count = 0;
@@ -77,6 +76,8 @@ class Pager {
     private readonly relay: RelayClient,
     private readonly onEvents: (events: NostrEvent[]) => unknown,
     private readonly takesPortions: boolean,
+    /** The relay's cap is at least this, so any shorter answer was not cut. */
+    private longestAnswer: number,
   ) {}
 
   /** A filter that is too wide for the relay is read in halves. */
@@ -201,7 +202,7 @@ export async function queryPages(
   onEvents: (events: NostrEvent[]) => unknown,
   options: PagingOptions = {},
 ): Promise<Completeness> {
-  const pager = new Pager(relay, onEvents, options.takesPortions ?? false);
+  const pager = new Pager(relay, onEvents, options.takesPortions ?? false, options.leastCap ?? 0);
   await pager.read(filter, options.pageSize ?? PAGE_SIZE, options.maxEvents ?? MAX_PAGED_EVENTS);
   return { complete: pager.gaps.length === 0, gaps: pager.gaps, discarded: [...pager.discarded.values()] };
 }
