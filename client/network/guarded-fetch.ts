@@ -1,8 +1,10 @@
 // HTTP requests to untrusted URLs, under the address guard and with bounds on size and time.
 
 import { setMaxListeners } from 'node:events';
+import { pipeline, type Transform } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { createBrotliDecompress, createUnzip } from 'node:zlib';
 import type { buildConnector, Dispatcher } from 'undici';
 import { codeOf, Failure } from '../../shared/failure.js';
 import { parseJson } from '../../shared/json.js';
@@ -40,6 +42,14 @@ const MAX_RETRIES = 3;
 
 const REDIRECTS: readonly number[] = [301, 302, 303, 307, 308];
 
+/** None is asked for, but a server that stores a file packed sends it so. A browser would unpack it too. */
+const UNPACKERS: ReadonlyMap<string, () => Transform> = new Map([
+  ['gzip', createUnzip],
+  ['x-gzip', createUnzip],
+  ['deflate', createUnzip],
+  ['br', createBrotliDecompress],
+]);
+
 /** The server answered, but not with 2xx. */
 export class StatusFailure extends Failure {
   constructor(
@@ -61,16 +71,37 @@ function parseHttpUrl(text: string, base?: URL): URL {
   return url;
 }
 
-async function* bodyOf(response: Dispatcher.ResponseData, maxBytes: number): AsyncGenerator<Uint8Array> {
-  const { statusCode, headers, body } = response;
-  if (statusCode < 200 || statusCode > 299) throw new StatusFailure(statusCode, headers['x-reason']);
-  const tooLarge = (): Failure => new Failure('unavailable', `the answer is over ${formatBytes(maxBytes)}`);
-  if (Number(headers['content-length']) > maxBytes) throw tooLarge();
+const tooLarge = (maxBytes: number): Failure =>
+  new Failure('unavailable', `the answer is over ${formatBytes(maxBytes)}`);
+
+async function* upTo(maxBytes: number, chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
   let bytes = 0;
-  for await (const chunk of body as AsyncIterable<Uint8Array>) {
+  for await (const chunk of chunks) {
     bytes += chunk.length;
-    if (bytes > maxBytes) throw tooLarge();
+    if (bytes > maxBytes) throw tooLarge(maxBytes);
     yield chunk;
+  }
+}
+
+/** The bound holds for what is sent, and again for what that unpacks to. */
+async function* bodyOf(
+  { statusCode, headers, body }: Dispatcher.ResponseData,
+  { method, maxBytes = MAX_MODULE_BYTES }: GuardedRequest,
+): AsyncGenerator<Uint8Array> {
+  if (statusCode < 200 || statusCode > 299) throw new StatusFailure(statusCode, headers['x-reason']);
+  if (Number(headers['content-length']) > maxBytes) throw tooLarge(maxBytes);
+  const encoding = String(headers['content-encoding']).trim().toLowerCase();
+  const unpacker = method === 'HEAD' ? undefined : UNPACKERS.get(encoding)?.();
+  if (!unpacker) return yield* upTo(maxBytes, body);
+  try {
+    // The pipeline's error comes out of the stream that is read.
+    yield* upTo(
+      maxBytes,
+      pipeline(upTo(maxBytes, body), unpacker, () => {}),
+    );
+  } catch (error) {
+    if (!/^(Z_|ERR__ERROR_)/.test(codeOf(error) ?? '')) throw error;
+    throw new Failure('unavailable', `its ${encoding} data is damaged or cut short`, { cause: error });
   }
 }
 
@@ -132,7 +163,7 @@ async function* follow(address: string, options: GuardedRequest): AsyncGenerator
       // The other methods carry a token, so they follow no redirect.
       if (method !== 'GET' || !REDIRECTS.includes(response.statusCode) || typeof location !== 'string') {
         options.onHeaders?.(response.headers);
-        return yield* bodyOf(response, options.maxBytes ?? MAX_MODULE_BYTES);
+        return yield* bodyOf(response, options);
       }
       url = parseHttpUrl(location, url);
       redirects++;

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { brotliCompressSync, deflateSync, gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
 import { guardedLookup, reachOf } from '../../../client/network/address-guard.js';
 import { fetchBytes, guardedFetch } from '../../../client/network/guarded-fetch.js';
@@ -143,5 +144,38 @@ describe('a guarded fetch', () => {
     await expect(aborted).rejects.toThrow('enough');
     expect(await text(url, { named: [url] })).toBe('later');
     expect(connections).toBe(1);
+  });
+});
+
+describe('an answer that is packed unasked', () => {
+  async function packed(encoding, body, options = {}) {
+    const { url } = await mockHttp((_, response) => {
+      response.writeHead(200, { 'content-encoding': encoding }).write(body);
+      response.end();
+    });
+    return text(url, { named: [url], ...options });
+  }
+
+  it.each([
+    ['gzip', gzipSync],
+    ['X-Gzip', gzipSync],
+    ['deflate', deflateSync],
+    ['br', brotliCompressSync],
+  ])('as %s is unpacked, up to the bound', async (encoding, pack) => {
+    const body = pack('a'.repeat(100_000));
+    expect(await packed(encoding, body, { maxBytes: 100_000 })).toBe('a'.repeat(100_000));
+    await expect(packed(encoding, body, { maxBytes: 99_999 })).rejects.toMatchObject(unavailable('is over'));
+    for (const damaged of [body.subarray(0, -3), 'not packed at all'])
+      await expect(packed(encoding, damaged)).rejects.toMatchObject(unavailable('damaged or cut short'));
+    expect(await packed(encoding, body, { method: 'HEAD' })).toBe('');
+  });
+
+  it('is bounded also if it unpacks to nothing', async () => {
+    const body = Buffer.concat(Array(1000).fill(gzipSync('')));
+    await expect(packed('gzip', body, { maxBytes: 1000 })).rejects.toMatchObject(unavailable('is over'));
+  });
+
+  it('is taken as it is under a label that names no packing', async () => {
+    expect(await packed('utf-8', 'plain')).toBe('plain');
   });
 });
