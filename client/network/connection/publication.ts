@@ -44,6 +44,9 @@ export interface Channel {
 
 type Meaning = 'clock' | 'work' | 'rate' | 'final' | 'unknown';
 
+/** No relay demands work of a puzzle (3440), but Sashité's app drops one that has no nonce. */
+const MINED_KINDS: readonly number[] = [...PROOF_OF_WORK_KINDS, 3440];
+
 /** The wait for an OK after each send. An OK that comes later still counts. */
 const WAITS_MS: readonly number[] = [1_000, 1_000, 3_000, 10_000];
 const MOVE_WAITS_MS: readonly number[] = [1_000, 1_000, 3_000];
@@ -198,7 +201,7 @@ export class Publication {
     const startedAtMs = performance.now();
     const draft = await this.draftAt(Math.max(notBefore, Math.min(ahead, notAfter)));
     const unsigned = { ...draft, pubkey: this.pubkey };
-    const needsWork = PROOF_OF_WORK_KINDS.includes(draft.kind) || this.retried.has('work');
+    const needsWork = MINED_KINDS.includes(draft.kind) || this.retried.has('work');
     const mined = needsWork ? await withWork(unsigned, terms.minPow, () => link.isClosed) : unsigned;
     const event = await signedBy(this.signer, mined, isSigned);
     this.signingMs = performance.now() - startedAtMs;

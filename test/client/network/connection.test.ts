@@ -92,6 +92,8 @@ describe('publishing', () => {
       await connection.publish({ kind: 3422 }, signer),
     ];
     expect([ply.id[0], ply.tags[0][2], session.tags]).toEqual(['0', '4', []]);
+    const puzzle = await connection.publish({ kind: 3440 }, signer);
+    expect([puzzle.id[0], puzzle.tags]).toEqual(['0', [['nonce', expect.any(String), '4']]]);
   });
 
   it('takes a duplicate as stored, whatever its flag', async () => {
