@@ -105,8 +105,10 @@ export async function run(io: Io, name: string, words: string[], flags: AdminFla
   refuseSecondSubject(method, reason[0]);
   const params: unknown[] = subject === undefined ? [] : [subjectOf(method, subject)];
   if (reason.join('') !== '') params.push(reason.join(' '));
-  const result = await withSigner(await credentialsOf(io, flags.key), (signer) =>
-    call(flags.relay, signer as Signatory, method, params),
+  const result = await withSigner(
+    await credentialsOf(io, flags.key),
+    (signer) => call(flags.relay, signer as Signatory, method, params),
+    [Kind.httpAuth],
   );
   print(
     io.stdout,

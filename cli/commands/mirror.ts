@@ -15,6 +15,7 @@ import { openMirrorStore } from '../../mirror/store/store.js';
 import { SignaturePool } from '../../relay/signatures/pool.js';
 import type { Limits } from '../../server/limits.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
+import { Kind } from '../../shared/nostr/kinds.js';
 import type { Signatory } from '../../shared/nostr/signer.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import {
@@ -96,7 +97,7 @@ async function pushOn(
       onStage(`pushing to ${parseServerUrl(to).relay}`);
       await push(stores, selectionOf(flags), { ...destination, signer }, ledger, gaps);
     });
-  return withSigner(credentials, work);
+  return withSigner(credentials, work, [Kind.blossomAuth, Kind.relayAuth]);
 }
 
 function conclude(io: Io, report: MirrorReport, flags: MirrorFlags): number {

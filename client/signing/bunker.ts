@@ -1,32 +1,32 @@
-// NIP-46: a signer elsewhere, reached through relays. nostr-tools speaks the protocol, over our own connections.
+// NIP-46: a signer elsewhere, reached through relays.
 
 import { scryptSync } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { AbstractSimplePool } from 'nostr-tools/abstract-pool';
-import { type BunkerPointer, BunkerSigner } from 'nostr-tools/nip46';
 import { generateSecretKey } from 'nostr-tools/pure';
 import { Failure, messageOf } from '../../shared/failure.js';
 import { isHex64 } from '../../shared/hex.js';
+import { parseJson } from '../../shared/json.js';
 import { type EventTemplate, eventId, type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
-import type { WireFilter } from '../../shared/nostr/filter.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
+import { hasValidSignature } from '../../shared/nostr/signature.js';
 import type { Signatory } from '../../shared/nostr/signer.js';
-import { printable } from '../../shared/printable.js';
-import { parseServerUrl } from '../../shared/server-url.js';
-import { RelayPool } from '../network/relay-pool.js';
+import { parseServerUrl, tryServerUrl } from '../../shared/server-url.js';
+import { textIn } from '../network/relay/socket.js';
+import { type ChannelOptions, SignerChannel } from './signer-channel.js';
 
-export interface BunkerOptions {
-  /** Hears of a page on which the remote signer wants a request approved. */
-  onApproval?: (url: string) => void;
-  timeoutMs?: number;
+export interface BunkerOptions extends ChannelOptions {
   signal?: AbortSignal;
 }
 
-/** A person may have to approve each request. */
-const ANSWER_TIMEOUT_MS = 120_000;
-/** Not every relay ends a subscription's stored part when it asks for none. */
-const EOSE_WAIT_MS = 2000;
+interface BunkerPointer {
+  pubkey: string;
+  relays: string[];
+  secret: string | null;
+}
+
 const CONNECT_WAIT_MS = 2000;
+/** Signers from before `switch_relays` may never answer it. */
+const SWITCH_WAIT_MS = 1000;
 const MAX_RELAYS = 16;
 
 export function isBunkerAddress(key: string): boolean {
@@ -53,121 +53,83 @@ function clientKeyFor({ pubkey, secret }: BunkerPointer): Uint8Array {
   return secret ? scryptSync(secret, `rulekeep ${pubkey}`, 32) : generateSecretKey();
 }
 
-interface Listener {
-  onevent(event: NostrEvent): void;
-  onclose(): void;
-}
-
-/** The two calls that `BunkerSigner` makes of a pool. */
-function transportOver(pool: RelayPool): AbstractSimplePool {
-  const listening = new Map<string, Promise<unknown>>();
-  const subscribe = (
-    urls: string[],
-    filter: WireFilter,
-    { onevent, onclose }: Listener,
-  ): { close(): void } => {
-    const ends = urls.map(
-      (url) =>
-        new Promise<void>((onEnd) => {
-          const ready = pool.use(
-            url,
-            (relay) =>
-              new Promise((onEose, reject) => {
-                const onError = (failure: Failure): void => {
-                  reject(failure);
-                  onEnd();
-                };
-                relay.subscribe([filter], { onEvent: onevent, onEose, onError });
-                setTimeout(onEose, EOSE_WAIT_MS).unref();
-              }),
-          );
-          ready.catch(() => onEnd());
-          listening.set(url, ready);
-        }),
-    );
-    // Later, so that a request that could not be sent fails with its own cause. The next one subscribes anew.
-    void Promise.all(ends).then(() => setImmediate(onclose));
-    // It ends with the pool.
-    return { close: () => {} };
-  };
-  const publish = (urls: string[], request: NostrEvent): Promise<void>[] =>
-    urls.map(async (url) => {
-      // An answer is not stored, so it must not come before the relay has our subscription.
-      await listening.get(url);
-      const { accepted, message } = await pool.use(url, (relay) => relay.publish(request));
-      if (!accepted) throw new Error(`${parseServerUrl(url).relay} refused it: ${message}`);
-    });
-  return { subscribe, publish } as unknown as AbstractSimplePool;
-}
+/** NIP-46 wants JSON inside a string, and some signers send it bare. */
+const jsonIn = (result: unknown): unknown => (typeof result === 'string' ? parseJson(result) : result);
 
 function failureOf(error: unknown, request: string): Failure {
-  const cause = messageOf(error instanceof AggregateError ? error.errors[0] : error);
-  const own = /^nostr-tools\/nip46: (.*)/s.exec(cause)?.[1];
-  if (own === undefined)
-    return new Failure('failed', `the remote signer did not ${request}: ${printable(cause, 300)}`);
-  const reason = own.startsWith('timeout')
-    ? 'it gave no answer; see that it runs, and approve the request there'
-    : own;
-  return new Failure('unavailable', `the remote signer did not ${request}: ${printable(reason, 1000)}`);
+  const kind = error instanceof Failure ? error.kind : 'failed';
+  return new Failure(kind, `the remote signer did not ${request}: ${messageOf(error)}`);
 }
 
+/** The relays of the address stay in use beside the new ones, which may be out of our reach. */
+async function switchRelays(channel: SignerChannel, named: string[]): Promise<void> {
+  const list = jsonIn(await channel.ask('switch_relays', [], true).catch(() => null));
+  if (!Array.isArray(list)) return;
+  const relays = list.slice(0, MAX_RELAYS).flatMap((relay) => tryServerUrl(textIn(relay))?.address ?? []);
+  await Promise.all(relays.map((relay) => channel.addRelay(relay, { named })));
+}
+
+/** `kinds` are those for which the signer is asked to give leave at once. */
 export async function connectBunker(
   address: string,
   options: BunkerOptions,
+  kinds: readonly number[],
 ): Promise<Signatory & { close(): void }> {
-  const { onApproval, timeoutMs, signal } = options;
+  const { signal } = options;
   const pointer = parseBunkerAddress(address);
   signal?.throwIfAborted();
-  const pool = new RelayPool({ timeoutMs, signal });
-  const bunker = BunkerSigner.fromBunker(clientKeyFor(pointer), pointer, {
-    pool: transportOver(pool),
-    timeout: timeoutMs ?? ANSWER_TIMEOUT_MS,
-    onauth: onApproval,
-  });
+  const channel = new SignerChannel(clientKeyFor(pointer), pointer.pubkey, options);
+  for (const relay of pointer.relays) void channel.addRelay(relay);
   const close = (): void => {
     signal?.removeEventListener('abort', close);
-    void bunker.close();
-    pool.close();
+    channel.close();
   };
   signal?.addEventListener('abort', close);
 
-  // A signer that knows us already may refuse or ignore a secret that has been used.
+  const permissions = ['get_public_key', 'switch_relays', ...kinds.map((kind) => `sign_event:${kind}`)];
+  const client = JSON.stringify({ name: 'rulekeep' });
   let isConnecting = true;
-  const connected = bunker.connect().finally(() => {
-    isConnecting = false;
-  });
-  const asked = Promise.race([
-    connected.catch(() => {}),
-    sleep(CONNECT_WAIT_MS, undefined, { ref: false }),
-  ]).then(() => bunker.getPublicKey());
-  const afterApproval = connected.then(() => asked.catch(() => bunker.getPublicKey()));
-  const pubkey = await Promise.any([afterApproval, asked]).catch((error: unknown) =>
-    failureOf(error, 'connect'),
+  const connected = channel
+    .ask('connect', [pointer.pubkey, pointer.secret ?? '', permissions.join(), client])
+    .finally(() => {
+      isConnecting = false;
+    });
+  // A signer that knows us already may refuse or ignore a secret that has been used. One that does not know us
+  // may ignore all else until it does, so the key is asked for again then.
+  const askKey = (): Promise<unknown> => channel.ask('get_public_key');
+  const afterAnswer = connected.then(askKey, (error: Failure) =>
+    error.kind === 'failed' ? askKey().catch(() => Promise.reject(error)) : Promise.reject(error),
+  );
+  const meanwhile = Promise.race([connected, sleep(CONNECT_WAIT_MS, undefined, { ref: false })]).then(() =>
+    isConnecting ? askKey() : afterAnswer,
+  );
+  const pubkey = await Promise.any([afterAnswer, meanwhile]).then(
+    (key) => textIn(key).toLowerCase(),
+    ({ errors }: AggregateError) => failureOf(errors[0], 'connect'),
   );
   if (!isHex64(pubkey)) {
     close();
     throw pubkey instanceof Failure ? pubkey : new Failure('failed', 'the remote signer named no public key');
   }
+  await Promise.race([
+    switchRelays(channel, pointer.relays),
+    sleep(SWITCH_WAIT_MS, undefined, { ref: false }),
+  ]);
 
   const sign = async ({ kind, created_at, tags, content }: EventTemplate): Promise<NostrEvent> => {
     const template = { kind, created_at, tags, content };
+    const ask = (): Promise<unknown> => channel.ask('sign_event', [JSON.stringify(template)]);
     const wasConnecting = isConnecting;
     // Some signers name their key to anyone, and sign only once a person has approved the connection.
-    const onceConnected = async (error: unknown): Promise<unknown> => {
-      if (!wasConnecting) throw error;
-      await connected.catch(() => Promise.reject(error));
-      return bunker.signEvent(template);
-    };
-    const event = parseEvent(
-      await bunker
-        .signEvent(template)
-        .catch(onceConnected)
-        .catch((error: unknown) => {
-          throw failureOf(error, `sign an event of kind ${kind}`);
-        }),
-    );
-    // nostr-tools has checked the signature, and not what was signed.
-    if (event instanceof Refusal || event.id !== eventId({ ...template, pubkey }))
+    const onceConnected = (error: unknown): Promise<unknown> =>
+      wasConnecting ? connected.then(ask, () => Promise.reject(error)) : Promise.reject(error);
+    const result = await ask()
+      .catch(onceConnected)
+      .catch((error: unknown) => Promise.reject(failureOf(error, `sign an event of kind ${kind}`)));
+    const event = parseEvent(jsonIn(result));
+    if (event instanceof Refusal || !hasValidSignature(event))
+      throw new Failure('failed', `the remote signer gave no validly signed event of kind ${kind}`);
+    if (event.id !== eventId({ ...template, pubkey }) || event.id !== eventId(event))
       throw new Failure(
         'failed',
         `the remote signer changed the event of kind ${kind}, or signed it with another key`,

@@ -18,15 +18,16 @@ export interface OpenSigner extends Signatory {
   secretKey?: Uint8Array;
 }
 
-/** The work gets no signer if there is no key. */
+/** The work gets no signer if there is no key. A remote signer is told which `kinds` it will be asked to sign. */
 export async function withSigner<T>(
   credentials: Credentials,
   work: (signer: OpenSigner | undefined) => Promise<T>,
+  kinds: readonly number[] = [],
 ): Promise<T> {
   const { key, password } = credentials;
   if (key === undefined) return work(undefined);
   if (typeof key === 'string' && isBunkerAddress(key)) {
-    const signer = await connectBunker(key, credentials);
+    const signer = await connectBunker(key, credentials, kinds);
     try {
       return await work(signer);
     } finally {

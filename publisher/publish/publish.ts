@@ -7,6 +7,7 @@ import { withSigner } from '../../client/signing/credentials.js';
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
 import type { NostrEvent, UnsignedEvent } from '../../shared/nostr/event.js';
+import { Kind } from '../../shared/nostr/kinds.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import { findEarlier } from './already-published.js';
 import { storeBlobs } from './blobs.js';
@@ -128,6 +129,8 @@ async function run(job: PublishJob & Delivery): Promise<PublishResult> {
   return { status: isEarlier ? 'already-published' : 'published', id: event.id, ...outcome, event };
 }
 
+const SIGNED_KINDS: readonly number[] = [Kind.ruleSystem, Kind.serverList, Kind.blossomAuth, Kind.relayAuth];
+
 /**
  * Publishes a module as a Rule System. It signs only after every `url` has served the module, and resolves
  * only when every relay has given the event back. Otherwise it rejects with a `Failure` that says what to
@@ -135,7 +138,11 @@ async function run(job: PublishJob & Delivery): Promise<PublishResult> {
  */
 export async function publish(options: PublishOptions): Promise<PublishResult> {
   try {
-    return await withSigner(options, (signer) => withDelivery(checkPublishOptions(options, signer), run));
+    return await withSigner(
+      options,
+      (signer) => withDelivery(checkPublishOptions(options, signer), run),
+      SIGNED_KINDS,
+    );
   } catch (error) {
     options.signal?.throwIfAborted();
     throw error;
@@ -152,8 +159,10 @@ export interface DryRun extends Omit<Outcome, 'id'> {
 
 /** Makes the checks of `publish` that write nothing, and rejects as it would. */
 export async function dryRun(options: PublishOptions): Promise<DryRun> {
-  const { draft, bits, signed, isEarlier, outcome, failures } = await withSigner(options, (signer) =>
-    withDelivery({ ...checkPublishOptions(options, signer), dryRun: true }, prepare),
+  const { draft, bits, signed, isEarlier, outcome, failures } = await withSigner(
+    options,
+    (signer) => withDelivery({ ...checkPublishOptions(options, signer), dryRun: true }, prepare),
+    SIGNED_KINDS,
   );
   if (failures.length > 0) throw combineFailures(failures, 'Nothing was written.');
   const tags = draft.tags.map((tag) => (tag[0] === 'nonce' ? ['nonce', '0', String(bits)] : tag));
