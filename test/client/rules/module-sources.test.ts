@@ -1,9 +1,10 @@
 import { text } from 'node:stream/consumers';
+import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
 import { fetchModule, moduleCandidates, streamModule } from '../../../client/rules/module-sources.js';
 import { Failure } from '../../../shared/failure.js';
 import { sha256 } from '../../support/events.js';
-import { deadServer, endlessServer, servingServer, statusServer } from '../../support/mock-http.js';
+import { deadServer, endlessServer, mockHttp, servingServer, statusServer } from '../../support/mock-http.js';
 
 const digest = sha256('a module');
 
@@ -19,6 +20,14 @@ describe('the sources of a module', () => {
     const urls = Array.from({ length: 200 }, (_, index) => `https://${index}x.test`);
     const candidates = moduleCandidates({ digest, urls }, urls, ['wss://r.test']);
     expect([candidates.length, candidates.at(-1)]).toEqual([17, `https://r.test/${digest}.wasm`]);
+  });
+
+  it('may gzip it unasked', async () => {
+    const { url } = await mockHttp((_, response) =>
+      response.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync('a module')),
+    );
+    const { found } = await fetchModule(digest, [url], { named: [url] });
+    expect(found).toEqual({ url, bytes: Buffer.from('a module') });
   });
 
   it('are passed over, each with its reason, until one has the bytes', async () => {
