@@ -15,12 +15,21 @@ export interface ServerUrl {
   origin: string;
 }
 
+/** `URL.parse`, which the oldest browsers that we build for lack. */
+function tryUrl(text: string): URL | undefined {
+  try {
+    return new URL(text);
+  } catch {
+    return undefined;
+  }
+}
+
 /** Takes `ws(s)://` or `http(s)://`; anything else gives undefined. */
 export function tryServerUrl(text: string): ServerUrl | undefined {
   const asHttp = text.trim().replace(/^ws/i, 'http');
-  if (!/^https?:\/\//i.test(asHttp) || !URL.canParse(asHttp)) return undefined;
-  const url = new URL(asHttp);
-  if (url.username !== '' || url.password !== '') return undefined;
+  if (!/^https?:\/\//i.test(asHttp)) return undefined;
+  const url = tryUrl(asHttp);
+  if (url?.username !== '' || url.password !== '') return undefined;
   const http = url.origin + url.pathname.replace(/\/+$/, '');
   const rest = url.pathname + url.search;
   const address = url.origin.replace(/^http/, 'ws') + (rest === '/' ? '' : rest);

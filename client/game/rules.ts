@@ -70,7 +70,8 @@ export class RulesLoader {
       throw new Failure('unavailable', `cannot run ${abi}; only ${KERNEL_ABI} is known`);
     const cachedModule = await cache?.readModule(digest);
     const module = cachedModule ?? (await this.download(ruleSystem));
-    const host = await openHostIn(sandbox, module);
+    // An open game keeps its worker, since to start one takes time off a clock, and may need the network.
+    const host = await openHostIn({ ...sandbox, mayRest: () => !this.isInUse(id) }, module);
     try {
       const description = requireIdentity(await identifyHost(host), game);
       if (!cachedEvent || !cachedModule) await cache?.write(event, digest, module);

@@ -8,6 +8,7 @@ import { ANEW, RequestKind, type WorkerReply, type WorkerRequest } from './messa
 export const DEFAULT_TIMEOUT_MS = 10_000;
 /** A timer set for longer fires at once. */
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;
+const IDLE_MS = 60_000;
 
 export interface KernelWorker {
   postMessage(request: WorkerRequest): void;
@@ -25,14 +26,17 @@ export class WatchedWorker implements KernelTransport {
   private closed = false;
   /** Of the next request. */
   private flags = 0;
+  private idling?: ReturnType<typeof setInterval>;
+  private readonly mayRest?: () => boolean;
   private readonly spawn: SpawnWorker;
   private readonly timeoutMs: number;
 
   constructor(
-    { spawn, timeoutMs = DEFAULT_TIMEOUT_MS }: Sandbox,
+    { spawn, timeoutMs = DEFAULT_TIMEOUT_MS, mayRest }: Sandbox,
     private readonly bytes: Uint8Array,
   ) {
     this.spawn = spawn;
+    this.mayRest = mayRest;
     this.timeoutMs = Math.min(timeoutMs, MAX_TIMEOUT_MS);
   }
 
@@ -85,6 +89,7 @@ export class WatchedWorker implements KernelTransport {
   }
 
   private async exchange(worker: KernelWorker, request: WorkerRequest, timeoutMs: number): Promise<string> {
+    clearInterval(this.idling);
     let watchdog: ReturnType<typeof setTimeout> | undefined;
     const reply = await new Promise<WorkerReply>((resolve) => {
       this.settle = resolve;
@@ -93,13 +98,17 @@ export class WatchedWorker implements KernelTransport {
     });
     clearTimeout(watchdog);
     this.settle = undefined;
-    if ('text' in reply) return reply.text;
+    if ('text' in reply) {
+      if (this.mayRest) this.idling = setInterval(() => this.mayRest?.() && this.discard(), IDLE_MS);
+      return reply.text;
+    }
     // A trap can leave the module's memory in any state, so the next request gets a new instance.
     await this.discard();
     throw 'breach' in reply ? new OutsideProfile(reply.breach) : new NoAnswer(reply.noAnswer);
   }
 
   private async discard(): Promise<void> {
+    clearInterval(this.idling);
     const worker = this.worker;
     this.worker = undefined;
     await worker?.terminate();
@@ -113,6 +122,8 @@ export interface Sandbox {
   timeoutMs?: number;
   /** Aborting ends `withHost` with the signal's reason. */
   signal?: AbortSignal;
+  /** Asked after each minute without a request. If so, the worker ends, and the next request starts another. */
+  mayRest?: () => boolean;
 }
 
 /** The host keeps a copy of the bytes, from which it loads the module again after a `NoAnswer`. */
