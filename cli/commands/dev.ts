@@ -5,7 +5,8 @@ import type { Command } from 'commander';
 import { describeDev } from '../../dev/control-routes.js';
 import { type DevOptions, makeScratch, startDevIn } from '../../dev/dev.js';
 import { isProblem, type LogEntry } from '../../dev/log/entry.js';
-import { LIMITS, type Limits } from '../../server/limits.js';
+import { obstaclesToSashite } from '../../relay/sashite.js';
+import { LIMITS, type Limits, settleLimits } from '../../server/limits.js';
 import { Failure } from '../../shared/failure.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import { addExample, listOf, oneOf } from '../flags/parsers.js';
@@ -74,6 +75,7 @@ export async function run(io: Io, flags: DevFlags): Promise<number> {
   if (flags.mirror && io.stderr.isTTY) print(io.stderr, `Copying from ${flags.mirror.join(', ')}…`);
   const backend = await startDevIn(scratch, { ...options, onLog: (entry) => isReady && show(entry) });
   print(io.stdout, flags.json ? JSON.stringify(describeDev(backend)) : devBanner(backend, flags.data));
+  for (const obstacle of obstaclesToSashite(settleLimits(flags))) print(io.stderr, `warning: ${obstacle}`);
   for (const entry of backend.log()) show(entry);
   isReady = true;
   await stopped;

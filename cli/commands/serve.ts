@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import type { Command } from 'commander';
 import { isBunkerAddress } from '../../client/signing/bunker.js';
 import type { RelayIdentity } from '../../relay/information.js';
+import { obstaclesToSashite } from '../../relay/sashite.js';
 import { parseAddressRange } from '../../server/http/client-address.js';
 import type { Limits } from '../../server/limits.js';
 import { mirrorExtension } from '../../server/mirror.js';
@@ -133,6 +134,8 @@ export async function run(io: Io, flags: ServeFlags): Promise<number> {
   const facts = { relay: relayUrl, ...backend.stores.description, signatures: backend.signatures.engine };
   if (flags.logFormat === 'text') print(io.stdout, serveBanner(backend, keyFile));
   else logger('info', 'listening', facts);
+  if (flags.only !== 'blossom' && backend.stores.log.role === 'timing')
+    for (const obstacle of obstaclesToSashite(backend.limits)) logger('warn', obstacle);
   await stopped;
   await server.close();
   if (flags.logFormat === 'json') logger('info', 'stopped');

@@ -26,6 +26,8 @@ function platformOn(stores: Stores): Platform {
   return {
     ...nodePlatform(),
     curve: wasmCurve(),
+    // A test should wait for the company only when the relay refuses it.
+    isUnpaced: true,
     // Never from an event's own URLs: a seeded one names the default port, which may be another server's.
     download: async (url) => {
       const module = await storedModule(stores, /[0-9a-f]{64}/.exec(url)?.[0]);

@@ -77,7 +77,7 @@ export class SocketTap implements FrameTap {
       frame.verb === 'AUTH' ? NO_EFFECTS : this.context.faults.trigger({ target: 'answer', event, isOk });
     const advice = refusal
       ? adviseOnRefusal(refusal, event, this.context)
-      : isOk && event && adviseOnAccepted(event);
+      : isOk && event && adviseOnAccepted(event, this.context);
     this.record('out', frame, {
       refusal: refusal?.toString() ?? closingReasonIn(frame),
       advice: advice || undefined,

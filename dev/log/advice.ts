@@ -9,6 +9,7 @@ import type { RefusalCode } from '../../shared/nostr/refusal.js';
 import { readFounding, readOpenChallenge } from '../../shared/session/founding.js';
 import { demandCommittedWork, NonConforming } from '../../shared/session/tags.js';
 import type { ControlledClock } from '../clock.js';
+import { botsObjections } from './sashite-bot.js';
 
 // The texts on the wire are fixed by what clients parse. These say the same to a person, with the remedy.
 
@@ -110,17 +111,28 @@ export function adviseOnRefusal(
   return typeof advice === 'function' ? advice(context, event, refusal) : advice;
 }
 
+function adviseOnFounding(event: NostrEvent, { clock }: AdviceContext): string | undefined {
+  const founding = readFounding(event);
+  const now = Math.floor(clock.read() / 1000);
+  const objections = event.kind === Kind.directChallenge ? botsObjections(event, founding, now) : [];
+  const remarks = [
+    tagValue(event, 'timing_relay')?.startsWith('wss://') === false &&
+      "Sashité's clients take only a wss:// timing_relay; start with --tls and name that address",
+    objections.length > 0 && `Sashité's bot would ignore it: ${objections.join('; ')}`,
+  ].filter(Boolean);
+  return remarks.length > 0 ? `stored, but ${remarks.join('. And ')}` : undefined;
+}
+
 /** A relay stores game events that their readers then pass over without a word. */
-export function adviseOnAccepted(event: NostrEvent): string | undefined {
-  const isFounding = event.kind === Kind.directChallenge || event.kind === Kind.pairing;
+export function adviseOnAccepted(event: NostrEvent, context: AdviceContext): string | undefined {
   try {
-    if (isFounding) readFounding(event);
+    if (event.kind === Kind.directChallenge || event.kind === Kind.pairing)
+      return adviseOnFounding(event, context);
     if (event.kind === Kind.openChallenge) readOpenChallenge(event);
     if (event.kind === Kind.ply || event.kind === Kind.conclusion) demandCommittedWork(event);
+    return undefined;
   } catch (error) {
     if (!(error instanceof NonConforming)) throw error;
     return `stored, but players will ignore it: ${error.message}`;
   }
-  if (!isFounding || tagValue(event, 'timing_relay')?.startsWith('wss://') !== false) return undefined;
-  return "stored, but Sashité's clients take only a wss:// timing_relay; start with --tls and name that address";
 }

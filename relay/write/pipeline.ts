@@ -9,6 +9,7 @@ import type { Peer, RelayContext } from '../context.js';
 import { Turns } from '../fairness/turns.js';
 import type { LiveFeed } from '../read/live-feed.js';
 import type { Receipts } from '../receipts/receipts.js';
+import { FaultInGame } from '../sashite.js';
 import type { StoreFaults } from '../store/faults.js';
 import { fullCost } from '../store/room.js';
 import type { Attendance } from '../timer/attendance.js';
@@ -78,7 +79,8 @@ export class WritePipeline {
     const answer = queued.then(async (early) => {
       const result = early ?? (await this.commit(sent));
       if (this.underWay.get(key) === answer) this.underWay.delete(key);
-      return result;
+      const isFault = result instanceof Refusal && result.prefix === 'error';
+      return isFault && this.context.log.sessionKinds.has(event.kind) ? new FaultInGame(result) : result;
     });
     this.underWay.set(key, answer);
     this.parts.attendance.awaitAnswer(event, atMs, answer);

@@ -22,6 +22,8 @@ export interface Network {
   readInformation: ReadInformation;
   /** A quicker one than the portable curve, for checking signatures. */
   curve?: Curve;
+  /** Sends until the relay refuses. For a relay that does not count what it refuses. */
+  isUnpaced?: boolean;
 }
 
 const QUERY_TIMEOUT_MS = 60_000;
@@ -58,7 +60,7 @@ export class RelayConnection implements Connection {
     const terms = new RelayTerms(link, network.readInformation, clock);
     const isSigned = rememberingSignatures(network.curve);
     [this.link, this.terms, this.isSigned] = [link, terms, isSigned];
-    const pacer = new Pacer(() => terms.eventsPerMinute);
+    const pacer = new Pacer(() => (network.isUnpaced ? Infinity : terms.eventsPerMinute));
     this.channel = { link, terms, pacer, isSigned, delays: new WeakMap(), find: (id) => this.find(id) };
   }
 

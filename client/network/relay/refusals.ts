@@ -21,7 +21,7 @@ const WORDINGS: readonly (readonly [Cause, RegExp])[] = [
   ],
   ['clock', /created_at|timestamp|in the future|too (old|early|late)/],
   ['policy', /^(blocked|restricted|unsupported):|not (allowed|permitted|supported|accepted)/],
-  ['fault', /^error:/],
+  ['fault', /^(error|unavailable):/],
 ];
 
 export function causeOf(refusal: string): Cause | undefined {

@@ -42,6 +42,7 @@ it.each([
   ['ERROR: bad req: filter validation failed: kind not allowed: 10063', 'policy'],
   ['blocked: event too old', 'clock'],
   ['error: the disk failed', 'fault'],
+  ['unavailable: the event store is unavailable; try again later', 'fault'],
   ['welcome', undefined],
 ])('reads "%s" as: %s', (message, cause) => expect(causeOf(message)).toBe(cause));
 

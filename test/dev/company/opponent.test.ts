@@ -204,3 +204,11 @@ it('is absent unless asked for, and named in the JSON line if so', async () => {
   expect(`${opponent} ${matchmaker}`).toMatch(/^([0-9a-f]{64}) (?!\1)[0-9a-f]{64}$/);
   expect(await command.stop()).toMatchObject({ code: 0, stderr: '' });
 });
+
+it('spends the whole of --rate-limit at once, where a paced client would take most of a minute', async () => {
+  const dev = await testDev({ opponent: true, limits: { minPow: 0, rateLimit: 2 } });
+  const terms = { rules: dev.example.id, opponent: dev.opponent as string, seat: 'second' } as const;
+  // The session and the first move. A pacer would put 62 s between them.
+  const game = await (await playerOn(dev)).challenge({ ...terms, timeControl: [[30]] });
+  await expectView(game, { status: 'playing', moves: [{ seat: 'first' }] });
+});

@@ -120,7 +120,7 @@ it('warns of events that are stored but that players will ignore', async () => {
   };
   const terms = { game: 'go', rules: dev.example.id, opponent: account().pubkey, createdAt: THEN };
   const challenge = (timingRelay: string) =>
-    draftDirectChallenge({ ...terms, timingRelay, timeControl: [[60, 1, null]] });
+    draftDirectChallenge({ ...terms, timingRelay, timeControl: [[300, 3, null]] });
   expect(await adviceOn(mine(author, challenge('wss://localhost')))).toBeUndefined();
   expect(await adviceOn(mine(author, challenge('ws://localhost')))).toContain('only a wss:// timing_relay');
   expect(await adviceOn(mine(author, { kind: 3420, created_at: THEN }))).toMatch(

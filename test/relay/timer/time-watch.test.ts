@@ -5,7 +5,7 @@ import { account, sign } from '../../support/events.js';
 import { testServer } from '../../support/server.js';
 
 const admin = account('admin');
-const GONE_BACK = /^error: the relay's clock has gone back by 3[56]\d\d s; try again later$/;
+const GONE_BACK = /^unavailable: the relay's clock has gone back by 3[56]\d\d s; try again later$/;
 
 async function relayAt(shift: { ms: number }, options: Partial<BackendOptions> = {}) {
   const logged: string[] = [];

@@ -150,7 +150,7 @@ describeWithServices('a node whose clock has drifted', () => {
     const ply = () => mine(alice, { kind: 3423, created_at: now() + 2 });
     await eventually(() => expect(node.backend.stores.log.clockFault()).toBeDefined());
     const { ok, message } = await client.publish(ply());
-    expect([ok, message]).toEqual([false, expect.stringMatching(/^error: this node's clock/)]);
+    expect([ok, message]).toEqual([false, expect.stringMatching(/^unavailable: this node's clock/)]);
     expect(message).not.toMatch(/created_at|timestamp/);
     await client.publishAll([sign(alice), ruleSystem(alice)]);
     driftMs = 0;
