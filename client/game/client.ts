@@ -10,9 +10,10 @@ import type { Client, ClientOptions, Game } from './api.js';
 import type { Context, Player } from './context.js';
 import { challenge, enterPool, found, rematch } from './founding.js';
 import { PlayedGame } from './game.js';
-import { LiveGame, playableSession } from './live-game.js';
+import { LiveGame } from './live-game.js';
 import type { Platform } from './platform.js';
 import { RulesLoader } from './rules.js';
+import { playableSession } from './sessions.js';
 import { watchChallenges, watchGames } from './watchers.js';
 
 const LOOKBACK_SECONDS = 30 * 86_400;

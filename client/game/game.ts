@@ -94,7 +94,7 @@ export class PlayedGame implements Game {
       const draft = (createdAt: number): EventTemplate => {
         if (this.view.status !== 'playing') throw new OutOfTurn('the game is over');
         if (this.live.ended) throw this.live.ended;
-        if (!view.isMyTurn || !isSameTurn(view, seen) || event !== this.event)
+        if (!view.isMyTurn || !this.standsAt(seen) || event !== this.event)
           throw new OutOfTurn('it is not your turn');
         if (!view.legalMoves.includes(move)) {
           throw new Failure('usage', `"${printable(String(move), 80)}" is not one of the legal moves`);
@@ -125,11 +125,7 @@ export class PlayedGame implements Game {
         const view = await this.live.until(({ status, isMyTurn }) => isMyTurn || status !== 'playing');
         if (view.status === 'playing') await this.takeTurn(view, choose);
         else if (view.status === 'over') await this.insist(view, () => this.conclude());
-        else {
-          // An opponent could take back a last move that was stamped ahead, and win on time against a player who has left.
-          await this.live.whenLastMoveStands();
-          if (this.view.status === 'concluded') return this.view;
-        }
+        else if (await this.staysConcluded()) return this.view;
       }
     } finally {
       this.isPlayed = false;
@@ -142,6 +138,16 @@ export class PlayedGame implements Game {
 
   close(): void {
     this.live.close();
+  }
+
+  /** An opponent could undo a move or a claim that was stamped ahead, and win on time against a player who has left. */
+  private staysConcluded(): Promise<boolean> {
+    return this.live
+      .until(({ status }) => status !== 'concluded')
+      .then(
+        () => false,
+        () => true,
+      );
   }
 
   private async takeTurn(
@@ -208,7 +214,6 @@ export class PlayedGame implements Game {
       // Until then, the opponent could put a move without the offer in its place.
       if (this.view.drawOfferedBy === otherSeat(seat)) await live.whenLastMoveStands();
       if (!isConcluded()) await live.reread();
-      const { event } = this;
       const sending = { notBefore: live.assessment.anchor, urgency: 'game' } as const;
       const claim = await context.connection
         .publish(draft, playerOf(context).signer, sending)
@@ -217,10 +222,7 @@ export class PlayedGame implements Game {
         });
       if (!claim) break;
       await live.absorb(claim);
-      await live.until(
-        ({ conclusions }) =>
-          isConcluded() || event !== this.event || conclusions.some(({ id }) => id === claim.id),
-      );
+      await live.until(() => !live.assessment.holdsClaim);
     }
     return this.view;
   }

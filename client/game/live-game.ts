@@ -5,37 +5,20 @@ import type { Seat } from '../../shared/module/abi.js';
 import { NoAnswer } from '../../shared/module/errors.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
-import { Kind } from '../../shared/nostr/kinds.js';
 import { oldestFirst } from '../../shared/session/earliest.js';
-import { type FoundedSession, pairingOf, playFilter } from '../../shared/session/events.js';
-import type { Founding } from '../../shared/session/founding.js';
-import { type GameSession, readGameSession } from '../../shared/session/session.js';
-import { tryReading } from '../../shared/session/sifter.js';
-import { NonConforming, seatOf, timingKeyOf } from '../../shared/session/tags.js';
+import { type FoundedSession, playFilter } from '../../shared/session/events.js';
+import type { GameSession } from '../../shared/session/session.js';
+import { seatOf, timingKeyOf } from '../../shared/session/tags.js';
 import type { SubscriptionHandlers } from '../network/relay/follow.js';
 import type { GameView, Rules } from './api.js';
 import { type Context, PRESSING_SILENCE_MS, settledTime, TICK_MS } from './context.js';
+import { playableSession, sessionsFilter } from './sessions.js';
 import { demandNoOtherKey } from './timing-key.js';
 import { type Assessment, type Evidence, type Picture, ViewMaker } from './view-maker.js';
 
 const REREAD_MS = 1_000;
 /** With so much time for a move, the connection's own slow probes will do. */
 const LEISURE_SECONDS = 3_600;
-
-export function sessionsFilter({ id, founders }: Founding): WireFilter {
-  return { kinds: [Kind.gameSession], authors: founders, '#e': [id] };
-}
-
-/** What an authentic event says, if it is a session of that founding which starts as the module does. */
-export function playableSession(
-  event: NostrEvent,
-  founding: Founding,
-  rules: Rules,
-): GameSession | undefined {
-  const session = tryReading(event, () => readGameSession(event, founding));
-  if (session instanceof NonConforming) return undefined;
-  return rules.description.positions[pairingOf(session)] === session.position ? session : undefined;
-}
 
 export class LiveGame {
   event!: NostrEvent;
@@ -83,7 +66,7 @@ export class LiveGame {
     this.stops = [stopSessions, link.listen({ onChange: () => this.show() }), () => clearInterval(ticker)];
   }
 
-  /** Calls `onChange` with each new view, and when the game is no longer followed. */
+  /** Calls `onChange` after each assessment, with each new view, and when the game is no longer followed. */
   listen(onChange: () => void): () => void {
     this.watchers.add(onChange);
     return () => void this.watchers.delete(onChange);
@@ -114,7 +97,7 @@ export class LiveGame {
   /** Asks the relay for its time and then for the game, and resolves once the view holds both. */
   async reread(): Promise<void> {
     const { maker, session, context } = this;
-    const settled = settledTime(context, await context.connection.readClock());
+    const settled = settledTime(context, await context.connection.readClock(true));
     for (const event of await context.connection.query(playFilter(session))) maker.add(event);
     if (maker === this.maker) this.settled = settled;
     await this.refresh();
@@ -127,11 +110,12 @@ export class LiveGame {
       await this.tryReading();
   }
 
-  /** Resolves once no ply can take the place of the last move, or the game is no longer followed. */
+  /** Resolves once no ply can take the place of the last move, or the game is no longer followed. Rejects if a reading fails. */
   async whenLastMoveStands(): Promise<void> {
-    while (!this.ended && this.evidence.closed < this.assessment.anchor) {
-      if (this.mayHaveClosed(this.assessment.anchor, true) && this.mayRead) await this.tryReading();
-      else await this.context.connection.link.waitFor(TICK_MS).catch(() => {});
+    const isOpen = (): boolean => !this.ended && this.evidence.closed < this.assessment.anchor;
+    while (isOpen()) {
+      if (this.mayHaveClosed(this.assessment.anchor, true)) await this.reread();
+      if (isOpen()) await this.context.connection.link.waitFor(TICK_MS);
     }
   }
 
@@ -146,14 +130,9 @@ export class LiveGame {
   private get evidence(): Evidence {
     const { terms } = this.context.connection;
     // The clock of `dev` may have been set back.
-    const settled = Math.min(this.settled, terms.now());
+    this.settled = Math.min(this.settled, settledTime(this.context, terms.toldTime));
+    const { settled } = this;
     return { settled, closed: terms.standsStill && settled > 0 ? Infinity : settled };
-  }
-
-  private get mayRead(): boolean {
-    return (
-      this.context.connection.link.trusted !== undefined && performance.now() - this.readAtMs >= REREAD_MS
-    );
   }
 
   private mayHaveClosed(second: number, isMerelyWaiting: boolean): boolean {
@@ -231,10 +210,10 @@ export class LiveGame {
 
   private tick(): void {
     if (!this.view) return;
+    const { link } = this.context.connection;
     const { first = 0, second = 0 } = this.view.allowances ?? {};
-    if (Math.min(first, second) < LEISURE_SECONDS)
-      void this.context.connection.link.check(PRESSING_SILENCE_MS);
-    if (this.mayRead) void this.catchUp();
+    if (Math.min(first, second) < LEISURE_SECONDS) void link.check(PRESSING_SILENCE_MS);
+    if (link.trusted && performance.now() - this.readAtMs >= REREAD_MS) void this.catchUp();
   }
 
   /** One assessment at a time, and one more for all that came meanwhile. */
@@ -279,8 +258,8 @@ export class LiveGame {
     if (!maker || this.ended) return;
     const view = { ...this.assessment.picture, ...this.condition() };
     const text = JSON.stringify(view);
-    if (maker === this.shown?.maker && text === this.shown.text) return;
-    [this.view, this.shown] = [view, { maker, text }];
+    if (maker !== this.shown?.maker || text !== this.shown.text)
+      [this.view, this.shown] = [view, { maker, text }];
     for (const watcher of [...this.watchers]) watcher();
   }
 }

@@ -33,6 +33,8 @@ export interface Assessment {
   anchor: number;
   /** The picture changes, with no event, once `settled` or `closed` reaches this. */
   awaits: Partial<Evidence>;
+  /** The picture leaves out a claim that a move could still overturn. */
+  holdsClaim?: true;
 }
 
 /** What the relay itself has said. The local clock only tells when to ask. */
@@ -127,12 +129,12 @@ export class ViewMaker {
       );
       const { turn, deadline } = open.picture;
       const isTimeout = closing.claimed.status === 'timeout';
-      const last = Math.min(
-        closing.at,
-        (isTimeout ? deadline : turn === closing.seat ? open.anchor : null) ?? closing.at,
-      );
+      // In our own turn, only a change of the last move could overtake our claim. An opponent could still move.
+      const isOwn = turn === closing.seat && turn === this.seat;
+      const last = Math.min(closing.at, (isTimeout ? deadline : isOwn ? open.anchor : null) ?? closing.at);
       const need = isTimeout ? 'settled' : 'closed';
-      if (turn && evidence[need] < last) return { ...open, awaits: { ...open.awaits, [need]: last } };
+      if (turn && evidence[need] < last)
+        return { ...open, awaits: { ...open.awaits, [need]: last }, holdsClaim: true };
     }
     return this.assessOne(standing, evidence);
   }

@@ -5,7 +5,7 @@ import type { WireFilter } from '../../shared/nostr/filter.js';
 import type { Founding } from '../../shared/session/founding.js';
 import type { Rules } from './api.js';
 import { type Context, PRESSING_SILENCE_MS, TICK_MS } from './context.js';
-import { playableSession, sessionsFilter } from './live-game.js';
+import { playableSession, sessionsFilter } from './sessions.js';
 
 /** The first wanted match, stored or yet to come, or undefined once `isTooLate` and the relay holds none. */
 export async function firstMatch(

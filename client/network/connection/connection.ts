@@ -11,8 +11,9 @@ import { parseServerUrl } from '../../../shared/server-url.js';
 import { type FollowHandlers, Following, type IsSigned } from '../relay/follow.js';
 import { type Connect, RelayLink } from '../relay/link.js';
 import type { Connection, ConnectionOptions, Drafting, Signer } from './api.js';
+import type { Channel, Sending } from './channel.js';
 import { Pacer } from './pacer.js';
-import { type Channel, Publication, type Sending } from './publication.js';
+import { Publication } from './publication.js';
 import { type ReadInformation, RelayTerms } from './relay-terms.js';
 import { rememberingSignatures } from './signature-memory.js';
 
@@ -88,12 +89,13 @@ export class RelayConnection implements Connection {
     return this.terms.now();
   }
 
-  /** A second that the relay's clock has reached, on its own word since this call. */
-  async readClock(): Promise<number> {
+  /** A second that the relay's clock has reached, on its own word since this call. One that `isTimer` should have a window. */
+  async readClock(isTimer: boolean = false): Promise<number> {
     const { link, terms } = this;
-    const told = (await terms.refresh()) ?? (terms.hasWindow ? await this.askClock() : undefined);
+    const told =
+      (await terms.refresh()) ?? ((terms.hasWindow ?? isTimer) ? await this.askClock() : undefined);
     if (told !== undefined) return told;
-    if (terms.hasToldTime) throw link.failure('it does not tell its time just now');
+    if (terms.toldTime !== undefined) throw link.failure('it does not tell its time just now');
     // Of a relay that never tells, all that is known is that it takes our stamps.
     return terms.now() - terms.maxFutureSeconds;
   }

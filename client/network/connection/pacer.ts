@@ -11,6 +11,8 @@ const MAX_SIGNERS = 10_000;
 interface Pace {
   /** When all that was sent has been paid off. */
   clearAtMs: number;
+  /** Those whose turn has come, and who are still being signed. */
+  admitted: Set<object>;
   /** After a refusal. */
   pausedUntilMs: number;
   pauseMs: number;
@@ -28,10 +30,19 @@ export class Pacer {
 
   /** Until the next event may go. One that is not urgent leaves half of the burst. */
   waitMs(pubkey: string, isUrgent: boolean): number {
-    const { clearAtMs, pausedUntilMs } = this.paceOf(pubkey);
+    const { clearAtMs, admitted, pausedUntilMs } = this.paceOf(pubkey);
     const { burst, stepMs } = this.shape();
-    const room = isUrgent ? burst : Math.ceil(burst / 2);
-    return Math.max(pausedUntilMs, stepMs === 0 ? 0 : clearAtMs - (room - 1) * stepMs) - performance.now();
+    const room = (isUrgent ? burst : Math.ceil(burst / 2)) - admitted.size;
+    const nowMs = performance.now();
+    const owedMs = Math.max(clearAtMs - nowMs, 0);
+    return Math.max(pausedUntilMs - nowMs, stepMs === 0 ? 0 : owedMs - (room - 1) * stepMs);
+  }
+
+  /** Keeps a place until the returned function is called, or else all who wait would go at once. */
+  admit(pubkey: string): () => void {
+    const [{ admitted }, place] = [this.paceOf(pubkey), {}];
+    admitted.add(place);
+    return () => void admitted.delete(place);
   }
 
   noteSend(pubkey: string): void {
@@ -53,7 +64,12 @@ export class Pacer {
   }
 
   private paceOf(pubkey: string): Pace {
-    const pace = this.paces.get(pubkey) ?? { clearAtMs: 0, pausedUntilMs: 0, pauseMs: FIRST_PAUSE_MS };
+    const pace = this.paces.get(pubkey) ?? {
+      clearAtMs: 0,
+      admitted: new Set(),
+      pausedUntilMs: 0,
+      pauseMs: FIRST_PAUSE_MS,
+    };
     setBounded(this.paces, MAX_SIGNERS, pubkey, pace);
     return pace;
   }

@@ -1,18 +1,15 @@
-// Gets one event onto a relay: it waits for its turn, stamps, mines, signs, sends, and mends what the relay objects to.
+// Gets one event onto a relay: it waits for its turn, sends, and mends what the relay objects to.
 
 import { Failure } from '../../../shared/failure.js';
-import { type EventTemplate, isRecord, type NostrEvent } from '../../../shared/nostr/event.js';
+import { isRecord, type NostrEvent } from '../../../shared/nostr/event.js';
 import { parsePublicKey } from '../../../shared/nostr/identifiers.js';
-import { Kind, PROOF_OF_WORK_KINDS } from '../../../shared/nostr/kinds.js';
+import { Kind } from '../../../shared/nostr/kinds.js';
 import { printable } from '../../../shared/printable.js';
 import type { RelayClient } from '../relay/client.js';
-import type { IsSigned } from '../relay/follow.js';
-import type { RelayLink } from '../relay/link.js';
 import { causeOf } from '../relay/refusals.js';
 import type { Drafting, Signer } from './api.js';
-import type { Pacer } from './pacer.js';
-import type { RelayTerms } from './relay-terms.js';
-import { signedBy, withWork } from './signing.js';
+import type { Channel, Sending } from './channel.js';
+import { Stamper } from './stamper.js';
 
 /** The relay has said no. The kind is `unavailable` if a later attempt may do better, and else `failed`. */
 export class Refused extends Failure {
@@ -24,34 +21,11 @@ export class Refused extends Failure {
   }
 }
 
-export interface Sending {
-  /** The stamps with which the event has its effect. */
-  notBefore?: number;
-  notAfter?: number;
-  /** A game waits for it, so it may use the rate's reserve. A `move` is also tried until the relay says that it is late. */
-  urgency?: 'move' | 'game';
-}
-
-export interface Channel {
-  link: RelayLink;
-  terms: RelayTerms;
-  pacer: Pacer;
-  /** The seconds from stamp to answer that a signer's last event took, if that was too long for the usual stamp. */
-  delays: WeakMap<Signer, number>;
-  isSigned: IsSigned;
-  find(id: string): Promise<NostrEvent | undefined>;
-}
-
 type Meaning = 'clock' | 'work' | 'rate' | 'final' | 'unknown';
-
-/** No relay demands work of a puzzle (3440), but Sashité's app drops one that has no nonce. */
-const MINED_KINDS: readonly number[] = [...PROOF_OF_WORK_KINDS, 3440];
 
 /** The wait for an OK after each send. An OK that comes later still counts. */
 const WAITS_MS: readonly number[] = [1_000, 1_000, 3_000, 10_000];
 const MOVE_WAITS_MS: readonly number[] = [1_000, 1_000, 3_000];
-const SLOW_MS = 1_500;
-const LOOK_MS = 250;
 const PAUSE_MS = 1_000;
 
 function meaningOf(reason: string): Meaning {
@@ -69,16 +43,20 @@ export class Publication {
   /** Each kind of refusal gets one more try. */
   private readonly retried: Set<Meaning> = new Set();
   private pubkey: string = '';
-  private signingMs: number = 0;
+  private readonly stamper: Stamper;
+  /** Gives up its place with the pacer. */
+  private leave?: () => void;
   /** Ends the wait for an answer. */
   private wake?: () => void;
 
   constructor(
     private readonly channel: Channel,
-    private readonly drafting: Drafting,
+    drafting: Drafting,
     private readonly signer: Signer,
     private readonly sending: Sending,
-  ) {}
+  ) {
+    this.stamper = new Stamper(channel, drafting, signer, sending);
+  }
 
   async run(): Promise<NostrEvent> {
     const stop = this.channel.link.listen({
@@ -93,6 +71,7 @@ export class Publication {
       throw error;
     } finally {
       stop();
+      this.leave?.();
     }
   }
 
@@ -118,7 +97,7 @@ export class Publication {
       await this.whenMaySend();
       if (this.stored) return this.stored;
       if (this.isMove && event && event.created_at + terms.maxPastSeconds < terms.now()) event = undefined;
-      event ??= await this.prepare();
+      event ??= await this.stamper.make(this.pubkey, this.retried.has('work'));
       const client = await this.socket();
       const reason = await this.send(client, event, waits[silences] ?? waits.at(-1) ?? 0);
       const meaning = meaningOf(reason);
@@ -148,15 +127,16 @@ export class Publication {
 
   /** A move goes in its last seconds even if that overdraws the rate. */
   private async whenMaySend(): Promise<void> {
-    const { link, terms, pacer, delays } = this.channel;
+    const { link, terms, pacer } = this.channel;
     const { urgency, notAfter = Infinity } = this.sending;
-    const spareMs = (): number => 1000 * (notAfter - terms.now() - 1 - (delays.get(this.signer) ?? 0));
+    const spareMs = (): number => 1000 * (notAfter - terms.now() - 1 - this.stamper.delay);
     for (;;) {
       await this.socket();
       const waitMs = Math.min(pacer.waitMs(this.pubkey, urgency !== undefined), spareMs());
-      if (waitMs <= 0 || this.stored) return;
+      if (waitMs <= 0 || this.stored) break;
       await link.waitFor(Math.min(waitMs, PAUSE_MS));
     }
+    this.leave = pacer.admit(this.pubkey);
   }
 
   private async recoverFrom(
@@ -178,51 +158,16 @@ export class Publication {
     if (isRepeated) await link.waitFor(PAUSE_MS);
   }
 
-  private async draftAt(created_at: number): Promise<EventTemplate> {
-    const { drafting } = this;
-    const {
-      kind,
-      tags = [],
-      content = '',
-    } = typeof drafting === 'function' ? await drafting(created_at) : drafting;
-    return { created_at, kind, tags, content };
-  }
-
-  private async prepare(): Promise<NostrEvent> {
-    const { link, terms, delays, isSigned } = this.channel;
-    const { notBefore = 0, notAfter = Infinity, urgency } = this.sending;
-    const whenTaken = async (stamp: number, leadSeconds: number): Promise<void> => {
-      while (stamp > terms.now() + leadSeconds + terms.maxFutureSeconds) await link.waitFor(LOOK_MS);
-    };
-    const delay = delays.get(this.signer) ?? 0;
-    await whenTaken(notBefore, delay);
-    // A second ahead leaves time to mine and send. A signer or a network that has proved slow gets more.
-    const ahead = terms.now() + Math.min(1, terms.maxFutureSeconds) + delay;
-    const startedAtMs = performance.now();
-    const draft = await this.draftAt(Math.max(notBefore, Math.min(ahead, notAfter)));
-    const unsigned = { ...draft, pubkey: this.pubkey };
-    const needsWork = MINED_KINDS.includes(draft.kind) || this.retried.has('work');
-    const mined = needsWork ? await withWork(unsigned, terms.minPow, () => link.isClosed) : unsigned;
-    const event = await signedBy(this.signer, mined, isSigned);
-    this.signingMs = performance.now() - startedAtMs;
-    // It may have been quicker this time. The wait is counted here, since the local clock may have jumped.
-    const earlyMs = 1000 * (delay + 2 - terms.maxFutureSeconds) - this.signingMs;
-    if (delay > 0 && earlyMs > 0) await link.waitFor(earlyMs);
-    if (!urgency || performance.now() - startedAtMs < SLOW_MS) return event;
-    // The game may have gone on meanwhile.
-    const isStillTrue = JSON.stringify(await this.draftAt(draft.created_at)) === JSON.stringify(draft);
-    return isStillTrue ? event : this.prepare();
-  }
-
   /** Gives the text of a refusal, or '' if there is none. */
   private async send(client: RelayClient, event: NostrEvent, waitMs: number): Promise<string> {
-    const { link, terms, pacer, delays } = this.channel;
+    const { link, terms, pacer } = this.channel;
     if (this.stored) return '';
     const asked = terms.moment();
     const wasSentBefore = this.sent.has(event.id);
     let reason = '';
     const isAnswered = (): boolean => this.stored !== undefined || meaningOf(reason) !== 'unknown';
     this.sent.set(event.id, event);
+    this.leave?.();
     pacer.noteSend(this.pubkey);
     client.publish(event).then(
       ({ accepted, message }) => {
@@ -241,8 +186,7 @@ export class Publication {
     // On a slow network the answer comes before that to a probe, and on a dead socket neither does.
     if (!isAnswered() && !reason && link.client === client) await link.check();
     if (this.final !== undefined || !isAnswered()) return this.final ?? reason;
-    const tookMs = this.signingMs + performance.now() - asked.steadyMs;
-    if (!wasSentBefore) delays.set(this.signer, tookMs < SLOW_MS ? 0 : Math.round(tookMs / 1000));
+    if (!wasSentBefore) this.stamper.noteTrip(performance.now() - asked.steadyMs);
     terms.learnFrom(reason, asked);
     pacer.noteAnswer(this.pubkey, meaningOf(reason) === 'rate');
     return reason;

@@ -39,7 +39,8 @@ export class RelayTerms {
   maxFutureSeconds: number = 5;
   /** The key that signs its games' receipts. To name one that never signs would leave a game unconfirmed for ever. */
   timingKey: string | undefined;
-  hasWindow: boolean = false;
+  /** Unknown until a document has come. */
+  hasWindow: boolean | undefined;
   /** The clock of `dev` is frozen, so no wait for it would end. */
   standsStill: boolean = false;
   private rates: { announced: number; enforced: number } = { announced: Infinity, enforced: Infinity };
@@ -60,8 +61,9 @@ export class RelayTerms {
     return Math.min(this.rates.announced, this.rates.enforced);
   }
 
-  get hasToldTime(): boolean {
-    return this.reading !== undefined;
+  /** The last second that the relay has named. */
+  get toldTime(): number | undefined {
+    return this.reading?.seconds;
   }
 
   now(): number {
@@ -94,7 +96,7 @@ export class RelayTerms {
       .within(TIMEOUT_MS, (signal) => this.readInformation(this.link.url, signal))
       .catch(() => undefined);
     // What was in doubt still is.
-    if (!answer && this.asked === asked && this.hasToldTime) this.asked = before;
+    if (!answer && this.asked === asked && this.hasWindow !== undefined) this.asked = before;
     if (isRecord(answer?.document)) this.adopt(answer.document);
     return this.observe(Date.parse(answer?.date ?? '') / 1000, asked);
   }

@@ -35,6 +35,9 @@ export class RelayLink {
   private readonly attempts: Set<AbortController> = new Set();
   private nextAttempt?: ReturnType<typeof setTimeout>;
   private retryMs: number = FIRST_RETRY_MS;
+  private doubtMs: number = DOUBT_MS;
+  /** The present socket has answered a request. */
+  private isProven: boolean = false;
   private checking?: Promise<void>;
   private readonly listeners: Set<LinkListener> = new Set();
 
@@ -133,13 +136,15 @@ export class RelayLink {
   }
 
   private async probe(client: RelayClient): Promise<void> {
+    const askedAtMs = performance.now();
     const doubt = setTimeout(() => {
       this.change(client, true);
       this.attemptAfter(0);
-    }, DOUBT_MS);
+    }, this.doubtMs);
     const isHeard = await client.socket.probe();
     clearTimeout(doubt);
     this.checking = undefined;
+    if (isHeard && performance.now() - askedAtMs < DOUBT_MS) this.doubtMs = DOUBT_MS;
     if (!isHeard || !this.isDoubted || this.client !== client) return;
     this.stopAttempts();
     this.change(client, false);
@@ -156,11 +161,11 @@ export class RelayLink {
       signal: attempt.signal,
     };
     const client = await this.connect(this.url.address, options).finally(() => this.attempts.delete(attempt));
-    if (attempt.signal.aborted) return;
+    if (attempt.signal.aborted || this.isClosed) return client.close();
     this.stopAttempts();
     client.listen((frame) => {
       // A relay that greets and then hangs up must not be called ten times a second.
-      if (frame[0] === 'EOSE' || frame[0] === 'OK') this.retryMs = FIRST_RETRY_MS;
+      if (frame[0] === 'EOSE' || frame[0] === 'OK') [this.retryMs, this.isProven] = [FIRST_RETRY_MS, true];
       this.tell((listener) => listener.onFrame?.(frame));
     });
     void client.closed.then((failure) => {
@@ -169,6 +174,9 @@ export class RelayLink {
       this.change(undefined, false);
     });
     const earlier = this.client;
+    // A relay that is quick to connect and slow to answer would otherwise never be heard out.
+    if (earlier && !this.isProven) this.doubtMs = Math.min(2 * this.doubtMs, RELAY_TIMEOUT_MS);
+    this.isProven = false;
     if (earlier) this.change(undefined, false);
     earlier?.close();
     this.change(client, false);

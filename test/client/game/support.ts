@@ -38,3 +38,10 @@ export async function clientOn(dev: Pick<Dev, 'relayUrl'>, options: Partial<Clie
 
 export const viewWhere = (game: Game, isWanted: (view: GameView) => unknown) =>
   new Promise<GameView>((resolve) => game.watch((view) => isWanted(view) && resolve(view)));
+
+/** The challenger has the first seat. */
+export const gameBetween = (dev: Dev, challenger, opponent, terms = {}) =>
+  Promise.all([
+    challenger.challenge({ rules: dev.example.id, opponent: opponent.pubkey, seat: 'first', ...terms }),
+    new Promise<Game>((resolve) => opponent.watchChallenges((offer) => resolve(opponent.accept(offer)))),
+  ]);

@@ -8,11 +8,14 @@ import { createServer } from 'node:tls';
 import { AsnConvert } from '@peculiar/asn1-schema';
 import { Certificate, id_ce_nameConstraints } from '@peculiar/asn1-x509';
 import { expect, it, onTestFinished, vi } from 'vitest';
+import { connect as connectClient } from '../../../client/game/node.js';
+import { nodePlatform } from '../../../client/game/node-platform.js';
 import { guardedHost } from '../../../client/network/address-guard.js';
 import { connectRelay, withRelay } from '../../../client/network/connect.js';
 import { fetchBytes } from '../../../client/network/guarded-fetch.js';
 import { proxyFor, tunnelTo } from '../../../client/network/proxy.js';
 import { issueAuthority, issueServerCertificate, newKey } from '../../../dev/tls/certificates.js';
+import { parseServerUrl } from '../../../shared/server-url.js';
 import { rulekeep } from '../../support/command.js';
 import { account, ruleSystem, ruleSystemTags, sha256, sign } from '../../support/events.js';
 import { mockHttp } from '../../support/mock-http.js';
@@ -73,6 +76,17 @@ it('carries a socket and a download, and gives the proxy its password', async ()
     Array(2).fill('relay.test:80'),
     Array(2).fill(`Basic ${btoa('me:p@ss')}`),
   ]);
+});
+
+it("is asked for the game client's socket and NIP-11 under HTTPS_PROXY", async () => {
+  const proxy = await testProxy(0, 403);
+  vi.stubEnv('https_proxy', proxy.url).stubEnv('HTTPS_PROXY', proxy.url);
+  const platform = nodePlatform();
+  const reading = platform.readInformation(parseServerUrl('wss://relay.test'), new AbortController().signal);
+  await reading.catch(() => {});
+  expect(proxy.asked).toEqual(['relay.test:443']);
+  await expect(connectClient({ relay: 'wss://relay.test' })).rejects.toThrow('HTTP 403');
+  expect(new Set(proxy.asked)).toEqual(new Set(['relay.test:443']));
 });
 
 it.each([

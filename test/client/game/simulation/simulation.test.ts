@@ -18,6 +18,6 @@ it('costs no player a game, shows no wrong verdict and makes no false claim, on 
   await annotate(JSON.stringify(met));
   expect(faults).toEqual([]);
   expect(Object.keys(met)).toEqual(
-    expect.arrayContaining(['line', 'timeout', 'resignation', 'agreement', 'stale', 'offline']),
+    expect.arrayContaining(['line', 'timeout', 'resignation', 'agreement', 'stale', 'offline', 'overtaken']),
   );
 });

@@ -80,6 +80,15 @@ function play(game: Game, player: Player, random: Random) {
   const quietly = (action: Promise<unknown>) =>
     action.catch((error) => error.kind === 'failed' && player.errors.push(error));
   game.watch((view) => player.views.push(view));
+  // A resignation in the opponent's turn, late in the game, may cross with the last move.
+  const afterMs = random.oneIn(3) ? random.pick([0, 400, 1900]) : undefined;
+  if (afterMs !== undefined) {
+    const stop = game.watch(({ moves, turn, isMyTurn }) => {
+      if (moves.length < 6 || !turn || isMyTurn) return;
+      stop();
+      setTimeout(() => quietly(game.resign()), afterMs);
+    });
+  }
   if (random.oneIn(6)) setTimeout(() => quietly(game.resign()), random.below(25_000));
   return game.play(async ({ legalMoves, moves, drawOfferedBy }) => {
     const ms = random.oneIn(40) ? 200_000 : random.pick([0, 0, 500, 2000, 4000]);

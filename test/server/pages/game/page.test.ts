@@ -74,6 +74,21 @@ describeInBrowser("a game's page in a browser", (openPage) => {
     expect(await page.getByRole('timer').allTextContents()).toEqual(['0:00', '5:02']);
   });
 
+  it('marks a resignation that the winning move overtook, and calls nobody a liar', async () => {
+    const server = await gameServer(testClock(GAME_START + 1000));
+    const game = signedGame({ rules: server.rules.id, timingRelay: server.relayUrl });
+    await server.keep([
+      ...game.events,
+      game.conclude('second', verdictOf('resignation', 100), GAME_START + 5),
+    ]);
+    const page = await openPage(server.pageOf(game));
+    expect(await verdictOn(page)).toMatch(/^good: First player wins with a line(?!.*false claim)/);
+    expect(await page.locator('#claims strong').allTextContents()).toEqual([
+      'Overtaken: First player wins, 100–0 (resignation)',
+      'True: First player wins, 100–0 (line)',
+    ]);
+  });
+
   it('marks no win on time as true for a player who had resigned', async () => {
     const server = await gameServer(testClock(GAME_START + 1000));
     const [rules, verdict] = [server.rules.id, verdictOf('resignation', 100)];
