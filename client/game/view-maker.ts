@@ -118,15 +118,12 @@ export class ViewMaker {
    * Only the board can decide a game at once. Any other verdict holds only if no move is still on its way, so until the
    * relay has shown that, the game is shown without the claim.
    */
-  async assess(evidence: Evidence): Promise<Assessment> {
-    const standing = await standingOf(this.host, this.record);
+  async assess(evidence: Evidence, record: SessionEvents = this.record): Promise<Assessment> {
+    const standing = await standingOf(this.host, record);
     const closing = standing.conclusions.find(({ canonical }) => canonical);
     if (closing && closing.at > evidence.settled) {
-      const conclusions = this.record.conclusions.without(({ created_at }) => created_at >= closing.at);
-      const open = await this.assessOne(
-        await standingOf(this.host, { ...this.record, conclusions }),
-        evidence,
-      );
+      const conclusions = record.conclusions.without(({ created_at }) => created_at >= closing.at);
+      const open = await this.assess(evidence, { ...record, conclusions });
       const { turn, deadline } = open.picture;
       const isTimeout = closing.claimed.status === 'timeout';
       // In our own turn, only a change of the last move could overtake our claim. An opponent could still move.
@@ -136,7 +133,12 @@ export class ViewMaker {
       if (turn && evidence[need] < last)
         return { ...open, awaits: { ...open.awaits, [need]: last }, holdsClaim: true };
     }
-    return this.assessOne(standing, evidence);
+    const lateAt = !closing && standing.verdict?.status === 'timeout' ? standing.moves.at(-1)?.at : undefined;
+    if (lateAt === undefined || lateAt <= evidence.settled) return this.assessOne(standing, evidence);
+    // A move that is stamped too late ends the game, unless one that is in time takes its place.
+    const plies = record.plies.without(({ created_at }) => created_at >= lateAt);
+    const open = await this.assess(evidence, { ...record, plies });
+    return { ...open, awaits: { settled: lateAt, ...open.awaits } };
   }
 
   private async assessOne(

@@ -45,10 +45,14 @@ export class Earliest<T extends Timed> {
     return all.filter(({ id }, index) => id !== all[index - 1]?.id);
   }
 
-  /** For items that are all in one group: the others, each once. */
+  /** The others, each once and in its group. */
   without(isLeftOut: (item: T) => boolean): Earliest<T> {
     const rest = new Earliest<T>(this.max);
-    for (const item of this.sorted()) if (!isLeftOut(item)) rest.add(item);
+    for (const [number, { items, horizon }] of this.groups) {
+      const kept = new Map(items.filter((item) => !isLeftOut(item)).map((item) => [item.id, item]));
+      rest.groups.set(number, { items: [...kept.values()], horizon });
+      rest.size += kept.size;
+    }
     rest.givenUp = this.givenUp;
     return rest;
   }

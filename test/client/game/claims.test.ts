@@ -97,6 +97,19 @@ it('shows no verdict for a resignation that its signer can still undo with a mov
   expect((await viewWhere(game, ({ verdict }) => verdict)).moves).toHaveLength(1);
 });
 
+it('shows no win on time for a late move while one that is in time can take its place', async () => {
+  const { clock } = backend.dev;
+  const { game, ply } = await newGame({ timeControl: [[60]] });
+  clock.set(game.view.deadline - 1);
+  await ply(0, 'b2', 4);
+  await expect(game.conclude()).rejects.toThrow('would be resigning');
+  expect(game.view).toMatchObject({ status: 'playing', verdict: null });
+  await ply(0, 'a1', 0);
+  expect(await afterMoves(game, 1)).toMatchObject({ isMyTurn: true, moves: [{ move: 'a1' }] });
+  clock.set(game.view.deadline + 10);
+  expect((await viewWhere(game, ({ verdict }) => verdict)).verdict).toEqual(verdictOf('timeout', 100));
+});
+
 it('gives each allowance, and no verdict when a flag falls on an offer of a draw', async () => {
   const { game, ply } = await newGame({ timeControl: [[0, 600, 1]] });
   const { created_at } = await ply(0, 'b2', 0, true);

@@ -112,9 +112,7 @@ it('says that it has stopped, and why, when the relay has lost the game', async 
   const [first] = await gameBetween(dev, alice, await clientOn(dev));
   await dev.reset();
   const { trouble } = await viewWhere(first, ({ connection }) => connection === 'stopped');
-  expect([trouble, alice.errors]).toMatchObject([
-    expect.stringContaining('is not there'),
-    [{ message: trouble }],
-  ]);
+  expect(trouble).toContain('is not there');
+  expect(alice.errors.map(({ message }) => message)).toEqual([trouble]);
   await expect(first.move('b2')).rejects.toThrow(trouble);
 });

@@ -45,8 +45,15 @@ it('hears out a relay that is quick to connect and slow to answer', async () => 
   await vi.waitFor(() => expect(seen.probesAnswered).toBe(1), 60_000);
 });
 
-it('paces events that are published at once, and lets a move pass them', async () => {
-  const relay = await mockRelay({ limitation: { max_events_per_minute: 30 } });
+it('paces events that are published at once, so that a relay that counts every send still takes a move', async () => {
+  let sends = 0;
+  const relay = await mockRelay({
+    limitation: { max_events_per_minute: 30 },
+    intercept: ([type, event], reply) =>
+      type === 'EVENT' &&
+      ++sends > 30 &&
+      reply('OK', event.id, false, 'rate-limited: over 30 events per 60s'),
+  });
   const connection = await connect({ relay: relay.url });
   onTestFinished(() => connection.close());
   const signer = newSigner();

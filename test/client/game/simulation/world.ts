@@ -75,26 +75,35 @@ function playerIn(relay: ModelRelay, random: Random, name: string) {
 
 type Player = ReturnType<typeof playerIn>;
 
+function winningMove({ moves, turn, legalMoves }: GameView) {
+  const own = moves.filter(({ seat }) => seat === turn).map(({ move }) => move);
+  const lines = [/a/, /b/, /c/, /1/, /2/, /3/, /a1|b2|c3/, /a3|b2|c1/];
+  return legalMoves.find((move) =>
+    lines.some((line) => [...own, move].filter((square) => line.test(square)).length === 3),
+  );
+}
+
 /** Thinks, and now and then offers a draw, takes one, resigns at any moment, or lets the flag fall. */
 function play(game: Game, player: Player, random: Random) {
   const quietly = (action: Promise<unknown>) =>
     action.catch((error) => error.kind === 'failed' && player.errors.push(error));
   game.watch((view) => player.views.push(view));
-  // A resignation in the opponent's turn, late in the game, may cross with the last move.
-  const afterMs = random.oneIn(3) ? random.pick([0, 400, 1900]) : undefined;
-  if (afterMs !== undefined) {
-    const stop = game.watch(({ moves, turn, isMyTurn }) => {
-      if (moves.length < 6 || !turn || isMyTurn) return;
-      stop();
-      setTimeout(() => quietly(game.resign()), afterMs);
-    });
-  }
+  // Whoever resigns just before the winning move may be overtaken by it.
+  const givesUp = random.oneIn(3);
+  const stop = game.watch((view) => {
+    if (!givesUp || view.isMyTurn || !winningMove(view)) return;
+    stop();
+    void quietly(game.resign());
+  });
   if (random.oneIn(6)) setTimeout(() => quietly(game.resign()), random.below(25_000));
-  return game.play(async ({ legalMoves, moves, drawOfferedBy }) => {
+  return game.play(async (view) => {
+    const { legalMoves, moves, drawOfferedBy } = view;
     const ms = random.oneIn(40) ? 200_000 : random.pick([0, 0, 500, 2000, 4000]);
     player.thoughtMs.set(moves.length, ms);
     await sleep(ms);
-    const move = random.pick(legalMoves);
+    const move = winningMove(view) ?? random.pick(legalMoves);
+    // So that it is still on its way when a claim is made.
+    if (winningMove(view) && ms === 0) player.network.suffer('tunnel', 1200);
     if (drawOfferedBy && random.oneIn(2)) await quietly(game.conclude());
     else if (random.oneIn(6) && game.view.moves.length === moves.length)
       await quietly(game.move(move, { offerDraw: true }));
