@@ -113,6 +113,6 @@ it('says that it has stopped, and why, when the relay has lost the game', async 
   await dev.reset();
   const { trouble } = await viewWhere(first, ({ connection }) => connection === 'stopped');
   expect(trouble).toContain('is not there');
-  expect(alice.errors.map(({ message }) => message)).toEqual([trouble]);
   await expect(first.move('b2')).rejects.toThrow(trouble);
+  await vi.waitFor(() => expect(alice.errors.map(({ message }) => message)).toEqual([trouble]));
 });
