@@ -114,7 +114,13 @@ export async function found(context: Context, event: NostrEvent, wish?: string):
     return { ...template, content };
   };
   const sending = { notBefore: event.created_at, notAfter: founding.deadline, urgency: 'game' } as const;
-  return context.gameOf(await context.connection.publish(draft, signer, sending));
+  const { link } = context.connection;
+  const session = await context.connection.publish(draft, signer, sending).catch(async (error: unknown) => {
+    if (link.trusted || !(error instanceof Failure) || error.kind !== 'unavailable') throw error;
+    // The session may be stored, and its clock running.
+    await link.whenTrusted(Infinity);
+  });
+  return session ? context.gameOf(session) : found(context, event, wish);
 }
 
 /** Gives the id of the challenge, and the wait for its answer. */

@@ -14,7 +14,7 @@ import type { GameView, Rules } from './api.js';
 import { type Context, PRESSING_SILENCE_MS, settledTime, TICK_MS } from './context.js';
 import { playableSession, sessionsFilter } from './sessions.js';
 import { demandNoOtherKey } from './timing-key.js';
-import { type Assessment, type Evidence, type Picture, ViewMaker } from './view-maker.js';
+import { type Assessment, type Picture, type Settlement, ViewMaker } from './view-maker.js';
 
 const REREAD_MS = 1_000;
 /** With so much time for a move, the connection's own slow probes will do. */
@@ -127,7 +127,7 @@ export class LiveGame {
     for (const watcher of [...this.watchers]) watcher();
   }
 
-  private get evidence(): Evidence {
+  private get evidence(): Settlement {
     const { terms } = this.context.connection;
     // The clock of `dev` may have been set back.
     this.settled = Math.min(this.settled, settledTime(this.context, terms.toldTime));
@@ -227,6 +227,7 @@ export class LiveGame {
     this.isJudgingDue = false;
     if (this.ended || !this.hasPlays) return;
     const { maker, evidence } = this;
+    const isBehind = this.paused.has('plays');
     try {
       // A worker can miss its time because the machine slept.
       const next = await maker.assess(evidence).catch((error: unknown) => {
@@ -235,7 +236,9 @@ export class LiveGame {
       });
       if (this.ended || maker !== this.maker) return;
       this.demandOwnKey(next.picture);
-      this.assessment = next;
+      // Our own last move may end the game on the board, while a claim from before it is still to be read.
+      const isUnsure = isBehind && next.picture.status === 'over' && !this.view?.verdict;
+      this.assessment = isUnsure ? { ...next, picture: { ...next.picture, verdict: null } } : next;
     } catch (error) {
       return this.fail(error);
     }

@@ -32,13 +32,13 @@ export interface Assessment {
   /** When this turn began, or the game ended. Nothing that is stamped earlier would see all the moves. */
   anchor: number;
   /** The picture changes, with no event, once `settled` or `closed` reaches this. */
-  awaits: Partial<Evidence>;
+  awaits: Partial<Settlement>;
   /** The picture leaves out a claim that a move could still overturn. */
   holdsClaim?: true;
 }
 
 /** What the relay itself has said. The local clock only tells when to ask. */
-export interface Evidence {
+export interface Settlement {
   /** Every event that is stamped up to this second is at hand. */
   settled: number;
   /** The same for a wait that no clock decides, and that must also end where the relay's clock stands still. */
@@ -118,7 +118,7 @@ export class ViewMaker {
    * Only the board can decide a game at once. Any other verdict holds only if no move is still on its way, so until the
    * relay has shown that, the game is shown without the claim.
    */
-  async assess(evidence: Evidence, record: SessionEvents = this.record): Promise<Assessment> {
+  async assess(evidence: Settlement, record: SessionEvents = this.record): Promise<Assessment> {
     const standing = await standingOf(this.host, record);
     const closing = standing.conclusions.find(({ canonical }) => canonical);
     if (closing && closing.at > evidence.settled) {
@@ -143,7 +143,7 @@ export class ViewMaker {
 
   private async assessOne(
     { moves, ongoing, conclusions, verdict }: Standing,
-    { settled }: Evidence,
+    { settled }: Settlement,
   ): Promise<Assessment> {
     const known = { moves, conclusions, warnings: this.warnings() };
     if (!ongoing) {

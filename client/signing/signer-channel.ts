@@ -12,7 +12,7 @@ import { printable } from '../../shared/printable.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import type { AddressPolicy } from '../network/address-guard.js';
 import { connectRelay } from '../network/connect.js';
-import { Following } from '../network/relay/follow.js';
+import { Subscriber } from '../network/relay/follow.js';
 import { type Connect, RelayLink } from '../network/relay/link.js';
 import { ClosedFailure, causeOf } from '../network/relay/refusals.js';
 import { RELAY_TIMEOUT_MS, textIn } from '../network/relay/socket.js';
@@ -108,7 +108,7 @@ export class SignerChannel {
         resolve();
       };
       const filter = { kinds: [KIND], authors: [this.signerKey], '#p': [this.pubkey], limit: KEPT_ANSWERS };
-      new Following(link, hasValidSignature, filter, {
+      new Subscriber(link, hasValidSignature, filter, {
         onEvent: (event) => this.receive(event),
         onPause: (why) => {
           route.isListening = false;

@@ -8,7 +8,7 @@ import type { WireFilter } from '../../../shared/nostr/filter.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { signEvent } from '../../../shared/nostr/signature.js';
 import { parseServerUrl } from '../../../shared/server-url.js';
-import { type FollowHandlers, Following, type IsSigned } from '../relay/follow.js';
+import { type FollowHandlers, type IsSigned, Subscriber } from '../relay/follow.js';
 import { type Connect, RelayLink } from '../relay/link.js';
 import type { Connection, ConnectionOptions, Drafting, Signer } from './api.js';
 import type { Channel, Sending } from './channel.js';
@@ -138,7 +138,7 @@ export class RelayConnection implements Connection {
 
   subscribe(filter: WireFilter, handlers: FollowHandlers): () => void {
     const { onError = console.error } = handlers;
-    const following = new Following(this.link, this.isSigned, filter, { ...handlers, onError });
+    const following = new Subscriber(this.link, this.isSigned, filter, { ...handlers, onError });
     return () => following.stop();
   }
 

@@ -17,7 +17,7 @@ export interface Information {
 export type ReadInformation = (relay: ServerUrl, signal: AbortSignal) => Promise<Information>;
 
 /** By the local clock, and by one that nobody can set. */
-export interface Moment {
+export interface LocalMoment {
   localMs: number;
   steadyMs: number;
 }
@@ -47,7 +47,7 @@ export class RelayTerms {
   private offsetMs: number = 0;
   private maxAgeMs: number = RETRY_MS;
   /** When the document was last asked for. */
-  private asked: Moment = { localMs: 0, steadyMs: 0 };
+  private asked: LocalMoment = { localMs: 0, steadyMs: 0 };
   /** The last second that the relay has named, and when it first did. */
   private reading?: { seconds: number; steadyMs: number };
 
@@ -70,7 +70,7 @@ export class RelayTerms {
     return Math.floor((this.localClock() + this.offsetMs) / 1000);
   }
 
-  moment(): Moment {
+  moment(): LocalMoment {
     return { localMs: this.localClock(), steadyMs: performance.now() };
   }
 
@@ -81,7 +81,7 @@ export class RelayTerms {
   }
 
   /** From a refusal in Sashité's words. Gives the relay's time, if it names that. */
-  learnFrom(refusal: string, asked: Moment): number | undefined {
+  learnFrom(refusal: string, asked: LocalMoment): number | undefined {
     const named = (pattern: RegExp): number => Number(pattern.exec(refusal)?.[1]);
     this.minPow = Math.max(this.minPow, named(/^pow:.*minimum\D*(\d+)/) || 0);
     this.rates.enforced = named(/over (\d+) events per 60s/) || this.rates.enforced;
@@ -102,7 +102,7 @@ export class RelayTerms {
   }
 
   /** The relay's clock showed `seconds` at some moment since it was asked. */
-  private observe(seconds: number, asked: Moment): number | undefined {
+  private observe(seconds: number, asked: LocalMoment): number | undefined {
     if (Number.isNaN(seconds)) return undefined;
     if (this.reading?.seconds !== seconds) this.reading = { seconds, steadyMs: performance.now() };
     this.standsStill = this.maxAgeMs === 0 && asked.steadyMs - this.reading.steadyMs > 1100;

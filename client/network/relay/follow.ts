@@ -47,7 +47,7 @@ export interface FollowHandlers extends SubscriptionHandlers {
 /** The relay cannot give this answer, however often it is asked. */
 class Unreadable extends Failure {}
 
-export class Following {
+export class Subscriber {
   /** The signature of each event that was delivered, by id. */
   private delivered: Map<string, string> = new Map();
   /** Ends the request that stands on the present socket. */

@@ -83,6 +83,21 @@ it.each(['auth-required: members only', 'blocked: not now'])(
   },
 );
 
+it('gives no verdict for its own winning move while it may have missed a resignation', async () => {
+  const { dev } = backend;
+  const games = await gameBetween(dev, await clientOn(dev), await clientOn(dev));
+  for (const [count, move] of ['b2', 'b1', 'a1', 'a2'].entries()) {
+    await games[count % 2].move(move);
+    await viewWhere(games[1 - (count % 2)], ({ isMyTurn }) => isMyTurn);
+  }
+  dev.faults.add({ type: 'refuse', on: 'query', reason: 'error: busy' });
+  dev.disconnect();
+  await viewWhere(games[0], ({ trouble }) => trouble?.includes('busy'));
+  expect(await games[0].move('c3')).toMatchObject({ status: 'over', verdict: null });
+  dev.faults.clear();
+  expect((await viewWhere(games[0], ({ verdict }) => verdict)).verdict.status).toBe('line');
+});
+
 it('is in time at the second try with a steadily slow signer, and does not wait once it is quick again', async () => {
   const { dev } = backend;
   const signer = newSigner();

@@ -25,8 +25,8 @@ function link(label: string, href: string): HTMLElement {
   return Object.assign(element('a', 'button', label), { href });
 }
 
-function titleOf({ status, verdict, isMyTurn }: GameView, seat: Seat): string {
-  if (!verdict && status === 'over') return 'Time is up';
+function titleOf({ status, verdict, isMyTurn, drawOfferedBy }: GameView, seat: Seat): string {
+  if (!verdict && status === 'over') return drawOfferedBy ? 'Time is up' : 'The game is over';
   if (!verdict) return isMyTurn ? 'Your move' : 'Your opponent’s move';
   const score = verdict.result[seat];
   return `${score === 50 ? 'Draw' : score > 50 ? 'You win' : 'You lose'} ${endingText(verdict.status)}`;

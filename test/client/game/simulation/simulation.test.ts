@@ -5,6 +5,13 @@ import { simulate } from './world.js';
 const { SIMULATED_GAMES = '40', SIMULATION_SEED = '1' } = process.env;
 const count = Number(SIMULATED_GAMES);
 
+it.each([
+  ['7 93', 'the network is lost while the session is on its way'],
+  ['7 156', 'a winning move is sent before a missed resignation is read'],
+])('finds no fault in game %s, where %s', async (seed) => {
+  expect((await simulate(seed)).faults).toEqual([]);
+});
+
 it('costs no player a game, shows no wrong verdict and makes no false claim, on a bad network', {
   timeout: 5000 * count,
 }, async ({ annotate }) => {
