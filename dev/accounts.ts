@@ -1,3 +1,5 @@
+// The test keys that are the same everywhere, and signing with them.
+
 import { hash } from 'node:crypto';
 import { npubEncode, nsecEncode } from 'nostr-tools/nip19';
 import type { Signer } from '../client/network/connection/api.js';

@@ -1,3 +1,5 @@
+// Starts a seeded, throwaway backend, and removes it again on closing.
+
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';

@@ -1,3 +1,5 @@
+// Builds the relay's NIP-11 document from the settings that are in force.
+
 import { Kind } from '../shared/nostr/kinds.js';
 import { MAX_PERMANENT_EVENT_BYTES } from '../shared/nostr/retention.js';
 import type { RelayContext } from './context.js';

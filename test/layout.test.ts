@@ -77,9 +77,17 @@ it('has no folder with over 20 files', () => {
   expect([...new Set(folders)].filter(isCrowded)).toEqual([]);
 });
 
+it('starts each source file with a comment on what it is for', () => {
+  const files = [...Object.keys(MAY_IMPORT), 'bench', 'examples', 'scripts'].flatMap(filesIn);
+  // A doc comment does not count, since it belongs to the declaration below it.
+  const isSilent = (file: string) => !/^(#!.*\n)?\/[/*] \S/.test(textOf(file));
+  expect(files.filter((file) => /\.(ts|mjs|css)$/.test(file)).filter(isSilent)).toEqual([]);
+});
+
 it('keeps tests in folders that the source has too', () => {
   const folders = new Set(filesIn('test').map((file) => relative('test', dirname(file))));
-  const isOwn = (folder: string) => /^(support|setup|released|server\/cluster)(\/|$)/.test(folder);
+  const isOwn = (folder: string) =>
+    /^(support|setup|released|server\/cluster|client\/game\/simulation)(\/|$)/.test(folder);
   const strays = [...folders].filter((folder) => !isOwn(folder) && !existsSync(join(PROJECT_ROOT, folder)));
   expect(strays).toEqual([]);
 });

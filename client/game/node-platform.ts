@@ -1,3 +1,5 @@
+// Gives the game client Node's network, cache and sandbox.
+
 import { connectRelay } from '../network/connect.js';
 import type { ReadInformation } from '../network/connection/relay-terms.js';
 import { fetchBytes } from '../network/guarded-fetch.js';

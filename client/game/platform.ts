@@ -1,3 +1,5 @@
+// What the game client needs from the place where it runs.
+
 import type { Sandbox } from '../../shared/module/worker.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { Network } from '../network/connection/connection.js';

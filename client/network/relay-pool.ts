@@ -1,3 +1,5 @@
+// Shares one socket to each relay among the steps of a job.
+
 import { connectRelay, type RelayOptions } from './connect.js';
 import type { RelayClient } from './relay/client.js';
 

@@ -1,3 +1,5 @@
+// Gives the game client a browser's network, cache and sandbox.
+
 import { Failure } from '../../../shared/failure.js';
 import { sha256Hex } from '../../../shared/hex.js';
 import { parseJson } from '../../../shared/json.js';

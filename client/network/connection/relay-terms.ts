@@ -8,7 +8,7 @@ import type { ServerUrl } from '../../../shared/server-url.js';
 import type { RelayLink } from '../relay/link.js';
 
 /** A relay's answer to the request for its NIP-11 document. */
-export interface Information {
+interface Information {
   document: unknown;
   /** The `Date` header, unless the answer came from a cache. */
   date?: string;

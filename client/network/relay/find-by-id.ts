@@ -1,3 +1,5 @@
+// Fetches events by id, also from a relay that hides some kinds until they are named.
+
 import type { WireFilter } from '../../../shared/nostr/filter.js';
 import type { QueryAnswer, RelayClient } from './client.js';
 import { isRefusedFor } from './refusals.js';
