@@ -17,7 +17,7 @@ export async function fetchInformation(
 }
 
 /** For those who can do without the document, so this never fails. */
-export function readInformation(
+function readInformation(
   relay: ServerUrl,
   options: GuardedRequest,
 ): Promise<Record<string, unknown> | undefined> {
