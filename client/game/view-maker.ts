@@ -1,14 +1,9 @@
 // Holds one session's plies and conclusions, and has the module turn them into a view.
 
-import {
-  type CheckAnswer,
-  MAX_KERNEL_TIME,
-  type Ongoing,
-  type Seat,
-  type Verdict,
-} from '../../shared/module/abi.js';
+import type { CheckAnswer, Seat, Verdict } from '../../shared/module/abi.js';
 import type { Host } from '../../shared/module/host.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
+import { allowanceOf } from '../../shared/session/allowance.js';
 import { turnAfter } from '../../shared/session/drafts.js';
 import {
   emptyRecord,
@@ -161,10 +156,9 @@ export class ViewMaker {
     const { anchor, position, clocks } = ongoing;
     this.reach(moves, position);
     const { seat: turn } = turnAfter(moves.length);
-    const allowances = {
-      first: await this.allowance(ongoing, 'first'),
-      second: await this.allowance(ongoing, 'second'),
-    };
+    const allowance = (seat: Seat): Promise<number> =>
+      allowanceOf(this.rules.host, this.founded.session.timeControl, clocks[seat]);
+    const allowances = { first: await allowance('first'), second: await allowance('second') };
     const deadline = anchor + allowances[turn];
     const last = moves.at(-1);
     const drawOfferedBy = last?.draw ? last.seat : null;
@@ -212,17 +206,5 @@ export class ViewMaker {
     }
     this.reach(moves, position);
     return position;
-  }
-
-  /** A clock that runs out may pass into the next period, so the module is asked where it flags. */
-  private async allowance({ clocks }: Ongoing, seat: Seat): Promise<number> {
-    const request = { time_control: this.founded.session.timeControl, clock: clocks[seat] };
-    const flags = async (elapsed: number): Promise<boolean> =>
-      elapsed > MAX_KERNEL_TIME || (await this.rules.host.clock({ ...request, elapsed })).kind === 'flagged';
-    let safe = clocks[seat].remaining;
-    let step = 1;
-    for (; !(await flags(safe + step)); step *= 2) safe += step;
-    for (step /= 2; step >= 1; step /= 2) if (!(await flags(safe + step))) safe += step;
-    return safe;
   }
 }

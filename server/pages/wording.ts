@@ -1,6 +1,7 @@
 // Plain text, for the server's pages, the browser's scripts and the commands alike.
 
 import { npubEncode } from 'nostr-tools/nip19';
+import type { GameView } from '../../client/game/api.js';
 import { LAST_SECOND_OF_9999 } from '../../shared/clock.js';
 import type { Period, Seat, Verdict } from '../../shared/module/abi.js';
 import { counted, printable } from '../../shared/printable.js';
@@ -8,6 +9,7 @@ import { counted, printable } from '../../shared/printable.js';
 export const SEAT_NAMES: Readonly<Record<Seat, string>> = { first: 'First', second: 'Second' };
 
 const MAX_LABEL_LENGTH = 120;
+const DAY = 86_400;
 
 /** In UTC. A signer may claim a time that no calendar holds. */
 export function timeText(seconds: number, precision: 'day' | 'second' = 'second'): string {
@@ -24,19 +26,31 @@ export function durationText(seconds: number): string {
   return seconds < 172_800 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86_400)} days`;
 }
 
-/** As a clock shows it: `1:05`, or `2:01:05`. */
+/** As a clock shows it: `1:05`, `2:01:05`, or from two days on `3 d 4 h`. */
 export function clockText(seconds: number): string {
   if (seconds < 0) return `−${clockText(-seconds)}`;
+  if (seconds >= 2 * DAY) return `${Math.floor(seconds / DAY)} d ${Math.floor(seconds / 3600) % 24} h`;
   const two = (value: number): string => String(value).padStart(2, '0');
   const [hours, minutes] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60];
   return `${hours > 0 ? `${hours}:${two(minutes)}` : minutes}:${two(seconds % 60)}`;
 }
 
+/** Exact, in the largest unit that divides it. */
+function spanText(seconds: number): string {
+  if (seconds % DAY === 0) return counted(seconds / DAY, 'day');
+  if (seconds % 3600 === 0) return `${seconds / 3600} h`;
+  return seconds % 60 === 0 ? `${seconds / 60} min` : `${seconds} s`;
+}
+
+function periodText([duration, increment, plies]: Period): string {
+  if (duration === 0 && increment && plies === 1) return `${spanText(increment)} a move`;
+  const bank = duration >= DAY ? spanText(duration) : clockText(duration);
+  return [bank, increment && `+ ${spanText(increment)} a move`, plies && `for ${counted(plies, 'move')}`]
+    .filter(Boolean)
+    .join(' ');
+}
+
 export function timeControlText(periods: readonly Period[]): string {
-  const periodText = ([duration, increment, plies]: Period): string =>
-    [clockText(duration), increment && `+ ${increment} s a move`, plies && `for ${counted(plies, 'move')}`]
-      .filter(Boolean)
-      .join(' ');
   return periods.map(periodText).join(', then ');
 }
 
@@ -54,7 +68,7 @@ const ENDINGS: ReadonlyMap<string, string> = new Map([
 ]);
 
 /** As in `on time`. A module may have statuses of its own. */
-export function endingText(status: string): string {
+function endingText(status: string): string {
   return ENDINGS.get(status) ?? `(${status})`;
 }
 
@@ -74,6 +88,17 @@ export function verdictLine(verdict: Verdict | null | undefined): string {
 
 export function verdictTitle({ result, status }: Verdict): string {
   return `${winnerText(result)} ${endingText(status)}`;
+}
+
+/** How a game stands, for the player in `seat` or else for a spectator. */
+export function viewTitle({ verdict, turn }: Pick<GameView, 'verdict' | 'turn'>, seat?: Seat | null): string {
+  if (verdict) {
+    if (!seat || verdict.result[seat] === 50) return verdictTitle(verdict);
+    return `${verdict.result[seat] > 50 ? 'You win' : 'You lose'} ${endingText(verdict.status)}`;
+  }
+  if (!turn) return 'The game is over';
+  if (!seat) return `${SEAT_NAMES[turn]} player to move`;
+  return turn === seat ? 'Your move' : 'Your opponent’s move';
 }
 
 export function shortHex(hex: string): string {

@@ -1,24 +1,26 @@
 // A board between its players, with the list of moves and the means to step through them.
 
+import type { GameView } from '../../../../client/game/api.js';
 import type { Seat, Verdict } from '../../../../shared/module/abi.js';
 import { type BySeat, otherSeat, SEATS } from '../../../../shared/session/tags.js';
 import { element, setText } from '../../browser/dom.js';
+import type { Scene } from '../timeline.js';
 import { MoveList } from './move-list.js';
 import { icon } from './pieces.js';
 import { PlayerBar, type PlayerLabel } from './player-bar.js';
 import { SquaresView } from './squares.js';
-import type { Scene } from './timeline.js';
 
 const TICK_MS = 250;
+const LOW_SECONDS = 20;
+
+export type BoardView = Pick<GameView, 'status' | 'verdict' | 'turn' | 'deadline' | 'allowances'>;
 
 export interface BoardState {
   /** At least the start. */
   frames: readonly Scene[];
-  /** Shown with the last frame. */
-  verdict?: Verdict | null;
-  /** The player whose time has run out by then. */
-  flagged?: Seat;
-  /** The time in Unix seconds, while the clock of the player to move runs. */
+  /** How the game stands at the last frame. Without it, that frame is shown like any other. */
+  view?: BoardView;
+  /** The relay's time in Unix seconds. Without it, no clock runs. */
   now?: () => number;
 }
 
@@ -31,11 +33,7 @@ export interface BoardOptions {
   onShown?(index: number, isChosen: boolean): void;
 }
 
-export function seatToMove({ move }: Scene): Seat {
-  return move ? otherSeat(move.seat) : 'first';
-}
-
-export function flaggedIn(verdict: Verdict | null | undefined): Seat | undefined {
+function flaggedIn(verdict: Verdict | null | undefined): Seat | undefined {
   return SEATS.find((seat) => verdict?.status === 'timeout' && verdict.result[seat] < 50);
 }
 
@@ -146,7 +144,7 @@ export class GameBoard {
     if (slides && isNext && move?.squares) this.view.slide(move.squares);
     for (const seat of SEATS) {
       this.bars[seat].showHand(diagram?.hands[seat] ?? []);
-      this.bars[seat].showScore(this.isAtEnd ? this.state.verdict?.result[seat] : undefined);
+      this.bars[seat].showScore(this.isAtEnd ? this.state.view?.verdict?.result[seat] : undefined);
     }
     const words = move
       ? `${move.step}${move.seat === 'first' ? '.' : '…'} ${move.words}${move.draw ? ', offering a draw' : ''}`
@@ -160,14 +158,19 @@ export class GameBoard {
   }
 
   private drawClocks(): void {
-    const { frames, flagged, now } = this.state;
+    const { frames, now } = this.state;
     const frame = frames[this.index] as Scene;
+    const view = this.isAtEnd ? this.state.view : undefined;
+    // A flag that has fallen on an offer of a draw gives no verdict yet.
+    const isUndecided = view?.status === 'over' && !view.verdict && frame.move?.draw;
+    const flagged = isUndecided && frame.move ? otherSeat(frame.move.seat) : flaggedIn(view?.verdict);
     for (const seat of SEATS) {
-      const isRunning = this.isAtEnd && now !== undefined && seat === seatToMove(frame);
-      const hasFlagged = this.isAtEnd && seat === flagged;
-      const spent = isRunning ? Math.max(now() - frame.anchor, 0) : 0;
-      const left = frame.clocks && frame.clocks[seat].remaining - spent;
-      this.bars[seat].showClock(hasFlagged ? 0 : left, isRunning);
+      const allowance = (view?.allowances ?? frame.allowances)?.[seat];
+      const left = now && view?.turn === seat && view.deadline !== null ? view.deadline - now() : undefined;
+      const seconds = seat === flagged ? 0 : allowance && Math.min(allowance, left ?? allowance);
+      // With ten seconds for each move, a full clock is not low.
+      const lowAt = Math.min(LOW_SECONDS, (frames[0]?.allowances?.[seat] ?? Infinity) / 3);
+      this.bars[seat].showClock(seconds, left !== undefined, seconds !== undefined && seconds < lowAt);
     }
   }
 }

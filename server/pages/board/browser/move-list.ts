@@ -1,7 +1,7 @@
 // The moves in two columns, one for each player.
 
 import { element } from '../../browser/dom.js';
-import type { Scene } from './timeline.js';
+import type { Scene } from '../timeline.js';
 
 export class MoveList {
   readonly element: HTMLElement = element('ol', 'move-list');

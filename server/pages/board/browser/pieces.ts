@@ -1,7 +1,7 @@
 // Makes the picture of a piece. Its colours are in style/board.css.
 
 import { withAttributes } from '../../browser/dom.js';
-import type { BoardPiece } from './diagram.js';
+import type { BoardPiece } from '../diagram.js';
 import { DISC, DRAWINGS, FOOT, MARKS, RING, WEDGE } from './drawings.js';
 
 function shape(tag: string, attributes: Record<string, string>, ...children: (Node | string)[]): SVGElement {

@@ -3,10 +3,8 @@
 import type { Seat } from '../../../../shared/module/abi.js';
 import { element } from '../../browser/dom.js';
 import { clockText, SEAT_NAMES } from '../../wording.js';
-import type { InHand } from './diagram.js';
+import type { InHand } from '../diagram.js';
 import { pieceImage } from './pieces.js';
-
-const LOW_SECONDS = 20;
 
 export interface PlayerLabel {
   name: string;
@@ -54,10 +52,10 @@ export class PlayerBar {
     this.hand.replaceChildren(...items);
   }
 
-  showClock(seconds: number | undefined, isRunning: boolean): void {
+  showClock(seconds: number | undefined, isRunning: boolean, isLow: boolean): void {
     this.clock.textContent = seconds === undefined ? '–:––' : clockText(Math.max(Math.ceil(seconds), 0));
     this.clock.classList.toggle('ticking', isRunning);
-    this.clock.classList.toggle('low', seconds !== undefined && seconds < LOW_SECONDS);
+    this.clock.classList.toggle('low', isLow);
   }
 
   showScore(score: number | undefined): void {

@@ -3,10 +3,10 @@
 import type { Seat } from '../../../../shared/module/abi.js';
 import { printable } from '../../../../shared/printable.js';
 import { element } from '../../browser/dom.js';
+import { type Diagram, squareName } from '../diagram.js';
 import type { Squares } from '../moves.js';
-import { type Diagram, squareName } from './diagram.js';
+import type { Scene } from '../timeline.js';
 import { pieceImage } from './pieces.js';
-import type { Scene } from './timeline.js';
 
 const SLIDE_MS = 160;
 

@@ -8,10 +8,12 @@ import type { NostrEvent } from '../../../../shared/nostr/event.js';
 import { hasValidSignature, type SignatureCheck } from '../../../../shared/nostr/signature.js';
 import { counted } from '../../../../shared/printable.js';
 import { countingKeys, type Trust } from '../../../../shared/receipt/trust.js';
+import { turnAfter } from '../../../../shared/session/drafts.js';
 import { gatherSession, type SessionEvents } from '../../../../shared/session/events.js';
 import { type Replay, replaySession } from '../../../../shared/session/replay.js';
 import { type EventSource, sourceOver, sourceOverList } from '../../../../shared/session/source.js';
-import { type Scene, Timeline } from '../../board/browser/timeline.js';
+import type { BoardView } from '../../board/browser/game-board.js';
+import { type Scene, Timeline } from '../../board/timeline.js';
 import {
   authenticEvent,
   type ModuleRun,
@@ -28,6 +30,24 @@ const MAX_REMEMBERED_SIGNATURES = 50_000;
 export interface Replayed {
   replay: Replay;
   frames: readonly Scene[];
+  view: BoardView;
+}
+
+/** As `rulekeep/client` would show the game. Its own views cannot serve, since a file has no relay to ask. */
+function viewOf({ verdict, ongoing, moves, conclusions }: Replay, frames: readonly Scene[]): BoardView {
+  if (!ongoing) {
+    const status = conclusions.some(({ canonical }) => canonical) ? 'concluded' : 'over';
+    return { status, verdict, turn: null, deadline: null, allowances: null };
+  }
+  const { seat: turn } = turnAfter(moves.length);
+  const allowances = frames[moves.length]?.allowances ?? null;
+  return {
+    status: 'playing',
+    verdict,
+    turn,
+    allowances,
+    deadline: allowances && ongoing.anchor + allowances[turn],
+  };
 }
 
 export class GameChecks {
@@ -114,7 +134,7 @@ export class GameChecks {
       const frames = await timeline.framesOf(this.host, moves);
       const passedOver = unplayed.length > 0 ? `, ${counted(unplayed.length)} passed over` : '';
       say([`${counted(moves.length, 'move')} played${passedOver}`, ...notes].join('\n'));
-      return { replay, frames };
+      return { replay, frames, view: viewOf(replay, frames) };
     });
   }
 

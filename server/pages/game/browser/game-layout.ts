@@ -4,8 +4,8 @@ import type { Judgement } from '../../../../shared/receipt/judgement.js';
 import { isRefuted } from '../../../../shared/receipt/record.js';
 import type { Trust } from '../../../../shared/receipt/trust.js';
 import type { SessionEvents } from '../../../../shared/session/events.js';
-import { type BoardState, flaggedIn, GameBoard } from '../../board/browser/game-board.js';
-import { firstFrame } from '../../board/browser/timeline.js';
+import { type BoardState, type BoardView, GameBoard } from '../../board/browser/game-board.js';
+import { firstFrame } from '../../board/timeline.js';
 import { element } from '../../browser/dom.js';
 import { claimsOf, type PlayerNames, playersOf, termsOf, titleOf, uncountedOf } from './cards.js';
 import type { Replayed } from './game-checks.js';
@@ -24,6 +24,11 @@ function card(title: string, explanation: string, ...content: HTMLElement[]): HT
 /** A link to a move ends in its number, counting both players' moves. */
 function linkedMove(): number | undefined {
   return /^#\d{1,6}$/.test(location.hash) ? Number(location.hash.slice(1)) : undefined;
+}
+
+function outOfTime(view: BoardView): BoardView {
+  const { turn, allowances } = view;
+  return { ...view, deadline: null, allowances: turn && allowances && { ...allowances, [turn]: 0 } };
 }
 
 export interface ReaderActions {
@@ -120,13 +125,13 @@ export class GameLayout {
     judgement: Judgement,
     now?: () => number,
   ): void {
-    const { replay } = judged;
-    const { verdict, ongoing } = replay;
-    const flagged = flaggedIn(verdict ?? ongoing?.ifConcludedBy.first);
+    const { replay, view } = judged;
+    const { first, second } = replay.ongoing?.ifConcludedBy ?? {};
+    const hasFlagged = [first, second].some((verdict) => verdict?.status === 'timeout');
     const isShown = !isRefuted(judgement.vouching);
     this.fill(this.claims, isShown ? claimsOf(events, replay, judgement) : claimsOf(events));
     this.fill(this.receipts, receiptsOf(judgement.vouching, events, trust));
-    const ending = isShown ? { verdict, flagged, now: flagged ? undefined : now } : {};
+    const ending = isShown ? { view: hasFlagged ? outOfTime(view) : view, now } : {};
     this.showMoves(judged, judgedOutcome(replay, judgement, now !== undefined), ending);
   }
 
@@ -136,7 +141,8 @@ export class GameLayout {
     ending: Omit<BoardState, 'frames'>,
   ): void {
     const isFirst = this.root.dataset.state !== 'judged';
-    const isWhole = frames.length > replay.moves.length;
+    const late = frames.at(-1)?.late;
+    const isWhole = late !== undefined || frames.length > replay.moves.length;
     const shortfall = isWhole ? [] : [`The board can show only the first ${frames.length - 1} moves.`];
     this.root.dataset.state = 'judged';
     this.say({ ...outcome, lines: [...outcome.lines, ...shortfall] });

@@ -5,7 +5,6 @@ import { RelayConnection } from '../../../../client/network/connection/connectio
 import type { Judgement } from '../../../../shared/receipt/judgement.js';
 import { playFilter } from '../../../../shared/session/events.js';
 import type { GameSession } from '../../../../shared/session/session.js';
-import { seatToMove } from '../../board/browser/game-board.js';
 import type { CheckedGame, ShownGame } from './show-game.js';
 
 /** A game of Sanki has at most 600 moves. Beyond this, the page stays as it is until it is loaded again. */
@@ -35,7 +34,7 @@ export class LiveWatch {
   }
 
   /** To be called after each check. */
-  follow(view: ShownGame, { replay, frames, judgement }: CheckedGame): void {
+  follow(view: ShownGame, { replay, judgement, view: { deadline } }: CheckedGame): void {
     clearTimeout(this.timer);
     this.awaitReceipt(view, judgement);
     if (replay.conclusions.some(({ canonical }) => canonical)) {
@@ -43,11 +42,10 @@ export class LiveWatch {
       return;
     }
     if (!this.isStarted) void this.start(view, replay.session);
-    const { ongoing } = replay;
-    const last = frames.at(-1);
-    if (!ongoing || !last || ongoing.ifConcludedBy.first?.status === 'timeout') return;
+    const { first, second } = replay.ongoing?.ifConcludedBy ?? {};
+    if (deadline === null || [first, second].some((verdict) => verdict?.status === 'timeout')) return;
     // No event says that a clock has run out, so the module is asked again once it may have.
-    const emptyAtMs = (ongoing.anchor + ongoing.clocks[seatToMove(last)].remaining) * 1000;
+    const emptyAtMs = deadline * 1000;
     const watch = (): void => {
       this.timer = setTimeout(() => (this.clock() > emptyAtMs ? view.check() : watch()), 1000);
     };

@@ -5,11 +5,12 @@ import type { Verdict } from '../../../../shared/module/abi.js';
 import { counted } from '../../../../shared/printable.js';
 import { isDoubt, type Judgement, Unverified, wordFor } from '../../../../shared/receipt/judgement.js';
 import { isRefuted } from '../../../../shared/receipt/record.js';
+import { turnAfter } from '../../../../shared/session/drafts.js';
 import { isSameVerdict } from '../../../../shared/session/referee.js';
 import type { Replay } from '../../../../shared/session/replay.js';
 import { element } from '../../browser/dom.js';
 import { isProof, markOf, type Tone } from '../../browser/steps.js';
-import { SEAT_NAMES, sentence, verdictTitle } from '../../wording.js';
+import { SEAT_NAMES, sentence, verdictTitle, viewTitle } from '../../wording.js';
 
 export interface Headline {
   /** Without one, nothing is known for or against the game. */
@@ -51,17 +52,19 @@ function ifConcluded(who: string, verdict: Verdict | null): string[] {
 
 function unfinished({ moves, ongoing }: Replay, isLive: boolean): Headline {
   const { first = null, second = null } = ongoing?.ifConcludedBy ?? {};
-  const mover = SEAT_NAMES[moves.at(-1)?.seat === 'first' ? 'second' : 'first'];
+  const { seat: turn } = turnAfter(moves.length);
   if (first?.status === 'timeout' && isSameVerdict(first, second)) {
     const lines = ['There is no verdict.', ...ifConcluded('either player', first)];
     // A copy may have been made before the game went on.
-    const title = isLive ? `${mover} player is out of time` : 'Abandoned, as far as this record goes';
+    const title = isLive
+      ? `${SEAT_NAMES[turn]} player is out of time`
+      : 'Abandoned, as far as this record goes';
     return { tone: 'warn', title, lines };
   }
 
   const offer = moves.at(-1)?.draw ? ['A draw is on offer.'] : [];
   if (isLive)
-    return { title: `${mover} player to move`, lines: ['Live. There is no verdict yet.', ...offer] };
+    return { title: viewTitle({ verdict: null, turn }), lines: ['Live. There is no verdict yet.', ...offer] };
   const lines = [...ifConcluded('the first player', first), ...ifConcluded('the second player', second)];
   return { tone: 'warn', title: 'No verdict yet', lines };
 }

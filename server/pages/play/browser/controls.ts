@@ -5,7 +5,7 @@ import type { Seat } from '../../../../shared/module/abi.js';
 import { otherSeat } from '../../../../shared/session/tags.js';
 import { plainMove } from '../../board/moves.js';
 import { button, element, setText, withAttributes } from '../../browser/dom.js';
-import { endingText, sentence } from '../../wording.js';
+import { sentence, viewTitle } from '../../wording.js';
 
 export interface Actions {
   move(move: string): void;
@@ -23,13 +23,6 @@ export interface PlayStatus {
 
 function link(label: string, href: string): HTMLElement {
   return Object.assign(element('a', 'button', label), { href });
-}
-
-function titleOf({ status, verdict, isMyTurn, drawOfferedBy }: GameView, seat: Seat): string {
-  if (!verdict && status === 'over') return drawOfferedBy ? 'Time is up' : 'The game is over';
-  if (!verdict) return isMyTurn ? 'Your move' : 'Your opponent’s move';
-  const score = verdict.result[seat];
-  return `${score === 50 ? 'Draw' : score > 50 ? 'You win' : 'You lose'} ${endingText(verdict.status)}`;
 }
 
 export class Controls {
@@ -128,7 +121,7 @@ export class Controls {
     const { seat, rows } = this;
     const isPlaying = view.status === 'playing';
     const score = view.verdict?.result[seat] ?? 0;
-    setText(this.title, titleOf(view, seat));
+    setText(this.title, view.status === 'over' && view.drawOfferedBy ? 'Time is up' : viewTitle(view, seat));
     setText(this.remark, problem ?? waiting ?? this.remarkOn(view));
     this.element.dataset.tone = problem ? 'warn' : score > 50 ? 'good' : 'none';
     rows.playing.hidden = !isPlaying || this.isResigning;

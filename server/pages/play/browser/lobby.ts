@@ -5,7 +5,7 @@ import { messageOf } from '../../../../shared/failure.js';
 import type { Seat } from '../../../../shared/module/abi.js';
 import { printable } from '../../../../shared/printable.js';
 import { SquaresView } from '../../board/browser/squares.js';
-import { firstFrame } from '../../board/browser/timeline.js';
+import { firstFrame } from '../../board/timeline.js';
 import { element } from '../../browser/dom.js';
 import { sentence, timeText } from '../../wording.js';
 
@@ -140,7 +140,7 @@ export class Lobby {
     const variants = seat === 'first' ? { first: own, second: other } : { first: other, second: own };
     const position =
       description.positions[`${variants.first}/${variants.second}`] ?? 'These two do not meet.';
-    this.view.draw(firstFrame({ position, variants, timeControl: [], start: 0 }, description), seat);
+    this.view.draw(firstFrame({ position, variants, start: 0 }, description), seat);
   }
 
   private async challenge(): Promise<void> {

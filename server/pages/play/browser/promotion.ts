@@ -1,8 +1,8 @@
 // Asks which piece a promotion is to give.
 
 import { printable } from '../../../../shared/printable.js';
-import type { BoardPiece } from '../../board/browser/diagram.js';
 import { pieceImage } from '../../board/browser/pieces.js';
+import type { BoardPiece } from '../../board/diagram.js';
 import { element } from '../../browser/dom.js';
 import type { Choice } from './move-input.js';
 

@@ -5,9 +5,9 @@ import { messageOf } from '../../../../shared/failure.js';
 import type { Seat } from '../../../../shared/module/abi.js';
 import { turnAfter } from '../../../../shared/session/drafts.js';
 import type { PlayedMove } from '../../../../shared/session/replay.js';
-import { flaggedIn, GameBoard } from '../../board/browser/game-board.js';
+import { GameBoard } from '../../board/browser/game-board.js';
 import type { PlayerLabel } from '../../board/browser/player-bar.js';
-import { type Scene, Timeline } from '../../board/browser/timeline.js';
+import { type Scene, Timeline } from '../../board/timeline.js';
 import { sentence } from '../../wording.js';
 import { Controls } from './controls.js';
 import { type Choice, MoveInput } from './move-input.js';
@@ -139,9 +139,8 @@ export class PlayTable {
       game.rules.host,
       unsent ? [...view.moves, unsent.move] : view.moves,
     );
-    const now = view.status === 'playing' && !unsent ? (): number => connection.now() : undefined;
-    const { verdict } = view;
-    this.board.show({ frames: this.frames, verdict, flagged: flaggedIn(verdict), now }, !unsent?.isDragged);
+    const now = (): number => connection.now();
+    this.board.show({ frames: this.frames, view: unsent ? undefined : view, now }, !unsent?.isDragged);
     this.controls.show({ view, waiting, problem: view.trouble ? sentence(view.trouble) : problem });
   }
 }

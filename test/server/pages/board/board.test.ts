@@ -2,10 +2,11 @@ import fc from 'fast-check';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { readExampleModule } from '../../../../client/rules/example-game.js';
 import { openHost } from '../../../../index.js';
-import { readDiagram } from '../../../../server/pages/board/browser/diagram.js';
 import { DRAWINGS } from '../../../../server/pages/board/browser/drawings.js';
-import { writeMove } from '../../../../server/pages/board/browser/notation.js';
-import { Timeline } from '../../../../server/pages/board/browser/timeline.js';
+import { readDiagram } from '../../../../server/pages/board/diagram.js';
+import { writeMove } from '../../../../server/pages/board/notation.js';
+import { Timeline } from '../../../../server/pages/board/timeline.js';
+import { timeControlText } from '../../../../server/pages/wording.js';
 import type { Period } from '../../../../shared/module/abi.js';
 import { turnAfter } from '../../../../shared/session/drafts.js';
 import type { GameSession } from '../../../../shared/session/session.js';
@@ -68,7 +69,8 @@ describe('a diagram', () => {
 describe('a move is written', () => {
   it.each([
     ['4/4/P3 /', 'a1 a3', 'P3/4/4 /', 'a3', 'pawn a1 to a3'],
-    ['4/Pf2/4 /', 'a2 b3', '1P2/4/4 f/', 'axb3', 'pawn a2 takes fu on b3'],
+    ['1f2/P3/4 /', 'a2 b3', '1P2/4/4 f/', 'axb3', 'pawn a2 takes fu on b3'],
+    ['4/Pf2/4 /', 'a2 b3', '1P2/4/4 f/', 'axb3', 'pawn a2 takes fu on b2 in passing, to b3'],
     ['4/4/R2R /', 'a1 b1', '4/4/1R1R /', 'Rab1', 'rook a1 to b1', 'd1 b1'],
     ['R3/4/R3 /', 'a1 a2', 'R3/R3/4 /', 'R1a2', 'rook a1 to a2', 'a3 a2'],
     ['4/4/K^2R /', 'a1 c1', '4/4/1RK^1 /', 'O-O', 'castles short'],
@@ -138,6 +140,38 @@ describe('a timeline', () => {
   it("has the module's positions and clocks", async () => {
     const [frames] = await playEveryPairing(await readExampleModule(), 4);
     expect(frames.map(({ diagram }) => diagram?.pieces.size)).toEqual([0, 1, 2, 3, 4]);
+  });
+
+  async function framesUnder(timeControl: Period[], times: number[]) {
+    const host = await openHost(await readExampleModule());
+    onTestFinished(() => host.close());
+    const description = await host.describe();
+    const [position] = Object.values(description.positions);
+    const session = { position, variants: {}, timeControl, start: 0 } as GameSession;
+    const moves = times.map((at, index) => {
+      return { ...turnAfter(index), id: `${index}`, move: ['b2', 'b1', 'a1'][index], draw: false, at };
+    });
+    return new Timeline(session, description).framesOf(host, moves);
+  }
+
+  it.each([
+    ['[[0,600,1]]', '10 min a move', [600, 600, 600, 600]],
+    ['[[0,259200,1]]', '3 days a move', [259_200, 259_200, 259_200, 259_200]],
+    ['[[60,null,null],[0,30,1]]', '1:00, then 30 s a move', [90, 80, 80, 30]],
+    ['[[300,3,null]]', '5:00 + 3 s a move', [300, 293, 293, 226]],
+  ])('gives the time that the first player really has under %s', async (periods, words, seconds) => {
+    const frames = await framesUnder(JSON.parse(periods), [10, 20, 90]);
+    expect(frames.map(({ allowances }) => allowances.first)).toEqual(seconds);
+    expect(timeControlText(JSON.parse(periods))).toBe(words);
+  });
+
+  it('does not play a move that came after the flag fell', async () => {
+    const frames = await framesUnder([[0, 10, 1]], [10, 20, 31]);
+    expect(frames.map(({ move, late }) => [move?.short, late?.move])).toEqual([
+      [undefined, undefined],
+      ['b2', undefined],
+      ['b1', 'a1'],
+    ]);
   });
 
   it.skipIf(!process.env.SANKI_WASM)(

@@ -1,9 +1,9 @@
 // Reads a module's position as something to draw. No rule of any game is applied here.
 
-import type { Description, Seat } from '../../../../shared/module/abi.js';
-import { isRecord } from '../../../../shared/nostr/event.js';
-import { printable } from '../../../../shared/printable.js';
-import type { BySeat } from '../../../../shared/session/tags.js';
+import type { Description, Seat } from '../../../shared/module/abi.js';
+import { isRecord } from '../../../shared/nostr/event.js';
+import { printable } from '../../../shared/printable.js';
+import type { BySeat } from '../../../shared/session/tags.js';
 
 export interface BoardPiece {
   /** In upper case. */

@@ -1,7 +1,7 @@
 // Writes a move for people, from the module's positions before and after it.
 
-import { plainMove, type Squares, squaresOf } from '../moves.js';
 import type { BoardPiece, Diagram } from './diagram.js';
+import { plainMove, type Squares, squaresOf } from './moves.js';
 
 export interface WrittenMove {
   /** As in `Nxe5+`. */
@@ -61,19 +61,20 @@ function boardMove(
   }
   const piece = before.pieces.get(from);
   if (!piece) return undefined;
-  const gone = [...before.pieces]
-    .filter(([square, was]) => square !== from && !isTwin(after.pieces.get(square), was))
-    .map(([, was]) => was);
-  if (piece.isRoyal && gone.some(({ seat }) => seat === piece.seat)) {
+  const gone = [...before.pieces].filter(
+    ([square, was]) => square !== from && !isTwin(after.pieces.get(square), was),
+  );
+  if (piece.isRoyal && gone.some(([, { seat }]) => seat === piece.seat)) {
     return to > from ? ['O-O', 'castles short'] : ['O-O-O', 'castles long'];
   }
-  const taken = gone.find(({ seat }) => seat !== piece.seat);
+  const [takenOn, taken] = gone.find(([, { seat }]) => seat !== piece.seat) ?? [];
   const mover =
     piece.name === 'pawn'
       ? from.slice(0, taken ? 1 : 0)
       : piece.letter + origin(from, to, piece, before, legal);
   const short = `${mover}${taken ? 'x' : ''}${to}`;
-  const words = `${piece.name} ${from} ${taken ? `takes ${taken.name} on` : 'to'} ${to}`;
+  const way = taken ? `takes ${taken.name} on ${takenOn}` : `to ${to}`;
+  const words = `${piece.name} ${from} ${way}${taken && takenOn !== to ? ` in passing, to ${to}` : ''}`;
   if (arrived.letter === piece.letter) return [short, words];
   return [`${short}=${arrived.letter}`, `${words}, promoted to ${arrived.name}`];
 }
