@@ -10,7 +10,7 @@ export const REPORT_FORMAT = 'rulekeep.inspection/1';
 /** Twice the largest `describe`, which a report holds. */
 export const MAX_REPORT_BYTES = 8 * 1024 * 1024;
 
-const OUTCOMES = ['passed', 'failed', 'unknown'] as const;
+export const OUTCOMES = ['passed', 'failed', 'unknown'] as const;
 /** `failed` rests on the module's own answers. What a limit or an engine could cause is `unknown`. */
 export type CheckOutcome = (typeof OUTCOMES)[number];
 

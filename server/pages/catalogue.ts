@@ -19,11 +19,15 @@ export const catalogue: Extension = async (parts, app) => {
       return (await site).answer(path, context);
     });
   }
-  const aliases = { '/games/': '/games', '/status/': '/status', '/rules': '/', '/rules/': '/' };
-  for (const [alias, path] of Object.entries(aliases)) {
-    app.on('GET', [...new Set([alias, `${base}${alias}`])], ({ req }) =>
-      redirect(`${base}${path}${new URL(req.url).search}`),
-    );
+  const aliases = [
+    ...PATHS.filter((path) => path !== '/').map((path) => [`${path}/`, path] as const),
+    ...Object.entries({ '/rules': '/', '/rules/': '/', '/players': '/games', '/players/': '/games' }),
+  ];
+  for (const [alias, path] of aliases) {
+    app.on('GET', [...new Set([alias, `${base}${alias}`])], ({ req }) => {
+      const filled = path.replace(/:(\w+)/, (_, name: string) => encodeURIComponent(req.param(name) ?? ''));
+      return redirect(`${base}${filled}${new URL(req.url).search}`);
+    });
   }
   return async () => history.stop();
 };

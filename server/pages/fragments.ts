@@ -30,10 +30,17 @@ export function outsideLink(text: string): Html {
   return html`<a href="${url.href}" rel="nofollow noreferrer ugc">${shown}</a>`;
 }
 
-export function person(pubkey: string, names: Names): Html {
+/** Leads to the key's page. Anyone can take any name, so the key stands beside it. */
+export function person(visit: Visit, pubkey: string, names: Names, rules?: string): Html {
   const name = names.get(pubkey);
   const key = html`<code class="key" title="${npubEncode(pubkey)}">${shortKey(pubkey)}</code>`;
-  return name ? html`<bdi>${name}</bdi> ${key}` : key;
+  return html`<a class="person" href="${link(visit, `/players/${pubkey}`, { rules })}">${name && html`<bdi>${name}</bdi> `}${key}</a>`;
+}
+
+/** Without it, a list would pass for whole. */
+export function withheldNote({ hasWithheld }: { hasWithheld: boolean }): Html {
+  if (!hasWithheld) return html``;
+  return html`<p class="notice">The operator withholds events that might belong in this list. They have not been deleted.</p>`;
 }
 
 export function fact(name: string, value: Html | Html[] | string | undefined): Html {
@@ -52,6 +59,16 @@ export function holdingBadge({ state }: Holding): Html {
   if (state === 'held') return html`<span class="badge good">Module held</span>`;
   if (state === 'lost') return html`<span class="badge bad">Module lost or damaged</span>`;
   return html`<span class="badge warn">Module ${state === 'absent' ? 'not held' : 'withheld'}</span>`;
+}
+
+/** Why a blob, such as a `module`, cannot be had here. */
+export function absenceText(state: Exclude<Holding['state'], 'held'>, what: string): string {
+  return {
+    absent: `This server does not hold the ${what}.`,
+    lost: `This server’s copy of the ${what} is lost or damaged.`,
+    withheld: `The operator withholds this ${what}.`,
+    'no blob store': `This server is a relay alone, and holds no ${what}s.`,
+  }[state];
 }
 
 /** Where the operator has named nobody, no publisher stands out. */

@@ -6,6 +6,8 @@ export const PATHS = [
   '/assets/:name',
   '/rules/:id',
   '/rules/:id/event.json',
+  '/rules/:id/report',
+  '/players/:key',
   '/games',
   '/games/:id',
   '/games/:id/events.jsonl',

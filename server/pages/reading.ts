@@ -1,6 +1,6 @@
 // Reads events for a page: only those that anyone may see, and only so many.
 
-import { scanVisible } from '../../relay/read/visibility.js';
+import { glance } from '../../relay/read/visibility.js';
 import type { EventHead } from '../../relay/store/event-log.js';
 import { readInPortions } from '../../relay/store/queries.js';
 import { parseJson } from '../../shared/json.js';
@@ -18,7 +18,7 @@ export const MAX_EXAMINED_EVENTS = 20_000;
 const MAX_EXAMINED_BYTES = 16 * 1024 * 1024;
 const MAX_READING_MS = 4000;
 const MAX_NAME_LENGTH = 32;
-const PROFILE_KIND = 0;
+export const PROFILE_KIND = 0;
 
 type Position = Pick<EventHead, 'created_at' | 'id'>;
 
@@ -26,6 +26,8 @@ export interface Listing<T = NostrEvent> {
   events: T[];
   /** The value of `after` for the next page, unless this is the last. */
   next?: string;
+  /** An event that might belong in the list is withheld. */
+  hasWithheld: boolean;
 }
 
 export function parseCursor(text: string | null): Position | undefined {
@@ -62,12 +64,15 @@ export class Allowance {
 export async function* visibleHeads(
   { parts, address, turn }: Visit,
   filter: Filter,
+  onWithheld?: () => void,
 ): AsyncGenerator<EventHead[]> {
   const { context } = parts.relay;
   const peer = { address, keys: NO_KEYS };
-  for await (const page of scanVisible(context, filter, await context.log.head(), peer, true)) {
+  for await (const page of glance(context, filter, await context.log.head(), peer)) {
     await turn();
-    yield page;
+    const visible = page.filter(({ id }) => !context.moderation.isWithheld(id));
+    if (visible.length < page.length) onWithheld?.();
+    yield visible;
   }
 }
 
@@ -87,9 +92,10 @@ export async function* visibleEvents(
   visit: Visit,
   filter: Filter,
   after?: Position,
+  onWithheld?: () => void,
 ): AsyncGenerator<{ event: NostrEvent; bytes: number }> {
   const rest = after ? { ...filter, until: after.created_at } : filter;
-  for await (const page of visibleHeads(visit, rest)) {
+  for await (const page of visibleHeads(visit, rest, onWithheld)) {
     yield* eventsOfHeads(visit, after ? page.filter((head) => newestFirst(head, after) > 0) : page);
   }
 }
@@ -111,14 +117,18 @@ export async function listPicked<T>(
   const indexed = { ids, kinds, authors, tags, since, until, limit: size };
   const events: T[] = [];
   let last = '';
-  for await (const { event, bytes } of visibleEvents(visit, indexed, after)) {
-    if (!allowance.take(bytes)) return { events, next: last };
+  let hasWithheld = false;
+  const onWithheld = (): void => {
+    hasWithheld = true;
+  };
+  for await (const { event, bytes } of visibleEvents(visit, indexed, after, onWithheld)) {
+    if (!allowance.take(bytes)) return { events, next: last, hasWithheld };
     const picked = matchesFilter(filter, event) ? await pick(event) : undefined;
     if (picked !== undefined && events.push(picked) > size)
-      return { events: events.slice(0, size), next: last };
+      return { events: events.slice(0, size), next: last, hasWithheld };
     last = `${event.created_at}-${event.id}`;
   }
-  return { events };
+  return { events, hasWithheld };
 }
 
 export function listEvents(visit: Visit, filter: Filter, size: number): Promise<Listing> {
@@ -142,7 +152,7 @@ export function excerptOf(text: string, maxLength: number): string {
   return printable(text, sign?.index || maxLength);
 }
 
-function nameIn({ content }: NostrEvent): string {
+export function nameIn({ content }: NostrEvent): string {
   const profile = parseJson(content);
   const names = isRecord(profile) ? [profile.display_name, profile.name] : [];
   const name = names.find((one): one is string => typeof one === 'string' && one.trim() !== '');

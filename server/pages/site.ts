@@ -13,6 +13,8 @@ import { Assets } from './assets.js';
 import { blobStorePage } from './catalogue/blob-store.js';
 import { gamesPage } from './catalogue/games.js';
 import type { History } from './catalogue/history.js';
+import { playerPage } from './catalogue/players.js';
+import { reportPage } from './catalogue/report.js';
 import { requireRuleSystem, ruleSystemPage } from './catalogue/rule-system.js';
 import { ruleSystemsPage } from './catalogue/rule-systems.js';
 import { eventIdIn } from './catalogue/selection.js';
@@ -45,6 +47,7 @@ async function contentAt(
   }
   if (path === '/') return ruleSystemsPage(visit);
   if (path === '/games') return gamesPage(visit);
+  if (path === '/players/:key') return playerPage(visit, req.param('key') ?? '');
 
   const reference = req.param('id') ?? '';
   const id = eventIdIn(reference);
@@ -54,6 +57,7 @@ async function contentAt(
   // The browser's checks start from the id in the address bar, which they read as hex.
   if (id !== reference) return redirect(link(visit, path.replace(':id', id)));
   if (path === '/rules/:id') return ruleSystemPage(visit, id);
+  if (path === '/rules/:id/report') return reportPage(visit, id);
   if (path === '/games/:id') return gamePage(visit, id);
   if (path === '/games/:id/events.jsonl') return sendEventLines(visit, env, id);
   if (path === '/games/:id/game.html') return sendBundle(visit, env, id);

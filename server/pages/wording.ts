@@ -80,6 +80,15 @@ export function verdictText({ result, status }: Verdict): string {
   return `${winnerText(result)}, ${result.first}–${result.second} (${status})`;
 }
 
+/** A verdict as the word of those who signed it, as in `Second player claims a win on time`. */
+export function claimTitle({ result, status }: Verdict, signers: readonly Seat[]): string {
+  const [signer = 'first', other] = new Set(signers);
+  const winner = result.first > result.second ? 'first' : 'second';
+  const win = !other && signer === winner ? 'a win' : `a win for the ${winner} player`;
+  const who = other ? 'Both claim' : `${SEAT_NAMES[signer]} player claims`;
+  return `${who} ${result.first === result.second ? 'a draw' : win} ${endingText(status)}`;
+}
+
 /** For a terminal or a log, as in `checkmate, first 100, second 0`. */
 export function verdictLine(verdict: Verdict | null | undefined): string {
   if (!verdict) return 'no verdict';

@@ -30,13 +30,15 @@ export async function listRanked(
   ];
   const events: NostrEvent[] = [];
   const allowance = new Allowance();
+  let hasWithheld = false;
   let after = parseCursor(position || null);
   for (let at = Number(rank); at < ranks.length; at++, after = undefined) {
     const pick = async (event: NostrEvent): Promise<NostrEvent | undefined> =>
       own.has(event.pubkey) === (at === 0) && (await isMatch(event)) ? event : undefined;
     const part = await listPicked(visit, ranks[at] as Filter, size - events.length, pick, after, allowance);
     events.push(...part.events);
-    if (part.next !== undefined) return { events, next: `${at}.${part.next}` };
+    hasWithheld ||= part.hasWithheld;
+    if (part.next !== undefined) return { events, next: `${at}.${part.next}`, hasWithheld };
   }
-  return { events };
+  return { events, hasWithheld };
 }

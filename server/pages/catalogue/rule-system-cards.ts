@@ -35,7 +35,7 @@ async function card(visit: Visit, event: NostrEvent, names: Names): Promise<Html
 <div class="row spread"><span class="game">${ruleSystem.game}</span>${holdingBadge(holding)}</div>
 <h2 dir="auto"><a href="${link(visit, `/rules/${event.id}`)}">${label}</a></h2>
 <p class="excerpt" dir="auto">${excerptOf(notes.replace(/\s+/g, ' '), EXCERPT_LENGTH)}</p>
-<p class="byline">${person(event.pubkey, names)}${standingBadge(visit, event.pubkey)}</p>
+<p class="byline">${person(visit, event.pubkey, names)}${standingBadge(visit, event.pubkey)}</p>
 <p class="muted">${timeText(event.created_at, 'day')} · ${leadingZeroBits(event.id)} bits of work${size}</p>
 </li>`;
 }

@@ -10,6 +10,7 @@ import { Kind } from '../../../shared/nostr/kinds.js';
 import { committedTarget, leadingZeroBits } from '../../../shared/nostr/proof-of-work.js';
 import { formatBytes, printable } from '../../../shared/printable.js';
 import {
+  absenceText,
   checkPanel,
   command,
   fact,
@@ -30,13 +31,6 @@ import type { Narrowing } from './selection.js';
 const MAX_RELATIVES = 8;
 const MAX_URLS = 8;
 
-const NO_DOWNLOAD: Readonly<Record<Exclude<Holding['state'], 'held'>, string>> = {
-  absent: 'This server does not hold the module.',
-  lost: 'This server’s copy of the module is lost or damaged.',
-  withheld: 'The operator withholds this module.',
-  'no blob store': 'This server is a relay alone, and holds no modules.',
-};
-
 export async function requireRuleSystem(visit: Visit, id: string): Promise<NostrEvent> {
   if (visit.parts.moderation.isWithheld(id)) {
     throw new PageRefusal(451, 'Withheld', 'The operator withholds this event. It has not been deleted.');
@@ -53,7 +47,7 @@ function moduleCard(visit: Visit, ruleSystem: RuleSystem, holding: Holding): Htm
   const download =
     holding.state === 'held'
       ? html`<a class="button" href="${link(visit, `/${digest}.wasm`)}" download="${game}.wasm">Download the module</a>`
-      : html`<p class="notice warn">${NO_DOWNLOAD[holding.state]}</p>`;
+      : html`<p class="notice warn">${absenceText(holding.state, 'module')}</p>`;
   return html`<section class="card"><h2>Module</h2><dl class="facts">
 ${fact('SHA-256', html`<code data-claim="digest">${digest}</code>`)}
 ${fact('ABI', html`<code>${abi}</code>`)}
@@ -62,15 +56,18 @@ ${fact('Named addresses', urls.length > 0 ? places : undefined)}
 </dl>${download}</section>`;
 }
 
-async function documentText(visit: Visit, document: RuleSystem['spec']): Promise<Html | undefined> {
+/** `page` is where it is read, if not as the blob that it is. */
+async function documentText(visit: Visit, what: string, document: RuleSystem['spec'], page?: string): Promise<Html | undefined> {
   if (!document) return undefined;
   const { digest, url } = document;
   const holding = await holdingOf(visit, digest, true);
   const here =
     holding.state === 'held'
-      ? html`<div><a href="${link(visit, `/${digest}`)}">Read this server’s copy</a> (${formatBytes(holding.size)})</div>`
-      : '';
-  return html`${here}${url && html`<div>${outsideLink(url)}</div>`}<code>${digest}</code>`;
+      ? html`<a href="${link(visit, page ?? `/${digest}`)}">Read the ${what}</a> (${formatBytes(holding.size)})`
+      : absenceText(holding.state, what);
+  // This server's own address for it would add nothing to the line above.
+  const isElsewhere = url && !url.startsWith(`${visit.origin}/${digest}`);
+  return html`<div>${here}</div>${isElsewhere ? html`<div>${outsideLink(url)}</div>` : ''}<code>${digest}</code>`;
 }
 
 async function eventCard(
@@ -87,9 +84,9 @@ ${fact('Id', html`<code>${event.id}</code>`)}
 ${fact('Publisher', html`<code data-claim="publisher">${npubEncode(event.pubkey)}</code>`)}
 ${fact('Dated', timeText(event.created_at))}
 ${fact('Proof of work', work)}
-${fact('Specification', await documentText(visit, spec))}
+${fact('Specification', await documentText(visit, 'specification', spec))}
 ${fact('Source', sourceText)}
-${fact('The publisher’s test report', await documentText(visit, report))}
+${fact('The publisher’s test report', await documentText(visit, 'report', report, `/rules/${event.id}/report`))}
 </dl><a href="${link(visit, `/rules/${event.id}/event.json`)}">The signed event, as JSON</a></section>`;
 }
 
@@ -100,7 +97,7 @@ function relatives(visit: Visit, title: string, events: NostrEvent[], all: Narro
     .slice(0, MAX_RELATIVES)
     .map((event) => [
       html`<a href="${link(visit, `/rules/${event.id}`)}"><bdi>${labelOf(event)}</bdi></a>`,
-      html`${person(event.pubkey, names)}${standingBadge(visit, event.pubkey)}`,
+      html`${person(visit, event.pubkey, names)}${standingBadge(visit, event.pubkey)}`,
       html`<time>${timeText(event.created_at, 'day')}</time>`,
     ]);
   const more = html`<p class="after-table"><a href="${link(visit, '/', { ...all })}">Show all of them</a></p>`;
@@ -150,7 +147,7 @@ export async function ruleSystemPage(visit: Visit, id: string): Promise<Page> {
   const body = html`<div class="heading">
 <div class="row"><a class="game" href="${link(visit, '/', { game })}">${game}</a>${holdingBadge(holding)}</div>
 <h1 dir="auto" data-claim="label">${label}</h1>
-<p class="lead">Published by <a href="${link(visit, '/', { publisher: event.pubkey })}">${person(event.pubkey, names)}</a>${standingBadge(visit, event.pubkey)}
+<p class="lead">Published by ${person(visit, event.pubkey, names)}${standingBadge(visit, event.pubkey)}
 · <a href="${link(visit, '/games', { rules: id })}">Games under these rules</a></p>
 </div>
 <div class="columns"><div class="stack">

@@ -4,7 +4,7 @@ import { html } from 'hono/html';
 import { type NostrEvent, tagValue } from '../../../shared/nostr/event.js';
 import { filterOf } from '../../../shared/nostr/filter.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
-import { command, heading, pager } from '../fragments.js';
+import { command, heading, pager, withheldNote } from '../fragments.js';
 import type { Html, Page } from '../layout.js';
 import { listPicked, type Names, namesOf, ownKeys } from '../reading.js';
 import { link, redirect, type Visit } from '../visit.js';
@@ -53,24 +53,29 @@ function filters(
   choices: Record<'game' | 'publisher', string[]>,
   names: Names,
 ): Html {
-  const menu = (
-    field: keyof Narrowing,
-    all: string,
-    values: string[],
-    show: (value: string) => string,
-  ): Html => {
-    const option = (value: string): Html =>
-      html`<option value="${value}"${chosen[field] === value ? ' selected' : ''}>${show(value)}</option>`;
-    if (values.length === 0) return html``;
-    return html`<select name="${field}" aria-label="The ${field}"><option value="">${all}</option>${values.map(option)}</select>`;
+  const options = (field: keyof Narrowing, values: string[], show: (value: string) => string): Html[] =>
+    values.map(
+      (value) => html`<option value="${value}"${chosen[field] === value ? ' selected' : ''}>${show(value)}</option>`,
+    );
+  const menu = (field: keyof Narrowing, items: Html[]): Html | string =>
+    items.length === 0
+      ? ''
+      : html`<select name="${field}" aria-label="The ${field}"><option value="">All ${field}s</option>${items}</select>`;
+  const publishers = (keys: string[]): Html[] =>
+    options('publisher', keys, (key) => [shortKey(key), names.get(key)].filter(Boolean).join(' '));
+  const own = ownKeys(visit);
+  // A mark in an option's text could be copied into a name, and the label of a group cannot.
+  const group = (label: string, isOwn: boolean): Html[] => {
+    const keys = choices.publisher.filter((key) => own.includes(key) === isOwn);
+    return keys.length === 0 ? [] : [html`<optgroup label="${label}">${publishers(keys)}</optgroup>`];
   };
-  const publisher = (key: string): string => [shortKey(key), names.get(key)].filter(Boolean).join(' ');
+  const groups = [...group('Named by the operator', true), ...group('Not named by the operator', false)];
   return html`<form class="search" role="search" action="${link(visit, '/')}">
 <input type="search" name="q" value="${chosen.q}" maxlength="${MAX_PASTED_LENGTH}" aria-label="Search Rule Systems"
 placeholder="Words, id, digest or npub">
-${menu('game', 'All games', choices.game, (game) => game)}
-${menu('publisher', 'All publishers', choices.publisher, publisher)}
-${menu('module', 'All modules', chosen.module ? [chosen.module] : [], shortHex)}
+${menu('game', options('game', choices.game, String))}
+${menu('publisher', own.length > 0 ? groups : publishers(choices.publisher))}
+${menu('module', options('module', chosen.module ? [chosen.module] : [], shortHex))}
 <button class="primary">Search</button>
 </form>`;
 }
@@ -92,11 +97,12 @@ ${publishers.length > 0 && !only && !parts.options.localUse ? html`<p>At its sta
 </section>`;
 }
 
-function nothingFound(visit: Visit, isCutShort: boolean): Html {
+function nothingFound(visit: Visit, { q }: Narrowing, isCutShort: boolean): Html {
   if (isCutShort) return html`<p class="notice">No match so far. There are older Rule Systems to search.</p>`;
   return html`<section class="card empty"><h2>Nothing matches</h2>
 <p>A search looks for all of its words in the label, the notes, the game and the publisher’s name, and at the start of ids and keys.</p>
-<p><a href="${link(visit, '/')}">Show all Rule Systems</a></p></section>`;
+<p><a href="${link(visit, '/')}">Show all Rule Systems</a>
+${q && html`· <a href="${link(visit, '/games', { player: q })}">Look for a player instead</a>`}</p></section>`;
 }
 
 async function listing(visit: Visit, chosen: Narrowing): Promise<Html> {
@@ -108,7 +114,7 @@ async function listing(visit: Visit, chosen: Narrowing): Promise<Html> {
     '#x': one(module),
     '#game': one(game),
   });
-  const { events, next } = await listRanked(
+  const found = await listRanked(
     visit,
     filter,
     PAGE_SIZE,
@@ -116,11 +122,15 @@ async function listing(visit: Visit, chosen: Narrowing): Promise<Html> {
     visit.query.get('after'),
   );
   const choices = await choicesOf(visit, chosen);
-  if (choices.game.length === 0) return firstSteps(visit);
+  const { events, next } = found;
+  const isNarrowed = Object.values(chosen).some(Boolean) || visit.query.has('after');
+  if (events.length === 0 && next === undefined && !isNarrowed)
+    return found.hasWithheld ? withheldNote(found) : firstSteps(visit);
   const names = await namesOf(visit, [...choices.publisher, ...events.map(({ pubkey }) => pubkey)]);
   return html`<div class="stack">
 ${filters(visit, chosen, choices, names)}
-${events.length > 0 ? await ruleSystemCards(visit, events, names) : nothingFound(visit, next !== undefined)}
+${events.length > 0 ? await ruleSystemCards(visit, events, names) : nothingFound(visit, chosen, next !== undefined)}
+${withheldNote(found)}
 ${pager(visit, '/', { ...chosen }, next)}
 </div>`;
 }

@@ -5,7 +5,7 @@ import { isHex64 } from '../../../shared/hex.js';
 import { parseEventReference, parsePublicKey } from '../../../shared/nostr/identifiers.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { isIdentifier } from '../../../shared/session/tags.js';
-import { newestMatch } from '../reading.js';
+import { newestMatch, PROFILE_KIND } from '../reading.js';
 import { link, PageRefusal, type Visit } from '../visit.js';
 
 /** How the list of Rule Systems is narrowed, by the names of its query. */
@@ -25,15 +25,21 @@ function unlessFailure(parse: () => string): string | undefined {
   }
 }
 
+/** The last id, digest or key in a word, whatever surrounds it: an address, a file's extension, or punctuation. */
+function identifierIn(word: string): string {
+  if (/\s/.test(word)) return word;
+  return word.match(/\b(?:[0-9a-f]{64}|n(?:event|ote|pub|profile)1[a-z0-9]+)\b/gi)?.at(-1) ?? word;
+}
+
 export function eventIdIn(text: string): string | undefined {
-  return unlessFailure(() => parseEventReference(text).id);
+  return unlessFailure(() => parseEventReference(identifierIn(text)).id);
 }
 
 export function publicKeyIn(text: string): string | undefined {
-  return unlessFailure(() => parsePublicKey(text));
+  return unlessFailure(() => parsePublicKey(identifierIn(text)));
 }
 
-export function readField(
+function readField(
   query: URLSearchParams,
   name: string,
   expected: string,
@@ -45,6 +51,10 @@ export function readField(
   throw new PageRefusal(400, 'No such list', `The "${name}" in this address is not ${expected}.`);
 }
 
+export function readRules(query: URLSearchParams): string | undefined {
+  return readField(query, 'rules', 'an event id', eventIdIn);
+}
+
 export function readSelection(query: URLSearchParams): Narrowing {
   return {
     q: query.get('q')?.trim() || undefined,
@@ -54,16 +64,9 @@ export function readSelection(query: URLSearchParams): Narrowing {
   };
 }
 
-/** The last id or key in a web address, of whichever server. */
-function identifierIn(text: string): string {
-  if (!/^https?:\/\/\S+$/i.test(text)) return text;
-  return text.match(/\b(?:[0-9a-f]{64}|n(?:event|ote|pub|profile)1\w+)\b/gi)?.at(-1) ?? text;
-}
-
 /** Where a pasted id, digest, key or page address leads, if it names something here. */
-export async function placeOfIdentifier(visit: Visit, pasted: string): Promise<string | undefined> {
+export async function placeOfIdentifier(visit: Visit, text: string): Promise<string | undefined> {
   const kinds = [Kind.ruleSystem];
-  const text = identifierIn(pasted);
   const id = eventIdIn(text);
   if (id !== undefined) {
     const event = await newestMatch(visit, { ids: [id], kinds: [...kinds, Kind.gameSession] });
@@ -75,6 +78,8 @@ export async function placeOfIdentifier(visit: Visit, pasted: string): Promise<s
   const publisher = publicKeyIn(text);
   if (publisher === undefined) return undefined;
   if (await newestMatch(visit, { kinds, authors: [publisher] })) return link(visit, '/', { publisher });
-  const hasPlayed = await newestMatch(visit, { kinds: [Kind.gameSession], '#p': [publisher] });
-  return hasPlayed && link(visit, '/games', { player: publisher });
+  const isKnown =
+    (await newestMatch(visit, { kinds: [Kind.gameSession], '#p': [publisher] })) ??
+    (await newestMatch(visit, { kinds: [PROFILE_KIND], authors: [publisher] }));
+  return isKnown && link(visit, `/players/${publisher}`);
 }

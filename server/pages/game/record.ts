@@ -4,16 +4,13 @@ import { LostEvent } from '../../../relay/losses.js';
 import { GameReader, type StoredTerms, Withheld } from '../../../relay/read/game-reader.js';
 import { refuseFilter } from '../../../relay/read/visibility.js';
 import { DamagedEvent } from '../../../relay/store/damaged-event.js';
-import type { EventHead } from '../../../relay/store/event-log.js';
 import type { Conclusion, Ply } from '../../../shared/module/abi.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../../../shared/nostr/filter.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { receiptFilter } from '../../../shared/receipt/format.js';
-import { oldestFirst } from '../../../shared/session/earliest.js';
 import {
   demandTimingRelay,
-  gatherTerms,
   NoGame,
   playFilter,
   rivalFilter,
@@ -21,15 +18,13 @@ import {
 import { type GameSession, readConclusion, readPly } from '../../../shared/session/session.js';
 import { Sifter } from '../../../shared/session/sifter.js';
 import { Damaged, sourceOver } from '../../../shared/session/source.js';
-import { eventsOfHeads, NO_KEYS, visibleEvents, visibleHeads } from '../reading.js';
+import { NO_KEYS, visibleEvents } from '../reading.js';
 import { PageRefusal, type Visit } from '../visit.js';
 import { OldestFirst } from './oldest-first.js';
 
 /** A game of Sanki has at most 600 moves. */
 const MAX_SHOWN_PLIES = 1000;
 const MAX_SHOWN_CONCLUSIONS = 10;
-/** A conclusion takes about 1 KiB. */
-const MAX_GLANCED_BYTES = 16 * 1024;
 
 export interface GameRecord extends StoredTerms {
   /** The Rule System, if this server has it. */
@@ -59,7 +54,7 @@ export function isDamage(error: unknown): boolean {
   return error instanceof DamagedEvent || error instanceof LostEvent || error instanceof Damaged;
 }
 
-function readerFor({ parts, address }: Visit): GameReader {
+export function readerFor({ parts, address }: Visit): GameReader {
   const { log, losses, moderation } = parts.relay.context;
   return new GameReader({ log, losses, isWithheld: (id) => moderation.isWithheld(id) }, address);
 }
@@ -82,25 +77,6 @@ async function* wholeAnswer(visit: Visit, wire: WireFilter): AsyncGenerator<Nost
 /** Signatures were checked on the way in, and the browser checks them again. */
 function sifterOver(events: AsyncIterable<NostrEvent>): Sifter {
   return new Sifter(sourceOver(events), () => true);
-}
-
-/** The session, if it conforms to a founding that this server shows. A pairing can name anybody, so each player must have signed for it. */
-export async function gameIn(visit: Visit, event: NostrEvent): Promise<GameSession | undefined> {
-  const reader = readerFor(visit);
-  try {
-    const { session, consenting } = await gatherTerms(event, (id) => reader.find(id));
-    const hasPlayed = async (player: string): Promise<boolean> => {
-      for await (const _ of reader.events({ ...playFilter(session), authors: [player], limit: 1 }))
-        return true;
-      return false;
-    };
-    for (const player of Object.values(session.players))
-      if (!consenting.includes(player) && !(await hasPlayed(player))) return undefined;
-    return session;
-  } catch (error) {
-    if (error instanceof NoGame || error instanceof Withheld || isDamage(error)) return undefined;
-    throw error;
-  }
 }
 
 async function gather(visit: Visit, id: string): Promise<GameRecord> {
@@ -141,38 +117,6 @@ export function earliestPlies(visit: Visit, session: GameSession): Promise<Part<
 
 export function earliestConclusions(visit: Visit, session: GameSession): Promise<Part<Conclusion>> {
   return earliest(visit, session, Kind.conclusion, readConclusion, MAX_SHOWN_CONCLUSIONS);
-}
-
-/** For a list of games, which can afford only a glance at each. Oldest first. */
-export async function fewConclusions(
-  visit: Visit,
-  session: GameSession,
-): Promise<Conclusion[] | 'withheld' | 'unread'> {
-  const filter = { ...playFilter(session), kinds: [Kind.conclusion] };
-  const heads: EventHead[] = [];
-  const claims: Conclusion[] = [];
-  try {
-    demandNothingWithheld(visit, playFilter(session));
-    for await (const page of visibleHeads(
-      visit,
-      filterOf({ ...filter, authors: undefined, limit: MAX_SHOWN_CONCLUSIONS }),
-    ))
-      if (heads.push(...page) > MAX_SHOWN_CONCLUSIONS) return 'unread';
-    if (heads.some(({ bytes }) => bytes > MAX_GLANCED_BYTES)) return 'unread';
-    const events = async function* (): AsyncGenerator<NostrEvent> {
-      for await (const { event } of eventsOfHeads(visit, heads.sort(oldestFirst))) yield event;
-    };
-    await sifterOver(events()).sift(
-      filter,
-      (event) => readConclusion(event, session),
-      (claim) => claims.push(claim),
-    );
-  } catch (error) {
-    if (error instanceof PageRefusal && error.status === 451) return 'withheld';
-    if (isDamage(error)) return 'unread';
-    throw error;
-  }
-  return claims;
 }
 
 /** All that a replay reads. The founding comes last, so that a download that was cut short gives no verdict. */

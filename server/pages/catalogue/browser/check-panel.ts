@@ -44,7 +44,11 @@ export function onCheck(
     const id = location.pathname.split('/').at(-1);
     const run = {
       ownModule: chooser.files?.[0],
-      offerOwnModule: () => offer.removeAttribute('hidden'),
+      offerOwnModule: (): void => {
+        // A file that failed is dropped, so that the next run asks the server again.
+        chooser.value = '';
+        offer.hidden = false;
+      },
       step: stepIn(list),
     };
     const failed = (error: unknown): PanelResult =>

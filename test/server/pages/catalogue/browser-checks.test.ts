@@ -79,6 +79,8 @@ describeInBrowser('verifying a Rule System in the browser', (openPage) => {
       return outcomeOf(page);
     };
     expect(await choose(lyingModule())).toEqual(result('Not verified.', 'your file has another digest'));
+    expect(await page.locator('#own-module input').inputValue()).toBe('');
+    expect(await check(page)).toEqual(result('Not verified.', 'does not hold it'));
     expect(await choose(kernelModule())).toEqual(result('Verified.', 'describes the game tiny'));
   });
 

@@ -51,6 +51,8 @@ async function hostileServer() {
     '/',
     `/?q=${encodeURIComponent(MARKUP)}`,
     '/games',
+    `/games?player=${encodeURIComponent(MARKUP.slice(0, 20))}`,
+    `/players/${PLAYERS.first.pubkey}`,
     `/games/${game.session.id}`,
     '/status',
     '/rules/x',
@@ -88,7 +90,7 @@ describeInBrowser('the pages in a browser', (openPage) => {
     page.on('console', (line) => /Security Policy|Trusted/.test(line.text()) && violations.push(line.text()));
     for (const path of paths) {
       await page.goto(httpUrl + path);
-      if (/[0-9a-f]{64}$/.test(path)) {
+      if (/(games|rules)\/[0-9a-f]{64}$/.test(path)) {
         await page.locator('#check').click();
         await page.locator('#outcome .notice, #outcome[data-tone=bad]').waitFor();
       }
@@ -105,6 +107,20 @@ describeInBrowser('the pages in a browser', (openPage) => {
       .locator('a')
       .evaluateAll((links: HTMLAnchorElement[]) => links.map(({ origin }) => origin));
     expect(new Set(origins)).toEqual(new Set([httpUrl, 'https://good.example']));
+  });
+
+  it('give each menu room for its choice on a phone', async () => {
+    const server = await catalogueServer();
+    await server.publishExample();
+    const page = await openPage(`${server.httpUrl}/?publisher=${PUBLISHER.pubkey}`, PHONE);
+    const shortfalls = await page.locator('select').evaluateAll((menus: HTMLElement[]) =>
+      menus.map((menu) => {
+        const width = menu.offsetWidth;
+        menu.style.flex = 'none';
+        return Math.max(0, menu.offsetWidth - width);
+      }),
+    );
+    expect(shortfalls).toEqual([0, 0]);
   });
 
   it('would not run markup or an uploaded script that got past the escaping', async () => {

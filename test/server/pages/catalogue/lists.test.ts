@@ -6,13 +6,12 @@ import { expect, it } from 'vitest';
 import { PAGE_SIZE } from '../../../../server/pages/catalogue/rule-systems.js';
 import { MAX_EXAMINED_EVENTS } from '../../../../server/pages/reading.js';
 import { type NostrEvent, newestFirst } from '../../../../shared/nostr/event.js';
-import { draftPly } from '../../../../shared/session/drafts.js';
 import { rulekeep, serveCommand } from '../../../support/command.js';
 import { account, ruleSystem, ruleSystemTags, sha256, sign } from '../../../support/events.js';
-import { PLAYERS, pairedGame, signedGame } from '../../../support/game.js';
+import { signedGame } from '../../../support/game.js';
 import { scratchDirectory } from '../../../support/scratch.js';
 import { idsOf } from '../../../support/socket.js';
-import { catalogueServer, commandsIn, junk, listedIds, nextPath, PUBLISHER, textOf } from '../support.js';
+import { catalogueServer, commandsIn, junk, listedIds, nextPath, PUBLISHER } from '../support.js';
 
 const OTHER = account('other publisher');
 const rules = (author: typeof OTHER, game: string, content: string, created_at: number) =>
@@ -70,6 +69,48 @@ it('narrows the list by game, publisher, module and words, in any combination', 
   }
 });
 
+it('finds words however they are quoted, joined or spelt with an apostrophe', async () => {
+  const server = await catalogueServer();
+  const random = rules(OTHER, 'chess', 'Fischer’s random chess 1.2', 400);
+  const spellings = ['', 'Tic-Tac-Toe', 'Tic tac toe'].map((label, index) =>
+    rules(OTHER, index === 0 ? 'tictactoe' : 'noughts', label, 300 - index),
+  );
+  await server.keep([random, ...spellings, go, rules(OTHER, 'chess', 'Version 2.1', 1)]);
+  const hinted = (id: string) => neventEncode({ id, relays: Array(4).fill('wss://a.long.name.example.org') });
+  const expected = {
+    "Fischer's": [random],
+    'Fischer’s': [random],
+    Fischerʼs: [random],
+    'Fischer´s': [random],
+    fischers: [random],
+    '"random chess"': [random],
+    '“Fischer” «random»,': [random],
+    '1.2': [random],
+    'tic-tac-toe': spellings,
+    'tic tac toe': spellings,
+    '"game:go".': [go],
+    [`stones ${hinted(go.id)}.`]: [go],
+    [`stones ${npubEncode(go.pubkey)}`]: [go],
+    [`${go.id.slice(0, 12)}...${go.id.slice(-4)}`]: [go],
+    [hinted(sha256('unknown'))]: [],
+  };
+  for (const [q, events] of Object.entries(expected)) {
+    const { status, body } = await server.get(`/?${new URLSearchParams({ q })}`);
+    expect([status, listedIds(body)], q).toEqual([200, idsOf(events)]);
+  }
+});
+
+it('says that something is withheld, where a list would else pass for empty or whole', async () => {
+  const server = await catalogueServer();
+  await server.keep([go]);
+  await server.withhold('event', go.id);
+  const notices = async (path: string) => (await server.get(path)).text.match(/operator withholds|No Rule Systems yet/g);
+  for (const path of ['/', '/?q=stones', `/?publisher=${go.pubkey}`, `/?q=${sha256('go')}`])
+    expect(await notices(path), path).toEqual(['operator withholds']);
+  await server.keep([slow]);
+  expect([await notices('/'), await notices('/?game=chess')]).toEqual([['operator withholds'], null]);
+});
+
 it('leads a pasted id, digest or key to its page', async () => {
   const server = await catalogueServer();
   const { session } = signedGame();
@@ -84,10 +125,21 @@ it('leads a pasted id, digest or key to its page', async () => {
     [`/?q=${sha256('unknown')}`]: null,
     [`/?q=${neventEncode({ id: go.id, author: go.pubkey, relays: Array(4).fill('wss://a.long.name.example.org') })}`]: `/rules/${go.id}`,
     [`/?q=${encodeURIComponent(`https://example.org/games/${session.id}#12`)}`]: `/games/${session.id}`,
-    [`/?q=${npubEncode(session.pubkey)}`]: `/games?player=${session.pubkey}`,
+    [`/?q=${npubEncode(session.pubkey)}`]: `/players/${session.pubkey}`,
     [`/?q=${slow.id}`]: `/rules/${slow.id}`,
     '/games/?rules=x': '/games?rules=x',
     '/rules': '/',
+    '/players': '/games',
+    [`/rules/${go.id}/`]: `/rules/${go.id}`,
+    [`/rules/${go.id}.`]: `/rules/${go.id}`,
+    [`/games/${go.id}/game.html/`]: `/games/${go.id}/game.html`,
+    [`/players/${go.pubkey}/?rules=x`]: `/players/${go.pubkey}?rules=x`,
+    '/rules/%2F%0D%0Aa/': '/rules/%2F%0D%0Aa',
+    [`/?q=example.org/rules/${go.id}/`]: `/rules/${go.id}`,
+    [`/?q=${sha256('go')}.wasm`]: `/?module=${sha256('go')}`,
+    [`/?q=blobs.example/${sha256('go')}.wasm`]: `/?module=${sha256('go')}`,
+    [`/?q=${neventEncode({ id: go.id })}.`]: `/rules/${go.id}`,
+    [`/?q=(“${npubEncode(go.pubkey)}”),`]: `/?publisher=${go.pubkey}`,
   };
   for (const [path, place] of Object.entries(places)) {
     expect((await server.get(path)).headers.get('Location'), path).toBe(place);
@@ -105,6 +157,8 @@ it('names what is wrong with an address', async () => {
     ['/games?rules=abc', 400, 'not an event id'],
     [`/?q=${'x'.repeat(257)}`, 400, 'at most 256 characters'],
     [`/?q=${'x+'.repeat(17)}`, 400, 'at most 16 words'],
+    ['/players/alice', 404, 'Not a key'],
+    [`/games?player=${'x'.repeat(257)}`, 400, 'at most 256 characters'],
     ['/rules/%ff%00', 404, 'Not an id'],
     [`/rules/${go.id}`, 404, 'No such Rule System'],
     [`/games/${go.id}`, 404, 'No such game'],
@@ -135,7 +189,8 @@ it("under a flood, offers the operator's publishers first, and lets a search go 
   await server.keep([go, slow, ...junk(MAX_EXAMINED_EVENTS + 10, () => ({ created_at: 1000 }))]);
   const { body } = await server.get('/');
   expect(/All games<\/option><option value="(\w+)/.exec(body)?.[1]).toBe('go');
-  expect(/All publishers<\/option><option value="(\w+)/.exec(body)?.[1]).toBe(PUBLISHER.pubkey);
+  const [, named = ''] = /All publishers<\/option><optgroup label="Named by the operator">(.*?)<\/optgroup>/.exec(body) ?? [];
+  expect(named.match(/[0-9a-f]{64}/g)).toEqual([PUBLISHER.pubkey]);
   expect(listedIds(body)[0]).toBe(go.id);
 
   let page = await server.get('/?q=play');
@@ -143,36 +198,6 @@ it("under a flood, offers the operator's publishers first, and lets a search go 
   while (listedIds(page.body).length === 0 && nextPath(page.body))
     page = await server.get(nextPath(page.body));
   expect(listedIds(page.body)).toEqual([slow.id]);
-});
-
-it('lists games, all or those of one Rule System, and no session that is not a game', async () => {
-  const server = await catalogueServer();
-  const games = [signedGame({ rules: go.id }), signedGame({ start: 5 })];
-  const [one, other] = games.map(({ session }) => session) as [NostrEvent, NostrEvent];
-  const unfounded = signedGame({ rules: go.id, start: 9 }).session;
-  const malformed = sign(OTHER, { kind: 3422, created_at: 2 ** 48 - 1 });
-  await server.keep([go, ...games.flatMap(({ events }) => events), unfounded, malformed]);
-  expect(listedIds((await server.get('/games')).body, 'games')).toEqual(idsOf([one, other]));
-  const narrowed = await server.get(`/games?rules=${go.id}`);
-  expect(listedIds(narrowed.body, 'games')).toEqual([one.id]);
-  expect(narrowed.text).toContain('Played under Slow stones');
-  expect(await server.get(`/games/${malformed.id}`)).toMatchObject({
-    status: 422,
-    text: expect.stringContaining('does not conform'),
-  });
-});
-
-it('lists no pairing under a player who has signed nothing for it', async () => {
-  const server = await catalogueServer();
-  const { session, events } = pairedGame();
-  const listed = async () =>
-    listedIds((await server.get(`/games?player=${PLAYERS.second.pubkey}`)).body, 'games');
-  await server.keep([...events.filter(({ pubkey }) => pubkey !== PLAYERS.second.pubkey), session]);
-  expect(await listed()).toEqual([]);
-  await server.keep([
-    sign(PLAYERS.second, draftPly(session, { seat: 'second', step: 1, move: 'a1', createdAt: 31 })),
-  ]);
-  expect(await listed()).toEqual([session.id]);
 });
 
 it("shows a key's own name beside the key, unless the name poses as a key", async () => {
@@ -221,32 +246,6 @@ it("shows a Rule System's later revisions, which only its own publisher can make
     expect((await server.get(`/rules/${id}`)).text).not.toContain('later rules');
 });
 
-it('shows what was claimed of each game, and narrows the games to a player', async () => {
-  const server = await catalogueServer();
-  const [won, disputed, open] = [30, 20, 10].map((start) =>
-    signedGame({ start, verdict: start === 10 ? null : undefined }),
-  );
-  const lie = disputed.conclude('first', { status: 'timeout', result: { first: 0, second: 100 } }, 90);
-  const naming = signedGame({
-    start: 5,
-    editSession: (draft) => ({ ...draft, tags: [...draft.tags, ['p', OTHER.pubkey]] }),
-  });
-  await server.keep([...[won, disputed, open, naming].flatMap(({ events }) => events), lie]);
-  await server.withhold('event', naming.conclusions[0].id);
-  const { body } = await server.get(`/games?player=${npubEncode(won.session.pubkey)}`);
-  const claims = body
-    .split('<tr>')
-    .slice(2)
-    .map((row) => textOf(row.split('<td>')[4]));
-  expect(claims).toEqual([
-    'First player wins with a line',
-    'First player wins with a line Claims differ',
-    'No claim',
-    'Withheld',
-  ]);
-  expect((await server.get(`/games?player=${OTHER.pubkey}`)).text).toContain('No games of this player');
-});
-
 it('calls a module held only while it is, links a stored specification, and counts losses on the status page', async () => {
   const server = await catalogueServer();
   const spec = Buffer.from('the rules');
@@ -264,6 +263,20 @@ it('calls a module held only while it is, links a stored specification, and coun
   const { text } = await server.get('/status');
   expect(text).toContain('Lost or damaged: 1 blob and 0 events');
   expect(/Events accepted.*?peak (\d+)/.exec(text)?.[1]).toBe('3');
+});
+
+it('says why a specification cannot be read here', async () => {
+  const server = await catalogueServer();
+  const spec = Buffer.from('the rules');
+  const { id } = await server.publish(Buffer.from('a module'), 'go', { tags: [['spec', sha256(spec)]] });
+  const text = async () => (await server.get(`/rules/${id}`)).text;
+  expect(await text()).toContain('This server does not hold the specification');
+  await server.backend.stores.blobs.put(Readable.from([spec]));
+  await server.withhold('blob', sha256(spec));
+  expect(await text()).toContain('The operator withholds this specification');
+  await server.release('blob', sha256(spec));
+  rmSync(join(server.data, 'blobs', 'sha256', sha256(spec).slice(0, 2), sha256(spec)));
+  expect(await text()).toContain('copy of the specification is lost or damaged');
 });
 
 it('gives a reader of the README a first command that works as it stands', async () => {

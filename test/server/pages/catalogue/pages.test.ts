@@ -1,10 +1,12 @@
 import { execFileSync } from 'node:child_process';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { get } from 'node:http';
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import { text as readText } from 'node:stream/consumers';
 import { npubEncode } from 'nostr-tools/nip19';
 import { describe, expect, it, vi } from 'vitest';
+import { readExampleModule } from '../../../../client/rules/example-game.js';
 import { replay } from '../../../../games/replay/replay.js';
 import type { NostrEvent } from '../../../../shared/nostr/event.js';
 import { rulekeep } from '../../../support/command.js';
@@ -42,6 +44,37 @@ describe('the page of a Rule System', () => {
     const lacking = await server.get(`/rules/${unrelated.id}`);
     expect(lacking.text).toContain('This server does not hold the module');
     expect(lacking.body).not.toContain(' download=');
+  });
+
+  it('leads to its test report as a page, and says what is wrong with one that it cannot show', async () => {
+    const server = await catalogueServer();
+    const module = await readExampleModule();
+    const cwd = scratchDirectory();
+    writeFileSync(join(cwd, 'game.wasm'), module);
+    await rulekeep(['inspect', 'game.wasm', '--games', '1', '--report', 'report.json'], { cwd });
+    const written = readFileSync(join(cwd, 'report.json'), 'utf8');
+    const report = JSON.parse(written);
+    const pathOf = async (text: string) => {
+      await server.backend.stores.blobs.put(Readable.from([Buffer.from(text)]));
+      const tags = [['report', sha256(text), `${server.httpUrl}/${sha256(text)}.json`]];
+      const { id } = await server.publish(module, 'tictactoe', { tags });
+      return /href="([^"]+)">Read the report/.exec((await server.get(`/rules/${id}`)).body)?.[1] ?? '';
+    };
+    const path = await pathOf(written);
+    const { text } = await server.get(path);
+    expect(report.checks.length).toBeGreaterThan(5);
+    for (const { name, detail } of report.checks) expect(text).toContain(`${name}Passed${detail}`);
+    const edited = (change: object) => JSON.stringify({ ...report, ...change });
+    const others = [
+      [edited({ checks: [{ name: 'x', outcome: 'failed', detail: '<b>no</b>' }] }), 'xFailed<b>no</b>'],
+      [edited({ digest: sha256('other') }), 'about another module'],
+      [edited({ checks: Array(101).fill(report.checks[0]) }), 'not in the form'],
+      ['{', 'not in the form'],
+      [' '.repeat(300_000), 'too long for a page'],
+    ];
+    for (const [bytes, words] of others) expect((await server.get(await pathOf(bytes))).text).toContain(words);
+    await server.withhold('blob', sha256(written));
+    expect(await server.get(path)).toMatchObject({ status: 451, text: expect.stringContaining('withholds this report') });
   });
 
   it('shows commands that work as they stand', async () => {
