@@ -4,7 +4,7 @@ import type { RelayClient } from '../../client/network/relay/client.js';
 import type { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind, SESSION_KINDS } from '../../shared/nostr/kinds.js';
-import { furtherKindsOf, PROFILE_KIND, RATING_KINDS } from '../games/related.js';
+import { furtherKindsOf, RATING_KINDS } from '../games/related.js';
 import { inPortions } from '../selection.js';
 import type { MirrorSettings } from '../settings.js';
 
@@ -51,7 +51,7 @@ export class Inbox {
     // Apart, since a relay for games alone may refuse these kinds. The next pass finds what is missed.
     const kinds = [
       Kind.receipt,
-      PROFILE_KIND,
+      Kind.profile,
       ...RATING_KINDS,
       ...furtherKindsOf(settings.store.log.sessionKinds),
     ];

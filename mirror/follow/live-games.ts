@@ -9,7 +9,7 @@ import { parentOf } from '../../shared/receipt/selection.js';
 import { guardOfHeldGames } from '../games/authority.js';
 import { FOUNDING_KINDS, type GameCopier } from '../games/games.js';
 import { keepWantedPlay, PLAY_KINDS } from '../games/play.js';
-import { copyProfiles, PROFILE_KIND } from '../games/related.js';
+import { copyProfiles } from '../games/related.js';
 import { inPortions } from '../selection.js';
 import { readLacking } from '../source/read.js';
 import { isTimedBy } from '../source/timing.js';
@@ -39,7 +39,7 @@ export async function takeLiveGames(games: GameCopier, events: readonly NostrEve
   const concluded = played(Kind.conclusion).flatMap((event) => parentOf(event) ?? []);
   // Receipts, ratings and events of further kinds name their games, among other things.
   const named = events
-    .filter(({ kind }) => kind !== PROFILE_KIND && !SESSION_KINDS.includes(kind))
+    .filter(({ kind }) => kind !== Kind.profile && !SESSION_KINDS.includes(kind))
     .flatMap((event) => tagValues(event, 'e').filter(isHex64).slice(0, 8));
   for (const ids of inPortions(new Set([...concluded, ...named])))
     await games.updateHeld({ kinds: [Kind.gameSession], ids });
@@ -53,7 +53,7 @@ export async function takeLiveGames(games: GameCopier, events: readonly NostrEve
 
   // Anyone can name a key in a session, but only its owner can move.
   const players = new Set<string>();
-  for (const key of new Set(ofKind(PROFILE_KIND).map(({ pubkey }) => pubkey))) {
+  for (const key of new Set(ofKind(Kind.profile).map(({ pubkey }) => pubkey))) {
     for await (const _ of storedEvents(log, { kinds: [Kind.ply], authors: [key], limit: 1 }))
       players.add(key);
   }

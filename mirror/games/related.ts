@@ -15,7 +15,6 @@ import type { Excuse, Source } from '../source/source.js';
 import { isTimedBy, type Timing } from '../source/timing.js';
 import { holdsAny } from '../store/store.js';
 
-export const PROFILE_KIND = 0;
 /** Sashité's Elo and Glicko-2 ratings. */
 export const RATING_KINDS: readonly number[] = [3426, 3427];
 
@@ -61,7 +60,7 @@ export async function copyRelated(
 export async function copyProfiles(source: Source, players: ReadonlySet<string>): Promise<void> {
   const isKept = (event: NostrEvent): boolean => isSmall(source, event, EACH_PLAYER);
   for (const authors of inPortions(players)) {
-    const filter = { kinds: [PROFILE_KIND], authors };
+    const filter = { kinds: [Kind.profile], authors };
     await readIfAllowed(source, 'relatedEvents', filter, (events) => keep(source, events.filter(isKept)));
   }
 }

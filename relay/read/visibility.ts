@@ -73,13 +73,23 @@ async function* screened<T extends Match>(
  * For a page, which takes many such glances. They are not held against a game's roll, and the heads of withheld events
  * stay in, so that the page can say that it leaves something out.
  */
-export function glance(context: ReadContext, filter: Filter, upTo: number, peer: Peer): AsyncIterable<EventHead[]> {
+export function glance(
+  context: ReadContext,
+  filter: Filter,
+  upTo: number,
+  peer: Peer,
+): AsyncIterable<EventHead[]> {
   const scan = context.log.scan(filter, upTo, peer.address);
   return screened(context, context.losses?.screen(filter, scan) ?? scan, peer, () => false);
 }
 
 /** `scan`, screened for a reader, so that hidden events never use up a limit or add to a count. */
-export function scanVisible(context: ReadContext, filter: Filter, upTo: number, peer: Peer): AsyncIterable<EventHead[]> {
+export function scanVisible(
+  context: ReadContext,
+  filter: Filter,
+  upTo: number,
+  peer: Peer,
+): AsyncIterable<EventHead[]> {
   const pages = whole(context, filter, upTo, context.log.scan(filter, upTo, peer.address), peer.address);
   return screened(context, pages, peer, ({ id }) => context.moderation.isWithheld(id));
 }

@@ -18,7 +18,6 @@ export const MAX_EXAMINED_EVENTS = 20_000;
 const MAX_EXAMINED_BYTES = 16 * 1024 * 1024;
 const MAX_READING_MS = 4000;
 const MAX_NAME_LENGTH = 32;
-export const PROFILE_KIND = 0;
 
 type Position = Pick<EventHead, 'created_at' | 'id'>;
 
@@ -166,7 +165,7 @@ export type Names = ReadonlyMap<string, string>;
 export async function namesOf(visit: Visit, keys: readonly string[]): Promise<Names> {
   const names = new Map<string, string>();
   if (keys.length === 0) return names;
-  const profiles = filterOf({ kinds: [PROFILE_KIND], authors: [...keys] });
+  const profiles = filterOf({ kinds: [Kind.profile], authors: [...keys] });
   for await (const { event } of visibleEvents(visit, profiles)) names.set(event.pubkey, nameIn(event));
   return names;
 }

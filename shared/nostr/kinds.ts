@@ -1,6 +1,7 @@
 // Names the event kinds that we know, and the classes that they fall into.
 
 export const Kind = {
+  profile: 0,
   directMessage: 4,
   deletion: 5,
   repost: 6,

@@ -19,12 +19,19 @@ function claimText({ session, claims }: ListedGame): Html {
   if (claims === 'unread') return html`<span class="muted">See the game</span>`;
   const [one] = claims;
   if (!one) return html`<span class="muted">No claim</span>`;
-  if (!claims.every((claim) => isSameVerdict(claim, one))) return html`<span class="badge warn">Claims differ</span>`;
-  return html`${claimTitle(one, claims.flatMap(({ signer }) => seatOf(session.players, signer) ?? []))}`;
+  if (!claims.every((claim) => isSameVerdict(claim, one)))
+    return html`<span class="badge warn">Claims differ</span>`;
+  return html`${claimTitle(
+    one,
+    claims.flatMap(({ signer }) => seatOf(session.players, signer) ?? []),
+  )}`;
 }
 
 async function gameTable(visit: Visit, games: ListedGame[], rules: string | undefined): Promise<Html> {
-  const names = await namesOf(visit, games.flatMap(({ session }) => Object.values(session.players)));
+  const names = await namesOf(
+    visit,
+    games.flatMap(({ session }) => Object.values(session.players)),
+  );
   const rows = games.map((listed) => {
     const { id, game, players, createdAt } = listed.session;
     return [
@@ -50,7 +57,11 @@ export async function playedUnder(visit: Visit, rules: string): Promise<Html> {
 }
 
 /** A page of games. `ifNone` is shown only when the list is known to be empty. */
-export async function gameList(visit: Visit, { rules, player }: { rules?: string; player?: string }, ifNone: Html): Promise<Html> {
+export async function gameList(
+  visit: Visit,
+  { rules, player }: { rules?: string; player?: string },
+  ifNone: Html,
+): Promise<Html> {
   const listing = await listGames(visit, { rules, player }, PAGE_SIZE, visit.query.get('after'));
   const { events: games, next, hasWithheld, hasDamaged } = listing;
   const cutShort = html`<p class="notice">No game so far. There are older sessions to look through.</p>`;

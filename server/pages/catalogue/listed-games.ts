@@ -7,7 +7,15 @@ import { type NostrEvent, tagValue } from '../../../shared/nostr/event.js';
 import { filterOf, matchesFilter, type WireFilter } from '../../../shared/nostr/filter.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { oldestFirst } from '../../../shared/session/earliest.js';
-import { demandTimingRelay, type FoundedSession, gatherTerms, NoGame, pairingOf, playFilter, rivalFilter } from '../../../shared/session/events.js';
+import {
+  demandTimingRelay,
+  type FoundedSession,
+  gatherTerms,
+  NoGame,
+  pairingOf,
+  playFilter,
+  rivalFilter,
+} from '../../../shared/session/events.js';
 import { type GameSession, readConclusion, readGameSession } from '../../../shared/session/session.js';
 import { tryReading } from '../../../shared/session/sifter.js';
 import { NonConforming, seatOf } from '../../../shared/session/tags.js';
@@ -37,7 +45,10 @@ async function glanceAt<T>(
   read: (event: NostrEvent) => T,
 ): Promise<{ items: T[]; isWhole: boolean }> {
   const heads: EventHead[] = [];
-  for await (const page of visibleHeads(visit, filterOf({ ...wire, authors: undefined, limit: MAX_GLANCED_EVENTS })))
+  for await (const page of visibleHeads(
+    visit,
+    filterOf({ ...wire, authors: undefined, limit: MAX_GLANCED_EVENTS }),
+  ))
     if (heads.push(...page) > MAX_GLANCED_EVENTS) break;
   const few = heads.slice(0, MAX_GLANCED_EVENTS).filter(({ bytes }) => bytes <= MAX_GLANCED_BYTES);
   const filter = filterOf(wire);
@@ -53,7 +64,8 @@ async function glanceAt<T>(
 /** A pairing can name anybody, so each player must have signed for it. */
 async function haveBothSigned(visit: Visit, { session, consenting }: FoundedSession): Promise<boolean> {
   const hasPlayed = async (player: string): Promise<boolean> => {
-    for await (const _ of readerFor(visit).events({ ...playFilter(session), authors: [player], limit: 1 })) return true;
+    for await (const _ of readerFor(visit).events({ ...playFilter(session), authors: [player], limit: 1 }))
+      return true;
     return false;
   };
   for (const player of Object.values(session.players))
@@ -65,14 +77,21 @@ async function haveBothSigned(visit: Visit, { session, consenting }: FoundedSess
 async function claimsOf(visit: Visit, terms: FoundedSession): Promise<ListedGame['claims'] | undefined> {
   const { session, founding } = terms;
   const rivals = await glanceAt(visit, rivalFilter(terms), (event) => readGameSession(event, founding));
-  const stamp = ({ id, createdAt }: GameSession): Pick<EventHead, 'id' | 'created_at'> => ({ id, created_at: createdAt });
+  const stamp = ({ id, createdAt }: GameSession): Pick<EventHead, 'id' | 'created_at'> => ({
+    id,
+    created_at: createdAt,
+  });
   const earlier = rivals.items.filter((rival) => oldestFirst(stamp(rival), stamp(session)) < 0);
   // If that start is the right one, the earlier session counts, and if not, neither does.
   if (earlier.some((rival) => pairingOf(rival) === pairingOf(session) && rival.position === session.position))
     return undefined;
   const rules = await readerFor(visit).find(session.rules);
   if (rules && (rules.kind !== Kind.ruleSystem || tagValue(rules, 'game') !== session.game)) return undefined;
-  if ([rivalFilter(terms), playFilter(session)].some((wire) => visit.parts.moderation.refuseRead(filterOf(wire))))
+  if (
+    [rivalFilter(terms), playFilter(session)].some((wire) =>
+      visit.parts.moderation.refuseRead(filterOf(wire)),
+    )
+  )
     return 'withheld';
   if (earlier.length > 0 || !rivals.isWhole) return 'unread';
   const conclusions = { ...playFilter(session), kinds: [Kind.conclusion] };

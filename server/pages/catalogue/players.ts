@@ -9,7 +9,7 @@ import { Kind } from '../../../shared/nostr/kinds.js';
 import { marked } from '../../../shared/session/tags.js';
 import { pager, person, standingBadge, table, withheldNote } from '../fragments.js';
 import type { Html, Page } from '../layout.js';
-import { Allowance, listPicked, nameIn, namesOf, newestMatch, PROFILE_KIND, parseCursor } from '../reading.js';
+import { Allowance, listPicked, nameIn, namesOf, newestMatch, parseCursor } from '../reading.js';
 import { link, PageRefusal, type Visit } from '../visit.js';
 import { shortKey, timeText } from '../wording.js';
 import { gameList, playedUnder } from './game-table.js';
@@ -21,14 +21,18 @@ const PAGE_SIZE = 30;
 
 export async function playerPage(visit: Visit, reference: string): Promise<Page> {
   const player = publicKeyIn(reference);
-  if (player === undefined) throw new PageRefusal(404, 'Not a key', 'A player’s key is 64 hex characters or an npub.');
+  if (player === undefined)
+    throw new PageRefusal(404, 'Not a key', 'A player’s key is 64 hex characters or an npub.');
   const rules = readRules(visit.query);
   const name = (await namesOf(visit, [player])).get(player);
   const hasPublished = await newestMatch(visit, { kinds: [Kind.ruleSystem], authors: [player] });
   const actions = [
-    hasPublished && html`<a class="button" href="${link(visit, '/', { publisher: player })}">Rule Systems of this key</a>${standingBadge(visit, player)}`,
+    hasPublished &&
+      html`<a class="button" href="${link(visit, '/', { publisher: player })}">Rule Systems of this key</a>${standingBadge(visit, player)}`,
   ].filter(Boolean);
-  const narrowing = rules && html`<p>${await playedUnder(visit, rules)} <a href="${link(visit, `/players/${player}`)}">Show all of this player’s games</a></p>`;
+  const narrowing =
+    rules &&
+    html`<p>${await playedUnder(visit, rules)} <a href="${link(visit, `/players/${player}`)}">Show all of this player’s games</a></p>`;
   const ifNone = html`<p class="notice">No games of this player${rules && ' under these rules'} are kept here.</p>`;
   const body = html`<div class="heading"><h1 dir="auto">${name || 'A player without a name'}</h1>
 <p class="lead"><code>${npubEncode(player)}</code></p>
@@ -59,7 +63,10 @@ async function matchTable(visit: Visit, keys: string[], rules: string | undefine
     .toSorted((a, b) => rank(b) - rank(a))
     .map((key) => {
       const time = times.get(key);
-      const last = typeof time === 'number' ? html`<time>${timeText(time, 'day')}</time>` : html`<span class="muted">${time && 'None here'}</span>`;
+      const last =
+        typeof time === 'number'
+          ? html`<time>${timeText(time, 'day')}</time>`
+          : html`<span class="muted">${time && 'None here'}</span>`;
       return [person(visit, key, names, rules), last];
     });
   return html`<div class="matches">${table('Players', ['Player', 'Last game'], rows)}</div>`;
@@ -69,17 +76,23 @@ async function matchTable(visit: Visit, keys: string[], rules: string | undefine
 export async function playerMatches(visit: Visit, sought: string, rules: string | undefined): Promise<Html> {
   const words = wordsIn(sought);
   // A player without a profile is known only from a session, and only by key.
-  const kinds = words.every(mayStartId) ? [PROFILE_KIND, Kind.gameSession] : [PROFILE_KIND];
+  const kinds = words.every(mayStartId) ? [Kind.profile, Kind.gameSession] : [Kind.profile];
   const seen = new Set<string>();
   const pick = (event: NostrEvent): string[] | undefined => {
-    const isProfile = event.kind === PROFILE_KIND;
+    const isProfile = event.kind === Kind.profile;
     const named = isProfile ? [event.pubkey] : marked(event, 'p', 'player').slice(0, 2).filter(isHex64);
     const name = isProfile ? nameIn(event) : '';
     const keys = named.filter((key) => !seen.has(key) && unmatchedWords(words, name, key).length === 0);
     for (const key of keys) seen.add(key);
     return keys.length > 0 ? keys : undefined;
   };
-  const found = await listPicked(visit, filterOf({ kinds }), PAGE_SIZE, pick, parseCursor(visit.query.get('after')));
+  const found = await listPicked(
+    visit,
+    filterOf({ kinds }),
+    PAGE_SIZE,
+    pick,
+    parseCursor(visit.query.get('after')),
+  );
   const none =
     found.next === undefined
       ? html`<section class="card empty"><h2>No ${visit.query.has('after') ? 'further ' : ''}player found</h2>

@@ -32,17 +32,28 @@ const SHOWN = v.object({
 });
 
 function badge(outcome: CheckOutcome): Html {
-  const [tone, word] = { passed: ['good', 'Passed'], failed: ['bad', 'Failed'], unknown: ['warn', 'Not checked'] }[outcome];
+  const [tone, word] = {
+    passed: ['good', 'Passed'],
+    failed: ['bad', 'Failed'],
+    unknown: ['warn', 'Not checked'],
+  }[outcome];
   return html`<span class="badge ${tone}">${word}</span>`;
 }
 
 function findings(bytes: Uint8Array | undefined, module: string): Html {
-  if (!bytes) return html`<p class="notice">It is over ${formatBytes(MAX_SHOWN_BYTES)}, which is too long for a page.</p>`;
+  if (!bytes)
+    return html`<p class="notice">It is over ${formatBytes(MAX_SHOWN_BYTES)}, which is too long for a page.</p>`;
   const parsed = v.safeParse(SHOWN, parseJson(new TextDecoder().decode(bytes)), { abortEarly: true });
-  if (!parsed.success) return html`<p class="notice warn">It is not in the form that <code>rulekeep inspect</code> writes.</p>`;
+  if (!parsed.success)
+    return html`<p class="notice warn">It is not in the form that <code>rulekeep inspect</code> writes.</p>`;
   const { status, digest, engines, games, plies, checks, vectors } = parsed.output;
-  if (digest !== module) return html`<p class="notice bad">It is about another module than this Rule System names.</p>`;
-  const checkRows = checks.map(({ name, outcome, detail }) => [printable(name, 64), badge(outcome), printable(detail)]);
+  if (digest !== module)
+    return html`<p class="notice bad">It is about another module than this Rule System names.</p>`;
+  const checkRows = checks.map(({ name, outcome, detail }) => [
+    printable(name, 64),
+    badge(outcome),
+    printable(detail),
+  ]);
   const vectorRows = vectors.map((file) => [printable(file.name, 64), `${file.passed} of ${file.vectors}`]);
   return html`<p>${badge(status)} ${counted(games, 'game')} and ${counted(plies, 'move')} were played, on ${printable(engines.join(', '))}.</p>
 <div class="report">${table('Checks', ['Check', 'Outcome', 'Detail'], checkRows)}</div>

@@ -57,7 +57,12 @@ ${fact('Named addresses', urls.length > 0 ? places : undefined)}
 }
 
 /** `page` is where it is read, if not as the blob that it is. */
-async function documentText(visit: Visit, what: string, document: RuleSystem['spec'], page?: string): Promise<Html | undefined> {
+async function documentText(
+  visit: Visit,
+  what: string,
+  document: RuleSystem['spec'],
+  page?: string,
+): Promise<Html | undefined> {
   if (!document) return undefined;
   const { digest, url } = document;
   const holding = await holdingOf(visit, digest, true);

@@ -55,7 +55,8 @@ function filters(
 ): Html {
   const options = (field: keyof Narrowing, values: string[], show: (value: string) => string): Html[] =>
     values.map(
-      (value) => html`<option value="${value}"${chosen[field] === value ? ' selected' : ''}>${show(value)}</option>`,
+      (value) =>
+        html`<option value="${value}"${chosen[field] === value ? ' selected' : ''}>${show(value)}</option>`,
     );
   const menu = (field: keyof Narrowing, items: Html[]): Html | string =>
     items.length === 0
@@ -114,13 +115,7 @@ async function listing(visit: Visit, chosen: Narrowing): Promise<Html> {
     '#x': one(module),
     '#game': one(game),
   });
-  const found = await listRanked(
-    visit,
-    filter,
-    PAGE_SIZE,
-    searchFor(visit, q),
-    visit.query.get('after'),
-  );
+  const found = await listRanked(visit, filter, PAGE_SIZE, searchFor(visit, q), visit.query.get('after'));
   const choices = await choicesOf(visit, chosen);
   const { events, next } = found;
   const isNarrowed = Object.values(chosen).some(Boolean) || visit.query.has('after');

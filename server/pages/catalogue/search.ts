@@ -46,14 +46,21 @@ export function mayStartId(word: Word): boolean {
 }
 
 /** The words that are not in the text, and start neither the key nor one of the ids. */
-export function unmatchedWords(words: readonly Word[], text: string, pubkey: string, ...ids: string[]): Word[] {
+export function unmatchedWords(
+  words: readonly Word[],
+  text: string,
+  pubkey: string,
+  ...ids: string[]
+): Word[] {
   const plain = folded(text);
   return words.filter((word) => {
     const joined = word.join('');
     // So `tic-tac-toe` finds itself, `tictactoe` and `tic tac toe`.
     if (plain.includes(joined) || plain.includes(word.join(' '))) return false;
     if (!mayStartId(word)) return true;
-    return !(joined.startsWith('n') ? [npubEncode(pubkey)] : [pubkey, ...ids]).some((id) => id.startsWith(joined));
+    return !(joined.startsWith('n') ? [npubEncode(pubkey)] : [pubkey, ...ids]).some((id) =>
+      id.startsWith(joined),
+    );
   });
 }
 
@@ -69,7 +76,9 @@ export function searchFor(visit: Visit, search: string = ''): (event: NostrEvent
     // Nearly every ABI's name holds the word "sanki", so only the whole name counts.
     const wholes = [`game:${game}`, abi].map(folded);
     const text = [...labelAndNotes(ruleSystem), game].join('\n');
-    const left = unmatchedWords(words, text, pubkey, id, digest).filter((word) => !wholes.includes(word.join('')));
+    const left = unmatchedWords(words, text, pubkey, id, digest).filter(
+      (word) => !wholes.includes(word.join('')),
+    );
     if (left.length === 0) return true;
     if (!names.has(pubkey)) names.set(pubkey, (await namesOf(visit, [pubkey])).get(pubkey) ?? '');
     return unmatchedWords(left, names.get(pubkey) ?? '', pubkey).length === 0;

@@ -5,7 +5,7 @@ import { isHex64 } from '../../../shared/hex.js';
 import { parseEventReference, parsePublicKey } from '../../../shared/nostr/identifiers.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { isIdentifier } from '../../../shared/session/tags.js';
-import { newestMatch, PROFILE_KIND } from '../reading.js';
+import { newestMatch } from '../reading.js';
 import { link, PageRefusal, type Visit } from '../visit.js';
 
 /** How the list of Rule Systems is narrowed, by the names of its query. */
@@ -80,6 +80,6 @@ export async function placeOfIdentifier(visit: Visit, text: string): Promise<str
   if (await newestMatch(visit, { kinds, authors: [publisher] })) return link(visit, '/', { publisher });
   const isKnown =
     (await newestMatch(visit, { kinds: [Kind.gameSession], '#p': [publisher] })) ??
-    (await newestMatch(visit, { kinds: [PROFILE_KIND], authors: [publisher] }));
+    (await newestMatch(visit, { kinds: [Kind.profile], authors: [publisher] }));
   return isKnown && link(visit, `/players/${publisher}`);
 }

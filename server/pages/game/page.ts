@@ -74,7 +74,7 @@ function termsCard(visit: Visit, session: GameSession, names: Names): Html {
   const players = SEATS.map((seat) => {
     const pubkey = session.players[seat];
     const name = names.get(pubkey);
-    const who = html`${name && html`<div><bdi>${name}</bdi></div>`}<code>${npubEncode(pubkey)}</code>`;
+    const who = html`<a class="person" href="${link(visit, `/players/${pubkey}`)}">${name && html`<div><bdi>${name}</bdi></div>`}<code>${npubEncode(pubkey)}</code></a>`;
     return fact(`${SEAT_NAMES[seat]} player, ${session.variants[seat]}`, who);
   });
   const timing = 'relay' in session.timing ? session.timing.relay : session.timing.timestamper;
@@ -117,7 +117,8 @@ export async function gamePage(visit: Visit, id: string): Promise<Page> {
   const moves = await moveSection(visit, session);
   const { first, second } = session.players;
   const names = await namesOf(visit, [first, second]);
-  const nameOf = (pubkey: string): string => names.get(pubkey) || shortKey(pubkey);
+  const nameOf = (pubkey: string): Html =>
+    html`<a class="person" href="${link(visit, `/players/${pubkey}`)}"><bdi>${names.get(pubkey) || shortKey(pubkey)}</bdi></a>`;
   const rules = record.rules
     ? html`<a href="${link(visit, `/rules/${session.rules}`)}"><bdi>${labelOf(record.rules)}</bdi></a>`
     : html`<code>${shortHex(session.rules)}</code>, which this server does not hold`;
@@ -131,7 +132,7 @@ export async function gamePage(visit: Visit, id: string): Promise<Page> {
   const body = html`<div id="game" class="game-view" data-game="${JSON.stringify(data)}"></div>
 <div class="stated"><div class="heading">
 <div class="row"><a class="game" href="${link(visit, '/', { game: session.game })}">${session.game}</a></div>
-<h1><bdi>${nameOf(first)}</bdi> <span class="versus">against</span> <bdi>${nameOf(second)}</bdi></h1>
+<h1>${nameOf(first)} <span class="versus">against</span> ${nameOf(second)}</h1>
 <p class="lead">Began <time>${timeText(session.start)}</time></p></div>
 <noscript><p class="notice">The board and the checks need JavaScript. The command below makes the same checks.</p></noscript>
 <div class="halves">${conclusions}${termsCard(visit, session, names)}</div></div>

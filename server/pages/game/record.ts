@@ -9,12 +9,7 @@ import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../../../shared/nostr/filter.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { receiptFilter } from '../../../shared/receipt/format.js';
-import {
-  demandTimingRelay,
-  NoGame,
-  playFilter,
-  rivalFilter,
-} from '../../../shared/session/events.js';
+import { demandTimingRelay, NoGame, playFilter, rivalFilter } from '../../../shared/session/events.js';
 import { type GameSession, readConclusion, readPly } from '../../../shared/session/session.js';
 import { Sifter } from '../../../shared/session/sifter.js';
 import { Damaged, sourceOver } from '../../../shared/session/source.js';

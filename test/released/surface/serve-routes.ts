@@ -92,7 +92,9 @@ async function expectCatalogue(client: TestClient, httpUrl: string, module: Buff
     expect.soft(await page(`/games?${query}`), query).not.toContain(`/games/${session.id}`);
   }
   expect.soft(await page(`/players/${session.pubkey}`)).toContain(`/games/${session.id}`);
-  expect.soft(await expectRoute(httpUrl, `GET /rules/${rules.id}/report`, 404, 'text/html')).toContain('No report');
+  expect
+    .soft(await expectRoute(httpUrl, `GET /rules/${rules.id}/report`, 404, 'text/html'))
+    .toContain('No report');
   await page(`/games/${session.id}/game.html`);
   await expectRoute(httpUrl, 'HEAD /', 200);
   const event = await expectRoute(httpUrl, `GET /rules/${rules.id}/event.json`, 200, 'application/json');

@@ -10,6 +10,13 @@ export interface PlayerLabel {
   name: string;
   /** Shown after the seat, such as the variant and the key. */
   about: readonly string[];
+  /** The address of the player's page. A saved file has none. */
+  page?: string;
+}
+
+export function nameElement({ name, page }: PlayerLabel): HTMLElement {
+  const text = element('bdi', '', name);
+  return page ? Object.assign(element('a', 'person', text), { href: page }) : text;
 }
 
 export class PlayerBar {
@@ -21,13 +28,13 @@ export class PlayerBar {
 
   constructor(
     private readonly seat: Seat,
-    { name, about }: PlayerLabel,
+    label: PlayerLabel,
   ) {
     const who = element(
       'div',
       'who',
-      element('strong', '', element('bdi', '', name), this.score),
-      element('span', '', [SEAT_NAMES[seat], ...about].join(' · ')),
+      element('strong', '', nameElement(label), this.score),
+      element('span', '', [SEAT_NAMES[seat], ...label.about].join(' · ')),
     );
     this.element = element('div', `player ${seat}`, element('span', 'side'), who, this.hand, this.clock);
     this.clock.setAttribute('role', 'timer');

@@ -8,7 +8,7 @@ import type { SessionEvents } from '../../../../shared/session/events.js';
 import type { CheckedConclusion, Replay } from '../../../../shared/session/replay.js';
 import type { GameSession } from '../../../../shared/session/session.js';
 import { type BySeat, SEATS, seatOf } from '../../../../shared/session/tags.js';
-import type { PlayerLabel } from '../../board/browser/player-bar.js';
+import { nameElement, type PlayerLabel } from '../../board/browser/player-bar.js';
 import { plainMove } from '../../board/moves.js';
 import { element } from '../../browser/dom.js';
 import { checkItem } from '../../browser/steps.js';
@@ -20,10 +20,15 @@ const MAX_SHOWN_UNPLAYED = 200;
 /** By public key. Anyone can take any name, so the key is always shown beside it. */
 export type PlayerNames = Readonly<Record<string, string>>;
 
-export function playersOf({ players, variants }: GameSession, names: PlayerNames): BySeat<PlayerLabel> {
+export function playersOf(
+  { players, variants }: GameSession,
+  names: PlayerNames,
+  pages?: string,
+): BySeat<PlayerLabel> {
   const player = (seat: Seat): PlayerLabel => {
     const [name, key] = [names[players[seat]], shortKey(players[seat])];
-    return name ? { name, about: [variants[seat], key] } : { name: key, about: [variants[seat]] };
+    const page = pages && `${pages}${players[seat]}`;
+    return name ? { name, about: [variants[seat], key], page } : { name: key, about: [variants[seat]], page };
   };
   return { first: player('first'), second: player('second') };
 }
@@ -32,7 +37,7 @@ export function titleOf(session: GameSession, { first, second }: BySeat<PlayerLa
   const versus = element('span', 'versus', 'against');
   const when = ` · ${timeControlText(session.timeControl)} · ${timeText(session.start, 'day')}`;
   return [
-    element('h1', '', element('bdi', '', first.name), ' ', versus, ' ', element('bdi', '', second.name)),
+    element('h1', '', nameElement(first), ' ', versus, ' ', nameElement(second)),
     element('p', 'muted', element('span', 'game', session.game), when),
   ];
 }

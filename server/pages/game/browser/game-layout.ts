@@ -54,6 +54,7 @@ export class GameLayout {
   constructor(
     private readonly root: HTMLElement,
     private readonly names: PlayerNames,
+    private readonly playerPages: string | undefined,
     { onAsked, onNamed }: ReaderActions,
   ) {
     const invitation = 'Have the module? Choose its file; it stays on your device.';
@@ -98,7 +99,7 @@ export class GameLayout {
   introduce(events: SessionEvents): void {
     if (this.board) return;
     const { session } = events;
-    const players = playersOf(session, this.names);
+    const players = playersOf(session, this.names, this.playerPages);
     const onShown = (index: number, isChosen: boolean): void => {
       if (isChosen) this.link(index);
     };

@@ -32,6 +32,7 @@ if (isHex64(session)) {
     module: downloadModule,
     sandbox: BROWSER_SANDBOX,
     names,
+    playerPages: '../players/',
     trust,
     mayRun,
     isLive: isTimedHere,

@@ -21,6 +21,8 @@ export interface GameToShow {
   module(digest: string): Promise<Uint8Array>;
   sandbox: Sandbox;
   names?: PlayerNames;
+  /** The address that a key is added to, for its player's page. */
+  playerPages?: string;
   /** What the server of this page knows. A saved file has none. */
   trust?: Trust;
   /** The events are fresh, and new ones will be passed to `add`. */
@@ -52,7 +54,7 @@ export class ShownGame {
     root: HTMLElement,
     private readonly game: GameToShow,
   ) {
-    this.layout = new GameLayout(root, game.names ?? {}, {
+    this.layout = new GameLayout(root, game.names ?? {}, game.playerPages, {
       onAsked: () => {
         this.hasConsent = true;
         this.layout.say(CHECKING);

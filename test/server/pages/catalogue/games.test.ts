@@ -6,7 +6,15 @@ import { shortKey } from '../../../../server/pages/wording.js';
 import { newestFirst } from '../../../../shared/nostr/event.js';
 import { draftPly } from '../../../../shared/session/drafts.js';
 import { account, ruleSystem, ruleSystemTags, sha256, sign } from '../../../support/events.js';
-import { addTags, PLAYERS, pairedGame, replaceTags, signedGame, variations, verdictOf } from '../../../support/game.js';
+import {
+  addTags,
+  PLAYERS,
+  pairedGame,
+  replaceTags,
+  signedGame,
+  variations,
+  verdictOf,
+} from '../../../support/game.js';
 import { idsOf } from '../../../support/socket.js';
 import { catalogueServer, junk, listedIds, nextPath, PUBLISHER, textOf } from '../support.js';
 
@@ -26,7 +34,8 @@ describe('a list of games', () => {
     const server = await catalogueServer();
     const [go, note] = [rulesOf('go'), sign(OTHER)];
     const games = [gameAt(50, { rules: rules.id }), gameAt(4)];
-    const stamped = (draft) => addTags(['p', OTHER.pubkey, '', 'timestamper'])(replaceTags('timing_relay')(draft));
+    const stamped = (draft) =>
+      addTags(['p', OTHER.pubkey, '', 'timestamper'])(replaceTags('timing_relay')(draft));
     const noGames = [
       gameAt(6, { rules: go.id }),
       gameAt(7, { rules: note.id }),
@@ -34,8 +43,18 @@ describe('a list of games', () => {
     ];
     const unfounded = gameAt(9, { rules: rules.id }).session;
     const malformed = sign(OTHER, { kind: 3422, created_at: 2 ** 48 - 1 });
-    await server.keep([rules, go, note, ...[...games, ...noGames].flatMap(({ events }) => events), unfounded, malformed]);
-    expect(listedIds((await server.get('/games')).body, 'games')).toEqual([games[0].session.id, games[1].session.id]);
+    await server.keep([
+      rules,
+      go,
+      note,
+      ...[...games, ...noGames].flatMap(({ events }) => events),
+      unfounded,
+      malformed,
+    ]);
+    expect(listedIds((await server.get('/games')).body, 'games')).toEqual([
+      games[0].session.id,
+      games[1].session.id,
+    ]);
     const narrowed = await server.get(`/games?rules=${rules.id}`);
     expect(listedIds(narrowed.body, 'games')).toEqual([games[0].session.id]);
     expect(narrowed.text).toContain('Played under Three in a row');
@@ -67,7 +86,8 @@ describe('a list of games', () => {
   it('holds no pairing under a player who has signed nothing for it', async () => {
     const server = await catalogueServer();
     const { session, events } = pairedGame();
-    const listed = async () => listedIds((await server.get(`/games?player=${PLAYERS.second.pubkey}`)).body, 'games');
+    const listed = async () =>
+      listedIds((await server.get(`/games?player=${PLAYERS.second.pubkey}`)).body, 'games');
     await server.keep([...events.filter(({ pubkey }) => pubkey !== PLAYERS.second.pubkey), session]);
     expect(await listed()).toEqual([]);
     await server.keep([
@@ -83,16 +103,49 @@ describe('a list of games', () => {
       ['No claim', []],
       ['First player claims a win with a line', [['first', won]]],
       ['Second player claims a win for the first player with a line', [['second', won]]],
-      ['Second player claims a win on time', [['second', lie], ['second', lie]]],
-      ['Both claim a win for the first player with a line', [['first', won], ['second', won]]],
-      ['Both claim a draw by agreement', [['first', draw], ['second', draw]]],
-      ['Claims differ', [['second', lie], ['first', won]]],
-      ['Claims differ', [['first', won], ['second', lie]]],
+      [
+        'Second player claims a win on time',
+        [
+          ['second', lie],
+          ['second', lie],
+        ],
+      ],
+      [
+        'Both claim a win for the first player with a line',
+        [
+          ['first', won],
+          ['second', won],
+        ],
+      ],
+      [
+        'Both claim a draw by agreement',
+        [
+          ['first', draw],
+          ['second', draw],
+        ],
+      ],
+      [
+        'Claims differ',
+        [
+          ['second', lie],
+          ['first', won],
+        ],
+      ],
+      [
+        'Claims differ',
+        [
+          ['first', won],
+          ['second', lie],
+        ],
+      ],
       ['See the game', [['first', won], ...Array(10).fill(['second', lie])]],
     ];
     for (const [index, [, claims]] of cases.entries()) {
       const game = gameAt(100 - index, { verdict: null });
-      await server.keep([...game.events, ...claims.map(([seat, claim], at) => game.conclude(seat, claim, 200 + at))]);
+      await server.keep([
+        ...game.events,
+        ...claims.map(([seat, claim], at) => game.conclude(seat, claim, 200 + at)),
+      ]);
     }
     expect(claimsIn((await server.get('/games')).body)).toEqual(cases.map(([words]) => words));
   });
@@ -118,7 +171,7 @@ describe('a list of games', () => {
     const server = await catalogueServer();
     const { events, challenge } = gameAt(10);
     await server.keep(events);
-    const { log, } = server.backend.stores;
+    const { log } = server.backend.stores;
     const scan = log.scan.bind(log);
     vi.spyOn(log, 'scan').mockImplementation((filter, ...rest) => {
       if (filter.ids?.has(challenge.id)) throw new DamagedEvent(1);
@@ -151,7 +204,9 @@ describe('a player', () => {
       expect(keysIn((await server.get(path)).body), path).toContain(alice.pubkey);
     for (const path of ['/', `/rules/${rules.id}`])
       expect(keysIn((await server.get(path)).body), path).toEqual([PUBLISHER.pubkey]);
-    expect((await server.get(`/players/${PUBLISHER.pubkey}`)).body).toContain(`/?publisher=${PUBLISHER.pubkey}`);
+    expect((await server.get(`/players/${PUBLISHER.pubkey}`)).body).toContain(
+      `/?publisher=${PUBLISHER.pubkey}`,
+    );
   });
 
   it('has older games on further pages', async () => {
@@ -166,7 +221,8 @@ describe('a player', () => {
   it('is found by name or short key, beside each namesake', async () => {
     const server = await catalogueServer();
     await server.keep([...gameAt(86_400).events, profile(alice, 'Alice O’Hara'), profile(OTHER, 'Alicé', 2)]);
-    const find = async (player: string) => (await server.get(`/games?${new URLSearchParams({ player })}`)).body;
+    const find = async (player: string) =>
+      (await server.get(`/games?${new URLSearchParams({ player })}`)).body;
     expect(rowsIn(await find('alice'))).toEqual([
       [`Alice O’Hara ${shortKey(alice.pubkey)}`, '1970-01-02'],
       [`Alicé ${shortKey(OTHER.pubkey)}`, 'None here'],
@@ -187,7 +243,11 @@ describe('a player', () => {
 
   it('is found behind a flood of profiles, a bounded part at a time', async () => {
     const server = await catalogueServer();
-    const flood = junk(MAX_EXAMINED_EVENTS + 10, () => ({ kind: 0, tags: [], content: '{"name":"Mallory"}' }));
+    const flood = junk(MAX_EXAMINED_EVENTS + 10, () => ({
+      kind: 0,
+      tags: [],
+      content: '{"name":"Mallory"}',
+    }));
     await server.keep([profile(alice, 'Alice'), ...flood]);
     let page = await server.get('/games?player=alice');
     expect(page.text).toContain('No match so far');

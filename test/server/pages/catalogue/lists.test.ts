@@ -104,7 +104,8 @@ it('says that something is withheld, where a list would else pass for empty or w
   const server = await catalogueServer();
   await server.keep([go]);
   await server.withhold('event', go.id);
-  const notices = async (path: string) => (await server.get(path)).text.match(/operator withholds|No Rule Systems yet/g);
+  const notices = async (path: string) =>
+    (await server.get(path)).text.match(/operator withholds|No Rule Systems yet/g);
   for (const path of ['/', '/?q=stones', `/?publisher=${go.pubkey}`, `/?q=${sha256('go')}`])
     expect(await notices(path), path).toEqual(['operator withholds']);
   await server.keep([slow]);
@@ -189,7 +190,8 @@ it("under a flood, offers the operator's publishers first, and lets a search go 
   await server.keep([go, slow, ...junk(MAX_EXAMINED_EVENTS + 10, () => ({ created_at: 1000 }))]);
   const { body } = await server.get('/');
   expect(/All games<\/option><option value="(\w+)/.exec(body)?.[1]).toBe('go');
-  const [, named = ''] = /All publishers<\/option><optgroup label="Named by the operator">(.*?)<\/optgroup>/.exec(body) ?? [];
+  const [, named = ''] =
+    /All publishers<\/option><optgroup label="Named by the operator">(.*?)<\/optgroup>/.exec(body) ?? [];
   expect(named.match(/[0-9a-f]{64}/g)).toEqual([PUBLISHER.pubkey]);
   expect(listedIds(body)[0]).toBe(go.id);
 

@@ -72,9 +72,13 @@ describe('the page of a Rule System', () => {
       ['{', 'not in the form'],
       [' '.repeat(300_000), 'too long for a page'],
     ];
-    for (const [bytes, words] of others) expect((await server.get(await pathOf(bytes))).text).toContain(words);
+    for (const [bytes, words] of others)
+      expect((await server.get(await pathOf(bytes))).text).toContain(words);
     await server.withhold('blob', sha256(written));
-    expect(await server.get(path)).toMatchObject({ status: 451, text: expect.stringContaining('withholds this report') });
+    expect(await server.get(path)).toMatchObject({
+      status: 451,
+      text: expect.stringContaining('withholds this report'),
+    });
   });
 
   it('shows commands that work as they stand', async () => {
