@@ -50,13 +50,12 @@ function findings(bytes: Uint8Array | undefined, module: string): Html {
   if (digest !== module)
     return html`<p class="notice bad">It is about another module than this Rule System names.</p>`;
   const checkRows = checks.map(({ name, outcome, detail }) => [
-    printable(name, 64),
+    html`<strong>${printable(name, 64)}</strong>: ${printable(detail)}`,
     badge(outcome),
-    printable(detail),
   ]);
   const vectorRows = vectors.map((file) => [printable(file.name, 64), `${file.passed} of ${file.vectors}`]);
   return html`<p>${badge(status)} ${counted(games, 'game')} and ${counted(plies, 'move')} were played, on ${printable(engines.join(', '))}.</p>
-<div class="report">${table('Checks', ['Check', 'Outcome', 'Detail'], checkRows)}</div>
+${table('Checks', ['Check', 'Outcome'], checkRows)}
 ${vectors.length > 0 ? table('Test vectors', ['Test vectors', 'Passed'], vectorRows) : ''}`;
 }
 

@@ -152,8 +152,8 @@ export async function ruleSystemPage(visit: Visit, id: string): Promise<Page> {
   const body = html`<div class="heading">
 <div class="row"><a class="game" href="${link(visit, '/', { game })}">${game}</a>${holdingBadge(holding)}</div>
 <h1 dir="auto" data-claim="label">${label}</h1>
-<p class="lead">Published by ${person(visit, event.pubkey, names)}${standingBadge(visit, event.pubkey)}
-· <a href="${link(visit, '/games', { rules: id })}">Games under these rules</a></p>
+<p class="lead">Published by ${person(visit, event.pubkey, names)}${standingBadge(visit, event.pubkey)}</p>
+<p class="row"><a class="button" href="${link(visit, '/games', { rules: id })}">Games under these rules</a></p>
 </div>
 <div class="columns"><div class="stack">
 ${revisionNotice(visit, revisions)}

@@ -15,8 +15,7 @@ export interface PlayerLabel {
 }
 
 export function nameElement({ name, page }: PlayerLabel): HTMLElement {
-  const text = element('bdi', '', name);
-  return page ? Object.assign(element('a', 'person', text), { href: page }) : text;
+  return element('bdi', '', page ? Object.assign(element('a', 'person', name), { href: page }) : name);
 }
 
 export class PlayerBar {

@@ -87,7 +87,9 @@ export class GameLayout {
     return this.chooser.files?.[0];
   }
 
+  /** A file that failed is dropped, so that the next run asks the server again. */
   offerOwnModule(): void {
+    this.chooser.value = '';
     this.offer.hidden = false;
   }
 

@@ -123,6 +123,21 @@ describeInBrowser('the pages in a browser', (openPage) => {
     expect(shortfalls).toEqual([0, 0]);
   });
 
+  it('lead from a name beside the board to its player, and drop a wrong module there too', async () => {
+    const server = await catalogueServer({ only: 'relay' });
+    const { events, session } = signedGame({ rules: (await server.publishExample()).id });
+    await server.keep(events);
+    const page = await openPage(`${server.httpUrl}/games/${session.id}`);
+    await page.locator('#check').click();
+    const chooser = page.locator('#own-module input');
+    await chooser.waitFor();
+    await chooser.setInputFiles({ name: 'm.wasm', mimeType: '', buffer: Buffer.from('wrong') });
+    await page.locator('#checks').getByText('your file has another digest').waitFor();
+    expect(await chooser.inputValue()).toBe('');
+    await page.locator('.player.second a').click();
+    await page.waitForURL(`${server.httpUrl}/players/${PLAYERS.second.pubkey}`);
+  });
+
   it('would not run markup or an uploaded script that got past the escaping', async () => {
     const server = await catalogueServer();
     const script = Buffer.from('document.title = "ran"');

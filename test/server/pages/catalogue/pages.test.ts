@@ -63,10 +63,10 @@ describe('the page of a Rule System', () => {
     const path = await pathOf(written);
     const { text } = await server.get(path);
     expect(report.checks.length).toBeGreaterThan(5);
-    for (const { name, detail } of report.checks) expect(text).toContain(`${name}Passed${detail}`);
+    for (const { name, detail } of report.checks) expect(text).toContain(`${name}: ${detail}Passed`);
     const edited = (change: object) => JSON.stringify({ ...report, ...change });
     const others = [
-      [edited({ checks: [{ name: 'x', outcome: 'failed', detail: '<b>no</b>' }] }), 'xFailed<b>no</b>'],
+      [edited({ checks: [{ name: 'x', outcome: 'failed', detail: '<b>no</b>' }] }), 'x: <b>no</b>Failed'],
       [edited({ digest: sha256('other') }), 'about another module'],
       [edited({ checks: Array(101).fill(report.checks[0]) }), 'not in the form'],
       ['{', 'not in the form'],
