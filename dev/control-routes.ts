@@ -108,7 +108,7 @@ export function controlRoutes(dev: Dev, backend: () => SwappableBackend): Extens
       return error === undefined ? next() : json({ error }, 403, { ...HEADERS, 'X-Reason': error });
     });
     app.on('GET', ['/dev', '/dev/'], async () => (await import('./page.js')).devPage(parts, dev));
-    app.get('/dev/play', async () => (await import('./play-page.js')).playPage(parts, dev));
+    app.get('/dev/play', async () => (await import('./play-page.js')).devPlayPage(parts, dev));
     app.get('/dev/state', ({ json }) => json({ ...describeDev(dev), ...state() }, 200, HEADERS));
     app.get('/dev/log', ({ req, json }) => {
       const after = req.query('after') ?? '0';

@@ -114,6 +114,8 @@ async function assemble(options: DevOptions, scratch: string, closers: Closers):
       publishers: ['any'],
       sessionKinds: options.sessionKinds,
       identity: { name: DEV_NAME },
+      // Its own has the opponent at hand.
+      play: false,
       navigation: [
         { path: '/dev/play', label: 'Play' },
         { path: '/dev', label: 'Dev' },

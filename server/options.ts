@@ -26,6 +26,8 @@ export interface ServerOptions extends StoreLocation, LogOptions {
   kinds?: readonly number[];
   /** Runs one half alone. */
   only?: 'relay' | 'blossom';
+  /** `false` turns off the page on which people play. */
+  play?: boolean;
   /** The addresses or CIDR ranges of proxies whose `X-Forwarded-For` is believed. */
   trustProxy?: readonly string[];
   /** Lets mirroring fetch from private and loopback addresses that the operator has not named. */

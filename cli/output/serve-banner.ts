@@ -3,6 +3,7 @@
 import { isAbsolute, relative, resolve } from 'node:path';
 import { npubEncode } from 'nostr-tools/nip19';
 import { EXAMPLE_MODULE_PATH } from '../../client/rules/example-game.js';
+import { offersPlay } from '../../server/pages/paths.js';
 import type { BackendOptions, BackendParts } from '../../server/parts.js';
 import { VERSION } from '../../server/version.js';
 import { shellWord } from '../../shared/printable.js';
@@ -55,6 +56,7 @@ export function serveBanner(parts: BackendParts, keyFile: string | undefined): s
     ['relay', options.only !== 'blossom' && `${urls.local.relay} (${stores.log.role} role)`],
     ['blossom', options.only !== 'relay' && urls.local.http],
     ['public', urls.public?.http],
+    ['play', offersPlay(parts) && `${(urls.public ?? urls.local).http}/play`],
     ['events in', stores.description.events],
     ['blobs in', stores.description.blobs],
     ['receipts', options.only !== 'blossom' && key && `signed by ${npubEncode(key)}`],

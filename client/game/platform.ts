@@ -17,6 +17,8 @@ export interface Platform extends Network {
   /** The address may come from a stranger's event, so it must not lead to a private one, but for the relay's. */
   download(url: string, relay: string, signal: AbortSignal): Promise<Uint8Array>;
   cache?: RulesCache;
+  /** Throws unless the module of this Rule System may run. */
+  demandConsent?(rules: string): void;
   /** For a relay with more addresses than the one that the client uses. */
   isOwnAddress?(timingRelay: string): boolean;
 }

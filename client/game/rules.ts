@@ -29,6 +29,7 @@ export class RulesLoader {
 
   async load(id: string): Promise<Rules> {
     if (this.connection.link.isClosed) throw new Failure('usage', 'the client is closed');
+    this.platform.demandConsent?.(id);
     let rules = this.loaded.get(id);
     if (!rules) {
       this.makeRoom();

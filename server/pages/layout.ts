@@ -3,6 +3,7 @@
 import { html } from 'hono/html';
 import type { BackendParts, NavigationLink } from '../parts.js';
 import { VERSION } from '../version.js';
+import { offersPlay } from './paths.js';
 
 /** What the `html` tag makes. Every string put into it is escaped. */
 export type Html = ReturnType<typeof html>;
@@ -41,10 +42,12 @@ const HEADERS: Readonly<Record<string, string>> = {
   'Cache-Control': 'no-store',
 };
 
-function navigationOf({ options }: BackendParts): NavigationLink[] {
+function navigationOf(parts: BackendParts): NavigationLink[] {
+  const { options } = parts;
   const ofRelay = [
     { path: '/', label: 'Rule Systems' },
     { path: '/games', label: 'Games' },
+    ...(offersPlay(parts) ? [{ path: '/play', label: 'Play' }] : []),
   ];
   const own = options.only === 'blossom' ? [{ path: '/', label: 'Blob store' }] : ofRelay;
   return [...own, { path: '/status', label: 'Status' }, ...(options.navigation ?? [])];

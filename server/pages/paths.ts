@@ -1,8 +1,11 @@
 // The catalogue's routes, known without loading its code.
 
+import type { BackendParts } from '../parts.js';
+
 export const PATHS = [
   '/',
   '/status',
+  '/play',
   '/assets/:name',
   '/rules/:id',
   '/rules/:id/event.json',
@@ -15,3 +18,8 @@ export const PATHS = [
 ] as const;
 
 export type CataloguePath = (typeof PATHS)[number];
+
+/** Only a relay that times games has the page `/play`. */
+export function offersPlay({ options, stores }: BackendParts): boolean {
+  return options.play !== false && options.only !== 'blossom' && stores.log.role === 'timing';
+}

@@ -26,6 +26,7 @@ import { isDamage } from './game/record.js';
 import { type Page, renderPage } from './layout.js';
 import type { CataloguePath } from './paths.js';
 import { createPlaces, type OpenVisit } from './places.js';
+import { playPage } from './play/page.js';
 import { link, PageRefusal, redirect, type Visit } from './visit.js';
 
 /** For a page in all, and for a download without progress. */
@@ -45,6 +46,7 @@ async function contentAt(
     if (path === '/') return blobStorePage(visit);
     throw new PageRefusal(404, 'No relay here', 'This server keeps blobs alone, and no events.');
   }
+  if (path === '/play') return playPage(visit);
   if (path === '/') return ruleSystemsPage(visit);
   if (path === '/games') return gamesPage(visit);
   if (path === '/players/:key') return playerPage(visit, req.param('key') ?? '');

@@ -1,27 +1,14 @@
-// The script of every page: adds a Copy button to each command.
+// The script of every page: adds a Copy button to each command, and skips to the content.
 
-import { element } from './dom.js';
-
-const CONFIRMATION_MS = 2000;
-
-/** Browsers give the clipboard only to HTTPS and loopback pages; elsewhere the text is selected instead. */
-async function copy(source: HTMLElement): Promise<string> {
-  try {
-    await navigator.clipboard.writeText(source.textContent ?? '');
-    return 'Copied';
-  } catch {
-    getSelection()?.selectAllChildren(source);
-    return 'Selected';
-  }
-}
+import { copyButton } from './copy.js';
+import { find } from './dom.js';
 
 for (const code of document.querySelectorAll<HTMLElement>('.command > code')) {
-  const button = element('button', 'small', 'Copy');
-  button.type = 'button';
-  button.setAttribute('aria-live', 'polite');
-  button.addEventListener('click', async () => {
-    button.textContent = await copy(code);
-    setTimeout(() => button.replaceChildren('Copy'), CONFIRMATION_MS);
-  });
-  code.after(button);
+  code.after(copyButton(code, 'Copy', 'small'));
 }
+
+// The address's fragment may name a game, a move or an invitation, which the link's own would replace.
+find('.skip').addEventListener('click', (event) => {
+  event.preventDefault();
+  find('#main').focus();
+});

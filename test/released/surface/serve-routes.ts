@@ -81,7 +81,7 @@ async function expectCatalogue(client: TestClient, httpUrl: string, module: Buff
   const { session, events } = signedGame({ rules: rules.id, start: now() - 60 });
   await client.publishAll([rules, ...events]);
   const page = (path: string) => expectRoute(httpUrl, `GET ${path}`, 200, 'text/html');
-  for (const path of ['/status', `/rules/${rules.id}`, `/games/${session.id}`]) await page(path);
+  for (const path of ['/status', '/play', `/rules/${rules.id}`, `/games/${session.id}`]) await page(path);
   expect.soft(await page('/')).toContain(`/rules/${rules.id}`);
   expect.soft(await page('/games')).toContain(`/games/${session.id}`);
   const other = account('other').pubkey;

@@ -6,46 +6,53 @@ import { otherSeat } from '../../../../shared/session/tags.js';
 import { plainMove } from '../../board/moves.js';
 import { button, element, setText, withAttributes } from '../../browser/dom.js';
 import { sentence, viewTitle } from '../../wording.js';
+import { anchor, buttonRow } from './widgets.js';
 
-export interface Actions {
+interface Actions {
   move(move: string): void;
   acceptDraw(): void;
   resign(): void;
   rematch(): void;
+  goToEnd(): void;
+  cancelPremove(): void;
 }
 
-export interface PlayStatus {
+interface PlayStatus {
   view: GameView;
   /** What the page is waiting for, such as `Sending your move…`. */
   waiting: string | undefined;
   problem: string | undefined;
-}
-
-function link(label: string, href: string): HTMLElement {
-  return Object.assign(element('a', 'button', label), { href });
+  isAtEnd: boolean;
+  hasPremove: boolean;
+  isRematchWanted: boolean;
 }
 
 export class Controls {
   readonly element: HTMLElement;
-  private readonly title: HTMLElement = element('h2', '');
+  private readonly title: HTMLElement = withAttributes(element('h2', ''), { tabindex: '-1' });
   private readonly remark: HTMLElement = element('p', '');
-  private readonly offer: HTMLButtonElement;
-  private readonly accept: HTMLButtonElement;
-  private readonly rematch: HTMLButtonElement;
+  /** On a line of its own, so that it hides no question. */
+  private readonly problem: HTMLElement = element('p', 'fault');
+  private readonly buttons: Record<'offer' | 'accept' | 'rematch' | 'cancel', HTMLButtonElement>;
   private readonly list: HTMLSelectElement = element('select', '');
-  private readonly rows: Record<'playing' | 'resigning' | 'listed' | 'over', HTMLElement>;
+  private readonly rows: Record<'playing' | 'behind' | 'resigning' | 'listed' | 'over', HTMLElement>;
   private standing?: PlayStatus;
   private isOffering: boolean = false;
   private isResigning: boolean = false;
+  private hasResigned: boolean = false;
 
   constructor(
     private readonly seat: Seat,
     gamePage: string,
     actions: Actions,
   ) {
-    this.offer = button('Offer a draw', '', () => this.setOffering(!this.isOffering));
-    this.accept = button('Accept the draw', 'primary', actions.acceptDraw);
-    this.rematch = button('Rematch', 'primary', actions.rematch);
+    this.buttons = {
+      offer: button('Offer a draw', '', () => this.setOffering(!this.isOffering)),
+      accept: button('Accept the draw', 'primary', actions.acceptDraw),
+      rematch: button('Rematch', 'primary', actions.rematch),
+      cancel: button('Cancel', '', actions.cancelPremove),
+    };
+    const { offer, accept, rematch, cancel } = this.buttons;
     const ask = (isResigning: boolean, next: HTMLElement): void => {
       this.isResigning = isResigning;
       this.draw();
@@ -53,19 +60,24 @@ export class Controls {
     };
     const resign: HTMLElement = button('Resign', '', () => ask(true, playOn));
     const playOn: HTMLElement = button('Play on', '', () => ask(false, resign));
-    const row = (...children: HTMLElement[]): HTMLElement => element('div', 'row', ...children);
+    const giveUp = button('Yes, resign', 'danger', () => {
+      this.hasResigned = true;
+      ask(false, this.title);
+      actions.resign();
+    });
     this.list.setAttribute('aria-label', 'Legal moves');
     this.rows = {
-      listed: row(
+      listed: buttonRow(
         this.list,
         button('Play', 'primary', () => actions.move(this.list.value)),
       ),
       // "Play on" comes up where "Resign" was, so a double click gives nothing away.
-      playing: row(resign, this.offer, this.accept),
-      resigning: row(playOn, button('Yes, resign', 'danger', actions.resign)),
-      over: row(this.rematch, link('New game', '#'), link('Check this game', gamePage)),
+      playing: buttonRow(resign, offer, accept, cancel),
+      behind: buttonRow(button('Back to the game', 'primary', actions.goToEnd)),
+      resigning: buttonRow(playOn, giveUp),
+      over: buttonRow(rematch, anchor('New game', '#', 'button'), anchor('Check this game', gamePage, 'button')),
     };
-    const status = withAttributes(element('div', '', this.title, this.remark), {
+    const status = withAttributes(element('div', '', this.title, this.remark, this.problem), {
       id: 'standing',
       role: 'status',
     });
@@ -99,17 +111,25 @@ export class Controls {
     this.draw();
   }
 
-  private remarkOn({ status, drawOfferedBy, conclusions, warnings }: GameView): string {
+  private remarkOn({ view, waiting, isAtEnd, hasPremove, isRematchWanted }: PlayStatus): string {
+    const { status, drawOfferedBy, conclusions, warnings, verdict } = view;
     const isLiedTo = conclusions.some(
       ({ agrees, overtaken, seat }) => !agrees && !overtaken && seat !== this.seat,
     );
+    const isOffered = drawOfferedBy === otherSeat(this.seat);
+    if (this.isResigning && status === 'playing') {
+      return isOffered ? 'A draw is on offer, so by the rules resigning takes that draw.' : 'Give up this game?';
+    }
+    if (waiting) return waiting;
     if (status === 'concluded') {
+      if (isRematchWanted) return 'Your opponent asks for a rematch.';
+      if (this.hasResigned && verdict?.status === 'agreement') return 'Concluded. A draw was on offer, and your resigning took it.';
       return isLiedTo ? 'Concluded. Your opponent has also made a false claim.' : 'Concluded, and on record.';
     }
-    if (this.isResigning) return 'Give up this game?';
+    if (!isAtEnd) return 'This is an earlier position.';
+    if (hasPremove) return 'Your premove is played if it is legal.';
     if (this.isOffering) return 'Your next move will offer a draw.';
-    if (drawOfferedBy)
-      return drawOfferedBy === this.seat ? 'You have offered a draw.' : 'You are offered a draw.';
+    if (drawOfferedBy) return isOffered ? 'You are offered a draw.' : 'You have offered a draw.';
     return isLiedTo
       ? 'Your opponent has claimed a false result. It does not count.'
       : [`You play ${this.seat}.`, ...warnings.map(sentence)].join(' ');
@@ -117,19 +137,24 @@ export class Controls {
 
   private draw(): void {
     if (!this.standing) return;
-    const { view, waiting, problem } = this.standing;
-    const { seat, rows } = this;
+    const { view, waiting, problem, isAtEnd, hasPremove } = this.standing;
+    const { seat, rows, buttons, isResigning } = this;
+    const focused = this.element.querySelector<HTMLButtonElement>(':focus');
     const isPlaying = view.status === 'playing';
     const score = view.verdict?.result[seat] ?? 0;
     setText(this.title, view.status === 'over' && view.drawOfferedBy ? 'Time is up' : viewTitle(view, seat));
-    setText(this.remark, problem ?? waiting ?? this.remarkOn(view));
+    setText(this.remark, this.remarkOn(this.standing));
+    setText(this.problem, problem ?? '');
     this.element.dataset.tone = problem ? 'warn' : score > 50 ? 'good' : 'none';
-    rows.playing.hidden = !isPlaying || this.isResigning;
-    rows.resigning.hidden = !isPlaying || !this.isResigning;
+    rows.playing.hidden = !isPlaying || isResigning || !isAtEnd;
+    rows.behind.hidden = !isPlaying || isResigning || isAtEnd;
+    rows.resigning.hidden = !isPlaying || !isResigning;
     rows.over.hidden = isPlaying;
-    this.accept.hidden = view.drawOfferedBy !== otherSeat(seat);
-    this.offer.hidden = !this.accept.hidden;
-    this.offer.setAttribute('aria-pressed', String(this.isOffering));
-    this.rematch.disabled = view.status !== 'concluded' || waiting !== undefined;
+    buttons.accept.hidden = view.drawOfferedBy !== otherSeat(seat);
+    buttons.offer.hidden = !buttons.accept.hidden;
+    buttons.offer.setAttribute('aria-pressed', String(this.isOffering));
+    buttons.cancel.hidden = !hasPremove;
+    buttons.rematch.disabled = view.status !== 'concluded' || waiting !== undefined;
+    if (focused?.disabled || focused?.closest('[hidden]')) this.title.focus({ preventScroll: true });
   }
 }

@@ -1,159 +1,160 @@
-// The form that starts a game, beside the position that it would start from.
+// The form that starts a game: with a friend by a link, with a player of this server, or with the opponent of `dev`.
 
-import type { Client, Game, Rules } from '../../../../client/game/api.js';
-import { messageOf } from '../../../../shared/failure.js';
+import { npubEncode } from 'nostr-tools/nip19';
+import type { Rules } from '../../../../client/game/api.js';
+import { Failure } from '../../../../shared/failure.js';
 import type { Seat } from '../../../../shared/module/abi.js';
-import { printable } from '../../../../shared/printable.js';
-import { SquaresView } from '../../board/browser/squares.js';
-import { firstFrame } from '../../board/timeline.js';
-import { element } from '../../browser/dom.js';
-import { sentence, timeText } from '../../wording.js';
+import { readTimeControl, SEATS } from '../../../../shared/session/tags.js';
+import { button, element, setText } from '../../browser/dom.js';
+import type { Proposal } from '../proposal.js';
+import { loadPlayable } from './asking.js';
+import { Preview } from './preview.js';
+import type { Visitor } from './visitor.js';
+import { type Alternatives, formOf, radios, statusLine, textField } from './widgets.js';
 
-const LAPSE_SECONDS = 30;
-const MAX_LISTED_GAMES = 5;
-
-export interface LobbyData {
-  opponent: string;
-  ruleSystems: readonly { id: string; game: string }[];
-}
-
-type Options = readonly (readonly [value: string, label: string])[];
-
-const SEATS: Options = [
+const MAX_OFFERED_PLAYERS = 8;
+const SEAT_CHOICES: Alternatives = [
   ['first', 'First'],
   ['second', 'Second'],
+  ['lot', 'By lot'],
 ];
-const CLOCKS: Options = [
-  ['600 5', '10 min + 5 s'],
-  ['180 2', '3 min + 2 s'],
-  ['86400 0', 'A day'],
+/** Each value is a list of periods, as the `time_control` tags give them. */
+const CLOCKS: Alternatives = [
+  ['60 1', '1 + 1', 'Bullet'],
+  ['180 2', '3 + 2', 'Blitz'],
+  ['600 5', '10 + 5', 'Rapid'],
+  ['1800 20', '30 + 20', 'Classical'],
+  ['0 10 1', '10 s', 'a move'],
+  ['600,0 30 1', '10 | 30', 'Byōyomi'],
+  ['0 86400 1', '1 day', 'a move'],
+  ['0 259200 1', '3 days', 'a move'],
 ];
+const USUAL_CLOCK = '600 5';
+const ACTIONS: Readonly<Record<string, string>> = { dev: 'Play', link: 'Make a link', player: 'Challenge' };
 
-/** Hidden where there is nothing to choose. */
-function radios(name: string, legend: string, options: Options): HTMLElement {
-  const labels = options.map(([value, label], index) => {
-    const input = Object.assign(element('input', ''), { type: 'radio', name, value, checked: index === 0 });
-    return element('label', '', input, printable(label, 32));
-  });
-  const group = element('fieldset', 'choices', element('legend', '', legend), element('div', '', ...labels));
-  group.hidden = options.length < 2;
-  return group;
+interface Starts {
+  invite(proposal: Proposal): void;
+  challenge(proposal: Proposal, opponent: string): void;
 }
 
 export class Lobby {
   readonly element: HTMLElement;
-  private readonly view: SquaresView = new SquaresView();
-  private readonly variants: HTMLElement = element('div', '');
-  private readonly start: HTMLButtonElement = element('button', 'primary', 'Play');
-  private readonly remark: HTMLElement = element('p', '');
-  private readonly unfinished: HTMLElement = element('div', 'unfinished');
+  private readonly preview: Preview;
   private readonly form: HTMLFormElement;
+  private readonly variants: HTMLElement = element('div', '');
+  private readonly start: HTMLButtonElement = element('button', 'primary');
+  private readonly line: HTMLElement = statusLine();
+  private readonly matches: HTMLElement = element('div', 'matches');
+  private readonly whoField: HTMLElement;
+  private readonly who: HTMLInputElement;
   private rules?: Rules;
 
   constructor(
-    private readonly client: Client,
-    private readonly offer: LobbyData,
-    private readonly onStarted: (game: Game) => void,
+    private readonly visitor: Visitor,
+    private readonly starts: Starts,
   ) {
-    const games = radios(
-      'rules',
-      'Game',
-      offer.ruleSystems.map(({ id, game }) => [id, game]),
-    );
-    const fields = [
-      games,
-      this.variants,
-      radios('seat', 'You move', SEATS),
-      radios('clock', 'Clock', CLOCKS),
-    ];
-    this.remark.setAttribute('role', 'status');
-    this.form = element(
-      'form',
-      'card board-lead',
-      element('h2', '', 'A new game'),
-      ...fields,
-      this.start,
-      this.remark,
-      this.unfinished,
-    );
-    this.element = element(
-      'div',
-      'game-board lobby',
-      this.form,
-      element('div', 'board-table', this.view.element),
-    );
-    games.addEventListener('change', () => this.load());
-    this.form.addEventListener('change', () => this.preview());
-    this.form.addEventListener('submit', (event) => {
-      event.preventDefault();
-      void this.attempt('Waiting for the opponent…', () => this.challenge());
+    const { ruleSystems, opponent } = visitor.data;
+    // A publisher's later builds mostly keep their label.
+    const games = ruleSystems.map(({ id, label }) => {
+      const isShared = ruleSystems.some((other) => other.label === label && other.id !== id);
+      return new Option(isShared ? `${label} (…${id.slice(-6)})` : label, id);
     });
+    const menu = Object.assign(element('select', '', ...games), { name: 'rules' });
+    const opponents: Alternatives = [
+      ...(opponent ? [['dev', 'The bot'] as const] : []),
+      ['link', 'A friend, by link'],
+      ['player', 'A player here'],
+    ];
+    [this.whoField, this.who] = textField('Their name or key', { maxLength: 200 });
+    this.form = formOf(
+      '',
+      () => this.submit(),
+      element('h2', '', 'A new game'),
+      element('label', 'field', element('span', '', 'Game'), menu),
+      this.variants,
+      radios('seat', 'You move', SEAT_CHOICES),
+      radios('clock', 'Clock: minutes, and seconds a move', CLOCKS, USUAL_CLOCK),
+      radios('against', 'Against', opponents),
+      this.whoField,
+      this.start,
+      this.line,
+      this.matches,
+    );
+    this.preview = new Preview(this.form);
+    this.element = this.preview.element;
+    menu.addEventListener('change', () => this.load());
+    this.form.addEventListener('change', () => this.draw());
+    this.draw();
   }
 
   load(): Promise<void> {
-    return this.attempt('Checking the rules…', async () => {
-      const rules = await this.client.loadRules(this.value('rules'));
-      if (rules.id !== this.value('rules') || rules.id === this.rules?.id) return;
-      const names: Options = Object.keys(rules.description.variants).map((name) => [name, name]);
-      this.rules = rules;
-      this.variants.replaceChildren(
-        radios('own', 'You play', names),
-        radios('other', 'Your opponent plays', names),
-      );
-      this.preview();
-    });
+    return this.visitor.attempt(this.line, 'Checking the rules…', () => this.loadRules());
   }
 
-  say(text: string): void {
-    this.remark.textContent = text;
+  aimAt(opponent: string): void {
+    (this.form.elements.namedItem('against') as RadioNodeList).value = 'player';
+    this.who.value = npubEncode(opponent);
+    this.draw();
   }
 
-  /** Offers the way back to a game for as long as it is not concluded. */
-  list(game: Game): void {
-    const { variants, start } = game.session;
-    const text = `Go on with ${variants.first} against ${variants.second}, begun ${timeText(start).slice(0, 16)}`;
-    const link = Object.assign(element('a', '', text), { href: `#${game.id}` });
-    if (this.unfinished.childElementCount < MAX_LISTED_GAMES) this.unfinished.append(link);
-    game.watch(({ status }) => status === 'concluded' && link.remove());
+  private async loadRules(): Promise<undefined> {
+    const rules = await this.visitor.client.loadRules(this.value('rules'));
+    if (rules.id !== this.value('rules') || rules.id === this.rules?.id) return;
+    const names: Alternatives = Object.keys(rules.description.variants).map((name) => [name, name]);
+    this.rules = rules;
+    this.variants.replaceChildren(radios('own', 'You play', names), radios('other', 'Your opponent plays', names));
+    this.draw();
   }
 
   private value(name: string): string {
     return String(new FormData(this.form).get(name));
   }
 
-  private async attempt(waiting: string, work: () => Promise<void>): Promise<void> {
-    this.start.disabled = true;
-    this.say(waiting);
-    this.say(
-      await work().then(
-        () => '',
-        (error: unknown) => sentence(messageOf(error)),
-      ),
-    );
-    this.start.disabled = false;
-  }
-
-  private preview(): void {
-    if (!this.rules) return;
-    const { description } = this.rules;
-    const [seat, own, other] = [this.value('seat') as Seat, this.value('own'), this.value('other')];
-    const variants = seat === 'first' ? { first: own, second: other } : { first: other, second: own };
-    const position =
-      description.positions[`${variants.first}/${variants.second}`] ?? 'These two do not meet.';
-    this.view.draw(firstFrame({ position, variants, start: 0 }, description), seat);
-  }
-
-  private async challenge(): Promise<void> {
-    const [duration = 0, increment] = this.value('clock').split(' ').map(Number);
-    const game = await this.client.challenge({
+  private proposal(byLot: Seat): Proposal {
+    const seat = SEATS.find((one) => one === this.value('seat')) ?? byLot;
+    const [own, other] = [this.value('own'), this.value('other')];
+    const tags = this.value('clock')
+      .split(',')
+      .map((period) => ['time_control', ...period.split(' ')]);
+    return {
       rules: this.value('rules'),
-      opponent: this.offer.opponent,
-      seat: this.value('seat') as Seat,
-      variant: this.value('own'),
-      opponentVariant: this.value('other'),
-      timeControl: [[duration, increment]],
-      lapseSeconds: LAPSE_SECONDS,
+      seat,
+      variants: seat === 'first' ? { first: own, second: other } : { first: other, second: own },
+      timeControl: readTimeControl({ tags }),
+    };
+  }
+
+  private draw(): void {
+    const against = this.value('against');
+    this.who.required = against === 'player';
+    this.whoField.hidden = !this.who.required;
+    if (this.whoField.hidden) this.matches.replaceChildren();
+    setText(this.start, ACTIONS[against] ?? '');
+    if (this.rules) this.preview.draw(this.rules, this.proposal('first'));
+  }
+
+  private async submit(chosen?: string): Promise<void> {
+    const { visitor, starts } = this;
+    this.start.disabled = true;
+    this.matches.replaceChildren();
+    await visitor.attempt(this.line, 'Checking the rules…', async () => {
+      // The first download may have failed.
+      await this.loadRules();
+      const proposal = this.proposal(Math.random() < 0.5 ? 'first' : 'second');
+      await loadPlayable(visitor, proposal);
+      const against = this.value('against');
+      if (against === 'link') return void starts.invite(proposal);
+      const known = against === 'dev' ? visitor.data.opponent : chosen;
+      const [opponent, ...others] = known ? [known] : await visitor.findPlayers(this.who.value.trim());
+      if (!opponent) throw new Failure('usage', 'nobody here has that name; ask for their key, or send a link');
+      if (opponent === visitor.pubkey) throw new Failure('usage', 'that is your own key');
+      if (others.length === 0) return void starts.challenge(proposal, opponent);
+      for (const key of [opponent, ...others].slice(0, MAX_OFFERED_PLAYERS)) {
+        const choice = Object.assign(button('', '', () => this.submit(key)), { type: 'button' });
+        this.matches.appendChild(choice).append(visitor.person(key));
+      }
+      return 'Several players have such a name. Which do you mean?';
     });
-    this.onStarted(game);
+    this.start.disabled = false;
   }
 }

@@ -1,4 +1,4 @@
-// Turns clicks, drags and keys on a board into one of the module's legal moves.
+// Turns clicks, drags and keys on a board into one of the module's legal moves, or into a premove.
 
 import type { Seat } from '../../../../shared/module/abi.js';
 import type { GameBoard } from '../../board/browser/game-board.js';
@@ -25,17 +25,25 @@ function placeOf({ dataset }: HTMLElement): string {
   return dataset.square ?? `hand ${dataset.piece}`;
 }
 
+interface InputHandlers {
+  /** Gets several moves where they differ only in the piece of a promotion. */
+  onChosen(choices: Choice[], isDragged: boolean): void;
+  /** Any other touch of the board takes a premove back. */
+  onPremove(squares: Squares | undefined): void;
+}
+
 export class MoveInput {
-  private choices: Choice[] = [];
+  private choices: (Squares | Choice)[] = [];
+  /** Set in the opponent's turn. */
+  private early?: { premove?: Squares };
   private selected: string = '';
   /** The one square that the Tab key stops at. */
   private cursor?: string;
 
-  /** `onChosen` gets several moves where they differ only in the piece of a promotion. */
   constructor(
     private readonly board: GameBoard,
     private readonly seat: Seat,
-    private readonly onChosen: (choices: Choice[], isDragged: boolean) => void,
+    private readonly handlers: InputHandlers,
   ) {
     for (const area of [board.view.element, board.bars[seat].hand]) {
       const on =
@@ -64,6 +72,7 @@ export class MoveInput {
   /** Call it after each drawing of the board. Gives the moves that cannot be made on the board. */
   offer(moves: readonly string[]): string[] {
     const rest: string[] = [];
+    this.early = undefined;
     this.choices = moves.flatMap((move) => {
       const squares = squaresOf(move);
       if (squares && this.board.view.squares.has(squares.to)) return [{ ...squares, move }];
@@ -72,6 +81,12 @@ export class MoveInput {
     });
     this.select(this.selected);
     return rest;
+  }
+
+  /** In the place of `offer`, in the opponent's turn. */
+  offerPremoves(choices: Squares[], premove: Squares | undefined): void {
+    [this.choices, this.early] = [choices, { premove }];
+    this.select(this.selected);
   }
 
   private places(): HTMLElement[] {
@@ -90,11 +105,15 @@ export class MoveInput {
     );
     const squares = [...this.board.view.squares.keys()];
     this.cursor ??= squares[Math.floor(squares.length * 0.82)];
+    const { early } = this;
+    const premoved = early?.premove ? [originOf(early.premove), early.premove.to] : [];
     for (const element of this.places()) {
       const place = placeOf(element);
       const isHeld = element.dataset.piece !== undefined;
-      element.classList.toggle('movable', this.isOrigin(place));
-      element.classList.toggle('target', targets.has(place));
+      element.classList.toggle('movable', !early && this.isOrigin(place));
+      element.classList.toggle('premovable', !!early && this.isOrigin(place));
+      element.classList.toggle('target', !early && targets.has(place));
+      element.classList.toggle('premoved', premoved.includes(place));
       element.setAttribute(isHeld ? 'aria-pressed' : 'aria-selected', String(place === this.selected));
       if (isHeld) element.setAttribute('role', 'button');
       element.tabIndex = isHeld || place === this.cursor ? 0 : -1;
@@ -104,13 +123,14 @@ export class MoveInput {
   private activate(place: string, isDragged: boolean): void {
     const chosen = this.choices.filter((choice) => originOf(choice) === this.selected && choice.to === place);
     this.select(chosen.length > 0 || place === this.selected || isDragged ? '' : place);
-    if (chosen.length > 0) this.onChosen(chosen, isDragged);
+    if (this.early) this.handlers.onPremove(this.early.premove?.to === place ? undefined : chosen[0]);
+    else if (chosen.length > 0) this.handlers.onChosen(chosen as Choice[], isDragged);
   }
 
   private onKey(place: HTMLElement, event: KeyboardEvent): void {
     const arrow = ARROWS[event.key];
     if (event.key === 'Enter' || event.key === ' ') this.activate(placeOf(place), false);
-    else if (event.key === 'Escape') this.select('');
+    else if (event.key === 'Escape') this.activate('', false);
     else if (arrow && place.dataset.square) this.moveCursor(place, ...arrow);
     else return;
     event.preventDefault();

@@ -1,71 +1,63 @@
-// The script of the page on which a person plays the opponent. The address's fragment names the game in sight.
+// The script of the play page: finds the player's key, connects, and hands over to the screens.
 
-import { bytesToHex, randomBytes } from '@noble/hashes/utils.js';
-import type { Game } from '../../../../client/game/api.js';
 import { browserPlatform } from '../../../../client/game/browser/platform.js';
 import { createClientOn } from '../../../../client/game/client.js';
-import { keySigner } from '../../../../client/network/connection/signing.js';
-import { Failure, messageOf } from '../../../../shared/failure.js';
-import { isHex64 } from '../../../../shared/hex.js';
-import { element, find } from '../../browser/dom.js';
+import { messageOf } from '../../../../shared/failure.js';
+import { button, element, find } from '../../browser/dom.js';
 import { BROWSER_SANDBOX } from '../../browser/sandbox-host.js';
-import { recall, remember } from '../../browser/storage.js';
 import { sentence } from '../../wording.js';
-import { Lobby, type LobbyData } from './lobby.js';
-import { PlayTable } from './table.js';
+import type { PlayPageData } from '../page-data.js';
+import { Consent } from './consent.js';
+import { chooseExtension, currentIdentity, usesExtension } from './identity.js';
+import { Screens } from './screens.js';
+import { Visitor } from './visitor.js';
+import { anchor, buttonRow } from './widgets.js';
 
-const KEY_NAME = 'dev player';
-
-/** The browser's own key, so that a bot on one of the test accounts cannot move for the person. */
-function secretKey(): string {
-  const kept = recall(KEY_NAME);
-  const key = isHex64(kept) ? kept : bytesToHex(randomBytes(32));
-  remember(KEY_NAME, key);
-  return key;
-}
-
-async function start(root: HTMLElement): Promise<void> {
-  const offer: LobbyData = JSON.parse(root.dataset.offer ?? '');
-  const relay = location.origin.replace(/^http/, 'ws');
-  const client = await createClientOn(browserPlatform(BROWSER_SANDBOX), {
-    relay,
-    signer: keySigner(secretKey()),
-  });
-  const enter = ({ id }: Game): void => location.assign(`#${id}`);
-  const lobby = new Lobby(client, offer, enter);
-  let table: PlayTable | undefined;
-  let visits = 0;
-
-  async function route(): Promise<void> {
-    const { hash } = location;
-    // The link that skips to the content leaves the game where it is.
-    if (hash === '#main' && root.querySelector('.game-board')) return;
-    const visit = ++visits;
-    let problem = '';
-    table?.close();
-    try {
-      if (isHex64(hash.slice(1))) {
-        const game = await client.openGame(hash.slice(1));
-        if (visit !== visits) return;
-        if (!game.seat) throw new Failure('usage', 'this browser is not one of its players');
-        table = new PlayTable(client, game, game.seat, { onRematch: enter, onLost: route });
-        return root.replaceChildren(table.board.element);
-      }
-    } catch (error) {
-      problem = `That game cannot be opened: ${messageOf(error)}.`;
-    }
-    if (visit !== visits) return;
-    root.replaceChildren(lobby.element);
-    await lobby.load();
-    if (problem) lobby.say(problem);
-  }
-
-  addEventListener('hashchange', route);
-  await route();
-  client.watchGames((game) => lobby.list(game));
-}
+const UNKNOWN_ADDRESS =
+  'The server does not know this address as its own, so games that are played here cannot be confirmed. Its operator must name it with --public-url.';
 
 const root = find('#play');
-start(root).catch((error: unknown) =>
-  root.replaceChildren(element('p', 'notice bad', sentence(messageOf(error)))),
-);
+const data: PlayPageData = JSON.parse(root.dataset.page ?? '');
+
+function warn(text: string): HTMLElement {
+  const notice = element('p', 'notice warn above', text);
+  root.before(notice);
+  return notice;
+}
+
+/** A key that has written here was allowed to. */
+function warnIfUnlisted(visitor: Visitor): void {
+  const notice = warn(visitor.howToBeAllowed);
+  const filter = { authors: [visitor.pubkey], limit: 1 };
+  const stop = visitor.client.connection.subscribe(filter, {
+    onEvent: () => {
+      notice.remove();
+      stop();
+    },
+  });
+}
+
+async function start(): Promise<void> {
+  // A game names its relay, and a browser keeps a key for each address. So all players must come by the same one.
+  if (data.publicOrigin && data.publicOrigin !== location.origin) {
+    const address = `${data.publicOrigin}${data.base}/play`;
+    return root.replaceChildren(element('p', 'notice', 'Games are played at ', anchor(address, address + location.hash), '.'));
+  }
+  const identity = await currentIdentity();
+  const consent = new Consent(data);
+  let screens: Screens | undefined;
+  const client = await createClientOn(
+    { ...browserPlatform(BROWSER_SANDBOX), demandConsent: (rules) => consent.demand(rules) },
+    { relay: location.origin + data.base, signer: identity.signer, onError: (error) => screens?.inbox.report(error) },
+  );
+  const visitor = new Visitor(client, data, identity, consent);
+  if (!data.isOwnAddress) warn(UNKNOWN_ADDRESS);
+  if (data.isClosed) warnIfUnlisted(visitor);
+  screens = new Screens(visitor, root);
+}
+
+start().catch((error: unknown) => {
+  const again = button('Try again', '', () => location.reload());
+  const own = usesExtension() ? [button('Use this browser’s key', '', () => chooseExtension(false))] : [];
+  root.replaceChildren(element('p', 'notice bad', sentence(messageOf(error))), buttonRow(again, ...own));
+});

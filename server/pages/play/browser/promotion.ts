@@ -20,22 +20,26 @@ function rankOf({ piece }: Choice): number {
   return USUAL_ORDER.includes(piece) ? USUAL_ORDER.indexOf(piece) : USUAL_ORDER.length;
 }
 
-/** Lies over `stage`. Gives the move, or nothing if the player presses Escape or clicks beside the pieces. */
+export function usualFirst(choices: readonly Choice[]): Choice[] {
+  return choices.toSorted((a, b) => rankOf(a) - rankOf(b));
+}
+
+/** Lies over `stage`. Gives the move, or nothing after Escape, a click beside the pieces, or `signal`. */
 export function askPromotion(
   stage: HTMLElement,
   mover: BoardPiece,
   choices: readonly Choice[],
+  signal: AbortSignal,
 ): Promise<string | undefined> {
   const focused = document.activeElement as HTMLElement | null;
   return new Promise((resolve) => {
     const finish = (move?: string): void => {
+      if (!sheet.isConnected) return;
       sheet.remove();
       focused?.focus({ preventScroll: true });
       resolve(move);
     };
-    const buttons = choices
-      .toSorted((a, b) => rankOf(a) - rankOf(b))
-      .map(({ move, piece }) => {
+    const buttons = usualFirst(choices).map(({ move, piece }) => {
         const name = printable(piece ?? mover.name, 24);
         const image = pieceImage({ ...mover, name, letter: name.charAt(0).toUpperCase() });
         const button = element('button', '', element('span', '', image), name);
@@ -54,6 +58,7 @@ export function askPromotion(
         buttons.indexOf(event.target as HTMLButtonElement) + (event.key === 'ArrowLeft' ? -1 : 1)
       ]?.focus();
     });
+    signal.addEventListener('abort', () => finish());
     stage.append(sheet);
     buttons[0]?.focus({ preventScroll: true });
   });

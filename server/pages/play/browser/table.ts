@@ -1,128 +1,199 @@
 // One game in play. All that it knows of the game, and all that it sends, goes through `rulekeep/client`.
 
-import type { Client, Game } from '../../../../client/game/api.js';
-import { messageOf } from '../../../../shared/failure.js';
+import type { Game } from '../../../../client/game/api.js';
 import type { Seat } from '../../../../shared/module/abi.js';
 import { turnAfter } from '../../../../shared/session/drafts.js';
 import type { PlayedMove } from '../../../../shared/session/replay.js';
+import type { BySeat } from '../../../../shared/session/tags.js';
 import { GameBoard } from '../../board/browser/game-board.js';
 import type { PlayerLabel } from '../../board/browser/player-bar.js';
+import type { Squares } from '../../board/moves.js';
 import { type Scene, Timeline } from '../../board/timeline.js';
-import { sentence } from '../../wording.js';
+import { durationText, sentence, shortKey } from '../../wording.js';
+import { standSeconds } from '../proposal.js';
 import { Controls } from './controls.js';
 import { type Choice, MoveInput } from './move-input.js';
+import { premoveAmong, premovesOn } from './premoves.js';
 import { askPromotion } from './promotion.js';
+import type { Stay } from './waiting-rooms.js';
 
 const RETRY_MS = 2000;
+/** A move is stamped a little ahead, so a clock that is behind by less is in order. */
+const SET_BACK_SECONDS = 5;
 
-export interface Exits {
-  onRematch(next: Game): void;
-  /** The relay no longer has the game. */
-  onLost(): void;
-}
+const WAITS = {
+  move: 'Sending your move…',
+  draw: 'Accepting the draw…',
+  resign: 'Resigning…',
+  conclude: 'Concluding…',
+  rematch: 'Asking for a rematch…',
+} as const;
+type Deed = keyof typeof WAITS;
 
-export class PlayTable {
+class PlayTable {
   readonly board: GameBoard;
   private readonly controls: Controls;
   private readonly input: MoveInput;
   private readonly timeline: Timeline;
-  private readonly closing: AbortController = new AbortController();
   private frames: readonly Scene[] = [];
   private drawing: Promise<void> = Promise.resolve();
   /** The player's move, drawn before the relay has it. */
   private sent?: { move: PlayedMove; after: number; isDragged: boolean };
-  private waiting?: string;
+  /** It stays in the page until the game has `after` moves, so the opponent cannot see it. */
+  private premove?: { squares: Squares; after: number };
+  /** Ends the question of a promotion. */
+  private choosing?: AbortController;
+  /** The client does one after the other. */
+  private readonly deeds: Set<Deed> = new Set();
   private problem?: string;
 
   constructor(
-    private readonly client: Client,
+    private readonly stay: Stay,
     private readonly game: Game,
-    seat: Seat,
-    private readonly exits: Exits,
+    private readonly seat: Seat,
+    players: BySeat<PlayerLabel>,
   ) {
-    const { signal } = this.closing;
+    const { visitor, inbox, signal } = stay;
     this.timeline = new Timeline(game.session, game.rules.description);
-    this.controls = new Controls(seat, `/games/${game.id}`, {
+    this.controls = new Controls(seat, `${visitor.data.base}/games/${game.id}`, {
       move: (move) => this.move(move, false),
-      acceptDraw: () => this.act('Accepting the draw…', () => game.conclude()),
-      resign: () => this.act('Resigning…', () => game.resign()),
-      rematch: () =>
-        this.act('Asking for a rematch…', async () => exits.onRematch(await game.rematch({ signal }))),
+      acceptDraw: () => this.act('draw', () => game.conclude()),
+      resign: () => this.act('resign', () => game.resign()),
+      rematch: () => this.act('rematch', () => this.rematch()),
+      goToEnd: () => this.board.go(Number.POSITIVE_INFINITY),
+      cancelPremove: () => this.setPremove(undefined),
     });
-    const player = (one: Seat): PlayerLabel => ({
-      name: one === seat ? 'You' : 'Opponent',
-      about: [game.session.variants[one]],
+    this.board = new GameBoard({ players, lead: this.controls.element, bottom: seat, onShown: () => this.offerMoves() });
+    this.input = new MoveInput(this.board, seat, {
+      onChosen: (choices, isDragged) => this.choose(choices, isDragged),
+      onPremove: (squares) => this.setPremove(squares),
     });
-    this.board = new GameBoard({
-      players: { first: player('first'), second: player('second') },
-      lead: this.controls.element,
-      bottom: seat,
-      onShown: () => this.offerMoves(),
-    });
-    this.input = new MoveInput(this.board, seat, (choices, isDragged) => this.choose(choices, isDragged));
-    const retrying = setInterval(() => this.concludeIfOver(), RETRY_MS);
+    inbox.atTable = game;
+    const retrying = setInterval(() => this.goOn(), RETRY_MS);
+    let seen = game.view;
     const stops = [
-      game.watch(() => {
-        this.problem = undefined;
+      game.watch((view) => {
+        if (view.position !== seen.position || view.status !== seen.status) {
+          this.problem = undefined;
+          this.choosing?.abort();
+        }
+        seen = view;
+        this.goOn();
         this.redraw();
-        this.concludeIfOver();
       }),
-      client.connection.watchOnline((isOnline) => {
-        if (isOnline) void this.lookForGame();
-      }),
+      visitor.client.connection.watchOnline((isOnline) => isOnline && this.lookForGame()),
       () => clearInterval(retrying),
       () => this.board.close(),
+      () => Object.assign(inbox, { atTable: undefined }),
     ];
     for (const stop of stops) signal.addEventListener('abort', stop);
+    inbox.watch(() => this.showStatus(), signal);
   }
 
-  close(): void {
-    this.closing.abort();
-  }
-
-  /** A reset or a revert cuts the connection, and may take the game with it. */
+  /** A store that has gone back cuts the connection, and may take the game or its end with it. */
   private async lookForGame(): Promise<void> {
-    const found = await this.client.connection.query({ ids: [this.game.id] }).catch(() => undefined);
-    if (found?.length === 0 && !this.closing.signal.aborted) this.exits.onLost();
+    const { id, view } = this.game;
+    const ids = [id, ...view.conclusions.filter(({ canonical }) => canonical).map((claim) => claim.id)];
+    const found = await this.stay.visitor.client.connection.query({ ids }).catch(() => ids);
+    if (found.length < ids.length && !this.stay.signal.aborted) this.stay.showAgain();
   }
 
-  private concludeIfOver(): void {
-    if (this.game.view.status === 'over') void this.act('Concluding…', () => this.game.conclude());
+  /** Does what needs no word from the player. */
+  private goOn(): void {
+    const { game, premove } = this;
+    const { status, isMyTurn, moves, legalMoves } = game.view;
+    if (status !== 'playing') this.premove = undefined;
+    if (this.deeds.size > 0) return;
+    if (status === 'over') void this.act('conclude', () => game.conclude());
+    if (!premove || !isMyTurn) return;
+    const move = premove.after === moves.length ? premoveAmong(legalMoves, premove.squares) : undefined;
+    this.premove = undefined;
+    if (move !== undefined) this.move(move, false);
   }
 
-  /** One action at a time. What goes wrong is said, and the player can try again. */
-  private async act(waiting: string, action: () => Promise<unknown>): Promise<void> {
-    if (this.waiting) return;
-    [this.waiting, this.problem] = [waiting, undefined];
+  /** What goes wrong is said, and the player can try again. */
+  private async act(deed: Deed, action: () => Promise<unknown>): Promise<void> {
+    if (this.deeds.has(deed)) return;
+    this.deeds.add(deed);
+    this.problem = undefined;
     this.redraw();
     await action().catch((error: unknown) => {
-      this.problem = sentence(messageOf(error));
+      this.problem = this.stay.visitor.explain(error);
     });
-    [this.waiting, this.sent] = [undefined, undefined];
+    this.deeds.delete(deed);
+    if (deed === 'move') {
+      this.sent = undefined;
+      this.goOn();
+    }
     this.redraw();
+  }
+
+  private async rematch(): Promise<void> {
+    const { signal } = this.stay;
+    const next = await this.game.rematch({ signal, lapseSeconds: standSeconds(this.game.session) });
+    if (!signal.aborted) this.stay.enter(next);
   }
 
   private async choose(choices: readonly Choice[], isDragged: boolean): Promise<void> {
     const [first] = choices as [Choice];
     const mover = this.frames.at(-1)?.diagram?.pieces.get(first.from ?? '');
-    const move =
-      choices.length > 1 && mover ? await askPromotion(this.board.stage, mover, choices) : first.move;
+    this.choosing?.abort();
+    this.choosing = new AbortController();
+    const { signal } = this.choosing;
+    const move = choices.length > 1 && mover ? await askPromotion(this.board.stage, mover, choices, signal) : first.move;
     if (move !== undefined) this.move(move, isDragged);
   }
 
+  private setPremove(squares: Squares | undefined): void {
+    if (!squares && !this.premove) return;
+    this.premove = squares && { squares, after: this.frames.length };
+    // The opponent's move may have come, and not be drawn yet.
+    this.goOn();
+    this.redraw();
+  }
+
   private move(move: string, isDragged: boolean): void {
-    if (this.waiting || !this.game.view.legalMoves.includes(move)) return;
-    const [after, draw] = [this.game.view.moves.length, this.controls.takeOffer()];
-    const at = this.client.connection.now();
+    const { isMyTurn, legalMoves, moves } = this.game.view;
+    if (this.deeds.size > 0 || !isMyTurn || !legalMoves.includes(move)) return;
+    const [after, draw] = [moves.length, this.controls.takeOffer()];
+    const at = this.stay.visitor.client.connection.now();
     this.sent = { move: { id: `unsent ${move}`, ...turnAfter(after), move, draw, at }, after, isDragged };
     this.input.offer([]);
-    void this.act('Sending your move…', () => this.game.move(move, { offerDraw: draw }));
+    void this.act('move', () => this.game.move(move, { offerDraw: draw }));
   }
 
   private offerMoves(): void {
-    const { isMyTurn, legalMoves, moves } = this.game.view;
-    const isDrawn = this.board.isAtEnd && this.frames.length === moves.length + 1;
-    this.controls.listMoves(this.input.offer(isMyTurn && isDrawn && !this.waiting ? legalMoves : []));
+    const { status, isMyTurn, legalMoves, moves } = this.game.view;
+    const { frames, seat, input } = this;
+    const isLive = this.board.isAtEnd && status === 'playing';
+    if (!this.board.isAtEnd) this.choosing?.abort();
+    const mayMove = isLive && isMyTurn && frames.length === moves.length + 1 && this.deeds.size === 0;
+    if (isLive && turnAfter(frames.length - 1).seat !== seat) {
+      input.offerPremoves(premovesOn(frames.at(-1)?.diagram, seat), this.premove?.squares);
+      this.controls.listMoves([]);
+    } else this.controls.listMoves(input.offer(mayMove ? legalMoves : []));
+    this.showStatus();
+  }
+
+  /** No event may be stamped before the last move. */
+  private clockTrouble(): string | undefined {
+    const { view, session } = this.game;
+    const behind = (view.moves.at(-1)?.at ?? session.createdAt) - this.stay.visitor.client.connection.now();
+    if (view.status === 'concluded' || behind <= SET_BACK_SECONDS) return undefined;
+    return `The server’s clock is ${durationText(behind)} behind this game. Nothing can be sent until it has caught up.`;
+  }
+
+  private showStatus(): void {
+    const { view } = this.game;
+    const deed = [...this.deeds].at(-1);
+    this.controls.show({
+      view,
+      waiting: deed && WAITS[deed],
+      problem: view.trouble ? sentence(view.trouble) : (this.clockTrouble() ?? this.problem),
+      isAtEnd: this.board.isAtEnd,
+      hasPremove: this.premove !== undefined,
+      isRematchWanted: this.stay.inbox.wantsRematch(this.game),
+    });
   }
 
   private redraw(): void {
@@ -130,17 +201,32 @@ export class PlayTable {
   }
 
   private async draw(): Promise<void> {
-    if (this.closing.signal.aborted) return;
-    const { game, sent, waiting, problem } = this;
+    if (this.stay.signal.aborted) return;
+    const { game, sent } = this;
     const { view } = game;
-    const { connection } = this.client;
     const unsent = sent?.after === view.moves.length && view.isMyTurn ? sent : undefined;
-    this.frames = await this.timeline.framesOf(
-      game.rules.host,
-      unsent ? [...view.moves, unsent.move] : view.moves,
-    );
-    const now = (): number => connection.now();
+    this.frames = await this.timeline.framesOf(game.rules.host, unsent ? [...view.moves, unsent.move] : view.moves);
+    const now = (): number => this.stay.visitor.client.connection.now();
     this.board.show({ frames: this.frames, view: unsent ? undefined : view, now }, !unsent?.isDragged);
-    this.controls.show({ view, waiting, problem: view.trouble ? sentence(view.trouble) : problem });
   }
+}
+
+export async function openTable(stay: Stay, id: string): Promise<HTMLElement | undefined> {
+  const { visitor, inbox, signal } = stay;
+  const game = await visitor.client.openGame(id);
+  const { seat, session } = game;
+  if (!seat) {
+    game.close();
+    return void location.replace(`${visitor.data.base}/games/${id}`);
+  }
+  const labelOf = async (one: Seat): Promise<PlayerLabel> => {
+    const pubkey = session.players[one];
+    const name = (await visitor.nameOf(pubkey)) || (one === seat ? 'You' : 'Opponent');
+    return { name, about: [session.variants[one], shortKey(pubkey)] };
+  };
+  const [first, second] = await Promise.all([labelOf('first'), labelOf('second')]);
+  if (signal.aborted) return undefined;
+  const table = new PlayTable(stay, game, seat, { first, second });
+  inbox.add(game);
+  return table.board.element;
 }
