@@ -7,5 +7,8 @@ import type { Dev } from './api.js';
 
 export function devPlayPage(parts: BackendParts, { opponent, example, ruleSystems }: Dev): Promise<Response> {
   const seeded = [...ruleSystems, example].map(({ id, game }) => ({ id, label: game }));
-  return renderPage(parts, playFrame(parts, '/dev/play', { opponent, ruleSystems: seeded, isOwnAddress: true }));
+  return renderPage(
+    parts,
+    playFrame(parts, '/dev/play', { opponent, ruleSystems: seeded, isOwnAddress: true }),
+  );
 }

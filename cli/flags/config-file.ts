@@ -63,7 +63,7 @@ function parseEntry(option: Option, { values }: Entry, directory: string): unkno
   const parseOne = (previous: unknown, text: string): unknown => {
     if (previous !== undefined && !Array.isArray(previous))
       throw new Failure('usage', 'takes one value, not a list');
-    if (option.isBoolean()) return switchValue(text);
+    if (option.isBoolean() || option.negate) return switchValue(text) !== option.negate;
     // A path in the file means the same wherever the command is run from.
     const path = resolve(directory, text);
     const isPath = option.flags.endsWith('<dir>') || (option.flags.endsWith('<key>') && existsSync(path));

@@ -3,11 +3,10 @@
 import { glance } from '../../relay/read/visibility.js';
 import type { EventHead } from '../../relay/store/event-log.js';
 import { readInPortions } from '../../relay/store/queries.js';
-import { parseJson } from '../../shared/json.js';
-import { isRecord, MAX_TIME, type NostrEvent, newestFirst } from '../../shared/nostr/event.js';
+import { MAX_TIME, type NostrEvent, newestFirst } from '../../shared/nostr/event.js';
 import { type Filter, filterOf, matchesFilter, type WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
-import { printable } from '../../shared/printable.js';
+import { nameIn } from './names.js';
 import { PageRefusal, type Visit } from './visit.js';
 
 /** A visitor is logged in as nobody. */
@@ -17,7 +16,6 @@ export const NO_KEYS: Set<string> = new Set();
 export const MAX_EXAMINED_EVENTS = 20_000;
 const MAX_EXAMINED_BYTES = 16 * 1024 * 1024;
 const MAX_READING_MS = 4000;
-const MAX_NAME_LENGTH = 32;
 
 type Position = Pick<EventHead, 'created_at' | 'id'>;
 
@@ -140,23 +138,6 @@ export async function newestMatch(visit: Visit, wire: WireFilter): Promise<Nostr
 
 export async function findRuleSystem(visit: Visit, id: string): Promise<NostrEvent | undefined> {
   return newestMatch(visit, { ids: [id], kinds: [Kind.ruleSystem] });
-}
-
-/** `printable`, cut between two signs as a reader sees them, so that a flag or a family stays whole. */
-export function excerptOf(text: string, maxLength: number): string {
-  const sign =
-    text.length > maxLength
-      ? new Intl.Segmenter().segment(text.slice(0, 2 * maxLength)).containing(maxLength)
-      : undefined;
-  return printable(text, sign?.index || maxLength);
-}
-
-export function nameIn({ content }: NostrEvent): string {
-  const profile = parseJson(content);
-  const names = isRecord(profile) ? [profile.display_name, profile.name] : [];
-  const name = names.find((one): one is string => typeof one === 'string' && one.trim() !== '');
-  // A name must not pass for somebody's key.
-  return name === undefined || /npub1/i.test(name) ? '' : excerptOf(name.trim(), MAX_NAME_LENGTH);
 }
 
 /** What keys call themselves. Anyone can take any name, so a page shows the key beside it. */

@@ -8,7 +8,8 @@ import { Refusal } from '../../../shared/nostr/refusal.js';
 import { formatBytes } from '../../../shared/printable.js';
 import { holdingBadge, person, standingBadge } from '../fragments.js';
 import type { Html } from '../layout.js';
-import { excerptOf, holdingOf, type Names } from '../reading.js';
+import { excerptOf } from '../names.js';
+import { holdingOf, type Names } from '../reading.js';
 import { link, type Visit } from '../visit.js';
 import { labelAndNotes, timeText } from '../wording.js';
 

@@ -12,6 +12,7 @@ export async function tcpProxy(targetPort: number) {
     for (const socket of [near, far]) sockets.add(socket.on('error', () => {}));
     near.once('data', (head) => /^upgrade: websocket/im.test(String(head)) && webSockets.set(near, far));
     near.on('close', () => webSockets.delete(near));
+    far.on('error', () => near.destroy());
     near.pipe(far).pipe(near);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');

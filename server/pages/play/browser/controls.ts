@@ -75,7 +75,11 @@ export class Controls {
       playing: buttonRow(resign, offer, accept, cancel),
       behind: buttonRow(button('Back to the game', 'primary', actions.goToEnd)),
       resigning: buttonRow(playOn, giveUp),
-      over: buttonRow(rematch, anchor('New game', '#', 'button'), anchor('Check this game', gamePage, 'button')),
+      over: buttonRow(
+        rematch,
+        anchor('New game', '#', 'button'),
+        anchor('Check this game', gamePage, 'button'),
+      ),
     };
     const status = withAttributes(element('div', '', this.title, this.remark, this.problem), {
       id: 'standing',
@@ -118,12 +122,15 @@ export class Controls {
     );
     const isOffered = drawOfferedBy === otherSeat(this.seat);
     if (this.isResigning && status === 'playing') {
-      return isOffered ? 'A draw is on offer, so by the rules resigning takes that draw.' : 'Give up this game?';
+      return isOffered
+        ? 'A draw is on offer, so by the rules resigning takes that draw.'
+        : 'Give up this game?';
     }
     if (waiting) return waiting;
     if (status === 'concluded') {
       if (isRematchWanted) return 'Your opponent asks for a rematch.';
-      if (this.hasResigned && verdict?.status === 'agreement') return 'Concluded. A draw was on offer, and your resigning took it.';
+      if (this.hasResigned && verdict?.status === 'agreement')
+        return 'Concluded. A draw was on offer, and your resigning took it.';
       return isLiedTo ? 'Concluded. Your opponent has also made a false claim.' : 'Concluded, and on record.';
     }
     if (!isAtEnd) return 'This is an earlier position.';

@@ -12,9 +12,11 @@ import { anchor, buttonRow, formOf, statusLine, textField } from './widgets.js';
 const WHERE_IT_IS: Readonly<Record<PlayerIdentity['home'], string>> = {
   browser:
     'You have no account, only a key that this browser keeps. If you lose it, you lose your name and your running games, and nobody can give them back. So save it.',
-  extension: 'Your key is in your extension. Let it sign for this site without asking, or each move will wait for you.',
+  extension:
+    'Your key is in your extension. Let it sign for this site without asking, or each move will wait for you.',
   guest: 'This window plays as a guest. Its key is lost when you close it.',
-  unsaved: 'This browser stores nothing, so your key and your games are lost with this page, even on a reload.',
+  unsaved:
+    'This browser stores nothing, so your key and your games are lost with this page, even on a reload.',
 };
 
 /** `save` publishes the name if it was changed. */
@@ -48,7 +50,11 @@ function savingOf(secretKey: string): HTMLElement {
 }
 
 function bringing(visitor: Visitor): HTMLElement {
-  const [field, input] = textField('A saved key', { type: 'password', placeholder: 'nsec1…', required: true });
+  const [field, input] = textField('A saved key', {
+    type: 'password',
+    placeholder: 'nsec1…',
+    required: true,
+  });
   const line = statusLine();
   const bring = (): Promise<void> => visitor.attempt(line, '', async () => void bringKey(input.value));
   return folded(
@@ -96,6 +102,11 @@ export function identityCard(visitor: Visitor): HTMLElement {
     element('p', 'muted', 'Others can challenge you by that name, or by ', element('code', 'whole', npub)),
     element('p', 'muted', anchor('Your page and your past games', `${visitor.data.base}/players/${npub}`)),
   );
-  const key = element('div', '', element('p', '', WHERE_IT_IS[visitor.identity.home]), ...keyActions(visitor));
+  const key = element(
+    'div',
+    '',
+    element('p', '', WHERE_IT_IS[visitor.identity.home]),
+    ...keyActions(visitor),
+  );
   return element('section', 'card identity', element('h2', '', 'You'), element('div', '', own, key));
 }

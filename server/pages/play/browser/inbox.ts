@@ -29,12 +29,20 @@ interface Row {
 }
 
 /** The same for a challenge and its renewals. */
-function keyOf({ challenger, rules, timeControl, seat, variant, opponentVariant, rematchOf }: Challenge): string {
+function keyOf({
+  challenger,
+  rules,
+  timeControl,
+  seat,
+  variant,
+  opponentVariant,
+  rematchOf,
+}: Challenge): string {
   return JSON.stringify([challenger, rules, timeControl, seat, variant, opponentVariant, rematchOf]);
 }
 
 function entry(who: Node | string, about: string, ...actions: Node[]): HTMLElement {
-  const text = element('div', '', element('strong', '', who), element('span', 'muted', about));
+  const text = element('div', 'summary-line', element('strong', '', who), element('span', 'muted', about));
   return element('li', '', text, buttonRow(...actions));
 }
 
@@ -97,7 +105,8 @@ export class Inbox {
     this.games.add(game);
     const opponent = game.session.players[otherSeat(game.seat as Seat)];
     for (const [key, one] of this.challenges) {
-      if (one.challenger === opponent && game.event.tags.some(([, id]) => id === one.id)) this.challenges.delete(key);
+      if (one.challenger === opponent && game.event.tags.some(([, id]) => id === one.id))
+        this.challenges.delete(key);
     }
     game.watch(({ status }) => {
       if (status === 'concluded') this.games.delete(game);
@@ -120,7 +129,8 @@ export class Inbox {
     if (claimsInvitation(challenge.event)) return;
     const key = keyOf(challenge);
     if (challenge.event.created_at <= (this.dismissed.get(key) ?? 0)) return;
-    if (challenge.acceptUntil > (this.challenges.get(key)?.acceptUntil ?? 0)) this.challenges.set(key, challenge);
+    if (challenge.acceptUntil > (this.challenges.get(key)?.acceptUntil ?? 0))
+      this.challenges.set(key, challenge);
   }
 
   private dismiss(key: string, until: number): void {
@@ -138,7 +148,10 @@ export class Inbox {
       this.dismiss(key, game.session.createdAt);
       this.enter(game);
     };
-    const sides = variant === opponentVariant ? '' : ` with ${variant ?? 'any variant'} against ${opponentVariant ?? 'any variant'}`;
+    const sides =
+      variant === opponentVariant
+        ? ''
+        : ` with ${variant ?? 'any variant'} against ${opponentVariant ?? 'any variant'}`;
     const about = [
       challenge.rematchOf ? 'A rematch' : visitor.labelOf(rules),
       ...(variant && variant === opponentVariant ? [variant] : []),
@@ -148,7 +161,11 @@ export class Inbox {
     const yes = button('Accept', 'primary', () => visitor.attempt(this.line, 'Accepting…', accept));
     const no = button('Ignore', '', () => this.dismiss(key, client.connection.now() + PATIENCE_SECONDS));
     const isCovered = consent.covers(rules);
-    const row = entry(visitor.person(challenge.challenger), about.join(' · '), ...(isCovered ? [yes, no] : [no]));
+    const row = entry(
+      visitor.person(challenge.challenger),
+      about.join(' · '),
+      ...(isCovered ? [yes, no] : [no]),
+    );
     if (!isCovered) row.append(consent.question(rules, () => this.draw()));
     return row;
   }
@@ -159,7 +176,11 @@ export class Inbox {
     const left = view.turn && game.secondsLeft(view.turn);
     // To the minute, or the row would be made anew each second.
     const time = left === null ? [] : [left < 120 ? 'under 2 min left' : `${durationText(left)} left`];
-    const about = [this.visitor.labelOf(session.rules), `move ${Math.floor(view.moves.length / 2) + 1}`, ...time].join(' · ');
+    const about = [
+      this.visitor.labelOf(session.rules),
+      `move ${Math.floor(view.moves.length / 2) + 1}`,
+      ...time,
+    ].join(' · ');
     const label = view.isMyTurn ? 'Your move' : view.status === 'playing' ? 'Their move' : 'See the result';
     const make = (): HTMLElement =>
       entry(
@@ -177,11 +198,18 @@ export class Inbox {
       make: () => this.challengeRow(key, challenge),
     }));
     const games = [...this.games].sort(
-      ({ view: a }, { view: b }) => Number(b.isMyTurn) - Number(a.isMyTurn) || (a.deadline ?? 0) - (b.deadline ?? 0),
+      ({ view: a }, { view: b }) =>
+        Number(b.isMyTurn) - Number(a.isMyTurn) || (a.deadline ?? 0) - (b.deadline ?? 0),
     );
     const foreign = [...this.unagreed].map((rules) => ({
       key: rules,
-      make: () => element('li', '', 'You have a game under other rules.', visitor.consent.question(rules, () => location.reload())),
+      make: () =>
+        element(
+          'li',
+          '',
+          'You have a game under other rules.',
+          visitor.consent.question(rules, () => location.reload()),
+        ),
     }));
     const open = links.all.map((invitation) => ({
       key: invitation.secret,
@@ -219,7 +247,12 @@ export class Inbox {
     if (drawn === this.drawn) return;
     this.drawn = drawn;
     const cards = sections.map(([title, rows]) =>
-      element('section', 'card', element('h2', '', title), element('ul', '', ...rows.map((row) => row.make()))),
+      element(
+        'section',
+        'card',
+        element('h2', '', title),
+        element('ul', '', ...rows.map((row) => row.make())),
+      ),
     );
     this.element.replaceChildren(...cards, this.line);
   }

@@ -102,7 +102,10 @@ export class Lobby {
     if (rules.id !== this.value('rules') || rules.id === this.rules?.id) return;
     const names: Alternatives = Object.keys(rules.description.variants).map((name) => [name, name]);
     this.rules = rules;
-    this.variants.replaceChildren(radios('own', 'You play', names), radios('other', 'Your opponent plays', names));
+    this.variants.replaceChildren(
+      radios('own', 'You play', names),
+      radios('other', 'Your opponent plays', names),
+    );
     this.draw();
   }
 
@@ -146,11 +149,15 @@ export class Lobby {
       if (against === 'link') return void starts.invite(proposal);
       const known = against === 'dev' ? visitor.data.opponent : chosen;
       const [opponent, ...others] = known ? [known] : await visitor.findPlayers(this.who.value.trim());
-      if (!opponent) throw new Failure('usage', 'nobody here has that name; ask for their key, or send a link');
+      if (!opponent)
+        throw new Failure('usage', 'nobody here has that name; ask for their key, or send a link');
       if (opponent === visitor.pubkey) throw new Failure('usage', 'that is your own key');
       if (others.length === 0) return void starts.challenge(proposal, opponent);
       for (const key of [opponent, ...others].slice(0, MAX_OFFERED_PLAYERS)) {
-        const choice = Object.assign(button('', '', () => this.submit(key)), { type: 'button' });
+        const choice = Object.assign(
+          button('', '', () => this.submit(key)),
+          { type: 'button' },
+        );
         this.matches.appendChild(choice).append(visitor.person(key));
       }
       return 'Several players have such a name. Which do you mean?';

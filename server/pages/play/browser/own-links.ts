@@ -59,7 +59,8 @@ export class OwnLinks {
   }
 
   keep(invitation: Invitation): void {
-    if (this.all.length >= MAX_LINKS) throw new Failure('usage', `you have ${MAX_LINKS} open links; withdraw one first`);
+    if (this.all.length >= MAX_LINKS)
+      throw new Failure('usage', `you have ${MAX_LINKS} open links; withdraw one first`);
     if (!this.has(invitation)) this.store([...this.all, invitation]);
   }
 
@@ -79,9 +80,11 @@ export class OwnLinks {
   }
 
   private async attendForEver(): Promise<void> {
-    for (;;) {
+    for (let pauseMs = 0; ; ) {
+      await new Promise((resolve) => setTimeout(resolve, pauseMs));
+      pauseMs = TICK_MS;
       const { all } = this;
-      let [isAwaited, pauseMs] = [false, TICK_MS];
+      let isAwaited = false;
       for (const [secret, { stop }] of this.followed) {
         if (all.some((one) => one.secret === secret)) continue;
         stop();
@@ -98,7 +101,6 @@ export class OwnLinks {
       const state = `${isAwaited} ${this.problem} ${this.followed.size}`;
       if (state !== this.told) this.handlers.onChange();
       this.told = state;
-      await new Promise((resolve) => setTimeout(resolve, pauseMs));
     }
   }
 

@@ -41,14 +41,20 @@ async function start(): Promise<void> {
   // A game names its relay, and a browser keeps a key for each address. So all players must come by the same one.
   if (data.publicOrigin && data.publicOrigin !== location.origin) {
     const address = `${data.publicOrigin}${data.base}/play`;
-    return root.replaceChildren(element('p', 'notice', 'Games are played at ', anchor(address, address + location.hash), '.'));
+    return root.replaceChildren(
+      element('p', 'notice', 'Games are played at ', anchor(address, address + location.hash), '.'),
+    );
   }
   const identity = await currentIdentity();
   const consent = new Consent(data);
   let screens: Screens | undefined;
   const client = await createClientOn(
     { ...browserPlatform(BROWSER_SANDBOX), demandConsent: (rules) => consent.demand(rules) },
-    { relay: location.origin + data.base, signer: identity.signer, onError: (error) => screens?.inbox.report(error) },
+    {
+      relay: location.origin + data.base,
+      signer: identity.signer,
+      onError: (error) => screens?.inbox.report(error),
+    },
   );
   const visitor = new Visitor(client, data, identity, consent);
   if (!data.isOwnAddress) warn(UNKNOWN_ADDRESS);

@@ -9,20 +9,28 @@ import { usualFirst } from './promotion.js';
 export function premovesOn(diagram: Diagram | undefined, seat: Seat): Squares[] {
   if (!diagram) return [];
   const { files, ranks, kind, pieces, hands } = diagram;
-  const squares = Array.from({ length: files * ranks }, (_, index) => squareName(index % files, Math.floor(index / files)));
+  const squares = Array.from({ length: files * ranks }, (_, index) =>
+    squareName(index % files, Math.floor(index / files)),
+  );
   if (kind === 'grid') return squares.filter((to) => !pieces.has(to)).map((to) => ({ to }));
   const origins: Omit<Squares, 'to'>[] = [
     ...[...pieces].filter(([, piece]) => piece.seat === seat).map(([from]) => ({ from })),
     ...hands[seat].filter(({ piece }) => piece.seat === seat).map(({ piece }) => ({ piece: piece.name })),
   ];
-  return origins.flatMap((origin) => squares.filter((to) => to !== origin.from).map((to) => ({ ...origin, to })));
+  return origins.flatMap((origin) =>
+    squares.filter((to) => to !== origin.from).map((to) => ({ ...origin, to })),
+  );
 }
 
 /** The legal move that a premove has turned out to be. A promotion takes the usual piece. */
-export function premoveAmong(legalMoves: readonly string[], { from, to, piece }: Squares): string | undefined {
+export function premoveAmong(
+  legalMoves: readonly string[],
+  { from, to, piece }: Squares,
+): string | undefined {
   const matches = legalMoves.flatMap((move) => {
     const squares = squaresOf(move);
-    const isMatch = squares?.to === to && squares.from === from && (from !== undefined || squares.piece === piece);
+    const isMatch =
+      squares?.to === to && squares.from === from && (from !== undefined || squares.piece === piece);
     return isMatch ? [{ ...squares, move }] : [];
   });
   return usualFirst(matches)[0]?.move;

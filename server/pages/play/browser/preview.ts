@@ -16,7 +16,8 @@ export class Preview {
   }
 
   draw({ description }: Rules, { variants, seat }: Proposal): void {
-    const position = description.positions[`${variants.first}/${variants.second}`] ?? 'These two do not meet.';
+    const position =
+      description.positions[`${variants.first}/${variants.second}`] ?? 'These two do not meet.';
     this.view.draw(firstFrame({ position, variants, start: 0 }, description), seat);
   }
 }

@@ -40,12 +40,12 @@ export function askPromotion(
       resolve(move);
     };
     const buttons = usualFirst(choices).map(({ move, piece }) => {
-        const name = printable(piece ?? mover.name, 24);
-        const image = pieceImage({ ...mover, name, letter: name.charAt(0).toUpperCase() });
-        const button = element('button', '', element('span', '', image), name);
-        button.value = move;
-        return button;
-      });
+      const name = printable(piece ?? mover.name, 24);
+      const image = pieceImage({ ...mover, name, letter: name.charAt(0).toUpperCase() });
+      const button = element('button', '', element('span', '', image), name);
+      button.value = move;
+      return button;
+    });
     const sheet = element('div', 'promotion', element('div', '', ...buttons));
     sheet.setAttribute('role', 'dialog');
     sheet.setAttribute('aria-label', 'Promote to');

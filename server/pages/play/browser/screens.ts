@@ -15,7 +15,8 @@ import type { Visitor } from './visitor.js';
 import { challengerRoom, invitationRoom, type Stay } from './waiting-rooms.js';
 import { anchor, buttonRow } from './widgets.js';
 
-const NO_RULES = 'The operator has published no Rule System here, so no game can be started. A link or a challenge still works.';
+const NO_RULES =
+  'The operator has published no Rule System here, so no game can be started. A link or a challenge still works.';
 
 type Screen = (stay: Stay) => Promise<HTMLElement | undefined> | HTMLElement;
 
@@ -57,8 +58,9 @@ export class Screens {
     const { challenging } = this;
     this.challenging = undefined;
     if (fragment === 'waiting' && challenging) return challenging;
-    if (isHex64(fragment)) return (stay) => openTable(stay, fragment);
-    if (!fragment.startsWith('invite')) return () => this.home(fragment);
+    if (!fragment.startsWith('invite')) {
+      return (stay) => (isHex64(fragment) ? openTable(stay, fragment) : this.home(fragment));
+    }
     const invitation = readInvitation(fragment);
     if (!invitation) throw new Failure('usage', 'the link is cut short or changed; ask for it again');
     return (stay) => invitationRoom(stay, invitation);
@@ -96,10 +98,18 @@ export class Screens {
     this.leaving = new AbortController();
     const { signal } = this.leaving;
     const fragment = location.hash.slice(1);
-    const stay: Stay = { visitor, inbox, signal, enter: (game) => this.enter(game), showAgain: () => void this.show() };
+    const stay: Stay = {
+      visitor,
+      inbox,
+      signal,
+      enter: (game) => this.enter(game),
+      showAgain: () => void this.show(),
+    };
     if (isFirst) root.replaceChildren(element('p', 'muted', 'Loading…'));
     const screen = await (async () => this.screenAt(fragment)(stay))().catch((error: unknown) => {
-      const stop = visitor.client.connection.watchOnline((isOnline) => isOnline && !signal.aborted && stay.showAgain());
+      const stop = visitor.client.connection.watchOnline(
+        (isOnline) => isOnline && !signal.aborted && stay.showAgain(),
+      );
       signal.addEventListener('abort', stop);
       return this.failure(error, fragment);
     });

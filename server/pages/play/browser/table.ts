@@ -63,7 +63,12 @@ class PlayTable {
       goToEnd: () => this.board.go(Number.POSITIVE_INFINITY),
       cancelPremove: () => this.setPremove(undefined),
     });
-    this.board = new GameBoard({ players, lead: this.controls.element, bottom: seat, onShown: () => this.offerMoves() });
+    this.board = new GameBoard({
+      players,
+      lead: this.controls.element,
+      bottom: seat,
+      onShown: () => this.offerMoves(),
+    });
     this.input = new MoveInput(this.board, seat, {
       onChosen: (choices, isDragged) => this.choose(choices, isDragged),
       onPremove: (squares) => this.setPremove(squares),
@@ -140,7 +145,8 @@ class PlayTable {
     this.choosing?.abort();
     this.choosing = new AbortController();
     const { signal } = this.choosing;
-    const move = choices.length > 1 && mover ? await askPromotion(this.board.stage, mover, choices, signal) : first.move;
+    const move =
+      choices.length > 1 && mover ? await askPromotion(this.board.stage, mover, choices, signal) : first.move;
     if (move !== undefined) this.move(move, isDragged);
   }
 
@@ -205,7 +211,10 @@ class PlayTable {
     const { game, sent } = this;
     const { view } = game;
     const unsent = sent?.after === view.moves.length && view.isMyTurn ? sent : undefined;
-    this.frames = await this.timeline.framesOf(game.rules.host, unsent ? [...view.moves, unsent.move] : view.moves);
+    this.frames = await this.timeline.framesOf(
+      game.rules.host,
+      unsent ? [...view.moves, unsent.move] : view.moves,
+    );
     const now = (): number => this.stay.visitor.client.connection.now();
     this.board.show({ frames: this.frames, view: unsent ? undefined : view, now }, !unsent?.isDragged);
   }

@@ -7,8 +7,9 @@ import { Failure, messageOf } from '../../../../shared/failure.js';
 import { parseJson } from '../../../../shared/json.js';
 import { isRecord, type NostrEvent } from '../../../../shared/nostr/event.js';
 import { parsePublicKey } from '../../../../shared/nostr/identifiers.js';
+import { Kind } from '../../../../shared/nostr/kinds.js';
 import { element, setText } from '../../browser/dom.js';
-import { nameIn, PROFILE_KIND } from '../../names.js';
+import { nameIn } from '../../names.js';
 import { sentence, shortKey } from '../../wording.js';
 import type { PlayPageData } from '../page-data.js';
 import type { Consent } from './consent.js';
@@ -54,14 +55,14 @@ export class Visitor {
     const old = parseJson((await this.profileOf(this.pubkey))?.content ?? '');
     const content = JSON.stringify({ ...(isRecord(old) ? old : {}), name, display_name: name });
     if (name && !nameIn({ content })) throw new Failure('usage', 'a name must not look like a key');
-    await this.client.connection.publish({ kind: PROFILE_KIND, content }, this.identity.signer);
+    await this.client.connection.publish({ kind: Kind.profile, content }, this.identity.signer);
     this.names.set(this.pubkey, Promise.resolve(nameIn({ content })));
   }
 
   /** The keys of others that a key or a part of a name may mean. */
   async findPlayers(text: string): Promise<string[]> {
     if (/^(nostr:)?n(pub|profile|sec)1|^[0-9a-f]{64}$/i.test(text)) return [parsePublicKey(text)];
-    const filter = { kinds: [PROFILE_KIND], search: text, limit: MAX_SEARCHED_PROFILES };
+    const filter = { kinds: [Kind.profile], search: text, limit: MAX_SEARCHED_PROFILES };
     return (await this.client.connection.query(filter))
       .filter((profile) => profile.pubkey !== this.pubkey)
       .filter((profile) => nameIn(profile).toLowerCase().includes(text.toLowerCase()))
@@ -77,7 +78,8 @@ export class Visitor {
   }
 
   explain(error: unknown): string {
-    const isUnlisted = this.data.isClosed && error instanceof Refused && error.reason.startsWith('restricted:');
+    const isUnlisted =
+      this.data.isClosed && error instanceof Refused && error.reason.startsWith('restricted:');
     return isUnlisted ? this.howToBeAllowed : sentence(messageOf(error));
   }
 
@@ -95,6 +97,6 @@ export class Visitor {
   }
 
   private async profileOf(pubkey: string): Promise<NostrEvent | undefined> {
-    return (await this.client.connection.query({ kinds: [PROFILE_KIND], authors: [pubkey], limit: 1 }))[0];
+    return (await this.client.connection.query({ kinds: [Kind.profile], authors: [pubkey], limit: 1 }))[0];
   }
 }

@@ -5,14 +5,14 @@ import { Failure } from '../../../../shared/failure.js';
 import { Kind } from '../../../../shared/nostr/kinds.js';
 import { foundingOf } from '../../../../shared/session/session.js';
 import { marked, otherSeat } from '../../../../shared/session/tags.js';
-import { button, element, setText } from '../../browser/dom.js';
 import { copyButton } from '../../browser/copy.js';
+import { button, element, setText } from '../../browser/dom.js';
 import { timeControlText, timeText } from '../../wording.js';
 import { type Invitation, proofTag, stateOfInvitation } from '../invitation.js';
 import { fromOtherSide, isUnhurried, LONG_STAND_SECONDS, type Proposal } from '../proposal.js';
 import { keepAsking, loadPlayable } from './asking.js';
-import { nameField } from './identity-card.js';
 import { becomeGuest } from './identity.js';
+import { nameField } from './identity-card.js';
 import type { Inbox } from './inbox.js';
 import { Preview } from './preview.js';
 import type { Visitor } from './visitor.js';
@@ -37,9 +37,14 @@ function room({ visitor }: Stay, proposal: Proposal, title: (Node | string)[], .
     ['Clock', timeControlText(timeControl)],
     ['You move', `${seat}, with ${own}${own === other ? '' : ` against ${other}`}`],
   ].flatMap(([name = '', value = '']) => [element('dt', '', name), element('dd', '', value)]);
-  const preview = new Preview(element('div', '', element('h2', '', ...title), element('dl', 'terms', ...facts), ...rest));
+  const preview = new Preview(
+    element('div', '', element('h2', '', ...title), element('dl', 'terms', ...facts), ...rest),
+  );
   // A fault shows again, with its cause, when the game is asked for.
-  loadPlayable(visitor, proposal).then((loaded) => preview.draw(loaded, proposal), () => {});
+  loadPlayable(visitor, proposal).then(
+    (loaded) => preview.draw(loaded, proposal),
+    () => {},
+  );
   return preview.element;
 }
 
@@ -78,8 +83,15 @@ function inviterRoom(stay: Stay, invitation: Invitation): HTMLElement {
       links.keep(invitation);
       stay.showAgain();
     });
-    const about = 'This link names you as the inviter, but this browser did not make it, or has withdrawn it.';
-    return room(stay, invitation, ['Is this your link?'], element('p', '', about), buttonRow(adopt, anchor('No', '#', 'button')));
+    const about =
+      'This link names you as the inviter, but this browser did not make it, or has withdrawn it.';
+    return room(
+      stay,
+      invitation,
+      ['Is this your link?'],
+      element('p', '', about),
+      buttonRow(adopt, anchor('No', '#', 'button')),
+    );
   }
   const address = element('code', '', location.href);
   const share = button('Share', '', () => void navigator.share({ url: location.href }).catch(() => {}));
@@ -103,7 +115,11 @@ function inviterRoom(stay: Stay, invitation: Invitation): HTMLElement {
     element('p', 'notice address', address),
     buttonRow(copyButton(address, 'Copy the link', 'primary'), share, withdraw),
     line,
-    element('p', 'muted', `The first to accept it plays. It is good until ${timeText(invitation.until, 'day')}.`),
+    element(
+      'p',
+      'muted',
+      `The first to accept it plays. It is good until ${timeText(invitation.until, 'day')}.`,
+    ),
     ...(visitor.identity.home === 'unsaved' ? [] : [guest]),
   );
 }
@@ -123,7 +139,14 @@ function friendRoom(stay: Stay, invitation: Invitation, standsUntil: number | un
       await save();
       const onSent = (): void => setText(line, waiting);
       if ((standsUntil ?? 0) >= visitor.client.connection.now()) onSent();
-      const asking = { proposal, opponent: invitation.inviter, tags, until: invitation.until, standsUntil, onSent };
+      const asking = {
+        proposal,
+        opponent: invitation.inviter,
+        tags,
+        until: invitation.until,
+        standsUntil,
+        onSent,
+      };
       return void (await keepAsking(visitor, asking, signal));
     });
     form.hidden = false;
@@ -142,13 +165,24 @@ export async function invitationRoom(stay: Stay, invitation: Invitation): Promis
     if (marked(session, 'p', 'player').includes(visitor.pubkey)) return void stay.enter(session);
     const watch = anchor('Watch the game', `${visitor.data.base}/games/${session.id}`, 'button primary');
     const about = element('p', '', 'A link makes one game, and somebody else has accepted this one.');
-    return element('div', 'card', element('h2', '', 'This link is used'), about, buttonRow(watch, anchor('New game', '#', 'button')));
+    return element(
+      'div',
+      'card',
+      element('h2', '', 'This link is used'),
+      about,
+      buttonRow(watch, anchor('New game', '#', 'button')),
+    );
   }
-  if (invitation.until <= connection.now()) throw new Failure('usage', 'the link has expired; ask for a new one');
+  if (invitation.until <= connection.now())
+    throw new Failure('usage', 'the link has expired; ask for a new one');
   visitor.consent.demand(invitation.rules);
   watchUse(stay, invitation, stay.showAgain);
   if (invitation.inviter === visitor.pubkey) return inviterRoom(stay, invitation);
-  return friendRoom(stay, invitation, answers.findLast(({ event }) => event.pubkey === visitor.pubkey)?.deadline);
+  return friendRoom(
+    stay,
+    invitation,
+    answers.findLast(({ event }) => event.pubkey === visitor.pubkey)?.deadline,
+  );
 }
 
 export function challengerRoom(stay: Stay, proposal: Proposal, opponent: string): HTMLElement {
@@ -163,6 +197,16 @@ export function challengerRoom(stay: Stay, proposal: Proposal, opponent: string)
     const game = inbox.findGame(({ event }) => sent.has(foundingOf(event).id));
     if (game) stay.enter(game);
   }, signal);
-  void visitor.attempt(line, 'Sending the challenge…', async () => void (await keepAsking(visitor, { proposal, opponent, onSent }, signal)));
-  return room(stay, proposal, ['You challenge ', visitor.person(opponent)], line, buttonRow(anchor('Back', '#', 'button')));
+  void visitor.attempt(
+    line,
+    'Sending the challenge…',
+    async () => void (await keepAsking(visitor, { proposal, opponent, onSent }, signal)),
+  );
+  return room(
+    stay,
+    proposal,
+    ['You challenge ', visitor.person(opponent)],
+    line,
+    buttonRow(anchor('Back', '#', 'button')),
+  );
 }

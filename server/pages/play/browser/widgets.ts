@@ -23,15 +23,34 @@ export function radios(name: string, legend: string, options: Alternatives, chos
   const checked = options.find(([value]) => value === chosen) ?? options[0];
   const labels = options.map((option) => {
     const [value, label, remark] = option;
-    const input = Object.assign(element('input', ''), { type: 'radio', name, value, checked: option === checked });
-    return element('label', '', input, printable(label, 32), ...(remark ? [' ', element('small', '', remark)] : []));
+    const input = Object.assign(element('input', ''), {
+      type: 'radio',
+      name,
+      value,
+      checked: option === checked,
+    });
+    return element(
+      'label',
+      '',
+      input,
+      printable(label, 32),
+      ...(remark ? [' ', element('small', '', remark)] : []),
+    );
   });
-  const group = element('fieldset', `choices of-${name}`, element('legend', '', legend), element('div', '', ...labels));
+  const group = element(
+    'fieldset',
+    `choices of-${name}`,
+    element('legend', '', legend),
+    element('div', '', ...labels),
+  );
   group.hidden = options.length < 2;
   return group;
 }
 
-export function textField(label: string, settings: Partial<HTMLInputElement>): [HTMLElement, HTMLInputElement] {
+export function textField(
+  label: string,
+  settings: Partial<HTMLInputElement>,
+): [HTMLElement, HTMLInputElement] {
   const input = Object.assign(element('input', ''), { autocomplete: 'off', spellcheck: false }, settings);
   return [element('label', 'field', element('span', '', label), input), input];
 }

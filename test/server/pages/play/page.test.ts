@@ -7,13 +7,10 @@ import { plainUrl, testDev } from '../../../dev/support.js';
 import { describeInBrowser } from '../../../support/browser.js';
 import { scratchDirectory } from '../../../support/scratch.js';
 import { movesOn, PHONE, piecesOn, verdictOn } from '../game/support.js';
+import { press, sees, square } from './support.js';
 
 // A whole game takes many round trips, which a crowded machine is slow to make.
 vi.setConfig({ testTimeout: 240_000 });
-
-const square = (page: Page, name: string) => page.locator(`[data-square=${name}]`);
-const press = (page: Page, name: string) => page.getByRole('button', { name, exact: true }).click();
-const sees = (page: Page, words: string) => page.locator('#standing', { hasText: words }).waitFor();
 
 /** Waits until the player's move number `step` can be made. */
 async function turn(page: Page, step: number) {

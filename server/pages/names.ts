@@ -1,0 +1,24 @@
+// Reads what a key calls itself, for the server's pages and the browser's scripts alike.
+
+import { parseJson } from '../../shared/json.js';
+import { isRecord, type NostrEvent } from '../../shared/nostr/event.js';
+import { printable } from '../../shared/printable.js';
+
+export const MAX_NAME_LENGTH = 32;
+
+/** `printable`, cut between two signs as a reader sees them, so that a flag or a family stays whole. */
+export function excerptOf(text: string, maxLength: number): string {
+  const sign =
+    text.length > maxLength
+      ? new Intl.Segmenter().segment(text.slice(0, 2 * maxLength)).containing(maxLength)
+      : undefined;
+  return printable(text, sign?.index || maxLength);
+}
+
+export function nameIn({ content }: Pick<NostrEvent, 'content'>): string {
+  const profile = parseJson(content);
+  const names = isRecord(profile) ? [profile.display_name, profile.name] : [];
+  const name = names.find((one): one is string => typeof one === 'string' && one.trim() !== '');
+  // A name must not pass for somebody's key.
+  return name === undefined || /npub1/i.test(name) ? '' : excerptOf(name.trim(), MAX_NAME_LENGTH);
+}
