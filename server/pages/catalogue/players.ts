@@ -10,6 +10,7 @@ import { marked } from '../../../shared/session/tags.js';
 import { pager, person, standingBadge, table, withheldNote } from '../fragments.js';
 import type { Html, Page } from '../layout.js';
 import { nameIn } from '../names.js';
+import { offersPlay } from '../paths.js';
 import { Allowance, listPicked, namesOf, newestMatch, parseCursor } from '../reading.js';
 import { link, PageRefusal, type Visit } from '../visit.js';
 import { shortKey, timeText } from '../wording.js';
@@ -28,6 +29,8 @@ export async function playerPage(visit: Visit, reference: string): Promise<Page>
   const name = (await namesOf(visit, [player])).get(player);
   const hasPublished = await newestMatch(visit, { kinds: [Kind.ruleSystem], authors: [player] });
   const actions = [
+    offersPlay(visit.parts) &&
+      html`<a class="button primary" href="${link(visit, '/play')}#challenge/${player}">Challenge</a>`,
     hasPublished &&
       html`<a class="button" href="${link(visit, '/', { publisher: player })}">Rule Systems of this key</a>${standingBadge(visit, player)}`,
   ].filter(Boolean);
