@@ -3,7 +3,7 @@ import { fragmentOf, invite, proofTag, readAnswer, readInvitation, stateOfInvita
 import { draftDirectChallenge, draftGameSession } from '../../../../shared/session/drafts.js';
 import { oldestFirst } from '../../../../shared/session/earliest.js';
 import { serveCommand } from '../../../support/command.js';
-import { account, sha256, sign, signWithNonce } from '../../../support/events.js';
+import { account, sha256, mine, sign } from '../../../support/events.js';
 import { scratchDirectory } from '../../../support/scratch.js';
 import { gameServer } from '../game/support.js';
 import { catalogueServer, junk } from '../support.js';
@@ -21,7 +21,7 @@ function answer(friend = bo, changes = {}, proof = proofTag(link, friend.pubkey)
     ...{ seat: 'second', variants: { [ada.pubkey]: 'chess', [friend.pubkey]: 'ogi' } },
     ...{ createdAt, acceptUntil: createdAt + 20, ...changes },
   });
-  return signWithNonce(friend, { ...draft, tags: [...draft.tags, proof] });
+  return mine(friend, { ...draft, tags: [...draft.tags, proof] }, 0);
 }
 
 describe('an invitation', () => {
