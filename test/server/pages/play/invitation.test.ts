@@ -1,17 +1,32 @@
 import { describe, expect, it } from 'vitest';
-import { fragmentOf, invite, proofTag, readAnswer, readInvitation, stateOfInvitation } from '../../../../server/pages/play/invitation.js';
+import {
+  fragmentOf,
+  invite,
+  proofTag,
+  readAnswer,
+  readInvitation,
+  stateOfInvitation,
+} from '../../../../server/pages/play/invitation.js';
 import { draftDirectChallenge, draftGameSession } from '../../../../shared/session/drafts.js';
 import { oldestFirst } from '../../../../shared/session/earliest.js';
 import { serveCommand } from '../../../support/command.js';
-import { account, sha256, mine, sign } from '../../../support/events.js';
+import { account, mine, sha256, sign } from '../../../support/events.js';
 import { scratchDirectory } from '../../../support/scratch.js';
 import { gameServer } from '../game/support.js';
 import { catalogueServer, junk } from '../support.js';
 
 const [ada, bo, cy] = ['ada', 'bo', 'cy'].map((name) => account(name));
 const [RELAY, NOW] = ['wss://club.invalid/keep', 1_800_000_000];
-const BYOYOMI = [[600, null, null], [0, 30, 1]];
-const TERMS = { rules: sha256('rules'), seat: 'first', variants: { first: 'chess', second: 'ogi' }, timeControl: BYOYOMI };
+const BYOYOMI = [
+  [600, null, null],
+  [0, 30, 1],
+];
+const TERMS = {
+  rules: sha256('rules'),
+  seat: 'first',
+  variants: { first: 'chess', second: 'ogi' },
+  timeControl: BYOYOMI,
+};
 const link = invite(TERMS, ada.pubkey, NOW);
 
 function answer(friend = bo, changes = {}, proof = proofTag(link, friend.pubkey)) {
@@ -28,7 +43,8 @@ describe('an invitation', () => {
   it('is read back from its link, and from no part of it', () => {
     const fragment = fragmentOf(link);
     expect(readInvitation(fragment)).toEqual(link);
-    for (let length = 0; length < fragment.length; length++) expect(readInvitation(fragment.slice(0, length))).toBeUndefined();
+    for (let length = 0; length < fragment.length; length++)
+      expect(readInvitation(fragment.slice(0, length))).toBeUndefined();
     expect(readInvitation(fragment.replace('/600-0.30.1/', '/0.30/'))).toBeUndefined();
   });
 
@@ -65,10 +81,24 @@ describe('an invitation', () => {
       const query = async ({ kinds }) => events.filter(({ kind }) => kinds.includes(kind)).sort(oldestFirst);
       return stateOfInvitation({ url: RELAY, now: () => NOW + second, query }, link);
     };
-    const due = await Promise.all([1, 2, 18, 19, 21, 22, 28, 29].map(async (second) => (await stateAt(second)).due?.pubkey));
-    expect(due).toEqual([undefined, bo.pubkey, bo.pubkey, undefined, undefined, cy.pubkey, cy.pubkey, undefined]);
+    const due = await Promise.all(
+      [1, 2, 18, 19, 21, 22, 28, 29].map(async (second) => (await stateAt(second)).due?.pubkey),
+    );
+    expect(due).toEqual([
+      undefined,
+      bo.pubkey,
+      bo.pubkey,
+      undefined,
+      undefined,
+      cy.pubkey,
+      cy.pubkey,
+      undefined,
+    ]);
 
-    const session = sign(ada, draftGameSession(events[1], { position: '', variant: '', createdAt: NOW + 19 }));
+    const session = sign(
+      ada,
+      draftGameSession(events[1], { position: '', variant: '', createdAt: NOW + 19 }),
+    );
     events.push(session);
     expect(await stateAt(22)).toEqual({ answers: expect.anything(), session });
   });

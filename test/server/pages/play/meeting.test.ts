@@ -19,7 +19,11 @@ vi.setConfig({ testTimeout: 240_000 });
 async function club(options = {}) {
   const server = await gameServer(options);
   const socket = await server.connect();
-  return { ...server, play: `${server.httpUrl}/play`, stored: (kind: number) => socket.query({ kinds: [kind] }) };
+  return {
+    ...server,
+    play: `${server.httpUrl}/play`,
+    stored: (kind: number) => socket.query({ kinds: [kind] }),
+  };
 }
 
 const says = (page: Page, words: string | RegExp) => page.getByText(words).first().waitFor();
@@ -54,7 +58,9 @@ describeInBrowser('people meeting on the play page', (openPage) => {
     const headings = () => Promise.all(friends.map((page) => page.locator('#play h2').textContent()));
     await soon(async () => (await headings()).sort()).toEqual(['This link is used', 'Your opponent’s move']);
     expect(await server.stored(3420)).toHaveLength(2);
-    const foundings = (await server.stored(3422)).map(({ tags }) => tags.find((tag) => tag[3] === 'direct_challenge')?.[1]);
+    const foundings = (await server.stored(3422)).map(
+      ({ tags }) => tags.find((tag) => tag[3] === 'direct_challenge')?.[1],
+    );
     expect(new Set(foundings).size).toBe(1);
   });
 
@@ -69,7 +75,10 @@ describeInBrowser('people meeting on the play page', (openPage) => {
     await bo.reload();
     await says(bo, 'Waiting. The game starts');
     const [first, ...others] = await server.stored(3420);
-    expect([Number(tagValue(first, 'accept_until')) - first.created_at, others]).toEqual([SHORT_STAND_SECONDS, []]);
+    expect([Number(tagValue(first, 'accept_until')) - first.created_at, others]).toEqual([
+      SHORT_STAND_SECONDS,
+      [],
+    ]);
 
     await setInSight(bo, false);
     await soon(() => ada.title()).toMatch(/^Play/);
@@ -104,16 +113,22 @@ describeInBrowser('people meeting on the play page', (openPage) => {
       await soon(() => page.locator('.inbox .button').allTextContents()).toEqual(['Your move', 'Their move']);
       expect(await page.title()).toMatch(/^● Your move/);
     }
-    expect(await ada.locator('.inbox li').first().textContent()).toMatch(/^Bo npub.*True rules · move 1 · 3 days left/);
+    expect(await ada.locator('.inbox li').first().textContent()).toMatch(
+      /^Bo npub.*True rules · move 1 · 3 days left/,
+    );
   });
 
   it('challenges a namesake by name, premoves, draws and plays a rematch, with an extension for one key', async () => {
     const server = await club();
     const [held, namesake] = [account('held by an extension'), account('namesake')];
-    await server.keep([held, namesake].map((one) => sign(one, { kind: 0, content: '{"name":"Bo","about":"kept"}' })));
+    await server.keep(
+      [held, namesake].map((one) => sign(one, { kind: 0, content: '{"name":"Bo","about":"kept"}' })),
+    );
     const [ada, bo] = [await openPage(server.play), await openPage('about:blank', PHONE)];
     await bo.exposeFunction('signFor', (template) => sign(held, template));
-    await bo.addInitScript(`window.nostr = { getPublicKey: async () => '${held.pubkey}', signEvent: (event) => signFor(event) }`);
+    await bo.addInitScript(
+      `window.nostr = { getPublicKey: async () => '${held.pubkey}', signEvent: (event) => signFor(event) }`,
+    );
     await bo.goto(server.play);
     await bo.getByText('Use a Nostr extension').click();
     await press(bo, 'Use the extension');
@@ -177,7 +192,12 @@ describeInBrowser('people meeting on the play page', (openPage) => {
     const [stranger, person] = [await clientOn(server), account('person')];
     const { description } = await stranger.loadRules(first.id);
     const [variant] = Object.keys(description.variants);
-    const terms = { rules: first.id, seat: 'first', variants: { first: variant, second: variant }, timeControl: [[60, 1, null]] };
+    const terms = {
+      rules: first.id,
+      seat: 'first',
+      variants: { first: variant, second: variant },
+      timeControl: [[60, 1, null]],
+    };
     const page = await openPage(server.play);
     await bringKey(page, nsecEncode(person.secretKey));
     await page.locator('.lobby .square').first().waitFor();
@@ -197,7 +217,9 @@ describeInBrowser('people meeting on the play page', (openPage) => {
 
     const other = await clientOn(server);
     other.watchChallenges((challenge) => other.accept(challenge));
-    await page.goto(`${server.play}#${(await stranger.challenge({ rules: third.id, opponent: other.pubkey })).id}`);
+    await page.goto(
+      `${server.play}#${(await stranger.challenge({ rules: third.id, opponent: other.pubkey })).id}`,
+    );
     await says(page, 'These rules are not the operator’s');
     expect(workers).toBe(1);
   });
@@ -214,7 +236,10 @@ describeInBrowser('people meeting on the play page', (openPage) => {
     expect(await page.locator('.above').textContent()).toBe(refusal);
 
     const value = parsePublicKey(npub);
-    await server.backend.moderation.lists.apply({ admin: 'test', method: 'test', reason: '', value, addTo: 'allowed-key' }, Date.now());
+    await server.backend.moderation.lists.apply(
+      { admin: 'test', method: 'test', reason: '', value, addTo: 'allowed-key' },
+      Date.now(),
+    );
     await press(page, 'Accept');
     await says(page, 'Waiting. The game starts');
     await page.locator('.above').waitFor({ state: 'detached' });
