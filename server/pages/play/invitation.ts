@@ -65,7 +65,11 @@ export function claimsInvitation(challenge: NostrEvent): boolean {
 }
 
 /** What an authentic challenge lays down, if its signer has the link and asks for exactly its terms on this relay. */
-export function readAnswer(invitation: Invitation, event: NostrEvent, relay: string): Founding | undefined {
+export function readAcceptance(
+  invitation: Invitation,
+  event: NostrEvent,
+  relay: string,
+): Founding | undefined {
   if (tagValue(event, PROOF_TAG) !== proofTag(invitation, event.pubkey)[1]) return undefined;
   const founding = tryReading(event, readFounding);
   if (founding instanceof NonConforming) return undefined;
@@ -102,7 +106,7 @@ export async function stateOfInvitation(
   const settled = connection.now() - SETTLE_SECONDS;
   const answers = (await connection.query({ kinds: [Kind.directChallenge], '#p': [inviter], since })).flatMap(
     (event) => {
-      const founding = readAnswer(invitation, event, connection.url);
+      const founding = readAcceptance(invitation, event, connection.url);
       return founding ? [{ event, deadline: founding.deadline }] : [];
     },
   );

@@ -46,7 +46,7 @@ function entry(who: Node | string, about: string, ...actions: Node[]): HTMLEleme
   return element('li', '', text, buttonRow(...actions));
 }
 
-export class Inbox {
+export class PlayInbox {
   readonly element: HTMLElement = element('div', 'inbox');
   readonly links: OwnLinks;
   /** The game whose board is in sight. */

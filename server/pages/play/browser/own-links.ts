@@ -5,7 +5,13 @@ import { Failure } from '../../../../shared/failure.js';
 import type { NostrEvent } from '../../../../shared/nostr/event.js';
 import { Kind } from '../../../../shared/nostr/kinds.js';
 import { recall, remember } from '../../browser/storage.js';
-import { fragmentOf, type Invitation, readAnswer, readInvitation, stateOfInvitation } from '../invitation.js';
+import {
+  fragmentOf,
+  type Invitation,
+  readAcceptance,
+  readInvitation,
+  stateOfInvitation,
+} from '../invitation.js';
 import { isUnhurried, LONG_STAND_SECONDS } from '../proposal.js';
 import type { Visitor } from './visitor.js';
 
@@ -108,7 +114,7 @@ export class OwnLinks {
     const { connection } = this.visitor.client;
     const since = invitation.until - LONG_STAND_SECONDS;
     const onEvent = (event: NostrEvent): void => {
-      const deadline = readAnswer(invitation, event, connection.url)?.deadline ?? 0;
+      const deadline = readAcceptance(invitation, event, connection.url)?.deadline ?? 0;
       if (deadline > following.standsUntil) Object.assign(following, { standsUntil: deadline, isNews: true });
     };
     const filter = { kinds: [Kind.directChallenge], '#p': [invitation.inviter], since };

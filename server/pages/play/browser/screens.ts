@@ -8,9 +8,9 @@ import { button, element } from '../../browser/dom.js';
 import { fragmentOf, invite, readInvitation } from '../invitation.js';
 import { Unagreed } from './consent.js';
 import { identityCard } from './identity-card.js';
-import { Inbox } from './inbox.js';
+import { PlayInbox } from './inbox.js';
 import { Lobby } from './lobby.js';
-import { openTable } from './table.js';
+import { tableScreen } from './table.js';
 import type { Visitor } from './visitor.js';
 import { challengerRoom, invitationRoom, type Stay } from './waiting-rooms.js';
 import { anchor, buttonRow } from './widgets.js';
@@ -21,7 +21,7 @@ const NO_RULES =
 type Screen = (stay: Stay) => Promise<HTMLElement | undefined> | HTMLElement;
 
 export class Screens {
-  readonly inbox: Inbox;
+  readonly inbox: PlayInbox;
   private readonly lobby?: Lobby;
   private leaving?: AbortController;
   /** A challenge has no address of its own, since a reload or a stranger's link must not send one. */
@@ -31,7 +31,7 @@ export class Screens {
     private readonly visitor: Visitor,
     private readonly root: HTMLElement,
   ) {
-    this.inbox = new Inbox(visitor, (game) => this.enter(game));
+    this.inbox = new PlayInbox(visitor, (game) => this.enter(game));
     if (visitor.data.ruleSystems.length > 0) {
       this.lobby = new Lobby(visitor, {
         invite: (proposal) => {
@@ -59,7 +59,7 @@ export class Screens {
     this.challenging = undefined;
     if (fragment === 'waiting' && challenging) return challenging;
     if (!fragment.startsWith('invite')) {
-      return (stay) => (isHex64(fragment) ? openTable(stay, fragment) : this.home(fragment));
+      return (stay) => (isHex64(fragment) ? tableScreen(stay, fragment) : this.home(fragment));
     }
     const invitation = readInvitation(fragment);
     if (!invitation) throw new Failure('usage', 'the link is cut short or changed; ask for it again');

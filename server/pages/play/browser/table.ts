@@ -220,7 +220,7 @@ class PlayTable {
   }
 }
 
-export async function openTable(stay: Stay, id: string): Promise<HTMLElement | undefined> {
+export async function tableScreen(stay: Stay, id: string): Promise<HTMLElement | undefined> {
   const { visitor, inbox, signal } = stay;
   const game = await visitor.client.openGame(id);
   const { seat, session } = game;

@@ -13,7 +13,7 @@ import { fromOtherSide, isUnhurried, LONG_STAND_SECONDS, type Proposal } from '.
 import { keepAsking, loadPlayable } from './asking.js';
 import { becomeGuest } from './identity.js';
 import { nameField } from './identity-card.js';
-import type { Inbox } from './inbox.js';
+import type { PlayInbox } from './inbox.js';
 import { Preview } from './preview.js';
 import type { Visitor } from './visitor.js';
 import { anchor, buttonRow, formOf, statusLine } from './widgets.js';
@@ -21,7 +21,7 @@ import { anchor, buttonRow, formOf, statusLine } from './widgets.js';
 /** One screen's time in sight. */
 export interface Stay {
   visitor: Visitor;
-  inbox: Inbox;
+  inbox: PlayInbox;
   signal: AbortSignal;
   /** Goes to the game, in the place of this screen. */
   enter(game: Pick<Game, 'id'>): void;

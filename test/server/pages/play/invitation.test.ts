@@ -3,7 +3,7 @@ import {
   fragmentOf,
   invite,
   proofTag,
-  readAnswer,
+  readAcceptance,
   readInvitation,
   stateOfInvitation,
 } from '../../../../server/pages/play/invitation.js';
@@ -49,7 +49,7 @@ describe('an invitation', () => {
   });
 
   it('is answered by a conforming challenge that does not hold its secret', () => {
-    expect(readAnswer(link, answer(), RELAY)?.deadline).toBe(NOW + 20);
+    expect(readAcceptance(link, answer(), RELAY)?.deadline).toBe(NOW + 20);
     expect(JSON.stringify(answer())).not.toContain(link.secret);
   });
 
@@ -66,13 +66,13 @@ describe('an invitation', () => {
     ['a long stand under a short clock', { acceptUntil: NOW + 21 }],
     ['a stand beyond the link', { createdAt: link.until - 10 }],
   ])('is not answered with %s', (_, changes) => {
-    expect(readAnswer(link, answer(bo, changes), RELAY)).toBeUndefined();
+    expect(readAcceptance(link, answer(bo, changes), RELAY)).toBeUndefined();
   });
 
   it("is not answered with another key's proof, or another link's", () => {
-    expect(readAnswer(link, answer(cy, {}, proofTag(link, bo.pubkey)), RELAY)).toBeUndefined();
+    expect(readAcceptance(link, answer(cy, {}, proofTag(link, bo.pubkey)), RELAY)).toBeUndefined();
     const other = proofTag(invite(TERMS, ada.pubkey, NOW), bo.pubkey);
-    expect(readAnswer(link, answer(bo, {}, other), RELAY)).toBeUndefined();
+    expect(readAcceptance(link, answer(bo, {}, other), RELAY)).toBeUndefined();
   });
 
   it('has one challenge due at a time, with a pause between two, and none once it has made a game', async () => {
