@@ -41,14 +41,18 @@ export async function run(io: Io, session: string | undefined, flags: BundleFlag
   }
   const progress = createProgress(io.stderr);
   progress.update('fetching and replaying');
-  const { result, events, module } = await recordGame({
+  const { result, events, module, profiles } = await recordGame({
     session,
     file,
     stdin: file === '-' ? io.stdin : undefined,
     ...trustOptionsOf(flags),
   }).finally(progress.clear);
   if (result.outcome === 'unverified') throw new Unverified(`${result.reason}. Nothing was written.`);
-  const bytes = await save(out, bundleText({ session: result.session, events, module: [module] }));
+  const stated = { moves: result.moves, claims: result.conclusions };
+  const bytes = await save(
+    out,
+    bundleText({ session: result.session, events, module: [module], profiles, ...stated }),
+  );
   const wrote = `Wrote ${printable(out)}: ${formatBytes(bytes)}, with ${counted(events.length, 'event')} and the module`;
   print(
     io.stdout,

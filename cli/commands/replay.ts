@@ -1,7 +1,8 @@
 // `rulekeep replay` recomputes a game's verdict.
 
 import type { Command } from 'commander';
-import { replayWithModule } from '../../games/replay/replay.js';
+import { replayWithModule, type Taps } from '../../games/replay/replay.js';
+import { type Scene, Timeline } from '../../server/pages/board/timeline.js';
 import { Failure } from '../../shared/failure.js';
 import { exitCodeOf } from '../../shared/receipt/judgement.js';
 import { wholeNumber } from '../../shared/whole-number.js';
@@ -47,14 +48,21 @@ export async function run(
   if (stray) throw new Failure('usage', `--${stray} goes with --all`);
   const progress = createProgress(io.stderr);
   progress.update('fetching and replaying');
-  const { result } = await replayWithModule({
+  let frames: readonly Scene[] = [];
+  const onReplayed: Taps['onReplayed'] = async (host, { session: terms, moves }) => {
+    frames = await new Timeline(terms, await host.describe()).framesOf(host, moves);
+  };
+  const request = {
     session,
     file: flags.file,
     stdin: flags.file === '-' ? io.stdin : undefined,
     at: flags.at,
     ...trustOptionsOf(flags),
-  }).finally(progress.clear);
-  print(io.stdout, flags.json ? JSON.stringify(result) : replayReport(result));
+  };
+  const { result } = await replayWithModule(request, flags.json ? {} : { onReplayed }).finally(
+    progress.clear,
+  );
+  print(io.stdout, flags.json ? JSON.stringify(result) : replayReport(result, frames));
   return exitCodeOf(result.outcome);
 }
 

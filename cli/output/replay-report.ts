@@ -2,10 +2,12 @@
 
 import { npubEncode } from 'nostr-tools/nip19';
 import type { ReplayResult } from '../../games/replay/reading.js';
+import { moveLines } from '../../server/pages/board/scoresheet.js';
+import type { Scene } from '../../server/pages/board/timeline.js';
 import { verdictLine } from '../../server/pages/wording.js';
 import { counted, printable } from '../../shared/printable.js';
 import { isDoubt, statesVerdict, wordFor } from '../../shared/receipt/judgement.js';
-import type { CheckedConclusion, PlayedMove } from '../../shared/session/replay.js';
+import type { CheckedConclusion } from '../../shared/session/replay.js';
 import { SEATS } from '../../shared/session/tags.js';
 import { type Row, rows } from './rows.js';
 
@@ -14,12 +16,6 @@ const MAX_LISTED = 10;
 const ADVICE = 'Name a key with --witness, or judge a game that never had a receipt with --on-trust.';
 
 const fields = (list: readonly Row[]): string[] => rows(list, 12, '');
-
-function moveLine({ step, seat, move, draw, at }: PlayedMove, start: number): string {
-  const time = `${at < start ? '' : '+'}${at - start} s`;
-  const offer = draw ? '  (offers a draw)' : '';
-  return `${String(step).padStart(5)}. ${seat.padEnd(6)} ${time.padStart(8)}  ${printable(move, 80)}${offer}`;
-}
 
 export function conclusionText(conclusion: CheckedConclusion, result: ReplayResult): string {
   const { id, seat, claimed, agrees, canonical, expected, noVerdict } = conclusion;
@@ -68,9 +64,8 @@ export function verdictLines(result: ReplayResult): string[] {
 }
 
 /** What `rulekeep replay` prints for people. The verdict comes last, where a long game leaves it on screen. */
-export function replayReport(result: ReplayResult): string {
+export function replayReport(result: ReplayResult, frames: readonly Scene[]): string {
   const { session, timingKey, ruleSystem, source, moves, unplayed, dropped, unlisted } = result;
-  const line = (move: PlayedMove): string => moveLine(move, session.start);
   return [
     ...fields([
       ['Session', `${session.id} (${session.game})`],
@@ -82,8 +77,8 @@ export function replayReport(result: ReplayResult): string {
       ['Second', `${npubEncode(session.players.second)} (${session.variants.second})`],
     ]),
     '',
-    ...(moves.length > 0 ? moves.map(line) : ['No move counts.']),
-    ...section('Plies that did not count:', unplayed.map(line), unlisted?.unplayed),
+    ...(moves.length > 0 ? moveLines(moves, session.start, frames) : ['No move counts.']),
+    ...section('Plies that did not count:', moveLines(unplayed, session.start), unlisted?.unplayed),
     ...section(
       'Dropped events:',
       dropped.map(({ id, kind, reason }) => `  ${id} (kind ${kind}): ${reason}`),

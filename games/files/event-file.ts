@@ -12,7 +12,7 @@ import { DocumentReader, LineReader, type TakeValue, UnreadableJson } from './js
 import { type OpenText, openText } from './unpack.js';
 
 /** Hears of a bundle before its first event. Its module has not been held against any digest. */
-export type OnBundle = (bundle: Pick<Bundle, 'session' | 'module'>) => unknown;
+export type OnBundle = (bundle: Pick<Bundle, 'session' | 'module' | 'profiles'>) => unknown;
 
 /** Lengths are counted in UTF-16 units, of which a text never has more than it has bytes. */
 const MAX_EVENT_LENGTH = 4 * 1024 * 1024;

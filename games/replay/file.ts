@@ -71,9 +71,13 @@ export async function openGameFile(file: string, id?: string, reading: Reading =
   const read = (): AsyncGenerator<NostrEvent> => eventsIn(file, (found) => (bundle = found), reading);
   // Reading reports a wrong path.
   const isPlainFile = file !== '-' && (await stat(file).catch(() => undefined))?.isFile() === true;
-  if (id !== undefined) {
-    return { session: id, source: await sourceOverList(id, read, isPlainFile), module: bundle?.module };
-  }
+  const opened = (session: string, source: EventSource): GameFile => ({
+    session,
+    source: (filter, take) =>
+      (bundle && filter.kinds?.includes(Kind.profile) ? bundle.profiles : source)(filter, take),
+    module: bundle?.module,
+  });
+  if (id !== undefined) return opened(id, await sourceOverList(id, read, isPlainFile));
   const events: NostrEvent[] = [];
   let bytes = 0;
   for await (const event of read()) {
@@ -87,6 +91,5 @@ export async function openGameFile(file: string, id?: string, reading: Reading =
       );
     }
   }
-  const session = bundle?.session ?? onlySession(events, nameOf(file));
-  return { session, source: sourceOver(events), module: bundle?.module };
+  return opened(bundle?.session ?? onlySession(events, nameOf(file)), sourceOver(events));
 }

@@ -5,12 +5,14 @@ import { relaysToAsk } from '../../client/network/relay-list.js';
 import { processSandbox } from '../../client/rules/run/sandbox.js';
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
+import type { Host } from '../../shared/module/host.js';
 import { withHost } from '../../shared/module/worker.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { type EventReference, parseEventReference } from '../../shared/nostr/identifiers.js';
 import type { SignatureCheck } from '../../shared/nostr/signature.js';
 import { isDoubt } from '../../shared/receipt/judgement.js';
-import { replaySession } from '../../shared/session/replay.js';
+import { type Replay, replaySession } from '../../shared/session/replay.js';
+import type { GameSession } from '../../shared/session/session.js';
 import type { EventSource } from '../../shared/session/source.js';
 import { openGameFile } from './file.js';
 import { ruleSystemIn, type VerifiedModule, verifiedModule } from './module.js';
@@ -23,7 +25,7 @@ import {
   type ReplayResult,
   waitUntil,
 } from './reading.js';
-import { loadSignatureCheck, withGameRelay } from './sources.js';
+import { type GamePlace, loadSignatureCheck, withGameRelay } from './sources.js';
 import { type TrustFor, type TrustOptions, trustFrom } from './trust.js';
 
 export interface ReplayOptions extends TrustOptions {
@@ -40,23 +42,32 @@ export interface ReplayRequest extends ReplayOptions {
   stdin?: Readable;
 }
 
-/** Stands between a replay and its source. */
-export type Tap = (source: EventSource, checkSignature: SignatureCheck) => EventSource;
+/** For a caller that needs more of the source or the module, while they are open. */
+export interface Taps {
+  /** Stands between the replay and its source. */
+  onSource?(source: EventSource, checkSignature: SignatureCheck): EventSource;
+  onGathered?(source: EventSource, session: GameSession, checkSignature: SignatureCheck): Promise<void>;
+  onReplayed?(host: Host, replay: Replay): Promise<void>;
+}
 
 /** A file may have the game's Rule System too. */
 async function gather(
   reference: EventReference | undefined,
   options: ReplayRequest,
   trustFor: TrustFor,
-  tap: Tap,
+  { onSource = (source) => source, onGathered }: Taps,
 ): Promise<Gathered & { ruleSystem?: NostrEvent }> {
   const { file, allowPrivate, signal, timeoutMs } = options;
   const check = await loadSignatureCheck();
+  const gatherFrom = async (place: GamePlace, id: string): Promise<Gathered> => {
+    const gathered = await gatherAt({ ...place, source: onSource(place.source, check) }, id, check, trustFor);
+    await onGathered?.(place.source, gathered.events.session, check);
+    return gathered;
+  };
   if (file !== undefined) {
     const { session, source, module } = await openGameFile(file, reference?.id, options);
     const location = file === '-' ? 'standard input' : file;
-    const place = { location, source: tap(source, check), module: () => module };
-    const gathered = await gatherAt(place, session, check, trustFor);
+    const gathered = await gatherFrom({ location, source, module: () => module }, session);
     return { ...gathered, ruleSystem: await ruleSystemIn(source, gathered.events.session.rules, check) };
   }
   if (!reference) throw new Failure('usage', "give a session's id, or a --file that holds one game");
@@ -64,14 +75,14 @@ async function gather(
   if (relays.length === 0) throw new Failure('usage', 'name a relay (--relay) or a file of events (--file)');
   const relayOptions = { guard: { named, allowPrivate }, signal, timeoutMs };
   return withGameRelay(reference.id, relays, relayOptions, (source, relay) =>
-    gatherAt({ location: relay, relay, source: tap(source, check) }, reference.id, check, trustFor),
+    gatherFrom({ location: relay, relay, source }, reference.id),
   );
 }
 
 /** `replay`, for a caller that keeps what was read. */
 export async function replayWithModule(
   options: ReplayRequest,
-  tap: Tap = (source) => source,
+  taps: Taps = {},
 ): Promise<{ result: ReplayResult; module: VerifiedModule }> {
   const { at } = options;
   demandSeconds(at);
@@ -79,13 +90,15 @@ export async function replayWithModule(
   const trustFor = trustFrom(options);
   let module: VerifiedModule | undefined;
   for (let readings = 1; ; readings++) {
-    const gathered = await gather(reference, options, trustFor, tap);
+    const gathered = await gather(reference, options, trustFor, taps);
     const { events, place, ruleSystem } = gathered;
     const rules = { id: events.session.rules, relays: reference?.relays ?? [] };
     module ??= await verifiedModule(rules, options, { event: ruleSystem, module: place.module });
-    const replaying = withHost(processSandbox(options), module.bytes, (host) =>
-      replaySession(host, events, at ?? unixSeconds()),
-    );
+    const replaying = withHost(processSandbox(options), module.bytes, async (host) => {
+      const replayed = await replaySession(host, events, at ?? unixSeconds());
+      await taps.onReplayed?.(host, replayed);
+      return replayed;
+    });
     const { result, againAtMs } = await judged(replaying, gathered, module);
     if (againAtMs === undefined || readings === MAX_READINGS) return { result, module };
     await waitUntil(againAtMs, options.signal);

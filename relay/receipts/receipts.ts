@@ -130,6 +130,11 @@ export class Receipts {
     await this.unsealing;
   }
 
+  /** How long it is until a receipt can cover an event with that stamp. */
+  msUntilDue(stamp: number): number {
+    return (stamp + this.context.limits.maxPastSeconds + 1) * 1000 + GRACE_MS - this.attendance.time.now();
+  }
+
   /** The last second whose window has closed on every node. */
   private get closed(): number {
     return Math.max(

@@ -6,6 +6,9 @@ import { printable } from '../../shared/printable.js';
 
 export const MAX_NAME_LENGTH = 32;
 
+/** By public key. Anyone can take any name, so the key is always shown beside it. */
+export type PlayerNames = Readonly<Record<string, string>>;
+
 /** `printable`, cut between two signs as a reader sees them, so that a flag or a family stays whole. */
 export function excerptOf(text: string, maxLength: number): string {
   const sign =
@@ -21,4 +24,8 @@ export function nameIn({ content }: Pick<NostrEvent, 'content'>): string {
   const name = names.find((one): one is string => typeof one === 'string' && one.trim() !== '');
   // A name must not pass for somebody's key.
   return name === undefined || /npub1/i.test(name) ? '' : excerptOf(name.trim(), MAX_NAME_LENGTH);
+}
+
+export function namesIn(profiles: readonly NostrEvent[]): PlayerNames {
+  return Object.fromEntries(profiles.map((profile) => [profile.pubkey, nameIn(profile)]));
 }

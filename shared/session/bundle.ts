@@ -1,19 +1,25 @@
 // The data in a bundle: one HTML file that holds a game. It is found by whole lines, with no HTML parser.
 
 import { Failure, refuseNewerFormat } from '../failure.js';
+import { parseJson } from '../json.js';
 import { MAX_MODULE_BYTES } from '../module/wasm-profile.js';
+import { type NostrEvent, newestFirst, parseEvent } from '../nostr/event.js';
+import { Kind } from '../nostr/kinds.js';
+import { Refusal } from '../nostr/refusal.js';
+import { checkAuthenticity, hasValidSignature, type SignatureCheck } from '../nostr/signature.js';
 import { formatBytes } from '../printable.js';
 import { chunksOf, readAtMost } from '../read-at-most.js';
-import { Damaged } from './source.js';
+import { Damaged, type EventSource } from './source.js';
 
 const BUNDLE_FORMAT = 1;
 /** Holds the largest module, even if it does not compress. */
 export const MAX_BUNDLE_BYTES = 256 * 1024 * 1024;
 const MAX_UNPACKED_EVENT_BYTES = 1024 * 1024 * 1024;
+const MAX_PROFILES_BYTES = 4 * 1024 * 1024;
 /** A browser unpacks all that it is handed at once, and gzip can grow a thousandfold. */
 const PIECE_LENGTH = 16 * 1024;
 
-export type BlockName = 'EVENTS' | 'MODULE';
+export type BlockName = 'EVENTS' | 'MODULE' | 'PROFILES';
 
 /** Nothing in it has been checked, and it names no key to trust. */
 export interface Bundle {
@@ -21,6 +27,27 @@ export interface Bundle {
   module: Uint8Array;
   /** JSON lines. It throws rather than end early. */
   events(): AsyncGenerator<Uint8Array>;
+  /** The players' profiles, which hold their names. It throws if the file has none. */
+  profiles: EventSource;
+}
+
+/** The newest authentic profile of each key. Names bear on no verdict, so a source that fails gives none. */
+export async function profilesIn(
+  source: EventSource,
+  authors: string[],
+  checkSignature: SignatureCheck = hasValidSignature,
+): Promise<NostrEvent[]> {
+  const newest = new Map<string, NostrEvent>();
+  await source({ kinds: [Kind.profile], authors }, async (found) => {
+    if ('reason' in found || found.kind !== Kind.profile || !authors.includes(found.pubkey)) return;
+    const known = newest.get(found.pubkey);
+    if (known && newestFirst(known, found) <= 0) return;
+    if (!((await checkAuthenticity(found, checkSignature)) instanceof Refusal))
+      newest.set(found.pubkey, found);
+  }).catch((error: unknown) => {
+    if (!(error instanceof Failure)) throw error;
+  });
+  return [...newest.values()];
 }
 
 export function headerLine(session: string): string {
@@ -92,5 +119,15 @@ export async function readBundle(text: string): Promise<Bundle> {
     session,
     module: module as Uint8Array,
     events: () => unpacked(events, 'EVENTS', MAX_UNPACKED_EVENT_BYTES),
+    profiles: async (_, take) => {
+      const bytes = await readAtMost(
+        unpacked(blockIn(text, 'PROFILES'), 'PROFILES', MAX_PROFILES_BYTES),
+        Infinity,
+      );
+      for (const line of new TextDecoder().decode(bytes).split('\n', 2)) {
+        const event = parseEvent(parseJson(line));
+        if (!(event instanceof Refusal)) await take(event);
+      }
+    },
   };
 }

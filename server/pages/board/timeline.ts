@@ -14,6 +14,8 @@ import { type WrittenMove, writeMove } from './notation.js';
 /** A game of Sanki has at most 600 moves, and positions of about 100 characters. */
 const MAX_DRAWN_MOVES = 2000;
 const MAX_POSITION_LENGTH = 4096;
+/** A module may take just under its time for each of many questions. */
+const MAX_DRAWING_MS = 30_000;
 
 /** The game at its start, or after one of its moves. */
 export interface Scene {
@@ -61,10 +63,12 @@ export class Timeline {
     const stale = this.frames.findIndex(({ move }, index) => move && move.id !== moves[index - 1]?.id);
     const frames = this.frames.slice(0, stale < 0 ? undefined : stale);
     this.frames = frames;
+    const beganAtMs = performance.now();
     try {
       if (frames.length === 0)
         frames.push({ ...start, ...(await this.firstTimes(host).catch(withoutClocks)) });
       for (const move of moves.slice(frames.length - 1, MAX_DRAWN_MOVES)) {
+        if (performance.now() - beganAtMs > MAX_DRAWING_MS) break;
         const last = frames.at(-1) as Scene;
         const times = await this.timesAfter(host, last, move).catch(withoutClocks);
         if (!times) return [...frames.slice(0, -1), { ...last, late: move }];

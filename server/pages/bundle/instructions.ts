@@ -16,7 +16,8 @@ gave you the file. Your own copy of the program rulekeep checks the data without
 <p>Open this file as text. Below these words, a line that starts with "Game bundle" gives the id of the game's
 session. Two blocks follow, EVENTS and MODULE, each between a BEGIN and an END line. Each is base64 (RFC 4648)
 of gzip (RFC 1952). The first holds UTF-8 text, with one event on each line, in JSON (RFC 8259). The second
-holds the module, in WebAssembly 2.0 (a W3C standard).</p>
+holds the module, in WebAssembly 2.0 (a W3C standard). A third block, PROFILES, may hold events in which the players
+give their names.</p>
 
 <pre>block() { sed -n "/^-----BEGIN $1/,/^-----END $1/p" game.html | grep -v '^-' | tr -d '\\r '; }
 block EVENTS | base64 -d | gzip -d > events.jsonl

@@ -7,10 +7,14 @@ import { pipeline, Readable } from 'node:stream';
 import { createGzip } from 'node:zlib';
 import { html } from 'hono/html';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
+import { printable } from '../../../shared/printable.js';
 import { type BlockName, blockLine, headerLine } from '../../../shared/session/bundle.js';
+import type { CheckedConclusion, PlayedMove } from '../../../shared/session/replay.js';
 import type { GameSession } from '../../../shared/session/session.js';
 import { VERSION } from '../../version.js';
-import { timeText } from '../wording.js';
+import { moveLines, termsLines } from '../board/scoresheet.js';
+import { namesIn } from '../names.js';
+import { timeText, verdictTitle } from '../wording.js';
 import { INSTRUCTIONS } from './instructions.js';
 
 type Some<T> = Iterable<T> | AsyncIterable<T>;
@@ -20,7 +24,20 @@ export interface BundleContent {
   /** All that a replay reads, with the Rule System and the receipts. */
   events: Some<NostrEvent>;
   module: Some<Uint8Array>;
+  profiles: readonly NostrEvent[];
+  /** For a reader without the script. */
+  moves: readonly PlayedMove[];
+  claims: readonly Pick<CheckedConclusion, 'seat' | 'claimed'>[];
+  /** The game has a claim that no receipt among the events covers. */
+  lacksReceipt?: boolean;
 }
+
+const MAX_STATED_MOVES = 1000;
+const MAX_STATED_CLAIMS = 10;
+
+const NO_RECEIPT = `<p class="notice warn" id="no-receipt">When this file was saved, no receipt covered the last claim of a result.
+If the game had only just ended, save it again.</p>
+`;
 
 /** They make a line of 76 characters, as in mail. */
 const BYTES_PER_LINE = 57;
@@ -64,8 +81,22 @@ function policyFor(script: string, style: string): string {
   ].join('; ');
 }
 
+/** Each line begins with words of ours and holds no line break, so no player's text can pass for a line of the data. */
+function statedText({ session, profiles, moves, claims }: BundleContent): string {
+  const results = claims
+    .slice(0, MAX_STATED_CLAIMS)
+    .map(({ seat, claimed }) => printable(`Claimed by the ${seat} player: ${verdictTitle(claimed)}`));
+  return [
+    ...termsLines(session, namesIn(profiles)),
+    ...(results.length > 0 ? results : ['Neither player has claimed a result.']),
+    '',
+    ...moveLines(moves.slice(0, MAX_STATED_MOVES), session.start),
+  ].join('\n');
+}
+
 /** The words come first and the script last: an editor shows the words, and a file that is cut short runs nothing. */
-export async function* bundleText({ session, events, module }: BundleContent): AsyncGenerator<string> {
+export async function* bundleText(content: BundleContent): AsyncGenerator<string> {
+  const { session, events, module, profiles, lacksReceipt } = content;
   const [script, worker, style] = await Promise.all([
     asset('bundle.js'),
     asset('sandbox.js'),
@@ -85,9 +116,13 @@ export async function* bundleText({ session, events, module }: BundleContent): A
 <main id="main">
 <div id="game">
 <h1>${title}</h1>
-<p class="lead">This file's script has not run. The words below say how to do without it.</p>
+<p class="notice warn"><span><strong>Unchecked.</strong> This file's script has not run, so what follows is only what the
+file states. The words below it say how to check the game without the script.</span></p>
+<pre id="stated">
+${await html`${statedText(content)}`}
+</pre>
 </div>
-${INSTRUCTIONS}
+${lacksReceipt ? NO_RECEIPT : ''}${INSTRUCTIONS}
 </main>
 <footer><div class="footer-row"><span>Made by rulekeep ${VERSION}</span><span>Times are UTC</span></div></footer>
 <script type="text/plain" id="data">
@@ -95,6 +130,7 @@ ${headerLine(session.id)}
 `;
   yield* block('EVENTS', jsonLines(events));
   yield* block('MODULE', module);
+  if (profiles.length > 0) yield* block('PROFILES', jsonLines(profiles));
   yield `</script>
 <style>${style}</style>
 <script type="text/plain" id="worker">${worker}</script>

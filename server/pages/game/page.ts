@@ -26,7 +26,7 @@ import {
   verdictText,
 } from '../wording.js';
 import type { GamePageData } from './page-data.js';
-import { earliestConclusions, earliestPlies, readGame } from './record.js';
+import { earliestConclusions, publishedMoves, readGame } from './record.js';
 
 function seatName({ players }: GameSession, signer: string): string {
   return SEAT_NAMES[seatOf(players, signer) ?? 'second'];
@@ -36,17 +36,15 @@ const PART_NOTICE =
   'So many events name this game that only the earliest are shown. A replay reads them all.';
 
 async function moveSection(visit: Visit, session: GameSession): Promise<Html> {
-  const { items: plies, isWhole } = await earliestPlies(visit, session);
-  const isSecond = (signer: string): number => Number(signer === session.players.second);
-  plies.sort((a, b) => a.step - b.step || isSecond(a.signer) - isSecond(b.signer));
+  const { items: plies, isWhole } = await publishedMoves(visit, session);
   const rows: (Html | string)[][] = [];
-  for (const { step, signer, content, draw, created_at } of plies) {
+  for (const { step, seat, move, draw, at } of plies) {
     await visit.turn();
     rows.push([
       String(step),
-      seatName(session, signer),
-      html`<code>${plainMove(content)}</code>${draw ? html` <span class="badge">offers a draw</span>` : ''}`,
-      clockText(created_at - session.start),
+      SEAT_NAMES[seat],
+      html`<code>${plainMove(move)}</code>${draw ? html` <span class="badge">offers a draw</span>` : ''}`,
+      clockText(at - session.start),
     ]);
   }
   const remark = isWhole ? 'Only a replay tells which of them count.' : PART_NOTICE;
@@ -142,7 +140,7 @@ ${moves}
 ${originLine(origin)}
 ${command(visit, 'replay', id, '--relay', visit.relayUrl)}
 <p class="row"><a class="button" href="${link(visit, `/games/${id}/game.html`)}" download="game.html">One file that checks itself offline</a>
-<a class="button" href="${link(visit, `/games/${id}/events.jsonl`)}" download="game.jsonl">The signed events, as JSON lines</a></p>
+<a class="button" href="${link(visit, `/games/${id}/events.jsonl`, { wait: '1' })}" download="game.jsonl">The signed events, as JSON lines</a></p>
 </section>`;
   return { title: `A game of ${session.game}`, section: '/games', body, assets: ['replay.js'] };
 }

@@ -1,25 +1,30 @@
 // Reads a game from the store: a bounded part for its page, and all of it for its download.
 
+import { setTimeout as sleep } from 'node:timers/promises';
 import { LostEvent } from '../../../relay/losses.js';
 import { GameReader, type StoredTerms, Withheld } from '../../../relay/read/game-reader.js';
 import { refuseFilter } from '../../../relay/read/visibility.js';
 import { DamagedEvent } from '../../../relay/store/damaged-event.js';
-import type { Conclusion, Ply } from '../../../shared/module/abi.js';
+import type { Conclusion } from '../../../shared/module/abi.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../../../shared/nostr/filter.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { receiptFilter } from '../../../shared/receipt/format.js';
+import { timingRelayOf } from '../../../shared/receipt/selection.js';
 import { demandTimingRelay, NoGame, playFilter, rivalFilter } from '../../../shared/session/events.js';
+import type { PlayedMove } from '../../../shared/session/replay.js';
 import { type GameSession, readConclusion, readPly } from '../../../shared/session/session.js';
 import { Sifter } from '../../../shared/session/sifter.js';
 import { Damaged, sourceOver } from '../../../shared/session/source.js';
-import { NO_KEYS, visibleEvents } from '../reading.js';
+import { NO_KEYS, newestMatch, visibleEvents } from '../reading.js';
 import { PageRefusal, type Visit } from '../visit.js';
 import { OldestFirst } from './oldest-first.js';
 
 /** A game of Sanki has at most 600 moves. */
 const MAX_SHOWN_PLIES = 1000;
 const MAX_SHOWN_CONCLUSIONS = 10;
+/** A stamp may be 5 s ahead, and its receipt comes 3 s after it. A visit may be silent for 15 s. */
+const MAX_RECEIPT_WAIT_MS = 12_000;
 
 export interface GameRecord extends StoredTerms {
   /** The Rule System, if this server has it. */
@@ -106,12 +111,33 @@ async function earliest<T>(
   return { items: items.slice(0, max), isWhole: reading.isWhole && items.length <= max };
 }
 
-export function earliestPlies(visit: Visit, session: GameSession): Promise<Part<Ply>> {
-  return earliest(visit, session, Kind.ply, readPly, MAX_SHOWN_PLIES);
+/** The earliest, in the order of their turns. Only a replay tells which of them count. */
+export async function publishedMoves(visit: Visit, session: GameSession): Promise<Part<PlayedMove>> {
+  const { items, isWhole } = await earliest(visit, session, Kind.ply, readPly, MAX_SHOWN_PLIES);
+  const moves = items.map(({ id, signer, step, content: move, draw, created_at: at }): PlayedMove => {
+    return { id, seat: signer === session.players.first ? 'first' : 'second', step, move, draw, at };
+  });
+  return { items: moves.sort((a, b) => a.step - b.step || a.seat.localeCompare(b.seat)), isWhole };
 }
 
 export function earliestConclusions(visit: Visit, session: GameSession): Promise<Part<Conclusion>> {
   return earliest(visit, session, Kind.conclusion, readConclusion, MAX_SHOWN_CONCLUSIONS);
+}
+
+/** A saved game never gets a later receipt. A conclusion often follows the last move, and so comes during the first wait. */
+export async function awaitLastReceipt(visit: Visit, session: GameSession): Promise<void> {
+  const { stores, urls, relay } = visit.parts;
+  if (stores.log.role !== 'timing' || !urls.isOwn(timingRelayOf(session))) return;
+  let awaited = 0;
+  for (const kinds of [[Kind.ply, Kind.conclusion], [Kind.conclusion]]) {
+    const stamp = (await newestMatch(visit, { ...playFilter(session), kinds }))?.created_at ?? 0;
+    const waitMs = stamp > awaited ? relay.receipts.msUntilDue(stamp) : 0;
+    // A timer may fire a little early.
+    if (waitMs > 0 && waitMs <= MAX_RECEIPT_WAIT_MS)
+      await sleep(waitMs + 20, undefined, { signal: visit.signal });
+    await visit.turn();
+    awaited = stamp;
+  }
 }
 
 /** All that a replay reads. The founding comes last, so that a download that was cut short gives no verdict. */

@@ -7,7 +7,9 @@ import { onTestFinished } from 'vitest';
 export async function tcpProxy(targetPort: number) {
   const sockets = new Set<Socket>();
   const webSockets = new Map<Socket, Socket>();
+  let isAway = false;
   const server = createServer((near) => {
+    if (isAway) return void near.destroy();
     const far = connect(targetPort, '127.0.0.1');
     for (const socket of [near, far]) sockets.add(socket.on('error', () => {}));
     near.once('data', (head) => /^upgrade: websocket/im.test(String(head)) && webSockets.set(near, far));
@@ -22,6 +24,11 @@ export async function tcpProxy(targetPort: number) {
   });
   return {
     port: (server.address() as AddressInfo).port,
+    /** While the server is away, no connection lasts. */
+    setAway(value: boolean) {
+      isAway = value;
+      if (isAway) for (const socket of sockets) socket.destroy();
+    },
     /** The open WebSockets stay open, and carry nothing more. Gives their number. */
     silence() {
       const { size } = webSockets;

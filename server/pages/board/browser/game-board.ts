@@ -33,6 +33,10 @@ export interface BoardOptions {
   onShown?(index: number, isChosen: boolean): void;
 }
 
+export function captionOf({ step, seat, words, draw }: NonNullable<Scene['move']>): string {
+  return `${step}${seat === 'first' ? '.' : '…'} ${words}${draw ? ', offering a draw' : ''}`;
+}
+
 function flaggedIn(verdict: Verdict | null | undefined): Seat | undefined {
   return SEATS.find((seat) => verdict?.status === 'timeout' && verdict.result[seat] < 50);
 }
@@ -146,9 +150,7 @@ export class GameBoard {
       this.bars[seat].showHand(diagram?.hands[seat] ?? []);
       this.bars[seat].showScore(this.isAtEnd ? this.state.view?.verdict?.result[seat] : undefined);
     }
-    const words = move
-      ? `${move.step}${move.seat === 'first' ? '.' : '…'} ${move.words}${move.draw ? ', offering a draw' : ''}`
-      : 'Starting position';
+    const words = move ? captionOf(move) : 'Starting position';
     setText(this.caption, words);
     this.slider.value = String(index);
     this.slider.setAttribute('aria-valuetext', words);

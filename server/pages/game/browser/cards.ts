@@ -5,20 +5,18 @@ import type { Conclusion, Seat } from '../../../../shared/module/abi.js';
 import { counted, printable } from '../../../../shared/printable.js';
 import { type Judgement, statesVerdict } from '../../../../shared/receipt/judgement.js';
 import type { SessionEvents } from '../../../../shared/session/events.js';
-import type { CheckedConclusion, Replay } from '../../../../shared/session/replay.js';
+import type { CheckedConclusion, PlayedMove, Replay } from '../../../../shared/session/replay.js';
 import type { GameSession } from '../../../../shared/session/session.js';
 import { type BySeat, SEATS, seatOf } from '../../../../shared/session/tags.js';
 import { nameElement, type PlayerLabel } from '../../board/browser/player-bar.js';
 import { plainMove } from '../../board/moves.js';
 import { element } from '../../browser/dom.js';
 import { checkItem } from '../../browser/steps.js';
+import type { PlayerNames } from '../../names.js';
 import { clockText, SEAT_NAMES, shortKey, timeControlText, timeText, verdictText } from '../../wording.js';
 
 const MAX_UNCHECKED_CLAIMS = 10;
 const MAX_SHOWN_UNPLAYED = 200;
-
-/** By public key. Anyone can take any name, so the key is always shown beside it. */
-export type PlayerNames = Readonly<Record<string, string>>;
 
 export function playersOf(
   { players, variants }: GameSession,
@@ -123,17 +121,27 @@ export function claimsOf(
   ];
 }
 
-export function uncountedOf({ unplayed, unlisted, session }: Replay): HTMLElement[] {
+/** The module gives no reason, so this tells only what the order of the turns does. */
+function whyUncounted({ step, seat }: PlayedMove, { moves, verdict }: Replay): string {
+  const index = 2 * (step - 1) + SEATS.indexOf(seat);
+  if (index > moves.length) return verdict ? 'its turn never came' : 'a premove, which waits for its turn';
+  if (index < moves.length) return 'illegal, resent or superseded';
+  return verdict ? 'illegal, or too late' : 'illegal';
+}
+
+export function uncountedOf(replay: Replay, late: PlayedMove | undefined): HTMLElement[] {
+  const { unlisted, session } = replay;
+  const unplayed = late ? [late, ...replay.unplayed] : replay.unplayed;
   if (unplayed.length === 0) return [];
-  const items = unplayed.slice(0, MAX_SHOWN_UNPLAYED).map(({ step, seat, move, at }) => {
-    const when = `, the ${seat} player’s move ${step}, at ${clockText(at - session.start)}`;
-    return element('li', '', element('code', '', plainMove(move)), when);
+  const items = unplayed.slice(0, MAX_SHOWN_UNPLAYED).map((one) => {
+    const why = one === late ? 'the time had run out' : whyUncounted(one, replay);
+    const when = `, the ${one.seat} player’s move ${one.step}, at ${clockText(one.at - session.start)}: ${why}`;
+    return element('li', '', element('code', '', plainMove(one.move)), when);
   });
   const rest = unplayed.length - items.length + (unlisted?.unplayed ?? 0);
-  const why = 'The module passed over these as illegal, resent, superseded or too late.';
   return [
-    element('h2', '', 'Moves that do not count'),
-    element('p', 'muted', why, rest > 0 ? ` Not shown: ${counted(rest)} more.` : ''),
+    element('h2', '', 'Moves that were not played'),
     element('ul', 'uncounted', ...items),
+    ...(rest > 0 ? [element('p', 'muted', `Not shown: ${counted(rest)} more.`)] : []),
   ];
 }

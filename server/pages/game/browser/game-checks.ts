@@ -57,6 +57,7 @@ export class GameChecks {
   private listed?: EventSource;
   private module?: { bytes: Uint8Array; timeline: Timeline };
   private host?: Host;
+  private last?: Replayed & { events: number };
 
   constructor(
     private readonly id: string,
@@ -127,6 +128,9 @@ export class GameChecks {
       this.module = { bytes, timeline: new Timeline(game.session, description) };
     }
     const { bytes, timeline } = this.module;
+    // A new receipt or key needs no module, whose worker could not start again while the server is away.
+    const events = game.evidence.selected.count();
+    if (!this.host && this.last?.events === events) return this.last;
     return this.step('Replay', async (say) => {
       this.host ??= await openHostIn(run.sandbox, bytes);
       const replay = await replaySession(this.host, game, now);
@@ -134,7 +138,8 @@ export class GameChecks {
       const frames = await timeline.framesOf(this.host, moves);
       const passedOver = unplayed.length > 0 ? `, ${counted(unplayed.length)} passed over` : '';
       say([`${counted(moves.length, 'move')} played${passedOver}`, ...notes].join('\n'));
-      return { replay, frames, view: viewOf(replay, frames) };
+      this.last = { replay, frames, view: viewOf(replay, frames), events };
+      return this.last;
     });
   }
 
@@ -145,14 +150,17 @@ export class GameChecks {
     await host?.close();
   }
 
-  /** If the list cannot be read again, the one at hand stays. */
-  async readAgain(): Promise<void> {
-    this.listed = await sourceOverList(this.id, this.events, true).catch(() => this.listed);
+  /** Says whether the list could be read. If not, the one at hand stays. */
+  async readAgain(): Promise<boolean> {
+    const listed = await sourceOverList(this.id, this.events, true).catch(() => undefined);
+    this.listed = listed ?? this.listed;
+    return listed !== undefined;
   }
 
   /** The next run starts from nothing. */
   forget(): void {
     this.listed = undefined;
     this.module = undefined;
+    this.last = undefined;
   }
 }

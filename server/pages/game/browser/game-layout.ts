@@ -2,14 +2,15 @@
 
 import type { Judgement } from '../../../../shared/receipt/judgement.js';
 import { isRefuted } from '../../../../shared/receipt/record.js';
-import type { Trust } from '../../../../shared/receipt/trust.js';
 import type { SessionEvents } from '../../../../shared/session/events.js';
-import { type BoardState, type BoardView, GameBoard } from '../../board/browser/game-board.js';
-import { firstFrame } from '../../board/timeline.js';
+import { type BoardState, type BoardView, captionOf, GameBoard } from '../../board/browser/game-board.js';
+import { takeAwayButtons } from '../../board/browser/take-away.js';
+import { firstFrame, type Scene } from '../../board/timeline.js';
 import { element } from '../../browser/dom.js';
-import { claimsOf, type PlayerNames, playersOf, termsOf, titleOf, uncountedOf } from './cards.js';
+import type { PlayerNames } from '../../names.js';
+import { claimsOf, playersOf, termsOf, titleOf, uncountedOf } from './cards.js';
 import type { Replayed } from './game-checks.js';
-import { drawOutcome, type Headline, judgedOutcome } from './outcome.js';
+import { drawOutcome, type Headline, judgedOutcome, type Vantage } from './outcome.js';
 import { receiptsOf, witnessForm } from './receipt.js';
 
 function withId<T extends HTMLElement>(id: string, made: T): T {
@@ -26,6 +27,12 @@ function linkedMove(): number | undefined {
   return /^#\d{1,6}$/.test(location.hash) ? Number(location.hash.slice(1)) : undefined;
 }
 
+function earlierOf(frames: readonly Scene[], index: number): HTMLElement[] {
+  const title = index === 0 ? 'Starting position' : `Move ${index} of ${frames.length - 1}`;
+  const move = frames[index]?.move;
+  return [element('h2', '', title), element('p', '', move ? captionOf(move) : '')];
+}
+
 function outOfTime(view: BoardView): BoardView {
   const { turn, allowances } = view;
   return { ...view, deadline: null, allowances: turn && allowances && { ...allowances, [turn]: 0 } };
@@ -40,6 +47,9 @@ export interface ReaderActions {
 export class GameLayout {
   readonly steps: HTMLElement = withId('checks', element('ol', 'checks'));
   private readonly verdict: HTMLElement = withId('outcome', element('div', 'verdict'));
+  /** On a phone it lies over the verdict while an earlier move is in sight, since the list of moves is below the fold. */
+  private readonly earlier: HTMLElement = withId('earlier', element('div', 'verdict'));
+  private readonly saving: HTMLElement = element('section', 'card');
   private readonly title: HTMLElement = element('div', 'game-title');
   private readonly claims: HTMLElement = withId('claims', element('section', 'card'));
   private readonly receipts: HTMLElement = withId('receipts', element('div', ''));
@@ -49,11 +59,12 @@ export class GameLayout {
   private readonly chooser: HTMLInputElement = element('input', '');
   private readonly offer: HTMLElement;
   private board?: GameBoard;
+  private names: PlayerNames = {};
+  private frames: readonly Scene[] = [];
   private linking?: ReturnType<typeof setTimeout>;
 
   constructor(
     private readonly root: HTMLElement,
-    private readonly names: PlayerNames,
     private readonly playerPages: string | undefined,
     { onAsked, onNamed }: ReaderActions,
   ) {
@@ -63,7 +74,8 @@ export class GameLayout {
     this.chooser.addEventListener('change', onAsked);
     this.button.addEventListener('click', onAsked);
     this.verdict.setAttribute('role', 'status');
-    for (const part of [this.offer, this.title, this.claims, this.uncounted, this.terms]) part.hidden = true;
+    for (const part of [this.offer, this.title, this.claims, this.uncounted, this.terms, this.saving])
+      part.hidden = true;
     const witness = witnessForm((keys) => {
       onNamed(keys);
       this.verdict.scrollIntoView({ block: 'center' });
@@ -75,7 +87,7 @@ export class GameLayout {
     const receipts = card('Receipts', why, this.receipts, witness);
     const columns = [
       element('div', 'stack', this.claims, receipts, checks, this.uncounted),
-      element('div', 'stack', this.terms),
+      element('div', 'stack', this.saving, this.terms),
     ];
     root.classList.add('game-view');
     root.dataset.state = 'reading';
@@ -98,14 +110,21 @@ export class GameLayout {
   }
 
   /** Shows what the signed events say by themselves. */
-  introduce(events: SessionEvents): void {
+  introduce(events: SessionEvents, names: PlayerNames): void {
     if (this.board) return;
+    this.names = names;
     const { session } = events;
     const players = playersOf(session, this.names, this.playerPages);
     const onShown = (index: number, isChosen: boolean): void => {
-      if (isChosen) this.link(index);
+      const last = this.frames.length - 1;
+      if (isChosen) this.link(index < last ? index : undefined);
+      this.fill(this.earlier, index < last ? earlierOf(this.frames, index) : []);
     };
-    this.board = new GameBoard({ players, lead: this.verdict, onShown });
+    this.board = new GameBoard({
+      players,
+      lead: element('div', 'layers', this.verdict, this.earlier),
+      onShown,
+    });
     this.fill(this.title, titleOf(session, players));
     this.fill(this.terms, termsOf(events));
     this.title.after(this.board.element);
@@ -124,8 +143,8 @@ export class GameLayout {
   showJudged(
     events: SessionEvents,
     judged: Replayed,
-    trust: Trust,
     judgement: Judgement,
+    vantage: Vantage,
     now?: () => number,
   ): void {
     const { replay, view } = judged;
@@ -133,9 +152,18 @@ export class GameLayout {
     const hasFlagged = [first, second].some((verdict) => verdict?.status === 'timeout');
     const isShown = !isRefuted(judgement.vouching);
     this.fill(this.claims, isShown ? claimsOf(events, replay, judgement) : claimsOf(events));
-    this.fill(this.receipts, receiptsOf(judgement.vouching, events, trust));
+    this.fill(this.receipts, receiptsOf(judgement.vouching, events, vantage.trust));
     const ending = isShown ? { view: hasFlagged ? outOfTime(view) : view, now } : {};
-    this.showMoves(judged, judgedOutcome(replay, judgement, now !== undefined), ending);
+    this.showMoves(judged, judgedOutcome(replay, judgement, vantage), ending);
+    const sheet = {
+      ...replay,
+      names: this.names,
+      frames: judged.frames,
+      judgement,
+      verdict: isShown ? replay.verdict : null,
+    };
+    const buttons = element('p', 'row', ...takeAwayButtons(sheet));
+    this.fill(this.saving, [element('h2', '', 'Take it with you'), buttons]);
   }
 
   private showMoves(
@@ -149,7 +177,8 @@ export class GameLayout {
     const shortfall = isWhole ? [] : [`The board can show only the first ${frames.length - 1} moves.`];
     this.root.dataset.state = 'judged';
     this.say({ ...outcome, lines: [...outcome.lines, ...shortfall] });
-    this.fill(this.uncounted, uncountedOf(replay));
+    this.fill(this.uncounted, uncountedOf(replay, late));
+    this.frames = frames;
     this.board?.show({ frames, ...(isWhole && ending) });
     if (isFirst) this.followLink();
   }
@@ -157,7 +186,8 @@ export class GameLayout {
   private showUnreplayed(events: SessionEvents): void {
     this.root.dataset.state = 'read';
     this.fill(this.claims, claimsOf(events));
-    for (const part of [this.uncounted, this.receipts]) this.fill(part, []);
+    for (const part of [this.uncounted, this.receipts, this.saving]) this.fill(part, []);
+    this.frames = [];
     // Until the module has spoken, the board has its shape and no pieces.
     const start = firstFrame(events.session, { variants: {} });
     const diagram = start.diagram && { ...start.diagram, pieces: new Map() };
@@ -170,7 +200,7 @@ export class GameLayout {
     this.board?.close();
     this.board?.element.replaceWith(this.verdict);
     this.board = undefined;
-    for (const part of [this.title, this.claims, this.receipts, this.uncounted, this.terms])
+    for (const part of [this.title, this.claims, this.receipts, this.uncounted, this.terms, this.saving])
       this.fill(part, []);
   }
 
@@ -184,9 +214,13 @@ export class GameLayout {
     if (index !== undefined && this.root.dataset.state === 'judged') this.board?.go(index);
   }
 
-  /** Safari refuses more than about ten changes of the address a second, and a held key makes thirty. */
-  private link(index: number): void {
+  /**
+   * The last move has no number, so that a reload goes on following the game. Safari refuses more than about ten changes of
+   * the address a second, and a held key makes thirty.
+   */
+  private link(index: number | undefined): void {
+    const address = Object.assign(new URL(location.href), { hash: index ?? '' });
     clearTimeout(this.linking);
-    this.linking = setTimeout(() => history.replaceState(null, '', `#${index}`), 150);
+    this.linking = setTimeout(() => history.replaceState(null, '', address), 150);
   }
 }

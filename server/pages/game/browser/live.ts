@@ -2,7 +2,6 @@
 
 import { BROWSER_NETWORK } from '../../../../client/game/browser/network.js';
 import { RelayConnection } from '../../../../client/network/connection/connection.js';
-import type { Judgement } from '../../../../shared/receipt/judgement.js';
 import { playFilter } from '../../../../shared/session/events.js';
 import type { GameSession } from '../../../../shared/session/session.js';
 import type { CheckedGame, ShownGame } from './show-game.js';
@@ -34,25 +33,27 @@ export class LiveWatch {
   }
 
   /** To be called after each check. */
-  follow(view: ShownGame, { replay, judgement, view: { deadline } }: CheckedGame): void {
+  follow(view: ShownGame, { replay, dueAt, now, isUnread, view: { deadline } }: CheckedGame): void {
     clearTimeout(this.timer);
-    this.awaitReceipt(view, judgement);
+    if (isUnread) {
+      this.timer = setTimeout(() => view.refresh(), RETRY_MS);
+      return;
+    }
+    this.awaitReceipt(view, dueAt);
     if (replay.conclusions.some(({ canonical }) => canonical)) {
       this.end();
       return;
     }
     if (!this.isStarted) void this.start(view, replay.session);
-    const { first, second } = replay.ongoing?.ifConcludedBy ?? {};
-    if (deadline === null || [first, second].some((verdict) => verdict?.status === 'timeout')) return;
-    // No event says that a clock has run out, so the module is asked again once it may have.
-    const emptyAtMs = deadline * 1000;
+    // No event says that the clocks have started or that one has run out, so the server is asked again by then.
+    const next = now < replay.session.start ? replay.session.start : (deadline ?? 0) + 1;
     const watch = (): void => {
-      this.timer = setTimeout(() => (this.clock() > emptyAtMs ? view.check() : watch()), 1000);
+      this.timer = setTimeout(() => (this.clock() >= next * 1000 ? view.refresh() : watch()), 1000);
     };
-    watch();
+    if (now < next) watch();
   }
 
-  private awaitReceipt(view: ShownGame, { dueAt }: Judgement): void {
+  private awaitReceipt(view: ShownGame, dueAt: number | undefined): void {
     if (dueAt === undefined) this.waits = 0;
     const isRecent = dueAt !== undefined && this.clock() / 1000 < dueAt + RECEIPT_WITHIN_SECONDS;
     const waitMs = RECEIPT_WAITS_MS[this.waits];
@@ -79,18 +80,18 @@ export class LiveWatch {
     if (this.isEnded) return connection?.close();
     if (!connection) {
       setTimeout(() => this.start(view, session), RETRY_MS);
-      return view.setLive(false);
+      return view.setConnection('offline');
     }
     this.connection = connection;
     const giveUp = (): void => {
       this.end();
-      view.setLive(false);
+      view.setConnection('stopped');
     };
     let count = 0;
-    connection.watchOnline((isOnline) => isOnline || view.setLive(false));
+    connection.watchOnline((isOnline) => isOnline || this.isEnded || view.setConnection('offline'));
     connection.subscribe(playFilter(session), {
       onEvent: (event) => (++count > MAX_LIVE_EVENTS ? giveUp() : view.add(event)),
-      onSync: () => view.setLive(!this.isEnded),
+      onSync: () => this.isEnded || view.setConnection('live'),
       onError: giveUp,
     });
   }

@@ -31,7 +31,7 @@ if (isHex64(session)) {
     events: () => downloadEvents('events.jsonl'),
     module: downloadModule,
     sandbox: BROWSER_SANDBOX,
-    names,
+    namesOf: async () => names,
     playerPages: '../players/',
     trust,
     mayRun,

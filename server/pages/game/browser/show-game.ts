@@ -7,10 +7,10 @@ import { type Judgement, judgeFailure, judgeGame } from '../../../../shared/rece
 import type { Trust } from '../../../../shared/receipt/trust.js';
 import type { SessionEvents } from '../../../../shared/session/events.js';
 import { stepIn } from '../../browser/steps.js';
-import type { PlayerNames } from './cards.js';
+import type { PlayerNames } from '../../names.js';
 import { GameChecks, type Replayed } from './game-checks.js';
 import { GameLayout } from './game-layout.js';
-import { AWAITING_CONSENT, CHECKING, failureOutcome } from './outcome.js';
+import { AWAITING_CONSENT, CHECKING, failureOutcome, type Vantage } from './outcome.js';
 
 export interface GameToShow {
   /** The id of its Game Session. */
@@ -20,7 +20,7 @@ export interface GameToShow {
   /** Gives what should be the module with that digest. */
   module(digest: string): Promise<Uint8Array>;
   sandbox: Sandbox;
-  names?: PlayerNames;
+  namesOf(keys: string[]): Promise<PlayerNames>;
   /** The address that a key is added to, for its player's page. */
   playerPages?: string;
   /** What the server of this page knows. A saved file has none. */
@@ -38,7 +38,12 @@ export interface GameToShow {
 export interface CheckedGame extends Replayed {
   /** Of the module. */
   digest: string;
-  judgement: Judgement;
+  /** As in a judgement, whichever key the reader has named. */
+  dueAt: Judgement['dueAt'];
+  /** The second at which the game was judged. */
+  now: number;
+  /** The last `refresh` has failed. */
+  isUnread: boolean;
 }
 
 export class ShownGame {
@@ -46,7 +51,9 @@ export class ShownGame {
   private readonly checks: GameChecks;
   private namedKeys: readonly string[] = [];
   private hasConsent: boolean = false;
-  private isLive: boolean;
+  private connection: Vantage['connection'];
+  private isUnread: boolean = false;
+  private names?: PlayerNames;
   private isChecking: boolean = false;
   private isStale: boolean = false;
 
@@ -54,7 +61,7 @@ export class ShownGame {
     root: HTMLElement,
     private readonly game: GameToShow,
   ) {
-    this.layout = new GameLayout(root, game.names ?? {}, game.playerPages, {
+    this.layout = new GameLayout(root, game.playerPages, {
       onAsked: () => {
         this.hasConsent = true;
         this.layout.say(CHECKING);
@@ -63,18 +70,19 @@ export class ShownGame {
       onNamed: (keys) => {
         this.namedKeys = keys;
         this.layout.say(CHECKING);
-        void this.check();
+        // A game that goes on has a newer receipt by now.
+        void (this.connection === 'live' ? this.refresh() : this.check());
       },
     });
-    this.isLive = game.isLive === true;
+    this.connection = game.isLive ? 'live' : undefined;
     this.checks = new GameChecks(game.session, game.events, stepIn(this.layout.steps));
     this.layout.say(CHECKING);
   }
 
   /** Says whether new events are being passed to `add`, so that the clocks can run. */
-  setLive(isLive: boolean): void {
-    if (isLive === this.isLive) return;
-    this.isLive = isLive;
+  setConnection(connection: Vantage['connection']): void {
+    if (connection === this.connection) return;
+    this.connection = connection;
     void this.check();
   }
 
@@ -86,7 +94,7 @@ export class ShownGame {
 
   /** Reads the game's events again. */
   async refresh(): Promise<void> {
-    await this.checks.readAgain();
+    this.isUnread = !(await this.checks.readAgain());
     return this.check();
   }
 
@@ -101,7 +109,8 @@ export class ShownGame {
       const trust = { ...this.game.trust, named: this.namedKeys };
       try {
         events = await this.checks.readGame(trust);
-        this.layout.introduce(events);
+        this.names ??= await this.game.namesOf(Object.values(events.session.players));
+        this.layout.introduce(events, this.names);
         await this.replay(events, trust);
       } catch (error) {
         this.layout.showUnjudged(events, failureOutcome(error), 'Try again');
@@ -127,17 +136,30 @@ export class ShownGame {
       offerOwnModule: () => layout.offerOwnModule(),
     };
 
+    // While moves may be missing, the passing of time must make nobody lose.
+    const { isUnread } = this;
+    const connection = isUnread ? 'offline' : this.connection;
+    const now = unixSeconds(clock);
+    const isCutOff = connection !== undefined && connection !== 'live';
     const judged = await checks
-      .replay(events, rules, run, unixSeconds(clock))
+      .replay(events, rules, run, isCutOff ? 0 : now)
       .catch((error: unknown) => Promise.reject(judgeFailure(error, events, trust)));
     const { replay } = judged;
 
     const judgement = judgeGame(events, replay, trust);
-    const now = this.isLive && replay.verdict === null ? (): number => clock() / 1000 : undefined;
+    const isRunning = connection === 'live' && now >= replay.session.start;
     // The reader may have named a key while the module ran, and the check that follows goes by it.
-    if (trust.named === this.namedKeys) layout.showJudged(events, judged, trust, judgement, now);
-    game.onJudged?.({ ...judged, digest: rules.digest, judgement });
-    if (replay.verdict || !this.isLive) await checks.rest();
+    if (trust.named === this.namedKeys)
+      layout.showJudged(
+        events,
+        judged,
+        judgement,
+        { trust, now, connection },
+        isRunning ? () => clock() / 1000 : undefined,
+      );
+    const { dueAt } = trust.named?.length ? judgeGame(events, replay, { ...game.trust }) : judgement;
+    game.onJudged?.({ ...judged, digest: rules.digest, dueAt, now, isUnread });
+    if (!connection || replay.conclusions.some(({ canonical }) => canonical)) await checks.rest();
   }
 }
 

@@ -3,6 +3,7 @@ import { pathToFileURL } from 'node:url';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { replay } from '../../../../games/replay/replay.js';
 import { describeInBrowser } from '../../../support/browser.js';
+import { sign } from '../../../support/events.js';
 import { launchFirefox } from '../../../support/firefox.js';
 import { PLAYERS, verdictOf } from '../../../support/game.js';
 import { mockHttp } from '../../../support/mock-http.js';
@@ -97,6 +98,22 @@ function suite(openUrl: (url: string) => Promise<{ evaluate(expression: string):
     writeFileSync(path, saved.replace('BEGIN MODULE-----\n', '$&AAAA'));
     const damaged = await open(path);
     await expect.poll(() => damaged.evaluate(VERDICT), { timeout: 30_000 }).toContain('cannot be unpacked');
+  });
+
+  it('shows the names that the players have signed, as text, in place of what it states', async () => {
+    const game = timedGame();
+    const named = (seat, name) => sign(PLAYERS[seat], { kind: 0, content: JSON.stringify({ name }) });
+    const forged = { ...named('second', 'Bo'), content: '{"name":"Famous"}' };
+    const page = await open(
+      await bundleOf(game, undefined, undefined, [named('first', '<img src=x>'), forged]),
+    );
+    expect(await page.evaluate(VERDICT)).toMatch(/^good/);
+    expect(await page.evaluate(`document.querySelector('h1').textContent`)).toMatch(
+      /^<img src=x> against npub1/,
+    );
+    expect(await page.evaluate(`document.querySelector('#game').textContent`)).not.toMatch(
+      /Unchecked|Famous/,
+    );
   });
 
   it('marks a false conclusion, but only on evidence', async () => {

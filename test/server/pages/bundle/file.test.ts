@@ -9,10 +9,11 @@ import { replay } from '../../../../games/replay/replay.js';
 import { headerLine, readBundle } from '../../../../shared/session/bundle.js';
 import { rulekeep } from '../../../support/command.js';
 import { sha256, sign } from '../../../support/events.js';
-import { PLAYERS, signedGame, verdictOf } from '../../../support/game.js';
+import { GAME_START, PLAYERS, signedGame, variations, verdictOf } from '../../../support/game.js';
 import { lyingModule } from '../../../support/modules.js';
 import { scratchDirectory } from '../../../support/scratch.js';
-import { catalogueServer } from '../support.js';
+import { testClock } from '../../../support/server.js';
+import { catalogueServer, textOf } from '../support.js';
 import {
   bundleOf,
   exampleGame,
@@ -111,7 +112,68 @@ describe('the download of a game', () => {
   });
 });
 
+describe('the download of a game that is timed here', () => {
+  async function timedHere(time = testClock(GAME_START + 100)) {
+    const server = await catalogueServer(time);
+    const [rules, timingKey] = [(await server.publishExample()).id, server.backend.relay.receipts.key];
+    const played = exampleGame({ rules, timingRelay: server.relayUrl, timingKey });
+    await server.keep(played.events);
+    return { server, played, path: `/games/${played.session.id}` };
+  }
+
+  it('waits for the last receipt', async () => {
+    const time = testClock(GAME_START + 8);
+    const { server, path } = await timedHere(time);
+    const { receipts } = server.backend.relay;
+    const msUntilDue = receipts.msUntilDue.bind(receipts);
+    // The test's clock stands still, so it is moved on by as much as the download means to wait.
+    receipts.msUntilDue = (stamp) => {
+      const waitMs = msUntilDue(stamp);
+      setTimeout(() => (time.seconds += waitMs / 1000), waitMs / 2);
+      return waitMs;
+    };
+    const { body } = await server.get(`${path}/game.html`);
+    expect((await replay({ file: saved(body) })).outcome).toBe('confirmed');
+    expect(body).not.toContain('no receipt covered');
+  });
+
+  it('says so where the receipt is too far off to wait for', async () => {
+    const { server, path } = await timedHere(testClock(GAME_START - 100));
+    expect((await server.get(`${path}/game.html`)).text).toContain('no receipt covered the last claim');
+  });
+
+  it("ends after the receipt for the conclusion, where a loser's later flood is too large", async () => {
+    const { server, played, path } = await timedHere();
+    await server.get(`${path}/events.jsonl`);
+    // Each empty tag weighs on a reader's memory, though it takes little room in the store.
+    const heavy = { ...played.plies[1], tags: [...played.plies[1].tags, Array(200_000).fill('')] };
+    await server.keep(variations(heavy, 22, () => ({ created_at: GAME_START + 50 })));
+    const { body } = await server.get(`${path}/game.html`);
+    expect(await replay({ file: saved(body) })).toMatchObject({ outcome: 'confirmed', unplayed: [] });
+  });
+});
+
 describe("a bundle's own words", () => {
+  it("state the players' names, the moves and the claim as unchecked text, whoever writes the file", async () => {
+    const server = await catalogueServer();
+    const played = timedGame({ rules: (await server.publishExample()).id });
+    const profiles = Object.entries({
+      first: 'Zoë </pre><b>',
+      second: '\n-----BEGIN EVENTS-----\n' + 'x',
+    }).map(([seat, name]) => sign(PLAYERS[seat], { kind: 0, content: JSON.stringify({ name }) }));
+    await server.keep([...played.events, receiptFor(played), ...profiles]);
+    const downloaded = saved((await server.get(`/games/${played.session.id}/game.html`)).body);
+    const [fetched, again] = [saved(''), saved('')];
+    await rulekeep(['bundle', played.session.id, '--relay', server.relayUrl, '--out', fetched]);
+    await rulekeep(['bundle', '--file', downloaded, '--out', again]);
+    for (const file of [downloaded, fetched, again]) {
+      expect(textOf(readFileSync(file, 'utf8').split('<section')[0])).toMatch(
+        /Unchecked\..*First player.* Zoë <\/pre><b> Second.*Claimed by the second player: First player wins with a line 1\. first \+1 s b2 .* c3/,
+      );
+      expect((await replay({ file })).outcome).toBe('confirmed');
+    }
+  });
+
   it('are enough to check the game with a shell, a signature library and a WebAssembly engine', async () => {
     const cwd = dirname(await bundleOf(game, [exampleRules, ...game.events, receiptFor(game)]));
     const page = readFileSync(join(cwd, 'game.html'), 'utf8');

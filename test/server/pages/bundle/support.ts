@@ -27,9 +27,10 @@ export async function bundleOf(
   game: ReturnType<typeof signedGame>,
   events: NostrEvent[] = [exampleRules, ...game.events, receiptFor(game)],
   module: Uint8Array = exampleModule,
+  profiles: NostrEvent[] = [],
 ) {
   const path = join(scratchDirectory(), 'game.html');
   const { session } = await gatherLists(game.session, [game.challenge, game.session]);
-  await writeFile(path, bundleText({ session, events, module: [module] }));
+  await writeFile(path, bundleText({ session, events, module: [module], profiles, moves: [], claims: [] }));
   return path;
 }

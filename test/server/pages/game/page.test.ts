@@ -6,7 +6,7 @@ import { GAME_START, PLAYERS, signedGame, variations, verdictOf } from '../../..
 import { readSankiModule } from '../../../support/modules.js';
 import { testClock } from '../../../support/server.js';
 import { lyingServer, PUBLISHER } from '../support.js';
-import { gameServer, movesOn, PHONE, piecesOn, verdictOn } from './support.js';
+import { gameServer, movesOn, PHONE, piecesOn, savedBy, verdictOn } from './support.js';
 
 // One test loads up to six pages, which a crowded machine is slow to do.
 vi.setConfig({ testTimeout: 180_000 });
@@ -28,7 +28,7 @@ describeInBrowser("a game's page in a browser", (openPage) => {
     expect(await verdictOn(page)).toContain(AGREED);
     expect(await movesOn(page)).toEqual(['b2', 'b1', 'a1', 'a2', 'c3']);
     expect(await page.locator('#uncounted li').allTextContents()).toEqual([
-      '<b>z9, the second player’s move 3, at 0:06',
+      '<b>z9, the second player’s move 3, at 0:06: illegal, or too late',
     ]);
     expect(await piecesOn(page)).toEqual(['b1 nought', 'b2 cross']);
 
@@ -38,11 +38,41 @@ describeInBrowser("a game's page in a browser", (openPage) => {
     await page.waitForURL('**#3');
     await page.keyboard.press('Home');
     expect(await piecesOn(page)).toEqual([]);
+    await page.keyboard.press('End');
+    await page.waitForURL(server.pageOf(game));
     await page.getByRole('slider').fill('1');
     expect(await piecesOn(page)).toEqual(['b2 cross']);
     await page.getByRole('button', { name: 'cross on c3' }).click();
     expect(await page.locator('.score').allTextContents()).toEqual(['Lost', 'Won']);
     expect(await page.locator('#moves').isVisible()).toBe(false);
+  });
+
+  it('says on the first screen of a phone which move a link leads to', async () => {
+    const server = await gameServer();
+    const game = signedGame({ rules: server.rules.id });
+    await server.keep(game.events);
+    const page = await openPage(`${server.pageOf(game)}#3`, PHONE);
+    await verdictOn(page);
+    const earlier = page.locator('#earlier');
+    expect(await earlier.locator('> *').allInnerTexts()).toEqual(['Move 3 of 5', '2. cross on a1']);
+    expect(await earlier.boundingBox()).toEqual(await page.locator('#outcome').boundingBox());
+    await page.keyboard.press('End');
+    expect(await earlier.isVisible()).toBe(false);
+  });
+
+  it('shows the time for each move, and does not play a move that came after the flag fell', async () => {
+    const server = await gameServer();
+    const moves = ['b2', 'b1', 'a1', 'a2'];
+    const game = signedGame({ rules: server.rules.id, timeControl: [[0, 600, 1]], moves, verdict: null });
+    const late = game.ply({ seat: 'first', step: 3, move: 'c3', createdAt: GAME_START + 605 });
+    await server.keep([...game.events, late]);
+    const page = await openPage(server.pageOf(game));
+    expect(await verdictOn(page)).toMatch(/second player wins on time(?!.*can show only)/);
+    expect(await movesOn(page)).toEqual(moves);
+    expect(await page.locator('#uncounted li').textContent()).toMatch(/^c3.*: the time had run out$/);
+    expect(await page.getByRole('timer').allTextContents()).toEqual(['10:00', '0:00']);
+    await page.keyboard.press('Home');
+    expect(await page.locator('.player-clock:not(.low)').allTextContents()).toEqual(['10:00', '10:00']);
   });
 
   it('marks each claim, and puts the result on the first screen of a phone', async () => {
@@ -189,6 +219,10 @@ describeInBrowser("a game's page in a browser", (openPage) => {
       expect(await movesOn(page)).toEqual(['f3', 'e5', 'g4', 'Qh4#']);
       expect(await piecesOn(page)).toContain('h4 queen');
       expect(await page.locator('.checked').getAttribute('data-square')).toBe('e1');
+      expect(await savedBy(page, 'Save as PGN')).toMatch(
+        /Confirmed "no"]\n\n1. f3 e5 2. g4 Qh4# {.*} 0-1\n/s,
+      );
+      expect(await savedBy(page, 'Save as text')).toMatch(/2. second +\+4 s {2}Qh4#\n\nSecond player wins/);
     });
   });
 });

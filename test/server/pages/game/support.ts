@@ -1,3 +1,4 @@
+import { readFile } from 'node:fs/promises';
 import type { Page } from 'playwright-core';
 import type { BackendOptions } from '../../../../server/parts.js';
 import { catalogueServer, PUBLISHER } from '../support.js';
@@ -27,6 +28,15 @@ export async function piecesOn(page: Page) {
     .locator('.square:has(.piece)')
     .evaluateAll((all) => all.map((one) => one.ariaLabel));
   return labels.map((label) => label?.replace(/, .*’s/, '')).sort();
+}
+
+/** The text of the file that a button saves. */
+export async function savedBy(page: Page, name: string) {
+  const [download] = await Promise.all([
+    page.waitForEvent('download'),
+    page.getByRole('button', { name }).click(),
+  ]);
+  return readFile(await download.path(), 'utf8');
 }
 
 export const movesOn = (page: Page) => page.locator('.move-list button > :first-child').allTextContents();
