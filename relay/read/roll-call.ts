@@ -5,7 +5,7 @@ import { type Losses, LostEvent } from '../losses.js';
 import { DamagedEvent } from '../store/damaged-event.js';
 import type { LogNotes, LogReader, Match } from '../store/event-log.js';
 import { headMatches } from '../store/index-plan.js';
-import { ENROLLED_KINDS, rollOf, shortened } from '../store/rolls.js';
+import { ENROLLED_KINDS, type Enrolled, entriesIn, rollOf, shortened, standing } from '../store/rolls.js';
 import { SeqSet } from './seq-set.js';
 
 export function mayAskForGame({ ids, kinds, tags }: Filter): boolean {
@@ -19,15 +19,17 @@ async function callRoll(
   address: string,
 ): Promise<void> {
   const signers = filter.authors && new Set([...filter.authors].map(shortened));
+  const isOwed = (entry: Enrolled): boolean => isMissing(entry.seq) && headMatches(filter, entry);
   for (const parent of filter.tags.get('e') ?? []) {
     if (log.slices.isSpent()) await log.slices.next(address);
-    for await (const entry of rollOf(log, parent, undefined, address)) {
-      if (!isMissing(entry.seq) || signers?.has(entry.signer) === false || !headMatches(filter, entry))
-        continue;
-      // The filter may ask for more than a roll knows.
-      const [stored] = await log.read([entry.seq], address);
-      if (!stored) throw new LostEvent();
-      if (matchesFilter(filter, JSON.parse(stored.json))) throw new DamagedEvent(entry.seq);
+    for await (const { signer, pages } of rollOf(log, parent, undefined, address)) {
+      if (signers?.has(signer) === false || !entriesIn(pages, isMissing).some(isOwed)) continue;
+      for (const { seq } of standing(entriesIn(pages)).filter(isOwed)) {
+        // The filter may ask for more than a roll knows.
+        const [stored] = await log.read([seq], address);
+        if (!stored) throw new LostEvent();
+        if (matchesFilter(filter, JSON.parse(stored.json))) throw new DamagedEvent(seq);
+      }
     }
   }
 }

@@ -16,7 +16,7 @@ export const HEX_KEYS = {
 const TIME_DIGITS = 12;
 const MAX_PLAIN_TAG_BYTES = 32;
 
-function fixedHex(value: number, digits: number): string {
+export function fixedHex(value: number, digits: number): string {
   return value.toString(16).padStart(digits, '0');
 }
 
@@ -49,7 +49,7 @@ export function encodeTail(head: EventHead): string {
 }
 
 // Several times faster than `parseInt` of a slice, which is most of what a COUNT would cost.
-function numberAt(hex: string, start: number, digits: number): number {
+export function numberAt(hex: string, start: number, digits: number): number {
   let value = 0;
   for (let at = start; at < start + digits; at++) {
     const code = hex.charCodeAt(at);

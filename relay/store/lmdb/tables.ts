@@ -5,7 +5,7 @@ import { MAX_TIME, type NostrEvent } from '../../../shared/nostr/event.js';
 import { DamagedEvent } from '../damaged-event.js';
 import type { Counters } from '../event-log.js';
 import { timeKey } from '../index-keys.js';
-import { Chain, damagedTable, FIRST_OWN_KEY, soundValue } from './chain.js';
+import { Chain, FIRST_OWN_KEY, soundValue } from './chain.js';
 import { decodeRecord, encodeRecord, HEADER_BYTES, isSoundEvent, soundSeq } from './record.js';
 import { openTable, peek, type Table } from './table.js';
 
@@ -43,7 +43,7 @@ export type Facts = Pick<NostrEvent, 'id' | 'pubkey' | 'created_at' | 'kind'>;
 
 /** In `meta`, with the seq of an event that the operator has given up. */
 export const DISCARDED = 'discarded/';
-const NOTES_PER_READ = 1000;
+const NOTES_PER_READ = 250;
 const SEQS_PER_BITMAP = 1024;
 const PLACE_BYTES = 12;
 const FACTS = /^\{"id":"(\w{64})","pubkey":"(\w{64})","created_at":(\d+),"kind":(\d+),/;
@@ -157,10 +157,9 @@ export function noteKey(key: string): string {
   return Buffer.from(key).toString('hex');
 }
 
-export function checkedNote(record: Buffer): [key: string, value: string] {
-  const found = decodeRecord(record);
-  if (found?.type !== 'note') throw damagedTable({ name: 'notes' });
-  return [found.key, found.value];
+/** For a value of `notes`, whose chain has checked every byte of it. */
+export function decodeNote(record: Buffer): [key: string, value: string] {
+  return JSON.parse(recordText(record));
 }
 
 export async function* notesIn(notes: Chain, prefix: string): AsyncGenerator<[string, string]> {
@@ -169,7 +168,7 @@ export async function* notesIn(notes: Chain, prefix: string): AsyncGenerator<[st
     const page: [string, string][] = [];
     for (const [key, value] of notes.range(start, noteKey(`${prefix}\x7f`))) {
       start = `${key}00`;
-      if (page.push(checkedNote(value)) === NOTES_PER_READ) break;
+      if (page.push(decodeNote(value)) === NOTES_PER_READ) break;
     }
     yield* page;
     if (page.length < NOTES_PER_READ) return;

@@ -10,8 +10,8 @@ import { EXPIRY_TERM, postingsOf } from './entries.js';
 import { PostingsWriter } from './postings.js';
 import { encodeNote, encodeRecord, HEADER_BYTES } from './record.js';
 import {
-  checkedNote,
   decodeHolder,
+  decodeNote,
   encodeHolder,
   encodePlace,
   factsOf,
@@ -82,7 +82,7 @@ export class LmdbWriteView implements WriteView {
     if (this.noteGaps.some((gap) => isInGapOf(gap, stored))) return undefined;
     const slot = this.tables.notes.find(stored);
     if (!slot.isSound) throw damagedTable(this.tables.notes);
-    if (slot.value) return checkedNote(slot.value)[1];
+    if (slot.value) return decodeNote(slot.value)[1];
     if (this.noteGaps.length < MAX_NOTE_GAPS) this.noteGaps.push(slot);
     return undefined;
   }

@@ -11,6 +11,7 @@ import { postingsOf } from '../../../relay/store/lmdb/entries.js';
 import type { LmdbLog } from '../../../relay/store/lmdb/log.js';
 import { withView } from '../../../relay/store/lmdb/write-view.js';
 import { Note } from '../../../relay/store/notes.js';
+import { enrolWritten } from '../../../relay/store/rolls.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { readReceipt } from '../../../shared/receipt/format.js';
 import type { Gap } from '../../../shared/receipt/gaps.js';
@@ -38,6 +39,10 @@ const covered = game.events.slice(1);
 const moves = { kinds: [3423, 3425], '#e': [id] };
 /** The first query to fail puts the loss on record. */
 const INCOMPLETE = /is damaged|has lost an event/;
+const stranger = account();
+const many = Array.from({ length: 50 }, (_, n) =>
+  sign(stranger, { kind: 3423, tags: [['e', id, '', 'game_session']], created_at: START + n }),
+);
 const termOfGame = Prefix.tag('e', id);
 
 const seqOf = async (log: EventLog, event: NostrEvent) =>
@@ -87,6 +92,25 @@ function suite({ newDatabase, hide, damage }: Backend) {
     expectToCover((await ask(peer, game))[0], [...covered, claim]);
   });
 
+  it.each([0, 23, 24, 49])('misses move %i of a roll of several pages', async (index) => {
+    const { peer, log, database } = await played([...game.events, ...many]);
+    expect(await peer.count(moves)).toBe(game.plies.length + many.length);
+    await hide(log, many[index], database);
+    await expect(peer.count(moves)).rejects.toThrow(INCOMPLETE);
+  });
+
+  it('asks only for the last number of an event that was enrolled twice', async () => {
+    const { peer, log } = await played();
+    const note = sign(PLAYERS.first);
+    await store(log, note);
+    const freed = await seqOf(log, note);
+    await log.remove([note.id]);
+    await log.changeNotes((view) => enrolWritten(view, { event: claim, json: '' }, freed));
+    await store(log, claim);
+    expect(await peer.query(moves)).toContainEqual(claim);
+    expectToCover((await ask(peer, game))[0], [...covered, claim]);
+  });
+
   it('signs all of a game that was begun without a roll', async () => {
     const { peer, log } = await played();
     await dropNotes(log, Note.roll);
@@ -131,7 +155,7 @@ function suite({ newDatabase, hide, damage }: Backend) {
 
   it('signs all of a game whose roll has lost its entries', async () => {
     const { peer, log } = await played();
-    await dropNotes(log, `${Note.roll}entry/`);
+    await dropNotes(log, `${Note.roll}page/`);
     expectToCover((await ask(peer, game))[0], covered);
   });
 

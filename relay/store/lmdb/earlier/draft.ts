@@ -9,8 +9,8 @@ import { HEADER_BYTES } from '../record.js';
 import { writeSettings } from '../settings.js';
 import { FIRST_KEY, keysOf } from '../table.js';
 import {
-  checkedNote,
   DISCARDED,
+  decodeNote,
   encodePlace,
   knownPlace,
   type LmdbTables,
@@ -96,7 +96,7 @@ export class DraftStore {
         const note = this.old.noteIn(notes.get(key) as Buffer, key);
         if (!note || noteKey(note[0]) !== key) continue;
         const copy = this.tables.notes.find(key).value;
-        if (!copy || checkedNote(copy)[1] !== note[1]) throw differs(`the note ${note[0]}`);
+        if (!copy || decodeNote(copy)[1] !== note[1]) throw differs(`the note ${note[0]}`);
       }
     }
     const onProgress = (fraction: number): void => this.progress(COPY_SHARE + 0.1 + 0.25 * fraction);
