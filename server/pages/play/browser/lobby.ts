@@ -158,7 +158,10 @@ export class Lobby {
           button('', '', () => this.submit(key)),
           { type: 'button' },
         );
-        this.matches.appendChild(choice).append(visitor.person(key));
+        // A button holds no link.
+        const person = visitor.person(key);
+        person.removeAttribute('href');
+        this.matches.appendChild(choice).append(person);
       }
       return 'Several players have such a name. Which do you mean?';
     });

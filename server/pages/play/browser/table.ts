@@ -231,7 +231,7 @@ export async function tableScreen(stay: Stay, id: string): Promise<HTMLElement |
   const labelOf = async (one: Seat): Promise<PlayerLabel> => {
     const pubkey = session.players[one];
     const name = (await visitor.nameOf(pubkey)) || (one === seat ? 'You' : 'Opponent');
-    return { name, about: [session.variants[one], shortKey(pubkey)] };
+    return { name, about: [session.variants[one], shortKey(pubkey)], page: visitor.pageOf(pubkey) };
   };
   const [first, second] = await Promise.all([labelOf('first'), labelOf('second')]);
   if (signal.aborted) return undefined;

@@ -43,11 +43,16 @@ export class Visitor {
     return name;
   }
 
+  pageOf(pubkey: string): string {
+    return `${this.data.base}/players/${pubkey}`;
+  }
+
   /** Anyone can take any name, so the key stands beside it. */
   person(pubkey: string): HTMLElement {
     const name = element('bdi', '');
     void this.nameOf(pubkey).then((found) => setText(name, found));
-    return element('span', 'someone', name, ' ', element('code', 'key', shortKey(pubkey)));
+    const link = element('a', 'someone person', name, ' ', element('code', 'key', shortKey(pubkey)));
+    return Object.assign(link, { href: this.pageOf(pubkey) });
   }
 
   /** Keeps what else the profile says. */

@@ -209,6 +209,14 @@ describe('a player', () => {
     );
   });
 
+  it('can be challenged only where the server has a page to play on', async () => {
+    for (const options of [{}, { play: false }, { role: 'archive' }] as const) {
+      const { body } = await (await catalogueServer(options)).get(`/players/${npubEncode(alice.pubkey)}`);
+      const offered = /href="([^"]+)">Challenge</.exec(body)?.[1];
+      expect(offered).toBe(Object.keys(options).length === 0 ? `/play#challenge/${alice.pubkey}` : undefined);
+    }
+  });
+
   it('has older games on further pages', async () => {
     const server = await catalogueServer();
     const games = Array.from({ length: 31 }, (_, index) => gameAt(100 - index, { moves: [], verdict: null }));
