@@ -19,6 +19,8 @@ interface Actions {
 
 interface PlayStatus {
   view: GameView;
+  /** The game's id can change. */
+  gamePage: string;
   /** What the page is waiting for, such as `Sending your move…`. */
   waiting: string | undefined;
   problem: string | undefined;
@@ -34,6 +36,7 @@ export class Controls {
   /** On a line of its own, so that it hides no question. */
   private readonly problem: HTMLElement = element('p', 'fault');
   private readonly buttons: Record<'offer' | 'accept' | 'rematch' | 'cancel', HTMLButtonElement>;
+  private readonly check: HTMLAnchorElement = anchor('Check this game', '', 'button');
   private readonly list: HTMLSelectElement = element('select', '');
   private readonly rows: Record<'playing' | 'behind' | 'resigning' | 'listed' | 'over', HTMLElement>;
   private standing?: PlayStatus;
@@ -43,7 +46,6 @@ export class Controls {
 
   constructor(
     private readonly seat: Seat,
-    gamePage: string,
     actions: Actions,
   ) {
     this.buttons = {
@@ -75,11 +77,7 @@ export class Controls {
       playing: buttonRow(resign, offer, accept, cancel),
       behind: buttonRow(button('Back to the game', 'primary', actions.goToEnd)),
       resigning: buttonRow(playOn, giveUp),
-      over: buttonRow(
-        rematch,
-        anchor('New game', '#', 'button'),
-        anchor('Check this game', gamePage, 'button'),
-      ),
+      over: buttonRow(rematch, anchor('New game', '#', 'button'), this.check),
     };
     const status = withAttributes(element('div', '', this.title, this.remark, this.problem), {
       id: 'standing',
@@ -160,6 +158,7 @@ export class Controls {
     buttons.accept.hidden = view.drawOfferedBy !== otherSeat(seat);
     buttons.offer.hidden = !buttons.accept.hidden;
     buttons.offer.setAttribute('aria-pressed', String(this.isOffering));
+    this.check.href = this.standing.gamePage;
     buttons.cancel.hidden = !hasPremove;
     buttons.rematch.disabled = view.status !== 'concluded' || waiting !== undefined;
     if (focused?.disabled || focused?.closest('[hidden]')) this.title.focus({ preventScroll: true });

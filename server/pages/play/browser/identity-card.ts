@@ -5,13 +5,20 @@ import { npubEncode, nsecEncode } from 'nostr-tools/nip19';
 import { Failure } from '../../../../shared/failure.js';
 import { button, element } from '../../browser/dom.js';
 import { MAX_NAME_LENGTH } from '../../names.js';
-import { becomeGuest, bringKey, chooseExtension, extensionSigner, type PlayerIdentity } from './identity.js';
+import {
+  becomeGuest,
+  bringKey,
+  chooseExtension,
+  extensionSigner,
+  formerKey,
+  type PlayerIdentity,
+} from './identity.js';
 import type { Visitor } from './visitor.js';
 import { anchor, buttonRow, formOf, statusLine, textField } from './widgets.js';
 
-const WHERE_IT_IS: Readonly<Record<PlayerIdentity['home'], string>> = {
+export const WHERE_IT_IS: Readonly<Record<PlayerIdentity['home'], string>> = {
   browser:
-    'You have no account, only a key that this browser keeps. If you lose it, you lose your name and your running games, and nobody can give them back. So save it.',
+    'You have no account, only a key that this browser keeps. If you lose it, you lose your name and your running games, and nobody can give them back.',
   extension:
     'Your key is in your extension. Let it sign for this site without asking, or each move will wait for you.',
   guest: 'This window plays as a guest. Its key is lost when you close it.',
@@ -57,11 +64,17 @@ function bringing(visitor: Visitor): HTMLElement {
   });
   const line = statusLine();
   const bring = (): Promise<void> => visitor.attempt(line, '', async () => void bringKey(input.value));
+  const former = formerKey();
   return folded(
     'Bring a key from another device',
-    element('p', 'muted', 'It takes the place of the key above, which is lost unless you have saved it.'),
+    element(
+      'p',
+      'muted',
+      'It takes the place of this browser’s key. Save that one first if you have played with it.',
+    ),
     formOf('one-line', bring, field, element('button', '', 'Use this key')),
     line,
+    ...(former ? [button('Go back to the key before', 'quiet', () => bringKey(former))] : []),
   );
 }
 

@@ -9,6 +9,7 @@ import { parseSecretKey } from '../../../../shared/nostr/identifiers.js';
 import { recall, remember } from '../../browser/storage.js';
 
 const KEY = 'player key';
+const FORMER_KEY = 'former player key';
 const USES_EXTENSION = 'player uses extension';
 const GUEST_KEY = 'guest key';
 /** An extension may put itself into the page after our script has started. */
@@ -58,8 +59,14 @@ export function becomeGuest(isGuest: boolean): void {
   location.reload();
 }
 
-/** Takes the place of the browser's own key. */
+export function formerKey(): string | undefined {
+  return recall(FORMER_KEY);
+}
+
+/** Takes the place of the browser's own key, which is kept until the next is brought: any 64 digits pass for a key. */
 export function bringKey(text: string): void {
-  remember(KEY, bytesToHex(parseSecretKey(text)));
+  const key = bytesToHex(parseSecretKey(text));
+  if (key !== recall(KEY)) remember(FORMER_KEY, recall(KEY));
+  remember(KEY, key);
   location.reload();
 }

@@ -4,6 +4,7 @@ import type { Challenge, Game } from '../../../../client/game/api.js';
 import type { Seat } from '../../../../shared/module/abi.js';
 import { otherSeat } from '../../../../shared/session/tags.js';
 import { button, element } from '../../browser/dom.js';
+import { recall, remember } from '../../browser/storage.js';
 import { durationText, timeControlText } from '../../wording.js';
 import { claimsInvitation, fragmentOf } from '../invitation.js';
 import { isUnhurried } from '../proposal.js';
@@ -69,7 +70,7 @@ export class PlayInbox {
     this.links = new OwnLinks(visitor, {
       isReady: () => isInSight() && !this.isBusy,
       onGame: (game) => this.add(game),
-      onChange: () => this.draw(),
+      onChange: () => (this.links.problem ? this.report(this.links.problem) : this.draw()),
     });
     client.watchGames((game) => this.add(game), { since: client.connection.now() - LOOKBACK_SECONDS });
     client.watchChallenges((challenge) => this.hear(challenge));
@@ -126,11 +127,12 @@ export class PlayInbox {
 
   private hear(challenge: Challenge): void {
     // A link's answer is accepted where the link is kept, or the link could make two games.
-    if (claimsInvitation(challenge.event)) return;
+    if (claimsInvitation(challenge.event) || recall(`ignored ${challenge.id}`)) return;
     const key = keyOf(challenge);
     if (challenge.event.created_at <= (this.dismissed.get(key) ?? 0)) return;
     if (challenge.acceptUntil > (this.challenges.get(key)?.acceptUntil ?? 0))
       this.challenges.set(key, challenge);
+    this.draw();
   }
 
   private dismiss(key: string, until: number): void {
@@ -153,13 +155,18 @@ export class PlayInbox {
         ? ''
         : ` with ${variant ?? 'any variant'} against ${opponentVariant ?? 'any variant'}`;
     const about = [
-      challenge.rematchOf ? 'A rematch' : visitor.labelOf(rules),
+      ...(challenge.rematchOf ? ['A rematch'] : []),
+      visitor.labelOf(rules),
       ...(variant && variant === opponentVariant ? [variant] : []),
       timeControlText(timeControl),
       `you move ${seat}${sides}`,
     ];
     const yes = button('Accept', 'primary', () => visitor.attempt(this.line, 'Accepting…', accept));
-    const no = button('Ignore', '', () => this.dismiss(key, client.connection.now() + PATIENCE_SECONDS));
+    const no = button('Ignore', '', () => {
+      const until = client.connection.now() + PATIENCE_SECONDS;
+      if (challenge.acceptUntil > until) remember(`ignored ${challenge.id}`, 'yes');
+      this.dismiss(key, until);
+    });
     const isCovered = consent.covers(rules);
     const row = entry(
       visitor.person(challenge.challenger),
@@ -193,7 +200,8 @@ export class PlayInbox {
 
   private sections(): [title: string, rows: Row[]][] {
     const { visitor, links } = this;
-    const challenges = [...this.challenges].slice(-MAX_SHOWN_CHALLENGES).map(([key, challenge]) => ({
+    const newest = [...this.challenges].sort(([, a], [, b]) => b.event.created_at - a.event.created_at);
+    const challenges = newest.slice(0, MAX_SHOWN_CHALLENGES).map(([key, challenge]) => ({
       key: `${key} ${visitor.consent.covers(challenge.rules)}`,
       make: () => this.challengeRow(key, challenge),
     }));

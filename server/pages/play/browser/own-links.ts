@@ -43,6 +43,8 @@ export class OwnLinks {
   private readonly followed: Map<string, Following> = new Map();
   private unsaved: string = '';
   private told: string = '';
+  /** A hidden tab's timers may come only once a minute, but its socket's messages come at once. */
+  private wake?: () => void;
 
   constructor(
     private readonly visitor: Visitor,
@@ -81,16 +83,19 @@ export class OwnLinks {
   private store(invitations: readonly Invitation[]): void {
     this.unsaved = invitations.map(fragmentOf).join(' ');
     remember(this.shelf, this.unsaved);
-    this.problem = undefined;
     this.handlers.onChange();
   }
 
   private async attendForEver(): Promise<void> {
     for (let pauseMs = 0; ; ) {
-      await new Promise((resolve) => setTimeout(resolve, pauseMs));
+      await new Promise<void>((resolve) => {
+        this.wake = resolve;
+        setTimeout(resolve, pauseMs);
+      });
       pauseMs = TICK_MS;
       const { all } = this;
       let isAwaited = false;
+      let problem: unknown;
       for (const [secret, { stop }] of this.followed) {
         if (all.some((one) => one.secret === secret)) continue;
         stop();
@@ -100,10 +105,10 @@ export class OwnLinks {
         try {
           if (await this.attend(invitation)) isAwaited = true;
         } catch (error) {
-          [this.problem, pauseMs] = [error, RETRY_MS];
+          [problem, pauseMs] = [error, RETRY_MS];
         }
       }
-      this.isAwaited = isAwaited;
+      [this.isAwaited, this.problem] = [isAwaited, problem];
       const state = `${isAwaited} ${this.problem} ${this.followed.size}`;
       if (state !== this.told) this.handlers.onChange();
       this.told = state;
@@ -115,7 +120,9 @@ export class OwnLinks {
     const since = invitation.until - LONG_STAND_SECONDS;
     const onEvent = (event: NostrEvent): void => {
       const deadline = readAcceptance(invitation, event, connection.url)?.deadline ?? 0;
-      if (deadline > following.standsUntil) Object.assign(following, { standsUntil: deadline, isNews: true });
+      if (deadline <= following.standsUntil) return;
+      Object.assign(following, { standsUntil: deadline, isNews: true });
+      this.wake?.();
     };
     const filter = { kinds: [Kind.directChallenge], '#p': [invitation.inviter], since };
     const following = { standsUntil: 0, isNews: false, stop: connection.subscribe(filter, { onEvent }) };

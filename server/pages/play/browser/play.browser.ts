@@ -45,6 +45,7 @@ async function start(): Promise<void> {
       element('p', 'notice', 'Games are played at ', anchor(address, address + location.hash), '.'),
     );
   }
+  root.replaceChildren(element('p', 'muted', 'Asking the server…'));
   const identity = await currentIdentity();
   const consent = new Consent(data);
   let screens: Screens | undefined;

@@ -105,7 +105,6 @@ export class Screens {
       enter: (game) => this.enter(game),
       showAgain: () => void this.show(),
     };
-    if (isFirst) root.replaceChildren(element('p', 'muted', 'Loading…'));
     const screen = await (async () => this.screenAt(fragment)(stay))().catch((error: unknown) => {
       const stop = visitor.client.connection.watchOnline(
         (isOnline) => isOnline && !signal.aborted && stay.showAgain(),

@@ -1,6 +1,7 @@
 // One game in play. All that it knows of the game, and all that it sends, goes through `rulekeep/client`.
 
 import type { Game } from '../../../../client/game/api.js';
+import { Failure } from '../../../../shared/failure.js';
 import type { Seat } from '../../../../shared/module/abi.js';
 import { turnAfter } from '../../../../shared/session/drafts.js';
 import type { PlayedMove } from '../../../../shared/session/replay.js';
@@ -11,6 +12,7 @@ import type { Squares } from '../../board/moves.js';
 import { type Scene, Timeline } from '../../board/timeline.js';
 import { durationText, sentence, shortKey } from '../../wording.js';
 import { standSeconds } from '../proposal.js';
+import { isInSight } from './asking.js';
 import { Controls } from './controls.js';
 import { type Choice, MoveInput } from './move-input.js';
 import { premoveAmong, premovesOn } from './premoves.js';
@@ -18,6 +20,8 @@ import { askPromotion } from './promotion.js';
 import type { Stay } from './waiting-rooms.js';
 
 const RETRY_MS = 2000;
+/** About a minute in all, under a short clock. */
+const REMATCH_RENEWALS = 2;
 /** A move is stamped a little ahead, so a clock that is behind by less is in order. */
 const SET_BACK_SECONDS = 5;
 
@@ -55,7 +59,7 @@ class PlayTable {
   ) {
     const { visitor, inbox, signal } = stay;
     this.timeline = new Timeline(game.session, game.rules.description);
-    this.controls = new Controls(seat, `${visitor.data.base}/games/${game.id}`, {
+    this.controls = new Controls(seat, {
       move: (move) => this.move(move, false),
       acceptDraw: () => this.act('draw', () => game.conclude()),
       resign: () => this.act('resign', () => game.resign()),
@@ -133,10 +137,16 @@ class PlayTable {
     this.redraw();
   }
 
-  private async rematch(): Promise<void> {
+  private async rematch(renewals: number = REMATCH_RENEWALS): Promise<void> {
     const { signal } = this.stay;
-    const next = await this.game.rematch({ signal, lapseSeconds: standSeconds(this.game.session) });
-    if (!signal.aborted) this.stay.enter(next);
+    try {
+      const next = await this.game.rematch({ signal, lapseSeconds: standSeconds(this.game.session) });
+      if (!signal.aborted) this.stay.enter(next);
+    } catch (error) {
+      const mayRenew = error instanceof Failure && error.kind === 'unavailable' && isInSight();
+      if (!mayRenew || renewals === 0 || signal.aborted) throw error;
+      await this.rematch(renewals - 1);
+    }
   }
 
   private async choose(choices: readonly Choice[], isDragged: boolean): Promise<void> {
@@ -181,9 +191,11 @@ class PlayTable {
     this.showStatus();
   }
 
-  /** No event may be stamped before the last move. */
-  private clockTrouble(): string | undefined {
+  private trouble(): string | undefined {
     const { view, session } = this.game;
+    if (view.trouble)
+      return sentence(view.trouble) + (view.connection === 'stopped' ? ' Reload the page.' : '');
+    // No event may be stamped before the last move.
     const behind = (view.moves.at(-1)?.at ?? session.createdAt) - this.stay.visitor.client.connection.now();
     if (view.status === 'concluded' || behind <= SET_BACK_SECONDS) return undefined;
     return `The server’s clock is ${durationText(behind)} behind this game. Nothing can be sent until it has caught up.`;
@@ -194,8 +206,9 @@ class PlayTable {
     const deed = [...this.deeds].at(-1);
     this.controls.show({
       view,
+      gamePage: `${this.stay.visitor.data.base}/games/${this.game.id}`,
       waiting: deed && WAITS[deed],
-      problem: view.trouble ? sentence(view.trouble) : (this.clockTrouble() ?? this.problem),
+      problem: this.trouble() ?? this.problem,
       isAtEnd: this.board.isAtEnd,
       hasPremove: this.premove !== undefined,
       isRematchWanted: this.stay.inbox.wantsRematch(this.game),

@@ -12,7 +12,7 @@ import { type Invitation, proofTag, stateOfInvitation } from '../invitation.js';
 import { fromOtherSide, isUnhurried, LONG_STAND_SECONDS, type Proposal } from '../proposal.js';
 import { keepAsking, loadPlayable } from './asking.js';
 import { becomeGuest } from './identity.js';
-import { nameField } from './identity-card.js';
+import { nameField, WHERE_IT_IS } from './identity-card.js';
 import type { PlayInbox } from './inbox.js';
 import { Preview } from './preview.js';
 import type { Visitor } from './visitor.js';
@@ -127,7 +127,7 @@ function inviterRoom(stay: Stay, invitation: Invitation): HTMLElement {
 function friendRoom(stay: Stay, invitation: Invitation, standsUntil: number | undefined): HTMLElement {
   const { visitor, signal } = stay;
   const proposal = fromOtherSide(invitation);
-  const title = [visitor.person(invitation.inviter), ' invites you'];
+  const title = ['An invitation from ', visitor.person(invitation.inviter)];
   const { field, save } = nameField(visitor);
   const line = statusLine();
   const form = formOf('', () => accept(), field, element('button', 'primary', 'Accept'));
@@ -153,7 +153,7 @@ function friendRoom(stay: Stay, invitation: Invitation, standsUntil: number | un
   }
   // A friend who has accepted, and then reloads or comes back, goes on waiting.
   if (standsUntil !== undefined) void accept();
-  return room(stay, proposal, title, form, line);
+  return room(stay, proposal, title, form, line, element('p', 'muted', WHERE_IT_IS[visitor.identity.home]));
 }
 
 export async function invitationRoom(stay: Stay, invitation: Invitation): Promise<HTMLElement | undefined> {

@@ -170,6 +170,33 @@ describeInBrowser('people meeting on the play page', (openPage) => {
     await Promise.all([sees(bo, 'Your moveYou play first'), sees(ada, 'You play second')]);
   });
 
+  it('keeps the key that a brought one replaces, and shows no challenge again that was ignored', async () => {
+    const server = await club();
+    const page = await openPage(server.play);
+    const own = (await page.locator('.identity .whole').first().textContent()) ?? '';
+    await bringKey(page, PUBLISHER.pubkey);
+    await page.getByText('Bring a key').click();
+    await press(page, 'Go back to the key before');
+    await says(page, own);
+
+    const stranger = await clientOn(server);
+    const challenge = (days: number) =>
+      void stranger
+        .challenge({
+          rules: server.rules.id,
+          opponent: own,
+          timeControl: [[0, days * 86_400, 1]],
+          lapseSeconds: 86_400,
+        })
+        .catch(() => {});
+    challenge(1);
+    await press(page, 'Ignore');
+    await page.reload();
+    challenge(2);
+    await says(page, '2 days a move');
+    expect(await page.locator('.inbox li').count()).toBe(1);
+  });
+
   it('lets a second window of one browser take the other seat', async () => {
     const server = await club();
     const one = await openPage(server.play);

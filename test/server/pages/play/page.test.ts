@@ -7,7 +7,7 @@ import { plainUrl, testDev } from '../../../dev/support.js';
 import { describeInBrowser } from '../../../support/browser.js';
 import { scratchDirectory } from '../../../support/scratch.js';
 import { movesOn, PHONE, piecesOn, verdictOn } from '../game/support.js';
-import { press, sees, square } from './support.js';
+import { playMove, press, sees, square } from './support.js';
 
 // A whole game takes many round trips, which a crowded machine is slow to make.
 vi.setConfig({ testTimeout: 240_000 });
@@ -101,6 +101,74 @@ describeInBrowser('the page on which a person plays', (openPage) => {
     await page.getByText('That game cannot be opened').waitFor();
   });
 
+  it('says why it cannot go on, and goes on once it can', async () => {
+    const dev = await testDev({ opponent: { moves: ['a2'], afterwards: 'silence' } });
+    const page = await openPage(plainUrl(dev, '/healthz'));
+    const refusal = { type: 'refuse', on: 'query', reason: 'blocked: not today' };
+    for (const [fault, words] of [
+      [refusal, 'not today'],
+      [{ type: 'blob-missing' }, 'The module was not found'],
+    ]) {
+      dev.faults.add(fault);
+      await page.goto(plainUrl(dev, '/dev/play'));
+      await page.locator('.lobby .fault', { hasText: words }).waitFor();
+      dev.faults.clear();
+    }
+    await press(page, 'Play');
+    await turn(page, 1);
+    await square(page, 'b2').click();
+    await turn(page, 2);
+
+    dev.faults.add(refusal);
+    await page.reload();
+    await page.getByText('not today').first().waitFor();
+    dev.faults.clear();
+    await press(page, 'Try again');
+    await turn(page, 2);
+
+    const time = dev.clock.now();
+    dev.clock.set(time - 300);
+    await sees(page, 'The server’s clock is 5 min behind');
+    await press(page, 'Resign');
+    await sees(page, 'Give up this game?');
+    await press(page, 'Play on');
+    dev.clock.set(time);
+    await page.locator('#standing .fault').waitFor({ state: 'hidden' });
+  });
+
+  it('keeps its address and the focus, resigns behind a move on its way, and takes up a game that dev has reverted', async () => {
+    const dev = await testDev({ opponent: { moves: ['a2'], afterwards: 'silence' } });
+    const page = await openPage(plainUrl(dev, '/dev/play'));
+    const focusIsIn = (selector: string) =>
+      page.evaluate((one) => !!document.activeElement?.closest(one), selector);
+    await press(page, 'Play');
+    await turn(page, 1);
+    expect(await focusIsIn('.game-board')).toBe(true);
+    const address = page.url();
+    await page.locator('.skip').press('Enter');
+    expect([page.url(), await focusIsIn('#main')]).toEqual([address, true]);
+    await square(page, 'b2').click();
+    await turn(page, 2);
+    await press(page, 'Previous move');
+    await sees(page, 'This is an earlier position');
+    await press(page, 'Back to the game');
+
+    const snapshot = await dev.snapshot();
+    dev.faults.add({ type: 'delay', on: 'publish', ms: 2500, filter: { kinds: [3423] }, times: 1 });
+    await square(page, 'c3').click();
+    await sees(page, 'Sending your move');
+    await press(page, 'Resign');
+    await press(page, 'Yes, resign');
+    await sees(page, 'You lose by resignationConcluded');
+    expect([await movesOn(page), await focusIsIn('.play-controls')]).toEqual([['b2', 'a2', 'c3'], true]);
+
+    // By then the client has stopped following the game.
+    await page.waitForTimeout(4000);
+    await dev.revert(snapshot);
+    await sees(page, 'Your moveYou play first');
+    expect(await movesOn(page)).toEqual(['b2', 'a2']);
+  });
+
   describe.skipIf(!process.env.SANKI_WASM)('with the real Sanki module', () => {
     it('promotes by mouse and keyboard, and drops by touch', async () => {
       const opponent = { moves: sanki('a7 a5', 'h7 h6', 'h6 h5', 'h5 h4') };
@@ -130,6 +198,19 @@ describeInBrowser('the page on which a person plays', (openPage) => {
       await square(page, 'e5').tap();
       await turn(page, 5);
       expect((await movesOn(page)).slice(0, 7)).toEqual(['Fe4', 'd5', 'Nc3', 'dxe4', 'Nxe4', 'h6', 'F*e5']);
+    });
+
+    it('takes the choice of a promotion away when the game ends', async () => {
+      const opponent = { moves: sanki('a7 a5', 'h7 h6', 'h6 h5', 'h5 h4') };
+      const dev = await testDev({ modules: [process.env.SANKI_WASM ?? ''], opponent });
+      const page = await openPage(plainUrl(dev, '/dev/play'));
+      await press(page, 'Play');
+      for (const [index, move] of ['b2 b4', 'b4 a5', 'a5 a6', 'a6 b7', 'b7 a8'].entries())
+        await playMove(page, 2 * index, move);
+      await page.getByRole('dialog').waitFor();
+      dev.clock.advance(1000);
+      await sees(page, 'You lose on time');
+      expect(await page.getByRole('dialog').count()).toBe(0);
     });
   });
 });
