@@ -197,6 +197,14 @@ describeInBrowser('people meeting on the play page', (openPage) => {
     expect(await page.locator('.inbox li').count()).toBe(1);
   });
 
+  it('sends a player who comes by another address to the public one, with their link', async () => {
+    const server = await club({ publicUrl: 'wss://club.invalid/keep' });
+    const page = await openPage(`${server.play}#invite/rest`);
+    expect(await page.locator('#play a').getAttribute('href')).toBe(
+      'https://club.invalid/keep/play#invite/rest',
+    );
+  });
+
   it('lets a second window of one browser take the other seat', async () => {
     const server = await club();
     const one = await openPage(server.play);
