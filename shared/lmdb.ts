@@ -15,6 +15,40 @@ export function explainOpening(error: unknown, platform: string): unknown {
   return new Error(`${messageOf(error)}; ${need} and which can run out ("ipcs -s")`, { cause: error });
 }
 
+const EINVAL = 22;
+const MAX_OPENINGS = 50;
+const MAX_OPENING_PAUSE_MS = 20;
+
+type Options = { path: string; readOnly?: boolean } & Record<string, unknown>;
+
+interface Root {
+  transactionSync(change: () => void): void;
+  close(): Promise<void>;
+}
+
+/**
+ * lmdb's `open`, given its `openAsClass`. The last process to close a file destroys the mutexes in its lock file, and one
+ * that opens it at that moment does not make them anew. It must close the file and try again, which `open` does not allow.
+ */
+export function openRoot<Opened extends Root>(
+  openAsClass: (options: Options) => unknown,
+  options: Options,
+): Opened {
+  for (let openings = 1; ; openings++) {
+    const Store = openAsClass(options) as new (name: null, options: Options) => Opened;
+    const bare: Root = Object.create(Store.prototype, { isRoot: { value: true } });
+    try {
+      // The constructor would fail too, but prints a line without an end as it does.
+      if (!options.readOnly) bare.transactionSync(() => {});
+      return new Store(null, { ...options, isRoot: true });
+    } catch (error) {
+      void bare.close();
+      if ((error as { code?: unknown }).code !== EINVAL || openings === MAX_OPENINGS) throw error;
+    }
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, Math.random() * MAX_OPENING_PAUSE_MS);
+  }
+}
+
 /** Makes the change whole or not at all, and resolves once it is synced. */
 export async function commit<T>(
   database: { childTransaction<R>(change: () => R): Promise<R>; readerCheck(): number },

@@ -11,6 +11,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { DamagedEvent } from '../../relay/store/damaged-event.js';
@@ -18,7 +19,7 @@ import { type EventLog, NO_QUOTA } from '../../relay/store/event-log.js';
 import { lmdbAudit } from '../../relay/store/lmdb/audit/audit.js';
 import { openOld } from '../../relay/store/lmdb/earlier/migration.js';
 import type { OldStore } from '../../relay/store/lmdb/earlier/old-store.js';
-import { openEnvironment } from '../../relay/store/lmdb/environment.js';
+import { fileNumber, openEnvironment } from '../../relay/store/lmdb/environment.js';
 import { LmdbLog } from '../../relay/store/lmdb/log.js';
 import { decodeRecord, HEADER_BYTES } from '../../relay/store/lmdb/record.js';
 import { FIRST_KEY, openTable } from '../../relay/store/lmdb/table.js';
@@ -100,6 +101,15 @@ describe.each(FORMATS)('format %i', (format) => {
       expect(await collect(lmdbAudit(log).compare())).toEqual([]);
     }
     expect(readdirSync(directory).sort()).toEqual(['data.mdb', 'lock.mdb']);
+  });
+
+  it('can be opened again by the same process just as the new file takes its place', async () => {
+    const { directory, before } = await oldStore(format);
+    const file = fileNumber(directory);
+    const first = openLog(directory);
+    while (fileNumber(directory) === file) await Promise.race([first, nextTurn()]);
+    for (const log of await Promise.all([first, openLog(directory)]))
+      expect(await contentsOf(log)).toEqual(before);
   });
 
   it("keeps the file's owner and mode", async () => {

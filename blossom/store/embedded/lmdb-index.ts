@@ -1,10 +1,10 @@
 // The index of blobs, in one LMDB file of the data directory.
 
 import { crc32 } from 'node:zlib';
-import { type Key, open, type RootDatabase } from 'lmdb';
+import { type Key, openAsClass, type RootDatabase } from 'lmdb';
 import { isHex64 } from '../../../shared/hex.js';
 import { parseJson } from '../../../shared/json.js';
-import { commit, DURABLE_OPTIONS } from '../../../shared/lmdb.js';
+import { commit, DURABLE_OPTIONS, openRoot } from '../../../shared/lmdb.js';
 import { isRecord } from '../../../shared/nostr/event.js';
 import {
   type BlobIndex,
@@ -57,7 +57,7 @@ export class LmdbBlobIndex implements BlobIndex {
   private readonly db: RootDatabase<string, Key[]>;
 
   constructor(path: string) {
-    this.db = open({ path, noSubdir: true, encoding: 'string', ...DURABLE_OPTIONS });
+    this.db = openRoot(openAsClass, { path, noSubdir: true, encoding: 'string', ...DURABLE_OPTIONS });
   }
 
   /** Another process may have committed since the last read. */

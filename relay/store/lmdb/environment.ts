@@ -3,9 +3,9 @@
 import { statSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { open, type RootDatabase } from 'lmdb';
+import { openAsClass, type RootDatabase } from 'lmdb';
 import { Failure, messageOf } from '../../../shared/failure.js';
-import { DURABLE_OPTIONS } from '../../../shared/lmdb.js';
+import { DURABLE_OPTIONS, openRoot } from '../../../shared/lmdb.js';
 
 export const DATA_FILE = 'data.mdb';
 /** Five seconds in all: long enough for a command that is about to end, or a server that is being stopped. */
@@ -25,7 +25,7 @@ export function fileNumber(directory: string): number | undefined {
 }
 
 export function openEnvironment(path: string, options: { noSync?: boolean } = {}): RootDatabase {
-  return open({ path, ...LMDB_OPTIONS, ...options });
+  return openRoot(openAsClass, { path, ...LMDB_OPTIONS, ...options });
 }
 
 /** Takes a place in the table of readers, which this process then keeps until it opens a table or closes. */

@@ -1,10 +1,11 @@
 // Opens the embedded event store beside whoever else has it open, and first migrates one of an earlier format.
 
 import { mkdir } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import type { RootDatabase } from 'lmdb';
 import { Failure } from '../../../shared/failure.js';
 import { type Logger, silentLogger } from '../../../shared/logger.js';
+import { Turns } from '../../fairness/turns.js';
 import type { LogOptions } from '../event-log.js';
 import { settleLogSettings } from '../log-settings.js';
 import {
@@ -29,6 +30,9 @@ export interface OpenOptions extends LogOptions {
 /** After all but `ready` the store is closed and opened again. A `Failure` is thrown only if it lasts. */
 type Attempt = 'ready' | 'migrated' | 'another migrates' | Failure;
 
+/** File locks do not keep a process apart from itself, so it would open a migrated file under the lock of the old one. */
+const openings: Turns = new Turns({ perAddress: 1 });
+
 function replaced(directory: string): Failure {
   const fault = `${join(directory, DATA_FILE)} was replaced while another process had it open`;
   return new Failure('unavailable', `${fault}; stop that process`);
@@ -41,7 +45,9 @@ async function attempt(
   file: number | undefined,
   options: OpenOptions,
 ): Promise<Attempt> {
-  if (hasStaleLock(root)) return replaced(directory);
+  // lmdb may have taken the file for the one that it replaced, and would then not share it with the write thread.
+  if (hasStaleLock(root) || (file !== undefined && fileNumber(directory) !== file))
+    return replaced(directory);
   const meta = openTable<string>(root, 'meta', false);
   becomeReader(root);
   const stored = readSettings(meta);
@@ -58,8 +64,7 @@ async function attempt(
   return 'migrated';
 }
 
-/** Waits, however long it takes, while another process migrates the store. */
-export async function openMigrated(directory: string, options: OpenOptions): Promise<RootDatabase> {
+async function openInTurn(directory: string, options: OpenOptions): Promise<RootDatabase> {
   await mkdir(directory, { recursive: true });
   for (let pauses = 0, hasTold = false; ; ) {
     const file = fileNumber(directory);
@@ -78,4 +83,9 @@ export async function openMigrated(directory: string, options: OpenOptions): Pro
     if (pauses > MAX_PAUSES) throw outcome;
     await pause();
   }
+}
+
+/** Waits, however long it takes, while another process migrates the store. */
+export function openMigrated(directory: string, options: OpenOptions): Promise<RootDatabase> {
+  return openings.run(resolve(directory), () => openInTurn(directory, options));
 }

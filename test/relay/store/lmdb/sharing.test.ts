@@ -31,6 +31,20 @@ it('keeps and times a kind that a second server has declared', async () => {
   expect(await client.query({ kinds: [4100] })).toEqual([move]);
 });
 
+it('opens a store at the moment at which its last user closes it', async () => {
+  const script = `
+    import { setTimeout as sleep } from 'node:timers/promises';
+    import { readdirSync, writeFileSync } from 'node:fs';
+    import { openEnvironment } from './relay/store/lmdb/environment.js';
+    const [ready, store] = process.argv.slice(1);
+    writeFileSync(ready + '/' + process.pid, '');
+    while (readdirSync(ready).length < 2) await sleep(1);
+    for (let n = 0; n < 500; n++) await openEnvironment(store).close();`;
+  const args = ['--import=tsx', '--input-type=module', '-e', script, scratchDirectory(), scratchDirectory()];
+  const users = [1, 2].map(() => startProgram(process.execPath, args, { cwd: PROJECT_ROOT }).finished);
+  expect(await Promise.all(users)).toMatchObject(Array(2).fill({ code: 0, stderr: '' }));
+});
+
 it('grows neither store for a reader that has died', async () => {
   const { data, log, blobs } = await testStores();
   const files = [join(data, 'events', 'data.mdb'), join(data, 'blobs', 'index.mdb')];
