@@ -74,7 +74,7 @@ function boardMove(
       : piece.letter + origin(from, to, piece, before, legal);
   const short = `${mover}${taken ? 'x' : ''}${to}`;
   const way = taken ? `takes ${taken.name} on ${takenOn}` : `to ${to}`;
-  const words = `${piece.name} ${from} ${way}${taken && takenOn !== to ? ` in passing, to ${to}` : ''}`;
+  const words = `${piece.name} ${from} ${way}${taken && takenOn !== to ? ` en passant, to ${to}` : ''}`;
   if (arrived.letter === piece.letter) return [short, words];
   return [`${short}=${arrived.letter}`, `${words}, promoted to ${arrived.name}`];
 }

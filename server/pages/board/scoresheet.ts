@@ -46,8 +46,8 @@ export function moveLines(
 export function termsLines(session: GameSession, names: PlayerNames): string[] {
   const players = SEATS.map((seat) => {
     const key = session.players[seat];
-    const name = names[key] ? ` ${printable(names[key])}` : '';
-    return `${SEAT_NAMES[seat]} player, ${session.variants[seat]}: ${npubEncode(key)}${name}`;
+    const name = names[key] ? `${printable(names[key])}, ` : '';
+    return `${SEAT_NAMES[seat]} player, ${session.variants[seat]}: ${name}${npubEncode(key)}`;
   });
   return [...players, `Time control: ${timeControlText(session.timeControl)}`, `Session: ${session.id}`];
 }

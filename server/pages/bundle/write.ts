@@ -35,7 +35,7 @@ export interface BundleContent {
 const MAX_STATED_MOVES = 1000;
 const MAX_STATED_CLAIMS = 10;
 
-const NO_RECEIPT = `<p class="notice warn" id="no-receipt">When this file was saved, no receipt covered the last claim of a result.
+const NO_RECEIPT = `<p class="notice warn">When this file was saved, no receipt covered the last claim of a result.
 If the game had only just ended, save it again.</p>
 `;
 
@@ -116,8 +116,8 @@ export async function* bundleText(content: BundleContent): AsyncGenerator<string
 <main id="main">
 <div id="game">
 <h1>${title}</h1>
-<p class="notice warn"><span><strong>Unchecked.</strong> This file's script has not run, so what follows is only what the
-file states. The words below it say how to check the game without the script.</span></p>
+<p class="notice warn"><strong>Unchecked.</strong> This file's script has not run, so what follows is only what the
+file states. The words below it say how to check the game without the script.</p>
 <pre id="stated">
 ${await html`${statedText(content)}`}
 </pre>

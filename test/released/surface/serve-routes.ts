@@ -99,6 +99,7 @@ async function expectCatalogue(client: TestClient, httpUrl: string, module: Buff
   await expectRoute(httpUrl, 'HEAD /', 200);
   const event = await expectRoute(httpUrl, `GET /rules/${rules.id}/event.json`, 200, 'application/json');
   expect.soft(JSON.parse(event)).toEqual(rules);
+  await expectRoute(httpUrl, `GET /games/${session.id}/events.jsonl?wait=1`, 200, 'application/jsonl');
   const game = await expectRoute(httpUrl, `GET /games/${session.id}/events.jsonl`, 200, 'application/jsonl');
   expect.soft(jsonLines(game)).toEqual(expect.arrayContaining(events));
 }

@@ -70,7 +70,7 @@ describe('a move is written', () => {
   it.each([
     ['4/4/P3 /', 'a1 a3', 'P3/4/4 /', 'a3', 'pawn a1 to a3'],
     ['1f2/P3/4 /', 'a2 b3', '1P2/4/4 f/', 'axb3', 'pawn a2 takes fu on b3'],
-    ['4/Pf2/4 /', 'a2 b3', '1P2/4/4 f/', 'axb3', 'pawn a2 takes fu on b2 in passing, to b3'],
+    ['4/Pf2/4 /', 'a2 b3', '1P2/4/4 f/', 'axb3', 'pawn a2 takes fu on b2 en passant, to b3'],
     ['4/4/R2R /', 'a1 b1', '4/4/1R1R /', 'Rab1', 'rook a1 to b1', 'd1 b1'],
     ['R3/4/R3 /', 'a1 a2', 'R3/R3/4 /', 'R1a2', 'rook a1 to a2', 'a3 a2'],
     ['4/4/K^2R /', 'a1 c1', '4/4/1RK^1 /', 'O-O', 'castles short'],

@@ -168,7 +168,7 @@ describe("a bundle's own words", () => {
     await rulekeep(['bundle', '--file', downloaded, '--out', again]);
     for (const file of [downloaded, fetched, again]) {
       expect(textOf(readFileSync(file, 'utf8').split('<section')[0])).toMatch(
-        /Unchecked\..*First player.* Zoë <\/pre><b> Second.*Claimed by the second player: First player wins with a line 1\. first \+1 s b2 .* c3/,
+        /Unchecked\..*First player.* Zoë <\/pre><b>, npub1\w+ Second.*Claimed by the second player: First player wins with a line 1\. first \+1 s b2 .* c3/,
       );
       expect((await replay({ file })).outcome).toBe('confirmed');
     }
