@@ -102,7 +102,7 @@ export interface GameView {
   readonly allowances: Readonly<Record<Seat, number>> | null;
   /** Whose offer stands. The other player takes it with `conclude`. */
   readonly drawOfferedBy: Seat | null;
-  /** Null while playing, until a `stale` view has caught up, and when a flag has fallen on an offer of a draw. */
+  /** Null while playing, until a `stale` view has caught up, and while an ending could still turn into another result. */
   readonly verdict: Verdict | null;
   /** Each claim so far, true or false. */
   readonly conclusions: readonly CheckedConclusion[];

@@ -119,13 +119,14 @@ export class ViewMaker {
     if (closing && closing.at > evidence.settled) {
       const conclusions = record.conclusions.without(({ created_at }) => created_at >= closing.at);
       const open = await this.assess(evidence, { ...record, conclusions });
-      const { turn, deadline } = open.picture;
-      const isTimeout = closing.claimed.status === 'timeout';
+      const { turn, deadline, verdict } = open.picture;
+      const isTimeout = turn !== null && closing.claimed.status === 'timeout';
       // In our own turn, only a change of the last move could overtake our claim. An opponent could still move.
-      const isOwn = turn === closing.seat && turn === this.seat;
-      const last = Math.min(closing.at, (isTimeout ? deadline : isOwn ? open.anchor : null) ?? closing.at);
+      const isOwn = turn === closing.seat && turn === this.seat && closing.at <= (deadline ?? 0);
+      const decisive = isTimeout ? deadline : isOwn ? open.anchor : turn ? null : open.awaits.closed;
+      const last = Math.min(closing.at, decisive ?? closing.at);
       const need = isTimeout ? 'settled' : 'closed';
-      if (turn && evidence[need] < last)
+      if (!verdict && evidence[need] < last)
         return { ...open, awaits: { ...open.awaits, [need]: last }, holdsClaim: true };
     }
     const lateAt = !closing && standing.verdict?.status === 'timeout' ? standing.moves.at(-1)?.at : undefined;
@@ -138,7 +139,7 @@ export class ViewMaker {
 
   private async assessOne(
     { moves, ongoing, conclusions, verdict }: Standing,
-    { settled }: Settlement,
+    { settled, closed }: Settlement,
   ): Promise<Assessment> {
     const known = { moves, conclusions, warnings: this.warnings() };
     if (!ongoing) {
@@ -146,10 +147,12 @@ export class ViewMaker {
       const position = await this.positionAfter(moves);
       const anchor = moves.reduce((time, { at }) => Math.max(time, at), this.founded.session.start);
       const status = closing ? 'concluded' : 'over';
+      // A resignation may have crossed with the last move. It would leave a win a win, but not a draw a draw.
+      const isOpen = !closing && verdict?.result.first === 50 && closed < anchor;
       return {
-        picture: { ...NO_TURN, ...known, status, position, verdict },
+        picture: { ...NO_TURN, ...known, status, position, verdict: isOpen ? null : verdict },
         anchor,
-        awaits: { closed: closing?.at },
+        awaits: { closed: isOpen ? anchor : closing?.at },
       };
     }
 

@@ -23,7 +23,10 @@ const CALM_MS = 10_000;
 const MAX_GAME_MS = 1_500_000;
 
 const module = await readExampleModule();
-const rules = ruleSystem(account('publisher'), { tags: ruleSystemTags(sha256(module), 'tictactoe') });
+const rules = ruleSystem(account('publisher'), {
+  created_at: 1,
+  tags: ruleSystemTags(sha256(module), 'tictactoe'),
+});
 const cache = { readEvent: async () => rules, readModule: async () => module, write: async () => {} };
 
 // One instance for all, in this thread, so that no answer takes any of the game's time.
@@ -195,8 +198,13 @@ export async function simulate(seed: string) {
   } = await replaySession(await openHostIn(sandbox, module), events, 0);
   const views = players.flatMap((player) => player.views);
   faults.push(...players.flatMap(({ errors }) => errors.map((error) => `an error was reported: ${error}`)));
-  if (views.some((view) => view.verdict && !isSameVerdict(view.verdict, verdict)))
-    faults.push('a view showed another verdict');
+  const others = views.flatMap((view) =>
+    view.verdict && !isSameVerdict(view.verdict, verdict) ? view.verdict : [],
+  );
+  // A win on the board shows at once, so the loser's resignation can still give it another name.
+  const isRenamed = (shown) =>
+    shown.status === 'line' && isSameVerdict({ ...shown, status: 'resignation' }, verdict);
+  if (!others.every(isRenamed)) faults.push('a view showed another verdict');
   if (conclusions.some(({ agrees, overtaken }) => !agrees && !overtaken))
     faults.push('an honest claim is false');
   if (relay.rateRefusals > 0) faults.push('the rate was tripped');
@@ -210,6 +218,7 @@ export async function simulate(seed: string) {
   }
   const seen = [
     ...views.map(({ connection }) => connection),
+    ...others.map(() => 'renamed'),
     ...conclusions.filter((one) => one.overtaken).map(() => 'overtaken'),
   ];
   return { faults, ending: verdict?.status ?? 'none', seen };
