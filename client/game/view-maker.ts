@@ -121,9 +121,8 @@ export class ViewMaker {
       const open = await this.assess(evidence, { ...record, conclusions });
       const { turn, deadline, verdict } = open.picture;
       const isTimeout = turn !== null && closing.claimed.status === 'timeout';
-      // In our own turn, only a change of the last move could overtake our claim. An opponent could still move.
-      const isOwn = turn === closing.seat && turn === this.seat && closing.at <= (deadline ?? 0);
-      const decisive = isTimeout ? deadline : isOwn ? open.anchor : turn ? null : open.awaits.closed;
+      // A move or a claim of the opponent's may have crossed with this one.
+      const decisive = isTimeout ? deadline : turn ? null : open.awaits.closed;
       const last = Math.min(closing.at, decisive ?? closing.at);
       const need = isTimeout ? 'settled' : 'closed';
       if (!verdict && evidence[need] < last)

@@ -7,6 +7,7 @@ const count = Number(SIMULATED_GAMES);
 
 it.each([
   ['7 93', 'the network is lost while the session is on its way'],
+  ['2026 352', 'a resignation crosses with the taking of a draw'],
   ['7 156', 'a winning move is sent before a missed resignation is read'],
 ])('finds no fault in game %s, where %s', async (seed) => {
   expect((await simulate(seed)).faults).toEqual([]);
