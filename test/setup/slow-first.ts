@@ -4,6 +4,8 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 /** They spend long on servers and timeouts, which costs nothing while other files have work for the cores. */
 const SLOW = [
   'server/cluster/faults',
+  'server/pages/play/meeting',
+  'server/pages/play/page',
   'server/pages/catalogue/browser-checks',
   'relay/store/postgres/log',
   'examples/arena-page',
