@@ -111,14 +111,19 @@ it('shows no win on time for a late move while one that is in time can take its 
 });
 
 it('gives each allowance, and no verdict when a flag falls on an offer of a draw', async () => {
-  const { game, ply } = await newGame({ timeControl: [[0, 600, 1]] });
+  const { game, ply, claims } = await newGame({ timeControl: [[0, 600, 1]] });
   const { created_at } = await ply(0, 'b2', 0, true);
   const allowances = { first: 600, second: 600 };
   expect(await afterMoves(game, 1)).toMatchObject({ allowances, deadline: created_at + 600 });
   backend.dev.clock.advance(610);
   const over = await viewWhere(game, ({ status }) => status === 'over');
   expect(over).toMatchObject({ verdict: null, drawOfferedBy: 'first', allowances: null });
-  expect((await game.conclude()).verdict.status).toBe('agreement');
+  const concluding = game.conclude();
+  await expect.poll(claims, { timeout: 20_000 }).toHaveLength(1);
+  // The opponent's claim of the timeout could still come first.
+  expect(game.view.verdict).toBeNull();
+  backend.dev.clock.advance(5);
+  expect((await concluding).verdict.status).toBe('agreement');
 });
 
 it('warns of a start_at that it did not ask for', async () => {
