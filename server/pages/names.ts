@@ -11,8 +11,9 @@ export type PlayerNames = Readonly<Record<string, string>>;
 
 /** `printable`, cut between two signs as a reader sees them, so that a flag or a family stays whole. */
 export function excerptOf(text: string, maxLength: number): string {
+  // Firefox 119 has no segmenter, and cuts at the length.
   const sign =
-    text.length > maxLength
+    text.length > maxLength && 'Segmenter' in Intl
       ? new Intl.Segmenter().segment(text.slice(0, 2 * maxLength)).containing(maxLength)
       : undefined;
   return printable(text, sign?.index || maxLength);

@@ -17,13 +17,13 @@ const built = (path: string) => readFileSync(join(PROJECT_ROOT, 'dist', path), '
 const LATER =
   `URL.canParse URL.parse AbortSignal.any Response.json Promise.withResolvers Promise.try Object.groupBy
   Map.groupBy Array.fromAsync RegExp.escape Error.isError Math.sumPrecise ReadableStream.from Iterator.from
-  Intl.Segmenter Intl.DurationFormat window.requestIdleCallback Document.prototype.startViewTransition
+  Intl.DurationFormat window.requestIdleCallback Document.prototype.startViewTransition
   Element.prototype.checkVisibility HTMLElement.prototype.showPopover Response.prototype.bytes Blob.prototype.bytes
   ArrayBuffer.prototype.transfer Set.prototype.union Set.prototype.intersection Set.prototype.difference
   Set.prototype.symmetricDifference Set.prototype.isSubsetOf Set.prototype.isSupersetOf Set.prototype.isDisjointFrom
   Uint8Array.fromBase64 Uint8Array.prototype.toBase64 Map.prototype.getOrInsert`.split(/\s+/);
-/** The hash library uses these only where they exist. */
-const OPTIONAL = ['Uint8Array.fromHex', 'Uint8Array.prototype.toHex'];
+/** These are used only where they exist. */
+const OPTIONAL = ['Uint8Array.fromHex', 'Uint8Array.prototype.toHex', 'Intl.Segmenter'];
 const ITERATOR_HELPER = /\.(keys|values|entries)\(\)\.(?!next\b)\w+/g;
 
 it('calls nothing in any bundle that the oldest browsers lack', () => {

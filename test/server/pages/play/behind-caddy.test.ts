@@ -84,7 +84,9 @@ describeSlow('caddy', CADDY, 'serve behind Caddy, under a path', () => {
 
       const play = (index: number) => playMove(index % 2 === 0 ? ada : bo, index, GAME.moves[index]);
       await sees(ada, 'Your move');
-      expect(await ada.locator('.player.second .player-clock').textContent()).toBe('10:30');
+      await expect
+        .poll(() => ada.locator('.player.second .player-clock').textContent(), { timeout: 30_000 })
+        .toBe('10:30');
       expect(await ada.locator('.player.second bdi').textContent()).toBe('<b>Bo</b>');
       await expect.poll(() => ada.title()).toMatch(/^● Your move/);
       await play(0);

@@ -205,6 +205,17 @@ describeInBrowser('people meeting on the play page', (openPage) => {
     );
   });
 
+  it('cuts a long name in a browser without a segmenter', async () => {
+    const server = await club();
+    const wordy = account('wordy');
+    await server.keep([sign(wordy, { kind: 0, content: JSON.stringify({ name: 'W'.repeat(80) }) })]);
+    const page = await openPage('about:blank');
+    await page.addInitScript('delete Intl.Segmenter');
+    await page.goto(`${server.play}#challenge/${wordy.pubkey}`);
+    await press(page, 'Challenge');
+    await says(page, /^W{31,32}…$/);
+  });
+
   it('lets a second window of one browser take the other seat', async () => {
     const server = await club();
     const one = await openPage(server.play);
