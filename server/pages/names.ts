@@ -23,8 +23,9 @@ export function nameIn({ content }: Pick<NostrEvent, 'content'>): string {
   const profile = parseJson(content);
   const names = isRecord(profile) ? [profile.display_name, profile.name] : [];
   const name = names.find((one): one is string => typeof one === 'string' && one.trim() !== '');
-  // A name must not pass for somebody's key.
-  return name === undefined || /npub1/i.test(name) ? '' : excerptOf(name.trim(), MAX_NAME_LENGTH);
+  // A name must not pass for somebody's key, even in wide letters or with signs that show nothing.
+  const seen = name?.normalize('NFKC').replace(/\p{Default_Ignorable_Code_Point}/gu, '');
+  return !name || !seen?.trim() || /npub1/i.test(seen) ? '' : excerptOf(name.trim(), MAX_NAME_LENGTH);
 }
 
 export function namesIn(profiles: readonly NostrEvent[]): PlayerNames {

@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { nameIn } from '../../../../server/pages/names.js';
 import {
   fragmentOf,
   invite,
@@ -125,4 +126,13 @@ describe('the play page', () => {
       expect(await (await fetch(httpUrl)).text()).not.toContain('/play');
     }
   });
+});
+
+it.each([
+  ['npub\u200b1abcdef…wxyz', ''],
+  ['ｎｐｕｂ１abcdef…wxyz', ''],
+  ['\u3164\u200b', ''],
+  ['Ｂｏ 👩‍🚀', 'Ｂｏ 👩‍🚀'],
+])('reads the name %j as %j', (name, shown) => {
+  expect(nameIn({ content: JSON.stringify({ name }) })).toBe(shown);
 });
