@@ -37,6 +37,7 @@ export class Controls {
   private readonly problem: HTMLElement = element('p', 'fault');
   private readonly buttons: Record<'offer' | 'accept' | 'rematch' | 'cancel', HTMLButtonElement>;
   private readonly check: HTMLAnchorElement = anchor('Check this game', '', 'button');
+  private readonly files: HTMLElement = buttonRow();
   private readonly list: HTMLSelectElement = element('select', '');
   private readonly rows: Record<'playing' | 'behind' | 'resigning' | 'listed' | 'over', HTMLElement>;
   private standing?: PlayStatus;
@@ -83,8 +84,9 @@ export class Controls {
       id: 'standing',
       role: 'status',
     });
-    this.element = element('div', 'verdict play-controls', status, ...Object.values(this.rows));
+    this.element = element('div', 'verdict play-controls', status, ...Object.values(this.rows), this.files);
     this.listMoves([]);
+    this.offerFiles([]);
   }
 
   /** Whether the move that is now being made offers a draw. */
@@ -101,6 +103,11 @@ export class Controls {
     this.list.replaceChildren(
       ...moves.map((move) => new Option(plainMove(move), move, false, move === value)),
     );
+  }
+
+  offerFiles(buttons: readonly HTMLElement[]): void {
+    this.files.hidden = buttons.length === 0;
+    this.files.replaceChildren(...buttons);
   }
 
   show(standing: PlayStatus): void {

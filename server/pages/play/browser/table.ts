@@ -1,6 +1,6 @@
 // One game in play. All that it knows of the game, and all that it sends, goes through `rulekeep/client`.
 
-import type { Game } from '../../../../client/game/api.js';
+import type { Game, GameView } from '../../../../client/game/api.js';
 import { Failure } from '../../../../shared/failure.js';
 import type { Seat } from '../../../../shared/module/abi.js';
 import { turnAfter } from '../../../../shared/session/drafts.js';
@@ -8,8 +8,10 @@ import type { PlayedMove } from '../../../../shared/session/replay.js';
 import type { BySeat } from '../../../../shared/session/tags.js';
 import { GameBoard } from '../../board/browser/game-board.js';
 import type { PlayerLabel } from '../../board/browser/player-bar.js';
+import { takeAwayButtons } from '../../board/browser/take-away.js';
 import type { Squares } from '../../board/moves.js';
 import { type Scene, Timeline } from '../../board/timeline.js';
+import type { PlayerNames } from '../../names.js';
 import { durationText, sentence, shortKey } from '../../wording.js';
 import { standSeconds } from '../proposal.js';
 import { isInSight } from './asking.js';
@@ -18,6 +20,7 @@ import { type Choice, MoveInput } from './move-input.js';
 import { premoveAmong, premovesOn } from './premoves.js';
 import { askPromotion } from './promotion.js';
 import type { Stay } from './waiting-rooms.js';
+import { anchor } from './widgets.js';
 
 const RETRY_MS = 2000;
 /** About a minute in all, under a short clock. */
@@ -56,6 +59,7 @@ class PlayTable {
     private readonly game: Game,
     private readonly seat: Seat,
     players: BySeat<PlayerLabel>,
+    private readonly names: PlayerNames,
   ) {
     const { visitor, inbox, signal } = stay;
     this.timeline = new Timeline(game.session, game.rules.description);
@@ -96,7 +100,13 @@ class PlayTable {
       () => Object.assign(inbox, { atTable: undefined }),
     ];
     for (const stop of stops) signal.addEventListener('abort', stop);
+    // The board shows a move that only this page has so far.
+    addEventListener('beforeunload', (event) => this.sent && event.preventDefault(), { signal });
     inbox.watch(() => this.showStatus(), signal);
+  }
+
+  private get gamePage(): string {
+    return `${this.stay.visitor.data.base}/games/${this.game.id}`;
   }
 
   /** A store that has gone back cuts the connection, and may take the game or its end with it. */
@@ -206,7 +216,7 @@ class PlayTable {
     const deed = [...this.deeds].at(-1);
     this.controls.show({
       view,
-      gamePage: `${this.stay.visitor.data.base}/games/${this.game.id}`,
+      gamePage: this.gamePage,
       waiting: deed && WAITS[deed],
       problem: this.trouble() ?? this.problem,
       isAtEnd: this.board.isAtEnd,
@@ -230,6 +240,14 @@ class PlayTable {
     );
     const now = (): number => this.stay.visitor.client.connection.now();
     this.board.show({ frames: this.frames, view: unsent ? undefined : view, now }, !unsent?.isDragged);
+    this.controls.offerFiles(view.status === 'concluded' ? this.files(view) : []);
+  }
+
+  private files({ moves, verdict }: GameView): HTMLElement[] {
+    const { game, names, frames } = this;
+    const file = anchor('Save with proof', `${this.gamePage}/game.html`, 'button');
+    file.download = 'game.html';
+    return [file, ...takeAwayButtons({ session: game.session, names, moves, frames, verdict })];
   }
 }
 
@@ -241,14 +259,16 @@ export async function tableScreen(stay: Stay, id: string): Promise<HTMLElement |
     game.close();
     return void location.replace(`${visitor.data.base}/games/${id}`);
   }
+  const names: Record<string, string> = {};
   const labelOf = async (one: Seat): Promise<PlayerLabel> => {
     const pubkey = session.players[one];
-    const name = (await visitor.nameOf(pubkey)) || (one === seat ? 'You' : 'Opponent');
+    names[pubkey] = await visitor.nameOf(pubkey);
+    const name = names[pubkey] || (one === seat ? 'You' : 'Opponent');
     return { name, about: [session.variants[one], shortKey(pubkey)], page: visitor.pageOf(pubkey) };
   };
   const [first, second] = await Promise.all([labelOf('first'), labelOf('second')]);
   if (signal.aborted) return undefined;
-  const table = new PlayTable(stay, game, seat, { first, second });
+  const table = new PlayTable(stay, game, seat, { first, second }, names);
   inbox.add(game);
   return table.board.element;
 }

@@ -10,9 +10,9 @@ import { parsePublicKey } from '../../../../shared/nostr/identifiers.js';
 import { clientOn } from '../../../client/game/support.js';
 import { describeInBrowser } from '../../../support/browser.js';
 import { account, now, ruleSystem, ruleSystemTags, sha256, sign } from '../../../support/events.js';
-import { gameServer, movesOn, PHONE } from '../game/support.js';
+import { gameServer, movesOn, PHONE, savedBy } from '../game/support.js';
 import { PUBLISHER } from '../support.js';
-import { makeLink, playMove, press, sees, setName, tap } from './support.js';
+import { bringKey, makeLink, playMove, press, sees, setInSight, setName, tap } from './support.js';
 
 vi.setConfig({ testTimeout: 240_000 });
 
@@ -28,16 +28,6 @@ async function club(options = {}) {
 
 const says = (page: Page, words: string | RegExp) => page.getByText(words).first().waitFor();
 const soon = <T>(read: () => T | Promise<T>) => expect.poll(read, { timeout: 40_000 });
-const setInSight = (page: Page, isInSight: boolean) =>
-  page.evaluate(
-    `Object.defineProperty(document, 'visibilityState', { value: '${isInSight ? 'visible' : 'hidden'}', configurable: true }); 0`,
-  );
-
-async function bringKey(page: Page, key: string) {
-  await page.getByText('Bring a key').click();
-  await page.getByLabel('A saved key').fill(key);
-  await Promise.all([page.waitForEvent('load'), press(page, 'Use this key')]);
-}
 
 describeInBrowser('people meeting on the play page', (openPage) => {
   it('makes one game of a link, though two friends accept it and the inviter waits on two devices', async () => {
@@ -163,6 +153,14 @@ describeInBrowser('people meeting on the play page', (openPage) => {
     await press(ada, 'Yes, resign');
     await sees(ada, 'Draw by agreementConcluded. A draw was on offer');
     expect(await movesOn(ada)).toEqual(['b2', 'a1', 'a3', 'c1']);
+    expect(await savedBy(ada, 'Save as text')).toMatch(
+      /Second player, \w+: Bo B, npub.* c1 .*Draw by agreement/s,
+    );
+    const [file] = await Promise.all([
+      ada.waitForEvent('download'),
+      ada.getByText('Save with proof').click(),
+    ]);
+    expect(readFileSync(await file.path(), 'utf8')).toContain('Draw by agreement');
 
     await press(ada, 'Rematch');
     await sees(bo, 'asks for a rematch');

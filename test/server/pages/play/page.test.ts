@@ -157,10 +157,13 @@ describeInBrowser('the page on which a person plays', (openPage) => {
     dev.faults.add({ type: 'delay', on: 'publish', ms: 2500, filter: { kinds: [3423] }, times: 1 });
     await square(page, 'c3').click();
     await sees(page, 'Sending your move');
+    const mayLeave = () => page.evaluate("dispatchEvent(new Event('beforeunload', { cancelable: true }))");
+    expect(await mayLeave()).toBe(false);
     await press(page, 'Resign');
     await press(page, 'Yes, resign');
     await sees(page, 'You lose by resignationConcluded');
     expect([await movesOn(page), await focusIsIn('.play-controls')]).toEqual([['b2', 'a2', 'c3'], true]);
+    expect(await mayLeave()).toBe(true);
 
     // By then the client has stopped following the game.
     await page.waitForTimeout(4000);

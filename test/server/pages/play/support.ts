@@ -31,3 +31,14 @@ export async function setName(page: Page, name: string) {
   await press(page, 'Save');
   await page.getByText('Saved.').waitFor();
 }
+
+export const setInSight = (page: Page, isInSight: boolean) =>
+  page.evaluate(
+    `Object.defineProperty(document, 'visibilityState', { value: '${isInSight ? 'visible' : 'hidden'}', configurable: true }); 0`,
+  );
+
+export async function bringKey(page: Page, key: string) {
+  await page.getByText('Bring a key').click();
+  await page.getByLabel('A saved key').fill(key);
+  await Promise.all([page.waitForEvent('load'), press(page, 'Use this key')]);
+}
