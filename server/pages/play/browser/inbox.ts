@@ -2,6 +2,8 @@
 
 import type { Challenge, Game } from '../../../../client/game/api.js';
 import type { Seat } from '../../../../shared/module/abi.js';
+import { tagsNamed } from '../../../../shared/nostr/event.js';
+import { Kind } from '../../../../shared/nostr/kinds.js';
 import { otherSeat } from '../../../../shared/session/tags.js';
 import { button, element } from '../../browser/dom.js';
 import { recall, remember } from '../../browser/storage.js';
@@ -17,7 +19,8 @@ import { anchor, buttonRow, statusLine } from './widgets.js';
 /** A game of days a move can last for months. */
 const LOOKBACK_SECONDS = 365 * 86_400;
 /** Anybody can send challenges. */
-const MAX_SHOWN_CHALLENGES = 10;
+const FIRST_SHOWN_CHALLENGES = 10;
+const MAX_RECALLED_GAMES = 200;
 /** A renewal comes within this long after a challenge has lapsed. */
 const RENEWAL_SECONDS = 3;
 const JUST_BEGUN_SECONDS = 30;
@@ -52,6 +55,8 @@ export class PlayInbox {
   readonly links: OwnLinks;
   /** The game whose board is in sight. */
   atTable?: Game;
+  /** The fragment whose screen is in sight. While the address has another, a board may be on its way. */
+  shownAt?: string;
   private readonly games: Set<Game> = new Set();
   private readonly challenges: Map<string, Challenge> = new Map();
   /** Until when a challenge's renewals are passed over, once it is answered or dismissed. */
@@ -61,6 +66,9 @@ export class PlayInbox {
   private readonly line: HTMLElement = statusLine();
   private readonly plainTitle: string = document.title;
   private drawn?: string;
+  /** Whom this player has challenged or accepted before. */
+  private known: Set<string | undefined> = new Set();
+  private shownChallenges: number = FIRST_SHOWN_CHALLENGES;
 
   constructor(
     private readonly visitor: Visitor,
@@ -68,12 +76,19 @@ export class PlayInbox {
   ) {
     const { client } = visitor;
     this.links = new OwnLinks(visitor, {
-      isReady: () => isInSight() && !this.isBusy,
+      isReady: () => isInSight() && this.shownAt === location.hash.slice(1) && !this.isBusy,
       onGame: (game) => this.add(game),
       onChange: () => (this.links.problem ? this.report(this.links.problem) : this.draw()),
     });
     client.watchGames((game) => this.add(game), { since: client.connection.now() - LOOKBACK_SECONDS });
     client.watchChallenges((challenge) => this.hear(challenge));
+    const kinds = [Kind.directChallenge, Kind.gameSession];
+    client.connection.query({ kinds, authors: [visitor.pubkey], limit: MAX_RECALLED_GAMES }).then(
+      (own) => {
+        this.known = new Set(own.flatMap((event) => tagsNamed(event, 'p').map(([, key]) => key)));
+      },
+      () => {},
+    );
     setInterval(() => this.draw(), TICK_MS);
   }
 
@@ -132,7 +147,8 @@ export class PlayInbox {
     if (challenge.event.created_at <= (this.dismissed.get(key) ?? 0)) return;
     if (challenge.acceptUntil > (this.challenges.get(key)?.acceptUntil ?? 0))
       this.challenges.set(key, challenge);
-    this.draw();
+    // A flood is left to the next tick.
+    if (this.challenges.size <= this.shownChallenges) this.draw();
   }
 
   private dismiss(key: string, until: number): void {
@@ -198,13 +214,31 @@ export class PlayInbox {
     return { key: `${id} ${about} ${label}`, make };
   }
 
+  /** Known players first, then each key's first challenge. Otherwise as they came, so that no stranger slips under a finger. */
+  private challengeRows(): Row[] {
+    const counts = new Map<string, number>();
+    const ranked = [...this.challenges].map(([key, challenge]) => {
+      const earlier = counts.get(challenge.challenger) ?? 0;
+      counts.set(challenge.challenger, earlier + 1);
+      return { key, challenge, rank: 2 * earlier + Number(!this.known.has(challenge.challenger)) };
+    });
+    const rows = ranked
+      .sort((a, b) => a.rank - b.rank)
+      .slice(0, this.shownChallenges)
+      .map(({ key, challenge }) => ({
+        key: `${key} ${this.visitor.consent.covers(challenge.rules)}`,
+        make: () => this.challengeRow(key, challenge),
+      }));
+    const showMore = (): void => {
+      this.shownChallenges *= 2;
+      this.draw();
+    };
+    const more = { key: 'more', make: () => element('li', '', button('Show more', '', showMore)) };
+    return rows.length < ranked.length ? [...rows, more] : rows;
+  }
+
   private sections(): [title: string, rows: Row[]][] {
     const { visitor, links } = this;
-    const newest = [...this.challenges].sort(([, a], [, b]) => b.event.created_at - a.event.created_at);
-    const challenges = newest.slice(0, MAX_SHOWN_CHALLENGES).map(([key, challenge]) => ({
-      key: `${key} ${visitor.consent.covers(challenge.rules)}`,
-      make: () => this.challengeRow(key, challenge),
-    }));
     const games = [...this.games].sort(
       ({ view: a }, { view: b }) =>
         Number(b.isMyTurn) - Number(a.isMyTurn) || (a.deadline ?? 0) - (b.deadline ?? 0),
@@ -229,7 +263,7 @@ export class PlayInbox {
         ),
     }));
     return [
-      ['Challenges to you', challenges],
+      ['Challenges to you', this.challengeRows()],
       ['Your games', [...games.map((game) => this.gameRow(game)), ...foreign]],
       ['Your open links', open],
     ];

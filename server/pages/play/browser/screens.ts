@@ -114,6 +114,7 @@ export class Screens {
     });
     if (signal.aborted || !screen) return;
     root.replaceChildren(screen);
+    inbox.shownAt = fragment;
     if (isFirst) return;
     // What had the focus is gone.
     screen.tabIndex = -1;
