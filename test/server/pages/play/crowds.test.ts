@@ -1,6 +1,7 @@
 import { nsecEncode } from 'nostr-tools/nip19';
 import { expect, it, vi } from 'vitest';
 import { draftDirectChallenge } from '../../../../shared/session/drafts.js';
+import { clientOn } from '../../../client/game/support.js';
 import { describeInBrowser } from '../../../support/browser.js';
 import { account, now, sign } from '../../../support/events.js';
 import { gameServer } from '../game/support.js';
@@ -42,7 +43,7 @@ describeInBrowser('a player whom many want', (openPage) => {
     await press(page, 'Show more');
     await expect.poll(rows).toHaveLength(25);
     const before = await rows();
-    await (await server.connect()).publish(challenge(server, account('last'), own.pubkey, now(), 1));
+    (await clientOn(server)).challenge({ rules: server.rules.id, opponent: own.pubkey }).catch(() => {});
     await expect.poll(rows, { timeout: 20_000 }).toEqual([...before, expect.any(String)]);
   });
 
