@@ -37,7 +37,6 @@ export class Controls {
   private readonly problem: HTMLElement = element('p', 'fault');
   private readonly buttons: Record<'offer' | 'accept' | 'rematch' | 'cancel', HTMLButtonElement>;
   private readonly check: HTMLAnchorElement = anchor('Check this game', '', 'button');
-  private readonly files: HTMLElement = buttonRow();
   private readonly list: HTMLSelectElement = element('select', '');
   private readonly rows: Record<'playing' | 'behind' | 'resigning' | 'listed' | 'over', HTMLElement>;
   private standing?: PlayStatus;
@@ -84,9 +83,8 @@ export class Controls {
       id: 'standing',
       role: 'status',
     });
-    this.element = element('div', 'verdict play-controls', status, ...Object.values(this.rows), this.files);
+    this.element = element('div', 'verdict play-controls', status, ...Object.values(this.rows));
     this.listMoves([]);
-    this.offerFiles([]);
   }
 
   /** Whether the move that is now being made offers a draw. */
@@ -103,11 +101,6 @@ export class Controls {
     this.list.replaceChildren(
       ...moves.map((move) => new Option(plainMove(move), move, false, move === value)),
     );
-  }
-
-  offerFiles(buttons: readonly HTMLElement[]): void {
-    this.files.hidden = buttons.length === 0;
-    this.files.replaceChildren(...buttons);
   }
 
   show(standing: PlayStatus): void {

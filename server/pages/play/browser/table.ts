@@ -11,6 +11,7 @@ import type { PlayerLabel } from '../../board/browser/player-bar.js';
 import { takeAwayButtons } from '../../board/browser/take-away.js';
 import type { Squares } from '../../board/moves.js';
 import { type Scene, Timeline } from '../../board/timeline.js';
+import { element } from '../../browser/dom.js';
 import type { PlayerNames } from '../../names.js';
 import { durationText, sentence, shortKey } from '../../wording.js';
 import { standSeconds } from '../proposal.js';
@@ -42,6 +43,8 @@ class PlayTable {
   private readonly controls: Controls;
   private readonly input: MoveInput;
   private readonly timeline: Timeline;
+  /** Below the board, which more buttons above would push off a phone. */
+  private readonly saving: HTMLElement = element('div', 'row saving');
   private frames: readonly Scene[] = [];
   private drawing: Promise<void> = Promise.resolve();
   /** The player's move, drawn before the relay has it. */
@@ -77,6 +80,7 @@ class PlayTable {
       bottom: seat,
       onShown: () => this.offerMoves(),
     });
+    this.board.element.append(this.saving);
     this.input = new MoveInput(this.board, seat, {
       onChosen: (choices, isDragged) => this.choose(choices, isDragged),
       onPremove: (squares) => this.setPremove(squares),
@@ -240,7 +244,7 @@ class PlayTable {
     );
     const now = (): number => this.stay.visitor.client.connection.now();
     this.board.show({ frames: this.frames, view: unsent ? undefined : view, now }, !unsent?.isDragged);
-    this.controls.offerFiles(view.status === 'concluded' ? this.files(view) : []);
+    this.saving.replaceChildren(...(view.status === 'concluded' ? this.files(view) : []));
   }
 
   private files({ moves, verdict }: GameView): HTMLElement[] {

@@ -120,7 +120,8 @@ function inviterRoom(stay: Stay, invitation: Invitation): HTMLElement {
       'muted',
       `The first to accept it plays. It is good until ${timeText(invitation.until, 'day')}.`,
     ),
-    ...(visitor.identity.home === 'unsaved' ? [] : [guest]),
+    // A guest's key would be lost to the next guest's.
+    ...(['unsaved', 'guest'].includes(visitor.identity.home) ? [] : [guest]),
   );
 }
 

@@ -224,6 +224,9 @@ describeInBrowser('people meeting on the play page', (openPage) => {
     await playMove(one, 0, 'b2');
     await playMove(two, 1, 'a1');
     await sees(one, 'Your move');
+    await two.goto(`${server.play}#`);
+    await makeLink(two, 'Blitz');
+    expect(await two.getByText('Take the other seat').count()).toBe(0);
   });
 
   it("runs a stranger's module for no link, challenge or game until the person agrees", async () => {
