@@ -1,7 +1,7 @@
 // `rulekeep backup` makes or verifies a backup.
 
 import type { Command } from 'commander';
-import { EXIT_CODES } from '../../shared/failure.js';
+import { EXIT_CODES, Failure } from '../../shared/failure.js';
 import { onlyInfo } from '../../shared/logger.js';
 import { counted, printable } from '../../shared/printable.js';
 import { type MadeBackup, makeBackup, verifyBackup } from '../../storage/backup/backup.js';
@@ -19,6 +19,9 @@ interface BackupFlags extends StoreLocation {
   withKey?: boolean;
   json?: boolean;
 }
+
+/** A URL, `host:path` or `rclone-remote:path`. One letter before the colon is a drive of Windows. */
+const REMOTE = /^[^/\\:]{2,}:/;
 
 async function verify(io: Io, directory: string, flags: BackupFlags): Promise<number> {
   const reporter = new TerminalReporter<string>(io, String);
@@ -57,7 +60,13 @@ async function make(io: Io, directory: string, flags: BackupFlags): Promise<numb
   return made.account.state === 'missing' ? EXIT_CODES.unavailable : 0;
 }
 
-export function run(io: Io, directory: string, flags: BackupFlags): Promise<number> {
+export async function run(io: Io, directory: string, flags: BackupFlags): Promise<number> {
+  if (REMOTE.test(directory)) {
+    // It is not quoted, since a URL may hold a password.
+    const advice =
+      'Back up to a directory, and copy that with a tool such as restic. Begin a local name with ./ if it has a colon';
+    throw new Failure('usage', `that target looks remote, and backup writes only to this machine. ${advice}`);
+  }
   return (flags.verify ? verify : make)(io, directory, flags);
 }
 

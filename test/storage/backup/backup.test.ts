@@ -10,6 +10,7 @@ import { alice, blobPath, bob, flipLastByte, PATIENT, upload, wasmModule } from 
 import { flipBit } from '../../relay/store/lmdb/support.js';
 import { rulekeep, startCommand } from '../../support/command.js';
 import { mine, ruleSystem, ruleSystemTags, sha256, sign } from '../../support/events.js';
+import { scratchDirectory } from '../../support/scratch.js';
 import { testServer } from '../../support/server.js';
 import {
   contentsOf,
@@ -196,6 +197,18 @@ describe('backup', () => {
     await expect(makeBackup(other, backup, quiet)).rejects.toThrow(/is another store's/);
     await expect(makeBackup(other, other.data, quiet)).rejects.toThrow(/holds other files/);
     await expect(makeBackup(other, manifestIn(backup), quiet)).rejects.toThrow(/not a directory/);
+  });
+
+  it('takes no remote target for a local folder', async () => {
+    const [{ data }, cwd] = [await testStores(), scratchDirectory()];
+    for (const target of ['s3://club/backups', 'me@nas:/backups', 'nas:backups']) {
+      expect(await rulekeep(['backup', target, '--data', data], { cwd })).toMatchObject({
+        code: 2,
+        stderr: expect.stringContaining('looks remote'),
+      });
+    }
+    expect(readdirSync(cwd)).toEqual([]);
+    expect((await rulekeep(['backup', './at 12:00', '--data', data], { cwd })).code).toBe(0);
   });
 });
 

@@ -3,14 +3,17 @@
 import { hexToBytes } from '@noble/hashes/utils.js';
 import { npubEncode, nsecEncode } from 'nostr-tools/nip19';
 import { Failure } from '../../../../shared/failure.js';
+import { parseSecretKey } from '../../../../shared/nostr/identifiers.js';
+import { publicKeyOf } from '../../../../shared/nostr/signature.js';
 import { button, element } from '../../browser/dom.js';
 import { MAX_NAME_LENGTH } from '../../names.js';
+import { shortKey } from '../../wording.js';
 import {
   becomeGuest,
   bringKey,
   chooseExtension,
   extensionSigner,
-  formerKey,
+  formerKeys,
   type PlayerIdentity,
 } from './identity.js';
 import type { Visitor } from './visitor.js';
@@ -64,7 +67,8 @@ function bringing(visitor: Visitor): HTMLElement {
   });
   const line = statusLine();
   const bring = (): Promise<void> => visitor.attempt(line, '', async () => void bringKey(input.value));
-  const former = formerKey();
+  const wayBack = (key: string): HTMLElement =>
+    button(`Go back to ${shortKey(publicKeyOf(parseSecretKey(key)))}`, 'quiet', () => bringKey(key));
   return folded(
     'Bring a key from another device',
     element(
@@ -74,7 +78,7 @@ function bringing(visitor: Visitor): HTMLElement {
     ),
     formOf('one-line', bring, field, element('button', '', 'Use this key')),
     line,
-    ...(former ? [button('Go back to the key before', 'quiet', () => bringKey(former))] : []),
+    ...formerKeys().map(wayBack),
   );
 }
 

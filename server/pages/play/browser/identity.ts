@@ -9,7 +9,7 @@ import { parseSecretKey } from '../../../../shared/nostr/identifiers.js';
 import { recall, remember } from '../../browser/storage.js';
 
 const KEY = 'player key';
-const FORMER_KEY = 'former player key';
+const FORMER_KEYS = 'former player keys';
 const USES_EXTENSION = 'player uses extension';
 const GUEST_KEY = 'guest key';
 /** An extension may put itself into the page after our script has started. */
@@ -59,14 +59,15 @@ export function becomeGuest(isGuest: boolean): void {
   location.reload();
 }
 
-export function formerKey(): string | undefined {
-  return recall(FORMER_KEY);
+/** The latest first. */
+export function formerKeys(): string[] {
+  return (recall(FORMER_KEYS) ?? '').split(' ').filter(isHex64);
 }
 
-/** Takes the place of the browser's own key, which is kept until the next is brought: any 64 digits pass for a key. */
+/** Takes the place of the browser's own key. That is kept, since any 64 digits pass for a key. */
 export function bringKey(text: string): void {
   const key = bytesToHex(parseSecretKey(text));
-  if (key !== recall(KEY)) remember(FORMER_KEY, recall(KEY));
+  remember(FORMER_KEYS, [recall(KEY), ...formerKeys()].filter((one) => one !== key).join(' '));
   remember(KEY, key);
   location.reload();
 }

@@ -168,13 +168,14 @@ describeInBrowser('people meeting on the play page', (openPage) => {
     await Promise.all([sees(bo, 'Your moveYou play first'), sees(ada, 'You play second')]);
   });
 
-  it('keeps the key that a brought one replaces, and shows no challenge again that was ignored', async () => {
+  it('keeps each key that a brought one replaces, and shows no challenge again that was ignored', async () => {
     const server = await club();
     const page = await openPage(server.play);
     const own = (await page.locator('.identity .whole').first().textContent()) ?? '';
     await bringKey(page, PUBLISHER.pubkey);
+    await bringKey(page, '1'.repeat(64));
     await page.getByText('Bring a key').click();
-    await press(page, 'Go back to the key before');
+    await press(page, `Go back to ${own.slice(0, 11)}…${own.slice(-4)}`);
     await says(page, own);
 
     const stranger = await clientOn(server);
