@@ -33,6 +33,8 @@ const FROM_FILE: readonly string[] = [
 const [OF_RELAY, OF_STORE, OF_ARCHIVE] = ['replay --all --relay', 'replay --all --data', 'archive'];
 const [RELAY_PAGE, ARCHIVE_PAGE, FILE_PAGE] = ["relay's page", "archive's page", "file's page"];
 const [PADDED, FLIPPED] = ['padded file', 'flipped bit in a file'];
+/** An archive witnesses a conclusion this much later than its timer signs for it. */
+const WITNESS_SECONDS = 5;
 
 export const READERS: readonly string[] = [...FROM_RELAY, ...FROM_FILE, OF_RELAY, OF_STORE, OF_ARCHIVE];
 export const PAGES: readonly string[] = [RELAY_PAGE, ARCHIVE_PAGE, FILE_PAGE];
@@ -43,8 +45,10 @@ export function mirror(stage: Stage): Promise<unknown> {
 }
 
 export async function readEveryGame(stage: Stage, readers: Readers): Promise<void> {
+  const witnessedAt = stage.stamp() + WITNESS_SECONDS;
   await readers.all(OF_RELAY, '--relay', stage.url);
   await readers.all(OF_STORE, '--data', stage.data);
+  await stage.waitUntil(witnessedAt);
   await mirror(stage);
   await readers.all(OF_ARCHIVE, '--data', stage.archive);
 }
