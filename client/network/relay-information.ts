@@ -16,21 +16,14 @@ export async function fetchInformation(
   return jsonObjectIn(await fetchBytes(relay.address.replace(/^ws/, 'http'), request));
 }
 
-/** For those who can do without the document, so this never fails. */
-function readInformation(
-  relay: ServerUrl,
-  options: GuardedRequest,
-): Promise<Record<string, unknown> | undefined> {
-  return fetchInformation(relay, { ...options, totalTimeoutMs: TIMEOUT_MS }).catch(() => undefined);
-}
-
-/** The first of these numbers in the `limitation` of that document. */
+/** The first of these numbers in the `limitation` of that document. The document is optional, so this never fails. */
 export async function announcedLimit(
   relay: ServerUrl,
   names: readonly string[],
   options: FetchOptions,
 ): Promise<number | undefined> {
-  const limits = (await readInformation(relay, options))?.limitation;
+  const request = { ...options, totalTimeoutMs: TIMEOUT_MS };
+  const limits = (await fetchInformation(relay, request).catch(() => undefined))?.limitation;
   if (!isRecord(limits)) return undefined;
   return names.map((name) => limits[name]).find((limit) => isIntegerUpTo(limit, Number.MAX_SAFE_INTEGER));
 }

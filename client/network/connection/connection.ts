@@ -8,7 +8,7 @@ import type { WireFilter } from '../../../shared/nostr/filter.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { signEvent } from '../../../shared/nostr/signature.js';
 import { parseServerUrl } from '../../../shared/server-url.js';
-import { type FollowHandlers, type IsSigned, Subscriber } from '../relay/follow.js';
+import { type FollowHandlers, Subscriber } from '../relay/follow.js';
 import { type Connect, RelayLink } from '../relay/link.js';
 import type { Connection, ConnectionOptions, Drafting, Signer } from './api.js';
 import type { Channel, Sending } from './channel.js';
@@ -34,7 +34,6 @@ const PING_INTERVAL_MS = 15_000;
 export class RelayConnection implements Connection {
   readonly link: RelayLink;
   readonly terms: RelayTerms;
-  private readonly isSigned: IsSigned;
   private readonly channel: Channel;
 
   static async open(options: ConnectionOptions, network: Network): Promise<RelayConnection> {
@@ -60,7 +59,7 @@ export class RelayConnection implements Connection {
     });
     const terms = new RelayTerms(link, network.readInformation, clock);
     const isSigned = rememberingSignatures(network.curve);
-    [this.link, this.terms, this.isSigned] = [link, terms, isSigned];
+    [this.link, this.terms] = [link, terms];
     const pacer = new Pacer(() => (network.isUnpaced ? Infinity : terms.eventsPerMinute));
     this.channel = { link, terms, pacer, isSigned, delays: new WeakMap(), find: (id) => this.find(id) };
   }
@@ -138,7 +137,7 @@ export class RelayConnection implements Connection {
 
   subscribe(filter: WireFilter, handlers: FollowHandlers): () => void {
     const { onError = console.error } = handlers;
-    const following = new Subscriber(this.link, this.isSigned, filter, { ...handlers, onError });
+    const following = new Subscriber(this.link, this.channel.isSigned, filter, { ...handlers, onError });
     return () => following.stop();
   }
 
