@@ -8,6 +8,7 @@ import { printable } from '../shared/printable.js';
 import { addressSpaceFault, diskFault, isCorruption } from '../shared/system-errors.js';
 import { addConfigFlag } from './flags/config-file.js';
 import { EnvironmentCommand } from './flags/environment.js';
+import { addHelpAll } from './flags/help.js';
 import type { Io, Output } from './io.js';
 import { withSourceLines } from './source-lines.js';
 
@@ -65,6 +66,7 @@ export async function run(args: readonly string[], io: Io): Promise<number> {
       outputError: (text, write) => write(errorLine(text.replace(/^error: /, ''))),
     })
     .addHelpText('after', '\nExample:\n  rulekeep serve --local-key');
+  addHelpAll(program, args);
   const wanted = args[0] === 'help' ? args[1] : args[0];
   try {
     for (const [group, entries] of Object.entries(GROUPS)) {

@@ -1,4 +1,4 @@
-# The keys are the flags of "rulekeep serve --help".
+# The keys are the flags of "rulekeep serve --help-all".
 data: /var/lib/rulekeep
 public-url: wss://rules.example.org
 trust-proxy: 127.0.0.1

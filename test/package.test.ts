@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, it } from 'vitest';
-import { PROJECT_ROOT, rulekeep, startCommand, startProgram } from './support/command.js';
+import { PROJECT_ROOT, rulekeep, startProgram } from './support/command.js';
 import { describeInstalled, installPacked, manifest } from './support/packed.js';
 import { scratchDirectory } from './support/scratch.js';
 
@@ -31,19 +31,6 @@ describeInstalled('the packed package', () => {
     for (const name of ['hono', 'ws', 'undici', '@noble/curves']) expect(licences).toContain(`== ${name} `);
     expect(licences).toContain(readFileSync(join(PROJECT_ROOT, 'node_modules/ws/LICENSE'), 'utf8').trim());
   });
-});
-
-it('has help with an example for every command, and a variable for every flag', async () => {
-  const overview = (await startCommand(['--help']).finished).stdout;
-  const commands = [...overview.matchAll(/^ {2}(?!help|rulekeep)([a-z]+) /gm)].map(([, name]) => name);
-  expect(commands).toHaveLength(16);
-  for (const command of commands) {
-    const { code, stdout } = await rulekeep([command, '--help']);
-    expect([command, code, /^Examples?:\n.*rulekeep /m.test(stdout)]).toEqual([command, 0, true]);
-    for (const [, flag] of stdout.matchAll(/^ {2}--([a-z-]+)/gm)) {
-      expect(stdout).toContain(`RULEKEEP_${flag.toUpperCase().replaceAll('-', '_')}`);
-    }
-  }
 });
 
 it('has one class of each error for all its entry points', async () => {

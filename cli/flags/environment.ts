@@ -3,7 +3,7 @@
 import { Command, type Option } from 'commander';
 import { parseSetting, switchValue } from './parsers.js';
 
-function variableFor(flag: string): string {
+export function variableFor(flag: string): string {
   return `RULEKEEP_${flag.replace(/^--/, '').replaceAll('-', '_').toUpperCase()}`;
 }
 
@@ -24,9 +24,7 @@ export class EnvironmentCommand extends Command {
         parseSetting(text === given ? variable : flag, () => parse(text, previous)),
       );
     }
-    // Commander heeds a variable only if the option has it when it is added. One that it gets later is only in the help.
-    super.addOption(given === undefined || isOff ? option : option.env(variable));
-    option.env(variable);
-    return this;
+    // Commander heeds a variable only if the option has it when it is added.
+    return super.addOption(given === undefined || isOff ? option : option.env(variable));
   }
 }

@@ -98,6 +98,7 @@ function expectCommand(parser: Parser, command: string) {
     ...Object.entries(flags).map(([name, flag]) => expectFlag(parser, command, name, flag, calls[0])),
     ...[
       [command, '--help'],
+      [command, '--help-all'],
       [command, '-h'],
       ['help', command],
     ].map(async (args) => {
