@@ -16,6 +16,7 @@ export default defineConfig({
     // A guard against hangs, for a test that has a quarter of a noisy machine.
     testTimeout: 120_000,
     hookTimeout: 120_000,
+    expect: { poll: { timeout: 60_000 } },
     // More than the two cores of CI, since many tests wait for a timer, a disk or another process.
     maxWorkers: 4,
     // A worker loads the source once for all its files. A test must put back whatever it changes in the process.

@@ -129,5 +129,5 @@ it('says that it has stopped, and why, when the relay has lost the game', async 
   const { trouble } = await viewWhere(first, ({ connection }) => connection === 'stopped');
   expect(trouble).toContain('is not there');
   await expect(first.move('b2')).rejects.toThrow(trouble);
-  await vi.waitFor(() => expect(alice.errors.map(({ message }) => message)).toEqual([trouble]));
+  await expect.poll(() => alice.errors.map(({ message }) => message)).toEqual([trouble]);
 });

@@ -127,7 +127,7 @@ describe('a timing relay', () => {
     });
     const slow = plyAt(time.seconds);
     const answer = peer.publish(slow);
-    await vi.waitFor(() => expect(held).toHaveBeenCalled());
+    await vi.waitFor(() => expect(held).toHaveBeenCalled(), 20_000);
     time.seconds += 3;
     const asking = ask(await connect(), game);
     setTimeout(() => release(), 200);

@@ -46,6 +46,8 @@ class PlayTable {
   /** Below the board, which more buttons above would push off a phone. */
   private readonly saving: HTMLElement = element('div', 'row saving');
   private frames: readonly Scene[] = [];
+  /** Drawing takes the module, and the words must not run ahead of the board. */
+  private drawn?: GameView;
   private drawing: Promise<void> = Promise.resolve();
   /** The player's move, drawn before the relay has it. */
   private sent?: { move: PlayedMove; after: number; isDragged: boolean };
@@ -216,7 +218,8 @@ class PlayTable {
   }
 
   private showStatus(): void {
-    const { view } = this.game;
+    const view = this.drawn;
+    if (!view) return;
     const deed = [...this.deeds].at(-1);
     this.controls.show({
       view,
@@ -242,6 +245,7 @@ class PlayTable {
       game.rules.host,
       unsent ? [...view.moves, unsent.move] : view.moves,
     );
+    this.drawn = view;
     const now = (): number => this.stay.visitor.client.connection.now();
     this.board.show({ frames: this.frames, view: unsent ? undefined : view, now }, !unsent?.isDragged);
     this.saving.replaceChildren(...(view.status === 'concluded' ? this.files(view) : []));
