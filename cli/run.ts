@@ -105,7 +105,7 @@ function suspectDamage(cause: string): string {
 }
 
 /** Gives the exit code. */
-function reportFailure(error: unknown, stderr: Output): number {
+export function reportFailure(error: unknown, stderr: Output): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT_CODES.usage;
   // The system's errors name their cause. Anything else is a bug, and its stack belongs in the report.
   const isExpected = error instanceof Failure || /^E[A-Z]+$/.test(codeOf(error) ?? '');

@@ -39,6 +39,8 @@ export interface RelayContext {
   isClockSetByHand?: boolean;
   /** No client reaches this relay, so it is not one of the store's timers. */
   takesNoEvents?: boolean;
+  /** Another worker of this server sweeps the store at intervals. */
+  leavesSweeps?: boolean;
   /** Whether a URL in a login or a request to vanish, or a game's timing relay, names this relay. */
   isOwnUrl(url: string): boolean;
 }

@@ -71,7 +71,7 @@ function bundle(options: BuildOptions): Promise<BuildResult<{ metafile: true }>>
 // What the source loads on demand is still loaded on demand, from chunks.
 const command = await bundle({
   ...FOR_NODE,
-  entryPoints: ['cli/main.ts', 'cli/run.ts'],
+  entryPoints: ['cli/main.ts', 'cli/run.ts', 'cli/serve-worker.ts'],
   splitting: true,
   chunkNames: 'cli/chunks/[name]-[hash]',
 });

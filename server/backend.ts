@@ -19,6 +19,7 @@ import { addOriginRoute } from './http/origin-route.js';
 import type { OwnUrls } from './http/own-urls.js';
 import { addRootRoutes } from './http/root-routes.js';
 import { settleLimits } from './limits.js';
+import { type Figures, processUse } from './operator/figures.js';
 import { addManagementRoute } from './operator/management-route.js';
 import { ModerationLists } from './operator/moderation-lists.js';
 import { addMonitoringRoutes } from './operator/monitoring-routes.js';
@@ -53,7 +54,8 @@ function blobRoutes(parts: BackendParts): App {
 
 /** Whatever is opened puts its closer on `closers`. */
 async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closers): Promise<BackendParts> {
-  const { clock = Date.now, logger = silentLogger } = options;
+  const { clock = Date.now, logger = silentLogger, worker } = options;
+  const leads = worker?.leads ?? true;
   const limits = settleLimits(options.limits);
   const addressOf = addressReader(options.trustProxy ?? []);
   const given = options.serverKey;
@@ -61,8 +63,8 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
     given === undefined
       ? undefined
       : parseSecretKey(typeof given === 'string' ? given : Buffer.from(given).toString('hex'));
-  const stores = await openStores({ ...options, limits });
-  const signatures = new SignaturePool(options.signatures !== 'wasm');
+  const stores = await openStores({ ...options, limits, siblings: worker?.link, leavesAccount: !leads });
+  const signatures = new SignaturePool(options.signatures !== 'wasm', worker?.count);
   closers.add(stores.close, () => signatures.close());
   if (serverKey) await supplyKey(stores.key, serverKey);
   const lists = await ModerationLists.open(stores.log, logger);
@@ -83,6 +85,7 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
       readSecretKey: () => ensureKey(stores.key),
       mayGoBackInTime: options.mayGoBackInTime,
       isClockSetByHand: options.clock !== undefined && !options.countsClockJumps,
+      leavesSweeps: !leads,
       takesNoEvents: options.only === 'blossom',
     },
     options.tap,
@@ -91,14 +94,28 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
     moderation.updateKinds();
     relay.dropConnections((address) => lists.get('address').has(address));
   };
-  const scrubber = scrubStores(stores.account, (event) => signatures.check(event, { address: 'scrub' }), {
-    logger,
-  });
-  closers.add(scrubber.stop, () => relay.close());
+  const scrubber = leads
+    ? scrubStores(stores.account, (event) => signatures.check(event, { address: 'scrub' }), { logger })
+    : undefined;
+  closers.add(
+    () => scrubber?.stop(),
+    () => relay.close(),
+  );
   if (options.acceptClock) await relay.attendance.acceptClock();
   const readiness = readinessOf(stores, relay.time, options.only);
   const httpResponses = new Map<number, number>();
-  return { ...common, options, urls, stores, relay, scrubber, readiness, addressOf, httpResponses };
+  const ownFigures = (): Figures => ({
+    ...processUse(),
+    workers: 1,
+    stats: relay.stats,
+    stalls: relay.time.stalls,
+    behindSeconds: relay.time.behindSeconds,
+    httpResponses,
+    scrubbed: scrubber?.counts(),
+    mirrors: options.mirrorStatus?.() ?? [],
+  });
+  const figures = worker?.link.share(ownFigures) ?? (async () => ownFigures());
+  return { ...common, options, urls, stores, relay, figures, readiness, addressOf, httpResponses };
 }
 
 async function assemble(options: BackendOptions, urls: OwnUrls, closers: Closers): Promise<Backend> {

@@ -10,13 +10,14 @@ import type { SignaturePool } from '../relay/signatures/pool.js';
 import type { TapFactory } from '../relay/socket/frame-tap.js';
 import type { Clock } from '../shared/clock.js';
 import type { Logger } from '../shared/logger.js';
-import type { StoreScrubber } from '../storage/recovery/account/scrub.js';
 import type { Stores } from '../storage/stores.js';
 import type { OwnUrls } from './http/own-urls.js';
 import type { Limits } from './limits.js';
+import type { Figures } from './operator/figures.js';
 import type { OperatorRules } from './operator/operator-rules.js';
 import type { Readiness } from './operator/readiness.js';
 import type { ServerOptions } from './options.js';
+import type { WorkerLink } from './workers/link.js';
 
 export type App = Hono<{ Bindings: HttpBindings }>;
 
@@ -31,11 +32,12 @@ export interface BackendParts {
   signatures: SignaturePool;
   moderation: OperatorRules;
   relay: Relay;
-  scrubber: StoreScrubber;
   readiness: Readiness;
   /** What a client's limits are counted by. */
   addressOf(request: IncomingMessage): string;
-  /** How many responses have had each status. */
+  /** Of the whole server, with all its workers. */
+  figures(): Promise<Figures>;
+  /** How many responses of this process have had each status. */
   httpResponses: Map<number, number>;
 }
 
@@ -49,6 +51,14 @@ export interface NavigationLink {
   label: string;
 }
 
+/** One of the processes of `serve --workers`. */
+export interface WorkerSeat {
+  count: number;
+  /** Worker 1 does the work that a server does once: sweeps, scrubs and mirrors. */
+  leads: boolean;
+  link: WorkerLink;
+}
+
 /** `ServerOptions`, and what only our own commands set. */
 export interface BackendOptions extends ServerOptions {
   /** Moving it ahead while the server runs is no gap, unless `countsClockJumps`. */
@@ -58,6 +68,7 @@ export interface BackendOptions extends ServerOptions {
   /** The operator's word that the clock is right, even if it has gone back. */
   acceptClock?: boolean;
   keepsNoAccount?: boolean;
+  worker?: WorkerSeat;
   tap?: TapFactory;
   onBlobRefusal?: BlossomSettings['onRefusal'];
   extensions?: readonly Extension[];

@@ -9,7 +9,7 @@ import type { BlobStore } from '../blossom/store/blob-store.js';
 import { openBlobStore } from '../blossom/store/open.js';
 import { syncDirectory } from '../disk/durable-files.js';
 import type { StorePlace } from '../relay/context.js';
-import type { EventLog, LogOptions } from '../relay/store/event-log.js';
+import type { EventLog, LogOptions, Siblings } from '../relay/store/event-log.js';
 import type { IndexAudit } from '../relay/store/index-audit.js';
 import type { LmdbLog } from '../relay/store/lmdb/log.js';
 import { Note, readNote } from '../relay/store/notes.js';
@@ -54,6 +54,9 @@ export interface StoreOptions extends StoreLocation, LogOptions {
   readOnly?: boolean;
   /** For a store that is not meant to last. */
   keepsNoAccount?: boolean;
+  siblings?: Siblings;
+  /** Another process enters new events in the account. This one only looks now and then for what that has left. */
+  leavesAccount?: boolean;
 }
 
 export interface Stores {
@@ -190,6 +193,7 @@ async function openParts(options: StoreOptions): Promise<Stores> {
       blobs,
       logger,
       shelf: shelf ?? new DiskShelf(join(data, database === undefined ? ACCOUNT : DATABASE_ACCOUNT)),
+      isSecond: options.leavesAccount,
       isOnlyShelf: database === undefined || shelf !== undefined,
     });
     if (!options.restoring && !options.keepsNoAccount) {

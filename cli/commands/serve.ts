@@ -1,5 +1,6 @@
 // `rulekeep serve` runs the relay and the blob store until they are stopped.
 
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import type { Command } from 'commander';
 import { isBunkerAddress } from '../../client/signing/bunker.js';
@@ -10,9 +11,11 @@ import type { Limits } from '../../server/limits.js';
 import { mirrorExtension } from '../../server/mirror.js';
 import type { ServerOptions } from '../../server/options.js';
 import { DEFAULT_HOST } from '../../server/options.js';
+import type { WorkerSeat } from '../../server/parts.js';
 import { type AssembledServer, assembleServer, demandPublicUrl } from '../../server/server.js';
 import { codeOf, Failure } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
+import { wholeNumber } from '../../shared/whole-number.js';
 import { prepareDataDirectory } from '../../storage/data-directory.js';
 import {
   credentialsOf,
@@ -43,17 +46,23 @@ import { type Io, print } from '../io.js';
 import { type LogFormat, stderrLogger } from '../output/log-writer.js';
 import { localUse, serveBanner } from '../output/serve-banner.js';
 
-interface ServeFlags extends ServerOptions, RelayIdentity, Limits, ServeMirrorFlags {
+/** Plain data, since workers get them in a message. */
+export interface ServeFlags extends ServerOptions, RelayIdentity, Limits, ServeMirrorFlags {
   publisher?: string[];
   admin?: string[];
   writer?: string[];
   localKey?: boolean;
   acceptClock?: boolean;
+  host: string;
+  port: number;
+  workers: number;
   logFormat: LogFormat;
 }
 
 /** How long a start may go on after the signal to stop. */
 const START_GRACE_MS = 2000;
+/** Each takes places among LMDB's 126 readers. */
+const MAX_WORKERS = 32;
 
 /** Returns the key's file, which is made on the first run. */
 async function ensureLocalKey(data: string): Promise<string> {
@@ -97,9 +106,11 @@ async function secretOf(io: Io, key: SecretKey | undefined): Promise<Uint8Array 
 async function start(
   flags: ServeFlags,
   logger: Logger,
+  worker: WorkerSeat | undefined,
 ): Promise<{ server: AssembledServer; keyFile?: string }> {
   const { name, description, contact, icon, pubkey } = flags;
   const { mirror: sources, allowPrivate } = flags;
+  const leads = worker?.leads ?? true;
   checkMirrorFlags(flags);
   if (sources) demandPublishers(flags, '--mirror');
   const mirror = sources && mirrorExtension({ sources, selection: selectionOf(flags), allowPrivate });
@@ -117,7 +128,8 @@ async function start(
     identity: { name, description, contact, icon, pubkey },
     limits: flags,
     logger,
-    extensions: [demandPublicUrl, ...(mirror ? [mirror.extension] : [])],
+    worker,
+    extensions: [demandPublicUrl, ...(mirror && leads ? [mirror.extension] : [])],
     mirrorStatus: mirror?.status,
     mirroredPublishers: mirror && selectionOf(flags).publishers,
     localUse: flags.localKey && isOnlyLocal ? localUse(keyFile) : undefined,
@@ -125,19 +137,47 @@ async function start(
   return { server, keyFile };
 }
 
-export async function run(io: Io, flags: ServeFlags): Promise<number> {
-  const serverKey = await secretOf(io, flags.serverKey);
-  const stopped = io.stopSignal();
-  const logger = stderrLogger(io, flags.logFormat);
-  const { server, keyFile } = await unlessStuck(io, start({ ...flags, serverKey }, logger), stopped, logger);
+function announce(
+  io: Io,
+  flags: ServeFlags,
+  logger: Logger,
+  server: AssembledServer,
+  keyFile?: string,
+): void {
   const { relayUrl, backend } = server;
   const facts = { relay: relayUrl, ...backend.stores.description, signatures: backend.signatures.engine };
   if (flags.logFormat === 'text') print(io.stdout, serveBanner(backend, keyFile));
   else logger('info', 'listening', facts);
   if (flags.only !== 'blossom' && backend.stores.log.role === 'timing')
     for (const obstacle of obstaclesToSashite(backend.limits)) logger('warn', obstacle);
+}
+
+/** Serves in this process. */
+export async function serveUntil(
+  stopped: Promise<void>,
+  io: Io,
+  flags: ServeFlags,
+  logger: Logger,
+  worker?: WorkerSeat,
+): Promise<void> {
+  const { server, keyFile } = await unlessStuck(io, start(flags, logger, worker), stopped, logger);
+  if (worker) void worker.link.ready().then(() => announce(io, flags, logger, server, keyFile));
+  else announce(io, flags, logger, server, keyFile);
   await stopped;
   await server.close();
+}
+
+export async function run(io: Io, flags: ServeFlags): Promise<number> {
+  const settings = { ...flags, serverKey: await secretOf(io, flags.serverKey) };
+  const stopped = io.stopSignal();
+  const logger = stderrLogger(io, flags.logFormat);
+  if (flags.workers === 1) await serveUntil(stopped, io, settings, logger);
+  else {
+    const { Primary } = await import('../../server/workers/primary.js');
+    const script = createRequire(import.meta.url).resolve('#dist/cli/serve-worker.js');
+    const code = await new Primary({ script, settings, logger }).run(stopped);
+    if (code !== 0) return code;
+  }
   if (flags.logFormat === 'json') logger('info', 'stopped');
   return 0;
 }
@@ -187,6 +227,12 @@ export function define(command: Command): void {
       '"wasm" passes over the system\'s libsecp256k1',
       oneOf('auto', 'wasm'),
       'auto',
+    )
+    .option(
+      '--workers <n>',
+      'how many processes serve; at most one for each core',
+      wholeNumber(1, MAX_WORKERS),
+      1,
     )
     .option('--accept-clock', 'take game events although the clock has gone back; give it for one start')
     .option('--log-format <format>', 'text or json', oneOf('text', 'json'), 'text');

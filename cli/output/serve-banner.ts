@@ -61,6 +61,7 @@ export function serveBanner(parts: BackendParts, keyFile: string | undefined): s
     ['blobs in', stores.description.blobs],
     ['receipts', options.only !== 'blossom' && key && `signed by ${npubEncode(key)}`],
     ['uploads', options.only !== 'relay' && describeUploads(options.publishers)],
+    ['workers', options.worker && String(options.worker.count)],
     ['signatures', signatures.engine + (signatures.engine === 'WebAssembly' ? slow : '')],
   ]);
   return [`rulekeep ${VERSION} is listening`, ...lines, ...nextSteps(parts, keyFile)].join('\n');

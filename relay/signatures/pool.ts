@@ -50,11 +50,13 @@ export class SignaturePool {
 
   /** Where nobody waits for a single answer, the threads get enough work to outlast the main thread's long steps. */
   static forBulk(): SignaturePool {
-    return new SignaturePool(true, MAX_BULK_JOBS);
+    return new SignaturePool(true, 1, MAX_BULK_JOBS);
   }
 
   constructor(
     private readonly allowNative: boolean = true,
+    /** How many processes with such a pool share the cores. */
+    private readonly processes: number = 1,
     private readonly maxBatchJobs: number = MAX_BATCH_JOBS,
   ) {}
 
@@ -113,7 +115,7 @@ export class SignaturePool {
 
   private freestThread(): Checker {
     const [freest] = this.threads.toSorted((a, b) => a.unanswered - b.unanswered);
-    const isFull = this.threads.length >= Math.min(availableParallelism(), MAX_THREADS);
+    const isFull = this.threads.length >= Math.min(availableParallelism() / this.processes, MAX_THREADS);
     if (freest && (isFull || freest.unanswered === 0)) return freest;
     const thread: Checker = new Thread(
       '#dist/relay/signatures/worker.js',

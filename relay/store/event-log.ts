@@ -94,6 +94,13 @@ export interface LogWatcher {
   ephemeral(json: string): void;
 }
 
+/** The other processes of one server. An embedded store has no other way to reach them at once. */
+export interface Siblings {
+  /** Passes on an ephemeral event, or without one, that the log has grown. It never rejects. */
+  tell(ephemeral?: string): Promise<void>;
+  listen(watcher: LogWatcher): void;
+}
+
 /** What a change of notes sees of the store. */
 export interface NoteView {
   note(key: string): string | undefined;

@@ -17,15 +17,17 @@ const INTERVAL_MS = 60_000;
 const ENROLLING_STEPS = 400;
 
 export class Housekeeping {
-  private readonly timer: NodeJS.Timeout = setInterval(() => this.run(), INTERVAL_MS).unref();
+  private readonly timer: NodeJS.Timeout | undefined;
   private readonly rounds: Batcher = new Batcher(() => this.round());
   private lastRun: Promise<void> = Promise.resolve();
   private isStopped: boolean = false;
 
   constructor(
-    private readonly context: Pick<RelayContext, 'log' | 'clock' | 'logger'>,
+    private readonly context: Pick<RelayContext, 'log' | 'clock' | 'logger' | 'leavesSweeps'>,
     private readonly remover: { remove(ids: readonly string[]): Promise<unknown> } = context.log,
-  ) {}
+  ) {
+    this.timer = context.leavesSweeps ? undefined : setInterval(() => this.run(), INTERVAL_MS).unref();
+  }
 
   /** Resolves after a round that began after this call. What a failed round leaves, the next one finishes. */
   run(): Promise<void> {

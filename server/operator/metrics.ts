@@ -3,6 +3,7 @@
 import { bytesWithNotes } from '../../relay/store/room.js';
 import type { BackendParts } from '../parts.js';
 import { VERSION } from '../version.js';
+import type { Figures } from './figures.js';
 import type { Census } from './module-census.js';
 
 type Sample = [labels: Record<string, string>, value: number];
@@ -57,10 +58,9 @@ async function storeMetrics({ stores, limits, readiness }: BackendParts): Promis
   ];
 }
 
-function mirrorMetrics({ options }: BackendParts): Metric[] {
-  const sources = options.mirrorStatus?.() ?? [];
+function mirrorMetrics({ mirrors }: Figures): Metric[] {
   const each = (figure: 'lagSeconds' | 'gaps' | 'missingModules'): Sample[] =>
-    sources.map((status) => [{ source: status.source }, status[figure]]);
+    mirrors.map((status) => [{ source: status.source }, status[figure]]);
   return [
     own('mirror_lag_seconds', 'How far the copy is behind its source.', each('lagSeconds')),
     own('mirror_gaps', 'What could not be copied or shown complete.', each('gaps')),
@@ -70,21 +70,22 @@ function mirrorMetrics({ options }: BackendParts): Metric[] {
 
 /** The Prometheus text format. */
 export async function renderMetrics(parts: BackendParts, census: Census | undefined): Promise<string> {
-  const { stats, time } = parts.relay;
-  const { damaged, absent, unreadable, blobs, events } = parts.scrubber.counts();
+  const figures = await parts.figures();
+  const { stats, stalls } = figures;
+  const { damaged = 0, absent = 0, unreadable = 0, blobs = 0, events = 0 } = figures.scrubbed ?? {};
   const lost = parts.stores.account.losses.counts();
-  const { user, system } = process.cpuUsage();
   const metrics: Metric[] = [
     own('build_info', 'The version and the signature engine.', [
       [{ version: VERSION, signatures: parts.signatures.engine }, 1],
     ]),
     ...(await storeMetrics(parts)),
-    ...mirrorMetrics(parts),
+    ...mirrorMetrics(figures),
     own(
       'rule_systems_without_module',
       'Rule Systems whose module is absent, lost or damaged, by whether a key of --publisher signed them.',
       by('publisher', census ?? {}),
     ),
+    own('workers', 'Processes that serve.', figures.workers),
     own('connections', 'Open WebSocket connections.', stats.connections),
     own('subscriptions', 'Open subscriptions.', stats.subscriptions),
     own('backlog_bytes', 'Output that readers have not taken yet.', stats.backlogBytes),
@@ -95,15 +96,15 @@ export async function renderMetrics(parts: BackendParts, census: Census | undefi
     own('queries_total', 'REQ and COUNT requests taken.', stats.queries),
     own('refusals_total', "The relay's refusals, by prefix.", by('reason', stats.refusals)),
     own('slow_readers_dropped_total', 'Connections dropped for not reading.', stats.slowReadersDropped),
-    own('stalls_total', 'Times that the process stood still for half a second or more.', time.stalls.count),
-    own('stalled_seconds_total', 'How long those lasted in all.', time.stalls.seconds),
-    own('longest_stall_seconds', 'The longest of them.', time.stalls.longestSeconds),
+    own('stalls_total', 'Times that a process stood still for half a second or more.', stalls.count),
+    own('stalled_seconds_total', 'How long those lasted in all.', stalls.seconds),
+    own('longest_stall_seconds', 'The longest of them.', stalls.longestSeconds),
     own(
       'clock_behind_seconds',
       'How far the clock has gone back. Above 0, no game event is taken.',
-      time.behindSeconds,
+      figures.behindSeconds,
     ),
-    own('http_responses_total', 'HTTP responses, by status.', by('status', parts.httpResponses)),
+    own('http_responses_total', 'HTTP responses, by status.', by('status', figures.httpResponses)),
     own(
       'losses',
       'What is lost or damaged, and neither mended nor accepted.',
@@ -116,12 +117,12 @@ export async function renderMetrics(parts: BackendParts, census: Census | undefi
       'Blobs that the scrubber found not whole.',
       by('state', { damaged, absent, unreadable }),
     ),
-    { name: 'process_resident_memory_bytes', help: 'Resident memory.', samples: process.memoryUsage.rss() },
-    { name: 'process_cpu_seconds_total', help: 'User and system CPU time.', samples: (user + system) / 1e6 },
+    { name: 'process_resident_memory_bytes', help: 'Resident memory.', samples: figures.residentBytes },
+    { name: 'process_cpu_seconds_total', help: 'User and system CPU time.', samples: figures.cpuSeconds },
     {
       name: 'process_start_time_seconds',
       help: 'When the process started.',
-      samples: performance.timeOrigin / 1000,
+      samples: figures.startedAtMs / 1000,
     },
   ];
   return `${metrics.map(format).join('\n')}\n`;

@@ -16,6 +16,7 @@ import {
   type NewEvent,
   NO_QUOTA,
   type Quota,
+  type Siblings,
   type StoredEvent,
   type Written,
 } from '../event-log.js';
@@ -48,7 +49,7 @@ import {
 import { callFor, type WriteCall, WriteThread } from './write-thread.js';
 import { type LmdbWriteView, withView } from './write-view.js';
 
-/** How soon a watcher learns of what another process has committed. */
+/** How soon a watcher learns of what a process has committed that is no sibling. */
 const POLL_MS = 100;
 
 export class LmdbLog extends BaseLog implements EventLog {
@@ -65,7 +66,7 @@ export class LmdbLog extends BaseLog implements EventLog {
         const tables = openTables(root, stored === undefined);
         writeSettings(tables.meta, settings, readHead(tables));
         const thread = new WriteThread({ directory: resolve(directory), file: fileNumber(directory) });
-        return new LmdbLog(tables, thread, settings);
+        return new LmdbLog(tables, thread, settings, options.siblings);
       });
     } catch (error) {
       await root.close();
@@ -77,8 +78,10 @@ export class LmdbLog extends BaseLog implements EventLog {
     readonly tables: LmdbTables,
     private readonly thread: WriteThread,
     settings: LogSettings,
+    private readonly siblings: Siblings | undefined,
   ) {
     super(settings);
+    siblings?.listen({ grown: () => this.wakeWatchers(), ephemeral: (json) => this.handOn(json) });
   }
 
   async has(id: string): Promise<boolean> {
@@ -162,12 +165,19 @@ export class LmdbLog extends BaseLog implements EventLog {
     return undefined;
   }
 
+  override async admit(batch: readonly NewEvent[], quota: Quota): Promise<Written[]> {
+    const results = await super.admit(batch, quota);
+    void this.siblings?.tell();
+    return results;
+  }
+
   override readyForHeavyWrites(): Promise<void> {
     return this.thread.warmUp();
   }
 
   async broadcast(json: string): Promise<void> {
-    for (const watcher of this.watchers) watcher.ephemeral(json);
+    this.handOn(json);
+    await this.siblings?.tell(json);
   }
 
   async *expired(now: number): AsyncGenerator<string[]> {
@@ -222,6 +232,10 @@ export class LmdbLog extends BaseLog implements EventLog {
       this.learnSessionKinds();
       return withView(this.tables, this.sessionKinds, change);
     });
+  }
+
+  private handOn(ephemeral: string): void {
+    for (const watcher of this.watchers) watcher.ephemeral(ephemeral);
   }
 
   private async onThread<T>(call: WriteCall): Promise<T> {

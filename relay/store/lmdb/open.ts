@@ -6,7 +6,7 @@ import type { RootDatabase } from 'lmdb';
 import { Failure } from '../../../shared/failure.js';
 import { type Logger, silentLogger } from '../../../shared/logger.js';
 import { Turns } from '../../fairness/turns.js';
-import type { LogOptions } from '../event-log.js';
+import type { LogOptions, Siblings } from '../event-log.js';
 import { settleLogSettings } from '../log-settings.js';
 import {
   becomeReader,
@@ -25,6 +25,7 @@ import { openTable } from './table.js';
 export interface OpenOptions extends LogOptions {
   /** Hears how a migration goes. */
   logger?: Logger;
+  siblings?: Siblings;
 }
 
 /** After all but `ready` the store is closed and opened again. A `Failure` is thrown only if it lasts. */

@@ -2,6 +2,7 @@
 
 import type { SourceStatus } from '../../../mirror/follow/follower.js';
 import { bytesWithNotes } from '../../../relay/store/room.js';
+import type { Figures } from '../../operator/figures.js';
 import type { BackendParts } from '../../parts.js';
 
 const SAMPLE_SECONDS = 10;
@@ -30,9 +31,9 @@ export interface Sample {
   storage?: Storage;
 }
 
-export function sampleCounts({ relay, httpResponses, options }: BackendParts): Sample {
-  const { connections, eventsAccepted, queries } = relay.stats;
-  const refusals = new Map<string, number>(relay.stats.refusals);
+export function sampleCounts({ stats, httpResponses, mirrors }: Figures): Sample {
+  const { connections, eventsAccepted, queries } = stats;
+  const refusals = new Map<string, number>(stats.refusals);
   for (const [status, count] of httpResponses) if (status >= 400) refusals.set(`HTTP ${status}`, count);
   return {
     atMs: performance.now(),
@@ -41,7 +42,7 @@ export function sampleCounts({ relay, httpResponses, options }: BackendParts): S
     queries,
     httpResponses: [...httpResponses.values()].reduce((sum, count) => sum + count, 0),
     refusals,
-    mirrors: options.mirrorStatus?.() ?? [],
+    mirrors,
   };
 }
 
@@ -51,7 +52,7 @@ async function askStores({ stores }: BackendParts): Promise<Storage> {
   return { events: usage.events, eventBytes, blobs: totals.blobs, blobBytes: totals.bytes };
 }
 
-/** The last hour of this process, in memory, for the plots of the status page. */
+/** The server's last hour, in memory, for the plots of the status page. */
 export class History {
   readonly startedAtMs: number = performance.now();
   readonly samples: Sample[] = [];
@@ -74,7 +75,7 @@ export class History {
   }
 
   async record(): Promise<void> {
-    const sample = sampleCounts(this.parts);
+    const sample = sampleCounts(await this.parts.figures());
     if (this.samples.push(sample) > MAX_SAMPLES) this.samples.shift();
     if (!this.measuring) sample.storage = await this.measureStorage();
   }

@@ -115,12 +115,15 @@ export async function statusPage(visit: Visit): Promise<Page> {
   const { parts, history } = visit;
   const fault = await parts.readiness();
   const storage = fault === undefined ? await history.measureStorage() : undefined;
-  const now = { ...sampleCounts(parts), storage };
+  const figures = await parts.figures();
+  const now = { ...sampleCounts(figures), storage };
   const course = { samples: [...history.samples, now], now };
-  const uptime = durationText((now.atMs - history.startedAtMs) / 1000);
+  const run = parts.options.worker
+    ? `This server has run for ${durationText((Date.now() - figures.startedAtMs) / 1000)}, with ${counted(figures.workers, 'worker')}`
+    : `This process has run for ${durationText((now.atMs - history.startedAtMs) / 1000)}`;
   const role = parts.options.only === 'blossom' ? '' : `, in the ${parts.stores.log.role} role`;
   const ready = storage ? html`<span class="badge good">Ready</span>` : '';
-  const body = html`${heading('Status', html`${ready} This process has run for ${uptime}${role}.`)}
+  const body = html`${heading('Status', html`${ready} ${run}${role}.`)}
 <div class="stack">
 ${storage ? '' : html`<p class="notice bad">Not ready: ${fault ?? 'a store did not answer'}.</p>`}
 ${lossNotice(visit)}

@@ -32,6 +32,8 @@ export interface AccountOptions {
   logger: Logger;
   /** Whether every user of this event store has this shelf, so that the store may note that it has an account. */
   isOnlyShelf: boolean;
+  /** Another process follows the log at once. If this one did too, each event would be entered twice. */
+  isSecond?: boolean;
 }
 
 const BLANK: Mark = { what: 'mark', id: NO_ID, seq: 0, blobs: 0, entriesBytes: 0, lossesBytes: 0 };
@@ -199,7 +201,8 @@ export class Account implements Books {
       this.mustLook = true;
       this.flushSoon();
     }, this.shelf.pollMs).unref();
-    const unwatch = this.log.watch({ grown: () => this.flushSoon(), ephemeral: () => {} });
+    const grown = (): unknown => this.options.isSecond || this.flushSoon();
+    const unwatch = this.log.watch({ grown, ephemeral: () => {} });
     this.stopWatching = (): void => {
       clearInterval(poll);
       unwatch();
