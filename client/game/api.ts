@@ -1,5 +1,6 @@
 // The types of `rulekeep/client`. Whatever is named here must keep working in every later release.
 
+import type { Puzzle } from '../../shared/club/composition.js';
 import type { Description, Period, PlayerClock, Seat, Verdict } from '../../shared/module/abi.js';
 import type { Host } from '../../shared/module/host.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
@@ -159,5 +160,7 @@ export interface Client {
   openGame(id: string): Promise<Game>;
   /** Each of your games that is not concluded, now or later. `since` is 30 days ago by default. */
   watchGames(onGame: (game: Game) => unknown, options?: { since?: number }): () => void;
+  /** Publishes a Composition (kind 3440). Its validator answers with a kind 3441 that names it in an `e` tag. */
+  compose(puzzle: Puzzle): Promise<NostrEvent>;
   close(): Promise<void>;
 }

@@ -1,5 +1,6 @@
 // One player, or a spectator, on one relay.
 
+import { draftComposition } from '../../shared/club/composition.js';
 import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { parseEventReference, parsePublicKey } from '../../shared/nostr/identifiers.js';
@@ -7,7 +8,7 @@ import { demandTimingRelay, gatherTerms, nonConforming } from '../../shared/sess
 import type { Signer } from '../network/connection/api.js';
 import { RelayConnection } from '../network/connection/connection.js';
 import type { Client, ClientOptions, Game } from './api.js';
-import type { Context, Player } from './context.js';
+import { type Context, type Player, playerOf } from './context.js';
 import { challenge, enterPool, found, rematch } from './founding.js';
 import { PlayedGame } from './game.js';
 import { LiveGame } from './live-game.js';
@@ -103,6 +104,12 @@ export async function createClientOn(platform: Platform, options: ClientOptions)
     },
     watchGames: (onGame, { since = connection.now() - LOOKBACK_SECONDS } = {}) =>
       watchGames(context, onGame, since),
+    compose: async (puzzle) => {
+      const { id: rules, game } = await context.loadRules(puzzle.rules);
+      const validator = puzzle.validator && parsePublicKey(puzzle.validator);
+      const draft = draftComposition(game, { ...puzzle, rules, validator });
+      return connection.publish(draft, playerOf(context).signer);
+    },
     close: async () => {
       connection.close();
       await loader.close();

@@ -1,5 +1,6 @@
 // What `rulekeep/client` exports alike in Node and in a browser.
 
+export type { Certificate, Puzzle } from '../../shared/club/composition.js';
 export { Failure, type FailureKind } from '../../shared/failure.js';
 export type { Seat, Verdict } from '../../shared/module/abi.js';
 export { ModuleError, NoAnswer } from '../../shared/module/errors.js';

@@ -15,6 +15,8 @@ export const Kind = {
   gameSession: 3422,
   ply: 3423,
   conclusion: 3425,
+  composition: 3440,
+  validation: 3441,
   receipt: 7425,
   relayList: 10_002,
   serverList: 10_063,

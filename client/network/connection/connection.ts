@@ -108,6 +108,11 @@ export class RelayConnection implements Connection {
     return new Publication(this.channel, draft, signer, sending).run();
   }
 
+  /** Whether the signer has its whole rate in hand. */
+  isIdle(pubkey: string): boolean {
+    return this.channel.pacer.isIdle(pubkey);
+  }
+
   async query(filter: WireFilter): Promise<NostrEvent[]> {
     await this.link.whenTrusted();
     const answer: { events?: NostrEvent[]; error?: unknown } = {};

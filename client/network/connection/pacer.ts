@@ -38,6 +38,11 @@ export class Pacer {
     return Math.max(pausedUntilMs - nowMs, stepMs === 0 ? 0 : owedMs - (room - 1) * stepMs);
   }
 
+  isIdle(pubkey: string): boolean {
+    const { clearAtMs, admitted } = this.paceOf(pubkey);
+    return admitted.size === 0 && clearAtMs <= performance.now();
+  }
+
   /** Keeps a place until the returned function is called, or else all who wait would go at once. */
   admit(pubkey: string): () => void {
     const [{ admitted }, place] = [this.paceOf(pubkey), {}];

@@ -1,13 +1,13 @@
 // Makes the versions of one event, each stamped for the moment when it should reach the relay, mined and signed.
 
 import type { EventTemplate, NostrEvent } from '../../../shared/nostr/event.js';
-import { PROOF_OF_WORK_KINDS } from '../../../shared/nostr/kinds.js';
+import { Kind, PROOF_OF_WORK_KINDS } from '../../../shared/nostr/kinds.js';
 import type { Drafting, Signer } from './api.js';
 import type { Channel, Sending } from './channel.js';
 import { signedBy, withWork } from './signing.js';
 
-/** No relay demands work of a puzzle (3440), but Sashité's app drops one that has no nonce. */
-const MINED_KINDS: readonly number[] = [...PROOF_OF_WORK_KINDS, 3440];
+/** No relay demands work of a puzzle, but Sashité's app drops one that has no nonce. */
+const MINED_KINDS: readonly number[] = [...PROOF_OF_WORK_KINDS, Kind.composition];
 
 const SLOW_MS = 1_500;
 const LOOK_MS = 250;
