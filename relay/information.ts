@@ -2,6 +2,7 @@
 
 import { Kind } from '../shared/nostr/kinds.js';
 import { MAX_PERMANENT_EVENT_BYTES } from '../shared/nostr/retention.js';
+import { MAX_ANNOUNCED_WITHHELD } from '../shared/session/withheld.js';
 import type { RelayContext } from './context.js';
 import { MAX_SUBSCRIPTION_ID_LENGTH } from './read/requests.js';
 import { minPowFor } from './write/admission.js';
@@ -57,5 +58,8 @@ export function relayInformation(
       ...window,
     },
     retention: [{ kinds: [Kind.ruleSystem, ...sessionKinds], time: null }],
+    withheld_games: moderation.mayWithhold()
+      ? moderation.withheldGames().slice(0, MAX_ANNOUNCED_WITHHELD)
+      : undefined,
   };
 }

@@ -12,6 +12,8 @@ export interface Moderation {
   isWithheld(id: string): boolean;
   /** False only if `isWithheld` is false of every id, which spares a query the reading of its ids. */
   mayWithhold(): boolean;
+  /** Their sessions. */
+  withheldGames(): string[];
   /** Whether only listed keys or kinds may be written. */
   restrictsWrites(): boolean;
 }

@@ -90,6 +90,11 @@ export class Relay {
       if (isUnwelcome(connection.address)) connection.drop();
   }
 
+  /** Call in the turn in which what is withheld changes. It ends each request whose answer could now mislead. */
+  reconsiderReads(): void {
+    for (const connection of this.connections.holders()) connection.reconsiderReads();
+  }
+
   /** Answers and delivers every event already taken, then closes the connections. */
   async close(): Promise<void> {
     this.isClosing = true;

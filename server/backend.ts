@@ -90,6 +90,7 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
     },
     options.tap,
   );
+  lists.onWithholdingChange = () => relay.reconsiderReads();
   lists.onChange = () => {
     moderation.updateKinds();
     relay.dropConnections((address) => lists.get('address').has(address));

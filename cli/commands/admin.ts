@@ -1,13 +1,14 @@
 // `rulekeep admin` calls a NIP-86 method on a running relay.
 
 import type { Command } from 'commander';
+import { npubEncode } from 'nostr-tools/nip19';
 import { httpClientFor } from '../../client/network/guarded-fetch.js';
 import { withSigner } from '../../client/signing/credentials.js';
 import { isSubjectOf, METHOD_NAMES } from '../../server/operator/management-methods.js';
 import { MANAGEMENT_TYPE } from '../../server/operator/management-route.js';
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure, messageOf } from '../../shared/failure.js';
-import { sha256Hex } from '../../shared/hex.js';
+import { isHex64, sha256Hex } from '../../shared/hex.js';
 import { parseJson } from '../../shared/json.js';
 import { isRecord } from '../../shared/nostr/event.js';
 import { encodeToken } from '../../shared/nostr/http-token.js';
@@ -77,11 +78,16 @@ async function call(
   throw new Failure('unavailable', `${relay.http} gave no management answer (HTTP ${status})`);
 }
 
+function lineOf(item: Record<string, unknown>): string {
+  const shown = isHex64(item.pubkey) ? { ...item, pubkey: npubEncode(item.pubkey) } : item;
+  return Object.values(shown).join('  ');
+}
+
 function describe(result: unknown): string[] {
   if (!Array.isArray(result)) return [result === true ? 'done' : JSON.stringify(result)];
   return result.length === 0
     ? ['none']
-    : result.map((item) => (isRecord(item) ? Object.values(item).join('  ') : String(item)));
+    : result.map((item) => (isRecord(item) ? lineOf(item) : String(item)));
 }
 
 function subjectOf(method: string, text: string): string | number {
@@ -127,7 +133,7 @@ export function define(command: Command): void {
       `Call a NIP-86 method on a running relay that names your key with --admin.\n\nMethods: ${METHOD_NAMES.join(', ')}`,
     )
     .argument('<method>', 'what to do')
-    .argument('[words...]', 'the key, kind, address, event or digest, and then the reason')
+    .argument('[words...]', 'the key, kind, address, event, session or digest, and then the reason')
     .requiredOption('--relay <url>', 'the relay', parseServerUrl)
     .requiredOption('--key <key>', `the secret key: ${SECRET_KEY_HELP}`, secretKeyFlag)
     .option('--json', 'print JSON');

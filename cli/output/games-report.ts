@@ -16,6 +16,7 @@ const ROWS: Readonly<Record<GameReport['status'], [name: string, meaning: string
   interrupted: ['Interrupted', 'the timer was away, and that may have decided it'],
   uncheckable: ['Uncheckable', 'something is missing, or the module gave no answer'],
   'non-conforming': ['Non-conforming', 'no game: the session or its rules do not conform'],
+  withheld: ['Withheld', 'the operator does not serve it'],
 };
 
 export function noGames(): GameCounts {
@@ -37,10 +38,12 @@ export function gameTotal(counts: GameCounts): number {
 }
 
 export function gamesTable(counts: GameCounts, location: string, seconds: number): string {
-  const rows = Object.entries(ROWS).map(([status, [name, meaning]]) => {
-    const count = counts[status as GameReport['status']];
-    return `${name.padEnd(16)}${counted(count).padStart(9)}  ${meaning}`;
-  });
+  const rows = Object.entries(ROWS)
+    .filter(([status]) => status !== 'withheld' || counts.withheld > 0)
+    .map(([status, [name, meaning]]) => {
+      const count = counts[status as GameReport['status']];
+      return `${name.padEnd(16)}${counted(count).padStart(9)}  ${meaning}`;
+    });
   const title = `Replayed ${counted(gameTotal(counts), 'session')} of ${printable(location)} in ${seconds.toFixed(1)} s`;
   return [title, '', ...rows].join('\n');
 }

@@ -13,6 +13,7 @@ import { type Outcome, Unverified } from '../../shared/receipt/judgement.js';
 import { replaySession } from '../../shared/session/replay.js';
 import type { EventSource } from '../../shared/session/source.js';
 import { marked } from '../../shared/session/tags.js';
+import { withheldGameIn } from '../../shared/session/withheld.js';
 import { checkingAhead, readingAhead } from './ahead.js';
 import { CutOff, type Games } from './games.js';
 import { ruleSystemIn, type VerifiedModule, verifiedModule } from './module.js';
@@ -23,7 +24,7 @@ import { trustFrom } from './trust.js';
 /** `non-conforming` is no game at all, and anyone can publish one. */
 export type GameReport =
   | { id: string; status: Exclude<Outcome, 'unconcluded'> | 'unfinished'; replay: ReplayResult }
-  | { id: string; status: 'unverified' | 'uncheckable' | 'non-conforming'; reason: string };
+  | { id: string; status: 'unverified' | 'uncheckable' | 'non-conforming' | 'withheld'; reason: string };
 
 export interface ReplayAllOptions extends Omit<ReplayOptions, 'session' | 'file' | 'signal'> {
   /** Is given many events at once, so that it can use other threads. */
@@ -47,7 +48,12 @@ function idsByRules(sessions: readonly NostrEvent[]): Set<string> {
   return new Set(keyed.sort((a, b) => a.rules.localeCompare(b.rules)).map(({ id }) => id));
 }
 
+function withheldReport(id: string): GameReport {
+  return { id, status: 'withheld', reason: 'the operator withholds it' };
+}
+
 function reportOf(id: string, error: unknown): GameReport {
+  if (withheldGameIn(messageOf(error)) === id) return withheldReport(id);
   const isProof = error instanceof Failure && error.kind === 'failed';
   if (error instanceof Unverified) return { id, status: 'unverified', reason: error.reason };
   return { id, status: isProof ? 'non-conforming' : 'uncheckable', reason: messageOf(error) };
@@ -98,6 +104,7 @@ export async function replayAll(games: Games, options: ReplayAllOptions): Promis
     }
   };
   try {
+    for (const id of (await games.withheld?.()) ?? []) await options.onGame(withheldReport(id));
     await games.pages(replayPage);
   } finally {
     await runners.close();

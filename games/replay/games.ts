@@ -4,12 +4,14 @@ import { setImmediate } from 'node:timers/promises';
 import { connectRelay, type RelayOptions, withRelay } from '../../client/network/connect.js';
 import type { RelayClient } from '../../client/network/relay/client.js';
 import { queryPages } from '../../client/network/relay/paged-query.js';
+import { fetchInformation } from '../../client/network/relay-information.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { printable } from '../../shared/printable.js';
 import type { EventSource } from '../../shared/session/source.js';
+import { announcedWithheld } from '../../shared/session/withheld.js';
 import { type GamePlace, sayIfDamaged, sourceOn } from './sources.js';
 
 export interface Games extends GamePlace {
@@ -20,6 +22,8 @@ export interface Games extends GamePlace {
   pages(take: (sessions: NostrEvent[]) => Promise<void>, only?: { rules?: string[] }): Promise<void>;
   /** How many sessions there are, if that is known. Only for showing progress. */
   count(): Promise<number | undefined>;
+  /** The sessions that the place says it withholds, which `pages` leaves out. */
+  withheld?(): Promise<string[]>;
 }
 
 /** The connection ended during a query, which need not be the fault of the game that it was for. */
@@ -61,6 +65,14 @@ export async function withGamesOn<T>(
         relay: url,
         source,
         count: () => lister.count(sessionFilter()),
+        async withheld(): Promise<string[]> {
+          const request = {
+            ...options.guard,
+            signal: options.signal,
+            totalTimeoutMs: options.timeoutMs ?? 30_000,
+          };
+          return announcedWithheld(await fetchInformation(lister.url, request).catch(() => undefined));
+        },
         async pages(take, only): Promise<void> {
           const [gap] = (await queryPages(lister, sessionFilter(only), take)).gaps;
           if (gap) throw new Failure('unavailable', `${printable(url)} may hold more games: ${gap}`);

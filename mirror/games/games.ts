@@ -47,6 +47,8 @@ export class GameCopier {
     if (this.rules) await this.addRules(selectedIn(store.log, selection));
     else await this.copyMatching({});
     await this.elsewhere.endPass();
+    for (const id of (await this.source.timing()).withheld)
+      this.source.ledger.note(`${this.source.address} withholds the game ${id}`);
   }
 
   /** Copies the games of Rule Systems that have joined the selection. Where all games are wanted, there is nothing to add. */

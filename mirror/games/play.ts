@@ -6,6 +6,7 @@ import { Kind } from '../../shared/nostr/kinds.js';
 import { parentOf } from '../../shared/receipt/selection.js';
 import type { GameSession } from '../../shared/session/session.js';
 import { seatOf } from '../../shared/session/tags.js';
+import { withheldGameIn } from '../../shared/session/withheld.js';
 import { isAboutEvents } from '../second-hand/take.js';
 import { inPortions } from '../selection.js';
 import { type Found, IDS_PER_PAUSE, readIds, readLacking } from '../source/read.js';
@@ -75,6 +76,7 @@ async function findIncomplete(portion: Portion, ids: string[]): Promise<string[]
     if (await copyWhole(portion, ids)) return [];
   } catch (error) {
     if (!isAboutEvents(error)) throw error;
+    if (ids.length === 1 && withheldGameIn(error.message) === ids[0]) return ids;
     reason = `its moves: ${error.message}`;
   }
   if (ids.length === 1) {

@@ -7,6 +7,7 @@ import { isIntegerUpTo, isRecord, MAX_KIND, type NostrEvent, tagValues } from '.
 import { Kind, PRIVATE_KINDS, SESSION_KINDS } from '../../shared/nostr/kinds.js';
 import { isDeletable, retentionOf } from '../../shared/nostr/retention.js';
 import { namesRelay, type ServerUrl } from '../../shared/server-url.js';
+import { announcedWithheld } from '../../shared/session/withheld.js';
 
 const MAX_FURTHER_KINDS = 100;
 const TIMEOUT_MS = 15_000;
@@ -16,6 +17,8 @@ export interface Timing extends Announced {
   askedAtMs: number;
   /** The kinds that it times beside Sashité's. */
   furtherKinds: number[];
+  /** The sessions that it says its operator withholds. They are in none of its lists, and are not lost. */
+  withheld: string[];
 }
 
 /** For a founding or a session, which must name exactly one. */
@@ -46,5 +49,6 @@ export async function readTiming(
     ...announced,
     askedAtMs: Math.min(nowMs, dateMs || Infinity),
     furtherKinds: (Array.isArray(kinds) ? kinds : []).filter(isFurtherKind).slice(0, MAX_FURTHER_KINDS),
+    withheld: announcedWithheld(document),
   };
 }

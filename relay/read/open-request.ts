@@ -12,7 +12,7 @@ import type { Sized } from '../store/queries.js';
 import { toWire, type WireText } from '../wire-text.js';
 import type { Listener, LiveEvent } from './offering.js';
 import { countStored, MAX_UNION_COUNT, type Reader, sendEvents, sendStored } from './stored-answer.js';
-import { mayRead } from './visibility.js';
+import { mayRead, WITHHOLDING_CHANGED } from './visibility.js';
 
 const MISSED_PER_READ = 256;
 /** The memory that the note of one missed event takes. */
@@ -27,6 +27,7 @@ export class OpenRequest implements Listener, Reader, Buffered {
   isCancelled: boolean = false;
   readonly address: string;
   private isListening: boolean = false;
+  private isScanning: boolean = false;
   private readonly framePrefix: WireText;
   /** The head that the stored answer goes up to. */
   private storedUpTo: number = 0;
@@ -55,6 +56,7 @@ export class OpenRequest implements Listener, Reader, Buffered {
       if (asked.length > 0) await receipts.ask(asked, this.address, () => !this.isCancelled);
       // Many requests can start at once, after one commit.
       if (log.slices.isSpent()) await log.slices.next(this.address);
+      this.isScanning = true;
       if (!this.isCancelled) await (verb === 'REQ' ? this.subscribe() : this.count());
     } catch (error) {
       const refusal = faults.refusalFor(error);
@@ -73,6 +75,13 @@ export class OpenRequest implements Listener, Reader, Buffered {
       feed.listeners.delete(this);
       return false;
     });
+  }
+
+  /** Once what is withheld has changed. Silence would pass for a game in which nobody moves. */
+  reconsider(): void {
+    const { moderation } = this.services;
+    const refusal = this.filters.map((filter) => moderation.refuseRead(filter)).find(Boolean);
+    if (refusal || this.isScanning) this.close(refusal ?? WITHHOLDING_CHANGED);
   }
 
   giveUp(): void {
@@ -111,6 +120,7 @@ export class OpenRequest implements Listener, Reader, Buffered {
     this.storedUpTo = await services.log.head();
     const hint = await sendStored(services, this.filters, this.storedUpTo, this);
     if (this.isCancelled) return;
+    this.isScanning = false;
     this.output.send(hint ? ['EOSE', this.id, [hint]] : ['EOSE', this.id]);
     while (missed.length > 0 && !this.isCancelled) {
       const some = missed.splice(0, MISSED_PER_READ).filter(({ seq }) => seq > this.storedUpTo);

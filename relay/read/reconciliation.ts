@@ -9,7 +9,7 @@ import type { Peer } from '../context.js';
 import type { ConnectionServices } from '../services.js';
 import type { SocketOutput } from '../socket/output.js';
 import { parseRequest, type ReadFrame } from './requests.js';
-import { scanVisible } from './visibility.js';
+import { scanVisible, WITHHOLDING_CHANGED } from './visibility.js';
 
 export const MAX_SET_EVENTS = 1_000_000;
 const MAX_SESSIONS_PER_CONNECTION = 8;
@@ -73,6 +73,11 @@ export class Reconciliations {
     this.end(id);
     if (typeof reason === 'string') this.output.send(['NEG-ERR', id, reason]);
     else this.output.sendRefusal(['NEG-ERR', id], reason, reason === TOO_MANY ? [MAX_SET_EVENTS] : []);
+  }
+
+  /** Once what is withheld has changed, for a set may then have a part of a game. */
+  reconsider(): void {
+    for (const id of this.open.keys()) this.refuse(id, WITHHOLDING_CHANGED);
   }
 
   /** Resolves when no scan touches the store any more. */

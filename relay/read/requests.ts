@@ -100,6 +100,10 @@ export class ReadRequests {
     if (refusal) this.output.sendRefusal(['CLOSED', id], refusal);
   }
 
+  reconsider(): void {
+    for (const { request } of this.open.values()) request.reconsider();
+  }
+
   /** Resolves when no scan touches the store any more. */
   async endAll(): Promise<void> {
     for (const key of this.open.keys()) this.forget(key);

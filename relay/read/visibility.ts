@@ -26,6 +26,12 @@ export function isServed(event: NostrEvent, { log, moderation, clock }: ReadCont
   return (expiresAt === undefined || expiresAt > unixSeconds(clock)) && !moderation.isWithheld(event.id);
 }
 
+/** For an answer during which the operator has withheld or released something. */
+export const WITHHOLDING_CHANGED: Refusal = new Refusal(
+  'error',
+  'what the operator withholds has just changed; ask again',
+);
+
 /** An empty answer would hide that logging in helps, or that a game is incomplete. */
 export function refuseFilter(
   filter: Filter,

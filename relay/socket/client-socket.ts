@@ -96,6 +96,11 @@ export class ClientSocket implements Peer {
     this.output.checkBacklog();
   }
 
+  reconsiderReads(): void {
+    this.reads.reconsider();
+    this.reconciliations.reconsider();
+  }
+
   /** Takes no more requests, and resolves when the events already taken are answered. */
   async stopReading(): Promise<void> {
     this.isEnding = true;

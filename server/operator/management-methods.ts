@@ -1,5 +1,6 @@
 // What each NIP-86 method takes and does.
 
+import { findStoredEvent } from '../../relay/store/queries.js';
 import { didYouMean } from '../../shared/did-you-mean.js';
 import { Failure } from '../../shared/failure.js';
 import { isHex64 } from '../../shared/hex.js';
@@ -49,10 +50,23 @@ function whyKindIsTaken(text: string): string | undefined {
   return Number(text) === Kind.vanish ? 'NIP-62 binds every relay to take requests to vanish' : undefined;
 }
 
+async function whyNoGame(id: string, { stores }: BackendParts): Promise<string | undefined> {
+  const kind = (await findStoredEvent(stores.log, id))?.kind;
+  if (kind === undefined) return 'this relay holds no event with that id';
+  return kind === Kind.gameSession ? undefined : `that is of kind ${kind}, and no game session; use banevent`;
+}
+
+function whyGameStays(id: string, { moderation }: BackendParts): string | undefined {
+  const causes = moderation.lists.withheld.causes.get(id);
+  if (!causes) return 'that game is not withheld';
+  const other = [...causes].find((cause) => cause !== id);
+  return other && `the game is withheld with the event ${other}; use unbanevent on that`;
+}
+
 interface Change extends Pick<ListChange, 'addTo' | 'removeFrom'> {
   parse(text: string): string;
   /** Why the change would have no effect, if so. */
-  obstacle?(value: string, parts: BackendParts): string | undefined;
+  obstacle?(value: string, parts: BackendParts): string | undefined | Promise<string | undefined>;
 }
 
 /** Either list hides whatever has that hash. */
@@ -76,6 +90,8 @@ const CHANGES: ReadonlyMap<string, Change> = new Map<string, Change>([
   ['banevent', { parse: eventId, addTo: 'event' }],
   ['unbanevent', { parse: eventId, removeFrom: WITHHELD }],
   ['allowevent', { parse: eventId, removeFrom: WITHHELD }],
+  ['withholdgame', { parse: eventId, addTo: 'event', obstacle: whyNoGame }],
+  ['releasegame', { parse: eventId, removeFrom: WITHHELD, obstacle: whyGameStays }],
   ['withholdblob', { parse: digest, addTo: 'blob' }],
   ['releaseblob', { parse: digest, removeFrom: WITHHELD }],
 ]);
@@ -86,17 +102,34 @@ function entries(name: ModerationList, field: string): Listing {
   return ({ lists }) => [...lists.get(name)].map(([value, reason]) => ({ [field]: value, reason }));
 }
 
+function allowedKeys({ writers = new Set(), lists }: OperatorRules): unknown {
+  const named = [...writers].filter((key) => !lists.get('banned-key').has(key));
+  const reasons = new Map([
+    ...named.map((key) => [key, 'named in the settings'] as const),
+    ...lists.get('allowed-key'),
+  ]);
+  return [...reasons].map(([pubkey, reason]) => ({ pubkey, reason }));
+}
+
+function withheldGames({ lists }: OperatorRules): unknown {
+  return [...lists.withheld.causes].map(([id, causes]) => ({
+    id,
+    reason: (causes.has(id) ? lists.get('event').get(id) : undefined) ?? `with the event ${[...causes][0]}`,
+  }));
+}
+
 function sortedKinds(kinds: Iterable<string | number>): number[] {
   return [...kinds].map(Number).sort((a, b) => a - b);
 }
 
 const LISTINGS: ReadonlyMap<string, Listing> = new Map<string, Listing>([
   ['listbannedpubkeys', entries('banned-key', 'pubkey')],
-  ['listallowedpubkeys', entries('allowed-key', 'pubkey')],
+  ['listallowedpubkeys', allowedKeys],
   ['listallowedkinds', ({ kinds, lists }) => sortedKinds(kinds ?? lists.get('allowed-kind').keys())],
   ['listdisallowedkinds', ({ lists }) => sortedKinds(lists.get('banned-kind').keys())],
   ['listblockedips', entries('address', 'ip')],
   ['listbannedevents', entries('event', 'id')],
+  ['listwithheldgames', withheldGames],
   ['listwithheldblobs', entries('blob', 'sha256')],
   ['listchanges', ({ lists }) => lists.records()],
 ]);
@@ -144,7 +177,7 @@ export async function callMethod(parts: BackendParts, call: ManagementCall): Pro
   }
   const { parse, obstacle, ...lists } = change;
   const value = parse(String(subject));
-  const cause = obstacle?.(value, parts);
+  const cause = await obstacle?.(value, parts);
   if (cause) throw new Failure('usage', `${method} would change nothing: ${cause}`);
   await rules.lists.apply({ admin, method, value, reason: reason.toWellFormed(), ...lists }, nowMs);
   return true;

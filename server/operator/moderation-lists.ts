@@ -4,10 +4,9 @@ import { randomUUID } from 'node:crypto';
 import { Batcher } from '../../relay/batcher.js';
 import type { LogNotes, LogReader } from '../../relay/store/event-log.js';
 import { Note, notesUnder, readNote } from '../../relay/store/notes.js';
-import { storedEvents } from '../../relay/store/queries.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
-import type { NostrEvent } from '../../shared/nostr/event.js';
+import { WithheldGames } from './withheld-games.js';
 
 export type ModerationList =
   'banned-key' | 'allowed-key' | 'banned-kind' | 'allowed-kind' | 'address' | 'event' | 'blob';
@@ -30,13 +29,11 @@ const NONE: ReadonlyMap<string, string> = new Map();
 
 /** The operator's lists: kept in the event store, so that they hold on every node and travel in backups. */
 export class ModerationLists {
-  /** The withheld events that belong to a game. */
-  withheldSessionEvents: readonly NostrEvent[] = [];
+  withheld: WithheldGames;
+  onWithholdingChange: () => void = () => {};
   onChange: () => void = () => {};
   private lists: Map<string, Map<string, string>> = new Map();
   private version: string | undefined;
-  /** The head at which a withheld event was last found absent. A copy may still bring it. */
-  private incompleteAt: number | undefined;
   private readonly refreshes: Batcher = new Batcher(() => this.readIfChanged());
   private refreshing: Promise<void> = Promise.resolve();
   private timer: NodeJS.Timeout | undefined;
@@ -52,7 +49,9 @@ export class ModerationLists {
   private constructor(
     private readonly log: LogNotes & LogReader,
     private readonly logger: Logger,
-  ) {}
+  ) {
+    this.withheld = new WithheldGames(log);
+  }
 
   /** Values with their reasons. */
   get(name: ModerationList): ReadonlyMap<string, string> {
@@ -109,31 +108,20 @@ export class ModerationLists {
 
   private async readIfChanged(): Promise<void> {
     const version = await readNote(this.log, Note.moderationVersion);
-    if (version === this.version) {
-      const mayHaveCome = this.incompleteAt !== undefined && this.incompleteAt !== (await this.log.head());
-      if (mayHaveCome) await this.findSessionEvents(this.lists);
-      return;
-    }
+    if (version === this.version && !(await this.withheld.isStale())) return;
     const lists = new Map<string, Map<string, string>>();
     for await (const [key, reason] of notesUnder(this.log, Note.moderationList)) {
       const [name = '', ...value] = key.split('/');
       lists.set(name, (lists.get(name) ?? new Map()).set(value.join('/'), reason));
     }
-    // First, so that no moment hides a game's event without also refusing the queries for it.
-    await this.findSessionEvents(lists);
+    // An id looks like a digest, and either list hides whatever has that hash.
+    const listed = new Set(['event', 'blob'].flatMap((name) => [...(lists.get(name) ?? NONE).keys()]));
+    const before = this.withheld;
+    const isSame = listed.size === before.listed.size && [...listed].every((id) => before.listed.has(id));
+    if (!isSame || version === this.version) this.withheld = await WithheldGames.find(this.log, listed);
+    if (!isSame) this.onWithholdingChange();
     this.lists = lists;
     this.version = version;
     this.onChange();
-  }
-
-  private async findSessionEvents(lists: ReadonlyMap<string, ReadonlyMap<string, string>>): Promise<void> {
-    const head = await this.log.head();
-    // An id looks like a digest, and either list hides whatever has that hash.
-    const ids = ['event', 'blob'].flatMap((name) => [...(lists.get(name) ?? NONE).keys()]);
-    const found: NostrEvent[] = [];
-    for await (const event of storedEvents(this.log, { ids, kinds: [...this.log.sessionKinds] }))
-      found.push(event);
-    this.withheldSessionEvents = found;
-    this.incompleteAt = found.length < ids.length ? head : undefined;
   }
 }

@@ -2,7 +2,7 @@
 
 import type { Moderation } from '../../relay/moderation.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
-import { type Filter, matchesFilter } from '../../shared/nostr/filter.js';
+import type { Filter } from '../../shared/nostr/filter.js';
 import { parsePublicKey } from '../../shared/nostr/identifiers.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import type { ServerOptions } from '../options.js';
@@ -13,10 +13,6 @@ const WITHHELD: Refusal = new Refusal('blocked', 'the operator withholds this ev
 const NOT_LISTED: Refusal = new Refusal(
   'restricted',
   'only keys that the operator has listed may write here',
-);
-const INCOMPLETE: Refusal = new Refusal(
-  'restricted',
-  'the operator withholds a game event that matches this filter, so the answer would be incomplete',
 );
 
 function keySet(keys: readonly string[] = []): Set<string> {
@@ -50,12 +46,13 @@ export class OperatorRules implements Moderation {
       if (!this.lists.get('banned-kind').has(String(kind))) this.kinds?.add(Number(kind));
   }
 
-  refuseWrite({ id, pubkey, kind }: NostrEvent): Refusal | undefined {
+  refuseWrite(event: NostrEvent): Refusal | undefined {
+    const { id, pubkey, kind } = event;
     const { lists, writers } = this;
     if (lists.get('banned-key').has(pubkey)) return BANNED;
     if (lists.get('banned-kind').has(String(kind)))
       return new Refusal('blocked', `this relay takes no kind ${kind}`);
-    if (lists.get('event').has(id)) return WITHHELD;
+    if (this.isWithheld(id) || lists.withheld.takesWith(event)) return WITHHELD;
     return !writers || writers.has(pubkey) || lists.get('allowed-key').has(pubkey) ? undefined : NOT_LISTED;
   }
 
@@ -66,24 +63,23 @@ export class OperatorRules implements Moderation {
     return new Refusal('restricted', `${reason}; the operator allows a key with --publisher`);
   }
 
-  /** A game without one of its events would give a false verdict. */
   refuseRead(filter: Filter): Refusal | undefined {
-    if (filter.limit === 0) return undefined;
-    return this.lists.withheldSessionEvents.some((event) => matchesFilter(filter, event))
-      ? INCOMPLETE
-      : undefined;
+    return this.lists.withheld.refuseRead(filter);
   }
 
   /** For an event's id or a blob's digest. */
   isWithheld(hash: string): boolean {
-    const events = this.lists.get('event');
-    const blobs = this.lists.get('blob');
-    // A scan asks for every match, and even an empty map would hash the id first.
-    return (events.size > 0 && events.has(hash)) || (blobs.size > 0 && blobs.has(hash));
+    const { listed, hidden } = this.lists.withheld;
+    // A scan asks for every match, and even an empty set would hash the id first.
+    return listed.size > 0 && (listed.has(hash) || hidden.has(hash));
   }
 
   mayWithhold(): boolean {
-    return this.lists.get('event').size + this.lists.get('blob').size > 0;
+    return this.lists.withheld.listed.size > 0;
+  }
+
+  withheldGames(): string[] {
+    return [...this.lists.withheld.causes.keys()];
   }
 
   restrictsWrites(): boolean {

@@ -87,12 +87,6 @@ async function claimsOf(visit: Visit, terms: FoundedSession): Promise<ListedGame
     return undefined;
   const rules = await readerFor(visit).find(session.rules);
   if (rules && (rules.kind !== Kind.ruleSystem || tagValue(rules, 'game') !== session.game)) return undefined;
-  if (
-    [rivalFilter(terms), playFilter(session)].some((wire) =>
-      visit.parts.moderation.refuseRead(filterOf(wire)),
-    )
-  )
-    return 'withheld';
   if (earlier.length > 0 || !rivals.isWhole) return 'unread';
   const conclusions = { ...playFilter(session), kinds: [Kind.conclusion] };
   const claims = await glanceAt(visit, conclusions, (event) => readConclusion(event, session));

@@ -3,7 +3,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LostEvent } from '../../../relay/losses.js';
 import { GameReader, type StoredTerms, Withheld } from '../../../relay/read/game-reader.js';
-import { refuseFilter } from '../../../relay/read/visibility.js';
 import { DamagedEvent } from '../../../relay/store/damaged-event.js';
 import type { Conclusion } from '../../../shared/module/abi.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
@@ -16,7 +15,7 @@ import type { PlayedMove } from '../../../shared/session/replay.js';
 import { type GameSession, readConclusion, readPly } from '../../../shared/session/session.js';
 import { Sifter } from '../../../shared/session/sifter.js';
 import { Damaged, sourceOver } from '../../../shared/session/source.js';
-import { NO_KEYS, newestMatch, visibleEvents } from '../reading.js';
+import { newestMatch, visibleEvents } from '../reading.js';
 import { PageRefusal, type Visit } from '../visit.js';
 import { OldestFirst } from './oldest-first.js';
 
@@ -38,8 +37,7 @@ export interface Part<T> {
 }
 
 function withheld(): PageRefusal {
-  const reason = 'The operator withholds an event of this game. What remains could give a false verdict';
-  return new PageRefusal(451, 'Withheld', `${reason}, so none of it is shown.`);
+  return new PageRefusal(451, 'Withheld', 'The operator withholds this game. It has not been deleted.');
 }
 
 /** Any other error is the store's, and must not be blamed on the game. */
@@ -57,10 +55,6 @@ export function isDamage(error: unknown): boolean {
 export function readerFor({ parts, address }: Visit): GameReader {
   const { log, losses, moderation } = parts.relay.context;
   return new GameReader({ log, losses, isWithheld: (id) => moderation.isWithheld(id) }, address);
-}
-
-function demandNothingWithheld({ parts }: Visit, wire: WireFilter): void {
-  if (refuseFilter(filterOf(wire), NO_KEYS, parts.relay.context)) throw withheld();
 }
 
 async function* wholeAnswer(visit: Visit, wire: WireFilter): AsyncGenerator<NostrEvent> {
@@ -84,8 +78,6 @@ async function gather(visit: Visit, id: string): Promise<GameRecord> {
   const terms = await reader.terms(id);
   if (!terms) throw new PageRefusal(404, 'No such game', 'This server holds no game session with that id.');
   demandTimingRelay(terms.session);
-  demandNothingWithheld(visit, rivalFilter(terms));
-  demandNothingWithheld(visit, playFilter(terms.session));
   return { ...terms, rules: await reader.find(terms.session.rules, Kind.ruleSystem) };
 }
 

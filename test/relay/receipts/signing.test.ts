@@ -1,5 +1,6 @@
 import { verifyEvent } from 'nostr-tools/pure';
 import { describe, expect, it, vi } from 'vitest';
+import { heldIds } from '../../mirror/support.js';
 import { account, mine, sign } from '../../support/events.js';
 import { addTags, GAME_START, PLAYERS, replaceTags } from '../../support/game.js';
 import { testClock } from '../../support/server.js';
@@ -147,7 +148,9 @@ describe('a timing relay', () => {
     const change = { method: 'banevent', admin: account().pubkey, value: game.plies[2].id, reason: '' };
     await backend.moderation.lists.apply({ ...change, addTo: 'event' }, 0);
     time.seconds += 3;
-    expect(await ask(peer, game)).toEqual([]);
+    await expect(ask(peer, game)).rejects.toThrow(/^restricted: /);
+    await backend.relay.receipts.ask([game.session.id], '', () => true);
+    expect(await heldIds(backend.stores, { kinds: [7425] })).toEqual([]);
     await backend.moderation.lists.apply({ ...change, removeFrom: ['event'] }, 1);
     expect(await ask(peer, game)).toHaveLength(1);
   });

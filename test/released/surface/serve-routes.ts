@@ -125,7 +125,13 @@ async function expectManagement(httpUrl: string) {
     expect.soft(await call(list), undo).toEqual([]);
   }
   expectMembers('listchanges', await call('listchanges'));
-  const names = ['listchanges', ...methods.flatMap(([add, , list, undo]) => [add, list, undo])];
+  const names = [
+    'listchanges',
+    'withholdgame',
+    'releasegame',
+    'listwithheldgames',
+    ...methods.flatMap(([add, , list, undo]) => [add, list, undo]),
+  ];
   expect.soft(await call('supportedmethods')).toEqual(expect.arrayContaining(names));
 }
 

@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { npubEncode } from 'nostr-tools/nip19';
 import { getToken } from 'nostr-tools/nip98';
 import { finalizeEvent } from 'nostr-tools/pure';
 import { describe, expect, it, vi } from 'vitest';
@@ -200,7 +201,7 @@ describe('NIP-86', () => {
     await call('banevent', plies[0].id);
     const reread = (game: string) => ({ kinds: [3423, 3425], '#e': [sha256(game)] });
     await expect(relay.query(reread('a'))).rejects.toThrow(/^restricted: /);
-    await expect(relay.count({ authors: [user.pubkey] })).rejects.toThrow(/^restricted: /);
+    await expect(relay.count(reread('a'))).rejects.toThrow(/^restricted: /);
     expect(await relay.query(reread('b'))).toEqual([plies[2]]);
     await call('allowevent', plies[0].id);
     expect(await relay.query(reread('a'))).toHaveLength(2);
@@ -244,7 +245,9 @@ describe('NIP-86', () => {
       code: 0,
       stdout: 'done\n',
     });
-    expect((await run(admin, 'listbannedpubkeys')).stdout).toBe(`${user.pubkey}  sends spam\\u001b[2J\n`);
+    expect((await run(admin, 'listbannedpubkeys')).stdout).toBe(
+      `${npubEncode(user.pubkey)}  sends spam\\u001b[2J\n`,
+    );
     expect(await run(user, 'unbanpubkey', user.pubkey)).toMatchObject({
       code: 1,
       stderr: expect.stringContaining('--admin'),

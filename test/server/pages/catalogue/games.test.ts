@@ -152,13 +152,13 @@ describe('a list of games', () => {
 
   it('never passes for empty or whole, whichever event is withheld', async () => {
     const server = await catalogueServer();
-    const { events, challenge, session } = gameAt(10, { rules: rules.id });
+    const { events, session } = gameAt(10, { rules: rules.id });
     await server.keep([rules, ...events]);
     for (const { id, kind } of [rules, ...events]) {
       await server.withhold('event', id);
       for (const path of ['/games', `/games?rules=${rules.id}`, `/players/${session.pubkey}`]) {
         const { body, text } = await server.get(path);
-        const isHidden = id === session.id || id === challenge.id;
+        const isHidden = id !== rules.id;
         expect([claimsIn(body), text.match(/operator withholds|No games/g)], `${kind} ${path}`).toEqual(
           isHidden ? [[], ['operator withholds']] : [['Withheld'], null],
         );
