@@ -20,10 +20,11 @@ export class Company implements Cast {
   readonly matchmaker: DevAccount | undefined;
   readonly firstScript: OpponentScript;
   script: OpponentScript;
+  clubRules: readonly string[] | undefined;
 
-  constructor({ opponent, matchmaker }: DevOptions) {
+  constructor({ opponent, matchmaker, club }: DevOptions) {
     this.opponent = opponent ? accountNamed('opponent') : undefined;
-    this.matchmaker = matchmaker ? accountNamed('matchmaker') : undefined;
+    this.matchmaker = matchmaker || club ? accountNamed('matchmaker') : undefined;
     this.firstScript = !opponent || opponent === true ? {} : parseScript(opponent);
     this.script = this.firstScript;
   }
@@ -35,7 +36,7 @@ export class Company implements Cast {
 
   nameOf(key: string): string | undefined {
     if (key === this.opponent?.pubkey) return 'the opponent';
-    return key === this.matchmaker?.pubkey ? 'the matchmaker' : undefined;
+    return key === this.matchmaker?.pubkey ? (this.clubRules ? 'the club' : 'the matchmaker') : undefined;
   }
 
   async join(stores: Stores, context: TapContext): Promise<SeatedCompany | undefined> {

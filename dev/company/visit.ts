@@ -3,6 +3,15 @@
 import { createClientOn } from '../../client/game/client.js';
 import { nodePlatform } from '../../client/game/node-platform.js';
 import type { Platform } from '../../client/game/platform.js';
+import type { RelayConnection } from '../../client/network/connection/connection.js';
+import { ELO_DEFAULTS, serveAt } from '../../games/club/club.js';
+import type { Desk } from '../../games/club/desk.js';
+import { Matchmaker } from '../../games/club/matchmaker.js';
+import { verifiedModule } from '../../games/replay/module.js';
+import { gamesIn, readerOf } from '../../games/stored-games.js';
+import { pairsOf } from '../../shared/logger.js';
+import type { Description } from '../../shared/module/abi.js';
+import { tagValue } from '../../shared/nostr/event.js';
 import { wasmCurve } from '../../relay/signatures/verifier.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import type { Stores } from '../../storage/stores.js';
@@ -10,8 +19,7 @@ import { signerOf } from '../accounts.js';
 import type { TapContext } from '../faults/socket-tap.js';
 import { storedModule } from '../stored-games.js';
 import type { Cast } from './cast.js';
-import { Matchmaker } from './matchmaker.js';
-import { Opponent } from './opponent.js';
+import { type Complain, Opponent } from './opponent.js';
 
 /** The company at work on one backend. */
 export interface SeatedCompany {
@@ -39,6 +47,32 @@ function platformOn(stores: Stores): Platform {
   };
 }
 
+/** Resolves once the connection is closed. All that it knows is in the store, so it follows a revert. */
+async function seatClub(
+  seat: Pick<Desk, 'connection' | 'signer' | 'pubkey'>,
+  rules: readonly string[],
+  stores: Stores,
+  complain: Complain,
+): Promise<void> {
+  const { location, storeFor, module } = await gamesIn(stores);
+  const loading = rules.map(async (id) => {
+    const event = await readerOf(stores).find(id);
+    const verified = await verifiedModule({ id, relays: [] }, {}, { event, module });
+    return [id, { ...verified, game: tagValue(verified.event, 'game') as string }] as const;
+  });
+  await serveAt({
+    ...seat,
+    ...ELO_DEFAULTS,
+    modules: new Map(await Promise.all(loading)),
+    place: { location, storeFor },
+    reader: () => seat.connection.link.whenTrusted(),
+    // They were checked on the way in.
+    checkSignature: () => true,
+    // What it publishes is in the log already.
+    logger: (_level, message, fields) => fields?.cause && complain(`the club: ${message}`, pairsOf(fields, String).join(' ')),
+  });
+}
+
 export async function startVisit(
   cast: Cast,
   relay: string,
@@ -58,19 +92,22 @@ export async function startVisit(
   });
   const opponent = signer && new Opponent(client, signer, cast, complain);
   const note = (summary: string): void => void (isClosed || log.note(summary));
-  const matchmaker = cast.matchmaker && new Matchmaker(client, cast.matchmaker, opponent, { note, complain });
-  const ticker = setInterval(() => {
-    opponent?.tick();
-    matchmaker?.tick();
-  }, TICK_MS);
+  const connection = client.connection as RelayConnection;
+  const seat = cast.matchmaker && { connection, signer: signerOf(cast.matchmaker), pubkey: cast.matchmaker.pubkey };
+  const describe = async (id: string): Promise<Description> => (await client.loadRules(id)).description;
+  if (seat) new Matchmaker({ ...seat, describe, standIn: opponent, note, complain });
+  const club =
+    seat && cast.clubRules && seatClub(seat, cast.clubRules, stores, complain).catch((error) => complain('the club has stopped', error));
+  const ticker = setInterval(() => opponent?.tick(), TICK_MS);
   return {
     get isOnline(): boolean {
       return client.connection.isOnline;
     },
-    close: () => {
+    close: async () => {
       isClosed = true;
       clearInterval(ticker);
-      return client.close();
+      await client.close();
+      await club;
     },
   };
 }

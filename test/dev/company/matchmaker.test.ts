@@ -98,6 +98,10 @@ describe('the matchmaker', () => {
         tags: [
           ['p', pubkey],
           ['game', dev.example.game],
+          ['e', dev.example.session, '', 'duel'],
+          ['score', '1'],
+          ['k_factor', '32'],
+          ['elo_pre', '1500'],
           ['elo_post', elo],
         ],
       });

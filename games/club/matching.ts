@@ -1,12 +1,14 @@
 // Whether two Open Challenges can be paired, by the rules of Sashité's matchmaker (nostchmaker 0.9).
 
 import { hash } from 'node:crypto';
-import { type NostrEvent, tagsNamed, tagValue } from '../../shared/nostr/event.js';
+import { RATING_KIND, readRating } from '../../shared/club/rating.js';
+import { type NostrEvent, newestFirst, tagsNamed } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import type { OpenChallenge } from '../../shared/session/founding.js';
-import { type BySeat, timingKeyOf } from '../../shared/session/tags.js';
+import { tryReading } from '../../shared/session/sifter.js';
+import { type BySeat, NonConforming, timingKeyOf } from '../../shared/session/tags.js';
 
-/** The matches, oldest first. */
+/** The matches up to the time of the Pairing, oldest first. */
 export type Query = (filter: WireFilter) => Promise<NostrEvent[]>;
 
 export interface Seating {
@@ -15,7 +17,8 @@ export interface Seating {
 }
 
 const CONTACTS_KIND = 3;
-const ELO_KIND = 3426;
+/** A player's latest ratings are searched for one of the pool: first a few, then so many. */
+const RATINGS_SEARCHED: readonly number[] = [10, 500];
 
 function differingTerm(one: OpenChallenge, other: OpenChallenge): string | undefined {
   if (one.terms.rules !== other.terms.rules) return 'Rule Systems';
@@ -38,20 +41,17 @@ async function eloOf(
   { player, terms }: OpenChallenge,
   variant?: string,
 ): Promise<number | undefined> {
-  const isInPool = (event: NostrEvent): boolean => {
-    const variants = tagsNamed(event, 'variant').map(([, name]) => name);
-    const isOfVariant =
-      variant === undefined || (variants.length > 0 && variants.every((name) => name === variant));
-    return (
-      isOfVariant &&
-      tagValue(event, 'game') === terms.game &&
-      /^\d+(\.\d+)?$/.test(tagValue(event, 'elo_post') ?? '')
-    );
-  };
-  const latest = (await query({ kinds: [ELO_KIND], authors: [authority], '#p': [player] })).findLast(
-    isInPool,
-  );
-  return latest && Number(tagValue(latest, 'elo_post'));
+  for (const limit of RATINGS_SEARCHED) {
+    const events = await query({ kinds: [RATING_KIND], authors: [authority], '#p': [player], limit });
+    for (const event of events.toSorted(newestFirst)) {
+      const rating = tryReading(event, readRating);
+      if (rating instanceof NonConforming || rating.game !== terms.game) continue;
+      const { variants, after } = rating;
+      if (!variant || (variants.length > 0 && variants.every((name) => name === variant))) return after;
+    }
+    if (events.length < limit) break;
+  }
+  return undefined;
 }
 
 /** Why `other` does not meet the filter of `owner`, if so. What is not known does not meet it. */
@@ -63,11 +63,11 @@ async function checkFilter(
   const { filter } = owner;
   if (filter.mode === 'everyone') return undefined;
   if (filter.mode === 'following') {
-    const contacts = (await query({ kinds: [CONTACTS_KIND], authors: [owner.player] })).at(-1);
+    const contacts = (await query({ kinds: [CONTACTS_KIND], authors: [owner.player], limit: 1 })).at(-1);
     const follows = contacts && tagsNamed(contacts, 'p').some(([, key]) => key === other.player);
     return follows ? undefined : 'one takes only those whom it follows, and its kind 3 lacks the other';
   }
-  if (filter.kind !== ELO_KIND) return `dev cannot read ratings of kind ${filter.kind}, only ${ELO_KIND}`;
+  if (filter.kind !== RATING_KIND) return `ratings of kind ${filter.kind} cannot be read, only ${RATING_KIND}`;
   const variant = filter.isPerVariant ? (fixedVariant(owner, other) ?? undefined) : undefined;
   if (filter.isPerVariant && (variant === undefined || variant !== fixedVariant(other, owner))) {
     return 'a rating filter per variant needs both players fixed to the same variant';
