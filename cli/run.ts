@@ -32,6 +32,9 @@ const GROUPS: Readonly<Record<string, Record<string, Entry>>> = {
     export: ['write the stored events as JSON lines', () => import('./commands/export.js')],
     import: ['read events from JSON lines', () => import('./commands/import.js')],
   },
+  'Run a club:': {
+    club: ['pair players, rate games and validate puzzles', () => import('./commands/club.js')],
+  },
   'Keep a mirror:': {
     mirror: ['copy Rule Systems and their modules from other relays', () => import('./commands/mirror.js')],
   },

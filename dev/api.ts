@@ -30,6 +30,8 @@ export interface DevOptions extends SeedOptions {
   opponent?: boolean | OpponentScript;
   /** Adds a matchmaker who pairs the Open Challenges that name it. */
   matchmaker?: boolean;
+  /** Adds the matchmaker, and under its key a rating authority and a puzzle validator for the seeded Rule Systems. */
+  club?: boolean;
   /** Further kinds to keep as timed and permanent. */
   sessionKinds?: readonly number[];
   /** As for `serve`, but `rateLimit` is 0 by default. */

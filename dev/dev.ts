@@ -67,6 +67,8 @@ async function assemble(options: DevOptions, scratch: string, closers: Closers):
   const timingKey = publicKeyOf(serverKey, wasmCurve());
   const seed = await prepareSeed(options, accounts, { timingRelay: relayUrl, timingKey });
 
+  // One key rates one Rule System for each name, here the last.
+  if (options.club) company.clubRules = [...new Map(seed.rules.map((one) => [one.game, one.id])).values()];
   const [{ id, game, digest }, ...others] = seed.rules;
   const dev: Dev = {
     relayUrl,

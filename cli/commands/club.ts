@@ -5,10 +5,16 @@ import { npubEncode } from 'nostr-tools/nip19';
 import { withSigner } from '../../client/signing/credentials.js';
 import { readPools } from '../../games/club/chains.js';
 import { checkGames, type Finding } from '../../games/club/check.js';
-import { type CourtOptions, ELO_DEFAULTS, loadModules, openCourtroom, startClub } from '../../games/club/club.js';
+import {
+  type CourtOptions,
+  ELO_DEFAULTS,
+  loadModules,
+  openCourtroom,
+  startClub,
+} from '../../games/club/club.js';
 import { askTimingRelay } from '../../games/replay/trust.js';
-import { RATING_KIND } from '../../shared/club/rating.js';
 import { Closers } from '../../shared/closers.js';
+import { RATING_KIND } from '../../shared/club/rating.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
 import { type EventReference, parseEventReference } from '../../shared/nostr/identifiers.js';
 import { Kind } from '../../shared/nostr/kinds.js';
@@ -53,7 +59,10 @@ function courtOf({ relay, allowPrivate, timeout }: ClubFlags): CourtOptions {
 }
 
 async function withKey<T>(io: Io, key: string, work: (signer: Signatory) => Promise<T>): Promise<T> {
-  const credentials = await credentialsOf(io, parseSetting('--key', () => secretKeyFlag(key)));
+  const credentials = await credentialsOf(
+    io,
+    parseSetting('--key', () => secretKeyFlag(key)),
+  );
   return withSigner(credentials, (signer) => work(signer as Signatory), SIGNED_KINDS);
 }
 
@@ -73,22 +82,42 @@ async function check(io: Io, flags: ClubFlags, closers: Closers): Promise<number
   const pools = await readPools(await room.reader(), { ...flags, pubkey }, room.checkSignature);
   const rules = [...(flags.rules ?? []), ...[...pools.keys()].map((id) => ({ id, relays: [] }))];
   if (rules.length === 0)
-    throw new Failure('unavailable', `${printable(room.place.location)} holds no rating by ${npubEncode(pubkey)}`);
+    throw new Failure(
+      'unavailable',
+      `${printable(room.place.location)} holds no rating by ${npubEncode(pubkey)}`,
+    );
   const counts = { verified: 0, unconfirmed: 0, recent: 0, wrong: 0, missing: 0, unchecked: 0 };
   const modules = await loadModules(rules, court);
   await checkGames({ ...room, modules }, { pubkey, pools, now }, (found) => {
     const { id, finding, games, reason } = found;
     counts[finding] += games;
-    if (reason) print(io.stdout, flags.json ? JSON.stringify(found) : `${finding} ${id}: ${printable(reason, 1000)}`);
+    if (reason)
+      print(io.stdout, flags.json ? JSON.stringify(found) : `${finding} ${id}: ${printable(reason, 1000)}`);
   });
-  const served = [...modules].map(([id, { game }]) => ({ id, game, players: pools.get(id)?.heads.size ?? 0 }));
+  const served = [...modules].map(([id, { game }]) => ({
+    id,
+    game,
+    players: pools.get(id)?.heads.size ?? 0,
+  }));
   const table = [
     `The chains and the arithmetic of ${npubEncode(pubkey)} hold.`,
-    ...rows(served.map(({ id, game, players }) => [`${game} `, `${id}, ${counted(players, 'player')}`]), 14),
+    ...rows(
+      served.map(({ id, game, players }) => [`${game} `, `${id}, ${counted(players, 'player')}`]),
+      14,
+    ),
     'Games:',
-    ...rows(Object.entries(counts).map(([name, count]) => [name, count > 0 && `${counted(count)} ${MEANINGS[name as Finding]}`]), 14),
+    ...rows(
+      Object.entries(counts).map(([name, count]) => [
+        name,
+        count > 0 && `${counted(count)} ${MEANINGS[name as Finding]}`,
+      ]),
+      14,
+    ),
   ];
-  print(io.stdout, flags.json ? JSON.stringify({ club: pubkey, ruleSystems: served, ...counts }) : table.join('\n'));
+  print(
+    io.stdout,
+    flags.json ? JSON.stringify({ club: pubkey, ruleSystems: served, ...counts }) : table.join('\n'),
+  );
   if (counts.wrong + counts.missing > 0) return EXIT_CODES.failed;
   return counts.unchecked > 0 ? EXIT_CODES.unavailable : 0;
 }
@@ -127,12 +156,26 @@ export function define(command: Command): void {
       'Pair players, rate their games and validate puzzles, beside any relay. With --check, verify the ratings of a ' +
         'club: it exits 1 if one is wrong or missing, and 3 if some could not be checked.',
     )
-    .requiredOption('--relay <url>', 'the relay that times the games, by the address that players use', serverUrlFlag)
+    .requiredOption(
+      '--relay <url>',
+      'the relay that times the games, by the address that players use',
+      serverUrlFlag,
+    )
     .option('--key <key>', `the club's secret key: ${SECRET_KEY_HELP}`)
     .option('--rules <id>', 'a Rule System to serve; repeatable', listOf(parseEventReference))
     .option('--state <dir>', 'where the modules and the latest ratings are kept', 'club-state')
-    .option('--initial-rating <n>', "a new player's rating", wholeNumber(1, 10_000), ELO_DEFAULTS.initialRating)
-    .option('--k-factor <n>', 'the most that one game moves a rating', wholeNumber(1, 1000), ELO_DEFAULTS.kFactor)
+    .option(
+      '--initial-rating <n>',
+      "a new player's rating",
+      wholeNumber(1, 10_000),
+      ELO_DEFAULTS.initialRating,
+    )
+    .option(
+      '--k-factor <n>',
+      'the most that one game moves a rating',
+      wholeNumber(1, 1000),
+      ELO_DEFAULTS.kFactor,
+    )
     .option('--check', 'verify every rating, and that no game is missing; then exit')
     .option('--club <key>', "with --check, the club's public key", publicKeyFlag)
     .option('--allow-private', "follow a Rule System's URLs to private addresses too")

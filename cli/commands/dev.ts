@@ -16,7 +16,7 @@ import { type Io, print } from '../io.js';
 import { devBanner, logLines } from '../output/dev-terminal.js';
 
 interface DevFlags
-  extends Pick<DevOptions, 'port' | 'host' | 'tls' | 'data' | 'sessionKinds' | 'matchmaker'>,
+  extends Pick<DevOptions, 'port' | 'host' | 'tls' | 'data' | 'sessionKinds' | 'matchmaker' | 'club'>,
     ServeMirrorFlags,
     Partial<Limits> {
   module?: string[];
@@ -94,6 +94,7 @@ export function define(command: Command): void {
     .option('--opponent', 'add a player who accepts any challenge, plays legal moves and concludes')
     .option('--opponent-seed <n>', "what picks the opponent's moves (default: 0)", wholeNumber())
     .option('--matchmaker', 'add a matchmaker who pairs the Open Challenges that name it')
+    .option('--club', 'add the matchmaker, and under its key ratings and puzzles')
     .option('--cache <dir>', "write the seeded Rule Systems here, as Sashité's clients cache them")
     .option('--data <dir>', 'keep events and blobs here between runs')
     .option('--log <what>', 'all, problems or none', oneOf('all', 'problems', 'none'), 'all')

@@ -9,11 +9,11 @@ import type { Desk } from '../../games/club/desk.js';
 import { Matchmaker } from '../../games/club/matchmaker.js';
 import { verifiedModule } from '../../games/replay/module.js';
 import { gamesIn, readerOf } from '../../games/stored-games.js';
+import { wasmCurve } from '../../relay/signatures/verifier.js';
+import { Failure, messageOf } from '../../shared/failure.js';
 import { pairsOf } from '../../shared/logger.js';
 import type { Description } from '../../shared/module/abi.js';
 import { tagValue } from '../../shared/nostr/event.js';
-import { wasmCurve } from '../../relay/signatures/verifier.js';
-import { Failure, messageOf } from '../../shared/failure.js';
 import type { Stores } from '../../storage/stores.js';
 import { signerOf } from '../accounts.js';
 import type { TapContext } from '../faults/socket-tap.js';
@@ -54,7 +54,7 @@ async function seatClub(
   stores: Stores,
   complain: Complain,
 ): Promise<void> {
-  const { location, storeFor, module } = await gamesIn(stores);
+  const { location, module } = await gamesIn(stores);
   const loading = rules.map(async (id) => {
     const event = await readerOf(stores).find(id);
     const verified = await verifiedModule({ id, relays: [] }, {}, { event, module });
@@ -64,12 +64,14 @@ async function seatClub(
     ...seat,
     ...ELO_DEFAULTS,
     modules: new Map(await Promise.all(loading)),
-    place: { location, storeFor },
+    // Anew for each game, since the relay may be reached under a further name at any time.
+    place: { location, storeFor: async (game) => (await gamesIn(stores)).storeFor?.(game) },
     reader: () => seat.connection.link.whenTrusted(),
     // They were checked on the way in.
     checkSignature: () => true,
     // What it publishes is in the log already.
-    logger: (_level, message, fields) => fields?.cause && complain(`the club: ${message}`, pairsOf(fields, String).join(' ')),
+    logger: (_level, message, fields) =>
+      fields?.cause && complain(`the club: ${message}`, pairsOf(fields, String).join(' ')),
   });
 }
 
@@ -93,11 +95,19 @@ export async function startVisit(
   const opponent = signer && new Opponent(client, signer, cast, complain);
   const note = (summary: string): void => void (isClosed || log.note(summary));
   const connection = client.connection as RelayConnection;
-  const seat = cast.matchmaker && { connection, signer: signerOf(cast.matchmaker), pubkey: cast.matchmaker.pubkey };
+  const seat = cast.matchmaker && {
+    connection,
+    signer: signerOf(cast.matchmaker),
+    pubkey: cast.matchmaker.pubkey,
+  };
   const describe = async (id: string): Promise<Description> => (await client.loadRules(id)).description;
   if (seat) new Matchmaker({ ...seat, describe, standIn: opponent, note, complain });
   const club =
-    seat && cast.clubRules && seatClub(seat, cast.clubRules, stores, complain).catch((error) => complain('the club has stopped', error));
+    seat &&
+    cast.clubRules &&
+    seatClub(seat, cast.clubRules, stores, complain).catch((error) =>
+      complain('the club has stopped', error),
+    );
   const ticker = setInterval(() => opponent?.tick(), TICK_MS);
   return {
     get isOnline(): boolean {

@@ -147,12 +147,17 @@ export async function readPools(
       fault = error;
     }
   };
-  const { gaps } = await queryPages(relay, { kinds: [RATING_KIND], authors: [authority.pubkey] }, async (page) => {
-    held = held.concat(await ratingsAmong(page, authority.pubkey, check));
-    // The next page may have more of the oldest second.
-    takeAfter(held.reduce((oldest, event) => Math.min(oldest, event.created_at), Infinity));
-  });
-  if (gaps[0]) throw new Failure('unavailable', `${printable(relay.url.relay)} may hold more ratings: ${gaps[0]}`);
+  const { gaps } = await queryPages(
+    relay,
+    { kinds: [RATING_KIND], authors: [authority.pubkey] },
+    async (page) => {
+      held = held.concat(await ratingsAmong(page, authority.pubkey, check));
+      // The next page may have more of the oldest second.
+      takeAfter(held.reduce((oldest, event) => Math.min(oldest, event.created_at), Infinity));
+    },
+  );
+  if (gaps[0])
+    throw new Failure('unavailable', `${printable(relay.url.relay)} may hold more ratings: ${gaps[0]}`);
   takeAfter(-1);
   if (fault) throw fault;
   for (const pool of pools.values()) closePool(pool, authority);

@@ -25,11 +25,14 @@ function differenceOf(rating: SignedRating, game: RatedGame): string | undefined
   const seat = seatOf(game.players, rating.player);
   if (!seat || rating.opponent === rating.player || !seatOf(game.players, rating.opponent)) return 'players';
   if (rating.score !== game.scores[seat]) return 'score';
-  return (['conclusion', 'rules', 'game', 'variants'] as const).find((key) => `${rating[key]}` !== `${game[key]}`);
+  return (['conclusion', 'rules', 'game', 'variants'] as const).find(
+    (key) => `${rating[key]}` !== `${game[key]}`,
+  );
 }
 
 function findingOn(ruling: Ruling, ratings: readonly SignedRating[], now: number): [Finding, string?] {
-  if (new Set(ratings.map(({ rules, number }) => `${rules} ${number}`)).size > 1) return ['wrong', 'it is rated twice'];
+  if (new Set(ratings.map(({ rules, number }) => `${rules} ${number}`)).size > 1)
+    return ['wrong', 'it is rated twice'];
   if (ruling.status === 'unread') return ['unchecked', ruling.reason];
   if (ruling.status !== 'confirmed') {
     if (ratings.length === 0) return ['unconfirmed'];
@@ -75,7 +78,12 @@ export async function checkGames(
       for (const { rules } of read) unmet.set(rules, (unmet.get(rules) ?? 0) - 1);
       const [finding, reason] = findingOn(ruling, ratings, now);
       // The chain and the arithmetic of a later rating have not been checked.
-      onFinding({ id, games: 1, finding: finding === 'verified' && read.length === 0 ? 'recent' : finding, reason });
+      onFinding({
+        id,
+        games: 1,
+        finding: finding === 'verified' && read.length === 0 ? 'recent' : finding,
+        reason,
+      });
     }
   };
   try {

@@ -93,7 +93,10 @@ async function assemble(options: ClubOptions, closers: Closers): Promise<Club> {
   const { relay, signer, clock, logger } = options;
   let ended = Promise.resolve();
   closers.add(() => ended.catch(() => {}));
-  const connection = await RelayConnection.open({ relay, signer, clock }, { ...nodePlatform(), curve: wasmCurve() });
+  const connection = await RelayConnection.open(
+    { relay, signer, clock },
+    { ...nodePlatform(), curve: wasmCurve() },
+  );
   const room = openCourtroom(options, closers);
   closers.add(() => connection.close());
   const modules = await loadModules(options.rules, options);
@@ -104,11 +107,14 @@ async function assemble(options: ClubOptions, closers: Closers): Promise<Club> {
   const desk: Desk = { ...options, ...room, connection, modules };
   new Matchmaker({
     ...desk,
-    describe: async (id) => descriptions.get(id) ?? Promise.reject(new Failure('failed', `${id} is not served`)),
+    describe: async (id) =>
+      descriptions.get(id) ?? Promise.reject(new Failure('failed', `${id} is not served`)),
     onPaired: ({ id }) => logger('info', 'paired', { pairing: id }),
     complain: (summary, cause) => logger('warn', summary, { cause: messageOf(cause) }),
   });
-  connection.watchOnline((isOnline) => logger(isOnline ? 'info' : 'warn', `the relay is ${isOnline ? 'back' : 'away'}`));
+  connection.watchOnline((isOnline) =>
+    logger(isOnline ? 'info' : 'warn', `the relay is ${isOnline ? 'back' : 'away'}`),
+  );
   ended = serveAt(desk);
   return { ended, close: closers.close };
 }

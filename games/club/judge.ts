@@ -23,7 +23,8 @@ import { sourceOn } from '../replay/sources.js';
 import { trustFrom } from '../replay/trust.js';
 import type { Courtroom } from './desk.js';
 
-export interface RatedGame extends Pick<ClubRating, 'session' | 'rules' | 'game' | 'variants' | 'conclusion'> {
+export interface RatedGame
+  extends Pick<ClubRating, 'session' | 'rules' | 'game' | 'variants' | 'conclusion'> {
   players: BySeat<string>;
   scores: BySeat<number>;
 }
@@ -38,7 +39,8 @@ export const RULINGS_AT_ONCE = 16;
 const IDS_PER_QUERY = 125;
 
 function rulingOn(error: unknown): Ruling {
-  if (error instanceof NoGame || error instanceof Superseded) return { status: 'no-result', reason: error.message };
+  if (error instanceof NoGame || error instanceof Superseded)
+    return { status: 'no-result', reason: error.message };
   return { status: error instanceof Unverified ? 'unverified' : 'unread', reason: messageOf(error) };
 }
 
@@ -83,7 +85,10 @@ export class Judge {
     const { room } = this;
     const [source, check] = checkingAhead(this.source, room.checkSignature);
     // Anew each time, since the relay's key and clock may have changed, or it may have been away.
-    const trustFor = trustFrom({ relays: room.place.relay ? [room.place.relay] : [], timeoutMs: room.timeoutMs });
+    const trustFor = trustFrom({
+      relays: room.place.relay ? [room.place.relay] : [],
+      timeoutMs: room.timeoutMs,
+    });
     const rulesOf = (session: NostrEvent): string => marked(session, 'e', 'rules')[0] ?? '';
     // Games under the same rules follow each other, so that a module is seldom loaded twice.
     const own = sessions
@@ -97,7 +102,9 @@ export class Judge {
       const { rules, game, players, variants } = gathered.events.session;
       const module = room.modules.get(rules);
       if (!module) return { status: 'no-result', reason: 'it is of another Rule System' };
-      const replaying = this.runners.run(module, (host) => replaySession(host, gathered.events, unixSeconds()));
+      const replaying = this.runners.run(module, (host) =>
+        replaySession(host, gathered.events, unixSeconds()),
+      );
       const { result } = await judged(replaying, gathered, module);
       const closing = result.conclusions.find(({ canonical }) => canonical);
       if (!result.source.isTimingRelay && !gathered.trust.store?.isTimer)
@@ -108,11 +115,16 @@ export class Judge {
       const { first, second } = result.verdict.result;
       const terms = { session: id, rules, game, players, variants: [variants.first, variants.second] };
       const scores = { first: first / 100, second: second / 100 };
-      return { status: 'confirmed', game: { ...terms, scores, conclusion: closing.id }, concludedAt: closing.at };
+      return {
+        status: 'confirmed',
+        game: { ...terms, scores, conclusion: closing.id },
+        concludedAt: closing.at,
+      };
     };
     const rulings = new Map<string, Ruling>();
     await forEachAtOnce(own, RULINGS_AT_ONCE, async (session) => {
-      if (!(await checkAuthenticity(session, check))) rulings.set(session.id, await ruleOn(session.id).catch(rulingOn));
+      if (!(await checkAuthenticity(session, check)))
+        rulings.set(session.id, await ruleOn(session.id).catch(rulingOn));
     });
     return rulings;
   }

@@ -14,7 +14,14 @@ import { type NostrEvent, parseEvent, tagValue } from '../../shared/nostr/event.
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { printable } from '../../shared/printable.js';
 import { unless } from '../../shared/system-errors.js';
-import { OtherSettings, type Pool, ratingsAmong, readPools, type SignedRating, signedRating } from './chains.js';
+import {
+  OtherSettings,
+  type Pool,
+  ratingsAmong,
+  readPools,
+  type SignedRating,
+  signedRating,
+} from './chains.js';
 import type { Desk } from './desk.js';
 import type { RatedGame } from './judge.js';
 
@@ -52,7 +59,8 @@ export class Ledger {
     await this.readSigned();
     let book = await this.readBook();
     if (await this.sendAgain(book)) book = await this.readBook();
-    for (const { last } of book.pools.values()) if (last.length === 1) await this.finish(book, last[0] as SignedRating);
+    for (const { last } of book.pools.values())
+      if (last.length === 1) await this.finish(book, last[0] as SignedRating);
     this.book = book;
   }
 
@@ -129,14 +137,19 @@ export class Ledger {
     const events = parsed.filter((event): event is NostrEvent => !(event instanceof Refusal));
     this.signed = await ratingsAmong(events, desk.pubkey, desk.checkSignature);
     if (!Array.isArray(list) || this.signed.length < list.length)
-      throw new Failure('usage', `${printable(file)} is damaged; remove it to go on from what the relay holds`);
+      throw new Failure(
+        'usage',
+        `${printable(file)} is damaged; remove it to go on from what the relay holds`,
+      );
   }
 
   private async readBook(): Promise<Book> {
     const { desk } = this;
     const seen = { sessions: new Set<string>(), newest: { at: 0, ids: new Set<string>() } };
-    const pools = await readPools(await desk.reader(), desk, desk.checkSignature, (rating) => note(seen, rating)).catch(
-      (error: unknown) => Promise.reject(error instanceof OtherSettings ? new Failure('usage', error.message) : error),
+    const pools = await readPools(await desk.reader(), desk, desk.checkSignature, (rating) =>
+      note(seen, rating),
+    ).catch((error: unknown) =>
+      Promise.reject(error instanceof OtherSettings ? new Failure('usage', error.message) : error),
     );
     for (const [id, { game }] of desk.modules) {
       const [rated] = [...pools].find(([other, pool]) => other !== id && pool.game === game) ?? [];
@@ -153,15 +166,23 @@ export class Ledger {
       const last = pools.get(rules)?.last ?? [];
       const whole = (last[0]?.number ?? 0) - (last.length % 2);
       if (number <= whole + 1)
-        return number > whole && !(last.length === 1 && (last[0]?.player === player || last[0]?.session !== session));
+        return (
+          number > whole &&
+          !(last.length === 1 && (last[0]?.player === player || last[0]?.session !== session))
+        );
       const remedy = `bring them back, or remove ${printable(this.file ?? 'the club')} to rate those games anew`;
-      throw new Failure('failed', `${number} games of ${rules} were rated, and the relay holds ${whole}; ${remedy}`);
+      throw new Failure(
+        'failed',
+        `${number} games of ${rules} were rated, and the relay holds ${whole}; ${remedy}`,
+      );
     });
     for (const event of lacking) {
       const sending = { notBefore: event.created_at, notAfter: event.created_at };
       await connection.publish(event, signer, sending).catch(async (error: unknown) => {
         if (!(error instanceof Refused && causeOf(error.reason) === 'clock')) throw error;
-        logger('warn', 'the relay lacks a rating and refuses its stamp, so it is made anew', { id: event.id });
+        logger('warn', 'the relay lacks a rating and refuses its stamp, so it is made anew', {
+          id: event.id,
+        });
         await this.saveSigned(this.signed.filter((other) => other !== event));
       });
     }

@@ -67,7 +67,8 @@ async function checkFilter(
     const follows = contacts && tagsNamed(contacts, 'p').some(([, key]) => key === other.player);
     return follows ? undefined : 'one takes only those whom it follows, and its kind 3 lacks the other';
   }
-  if (filter.kind !== RATING_KIND) return `ratings of kind ${filter.kind} cannot be read, only ${RATING_KIND}`;
+  if (filter.kind !== RATING_KIND)
+    return `ratings of kind ${filter.kind} cannot be read, only ${RATING_KIND}`;
   const variant = filter.isPerVariant ? (fixedVariant(owner, other) ?? undefined) : undefined;
   if (filter.isPerVariant && (variant === undefined || variant !== fixedVariant(other, owner))) {
     return 'a rating filter per variant needs both players fixed to the same variant';

@@ -108,7 +108,10 @@ export class Matchmaker {
     const counts = new Map<string, number>();
     for (const { player } of challenges) counts.set(player, (counts.get(player) ?? 0) + 1);
     const most = Math.max(...counts.values());
-    this.leave(challenges.find(({ player }) => counts.get(player) === most)?.id ?? '', 'gives way in a full pool');
+    this.leave(
+      challenges.find(({ player }) => counts.get(player) === most)?.id ?? '',
+      'gives way in a full pool',
+    );
   }
 
   private leave(id: string, why: string): void {
@@ -129,7 +132,11 @@ export class Matchmaker {
     const query: Query = (filter) => {
       const key = JSON.stringify(filter);
       // What cannot be read meets no filter, and holds up no other entry.
-      if (!answers.has(key)) answers.set(key, connection.query({ ...filter, until }).catch(() => []));
+      if (!answers.has(key))
+        answers.set(
+          key,
+          connection.query({ ...filter, until }).catch(() => []),
+        );
       return answers.get(key) as Promise<NostrEvent[]>;
     };
     this.rounds++;
@@ -151,14 +158,16 @@ export class Matchmaker {
     }
     const found = await this.matchWithStandIn(entry, query);
     if (found) return this.pair(found);
-    if (entry.said !== reason) this.desk.note?.(`Open Challenge ${challenge.id.slice(0, 8)} waits: ${reason}`);
+    if (entry.said !== reason)
+      this.desk.note?.(`Open Challenge ${challenge.id.slice(0, 8)} waits: ${reason}`);
     entry.said = reason;
   }
 
   private async matchWithStandIn({ challenge, pairings }: Entry, query: Query): Promise<Seating | undefined> {
     const { standIn, connection } = this.desk;
     const { timing } = challenge.terms;
-    const isAlone = this.arrivals.length === 0 && connection.now() + 1 >= challenge.event.created_at + ALONE_SECONDS;
+    const isAlone =
+      this.arrivals.length === 0 && connection.now() + 1 >= challenge.event.created_at + ALONE_SECONDS;
     if (!standIn || !isAlone || !('relay' in timing)) return undefined;
     const mirror: OpenChallenge = {
       ...challenge,
@@ -171,7 +180,10 @@ export class Matchmaker {
     const found = await match(challenge, entered, pairings, query);
     if (typeof found !== 'string') return found;
     this.pool.delete(challenge.id);
-    throw new Failure('failed', `the opponent cannot repeat the terms of ${challenge.id.slice(0, 8)}: ${found}`);
+    throw new Failure(
+      'failed',
+      `the opponent cannot repeat the terms of ${challenge.id.slice(0, 8)}: ${found}`,
+    );
   }
 
   private async pair({ entries, variants }: Seating): Promise<void> {
@@ -183,7 +195,11 @@ export class Matchmaker {
     const pairing = await connection.publish(
       (createdAt) => {
         demand(createdAt <= Math.min(first.deadline, second.deadline), 'an entry lapsed as it was paired');
-        return draftPairing(challenges, { variants, createdAt, foundUntil: createdAt + FOUND_WITHIN_SECONDS });
+        return draftPairing(challenges, {
+          variants,
+          createdAt,
+          foundUntil: createdAt + FOUND_WITHIN_SECONDS,
+        });
       },
       signer,
       // Ratings and puzzles leave a part of the rate that only this may spend.

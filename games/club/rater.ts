@@ -62,7 +62,8 @@ export class Rater {
         onSync: () => {
           this.sweepAtMs = 0;
         },
-        onRefusal: ({ message }) => desk.logger('warn', 'the relay does not send conclusions', { cause: message }),
+        onRefusal: ({ message }) =>
+          desk.logger('warn', 'the relay does not send conclusions', { cause: message }),
       },
     );
     this.ended = this.work().finally(() => this.judge.close());
@@ -76,7 +77,12 @@ export class Rater {
   private expect(claimed: Claimed): void {
     const { terms } = this.desk.connection;
     const stamp = Math.min(claimed.created_at, terms.now() + terms.maxFutureSeconds);
-    const game = this.waiting.get(claimed.id) ?? { ...claimed, dueAt: Infinity, readings: 0, restsUntilMs: 0 };
+    const game = this.waiting.get(claimed.id) ?? {
+      ...claimed,
+      dueAt: Infinity,
+      readings: 0,
+      restsUntilMs: 0,
+    };
     const dueAt = Math.min(game.dueAt, stamp + terms.maxPastSeconds + RECEIPT_SECONDS);
     this.waiting.set(game.id, Object.assign(game, { dueAt, retries: 0 }));
     if (this.waiting.size > MAX_WAITING) this.waiting.delete(this.waiting.keys().next().value as string);
@@ -130,7 +136,11 @@ export class Rater {
     const { judge, ledger } = this;
     const sessions: NostrEvent[] = [];
     const ids = batch.map(({ id }) => id).filter((id) => !ledger.has(id));
-    await judge.eachMatch(ids, (some) => ({ ids: some, kinds: [Kind.gameSession] }), (one) => sessions.push(one));
+    await judge.eachMatch(
+      ids,
+      (some) => ({ ids: some, kinds: [Kind.gameSession] }),
+      (one) => sessions.push(one),
+    );
     const rulings = [...(await judge.rule(sessions))];
     const confirmed = rulings.flatMap(([id, ruling]) =>
       ruling.status === 'confirmed' ? { id, created_at: ruling.concludedAt, game: ruling.game } : [],
@@ -154,16 +164,26 @@ export class Rater {
       [this.sweep, this.sweepAtMs] = [undefined, Math.min(this.sweepAtMs, nowMs + pauseMs)];
     }
     if (!this.sweep && nowMs >= this.sweepAtMs)
-      [this.sweep, this.sweepAtMs, this.isSweepsTurn] = [{ games: [], from: 0, beganMs: nowMs }, Infinity, true];
+      [this.sweep, this.sweepAtMs, this.isSweepsTurn] = [
+        { games: [], from: 0, beganMs: nowMs },
+        Infinity,
+        true,
+      ];
     const { sweep, judge } = this;
     if (!sweep || sweep.games.length > 0) return;
     const found = new Earliest<Claimed>(MAX_WAITING);
     await judge.eachPage(async (sessions) => {
-      const firstClaims = new Map(sessions.flatMap(({ id }) => (this.ledger.has(id) ? [] : [[id, Infinity]])));
-      await judge.eachMatch([...firstClaims.keys()], (some) => ({ kinds: [Kind.conclusion], '#e': some }), (claim) => {
-        const id = parentOf(claim) ?? '';
-        if (claim.created_at < (firstClaims.get(id) ?? 0)) firstClaims.set(id, claim.created_at);
-      });
+      const firstClaims = new Map(
+        sessions.flatMap(({ id }) => (this.ledger.has(id) ? [] : [[id, Infinity]])),
+      );
+      await judge.eachMatch(
+        [...firstClaims.keys()],
+        (some) => ({ kinds: [Kind.conclusion], '#e': some }),
+        (claim) => {
+          const id = parentOf(claim) ?? '';
+          if (claim.created_at < (firstClaims.get(id) ?? 0)) firstClaims.set(id, claim.created_at);
+        },
+      );
       for (const [id, created_at] of firstClaims) if (created_at >= sweep.from) found.add({ id, created_at });
     });
     // A second with more games than fit is passed over, or the sweep would never end.
