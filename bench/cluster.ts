@@ -144,7 +144,6 @@ async function run(wanted: string[], flags: BenchFlags): Promise<void> {
     oursOnWasm: databases.loneNode,
     peer: async (storeSize) => ({ ...(await embedded(storeSize)), name: 'on LMDB' }),
     build: thisBuild(),
-    release: undefined,
     nginx: undefined,
     blobServer: undefined,
   };

@@ -15,7 +15,7 @@ import { launch, listening } from '../../test/support/program.js';
 import { memoryMib } from '../proc.js';
 import type { Build } from '../speed/relays.js';
 import type { Bench, Row, Series } from '../speed/rounds.js';
-import { cached, HISTORY_START, progress } from '../speed/work.js';
+import { cached, HISTORY_START, progress, type Work } from '../speed/work.js';
 
 const PLIES = 33;
 /** Different orders of moves. Every game has its own events, and nothing is remembered between games. */
@@ -96,8 +96,8 @@ async function replayAll(
   return { rate, peakMib };
 }
 
-/** On the module that SANKI_WASM names, or else on the example game. */
-export async function replayRows({ work, build }: Bench): Promise<Row[]> {
+/** All the games, and a quarter of them: of the module that SANKI_WASM names, or else of the example game. */
+export async function replayStores(work: Work): Promise<[string, string]> {
   const { SANKI_WASM } = process.env;
   const module = SANKI_WASM ? readFileSync(SANKI_WASM) : await readExampleModule();
   const { games } = work.scale;
@@ -105,15 +105,27 @@ export async function replayRows({ work, build }: Bench): Promise<Row[]> {
     cached(join(work.directory, `timed-games-${sha256(module).slice(0, 8)}-${count}`), async (data) =>
       closing(await openStores({ data }), (stores) => fill(stores, module, count)),
     );
-  const [data, small] = [await storeOf(games), await storeOf(games / 4)];
+  return [await storeOf(games), await storeOf(games / 4)];
+}
+
+/** REPLAY_BESIDE may name another built checkout, whose command then reads the same relay. */
+export async function replayRows({ work, build }: Bench): Promise<Row[]> {
+  const { SANKI_WASM, REPLAY_BESIDE } = process.env;
+  const { games } = work.scale;
+  const [data, small] = await replayStores(work);
+  const other = REPLAY_BESIDE
+    ? { name: 'the other build', start: [join(REPLAY_BESIDE, 'dist/cli/main.js')] }
+    : undefined;
   const server = launch(process.execPath, [...build.start, 'serve', '--port=0', `--data=${data}`]);
   const series = (name: string, ...values: number[]): Series => ({ name, values });
-  const ours = series(build.name);
+  const [ours, reference] = [series(build.name), other && series(other.name)];
   try {
     const { relayUrl } = await listening(server);
     for (let round = 1; round <= ROUNDS; round++) {
       progress(`replay: round ${round} of ${ROUNDS}`);
-      ours.values.push((await replayAll(build, games, [`--relay=${relayUrl}`])).rate);
+      const place = [`--relay=${relayUrl}`];
+      ours.values.push((await replayAll(build, games, place)).rate);
+      if (other) reference?.values.push((await replayAll(other, games, place)).rate);
     }
   } finally {
     await server.stop();
@@ -124,7 +136,7 @@ export async function replayRows({ work, build }: Bench): Promise<Row[]> {
   const quarter = await replayAll(cramped, games / 4, [`--data=${small}`]);
   const title = `${games.toLocaleString('en')} games of ${SANKI_WASM ? 'Sanki' : 'tic-tac-toe'} replayed`;
   return [
-    { work: `${title}, from a relay`, ours, unit: '/s' },
+    { work: `${title}, from a relay`, ours, reference, unit: '/s', target: reference && { atLeast: 1.5 } },
     { work: `${title}, from a store`, ours: series(build.name, fromStore.rate), unit: '/s' },
     {
       work: `${title}, peak memory with a small heap`,

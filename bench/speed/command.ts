@@ -44,7 +44,10 @@ export async function measureGroups<B extends Bench>(
     for (const [name, measure] of Object.entries(groups)) {
       if (wanted.length > 0 && !wanted.includes(name)) continue;
       progress(`measuring ${name}`);
+      const startMs = performance.now();
+      bench.work.beginGroup();
       rows.push(...(await measure(bench)));
+      progress(`${name} took ${Math.round((performance.now() - startMs) / 1000)} s`);
     }
   } finally {
     if (rows.length > 0) console.log(formatTable(rows));

@@ -9,13 +9,23 @@ import { FRESH_START, idOf } from './work.js';
 /** Unanswered events over all connections. */
 const WINDOW = 2000;
 
+/** A connection sends `step` events at a time, as long as at most `window` are then unanswered. */
+export interface Pace {
+  window: number;
+  step: number;
+}
+
 export function expecting(lines: readonly Buffer[]): Expected {
   return { count: lines.length, events: fingerprint(lines.map((line) => JSON.parse(line.toString()))) };
 }
 
 /** Sends the frames as fast as they are answered, and adds the answers to `answers`. */
-function pipeline(wire: Wire, frames: readonly Buffer[], window: number, answers: Buffer[]): Promise<void> {
-  const step = Math.ceil(window / 4);
+function pipeline(
+  wire: Wire,
+  frames: readonly Buffer[],
+  { window, step }: Pace,
+  answers: Buffer[],
+): Promise<void> {
   let sent = 0;
   let answered = 0;
   const refill = (): void => {
@@ -40,15 +50,14 @@ export function flood(
   lines: readonly Buffer[],
   connections: number,
   outcome: Outcome,
+  pace: Pace = { window: WINDOW / connections, step: Math.ceil(WINDOW / connections / 4) },
 ): Promise<number> {
   return withWires(url, connections, async (wires) => {
     const shares = wires.map((): Buffer[] => []);
     for (const [index, line] of lines.entries()) shares[index % connections]?.push(eventFrame(line));
     const answers: Buffer[] = [];
     const start = performance.now();
-    await Promise.all(
-      wires.map((wire, index) => pipeline(wire, shares[index] ?? [], WINDOW / connections, answers)),
-    );
+    await Promise.all(wires.map((wire, index) => pipeline(wire, shares[index] ?? [], pace, answers)));
     const seconds = (performance.now() - start) / 1000;
     checkOks(answers, lines.map(idOf), outcome);
     return lines.length / seconds;

@@ -8,7 +8,7 @@ const LABELS = 430;
 const TOP = 64;
 const LINE = 24;
 const TICKS: readonly number[] = [0.25, 1, 4, 16, 64];
-const PEERS: readonly unknown[] = ['strfry', 'nginx', 'minePow', 'the release'];
+const PEERS: readonly unknown[] = ['strfry', 'nginx', 'minePow'];
 const LOWEST = 0.125;
 const HIGHEST = 256;
 

@@ -1,4 +1,4 @@
-// Starts and fills each relay that is measured: this build, an earlier release, or a peer.
+// Starts and fills each relay that is measured: this build, or a peer.
 
 import { execFileSync } from 'node:child_process';
 import { closeSync, cpSync, mkdirSync, mkdtempSync, openSync, rmSync, writeFileSync } from 'node:fs';
@@ -10,12 +10,13 @@ import { flood, subscribe } from './load.js';
 import { freePort, launchUntil } from './processes.js';
 import { PLY_POW_BITS } from './traffic.js';
 import { withWires } from './wire.js';
-import { cached, linesOf, type Work } from './work.js';
+import { cached, linesOf, OURS, type Work } from './work.js';
 
 export interface RunningRelay {
   name: string;
   url: string;
   pid?: number;
+  workers?: number;
   /** Where its store is. */
   directory?: string;
   /** Starts it anew on its store and port. Gives the milliseconds from the process's start to its first answer. */
@@ -31,6 +32,7 @@ interface Recipe {
   /** Names the cached stores. */
   format: string;
   env?: Record<string, string>;
+  workers?: number;
   fill(directory: string, history: string): Promise<void>;
   command(directory: string, port: number): [string, ...string[]];
 }
@@ -42,25 +44,33 @@ const FILL_BATCH = 1000;
 async function launch(
   name: string,
   command: (port: number) => [string, ...string[]],
-  env?: Recipe['env'],
+  { env, workers }: Pick<Recipe, 'env' | 'workers'> = {},
 ): Promise<RunningRelay> {
   const port = await freePort();
   const url = `ws://127.0.0.1:${port}`;
   const [file, ...args] = command(port);
-  const start = (): Promise<Running> =>
-    launchUntil(file, args, () => withWires(url, 1, ([wire]) => subscribe(wire)), env);
+  const start = async (): Promise<Running> => {
+    const started = await launchUntil(file, args, () => withWires(url, 1, ([wire]) => subscribe(wire)), env);
+    // The first worker answers before the last has started.
+    if (workers) await started.waitFor(/is listening/);
+    return started;
+  };
   let program = await start();
   const timeRestart = async (): Promise<number> => {
     await program.stop();
     const startMs = performance.now();
     program = await start();
+    relay.pid = program.child.pid;
     return performance.now() - startMs;
   };
-  return { name, url, pid: program.child.pid, timeRestart, stop: async () => void (await program.stop()) };
+  const stop = async (): Promise<void> => void (await program.stop());
+  const relay = { name, url, workers, pid: program.child.pid, timeRestart, stop };
+  return relay;
 }
 
 /** Each start gets its own copy of the cached store. */
-function starterFor(work: Work, { name, format, env, fill, command }: Recipe): StartRelay {
+function starterFor(work: Work, recipe: Recipe): StartRelay {
+  const { name, format, fill, command } = recipe;
   return async (storeSize) => {
     const directory = mkdtempSync(join(work.directory, 'run-'));
     const remove = (): void => rmSync(directory, { recursive: true, force: true });
@@ -74,16 +84,16 @@ function starterFor(work: Work, { name, format, env, fill, command }: Recipe): S
       // Or the first commit would pay for the copy.
       execFileSync('sync', ['--file-system', directory]);
     }
-    const relay = await launch(name, (port) => command(directory, port), env);
-    return {
-      ...relay,
+    const relay = await launch(name, (port) => command(directory, port), recipe);
+    const { stop } = relay;
+    return Object.assign(relay, {
       directory,
       async stop(): Promise<void> {
-        await relay.stop();
+        await stop();
         process.off('exit', remove);
         remove();
       },
-    };
+    });
   };
 }
 
@@ -93,7 +103,7 @@ function* batchesOf(lines: Iterable<Buffer>, size: number): Generator<Buffer[]> 
   if (batch.length > 0) yield batch;
 }
 
-/** A built rulekeep: this one, or an earlier release. */
+/** A built rulekeep. */
 export interface Build {
   name: string;
   /** What Node is run with, before the command's own arguments. */
@@ -101,7 +111,7 @@ export interface Build {
 }
 
 export function thisBuild(nodeFlags: readonly string[] = []): Build {
-  return { name: 'rulekeep', start: [...nodeFlags, MAIN] };
+  return { name: OURS, start: [...nodeFlags, MAIN] };
 }
 
 export function importArgs(history: string, data: string): string[] {
@@ -113,9 +123,11 @@ export function rulekeep(
   build: Build,
   signatures: 'auto' | 'wasm',
   env?: Recipe['env'],
+  workers: number = 1,
 ): StartRelay {
   const flags = {
     signatures,
+    workers,
     publisher: 'any',
     'rate-limit': 0,
     'max-past-seconds': CENTURY_SECONDS,
@@ -124,8 +136,9 @@ export function rulekeep(
   };
   return starterFor(work, {
     name: signatures === 'wasm' ? 'rulekeep, WebAssembly' : build.name,
-    format: `imported-by-${build.name.replaceAll(' ', '-')}`,
+    format: 'imported-by-rulekeep',
     env,
+    workers,
     async fill(directory: string, history: string): Promise<void> {
       execFileSync(process.execPath, [...build.start, ...importArgs(history, directory)], { stdio: 'pipe' });
     },
@@ -139,28 +152,29 @@ export function rulekeep(
 }
 
 /** Its defaults, which sync every commit, with room for the same requests and without its line of log per event. */
+export function strfryFlags(directory: string, port: number): string[] {
+  const file = join(directory, 'strfry.conf');
+  const settings = [
+    `db = ${JSON.stringify(directory)}`,
+    `events {\nrejectEventsOlderThanSeconds = ${CENTURY_SECONDS / 2}\n}`,
+    `relay {\nport = ${port}\nnofiles = 0\nmaxFilterLimit = 10000\n}`,
+  ];
+  writeFileSync(file, `${settings.join('\n')}\n`);
+  return [`--config=${file}`, '--verbosity=ERROR'];
+}
+
 export function strfry(work: Work, program: string): StartRelay {
-  const configure = (directory: string, port: number): string[] => {
-    const file = join(directory, 'strfry.conf');
-    const settings = [
-      `db = ${JSON.stringify(directory)}`,
-      `events {\nrejectEventsOlderThanSeconds = ${CENTURY_SECONDS / 2}\n}`,
-      `relay {\nport = ${port}\nnofiles = 0\nmaxFilterLimit = 10000\n}`,
-    ];
-    writeFileSync(file, `${settings.join('\n')}\n`);
-    return [`--config=${file}`, '--verbosity=ERROR'];
-  };
   return starterFor(work, {
     name: 'strfry',
     format: 'strfry',
     async fill(directory: string, history: string): Promise<void> {
       const input = openSync(history, 'r');
-      execFileSync(program, [...configure(directory, 0), 'import', '--no-verify'], {
+      execFileSync(program, [...strfryFlags(directory, 0), 'import', '--no-verify'], {
         stdio: [input, 'ignore', 'pipe'],
       });
       closeSync(input);
     },
-    command: (directory, port) => [program, ...configure(directory, port), 'relay'],
+    command: (directory, port) => [program, ...strfryFlags(directory, port), 'relay'],
   });
 }
 

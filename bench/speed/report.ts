@@ -1,6 +1,7 @@
 // Turns measured rows into a table, and says which of them meet their targets.
 
 import { median, type Row, type Series } from './rounds.js';
+import { OURS } from './work.js';
 
 export function formatNumber(value: number): string {
   return value.toLocaleString('en', { maximumSignificantDigits: 3 });
@@ -17,6 +18,20 @@ export function isMet(row: Row): boolean | undefined {
   const ratio = ratioOf(row);
   if (!target || ratio === undefined) return undefined;
   return 'atLeast' in target ? ratio >= target.atLeast : ratio <= target.atMost;
+}
+
+/** A row for each number of workers, beside the peer that has as many, or else the only one. The better has the target. */
+export function rowsByWorkers(row: Omit<Row, 'ours' | 'reference'>, sides: readonly Series[]): Row[] {
+  const peers = sides.filter(({ name }) => name !== OURS);
+  const rows = sides.flatMap((ours): Row | [] => {
+    if (ours.name !== OURS) return [];
+    const reference = peers.find(({ workers }) => workers === ours.workers) ?? peers[0];
+    const work = ours.workers === 1 ? row.work : `${row.work}, ${ours.workers} workers`;
+    return { ...row, work, ours, reference };
+  });
+  const merit = (one: Row): number => (ratioOf(one) ?? 1) ** (one.unit.startsWith('/') ? 1 : -1);
+  const [best] = rows.toSorted((a, b) => merit(b) - merit(a));
+  return rows.map((one) => (one === best ? one : { ...one, target: undefined }));
 }
 
 function formatTarget({ target, unit }: Row): string {

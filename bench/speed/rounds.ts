@@ -1,6 +1,7 @@
 // Lets the sides take turns at the same work, and sums up their rounds.
 
-import { cpuSeconds } from '../proc.js';
+import { existsSync } from 'node:fs';
+import { cpuSeconds, familyOf } from '../proc.js';
 import type { Build, StartRelay } from './relays.js';
 import type { Work } from './work.js';
 
@@ -8,11 +9,13 @@ import type { Work } from './work.js';
 export interface Bench {
   work: Work;
   ours: StartRelay;
+  /** With `serve --workers`, for the rows that more cores can raise. */
+  oursWithWorkers?: StartRelay;
   oursOnWasm: StartRelay;
   peer: StartRelay | undefined;
   build: Build;
-  /** An earlier rulekeep. */
-  release: Build | undefined;
+  /** The program, if it is the peer. */
+  strfry?: string;
   nginx: string | undefined;
   blobServer: string | undefined;
 }
@@ -20,8 +23,10 @@ export interface Bench {
 /** One side's figure in each round. */
 export interface Series {
   name: string;
+  /** How many processes serve, where that is a setting. */
+  workers?: number;
   values: number[];
-  /** The server's CPU time for one operation. */
+  /** The CPU time of all the server's processes for one operation. */
   cpuMicros?: number;
 }
 
@@ -37,6 +42,7 @@ export interface Row {
 export interface Side {
   name: string;
   pid?: number;
+  workers?: number;
 }
 
 export function percentile(values: readonly number[], percent: number): number {
@@ -61,12 +67,16 @@ async function alone<S extends Side>(
   sides: readonly S[],
   measure: (side: S) => Promise<number>,
 ): Promise<number> {
-  const others = sides.flatMap(({ pid }) => (pid === undefined || pid === side.pid ? [] : pid));
-  for (const pid of others) process.kill(pid, 'SIGSTOP');
+  const others = sides.flatMap(({ pid }) => (pid === side.pid ? [] : familyOf(pid)));
+  const signal = (name: NodeJS.Signals): void => {
+    // A sandbox may have ended meanwhile.
+    for (const pid of others) if (existsSync(`/proc/${pid}`)) process.kill(pid, name);
+  };
+  signal('SIGSTOP');
   try {
     return await measure(side);
   } finally {
-    for (const pid of others) process.kill(pid, 'SIGCONT');
+    signal('SIGCONT');
   }
 }
 
@@ -93,6 +103,6 @@ export async function interleave<S extends Side>(
     }
   }
   return turns.map(({ side, values, cpu }) => {
-    return { name: side.name, values, cpuMicros: (cpu * 1e6) / (rounds * operations) };
+    return { name: side.name, workers: side.workers, values, cpuMicros: (cpu * 1e6) / (rounds * operations) };
   }) as [Series, ...Series[]];
 }

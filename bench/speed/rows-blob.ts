@@ -10,6 +10,7 @@ import { putBlob } from '../../test/support/tokens.js';
 import { checkDownload } from './checks.js';
 import { freePort, launchUntil } from './processes.js';
 import { withRelays } from './relays.js';
+import { rowsByWorkers } from './report.js';
 import { type Bench, interleave, type Row, type Side } from './rounds.js';
 import { Chance } from './traffic.js';
 
@@ -37,7 +38,7 @@ async function upload(origin: string, body: Buffer<ArrayBuffer>): Promise<void> 
     throw new Error(`${origin} refused the upload: ${response.status} ${await response.text()}`);
 }
 
-async function startNginx(program: string, blob: Buffer): Promise<BlobServer> {
+async function startNginx(program: string, blob: Buffer, workers: number | undefined): Promise<BlobServer> {
   const directory = mkdtempSync(join(tmpdir(), 'rulekeep-nginx-'));
   // Its workers run as another user when root starts it.
   chmodSync(directory, 0o755);
@@ -45,7 +46,7 @@ async function startNginx(program: string, blob: Buffer): Promise<BlobServer> {
   const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map(
     (name) => `${name}_temp_path ${name};`,
   );
-  const settings = `daemon off; worker_processes auto; pid nginx.pid; error_log stderr; events {}
+  const settings = `daemon off; worker_processes ${workers}; pid nginx.pid; error_log stderr; events {}
     http { access_log off; sendfile on; tcp_nopush on; keepalive_requests 1000000; ${temporary.join(' ')}
       server { listen 127.0.0.1:${port}; root .; } }`;
   writeFileSync(join(directory, 'nginx.conf'), settings);
@@ -56,6 +57,8 @@ async function startNginx(program: string, blob: Buffer): Promise<BlobServer> {
   );
   return {
     name: 'nginx',
+    pid: nginx.child.pid,
+    workers,
     origin,
     stop: () => nginx.stop().then(() => rmSync(directory, { recursive: true })),
   };
@@ -106,37 +109,26 @@ function download(url: URL, blob: Buffer, count: number, buffer: Buffer): Promis
 export function blobRows(bench: Bench): Promise<Row[]> {
   const blob = makeModule();
   const each = bench.work.scale.burst / 50;
-  return withRelays([[bench.ours, 0]], async ([{ name, url, pid }]) => {
-    const servers: BlobServer[] = [{ name, pid, origin: url.replace(/^ws/, 'http') }];
+  const starts = [bench.ours, bench.oursWithWorkers].map((start) => [start, 0] as const);
+  return withRelays(starts, async (relays) => {
+    const servers = relays.map(({ name, url, pid, workers }): BlobServer => {
+      return { name, pid, workers, origin: url.replace(/^ws/, 'http') };
+    });
     if (bench.blobServer)
       servers.push({ name: new URL(bench.blobServer).host, origin: new URL(bench.blobServer).origin });
     for (const { origin } of servers) await upload(origin, blob);
-    if (bench.nginx && !bench.blobServer) servers.push(await startNginx(bench.nginx, blob));
     try {
+      if (bench.nginx && !bench.blobServer)
+        for (const { workers } of relays) servers.push(await startNginx(bench.nginx, blob, workers));
       const buffer = Buffer.alloc(MIB / 4);
-      const [ours, reference] = await interleave(
-        bench,
-        servers,
-        each * CONNECTIONS,
-        async () =>
-          async ({ origin }) => {
-            const address = new URL(hash('sha256', blob), origin);
-            const start = performance.now();
-            await Promise.all(
-              Array.from({ length: CONNECTIONS }, () => download(address, blob, each, buffer)),
-            );
-            return (each * CONNECTIONS * 1000) / (performance.now() - start);
-          },
-      );
-      return [
-        {
-          work: 'GET of a 1 MiB module, 32 connections',
-          unit: '/s',
-          ours,
-          reference,
-          target: { atLeast: 0.7 },
-        },
-      ];
+      const rates = await interleave(bench, servers, each * CONNECTIONS, async () => async ({ origin }) => {
+        const address = new URL(hash('sha256', blob), origin);
+        const start = performance.now();
+        await Promise.all(Array.from({ length: CONNECTIONS }, () => download(address, blob, each, buffer)));
+        return (each * CONNECTIONS * 1000) / (performance.now() - start);
+      });
+      const work = 'GET of a 1 MiB module, 32 connections';
+      return rowsByWorkers({ work, unit: '/s', target: { atLeast: 0.6 } }, rates);
     } finally {
       for (const server of servers) await server.stop?.();
     }

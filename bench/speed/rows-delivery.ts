@@ -5,8 +5,9 @@ import { cpuSeconds } from '../proc.js';
 import { checkEvents, checkOks, WrongAnswer } from './checks.js';
 import { expecting, flood, publishSteadily, subscribe } from './load.js';
 import type { RunningRelay } from './relays.js';
+import { rowsByWorkers } from './report.js';
 import { type Bench, interleave, median, percentile, type Row } from './rounds.js';
-import { warmUp, withPair } from './rows-writes.js';
+import { warmUp, withContenders, withPair } from './rows-writes.js';
 import { eventFrame, type Wire, withWires } from './wire.js';
 import { idOf } from './work.js';
 
@@ -54,33 +55,41 @@ function loadedDelivery(url: string, lines: readonly Buffer[]): Promise<number> 
 }
 
 /** One subscriber's events are checked in full, and every other must get as many bytes in as many messages. */
-function fanOut({ url, pid }: RunningRelay, bursts: readonly Buffer[][]): Promise<number> {
+function fanOut({ url, pid }: RunningRelay, bursts: readonly Buffer[][], unit: Row['unit']): Promise<number> {
   return withWires(url, SUBSCRIBERS, async (wires) => {
     await Promise.all(wires.map((wire) => subscribe(wire)));
     const before = cpuSeconds(pid);
+    // From each burst's first arrival to its last, which leaves out the 100 ms that strfry waits by design.
+    let spreadMs = 0;
     for (const lines of bursts) {
+      let firstAtMs: number | undefined;
       const sample: Buffer[] = [];
       const received = wires.map(async (wire, index) => {
         let count = 0;
         let bytes = 0;
         await wire.read((message) => {
+          firstAtMs ??= performance.now();
           if (index === 0) sample.push(message);
           bytes += message.length;
           return ++count === lines.length;
         });
         return bytes;
       });
-      const [, ...sizes] = await Promise.all([flood(url, lines, 1, 'stored'), ...received]);
+      const arrived = Promise.all(received).finally(() => {
+        spreadMs += performance.now() - (firstAtMs ?? 0);
+      });
+      const [, sizes] = await Promise.all([flood(url, lines, 1, 'stored'), arrived]);
       checkEvents(sample, expecting(lines));
       if (new Set(sizes).size > 1) throw new WrongAnswer('subscribers got different events');
     }
-    return (bursts.flat().length * SUBSCRIBERS) / (cpuSeconds(pid) - before);
+    const seconds = unit === '/s' ? spreadMs / 1000 : cpuSeconds(pid) - before;
+    return (bursts.flat().length * SUBSCRIBERS) / seconds;
   });
 }
 
 export function deliveryRows(bench: Bench): Promise<Row[]> {
   const { work } = bench;
-  return withPair(bench, async (relays) => {
+  return withContenders(bench, async (relays) => {
     await warmUp(bench, relays);
     const few = work.scale.burst / 500;
     const idle = await interleave(bench, relays, few, async () => {
@@ -92,46 +101,40 @@ export function deliveryRows(bench: Bench): Promise<Row[]> {
       const lines = await work.fresh(many);
       return ({ url }) => loadedDelivery(url, lines);
     });
+    const underLoad = 'Publish to delivery, 1,000 writes a second, p99';
     return [
-      {
-        work: 'Publish to delivery, idle, p50',
-        unit: 'ms',
-        ours: idle[0],
-        reference: idle[1],
-        target: { atMost: 1 / 25 },
-      },
-      {
-        work: 'Publish to delivery, 1,000 writes a second, p99',
-        unit: 'ms',
-        ours: loaded[0],
-        reference: loaded[1],
-        target: { atMost: 1 / 5 },
-      },
+      ...rowsByWorkers(
+        { work: 'Publish to delivery, idle, p50', unit: 'ms', target: { atMost: 1 / 25 } },
+        idle,
+      ),
+      ...rowsByWorkers({ work: underLoad, unit: 'ms', target: { atMost: 1 / 5 } }, loaded),
     ];
   });
 }
 
+async function fanOutAt(
+  bench: Bench,
+  relays: readonly RunningRelay[],
+  [bursts, size]: [number, number],
+  row: Pick<Row, 'work' | 'unit' | 'target'>,
+): Promise<Row[]> {
+  const rates = await interleave(bench, relays, bursts * size * SUBSCRIBERS, async () => {
+    const lines: Buffer[][] = [];
+    while (lines.length < bursts) lines.push(await bench.work.fresh(size));
+    return (relay) => fanOut(relay, lines, row.unit);
+  });
+  return rowsByWorkers({ ...row, work: `Deliveries to 1,000 subscribers, ${row.work}` }, rates);
+}
+
 export function fanOutRows(bench: Bench): Promise<Row[]> {
-  const { work } = bench;
-  return withPair(bench, async (all) => {
+  const row = { work: 'one event at a time', unit: '/s', target: { atLeast: 1 } } as const;
+  return withContenders(bench, (relays) => fanOutAt(bench, relays, [bench.work.scale.burst / 400, 1], row));
+}
+
+export function burstRows(bench: Bench): Promise<Row[]> {
+  const row = { work: 'in bursts of 50 events', unit: '/CPU s', target: { atLeast: 1.5 } } as const;
+  return withPair(bench, (all) => {
     const relays = all.filter(({ pid }) => pid !== undefined);
-    const row = async (pace: string, bursts: number, size: number): Promise<Row> => {
-      const [ours, reference] = await interleave(bench, relays, bursts * size * SUBSCRIBERS, async () => {
-        const lines: Buffer[][] = [];
-        while (lines.length < bursts) lines.push(await work.fresh(size));
-        return (relay) => fanOut(relay, lines);
-      });
-      return {
-        work: `Deliveries to 1,000 subscribers, ${pace}`,
-        unit: '/CPU s',
-        ours,
-        reference,
-        target: { atLeast: 1.5 },
-      };
-    };
-    return [
-      await row('in bursts of 50 events', work.scale.burst / 1000, 50),
-      await row('one event at a time', work.scale.burst / 400, 1),
-    ];
+    return fanOutAt(bench, relays, [bench.work.scale.burst / 1000, 50], row);
   });
 }

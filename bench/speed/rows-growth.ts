@@ -47,7 +47,7 @@ export async function growthRows(bench: Bench): Promise<Row[]> {
   const smaller = small && { ...small, name: 'the small store' };
   return [
     {
-      work: 'Growth: events made durable',
+      work: 'Growth: events stored',
       unit: '/s',
       ours: large,
       reference: smaller,
@@ -69,7 +69,7 @@ export function subscriptionRows(bench: Bench): Promise<Row[]> {
       withWires(relays[0].url, idleConnections, async (wires) => {
         await subscribeIdly(wires);
         const [ours, without] = await ingestRates(bench, relays, 50);
-        const work = `Events made durable beside ${idleConnections.toLocaleString('en')} idle subscriptions`;
+        const work = `Events stored beside ${idleConnections.toLocaleString('en')} idle subscriptions`;
         return [
           {
             work,

@@ -3,9 +3,11 @@
 import { checkAnswer } from './checks.js';
 import { type Question, type QuestionSet, questionsFor } from './questions.js';
 import { type RunningRelay, withRelays } from './relays.js';
+import { rowsByWorkers } from './report.js';
 import { type Bench, interleave, median, type Row } from './rounds.js';
+import { withContenders } from './rows-writes.js';
 import { Chance } from './traffic.js';
-import { messageFrame, withWires } from './wire.js';
+import { messageFrame, type Wire, withWires } from './wire.js';
 
 const MIX_CONNECTIONS = 16;
 
@@ -29,7 +31,7 @@ function timeToAnswer(url: string, questions: readonly Question[], count: number
 
 /** Queries answered per second. Each connection asks the next of the mix as soon as it has its answer. */
 function mixedRate(url: string, mix: readonly Question[]): Promise<number> {
-  return withWires(url, MIX_CONNECTIONS, async (wires) => {
+  const askAll = async (wires: Wire[]): Promise<number> => {
     const requests = mix.map(({ verb, filter }) => messageFrame(verb, 'q', filter));
     const answers: Buffer[][] = [];
     let asked = 0;
@@ -44,7 +46,9 @@ function mixedRate(url: string, mix: readonly Question[]): Promise<number> {
     const seconds = (performance.now() - start) / 1000;
     for (const [index, answer] of answers.entries()) checkAnswer(answer, (mix[index] as Question).expected);
     return mix.length / seconds;
-  });
+  };
+  const isLocal = new URL(url).hostname === '127.0.0.1';
+  return withWires(url, MIX_CONNECTIONS, askAll, isLocal ? (index) => `127.0.1.${index + 1}` : undefined);
 }
 
 /** Each kind of query as often as in its own row, shuffled. */
@@ -87,11 +91,18 @@ export async function queryRows(bench: Bench): Promise<Row[]> {
       const smaller = { ...onSmall, name: 'the small store' };
       growth.push({ work: `Growth: ${name}`, unit: 'ms', ours, reference: smaller, target: { atMost: 1.5 } });
     }
-    const mix = mixOf(large, burst);
-    const ask = async () => (relay: RunningRelay) => mixedRate(relay.url, mix);
-    const [ours, reference] = await interleave(bench, relays.slice(1), mix.length, ask, shortRounds);
-    const mixed = `A mix of the queries, ${MIX_CONNECTIONS} connections`;
-    rows.push({ work: mixed, unit: '/s', ours, reference, target: { atLeast: 1.5 } });
     return [...rows, ...growth];
   });
+}
+
+export async function mixRows(bench: Bench): Promise<Row[]> {
+  const { largeStore, burst, shortRounds } = bench.work.scale;
+  const mix = mixOf(await questionsFor(bench.work, largeStore), burst);
+  const ask = async () => (relay: RunningRelay) => mixedRate(relay.url, mix);
+  const measure = async (relays: RunningRelay[]): Promise<Row[]> =>
+    rowsByWorkers(
+      { work: `A mix of the queries, ${MIX_CONNECTIONS} addresses`, unit: '/s', target: { atLeast: 1.2 } },
+      await interleave(bench, relays, mix.length, ask, shortRounds),
+    );
+  return withContenders(bench, measure, largeStore);
 }

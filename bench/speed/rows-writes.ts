@@ -1,7 +1,8 @@
 // Measures how many events a relay takes in a second, and how soon it says `OK`.
 
 import { flood, publishSteadily, timesToOk } from './load.js';
-import { type RunningRelay, rulekeep, startEcho, withRelays } from './relays.js';
+import { type RunningRelay, startEcho, withRelays } from './relays.js';
+import { rowsByWorkers } from './report.js';
 import { type Bench, interleave, median, type Row, type Series } from './rounds.js';
 import { withWires } from './wire.js';
 
@@ -44,6 +45,19 @@ export function withPair<T>(
   );
 }
 
+/** Ours with one worker and with more, and the peer. */
+export function withContenders<T>(
+  bench: Bench,
+  use: (relays: [RunningRelay, ...RunningRelay[]]) => Promise<T>,
+  storeSize: number = bench.work.scale.smallStore,
+): Promise<T> {
+  const starts = [bench.ours, bench.oursWithWorkers, bench.peer];
+  return withRelays(
+    starts.map((start) => [start, storeSize] as const),
+    use,
+  );
+}
+
 /** A server that has been up for a while has compiled its hot code. */
 export async function warmUp({ work }: Bench, relays: readonly RunningRelay[]): Promise<void> {
   const lines = await work.fresh(work.scale.burst / 2);
@@ -59,21 +73,42 @@ export function okRows(bench: Bench): Promise<Row[]> {
 }
 
 export function ingestRows(bench: Bench): Promise<Row[]> {
-  const { burst, smallStore } = bench.work.scale;
-  const release = bench.release && rulekeep(bench.work, bench.release, 'auto');
-  const starts = [bench.ours, bench.peer, release].map((start) => [start, smallStore] as const);
-  return withRelays(starts, async (all) => {
-    const relays = bench.peer ? all.slice(0, 2) : [all[0]];
-    const rows: Row[] = [];
-    for (const connections of [1, 50]) {
-      const [ours, ...others] = await ingestRates(bench, all, connections);
-      const work = `Events made durable, ${connections === 1 ? '1 connection' : '50 connections'}`;
-      for (const reference of others.length > 0 ? others : [undefined]) {
-        const atLeast = reference?.name === bench.release?.name ? 1.5 : 1;
-        rows.push({ work, unit: '/s', ours, reference, target: { atLeast } });
-      }
-    }
-    const ingest = { ...(rows.at(-1) as Row).ours, name: 'our own ingest', cpuMicros: undefined };
+  return withContenders(bench, async (relays) =>
+    rowsByWorkers(
+      { work: 'Events stored, 50 connections', unit: '/s', target: { atLeast: 1 } },
+      await ingestRates(bench, relays, 50),
+    ),
+  );
+}
+
+/** No code is compiled yet, no thread has started, and batches stay small. */
+export function newProcessRows(bench: Bench): Promise<Row[]> {
+  const { burst } = bench.work.scale;
+  return withContenders(bench, async (all) => {
+    const relays = all.filter(({ timeRestart }) => timeRestart);
+    const rates = await interleave(bench, relays, burst, async () => {
+      const lines = await bench.work.fresh(burst);
+      for (const relay of relays) await relay.timeRestart?.();
+      return ({ url }) => flood(url, lines, 50, 'stored', { window: 5, step: 5 });
+    });
+    const work = 'Events stored by a new process, 50 senders that each wait for their five';
+    return rowsByWorkers({ work, unit: '/s', target: { atLeast: 0.8 } }, rates);
+  });
+}
+
+export function otherWriteRows(bench: Bench): Promise<Row[]> {
+  const { burst } = bench.work.scale;
+  return withPair(bench, async (relays) => {
+    const [ingest, peerIngest] = await ingestRates(bench, relays, 1);
+    const rows: Row[] = [
+      {
+        work: 'Events stored, 1 connection',
+        unit: '/s',
+        ours: ingest,
+        reference: peerIngest,
+        target: { atLeast: 1 },
+      },
+    ];
     const known = await bench.work.fresh(burst);
     for (const { url } of relays) await flood(url, known, 50, 'stored');
     const [ours, reference] = await interleave(
@@ -89,7 +124,7 @@ export function ingestRows(bench: Bench): Promise<Row[]> {
     const unmined = await bench.work.unmined();
     const [refused] = await interleave(
       bench,
-      [all[0]],
+      [relays[0]],
       burst,
       async () =>
         ({ url }) =>
@@ -99,7 +134,7 @@ export function ingestRows(bench: Bench): Promise<Row[]> {
       work: 'Unmined kind 3417 refused',
       unit: '/s',
       ours: refused,
-      reference: ingest,
+      reference: { ...ingest, name: 'our own ingest', cpuMicros: undefined },
       target: { atLeast: 3 },
     });
     return rows;
@@ -118,11 +153,7 @@ export function wasmRows(bench: Bench): Promise<Row[]> {
         return { work, unit, ours, reference: native && { ...native, name: 'libsecp256k1' } };
       };
       return [
-        row(
-          'WebAssembly signatures: events made durable',
-          '/s',
-          await ingestRates(bench, relays, 50, burst / 2),
-        ),
+        row('WebAssembly signatures: events stored', '/s', await ingestRates(bench, relays, 50, burst / 2)),
         row('WebAssembly signatures: publish to OK, p50', 'ms', await idleTimesToOk(bench, relays)),
       ];
     },

@@ -49,7 +49,7 @@ export class Wire {
   private fragments: Buffer[] = [];
   private reader: { take(message: Buffer): void; fail(error: Error): void } | undefined;
 
-  static async connect(url: string): Promise<Wire> {
+  static async connect(url: string, localAddress?: string): Promise<Wire> {
     const headers = {
       Connection: 'Upgrade',
       Upgrade: 'websocket',
@@ -57,7 +57,7 @@ export class Wire {
       'Sec-WebSocket-Key': randomBytes(16).toString('base64'),
     };
     const send = url.startsWith('wss:') ? tlsRequest : plainRequest;
-    const request = send(url.replace(/^ws/, 'http'), { headers, agent: false }).end();
+    const request = send(url.replace(/^ws/, 'http'), { headers, agent: false, localAddress }).end();
     request.on('response', ({ statusCode }) => request.destroy(new Error(`${url} answered ${statusCode}`)));
     const [, socket, head] = await once(request, 'upgrade');
     return new Wire(socket, head);
@@ -130,17 +130,20 @@ export class Wire {
   }
 }
 
-/** Opens the connections a hundred at a time, and closes them after `use`. */
+/** Opens the connections a hundred at a time, and closes them after `use`. `from` gives each its address. */
 export async function withWires<T>(
   url: string,
   count: number,
   use: (wires: [Wire, ...Wire[]]) => Promise<T>,
+  from?: (index: number) => string,
 ): Promise<T> {
   const wires: Wire[] = [];
   try {
     while (wires.length < count) {
       const length = Math.min(100, count - wires.length);
-      await Promise.all(Array.from({ length }, async () => wires.push(await Wire.connect(url))));
+      const open = async (index: number): Promise<number> =>
+        wires.push(await Wire.connect(url, from?.(index)));
+      await Promise.all(Array.from({ length }, (_, index) => open(wires.length + index)));
     }
     return await use(wires as [Wire, ...Wire[]]);
   } finally {

@@ -14,6 +14,9 @@ import { join } from 'node:path';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Traffic } from './traffic.js';
 
+/** This build's name among the sides. */
+export const OURS = 'rulekeep';
+
 /** 2025-01-01. The history starts here, and what is published during a run comes after all of it. */
 export const HISTORY_START = 1_735_689_600;
 export const FRESH_START: number = HISTORY_START + 2_000_000;
@@ -80,13 +83,21 @@ export function idOf(line: Buffer): string {
 
 /** The seeded events, kept as JSON lines in a scratch directory between runs. */
 export class Work {
-  private unused: Iterator<Buffer> | undefined;
+  private unused: Buffer[] = [];
+  private nextPart: number = 0;
 
   constructor(
     readonly directory: string,
     readonly scale: Scale,
+    /** False for a relay that keeps what an earlier group has sent. */
+    private readonly startsAnew: boolean = true,
   ) {
     mkdirSync(directory, { recursive: true });
+  }
+
+  /** Each group has new copies of the stores, so the same fresh events will do for all. */
+  beginGroup(): void {
+    if (this.startsAnew) [this.unused, this.nextPart] = [[], 0];
   }
 
   /** A shorter history is the start of a longer one. */
@@ -101,15 +112,16 @@ export class Work {
     return [...linesOf(file)];
   }
 
-  /** Events that no earlier call has returned, by other authors than the history's. */
+  /** Events that no earlier call of this group has returned, by other authors than the history's. */
   async fresh(count: number): Promise<Buffer[]> {
-    const total = 7 * (this.scale.rounds + 1) * this.scale.burst;
-    this.unused ??= linesOf(await this.eventFile('fresh', total, FRESH_START, (traffic) => traffic.next()));
-    return Array.from({ length: count }, () => {
-      const line = this.unused?.next();
-      if (line?.done !== false) throw new Error(`the run needs more than its ${total} fresh events`);
-      return line.value;
-    });
+    const size = (this.scale.rounds + 1) * this.scale.burst;
+    while (this.unused.length < count) {
+      const file = await this.eventFile(`fresh${++this.nextPart}`, size, FRESH_START, (traffic) =>
+        traffic.next(),
+      );
+      this.unused = [...this.unused, ...linesOf(file)];
+    }
+    return this.unused.splice(0, count);
   }
 
   private eventFile(

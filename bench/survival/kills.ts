@@ -18,6 +18,8 @@ const STORES_AT_ONCE = 5;
 const NEW_MODULES = 8;
 const author = account('survivor');
 
+type Victim = 'server' | 'worker';
+
 /** A store with its mirror and its backup, killed over and over. Each kill says whether it cut work short. */
 class Deployment {
   readonly ledger: Ledger = new Ledger();
@@ -35,11 +37,11 @@ class Deployment {
   }
 
   async start(when: string): Promise<void> {
-    this.server = await Server.start(this.trial, this.data, FLAGS);
+    this.server = await Server.start(this.trial, this.data, [...FLAGS, ...this.trial.workerFlags]);
     await this.ledger.audit(this.trial, this.server.port, when);
   }
 
-  async killWriting(when: string): Promise<boolean> {
+  async killWriting(when: string, victim: Victim): Promise<boolean> {
     const { random } = this.trial;
     const peers = await Promise.all(times(3, () => connectPeer(this.server.port)));
     const events = times(150, () =>
@@ -55,10 +57,12 @@ class Deployment {
         this.trial.expect(ok, `an event got "${message}" ${when}`);
       }),
     );
-    return this.killServerAmid(lanes, when);
+    return this.killServerAmid(lanes, when, victim).finally(() => {
+      for (const peer of peers) peer.close();
+    });
   }
 
-  killUploading(when: string): Promise<boolean> {
+  killUploading(when: string, victim: Victim): Promise<boolean> {
     const { random } = this.trial;
     const lanes = times(4, () =>
       times(4, () => random.bytes(8 + random.below(random.oneIn(4) ? 2048 * KIB : 64 * KIB))).map(
@@ -68,7 +72,7 @@ class Deployment {
         },
       ),
     );
-    return this.killServerAmid(lanes, when);
+    return this.killServerAmid(lanes, when, victim);
   }
 
   async killMirroring(when: string): Promise<boolean> {
@@ -139,22 +143,36 @@ class Deployment {
   }
 
   /** Lanes run side by side. The kill comes a moment after a chosen answer. */
-  private async killServerAmid(lanes: (() => Promise<void>)[][], when: string): Promise<boolean> {
+  private async killServerAmid(
+    lanes: (() => Promise<void>)[][],
+    when: string,
+    victim: Victim,
+  ): Promise<boolean> {
     const { trial, server } = this;
     let answersToGo = 1 + trial.random.below(lanes.flat().length * 0.7);
     const delayMs = trial.random.below(4);
+    const kill = async (): Promise<void> => {
+      await sleep(delayMs);
+      if (victim === 'server') await server.program.stop('SIGKILL');
+      else
+        trial.expect(
+          await server.killWorker(trial.random.pick(server.workers)),
+          `another worker ended ${when}`,
+        );
+    };
+    let killing: Promise<void> | undefined;
     const outcomes = await Promise.allSettled(
       lanes.map(async (steps) => {
         for (const step of steps) {
           await step();
-          if (--answersToGo === 0) setTimeout(() => server.program.child.kill('SIGKILL'), delayMs);
+          if (--answersToGo === 0) killing = kill();
         }
       }),
     );
     trial.expect(answersToGo <= 0, `the server stopped answering before the kill ${when}: ${server.stderr}`);
-    await server.program.stop('SIGKILL');
+    await (killing ?? kill());
     await expectCleanCheck(trial, this.data, when);
-    await this.start(when);
+    await (victim === 'server' ? this.start(when) : this.ledger.audit(trial, server.port, when));
     return outcomes.some(({ status }) => status === 'rejected');
   }
 
@@ -179,14 +197,18 @@ class Deployment {
 }
 
 const VICTIMS = {
-  'event writes': 'killWriting',
-  uploads: 'killUploading',
-  mirroring: 'killMirroring',
-  backup: 'killBackingUp',
+  'event writes': ['killWriting', 'server'],
+  uploads: ['killUploading', 'server'],
+  mirroring: ['killMirroring', 'server'],
+  backup: ['killBackingUp', 'server'],
+} as const;
+const WORKER_VICTIMS = {
+  "a worker's event writes": ['killWriting', 'worker'],
+  "a worker's uploads": ['killUploading', 'worker'],
 } as const;
 
 export async function kills(trial: Trial): Promise<void> {
-  const victims = Object.entries(VICTIMS);
+  const victims = Object.entries({ ...VICTIMS, ...(trial.options.workers > 1 && WORKER_VICTIMS) });
   const roundsPerStore = trial.size(ROUNDS_PER_STORE, victims.length);
   const cutShort = new Map(victims.map(([name]) => [name, 0]));
   let [rounds, acknowledged] = [0, 0];
@@ -194,10 +216,13 @@ export async function kills(trial: Trial): Promise<void> {
   const killOver = async (inner: Trial): Promise<void> => {
     const deployment = new Deployment(inner);
     await deployment.start('at the start');
-    for (const [round, [name, kill]] of times(roundsPerStore / victims.length, () => victims)
+    for (const [round, [name, [kill, victim]]] of times(
+      Math.round(roundsPerStore / victims.length),
+      () => victims,
+    )
       .flat()
       .entries()) {
-      const wasCut = await deployment[kill](`after kill ${round + 1} (${name})`);
+      const wasCut = await deployment[kill](`after kill ${round + 1} (${name})`, victim);
       cutShort.set(name, Number(cutShort.get(name)) + Number(wasCut));
       rounds++;
     }

@@ -2,6 +2,7 @@
 
 import { availableParallelism } from 'node:os';
 import { Argument, Command } from 'commander';
+import { wholeNumber } from '../../shared/whole-number.js';
 import { badInputs } from './bad-inputs.js';
 import { crowd, spoilers } from './crowd/crowd.js';
 import { slowestFrame } from './crowd/slowest-frame.js';
@@ -33,6 +34,7 @@ const command = new Command('npm run survive --')
   .option('--short', 'a few rounds of each, with no verdict on latency or on memory growth')
   .option('--only <text>', 'only the cases whose name holds this')
   .option('--database <url>', 'run crowd, spoilers and frames on new databases of this PostgreSQL server')
+  .option('--workers <n>', 'run kills, crowd, spoilers and frames with so many workers', wholeNumber(1), 1)
   .option('--build <dir>', 'put another checkout on trial, which must be built')
   .addHelpText('after', '\nExample:\n  npm run survive -- kills inputs --seed 7')
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))

@@ -2,7 +2,7 @@
 
 import { launch, listening, type Running } from '../../test/support/program.js';
 import { countOf, cpuSeconds, memoryMib } from '../proc.js';
-import { type Trial, unlessHung } from './trial.js';
+import { type Trial, unlessHung, until } from './trial.js';
 
 /** A child process that ends with its trial, and whose waits count a hang as a fault. */
 export function startProgram(trial: Trial, program: string, args: readonly string[]): Running {
@@ -44,6 +44,8 @@ export async function expectCleanCheck(
 
 /** `rulekeep serve` on a free port of loopback, with open uploads. */
 export class Server {
+  private killedWorkers: number = 0;
+
   static async start(
     trial: Trial,
     data: string,
@@ -64,17 +66,39 @@ export class Server {
     return this.program.output.stderr;
   }
 
+  /** The ids of the workers that serve now, if it has any. */
+  get workers(): number[] {
+    const lines = this.stderr.matchAll(/a worker has (?:started|ended.*?) worker=(\d+)(?: pid=(\d+))?/g);
+    const latest = new Map([...lines].map(([, number, pid]) => [number, pid]));
+    return [...latest.values()].flatMap((pid) => (pid ? Number(pid) : []));
+  }
+
+  /** Resolves once it is replaced, and says whether the others have lived on. */
+  async killWorker(pid: number): Promise<boolean> {
+    const before = this.workers;
+    process.kill(pid, 'SIGKILL');
+    this.killedWorkers++;
+    await until('the worker is replaced', () => {
+      return !this.workers.includes(pid) && this.workers.length === before.length;
+    });
+    return before.every((other) => other === pid || this.workers.includes(other));
+  }
+
+  private sum(read: (pid: number | undefined) => number): number {
+    return [this.program.child.pid, ...this.workers].reduce<number>((total, pid) => total + read(pid), 0);
+  }
+
   /** Resident memory without mapped files, which the kernel takes back when it needs to. */
   memoryMib(): number {
-    return (this.program.isRunning() && memoryMib(this.program.child.pid, 'RssAnon')) || 0;
+    return this.sum((pid) => memoryMib(pid, 'RssAnon') || 0);
   }
 
   handles(): number {
-    return countOf(this.program.child.pid, 'fd');
+    return this.sum((pid) => countOf(pid, 'fd'));
   }
 
   threads(): number {
-    return countOf(this.program.child.pid, 'task');
+    return this.sum((pid) => countOf(pid, 'task'));
   }
 
   cpuSeconds(): number {
@@ -87,6 +111,8 @@ export class Server {
     this.program.child.kill('SIGTERM');
     const code = await endOf(this.program, 'the end after SIGTERM');
     trial.expect(wasRunning && code === 0, `the server ended with ${code}: ${this.stderr.slice(-500)}`);
+    const ends = this.stderr.match(/a worker has ended.*/g) ?? [];
+    trial.expect(ends.length === this.killedWorkers, `a worker ended by itself: ${ends.at(-1)}`);
     const trace = /.*\n\s+at .*/.exec(this.stderr)?.[0];
     trial.expect(!trace, `the server printed a stack trace: ${trace}`);
   }

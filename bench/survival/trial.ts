@@ -21,6 +21,8 @@ export interface TrialOptions {
   only?: string;
   /** A PostgreSQL server, on which the crowded servers get databases of their own. */
   database?: string;
+  /** How many processes serve in `kills` and on the crowded servers. */
+  workers: number;
   /** The folder of another build, whose command is run in the place of this one's. */
   build?: string;
 }
@@ -44,6 +46,11 @@ export class Trial {
   get main(): string {
     const { build } = this.options;
     return build === undefined ? MAIN : resolve(build, 'dist/cli/main.js');
+  }
+
+  /** None for one worker, which another build may not know of. */
+  get workerFlags(): string[] {
+    return this.options.workers > 1 ? [`--workers=${this.options.workers}`] : [];
   }
 
   size(full: number, short: number): number {

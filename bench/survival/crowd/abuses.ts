@@ -184,7 +184,10 @@ export const ABUSES: Readonly<Record<string, Abuse>> = {
       const silent = await open(trial, server, trial.size(3000, 50), '');
       const halting = await open(trial, server, trial.size(3000, 50), 'GET / HTTP/1.1\r\nHost: a');
       const held = server.handles() - before;
-      trial.expect(held < MAX_HTTP_SOCKETS + deaf.length + 50, `the server held ${held} sockets`);
+      trial.expect(
+        held < MAX_HTTP_SOCKETS * trial.options.workers + deaf.length + 50,
+        `the server held ${held} sockets`,
+      );
       // The short form does not wait out the 20 s that a request's headers may take.
       const mayStay = trial.isShort ? silent.length + halting.length : 0;
       await until('the sockets are closed', () => server.handles() < before + mayStay + 20, 200);

@@ -4,7 +4,7 @@ import { runSql } from '../../cluster/databases.js';
 import { Server } from '../processes.js';
 import type { Trial } from '../trial.js';
 
-/** The server is killed on passing this, as a container's limit would do. */
+/** The server is killed on passing this, as a container's limit would do. Each worker has as much. */
 const MEMORY_CAP_MIB = 768;
 /** Node sizes its heap by the container's limit; here it has to be told. */
 const HEAP_MIB = MEMORY_CAP_MIB / 2;
@@ -33,17 +33,18 @@ export async function watchedServer(trial: Trial, flags: readonly string[] = [])
   const server = await Server.start(
     trial,
     trial.directory(),
-    [...flags, ...(await databaseFlags(trial))],
+    [...flags, ...trial.workerFlags, ...(await databaseFlags(trial))],
     nodeFlags,
   );
+  const capMib = MEMORY_CAP_MIB * trial.options.workers;
   let peakMib = 0;
   const watchdog = setInterval(() => {
     peakMib = Math.max(peakMib, server.memoryMib());
-    if (peakMib > MEMORY_CAP_MIB) server.program.child.kill('SIGKILL');
+    if (peakMib > capMib) server.program.child.kill('SIGKILL');
   }, 20);
   trial.atEnd(() => {
     clearInterval(watchdog);
-    trial.expect(peakMib <= MEMORY_CAP_MIB, `the server passed the cap of ${MEMORY_CAP_MIB} MiB`);
+    trial.expect(peakMib <= capMib, `the server passed the cap of ${capMib} MiB`);
     trial.expect(!/out of memory/.test(server.stderr), `the server ran out of its heap of ${HEAP_MIB} MiB`);
   });
 
