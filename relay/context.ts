@@ -41,8 +41,10 @@ export interface RelayContext {
   takesNoEvents?: boolean;
   /** Another worker of this server sweeps the store at intervals. */
   leavesSweeps?: boolean;
-  /** Whether a URL in a login or a request to vanish, or a game's timing relay, names this relay. */
+  /** Whether a URL in a login or a request to vanish, or a new game's timing relay, names this relay. */
   isOwnUrl(url: string): boolean;
+  /** Where the operator says that the store has timed games before. */
+  formerUrls?: readonly string[];
 }
 
 /** Who is at the other end of a connection. */

@@ -85,6 +85,11 @@ export class Relay {
     });
   }
 
+  /** Whether this relay is the timer of the games that name that address. */
+  times(url: string): boolean {
+    return this.context.log.role === 'timing' && this.attendance.addresses.has(url);
+  }
+
   dropConnections(isUnwelcome: (address: string) => boolean): void {
     for (const connection of this.connections.holders())
       if (isUnwelcome(connection.address)) connection.drop();

@@ -9,6 +9,7 @@ import { Closers } from '../shared/closers.js';
 import { messageOf } from '../shared/failure.js';
 import { silentLogger } from '../shared/logger.js';
 import { parseSecretKey } from '../shared/nostr/identifiers.js';
+import { parseServerUrl } from '../shared/server-url.js';
 import { scrubStores } from '../storage/recovery/account/scrub.js';
 import { ensureKey, supplyKey } from '../storage/server-key.js';
 import { openStores } from '../storage/stores.js';
@@ -58,6 +59,7 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
   const leads = worker?.leads ?? true;
   const limits = settleLimits(options.limits);
   const addressOf = addressReader(options.trustProxy ?? []);
+  const formerUrls = options.formerUrls?.map((url) => parseServerUrl(url).relay);
   const given = options.serverKey;
   const serverKey =
     given === undefined
@@ -82,6 +84,7 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
       kinds,
       publishers,
       isOwnUrl: urls.isOwn,
+      formerUrls,
       readSecretKey: () => ensureKey(stores.key),
       mayGoBackInTime: options.mayGoBackInTime,
       isClockSetByHand: options.clock !== undefined && !options.countsClockJumps,

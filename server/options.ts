@@ -16,6 +16,8 @@ export interface ServerOptions extends StoreLocation, LogOptions {
   host?: string;
   /** The address under which clients reach the server, where that is not the one it listens on. */
   publicUrl?: string;
+  /** Addresses under which the store has timed games, beside those that it remembers. It remembers these too. */
+  formerUrls?: readonly string[];
   /** The keys (hex or npub) that may upload, or `any`. Without one, uploads are closed. */
   publishers?: readonly string[];
   /** The keys that may moderate (NIP-86). */

@@ -52,7 +52,7 @@ function placeOf(address: string): string | undefined {
   return url?.relay.replace(/^wss?:\/\//, '').replace(/^(127\.0\.0\.1|\[::1\])(?=[:/]|$)/, 'localhost');
 }
 
-/** The one rule for whether an address names the relay that is reached at these. */
+/** Whether an address names the relay that is reached at these. `namesTimer` adds those that it has left. */
 export function namesRelay(...addresses: readonly string[]): (address: string | undefined) => boolean {
   const places = new Set(addresses.flatMap((address) => placeOf(address) ?? []));
   return (address = '') => places.has(placeOf(address) ?? '');

@@ -50,6 +50,7 @@ import { localUse, serveBanner } from '../output/serve-banner.js';
 export interface ServeFlags extends ServerOptions, RelayIdentity, Limits, ServeMirrorFlags {
   publisher?: string[];
   admin?: string[];
+  formerUrl?: string[];
   writer?: string[];
   localKey?: boolean;
   acceptClock?: boolean;
@@ -124,6 +125,7 @@ async function start(
     role: flags.sessions ? 'archive' : flags.role,
     publishers: [...(flags.publisher ?? []), ...(keyFile ? [publicKeyFlag(keyFile)] : [])],
     admins: flags.admin,
+    formerUrls: flags.formerUrl,
     writers: flags.writer,
     identity: { name, description, contact, icon, pubkey },
     limits: flags,
@@ -196,6 +198,11 @@ export function define(command: Command): void {
   command.description('Run the Nostr relay and the Blossom blob store on one port.');
   addListenFlags(addStoreFlags(command))
     .option('--public-url <url>', 'the address that clients use, when behind a proxy', serverUrlFlag)
+    .option(
+      '--former-url <url>',
+      'an address at which this store has timed games; repeatable',
+      listOf(serverUrlFlag),
+    )
     .option('--publisher <key>', 'a key that may upload, or "any"; repeatable', listOf(publisherFlag))
     .option('--local-key', 'keep a key in the data directory, and let it upload')
     .option(

@@ -3,7 +3,7 @@
 import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { printable } from '../../shared/printable.js';
-import { namesRelay } from '../../shared/server-url.js';
+import { namesTimer } from '../../shared/receipt/addresses.js';
 import type { Terms } from '../../shared/session/tags.js';
 import type { Signer } from '../network/connection/api.js';
 import type { RelayConnection } from '../network/connection/connection.js';
@@ -37,14 +37,18 @@ export function playerOf({ player }: Context): Player {
   return player;
 }
 
-export function isTimedHere({ connection, platform }: Context, { timing }: Terms): boolean {
+/** `key` is the timing key that the game names, on whose word the relay may have moved here. */
+export function isTimedHere({ connection, platform }: Context, { timing }: Terms, key?: string): boolean {
   if (!('relay' in timing)) return false;
-  return namesRelay(connection.url)(timing.relay) || platform.isOwnAddress?.(timing.relay) === true;
+  return (
+    namesTimer(timing.relay, connection.url, connection.terms.whereabouts, [key]) ||
+    platform.isOwnAddress?.(timing.relay) === true
+  );
 }
 
 /** Events count only on a game's timing relay. */
-export function demandTimedHere(context: Context, terms: Terms): void {
-  if (isTimedHere(context, terms)) return;
+export function demandTimedHere(context: Context, terms: Terms, key?: string): void {
+  if (isTimedHere(context, terms, key)) return;
   const timer = 'relay' in terms.timing ? printable(terms.timing.relay) : 'a timestamper';
   throw new Failure(
     'usage',

@@ -24,6 +24,7 @@ import {
   readPlayers,
   readTimeControl,
   readVariants,
+  timingKeyOf,
 } from '../../shared/session/tags.js';
 import type { Challenge, ChallengeOptions, Game, GameTerms, PoolOptions, Rules, WaitOptions } from './api.js';
 import { type Context, demandTimedHere, isTimedHere, playerOf, settledTime } from './context.js';
@@ -88,7 +89,7 @@ export async function found(context: Context, event: NostrEvent, wish?: string):
   const { pubkey, signer } = playerOf(context);
   const founding = readFounding(event);
   if (!founding.founders.includes(pubkey)) throw new Failure('usage', 'the challenge is not to you');
-  demandTimedHere(context, founding.terms);
+  demandTimedHere(context, founding.terms, timingKeyOf(event));
   demandRunnable(founding.timeControl);
   const rules = await context.loadRules(founding.terms.rules);
   if (rules.game !== founding.terms.game)
@@ -172,7 +173,8 @@ export function readChallenge(context: Context, event: NostrEvent): Challenge | 
   const founding = tryReading(event, readFounding);
   if (founding instanceof NonConforming || !founding.founders.includes(pubkey)) return undefined;
   const { terms, first, variants, deadline } = founding;
-  if (deadline < context.connection.now() || !isTimedHere(context, terms)) return undefined;
+  if (deadline < context.connection.now() || !isTimedHere(context, terms, timingKeyOf(event)))
+    return undefined;
   return {
     id: event.id,
     challenger: event.pubkey,

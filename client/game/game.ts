@@ -180,7 +180,7 @@ export class PlayedGame implements Game {
   private ownSeat(): Seat {
     playerOf(this.context);
     if (!this.seat) throw new Failure('usage', 'you are not a player of this game');
-    demandTimedHere(this.context, this.session);
+    demandTimedHere(this.context, this.session, this.live.founded.timingKey);
     return this.seat;
   }
 

@@ -46,7 +46,7 @@ export class LiveGame {
 
   constructor(
     private readonly context: Context,
-    private readonly founded: FoundedSession,
+    readonly founded: FoundedSession,
     /** The founding, and the Open Challenges behind it. */
     private readonly origins: readonly NostrEvent[],
     readonly rules: Rules,

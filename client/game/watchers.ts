@@ -114,8 +114,9 @@ export function watchGames(context: Context, onGame: (game: Game) => unknown, si
   return watchEach(context, Kind.gameSession, since, async (event, isWatched) => {
     try {
       if (!(await hasAskedFor(context, event))) return;
-      const { session } = await gatherTerms(event, (id) => context.connection.find(id));
-      const isOwn = seatOf(session.players, playerOf(context).pubkey) && isTimedHere(context, session);
+      const { session, timingKey } = await gatherTerms(event, (id) => context.connection.find(id));
+      const isOwn =
+        seatOf(session.players, playerOf(context).pubkey) && isTimedHere(context, session, timingKey);
       if (!isOwn || (await isLongOver(context, session))) return;
       const game = await context.gameOf(event);
       if (game.view.status === 'concluded') return;

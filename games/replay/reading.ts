@@ -7,9 +7,7 @@ import { isIntegerUpTo } from '../../shared/nostr/event.js';
 import type { SignatureCheck } from '../../shared/nostr/signature.js';
 import { type Judgement, judgeFailure, judgeGame, Unverified } from '../../shared/receipt/judgement.js';
 import { isRefuted } from '../../shared/receipt/record.js';
-import { timingRelayOf } from '../../shared/receipt/selection.js';
 import { countingKeys, type Trust } from '../../shared/receipt/trust.js';
-import { namesRelay } from '../../shared/server-url.js';
 import { gatherSession, type SessionEvents } from '../../shared/session/events.js';
 import type { Replay } from '../../shared/session/replay.js';
 import type { VerifiedModule } from './module.js';
@@ -63,7 +61,7 @@ export async function judged(
   const replayed = await replaying.catch((error) => Promise.reject(judgeFailure(error, events, trust)));
   const { dueAt, ...judgement } = judgeGame(events, replayed, trust);
   if (isRefuted(judgement.vouching)) throw new Unverified(judgement.reason);
-  const isTimingRelay = namesRelay(timingRelayOf(events.session))(place.relay);
+  const isTimingRelay = trust.readAt !== undefined;
   const result = {
     ...judgement,
     ...replayed,

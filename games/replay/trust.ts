@@ -6,6 +6,7 @@ import { relaysToAsk } from '../../client/network/relay-list.js';
 import type { VerifyOptions } from '../../client/rules/check.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import { parsePublicKey } from '../../shared/nostr/identifiers.js';
+import { namesTimer } from '../../shared/receipt/addresses.js';
 import { announcementIn } from '../../shared/receipt/announcement.js';
 import { timingRelayOf } from '../../shared/receipt/selection.js';
 import type { Trust } from '../../shared/receipt/trust.js';
@@ -38,7 +39,7 @@ export async function askTimingRelay(url: ServerUrl, options: GuardedRequest): P
     clock.aheadMs = clock.dateMs - Date.now() || 0;
   };
   return fetchInformation(url, { ...options, onHeaders }).then(
-    (document) => ({ ...clock, announced: announcementIn(document), document }),
+    (document) => ({ ...clock, announced: announcementIn(document, url.relay), document }),
     (error: unknown) => ({ ...clock, announced: { signsReceipts: false, fault: messageOf(error) } }),
   );
 }
@@ -61,13 +62,23 @@ export function trustFrom(options: TrustOptions): TrustFor {
       signal,
       totalTimeoutMs: timeoutMs,
     });
-  return async (game, { relay: source, storeFor }, beganMs) => {
-    const store = await storeFor?.(game);
-    const url = [source ?? [], relays].flat().find(namesRelay(timingRelayOf(game.session)));
-    if (url === undefined) return { named, onTrust, store };
+  const askOnce = (url: string): Promise<Asked> => {
     const answer = asked.get(url) ?? ask(url);
     asked.set(url, answer);
-    const { announced: relay, aheadMs } = await answer;
+    return answer;
+  };
+  return async (game, { relay: source, storeFor }, beganMs) => {
+    const store = await storeFor?.(game);
+    const address = timingRelayOf(game.session);
+    const keys = [game.timingKey, ...(named ?? [])];
+    // The source comes first: the relay at the game's address may be another by now.
+    const hasMoved =
+      source !== undefined &&
+      keys.some(Boolean) &&
+      namesTimer(address, source, (await askOnce(source)).announced.whereabouts, keys);
+    const url = hasMoved ? source : [source ?? [], relays].flat().find(namesRelay(address));
+    if (url === undefined) return { named, onTrust, store };
+    const { announced: relay, aheadMs } = await askOnce(url);
     const readAt = url === source ? Math.floor((beganMs + aheadMs) / 1000) : undefined;
     return { named, onTrust, store, relay, readAt };
   };

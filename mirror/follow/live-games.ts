@@ -6,13 +6,12 @@ import { type NostrEvent, tagValues } from '../../shared/nostr/event.js';
 import { Kind, SESSION_KINDS } from '../../shared/nostr/kinds.js';
 import { readReceipt } from '../../shared/receipt/format.js';
 import { parentOf } from '../../shared/receipt/selection.js';
-import { guardOfHeldGames } from '../games/authority.js';
+import { guardOfHeldGames, timedBySource } from '../games/authority.js';
 import { FOUNDING_KINDS, type GameCopier } from '../games/games.js';
 import { keepWantedPlay, PLAY_KINDS } from '../games/play.js';
 import { copyProfiles } from '../games/related.js';
 import { inPortions } from '../selection.js';
 import { readLacking } from '../source/read.js';
-import { isTimedBy } from '../source/timing.js';
 
 /** A move of a session that is not held comes with that session. */
 export async function takeLiveGames(games: GameCopier, events: readonly NostrEvent[]): Promise<void> {
@@ -24,11 +23,11 @@ export async function takeLiveGames(games: GameCopier, events: readonly NostrEve
   // An archive stores a game's receipts last, so they and not its session say when to take it.
   elsewhere.waiting.length = 0;
 
-  const mayChange = guardOfHeldGames(source);
+  const [isTimed, mayChange] = [timedBySource(source), guardOfHeldGames(source)];
   const sessions = new Set<string | undefined>();
   const ids = ofKind(...PLAY_KINDS).flatMap((event) => parentOf(event) ?? []);
   for await (const session of storedEvents(log, { ids, kinds: [Kind.gameSession] })) {
-    if (games.isWanted(session) && isTimedBy(session, source.address) && (await mayChange(session)))
+    if (games.isWanted(session) && (await isTimed(session)) && (await mayChange(session)))
       sessions.add(session.id);
   }
   const played = (kind: number): NostrEvent[] =>

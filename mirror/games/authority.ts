@@ -3,19 +3,70 @@
 import { isIP } from 'node:net';
 import { hostnameOf, isLoopbackHost, reachOf } from '../../client/network/address-guard.js';
 import type { EventLog } from '../../relay/store/event-log.js';
+import { Note, readNote, writeNote } from '../../relay/store/notes.js';
 import { findStoredEvent, storedEvents } from '../../relay/store/queries.js';
-import type { NostrEvent } from '../../shared/nostr/event.js';
+import { type NostrEvent, tagValues } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
+import { namesTimer } from '../../shared/receipt/addresses.js';
 import { parentOf, timingRelayOf } from '../../shared/receipt/selection.js';
+import { holdsKey } from '../../shared/receipt/trust.js';
 import { namesRelay, tryServerUrl } from '../../shared/server-url.js';
 import { type FoundedSession, gatherTerms, NoGame } from '../../shared/session/events.js';
 import { marked, timingKeyOf } from '../../shared/session/tags.js';
 import type { Source } from '../source/source.js';
+import { isTimedBy } from '../source/timing.js';
 import { heldReceipts } from '../store/held-game.js';
 import { holdsAny } from '../store/store.js';
 
 /** A reading that speaks against a game is repeated after this, since the key may have changed or the fault passed. */
 const RECHECK_MS = 5000;
+
+async function addressesOf(log: EventLog, key: string): Promise<string[]> {
+  return (await readNote(log, Note.timerAt + key))?.split(' ') ?? [];
+}
+
+/** So that the archive knows this relay again at another address. */
+async function recordKey({ store: { log }, address }: Source, key: string): Promise<void> {
+  const known = await addressesOf(log, key);
+  if (!known.some(namesRelay(address)))
+    await writeNote(log, Note.timerAt + key, [...known, address].join(' '));
+}
+
+/** Of the source's keys, those that were given, and those that the archive has seen at that address. */
+async function knownKeys(source: Source, address: string): Promise<string[]> {
+  const keys = [...(source.settings.selection.witnesses ?? [])];
+  for (const { key } of (await source.timing()).whereabouts ?? [])
+    if ((await addressesOf(source.store.log, key)).some(namesRelay(address))) keys.push(key);
+  return keys;
+}
+
+/** A session's is the key that both players named. A challenge alone makes no game, so its own word will do. */
+async function keyNamedBy(log: EventLog, event: NostrEvent): Promise<string | undefined> {
+  if (event.kind !== Kind.gameSession) return timingKeyOf(event);
+  try {
+    return (await gatherTerms(event, (id) => findStoredEvent(log, id))).timingKey;
+  } catch (error) {
+    if (!(error instanceof NoGame)) throw error;
+    return undefined;
+  }
+}
+
+/** Gives a test, for one batch, of whether the source is the timer of a founding or a session, here or before a move. */
+export function timedBySource(source: Source): (event: NostrEvent) => Promise<boolean> {
+  let recording: Promise<void> | undefined;
+  return async (event) => {
+    const { key, whereabouts = [] } = await source.timing();
+    if (isTimedBy(event, source.address)) {
+      if (key) recording ??= recordKey(source, key);
+      await recording;
+      return true;
+    }
+    const [address, another] = tagValues(event, 'timing_relay');
+    if (address === undefined || another !== undefined || whereabouts.length === 0) return false;
+    const keys = [await keyNamedBy(source.store.log, event), ...(await knownKeys(source, address))];
+    return namesTimer(address, source.address, whereabouts, keys);
+  };
+}
 
 /**
  * Gives a test, for one batch, of whether the source may add to what the archive holds of a session's founding. If the
@@ -27,11 +78,11 @@ export function guardOfHeldGames(source: Source): (session: NostrEvent) => Promi
   return async (session) => {
     const founding = parentOf(session) ?? '';
     const key = await keyInOffer(store.log, founding);
-    if (!key || key === (await source.timing()).key) return true;
+    if (!key || holdsKey(await source.timing(), key)) return true;
     if (!closed.has(founding)) closed.set(founding, await holdsGameOf(store.log, founding, key));
     if (!closed.get(founding)) return true;
-    const { key: announced, fault } = await source.timing(RECHECK_MS);
-    if (key === announced) return true;
+    const { fault, ...announced } = await source.timing(RECHECK_MS);
+    if (holdsKey(announced, key)) return true;
     if (fault) ledger.doubt(source.address, `its key, which held games name, could not be read: ${fault}`);
     else ledger.stray(session.id, `its players named the timing key ${key}, which the source does not have`);
     return false;

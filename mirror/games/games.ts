@@ -14,8 +14,7 @@ import { marked } from '../../shared/session/tags.js';
 import { inPortions, isNarrowed, selectedIn } from '../selection.js';
 import { readLacking, type Take } from '../source/read.js';
 import type { Excuse, Source } from '../source/source.js';
-import { isTimedBy } from '../source/timing.js';
-import { guardOfHeldGames } from './authority.js';
+import { guardOfHeldGames, timedBySource } from './authority.js';
 import { copyPlay, type FindGame } from './play.js';
 import { copyReceipts } from './receipts.js';
 import { copyRelated } from './related.js';
@@ -73,14 +72,14 @@ export class GameCopier {
   readonly takeNew: Take = async (events) => {
     const { source, elsewhere } = this;
     const [foundings, sessions]: [NostrEvent[], NostrEvent[]] = [[], []];
-    const mayChange = guardOfHeldGames(source);
+    const [isTimed, mayChange] = [timedBySource(source), guardOfHeldGames(source)];
     for (const event of events) {
       // Checked here too: a session's moves are copied before it, on the word of its tags.
       const hash = eventId(event);
       if (hash !== event.id)
         await source.refuse({ item: 'sessionEvents', id: event.id, reason: String(WRONG_ID) }, hash);
       else if (!this.isWanted(event)) continue;
-      else if (!isTimedBy(event, source.address)) await elsewhere.addNew(event);
+      else if (!(await isTimed(event))) await elsewhere.addNew(event);
       else if (event.kind !== Kind.gameSession) foundings.push(event);
       else if (await mayChange(event)) sessions.push(event);
     }
@@ -113,11 +112,11 @@ export class GameCopier {
     const { source } = this;
     const sessions: string[] = [];
     const games: FoundedSession[] = [];
-    const mayChange = guardOfHeldGames(source);
+    const [isTimed, mayChange] = [timedBySource(source), guardOfHeldGames(source)];
     for await (const event of storedEvents(source.store.log, filter)) {
       if (held?.has(event.id) === false || !this.isWanted(event)) continue;
       const isSession = event.kind === Kind.gameSession;
-      if (!isTimedBy(event, source.address) || (isSession && !(await mayChange(event)))) {
+      if (!(await isTimed(event)) || (isSession && !(await mayChange(event)))) {
         if (isSession) await this.elsewhere.add(event);
         continue;
       }

@@ -12,8 +12,9 @@ import { seatOf } from '../../shared/session/tags.js';
 import { inPortions } from '../selection.js';
 import { readIfAllowed } from '../source/read.js';
 import type { Excuse, Source } from '../source/source.js';
-import { isTimedBy, type Timing } from '../source/timing.js';
+import type { Timing } from '../source/timing.js';
 import { holdsAny } from '../store/store.js';
+import { timedBySource } from './authority.js';
 
 /** Sashité's Elo and Glicko-2 ratings. */
 export const RATING_KINDS: readonly number[] = [3426, 3427];
@@ -107,14 +108,12 @@ async function copyNaming(
 }
 
 /** Or one relay could add a step to a game of another. */
-async function namesGameTimedElsewhere(
-  { store, ledger, address }: Source,
-  event: NostrEvent,
-): Promise<boolean> {
+async function namesGameTimedElsewhere(source: Source, event: NostrEvent): Promise<boolean> {
+  const { store, ledger } = source;
   const ids = tagValues(event, 'e').filter(isHex64);
   if (ids.length < 2) return false;
   for await (const session of storedEvents(store.log, { ids, kinds: [Kind.gameSession] })) {
-    if (isTimedBy(session, address)) continue;
+    if (await timedBySource(source)(session)) continue;
     ledger.stray(event.id, `it also names ${session.id}, which another relay timed`);
     return true;
   }

@@ -3,8 +3,10 @@
 import { forEachAtOnce } from '../../shared/at-once.js';
 import { unixSeconds } from '../../shared/clock.js';
 import { messageOf } from '../../shared/failure.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { Filter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
+import { signEvent } from '../../shared/nostr/signature.js';
 import { timingRelayOf } from '../../shared/receipt/selection.js';
 import type { RelayContext } from '../context.js';
 import { Turns } from '../fairness/turns.js';
@@ -53,6 +55,7 @@ export class Receipts {
   private isStopped: boolean = false;
   private keyReadAtMs: number = Number.NEGATIVE_INFINITY;
   private sweptAt: number | undefined;
+  private stated: { text: string; events: NostrEvent[] } | undefined;
   private lastFault: string | undefined;
 
   constructor(
@@ -78,6 +81,17 @@ export class Receipts {
   /** The server's public key. There is none while a store that is full or failing has yet to get one. */
   get key(): string | undefined {
     return this.serverKey?.pubkey;
+  }
+
+  /** For NIP-11: where this timer is and has been, signed by its key. Nothing, if it has no past. */
+  whereabouts(present: readonly string[]): NostrEvent[] | undefined {
+    const { addresses } = this.attendance;
+    const { serverKey } = this;
+    if (!serverKey || addresses.former.length === 0) return undefined;
+    const statement = addresses.statement(present);
+    const text = JSON.stringify([statement, serverKey.pubkey]);
+    if (this.stated?.text !== text) this.stated = { text, events: [signEvent(statement, serverKey.secret)] };
+    return this.stated.events;
   }
 
   /** A relay serves without receipts, so this never fails. */
@@ -194,7 +208,7 @@ export class Receipts {
   }
 
   private async sign(session: string, address: string): Promise<void> {
-    const { log, isOwnUrl, mayGoBackInTime } = this.context;
+    const { log, mayGoBackInTime } = this.context;
     const { serverKey: key, closed } = this;
     if (!key || !this.maySignNow) return;
     await this.notary.sign(session, {
@@ -202,7 +216,7 @@ export class Receipts {
       closed,
       address,
       maySign: async ({ session, founding }) => {
-        if (!isOwnUrl(timingRelayOf(session))) return false;
+        if (!this.attendance.addresses.has(timingRelayOf(session))) return false;
         // An adoption that has not ended may have brought half of this game.
         if (
           (await readNote(log, Note.adopting)) === ADOPTION_UNDER_WAY &&

@@ -20,6 +20,10 @@ export const Note = {
   noteBytes: 'room/notes',
   /** When the store was served, and its gaps. A backup has its own. */
   timer: 'timer',
+  /** The addresses under which the store has timed games, between spaces. */
+  addresses: 'addresses',
+  /** Then a key, with the addresses at which an archive has seen it time games, between spaces. */
+  timerAt: 'seen-timer/',
   /** Format 2's latest second in which an event was timed. It stays out of backups. */
   clockMark: 'clock/mark',
   /** Format 2's mark of an accepted clock. It stays out of backups. */

@@ -10,6 +10,7 @@ import { Batcher } from '../batcher.js';
 import type { RelayContext } from '../context.js';
 import { Note, readNote } from '../store/notes.js';
 import { takesNoMoves } from '../store/room.js';
+import { TimedAddresses } from './addresses.js';
 import {
   changeRecord,
   type NodeEntry,
@@ -44,6 +45,7 @@ const FAILING = 'its store took no writes';
 
 export class Attendance {
   readonly time: TimeWatch;
+  readonly addresses: TimedAddresses;
   /** The game events that have come and are not answered yet, oldest first. */
   private readonly arrivals: Set<{ parent: string; atMs: number; answer: Promise<unknown> }> = new Set();
   private readonly id: string = randomBytes(8).toString('hex');
@@ -66,7 +68,8 @@ export class Attendance {
   static async start(context: RelayContext): Promise<Attendance> {
     if (!keepsTime(context)) return new Attendance(context, UNKNOWN_PAST);
     const attendance = new Attendance(context, await readTimerRecord(context.log));
-    await Promise.race([attendance.rounds.add(true), sleep(MAX_START_MS, undefined, { ref: false })]);
+    const joining = Promise.all([attendance.rounds.add(true), attendance.addresses.load()]);
+    await Promise.race([joining, sleep(MAX_START_MS, undefined, { ref: false })]);
     attendance.timer = setInterval(() => attendance.tick(), TICK_MS).unref();
     return attendance;
   }
@@ -76,6 +79,7 @@ export class Attendance {
     private record: TimerRecord,
   ) {
     this.time = new TimeWatch(context, 1000 * secondOf(record.atMs));
+    this.addresses = new TimedAddresses(context);
   }
 
   /** The number of the last event that came before a restore or the like. */

@@ -17,6 +17,7 @@ import type { RelayLimits } from '../limits.js';
 import { isPlainJson } from '../plain-json.js';
 import type { NewEvent } from '../store/event-log.js';
 import { storageCost } from '../store/write-view.js';
+import type { TimedAddresses } from '../timer/addresses.js';
 import type { TimeWatch } from '../timer/time-watch.js';
 
 /** A `NewEvent` that a client has sent. The clock is read once, when its frame arrives. */
@@ -27,7 +28,10 @@ const MAX_BINDING_VANISH_BYTES: number = 4 * KIB;
 /** A request to vanish names a few relays, and only so many are looked at. */
 const MAX_VANISH_RELAYS = 64;
 
-const FOUNDING_KINDS: readonly number[] = [Kind.openChallenge, Kind.directChallenge, Kind.gameSession];
+/** A player's own founding events, which name a timing relay and its key. */
+export const NAMING_KINDS: readonly number[] = [Kind.openChallenge, Kind.directChallenge, Kind.gameSession];
+
+const LEFT: Refusal = new Refusal('blocked', 'this relay has left that timing_relay; use its public address');
 
 /** Whether this relay takes such an event from anyone at any time. */
 export function checkPolicy(entry: NewEvent, context: RelayContext): Refusal | undefined {
@@ -61,12 +65,15 @@ export function checkTimingRelay(
   { event, sender }: SentEvent,
   { isOwnUrl, mayGoBackInTime }: RelayContext,
   receipts: { key: string | undefined },
+  addresses: TimedAddresses,
 ): Refusal | undefined {
   // A game that `dev` does not sign is no loss, and it has no public address to be told.
-  if (!FOUNDING_KINDS.includes(event.kind) || mayGoBackInTime) return undefined;
+  if (!NAMING_KINDS.includes(event.kind) || mayGoBackInTime) return undefined;
   const named = tagValue(event, 'timing_relay');
   if (named === undefined || isOwnUrl(named)) return undefined;
   const key = timingKeyOf(event);
+  // Another relay may be there by now, and its games are not ours. An offer from before the move names our key.
+  if (addresses.has(named)) return key && key === receipts.key ? undefined : LEFT;
   if (!namesRelay(sender.url ?? '')(named) && !(key && key === receipts.key)) return undefined;
   return new Refusal(
     'blocked',

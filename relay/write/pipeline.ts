@@ -20,6 +20,7 @@ import {
   checkPolicy,
   checkTimingRelay,
   checkWindow,
+  NAMING_KINDS,
   type SentEvent,
 } from './admission.js';
 import { ANSWERS, type Answer, answerWithoutWriting } from './answers.js';
@@ -61,7 +62,7 @@ export class WritePipeline {
     this.rateLimits = new RateLimits(context.limits, context.log.sessionKinds);
     this.writer = new FairWriter(context.log, context.limits);
     this.housekeeping = new Housekeeping(context, this.writer);
-    this.moveFacts = new MoveFacts(context);
+    this.moveFacts = new MoveFacts({ ...context, isOwnUrl: parts.attendance.addresses.has });
   }
 
   /** Step 1: check the id, and take a place in line. `after` is the `queued` of the sender's last unanswered event. */
@@ -94,7 +95,8 @@ export class WritePipeline {
     const { event, sender } = sent;
     try {
       // These take longer for a large event, so they come before the first wait, in the sender's turn.
-      const policyRefusal = checkPolicy(sent, context) ?? checkTimingRelay(sent, context, receipts);
+      const policyRefusal =
+        checkPolicy(sent, context) ?? checkTimingRelay(sent, context, receipts, attendance.addresses);
       const contentRefusal = policyRefusal ? undefined : checkContent(sent, context);
       const firstRefusal = (): Refusal | undefined =>
         policyRefusal ??
@@ -108,6 +110,7 @@ export class WritePipeline {
       const answer = await answerWithoutWriting(sent, context, firstRefusal, checkSignature);
       const mayBeMove = event.kind === Kind.ply || event.kind === Kind.conclusion;
       if (!answer && mayBeMove) Object.assign(sent, await this.moveFacts.of(sent));
+      if (!answer && NAMING_KINDS.includes(event.kind)) await attendance.addresses.remember(event);
       return answer;
     } catch (error) {
       return faults.refusalFor(error);

@@ -29,6 +29,8 @@ export class OwnUrls {
   readonly basePath: string;
   /** Never asks the `Host` header: a relay in the middle could set it, and pass a login on to us. */
   readonly isOwn: (address: string) => boolean;
+  /** Those that anyone may be told. Behind a proxy, that is not every one of the machine's. */
+  readonly told: readonly string[];
   private readonly scheme: string;
 
   constructor({ host, port, isTls }: Endpoint, publicUrl: string | undefined) {
@@ -39,7 +41,9 @@ export class OwnUrls {
     this.public = publicUrl === undefined ? undefined : parseServerUrl(publicUrl);
     this.basePath = this.public?.http.slice(this.public.origin.length) ?? '';
     const direct = ['localhost', ...(isEverywhere ? interfaceAddresses() : [])].map(urlOf);
-    this.isOwn = namesRelay(...[this.local, ...direct, this.public ?? this.local].map(({ relay }) => relay));
+    const all = [this.local, ...direct].map(({ relay }) => relay);
+    this.told = this.public ? [this.public.relay, urlOf('localhost').relay] : [...new Set(all)];
+    this.isOwn = namesRelay(...all, ...this.told);
   }
 
   /** A proxy may or may not strip the public URL's path. */

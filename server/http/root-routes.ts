@@ -35,6 +35,7 @@ export function addRootRoutes({ options, urls, relay, moderation, clock }: Backe
       identity,
       moderation.admins.size > 0 ? MANAGEMENT_NIPS : [],
     );
+    information.timer_addresses = relay.receipts.whereabouts(urls.told);
     return body(JSON.stringify(information), 200, {
       ...ROOT_CORS,
       'Content-Type': INFORMATION_TYPE,

@@ -24,6 +24,7 @@ export const Kind = {
   relayAuth: 22_242,
   blossomAuth: 24_242,
   httpAuth: 27_235,
+  timerAddresses: 27_425,
 } as const;
 
 /** The events of a Sashité game: timed on arrival, then permanent. An operator can declare more. */

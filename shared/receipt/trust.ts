@@ -18,6 +18,11 @@ export interface Trust {
   readAt?: number;
 }
 
+/** Whether the relay announces that key, or has proved that it still holds it beside a new one. */
+export function holdsKey({ key: self, whereabouts = [] }: Announcement, key: string): boolean {
+  return key === self || whereabouts.some((one) => one.key === key);
+}
+
 /** Why the relay at the game's address cannot speak for it, if it cannot. */
 export function whyNoTimer(
   { namedKeys }: FoundedSession,
@@ -27,7 +32,7 @@ export function whyNoTimer(
   if (relay.windowSeconds === undefined)
     return 'it announces no window for stamps, so a move may be backdated';
   // Whoever holds the address now could leave out an Open Challenge, so that the players' agreement does not show.
-  if (namedKeys.some((key) => key === undefined || key === relay.key || key !== namedKeys[0]))
+  if (namedKeys.some((key) => key === undefined || holdsKey(relay, key) || key !== namedKeys[0]))
     return undefined;
   return namedKeys.length === 2
     ? 'the players named another timing key than the one that it announces'

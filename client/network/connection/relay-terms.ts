@@ -3,6 +3,7 @@
 import type { Clock } from '../../../shared/clock.js';
 import { isIntegerUpTo, isRecord } from '../../../shared/nostr/event.js';
 import { DEFAULT_MIN_POW_BITS } from '../../../shared/nostr/proof-of-work.js';
+import type { Whereabouts } from '../../../shared/receipt/addresses.js';
 import { announcementIn } from '../../../shared/receipt/announcement.js';
 import type { ServerUrl } from '../../../shared/server-url.js';
 import type { RelayLink } from '../relay/link.js';
@@ -39,6 +40,7 @@ export class RelayTerms {
   maxFutureSeconds: number = 5;
   /** The key that signs its games' receipts. To name one that never signs would leave a game unconfirmed for ever. */
   timingKey: string | undefined;
+  whereabouts: Whereabouts[] | undefined;
   /** Unknown until a document has come. */
   hasWindow: boolean | undefined;
   /** The clock of `dev` is frozen, so no wait for it would end. */
@@ -117,7 +119,8 @@ export class RelayTerms {
 
   private adopt(document: Record<string, unknown>): void {
     this.maxAgeMs = document.name === DEV_NAME ? 0 : MAX_AGE_MS;
-    const { key, signsReceipts, windowSeconds } = announcementIn(document);
+    const { key, signsReceipts, windowSeconds, whereabouts } = announcementIn(document, this.link.url.relay);
+    this.whereabouts = whereabouts;
     this.hasWindow = windowSeconds !== undefined;
     this.timingKey = signsReceipts && this.hasWindow ? key : undefined;
     const limits = document.limitation;

@@ -76,7 +76,7 @@ function termsCard(visit: Visit, session: GameSession, names: Names): Html {
     return fact(`${SEAT_NAMES[seat]} player, ${session.variants[seat]}`, who);
   });
   const timing = 'relay' in session.timing ? session.timing.relay : session.timing.timestamper;
-  const whose = visit.parts.urls.isOwn(timing) ? 'this server' : 'another server';
+  const whose = visit.parts.relay.attendance.addresses.has(timing) ? 'this server' : 'another server';
   return html`<section class="card"><h2>Terms</h2><dl class="facts">
 ${players}
 ${fact('Time control', timeControlText(session.timeControl))}
@@ -101,9 +101,9 @@ async function ownDigestOf(visit: Visit, rules: NostrEvent | undefined): Promise
 }
 
 /** An archive at a dead relay's address is still no timer. */
-function trustOf({ parts: { urls, stores, relay, limits } }: Visit, session: GameSession): Trust {
+function trustOf({ parts: { relay, limits } }: Visit, session: GameSession): Trust {
   const { key } = relay.receipts;
-  const isTimer = stores.log.role === 'timing' && urls.isOwn(timingRelayOf(session));
+  const isTimer = relay.times(timingRelayOf(session));
   const announcement = { key, windowSeconds: limits.maxPastSeconds, signsReceipts: true };
   return { store: { key, isTimer }, relay: isTimer ? announcement : undefined };
 }

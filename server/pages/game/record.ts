@@ -118,8 +118,8 @@ export function earliestConclusions(visit: Visit, session: GameSession): Promise
 
 /** A saved game never gets a later receipt. A conclusion often follows the last move, and so comes during the first wait. */
 export async function awaitLastReceipt(visit: Visit, session: GameSession): Promise<void> {
-  const { stores, urls, relay } = visit.parts;
-  if (stores.log.role !== 'timing' || !urls.isOwn(timingRelayOf(session))) return;
+  const { relay } = visit.parts;
+  if (!relay.times(timingRelayOf(session))) return;
   let awaited = 0;
   for (const kinds of [[Kind.ply, Kind.conclusion], [Kind.conclusion]]) {
     const stamp = (await newestMatch(visit, { ...playFilter(session), kinds }))?.created_at ?? 0;

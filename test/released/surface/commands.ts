@@ -110,6 +110,7 @@ export const COMMANDS: Record<string, ReleasedCommand> = {
       ...SELECTION,
       ...LIMITS,
       '--public-url': one(...URLS),
+      '--former-url': many('wss://old.example', 'wss://older.example'),
       '--publisher': many('any', ...KEYS),
       '--local-key': on,
       '--writer': many(...KEYS),
