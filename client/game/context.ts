@@ -57,6 +57,10 @@ export function demandTimedHere(context: Context, terms: Terms, key?: string): v
 }
 
 /** The last second whose events have all reached the relay when its clock shows `time`, with one to spare. */
+export function settledBy(time: number, maxPastSeconds: number): number {
+  return time - maxPastSeconds - 2;
+}
+
 export function settledTime({ connection }: Context, time: number = connection.now()): number {
-  return time - connection.terms.maxPastSeconds - 2;
+  return settledBy(time, connection.terms.maxPastSeconds);
 }

@@ -19,6 +19,8 @@ import { NonConforming, otherSeat } from '../../shared/session/tags.js';
 import { setBounded } from '../network/set-bounded.js';
 import type { GameView, Rules } from './api.js';
 
+type RunningRules = Pick<Rules, 'host' | 'description'>;
+
 /** A view, less what it says of the connection. */
 export type Picture = Omit<GameView, 'connection' | 'trouble'>;
 
@@ -56,7 +58,7 @@ const textOf = (moves: readonly PlayedMove[]): string => JSON.stringify(moves.ma
 const MAX_REMEMBERED = 10_000;
 
 /** Each check is a pass over the game, and an opponent's false claims would be checked again after each move. */
-function rememberingChecks({ host, description }: Rules): Host {
+function rememberingChecks({ host, description }: RunningRules): Host {
   const answers = new Map<string, CheckAnswer>();
   const check: Host['check'] = async (request) => {
     // A record only grows, and a check leaves out none but its last plies.
@@ -78,7 +80,7 @@ export class ViewMaker {
 
   constructor(
     private readonly founded: FoundedSession,
-    private readonly rules: Rules,
+    private readonly rules: RunningRules,
     private readonly seat: Seat | null,
   ) {
     this.replaceAll([]);
@@ -95,10 +97,14 @@ export class ViewMaker {
   }
 
   replaceAll(events: readonly NostrEvent[]): void {
-    this.record = emptyRecord(this.founded);
+    this.adopt(emptyRecord(this.founded));
+    for (const event of events) this.add(event);
+  }
+
+  adopt(record: SessionEvents): void {
+    this.record = record;
     this.host = rememberingChecks(this.rules);
     this.added.clear();
-    for (const event of events) this.add(event);
   }
 
   /** What the module would say of a Conclusion by this seat with that stamp. */
