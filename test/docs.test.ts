@@ -28,7 +28,11 @@ function anchorsOf(root: string, page: string): string[] {
 /** Each as a path from the root. */
 function linksOf(root: string, file: string): string[] {
   if (!file.endsWith('.md')) return textOf(root, file).match(NAMED_PAGE) ?? [];
-  return [...proseOf(root, file).replace(/`[^`\n]*`/g, '').matchAll(LINK)]
+  return [
+    ...proseOf(root, file)
+      .replace(/`[^`\n]*`/g, '')
+      .matchAll(LINK),
+  ]
     .map(([, link]) => decodeURI(link))
     .filter((link) => !ELSEWHERE.test(link))
     .map((link) => (link.startsWith('#') ? file + link : join(dirname(file), link)));

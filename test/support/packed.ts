@@ -13,9 +13,10 @@ export const describeInstalled = (title: string, suite: () => void) =>
 /** The files that `npm pack` takes, beside the production dependencies alone. It needs no registry. */
 export async function installPacked(cwd = scratchDirectory()) {
   const copy = scratchDirectory();
+  for (const name of ['README.md', 'LICENSE']) cpSync(join(PROJECT_ROOT, name), join(copy, name));
   // Packing runs `prepare`, which would rebuild `dist` under the other tests.
   writeFileSync(join(copy, 'package.json'), JSON.stringify({ ...manifest, scripts: {} }));
-  for (const name of manifest.files.filter((name: string) => !name.includes('/')))
+  for (const name of manifest.files.filter((name: string) => !name.includes('dist/')))
     cpSync(join(PROJECT_ROOT, name), join(copy, name), { recursive: true });
   const { stdout } = await startProgram('npm', ['pack', '--silent'], { cwd: copy }).finished;
   const home = join(cwd, 'node_modules', 'rulekeep');

@@ -36,6 +36,8 @@ export async function expectDevRoutes() {
   const post = (action: string, body?: object) => json(`POST /dev/${action}`, body);
 
   for (const path of ['/dev', '/dev/play']) await expectRoute(httpUrl, `GET ${path}`, 200, 'text/html');
+  expectMembers('GET /dev/games', await json(`GET /dev/games/${facts.example.session}`));
+  expect.soft((await post(`rules/${facts.example.id}`, { op: 'describe' })).game).toBe('tictactoe');
   expect.soft((await post('clock/freeze')).clock.isFrozen).toBe(true);
   expect.soft((await post('clock/set', { time: 1_900_000_000 })).clock.now).toBe(1_900_000_000);
   expect.soft((await post('clock/advance', { seconds: 5 })).clock.now).toBe(1_900_000_005);
