@@ -6,7 +6,7 @@ RUN npm ci && npm prune --omit=dev --ignore-scripts && chmod +x dist/cli/main.js
 FROM node:22-bookworm-slim
 # Without the native library, signatures are checked in WebAssembly and events are stored at about half the rate.
 RUN apt-get update \
-  && apt-get install -y --no-install-recommends libsecp256k1-1 \
+  && apt-get install -y --no-install-recommends libsecp256k1-1 restic ca-certificates \
   && rm -rf /var/lib/apt/lists/* \
   && install -d -o node -g node /data /backup \
   && ln -s /app/dist/cli/main.js /usr/local/bin/rulekeep

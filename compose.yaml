@@ -1,5 +1,6 @@
 # docker compose up -d                     rulekeep on 127.0.0.1:7777
 # docker compose --profile https up -d     the same, behind Caddy with a certificate for DOMAIN
+# docker compose run --rm backup           a backup, sent away with restic
 # Settings go in a file named .env beside this one: see docs/reference/deployment.md.
 
 x-rulekeep: &rulekeep
@@ -59,6 +60,31 @@ services:
     depends_on:
       rulekeep:
         condition: service_healthy
+
+  backup: &backup
+    <<: *rulekeep
+    profiles: [backup]
+    command: [backup, /backup, --with-key, --then, restic backup --host rulekeep .]
+    restart: "no"
+    healthcheck:
+      disable: true
+    # The store tells its readers apart by process id.
+    pid: service:rulekeep
+    env_file:
+      - path: restic.env
+        required: false
+    environment:
+      RESTIC_CACHE_DIR: /tmp/restic
+    tmpfs: [/tmp]
+    volumes: ["data:/data", "backup:/backup"]
+
+  # For restic's other commands, such as init and restore. It needs no running server.
+  restic:
+    <<: *backup
+    entrypoint: [restic]
+    command: [snapshots]
+    pid: ""
+    volumes: ["backup:/backup"]
 
   # The cluster profile: docker compose --profile cluster up -d cluster.
   # It needs a secret: echo "CLUSTER_SECRET=$(openssl rand -hex 24)" >> .env. See docs/reference/cluster.md.

@@ -1,14 +1,17 @@
 // `rulekeep backup` makes or verifies a backup.
 
-import type { Command } from 'commander';
-import { EXIT_CODES, Failure } from '../../shared/failure.js';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { type Command, Option } from 'commander';
+import { EXIT_CODES, Failure, messageOf } from '../../shared/failure.js';
 import { onlyInfo } from '../../shared/logger.js';
 import { counted, printable } from '../../shared/printable.js';
 import { type MadeBackup, makeBackup, verifyBackup } from '../../storage/backup/backup.js';
+import { type BackupCopy, noteGoodBackup } from '../../storage/backup/last-good.js';
 import { closing, openStores, type StoreLocation } from '../../storage/stores.js';
 import { addExample } from '../flags/parsers.js';
 import { addStoreFlags } from '../flags/server.js';
-import type { Io } from '../io.js';
+import { type Io, print } from '../io.js';
 import { backupExitCode, contentsOf, gapsOf } from '../output/backup-report.js';
 import { stderrLogger } from '../output/log-writer.js';
 import { HOW_TO_MEND, NO_ACCOUNT } from '../output/loss-report.js';
@@ -17,6 +20,7 @@ import { TerminalReporter } from '../output/terminal-reporter.js';
 interface BackupFlags extends StoreLocation {
   verify?: boolean;
   withKey?: boolean;
+  then?: string;
   json?: boolean;
 }
 
@@ -46,6 +50,23 @@ function summaryOf(made: MadeBackup): string {
     .join('\n');
 }
 
+/** What it prints goes to standard error, which keeps `--json` whole. */
+async function sendAway(io: Io, command: string, directory: string): Promise<void> {
+  const child = spawn(command, { shell: true, cwd: directory, stdio: ['ignore', 'pipe', 'pipe'] });
+  for (const output of [child.stdout, child.stderr]) output.pipe(io.stderr, { end: false });
+  const [code, signal] = await once(child, 'close');
+  if (code !== 0)
+    throw new Failure(
+      'unavailable',
+      `the backup is made, but the command of --then ended with ${code ?? signal}`,
+    );
+}
+
+function exitCodeOf({ openLosses, account }: MadeBackup): number {
+  if (openLosses > 0) return EXIT_CODES.failed;
+  return account.state === 'missing' ? EXIT_CODES.unavailable : 0;
+}
+
 async function make(io: Io, directory: string, flags: BackupFlags): Promise<number> {
   const reporter = new TerminalReporter<string>(io, String);
   const stores = await openStores({
@@ -54,19 +75,37 @@ async function make(io: Io, directory: string, flags: BackupFlags): Promise<numb
     readOnly: true,
     logger: onlyInfo(stderrLogger(io)),
   });
-  const work = closing(stores, () => makeBackup(stores, directory, reporter, flags));
-  const made = await reporter.conclude(work, flags.json, summaryOf);
-  if (made.openLosses > 0) return EXIT_CODES.failed;
-  return made.account.state === 'missing' ? EXIT_CODES.unavailable : 0;
+  return closing(stores, async () => {
+    const made = await reporter.conclude(
+      makeBackup(stores, directory, reporter, flags),
+      flags.json,
+      summaryOf,
+    );
+    const code = exitCodeOf(made);
+    // A store on a full disk takes no note, and needs its backup all the more.
+    const note = async (copy: BackupCopy): Promise<void> => {
+      if (code !== 0) return;
+      await noteGoodBackup(stores.log, copy, made.created).catch((error: unknown) =>
+        print(io.stderr, `warning: the server will not show this backup: ${printable(messageOf(error))}`),
+      );
+    };
+    await note('local');
+    if (flags.then === undefined) return code;
+    // The backup of a store with losses is sent too, though it is no good one.
+    await sendAway(io, flags.then, directory);
+    await note('remote');
+    return code;
+  });
 }
 
 export async function run(io: Io, directory: string, flags: BackupFlags): Promise<number> {
   if (REMOTE.test(directory)) {
     // It is not quoted, since a URL may hold a password.
     const advice =
-      'Back up to a directory, and copy that with a tool such as restic. Begin a local name with ./ if it has a colon';
+      'Back up to a directory, and send that away with --then "restic backup .". Begin a local name with ./ if it has a colon';
     throw new Failure('usage', `that target looks remote, and backup writes only to this machine. ${advice}`);
   }
+  if (flags.then?.trim() === '') throw new Failure('usage', '--then takes a command');
   return (flags.verify ? verify : make)(io, directory, flags);
 }
 
@@ -76,6 +115,12 @@ export function define(command: Command): void {
     .argument('<directory>', 'a new directory, or an earlier backup to bring up to date');
   addStoreFlags(command)
     .option('--with-key', 'also keep the secret key that signs receipts')
+    .addOption(
+      new Option(
+        '--then <command>',
+        'a shell command that sends the backup away; it runs in its directory',
+      ).conflicts('verify'),
+    )
     .option('--verify', 'only verify the backup that is there; needs no store')
     .option('--json', 'print JSON');
   addExample(command, 'rulekeep backup /mnt/backups/rulekeep --data data');

@@ -50,6 +50,8 @@ export const Note = {
   restoring: 'restoring',
   /** The store has an account, so one that is not there is missed. It stays out of backups. */
   accounted: 'accounted',
+  /** Then `local` or `remote`, with the time of the last good backup. It stays out of backups. */
+  backedUp: 'backed-up/',
   /** Set while `import --adopt` may be run again. */
   adopting: 'adopting',
 } as const;

@@ -1,6 +1,7 @@
 // The figures of /metrics, read at each scrape from the parts that keep them.
 
 import { bytesWithNotes } from '../../relay/store/room.js';
+import { backupAges } from '../../storage/backup/last-good.js';
 import type { BackendParts } from '../parts.js';
 import { VERSION } from '../version.js';
 import type { Figures } from './figures.js';
@@ -26,7 +27,7 @@ function format({ name, help, samples }: Metric): string {
   return [
     `# HELP ${name} ${help}`,
     `# TYPE ${name} ${name.endsWith('_total') ? 'counter' : 'gauge'}`,
-    ...rows.map(([labels, value]) => `${name}${formatLabels(labels)} ${value}`),
+    ...rows.map(([labels, value]) => `${name}${formatLabels(labels)} ${value === Infinity ? '+Inf' : value}`),
   ].join('\n');
 }
 
@@ -40,7 +41,7 @@ function by(label: string, counts: ReadonlyMap<string | number, number> | Record
 }
 
 /** While a store is away its figures are left out, which is truer than a zero. */
-async function storeMetrics({ stores, limits, readiness }: BackendParts): Promise<Metric[]> {
+async function storeMetrics({ stores, limits, readiness, clock }: BackendParts): Promise<Metric[]> {
   const ready = (value: number): Metric => own('ready', '1 while both stores answer.', value);
   const byStore = (events: number, blobs: number): Sample[] => by('store', { events, blobs });
   if ((await readiness()) !== undefined) return [ready(0)];
@@ -55,6 +56,11 @@ async function storeMetrics({ stores, limits, readiness }: BackendParts): Promis
       byStore(await bytesWithNotes(stores.log, events.bytes), blobs.bytes),
     ),
     own('quota_bytes', 'Each quota.', byStore(limits.eventQuotaBytes, limits.blobQuotaBytes)),
+    own(
+      'backup_age_seconds',
+      'The age of the last good backup, and of the last that was sent away.',
+      by('copy', await backupAges(stores.log, clock())),
+    ),
   ];
 }
 

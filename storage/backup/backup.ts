@@ -53,6 +53,7 @@ const UNCOPIED_NOTES: readonly string[] = [
   Note.timer,
   Note.serverKey,
 ];
+const UNCOPIED_STARTS: readonly string[] = [Note.vanishing, Note.roll, Note.backedUp];
 
 export function summaryOf(
   { created, events, notes, blobs, damaged, lostEvents = 0 }: Manifest,
@@ -85,8 +86,7 @@ async function* noteLines(
   for (const note of ownNotes) yield `${JSON.stringify(note)}\n`;
   for (const notes of sources) {
     for await (const [key, value] of notes) {
-      if (UNCOPIED_NOTES.includes(key) || key.startsWith(Note.vanishing) || key.startsWith(Note.roll))
-        continue;
+      if (UNCOPIED_NOTES.includes(key) || UNCOPIED_STARTS.some((start) => key.startsWith(start))) continue;
       yield `${JSON.stringify([key, value])}\n`;
       const pubkey = key.slice(Note.vanished.length);
       if (key.startsWith(Note.vanished) && erasedBefore.get(pubkey) !== value) {

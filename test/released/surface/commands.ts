@@ -263,7 +263,10 @@ export const COMMANDS: Record<string, ReleasedCommand> = {
       '--role': role,
     },
   },
-  backup: { operands: [['directory']], flags: { ...STORE, '--verify': on, '--with-key': on, '--json': on } },
+  backup: {
+    operands: [['directory']],
+    flags: { ...STORE, '--verify': on, '--with-key': on, '--then': one('true'), '--json': on },
+  },
   restore: { operands: [['directory']], flags: { ...STORE, '--json': on } },
   check: {
     operands: [[]],
