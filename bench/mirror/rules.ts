@@ -1,16 +1,16 @@
 // How long `rulekeep mirror` takes for 1,000 Rule Systems with 100 KiB modules over loopback, start-up included.
-// Run `npm run build`, then `npx tsx bench/mirror.ts`. It exits 1 over the budget.
+// Run `npm run build`, then `npx tsx bench/mirror/rules.ts`. It exits 1 over the budget.
 
 import { hash, randomBytes } from 'node:crypto';
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { MirrorReport } from '../mirror/ledger.js';
-import { NO_QUOTA } from '../relay/store/event-log.js';
-import { Kind } from '../shared/nostr/kinds.js';
-import { openStores } from '../storage/stores.js';
-import { account, now, ruleSystem, ruleSystemTags, sign } from '../test/support/events.js';
-import { launchCommand, listening } from '../test/support/program.js';
+import type { MirrorReport } from '../../mirror/ledger.js';
+import { NO_QUOTA } from '../../relay/store/event-log.js';
+import { Kind } from '../../shared/nostr/kinds.js';
+import { openStores } from '../../storage/stores.js';
+import { account, now, ruleSystem, ruleSystemTags, sign } from '../../test/support/events.js';
+import { launchCommand, listening } from '../../test/support/program.js';
 
 const RULE_SYSTEMS = 1000;
 const PUBLISHERS = 10;
