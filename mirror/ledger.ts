@@ -1,6 +1,7 @@
 // The mirror's accounts, from which it says whether the copy is whole.
 
 import { Failure } from '../shared/failure.js';
+import type { Alarm } from './watch/alarms.js';
 
 export const ITEMS = [
   'ruleSystems',
@@ -43,6 +44,8 @@ export interface MirrorReport {
   unproven: SourceDoubt[];
   /** The first `MAX_LISTED_STRAYS`, and the number of all, if there are any. */
   strays?: { count: number; listed: Stray[] };
+  /** What stands against the sources, from this pass or an earlier one, if anything does. */
+  alarms?: Alarm[];
   /** What else the user should know, if there is anything. The wording may change. */
   notes?: string[];
 }
@@ -66,7 +69,11 @@ export class Ledger {
   readonly counts: Record<Item, Counts> = Object.fromEntries(
     ITEMS.map((item) => [item, { copied: 0, held: 0, refused: 0, missing: 0, absent: 0 }]),
   ) as Record<Item, Counts>;
-  private readonly counted = new Set<string>();
+  readonly alarms: Alarm[] = [];
+  private readonly counted = Object.fromEntries(ITEMS.map((item) => [item, new Set()])) as Record<
+    Item,
+    Set<unknown>
+  >;
   private readonly gaps = new Map<string, CopyGap>();
   private readonly unproven: SourceDoubt[] = [];
   private readonly strays = new Map<string, Stray>();
@@ -77,19 +84,16 @@ export class Ledger {
 
   /** Also closes the gap that another source, or an earlier try, left under that id. */
   got(item: Item, id: string, how: 'copied' | 'held'): void {
-    this.close(item + id);
-    this.close(this.aliases.get(item + id) ?? '');
-    // Session events are too many to remember, and each has only one source.
-    if (item !== 'sessionEvents') {
-      if (this.counted.has(item + id)) return;
-      this.counted.add(item + id);
-    }
+    const counted = this.counted[item];
+    if (counted.size === counted.add(id).size) return;
+    if (this.gaps.size > 0) for (const key of [item + id, this.aliases.get(item + id)]) this.close(key ?? '');
     this.counts[item][how]++;
   }
 
   lacks(gap: CopyGap): void {
     const key = gap.item + (gap.id ?? gap.reason);
-    if (this.counted.has(key)) return;
+    // A gap under a session's id is about its game, and so stands although the session is held.
+    if (gap.item !== 'sessionEvents' && this.counted[gap.item].has(gap.id)) return;
     this.close(key);
     this.counts[gap.item][gap.state]++;
     if (this.gaps.size < MAX_COPY_GAPS) this.gaps.set(key, gap);
@@ -137,6 +141,7 @@ export class Ledger {
       gaps: [...this.gaps.values()],
       unproven: [...this.unproven],
       ...(count > 0 && { strays: { count, listed: [...this.strays.values()] } }),
+      ...(this.alarms.length > 0 && { alarms: [...this.alarms] }),
       ...(this.notes.size > 0 && { notes: [...this.notes] }),
     };
   }

@@ -1,6 +1,7 @@
 // One pass of the mirror: Rule Systems, then games, then modules. follow/ repeats these steps and keeps up between them.
 
 import type { RelayClient } from '../client/network/relay/client.js';
+import { unixSeconds } from '../shared/clock.js';
 import { parseServerUrl } from '../shared/server-url.js';
 import { GameCopier } from './games/games.js';
 import { Ledger, type MirrorReport } from './ledger.js';
@@ -8,6 +9,8 @@ import { ModuleFetcher } from './modules/fetcher.js';
 import { RuleCopier } from './rules.js';
 import type { MirrorSettings } from './settings.js';
 import { connectTo, Source } from './source/source.js';
+import { noteSilence, openAlarms, readSourceRecord } from './watch/alarms.js';
+import { Watch } from './watch/watch.js';
 
 /** Says what is being done. `total` is the number of modules, once they are being fetched. */
 export type OnStage = (stage: string, total?: number) => void;
@@ -21,7 +24,9 @@ export async function mirror(
   ledger: Ledger = new Ledger(),
   onStage?: OnStage,
 ): Promise<MirrorReport> {
-  const { selection } = settings;
+  const { selection, store } = settings;
+  const unfinished = new Set(settings.sources.map((address) => parseServerUrl(address).relay));
+  const names = [...unfinished];
   const modules = new ModuleFetcher(settings);
   const relays: RelayClient[] = [];
   const sources: Source[] = [];
@@ -32,16 +37,22 @@ export async function mirror(
   try {
     for (const address of settings.sources) {
       await readFrom(parseServerUrl(address).relay, async () => {
-        const source = new Source(await connectTo(address, settings), settings, ledger);
+        const watch = await Watch.open(store, parseServerUrl(address).relay);
+        const source = new Source(await connectTo(address, settings), settings, ledger, watch);
+        modules.watches.set(source.address, watch);
         relays.push(source.relay);
         await new RuleCopier(source, modules).copyAll();
         sources.push(source);
+        if (!selection.sessions) unfinished.delete(source.address);
       });
     }
     // After all Rule Systems, since one relay may time the games of another's.
     for (const source of selection.sessions ? sources : []) {
       const games = new GameCopier(source);
-      await readFrom(source.address, () => games.copyAll());
+      await readFrom(source.address, async () => {
+        await games.copyAll();
+        unfinished.delete(source.address);
+      });
       games.noteJustEnded();
     }
   } finally {
@@ -54,5 +65,12 @@ export async function mirror(
   }
   onStage?.('fetching modules', modules.size);
   await modules.fetch(ledger);
+  for (const source of names) {
+    const record = await readSourceRecord(store.log, source);
+    // An address that has never answered may be a slip of the hand.
+    if (record && unfinished.has(source)) await noteSilence(store.log, source, unixSeconds(store.clock));
+    else if (record?.silence) await noteSilence(store.log, source, undefined);
+    for (const alarm of openAlarms(record)) ledger.alarms.push(alarm);
+  }
   return ledger.report();
 }

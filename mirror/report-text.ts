@@ -1,8 +1,9 @@
 // A mirror's report as text and as an exit code.
 
 import { EXIT_CODES } from '../shared/failure.js';
-import { printable } from '../shared/printable.js';
+import { counted, printable } from '../shared/printable.js';
 import { type CopyGap, type Counts, ITEMS, type Item, type MirrorReport, totalOf } from './ledger.js';
+import { alarmText } from './watch/alarms.js';
 
 const NAMES: Readonly<Record<Item, [one: string, many: string]>> = {
   ruleSystems: ['Rule System', 'Rule Systems'],
@@ -26,13 +27,16 @@ const HEADINGS: Readonly<Record<CopyGap['state'], string>> = {
   absent: 'Missing at the source too:',
 };
 const RARE_ITEMS: readonly Item[] = ['documents', 'receipts', 'relatedEvents'];
+const HOW_ALARMS_END =
+  'until the source is mended, or you accept with --accept-alarm ID or --accept-alarm all.\n' +
+  'A rulekeep source takes back what it has lost with "rulekeep check --repair --source URL", where URL serves this copy.';
 const MAX_SHOWN = 20;
 const MAX_REASON_LENGTH = 1000;
 
-/** A known gap outranks a doubt. */
+/** A known gap or an alarm outranks a doubt. */
 export function mirrorExitCode(report: MirrorReport, allowMissing: boolean): number {
   const absent = allowMissing ? 0 : totalOf(report, 'absent');
-  if (totalOf(report, 'refused', 'missing') + absent > 0) return EXIT_CODES.failed;
+  if (totalOf(report, 'refused', 'missing') + absent > 0 || report.alarms) return EXIT_CODES.failed;
   return report.unproven.length > 0 ? EXIT_CODES.unavailable : 0;
 }
 
@@ -56,7 +60,7 @@ function section(heading: string, lines: readonly string[], total: number): stri
   return total === 0 ? [] : [[heading, ...shown, ...more].join('\n')];
 }
 
-function conclusion(report: MirrorReport, allowMissing: boolean): string {
+function conclusion({ alarms, ...report }: MirrorReport, allowMissing: boolean): string {
   const absent = totalOf(report, 'absent');
   if (mirrorExitCode(report, true) === EXIT_CODES.failed) return 'The copy is NOT whole.';
   if (report.unproven.length > 0) return 'The copy could NOT be shown to be whole.';
@@ -79,8 +83,14 @@ export function reportText(
     return section(HEADINGS[state], lines, totalOf(report, state));
   });
   const doubts = report.unproven.map(({ source, reason }) => `${source}: ${reason}`);
+  const { alarms = [] } = report;
   return [
     table(report, flags.sessions === true),
+    ...section(
+      'ALARMS:',
+      alarms.map((alarm) => `${alarm.source}: ${alarmText(alarm)}`),
+      alarms.length,
+    ),
     ...gaps,
     ...section(
       'Not part of a game that the source timed, and so no gap:',
@@ -89,6 +99,9 @@ export function reportText(
     ),
     ...section('Notes:', report.notes ?? [], report.notes?.length ?? 0),
     ...section(flags.to === undefined ? 'Not read to the end:' : 'Not finished:', doubts, doubts.length),
-    conclusion(report, flags.allowMissing === true),
+    conclusion(report, flags.allowMissing === true) +
+      (alarms.length > 0
+        ? `\n${counted(alarms.length, 'ALARM stands', 'ALARMS stand')} ${HOW_ALARMS_END}`
+        : ''),
   ].join('\n\n');
 }

@@ -1,4 +1,5 @@
-// The first step of a pass: copies a source's Rule Systems, then their publishers' server lists.
+// The first step of a pass: copies a source's Rule Systems, then their publishers' server lists. It then holds
+// the source to the key, the Rule Systems and the modules that it has shown.
 
 import type { NostrEvent } from '../shared/nostr/event.js';
 import { Kind } from '../shared/nostr/kinds.js';
@@ -6,11 +7,14 @@ import type { ModuleFetcher } from './modules/fetcher.js';
 import { inPortions, isSelected, ruleSystemFilters, selectedIn } from './selection.js';
 import { readLacking } from './source/read.js';
 import type { Source } from './source/source.js';
+import { watchRuleSystems } from './watch/lost-events.js';
+import { watchModules } from './watch/lost-modules.js';
 
 export class RuleCopier {
   /** The selected Rule Systems that the source and the store both hold, and who signed them. */
   private readonly ruleSystems = new Set<string>();
   private readonly publishers = new Set<string>();
+  private readonly digests = new Set<string>();
 
   /** `modules` is told which modules and documents the Rule Systems name. */
   constructor(
@@ -30,6 +34,9 @@ export class RuleCopier {
       }
     }
     await this.copyServerLists(this.publishers);
+    await source.watch.compareKey(await source.timing());
+    await watchRuleSystems(source);
+    await watchModules(source, this.digests);
   }
 
   /** Takes what a subscription brought after `copyAll`, and gives the Rule Systems that are new. */
@@ -54,7 +61,8 @@ export class RuleCopier {
   private remember(ruleSystem: NostrEvent): void {
     this.ruleSystems.add(ruleSystem.id);
     this.publishers.add(ruleSystem.pubkey);
-    this.modules.want(ruleSystem, this.source.address);
+    const digest = this.modules.want(ruleSystem, this.source.address);
+    if (digest) this.digests.add(digest);
   }
 
   private async copyServerLists(publishers: ReadonlySet<string>): Promise<void> {

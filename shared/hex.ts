@@ -14,7 +14,17 @@ export function isHex128(value: unknown): value is string {
   return typeof value === 'string' && value.length === 128 && LOWERCASE_HEX.test(value);
 }
 
-/** Runs anywhere. Hot paths under Node use `node:crypto` instead. */
+interface Host {
+  process?: {
+    getBuiltinModule?(name: 'crypto'): { hash?(algorithm: string, data: Uint8Array | string): string };
+  };
+}
+
+/** Node's own is ten times as fast. */
+const nativeHash = (globalThis as Host).process?.getBuiltinModule?.('crypto').hash;
+
 export function sha256Hex(data: Uint8Array | string): string {
-  return bytesToHex(sha256(typeof data === 'string' ? utf8ToBytes(data) : data));
+  return (
+    nativeHash?.('sha256', data) ?? bytesToHex(sha256(typeof data === 'string' ? utf8ToBytes(data) : data))
+  );
 }

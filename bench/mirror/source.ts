@@ -32,8 +32,8 @@ import { freePort } from '../speed/processes.js';
 import { cached, HISTORY_START, type Work } from '../speed/work.js';
 
 const PLAYER_COUNT = 200;
-/** Few enough for a busy machine to sign within one request. */
-const RECEIPTS_AT_ONCE = 50;
+const RECEIPTS_AT_ONCE = 200;
+const MAX_TRIES = 20;
 
 export interface GameSource {
   data: string;
@@ -89,8 +89,13 @@ async function receiptsOf(data: string, port: number, sessions: readonly string[
   const receipts: NostrEvent[] = [];
   try {
     await withRelay((await listening(server)).relayUrl, {}, async (relay) => {
-      for (const some of inPortions(sessions, RECEIPTS_AT_ONCE))
-        receipts.push(...(await relay.query(receiptFilter(some))).events);
+      for (const some of inPortions(sessions, RECEIPTS_AT_ONCE)) {
+        let events: NostrEvent[] = [];
+        // A busy relay answers with the receipts that it has signed so far.
+        for (let tries = 0; tries < MAX_TRIES && events.length < some.length; tries++)
+          ({ events } = await relay.query(receiptFilter(some)));
+        receipts.push(...events);
+      }
     });
   } finally {
     await server.stop();

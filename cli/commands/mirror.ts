@@ -12,11 +12,14 @@ import { push } from '../../mirror/push.js';
 import { mirrorExitCode, reportText } from '../../mirror/report-text.js';
 import type { MirrorSettings } from '../../mirror/settings.js';
 import { openMirrorStore } from '../../mirror/store/store.js';
+import { acceptAlarms, alarmText, openAlarms, readSourceRecord } from '../../mirror/watch/alarms.js';
 import { SignaturePool } from '../../relay/signatures/pool.js';
 import type { Limits } from '../../server/limits.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
+import { isHex64 } from '../../shared/hex.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import type { Signatory } from '../../shared/nostr/signer.js';
+import { counted, printable, utcText } from '../../shared/printable.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import {
   closing,
@@ -26,7 +29,7 @@ import {
   type Stores,
 } from '../../storage/stores.js';
 import { credentialsOf, SECRET_KEY_HELP, type SecretKey, secretKeyFlag } from '../flags/keys.js';
-import { addExample, serverUrlFlag } from '../flags/parsers.js';
+import { addExample, listOf, serverUrlFlag } from '../flags/parsers.js';
 import { addSelectionFlags, demandPublishers, type SelectionFlags, selectionOf } from '../flags/selection.js';
 import { addLimitFlags, addSessionKindsFlag, addStoreFlags } from '../flags/server.js';
 import { type Io, print } from '../io.js';
@@ -38,6 +41,7 @@ const PROGRESS_MS = 100;
 
 interface MirrorFlags extends StoreLocation, SelectionFlags, Pick<Limits, (typeof QUOTAS)[number]> {
   follow?: boolean;
+  acceptAlarm?: string[];
   allowMissing?: boolean;
   allowPrivate?: boolean;
   cache?: string;
@@ -94,6 +98,7 @@ async function pushOn(
       const gaps = fetched?.gaps ?? [];
       for (const gap of gaps) if (gap.item === 'ruleSystems') ledger.lacks(gap);
       for (const { source, reason } of fetched?.unproven ?? []) ledger.doubt(source, reason);
+      for (const alarm of fetched?.alarms ?? []) ledger.alarms.push(alarm);
       onStage(`pushing to ${parseServerUrl(to).relay}`);
       await push(stores, selectionOf(flags), { ...destination, signer }, ledger, gaps);
     });
@@ -101,7 +106,7 @@ async function pushOn(
 }
 
 function conclude(io: Io, report: MirrorReport, flags: MirrorFlags): number {
-  const whole = mirrorExitCode(report, false) === 0;
+  const whole = mirrorExitCode({ ...report, alarms: undefined }, false) === 0;
   print(io.stdout, flags.json ? JSON.stringify({ whole, ...report }) : reportText(report, flags));
   return mirrorExitCode(report, flags.allowMissing === true);
 }
@@ -125,7 +130,7 @@ async function copy(
   onward?: Push,
 ): Promise<number> {
   const { cache, sessions = false, eventQuotaBytes } = flags;
-  const signatures = new SignaturePool();
+  const signatures = SignaturePool.forBulk();
   try {
     const terms = { checkSignature: signatures.check, eventQuotaBytes, takesSessionEvents: sessions };
     const settings: MirrorSettings = {
@@ -142,6 +147,38 @@ async function copy(
   } finally {
     await signatures.close();
   }
+}
+
+/** Accepts only what is on record, and so asks no source. */
+async function accept(io: Io, sources: string[], { log }: Stores, flags: MirrorFlags): Promise<number> {
+  const names = sources.map((source) => parseServerUrl(source).relay);
+  const ids = flags.acceptAlarm?.includes('all') ? undefined : flags.acceptAlarm;
+  const open = new Set<string>();
+  for (const source of names) {
+    const record = await readSourceRecord(log, source);
+    if (!record) throw new Failure('usage', `this store has never mirrored ${printable(source)}`);
+    for (const { id } of openAlarms(record)) open.add(id);
+  }
+  const unknown = ids?.find((id) => !open.has(id));
+  if (unknown) throw new Failure('usage', `--accept-alarm: no alarm stands for ${unknown}`);
+  const accepted: string[] = [];
+  for (const source of names) {
+    const { alarms, silentSince } = await acceptAlarms(log, source, ids);
+    for (const alarm of alarms) accepted.push(`${source}: ${alarmText(alarm)}`);
+    if (silentSince !== undefined)
+      accepted.push(`${source}: it could not be read since ${utcText(silentSince)}`);
+  }
+  const lines = [
+    ...accepted.map((line) => printable(line, 1000)),
+    `accepted ${counted(accepted.length, 'alarm')}`,
+  ];
+  print(io.stdout, flags.json ? JSON.stringify({ accepted }) : lines.join('\n'));
+  return 0;
+}
+
+function alarmFlag(text: string): string {
+  if (text === 'all' || isHex64(text)) return text;
+  throw new Failure('usage', 'give the id that the alarm names, in hex, or "all"');
 }
 
 /** It goes when the command ends, by Ctrl-C too. */
@@ -167,6 +204,8 @@ function checkFlags(
     refuse('--to makes one pass, so leave out --follow and run it again from time to time');
   else if (flags.sessions)
     refuse('--to pushes rules and no games, since no relay takes those by copy; leave out --sessions');
+  if (flags.acceptAlarm && (!isTyped('acceptAlarm') || flags.follow || flags.to !== undefined))
+    refuse('--accept-alarm is typed for one run, which copies nothing; leave out --follow and --to');
   if (isTyped('witness') && !flags.sessions) refuse('--witness goes with --sessions');
   if (flags.follow) demandPublishers(flags, '--follow');
 }
@@ -178,6 +217,10 @@ export async function run(io: Io, given: string[], flags: MirrorFlags, command: 
   checkFlags(sources, flags, isTyped);
   const { to, sessions } = flags;
   const common = { limits: flags, logger: stderrLogger(io) };
+  if (flags.acceptAlarm) {
+    const stores = await openStores({ ...flags, ...common, sessionKinds: undefined, mustExist: true });
+    return closing(stores, () => accept(io, sources, stores, flags));
+  }
   const onward = to === undefined ? undefined : { to, credentials: await credentialsOf(io, flags.key) };
   if (onward && sources.length === 0) {
     const stores = await openStores({
@@ -213,6 +256,11 @@ export function define(command: Command): void {
     .option('--follow', 'keep up until stopped; needs --from')
     .option('--cache <dir>', "also write each Rule System and module there, as Sashité's clients cache them")
     .option('--allow-missing', 'exit with 0 although something is missing that the source lacks too')
+    .option(
+      '--accept-alarm <id>',
+      'copy nothing, and end the alarm with this id, or "all"; repeatable',
+      listOf(alarmFlag),
+    )
     .option('--allow-private', 'fetch modules from private and link-local addresses too')
     .option('--json', 'print the report, or the log of --follow, as JSON')
     .optionsGroup("Pushing to somebody else's server:")

@@ -3,6 +3,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RelayClient } from '../../client/network/relay/client.js';
+import { unixSeconds } from '../../shared/clock.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
 import { parseServerUrl } from '../../shared/server-url.js';
@@ -13,6 +14,8 @@ import { RuleCopier } from '../rules.js';
 import type { MirrorSettings } from '../settings.js';
 import { takeInTurns } from '../source/read.js';
 import { connectTo, Source } from '../source/source.js';
+import { alarmText, noteSilence, openAlarms, readSourceRecord } from '../watch/alarms.js';
+import { Watch } from '../watch/watch.js';
 import { Inbox } from './inbox.js';
 import { takeLiveGames } from './live-games.js';
 import { MAX_LOGGED_GAPS, ModuleRetries } from './module-retries.js';
@@ -80,6 +83,7 @@ class Follower {
   /** That of the last pass that ended, and of what has come live since. */
   private ledger = new Ledger();
   private logged = { gaps: 0, doubts: 0 };
+  private loggedAlarms = new Set<string>();
   private copiedBefore = 0;
   private state: SourceStatus['state'] = 'connecting';
   private behindSinceMs: number | undefined = performance.now();
@@ -118,6 +122,7 @@ class Follower {
   async run(): Promise<void> {
     const { signal } = this.settings;
     const { retryMs, maxReconnectMs } = this.timing;
+    const { log, clock } = this.settings.store;
     for (let waitMs = retryMs; !signal.aborted; waitMs = Math.min(2 * waitMs, maxReconnectMs)) {
       const startedAtMs = performance.now();
       let relay: RelayClient | undefined;
@@ -138,6 +143,10 @@ class Follower {
       this.fallBehind();
       this.retries.wake();
       this.log('warn', 'mirror interrupted', { cause: this.error, retrySeconds: waitMs / 1000 });
+      // The fault may be the store's own.
+      await noteSilence(log, this.source, unixSeconds(clock))
+        .then(() => this.logAlarms())
+        .catch(() => {});
       await sleep(waitMs * (0.5 + Math.random() / 2), undefined, { signal }).catch(() => {});
     }
     await this.retries.stop();
@@ -150,7 +159,9 @@ class Follower {
   /** Ends when the next pass is due. */
   private async passAndKeepUp(relay: RelayClient, inbox: Inbox): Promise<void> {
     const { settings } = this;
-    const source = new Source(relay, settings, new Ledger());
+    const watch = await Watch.open(settings.store, this.source);
+    this.modules.watches.set(this.source, watch);
+    const source = new Source(relay, settings, new Ledger(), watch);
     const rules = new RuleCopier(source, this.modules);
     const games = new GameCopier(source);
     inbox.hasOverflowed = false;
@@ -170,13 +181,16 @@ class Follower {
         await games.addRules(added);
         await takeLiveGames(games, portion);
       });
+      await games.finish();
       this.retries.wake();
       this.logNewGaps();
+      if (watch.hasFindings) await this.logAlarms();
+      watch.hasFindings = false;
     }
   }
 
   private async pass(rules: RuleCopier, games: GameCopier): Promise<void> {
-    const { ledger } = games.source;
+    const { ledger, watch, store } = games.source;
     const wasLive = this.state === 'live';
     if (!wasLive) this.state = 'catching-up';
     try {
@@ -186,7 +200,11 @@ class Follower {
     } catch (error) {
       this.copiedBefore += totalOf(ledger, 'copied');
       throw error;
+    } finally {
+      await watch.save();
     }
+    await noteSilence(store.log, this.source, undefined);
+    await this.logAlarms();
     this.copiedBefore += totalOf(this.ledger, 'copied');
     this.ledger = ledger;
     this.state = 'live';
@@ -195,6 +213,16 @@ class Follower {
     this.logNewGaps();
     const copied = totalOf(ledger, 'copied');
     if (!wasLive || copied > 0) this.log('info', 'mirror is following', { copied, gaps: this.status().gaps });
+  }
+
+  /** Each once, so those that stand from before the start are named again. */
+  private async logAlarms(): Promise<void> {
+    const alarms = openAlarms(await readSourceRecord(this.settings.store.log, this.source)).map(alarmText);
+    const fresh = alarms.filter((alarm) => !this.loggedAlarms.has(alarm));
+    for (const alarm of fresh.slice(0, MAX_LOGGED_GAPS))
+      this.log('error', 'mirror alarm', { alarm, inAll: alarms.length });
+    if (alarms.length === 0 && this.loggedAlarms.size > 0) this.log('info', 'mirror has no alarm any more');
+    this.loggedAlarms = new Set(alarms);
   }
 
   private logNewGaps(): void {

@@ -12,42 +12,63 @@ import { counted } from '../../shared/printable.js';
 import { type FoundedSession, gatherTerms, NoGame } from '../../shared/session/events.js';
 import { marked } from '../../shared/session/tags.js';
 import { inPortions, isNarrowed, selectedIn } from '../selection.js';
+import { readReceipts } from '../source/offered-receipts.js';
 import { readLacking, type Take } from '../source/read.js';
 import type { Excuse, Source } from '../source/source.js';
+import { watchGames } from '../watch/lost-events.js';
 import { guardOfHeldGames, timedBySource } from './authority.js';
-import { copyPlay, type FindGame } from './play.js';
-import { copyReceipts } from './receipts.js';
-import { copyRelated } from './related.js';
+import { copyPlay, copyRivals, type FindGame } from './play.js';
+import { copyReceipts, keysOf } from './receipts.js';
+import { copyProfiles, copyRelated } from './related.js';
+import { SettledGames } from './settled.js';
 import { TimedElsewhere } from './timed-elsewhere.js';
 
 export const FOUNDING_KINDS: number[] = [Kind.openChallenge, Kind.pairing, Kind.directChallenge];
 const MAX_UNKEPT_FOUNDINGS = 100_000;
 /** Between two looks at a game whose conclusion could not be witnessed yet. */
 const LOOK_AGAIN_MS = 3000;
+const GAMES_AT_ONCE = 200;
 const MAX_LOOKS = 40;
 
 export class GameCopier {
   readonly elsewhere: TimedElsewhere;
   /** When a follower should call `lookAgain`, by `performance.now`. */
   dueAtMs: number = Infinity;
-  private readonly justEnded = new Map<string, { game: FoundedSession; looks: number }>();
+  /** By session, the looks that it has had. */
+  private readonly justEnded = new Map<string, number>();
+  private readonly settled: SettledGames;
+  /** Those whose profiles are still to be read. */
+  private readonly players = new Set<string>();
   /** The ids of the Rule Systems whose games are wanted; all games, if absent. They may have come from another source. */
   private readonly rules: Set<string> | undefined;
   /** Foundings that the store would not take. Each is a gap only if a session stands on it. */
   private readonly unkept = new Map<string, string>();
 
   constructor(readonly source: Source) {
-    this.elsewhere = new TimedElsewhere(source);
+    this.settled = new SettledGames(source);
+    this.elsewhere = new TimedElsewhere(source, this.settled);
     this.rules = isNarrowed(source.settings.selection) ? new Set() : undefined;
   }
 
   async copyAll(): Promise<void> {
     const { store, selection } = this.source.settings;
+    await this.settled.open();
     if (this.rules) await this.addRules(selectedIn(store.log, selection));
     else await this.copyMatching({});
     await this.elsewhere.endPass();
+    await this.finish();
+    await watchGames(this.source);
     for (const id of (await this.source.timing()).withheld)
       this.source.ledger.note(`${this.source.address} withholds the game ${id}`);
+  }
+
+  /** Ends a pass, or a batch of live events. */
+  async finish(): Promise<void> {
+    await copyProfiles(this.source, this.players);
+    this.players.clear();
+    // First, since no later pass reads a settled game to see what the source has shown of it.
+    await this.source.watch.save();
+    await this.settled.save();
   }
 
   /** Copies the games of Rule Systems that have joined the selection. Where all games are wanted, there is nothing to add. */
@@ -63,7 +84,9 @@ export class GameCopier {
     for (const kinds of [FOUNDING_KINDS, [Kind.gameSession]]) {
       const filter = { ...scope, kinds };
       const { held } = await readLacking(this.source, 'sessionEvents', filter, this.takeNew);
-      await this.updateHeld(filter, held);
+      const resting = await this.updateHeld(filter, held);
+      for (const ids of inPortions(await this.settled.withNews(resting)))
+        await this.updateHeld({ kinds, ids });
       await this.elsewhere.copyWaiting();
     }
   }
@@ -84,74 +107,95 @@ export class GameCopier {
       else if (await mayChange(event)) sessions.push(event);
     }
     if (foundings.length + sessions.length > 0) elsewhere.noteThatSourceTimes();
-    await source.keep('sessionEvents', foundings, { excuse: this.excuse });
-    await this.takeSessions(sessions);
+    for (const { id } of await source.keep('sessionEvents', foundings, { excuse: this.excuse }))
+      this.settled.addFounding(id);
+    for (const some of inPortions(sessions, GAMES_AT_ONCE)) await this.copyGames(some, true);
   };
 
-  private async takeSessions(sessions: readonly NostrEvent[]): Promise<void> {
+  /**
+   * Copies what held games have gained. With `held`, it counts the matches that the source has too, takes only those,
+   * and gives the settled sessions among them in place of reading their games.
+   */
+  async updateHeld(filter: WireFilter, held?: ReadonlySet<string>): Promise<Set<string>> {
     const { source } = this;
-    const byId = new Map(sessions.map((session) => [session.id, session]));
-    // Asked when a move is refused. Such a session is left out: it may yet prove a game, if its founding comes.
-    const unproven = new Set<string>();
-    const findGame: FindGame = async (id) => {
-      const [game] = await this.gameIn(byId.get(id));
-      if (!game) unproven.add(id);
-      return game?.session;
-    };
-    // Moves first: a copy that is cut short then has no such game, rather than a game with a wrong verdict.
-    const incomplete = await copyPlay(source, byId.keys(), findGame);
-    const whole = sessions.filter(({ id }) => !incomplete.has(id) && !unproven.has(id));
-    const kept = await source.keep('sessionEvents', whole, { origin: [source.address], excuse: this.excuse });
-    const games: FoundedSession[] = [];
-    for (const session of kept) games.push(...(await this.gameIn(session)));
-    await this.complete(games);
-  }
-
-  /** Copies what held games have gained. With `held`, only the matches that the source has too, and counts them. */
-  async updateHeld(filter: WireFilter, held?: ReadonlySet<string>): Promise<void> {
-    const { source } = this;
-    const sessions: string[] = [];
-    const games: FoundedSession[] = [];
+    const sessions: NostrEvent[] = [];
+    const resting = new Set<string>();
     const [isTimed, mayChange] = [timedBySource(source), guardOfHeldGames(source)];
     for await (const event of storedEvents(source.store.log, filter)) {
       if (held?.has(event.id) === false || !this.isWanted(event)) continue;
       const isSession = event.kind === Kind.gameSession;
+      if (held && this.settled.has(event.id)) {
+        source.ledger.got('sessionEvents', event.id, 'held');
+        if (this.elsewhere.awaitsSignOfTiming && (await isTimed(event))) this.elsewhere.noteThatSourceTimes();
+        if (!isSession) continue;
+        resting.add(event.id);
+        for (const player of marked(event, 'p', 'player')) this.players.add(player);
+        continue;
+      }
       if (!(await isTimed(event)) || (isSession && !(await mayChange(event)))) {
         if (isSession) await this.elsewhere.add(event);
         continue;
       }
       this.elsewhere.noteThatSourceTimes();
       if (held) source.ledger.got('sessionEvents', event.id, 'held');
-      if (!isSession) continue;
-      sessions.push(event.id);
-      games.push(...(await this.gameIn(event)));
+      if (!isSession) this.settled.addFounding(event.id);
+      else if (sessions.push(event) === GAMES_AT_ONCE) await this.copyGames(sessions.splice(0), false);
     }
-    const incomplete = await copyPlay(source, sessions, this.findGame);
-    await this.complete(games.filter(({ session }) => !incomplete.has(session.id)));
+    if (sessions.length > 0) await this.copyGames(sessions, false);
+    return resting;
   }
 
-  /** For games that the source timed, once their moves are held: their receipts, and their related events. */
-  private async complete(games: readonly FoundedSession[]): Promise<void> {
-    if (games.length === 0) return;
+  /** For a portion of sessions that the source timed. Each step is one query and a few transactions, for all of them. */
+  private async copyGames(sessions: readonly NostrEvent[], areNew: boolean): Promise<void> {
     const { source, justEnded } = this;
     const { witness } = source.store;
+    const games = new Map<string, FoundedSession>();
+    for (const session of sessions)
+      for (const game of await this.gameIn(session)) games.set(session.id, game);
+    // The clock and the receipts come before the moves, which then are all that either can speak of.
     const timing = await source.timing(0);
-    for (const some of inPortions(games)) {
-      const tooRecent = witness && (await copyReceipts({ source, witness, timing }, some));
-      for (const game of some) {
-        const { id } = game.session;
-        const looks = (justEnded.get(id)?.looks ?? 0) + 1;
-        if (tooRecent?.has(id) && looks < MAX_LOOKS) justEnded.set(id, { game, looks });
-        else justEnded.delete(id);
-      }
+    const keys = new Map([...games].map(([id, game]) => [id, keysOf(game, timing)]));
+    const offered = witness && keys.size > 0 && (await readReceipts(source, keys));
+
+    // Asked when a move is refused. Such a session is left out: it may yet prove a game, if its founding comes.
+    const unproven = new Set<string>();
+    const findGame: FindGame = async (id) => {
+      if (!games.has(id)) unproven.add(id);
+      return games.get(id)?.session;
+    };
+    const seen = new Set<string>();
+    // Moves first: a copy that is cut short then has no such game, rather than a game with a wrong verdict.
+    const incomplete = await copyPlay(
+      source,
+      sessions.map(({ id }) => id),
+      findGame,
+      seen,
+    );
+    const whole = sessions.filter(({ id }) => !incomplete.has(id) && !unproven.has(id));
+    const how = { origin: [source.address], excuse: this.excuse };
+    const kept = areNew ? await source.keep('sessionEvents', whole, how) : whole;
+    const held = kept.flatMap(({ id }) => games.get(id) ?? []);
+    if (held.length === 0) return;
+    for (const { session } of held)
+      for (const player of Object.values(session.players)) this.players.add(player);
+    await copyRelated(source, held, timing);
+    if (!offered) return;
+
+    const job = { source, witness, timing, offered, seen };
+    const { tooRecent, settled } = await copyReceipts(job, await copyRivals(source, held, seen));
+    for (const [game, events] of settled) await this.settled.add(game, events);
+    for (const { id } of kept) {
+      const looks = (justEnded.get(id) ?? 0) + 1;
+      if (tooRecent.has(id) && looks < MAX_LOOKS) justEnded.set(id, looks);
+      else justEnded.delete(id);
     }
     this.dueAtMs = justEnded.size > 0 ? Math.min(this.dueAtMs, performance.now() + LOOK_AGAIN_MS) : Infinity;
-    await copyRelated(source, games, timing);
   }
 
-  lookAgain(): Promise<void> {
+  async lookAgain(): Promise<void> {
     this.dueAtMs = Infinity;
-    return this.complete([...this.justEnded.values()].map(({ game }) => game));
+    for (const ids of inPortions(this.justEnded.keys()))
+      await this.updateHeld({ kinds: [Kind.gameSession], ids });
   }
 
   /** For a single pass, which does not wait to look again. */

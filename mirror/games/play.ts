@@ -3,13 +3,13 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { eventId, type NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
-import { parentOf } from '../../shared/receipt/selection.js';
+import { isCovered, parentOf } from '../../shared/receipt/selection.js';
+import type { FoundedSession } from '../../shared/session/events.js';
 import type { GameSession } from '../../shared/session/session.js';
 import { seatOf } from '../../shared/session/tags.js';
 import { withheldGameIn } from '../../shared/session/withheld.js';
 import { isAboutEvents } from '../second-hand/take.js';
-import { inPortions } from '../selection.js';
-import { type Found, IDS_PER_PAUSE, readIds, readLacking } from '../source/read.js';
+import { type Found, IDS_PER_PAUSE, readIds, readLacking, type Take } from '../source/read.js';
 import type { Excuse, Source } from '../source/source.js';
 import { holdsAny } from '../store/store.js';
 
@@ -21,27 +21,43 @@ export type FindGame = (id: string) => Promise<GameSession | undefined>;
 interface Portion {
   source: Source;
   findGame: FindGame;
-  /** What both sides hold. A portion may be read several times, and each event counts once. */
+  /** What both sides hold. */
   seen: Set<string>;
-  countsHeld: boolean;
 }
 
 /**
- * Gives the sessions that could not be copied whole. Unless only a conclusion is at fault, they get none. `seen` is for
- * games that the ledger has counted before, and gets the events that both sides now hold.
+ * Gives the sessions that could not be copied whole. Unless only a conclusion is at fault, they get none. `seen` gets the
+ * events that both sides now hold.
  */
 export async function copyPlay(
   source: Source,
-  sessions: Iterable<string>,
+  sessions: string[],
   findGame: FindGame,
-  seen?: Set<string>,
+  seen: Set<string>,
 ): Promise<Set<string>> {
-  const incomplete = new Set<string>();
-  for (const ids of inPortions(sessions)) {
-    const portion = { source, findGame, seen: seen ?? new Set<string>(), countsHeld: !seen };
-    for (const id of await findIncomplete(portion, ids)) incomplete.add(id);
-  }
-  return incomplete;
+  return new Set(await findIncomplete({ source, findGame, seen }, sessions));
+}
+
+/** Copies the earlier sessions of the games' foundings, and gives the games that lack none. `seen` is as above. */
+export async function copyRivals(
+  source: Source,
+  games: readonly FoundedSession[],
+  seen: Set<string>,
+): Promise<FoundedSession[]> {
+  const incomplete = new Set<string | undefined>();
+  const take: Take = async (events) => {
+    const rivals = events.filter((event) => games.some((game) => isCovered(event, game)));
+    const options = { areTimedPlay: true, origin: [source.address] };
+    for (const { id } of await source.keep('sessionEvents', rivals, options)) seen.add(id);
+    // A false copy beside its true event hides nothing.
+    for (const rival of rivals)
+      if (!(await holdsAny(source.store, rival.id, eventId(rival)))) incomplete.add(parentOf(rival));
+  };
+  const filter = { kinds: [Kind.gameSession], '#e': [...new Set(games.map(({ founding }) => founding.id))] };
+  const { held, lacking } = await readLacking(source, 'sessionEvents', filter, take, { takesPortions: true });
+  for (const id of held) seen.add(id);
+  if (lacking.some((names) => !names.some((id) => seen.has(id)))) return [];
+  return games.filter(({ founding }) => !incomplete.has(founding.id));
 }
 
 /** Copies events that name a wanted session, and gives the ids of those that it took or that no game needs. */
@@ -89,7 +105,7 @@ async function findIncomplete(portion: Portion, ids: string[]): Promise<string[]
 }
 
 /** One reading finds both kinds, so a conclusion that it finds is not newer than its list of plies. */
-async function copyWhole({ source, findGame, seen, countsHeld }: Portion, ids: string[]): Promise<boolean> {
+async function copyWhole({ source, findGame, seen }: Portion, ids: string[]): Promise<boolean> {
   const sessions = new Set<string | undefined>(ids);
   const filter = { kinds: PLAY_KINDS, '#e': ids };
   const conclusions = new Set<string>();
@@ -115,9 +131,11 @@ async function copyWhole({ source, findGame, seen, countsHeld }: Portion, ids: s
     return true;
   };
 
-  const played = await readLacking(source, 'sessionEvents', filter, (events) => take(events, false), true);
+  const played = await readLacking(source, 'sessionEvents', filter, (events) => take(events, false), {
+    takesPortions: true,
+  });
   for (const id of played.held) {
-    if (countsHeld && !seen.has(id)) source.ledger.got('sessionEvents', id, 'held');
+    source.ledger.got('sessionEvents', id, 'held');
     if (seen.add(id).size % IDS_PER_PAUSE === 0) await nextTurn();
   }
   if (!(await isWhole(played, conclusions))) return false;

@@ -1,102 +1,125 @@
 // For games that come straight from their timing relay: copies its receipts, and has the archive sign as witness.
 
 import { npubEncode } from 'nostr-tools/nip19';
-import { eventId } from '../../shared/nostr/event.js';
-import { filterOf } from '../../shared/nostr/filter.js';
+import { hasTrueId } from '../../relay/true-id.js';
+import { allOf } from '../../shared/at-once.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { gapsOfTimer } from '../../shared/receipt/format.js';
 import { checkRecord, isRefuted, type Vouching } from '../../shared/receipt/record.js';
-import { isCovered, parentOf, timingRelayOf } from '../../shared/receipt/selection.js';
+import { timingRelayOf } from '../../shared/receipt/selection.js';
 import { firstKeys, whyNoTimer } from '../../shared/receipt/trust.js';
-import { type FoundedSession, playFilter } from '../../shared/session/events.js';
+import type { FoundedSession } from '../../shared/session/events.js';
 import { Damaged } from '../../shared/session/source.js';
-import {
-  type Offered,
-  type OfferedReceipts,
-  readReceipts,
-  worthKeeping,
-} from '../source/offered-receipts.js';
-import { readLacking, type Take } from '../source/read.js';
+import { type Offered, type OfferedReceipts, worthKeeping } from '../source/offered-receipts.js';
 import type { Source } from '../source/source.js';
 import type { Timing } from '../source/timing.js';
-import { type HeldEvent, heldEvents, heldReceipts } from '../store/held-game.js';
-import { holdsAny } from '../store/store.js';
+import { type HeldGame, readHeldGames } from '../store/held-game.js';
 import type { Witness } from '../store/witness.js';
-import { copyPlay } from './play.js';
+import type { Finding } from '../watch/alarms.js';
 
 /** A conclusion that is stamped further ahead than this is not waited for. */
 const MAX_WAIT_SECONDS = 60;
 /** After a window has closed: for the relay's clock, and for an event that it has taken and not yet stored. */
 const MARGIN_SECONDS = 5;
 
+/** What the source has given for a portion of games, in this order, so that each is no older than the one before. */
 export interface Witnessing {
   source: Source;
   witness: Witness;
-  /** Read before the games are read again, so its time is past by then. */
   timing: Timing;
+  offered: OfferedReceipts;
+  /** The events that both sides hold. */
+  seen: ReadonlySet<string>;
 }
 
-/** For one portion of games that are held. Gives the sessions whose conclusion is too recent to be witnessed. */
-export async function copyReceipts(job: Witnessing, games: readonly FoundedSession[]): Promise<Set<string>> {
-  const { source, timing } = job;
-  const offered = await readReceipts(
-    source,
-    new Map(games.map((game) => [game.session.id, keysOf(game, timing)])),
-  );
-  const due: FoundedSession[] = [];
-  for (const game of games) {
-    const hasReceipts = (await newAmong(job, offered, game)).length > 0;
-    if (!hasReceipts && !(await hasNews(job, game))) continue;
-    if (mayWitness(job, game) || hasReceipts) due.push(game);
-    else await checkAndKeep(job, game, []);
+export interface Witnessed {
+  /** The sessions whose conclusion is too recent to be witnessed. */
+  tooRecent: Set<string>;
+  /** The games that leave nothing to do, each with its play and its receipts. */
+  settled: Map<FoundedSession, string[]>;
+}
+
+/** For games whose events are held. It asks the source nothing. */
+export async function copyReceipts(job: Witnessing, terms: readonly FoundedSession[]): Promise<Witnessed> {
+  const outcome: Witnessed = { tooRecent: new Set(), settled: new Map() };
+  const games = await readSound(job.source, terms);
+  const findings = games.flatMap((game) => findContradiction(job, game) ?? []);
+  if (findings.length > 0) await job.source.watch.enter(findings);
+  await allOf(games.map((game) => witnessGame(job, game, outcome)));
+  return outcome;
+}
+
+/** Leaves out, as gaps, the games that the archive's own store has damaged. */
+async function readSound(source: Source, games: readonly FoundedSession[]): Promise<HeldGame[]> {
+  const { store, ledger } = source;
+  try {
+    return await readHeldGames(store, games, (event) => store.wasChecked(event) && hasTrueId(event));
+  } catch (error) {
+    if (!(error instanceof Damaged)) throw error;
+    const sound: HeldGame[] = [];
+    if (games.length > 1) for (const game of games) sound.push(...(await readSound(source, [game])));
+    else
+      ledger.lacks({ item: 'receipts', state: 'refused', id: games[0]?.session.id, reason: error.message });
+    return sound;
   }
-  // Read again, now that the receipts are in hand and the time to be witnessed is past.
-  const seen = new Set<string>();
-  const tooRecent = new Set<string>();
-  for (const game of due.length > 0 ? await readAgain(source, due, seen) : []) {
-    const { id } = game.session;
-    const held = await checkAndKeep(job, game, await newAmong(job, offered, game));
-    if (!held || !mayWitness(job, game)) continue;
-    if (!held.events.every((event) => seen.has(event.id)))
+}
+
+async function witnessGame(job: Witnessing, game: HeldGame, outcome: Witnessed): Promise<void> {
+  const { source, witness, timing, seen } = job;
+  const { terms, events, receipts, others } = game;
+  const { id } = terms.session;
+  const wanted = newAmong(job, game);
+  const checked = await checkAndKeep(job, game, wanted);
+  if (!checked) return;
+  const witnessedUntil = receipts.find(({ key }) => key === witness.key.pubkey)?.until ?? -1;
+  const play = events.filter(({ kind }) => kind !== Kind.gameSession);
+  const later = play.filter(({ created_at }) => created_at > witnessedUntil);
+  const soon = Math.floor(timing.askedAtMs / 1000) + MAX_WAIT_SECONDS;
+  const isShown = events.every((event) => seen.has(event.id));
+  let isCurrent = later.length === 0;
+  if (wanted.length > 0 || later.some(({ created_at }) => created_at <= soon)) {
+    if (!mayWitness(job, terms)) return;
+    if (isShown) isCurrent = await sign(job, game, checked.record, outcome.tooRecent);
+    else
       source.ledger.note(
         `the game ${id} was not witnessed: the archive holds an event that its timing relay lacks`,
       );
-    else if (await sign(job, game, held.events, held.record)) tooRecent.add(id);
   }
-  return tooRecent;
+  if (!isCurrent || !isShown || !checked.areAllKept) return;
+  const timers = job.offered.of(id).filter(({ key }) => keysOf(terms, timing).includes(key));
+  outcome.settled.set(terms, [...others, ...[...play, ...receipts, ...timers].map((one) => one.id)]);
 }
 
 /** The key that both players named, or else that of a relay which has a window. */
-function keysOf(game: FoundedSession, relay: Timing): readonly string[] {
+export function keysOf(game: FoundedSession, relay: Timing): readonly string[] {
   return firstKeys(game, { relay });
 }
 
-/** Another key's receipt that looked ahead would close the game to second-hand moves. */
-async function newAmong(
-  { source, timing }: Witnessing,
-  offered: OfferedReceipts,
-  game: FoundedSession,
-): Promise<Offered[]> {
-  const { session } = game;
-  const keys = keysOf(game, timing);
-  const wanted = offered
-    .of(session.id)
-    .filter(({ timingRelay }) => timingRelay === timingRelayOf(session))
-    .filter(({ key, until }) => keys.includes(key) || until * 1000 <= timing.askedAtMs);
-  return wanted.length === 0 ? [] : worthKeeping(wanted, await heldReceipts(source.store, session.id), keys);
+function offeredFor({ offered }: Witnessing, { session }: FoundedSession): Offered[] {
+  return offered.of(session.id).filter(({ timingRelay }) => timingRelay === timingRelayOf(session));
 }
 
-/** Whether the archive holds a move or a conclusion that it has not witnessed, and may soon. */
-async function hasNews(
-  { source, witness, timing }: Witnessing,
-  { session }: FoundedSession,
-): Promise<boolean> {
-  const { log } = source.store;
-  const last = (await heldReceipts(source.store, session.id)).find(({ key }) => key === witness.key.pubkey);
-  const [since, until] = [(last?.until ?? -1) + 1, Math.floor(timing.askedAtMs / 1000) + MAX_WAIT_SECONDS];
-  for await (const page of log.scan(filterOf({ ...playFilter(session), since, until }), await log.head()))
-    if (page.length > 0) return true;
-  return false;
+/** Another key's receipt that looked ahead would close the game to second-hand moves. */
+function newAmong(job: Witnessing, { terms, receipts }: HeldGame): Offered[] {
+  const keys = keysOf(terms, job.timing);
+  const wanted = offeredFor(job, terms).filter(
+    ({ key, until }) => keys.includes(key) || until * 1000 <= job.timing.askedAtMs,
+  );
+  return worthKeeping(wanted, receipts, keys);
+}
+
+/** Held against the archive's events, and against the source's, which may be fewer. */
+function findContradiction(job: Witnessing, { terms, events, receipts }: HeldGame): Finding | undefined {
+  const keys = keysOf(terms, job.timing);
+  const offered = offeredFor(job, terms);
+  const signed = [...receipts, ...offered].filter(({ key }) => keys.includes(key));
+  if (signed.length < 2 || !signed.some(({ id }) => offered.some((one) => one.id === id))) return undefined;
+  for (const selected of [events, events.filter(({ id }) => job.seen.has(id))]) {
+    const { contradiction: pair, text: reason } = checkRecord({ selected, keys, receipts: signed });
+    const receipt = offered.find(({ id }) => pair?.includes(id))?.event;
+    if (receipt) return { what: 'receipt', id: terms.session.id, reason, events: pair, receipt };
+  }
+  return undefined;
 }
 
 /** Says why not, if so. */
@@ -106,87 +129,65 @@ function mayWitness({ source, timing }: Witnessing, game: FoundedSession): boole
   return !why;
 }
 
-/** Gives the games that are whole, with their rival sessions. `seen` gets the events that both sides hold. */
-async function readAgain(
-  source: Source,
-  games: readonly FoundedSession[],
-  seen: Set<string>,
-): Promise<FoundedSession[]> {
-  const byId = new Map(games.map(({ session }) => [session.id, session]));
-  const incomplete = await copyPlay(source, byId.keys(), async (id) => byId.get(id), seen);
-  const takeRivals: Take = async (events) => {
-    const rivals = events.filter((event) => games.some((game) => isCovered(event, game)));
-    const options = { areTimedPlay: true, origin: [source.address] };
-    for (const { id } of await source.keep('sessionEvents', rivals, options)) seen.add(id);
-    // A false copy beside its true event hides nothing.
-    for (const rival of rivals)
-      if (!(await holdsAny(source.store, rival.id, eventId(rival)))) incomplete.add(parentOf(rival) ?? '');
-  };
-  const filter = { kinds: [Kind.gameSession], '#e': [...new Set(games.map(({ founding }) => founding.id))] };
-  const { held, lacking } = await readLacking(source, 'sessionEvents', filter, takeRivals, true);
-  for (const id of held) seen.add(id);
-  if (lacking.some((names) => !names.some((id) => seen.has(id)))) return [];
-  return games.filter(({ session, founding }) => !incomplete.has(session.id) && !incomplete.has(founding.id));
-}
-
 /**
- * Holds the copy against its receipts, and gives nothing if it is damaged or refuted. The timer's own receipt is kept
+ * Holds the copy against its receipts, and gives nothing if it is refuted. The timer's own receipt is kept
  * even if it does not match, since it then shows that the relay has lost an event or lied.
  */
 async function checkAndKeep(
   { source, witness, timing }: Witnessing,
-  game: FoundedSession,
+  game: HeldGame,
   offered: readonly Offered[],
-): Promise<{ events: HeldEvent[]; record: Vouching } | undefined> {
-  const { store, ledger } = source;
-  const { id } = game.session;
-  const events = await heldEvents(store, game).catch((error: unknown) => {
-    if (!(error instanceof Damaged)) throw error;
-    ledger.lacks({ item: 'receipts', state: 'refused', id, reason: error.message });
-  });
-  if (!events) return undefined;
-  const held = await heldReceipts(store, id);
+): Promise<{ record: Vouching; areAllKept: boolean } | undefined> {
+  const { ledger } = source;
+  const { terms, events, receipts: held } = game;
+  const { id } = terms.session;
+  let areAllKept = true;
   const record = checkRecord({
     selected: events,
-    keys: keysOf(game, timing),
+    keys: keysOf(terms, timing),
     receipts: [...held, ...offered],
   });
   const checked = new Map(record.receipts.map((receipt) => [receipt.id, receipt]));
   let lacksEvidence = held.every((one) => !checked.get(one.id)?.counts || checked.get(one.id)?.matches);
   for (const { event } of offered) {
     const { counts, matches } = checked.get(event.id) ?? {};
-    if (matches && (await witness.keep(event, game))) ledger.got('receipts', event.id, 'copied');
-    else if (matches && counts)
+    if (matches && (await witness.keep(event, terms, game))) ledger.got('receipts', event.id, 'copied');
+    else if (matches && counts) {
+      areAllKept = false;
       ledger.lacks({ item: 'receipts', state: 'refused', id: event.id, reason: 'there is no room for it' });
-    else if (counts && lacksEvidence) lacksEvidence = (await source.keep('receipts', [event])).length === 0;
+    } else if (counts && lacksEvidence) lacksEvidence = (await source.keep('receipts', [event])).length === 0;
   }
-  if (!isRefuted(record)) return { events, record };
+  if (!isRefuted(record)) return { record, areAllKept };
   ledger.lacks({ item: 'sessionEvents', state: 'absent', id, reason: record.text });
   return undefined;
 }
 
 /**
  * A relay that signs receipts lists its outages there, so the archive says no more than those do, and passes the
- * outages on. Gives whether a conclusion is left that a later look may cover.
+ * outages on. Gives whether all is covered. `tooRecent` gets the game if a later look may cover its conclusion.
  */
 async function sign(
   { source: { ledger }, witness, timing }: Witnessing,
-  { session: { id }, timingKey }: FoundedSession,
-  events: readonly HeldEvent[],
+  game: HeldGame,
   { receipts, by }: Vouching,
+  tooRecent: Set<string>,
 ): Promise<boolean> {
+  const { session, timingKey } = game.terms;
+  const { id } = session;
   const now = Math.floor(timing.askedAtMs / 1000);
   const past = now - (timing.windowSeconds ?? 0) - 1 - MARGIN_SECONDS;
   const closed = timing.signsReceipts || timingKey !== undefined ? Math.min(past, by?.until ?? -1) : past;
   const gaps = receipts.filter(({ counts }) => counts).flatMap(gapsOfTimer);
-  if (closed >= 0 && (await witness.sign(id, closed, { timerKey: timing.key, gaps })) !== 'unsigned')
+  const signed =
+    closed >= 0 ? await witness.sign(id, closed, { timerKey: timing.key, gaps }, game) : 'unsigned';
+  if (signed !== 'unsigned')
     ledger.note(`the archive signs as witness with the key ${npubEncode(witness.key.pubkey)}`);
-  const ends = events.flatMap(({ kind, created_at }) =>
+  const ends = game.events.flatMap(({ kind, created_at }) =>
     kind === Kind.conclusion && created_at > closed ? created_at : [],
   );
   // The relay may be a little late with its receipt.
-  if (ends.some((at) => past - MAX_WAIT_SECONDS <= at && at <= now + MAX_WAIT_SECONDS)) return true;
-  if (ends.some((at) => at <= past))
+  if (ends.some((at) => past - MAX_WAIT_SECONDS <= at && at <= now + MAX_WAIT_SECONDS)) tooRecent.add(id);
+  else if (ends.some((at) => at <= past))
     ledger.note(`the end of the game ${id} was not witnessed: its timing relay has signed no receipt for it`);
-  return false;
+  return signed === 'current';
 }

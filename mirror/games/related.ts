@@ -32,19 +32,24 @@ export function furtherKindsOf(sessionKinds: Iterable<number>): number[] {
   return [...sessionKinds].filter((kind) => !SESSION_KINDS.includes(kind) && !RATING_KINDS.includes(kind));
 }
 
+/** Those that the source times or the store keeps. It notes the ones that the store would not keep for ever. */
+export function furtherKindsAt({ store, ledger }: Source, timing: Timing): number[] {
+  const { sessionKinds } = store.log;
+  const undeclared = timing.furtherKinds.filter((kind) => !sessionKinds.has(kind));
+  if (undeclared.length > 0) {
+    const remedy = `to keep those for ever, add --session-kinds ${undeclared.join(',')}`;
+    ledger.note(`the source also times kind ${undeclared.join(', ')}; ${remedy}`);
+  }
+  return furtherKindsOf(new Set([...sessionKinds, ...undeclared]));
+}
+
 /** No receipt covers further kinds, so they come only with the `timing` of a source that timed the games itself. */
 export async function copyRelated(
   source: Source,
   games: readonly FoundedSession[],
   timing?: Timing,
 ): Promise<void> {
-  const { sessionKinds } = source.store.log;
-  const undeclared = timing?.furtherKinds.filter((kind) => !sessionKinds.has(kind)) ?? [];
-  if (undeclared.length > 0) {
-    const remedy = `to keep those for ever, add --session-kinds ${undeclared.join(',')}`;
-    source.ledger.note(`the source also times kind ${undeclared.join(', ')}; ${remedy}`);
-  }
-  const furtherKinds = timing ? furtherKindsOf(new Set([...sessionKinds, ...undeclared])) : [];
+  const furtherKinds = timing ? furtherKindsAt(source, timing) : [];
   const sessions = games.map(({ session }) => session);
   for (const { id, rules } of sessions) {
     if (await holdsAny(source.store, rules)) continue;
@@ -55,7 +60,6 @@ export async function copyRelated(
     await copyNaming(source, some, RATING_KINDS);
     if (furtherKinds.length > 0) await copyNaming(source, some, furtherKinds);
   }
-  await copyProfiles(source, new Set(sessions.flatMap(({ players }) => Object.values(players))));
 }
 
 export async function copyProfiles(source: Source, players: ReadonlySet<string>): Promise<void> {

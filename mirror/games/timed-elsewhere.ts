@@ -14,9 +14,11 @@ import { inPortions } from '../selection.js';
 import { fetchOptionsOf } from '../settings.js';
 import { readReceipts } from '../source/offered-receipts.js';
 import type { Source } from '../source/source.js';
+import { type HeldGame, readHeldGames } from '../store/held-game.js';
 import { holdsAny } from '../store/store.js';
 import { hasTimed } from './authority.js';
-import { copyRelated } from './related.js';
+import { copyProfiles, copyRelated } from './related.js';
+import type { SettledGames } from './settled.js';
 
 const MAX_WAITING_SESSIONS = 1000;
 
@@ -27,7 +29,10 @@ export class TimedElsewhere {
   /** What was left out, until the source is seen to time anything at all. From then on these are strays. */
   private leftOut: Stray[] | undefined = [];
 
-  constructor(private readonly source: Source) {
+  constructor(
+    private readonly source: Source,
+    private readonly settled: SettledGames,
+  ) {
     this.witnesses = source.settings.selection.witnesses ?? [];
   }
 
@@ -51,6 +56,7 @@ export class TimedElsewhere {
     for (const some of inPortions(this.waiting.splice(0), MAX_SESSIONS_ASKED))
       games.push(...(await this.copy(some)));
     await copyRelated(this.source, games);
+    await copyProfiles(this.source, new Set(games.flatMap(({ session }) => Object.values(session.players))));
   }
 
   private async leaveOut(event: NostrEvent): Promise<void> {
@@ -62,6 +68,10 @@ export class TimedElsewhere {
     const reason = `it is timed by ${named || 'no relay'}, not by ${source.address}${unvouched}`;
     if (named && leftOut && leftOut.length < MAX_COPY_GAPS) leftOut.push({ id, reason });
     else source.ledger.stray(id, reason);
+  }
+
+  get awaitsSignOfTiming(): boolean {
+    return this.leftOut !== undefined;
   }
 
   noteThatSourceTimes(): void {
@@ -113,7 +123,7 @@ export class TimedElsewhere {
         return chainThrough(timingRelay, told[id], source.address);
       });
       const claim = receipts.find(({ key, role }) => key === own && role === 'timer');
-      if (outcome.state === 'taken') games.push(this.enter(outcome));
+      if (outcome.state === 'taken') games.push(await this.enter(outcome));
       else if (outcome.state === 'no-game') ledger.stray(id, outcome.reason);
       else if (outcome.state === 'refused') this.refuse(id, outcome.reason);
       else if (!claim) await this.leaveOut(session);
@@ -126,10 +136,21 @@ export class TimedElsewhere {
     return games;
   }
 
-  private enter({ game, copied, held, later, hasConclusion }: Taken): FoundedSession {
-    const { ledger } = this.source;
-    for (const { kind, id } of copied)
-      ledger.got(kind === Kind.receipt ? 'receipts' : 'sessionEvents', id, 'copied');
+  private async enter({ game, copied, held, later, hasConclusion }: Taken): Promise<FoundedSession> {
+    const { ledger, watch, store } = this.source;
+    for (const { kind, id } of copied) {
+      const item = kind === Kind.receipt ? 'receipts' : 'sessionEvents';
+      ledger.got(item, id, 'copied');
+      watch.see(item, id);
+    }
+    if (later.length === 0) {
+      const [{ events, receipts }] = (await readHeldGames(store, [game])) as [HeldGame];
+      const play = events.filter(({ kind }) => kind !== Kind.gameSession);
+      await this.settled.add(
+        game,
+        [...play, ...receipts].map(({ id }) => id),
+      );
+    }
     for (const id of held) ledger.got('sessionEvents', id, 'held');
     const late = 'later than any receipt of a named key';
     if (hasConclusion || !later.some(({ kind }) => kind === Kind.conclusion))

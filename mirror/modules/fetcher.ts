@@ -18,6 +18,7 @@ import { parseServerUrl } from '../../shared/server-url.js';
 import type { CopyGap, Ledger } from '../ledger.js';
 import { fetchOptionsOf, type MirrorSettings } from '../settings.js';
 import { keepBlob } from '../store/store.js';
+import type { Watch } from '../watch/watch.js';
 import { writeToCache } from './cache.js';
 import { documentsOf, saysItHolds } from './documents.js';
 
@@ -72,6 +73,8 @@ function gapOf({ item, digest, sources }: Wanted, passedOver: readonly PassedOve
 export class ModuleFetcher {
   /** The digests of the documents that exist and could not be copied. */
   readonly lackedDocuments: Set<string> = new Set();
+  /** By source. Each is told of the modules that come from its own address. */
+  readonly watches: Map<string, Watch> = new Map();
   private readonly wanted = new Map<string, Wanted>();
 
   constructor(private readonly settings: MirrorSettings) {}
@@ -85,9 +88,10 @@ export class ModuleFetcher {
     return [...this.wanted.keys()];
   }
 
-  want(event: NostrEvent, source: string): void {
+  /** Gives the digest of its module, if it is well formed. */
+  want(event: NostrEvent, source: string): string | undefined {
     const ruleSystem = parseRuleSystem(event);
-    if (ruleSystem instanceof Refusal) return;
+    if (ruleSystem instanceof Refusal) return undefined;
     const add = (item: Wanted['item'], digest: string, link?: string): void => {
       const known = this.wanted.get(digest);
       // Anyone can name another's module as a document, which must not make it optional.
@@ -100,6 +104,7 @@ export class ModuleFetcher {
     };
     add('modules', ruleSystem.digest);
     for (const { digest, url } of documentsOf(ruleSystem)) add('documents', digest, url);
+    return ruleSystem.digest;
   }
 
   /** One try at each, entered in the ledger. Those not got stay wanted. A failing store throws. */
@@ -113,6 +118,7 @@ export class ModuleFetcher {
         if (wanted?.item === item) await this.fetchOne(wanted, round);
       });
     }
+    for (const watch of this.watches.values()) await watch.save();
   }
 
   private async fetchOne(wanted: Wanted, round: Round): Promise<void> {
@@ -189,7 +195,11 @@ export class ModuleFetcher {
       { ...fetchOptionsOf(this.settings), maxBytes },
       async (bytes, url) => {
         const answer = await keepBlob(store, digest, bytes, publishers.get(url) as string);
-        if (answer === 'kept') faulty.delete(originOf(url));
+        if (answer !== 'kept') return answer;
+        faulty.delete(originOf(url));
+        for (const source of wanted.sources)
+          if (url.startsWith(`${parseServerUrl(source).origin}/${digest}`))
+            this.watches.get(source)?.see(wanted.item, digest);
         return answer;
       },
       (place) => {

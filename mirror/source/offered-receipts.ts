@@ -40,14 +40,19 @@ export class OfferedReceipts {
       return isSound ? { ...receipt, event } : [];
     });
     const isGiven = ({ session, key }: Offered): boolean => this.keysOf(session).includes(key);
-    for (const receipt of [...receipts.filter(isGiven), ...receipts.filter((one) => !isGiven(one))]) {
+    const given = receipts.filter(isGiven);
+    const verdicts = await Promise.all(given.map(({ event }) => this.checkSignature(event)));
+    for (const receipt of [
+      ...given.filter((_, index) => verdicts[index]),
+      ...receipts.filter((one) => !isGiven(one)),
+    ]) {
       const { id, session, key, timerKey, event } = receipt;
       const game = this.games.get(session) ?? { keys: new Set(), known: [], others: [], checks: 0 };
       this.games.set(session, game);
       const kept = isGiven(receipt) || game.keys.has(key) ? game.known : game.others;
       if (kept.some((one) => one.id === id)) continue;
       if (kept === game.others && ++game.checks > MAX_READ_RECEIPTS) continue;
-      if (!(await this.checkSignature(event))) continue;
+      if (!isGiven(receipt) && !(await this.checkSignature(event))) continue;
       if (isGiven(receipt) && timerKey) game.keys.add(timerKey);
       if (kept.push(receipt) > MAX_READ_RECEIPTS) kept.sort(latestFirst).pop();
     }

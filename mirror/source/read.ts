@@ -4,8 +4,9 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { HIDES_EVENTS } from '../../client/network/relay/client.js';
 import type { Discarded } from '../../client/network/relay/discarded.js';
 import { queryPages } from '../../client/network/relay/paged-query.js';
-import { isRefusedFor } from '../../client/network/relay/refusals.js';
-import { NegentropySetBuilder } from '../../shared/negentropy/set.js';
+import { ClosedFailure, isRefusedFor } from '../../client/network/relay/refusals.js';
+import { messageOf } from '../../shared/failure.js';
+import { NegentropySetBuilder, type SetRecord } from '../../shared/negentropy/set.js';
 import { type NostrEvent, weightOf } from '../../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
 import type { Item } from '../ledger.js';
@@ -20,6 +21,9 @@ export type Take = (events: NostrEvent[]) => Promise<unknown>;
 const NEWEST_SAMPLE = 10;
 const OLDEST_SAMPLE = 500;
 export const IDS_PER_PAUSE = 4096;
+/** Reading so much again is cheaper than the three queries that a reconciliation takes. */
+const MAX_REREAD_BYTES = 256 * 1024;
+const LONG_PAGE = 5000;
 const BYTES_PER_PAUSE = 512 * 1024;
 
 export interface Found {
@@ -29,7 +33,14 @@ export interface Found {
   lacking: string[][];
 }
 
-interface Task extends Found {
+interface ReadOptions {
+  /** `take` asks the source nothing, so it may get the first part of an answer before the rest has come. */
+  takesPortions?: boolean;
+  /** A held event of which this is false is read as if the store lacked it. */
+  isKnown?(id: string): boolean;
+}
+
+interface Task extends Found, ReadOptions {
   source: Source;
   item: Item;
   filter: WireFilter;
@@ -39,7 +50,7 @@ interface Task extends Found {
 }
 
 /**
- * Hands `take` each match that the store lacks. With `takesPortions` it must not ask the source anything.
+ * Hands `take` each match that the store lacks.
  * What cannot be had or shown goes into the ledger; a source that fails throws a `Failure`.
  */
 export async function readLacking(
@@ -47,12 +58,26 @@ export async function readLacking(
   item: Item,
   filter: WireFilter,
   take: Take,
-  takesPortions: boolean = false,
+  options: ReadOptions = {},
 ): Promise<Found> {
-  const task: Task = { source, item, filter, take, held: new Set(), lacking: [], oldest: Infinity };
+  const task: Task = {
+    ...options,
+    source,
+    item,
+    filter,
+    take,
+    held: new Set(),
+    lacking: [],
+    oldest: Infinity,
+  };
   const { isWhole, fetched } = await readByReconciling(task);
-  if (!isWhole) await readByPaging(task, takesPortions, fetched);
+  if (!isWhole) await readByPaging(task, fetched);
+  for (const id of task.held) source.watch.see(item, id);
   return noteHidden(task);
+}
+
+export function saysWithheld(error: unknown): boolean {
+  return error instanceof ClosedFailure && /withh[eo]ld/i.test(error.reason);
 }
 
 /** As `readLacking`, and counts what is held. A relay for games alone may refuse other kinds, which leaves its games whole. */
@@ -63,11 +88,16 @@ export async function readIfAllowed(
   take: Take,
 ): Promise<void> {
   try {
-    const { held } = await readLacking(source, item, filter, take, true);
+    const { held } = await readLacking(source, item, filter, take, { takesPortions: true });
     for (const id of held) source.ledger.got(item, id, 'held');
   } catch (error) {
-    if (!isRefusedFor('policy', error)) throw error;
-    source.ledger.note(`kind ${filter.kinds?.join(', ')} was not copied: ${error.message}`);
+    if (!saysWithheld(error) && !isRefusedFor('policy', error)) throw error;
+    const games = filter['#e'] ?? [];
+    // One withheld game must not cost the others their receipts.
+    if (saysWithheld(error) && games.length > 1) {
+      for (const half of inPortions(games, Math.ceil(games.length / 2)))
+        await readIfAllowed(source, item, { ...filter, '#e': half }, take);
+    } else source.ledger.note(`kind ${filter.kinds?.join(', ')} was not copied: ${messageOf(error)}`);
   }
 }
 
@@ -110,26 +140,35 @@ function noteHidden(task: Task): Task {
 
 /** Whole if the relay listed its set, and nothing that it serves is left out of that list. */
 async function readByReconciling(task: Task): Promise<{ isWhole: boolean; fetched?: ReadonlySet<string> }> {
-  const { source, filter, held } = task;
+  const { source, filter, held, takesPortions, isKnown = () => true } = task;
   const { log } = source.store;
-  // Asked first, so that an event that arrives meanwhile is not taken for one that was left out.
-  const newest =
-    source.reconciles && (await source.relay.query({ ...filter, limit: NEWEST_SAMPLE }).catch(unlessTooWide));
-  if (!newest) return { isWhole: false };
+  if (!source.reconciles) return { isWhole: false };
   const builder = new NegentropySetBuilder();
-  for await (const page of log.scan(filterOf(filter), await log.head()))
-    for (const record of page) builder.add(record);
+  const known: SetRecord[] = [];
+  let bytes = 0;
+  for await (const page of log.scan(filterOf(filter), await log.head())) {
+    for (const head of page) {
+      bytes += head.bytes;
+      if (!isKnown(head.id)) continue;
+      builder.add(head);
+      known.push(head);
+    }
+  }
+  if (takesPortions && source.givesHints && bytes <= MAX_REREAD_BYTES) return { isWhole: false };
+  // Asked before the list, so that an event that arrives meanwhile is not taken for one that was left out.
+  const newest = await source.relay.query({ ...filter, limit: NEWEST_SAMPLE }).catch(unlessTooWide);
+  if (!newest) return { isWhole: false };
+  source.givesHints ||= newest.hint !== undefined;
   const ours = await builder.finish(nextTurn);
   const difference = await reconcile(source.relay, filter, ours, source.settings.timeoutMs);
   if (difference === 'unsupported') source.reconciles = false;
   if (typeof difference === 'string') return { isWhole: false };
 
-  for (let index = 0; index < ours.size; index++) {
-    const id = Buffer.from(ours.idsIn(index, index + 1)).toString('hex');
+  for (const [index, { id, created_at }] of known.entries()) {
     if (index % IDS_PER_PAUSE === IDS_PER_PAUSE - 1) await nextTurn();
     if (difference.have.has(id)) continue;
     held.add(id);
-    task.oldest = Math.min(task.oldest, ours.timeAt(index));
+    task.oldest = created_at;
   }
   for (const ids of inPortions(difference.need)) await fetchIds(task, new Set(ids));
   return { isWhole: await isListWhole(task, difference.need, newest.events), fetched: difference.need };
@@ -179,20 +218,19 @@ async function fetchIds(task: Task, ids: Set<string>): Promise<void> {
   task.lacking.push(...[...ids].map((id) => [id]));
 }
 
-async function readByPaging(
-  task: Task,
-  takesPortions?: boolean,
-  fetched?: ReadonlySet<string>,
-): Promise<void> {
-  const { source, filter, take, held } = task;
+async function readByPaging(task: Task, fetched?: ReadonlySet<string>): Promise<void> {
+  const { source, filter, take, held, takesPortions, isKnown } = task;
   const takePage = async (events: NostrEvent[]): Promise<void> => {
     const unseen = events.filter(({ id }) => !fetched?.has(id));
-    const isHeld = await Promise.all(unseen.map(({ id }) => holdsAny(source.store, id)));
+    const isHeld = await Promise.all(
+      unseen.map(({ id }) => isKnown?.(id) !== false && holdsAny(source.store, id)),
+    );
     for (const [index, { id }] of unseen.entries()) if (isHeld[index]) held.add(id);
     const lacked = unseen.filter((_, index) => !isHeld[index]);
     await takeInTurns(lacked, take);
   };
-  const { gaps, discarded } = await queryPages(source.relay, filter, takePage, { takesPortions });
+  const pageSize = takesPortions && source.givesHints ? LONG_PAGE : undefined;
+  const { gaps, discarded } = await queryPages(source.relay, filter, takePage, { takesPortions, pageSize });
   await refuse(task, discarded);
   for (const gap of gaps) source.ledger.doubt(source.address, gap);
   if (gaps.length > 0) task.lacking.push([]);

@@ -8,6 +8,7 @@ import type { Refusal } from '../../shared/nostr/refusal.js';
 import type { CopyGap, Item, Ledger } from '../ledger.js';
 import { fetchOptionsOf, type MirrorSettings } from '../settings.js';
 import { type CopyOptions, holdsAny, keepEvents, type MirrorStore } from '../store/store.js';
+import type { Watch } from '../watch/watch.js';
 import { readTiming, type Timing } from './timing.js';
 
 /** Says why an event that the store refused, and whose id is true, is a stray and no gap. */
@@ -24,12 +25,15 @@ export class Source {
   readonly store: MirrorStore;
   /** False once it has shown that it does not have NIP-77. */
   reconciles: boolean = true;
+  /** True once it has said of an answer whether that was all (NIP-67). */
+  givesHints: boolean = false;
   private last?: { timing: Promise<Timing>; atMs: number };
 
   constructor(
     readonly relay: RelayClient,
     readonly settings: MirrorSettings,
     readonly ledger: Ledger,
+    readonly watch: Watch,
   ) {
     this.address = relay.url.relay;
     this.store = settings.store;
@@ -58,6 +62,7 @@ export class Source {
       const answer = answers[index] as Answer;
       if (typeof answer === 'string') {
         this.ledger.got(item, event.id, answer === 'accepted' ? 'copied' : 'held');
+        this.watch.see(item, event.id);
         kept.push(event);
         continue;
       }

@@ -15,6 +15,8 @@ const TIMEOUT_MS = 15_000;
 export interface Timing extends Announced {
   /** When it was asked, by the slower of its clock and ours. */
   askedAtMs: number;
+  /** It has answered with a NIP-11 document, so what that leaves out is not announced. */
+  hasDocument: boolean;
   /** The kinds that it times beside Sashité's. */
   furtherKinds: number[];
   /** The sessions that it says its operator withholds. They are in none of its lists, and are not lost. */
@@ -48,6 +50,7 @@ export async function readTiming(
   return {
     ...announced,
     askedAtMs: Math.min(nowMs, dateMs || Infinity),
+    hasDocument: document !== undefined,
     furtherKinds: (Array.isArray(kinds) ? kinds : []).filter(isFurtherKind).slice(0, MAX_FURTHER_KINDS),
     withheld: announcedWithheld(document),
   };

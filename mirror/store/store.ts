@@ -1,5 +1,6 @@
 // How the mirror and `import` write into the stores. Each write is durable once it resolves, and a failing store throws.
 
+import { LRUCache } from 'lru-cache';
 import { BlobFailure } from '../../blossom/store/failure.js';
 import { RELAY_LIMITS } from '../../relay/limits.js';
 import type { EventLog } from '../../relay/store/event-log.js';
@@ -21,7 +22,12 @@ export interface MirrorStore extends CopyContext, Pick<Stores, 'blobs'> {
   losses: LossRecord;
   /** Only an archive that takes games has one. */
   witness?: Witness;
+  /** Whether `checkSignature` has lately passed this very signature. */
+  wasChecked(event: NostrEvent): boolean;
 }
+
+/** Enough for the games that are being copied, so that signing for them checks no signature a second time. */
+const MAX_REMEMBERED_CHECKS = 8192;
 
 export interface CopyOptions extends Pick<CopyContext, 'areTimedPlay'> {
   /** The chain of origin, recorded for each event. */
@@ -37,10 +43,20 @@ export async function openMirrorStore(
   const { log, blobs, account } = stores;
   const { eventQuotaBytes, isWithheld, ...terms } = options;
   const isArchiving = terms.takesSessionEvents && log.role === 'archive';
-  const witness = isArchiving ? await Witness.open(stores, options) : undefined;
+  const checked = new LRUCache<string, [pubkey: string, sig: string]>({ max: MAX_REMEMBERED_CHECKS });
+  const wasChecked = ({ id, pubkey, sig }: NostrEvent): boolean => {
+    const passed = checked.peek(id);
+    return passed?.[0] === pubkey && passed[1] === sig;
+  };
+  const checkSignature = async (event: NostrEvent): Promise<boolean> => {
+    if (!wasChecked(event) && !(await terms.checkSignature(event))) return false;
+    checked.set(event.id, [event.pubkey, event.sig]);
+    return true;
+  };
+  const witness = isArchiving ? await Witness.open(stores, { ...options, checkSignature }) : undefined;
   // The reserve is for direct writes, so a mirror that runs full locks out no publisher and no game.
   const quota = { bytes: eventQuotaBytes, reserveBytes: 0 };
-  return { ...terms, log, blobs, losses: account.losses, quota, witness };
+  return { ...terms, log, blobs, losses: account.losses, quota, witness, checkSignature, wasChecked };
 }
 
 /** An event that is on record as lost is not held, so that it is copied again. */

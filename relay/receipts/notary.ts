@@ -28,7 +28,7 @@ import { bytesWithNotes } from '../store/room.js';
 import { applySeals, type Seal } from '../store/seals.js';
 import { hasTrueId } from '../true-id.js';
 import { type EventWriter, eventWriter } from '../write/event-writer.js';
-import { type Covered, type SigningStore, StoredGame, unfit } from './stored-game.js';
+import { type Covered, type GameToSign, type SigningStore, StoredGame, unfit } from './stored-game.js';
 
 /** Of one key and game, beside the first that covers a conclusion of each player. With two, a query that is under way finds one. */
 const LATEST_KEPT = 2;
@@ -103,17 +103,17 @@ export class Notary {
   }
 
   /** Brings the game's receipt up to date. Unless the game has gone on, this writes nothing. */
-  sign(session: string, standing: Circumstances): Promise<Signed> {
-    return unlessUnfit(this.bringUpToDate(session, standing), 'unsigned');
+  sign(session: string, standing: Circumstances, read?: GameToSign): Promise<Signed> {
+    return unlessUnfit(this.bringUpToDate(session, standing, read), 'unsigned');
   }
 
   /** Stores another server's receipt, if it is authentic and true of the game as this store holds it. */
-  keep(event: NostrEvent, address: string): Promise<boolean> {
-    return unlessUnfit(this.keepIfTrue(event, address), false);
+  keep(event: NostrEvent, address: string, read?: GameToSign): Promise<boolean> {
+    return unlessUnfit(this.keepIfTrue(event, address, read), false);
   }
 
-  private async bringUpToDate(id: string, standing: Circumstances): Promise<Signed> {
-    const game = await StoredGame.open(this.context, id, standing.address);
+  private async bringUpToDate(id: string, standing: Circumstances, read?: GameToSign): Promise<Signed> {
+    const game = read ?? (await StoredGame.open(this.context, id, standing.address));
     if (!game || !(await standing.maySign(game.terms))) return 'unsigned';
     const closed = Math.min(standing.closed, MAX_RECEIPT_TIME);
     const held = await game.receipts(standing.key.pubkey);
@@ -129,7 +129,7 @@ export class Notary {
   }
 
   private async issue(
-    game: StoredGame,
+    game: GameToSign,
     until: number,
     isConcluded: boolean,
     held: Receipt[],
@@ -165,14 +165,14 @@ export class Notary {
     await this.store(signEvent(receiptTemplate(claim), standing.key.secret, curve), held, covered);
   }
 
-  private async keepIfTrue(event: NostrEvent, address: string): Promise<boolean> {
+  private async keepIfTrue(event: NostrEvent, address: string, read?: GameToSign): Promise<boolean> {
     const { log, checkSignature } = this.context;
     const receipt = readReceipt(event);
     const isSmall = Buffer.byteLength(JSON.stringify(event)) <= MAX_PERMANENT_EVENT_BYTES;
     if (!receipt || !isSmall || !hasTrueId(event) || !(await checkSignature(event, { address })))
       return false;
     if (await log.has(event.id)) return true;
-    const game = await StoredGame.open(this.context, receipt.session, address);
+    const game = read ?? (await StoredGame.open(this.context, receipt.session, address));
     if (!game || timingRelayOf(game.terms.session) !== receipt.timingRelay) return false;
     const held = await game.receipts(receipt.key);
     const until = Math.max(receipt.until, held[0]?.until ?? -1);

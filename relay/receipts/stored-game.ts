@@ -30,6 +30,11 @@ function sound(event: NostrEvent): NostrEvent {
   return event;
 }
 
+/** What signing needs of a game. A caller that has just read many games at once may give this from memory. */
+export interface GameToSign extends Pick<StoredGame, 'terms' | 'beganAt' | 'receipts' | 'covered'> {
+  play(): Promise<Pick<Match, 'created_at' | 'kind'>[]>;
+}
+
 /** Its methods throw where the game is withheld, damaged or lacks an event. */
 export class StoredGame {
   private constructor(

@@ -40,6 +40,8 @@ export const Note = {
   serverKey: 'server-key',
   /** Then a session's id, with the places that it was copied through, from its timing relay on, between spaces. */
   origin: 'origin/',
+  /** What a mirror's sources have shown, and its alarms, which mirror/watch/ lays out. */
+  watch: 'watch/',
   /** Then `list/value`, with the administrator's reason. */
   moderationList: 'moderation/list/',
   /** Then `time/version`, with what an administrator did. */
