@@ -20,6 +20,7 @@ import { addOriginRoute } from './http/origin-route.js';
 import type { OwnUrls } from './http/own-urls.js';
 import { addRootRoutes } from './http/root-routes.js';
 import { settleLimits } from './limits.js';
+import { mirrorLinksOf } from './mirror-links.js';
 import { type Figures, processUse } from './operator/figures.js';
 import { addManagementRoute } from './operator/management-route.js';
 import { ModerationLists } from './operator/moderation-lists.js';
@@ -58,6 +59,7 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
   const { clock = Date.now, logger = silentLogger, worker } = options;
   const leads = worker?.leads ?? true;
   const limits = settleLimits(options.limits);
+  const mirrorLinks = mirrorLinksOf(options);
   const addressOf = addressReader(options.trustProxy ?? []);
   const formerUrls = options.formerUrls?.map((url) => parseServerUrl(url).relay);
   const given = options.serverKey;
@@ -119,7 +121,18 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
     mirrors: options.mirrorStatus?.() ?? [],
   });
   const figures = worker?.link.share(ownFigures) ?? (async () => ownFigures());
-  return { ...common, options, urls, stores, relay, figures, readiness, addressOf, httpResponses };
+  return {
+    ...common,
+    options,
+    urls,
+    mirrorLinks,
+    stores,
+    relay,
+    figures,
+    readiness,
+    addressOf,
+    httpResponses,
+  };
 }
 
 async function assemble(options: BackendOptions, urls: OwnUrls, closers: Closers): Promise<Backend> {

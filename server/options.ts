@@ -36,6 +36,8 @@ export interface ServerOptions extends StoreLocation, LogOptions {
   allowPrivate?: boolean;
   /** The secret key (bytes, hex or nsec) that signs receipts. It takes the place of the one that the store has made. */
   serverKey?: string | Uint8Array;
+  /** The addresses of up to four mirrors of this server, which NIP-11, the pages and their `nevent`s name. */
+  mirroredAt?: readonly string[];
   /** What NIP-11 says of the relay. */
   identity?: RelayIdentity;
   limits?: Partial<Limits>;

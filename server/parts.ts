@@ -13,6 +13,7 @@ import type { Logger } from '../shared/logger.js';
 import type { Stores } from '../storage/stores.js';
 import type { OwnUrls } from './http/own-urls.js';
 import type { Limits } from './limits.js';
+import type { MirrorLinks } from './mirror-links.js';
 import type { Figures } from './operator/figures.js';
 import type { OperatorRules } from './operator/operator-rules.js';
 import type { Readiness } from './operator/readiness.js';
@@ -25,6 +26,7 @@ export type App = Hono<{ Bindings: HttpBindings }>;
 export interface BackendParts {
   options: BackendOptions;
   urls: OwnUrls;
+  mirrorLinks: MirrorLinks;
   limits: Limits;
   clock: Clock;
   logger: Logger;
@@ -80,5 +82,7 @@ export interface BackendOptions extends ServerOptions {
   mirroredPublishers?: readonly string[];
   /** How to run the command and publish the example on this machine, for pages that nobody else can reach. */
   localUse?: { program: string; module: string; keyFile?: string };
+  /** The relays that this server follows. */
+  mirrorOf?: readonly string[];
   mirrorStatus?: () => SourceStatus[];
 }

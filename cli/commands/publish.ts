@@ -34,7 +34,16 @@ import { createProgress } from '../output/progress.js';
 import { type Row, rows } from '../output/rows.js';
 
 type SameAsOptions =
-  'key' | 'label' | 'notes' | 'game' | 'abi' | 'bits' | 'again' | 'unsignedFor' | 'allowPrivate';
+  | 'key'
+  | 'label'
+  | 'notes'
+  | 'game'
+  | 'abi'
+  | 'bits'
+  | 'again'
+  | 'unsignedFor'
+  | 'allowPrivate'
+  | 'withMirrors';
 
 interface PublishFlags extends Pick<PublishOptions, SameAsOptions> {
   relay: string[];
@@ -127,10 +136,8 @@ async function optionsOf(io: Io, file: string, flags: PublishFlags): Promise<Pub
   };
 }
 
-function resultText(
-  { status, id, game, abi, digest, urls }: PublishResult,
-  relays: readonly string[],
-): string {
+function resultText(result: PublishResult, relays: readonly string[]): string {
+  const { status, id, game, abi, digest, urls } = result;
   const facts: Row[] = [
     ['game', game],
     ['abi', abi],
@@ -138,6 +145,7 @@ function resultText(
     ['work', `${leadingZeroBits(id)} bits`],
     ...urls.map((url): Row => ['url', printable(url)]),
     ...relays.map((relay): Row => ['relay', relay]),
+    ['nevent', 'nevent' in result ? result.nevent : id],
   ];
   return [
     `${status === 'published' ? 'published' : 'already published'} ${id}`,
@@ -212,6 +220,7 @@ export function define(command: Command): void {
     .addOption(timeoutOption())
     .option('--json', 'print JSON')
     .optionsGroup('What the event says, for ever:')
+    .option('--with-mirrors', 'a url tag for each mirror that the relays name')
     .option('--label <text>', 'one line that names these rules')
     .option('--notes <text>', 'more text, after the label')
     .option('--notes-file <file>', 'the same, from a file')

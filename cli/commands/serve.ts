@@ -133,6 +133,7 @@ async function start(
     worker,
     extensions: [demandPublicUrl, ...(mirror && leads ? [mirror.extension] : [])],
     mirrorStatus: mirror?.status,
+    mirrorOf: sources,
     mirroredPublishers: mirror && selectionOf(flags).publishers,
     localUse: flags.localKey && isOnlyLocal ? localUse(keyFile) : undefined,
   });
@@ -248,6 +249,11 @@ export function define(command: Command): void {
     .optionsGroup('What the relay says of itself:')
     .option('--name <text>', 'its name')
     .option('--description <text>', 'what it is for')
+    .option(
+      '--mirrored-at <url>',
+      'a mirror of this server, where readers look too; repeatable',
+      listOf(serverUrlFlag),
+    )
     .option('--contact <uri>', 'how to reach its operator')
     .option('--icon <url>', 'its picture', iconFlag)
     .option('--pubkey <key>', "its operator's public key", publicKeyFlag);

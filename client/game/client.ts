@@ -29,8 +29,6 @@ async function playerWith(signer: Signer): Promise<Player> {
   return { signer, pubkey: parsePublicKey(await signer.getPublicKey()) };
 }
 
-const idOf = (reference: string): string => parseEventReference(String(reference)).id;
-
 export async function createClientOn(platform: Platform, options: ClientOptions): Promise<Client> {
   const player = options?.signer === undefined ? undefined : await playerWith(options.signer);
   const connection = await RelayConnection.open(options, platform);
@@ -41,7 +39,7 @@ export async function createClientOn(platform: Platform, options: ClientOptions)
     [...games.values()].some(({ live }) => live.rules.id === id),
   );
 
-  async function gameOf(event: NostrEvent): Promise<Game> {
+  async function gameOf(event: NostrEvent, hints?: string[]): Promise<Game> {
     const origins: NostrEvent[] = [];
     const founded = await gatherTerms(event, async (id) => {
       const found = await connection.find(id);
@@ -50,7 +48,7 @@ export async function createClientOn(platform: Platform, options: ClientOptions)
     });
     const { founding, session } = founded;
     demandTimingRelay(session);
-    const rules = await loader.load(session.rules);
+    const rules = await loader.load(session.rules, hints);
     if (connection.link.isClosed) throw new Failure('usage', 'the client is closed');
     if (session.game !== rules.game || !playableSession(event, founding, rules)) {
       throw nonConforming(
@@ -76,7 +74,10 @@ export async function createClientOn(platform: Platform, options: ClientOptions)
     player,
     // Its clock runs whether or not it could be read.
     gameOf: (event) => connection.link.persist(() => gameOf(event)),
-    loadRules: async (id) => loader.load(idOf(id)),
+    loadRules: async (reference) => {
+      const { id, relays } = parseEventReference(String(reference));
+      return loader.load(id, relays);
+    },
     rematch: (game, wait) => rematch(context, game, wait),
     // What fails because the client was closed is no news.
     inBackground: (work) =>
@@ -97,10 +98,10 @@ export async function createClientOn(platform: Platform, options: ClientOptions)
       watchChallenges(context, onChallenge, since),
     accept: async ({ event }, { variant } = {}) => found(context, event, variant),
     openGame: async (reference) => {
-      const id = idOf(reference);
+      const { id, relays } = parseEventReference(String(reference));
       const event = await connection.find(id);
       if (!event) throw connection.link.failure(`the session ${id} was not found`);
-      return gameOf(event);
+      return gameOf(event, relays);
     },
     watchGames: (onGame, { since = connection.now() - LOOKBACK_SECONDS } = {}) =>
       watchGames(context, onGame, since),

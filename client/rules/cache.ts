@@ -1,4 +1,5 @@
 // The `--cache` directory, laid out as Sashité's clients do: `<event id>.json` and `<digest>.wasm`.
+// Our own files, `<hash>.mirrors`, list where else to look for an event or for what a relay holds.
 
 import { hash } from 'node:crypto';
 import { mkdir, readFile, stat } from 'node:fs/promises';
@@ -7,11 +8,14 @@ import { replaceFile } from '../../disk/durable-files.js';
 import { decodeText } from '../../disk/user-text.js';
 import { codeOf, Failure, messageOf } from '../../shared/failure.js';
 import { isHex64 } from '../../shared/hex.js';
+import { parseJson } from '../../shared/json.js';
 import { MAX_MODULE_BYTES } from '../../shared/module/wasm-profile.js';
 import { type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
+import { hintsIn, MAX_RELAY_HINTS } from '../../shared/nostr/mirrors.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { checkAuthenticity } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
+import { tryServerUrl } from '../../shared/server-url.js';
 
 const MAX_EVENT_FILE_BYTES = 1024 * 1024;
 
@@ -69,4 +73,27 @@ export async function writeCachedEvent(directory: string, event: NostrEvent): Pr
 /** Atomic, and named by the digest of the bytes themselves. Makes the directory. */
 export async function writeCachedModule(directory: string, bytes: Uint8Array): Promise<void> {
   await write(directory, pathOf(directory, hash('sha256', bytes), 'wasm'), bytes);
+}
+
+function mirrorsPath(directory: string, subject: string): string {
+  return pathOf(directory, hash('sha256', tryServerUrl(subject)?.relay ?? subject), 'mirrors');
+}
+
+/** `subject` is an event's id or a relay's address. A damaged file counts as absent. */
+export async function readCachedMirrors(directory: string, subject: string): Promise<string[]> {
+  const bytes = await read(mirrorsPath(directory, subject), MAX_EVENT_FILE_BYTES);
+  return hintsIn(parseJson(new TextDecoder().decode(bytes)), MAX_RELAY_HINTS).map(({ relay }) => relay);
+}
+
+/** Writes only a change. A cache that cannot be written still serves, so this never fails. */
+export async function writeCachedMirrors(
+  directory: string,
+  subject: string,
+  mirrors: unknown,
+): Promise<void> {
+  const text = JSON.stringify(hintsIn(mirrors, MAX_RELAY_HINTS).map(({ relay }) => relay));
+  try {
+    if (text !== JSON.stringify(await readCachedMirrors(directory, subject)))
+      await write(directory, mirrorsPath(directory, subject), text);
+  } catch {}
 }

@@ -7,6 +7,7 @@ import { RelayPool } from '../network/relay-pool.js';
 import { type AtHand, placesOf, type VerifyOptions, type VerifyResult, verifyAndLoad } from './check.js';
 import { countCopies } from './copies.js';
 import { type RuleSources, relayOptionsOf } from './event-sources.js';
+import { rememberMirrors, withKnownMirrors } from './known-mirrors.js';
 import { documentCandidates, findServing } from './module-sources.js';
 
 /** The work shares one socket to each relay. */
@@ -33,6 +34,7 @@ export async function verifyFrom(
 ): Promise<VerifyResult> {
   const { result, ruleSystem, from } = await verifyAndLoad(reference, options, atHand);
   if (!result.event || !ruleSystem) return result;
+  if (from !== undefined) await rememberMirrors(reference, options);
   const { minCopies, signal } = options;
   if (minCopies !== undefined)
     result.copies = await countCopies(result.event, ruleSystem, minCopies, sources);
@@ -55,7 +57,7 @@ export async function verifyFrom(
  * wrong options, a cache that cannot be read or written, or an abort.
  */
 export async function verify(options: VerifyOptions): Promise<VerifyResult> {
-  const reference = parseEventReference(options.id);
+  const reference = await withKnownMirrors(parseEventReference(options.id), options);
   if (relaysToAsk(options.relays, reference.relays).relays.length === 0 && !options.cacheDirectory) {
     throw new Failure('usage', 'name a relay (--relay) or a cache directory (--cache)');
   }

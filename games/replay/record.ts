@@ -28,7 +28,7 @@ export async function recordGame(
   const kept = new Map<string, NostrEvent>();
   const tooLarge = (): Failure =>
     new Failure('unavailable', `the game's events take over ${formatBytes(maxBytes)} of memory`);
-  const trim = new Trim(maxBytes);
+  let trim = new Trim(maxBytes);
   const keep = (event: NostrEvent): void => {
     if (trim.keeps(event)) kept.set(event.id, event);
     if (trim.add(event)) for (const one of kept.values()) if (!trim.keeps(one)) kept.delete(one.id);
@@ -48,6 +48,10 @@ export async function recordGame(
   let profiles: NostrEvent[] = [];
   const { result, module } = await replayWithModule(options, {
     onSource,
+    onOtherRelay: () => {
+      kept.clear();
+      trim = new Trim(maxBytes);
+    },
     onGathered: async (source, { players }, checkSignature) => {
       profiles = await profilesIn(source, Object.values(players), checkSignature);
     },

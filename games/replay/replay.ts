@@ -1,7 +1,10 @@
 // Replays one game, from a file or a relay.
 
 import type { Readable } from 'node:stream';
+import { attempt } from '../../client/network/attempt.js';
+import type { RelayOptions } from '../../client/network/connect.js';
 import { relaysToAsk } from '../../client/network/relay-list.js';
+import { rememberMirrors, withKnownMirrors } from '../../client/rules/known-mirrors.js';
 import { processSandbox } from '../../client/rules/run/sandbox.js';
 import { unixSeconds } from '../../shared/clock.js';
 import { Failure } from '../../shared/failure.js';
@@ -25,7 +28,7 @@ import {
   type ReplayResult,
   waitUntil,
 } from './reading.js';
-import { type GamePlace, loadSignatureCheck, withGameRelay } from './sources.js';
+import { type GamePlace, loadSignatureCheck, relaysWithGame, withGameRelay } from './sources.js';
 import { type TrustFor, type TrustOptions, trustFrom } from './trust.js';
 
 export interface ReplayOptions extends TrustOptions {
@@ -44,20 +47,32 @@ export interface ReplayRequest extends ReplayOptions {
 
 /** For a caller that needs more of the source or the module, while they are open. */
 export interface Taps {
+  /** What was read so far is given up for the game as another relay has it. */
+  onOtherRelay?(): void;
   /** Stands between the replay and its source. */
   onSource?(source: EventSource, checkSignature: SignatureCheck): EventSource;
   onGathered?(source: EventSource, session: GameSession, checkSignature: SignatureCheck): Promise<void>;
   onReplayed?(host: Host, replay: Replay): Promise<void>;
 }
 
-/** A file may have the game's Rule System too. */
+interface Replayed {
+  result: ReplayResult;
+  module: VerifiedModule;
+}
+
+function relayOptionsOf({ relays, allowPrivate, signal, timeoutMs }: ReplayRequest): RelayOptions {
+  return { guard: { named: relaysToAsk(relays, []).named, allowPrivate }, signal, timeoutMs };
+}
+
+/** From the relay, or else from the file, which may have the game's Rule System too. */
 async function gather(
   reference: EventReference | undefined,
+  relay: string | undefined,
   options: ReplayRequest,
   trustFor: TrustFor,
   { onSource = (source) => source, onGathered }: Taps,
 ): Promise<Gathered & { ruleSystem?: NostrEvent }> {
-  const { file, allowPrivate, signal, timeoutMs } = options;
+  const { file } = options;
   const check = await loadSignatureCheck();
   const gatherFrom = async (place: GamePlace, id: string): Promise<Gathered> => {
     const gathered = await gatherAt({ ...place, source: onSource(place.source, check) }, id, check, trustFor);
@@ -70,27 +85,24 @@ async function gather(
     const gathered = await gatherFrom({ location, source, module: () => module }, session);
     return { ...gathered, ruleSystem: await ruleSystemIn(source, gathered.events.session.rules, check) };
   }
-  if (!reference) throw new Failure('usage', "give a session's id, or a --file that holds one game");
-  const { named, relays } = relaysToAsk(options.relays, reference.relays);
-  if (relays.length === 0) throw new Failure('usage', 'name a relay (--relay) or a file of events (--file)');
-  const relayOptions = { guard: { named, allowPrivate }, signal, timeoutMs };
-  return withGameRelay(reference.id, relays, relayOptions, (source, relay) =>
+  if (!reference || !relay)
+    throw new Failure('usage', "give a session's id, or a --file that holds one game");
+  return withGameRelay(relay, relayOptionsOf(options), (source) =>
     gatherFrom({ location: relay, relay, source }, reference.id),
   );
 }
 
-/** `replay`, for a caller that keeps what was read. */
-export async function replayWithModule(
+async function replayFrom(
+  reference: EventReference | undefined,
+  relay: string | undefined,
   options: ReplayRequest,
-  taps: Taps = {},
-): Promise<{ result: ReplayResult; module: VerifiedModule }> {
+  trustFor: TrustFor,
+  taps: Taps,
+): Promise<Replayed> {
   const { at } = options;
-  demandSeconds(at);
-  const reference = options.session === undefined ? undefined : parseEventReference(options.session);
-  const trustFor = trustFrom(options);
   let module: VerifiedModule | undefined;
   for (let readings = 1; ; readings++) {
-    const gathered = await gather(reference, options, trustFor, taps);
+    const gathered = await gather(reference, relay, options, trustFor, taps);
     const { events, place, ruleSystem } = gathered;
     const rules = { id: events.session.rules, relays: reference?.relays ?? [] };
     module ??= await verifiedModule(rules, options, { event: ruleSystem, module: place.module });
@@ -103,6 +115,43 @@ export async function replayWithModule(
     if (againAtMs === undefined || readings === MAX_READINGS) return { result, module };
     await waitUntil(againAtMs, options.signal);
   }
+}
+
+/** A mirror may be behind or false, so the next is tried until one can show that its record is complete. */
+async function replayFromRelays(
+  reference: EventReference,
+  options: ReplayRequest,
+  trustFor: TrustFor,
+  taps: Taps,
+): Promise<Replayed> {
+  const { relays } = relaysToAsk(options.relays, reference.relays);
+  if (relays.length === 0) throw new Failure('usage', 'name a relay (--relay) or a file of events (--file)');
+  const read = (relay: string | undefined): Promise<Replayed> => {
+    taps.onOtherRelay?.();
+    return replayFrom(reference, relay, options, trustFor, taps);
+  };
+  const tried: [relay: string, outcome: Replayed | Failure][] = [];
+  for await (const relay of relaysWithGame(reference.id, relays, relayOptionsOf(options))) {
+    const outcome = await attempt(read(relay));
+    if (!(outcome instanceof Failure) && outcome.result.outcome !== 'unverified') return outcome;
+    tried.push([relay, outcome]);
+  }
+  const [relay, outcome] = tried.find(([, one]) => !(one instanceof Failure)) ?? tried[0] ?? [];
+  if (outcome instanceof Failure) throw outcome;
+  // The taps hold what was read last.
+  return outcome && relay === tried.at(-1)?.[0] ? outcome : read(relay);
+}
+
+/** `replay`, for a caller that keeps what was read. */
+export async function replayWithModule(options: ReplayRequest, taps: Taps = {}): Promise<Replayed> {
+  demandSeconds(options.at);
+  const given = options.session === undefined ? undefined : parseEventReference(options.session);
+  const trustFor = trustFrom(options);
+  if (!given || options.file !== undefined) return replayFrom(given, undefined, options, trustFor, taps);
+  const reference = await withKnownMirrors(given, options);
+  const replayed = await replayFromRelays(reference, options, trustFor, taps);
+  await rememberMirrors(reference, options);
+  return replayed;
 }
 
 /**

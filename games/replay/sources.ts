@@ -64,25 +64,39 @@ async function sessionOn(relay: RelayClient, id: string): Promise<NostrEvent> {
   throw new Failure('unavailable', `${printable(relay.url.relay)} does not hold ${id}`);
 }
 
-/** The session's timing relay if it is among `relays`, else the first that holds the session. */
-async function chooseRelay(id: string, relays: readonly string[], options: RelayOptions): Promise<string> {
-  const failures: Failure[] = [];
-  for (const url of relays) {
-    const session = await attempt(withRelay(url, options, (relay) => sessionOn(relay, id)));
-    options.signal?.throwIfAborted();
-    if (session instanceof Failure) failures.push(session);
-    else return relays.find((other) => namesRelay(other)(tagValue(session, 'timing_relay'))) ?? url;
-  }
-  throw combineFailures(failures, 'Nothing was replayed.');
-}
-
-/** Reads the whole game from one relay: a second one could add plies that the timing relay never took. */
-export async function withGameRelay<T>(
+/**
+ * The session's timing relay alone, if it is among `relays` and has the session. Else each that has it, which is asked
+ * only when its turn comes. It gives at least one, or throws.
+ */
+export async function* relaysWithGame(
   id: string,
   relays: readonly string[],
   options: RelayOptions,
-  work: (source: EventSource, url: string) => Promise<T>,
+): AsyncGenerator<string> {
+  const failures = new Map<string, Failure>();
+  const sessionAt = async (url: string): Promise<NostrEvent | undefined> => {
+    const found =
+      failures.get(url) ?? (await attempt(withRelay(url, options, (relay) => sessionOn(relay, id))));
+    options.signal?.throwIfAborted();
+    if (!(found instanceof Failure)) return found;
+    failures.set(url, found);
+    return undefined;
+  };
+  for (const url of relays) {
+    const session = await sessionAt(url);
+    if (!session) continue;
+    const timer = relays.find((other) => namesRelay(other)(tagValue(session, 'timing_relay')));
+    if (timer && (timer === url || (await sessionAt(timer)))) return yield timer;
+    yield url;
+  }
+  if (failures.size === relays.length) throw combineFailures([...failures.values()], 'Nothing was replayed.');
+}
+
+/** Reads the whole game from one relay: a second one could add plies that the timing relay never took. */
+export function withGameRelay<T>(
+  url: string,
+  options: RelayOptions,
+  work: (source: EventSource) => Promise<T>,
 ): Promise<T> {
-  const url = await chooseRelay(id, relays, options);
-  return withRelay(url, options, (relay) => work(sourceOn(relay), url)).catch(sayIfDamaged);
+  return withRelay(url, options, (relay) => work(sourceOn(relay))).catch(sayIfDamaged);
 }

@@ -1,6 +1,7 @@
 // Uploads the module and what goes with it to the Blossom servers, and reads them back.
 
 import { hash } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { npubEncode } from 'nostr-tools/nip19';
 import { attempt, combineFailures, failuresIn } from '../../client/network/attempt.js';
 import { StatusFailure } from '../../client/network/guarded-fetch.js';
@@ -20,6 +21,9 @@ import { printable } from '../../shared/printable.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import type { PublishJob } from './options.js';
 import { checkReach, reachOfServer } from './reach.js';
+
+const MIRROR_WAIT_MS = 20_000;
+const MIRROR_POLL_MS = 500;
 
 export type BlobRole = 'module' | 'specification' | 'report';
 
@@ -82,6 +86,23 @@ async function checkServed(
   return new Failure(kind, `${printable(url)} does not serve the ${name} (${miss.reason})${remedy}`);
 }
 
+/** Gives the mirrors a little time to copy a Rule System that was just published, and a warning for each that has not. */
+export async function awaitMirrors(job: PublishJob, urls: readonly string[]): Promise<string[]> {
+  const module = await blobOf('module', job.module);
+  const endsAtMs = performance.now() + (job.timeoutMs ?? MIRROR_WAIT_MS);
+  const awaitOne = async (url: string): Promise<string[]> => {
+    for (;;) {
+      const failure = await checkServed(job, url, module);
+      if (!failure) return [];
+      if (performance.now() > endsAtMs)
+        return [`${failure.message}; ask that mirror to copy your key's Rule Systems`];
+      await sleep(MIRROR_POLL_MS, undefined, { signal: job.signal });
+    }
+  };
+  const tagged = job.mirrors.map((mirror) => blobUrlAt(mirror, module)).filter((url) => urls.includes(url));
+  return (await Promise.all(tagged.map(awaitOne))).flat();
+}
+
 /** Gives a warning if a dry run could not learn whether the server would take the blob. */
 export async function storeAt(job: Uploader, server: string, blob: Blob): Promise<string | undefined> {
   const uploaded = await attempt(upload(job, server, blob));
@@ -114,7 +135,8 @@ export async function storeBlobs(
   const outcomes = await Promise.all(job.servers.map((server) => attempt(storeAllAt(server))));
   const uploaded = job.servers.flatMap((server) => blobs.map((blob) => blobUrlAt(server, blob)));
   for (const url of urls) {
-    if (!uploaded.includes(url)) outcomes.push(await checkServed(job, url, module));
+    const isToCome = job.mirrors.some((mirror) => blobUrlAt(mirror, module) === url);
+    if (!uploaded.includes(url) && !isToCome) outcomes.push(await checkServed(job, url, module));
   }
   if (report?.url && !uploaded.includes(report.url)) {
     outcomes.push(await checkServed(job, report.url, { name: 'report', digest: report.digest }));

@@ -117,7 +117,7 @@ async function newDraft(job: PublishJob, digest: string): Promise<RuleSystemDraf
     ['game', await gameOf(job, abi, job.game)],
     ['x', digest],
     ['abi', abi],
-    ...job.servers.map((server) => ['url', moduleUrlAt(server, digest) ?? '']),
+    ...[...job.servers, ...job.mirrors].map((server) => ['url', moduleUrlAt(server, digest) ?? '']),
     ['m', 'application/wasm'],
     ['size', String(job.module.length)],
     ...(spec ? [['spec', spec.digest.toLowerCase(), ...(specUrl === undefined ? [] : [specUrl])]] : []),

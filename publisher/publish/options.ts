@@ -16,6 +16,8 @@ export interface PublishOptions {
   relays: readonly string[];
   /** Blossom servers, one `url` tag each. The relays' own origins by default. */
   servers?: readonly string[];
+  /** Also writes a `url` tag for each mirror that the relays name. */
+  withMirrors?: boolean;
   /**
    * The secret key: 32 bytes, hex, `nsec`, `ncryptsec` (NIP-49), or the `bunker://` address of a remote signer
    * (NIP-46). With an outside signer it is optional, and only uploads.
@@ -59,6 +61,8 @@ export interface PublishJob extends PublishOptions {
   servers: readonly string[];
   /** The relays' origins, when a signed event needs no server: they get the module if they take it. */
   spareServers: readonly string[];
+  /** The origins of mirrors that get a `url` tag, and will copy the module themselves. */
+  mirrors: readonly string[];
   /** Signs logins and tokens, and the events too if it is the publisher. */
   signer?: OpenSigner;
   publisher: string;
@@ -66,7 +70,7 @@ export interface PublishJob extends PublishOptions {
   dryRun?: boolean;
 }
 
-const MAX_SERVERS = 8;
+export const MAX_SERVERS = 8;
 const MAX_RELAYS = 32;
 
 export const usage = (message: string): Failure => new Failure('usage', message);
@@ -121,6 +125,7 @@ export function checkPublishOptions(options: PublishOptions, signer: OpenSigner 
     relays,
     servers,
     spareServers,
+    mirrors: [],
     signer,
     publisher,
     signedEvent,

@@ -10,11 +10,12 @@ import type { NostrEvent, UnsignedEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import { findEarlier } from './already-published.js';
-import { storeBlobs } from './blobs.js';
+import { awaitMirrors, storeBlobs } from './blobs.js';
 import { type Delivery, deliver, withDelivery } from './delivery.js';
 import { draftOf } from './draft.js';
 import { updateServerList } from './list-update.js';
 import { type MinedEvent, mine } from './mine.js';
+import { mirrorsToTag, neventFor } from './mirrors.js';
 import { checkPublishOptions, type PublishJob, type PublishOptions } from './options.js';
 import { checkReach } from './reach.js';
 
@@ -32,9 +33,12 @@ interface Outcome {
   warnings: string[];
 }
 
-/** `already-published`: a relay held the event before this call. `unsigned`: it awaits an outside signer. */
+/**
+ * `already-published`: a relay held the event before this call. `unsigned`: it awaits an outside signer.
+ * `nevent` names the relays and their mirrors.
+ */
 export type PublishResult =
-  | (Outcome & { status: 'published' | 'already-published'; event: NostrEvent })
+  | (Outcome & { status: 'published' | 'already-published'; event: NostrEvent; nevent: string })
   | (Outcome & { status: 'unsigned'; event: MinedEvent });
 
 /** What Sashité mines its own Rule Systems to. */
@@ -89,6 +93,7 @@ interface Prepared {
 
 /** All that comes before the event is mined. */
 async function prepare(job: PublishJob & Delivery): Promise<Prepared> {
+  job.mirrors = await mirrorsToTag(job);
   const draft = await draftOf(job);
   await checkReach([...draft.ruleSystem.urls, ...job.servers], job.relays, job);
   const earlier = await findEarlier(job, draft.ruleSystem);
@@ -126,7 +131,9 @@ async function run(job: PublishJob & Delivery): Promise<PublishResult> {
     event = await job.signer.sign(mined);
   }
   await deliverOrFail(job, event, failures);
-  return { status: isEarlier ? 'already-published' : 'published', id: event.id, ...outcome, event };
+  outcome.warnings.push(...(await awaitMirrors(job, outcome.urls)));
+  const nevent = await neventFor(event.id, job);
+  return { status: isEarlier ? 'already-published' : 'published', id: event.id, ...outcome, event, nevent };
 }
 
 const SIGNED_KINDS: readonly number[] = [Kind.ruleSystem, Kind.serverList, Kind.blossomAuth, Kind.relayAuth];

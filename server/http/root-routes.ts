@@ -22,7 +22,10 @@ export const ROOT_CORS: Readonly<Record<string, string>> = {
 };
 
 /** NIP-11, for whoever asks for it by name. */
-export function addRootRoutes({ options, urls, relay, moderation, clock }: BackendParts, app: App): void {
+export function addRootRoutes(
+  { options, urls, relay, moderation, clock, mirrorLinks }: BackendParts,
+  app: App,
+): void {
   app.options('/', ({ body }) => body(null, 204, ROOT_CORS));
   app.get(SOFTWARE_PATH, ({ text }) => text(ABOUT));
   app.get('/', ({ req, env, body }, next) => {
@@ -36,6 +39,8 @@ export function addRootRoutes({ options, urls, relay, moderation, clock }: Backe
       moderation.admins.size > 0 ? MANAGEMENT_NIPS : [],
     );
     information.timer_addresses = relay.receipts.whereabouts(urls.told);
+    if (mirrorLinks.mirrors.length > 0) information.mirrors = mirrorLinks.mirrors;
+    if (mirrorLinks.sources.length > 0) information.mirror_of = mirrorLinks.sources;
     return body(JSON.stringify(information), 200, {
       ...ROOT_CORS,
       'Content-Type': INFORMATION_TYPE,

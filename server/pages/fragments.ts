@@ -2,6 +2,7 @@
 
 import { html } from 'hono/html';
 import { npubEncode } from 'nostr-tools/nip19';
+import { neventOf } from '../../shared/nostr/mirrors.js';
 import { printable, shellWord } from '../../shared/printable.js';
 import type { Html } from './layout.js';
 import { type Holding, type Names, ownKeys } from './reading.js';
@@ -18,6 +19,12 @@ export function heading(title: string, lead: Html | string): Html {
 export function command({ parts }: Pick<Visit, 'parts'>, ...words: readonly string[]): Html {
   const shown = words.map((word) => html` <span class="word">${shellWord(word)}</span>`);
   return html`<div class="command"><code>${parts.options.localUse?.program ?? 'rulekeep'}${shown}</code></div>`;
+}
+
+/** An event's id, as an `nevent` where readers can look for it on other servers too. */
+export function referenceTo({ parts, relayUrl }: Visit, id: string): string {
+  const others = [...parts.mirrorLinks.mirrors, ...parts.mirrorLinks.sources];
+  return others.length > 0 ? neventOf(id, [relayUrl, ...others]) : id;
 }
 
 /** A link only for http(s), shown as the browser will read it. A user name could pass for the host. */

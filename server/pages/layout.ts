@@ -1,6 +1,8 @@
 // The frame around every page.
 
 import { html } from 'hono/html';
+import { npubEncode } from 'nostr-tools/nip19';
+import { parseServerUrl } from '../../shared/server-url.js';
 import type { BackendParts, NavigationLink } from '../parts.js';
 import { VERSION } from '../version.js';
 import { offersPlay } from './paths.js';
@@ -59,6 +61,21 @@ function assetTag(address: string): Html {
     : html`<script type="module" src="${address}"></script>`;
 }
 
+function mirrorsRow({ mirrorLinks: { mirrors, sources }, relay }: BackendParts): Html | string {
+  if (mirrors.length + sources.length === 0) return '';
+  const linksTo = (servers: string[]): Html[] =>
+    servers.map(
+      (server, index) =>
+        html`${index > 0 ? ', ' : ''}<a href="${parseServerUrl(server).http}" rel="noreferrer">${server}</a>`,
+    );
+  const { key } = relay.receipts;
+  return html`<div class="footer-row mirrors">
+${sources.length > 0 ? html`<span>A mirror of ${linksTo(sources)}</span>` : ''}
+${mirrors.length > 0 ? html`<span>Mirrored at ${linksTo(mirrors)}</span>` : ''}
+${key && html`<span>This server’s key: <code>${npubEncode(key)}</code></span>`}
+</div>`;
+}
+
 /** A whole page, with the headers that keep it from loading or running anything but our own files. */
 export async function renderPage(parts: BackendParts, page: Page): Promise<Response> {
   const base = parts.urls.basePath;
@@ -85,7 +102,7 @@ ${assets.map((asset) => assetTag(`${base}/assets/${asset}`))}
 <nav aria-label="Main">${links}</nav>
 </div></header>
 <main id="main" tabindex="-1">${page.body}</main>
-<footer><div class="footer-row">
+<footer>${mirrorsRow(parts)}<div class="footer-row">
 <span>rulekeep ${VERSION}</span>
 ${contact && html`<span>Operator: ${contact}</span>`}
 <span>Times are UTC</span>

@@ -64,7 +64,9 @@ async function contentAt(
   if (path === '/games/:id/events.jsonl') return sendEventLines(visit, env, id);
   if (path === '/games/:id/game.html') return sendBundle(visit, env, id);
   const line = `${JSON.stringify(await requireRuleSystem(visit, id))}\n`;
-  return new Response(line, { headers: downloadHeaders('application/json') });
+  return new Response(line, {
+    headers: { ...downloadHeaders('application/json'), 'Access-Control-Allow-Origin': '*' },
+  });
 }
 
 function unavailable(title: string, reason: string): PageRefusal {

@@ -2,14 +2,10 @@
 
 import { Failure } from '../../../shared/failure.js';
 import { sha256Hex } from '../../../shared/hex.js';
-import { parseJson } from '../../../shared/json.js';
 import { MAX_MODULE_BYTES } from '../../../shared/module/wasm-profile.js';
 import type { Sandbox } from '../../../shared/module/worker.js';
-import { parseEvent } from '../../../shared/nostr/event.js';
-import { Refusal } from '../../../shared/nostr/refusal.js';
-import { checkAuthenticity } from '../../../shared/nostr/signature.js';
 import { parseServerUrl } from '../../../shared/server-url.js';
-import type { Platform, RulesCache } from '../platform.js';
+import { authenticEventIn, type Platform, type RulesCache } from '../platform.js';
 import { bodyOf } from './download.js';
 import { BROWSER_NETWORK } from './network.js';
 
@@ -28,12 +24,7 @@ async function read(name: string): Promise<Uint8Array | undefined> {
 }
 
 const CACHE: RulesCache = {
-  readEvent: async (id) => {
-    const event = parseEvent(parseJson(new TextDecoder().decode(await read(`${id}.json`))));
-    return event instanceof Refusal || event.id !== id || (await checkAuthenticity(event))
-      ? undefined
-      : event;
-  },
+  readEvent: async (id) => authenticEventIn(await read(`${id}.json`), id),
   readModule: async (digest) => {
     const bytes = await read(`${digest}.wasm`);
     return bytes && sha256Hex(bytes) === digest ? bytes : undefined;

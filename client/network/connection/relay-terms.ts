@@ -41,6 +41,8 @@ export class RelayTerms {
   /** The key that signs its games' receipts. To name one that never signs would leave a game unconfirmed for ever. */
   timingKey: string | undefined;
   whereabouts: Whereabouts[] | undefined;
+  /** As it announces them, unchecked. */
+  mirrors: unknown;
   /** Unknown until a document has come. */
   hasWindow: boolean | undefined;
   /** The clock of `dev` is frozen, so no wait for it would end. */
@@ -123,6 +125,7 @@ export class RelayTerms {
     this.whereabouts = whereabouts;
     this.hasWindow = windowSeconds !== undefined;
     this.timingKey = signsReceipts && this.hasWindow ? key : undefined;
+    this.mirrors = document.mirrors;
     const limits = document.limitation;
     if (!isRecord(limits)) return;
     const given = (name: string, max: number): number | undefined => {

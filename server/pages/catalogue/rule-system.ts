@@ -17,6 +17,7 @@ import {
   holdingBadge,
   outsideLink,
   person,
+  referenceTo,
   standingBadge,
   table,
 } from '../fragments.js';
@@ -161,7 +162,7 @@ ${notes && html`<div class="notes" dir="auto" role="region" aria-label="The publ
 ${checkPanel('Check it yourself', 'Verify in this browser', explanation)}
 <section><h2>From a terminal</h2>
 <p class="muted">Verify it with code that this server did not send you:</p>
-${command(visit, 'verify', id, '--relay', visit.relayUrl)}
+${command(visit, 'verify', referenceTo(visit, id), '--relay', visit.relayUrl)}
 <p class="muted">Keep a copy of the event and its module:</p>
 ${command(visit, 'mirror', visit.relayUrl, '--id', id, '--data', 'mirror')}
 </section>

@@ -12,7 +12,7 @@ import type { GameSession } from '../../../shared/session/session.js';
 import { SEATS, seatOf } from '../../../shared/session/tags.js';
 import { plainMove } from '../board/moves.js';
 import { labelOf } from '../catalogue/rule-system-cards.js';
-import { command, fact, table } from '../fragments.js';
+import { command, fact, referenceTo, table } from '../fragments.js';
 import type { Html, Page } from '../layout.js';
 import { type Names, namesOf, newestMatch, ownKeys } from '../reading.js';
 import { link, type Visit } from '../visit.js';
@@ -138,7 +138,7 @@ ${moves}
 <section class="elsewhere"><h2>Check it elsewhere</h2>
 <p>Played under ${rules}. This server sends the script of this page, so the last word belongs to a check of your own.</p>
 ${originLine(origin)}
-${command(visit, 'replay', id, '--relay', visit.relayUrl)}
+${command(visit, 'replay', referenceTo(visit, id), '--relay', visit.relayUrl)}
 <p class="row"><a class="button" href="${link(visit, `/games/${id}/game.html`)}" download="game.html">One file that checks itself offline</a>
 <a class="button" href="${link(visit, `/games/${id}/events.jsonl`, { wait: '1' })}" download="game.jsonl">The signed events, as JSON lines</a></p>
 </section>`;

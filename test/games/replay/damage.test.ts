@@ -15,7 +15,7 @@ const check = await loadSignatureCheck();
 const gatherFromFile = async (id: string, file: string) =>
   gatherSession(id, (await openGameFile(file, id)).source, check);
 const gatherFromRelay = (id: string, url: string, options = {}) =>
-  withGameRelay(id, [url], options, (source) => gatherSession(id, source, check));
+  withGameRelay(url, options, (source) => gatherSession(id, source, check));
 
 const game = signedGame({ bits: 0 });
 const { id } = game.session;
