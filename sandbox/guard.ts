@@ -36,4 +36,4 @@ for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => {});
 
 watchMemory();
 // With streams of its own, the thread does not make Node open ours.
-new Worker(script, { stdout: true, stderr: true }).on('message', (reply) => process.send?.(reply));
+new Worker(script, { stdout: true, stderr: true });

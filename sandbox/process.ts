@@ -4,7 +4,7 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { createRequire } from 'node:module';
 import type { Socket } from 'node:net';
-import { headerOf, OVER_BOUND } from './requests.js';
+import { headerOf, OVER_BOUND, REPLIES_FD } from './requests.js';
 
 /** Resident memory, Node's own and a module's 128 MiB included. Of 512 MiB, it leaves the caller a quarter. */
 export const MAX_PROCESS_BYTES = 384 * 1024 * 1024;
@@ -32,15 +32,20 @@ export class BoundedProcess<Reply> {
     const options = { env: { LD_LIBRARY_PATH, DYLD_LIBRARY_PATH }, execArgv, windowsHide: true };
     const child = fork(guard, [script, String(maxBytes)], {
       ...options,
-      stdio: ['pipe', 'pipe', 'ignore', 'ipc'],
-      serialization: 'advanced',
+      stdio: ['pipe', 'pipe', 'ignore', 'ipc', 'pipe'],
     });
     this.child = child;
     let lastWords = '';
     child.stdout?.setEncoding('utf8').on('data', (text: string) => (lastWords += text));
     // A write fails only if the process has ended, which is reported below.
     child.stdin?.on('error', () => {});
-    child.on('message', (reply) => onReply(reply as Reply));
+    let unfinished = '';
+    this.replies?.setEncoding('utf8').on('data', (text: string) => {
+      const [first, ...rest] = text.split('\n');
+      const lines = [unfinished + first, ...rest];
+      unfinished = lines.pop() ?? '';
+      for (const line of lines) onReply(JSON.parse(line) as Reply);
+    });
     this.ended = new Promise<string>((resolve) => {
       child.on('error', (error) => resolve(error.message));
       child.on('close', (code, signal) => resolve(lastWords || (signal ?? `exit code ${code}`)));
@@ -65,8 +70,12 @@ export class BoundedProcess<Reply> {
     return this.ended;
   }
 
+  private get replies(): Socket | undefined {
+    return this.child.stdio?.[REPLIES_FD] as Socket | undefined;
+  }
+
   private handles(): (Pick<ChildProcess, 'ref' | 'unref'> | null | undefined)[] {
     const { child } = this;
-    return [child, child.channel, child.stdin as Socket | null, child.stdout as Socket | null];
+    return [child, child.channel, child.stdin as Socket | null, child.stdout as Socket | null, this.replies];
   }
 }

@@ -1,11 +1,13 @@
-// How requests reach the thread of a bounded process. The thread reads them from standard input itself, since
-// Node's messages would copy a large one five times, and every copy counts towards the bound.
+// How the thread of a bounded process gets requests and answers them. It reads and writes the pipes itself: Node's
+// messages would copy a large request five times, all within the bound, and wake a second thread for each reply.
 
-import { readSync } from 'node:fs';
-import { parentPort } from 'node:worker_threads';
+import { readSync, writeFileSync } from 'node:fs';
 
 /** What the process writes to standard output before it kills itself for its memory. */
 export const OVER_BOUND = 'over its bound';
+
+/** Each reply is a line of JSON on this pipe. */
+export const REPLIES_FD = 4;
 
 const HEADER_BYTES = 5;
 
@@ -32,6 +34,7 @@ export async function answerRequests(answer: (kind: number, bytes: Uint8Array) =
     const length = header.readUInt32LE(1);
     // Pages take memory only once they are written, so room to spare is free.
     if (length > room.length) room = Buffer.allocUnsafeSlow(2 * length);
-    parentPort?.postMessage(await answer(header.readUInt8(0), readInto(room.subarray(0, length))));
+    const reply = await answer(header.readUInt8(0), readInto(room.subarray(0, length)));
+    writeFileSync(REPLIES_FD, `${JSON.stringify(reply)}\n`);
   }
 }
