@@ -27,6 +27,7 @@ const GROUPS: Readonly<Record<string, Record<string, Entry>>> = {
     admin: ['ban, allow, block or withhold on a running relay', () => import('./commands/admin.js')],
     backup: ['make one consistent copy of events and blobs', () => import('./commands/backup.js')],
     restore: ['fill an empty store from a backup', () => import('./commands/restore.js')],
+    move: ['hand the store and its key over to another machine', () => import('./commands/move.js')],
     check: ['audit the stored events and blobs', () => import('./commands/check.js')],
     salvage: ['save what a damaged store still holds into a new one', () => import('./commands/salvage.js')],
     export: ['write the stored events as JSON lines', () => import('./commands/export.js')],
@@ -52,7 +53,16 @@ const GROUPS: Readonly<Record<string, Record<string, Entry>>> = {
 };
 
 /** The commands that work on a deployment, and so take its configuration file. */
-const CONFIGURED: readonly string[] = ['serve', 'mirror', 'export', 'import', 'backup', 'restore', 'check'];
+const CONFIGURED: readonly string[] = [
+  'serve',
+  'mirror',
+  'export',
+  'import',
+  'backup',
+  'restore',
+  'move',
+  'check',
+];
 
 /** Gives the exit code, and never throws. */
 export async function run(args: readonly string[], io: Io): Promise<number> {

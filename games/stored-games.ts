@@ -2,7 +2,11 @@
 
 import { Readable } from 'node:stream';
 import { asDamage, GameReader } from '../relay/read/game-reader.js';
+import { readKeyRing } from '../relay/receipts/key-ring.js';
+import { serverKeyOf } from '../relay/receipts/notary.js';
 import { storedEvents } from '../relay/store/queries.js';
+import { readTimedAddresses } from '../relay/timer/addresses.js';
+import { hasMovedAway } from '../relay/timer/move.js';
 import { Failure, messageOf } from '../shared/failure.js';
 import { MAX_MODULE_BYTES } from '../shared/module/wasm-profile.js';
 import type { NostrEvent } from '../shared/nostr/event.js';
@@ -56,10 +60,11 @@ async function eachPage(
   if (fault) throw new Failure('unavailable', `the store may hold more games: ${messageOf(asDamage(fault))}`);
 }
 
-/** A store does not know its server's addresses, but its own receipts name each one under which it has timed a game. */
+/** A store of an earlier release has no list of them, but its own receipts name each one. */
 async function timedAddresses({ log }: Stores, key: string): Promise<(address: string) => boolean> {
   const addresses = new Set<string>();
   try {
+    for (const address of await readTimedAddresses(log)) addresses.add(address);
     for await (const event of storedEvents(log, { kinds: [Kind.receipt], authors: [key] })) {
       const receipt = readReceipt(event);
       if (receipt?.role === 'timer') addresses.add(receipt.timingRelay);
@@ -74,14 +79,18 @@ export async function gamesIn(stores: Stores): Promise<Games> {
   const { log, blobs } = stores;
   const secret = await stores.key.read().catch(() => undefined);
   const key = secret && publicKeyOf(secret);
+  const ring = secret && (await readKeyRing(log, serverKeyOf(secret)).catch(() => undefined));
+  // The games of a store that has moved away go on elsewhere.
+  const isTiming = log.role === 'timing' && !(await hasMovedAway(log).catch(() => true));
   let isOwnAddress: Promise<(address: string) => boolean> | undefined;
   return {
     location: stores.description.events,
     source: readerOf(stores).source,
     // A timing store may also hold games that were timed elsewhere, and those may have gone on.
     async storeFor({ session, timingKey }): Promise<Trust['store']> {
-      if (log.role !== 'timing' || key === undefined) return { key, isTimer: false };
-      if (timingKey !== undefined) return { key, isTimer: timingKey === key };
+      if (!isTiming || key === undefined) return { key, isTimer: false };
+      if (timingKey !== undefined)
+        return { key, isTimer: [key, ...(ring?.earlier ?? [])].includes(timingKey) };
       isOwnAddress ??= timedAddresses(stores, key);
       return { key, isTimer: (await isOwnAddress)(timingRelayOf(session)) };
     },

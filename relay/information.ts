@@ -5,6 +5,7 @@ import { MAX_PERMANENT_EVENT_BYTES } from '../shared/nostr/retention.js';
 import { MAX_ANNOUNCED_WITHHELD } from '../shared/session/withheld.js';
 import type { RelayContext } from './context.js';
 import { MAX_SUBSCRIPTION_ID_LENGTH } from './read/requests.js';
+import type { Role } from './store/event-log.js';
 import { minPowFor } from './write/admission.js';
 
 /** What the operator says of the relay. */
@@ -21,14 +22,14 @@ const ALWAYS_SUPPORTED: readonly number[] = [1, 11, 13, 40, 42, 45, 50, 62, 67, 
 /** The NIP-11 document, from the settings that are in force. `moreNips` are served outside the relay. */
 export function relayInformation(
   context: RelayContext,
-  identity: RelayIdentity & { software: string; version: string; self?: string },
+  identity: RelayIdentity & { software: string; version: string; self?: string; role: Role },
   moreNips: readonly number[] = [],
 ): Record<string, unknown> {
   const { limits, log, kinds, moderation } = context;
   const sessionKinds = [...log.sessionKinds];
   const deletion = !kinds || kinds.has(Kind.deletion) ? [9] : [];
   // An archive takes no session event from clients, so it promises no window to play in.
-  const window = log.role === 'timing' && {
+  const window = identity.role === 'timing' && {
     created_at_lower_limit: limits.maxPastSeconds,
     created_at_upper_limit: limits.maxFutureSeconds,
     created_at_window_kinds: sessionKinds,
@@ -39,7 +40,6 @@ export function relayInformation(
     description:
       identity.description ?? 'Keeps the rules of games, and the games played under them, for ever.',
     supported_nips: [...ALWAYS_SUPPORTED, ...deletion, ...moreNips].sort((a, b) => a - b),
-    role: log.role,
     limitation: {
       max_message_length: limits.maxFrameBytes,
       max_subscriptions: limits.maxSubscriptions,

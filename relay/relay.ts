@@ -11,6 +11,7 @@ import { type ConnectionServices, connectionServices } from './services.js';
 import { ClientSocket } from './socket/client-socket.js';
 import type { TapFactory } from './socket/frame-tap.js';
 import { RelayStats } from './stats.js';
+import type { Role } from './store/event-log.js';
 import { Attendance } from './timer/attendance.js';
 import type { TimeWatch } from './timer/time-watch.js';
 import type { Housekeeping } from './write/housekeeping.js';
@@ -85,9 +86,14 @@ export class Relay {
     });
   }
 
+  /** A store that has moved away is an archive to its readers, since its games go on elsewhere. */
+  get role(): Role {
+    return this.attendance.hasMovedAway ? 'archive' : this.context.log.role;
+  }
+
   /** Whether this relay is the timer of the games that name that address. */
   times(url: string): boolean {
-    return this.context.log.role === 'timing' && this.attendance.addresses.has(url);
+    return this.role === 'timing' && this.attendance.addresses.has(url);
   }
 
   dropConnections(isUnwelcome: (address: string) => boolean): void {

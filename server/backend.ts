@@ -8,10 +8,10 @@ import { SignaturePool } from '../relay/signatures/pool.js';
 import { Closers } from '../shared/closers.js';
 import { messageOf } from '../shared/failure.js';
 import { silentLogger } from '../shared/logger.js';
-import { parseSecretKey } from '../shared/nostr/identifiers.js';
+import { parsePublicKey, parseSecretKey } from '../shared/nostr/identifiers.js';
 import { parseServerUrl } from '../shared/server-url.js';
 import { scrubStores } from '../storage/recovery/account/scrub.js';
-import { ensureKey, supplyKey } from '../storage/server-key.js';
+import { ensureKey, settleKeys } from '../storage/server-key.js';
 import { openStores } from '../storage/stores.js';
 import { addressReader } from './http/client-address.js';
 import { dispatcher } from './http/dispatch.js';
@@ -62,6 +62,7 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
   const mirrorLinks = mirrorLinksOf(options);
   const addressOf = addressReader(options.trustProxy ?? []);
   const formerUrls = options.formerUrls?.map((url) => parseServerUrl(url).relay);
+  const retireKeys = options.retireKeys?.map(parsePublicKey);
   const given = options.serverKey;
   const serverKey =
     given === undefined
@@ -70,7 +71,7 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
   const stores = await openStores({ ...options, limits, siblings: worker?.link, leavesAccount: !leads });
   const signatures = new SignaturePool(options.signatures !== 'wasm', worker?.count);
   closers.add(stores.close, () => signatures.close());
-  if (serverKey) await supplyKey(stores.key, serverKey);
+  await settleKeys(stores, serverKey, retireKeys);
   const lists = await ModerationLists.open(stores.log, logger);
   closers.add(() => lists.close());
 

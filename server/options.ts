@@ -36,6 +36,8 @@ export interface ServerOptions extends StoreLocation, LogOptions {
   allowPrivate?: boolean;
   /** The secret key (bytes, hex or nsec) that signs receipts. It takes the place of the one that the store has made. */
   serverKey?: string | Uint8Array;
+  /** Public keys (hex or npub) of this server that have leaked. Each signs its own end, and is replaced if it is in use. */
+  retireKeys?: readonly string[];
   /** The addresses of up to four mirrors of this server, which NIP-11, the pages and their `nevent`s name. */
   mirroredAt?: readonly string[];
   /** What NIP-11 says of the relay. */

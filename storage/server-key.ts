@@ -5,7 +5,9 @@ import { randomBytes } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { nsecEncode } from 'nostr-tools/nip19';
 import { createFile, replaceFile } from '../disk/durable-files.js';
-import type { LogNotes } from '../relay/store/event-log.js';
+import { findRetirement, readKeyRing, replaceKey, retireKey } from '../relay/receipts/key-ring.js';
+import { type ServerKey, serverKeyOf } from '../relay/receipts/notary.js';
+import type { EventLog, LogNotes } from '../relay/store/event-log.js';
 import { Note, readNote, settleNote, writeNote } from '../relay/store/notes.js';
 import { Failure, messageOf } from '../shared/failure.js';
 import { parseSecretKey } from '../shared/nostr/identifiers.js';
@@ -56,8 +58,35 @@ export async function ensureKey(place: KeyPlace): Promise<Uint8Array> {
   }
 }
 
-/** The operator's key takes the place of the store's, so that other nodes and commands use it too. */
-export async function supplyKey(place: KeyPlace, secret: Uint8Array): Promise<void> {
-  const held = await place.read().catch(() => undefined);
-  if (!held || Buffer.compare(held, secret) !== 0) await place.write(secret, true);
+/**
+ * At a server's start. A `given` key takes the place of the store's, so that other nodes and commands use it too. So does
+ * a new one, if the store's is retired or among those to `retire`. It can be run again, and after a kill.
+ */
+export async function settleKeys(
+  { log, key: place }: { log: EventLog; key: KeyPlace },
+  given: Uint8Array | undefined,
+  retire: readonly string[] = [],
+): Promise<void> {
+  const isEnded = async ({ pubkey }: ServerKey): Promise<boolean> =>
+    retire.includes(pubkey) || (await findRetirement(log, pubkey).catch(() => undefined)) !== undefined;
+  if (given && (await isEnded(serverKeyOf(given))))
+    throw new Failure('usage', '--server-key is a retired key; give another, or leave it out');
+  const secret = await place.read().catch(() => undefined);
+  const held = secret && serverKeyOf(secret);
+  const next = given ?? (held && (await isEnded(held)) ? randomBytes(32) : undefined);
+  if (!next && retire.length === 0) return;
+
+  let ring = held && (await readKeyRing(log, held));
+  const known = ring ? [ring.present, ...ring.former].map(({ pubkey }) => pubkey).concat(ring.retired) : [];
+  if (retire.some((key) => !known.includes(key))) {
+    // It is not quoted, since it may be a secret key in hex.
+    const advice = 'if it once signed here, start once with it as --server-key';
+    throw new Failure('usage', `--retire-key: this store has no secret for that public key; ${advice}`);
+  }
+  if (next && !(secret && Buffer.compare(secret, next) === 0)) {
+    const putInPlace = (): Promise<void> => place.write(next, true);
+    await (ring ? replaceKey(log, ring, next, putInPlace) : putInPlace());
+    ring = await readKeyRing(log, serverKeyOf(next));
+  }
+  for (const key of ring?.former ?? []) if (await isEnded(key)) await retireKey(log, key);
 }

@@ -3,18 +3,24 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { type Command, Option } from 'commander';
-import { EXIT_CODES, Failure, messageOf } from '../../shared/failure.js';
+import { Failure, messageOf } from '../../shared/failure.js';
 import { onlyInfo } from '../../shared/logger.js';
-import { counted, printable } from '../../shared/printable.js';
-import { type MadeBackup, makeBackup, verifyBackup } from '../../storage/backup/backup.js';
+import { printable } from '../../shared/printable.js';
+import { makeBackup, verifyBackup } from '../../storage/backup/backup.js';
 import { type BackupCopy, noteGoodBackup } from '../../storage/backup/last-good.js';
 import { closing, openStores, type StoreLocation } from '../../storage/stores.js';
 import { addExample } from '../flags/parsers.js';
 import { addStoreFlags } from '../flags/server.js';
 import { type Io, print } from '../io.js';
-import { backupExitCode, contentsOf, gapsOf } from '../output/backup-report.js';
+import {
+  backupExitCode,
+  contentsOf,
+  gapsOf,
+  madeExitCode,
+  madeText,
+  refuseRemoteTarget,
+} from '../output/backup-report.js';
 import { stderrLogger } from '../output/log-writer.js';
-import { HOW_TO_MEND, NO_ACCOUNT } from '../output/loss-report.js';
 import { TerminalReporter } from '../output/terminal-reporter.js';
 
 interface BackupFlags extends StoreLocation {
@@ -24,9 +30,6 @@ interface BackupFlags extends StoreLocation {
   json?: boolean;
 }
 
-/** A URL, `host:path` or `rclone-remote:path`. One letter before the colon is a drive of Windows. */
-const REMOTE = /^[^/\\:]{2,}:/;
-
 async function verify(io: Io, directory: string, flags: BackupFlags): Promise<number> {
   const reporter = new TerminalReporter<string>(io, String);
   const summary = await reporter.conclude(
@@ -35,19 +38,6 @@ async function verify(io: Io, directory: string, flags: BackupFlags): Promise<nu
     (made) => `verified the backup of ${printable(made.created)}: ${contentsOf(made)}${gapsOf(made)}`,
   );
   return backupExitCode(summary);
-}
-
-function summaryOf(made: MadeBackup): string {
-  const { kept, openLosses, account } = made;
-  const keptText = `${counted(kept.events, 'event')} and ${counted(kept.blobs, 'blob')}`;
-  return [
-    `backed up and verified ${contentsOf(made)}; copied ${counted(made.newBlobs, 'new blob')}${gapsOf(made)}`,
-    kept.events + kept.blobs > 0 && `kept ${keptText} that the store lacks`,
-    openLosses > 0 && `THE STORE IS NOT WHOLE: ${HOW_TO_MEND}`,
-    account.state === 'missing' && NO_ACCOUNT,
-  ]
-    .filter(Boolean)
-    .join('\n');
 }
 
 /** What it prints goes to standard error, which keeps `--json` whole. */
@@ -62,11 +52,6 @@ async function sendAway(io: Io, command: string, directory: string): Promise<voi
     );
 }
 
-function exitCodeOf({ openLosses, account }: MadeBackup): number {
-  if (openLosses > 0) return EXIT_CODES.failed;
-  return account.state === 'missing' ? EXIT_CODES.unavailable : 0;
-}
-
 async function make(io: Io, directory: string, flags: BackupFlags): Promise<number> {
   const reporter = new TerminalReporter<string>(io, String);
   const stores = await openStores({
@@ -79,9 +64,9 @@ async function make(io: Io, directory: string, flags: BackupFlags): Promise<numb
     const made = await reporter.conclude(
       makeBackup(stores, directory, reporter, flags),
       flags.json,
-      summaryOf,
+      madeText,
     );
-    const code = exitCodeOf(made);
+    const code = madeExitCode(made);
     // A store on a full disk takes no note, and needs its backup all the more.
     const note = async (copy: BackupCopy): Promise<void> => {
       if (code !== 0) return;
@@ -99,12 +84,7 @@ async function make(io: Io, directory: string, flags: BackupFlags): Promise<numb
 }
 
 export async function run(io: Io, directory: string, flags: BackupFlags): Promise<number> {
-  if (REMOTE.test(directory)) {
-    // It is not quoted, since a URL may hold a password.
-    const advice =
-      'Back up to a directory, and send that away with --then "restic backup .". Begin a local name with ./ if it has a colon';
-    throw new Failure('usage', `that target looks remote, and backup writes only to this machine. ${advice}`);
-  }
+  refuseRemoteTarget(directory);
   if (flags.then?.trim() === '') throw new Failure('usage', '--then takes a command');
   return (flags.verify ? verify : make)(io, directory, flags);
 }

@@ -7,19 +7,21 @@ import type { StoreLocation } from '../../storage/stores.js';
 import { addExample } from '../flags/parsers.js';
 import { addStoreFlags } from '../flags/server.js';
 import type { Io } from '../io.js';
-import { backupExitCode, contentsOf, gapsOf } from '../output/backup-report.js';
+import { backupExitCode, contentsOf, gapOfMove, gapsOf } from '../output/backup-report.js';
 import { TerminalReporter } from '../output/terminal-reporter.js';
 
 interface RestoreFlags extends StoreLocation {
+  soleTimer?: boolean;
   json?: boolean;
 }
 
 export async function run(io: Io, directory: string, flags: RestoreFlags): Promise<number> {
   const reporter = new TerminalReporter<string>(io, String);
   const restored = await reporter.conclude(
-    restoreBackup(directory, flags, reporter),
+    restoreBackup(directory, flags, reporter, flags),
     flags.json,
-    (made) => `restored ${contentsOf(made)} from the backup of ${printable(made.created)}${gapsOf(made)}`,
+    (made) =>
+      `restored ${contentsOf(made)} from the backup of ${printable(made.created)}${gapsOf(made)}${made.pauseUntil ? `\n${gapOfMove(made)}` : ''}`,
   );
   return backupExitCode(restored);
 }
@@ -28,6 +30,8 @@ export function define(command: Command): void {
   command
     .description('Verify a backup and fill an empty store from it. If it is interrupted, run it again.')
     .argument('<directory>', 'a directory that "rulekeep backup" wrote');
-  addStoreFlags(command).option('--json', 'print JSON');
+  addStoreFlags(command)
+    .option('--sole-timer', "restore a move's backup again or late: no other machine times its games")
+    .option('--json', 'print JSON');
   addExample(command, 'rulekeep restore /mnt/backups/rulekeep --data data');
 }

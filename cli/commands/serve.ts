@@ -15,6 +15,7 @@ import type { WorkerSeat } from '../../server/parts.js';
 import { type AssembledServer, assembleServer, demandPublicUrl } from '../../server/server.js';
 import { codeOf, Failure } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
+import { parsePublicKey } from '../../shared/nostr/identifiers.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import { prepareDataDirectory } from '../../storage/data-directory.js';
 import {
@@ -51,6 +52,7 @@ export interface ServeFlags extends ServerOptions, RelayIdentity, Limits, ServeM
   publisher?: string[];
   admin?: string[];
   formerUrl?: string[];
+  retireKey?: string[];
   writer?: string[];
   localKey?: boolean;
   acceptClock?: boolean;
@@ -126,6 +128,7 @@ async function start(
     publishers: [...(flags.publisher ?? []), ...(keyFile ? [publicKeyFlag(keyFile)] : [])],
     admins: flags.admin,
     formerUrls: flags.formerUrl,
+    retireKeys: flags.retireKey,
     writers: flags.writer,
     identity: { name, description, contact, icon, pubkey },
     limits: flags,
@@ -220,6 +223,12 @@ export function define(command: Command): void {
       '--server-key <key>',
       "sign receipts with this secret key, and keep it in place of the store's own",
       secretKeyFlag,
+    )
+    .option(
+      '--retire-key <npub>',
+      'a leaked key of this server, which readers must stop counting; repeatable',
+      // Not a file: the store's own would name its new key at the next start.
+      listOf(parsePublicKey),
     )
     .option('--allow-private', 'let mirroring fetch from private and loopback addresses')
     .option('--kinds <list>', 'take only these kinds, such as 0,3417-3427,10063', kindList)

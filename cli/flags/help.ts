@@ -9,6 +9,7 @@ const COMMON_FLAGS: Readonly<Record<string, string>> = {
   admin: 'relay key json',
   backup: 'data with-key verify json config',
   restore: 'data json config',
+  move: 'data json config',
   check: 'data repair source json config',
   salvage: 'data json',
   export: 'data config',

@@ -53,7 +53,7 @@ export function serveBanner(parts: BackendParts, keyFile: string | undefined): s
   const slow =
     options.signatures === 'wasm' ? '' : " (the system's libsecp256k1 takes events about twice as fast)";
   const lines = rows([
-    ['relay', options.only !== 'blossom' && `${urls.local.relay} (${stores.log.role} role)`],
+    ['relay', options.only !== 'blossom' && `${urls.local.relay} (${parts.relay.role} role)`],
     ['blossom', options.only !== 'relay' && urls.local.http],
     ['public', urls.public?.http],
     ['play', offersPlay(parts) && `${(urls.public ?? urls.local).http}/play`],

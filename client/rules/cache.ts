@@ -2,7 +2,7 @@
 // Our own files, `<hash>.mirrors`, list where else to look for an event or for what a relay holds.
 
 import { hash } from 'node:crypto';
-import { mkdir, readFile, stat } from 'node:fs/promises';
+import { mkdir, readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { replaceFile } from '../../disk/durable-files.js';
 import { decodeText } from '../../disk/user-text.js';
@@ -15,9 +15,13 @@ import { hintsIn, MAX_RELAY_HINTS } from '../../shared/nostr/mirrors.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { checkAuthenticity } from '../../shared/nostr/signature.js';
 import { printable } from '../../shared/printable.js';
+import { isRetirement } from '../../shared/receipt/retirement.js';
 import { tryServerUrl } from '../../shared/server-url.js';
 
 const MAX_EVENT_FILE_BYTES = 1024 * 1024;
+const RETIRED = 'retired';
+/** Anyone can found games that name a key of their own, and retire it. */
+const MAX_RETIREMENTS = 1000;
 
 function pathOf(directory: string, name: string, extension: string): string {
   if (!isHex64(name)) throw new Failure('usage', 'a cached file is named by 64 lowercase hex characters');
@@ -96,4 +100,22 @@ export async function writeCachedMirrors(
     if (text !== JSON.stringify(await readCachedMirrors(directory, subject)))
       await write(directory, mirrorsPath(directory, subject), text);
   } catch {}
+}
+
+/** Whether the cache holds that key's authentic retirement, as `retired/<key>.json`. */
+export async function readCachedRetirement(directory: string, key: string): Promise<boolean> {
+  const bytes = await read(pathOf(join(directory, RETIRED), key, 'json'), MAX_EVENT_FILE_BYTES);
+  const event = bytes && eventIn(bytes);
+  return event?.pubkey === key && isRetirement(event) && !(await checkAuthenticity(event));
+}
+
+/** None is ever dropped. Once there are too many, only that of a key which the reader has named is added. */
+export async function writeCachedRetirement(
+  directory: string,
+  event: NostrEvent,
+  isNamed: boolean,
+): Promise<void> {
+  const folder = join(directory, RETIRED);
+  if (isNamed || (await readdir(folder).catch(() => [])).length < MAX_RETIREMENTS)
+    await write(folder, pathOf(folder, event.pubkey, 'json'), JSON.stringify(event));
 }

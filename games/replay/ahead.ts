@@ -100,10 +100,22 @@ export async function readingAhead(
   for (let at = 0; at < sessions.length; at += IDS_PER_QUERY)
     await readFor(sessions.slice(at, at + IDS_PER_QUERY));
 
+  // Most games ask for the retirements of the same few keys.
+  const asked = new Map<string, Promise<NostrEvent[] | undefined>>();
+  const askOnce = (wire: WireFilter): Promise<NostrEvent[] | undefined> => {
+    const text = JSON.stringify(wire);
+    const answer = asked.get(text) ?? soundMatches(wire, source, check);
+    asked.set(text, answer);
+    return answer;
+  };
   // A list of several kinds or ids makes a key that is not there.
   return async (wire, take) => {
     const event = byId.get(`${wire.ids}`);
-    const known = event ? [event] : naming.get(`${wire.kinds} ${wire['#e']}`);
+    const known = event
+      ? [event]
+      : wire['#t']
+        ? await askOnce(wire)
+        : naming.get(`${wire.kinds} ${wire['#e']}`);
     if (!known) return source(wire, take);
     const filter = filterOf(wire);
     for (const one of known) if (matchesFilter(filter, one)) await take(one);

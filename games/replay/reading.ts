@@ -46,7 +46,12 @@ export async function gatherAt(
   const events = await gatherSession(id, place.source, check, async (game) =>
     countingKeys(game, await trustFor(game, place, beganMs)),
   );
-  return { events, trust: await trustFor(events, place, beganMs), place, beganMs };
+  return {
+    events,
+    trust: await trustFor(events, place, beganMs, events.evidence.retirements),
+    place,
+    beganMs,
+  };
 }
 
 /**

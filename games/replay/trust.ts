@@ -5,13 +5,15 @@ import { fetchInformation } from '../../client/network/relay-information.js';
 import { relaysToAsk } from '../../client/network/relay-list.js';
 import type { VerifyOptions } from '../../client/rules/check.js';
 import { Failure, messageOf } from '../../shared/failure.js';
+import type { NostrEvent } from '../../shared/nostr/event.js';
 import { parsePublicKey } from '../../shared/nostr/identifiers.js';
 import { namesTimer } from '../../shared/receipt/addresses.js';
 import { announcementIn } from '../../shared/receipt/announcement.js';
 import { timingRelayOf } from '../../shared/receipt/selection.js';
-import type { Trust } from '../../shared/receipt/trust.js';
+import { countingKeys, type Trust } from '../../shared/receipt/trust.js';
 import { namesRelay, parseServerUrl, type ServerUrl } from '../../shared/server-url.js';
 import type { FoundedSession } from '../../shared/session/events.js';
+import { RetiredKeys } from './retired-keys.js';
 import type { GamePlace } from './sources.js';
 
 export interface TrustOptions extends Omit<VerifyOptions, 'id'> {
@@ -44,8 +46,13 @@ export async function askTimingRelay(url: ServerUrl, options: GuardedRequest): P
   );
 }
 
-/** `beganMs` is when the reading of the game began. */
-export type TrustFor = (game: FoundedSession, place: GamePlace, beganMs: number) => Promise<Trust>;
+/** `beganMs` is when the reading of the game began, and `seen` are the retirements that came with it. */
+export type TrustFor = (
+  game: FoundedSession,
+  place: GamePlace,
+  beganMs: number,
+  seen?: readonly NostrEvent[],
+) => Promise<Trust>;
 
 /** A session names its own timing relay, so that is asked only if the reader has chosen it too. Each is asked once. */
 export function trustFrom(options: TrustOptions): TrustFor {
@@ -67,7 +74,7 @@ export function trustFrom(options: TrustOptions): TrustFor {
     asked.set(url, answer);
     return answer;
   };
-  return async (game, { relay: source, storeFor }, beganMs) => {
+  const gather: TrustFor = async (game, { relay: source, storeFor }, beganMs) => {
     const store = await storeFor?.(game);
     const address = timingRelayOf(game.session);
     const keys = [game.timingKey, ...(named ?? [])];
@@ -81,5 +88,12 @@ export function trustFrom(options: TrustOptions): TrustFor {
     const { announced: relay, aheadMs } = await askOnce(url);
     const readAt = url === source ? Math.floor((beganMs + aheadMs) / 1000) : undefined;
     return { named, onTrust, store, relay, readAt };
+  };
+  const retired = new RetiredKeys(options.cacheDirectory, named);
+  return async (game, place, beganMs, seen = []) => {
+    const trust = await gather(game, place, beganMs);
+    // The players' key too, for a later run in which the reader names no other.
+    const keys = [...countingKeys(game, trust), game.timingKey ?? []].flat();
+    return { ...trust, retired: await retired.among(keys, seen) };
   };
 }

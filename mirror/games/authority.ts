@@ -1,13 +1,16 @@
 // Which games a source may speak for. An address can change hands, and a relay has several, so its key decides too.
 
 import { isIP } from 'node:net';
+import { npubEncode } from 'nostr-tools/nip19';
 import { hostnameOf, isLoopbackHost, reachOf } from '../../client/network/address-guard.js';
+import { ClosedFailure } from '../../client/network/relay/refusals.js';
 import type { EventLog } from '../../relay/store/event-log.js';
 import { Note, readNote, writeNote } from '../../relay/store/notes.js';
 import { findStoredEvent, storedEvents } from '../../relay/store/queries.js';
 import { type NostrEvent, tagValues } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { namesTimer } from '../../shared/receipt/addresses.js';
+import { retirementFilter } from '../../shared/receipt/retirement.js';
 import { parentOf, timingRelayOf } from '../../shared/receipt/selection.js';
 import { holdsKey } from '../../shared/receipt/trust.js';
 import { namesRelay, tryServerUrl } from '../../shared/server-url.js';
@@ -16,10 +19,12 @@ import { marked, timingKeyOf } from '../../shared/session/tags.js';
 import type { Source } from '../source/source.js';
 import { isTimedBy } from '../source/timing.js';
 import { heldReceipts } from '../store/held-game.js';
+import { keepRetirements } from '../store/retirements.js';
 import { holdsAny } from '../store/store.js';
 
 /** A reading that speaks against a game is repeated after this, since the key may have changed or the fault passed. */
 const RECHECK_MS = 5000;
+const MAX_RETIREMENTS = 500;
 
 async function addressesOf(log: EventLog, key: string): Promise<string[]> {
   return (await readNote(log, Note.timerAt + key))?.split(' ') ?? [];
@@ -135,4 +140,22 @@ export async function hasTimed(
   if (!isLocalName(address) || namesRelay(...settings.sources)(address)) return false;
   if (!(await holdsAny(store, session.id))) return true;
   return (await heldReceipts(store, session.id)).some((receipt) => receipt.key === key);
+}
+
+/** Runs `work` between two looks at the source's retirements: the second is for keys whose receipts it has brought. */
+export async function withRetirements(source: Source, work: () => Promise<void>): Promise<void> {
+  const { relay, store, ledger, settings } = source;
+  const { events } = await relay
+    .query({ ...retirementFilter(), limit: MAX_RETIREMENTS })
+    .catch((error: unknown) => {
+      if (!(error instanceof ClosedFailure)) throw error;
+      return { events: [] };
+    });
+  const keep = async (): Promise<void> => {
+    for (const { pubkey } of await keepRetirements(store, events, settings.selection.witnesses))
+      ledger.note(`the key ${npubEncode(pubkey)} has been retired, so its receipts no longer count`);
+  };
+  await keep();
+  await work();
+  await keep();
 }

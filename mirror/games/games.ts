@@ -16,7 +16,7 @@ import { readReceipts } from '../source/offered-receipts.js';
 import { readLacking, type Take } from '../source/read.js';
 import type { Excuse, Source } from '../source/source.js';
 import { watchGames } from '../watch/lost-events.js';
-import { guardOfHeldGames, timedBySource } from './authority.js';
+import { guardOfHeldGames, timedBySource, withRetirements } from './authority.js';
 import { copyPlay, copyRivals, type FindGame } from './play.js';
 import { copyReceipts, keysOf } from './receipts.js';
 import { copyProfiles, copyRelated } from './related.js';
@@ -53,8 +53,9 @@ export class GameCopier {
   async copyAll(): Promise<void> {
     const { store, selection } = this.source.settings;
     await this.settled.open();
-    if (this.rules) await this.addRules(selectedIn(store.log, selection));
-    else await this.copyMatching({});
+    await withRetirements(this.source, () =>
+      this.rules ? this.addRules(selectedIn(store.log, selection)) : this.copyMatching({}),
+    );
     await this.elsewhere.endPass();
     await this.finish();
     await watchGames(this.source);

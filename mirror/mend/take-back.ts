@@ -20,6 +20,7 @@ import type { GamePile } from '../second-hand/game-pile.js';
 import { examine, type NotTaken, notTaken } from '../second-hand/take.js';
 import { type Offered, OfferedReceipts } from '../source/offered-receipts.js';
 import { heldReceipts } from '../store/held-game.js';
+import { keepRetirements } from '../store/retirements.js';
 import { keepEvents, type MirrorStore, openMirrorStore } from '../store/store.js';
 import { sealGame } from '../store/witness.js';
 
@@ -47,6 +48,7 @@ export class TakeBack {
     const sessionOf = (event: NostrEvent): string | undefined =>
       event.kind === Kind.gameSession ? event.id : (parentOf(event) ?? readReceipt(event)?.session);
     const outcomes: Outcomes = new Map();
+    await keepRetirements(this.store, pile.events, [this.key]);
     for (const id of new Set(pile.events.flatMap((event) => sessionOf(event) ?? []))) {
       const offered = new OfferedReceipts(() => [this.key], this.store.checkSignature);
       await offered.add(pile.about(id).filter((event) => this.isOwn(event)));
@@ -62,6 +64,7 @@ export class TakeBack {
       const sessions = new Set<string>();
       const filter = { kinds: [Kind.receipt], authors: [this.key] };
       const { gaps } = await queryPages(relay, filter, async (events) => {
+        await keepRetirements(this.store, events, [this.key]);
         for (const event of events) {
           const session = this.isOwn(event) && readReceipt(event)?.session;
           if (!session || (await this.store.log.has(event.id))) continue;

@@ -15,6 +15,7 @@ import type { BadLine, ImportResult } from '../../storage/import-events.js';
 import type { Reporter } from '../../storage/reporter.js';
 import type { Outcomes, TakeBack } from '../mend/take-back.js';
 import { OfferedReceipts } from '../source/offered-receipts.js';
+import { keepRetirements } from '../store/retirements.js';
 import { holdsAny, keepBlob, type MirrorStore } from '../store/store.js';
 import { GamePile, MAX_PILE_BYTES } from './game-pile.js';
 import { chainThrough } from './origin.js';
@@ -55,6 +56,7 @@ export class ImportedGames {
   async takeSecondHand(witnesses: readonly string[], place: string, result: ImportResult): Promise<void> {
     const { store } = this;
     const outcomes: Outcomes = new Map();
+    await keepRetirements(store, this.pile.events, witnesses);
     const sessions = this.pile.events.filter(
       (event) => event.kind === Kind.gameSession && eventId(event) === event.id,
     );
@@ -65,6 +67,7 @@ export class ImportedGames {
       outcomes.set(id, await takeSecondHand(offer, store, (relay) => chainThrough(relay, undefined, place)));
       this.reporter.progress(`read ${counted(outcomes.size, 'game')}`);
     }
+    await keepRetirements(store, this.pile.events);
     await this.tally(outcomes, result, () => false);
   }
 

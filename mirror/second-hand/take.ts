@@ -23,6 +23,7 @@ import { Damaged, type EventSource, MAX_KEPT_BYTES } from '../../shared/session/
 import { type Offered, worthKeeping } from '../source/offered-receipts.js';
 import { isTimedBy } from '../source/timing.js';
 import { type HeldEvent, heldEvents, heldReceipts } from '../store/held-game.js';
+import { notRetired } from '../store/retirements.js';
 import { keepGame, type MirrorStore } from '../store/store.js';
 
 /** A relay's window lets a move arrive after another with a slightly later stamp. */
@@ -163,10 +164,13 @@ export async function examine(
     return event;
   });
   const timingRelay = timingRelayOf(game.session);
-  const keys = await offer.keysFor(game);
+  const given = await offer.keysFor(game);
+  const keys = await notRetired(store.log, given);
   const receipts = await heldReceipts(store, game.session.id);
   const offered = offer.receipts.filter((receipt) => receipt.timingRelay === timingRelay);
   const named = [...offered, ...receipts].filter(({ key }) => keys.includes(key));
+  if (named.length === 0 && keys.length < given.length)
+    throw new Refused('the key that vouches for it is retired');
   if (named.length === 0) throw new Unvouched('no receipt of a named key vouches for it');
 
   const until = Math.max(...named.map((receipt) => receipt.until));

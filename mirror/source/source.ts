@@ -7,6 +7,7 @@ import { eventId, type NostrEvent } from '../../shared/nostr/event.js';
 import type { Refusal } from '../../shared/nostr/refusal.js';
 import type { CopyGap, Item, Ledger } from '../ledger.js';
 import { fetchOptionsOf, type MirrorSettings } from '../settings.js';
+import { withoutRetired } from '../store/retirements.js';
 import { type CopyOptions, holdsAny, keepEvents, type MirrorStore } from '../store/store.js';
 import type { Watch } from '../watch/watch.js';
 import { readTiming, type Timing } from './timing.js';
@@ -44,7 +45,9 @@ export class Source {
     const atMs = performance.now();
     if (!this.last || atMs - this.last.atMs >= maxAgeMs)
       this.last = {
-        timing: readTiming(this.relay.url, fetchOptionsOf(this.settings), this.store.clock),
+        timing: readTiming(this.relay.url, fetchOptionsOf(this.settings), this.store.clock).then((timing) =>
+          withoutRetired(this.store.log, timing),
+        ),
         atMs,
       };
     return this.last.timing;

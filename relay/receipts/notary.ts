@@ -24,6 +24,7 @@ import { Damaged } from '../../shared/session/source.js';
 import { Batcher } from '../batcher.js';
 import { Withheld } from '../read/game-reader.js';
 import { type EventLog, NO_QUOTA } from '../store/event-log.js';
+import { Note } from '../store/notes.js';
 import { bytesWithNotes } from '../store/room.js';
 import { applySeals, type Seal } from '../store/seals.js';
 import { hasTrueId } from '../true-id.js';
@@ -54,6 +55,8 @@ export interface NotaryContext extends SigningStore {
 /** What the signer knows of a game, beyond its events. */
 export interface Circumstances {
   key: ServerKey;
+  /** The signer's other keys. What those have said of a game binds this one too. */
+  otherKeys?: readonly string[];
   /** No honest event that is stamped at or before this second is still to come. */
   closed: number;
   /** Whose turn the work takes. */
@@ -97,7 +100,15 @@ export class Notary {
 
   constructor(private readonly context: NotaryContext) {
     const { log } = context;
-    this.seals = new Batcher((seals) => log.changeNotes((view) => applySeals(view, seals.flat())));
+    this.seals = new Batcher(async (seals) => {
+      // The new machine knows only the seals that were made before the move.
+      const isSealed = await log.changeNotes((view) => {
+        if (view.note(Note.moved) !== undefined) return false;
+        applySeals(view, seals.flat());
+        return true;
+      });
+      if (!isSealed) throw unfit('a game that has moved away');
+    });
     this.writer = eventWriter(log, NO_QUOTA);
     this.removals = new Batcher(async (ids) => void (await log.remove(ids.flat())));
   }
@@ -144,9 +155,11 @@ export class Notary {
       { parent: founding.id, until: session.createdAt },
       { parent: session.id, until },
     ]);
-    const [previous] = held;
+    const others = await Promise.all((standing.otherKeys ?? []).map((key) => game.receipts(key)));
+    const binding = [held, ...others].flat().sort((a, b) => b.until - a.until);
+    const [previous] = binding;
     const covered = await game.covered(until, previous?.until ?? -1);
-    if (!held.every((receipt) => isTrueOf(receipt, covered, sha256)))
+    if (!binding.every((receipt) => isTrueOf(receipt, covered, sha256)))
       throw unfit('a game that has changed since its receipt');
     // What the last receipt has said stands: its events are all here, whatever gap reaches back over them.
     const span = { from: previous ? previous.until + 1 : founding.createdAt, to: until + 1 };

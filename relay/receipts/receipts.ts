@@ -7,12 +7,16 @@ import type { NostrEvent } from '../../shared/nostr/event.js';
 import type { Filter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { signEvent } from '../../shared/nostr/signature.js';
+import { MAX_TIMER_KEYS } from '../../shared/receipt/addresses.js';
+import { readReceipt } from '../../shared/receipt/format.js';
 import { timingRelayOf } from '../../shared/receipt/selection.js';
+import type { FoundedSession } from '../../shared/session/events.js';
 import type { RelayContext } from '../context.js';
 import { Turns } from '../fairness/turns.js';
-import { ADOPTION_UNDER_WAY, Note, readNote } from '../store/notes.js';
+import { ADOPTION_UNDER_WAY, Note, readNote, writeNote } from '../store/notes.js';
 import { storedEvents } from '../store/queries.js';
 import type { Attendance } from '../timer/attendance.js';
+import { type KeyRing, readKeyRing } from './key-ring.js';
 import { NewConclusions } from './new-conclusions.js';
 import { Notary, type ServerKey, serverKeyOf } from './notary.js';
 
@@ -42,7 +46,9 @@ export function askedSessions(filters: readonly Filter[]): string[] {
 export class Receipts {
   /** Where time may go back: the removal of the seals, after which a move that they have refused is tried again. */
   unsealing: Promise<unknown> | undefined;
-  private serverKey: ServerKey | undefined;
+  private keys: KeyRing | undefined;
+  /** The key for which `signAnew` has begun. */
+  private renewed: ServerKey | undefined;
   private readonly notary: Notary;
   private readonly conclusions: NewConclusions;
   private readonly asked: Turns = new Turns(PLACES);
@@ -80,17 +86,22 @@ export class Receipts {
 
   /** The server's public key. There is none while a store that is full or failing has yet to get one. */
   get key(): string | undefined {
-    return this.serverKey?.pubkey;
+    return this.keys?.present.pubkey;
   }
 
-  /** For NIP-11: where this timer is and has been, signed by its key. Nothing, if it has no past. */
+  isRetired(key: string): boolean {
+    return this.keys?.retired.includes(key) === true;
+  }
+
+  /** For NIP-11: where this timer is and has been, signed by each of its keys. Nothing, if it has no past. */
   whereabouts(present: readonly string[]): NostrEvent[] | undefined {
     const { addresses } = this.attendance;
-    const { serverKey } = this;
-    if (!serverKey || addresses.former.length === 0) return undefined;
+    const keys = this.keys ? [this.keys.present, ...this.keys.former].slice(0, MAX_TIMER_KEYS) : [];
+    if (addresses.former.length === 0 && keys.length < 2) return undefined;
     const statement = addresses.statement(present);
-    const text = JSON.stringify([statement, serverKey.pubkey]);
-    if (this.stated?.text !== text) this.stated = { text, events: [signEvent(statement, serverKey.secret)] };
+    const text = JSON.stringify([statement, keys.map(({ pubkey }) => pubkey)]);
+    if (this.stated?.text !== text)
+      this.stated = { text, events: keys.map(({ secret }) => signEvent(statement, secret)) };
     return this.stated.events;
   }
 
@@ -158,10 +169,29 @@ export class Receipts {
   }
 
   private async readKey(): Promise<void> {
+    const { log, leavesSweeps } = this.context;
     this.keyReadAtMs = performance.now();
     const secret = await this.context.readSecretKey();
-    if (!this.serverKey || Buffer.compare(secret, this.serverKey.secret) !== 0)
-      this.serverKey = serverKeyOf(secret);
+    const known = this.keys?.present;
+    const present = known && Buffer.compare(secret, known.secret) === 0 ? known : serverKeyOf(secret);
+    this.keys = await readKeyRing(log, present);
+    if (this.renewed === present || this.keys.earlier.length === 0) return;
+    if (log.role !== 'timing' || leavesSweeps || !this.maySignNow) return;
+    this.renewed = present;
+    void this.tolerate(this.signAnew(this.keys));
+  }
+
+  /** So that exports and backups have the new key's receipts too. A pass that is cut short is made again at the next start. */
+  private async signAnew({ present, earlier }: KeyRing): Promise<void> {
+    const { log } = this.context;
+    if ((await readNote(log, Note.signedAnew)) === present.pubkey) return;
+    for await (const event of storedEvents(log, { kinds: [Kind.receipt], authors: earlier }, OWN_ADDRESS)) {
+      const session = readReceipt(event)?.session;
+      if (session) await this.sign(session, OWN_ADDRESS);
+      if (!this.maySignNow) return;
+    }
+    await writeNote(log, Note.signedAnew, present.pubkey);
+    this.context.logger('info', 'the games of earlier keys are signed with the present one');
   }
 
   private tick(): void {
@@ -203,32 +233,42 @@ export class Receipts {
   }
 
   private get maySignNow(): boolean {
-    if (this.serverKey === undefined || this.isStopped || this.context.takesNoEvents) return false;
-    return this.attendance.time.fault() === undefined;
+    if (!this.keys || this.isStopped || this.context.takesNoEvents) return false;
+    return !this.attendance.hasMovedAway && this.attendance.time.fault() === undefined;
   }
 
+  /** With the present key, and with a former one if the players named that. */
   private async sign(session: string, address: string): Promise<void> {
+    const { keys, closed } = this;
+    if (!keys || !this.maySignNow) return;
+    const all = [keys.present.pubkey, ...keys.earlier];
+    let named: string | undefined;
+    const signWith = (key: ServerKey): Promise<unknown> =>
+      this.notary.sign(session, {
+        key,
+        otherKeys: all.filter((other) => other !== key.pubkey),
+        closed,
+        address,
+        maySign: (game) => {
+          named = game.timingKey;
+          return this.maySign(game);
+        },
+        roleIn: async ({ to }) => ({ role: 'timer', gaps: await this.attendance.gapsUpTo(to - 1) }),
+      });
+    await signWith(keys.present);
+    const former = keys.former.find(({ pubkey }) => pubkey === named);
+    if (former) await signWith(former);
+  }
+
+  private async maySign({ session, founding }: FoundedSession): Promise<boolean> {
     const { log, mayGoBackInTime } = this.context;
-    const { serverKey: key, closed } = this;
-    if (!key || !this.maySignNow) return;
-    await this.notary.sign(session, {
-      key,
-      closed,
-      address,
-      maySign: async ({ session, founding }) => {
-        if (!this.attendance.addresses.has(timingRelayOf(session))) return false;
-        // An adoption that has not ended may have brought half of this game.
-        if (
-          (await readNote(log, Note.adopting)) === ADOPTION_UNDER_WAY &&
-          !(await this.hasTimed(founding.createdAt))
-        )
-          return false;
-        // A move that came in time and still waits for the store must not lose to the seal.
-        if (!mayGoBackInTime) await this.attendance.answersFor([session.id, founding.id]);
-        return true;
-      },
-      roleIn: async ({ to }) => ({ role: 'timer', gaps: await this.attendance.gapsUpTo(to - 1) }),
-    });
+    if (!this.attendance.addresses.has(timingRelayOf(session))) return false;
+    // An adoption that has not ended may have brought half of this game.
+    const isAdopting = (await readNote(log, Note.adopting)) === ADOPTION_UNDER_WAY;
+    if (isAdopting && !(await this.hasTimed(founding.createdAt))) return false;
+    // A move that came in time and still waits for the store must not lose to the seal.
+    if (!mayGoBackInTime) await this.attendance.answersFor([session.id, founding.id]);
+    return true;
   }
 
   /** Whether a game that was founded then began after the store's unknown past. */

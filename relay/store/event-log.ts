@@ -55,7 +55,7 @@ export interface Quota {
 export const NO_QUOTA: Quota = { bytes: Number.POSITIVE_INFINITY, reserveBytes: 0 };
 
 export type AppendOutcome =
-  'stored' | 'duplicate' | 'superseded' | 'deleted' | 'full' | 'crowded' | 'flooded' | 'sealed';
+  'stored' | 'duplicate' | 'superseded' | 'deleted' | 'full' | 'crowded' | 'flooded' | 'sealed' | 'moved';
 
 export interface Written {
   /** `later` asks for the write again, with this `progress`. The first of a batch always gets further. */

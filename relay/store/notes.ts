@@ -24,6 +24,14 @@ export const Note = {
   addresses: 'addresses',
   /** Then a key, with the addresses at which an archive has seen it time games, between spaces. */
   timerAt: 'seen-timer/',
+  /** When the store's timing was ended for a move, in milliseconds. It is for good, and no restore takes it over. */
+  moved: 'moved',
+  /** The backup that was given the move's one ticket. No restore takes it over. */
+  ticket: 'move-ticket',
+  /** Then a key that the server had before. key-ring.ts lays it out. */
+  formerKey: 'former-key/',
+  /** The key with which all games of earlier keys have been signed again. */
+  signedAnew: 'signed-anew',
   /** Format 2's latest second in which an event was timed. It stays out of backups. */
   clockMark: 'clock/mark',
   /** Format 2's mark of an accepted clock. It stays out of backups. */

@@ -25,6 +25,12 @@ export function breaksSeal(view: WriteView, { event, mends }: NewEvent): boolean
   return !mends && isSealed(view, event) && view.note(Note.restoring) === undefined;
 }
 
+/** A move seals every game, and those that have not begun. */
+export function comesAfterMove(view: WriteView, { event, mends }: NewEvent): boolean {
+  if (mends || !view.sessionKinds.has(event.kind)) return false;
+  return view.note(Note.moved) !== undefined && view.note(Note.restoring) === undefined;
+}
+
 /** A seal only ever moves forward. */
 export function applySeals(view: NoteView, seals: readonly Seal[]): void {
   for (const { parent, until } of seals) {

@@ -8,7 +8,7 @@ import type { NewEvent, Quota, Sender, Written } from './event-log.js';
 import { Note } from './notes.js';
 import { enrolWritten } from './rolls.js';
 import { drawOnReserve, fits, fullCost, isFlood, withOneMorePly } from './room.js';
-import { breaksSeal } from './seals.js';
+import { breaksSeal, comesAfterMove } from './seals.js';
 import {
   addressKey,
   type Held,
@@ -47,6 +47,7 @@ function applyWrite(work: WriteWork, write: NewEvent, quota: Quota, takenByAddre
   const { event, slot, seat } = write;
   if (view.has(event.id)) return { outcome: 'duplicate' };
   if (breaksSeal(view, write)) return { outcome: 'sealed' };
+  if (comesAfterMove(view, write)) return { outcome: 'moved' };
   const address = addressKey(event, view.sessionKinds);
   if (wasDeleted(view, event, address)) {
     // A deletion that had begun leaves its notes behind.

@@ -11,6 +11,7 @@ import type { RelayContext } from '../context.js';
 import { Note, readNote } from '../store/notes.js';
 import { takesNoMoves } from '../store/room.js';
 import { TimedAddresses } from './addresses.js';
+import { hasMovedAway } from './move.js';
 import {
   changeRecord,
   type NodeEntry,
@@ -46,6 +47,8 @@ const FAILING = 'its store took no writes';
 export class Attendance {
   readonly time: TimeWatch;
   readonly addresses: TimedAddresses;
+  /** The store's timing has been ended for a move. The write rules see that at once, and this follows. */
+  hasMovedAway: boolean = false;
   /** The game events that have come and are not answered yet, oldest first. */
   private readonly arrivals: Set<{ parent: string; atMs: number; answer: Promise<unknown> }> = new Set();
   private readonly id: string = randomBytes(8).toString('hex');
@@ -68,9 +71,10 @@ export class Attendance {
   static async start(context: RelayContext): Promise<Attendance> {
     if (!keepsTime(context)) return new Attendance(context, UNKNOWN_PAST);
     const attendance = new Attendance(context, await readTimerRecord(context.log));
+    await attendance.leaveIfMoved().catch(() => {});
     const joining = Promise.all([attendance.rounds.add(true), attendance.addresses.load()]);
     await Promise.race([joining, sleep(MAX_START_MS, undefined, { ref: false })]);
-    attendance.timer = setInterval(() => attendance.tick(), TICK_MS).unref();
+    if (!attendance.stopping) attendance.timer = setInterval(() => attendance.tick(), TICK_MS).unref();
     return attendance;
   }
 
@@ -144,6 +148,16 @@ export class Attendance {
     return this.stopping;
   }
 
+  private async leaveIfMoved(): Promise<void> {
+    if (!(await hasMovedAway(this.context.log))) return;
+    this.hasMovedAway = true;
+    this.context.logger(
+      'warn',
+      'this store has moved away: it serves what it holds, and times no more games',
+    );
+    void this.stop(Promise.resolve());
+  }
+
   private async leave(answered: Promise<unknown>): Promise<void> {
     clearInterval(this.timer);
     this.time.stop();
@@ -152,7 +166,8 @@ export class Attendance {
     const { mayWrite } = this;
     await answered;
     await this.rounds.add(false);
-    if (mayWrite) await this.write(true);
+    // A node that starts on a store which has moved away never was one of its timers.
+    if (mayWrite && (this.written || !this.hasMovedAway)) await this.write(true);
   }
 
   private get mayWrite(): boolean {
@@ -220,7 +235,7 @@ export class Attendance {
       this.overdue.clear();
       this.time.wasAwaySince(began, FAILING);
     }
-    if (this.wantsToWrite) await this.write(false);
+    if (this.wantsToWrite && !this.hasMovedAway) await this.write(false);
   }
 
   private adopt(record: TimerRecord): void {
@@ -233,6 +248,7 @@ export class Attendance {
 
   private async poll(): Promise<void> {
     const { log, limits } = this.context;
+    await this.leaveIfMoved();
     const { nodes, busyAtMs } = this.record;
     for (const id of this.overdue.keys()) if (!nodes[id]) this.overdue.delete(id);
     for (const [id, node] of Object.entries(nodes)) {

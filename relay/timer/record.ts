@@ -22,6 +22,17 @@ const NODE = v.object({
   from: v.number(),
 });
 
+export interface Move {
+  endedAtMs: number;
+  /** Since when the old store took no moves, if it is known to have lost none. */
+  awayAtMs?: number;
+}
+
+export const MOVE: v.GenericSchema<Move> = v.object({
+  endedAtMs: v.number(),
+  awayAtMs: v.optional(v.number()),
+});
+
 const RECORD = v.object({
   /** Counts the changes that nodes have made. */
   serial: v.number(),
@@ -39,6 +50,8 @@ const RECORD = v.object({
   accepted: v.number(),
   /** The start of a break that has no end yet. The next node to write ends it. */
   brokenFrom: v.optional(v.number()),
+  /** That break is only this move, and so a pause if it ends soon. */
+  move: v.optional(MOVE),
   /** The number of the last event that the store did not get as it is served now. */
   afterSeq: v.number(),
   gaps: v.array(v.object({ kind: v.picklist(['pause', 'break']), from: v.number(), to: v.number() })),
@@ -138,7 +151,7 @@ export async function noteBreak(
   if (log.role !== 'timing') return;
   const afterSeq = await log.head();
   await changeRecord(log, await readTimerRecord(log), (record) => ({
-    record: { ...record, afterSeq, brokenFrom: Math.min(from, firstDoubt(record)) },
+    record: { ...record, afterSeq, brokenFrom: Math.min(from, firstDoubt(record)), move: undefined },
   }));
 }
 

@@ -6,7 +6,9 @@ import { firstDoubt, type NodeEntry, type TimerRecord, withGaps } from './record
 export const MIN_GAP_MS = 2000;
 /** After so long, a store that nobody watched may have been put back in a way that leaves no trace. */
 export const MAX_UNWATCHED_MS = 60_000;
-const MAX_CLEAN_STOP_MS = 900_000;
+export const MAX_CLEAN_STOP_MS = 900_000;
+/** After so long, a copy of a move's backup may well have timed games elsewhere. */
+export const MAX_MOVE_MS = 3_600_000;
 const MIN_INTERVAL_MS = 1000;
 const MAX_INTERVAL_MS = 3_600_000;
 /** The wait for the next sign of life, as a part of the time since the store was last busy. */
@@ -86,7 +88,10 @@ export function withSignOfLife(
   const from = isMoved ? firstDoubt(record) : record.brokenFrom;
   const to = stampBeyond(Math.max(atMs, sign.nowMs), sign.maxFutureSeconds);
   const cause = isMoved ? 'its store was moved or put back' : 'its store may lack events';
-  if (from !== undefined && from < to) found.push({ kind: 'break', from, to, cause });
+  const { endedAtMs = 0, awayAtMs } = record.move ?? {};
+  if (awayAtMs !== undefined && !isMoved && sign.nowMs - endedAtMs < MAX_MOVE_MS)
+    found.push(...pauseBetween(awayAtMs, sign.nowMs, 'it was moving house'));
+  else if (from !== undefined && from < to) found.push({ kind: 'break', from, to, cause });
 
   const next: TimerRecord = {
     ...record,
@@ -96,6 +101,7 @@ export function withSignOfLife(
     from: entry.from,
     busyAtMs: Math.max(record.busyAtMs, sign.busyAtMs),
     brokenFrom: undefined,
+    move: undefined,
   };
   const gaps = found.map(({ kind, from, to }) => ({ kind, from, to }));
   return { record: withGaps(next, gaps), found };

@@ -15,6 +15,7 @@ import { timingKeyOf } from '../../shared/session/tags.js';
 import type { Peer, RelayContext } from '../context.js';
 import type { RelayLimits } from '../limits.js';
 import { isPlainJson } from '../plain-json.js';
+import type { Receipts } from '../receipts/receipts.js';
 import type { NewEvent } from '../store/event-log.js';
 import { storageCost } from '../store/write-view.js';
 import type { TimedAddresses } from '../timer/addresses.js';
@@ -64,14 +65,15 @@ export function checkPolicy(entry: NewEvent, context: RelayContext): Refusal | u
 export function checkTimingRelay(
   { event, sender }: SentEvent,
   { isOwnUrl, mayGoBackInTime }: RelayContext,
-  receipts: { key: string | undefined },
+  receipts: Pick<Receipts, 'key' | 'isRetired'>,
   addresses: TimedAddresses,
 ): Refusal | undefined {
   // A game that `dev` does not sign is no loss, and it has no public address to be told.
   if (!NAMING_KINDS.includes(event.kind) || mayGoBackInTime) return undefined;
   const named = tagValue(event, 'timing_relay');
-  if (named === undefined || isOwnUrl(named)) return undefined;
   const key = timingKeyOf(event);
+  if (key && receipts.isRetired(key)) return new Refusal('blocked', 'this relay has retired that timing_key');
+  if (named === undefined || isOwnUrl(named)) return undefined;
   // Another relay may be there by now, and its games are not ours. An offer from before the move names our key.
   if (addresses.has(named)) return key && key === receipts.key ? undefined : LEFT;
   if (!namesRelay(sender.url ?? '')(named) && !(key && key === receipts.key)) return undefined;

@@ -21,6 +21,7 @@ export const ANSWERS: Readonly<Record<AppendOutcome, Answer>> = {
     'created_at is in the past: a receipt has made this game final up to that time',
     'sealed',
   ),
+  moved: new Refusal('blocked', 'this relay has moved to another machine, and this one times no more games'),
   crowded: new Refusal('blocked', `a player may send at most ${MAX_PLIES_PER_STEP} plies for one step`),
   flooded: FLOODED,
 };

@@ -32,13 +32,19 @@ export function addRootRoutes(
     const isAsked = req.header('Accept')?.toLowerCase().includes(INFORMATION_TYPE);
     if (!isAsked || options.only === 'blossom') return next();
     const software = (urls.public?.http ?? urls.originFor(env.incoming)) + SOFTWARE_PATH;
-    const identity = { ...options.identity, software, version: VERSION, self: relay.receipts.key };
+    const identity = {
+      ...options.identity,
+      software,
+      version: VERSION,
+      self: relay.receipts.key,
+      role: relay.role,
+    };
     const information = relayInformation(
       relay.context,
       identity,
       moderation.admins.size > 0 ? MANAGEMENT_NIPS : [],
     );
-    information.timer_addresses = relay.receipts.whereabouts(urls.told);
+    if (relay.role === 'timing') information.timer_addresses = relay.receipts.whereabouts(urls.told);
     if (mirrorLinks.mirrors.length > 0) information.mirrors = mirrorLinks.mirrors;
     if (mirrorLinks.sources.length > 0) information.mirror_of = mirrorLinks.sources;
     return body(JSON.stringify(information), 200, {

@@ -20,6 +20,6 @@ export const PATHS = [
 export type CataloguePath = (typeof PATHS)[number];
 
 /** Only a relay that times games has the page `/play`. */
-export function offersPlay({ options, stores }: BackendParts): boolean {
-  return options.play !== false && options.only !== 'blossom' && stores.log.role === 'timing';
+export function offersPlay({ options, relay }: BackendParts): boolean {
+  return options.play !== false && options.only !== 'blossom' && relay.role === 'timing';
 }

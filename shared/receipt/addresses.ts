@@ -43,7 +43,7 @@ export function namesTimer(
   address: string,
   url: string,
   whereabouts: readonly Whereabouts[] = [],
-  keys: readonly (string | undefined)[] = [],
+  keys: readonly (string | undefined)[],
 ): boolean {
   const former = whereabouts.flatMap(({ key, formerUrls }) => (keys.includes(key) ? formerUrls : []));
   return [url, ...former].some(namesRelay(address));

@@ -1,24 +1,44 @@
 // What a reader gathers in order to check a game's receipts.
 
 import { Failure } from '../failure.js';
+import type { NostrEvent } from '../nostr/event.js';
 import { Refusal } from '../nostr/refusal.js';
 import { checkAuthenticity, type SignatureCheck } from '../nostr/signature.js';
 import type { Earliest } from '../session/earliest.js';
 import type { GameSession } from '../session/session.js';
 import type { EventSource } from '../session/source.js';
 import { type Receipt, readReceipt, receiptFilter, type Stamped } from './format.js';
+import { isRetirement, retirementFilter } from './retirement.js';
 import { timingRelayOf } from './selection.js';
 
 /** Of the keys that count, the latest so many. Of other keys the first so many, since anyone can make a key. */
 export const MAX_READ_RECEIPTS = 256;
+/** Beside the keys that count, so many are asked about, since a page's reader may name one later. */
+const MAX_OTHER_SIGNERS = 16;
 
 export interface Evidence {
   /** Authentic, and by any key. */
   receipts: Receipt[];
+  /** Authentic: of the keys that count, and of those that have signed the receipts. */
+  retirements: NostrEvent[];
   /** Why there may be more receipts than these. */
   doubt?: string;
   /** The events that `isSelected`, well formed or not. */
   selected: Earliest<Stamped>;
+}
+
+async function gatherRetirements(
+  keys: readonly string[],
+  source: EventSource,
+  checkSignature: SignatureCheck,
+): Promise<NostrEvent[]> {
+  const byKey = new Map<string, NostrEvent>();
+  await source(retirementFilter(keys), async (found) => {
+    if ('reason' in found || !isRetirement(found) || !keys.includes(found.pubkey) || byKey.has(found.pubkey))
+      return;
+    if (!(await checkAuthenticity(found, checkSignature))) byKey.set(found.pubkey, found);
+  });
+  return [...byKey.values()];
 }
 
 /** A game can be replayed without receipts, so a source that fails at this is only a doubt. */
@@ -46,5 +66,18 @@ export async function gatherReceipts(
     if (!(error instanceof Failure)) throw error;
     doubt = `the receipts could not be read: ${error.message}`;
   });
-  return { receipts: [...counting, ...others], doubt };
+  const receipts = [...counting, ...others];
+  if (receipts.length === 0) return { receipts, retirements: [], doubt };
+  const signers = [...new Set([...keys, ...receipts.map(({ key }) => key)])];
+  try {
+    const asked = signers.slice(0, keys.length + MAX_OTHER_SIGNERS).sort();
+    return { receipts, retirements: await gatherRetirements(asked, source, checkSignature), doubt };
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    return {
+      receipts: [],
+      retirements: [],
+      doubt: `it is unknown whether a key is retired: ${error.message}`,
+    };
+  }
 }

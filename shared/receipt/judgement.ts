@@ -69,11 +69,15 @@ export function statesVerdict({ verdict, conclusions }: Replay, { claimed, at }:
 
 /** `upTo` is the last second that matters, and `closedAt` the stamp of the canonical conclusion. */
 function completenessOf(events: SessionEvents, trust: Trust, upTo: number, closedAt?: number): Completeness {
-  const { receipts, selected, doubt } = events.evidence;
+  const { receipts, retirements, selected, doubt } = events.evidence;
   const { named, onTrust, store, readAt } = trust;
   const record = { receipts, selected: selected.sorted(), horizon: selected.horizon(), closedAt, doubt };
-  const vouching = checkRecord({ ...record, keys: countingKeys(events, trust) });
-  const timer = timerOf(events, trust);
+  const retired = [...(trust.retired ?? []), ...retirements.map(({ pubkey }) => pubkey)];
+  const vouching = checkRecord({ ...record, keys: countingKeys(events, trust), retired });
+  // Whoever speaks for a game with a retired key may be its thief.
+  const timer = firstKeys(events, trust).some((key) => retired.includes(key))
+    ? undefined
+    : timerOf(events, trust);
   const silence = trust.relay && !named?.length && whyNoTimer(events, trust.relay);
   const matching = vouching.receipts.filter(({ counts, matches }) => matches && (counts || onTrust));
   // A store that has only adopted a game lists a break over all of it, which its first timer's receipt outweighs.

@@ -9,6 +9,8 @@ export const MAX_LISTED_LATER = 1000;
 export interface CheckedReceipt extends Receipt {
   /** Its key is one that counts. */
   counts: boolean;
+  /** Its key has signed its own end, and so does not count. */
+  retired?: true;
   /** The events at hand are those that it covers, no more and no fewer. */
   matches: boolean;
 }
@@ -40,6 +42,8 @@ export interface RecordAtHand {
   horizon?: number;
   /** The keys whose receipts count. */
   keys: readonly string[];
+  /** Those that do not, even if they are among `keys`. */
+  retired?: readonly string[];
   /** The stamp of the canonical conclusion, if it is known. */
   closedAt?: number;
   /** Why there may be more receipts than these. */
@@ -98,7 +102,10 @@ function nobodyCounts(receipts: readonly CheckedReceipt[], doubt?: string): Find
   const warning = receipts.every(({ matches }) => matches)
     ? ''
     : '; a receipt that came with these events does not match them, so a move may be missing or added';
-  const signer = `its receipt is signed by ${npubEncode(first.key)}`;
+  const ended = receipts.find(({ retired }) => retired);
+  const signer = ended
+    ? `the key ${npubEncode(ended.key)} has been retired, so its receipts no longer count`
+    : `its receipt is signed by ${npubEncode(first.key)}`;
   return {
     status: 'unknown-key',
     text: `nobody whom you trust vouches for this game: ${signer}${why}${warning}`,
@@ -134,7 +141,8 @@ export function checkRecord(record: RecordAtHand): Vouching {
   const receipts = record.receipts
     .map((receipt) => ({
       ...receipt,
-      counts: record.keys.includes(receipt.key),
+      counts: record.keys.includes(receipt.key) && !record.retired?.includes(receipt.key),
+      ...(record.retired?.includes(receipt.key) && { retired: true as const }),
       matches:
         receipt.until < (record.horizon ?? Number.POSITIVE_INFINITY) && isTrueOf(receipt, record.selected),
     }))

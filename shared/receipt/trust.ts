@@ -8,6 +8,8 @@ import type { Announcement } from './announcement.js';
 export interface Trust {
   /** The keys that the reader has named. If there is one, no other key counts. */
   named?: readonly string[];
+  /** Keys whose retirement the reader has seen before. None counts, even if it is named. */
+  retired?: readonly string[];
   /** The reader takes the events as they are, unless a receipt speaks against them. */
   onTrust?: boolean;
   /** The store whose own page or command reads the game. */

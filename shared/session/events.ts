@@ -94,7 +94,7 @@ export function emptyRecord(founded: FoundedSession): SessionEvents {
     plies: new Earliest(MAX_KEPT_PLIES),
     conclusions: new Earliest(MAX_KEPT_CONCLUSIONS),
     dropped: new DroppedList(),
-    evidence: { receipts: [], selected: new Earliest<Stamped>(MAX_KEPT_SELECTED) },
+    evidence: { receipts: [], retirements: [], selected: new Earliest<Stamped>(MAX_KEPT_SELECTED) },
   };
 }
 

@@ -5,6 +5,7 @@ import { type NostrEvent, weightOf } from '../nostr/event.js';
 import type { WireFilter } from '../nostr/filter.js';
 import { Kind, SESSION_KINDS } from '../nostr/kinds.js';
 import { formatBytes } from '../printable.js';
+import { isRetirement } from '../receipt/retirement.js';
 
 /** Something that a source held in the place of an event. */
 export interface Unreadable {
@@ -61,6 +62,7 @@ export function sourceOver(events: Iterable<NostrEvent> | AsyncIterable<NostrEve
 /** A list is in any order, so every founding, session and Rule System may turn out to be the one. */
 function mayMatter(event: NostrEvent, session: string): boolean {
   if (isLike(event.id, session) || mentions(event, session) || event.kind === Kind.ruleSystem) return true;
+  if (isRetirement(event)) return true;
   const isPlay = event.kind === Kind.ply || event.kind === Kind.conclusion;
   return (!isPlay && SESSION_KINDS.includes(event.kind)) || event.tags.some((tag) => tag[3] === 'rules');
 }

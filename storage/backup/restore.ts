@@ -5,7 +5,8 @@ import type { BlobStore } from '../../blossom/store/blob-store.js';
 import { blobBytesIn } from '../../blossom/store/embedded/layout.js';
 import { type LogReader, type LogWriter, NO_QUOTA } from '../../relay/store/event-log.js';
 import { Note, readNote, writeNote } from '../../relay/store/notes.js';
-import { noteBreak } from '../../relay/timer/record.js';
+import { noteArrival } from '../../relay/timer/move.js';
+import { type Move, noteBreak } from '../../relay/timer/record.js';
 import { eventWriter } from '../../relay/write/event-writer.js';
 import { forEachAtOnce } from '../../shared/at-once.js';
 import { Failure } from '../../shared/failure.js';
@@ -25,7 +26,10 @@ import { closing, openStores, type StoreLocation, type Stores } from '../stores.
 import { type BackupSummary, summaryOf } from './backup.js';
 import { LOSS_NOTE, lossInNote } from './loss-notes.js';
 import { checksumOf, identityOfList, readManifest } from './manifest.js';
+import { pauseUntilOf, readTicket, spendTicket } from './move.js';
 import { BackupReader, BLOBS_AT_ONCE, linesIn } from './reader.js';
+
+const MOVE_NOTES: readonly string[] = [Note.moved, Note.ticket];
 
 async function refuseFilled({ log, blobs }: Stores, backupName: string): Promise<void> {
   const unfinished = await readNote(log, Note.restoring);
@@ -103,12 +107,27 @@ async function restoreLosses(stores: Stores, backup: BackupReader): Promise<void
   await account.mustSave();
 }
 
+/** A store that has moved away has one successor. Any other restore of it takes the operator's word. */
+async function ticketOf(backup: BackupReader, soleTimer?: boolean): Promise<Move | undefined> {
+  const ticket = await readTicket(backup.directory, backup.manifest);
+  if (ticket || soleTimer) return ticket;
+  for await (const [key] of backup.notes()) {
+    if (key !== Note.moved) continue;
+    throw new Failure(
+      'usage',
+      "this backup is of a store that has moved away, and the move's ticket is spent, over an hour old, or not in a directory that can be written to. Another machine may be timing its games. If none is, add --sole-timer; games under way then have a break",
+    );
+  }
+  return undefined;
+}
+
 /** Fills an empty store. Until this resolves the store is marked, and only the same restore opens it. */
 export async function restoreBackup(
   path: string,
   location: StoreLocation,
   reporter: Reporter<string>,
-): Promise<BackupSummary> {
+  { soleTimer }: { soleTimer?: boolean } = {},
+): Promise<BackupSummary & { pauseUntil?: string }> {
   const manifest = await readManifest(path);
   const backupName = checksumOf(manifest);
   await lookFirst(location, backupName);
@@ -116,6 +135,9 @@ export async function restoreBackup(
   const blobBytes = await backup.verifyFiles();
 
   const serverKey = await keyFile(join(path, KEY_FILE)).read();
+  const move = await ticketOf(backup, soleTimer);
+  if (move && !serverKey && !soleTimer)
+    throw new Failure('usage', `the move's backup lacks its ${KEY_FILE}; copy the whole directory`);
   const { role, sessionKinds } = manifest;
   return closing(await openStores({ ...location, role, sessionKinds, restoring: true }), async (stores) => {
     const { log, blobs } = stores;
@@ -127,15 +149,21 @@ export async function restoreBackup(
     await inBatches(
       backup.notes(),
       ([key, value]) => key.length + value.length,
-      (notes) => log.setNotes(new Map(notes.filter(([key]) => !key.startsWith(LOSS_NOTE)))),
+      (notes) =>
+        log.setNotes(
+          new Map(notes.filter(([key]) => !key.startsWith(LOSS_NOTE) && !MOVE_NOTES.includes(key))),
+        ),
     );
     await restoreBlobs(blobs, backup, reporter);
     await restoreEvents(log, backup);
     await runHousekeeping(log);
     await restoreLosses(stores, backup);
+    if (move) await spendTicket(path);
     if (serverKey) await stores.key.write(serverKey, true);
     await noteBreak(log);
+    if (move) await noteArrival(log, stores.place, move);
     await writeNote(log, Note.restoring, undefined);
-    return { ...summaryOf(manifest, blobBytes), events: (await log.usage()).events };
+    const { events } = await log.usage();
+    return { ...summaryOf(manifest, blobBytes), events, pauseUntil: pauseUntilOf(move) };
   });
 }

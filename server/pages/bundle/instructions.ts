@@ -84,6 +84,8 @@ them.</p>
 <p>Each player must have signed the session, or a move or a claim that is dated from the game's start up to its
 result. Otherwise the game never started.</p>
 
+<p>A key never counts once it has signed an event of kind 7425 whose only tag is ["t", "retired-key"]. This file
+cannot know of one that was signed after it was saved.</p>
 <p>A receipt's "pause" and "break" tags each give a first second and the one after the last in which the timer
 took no moves. In a break, moves may have been lost: a later result stands only if the player who did not win has
 since made a move that counts, or resigned. A loss on time does not stand if pauses and breaks took over a tenth

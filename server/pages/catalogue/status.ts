@@ -121,7 +121,7 @@ export async function statusPage(visit: Visit): Promise<Page> {
   const run = parts.options.worker
     ? `This server has run for ${durationText((Date.now() - figures.startedAtMs) / 1000)}, with ${counted(figures.workers, 'worker')}`
     : `This process has run for ${durationText((now.atMs - history.startedAtMs) / 1000)}`;
-  const role = parts.options.only === 'blossom' ? '' : `, in the ${parts.stores.log.role} role`;
+  const role = parts.options.only === 'blossom' ? '' : `, in the ${parts.relay.role} role`;
   const ready = storage ? html`<span class="badge good">Ready</span>` : '';
   const body = html`${heading('Status', html`${ready} ${run}${role}.`)}
 <div class="stack">

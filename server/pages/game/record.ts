@@ -9,6 +9,7 @@ import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../../../shared/nostr/filter.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { receiptFilter } from '../../../shared/receipt/format.js';
+import { retirementFilter } from '../../../shared/receipt/retirement.js';
 import { timingRelayOf } from '../../../shared/receipt/selection.js';
 import { demandTimingRelay, NoGame, playFilter, rivalFilter } from '../../../shared/session/events.js';
 import type { PlayedMove } from '../../../shared/session/replay.js';
@@ -139,7 +140,12 @@ export async function* gameEvents(visit: Visit, id: string): AsyncGenerator<Nost
   yield session as NostrEvent;
   if (record.rules) yield record.rules;
   await visit.parts.relay.receipts.ask([id], visit.address, () => !visit.signal.aborted);
-  for await (const { event } of visibleEvents(visit, filterOf(receiptFilter([id])))) yield event;
+  const signers = new Set([record.timingKey ?? []].flat());
+  for await (const { event } of visibleEvents(visit, filterOf(receiptFilter([id])))) {
+    signers.add(event.pubkey);
+    yield event;
+  }
+  for await (const { event } of visibleEvents(visit, filterOf(retirementFilter([...signers])))) yield event;
   for await (const rival of wholeAnswer(visit, rivalFilter(record))) if (rival.id !== id) yield rival;
   yield* wholeAnswer(visit, playFilter(record.session));
   yield* founding.reverse();

@@ -33,7 +33,7 @@ export function playFrame(
 export async function playPage(visit: Visit): Promise<Page> {
   const { parts } = visit;
   if (!offersPlay(parts)) {
-    const isArchive = parts.stores.log.role !== 'timing';
+    const isArchive = parts.relay.role !== 'timing';
     const reason = isArchive ? 'This server is an archive, and times no games.' : 'This page is turned off.';
     throw new PageRefusal(404, 'No playing here', reason);
   }

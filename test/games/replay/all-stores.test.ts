@@ -6,7 +6,6 @@ import { replayAll } from '../../../games/replay/all.js';
 import { loadSignatureCheck } from '../../../games/replay/sources.js';
 import { gamesIn } from '../../../games/stored-games.js';
 import { NO_QUOTA } from '../../../relay/store/event-log.js';
-import { supplyKey } from '../../../storage/server-key.js';
 import { closing, openStores } from '../../../storage/stores.js';
 import {
   exampleGame,
@@ -26,7 +25,7 @@ const [, hurt] = games;
 
 const fill = async (location, more = []) =>
   closing(await openStores(location), async ({ log, blobs, key }) => {
-    await supplyKey(key, TIMER.secretKey);
+    await key.write(TIMER.secretKey, true);
     await blobs.put(Readable.from([exampleModule]));
     const events = [exampleRules, ...games.flatMap((game) => [...game.events, receiptFor(game)]), ...more];
     await log.append(

@@ -110,6 +110,7 @@ export const COMMANDS: Record<string, ReleasedCommand> = {
       ...SELECTION,
       ...LIMITS,
       '--public-url': one(...URLS),
+      '--retire-key': many(...KEYS),
       '--former-url': many('wss://old.example', 'wss://older.example'),
       '--publisher': many('any', ...KEYS),
       '--local-key': on,
@@ -175,6 +176,7 @@ export const COMMANDS: Record<string, ReleasedCommand> = {
       '--json': on,
     },
   },
+  move: { operands: [['moving']], flags: { ...STORE, '--json': on } },
   keygen: { operands: [[]], flags: { '--out': path, '--encrypt': on, '--json': on } },
   publish: {
     operands: [['game.wasm'], ['-']],
@@ -269,7 +271,7 @@ export const COMMANDS: Record<string, ReleasedCommand> = {
     operands: [['directory']],
     flags: { ...STORE, '--verify': on, '--with-key': on, '--then': one('true'), '--json': on },
   },
-  restore: { operands: [['directory']], flags: { ...STORE, '--json': on } },
+  restore: { operands: [['directory']], flags: { ...STORE, '--sole-timer': on, '--json': on } },
   check: {
     operands: [[]],
     flags: {

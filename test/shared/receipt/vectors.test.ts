@@ -3,9 +3,11 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { finalizeEvent, verifyEvent } from 'nostr-tools/pure';
-import { expect, it } from 'vitest';
+import { expect, it, vi } from 'vitest';
+import { whereaboutsIn } from '../../../shared/receipt/addresses.js';
 import { readReceipt, receiptTemplate } from '../../../shared/receipt/format.js';
 import { checkRecord } from '../../../shared/receipt/record.js';
+import { retirementTemplate } from '../../../shared/receipt/retirement.js';
 import { gatherSession } from '../../../shared/session/events.js';
 import { sourceOver } from '../../../shared/session/source.js';
 
@@ -92,4 +94,19 @@ it('is what the product reads and writes', async () => {
   expect(checked.receipts.map(({ matches }) => matches)).toEqual([true, true, true, true]);
   for (const receipt of receipts)
     expect(receipt).toMatchObject(receiptTemplate(readReceipt(receipt) as never));
+});
+
+it('has a move and a retirement that the product reads', async () => {
+  const [moved, retirement] = blocks[3]
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+  const { evidence } = await gatherSession(session.id, sourceOver([...events, ...receipts, retirement]));
+  expect(evidence.retirements).toEqual([retirement]);
+  expect(retirement).toMatchObject({ pubkey: receipts[0].pubkey, ...retirementTemplate(1800100000) });
+  expect(readReceipt(retirement)).toBeUndefined();
+  const clock = vi.spyOn(Date, 'now').mockReturnValue(1000 * moved.created_at);
+  const whereabouts = whereaboutsIn([moved], 'wss://new.example');
+  clock.mockRestore();
+  expect(whereabouts).toEqual([{ key: receipts[0].pubkey, formerUrls: ['wss://relay.example'] }]);
 });

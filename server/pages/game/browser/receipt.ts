@@ -16,11 +16,12 @@ const HINT =
 const MAX_SHOWN_RECEIPTS = 20;
 
 function signerOf(
-  { key }: CheckedReceipt,
+  { key, retired }: CheckedReceipt,
   game: FoundedSession,
   trust: Trust,
   all: readonly CheckedReceipt[],
 ): string {
+  if (retired) return 'A retired key';
   if (trust.named?.includes(key)) return 'The key that you named';
   if (key === game.timingKey) return 'The key that both players named';
   if (key === trust.store?.key) return 'This server';
