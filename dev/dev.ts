@@ -115,6 +115,7 @@ async function assemble(options: DevOptions, scratch: string, closers: Closers):
       logger: loggerInto(log),
       publishers: ['any'],
       sessionKinds: options.sessionKinds,
+      club: options.club ? company.matchmaker?.pubkey : undefined,
       identity: { name: DEV_NAME },
       // Its own has the opponent at hand.
       play: false,

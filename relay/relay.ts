@@ -36,6 +36,7 @@ export class Relay {
   readonly housekeeping: Housekeeping;
   readonly receipts: Receipts;
   readonly time: TimeWatch;
+  readonly feed: ConnectionServices['feed'];
   private readonly services: ConnectionServices;
   private readonly handshakes: WebSocketServer;
   private readonly connections: Capacity<ClientSocket> = new Capacity({ max: Number.POSITIVE_INFINITY });
@@ -59,6 +60,7 @@ export class Relay {
     this.services = connectionServices(context, this, head);
     this.housekeeping = this.services.pipeline.housekeeping;
     this.receipts = this.services.receipts;
+    this.feed = this.services.feed;
     // A frame up to twice the limit is read, so that its refusal can name it. A larger one closes with 1009.
     const maxPayload = 2 * context.limits.maxFrameBytes;
     this.handshakes = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload });

@@ -5,6 +5,7 @@ import { blossomRoutes } from '../blossom/http/routes.js';
 import { guardedFetch } from '../client/network/guarded-fetch.js';
 import { Relay } from '../relay/relay.js';
 import { SignaturePool } from '../relay/signatures/pool.js';
+import { addClubs } from '../relay/store/clubs.js';
 import { Closers } from '../shared/closers.js';
 import { messageOf } from '../shared/failure.js';
 import { silentLogger } from '../shared/logger.js';
@@ -68,6 +69,7 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
     given === undefined
       ? undefined
       : parseSecretKey(typeof given === 'string' ? given : Buffer.from(given).toString('hex'));
+  const named = options.club === undefined ? [] : [parsePublicKey(options.club)];
   const stores = await openStores({ ...options, limits, siblings: worker?.link, leavesAccount: !leads });
   const signatures = new SignaturePool(options.signatures !== 'wasm', worker?.count);
   closers.add(stores.close, () => signatures.close());
@@ -75,8 +77,10 @@ async function openParts(options: BackendOptions, urls: OwnUrls, closers: Closer
   const lists = await ModerationLists.open(stores.log, logger);
   closers.add(() => lists.close());
 
-  const moderation = new OperatorRules(lists, options);
-  const { kinds, publishers } = moderation;
+  const moderation = new OperatorRules(lists, options, await addClubs(stores.log, named));
+  const { kinds } = moderation;
+  // No stranger's events, and no daily allowance, may keep a rating out.
+  const publishers = new Set([...moderation.publishers, ...named]);
   const common = { signatures, moderation, limits, clock, logger };
   const relay = await Relay.start(
     {

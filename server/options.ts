@@ -30,6 +30,8 @@ export interface ServerOptions extends StoreLocation, LogOptions {
   only?: 'relay' | 'blossom';
   /** `false` turns off the page on which people play. */
   play?: boolean;
+  /** The key (hex or npub) of the club that pairs and rates on the pages. The store keeps its events for ever. */
+  club?: string;
   /** The addresses or CIDR ranges of proxies whose `X-Forwarded-For` is believed. */
   trustProxy?: readonly string[];
   /** Lets mirroring fetch from private and loopback addresses that the operator has not named. */

@@ -1,5 +1,6 @@
 // Reads the whole event log, and tells what a record holds even if it is damaged.
 
+import { CLUB_KINDS } from '../relay/store/clubs.js';
 import { DamagedEvent } from '../relay/store/damaged-event.js';
 import { type LogReader, MAX_SINCE_BYTES, type StoredEvent } from '../relay/store/event-log.js';
 import { hasTrueId } from '../relay/true-id.js';
@@ -75,7 +76,13 @@ export function nameOfRecord(json: string): string {
   return id === undefined ? 'an event with no readable id' : `event ${id}`;
 }
 
-/** Tells without parsing the record. */
-export function isPermanentRecord(json: string, sessionKinds: ReadonlySet<number>): boolean {
-  return retentionOf(Number(/"kind":(\d+)/.exec(json)?.[1]), sessionKinds) === 'permanent';
+/** Tells without parsing the record. What one of `clubs` has rated or validated counts too. */
+export function isPermanentRecord(
+  json: string,
+  sessionKinds: ReadonlySet<number>,
+  clubs?: ReadonlySet<string>,
+): boolean {
+  const kind = Number(/"kind":(\d+)/.exec(json)?.[1]);
+  if (CLUB_KINDS.includes(kind) && clubs?.has(/"pubkey":"(\w+)"/.exec(json)?.[1] ?? '')) return true;
+  return retentionOf(kind, sessionKinds) === 'permanent';
 }

@@ -233,6 +233,7 @@ export function define(command: Command): void {
     .option('--allow-private', 'let mirroring fetch from private and loopback addresses')
     .option('--kinds <list>', 'take only these kinds, such as 0,3417-3427,10063', kindList)
     .option('--only <half>', 'run only the "relay" or only "blossom"', oneOf('relay', 'blossom'))
+    .option('--club <key>', "show this club's pool and ratings, and keep its events for ever", publicKeyFlag)
     .option('--no-play', 'turn off the page on which people play')
     .option(
       '--trust-proxy <range>',

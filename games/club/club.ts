@@ -20,6 +20,7 @@ import { type VerifiedModule, verifiedModule } from '../replay/module.js';
 import type { Authority } from './chains.js';
 import type { Courtroom, Desk } from './desk.js';
 import { Matchmaker } from './matchmaker.js';
+import { PuzzleValidator } from './puzzles.js';
 import { Rater } from './rater.js';
 
 export interface CourtOptions {
@@ -86,7 +87,8 @@ export async function loadModules(
 
 /** Rates games and validates puzzles until the desk's connection is closed. */
 export function serveAt(desk: Desk): Promise<void> {
-  return new Rater(desk).ended;
+  const puzzles = new PuzzleValidator(desk);
+  return new Rater(desk).ended.finally(() => puzzles.stop());
 }
 
 async function assemble(options: ClubOptions, closers: Closers): Promise<Club> {

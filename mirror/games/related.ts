@@ -1,6 +1,7 @@
 // Copies what belongs to a game and does not bear on its verdict: ratings, profiles and further session kinds. Also
 // notes a game whose Rule System is nowhere.
 
+import { addClubs } from '../../relay/store/clubs.js';
 import { storedEvents } from '../../relay/store/queries.js';
 import { isHex64 } from '../../shared/hex.js';
 import { type NostrEvent, tagValues } from '../../shared/nostr/event.js';
@@ -27,6 +28,8 @@ interface Allowance {
 /** For one game. Keys are free, so all who do not play in it share one allowance. */
 const EACH_PLAYER: Allowance = { events: 2000, eventBytes: MAX_PERMANENT_EVENT_BYTES };
 const ALL_OTHERS: Allowance = { events: 32, eventBytes: 2048 };
+/** Of those that sources name. */
+const MAX_CLUBS = 32;
 
 export function furtherKindsOf(sessionKinds: Iterable<number>): number[] {
   return [...sessionKinds].filter((kind) => !SESSION_KINDS.includes(kind) && !RATING_KINDS.includes(kind));
@@ -56,7 +59,10 @@ export async function copyRelated(
     const reason = `the session ${id} names it`;
     source.ledger.lacksUnlessNoted({ item: 'ruleSystems', state: 'absent', id: rules, reason });
   }
+  const clubs = [...(await addClubs(source.store.log, (timing ?? (await source.timing())).clubs, MAX_CLUBS))];
   for (const some of inPortions(sessions)) {
+    // Apart and first, so that no stranger's ratings use up their allowance, or the reading.
+    if (clubs.length > 0) await copyNaming(source, some, RATING_KINDS, clubs);
     await copyNaming(source, some, RATING_KINDS);
     if (furtherKinds.length > 0) await copyNaming(source, some, furtherKinds);
   }
@@ -74,9 +80,10 @@ async function copyNaming(
   source: Source,
   games: readonly GameSession[],
   kinds: readonly number[],
+  authors?: string[],
 ): Promise<void> {
   const byId = new Map(games.map((game) => [game.id, game]));
-  const filter = { kinds: [...kinds], '#e': [...byId.keys()] };
+  const filter = { kinds: [...kinds], authors, '#e': [...byId.keys()] };
   const used = new Map<string, number>();
   /** For each game that the event names, whose allowance it takes. */
   const sharesOf = (event: NostrEvent): [share: string, Allowance][] =>
@@ -85,7 +92,7 @@ async function copyNaming(
       .map(({ id, players }) =>
         seatOf(players, event.pubkey) && kinds !== RATING_KINDS
           ? [id + event.pubkey, EACH_PLAYER]
-          : [id, ALL_OTHERS],
+          : [authors ? id + event.pubkey : id, ALL_OTHERS],
       );
   const charge = (event: NostrEvent): void => {
     for (const [share] of sharesOf(event)) used.set(share, (used.get(share) ?? 0) + 1);

@@ -3,6 +3,7 @@
 import type { FetchOptions } from '../../client/network/guarded-fetch.js';
 import { type Announced, askTimingRelay } from '../../games/replay/trust.js';
 import type { Clock } from '../../shared/clock.js';
+import { isHex64 } from '../../shared/hex.js';
 import { isIntegerUpTo, isRecord, MAX_KIND, type NostrEvent, tagValues } from '../../shared/nostr/event.js';
 import { Kind, PRIVATE_KINDS, SESSION_KINDS } from '../../shared/nostr/kinds.js';
 import { isDeletable, retentionOf } from '../../shared/nostr/retention.js';
@@ -19,6 +20,8 @@ export interface Timing extends Announced {
   hasDocument: boolean;
   /** The kinds that it times beside Sashité's. */
   furtherKinds: number[];
+  /** The keys whose ratings it keeps for ever. */
+  clubs: string[];
   /** The sessions that it says its operator withholds. They are in none of its lists, and are not lost. */
   withheld: string[];
 }
@@ -51,6 +54,7 @@ export async function readTiming(
     ...announced,
     askedAtMs: Math.min(nowMs, dateMs || Infinity),
     hasDocument: document !== undefined,
+    clubs: [document?.club, document?.kept_clubs].flat().filter(isHex64),
     furtherKinds: (Array.isArray(kinds) ? kinds : []).filter(isFurtherKind).slice(0, MAX_FURTHER_KINDS),
     withheld: announcedWithheld(document),
   };

@@ -6,6 +6,7 @@ import { isHex64 } from '../../shared/hex.js';
 import { type NostrEvent, tagValue } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { isDeletable, vanishes } from '../../shared/nostr/retention.js';
+import { isClubEvent } from './clubs.js';
 import { Note } from './notes.js';
 import type { Held, WriteView, WriteWork } from './write-view.js';
 
@@ -26,7 +27,7 @@ function cover(work: WriteWork, noteKey: string, request: NostrEvent): void {
 }
 
 export function wasDeleted(view: WriteView, event: NostrEvent, address: string | undefined): boolean {
-  if (!vanishes(event.kind, view.sessionKinds)) return false;
+  if (!vanishes(event.kind, view.sessionKinds) || isClubEvent(view, event)) return false;
   if (isCovered(view, Note.vanished + event.pubkey, event)) return true;
   if (!isDeletable(event.kind, view.sessionKinds)) return false;
   if (view.note(deletionKey(event.pubkey, event.id)) !== undefined) return true;
@@ -59,7 +60,7 @@ export function applyDeletion(work: WriteWork, request: NostrEvent, start: numbe
     if (target && 'id' in target) {
       work.setNote(deletionKey(request.pubkey, target.id), '');
       const held = work.find(target.id);
-      if (held && reaches(request, held, view.sessionKinds)) view.remove(held);
+      if (held && reaches(request, held, view.sessionKinds) && !isClubEvent(view, held)) view.remove(held);
     } else if (target) {
       cover(work, Note.deleted + target.address, request);
       const held = work.holderOf(target.address);

@@ -50,6 +50,8 @@ export const Note = {
   origin: 'origin/',
   /** What a mirror's sources have shown, and its alarms, which mirror/watch/ lays out. */
   watch: 'watch/',
+  /** Then the key of a club, whose ratings and validations nothing removes. */
+  club: 'club/',
   /** Then `list/value`, with the administrator's reason. */
   moderationList: 'moderation/list/',
   /** Then `time/version`, with what an administrator did. */

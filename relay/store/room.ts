@@ -6,6 +6,7 @@ import { Kind } from '../../shared/nostr/kinds.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
 import type { RelayLimits } from '../limits.js';
+import { isClubEvent } from './clubs.js';
 import type { LogNotes, LogReader, NewEvent, Quota } from './event-log.js';
 import { Note, readNote } from './notes.js';
 import { countBeside } from './rolls.js';
@@ -56,7 +57,9 @@ export async function takesNoMoves(log: LogReader & LogNotes, limits: RelayLimit
 
 /** Whether the store can grow by this much for the event, leaving aside the games' use of the reserve. */
 export function fits(work: WriteWork, entry: NewEvent, growth: number, quota: Quota): boolean {
-  const isPermanent = retentionOf(entry.event.kind, work.view.sessionKinds) === 'permanent';
+  const isPermanent =
+    retentionOf(entry.event.kind, work.view.sessionKinds) === 'permanent' ||
+    isClubEvent(work.view, entry.event);
   const ownBytes = isPermanent ? quota.bytes : (quota.ordinaryBytes ?? quota.bytes);
   return (
     growth <= 0 ||

@@ -3,6 +3,7 @@
 import { newestFirst } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { retentionOf } from '../../shared/nostr/retention.js';
+import { isClubEvent } from './clubs.js';
 import { applyDeletion, applyVanishing, wasDeleted } from './deletions.js';
 import type { NewEvent, Quota, Sender, Written } from './event-log.js';
 import { Note } from './notes.js';
@@ -107,7 +108,8 @@ export function applyRemovals(view: WriteView, ids: readonly string[]): Removed 
   let done = 0;
   for (; done < ids.length && !work.isSpent; done++) {
     const held = work.find(ids[done] as string);
-    if (held && retentionOf(held.kind, view.sessionKinds) !== 'permanent') view.remove(held);
+    if (held && retentionOf(held.kind, view.sessionKinds) !== 'permanent' && !isClubEvent(view, held))
+      view.remove(held);
   }
   return { done, freedBytes: usedBytes - view.usedBytes() };
 }

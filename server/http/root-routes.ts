@@ -38,6 +38,8 @@ export function addRootRoutes(
       version: VERSION,
       self: relay.receipts.key,
       role: relay.role,
+      club: moderation.club,
+      kept_clubs: moderation.clubs.size > 0 ? [...moderation.clubs] : undefined,
     };
     const information = relayInformation(
       relay.context,

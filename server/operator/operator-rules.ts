@@ -1,7 +1,8 @@
 // Who may do what: the server's settings, and the lists that administrators change while it runs.
 
 import type { Moderation } from '../../relay/moderation.js';
-import type { NostrEvent } from '../../shared/nostr/event.js';
+import { CLUB_KINDS } from '../../relay/store/clubs.js';
+import { type NostrEvent, tagValue } from '../../shared/nostr/event.js';
 import type { Filter } from '../../shared/nostr/filter.js';
 import { parsePublicKey } from '../../shared/nostr/identifiers.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
@@ -14,6 +15,10 @@ const NOT_LISTED: Refusal = new Refusal(
   'restricted',
   'only keys that the operator has listed may write here',
 );
+const NO_EXPIRY: Refusal = new Refusal(
+  'invalid',
+  "a club's ratings and validations are kept for ever, and cannot expire",
+);
 
 function keySet(keys: readonly string[] = []): Set<string> {
   return new Set(keys.map(parsePublicKey));
@@ -21,6 +26,8 @@ function keySet(keys: readonly string[] = []): Set<string> {
 
 export class OperatorRules implements Moderation {
   readonly publishers: ReadonlySet<string>;
+  /** The one whose ratings the pages show. */
+  readonly club: string | undefined;
   readonly admins: ReadonlySet<string>;
   /** The kinds of the settings and those allowed since; absent when all are. It changes in place. */
   readonly kinds: Set<number> | undefined;
@@ -30,11 +37,20 @@ export class OperatorRules implements Moderation {
   constructor(
     readonly lists: ModerationLists,
     private readonly options: ServerOptions,
+    /** All whose events the store keeps. */
+    readonly clubs: ReadonlySet<string>,
   ) {
+    this.club = options.club === undefined ? undefined : parsePublicKey(options.club);
     this.publishers = keySet(options.publishers?.filter((key) => key !== 'any'));
     this.admins = keySet(options.admins);
     this.writers =
-      options.writers && new Set([...keySet(options.writers), ...this.publishers, ...this.admins]);
+      options.writers &&
+      new Set([
+        ...keySet(options.writers),
+        ...this.publishers,
+        ...this.admins,
+        ...(this.club ? [this.club] : []),
+      ]);
     this.kinds = options.kinds && new Set();
     this.updateKinds();
   }
@@ -53,6 +69,8 @@ export class OperatorRules implements Moderation {
     if (lists.get('banned-kind').has(String(kind)))
       return new Refusal('blocked', `this relay takes no kind ${kind}`);
     if (this.isWithheld(id) || lists.withheld.takesWith(event)) return WITHHELD;
+    if (CLUB_KINDS.includes(kind) && this.clubs.has(pubkey) && tagValue(event, 'expiration'))
+      return NO_EXPIRY;
     return !writers || writers.has(pubkey) || lists.get('allowed-key').has(pubkey) ? undefined : NOT_LISTED;
   }
 

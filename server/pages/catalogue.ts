@@ -2,6 +2,7 @@
 
 import type { Extension } from '../parts.js';
 import { History } from './catalogue/history.js';
+import { Ratings } from './catalogue/ratings.js';
 import { PATHS } from './paths.js';
 import type { Site } from './site.js';
 import { redirect } from './visit.js';
@@ -9,13 +10,15 @@ import { redirect } from './visit.js';
 /** The pages that a browser gets. Their code is loaded on the first visit, to keep the start quick. */
 export const catalogue: Extension = async (parts, app) => {
   const history = new History(parts);
+  const { club } = parts.moderation;
+  const ratings = club === undefined ? undefined : new Ratings(parts, club);
   let site: Promise<Site> | undefined;
   // A proxy may or may not strip the public URL's path.
   const base = parts.urls.basePath;
   for (const path of PATHS) {
     const routes = new Set([path, `${base}${path}`, ...(base && path === '/' ? [base] : [])]);
     app.on('GET', [...routes], async (context) => {
-      site ??= import('./site.js').then(({ Site }) => new Site(parts, history));
+      site ??= import('./site.js').then(({ Site }) => new Site(parts, history, ratings));
       return (await site).answer(path, context);
     });
   }
@@ -29,5 +32,8 @@ export const catalogue: Extension = async (parts, app) => {
       return redirect(`${base}${filled}${new URL(req.url).search}`);
     });
   }
-  return async () => history.stop();
+  return async () => {
+    history.stop();
+    await ratings?.stop();
+  };
 };

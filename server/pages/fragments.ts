@@ -7,7 +7,7 @@ import { printable, shellWord } from '../../shared/printable.js';
 import type { Html } from './layout.js';
 import { type Holding, type Names, ownKeys } from './reading.js';
 import { link, type Visit } from './visit.js';
-import { shortKey } from './wording.js';
+import { ratingText, shortKey } from './wording.js';
 
 const MAX_SHOWN_URL_LENGTH = 200;
 
@@ -42,6 +42,14 @@ export function person(visit: Visit, pubkey: string, names: Names, rules?: strin
   const name = names.get(pubkey);
   const key = html`<code class="key" title="${npubEncode(pubkey)}">${shortKey(pubkey)}</code>`;
   return html`<a class="person" href="${link(visit, `/players/${pubkey}`, { rules })}">${name && html`<bdi>${name}</bdi> `}${key}</a>`;
+}
+
+/** For beside a name: the player's present rating under these rules, if the club has given one. */
+export function ratingBadge({ ratings }: Visit, pubkey: string, rules: string | undefined): Html | string {
+  const standing = rules && ratings?.standing(rules, pubkey);
+  return standing
+    ? html` <span class="badge rating" title="Rating">${ratingText(standing.rating)}</span>`
+    : '';
 }
 
 /** Without it, a list would pass for whole. */

@@ -1,6 +1,7 @@
 // Answers the catalogue's paths, each within a bound on its time.
 
 import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { HttpBindings } from '@hono/node-server';
 import type { Context } from 'hono';
 import { html } from 'hono/html';
@@ -14,10 +15,12 @@ import { blobStorePage } from './catalogue/blob-store.js';
 import { gamesPage } from './catalogue/games.js';
 import type { History } from './catalogue/history.js';
 import { playerPage } from './catalogue/players.js';
+import type { Ratings } from './catalogue/ratings.js';
 import { reportPage } from './catalogue/report.js';
 import { requireRuleSystem, ruleSystemPage } from './catalogue/rule-system.js';
 import { ruleSystemsPage } from './catalogue/rule-systems.js';
 import { eventIdIn } from './catalogue/selection.js';
+import { ratingsAsJson, standingsPage } from './catalogue/standings.js';
 import { statusPage } from './catalogue/status.js';
 import { heading } from './fragments.js';
 import { downloadHeaders, sendBundle, sendEventLines } from './game/downloads.js';
@@ -32,6 +35,7 @@ import { link, PageRefusal, redirect, type Visit } from './visit.js';
 /** For a page in all, and for a download without progress. */
 const MAX_VISIT_MS = 15_000;
 const RETRY_SECONDS = 5;
+const RATINGS_WAIT_MS = 500;
 
 type RequestContext = Context<{ Bindings: HttpBindings }>;
 type PagePath = Exclude<CataloguePath, '/assets/:name'>;
@@ -50,6 +54,7 @@ async function contentAt(
   if (path === '/') return ruleSystemsPage(visit);
   if (path === '/games') return gamesPage(visit);
   if (path === '/players/:key') return playerPage(visit, req.param('key') ?? '');
+  if (path === '/players/:key/ratings.json') return ratingsAsJson(visit, req.param('key') ?? '');
 
   const reference = req.param('id') ?? '';
   const id = eventIdIn(reference);
@@ -60,6 +65,7 @@ async function contentAt(
   if (id !== reference) return redirect(link(visit, path.replace(':id', id)));
   if (path === '/rules/:id') return ruleSystemPage(visit, id);
   if (path === '/rules/:id/report') return reportPage(visit, id);
+  if (path === '/rules/:id/standings') return standingsPage(visit, id);
   if (path === '/games/:id') return gamePage(visit, id);
   if (path === '/games/:id/events.jsonl') return sendEventLines(visit, env, id);
   if (path === '/games/:id/game.html') return sendBundle(visit, env, id);
@@ -82,12 +88,15 @@ export class Site {
   constructor(
     private readonly parts: BackendParts,
     private readonly history: History,
+    private readonly ratings: Ratings | undefined,
   ) {}
 
   async answer(path: CataloguePath, context: RequestContext): Promise<Response> {
     if (path === '/assets/:name') return this.assets.serve(context.req.param('name') ?? '', context.req.raw);
     // Clients ask `HEAD /` to learn whether the server is there, which takes no store.
     const isProbe = path === '/' && context.env.incoming.method === 'HEAD';
+    // After a start, a page goes without ratings rather than wait long for them.
+    if (this.ratings?.isWhole === false) await Promise.race([this.ratings.loaded, sleep(RATINGS_WAIT_MS)]);
     const content = isProbe
       ? { title: '', body: html`` }
       : await this.visit(path, context).catch((error: unknown) => this.refusalPage(error));
@@ -125,7 +134,8 @@ export class Site {
     const origin = parts.urls.originFor(incoming);
     const relayUrl = parts.urls.public?.relay ?? origin.replace(/^http/, 'ws');
     const query = new URL(context.req.url).searchParams;
-    const visit = { parts, history, query, origin, relayUrl, address, signal, turn };
+    const ratings = this.ratings?.isWhole ? this.ratings : undefined;
+    const visit = { parts, history, ratings, query, origin, relayUrl, address, signal, turn };
     const overdue = once(signal, 'abort').then(() =>
       outgoing.headersSent ? alreadySent() : Promise.reject(signal.reason),
     );

@@ -2,11 +2,14 @@
 
 import type { BackendParts } from '../parts.js';
 import type { History } from './catalogue/history.js';
+import type { Ratings } from './catalogue/ratings.js';
 
 /** One request for a page. */
 export interface Visit {
   parts: BackendParts;
   history: History;
+  /** Absent without a club, and until its ratings are read. */
+  ratings?: Ratings;
   query: URLSearchParams;
   /** This server, as the visitor reaches it. */
   relayUrl: string;

@@ -110,6 +110,10 @@ export function viewTitle({ verdict, turn }: Pick<GameView, 'verdict' | 'turn'>,
   return turn === seat ? 'Your move' : 'Your opponent’s move';
 }
 
+export function ratingText(rating: number): string {
+  return String(Math.round(rating));
+}
+
 export function shortHex(hex: string): string {
   return `${hex.slice(0, 12)}…${hex.slice(-4)}`;
 }

@@ -28,6 +28,7 @@ const LASTING_NOTES: readonly string[] = [
   Note.vanished,
   Note.vanishRequest,
   Note.origin,
+  Note.club,
 ];
 const MODERATION_NOTES: readonly string[] = [Note.moderationList, Note.moderationRecord];
 

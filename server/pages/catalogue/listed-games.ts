@@ -1,4 +1,4 @@
-// Finds the games of a list, with what a glance at each can tell. The server runs no module, so it knows no verdict.
+// Finds the games of a list, with what a glance at each can tell. The server runs no module, so a verdict is the club's word.
 
 import { Withheld } from '../../../relay/read/game-reader.js';
 import type { EventHead } from '../../../relay/store/event-log.js';
@@ -31,6 +31,8 @@ export interface ListedGame {
   session: GameSession;
   /** 'unread' where a glance cannot tell what they are, or whether this session is the one that counts. */
   claims: Conclusion[] | 'withheld' | 'unread';
+  /** The claim that the club has confirmed. */
+  confirmed?: Conclusion;
 }
 
 export interface GameListing extends Listing<ListedGame> {
@@ -93,6 +95,17 @@ async function claimsOf(visit: Visit, terms: FoundedSession): Promise<ListedGame
   return claims.isWhole ? claims.items : 'unread';
 }
 
+async function confirmedOf(visit: Visit, session: GameSession): Promise<Conclusion | undefined> {
+  const id = visit.ratings?.conclusionOf(session.id);
+  const event =
+    id &&
+    (await readerFor(visit)
+      .find(id)
+      .catch((error: unknown) => void obstacleIn(error)));
+  const conclusion = event ? tryReading(event, () => readConclusion(event, session)) : undefined;
+  return conclusion instanceof NonConforming ? undefined : conclusion;
+}
+
 /** Any other error is the store's, and must not be blamed on the game. */
 function obstacleIn(error: unknown): 'withheld' | 'unread' | undefined {
   if (error instanceof Withheld) return 'withheld';
@@ -118,7 +131,7 @@ export async function listGames(
     if ((player && !seatOf(session.players, player)) || (rules && session.rules !== rules)) return undefined;
     if (!(await haveBothSigned(visit, terms))) return undefined;
     const claims = await claimsOf(visit, terms).catch(obstacleIn);
-    return claims && { session, claims };
+    return claims && { session, claims, confirmed: await confirmedOf(visit, session) };
   };
   const pick = (event: NostrEvent): Promise<ListedGame | undefined> =>
     gameIn(event).catch((error: unknown) => void obstacles.add(obstacleIn(error)));

@@ -7,7 +7,7 @@ import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { filterOf } from '../../../shared/nostr/filter.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
 import { marked } from '../../../shared/session/tags.js';
-import { pager, person, standingBadge, table, withheldNote } from '../fragments.js';
+import { pager, person, ratingBadge, standingBadge, table, withheldNote } from '../fragments.js';
 import type { Html, Page } from '../layout.js';
 import { nameIn } from '../names.js';
 import { offersPlay } from '../paths.js';
@@ -18,6 +18,7 @@ import { gameList, playedUnder } from './game-table.js';
 import { listGames } from './listed-games.js';
 import { mayStartId, unmatchedWords, wordsIn } from './search.js';
 import { publicKeyIn, readRules } from './selection.js';
+import { ratingPlots } from './standings.js';
 
 const PAGE_SIZE = 30;
 
@@ -42,6 +43,7 @@ export async function playerPage(visit: Visit, reference: string): Promise<Page>
 <p class="lead"><code>${npubEncode(player)}</code></p>
 ${name && html`<p class="muted">The key chose this name itself, and any other key can take it too.</p>`}
 ${actions.length > 0 ? html`<p class="row">${actions}</p>` : ''}</div>
+${await ratingPlots(visit, player, rules)}
 <section><h2>Games</h2>${narrowing}<div class="stack">${await gameList(visit, { rules, player }, ifNone)}</div></section>`;
   return { title: [name, shortKey(player)].filter(Boolean).join(' '), section: '/games', body };
 }
@@ -71,7 +73,7 @@ async function matchTable(visit: Visit, keys: string[], rules: string | undefine
         typeof time === 'number'
           ? html`<time>${timeText(time, 'day')}</time>`
           : html`<span class="muted">${time && 'None here'}</span>`;
-      return [person(visit, key, names, rules), last];
+      return [html`${person(visit, key, names, rules)}${ratingBadge(visit, key, rules)}`, last];
     });
   return html`<div class="matches">${table('Players', ['Player', 'Last game'], rows)}</div>`;
 }

@@ -1,4 +1,4 @@
-// Draws the recent course of one figure on the status page.
+// Draws the course of one figure, such as the server's load or a player's rating.
 
 import { html } from 'hono/html';
 import type { Html } from '../layout.js';
@@ -16,21 +16,25 @@ export interface Point {
 }
 
 export interface Plot {
-  title: string;
+  title: Html | string;
   figure: string;
   /** Beside the figure. */
   remark: string;
   points: readonly Point[];
   format: (value: number) => string;
   tone?: 'bad';
+  /** The value at the bottom of the picture. 0 by default. */
+  floor?: number;
+  /** Below the picture, in place of its length of time and its peak. */
+  captions?: [span: string, scale: string];
 }
 
-function shapes(points: readonly Point[], spanMs: number, peak: number): Html[] {
+function shapes(points: readonly Point[], spanMs: number, least: number, peak: number): Html[] {
   const startMs = points[0]?.atMs ?? 0;
   const runs: [number, number][][] = [[]];
   for (const { atMs, value } of points) {
     if (value === undefined) runs.push([]);
-    else runs.at(-1)?.push([(WIDTH * (atMs - startMs)) / spanMs, value / (peak || 1)]);
+    else runs.at(-1)?.push([(WIDTH * (atMs - startMs)) / spanMs, (value - least) / (peak - least || 1)]);
   }
   return runs.flatMap((run) => {
     const [first, last] = [run[0], run.at(-1)];
@@ -42,17 +46,19 @@ function shapes(points: readonly Point[], spanMs: number, peak: number): Html[] 
   });
 }
 
-/** A figure and its recent course, from zero to its peak. */
-export function plot({ title, figure, remark, points, format, tone }: Plot): Html {
+/** A figure and its course, up to its peak. */
+export function plot({ title, figure, remark, points, format, tone, floor = 0, captions }: Plot): Html {
   const spanMs = Math.max(1, (points.at(-1)?.atMs ?? 0) - (points[0]?.atMs ?? 0));
   const values = points.flatMap(({ value }) => value ?? []);
   const peak = Math.max(0, ...values);
-  const span = `last ${durationText(spanMs / 1000)}`;
-  const scale = values.length > 0 ? `peak ${format(peak)}` : 'not measured';
+  const [span, scale] = captions ?? [
+    `last ${durationText(spanMs / 1000)}`,
+    values.length > 0 ? `peak ${format(peak)}` : 'not measured',
+  ];
   return html`<figure class="card plot ${tone}">
 <figcaption>${title}</figcaption>
 <p><strong>${figure}</strong> <span class="muted">${remark}</span></p>
-<svg viewBox="0 0 ${WIDTH} ${HEIGHT}" preserveAspectRatio="none" role="img" aria-label="${span}: ${scale}">${shapes(points, spanMs, peak)}</svg>
+<svg viewBox="0 0 ${WIDTH} ${HEIGHT}" preserveAspectRatio="none" role="img" aria-label="${span}: ${scale}">${shapes(points, spanMs, floor, peak)}</svg>
 <div class="row spread muted" aria-hidden="true"><span>${span}</span><span>${scale}</span></div>
 </figure>`;
 }

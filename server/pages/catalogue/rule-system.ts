@@ -28,6 +28,7 @@ import { labelAndNotes, timeText } from '../wording.js';
 import { listRanked } from './ranking.js';
 import { labelOf, storedRuleSystem } from './rule-system-cards.js';
 import type { Narrowing } from './selection.js';
+import { leaders } from './standings.js';
 
 const MAX_RELATIVES = 8;
 const MAX_URLS = 8;
@@ -159,6 +160,7 @@ export async function ruleSystemPage(visit: Visit, id: string): Promise<Page> {
 <div class="columns"><div class="stack">
 ${revisionNotice(visit, revisions)}
 ${notes && html`<div class="notes" dir="auto" role="region" aria-label="The publisher’s notes" tabindex="0">${notes}</div>`}
+${await leaders(visit, id)}
 ${checkPanel('Check it yourself', 'Verify in this browser', explanation)}
 <section><h2>From a terminal</h2>
 <p class="muted">Verify it with code that this server did not send you:</p>

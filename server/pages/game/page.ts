@@ -12,7 +12,7 @@ import type { GameSession } from '../../../shared/session/session.js';
 import { SEATS, seatOf } from '../../../shared/session/tags.js';
 import { plainMove } from '../board/moves.js';
 import { labelOf } from '../catalogue/rule-system-cards.js';
-import { command, fact, referenceTo, table } from '../fragments.js';
+import { command, fact, ratingBadge, referenceTo, table } from '../fragments.js';
 import type { Html, Page } from '../layout.js';
 import { type Names, namesOf, newestMatch, ownKeys } from '../reading.js';
 import { link, type Visit } from '../visit.js';
@@ -72,7 +72,7 @@ function termsCard(visit: Visit, session: GameSession, names: Names): Html {
   const players = SEATS.map((seat) => {
     const pubkey = session.players[seat];
     const name = names.get(pubkey);
-    const who = html`<a class="person" href="${link(visit, `/players/${pubkey}`)}">${name && html`<div><bdi>${name}</bdi></div>`}<code>${npubEncode(pubkey)}</code></a>`;
+    const who = html`<a class="person" href="${link(visit, `/players/${pubkey}`)}">${name && html`<div><bdi>${name}</bdi></div>`}<code>${npubEncode(pubkey)}</code></a>${ratingBadge(visit, pubkey, session.rules)}`;
     return fact(`${SEAT_NAMES[seat]} player, ${session.variants[seat]}`, who);
   });
   const timing = 'relay' in session.timing ? session.timing.relay : session.timing.timestamper;
@@ -124,6 +124,9 @@ export async function gamePage(visit: Visit, id: string): Promise<Page> {
   const data: GamePageData = {
     trust: trustOf(visit, session),
     names: Object.fromEntries(names),
+    ratings: Object.fromEntries(
+      [first, second].map((key) => [key, visit.ratings?.standing(session.rules, key)?.rating]),
+    ),
     ownDigest: await ownDigestOf(visit, record.rules),
     nowMs: visit.parts.clock(),
   };

@@ -11,6 +11,8 @@ export interface PlayPageData {
   isClosed: boolean;
   /** The operator's. Their modules run unasked. */
   ruleSystems: readonly { id: string; label: string }[];
+  /** The key of the club that pairs and rates. */
+  club?: string;
   /** The key of the opponent of `dev`. */
   opponent?: string;
 }

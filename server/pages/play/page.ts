@@ -22,6 +22,7 @@ export function playFrame(
     ...offer,
     base: urls.basePath,
     publicOrigin: urls.public?.origin,
+    club: moderation.club,
     isClosed: moderation.writers !== undefined,
   };
   const body = html`<h1 class="play-title">Play</h1>

@@ -19,7 +19,7 @@ import {
 } from './comparison.js';
 import { type Entry, encodeEntries, entryFor, type Mark, NO_ID } from './entry.js';
 import { keepIdentity } from './identity.js';
-import { orDamage } from './lookup.js';
+import { clubsOf, orDamage } from './lookup.js';
 import { LossRecord } from './loss-record.js';
 import { agreesWith, isBehind } from './mark.js';
 import { readEntries, readMark, type Shelf } from './shelf.js';
@@ -267,6 +267,7 @@ export class Account implements Books {
     let entries = this.newBlobs.slice();
     let { id } = mark;
     let seq = await this.log.head();
+    const clubs = await clubsOf(this.log);
     // A damaged record is for a comparison to name.
     for await (const page of walkLog(this.log, {
       after: mark.seq,
@@ -275,7 +276,7 @@ export class Account implements Books {
     })) {
       for (const stored of page) {
         seq = Math.max(seq, stored.seq);
-        if (!isPermanentRecord(stored.json, this.log.sessionKinds)) continue;
+        if (!isPermanentRecord(stored.json, this.log.sessionKinds, clubs)) continue;
         const entry = entryFor(JSON.parse(stored.json), stored.seq);
         entries.push(entry);
         id = entry.id;

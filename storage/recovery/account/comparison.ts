@@ -2,19 +2,19 @@
 
 import { randomInt } from 'node:crypto';
 import type { BlobStore } from '../../../blossom/store/blob-store.js';
-import type { LogReader, StoredEvent } from '../../../relay/store/event-log.js';
+import type { LogNotes, LogReader, StoredEvent } from '../../../relay/store/event-log.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import type { SignatureCheck } from '../../../shared/nostr/signature.js';
 import { authenticate, idOfRecord, isPermanentRecord, walkLog } from '../../log-walk.js';
 import { type Entry, type EventEntry, entryFor, NO_ID, type RecordEntry } from './entry.js';
 import { identifyRecords } from './identify.js';
-import { hiddenAmong, seqsOf } from './lookup.js';
+import { clubsOf, hiddenAmong, seqsOf } from './lookup.js';
 import type { LossRecord } from './loss-record.js';
 import { NumberSet } from './number-set.js';
 
 /** An account, as a comparison needs it. */
 export interface Books {
-  log: LogReader;
+  log: LogReader & LogNotes;
   blobs: BlobStore;
   losses: LossRecord;
   entries(): AsyncIterable<Entry>;
@@ -62,6 +62,7 @@ export class EventComparison {
   private readonly damaged: Map<number, RecordEntry> = new Map();
   private readonly lost: EventEntry[] = [];
   private walkedTo: number = 0;
+  private clubs?: ReadonlySet<string>;
 
   constructor(
     private readonly books: Books,
@@ -72,6 +73,7 @@ export class EventComparison {
   async *walk(): AsyncGenerator<SoundPage> {
     const { log } = this.books;
     this.walkedTo = await log.head();
+    this.clubs = await clubsOf(log);
     const onDamaged = ({ seq, id = NO_ID }: { seq: number; id?: string }): void => {
       this.damaged.set(seq, { what: 'record', seq, id });
     };
@@ -134,7 +136,7 @@ export class EventComparison {
   /** A permanent event, or nothing for another sound one. */
   private async read(json: string): Promise<NostrEvent | 'damaged' | undefined> {
     const { checkSignature, onlyPermanent } = this.options;
-    const isPermanent = isPermanentRecord(json, this.books.log.sessionKinds);
+    const isPermanent = isPermanentRecord(json, this.books.log.sessionKinds, this.clubs);
     if (!checkSignature || (onlyPermanent && !isPermanent)) return isPermanent ? JSON.parse(json) : undefined;
     const event = await authenticate(json, checkSignature);
     if (typeof event === 'string') return 'damaged';

@@ -1,7 +1,8 @@
 // Whether the event store still has an event, asked in the ways in which a client would ask.
 
+import { readClubs } from '../../../relay/store/clubs.js';
 import { DamagedEvent } from '../../../relay/store/damaged-event.js';
-import type { LogReader } from '../../../relay/store/event-log.js';
+import type { LogNotes, LogReader } from '../../../relay/store/event-log.js';
 import { Failure } from '../../../shared/failure.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../../../shared/nostr/filter.js';
@@ -18,6 +19,12 @@ export function orDamage<T>(work: Promise<T>): Promise<T | Failure> {
     if (error instanceof Failure && error.kind === 'failed') return error;
     throw error;
   });
+}
+
+/** None if their notes are damaged, which must not keep the account from the rest. */
+export async function clubsOf(log: LogNotes): Promise<ReadonlySet<string> | undefined> {
+  const clubs = await orDamage(readClubs(log));
+  return clubs instanceof Failure ? undefined : clubs;
 }
 
 async function seqsMatching(

@@ -28,9 +28,9 @@ const rules = published('a');
 const selection = { sessions: true };
 const TIMING = { hints: true, limitation: { created_at_lower_limit: 1 } };
 
-async function timingRelay(sessionKinds: number[] = []) {
+async function timingRelay(sessionKinds: number[] = [], club?: string) {
   const time = testClock(START + 7);
-  const server = await testServer({ clock: time.clock, sessionKinds });
+  const server = await testServer({ clock: time.clock, sessionKinds, club });
   const game = signedGame({ rules: rules.event.id, timingRelay: server.relayUrl, start: START });
   await stock(server.backend.stores, [rules]);
   return { ...server, time, game, put: (events) => store(server.backend.stores, events) };
@@ -124,6 +124,22 @@ describe('related events', () => {
     for (const _ of [1, 2]) expect(mirrorExitCode(await run([relayUrl], { selection }), false)).toBe(0);
     expect(await heldIds(stores, { kinds: [0, 1, 3426, 4100] })).toEqual(sortedIds(wanted));
     expect(await heldIds(stores, { kinds: [3427] })).toHaveLength(31);
+  });
+
+  it("include the ratings of the source's club, however many of a stranger came first, for ever", async () => {
+    const { game, put, relayUrl } = await timingRelay([], alice.pubkey);
+    const flood = Array.from({ length: 40 }, (_, index) =>
+      naming(game, account('stranger'), 3426, `${index}`),
+    );
+    await put([...game.events, ...flood]);
+    const { run, stores } = await testMirror({ role: 'archive' });
+    await run([relayUrl], { selection });
+    const rating = naming(game, alice, 3426, '', START + 8);
+    await put([rating]);
+    expect(mirrorExitCode(await run([relayUrl], { selection }), false)).toBe(0);
+    await stores.log.remove([rating.id]);
+    expect(await heldIds(stores, { authors: [alice.pubkey], kinds: [3426] })).toEqual([rating.id]);
+    expect(await heldIds(stores, { kinds: [3426] })).toHaveLength(33);
   });
 
   it('reach a follower, and so do the receipts for a game that has just ended', async () => {

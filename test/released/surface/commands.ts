@@ -118,6 +118,7 @@ export const COMMANDS: Record<string, ReleasedCommand> = {
       '--writer': many(...KEYS),
       '--admin': many(...KEYS),
       '--kinds': many('0', '3417-3427'),
+      '--club': one(...KEYS),
       '--no-play': { ...on, default: true },
       '--only': one('relay', 'blossom'),
       '--trust-proxy': many('192.0.2.1', '2001:db8::/32'),

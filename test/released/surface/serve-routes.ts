@@ -96,6 +96,8 @@ async function expectCatalogue(client: TestClient, httpUrl: string, module: Buff
     .soft(await expectRoute(httpUrl, `GET /rules/${rules.id}/report`, 404, 'text/html'))
     .toContain('No report');
   await page(`/games/${session.id}/game.html`);
+  await page(`/rules/${rules.id}/standings`);
+  await expectRoute(httpUrl, `GET /players/${other}/ratings.json`, 200, 'application/json');
   await expectRoute(httpUrl, 'HEAD /', 200);
   const event = await expectRoute(httpUrl, `GET /rules/${rules.id}/event.json`, 200, 'application/json');
   expect.soft(JSON.parse(event)).toEqual(rules);
@@ -138,6 +140,7 @@ async function expectManagement(httpUrl: string) {
 export async function expectServeRoutes() {
   const source = await mockRelay();
   const { relayUrl, httpUrl } = await serveCommand([
+    ...['--club', account('club').pubkey],
     ...['--data', scratchDirectory(), '--max-past-seconds', '3600'],
     ...['--publisher', '--admin', '--pubkey'].flatMap((flag) => [flag, operator.pubkey]),
     ...['--contact', 'mailto:operator@one.invalid', '--icon', 'data:image/png;base64,AA=='],

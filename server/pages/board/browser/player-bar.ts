@@ -2,12 +2,13 @@
 
 import type { Seat } from '../../../../shared/module/abi.js';
 import { element } from '../../browser/dom.js';
-import { clockText, SEAT_NAMES } from '../../wording.js';
+import { clockText, ratingText, SEAT_NAMES } from '../../wording.js';
 import type { InHand } from '../diagram.js';
 import { pieceImage } from './pieces.js';
 
 export interface PlayerLabel {
   name: string;
+  rating?: number;
   /** Shown after the seat, such as the variant and the key. */
   about: readonly string[];
   /** The address of the player's page. A saved file has none. */
@@ -16,6 +17,11 @@ export interface PlayerLabel {
 
 export function nameElement({ name, page }: PlayerLabel): HTMLElement {
   return element('bdi', '', page ? Object.assign(element('a', 'person', name), { href: page }) : name);
+}
+
+export function ratingMark(rating: number | undefined): (Node | string)[] {
+  if (rating === undefined) return [];
+  return [' ', Object.assign(element('span', 'badge rating', ratingText(rating)), { title: 'Rating' })];
 }
 
 export class PlayerBar {
@@ -32,7 +38,7 @@ export class PlayerBar {
     const who = element(
       'div',
       'who',
-      element('strong', '', nameElement(label), this.score),
+      element('strong', '', nameElement(label), ...ratingMark(label.rating), this.score),
       element('span', '', [SEAT_NAMES[seat], ...label.about].join(' · ')),
     );
     this.element = element('div', `player ${seat}`, element('span', 'side'), who, this.hand, this.clock);

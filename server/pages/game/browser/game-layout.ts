@@ -110,11 +110,16 @@ export class GameLayout {
   }
 
   /** Shows what the signed events say by themselves. */
-  introduce(events: SessionEvents, names: PlayerNames): void {
+  introduce(
+    events: SessionEvents,
+    names: PlayerNames,
+    ratings: Record<string, number | undefined> = {},
+  ): void {
     if (this.board) return;
     this.names = names;
     const { session } = events;
     const players = playersOf(session, this.names, this.playerPages);
+    for (const seat of ['first', 'second'] as const) players[seat].rating = ratings[session.players[seat]];
     const onShown = (index: number, isChosen: boolean): void => {
       const last = this.frames.length - 1;
       if (isChosen) this.link(index < last ? index : undefined);

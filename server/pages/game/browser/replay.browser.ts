@@ -10,7 +10,7 @@ import { LiveWatch } from './live.js';
 import { showGame } from './show-game.js';
 
 const root = find('#game');
-const { names, ownDigest, trust, nowMs }: GamePageData = JSON.parse(root.dataset.game ?? '');
+const { names, ratings, ownDigest, trust, nowMs }: GamePageData = JSON.parse(root.dataset.game ?? '');
 const isTimedHere = trust.store?.isTimer === true;
 const [navigation] = performance.getEntriesByType('navigation') as PerformanceNavigationTiming[];
 const receivedAtMs = Date.now() - performance.now() + (navigation?.responseStart ?? 0);
@@ -32,6 +32,7 @@ if (isHex64(session)) {
     module: downloadModule,
     sandbox: BROWSER_SANDBOX,
     namesOf: async () => names,
+    ratings,
     playerPages: '../players/',
     trust,
     mayRun,

@@ -21,6 +21,7 @@ export interface GameToShow {
   module(digest: string): Promise<Uint8Array>;
   sandbox: Sandbox;
   namesOf(keys: string[]): Promise<PlayerNames>;
+  ratings?: Record<string, number | undefined>;
   /** The address that a key is added to, for its player's page. */
   playerPages?: string;
   /** What the server of this page knows. A saved file has none. */
@@ -110,7 +111,7 @@ export class ShownGame {
       try {
         events = await this.checks.readGame(trust);
         this.names ??= await this.game.namesOf(Object.values(events.session.players));
-        this.layout.introduce(events, this.names);
+        this.layout.introduce(events, this.names, this.game.ratings);
         await this.replay(events, trust);
       } catch (error) {
         this.layout.showUnjudged(events, failureOutcome(error), 'Try again');

@@ -10,11 +10,11 @@ import { recall, remember } from '../../browser/storage.js';
 import { durationText, timeControlText } from '../../wording.js';
 import { claimsInvitation, fragmentOf } from '../invitation.js';
 import { isUnhurried } from '../proposal.js';
-import { isInSight, PATIENCE_SECONDS } from './asking.js';
+import { isInSight, isUnasked, PATIENCE_SECONDS } from './asking.js';
 import { Unagreed } from './consent.js';
 import { OwnLinks } from './own-links.js';
 import type { Visitor } from './visitor.js';
-import { anchor, buttonRow, statusLine } from './widgets.js';
+import { anchor, entry, statusLine } from './widgets.js';
 
 /** A game of days a move can last for months. */
 const LOOKBACK_SECONDS = 365 * 86_400;
@@ -43,11 +43,6 @@ function keyOf({
   rematchOf,
 }: Challenge): string {
   return JSON.stringify([challenger, rules, timeControl, seat, variant, opponentVariant, rematchOf]);
-}
-
-function entry(who: Node | string, about: string, ...actions: Node[]): HTMLElement {
-  const text = element('div', 'summary-line', element('strong', '', who), element('span', 'muted', about));
-  return element('li', '', text, buttonRow(...actions));
 }
 
 export class PlayInbox {
@@ -132,7 +127,8 @@ export class PlayInbox {
     const { status, moves } = game.view;
     const isNew = status === 'playing' && moves.length < 2 && !isUnhurried(game.session);
     const hasJustBegun = this.visitor.client.connection.now() - game.session.start < JUST_BEGUN_SECONDS;
-    if (isNew && hasJustBegun && !this.isBusy) this.enter(game);
+    // Whoever has left the pool may still be paired, and has not asked for that game.
+    if (isNew && hasJustBegun && !this.isBusy && !isUnasked(game)) this.enter(game);
   }
 
   /** At a board whose clock leaves no time for another. */
@@ -185,7 +181,7 @@ export class PlayInbox {
     });
     const isCovered = consent.covers(rules);
     const row = entry(
-      visitor.person(challenge.challenger),
+      visitor.person(challenge.challenger, rules),
       about.join(' · '),
       ...(isCovered ? [yes, no] : [no]),
     );
@@ -207,7 +203,7 @@ export class PlayInbox {
     const label = view.isMyTurn ? 'Your move' : view.status === 'playing' ? 'Their move' : 'See the result';
     const make = (): HTMLElement =>
       entry(
-        this.visitor.person(session.players[otherSeat(seat)]),
+        this.visitor.person(session.players[otherSeat(seat)], session.rules),
         about,
         anchor(label, `#${id}`, view.isMyTurn ? 'button primary' : 'button'),
       );

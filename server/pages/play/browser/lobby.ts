@@ -1,4 +1,4 @@
-// The form that starts a game: with a friend by a link, with a player of this server, or with the opponent of `dev`.
+// The form that starts a game: with anyone, a friend by a link, a player of this server, or the opponent of `dev`.
 
 import { npubEncode } from 'nostr-tools/nip19';
 import type { Rules } from '../../../../client/game/api.js';
@@ -30,9 +30,15 @@ const CLOCKS: Alternatives = [
   ['0 259200 1', '3 days', 'a move'],
 ];
 const USUAL_CLOCK = '600 5';
-const ACTIONS: Readonly<Record<string, string>> = { dev: 'Play', link: 'Make a link', player: 'Challenge' };
+const ACTIONS: Readonly<Record<string, string>> = {
+  pool: 'Play anyone',
+  dev: 'Play',
+  link: 'Make a link',
+  player: 'Challenge',
+};
 
 interface Starts {
+  enterPool(proposal: Proposal): void;
   invite(proposal: Proposal): void;
   challenge(proposal: Proposal, opponent: string): void;
 }
@@ -42,6 +48,7 @@ export class Lobby {
   private readonly preview: Preview;
   private readonly form: HTMLFormElement;
   private readonly variants: HTMLElement = element('div', '');
+  private readonly seats: HTMLElement = radios('seat', 'You move', SEAT_CHOICES);
   private readonly start: HTMLButtonElement = element('button', 'primary');
   private readonly line: HTMLElement = statusLine();
   private readonly matches: HTMLElement = element('div', 'matches');
@@ -53,7 +60,7 @@ export class Lobby {
     private readonly visitor: Visitor,
     private readonly starts: Starts,
   ) {
-    const { ruleSystems, opponent } = visitor.data;
+    const { ruleSystems, opponent, club } = visitor.data;
     // A publisher's later builds mostly keep their label.
     const games = ruleSystems.map(({ id, label }) => {
       const isShared = ruleSystems.some((other) => other.label === label && other.id !== id);
@@ -61,6 +68,7 @@ export class Lobby {
     });
     const menu = Object.assign(element('select', '', ...games), { name: 'rules' });
     const opponents: Alternatives = [
+      ...(club ? [['pool', 'Anyone'] as const] : []),
       ...(opponent ? [['dev', 'The bot'] as const] : []),
       ['link', 'A friend, by link'],
       ['player', 'A player here'],
@@ -72,7 +80,7 @@ export class Lobby {
       element('h2', '', 'A new game'),
       element('label', 'field', element('span', '', 'Game'), menu),
       this.variants,
-      radios('seat', 'You move', SEAT_CHOICES),
+      this.seats,
       radios('clock', 'Clock: minutes, and seconds a move', CLOCKS, USUAL_CLOCK),
       radios('against', 'Against', opponents),
       this.whoField,
@@ -114,7 +122,7 @@ export class Lobby {
   }
 
   private proposal(byLot: Seat): Proposal {
-    const seat = SEATS.find((one) => one === this.value('seat')) ?? byLot;
+    const seat = this.seats.hidden ? 'first' : (SEATS.find((one) => one === this.value('seat')) ?? byLot);
     const [own, other] = [this.value('own'), this.value('other')];
     const tags = this.value('clock')
       .split(',')
@@ -129,6 +137,8 @@ export class Lobby {
 
   private draw(): void {
     const against = this.value('against');
+    // The club draws them.
+    this.seats.hidden = against === 'pool';
     this.who.required = against === 'player';
     this.whoField.hidden = !this.who.required;
     if (this.whoField.hidden) this.matches.replaceChildren();
@@ -146,6 +156,7 @@ export class Lobby {
       const proposal = this.proposal(Math.random() < 0.5 ? 'first' : 'second');
       await loadPlayable(visitor, proposal);
       const against = this.value('against');
+      if (against === 'pool') return void starts.enterPool(proposal);
       if (against === 'link') return void starts.invite(proposal);
       const known = against === 'dev' ? visitor.data.opponent : chosen;
       const [opponent, ...others] = known ? [known] : await visitor.findPlayers(this.who.value.trim());

@@ -6,10 +6,13 @@ import { isHex64 } from '../../../../shared/hex.js';
 import { parsePublicKey } from '../../../../shared/nostr/identifiers.js';
 import { button, element } from '../../browser/dom.js';
 import { fragmentOf, invite, readInvitation } from '../invitation.js';
+import type { Proposal } from '../proposal.js';
 import { Unagreed } from './consent.js';
 import { identityCard } from './identity-card.js';
 import { PlayInbox } from './inbox.js';
 import { Lobby } from './lobby.js';
+import { PoolList } from './pool/list.js';
+import { poolRoom } from './pool/room.js';
 import { tableScreen } from './table.js';
 import type { Visitor } from './visitor.js';
 import { challengerRoom, invitationRoom, type Stay } from './waiting-rooms.js';
@@ -18,11 +21,12 @@ import { anchor, buttonRow } from './widgets.js';
 const NO_RULES =
   'The operator has published no Rule System here, so no game can be started. A link or a challenge still works.';
 
-type Screen = (stay: Stay) => Promise<HTMLElement | undefined> | HTMLElement;
+type Screen = (stay: Stay) => Promise<HTMLElement | undefined> | HTMLElement | undefined;
 
 export class Screens {
   readonly inbox: PlayInbox;
   private readonly lobby?: Lobby;
+  private readonly pool?: PoolList;
   private leaving?: AbortController;
   /** A challenge has no address of its own, since a reload or a stranger's link must not send one. */
   private challenging?: Screen;
@@ -33,20 +37,29 @@ export class Screens {
   ) {
     this.inbox = new PlayInbox(visitor, (game) => this.enter(game));
     if (visitor.data.ruleSystems.length > 0) {
+      const { club } = visitor.data;
+      const enterPool = (proposal: Proposal): void =>
+        this.wait((stay) => pool && poolRoom(stay, proposal, pool));
+      const pool: PoolList | undefined = club ? new PoolList(visitor, club, enterPool) : undefined;
+      this.pool = pool;
       this.lobby = new Lobby(visitor, {
+        enterPool,
         invite: (proposal) => {
           const invitation = invite(proposal, visitor.pubkey, visitor.client.connection.now());
           this.inbox.links.keep(invitation);
           location.assign(`#${fragmentOf(invitation)}`);
         },
-        challenge: (proposal, opponent) => {
-          this.challenging = (stay) => challengerRoom(stay, proposal, opponent);
-          location.assign('#waiting');
-        },
+        challenge: (proposal, opponent) => this.wait((stay) => challengerRoom(stay, proposal, opponent)),
       });
     }
     addEventListener('hashchange', () => this.show());
     void this.show();
+  }
+
+  private wait(screen: Screen): void {
+    this.challenging = screen;
+    if (location.hash === '#waiting') void this.show();
+    else location.assign('#waiting');
   }
 
   /** The way back passes over a screen that only waited for this game. */
@@ -72,7 +85,14 @@ export class Screens {
     if (opponent) lobby?.aimAt(parsePublicKey(opponent));
     void lobby?.load();
     const form = lobby?.element ?? element('p', 'notice', NO_RULES);
-    return element('div', 'home', this.inbox.element, form, identityCard(this.visitor));
+    return element(
+      'div',
+      'home',
+      this.inbox.element,
+      this.pool?.element ?? '',
+      form,
+      identityCard(this.visitor),
+    );
   }
 
   private failure(error: unknown, fragment: string): HTMLElement {
@@ -105,6 +125,7 @@ export class Screens {
       enter: (game) => this.enter(game),
       showAgain: () => void this.show(),
     };
+    inbox.watch(() => this.pool?.draw(), signal);
     const screen = await (async () => this.screenAt(fragment)(stay))().catch((error: unknown) => {
       const stop = visitor.client.connection.watchOnline(
         (isOnline) => isOnline && !signal.aborted && stay.showAgain(),

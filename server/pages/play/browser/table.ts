@@ -15,7 +15,7 @@ import { element } from '../../browser/dom.js';
 import type { PlayerNames } from '../../names.js';
 import { durationText, sentence, shortKey } from '../../wording.js';
 import { standSeconds } from '../proposal.js';
-import { isInSight } from './asking.js';
+import { isInSight, isUnasked } from './asking.js';
 import { Controls } from './controls.js';
 import { type Choice, MoveInput } from './move-input.js';
 import { premoveAmong, premovesOn } from './premoves.js';
@@ -115,6 +115,12 @@ class PlayTable {
     return `${this.stay.visitor.data.base}/games/${this.game.id}`;
   }
 
+  /** To conclude such a game would make a loss of it. */
+  private get isMissed(): boolean {
+    const { status, verdict } = this.game.view;
+    return status === 'over' && isUnasked(this.game) && verdict?.result[this.seat] !== 100;
+  }
+
   /** A store that has gone back cuts the connection, and may take the game or its end with it. */
   private async lookForGame(): Promise<void> {
     const { id, view } = this.game;
@@ -129,7 +135,7 @@ class PlayTable {
     const { status, isMyTurn, moves, legalMoves } = game.view;
     if (status !== 'playing') this.premove = undefined;
     if (this.deeds.size > 0) return;
-    if (status === 'over') void this.act('conclude', () => game.conclude());
+    if (status === 'over' && !this.isMissed) void this.act('conclude', () => game.conclude());
     if (!premove || !isMyTurn) return;
     const move = premove.after === moves.length ? premoveAmong(legalMoves, premove.squares) : undefined;
     this.premove = undefined;
@@ -211,6 +217,7 @@ class PlayTable {
     const { view, session } = this.game;
     if (view.trouble)
       return sentence(view.trouble) + (view.connection === 'stopped' ? ' Reload the page.' : '');
+    if (this.isMissed && view.verdict) return 'You made no move in this game, so it is not rated.';
     // No event may be stamped before the last move.
     const behind = (view.moves.at(-1)?.at ?? session.createdAt) - this.stay.visitor.client.connection.now();
     if (view.status === 'concluded' || behind <= SET_BACK_SECONDS) return undefined;
@@ -270,9 +277,15 @@ export async function tableScreen(stay: Stay, id: string): Promise<HTMLElement |
   const names: Record<string, string> = {};
   const labelOf = async (one: Seat): Promise<PlayerLabel> => {
     const pubkey = session.players[one];
+    const rating = visitor.ratingOf(pubkey, session.rules);
     names[pubkey] = await visitor.nameOf(pubkey);
     const name = names[pubkey] || (one === seat ? 'You' : 'Opponent');
-    return { name, about: [session.variants[one], shortKey(pubkey)], page: visitor.pageOf(pubkey) };
+    return {
+      name,
+      rating: await rating,
+      about: [session.variants[one], shortKey(pubkey)],
+      page: visitor.pageOf(pubkey),
+    };
   };
   const [first, second] = await Promise.all([labelOf('first'), labelOf('second')]);
   if (signal.aborted) return undefined;

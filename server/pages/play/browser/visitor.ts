@@ -8,6 +8,7 @@ import { parseJson } from '../../../../shared/json.js';
 import { isRecord, type NostrEvent } from '../../../../shared/nostr/event.js';
 import { parsePublicKey } from '../../../../shared/nostr/identifiers.js';
 import { Kind } from '../../../../shared/nostr/kinds.js';
+import { ratingMark } from '../../board/browser/player-bar.js';
 import { element, setText } from '../../browser/dom.js';
 import { nameIn } from '../../names.js';
 import { sentence, shortKey } from '../../wording.js';
@@ -16,6 +17,7 @@ import type { Consent } from './consent.js';
 import type { PlayerIdentity } from './identity.js';
 
 const MAX_SEARCHED_PROFILES = 100;
+const RATING_TIMEOUT_MS = 2000;
 
 export class Visitor {
   readonly pubkey: string;
@@ -43,15 +45,25 @@ export class Visitor {
     return name;
   }
 
+  /** Nothing for a player without one, and if it does not come at once. */
+  async ratingOf(pubkey: string, rules: string): Promise<number | undefined> {
+    if (!this.data.club) return undefined;
+    const signal = AbortSignal.timeout(RATING_TIMEOUT_MS);
+    return fetch(`${this.pageOf(pubkey)}/ratings.json`, { signal })
+      .then(async (response) => (await response.json())[rules])
+      .catch(() => undefined);
+  }
+
   pageOf(pubkey: string): string {
     return `${this.data.base}/players/${pubkey}`;
   }
 
   /** Anyone can take any name, so the key stands beside it. */
-  person(pubkey: string): HTMLElement {
+  person(pubkey: string, rules?: string): HTMLElement {
     const name = element('bdi', '');
     void this.nameOf(pubkey).then((found) => setText(name, found));
     const link = element('a', 'someone person', name, ' ', element('code', 'key', shortKey(pubkey)));
+    if (rules) void this.ratingOf(pubkey, rules).then((rating) => link.append(...ratingMark(rating)));
     return Object.assign(link, { href: this.pageOf(pubkey) });
   }
 

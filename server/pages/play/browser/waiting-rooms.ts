@@ -29,13 +29,21 @@ export interface Stay {
 }
 
 /** The terms as the visitor holds them, beside the board. */
-function room({ visitor }: Stay, proposal: Proposal, title: (Node | string)[], ...rest: Node[]): HTMLElement {
+export function room(
+  { visitor }: Stay,
+  proposal: Proposal & { isByLot?: boolean },
+  title: (Node | string)[],
+  ...rest: Node[]
+): HTMLElement {
   const { rules, seat, variants, timeControl } = proposal;
   const [own, other] = [variants[seat], variants[otherSeat(seat)]];
   const facts = [
     ['Game', visitor.labelOf(rules)],
     ['Clock', timeControlText(timeControl)],
-    ['You move', `${seat}, with ${own}${own === other ? '' : ` against ${other}`}`],
+    [
+      'You move',
+      `${proposal.isByLot ? 'by lot' : seat}, with ${own}${own === other ? '' : ` against ${other}`}`,
+    ],
   ].flatMap(([name = '', value = '']) => [element('dt', '', name), element('dd', '', value)]);
   const preview = new Preview(
     element('div', '', element('h2', '', ...title), element('dl', 'terms', ...facts), ...rest),

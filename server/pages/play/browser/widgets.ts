@@ -13,6 +13,12 @@ export function buttonRow(...children: (Node | string)[]): HTMLElement {
   return element('div', 'row', ...children);
 }
 
+/** A row of a list, such as a challenge. */
+export function entry(who: Node | string, about: string, ...actions: Node[]): HTMLElement {
+  const text = element('div', 'summary-line', element('strong', '', who), element('span', 'muted', about));
+  return element('li', '', text, buttonRow(...actions));
+}
+
 /** A line that a screen reader says when it changes. */
 export function statusLine(): HTMLElement {
   return withAttributes(element('p', 'said'), { role: 'status' });
