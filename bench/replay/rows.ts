@@ -1,4 +1,4 @@
-// `replay --all` from a relay and from a store, and the memory that it takes.
+// `replay --all` from a relay and from a store, and the memory that it takes. club.ts uses the same games.
 
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -23,7 +23,7 @@ const LINES = 20;
 const ROUNDS = 2;
 const SAMPLE_MS = 100;
 /** So that the peak shows what is kept, and not how late garbage is collected. */
-const SMALL_HEAP: readonly string[] = ['--max-semi-space-size=2', '--max-old-space-size=64'];
+export const SMALL_HEAP: readonly string[] = ['--max-semi-space-size=2', '--max-old-space-size=64'];
 
 /** The second player resigns a game that has not ended by then. */
 async function playOut(
@@ -49,7 +49,18 @@ async function playOut(
   return { moves, verdict: verdictOf('resignation', 100) };
 }
 
-async function fill({ log, blobs }: Stores, module: Uint8Array, games: number): Promise<void> {
+/** What a store of games needs beyond them. */
+interface Extras {
+  timingRelay?: string;
+  eventsFor?(game: ReturnType<typeof signedGame>): NostrEvent[];
+}
+
+export async function fillWithGames(
+  { log, blobs }: Stores,
+  module: Uint8Array,
+  games: number,
+  { timingRelay, eventsFor }: Extras = {},
+): Promise<void> {
   const host = await openHost(module);
   const { game, positions, variants } = await host.describe();
   const [variant = ''] = Object.keys(variants);
@@ -66,23 +77,29 @@ async function fill({ log, blobs }: Stores, module: Uint8Array, games: number): 
   await keep([rules]);
   for (let index = 0; index < games; index++) {
     const terms = { rules: rules.id, game, variant, position, start: HISTORY_START + 60 * index, bits: 0 };
-    const played = signedGame({ ...terms, timingKey: TIMER.pubkey, ...lines[index % LINES] });
-    await keep([...played.events, receiptFor(played)]);
+    const played = signedGame({ ...terms, timingRelay, timingKey: TIMER.pubkey, ...lines[index % LINES] });
+    await keep([...played.events, receiptFor(played), ...(eventsFor?.(played) ?? [])]);
   }
 }
 
-/** Every game must be confirmed. The memory is the peak of the main process, without mapped files. */
-async function replayAll(
+export interface Cost {
+  rate: number;
+  /** Of the main process, without mapped files. */
+  peakMib: number;
+}
+
+/** `gamesIn` says how many games a line of the command's output finds sound, and all must be. */
+export async function costOf(
   { start }: Build,
   games: number,
-  place: string[],
-): Promise<{ rate: number; peakMib: number }> {
+  args: string[],
+  gamesIn: (line: string) => number,
+): Promise<Cost> {
   const startMs = performance.now();
-  const program = launch(process.execPath, [...start, 'replay', '--all', '--json', ...place]);
-  const ids: string[] = [];
+  const program = launch(process.execPath, [...start, ...args]);
+  let sound = 0;
   createInterface(program.child.stdout).on('line', (line) => {
-    const [, id] = /^\{"id":"(\w+)","status":"confirmed"/.exec(line) ?? [];
-    if (id) ids.push(id);
+    sound += gamesIn(line);
   });
   let peakMib = 0;
   const sampler = setInterval(() => {
@@ -91,9 +108,13 @@ async function replayAll(
   const { stdout, stderr } = await program.finished.finally(() => clearInterval(sampler));
   const rate = (games * 1000) / (performance.now() - startMs);
 
-  if (ids.length !== games)
-    throw new Error(`${ids.length} games were confirmed: ${stderr || stdout.slice(0, 500)}`);
+  if (sound !== games) throw new Error(`${sound} games were confirmed: ${stderr || stdout.slice(0, 500)}`);
   return { rate, peakMib };
+}
+
+export function replayAll(build: Build, games: number, place: string[]): Promise<Cost> {
+  const isConfirmed = (line: string): number => Number(/^\{"id":"\w+","status":"confirmed"/.test(line));
+  return costOf(build, games, ['replay', '--all', '--json', ...place], isConfirmed);
 }
 
 /** All the games, and a quarter of them: of the module that SANKI_WASM names, or else of the example game. */
@@ -103,7 +124,7 @@ export async function replayStores(work: Work): Promise<[string, string]> {
   const { games } = work.scale;
   const storeOf = (count: number): Promise<string> =>
     cached(join(work.directory, `timed-games-${sha256(module).slice(0, 8)}-${count}`), async (data) =>
-      closing(await openStores({ data }), (stores) => fill(stores, module, count)),
+      closing(await openStores({ data }), (stores) => fillWithGames(stores, module, count)),
     );
   return [await storeOf(games), await storeOf(games / 4)];
 }

@@ -46,7 +46,14 @@ it('verifies a sound authority by its npub, past forgeries and a small cap', asy
   relay.cap = 7;
   play({ verdict: null });
   play({ start: now() - 15 });
-  const { code, stdout } = await rulekeep(['club', '--check', '--relay', relay.url, '--key', npubEncode(CLUB.pubkey)]);
+  const { code, stdout } = await rulekeep([
+    'club',
+    '--check',
+    '--relay',
+    relay.url,
+    '--key',
+    npubEncode(CLUB.pubkey),
+  ]);
   expect(stdout).toMatch(/2 players[\s\S]*verified +2 [\s\S]*unconfirmed +1 [\s\S]*recent +1 /);
   expect(code).toBe(0);
 });
@@ -54,7 +61,10 @@ it('verifies a sound authority by its npub, past forgeries and a small cap', asy
 it.each<[string, Parameters<typeof authority>[0]]>([
   ['the arithmetic gives 1530.53', (place) => place === 2 && { after: 1531 }],
   ['does not name', (place) => place === 2 && { previous: sha256('another') }],
-  ['does not start from its previous one', (place) => place > 1 && { before: 1500, after: place === 2 ? 1516 : 1484 }],
+  [
+    'does not start from its previous one',
+    (place) => place > 1 && { before: 1500, after: place === 2 ? 1516 : 1484 },
+  ],
   ['is not stamped later', () => ({ at: 1000 })],
   ['which the relay lacks', (place) => place === 0 && { previous: sha256('another') }],
   ['--k-factor is 32', (place) => place === 3 && { kFactor: 16 }],

@@ -12,16 +12,28 @@ import { scratchDirectory } from '../../support/scratch.js';
 import { CLUB, checkClub, foreignRelay, testClub } from './support.js';
 
 const sessionsOf = (ratings: NostrEvent[]) => ratings.map((rating) => tagValue(rating, 'e'));
-const twiceEach = (games: { session: NostrEvent }[]) => games.flatMap(({ session }) => [session.id, session.id]);
+const twiceEach = (games: { session: NostrEvent }[]) =>
+  games.flatMap(({ session }) => [session.id, session.id]);
 
 describe('a club that is killed', () => {
   it('rates each game once, though a rating was still on its way or never arrived', async () => {
     const { relay, games, ratings } = await foreignRelay(2);
     const key = Buffer.from(CLUB.secretKey).toString('hex');
-    const args = ['club', '--relay', relay.url, '--key', key, '--rules', exampleRules.id, '--state', scratchDirectory()];
+    const args = [
+      'club',
+      '--relay',
+      relay.url,
+      '--key',
+      key,
+      '--rules',
+      exampleRules.id,
+      '--state',
+      scratchDirectory(),
+    ];
     const held: NostrEvent[] = [];
     for (const stored of [0, 1]) {
-      relay.intercept = ([type, event]) => type === 'EVENT' && ratings().length === stored && held.push(event) > 0;
+      relay.intercept = ([type, event]) =>
+        type === 'EVENT' && ratings().length === stored && held.push(event) > 0;
       held.length = 0;
       const club = startCommand(args);
       await expect.poll(() => held.length, PATIENT).toBeGreaterThan(0);
@@ -44,7 +56,8 @@ describe('a club that is killed', () => {
     relay.events.pop();
     const all = [...games, play()];
     const asked: unknown[] = [];
-    relay.intercept = ([type, , filter]) => void (type === 'REQ' && filter.kinds?.includes(3423) && asked.push(...filter['#e']));
+    relay.intercept = ([type, , filter]) =>
+      void (type === 'REQ' && filter.kinds?.includes(3423) && asked.push(...filter['#e']));
     await testClub(relay.url);
     await expect.poll(() => sessionsOf(ratings()), PATIENT).toEqual(twiceEach(all));
     expect(new Set(asked)).toEqual(new Set([all[2].session.id]));
@@ -81,13 +94,20 @@ describe('a relay that lacks something', () => {
     play();
     hangUp();
     await expect.poll(ratings, PATIENT).toHaveLength(4);
-    expect(ratings().slice(0, 2).map(({ id }) => id)).toEqual(lost);
+    expect(
+      ratings()
+        .slice(0, 2)
+        .map(({ id }) => id),
+    ).toEqual(lost);
   });
 
   it('holds up no other game while it withholds one, which is rated once it can be read', async () => {
     const { relay, games, hangUp, ratings } = await foreignRelay(2);
     relay.intercept = ([type, id, filter], reply) =>
-      type === 'REQ' && filter.kinds?.includes(3423) && filter['#e'][0] === games[0].session.id && reply('CLOSED', id, 'blocked: withheld');
+      type === 'REQ' &&
+      filter.kinds?.includes(3423) &&
+      filter['#e'][0] === games[0].session.id &&
+      reply('CLOSED', id, 'blocked: withheld');
     await testClub(relay.url);
     await expect.poll(() => sessionsOf(ratings()), PATIENT).toEqual(twiceEach([games[1]]));
     expect(await checkClub(relay.url)).toMatchObject({ code: 3, verified: 1, unchecked: 1 });
@@ -108,8 +128,13 @@ it('stops for settings that do not fit its ratings, and for a damaged file', asy
   const endOf = async (options) => (await testClub(relay.url, options)).ended;
   await expect(endOf({ kFactor: 16 })).rejects.toMatchObject({ kind: 'usage', message: /--k-factor is 16/ });
   await expect(endOf({ rules: [twin] })).rejects.toThrow('needs another key');
-  await expect(endOf({ rules: [twin, exampleRules] })).rejects.toThrow('two Rule Systems are named tictactoe');
-  writeFileSync(join(directory, readdirSync(directory).find((name) => name.startsWith('last')) as string), '[{');
+  await expect(endOf({ rules: [twin, exampleRules] })).rejects.toThrow(
+    'two Rule Systems are named tictactoe',
+  );
+  writeFileSync(
+    join(directory, readdirSync(directory).find((name) => name.startsWith('last')) as string),
+    '[{',
+  );
   await expect(endOf({ directory })).rejects.toThrow('is damaged');
 });
 
@@ -117,8 +142,19 @@ it('pairs past a pool that a stranger has filled, and ahead of ratings that wait
   const { relay, hangUp, ratings } = await foreignRelay(12);
   relay.limitation = { ...relay.limitation, max_events_per_minute: 16 };
   const enter = (name: string, seconds: number, createdAt: number) => {
-    const terms = { game: 'tictactoe', rules: exampleRules.id, timingRelay: relay.url, matchmaker: CLUB.pubkey };
-    relay.events.push(mine(account(name), draftOpenChallenge({ ...terms, timeControl: [[seconds, null, null]], createdAt }), 0));
+    const terms = {
+      game: 'tictactoe',
+      rules: exampleRules.id,
+      timingRelay: relay.url,
+      matchmaker: CLUB.pubkey,
+    };
+    relay.events.push(
+      mine(
+        account(name),
+        draftOpenChallenge({ ...terms, timeControl: [[seconds, null, null]], createdAt }),
+        0,
+      ),
+    );
   };
   for (let index = 0; index < 260; index++) enter('stranger', 1000 + index, now() - 10);
   await testClub(relay.url);
@@ -132,8 +168,11 @@ it('pairs past a pool that a stranger has filled, and ahead of ratings that wait
 it('follows the clock and the snapshots of dev', async () => {
   const dev = await testDev({ club: true, opponent: true, limits: { minPow: 0 } });
   const numbers = async () =>
-    (await (await joinDev(dev)).query({ kinds: [3426], authors: [dev.matchmaker] })).map((one) => tagValue(one, 'number')).sort();
-  const expectNumbers = (...all: string[]) => expect.poll(numbers, { ...PATIENT, interval: 100 }).toEqual(all);
+    (await (await joinDev(dev)).query({ kinds: [3426], authors: [dev.matchmaker] }))
+      .map((one) => tagValue(one, 'number'))
+      .sort();
+  const expectNumbers = (...all: string[]) =>
+    expect.poll(numbers, { ...PATIENT, interval: 100 }).toEqual(all);
   await expectNumbers('1', '1');
   const snapshot = await dev.snapshot();
   for (const _ of ['before the revert', 'after it']) {

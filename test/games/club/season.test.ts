@@ -50,7 +50,9 @@ function tally(standings: Standings, keys: string[], firstScore: number) {
   }
 }
 
-it('rates a season of 200 games through restarts, an outage and false claims', { timeout: 300_000 }, async () => {
+it('rates a season of 200 games through restarts, an outage and false claims', {
+  timeout: 300_000,
+}, async () => {
   const time = testClock();
   const settings = { data: scratchDirectory(), clock: time.clock, limits: { minPow: 0, rateLimit: 0 } };
   let server = await testServer(settings);
@@ -73,16 +75,29 @@ it('rates a season of 200 games through restarts, an outage and false claims', {
   });
   const challenge = (rules: NostrEvent, [one, other]: Account[], seconds = 60, changes = {}) =>
     mine(one, draftDirectChallenge({ ...offer(rules, seconds), opponent: other.pubkey, ...changes }), 0);
-  const start = async (founding: NostrEvent, founder: Account, { moves, draw }: { moves: readonly string[]; draw?: boolean }) => {
+  const start = async (
+    founding: NostrEvent,
+    founder: Account,
+    { moves, draw }: { moves: readonly string[]; draw?: boolean },
+  ) => {
     const createdAt = time.seconds;
-    const session = sign(founder, draftGameSession(founding, { position: EXAMPLE_POSITION, variant: 'classic', createdAt }));
+    const session = sign(
+      founder,
+      draftGameSession(founding, { position: EXAMPLE_POSITION, variant: 'classic', createdAt }),
+    );
     const players = readPlayers(session);
     const plies = moves.map((move, index) =>
-      mine(botOf(players[turnAfter(index).seat]), draftPly(session, { ...turnAfter(index), move, draw, createdAt }), 0),
+      mine(
+        botOf(players[turnAfter(index).seat]),
+        draftPly(session, { ...turnAfter(index), move, draw, createdAt }),
+        0,
+      ),
     );
     await peer.publishAll([founding, session, ...plies]);
     const claim = (verdict, seat: 'first' | 'second' = 'second') =>
-      peer.publishAll([mine(botOf(players[seat]), draftConclusion(session, { verdict, createdAt: time.seconds }), 0)]);
+      peer.publishAll([
+        mine(botOf(players[seat]), draftConclusion(session, { verdict, createdAt: time.seconds }), 0),
+      ]);
     return { players, claim };
   };
   const direct = (rules: NostrEvent, pair: Account[], ending, seconds = 60, changes = {}) =>
@@ -90,7 +105,9 @@ it('rates a season of 200 games through restarts, an outage and false claims', {
   /** Each pair asks for a time control of its own. */
   const throughPool = async (rules: NostrEvent, pairs: Account[][]) => {
     const entries = pairs.map((pair, index) =>
-      pair.map((bot) => mine(bot, draftOpenChallenge({ ...offer(rules, 60 + index), matchmaker: CLUB.pubkey }), 0)),
+      pair.map((bot) =>
+        mine(bot, draftOpenChallenge({ ...offer(rules, 60 + index), matchmaker: CLUB.pubkey }), 0),
+      ),
     );
     await peer.publishAll(entries.flat());
     const ask = () => peer.query({ kinds: [3419], '#e': entries.flat().map(({ id }) => id) });
@@ -108,7 +125,8 @@ it('rates a season of 200 games through restarts, an outage and false claims', {
   };
   const settle = async () => {
     time.seconds += 10;
-    if (club) await expect.poll(() => peer.count({ kinds: [3426] }), { ...PATIENT, interval: 50 }).toBe(2 * games);
+    if (club)
+      await expect.poll(() => peer.count({ kinds: [3426] }), { ...PATIENT, interval: 50 }).toBe(2 * games);
   };
 
   await direct(main, bots.slice(0, 2), { moves: ['b2'] });
@@ -138,7 +156,8 @@ it('rates a season of 200 games through restarts, an outage and false claims', {
     const rules = round % 4 === 1 ? second : main;
     const ring = [bots[19], ...bots.slice(round % 19, 19), ...bots.slice(0, round % 19)];
     const pairs = ring.slice(0, 10).map((bot, index) => [bot, ring[19 - index]]);
-    const foundings = club && round % 2 === 0 ? await throughPool(rules, pairs) : pairs.map((pair) => challenge(rules, pair));
+    const foundings =
+      club && round % 2 === 0 ? await throughPool(rules, pairs) : pairs.map((pair) => challenge(rules, pair));
     for (const [index, founding] of foundings.entries()) {
       const ending = ENDINGS[(round * round + index * (round + 1)) % ENDINGS.length];
       const game = await start(founding, botOf(tagValue(founding, 'p') as string), ending);
@@ -158,5 +177,9 @@ it('rates a season of 200 games through restarts, an outage and false claims', {
   expect(games).toBe(201);
   expect(found).toEqual(expected);
   expect(await checkClub(relayUrl)).toMatchObject({ code: 0, verified: 201, unconfirmed: 3 });
-  if (process.env.SEASON_EVENTS) writeFileSync(process.env.SEASON_EVENTS, (await peer.query({ kinds: [3418, 3419, 3426], limit: 5000 })).map((e) => JSON.stringify(e)).join('\n'));
+  if (process.env.SEASON_EVENTS)
+    writeFileSync(
+      process.env.SEASON_EVENTS,
+      (await peer.query({ kinds: [3418, 3419, 3426], limit: 5000 })).map((e) => JSON.stringify(e)).join('\n'),
+    );
 });

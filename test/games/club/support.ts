@@ -29,7 +29,16 @@ export async function testClub(
 }
 
 export async function checkClub(relay: string, ...args: string[]) {
-  const { code, stdout, stderr } = await rulekeep(['club', '--check', '--json', '--relay', relay, '--club', CLUB.pubkey, ...args]);
+  const { code, stdout, stderr } = await rulekeep([
+    'club',
+    '--check',
+    '--json',
+    '--relay',
+    relay,
+    '--club',
+    CLUB.pubkey,
+    ...args,
+  ]);
   return { ...JSON.parse(stdout.trim().split('\n').at(-1) || '{}'), code, text: stdout + stderr };
 }
 
@@ -48,5 +57,11 @@ export async function foreignRelay(games: number) {
   const hangUp = () => {
     for (const socket of relay.sockets.clients) socket.terminate();
   };
-  return { relay, play, hangUp, games: Array.from({ length: games }, () => play()), ratings: () => relay.ofKind(3426) };
+  return {
+    relay,
+    play,
+    hangUp,
+    games: Array.from({ length: games }, () => play()),
+    ratings: () => relay.ofKind(3426),
+  };
 }
