@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { loadVerifier } from '../relay/signatures/verifier.js';
 import { wholeNumber } from '../shared/whole-number.js';
 import { MAIN } from '../test/support/program.js';
+import { clubRows } from './replay/club.js';
 import { replayRows, replayStores } from './replay/rows.js';
 import { type BenchFlags, benchCommand, type Groups, measureGroups, runBench } from './speed/command.js';
 import { drawPlot } from './speed/plot.js';
@@ -47,6 +48,7 @@ const GROUPS: Groups<Bench> = {
   disk: diskRows,
   bulk: bulkRows,
   replay: replayRows,
+  club: clubRows,
   wasm: wasmRows,
   ceiling: ceilingRows,
 };

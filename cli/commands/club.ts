@@ -1,5 +1,7 @@
 // `rulekeep club` pairs players, rates games and validates puzzles. With `--check` it verifies a club's ratings.
 
+import { once } from 'node:events';
+import { createServer } from 'node:net';
 import type { Command } from 'commander';
 import { npubEncode } from 'nostr-tools/nip19';
 import { withSigner } from '../../client/signing/credentials.js';
@@ -15,7 +17,8 @@ import {
 import { askTimingRelay } from '../../games/replay/trust.js';
 import { Closers } from '../../shared/closers.js';
 import { RATING_KIND } from '../../shared/club/rating.js';
-import { EXIT_CODES, Failure } from '../../shared/failure.js';
+import { codeOf, EXIT_CODES, Failure } from '../../shared/failure.js';
+import { sha256Hex } from '../../shared/hex.js';
 import { type EventReference, parseEventReference } from '../../shared/nostr/identifiers.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import type { Signatory } from '../../shared/nostr/signer.js';
@@ -43,7 +46,7 @@ interface ClubFlags {
   json?: boolean;
 }
 
-const SIGNED_KINDS: readonly number[] = [Kind.pairing, RATING_KIND, 3441, Kind.relayAuth];
+const SIGNED_KINDS: readonly number[] = [Kind.pairing, RATING_KIND, Kind.validation, Kind.relayAuth];
 
 const MEANINGS: Readonly<Record<Finding, string>> = {
   verified: 'rated as the rules say',
@@ -122,6 +125,20 @@ async function check(io: Io, flags: ClubFlags, closers: Closers): Promise<number
   return counts.unchecked > 0 ? EXIT_CODES.unavailable : 0;
 }
 
+/** Two processes would rate one game twice. Linux frees an abstract socket's name however its process ends. */
+async function demandOnlyClub(io: Io, pubkey: string, relay: string): Promise<void> {
+  if (process.platform !== 'linux') return;
+  const name = `\0rulekeep-club-${sha256Hex(pubkey + parseServerUrl(relay).relay)}`;
+  const lock = createServer((socket) => socket.destroy())
+    .unref()
+    .listen(name);
+  io.onExit(() => lock.close());
+  await once(lock, 'listening').catch((error: unknown) => {
+    if (codeOf(error) === 'EADDRINUSE')
+      throw new Failure('unavailable', 'a club with this key is running on this machine already');
+  });
+}
+
 export async function run(io: Io, flags: ClubFlags): Promise<number> {
   const { key, rules, state, initialRating, kFactor } = flags;
   if (flags.check) {
@@ -132,6 +149,7 @@ export async function run(io: Io, flags: ClubFlags): Promise<number> {
   if (!rules) throw new Failure('usage', 'name the Rule System to serve, with --rules');
   return withKey(io, key, async (signatory) => {
     const { pubkey } = signatory;
+    await demandOnlyClub(io, pubkey, flags.relay);
     const logger = stderrLogger(io, flags.json ? 'json' : 'text');
     const club = await startClub({
       ...courtOf(flags),

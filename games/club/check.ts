@@ -56,18 +56,20 @@ export async function checkGames(
   { pubkey, pools, now }: { pubkey: string; pools: ReadonlyMap<string, Pool>; now: number },
   onFinding: (found: GameFinding) => void,
 ): Promise<void> {
-  const judge = new Judge(room);
+  const judge = new Judge(room, true);
   const lastOf = (rules: string): number => pools.get(rules)?.last[0]?.number ?? 0;
   /** Each number belongs to one game, so to count them is enough. */
   const unmet = new Map([...pools.keys()].map((rules) => [rules, lastOf(rules)]));
   const checkPage = async (sessions: NostrEvent[]): Promise<void> => {
     const rulings = await judge.rule(sessions);
     const events: NostrEvent[] = [];
-    await judge.eachMatch(
+    const refused = await judge.eachMatch(
       [...rulings.keys()],
       (some) => ({ kinds: [RATING_KIND], authors: [pubkey], '#e': some }),
       (event) => events.push(event),
     );
+    for (const id of refused)
+      rulings.set(id, { status: 'unread', reason: 'the relay does not give its ratings' });
     const bySession = new Map<string, SignedRating[]>();
     for (const rating of (await ratingsAmong(events, pubkey, room.checkSignature)).map(signedRating))
       bySession.set(rating.session, [...(bySession.get(rating.session) ?? []), rating]);

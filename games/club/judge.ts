@@ -2,6 +2,7 @@
 
 import { availableParallelism } from 'node:os';
 import { queryPages } from '../../client/network/relay/paged-query.js';
+import { ClosedFailure } from '../../client/network/relay/refusals.js';
 import { Runners } from '../../client/rules/run/runners.js';
 import { processSandbox } from '../../client/rules/run/sandbox.js';
 import { forEachAtOnce } from '../../shared/at-once.js';
@@ -14,7 +15,7 @@ import { checkAuthenticity } from '../../shared/nostr/signature.js';
 import { Unverified } from '../../shared/receipt/judgement.js';
 import { NoGame } from '../../shared/session/events.js';
 import { replaySession, Superseded } from '../../shared/session/replay.js';
-import type { EventSource } from '../../shared/session/source.js';
+import { Damaged, type EventSource } from '../../shared/session/source.js';
 import { type BySeat, marked } from '../../shared/session/tags.js';
 import { checkingAhead, readingAhead } from '../replay/ahead.js';
 import { sessionFilter } from '../replay/games.js';
@@ -45,19 +46,23 @@ function rulingOn(error: unknown): Ruling {
 }
 
 export class Judge {
-  private readonly runners: Runners;
+  /** By the id of the Rule System. */
+  private readonly runners: Map<string, Runners>;
   private readonly source: EventSource;
 
+  /** A club keeps one process for each module. Work in bulk shares one for each core among them all. */
   constructor(
     private readonly room: Courtroom,
-    maxProcesses: number = RULINGS_AT_ONCE,
+    isBulk: boolean,
   ) {
-    this.runners = new Runners(processSandbox(room), Math.min(availableParallelism(), maxProcesses));
+    const sandbox = processSandbox(room);
+    const shared = isBulk && new Runners(sandbox, Math.min(availableParallelism(), RULINGS_AT_ONCE));
+    this.runners = new Map([...room.modules.keys()].map((id) => [id, shared || new Runners(sandbox, 1)]));
     this.source = async (filter, take) => sourceOn(await room.reader())(filter, take);
   }
 
-  close(): Promise<void> {
-    return this.runners.close();
+  async close(): Promise<void> {
+    await Promise.all([...new Set(this.runners.values())].map((runners) => runners.close()));
   }
 
   /** Every session of the club's Rule Systems, unchecked, newest pages first. */
@@ -67,17 +72,25 @@ export class Judge {
     if (gap) throw new Failure('unavailable', `the relay may hold more games: ${gap}`);
   }
 
-  /** Hands on the matches of `filterFor`, unchecked, asking for a few of the ids at a time. */
+  /** Hands on the matches of `filterFor`, unchecked, and gives the ids that the relay does not answer for. */
   async eachMatch(
     ids: readonly string[],
     filterFor: (some: string[]) => WireFilter,
     take: (event: NostrEvent) => void,
-  ): Promise<void> {
-    for (let at = 0; at < ids.length; at += IDS_PER_QUERY) {
-      await this.source(filterFor(ids.slice(at, at + IDS_PER_QUERY)), async (found) => {
-        if (!('reason' in found)) take(found);
-      });
+    perQuery: number = IDS_PER_QUERY,
+  ): Promise<string[]> {
+    const refused: string[] = [];
+    for (let at = 0; at < ids.length; at += perQuery) {
+      const some = ids.slice(at, at + perQuery);
+      try {
+        await this.source(filterFor(some), async (found) => void ('reason' in found || take(found)));
+      } catch (error) {
+        // One game that is withheld or damaged spoils the answer for all, so each is asked for alone.
+        if (!(error instanceof ClosedFailure || error instanceof Damaged)) throw error;
+        refused.push(...(some.length > 1 ? await this.eachMatch(some, filterFor, take, 1) : some));
+      }
     }
+    return refused;
   }
 
   /** By the session's id. A forged session, or one of other rules, gets no ruling. No game's failure touches another. */
@@ -100,15 +113,14 @@ export class Judge {
     const ruleOn = async (id: string): Promise<Ruling> => {
       const gathered = await gatherAt(place, id, check, trustFor, beganMs);
       const { rules, game, players, variants } = gathered.events.session;
-      const module = room.modules.get(rules);
-      if (!module) return { status: 'no-result', reason: 'it is of another Rule System' };
-      const replaying = this.runners.run(module, (host) =>
-        replaySession(host, gathered.events, unixSeconds()),
-      );
+      const [module, runners] = [room.modules.get(rules), this.runners.get(rules)];
+      if (!module || !runners) return { status: 'no-result', reason: 'it is of another Rule System' };
+      const replaying = runners.run(module, (host) => replaySession(host, gathered.events, unixSeconds()));
       const { result } = await judged(replaying, gathered, module);
       const closing = result.conclusions.find(({ canonical }) => canonical);
+      // The relay may have timed it under a former address, and be unable to say so just now.
       if (!result.source.isTimingRelay && !gathered.trust.store?.isTimer)
-        return { status: 'no-result', reason: 'it names another timing relay' };
+        return { status: 'unverified', reason: 'it names another timing relay' };
       if (result.outcome === 'unverified') return { status: 'unverified', reason: result.reason };
       if (!closing) return { status: 'no-result', reason: 'it has no true conclusion' };
       if (!result.isConfirmed || !result.verdict) return { status: 'no-result', reason: result.reason };

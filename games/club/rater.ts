@@ -36,7 +36,6 @@ const SWEEP_INTERVAL_MS = 600_000;
 /** Games that never get a result are read in every sweep, so sweeps get a tenth of the time at most. */
 const SWEEP_REST_FACTOR = 9;
 const TICK_MS = 100;
-const MAX_PROCESSES = 2;
 
 const restMs = (times: number): number => Math.min(FIRST_REST_MS * 2 ** times, LAST_REST_MS);
 
@@ -53,12 +52,13 @@ export class Rater {
   private isSweepsTurn: boolean = true;
 
   constructor(private readonly desk: Desk) {
-    this.judge = new Judge(desk, MAX_PROCESSES);
+    this.judge = new Judge(desk, false);
     this.ledger = new Ledger(desk);
     desk.connection.subscribe(
       { kinds: [Kind.conclusion], limit: 1 },
       {
         onEvent: (claim) => this.hear(claim),
+        // Claims may have come while the club was away.
         onSync: () => {
           this.sweepAtMs = 0;
         },
@@ -136,7 +136,7 @@ export class Rater {
     const { judge, ledger } = this;
     const sessions: NostrEvent[] = [];
     const ids = batch.map(({ id }) => id).filter((id) => !ledger.has(id));
-    await judge.eachMatch(
+    const refused = await judge.eachMatch(
       ids,
       (some) => ({ ids: some, kinds: [Kind.gameSession] }),
       (one) => sessions.push(one),
@@ -153,7 +153,7 @@ export class Rater {
         this.desk.logger('info', 'not rated', { session, cause: ruling.reason });
     }
     const unsure = rulings.filter(([, { status }]) => status === 'unverified' || status === 'unread');
-    return { rated: confirmed.length, unsure: new Set(unsure.map(([id]) => id)) };
+    return { rated: confirmed.length, unsure: new Set([...refused, ...unsure.map(([id]) => id)]) };
   }
 
   /** Begins a sweep that is due, goes on with one, or ends it. No rated game is replayed, nor one without a claim. */
@@ -172,7 +172,7 @@ export class Rater {
     const { sweep, judge } = this;
     if (!sweep || sweep.games.length > 0) return;
     const found = new Earliest<Claimed>(MAX_WAITING);
-    await judge.eachPage(async (sessions) => {
+    const listing = judge.eachPage(async (sessions) => {
       const firstClaims = new Map(
         sessions.flatMap(({ id }) => (this.ledger.has(id) ? [] : [[id, Infinity]])),
       );
@@ -184,7 +184,14 @@ export class Rater {
           if (claim.created_at < (firstClaims.get(id) ?? 0)) firstClaims.set(id, claim.created_at);
         },
       );
-      for (const [id, created_at] of firstClaims) if (created_at >= sweep.from) found.add({ id, created_at });
+      for (const [id, created_at] of firstClaims)
+        if (Number.isFinite(created_at) && created_at >= sweep.from) found.add({ id, created_at });
+    });
+    // Neither the games that it has found nor those that end meanwhile wait for a list that cannot be had.
+    await listing.catch((error: unknown) => {
+      if (this.desk.connection.link.isClosed) throw error;
+      this.desk.logger('warn', 'not all games could be listed', { cause: messageOf(error) });
+      this.sweepAtMs = Math.min(this.sweepAtMs, performance.now() + LAST_REST_MS);
     });
     // A second with more games than fit is passed over, or the sweep would never end.
     [sweep.games, sweep.from] = [found.sorted(), Math.max(found.horizon(), sweep.from + 1)];

@@ -56,6 +56,10 @@ it('verifies a sound authority by its npub, past forgeries and a small cap', asy
   ]);
   expect(stdout).toMatch(/2 players[\s\S]*verified +2 [\s\S]*unconfirmed +1 [\s\S]*recent +1 /);
   expect(code).toBe(0);
+  expect(await checkClub(relay.url)).toMatchObject({
+    club: CLUB.pubkey,
+    ruleSystems: [{ id: exampleRules.id, game: 'tictactoe', players: 2 }],
+  });
 });
 
 it.each<[string, Parameters<typeof authority>[0]]>([

@@ -4,9 +4,9 @@ import { describe, expect, it } from 'vitest';
 import { type NostrEvent, tagValue } from '../../../shared/nostr/event.js';
 import { draftOpenChallenge } from '../../../shared/session/drafts.js';
 import { firstLegal, playerOn } from '../../dev/company/support.js';
-import { join as joinDev, PATIENT, testDev } from '../../dev/support.js';
+import { join as joinDev, testDev } from '../../dev/support.js';
 import { exampleRules } from '../../server/pages/bundle/support.js';
-import { startCommand } from '../../support/command.js';
+import { rulekeep, startCommand } from '../../support/command.js';
 import { account, mine, now } from '../../support/events.js';
 import { scratchDirectory } from '../../support/scratch.js';
 import { CLUB, checkClub, foreignRelay, testClub } from './support.js';
@@ -36,14 +36,15 @@ describe('a club that is killed', () => {
         type === 'EVENT' && ratings().length === stored && held.push(event) > 0;
       held.length = 0;
       const club = startCommand(args);
-      await expect.poll(() => held.length, PATIENT).toBeGreaterThan(0);
+      await expect.poll(() => held.length).toBeGreaterThan(0);
       await club.stop('SIGKILL');
     }
     const [unanswered] = held;
     relay.intercept = undefined;
     const club = startCommand(args);
-    await expect.poll(() => sessionsOf(ratings()), PATIENT).toEqual(twiceEach(games));
+    await expect.poll(() => sessionsOf(ratings())).toEqual(twiceEach(games));
     expect(ratings()[1].id).toBe(unanswered.id);
+    expect(await rulekeep(args)).toMatchObject({ code: 3, stderr: expect.stringContaining('is running') });
     expect((await club.stop()).code).toBe(0);
     expect(await checkClub(relay.url)).toMatchObject({ code: 0, verified: 2 });
   });
@@ -51,7 +52,7 @@ describe('a club that is killed', () => {
   it('finishes a half-rated game from the relay alone, and reads no rated game again', async () => {
     const { relay, games, play, ratings } = await foreignRelay(2);
     const first = await testClub(relay.url);
-    await expect.poll(ratings, PATIENT).toHaveLength(4);
+    await expect.poll(ratings).toHaveLength(4);
     await first.close();
     relay.events.pop();
     const all = [...games, play()];
@@ -59,7 +60,7 @@ describe('a club that is killed', () => {
     relay.intercept = ([type, , filter]) =>
       void (type === 'REQ' && filter.kinds?.includes(3423) && asked.push(...filter['#e']));
     await testClub(relay.url);
-    await expect.poll(() => sessionsOf(ratings()), PATIENT).toEqual(twiceEach(all));
+    await expect.poll(() => sessionsOf(ratings())).toEqual(twiceEach(all));
     expect(new Set(asked)).toEqual(new Set([all[2].session.id]));
     expect(await checkClub(relay.url)).toMatchObject({ code: 0, verified: 3 });
   });
@@ -74,26 +75,26 @@ describe('a relay that lacks something', () => {
     const { relay, play, ratings } = await foreignRelay(3);
     const directory = scratchDirectory();
     const first = await testClub(relay.url, { directory });
-    await expect.poll(ratings, PATIENT).toHaveLength(6);
+    await expect.poll(ratings).toHaveLength(6);
     await first.close();
     const lost = places.map((place) => ratings()[place]);
     relay.events = relay.events.filter((event) => !lost.includes(event));
     play();
-    await expect.poll((await testClub(relay.url, { directory })).said, PATIENT).toMatch(complaint);
+    await expect.poll((await testClub(relay.url, { directory })).said).toMatch(complaint);
     expect(ratings()).toHaveLength(6 - lost.length);
     relay.events.push(...lost);
-    await expect.poll(ratings, PATIENT).toHaveLength(8);
+    await expect.poll(ratings).toHaveLength(8);
     expect(await checkClub(relay.url)).toMatchObject({ code: 0, verified: 4 });
   });
 
   it('gets back the ratings that it has lost under a running club', async () => {
     const { relay, play, hangUp, ratings } = await foreignRelay(1);
     const club = await testClub(relay.url);
-    await expect.poll(club.said, PATIENT).toMatch(/^rated/m);
+    await expect.poll(club.said).toMatch(/^rated/m);
     const lost = relay.events.splice(-2).map(({ id }) => id);
     play();
     hangUp();
-    await expect.poll(ratings, PATIENT).toHaveLength(4);
+    await expect.poll(ratings).toHaveLength(4);
     expect(
       ratings()
         .slice(0, 2)
@@ -104,16 +105,17 @@ describe('a relay that lacks something', () => {
   it('holds up no other game while it withholds one, which is rated once it can be read', async () => {
     const { relay, games, hangUp, ratings } = await foreignRelay(2);
     relay.intercept = ([type, id, filter], reply) =>
-      type === 'REQ' &&
-      filter.kinds?.includes(3423) &&
-      filter['#e'][0] === games[0].session.id &&
-      reply('CLOSED', id, 'blocked: withheld');
+      type === 'REQ' && filter.ids?.includes(games[0].session.id) && reply('CLOSED', id, 'blocked: withheld');
     await testClub(relay.url);
-    await expect.poll(() => sessionsOf(ratings()), PATIENT).toEqual(twiceEach([games[1]]));
+    await expect.poll(() => sessionsOf(ratings())).toEqual(twiceEach([games[1]]));
+    relay.intercept = ([type, id, filter], reply) =>
+      type === 'REQ' &&
+      filter['#e']?.includes(games[0].session.id) &&
+      reply('CLOSED', id, 'blocked: withheld');
     expect(await checkClub(relay.url)).toMatchObject({ code: 3, verified: 1, unchecked: 1 });
     relay.intercept = undefined;
     hangUp();
-    await expect.poll(() => sessionsOf(ratings()), PATIENT).toEqual(twiceEach([games[1], games[0]]));
+    await expect.poll(() => sessionsOf(ratings())).toEqual(twiceEach([games[1], games[0]]));
   });
 });
 
@@ -121,7 +123,7 @@ it('stops for settings that do not fit its ratings, and for a damaged file', asy
   const { relay, ratings } = await foreignRelay(1);
   const directory = scratchDirectory();
   const first = await testClub(relay.url, { directory });
-  await expect.poll(ratings, PATIENT).toHaveLength(2);
+  await expect.poll(ratings).toHaveLength(2);
   await first.close();
   const twin = mine(account('another publisher'), { ...exampleRules, tags: exampleRules.tags.slice(0, -1) });
   relay.events.push(twin);
@@ -158,10 +160,10 @@ it('pairs past a pool that a stranger has filled, and ahead of ratings that wait
   };
   for (let index = 0; index < 260; index++) enter('stranger', 1000 + index, now() - 10);
   await testClub(relay.url);
-  await expect.poll(() => ratings().length, PATIENT).toBeGreaterThan(1);
+  await expect.poll(() => ratings().length).toBeGreaterThan(1);
   for (const name of ['one', 'other']) enter(name, 60, now());
   hangUp();
-  await expect.poll(() => relay.ofKind(3419), PATIENT).toHaveLength(1);
+  await expect.poll(() => relay.ofKind(3419)).toHaveLength(1);
   expect(ratings().length).toBeLessThan(12);
 });
 
@@ -171,8 +173,7 @@ it('follows the clock and the snapshots of dev', async () => {
     (await (await joinDev(dev)).query({ kinds: [3426], authors: [dev.matchmaker] }))
       .map((one) => tagValue(one, 'number'))
       .sort();
-  const expectNumbers = (...all: string[]) =>
-    expect.poll(numbers, { ...PATIENT, interval: 100 }).toEqual(all);
+  const expectNumbers = (...all: string[]) => expect.poll(numbers, { interval: 100 }).toEqual(all);
   await expectNumbers('1', '1');
   const snapshot = await dev.snapshot();
   for (const _ of ['before the revert', 'after it']) {

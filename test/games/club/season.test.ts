@@ -11,7 +11,6 @@ import {
   turnAfter,
 } from '../../../shared/session/drafts.js';
 import { readPlayers } from '../../../shared/session/tags.js';
-import { PATIENT } from '../../dev/support.js';
 import { exampleModule, rulesFor } from '../../server/pages/bundle/support.js';
 import { type Account, account, mine, sign } from '../../support/events.js';
 import { verdictOf } from '../../support/game.js';
@@ -111,7 +110,7 @@ it('rates a season of 200 games through restarts, an outage and false claims', {
     );
     await peer.publishAll(entries.flat());
     const ask = () => peer.query({ kinds: [3419], '#e': entries.flat().map(({ id }) => id) });
-    await expect.poll(ask, { ...PATIENT, interval: 50 }).toHaveLength(pairs.length);
+    await expect.poll(ask, { interval: 100 }).toHaveLength(pairs.length);
     const pairings = await ask();
     time.seconds = Math.max(time.seconds, ...pairings.map(({ created_at }) => created_at));
     return pairings;
@@ -125,8 +124,7 @@ it('rates a season of 200 games through restarts, an outage and false claims', {
   };
   const settle = async () => {
     time.seconds += 10;
-    if (club)
-      await expect.poll(() => peer.count({ kinds: [3426] }), { ...PATIENT, interval: 50 }).toBe(2 * games);
+    if (club) await expect.poll(() => peer.count({ kinds: [3426] }), { interval: 100 }).toBe(2 * games);
   };
 
   await direct(main, bots.slice(0, 2), { moves: ['b2'] });
