@@ -1,6 +1,7 @@
 # docker compose up -d                     rulekeep on 127.0.0.1:7777
 # docker compose --profile https up -d     the same, behind Caddy with a certificate for DOMAIN
 # docker compose run --rm backup           a backup, sent away with restic
+# docker compose --profile club up -d      with a club, beside a relay that has a public address
 # Settings go in a file named .env beside this one: see docs/reference/deployment.md.
 
 x-rulekeep: &rulekeep
@@ -30,7 +31,7 @@ x-environment: &environment
   RULEKEEP_DATA: /data
   RULEKEEP_HOST: 0.0.0.0
   RULEKEEP_PORT: "7777"
-  RULEKEEP_PUBLIC_URL: ${RULEKEEP_PUBLIC_URL:-${DOMAIN:+wss://${DOMAIN}}}
+  RULEKEEP_PUBLIC_URL: &public-url ${RULEKEEP_PUBLIC_URL:-${DOMAIN:+wss://${DOMAIN}}}
   # With a DOMAIN, Caddy's fixed address below; and any that .env adds. No other sender of X-Forwarded-For is believed.
   RULEKEEP_TRUST_PROXY: ${DOMAIN:+172.31.77.2,}${RULEKEEP_TRUST_PROXY:-}
 
@@ -85,6 +86,21 @@ services:
     command: [snapshots]
     pid: ""
     volumes: ["backup:/backup"]
+
+  # It runs modules, so it gets neither the store nor the rest of .env.
+  club:
+    <<: *rulekeep
+    profiles: [club]
+    command: [club, --key, /data/club.key, --state, /data/state]
+    env_file: []
+    environment:
+      RULEKEEP_RELAY: *public-url
+      RULEKEEP_RULES: ${RULEKEEP_RULES:-}
+      RULEKEEP_INITIAL_RATING: ${RULEKEEP_INITIAL_RATING:-}
+      RULEKEEP_K_FACTOR: ${RULEKEEP_K_FACTOR:-}
+    healthcheck:
+      disable: true
+    volumes: ["club:/data"]
 
   # The cluster profile: docker compose --profile cluster up -d cluster.
   # It needs a secret: echo "CLUSTER_SECRET=$(openssl rand -hex 24)" >> .env. See docs/reference/cluster.md.
@@ -167,6 +183,7 @@ networks:
 volumes:
   data:
   backup:
+  club:
   caddy:
   postgres:
   s3:

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { PROJECT_ROOT, startProgram } from '../support/command.js';
+import { PROJECT_ROOT, rulekeep, startProgram } from '../support/command.js';
 import { account, ruleSystem } from '../support/events.js';
 import { scratchDirectory } from '../support/scratch.js';
 import { connect } from '../support/socket.js';
@@ -62,6 +62,14 @@ it("trusts Caddy's address only with a DOMAIN, which also gives the public addre
   expect(expanded({ DOMAIN: 'a.example', RULEKEEP_TRUST_PROXY: '10.0.0.1' })).toBe(
     `wss://a.example ${caddy},10.0.0.1`,
   );
+});
+
+it("gives compose's club the relay's public address, and flags that the command takes", async () => {
+  const { command, environment } = services.club;
+  expect(environment.RULEKEEP_RELAY).toBe(service.environment.RULEKEEP_PUBLIC_URL);
+  const env = { RULEKEEP_RELAY: 'wss://relay.invalid', RULEKEEP_RULES: '', RULEKEEP_K_FACTOR: '' };
+  const { code, stderr } = await rulekeep(command, { env });
+  expect([code, stderr]).toEqual([2, expect.stringContaining('with --rules')]);
 });
 
 it('has an image that agrees with compose: its user, volume, health check and native signatures', () => {
