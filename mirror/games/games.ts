@@ -176,16 +176,16 @@ export class GameCopier {
     const how = { origin: [source.address], excuse: this.excuse };
     const kept = areNew ? await source.keep('sessionEvents', whole, how) : whole;
     const held = kept.flatMap(({ id }) => games.get(id) ?? []);
-    if (held.length === 0) return;
     for (const { session } of held)
       for (const player of Object.values(session.players)) this.players.add(player);
     await copyRelated(source, held, timing);
     if (!offered) return;
 
     const job = { source, witness, timing, offered, seen };
-    const { tooRecent, settled } = await copyReceipts(job, await copyRivals(source, held, seen));
+    const complete = new Set(held.length > 0 ? await copyRivals(source, held, seen) : []);
+    const { tooRecent, settled } = await copyReceipts(job, [...games.values()], complete);
     for (const [game, events] of settled) await this.settled.add(game, events);
-    for (const { id } of kept) {
+    for (const { id } of sessions) {
       const looks = (justEnded.get(id) ?? 0) + 1;
       if (tooRecent.has(id) && looks < MAX_LOOKS) justEnded.set(id, looks);
       else justEnded.delete(id);

@@ -39,13 +39,17 @@ export interface Witnessed {
   settled: Map<FoundedSession, string[]>;
 }
 
-/** For games whose events are held. It asks the source nothing. */
-export async function copyReceipts(job: Witnessing, terms: readonly FoundedSession[]): Promise<Witnessed> {
+/** It asks the source nothing. A game that is not `whole` is only searched for receipts that contradict each other. */
+export async function copyReceipts(
+  job: Witnessing,
+  terms: readonly FoundedSession[],
+  whole: ReadonlySet<FoundedSession>,
+): Promise<Witnessed> {
   const outcome: Witnessed = { tooRecent: new Set(), settled: new Map() };
   const games = await readSound(job.source, terms);
   const findings = games.flatMap((game) => findContradiction(job, game) ?? []);
   if (findings.length > 0) await job.source.watch.enter(findings);
-  await allOf(games.map((game) => witnessGame(job, game, outcome)));
+  await allOf(games.filter((game) => whole.has(game.terms)).map((game) => witnessGame(job, game, outcome)));
   return outcome;
 }
 

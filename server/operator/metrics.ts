@@ -1,6 +1,8 @@
 // The figures of /metrics, read at each scrape from the parts that keep them.
 
+import { readSummaries } from '../../mirror/watch/alarms.js';
 import { bytesWithNotes } from '../../relay/store/room.js';
+import { unixSeconds } from '../../shared/clock.js';
 import { backupAges } from '../../storage/backup/last-good.js';
 import type { BackendParts } from '../parts.js';
 import { VERSION } from '../version.js';
@@ -41,11 +43,17 @@ function by(label: string, counts: ReadonlyMap<string | number, number> | Record
 }
 
 /** While a store is away its figures are left out, which is truer than a zero. */
-async function storeMetrics({ stores, limits, readiness, clock }: BackendParts): Promise<Metric[]> {
+async function storeMetrics(
+  { stores, limits, readiness, clock }: BackendParts,
+  { mirrors }: Figures,
+): Promise<Metric[]> {
   const ready = (value: number): Metric => own('ready', '1 while both stores answer.', value);
   const byStore = (events: number, blobs: number): Sample[] => by('store', { events, blobs });
   if ((await readiness()) !== undefined) return [ready(0)];
   const [events, blobs] = await Promise.all([stores.log.usage(), stores.blobs.totals()]);
+  const [sources, now] = [await readSummaries(stores.log), unixSeconds(clock)];
+  for (const { source } of mirrors)
+    if (!sources.some((one) => one.source === source)) sources.push({ source, alarms: 0, first: [] });
   return [
     ready(1),
     own('stored_events', 'Events in the store.', events.events),
@@ -56,6 +64,16 @@ async function storeMetrics({ stores, limits, readiness, clock }: BackendParts):
       byStore(await bytesWithNotes(stores.log, events.bytes), blobs.bytes),
     ),
     own('quota_bytes', 'Each quota.', byStore(limits.eventQuotaBytes, limits.blobQuotaBytes)),
+    own(
+      'mirror_alarms',
+      'What a source has lost or changed, and is neither mended nor accepted.',
+      sources.map(({ source, alarms }) => [{ source }, alarms]),
+    ),
+    own(
+      'mirror_silent_seconds',
+      'For how long a source could not be read.',
+      sources.map(({ source, silentSince = now }) => [{ source }, Math.max(0, now - silentSince)]),
+    ),
     own(
       'backup_age_seconds',
       'The age of the last good backup, and of the last that was sent away.',
@@ -84,7 +102,7 @@ export async function renderMetrics(parts: BackendParts, census: Census | undefi
     own('build_info', 'The version and the signature engine.', [
       [{ version: VERSION, signatures: parts.signatures.engine }, 1],
     ]),
-    ...(await storeMetrics(parts)),
+    ...(await storeMetrics(parts, figures)),
     ...mirrorMetrics(figures),
     own(
       'rule_systems_without_module',

@@ -1,7 +1,9 @@
 // The page that shows how busy and how full the server is.
 
 import { html } from 'hono/html';
-import { counted, formatBytes, printable } from '../../../shared/printable.js';
+import { alarmText, readSummaries } from '../../../mirror/watch/alarms.js';
+import { unixSeconds } from '../../../shared/clock.js';
+import { counted, formatBytes, printable, utcText } from '../../../shared/printable.js';
 import { heading } from '../fragments.js';
 import type { Html, Page } from '../layout.js';
 import type { Visit } from '../visit.js';
@@ -11,6 +13,8 @@ import { type Point, plot } from './plot.js';
 
 /** Samples come a little late. */
 const MINUTE_MS = 61_000;
+/** A source that is away for less may only be starting again. */
+const LONG_SILENCE_SECONDS = 300;
 
 interface Course {
   samples: readonly Sample[];
@@ -91,6 +95,25 @@ function lossNotice({ parts }: Visit): Html {
   return html`<p class="notice bad">Lost or damaged: ${figures}. <code>rulekeep check</code> names them.</p>`;
 }
 
+async function sourceNotices({ parts }: Visit): Promise<Html[]> {
+  const notices: Html[] = [];
+  const longAgo = unixSeconds(parts.clock) - LONG_SILENCE_SECONDS;
+  for (const { source, alarms, first, silentSince } of await readSummaries(parts.stores.log)) {
+    const name = html`<code>${printable(source, 80)}</code>`;
+    if (alarms > 0) {
+      const more = alarms > first.length ? html`<code>rulekeep mirror</code> names them all. ` : '';
+      notices.push(html`<div class="notice bad"><p><strong>${counted(alarms, 'alarm')}</strong> for the source ${name}</p>
+<ul>${first.map((alarm) => html`<li>${printable(alarmText(alarm))}</li>`)}</ul>
+<p>${more}An alarm stands until the source is mended, or the operator accepts it.</p></div>`);
+    }
+    if (silentSince !== undefined && silentSince <= longAgo)
+      notices.push(
+        html`<p class="notice bad">The source ${name} could not be read since ${utcText(silentSince)}.</p>`,
+      );
+  }
+  return notices;
+}
+
 /** A source's last error is left to the log: it may name a private host. */
 function mirrorSection(course: Course): Html {
   const plots = course.now.mirrors.map(({ source, state, lagSeconds, gaps, missingModules }) => {
@@ -122,10 +145,16 @@ export async function statusPage(visit: Visit): Promise<Page> {
     ? `This server has run for ${durationText((Date.now() - figures.startedAtMs) / 1000)}, with ${counted(figures.workers, 'worker')}`
     : `This process has run for ${durationText((now.atMs - history.startedAtMs) / 1000)}`;
   const role = parts.options.only === 'blossom' ? '' : `, in the ${parts.relay.role} role`;
-  const ready = storage ? html`<span class="badge good">Ready</span>` : '';
+  const notices = storage ? await sourceNotices(visit) : [];
+  const badge =
+    notices.length > 0
+      ? html`<span class="badge bad">Check the sources</span>`
+      : html`<span class="badge good">Ready</span>`;
+  const ready = storage ? badge : '';
   const body = html`${heading('Status', html`${ready} ${run}${role}.`)}
 <div class="stack">
 ${storage ? '' : html`<p class="notice bad">Not ready: ${fault ?? 'a store did not answer'}.</p>`}
+${notices}
 ${lossNotice(visit)}
 ${trafficSection(visit, course)}
 ${refusalSection(course)}

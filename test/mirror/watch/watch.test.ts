@@ -123,17 +123,25 @@ describe('an alarm', () => {
     expect((await pass()).named).toEqual([`key ${bob.pubkey}`]);
   });
 
-  it.each([4, 60])('keeps a receipt that goes against an earlier one, %i s into the game', async (seconds) => {
-    const { source, game, receipt, pass, without } = await watching();
-    const claim = game.conclude('first', verdictOf('timeout', 0), START + seconds);
-    const begun = game.events.slice(0, 5);
-    const against = receiptOf(game, timer, [...begun, claim]);
-    without(receipt, ...game.events.slice(5));
-    source.events.push(claim, against);
-    expect((await pass()).alarms).toContainEqual(expect.objectContaining({ what: 'receipt', receipt: against }));
-    without();
-    expect(await pass()).toMatchObject({ code: 1, named: expect.arrayContaining([`receipt ${game.session.id}`]) });
-  });
+  it.each([4, 60])(
+    'keeps a receipt that goes against an earlier one, %i s into the game',
+    async (seconds) => {
+      const { source, game, receipt, pass, without } = await watching();
+      const claim = game.conclude('first', verdictOf('timeout', 0), START + seconds);
+      const begun = game.events.slice(0, 5);
+      const against = receiptOf(game, timer, [...begun, claim]);
+      without(receipt, ...game.events.slice(5));
+      source.events.push(claim, against);
+      expect((await pass()).alarms).toContainEqual(
+        expect.objectContaining({ what: 'receipt', receipt: against }),
+      );
+      without();
+      expect(await pass()).toMatchObject({
+        code: 1,
+        named: expect.arrayContaining([`receipt ${game.session.id}`]),
+      });
+    },
+  );
 });
 
 describe('no alarm is raised', () => {
@@ -162,7 +170,7 @@ describe('no alarm is raised', () => {
     expect(await pass()).toMatchObject({ named, unproven: [] });
   });
 
-  it("for what is no part of a game, or came from another source", async () => {
+  it('for what is no part of a game, or came from another source', async () => {
     const { source, game, pass, without, stores } = await watching();
     const unanswered = signedGame({ rules: rules.event.id, timingRelay: source.url, start: 5 }).challenge;
     const junk = signedGame({ rules: rules.event.id, timingRelay: source.url }).plies[0] as NostrEvent;
@@ -179,19 +187,22 @@ describe('no alarm is raised', () => {
 });
 
 describe('a settled game', () => {
-  it.each([{}, { games: ['sanki'] }])('is read again once it has news, under the selection %j', async (some) => {
-    const { source, game, other, pass } = await watching();
-    const run = () => pass(undefined, { sessions: true, ...some });
-    expect((await run()).counts.sessionEvents).toEqual({ ...NONE, held: 16 });
-    const late = game.ply({ seat: 'second', step: 3, move: 'c1', createdAt: START + 9 });
-    source.events.push(late, sign(bob, { kind: 3426, tags: [['e', other.session.id]] }));
-    expect((await run()).counts).toMatchObject({
-      sessionEvents: { ...NONE, held: 16, copied: 1 },
-      relatedEvents: { ...NONE, copied: 1 },
-    });
-    source.events.push(receiptOf(game, timer, [...game.events, late]));
-    expect((await run()).counts.receipts.copied).toBe(1);
-  });
+  it.each([{}, { games: ['sanki'] }])(
+    'is read again once it has news, under the selection %j',
+    async (some) => {
+      const { source, game, other, pass } = await watching();
+      const run = () => pass(undefined, { sessions: true, ...some });
+      expect((await run()).counts.sessionEvents).toEqual({ ...NONE, held: 16 });
+      const late = game.ply({ seat: 'second', step: 3, move: 'c1', createdAt: START + 9 });
+      source.events.push(late, sign(bob, { kind: 3426, tags: [['e', other.session.id]] }));
+      expect((await run()).counts).toMatchObject({
+        sessionEvents: { ...NONE, held: 16, copied: 1 },
+        relatedEvents: { ...NONE, copied: 1 },
+      });
+      source.events.push(receiptOf(game, timer, [...game.events, late]));
+      expect((await run()).counts.receipts.copied).toBe(1);
+    },
+  );
 
   it('costs the source no query of its own', async () => {
     const { source, pass } = await watching();
@@ -228,7 +239,8 @@ it('shows a timing relay that was rolled back, until one command gets its game b
   await restart(() => cp(data, snapshot, { recursive: true }));
   const game = signedGame({ rules: rules.event.id, timingRelay: relayUrl, start: START });
   await store(source.backend.stores, game.events);
-  const mirror = (...flags: string[]) => rulekeep(['mirror', relayUrl, '--data', copy, '--sessions', ...flags]);
+  const mirror = (...flags: string[]) =>
+    rulekeep(['mirror', relayUrl, '--data', copy, '--sessions', ...flags]);
   expect((await mirror()).code).toBe(0);
 
   await restart(async () => {
@@ -239,7 +251,8 @@ it('shows a timing relay that was rolled back, until one command gets its game b
   expect(await mirror()).toMatchObject({ code: 1, stdout: expect.stringContaining(lost) });
   const logged: string[] = [];
   const { extension } = mirrorExtension({ sources: [relayUrl], selection: { sessions: true } });
-  const logger = (_level: string, message: string, fields?: object) => logged.push(message + JSON.stringify(fields));
+  const logger = (_level: string, message: string, fields?: object) =>
+    logged.push(message + JSON.stringify(fields));
   const archive = await testServer({ data: copy, extensions: [extension], logger });
   const read = async (path: string) => (await fetch(archive.httpUrl + path)).text();
   expect(await read('/status')).toContain(lost);
@@ -252,8 +265,11 @@ it('shows a timing relay that was rolled back, until one command gets its game b
   expect(await read('/status')).not.toContain(lost);
 
   const file = (await readdir(data, { recursive: true })).find((name) => name.endsWith(rules.digest));
-  await rm(join(data, file as string));
-  expect(await mirror()).toMatchObject({ code: 1, stdout: expect.stringContaining(`module ${rules.digest}`) });
+  await restart(() => rm(join(data, file as string)));
+  expect(await mirror()).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining(`module ${rules.digest}`),
+  });
   expect((await mirror('--accept-alarm', game.session.id)).code).toBe(2);
   expect((await mirror('--accept-alarm', rules.digest)).stdout).toContain('accepted 1 alarm');
   expect((await mirror()).code).toBe(0);
@@ -269,7 +285,9 @@ it('says at the top of /status that a source is long dead, until that is accepte
   const read = async (path: string) => (await fetch(server.httpUrl + path)).text();
   const page = await read('/status');
   expect([page.includes(dead), page.includes(away), page.includes('>Ready<')]).toEqual([true, false, false]);
-  expect(await read('/metrics')).toMatch(/rulekeep_mirror_silent_seconds\{source="ws:\/\/127[^}]*\} 3[6-9]\d\d\n/);
+  expect(await read('/metrics')).toMatch(
+    /rulekeep_mirror_silent_seconds\{source="ws:\/\/127[^}]*\} 3[6-9]\d\d\n/,
+  );
   await acceptAlarms(log, dead);
   expect(await read('/status')).toContain('>Ready<');
 });

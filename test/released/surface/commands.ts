@@ -246,6 +246,7 @@ export const COMMANDS: Record<string, ReleasedCommand> = {
       ...SELECTION,
       ...limits('--event-quota-bytes', '--blob-quota-bytes', '--max-blobs', '--max-blob-bytes'),
       '--follow': on,
+      '--accept-alarm': many(...IDS),
       '--to': one(...URLS),
       '--server': one(...URLS),
       '--key': one(...IDS),

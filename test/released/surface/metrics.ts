@@ -9,6 +9,8 @@ const METRICS = [
   'gauge rulekeep_store_bytes{store}',
   'gauge rulekeep_quota_bytes{store}',
   'gauge rulekeep_mirror_lag_seconds{source}',
+  'gauge rulekeep_mirror_alarms{source}',
+  'gauge rulekeep_mirror_silent_seconds{source}',
   'gauge rulekeep_mirror_gaps{source}',
   'gauge rulekeep_mirror_missing_modules{source}',
   'gauge rulekeep_backup_age_seconds{copy}',
