@@ -122,6 +122,7 @@ export const COMMANDS: Record<string, ReleasedCommand> = {
       '--no-play': { ...on, default: true },
       '--only': one('relay', 'blossom'),
       '--trust-proxy': many('192.0.2.1', '2001:db8::/32'),
+      '--workers': count(1, '2'),
       '--signatures': choice('auto', 'wasm'),
       '--log-format': choice('text', 'json'),
       '--session-kinds': sessionKinds,

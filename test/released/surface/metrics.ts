@@ -14,6 +14,7 @@ const METRICS = [
   'gauge rulekeep_mirror_gaps{source}',
   'gauge rulekeep_mirror_missing_modules{source}',
   'gauge rulekeep_backup_age_seconds{copy}',
+  'gauge rulekeep_workers',
   'gauge rulekeep_connections',
   'gauge rulekeep_subscriptions',
   'gauge rulekeep_backlog_bytes',

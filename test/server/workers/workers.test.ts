@@ -171,13 +171,11 @@ function oneRelay(newStore: () => Promise<string[]>) {
     const diedAt = now();
     await server.pidOf(1, 2);
     const after = await server.metrics();
-    await expect
-      .poll(server.metrics)
-      .toMatchObject({
-        workers: 2,
-        connections: 1,
-        process_start_time_seconds: before.process_start_time_seconds,
-      });
+    await expect.poll(server.metrics).toMatchObject({
+      workers: 2,
+      connections: 1,
+      process_start_time_seconds: before.process_start_time_seconds,
+    });
     for (const name of Object.keys(before).filter((each) => each.includes('_total')))
       expect(after[name], name).toBeGreaterThanOrEqual(before[name]);
     await sleep(1000 * (diedAt + 1) - Date.now());
