@@ -1,6 +1,7 @@
 // What the club has published, in memory, so that no page has to read ratings, or to look at a stranger's.
 
 import { setTimeout as sleep } from 'node:timers/promises';
+import { LostEvent } from '../../../relay/losses.js';
 import { DamagedEvent } from '../../../relay/store/damaged-event.js';
 import { readInPortions } from '../../../relay/store/queries.js';
 import { RATING_KIND, readClubRating } from '../../../shared/club/rating.js';
@@ -93,7 +94,7 @@ export class Ratings {
       } catch (error) {
         this.parts.logger('warn', 'the ratings could not be read', { cause: messageOf(error) });
         if (error instanceof DamagedEvent) this.parts.stores.account.losses.notice(error);
-        const waitMs = error instanceof DamagedEvent ? 60 * RETRY_MS : RETRY_MS;
+        const waitMs = error instanceof DamagedEvent || error instanceof LostEvent ? 12 * RETRY_MS : RETRY_MS;
         await sleep(waitMs, undefined, { signal }).catch(() => {});
       }
     }
@@ -101,7 +102,7 @@ export class Ratings {
 
   /** A scan gives what is stored, and the feed the rest, so each rating is counted once. */
   private async read(): Promise<void> {
-    const { log } = this.parts.stores;
+    const { log, account } = this.parts.stores;
     const { feed } = this.parts.relay;
     const filter = filterOf({ kinds: [RATING_KIND], authors: [this.club] });
     this.unlisten?.();
@@ -117,7 +118,7 @@ export class Ratings {
     this.unlisten = () => feed.listeners.delete(listener);
     upTo = await log.head();
     early.splice(0).forEach(offer);
-    for await (const heads of log.matches(filter, upTo, ADDRESS)) {
+    for await (const heads of account.losses.screen(filter, log.matches(filter, upTo, ADDRESS))) {
       for await (const portion of readInPortions(log, heads, ADDRESS)) {
         for (const { json } of portion) {
           if (log.slices.isSpent()) await log.slices.next(ADDRESS);

@@ -16,7 +16,7 @@ const PAGE_SIZE = 50;
 const LEADERS = 5;
 const MAX_PLOTS = 12;
 const MAX_POINTS = 300;
-const UNREAD = 'The ratings have not been read yet. Try again in a moment.';
+const UNREAD = 'The ratings have not all been read yet. Try again in a moment.';
 
 function requireRatings({ ratings, parts }: Visit): Ratings {
   if (!parts.moderation.club) throw new PageRefusal(404, 'No ratings here', 'This server names no club.');

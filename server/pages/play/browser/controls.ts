@@ -84,7 +84,8 @@ export class Controls {
       role: 'status',
     });
     this.element = element('div', 'verdict play-controls', status, ...Object.values(this.rows));
-    this.listMoves([]);
+    // Until there is a view to show.
+    for (const row of Object.values(this.rows)) row.hidden = true;
   }
 
   /** Whether the move that is now being made offers a draw. */

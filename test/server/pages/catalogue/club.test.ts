@@ -1,3 +1,5 @@
+import { cpSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { EXAMPLE_GAME } from '../../../../client/rules/example-game.js';
 import { type ClubRating, draftRating } from '../../../../shared/club/rating.js';
@@ -118,6 +120,29 @@ async function expectKept(location: object) {
 describe('a club’s events', () => {
   it('outlast deletion and vanishing, and are in the account, also once the flag is gone', () =>
     expectKept({ data: scratchDirectory() }));
+
+  it('are missed when they are lost, which spoils no game, and are taken back', async () => {
+    const options = { data: scratchDirectory(), club: CLUB.pubkey };
+    const before = await catalogueServer(options);
+    const { id: rules } = await before.publishExample();
+    const { events, session } = signedGame({ rules });
+    const lost = sign(CLUB, rating({ rules, session: session.id }));
+    await before.keep(events);
+    await before.close();
+    const [store, snapshot] = [join(options.data, 'events'), join(scratchDirectory(), 'events')];
+    cpSync(store, snapshot, { recursive: true });
+    const later = await catalogueServer(options);
+    await later.keep([lost]);
+    await later.close();
+    cpSync(snapshot, store, { recursive: true });
+
+    const server = await catalogueServer(options);
+    expect(server.backend.stores.account.losses.lists(lost.id)).toBe(true);
+    expect((await server.get(`/rules/${rules}/standings`)).status).toBe(503);
+    expect((await server.get(`/games/${session.id}/events.jsonl`)).status).toBe(200);
+    expect(await (await server.connect()).publish(lost)).toMatchObject({ ok: true });
+    expect(server.backend.stores.account.losses.lists(lost.id)).toBe(false);
+  });
 
   it('are taken by a store that strangers have filled', async () => {
     const server = await catalogueServer({ club: CLUB.pubkey, limits: { eventQuotaBytes: 20_000 } });
