@@ -78,7 +78,7 @@ it('has no folder with over 20 files', () => {
 });
 
 it('starts each source file with a comment on what it is for', () => {
-  const files = [...Object.keys(MAY_IMPORT), 'bench', 'examples', 'scripts'].flatMap(filesIn);
+  const files = [...Object.keys(MAY_IMPORT), 'bench', 'examples', 'kernel', 'scripts'].flatMap(filesIn);
   // A doc comment does not count, since it belongs to the declaration below it.
   const isSilent = (file: string) => !/^(#!.*\n)?\/[/*] \S/.test(textOf(file));
   expect(files.filter((file) => /\.(ts|mjs|css)$/.test(file)).filter(isSilent)).toEqual([]);

@@ -4,6 +4,8 @@ import { existsSync } from 'node:fs';
 import { appendFile, rm, writeFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
+import { blameRules } from '../../publisher/init/blame.js';
+import { RulesSource } from '../../publisher/init/compile.js';
 import { isComplete, revisionOf } from '../../publisher/inspect/against.js';
 import type { TrialGame } from '../../publisher/inspect/games.js';
 import { DEFAULT_GAMES, DEFAULT_SEED, inspect } from '../../publisher/inspect/inspect.js';
@@ -24,6 +26,7 @@ interface InspectFlags extends AuditFlags {
   gamesSeed: string;
   report?: string;
   against?: string;
+  builtFrom?: string;
 }
 
 const MAX_GAMES = 1000;
@@ -45,11 +48,12 @@ async function checkReportPath(path: string, inputs: readonly string[]): Promise
 }
 
 export async function run(io: Io, name: string, flags: InspectFlags): Promise<number> {
-  const { report: path } = flags;
+  const { report: path, builtFrom } = flags;
   if (path !== undefined)
-    await checkReportPath(path, [name, flags.against ?? [], flags.vectors ?? []].flat());
+    await checkReportPath(path, [name, flags.against ?? [], flags.vectors ?? [], builtFrom ?? []].flat());
   const options = auditOptionsOf(flags);
   const vectors = await readVectorFiles(flags.vectors ?? []);
+  const source = builtFrom === undefined ? undefined : await RulesSource.open(builtFrom);
   const subject = await loadSubject(name, options, io);
   const old = flags.against === undefined ? undefined : await loadSubject(flags.against, options, io);
 
@@ -77,6 +81,8 @@ export async function run(io: Io, name: string, flags: InspectFlags): Promise<nu
   const against = old && (await revisionOf(old, subject.bytes, played, options).finally(progress.clear));
   if (flags.json) print(io.stdout, JSON.stringify({ ...report, against }));
   else if (against) print(io.stdout, `\n${revisionReport(against)}`);
+  const blame = source && (await blameRules(source, report));
+  if (blame) print(io.stderr, `\n${blame}`);
   if (report.status === 'failed') return EXIT_CODES.failed;
   return report.status === 'unknown' || (against && !isComplete(against)) ? EXIT_CODES.unavailable : 0;
 }
@@ -101,6 +107,10 @@ export function define(command: Command): void {
     )
     .option('--games-seed <text>', 'another seed plays other games', DEFAULT_SEED)
     .option('--report <file>', 'write the findings here, for "rulekeep publish --report"')
+    .option(
+      '--built-from <file>',
+      'the rules that "rulekeep build" compiled: a failure then names a place there',
+    )
     .option('--against <old>', 'say what has changed since this module: a file, or a Rule System');
   addAuditFlags(command, 'a relay to ask for a Rule System, and with --against for its games');
   addExample(

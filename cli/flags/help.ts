@@ -16,7 +16,7 @@ const COMMON_FLAGS: Readonly<Record<string, string>> = {
   import: 'data adopt witness json config',
   club: 'relay key rules state check club',
   mirror: 'data from sessions witness follow json config to key',
-  inspect: 'vectors report against relay json',
+  inspect: 'vectors built-from report against relay json',
   keygen: 'out encrypt json',
   publish: 'relay server key dry-run json label notes source commit report',
   verify: 'min-copies relay publisher json',

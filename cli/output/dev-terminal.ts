@@ -48,6 +48,7 @@ export function devBanner(dev: Dev, data: string | undefined): string {
     ...(trust ? [`  ${trust}`] : []),
     `  ${RULEKEEP} replay ${example.session} --relay ${shellWord(relayUrl)}`,
     '',
+    ...(dev.opponent ? [`Or play against the opponent: ${plain(httpUrl)}/dev/play`, ''] : []),
   ].join('\n');
 }
 

@@ -1,42 +1,24 @@
-// Compiles the example module from AssemblyScript into dist/examples/.
+// Compiles the example module into dist/examples/, with the built command, unless it is up to date.
 
 import { execFileSync } from 'node:child_process';
-import { mkdir, readdir, rename, stat } from 'node:fs/promises';
+import { mkdir, readdir, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-const HERE = dirname(fileURLToPath(import.meta.url));
-const OUTPUT = join(HERE, '../../dist/examples/tictactoe.wasm');
-
-// Paths are relative to --baseDir, so the bytes do not depend on where the checkout is.
-const ARGUMENTS: readonly string[] = [
-  'assembly/exports.ts',
-  ...['--baseDir', HERE],
-  ...['--runtime', './assembly/arena', '--stackSize', '0'],
-  // Without `abort`, the module imports nothing and a failed assertion is a trap.
-  ...['--use', 'abort='],
-  ...['--initialMemory', '2048', '--maximumMemory', '2048'],
-  ...['--optimizeLevel', '2', '--shrinkLevel', '0'],
-];
+const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+const RULES = 'examples/tictactoe/rules.ts';
+const OUTPUT = join(ROOT, 'dist/examples/tictactoe.wasm');
 
 async function modifiedAt(path: string): Promise<number> {
   return (await stat(path).catch(() => undefined))?.mtimeMs ?? 0;
 }
 
-async function isUpToDate(): Promise<boolean> {
-  const sources = (await readdir(HERE, { recursive: true })).map((name) => join(HERE, name));
-  const inputs = await Promise.all([...sources, join(HERE, '../../package.json')].map(modifiedAt));
-  return (await modifiedAt(OUTPUT)) > Math.max(...inputs);
-}
-
-async function compile(): Promise<void> {
-  const compiler = fileURLToPath(import.meta.resolve('assemblyscript/bin/asc.js'));
+const kernel = (await readdir(join(ROOT, 'kernel'))).map((name) => `kernel/${name}`);
+const inputs = [RULES, ...kernel, 'publisher/init/compile.ts', 'package.json'];
+const changedAt = Math.max(...(await Promise.all(inputs.map((path) => modifiedAt(join(ROOT, path))))));
+if ((await modifiedAt(OUTPUT)) <= changedAt) {
   await mkdir(dirname(OUTPUT), { recursive: true });
-  const partial = `${OUTPUT}.${process.pid}`;
-  // V8 would spend far longer on optimizing the compiler than the compiler runs.
-  const command = ['--liftoff-only', '--enable-source-maps', compiler, ...ARGUMENTS, '--outFile', partial];
-  execFileSync(process.execPath, command, { stdio: 'inherit' });
-  await rename(partial, OUTPUT);
+  const command = ['dist/cli/main.js', 'build', RULES, OUTPUT];
+  // Standard output is left to `npm pack`, which prints the tarball's name there.
+  execFileSync(process.execPath, command, { cwd: ROOT, stdio: ['ignore', 'ignore', 'inherit'] });
 }
-
-if (!(await isUpToDate())) await compile();

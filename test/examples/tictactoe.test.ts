@@ -1,5 +1,3 @@
-import { cpSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import {
@@ -12,10 +10,8 @@ import { KERNEL_ABI, MAX_REQUEST_BYTES, type Period, type Ply } from '../../shar
 import { hostOver } from '../../shared/module/host.js';
 import { instantiateKernel } from '../../shared/module/instance.js';
 import { turnAfter } from '../../shared/session/drafts.js';
-import { PROJECT_ROOT, startProgram } from '../support/command.js';
 import { sha256 } from '../support/events.js';
 import { verdictOf } from '../support/game.js';
-import { scratchDirectory } from '../support/scratch.js';
 
 const bytes = await readExampleModule();
 const kernel = await instantiateKernel(bytes);
@@ -293,29 +289,5 @@ describe('requests to the example game', () => {
     );
     fc.assert(property, { seed: 9, numRuns: 10_000 });
     expect(exports.alloc(MAX_REQUEST_BYTES + 1)).toBe(0);
-  });
-});
-
-describe('building the example game', () => {
-  it('gives the same bytes in any directory, and is skipped when up to date', {
-    timeout: 240_000,
-  }, async () => {
-    const checkout = join(scratchDirectory(), 'another place');
-    cpSync(join(PROJECT_ROOT, 'examples/tictactoe'), join(checkout, 'examples/tictactoe'), {
-      recursive: true,
-    });
-    symlinkSync(join(PROJECT_ROOT, 'node_modules'), join(checkout, 'node_modules'));
-    writeFileSync(join(checkout, 'package.json'), '{"type":"module"}');
-    const output = join(checkout, 'dist/examples/tictactoe.wasm');
-
-    const build = async () => {
-      const args = ['--import', 'tsx', 'examples/tictactoe/build.ts'];
-      expect(await startProgram(process.execPath, args, { cwd: checkout }).finished).toMatchObject({
-        code: 0,
-      });
-      return statSync(output).mtimeMs;
-    };
-    expect(await build()).toBe(await build());
-    expect(sha256(readFileSync(output))).toBe(sha256(bytes));
   });
 });

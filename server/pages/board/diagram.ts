@@ -126,10 +126,11 @@ function gridPiece(mark: string): BoardPiece | undefined {
   return { letter: mark.toUpperCase(), seat, name, style: 'grid', isRoyal: false, isInCheck: false };
 }
 
-/** The example game's: rows of `x`, `o` and `.`. */
+/** Rows of `x`, `o` and `.`. What follows a space, such as whose turn it is, is not drawn. */
 function readGrid(position: string): Diagram | undefined {
-  if (!/^[xo.]+(\/[xo.]+)+$/.test(position)) return undefined;
-  const board = layOut(position.split('/').map((row) => [...row].map(gridPiece)));
+  const [, rows] = /^([xo.]+(?:\/[xo.]+)+)(?: |$)/.exec(position) ?? [];
+  if (rows === undefined) return undefined;
+  const board = layOut(rows.split('/').map((row) => [...row].map(gridPiece)));
   return board && { kind: 'grid', ...board, hands: { first: [], second: [] } };
 }
 

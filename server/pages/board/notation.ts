@@ -1,7 +1,8 @@
 // Writes a move for people, from the module's positions before and after it.
 
+import type { Seat } from '../../../shared/module/abi.js';
 import type { BoardPiece, Diagram } from './diagram.js';
-import { plainMove, type Squares, squaresOf } from './moves.js';
+import { plainMove, type Squares, squaresBetween, squaresOf } from './moves.js';
 
 export interface WrittenMove {
   /** As in `Nxe5+`. */
@@ -18,6 +19,7 @@ export interface MoveContext {
   legal: readonly string[];
   /** The module's, after the move. */
   status: string;
+  seat: Seat;
 }
 
 function isTwin(a: BoardPiece | undefined, b: BoardPiece): boolean {
@@ -80,8 +82,14 @@ function boardMove(
 }
 
 /** In the short algebraic notation of chess, with each variant's own letters, and `*` for a drop. */
-export function writeMove(move: string, { before, after, legal, status }: MoveContext): WrittenMove {
+export function writeMove(move: string, { before, after, legal, status, seat }: MoveContext): WrittenMove {
   const squares = squaresOf(move);
+  if (before && after && (!squares || (squares.to === move && after.kind === 'grid'))) {
+    const found = squaresBetween(before, after, seat, move);
+    const piece = found && after.pieces.get(found.to);
+    const words = piece && `${piece.name} ${found.from ? `${found.from} to` : 'on'} ${found.to}`;
+    return { short: plainMove(move), words: words ?? plainMove(move), squares: found };
+  }
   const written = squares && before && after && boardMove(squares, before, after, legal);
   if (!written) return { short: plainMove(move), words: plainMove(move) };
   const isCheck = [...after.pieces.values()].some(({ isInCheck }) => isInCheck);

@@ -85,7 +85,13 @@ export class Timeline {
     if (position.length > MAX_POSITION_LENGTH) throw new Failure('unavailable', 'the position is too long');
     const diagram = readDiagram(position, { description: this.description, variants: this.session.variants });
     const legal = diagram?.kind === 'feen' ? (await host.legalMoves({ position: last.position })).moves : [];
-    const written = writeMove(move.move, { before: last.diagram, after: diagram, legal, status });
+    const written = writeMove(move.move, {
+      before: last.diagram,
+      after: diagram,
+      legal,
+      status,
+      seat: move.seat,
+    });
     return { position, diagram, anchor: Math.max(last.anchor, move.at), move: { ...move, ...written } };
   }
 

@@ -54,7 +54,9 @@ const MARK = 'the fault is ';
 const letterOf = (fault: string) => 'A'.charCodeAt(0) + Object.keys(FAULTS).indexOf(fault);
 
 function compile(directory: string) {
-  cpSync(join(PROJECT_ROOT, 'examples/tictactoe/assembly'), directory, { recursive: true });
+  cpSync(join(PROJECT_ROOT, 'kernel'), directory, { recursive: true });
+  const rules = readFileSync(join(PROJECT_ROOT, 'examples/tictactoe/rules.ts'), 'utf8');
+  writeFileSync(join(directory, 'game.ts'), rules.replace('rulekeep/kernel', './verdict'));
   const edit = (file: string, change: (text: string) => string) => {
     const path = join(directory, `${file}.ts`);
     const text = readFileSync(path, 'utf8');
@@ -87,6 +89,6 @@ export function faultyGame(fault?: Fault): Uint8Array {
     }
   }
   const bytes = Buffer.from(compiled);
-  if (fault) bytes[bytes.indexOf(MARK, 0, 'utf16le') + 2 * MARK.length] = letterOf(fault);
+  if (fault) bytes[bytes.indexOf(Buffer.from(MARK, 'utf16le')) + 2 * MARK.length] = letterOf(fault);
   return bytes;
 }

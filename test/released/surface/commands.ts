@@ -179,6 +179,8 @@ export const COMMANDS: Record<string, ReleasedCommand> = {
     },
   },
   move: { operands: [['moving']], flags: { ...STORE, '--json': on } },
+  init: { operands: [['connectfour']], flags: {} },
+  build: { operands: [['rules.ts', 'game.wasm']], flags: {} },
   keygen: { operands: [[]], flags: { '--out': path, '--encrypt': on, '--json': on } },
   publish: {
     operands: [['game.wasm'], ['-']],
@@ -214,6 +216,7 @@ export const COMMANDS: Record<string, ReleasedCommand> = {
     flags: {
       ...AUDIT,
       '--against': path,
+      '--built-from': path,
       '--report': path,
       '--vectors': path,
       '--games': count(2),

@@ -8,6 +8,9 @@ import { button, element, setText, withAttributes } from '../../browser/dom.js';
 import { sentence, viewTitle } from '../../wording.js';
 import { anchor, buttonRow } from './widgets.js';
 
+/** More moves than this, that have no place on the board, go into a menu. */
+const MAX_MOVE_BUTTONS = 4;
+
 interface Actions {
   move(move: string): void;
   acceptDraw(): void;
@@ -38,6 +41,8 @@ export class Controls {
   private readonly buttons: Record<'offer' | 'accept' | 'rematch' | 'cancel', HTMLButtonElement>;
   private readonly check: HTMLAnchorElement = anchor('Check this game', '', 'button');
   private readonly list: HTMLSelectElement = element('select', '');
+  /** Beside the other buttons, since a row that came with each turn would move a phone's board. */
+  private readonly few: HTMLElement = element('span', 'few-moves');
   private readonly rows: Record<'playing' | 'behind' | 'resigning' | 'listed' | 'over', HTMLElement>;
   private standing?: PlayStatus;
   private isOffering: boolean = false;
@@ -46,7 +51,7 @@ export class Controls {
 
   constructor(
     private readonly seat: Seat,
-    actions: Actions,
+    private readonly actions: Actions,
   ) {
     this.buttons = {
       offer: button('Offer a draw', '', () => this.setOffering(!this.isOffering)),
@@ -74,7 +79,7 @@ export class Controls {
         button('Play', 'primary', () => actions.move(this.list.value)),
       ),
       // "Play on" comes up where "Resign" was, so a double click gives nothing away.
-      playing: buttonRow(resign, offer, accept, cancel),
+      playing: buttonRow(resign, offer, accept, cancel, this.few),
       behind: buttonRow(button('Back to the game', 'primary', actions.goToEnd)),
       resigning: buttonRow(playOn, giveUp),
       over: buttonRow(rematch, anchor('New game', '#', 'button'), this.check),
@@ -98,7 +103,15 @@ export class Controls {
   /** For the moves that cannot be made on the board. */
   listMoves(moves: readonly string[]): void {
     const { value } = this.list;
-    this.rows.listed.hidden = moves.length === 0;
+    const few = moves.length > MAX_MOVE_BUTTONS ? [] : moves;
+    this.rows.listed.hidden = moves.length <= MAX_MOVE_BUTTONS;
+    // The same buttons stay, and so keep the keyboard's focus.
+    if (few.join('\n') !== this.few.dataset.moves) {
+      this.few.dataset.moves = few.join('\n');
+      this.few.replaceChildren(
+        ...few.map((move) => button(plainMove(move), 'primary', () => this.actions.move(move))),
+      );
+    }
     this.list.replaceChildren(
       ...moves.map((move) => new Option(plainMove(move), move, false, move === value)),
     );

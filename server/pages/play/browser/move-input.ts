@@ -2,7 +2,8 @@
 
 import type { Seat } from '../../../../shared/module/abi.js';
 import type { GameBoard } from '../../board/browser/game-board.js';
-import { type Squares, squaresOf } from '../../board/moves.js';
+import { type Choice, choicesAt } from '../../board/choices.js';
+import type { Squares } from '../../board/moves.js';
 
 const DRAG_PIXELS = 6;
 const ARROWS: Readonly<Record<string, [right: number, down: number]>> = {
@@ -12,11 +13,7 @@ const ARROWS: Readonly<Record<string, [right: number, down: number]>> = {
   ArrowDown: [0, 1],
 };
 
-export interface Choice extends Squares {
-  move: string;
-}
-
-/** A square, or a piece in hand. A mark of the example game comes from nowhere. */
+/** A square, or a piece in hand. A new mark on a grid comes from nowhere. */
 function originOf({ from, piece }: Squares): string {
   return from ?? (piece === undefined ? '' : `hand ${piece}`);
 }
@@ -26,19 +23,21 @@ function placeOf({ dataset }: HTMLElement): string {
 }
 
 interface InputHandlers {
-  /** Gets several moves where they differ only in the piece of a promotion. */
+  /** Gets several moves where they have the same squares, as in a promotion. */
   onChosen(choices: Choice[], isDragged: boolean): void;
   /** Any other touch of the board takes a premove back. */
   onPremove(squares: Squares | undefined): void;
 }
 
 export class MoveInput {
-  private choices: (Squares | Choice)[] = [];
+  private choices: Omit<Choice, 'move'>[] = [];
   /** Set in the opponent's turn. */
   private early?: { premove?: Squares };
   private selected: string = '';
   /** The one square that the Tab key stops at. */
   private cursor?: string;
+  /** The square that the pointer or the keyboard last came to. */
+  private aimedAt: string = '';
 
   constructor(
     private readonly board: GameBoard,
@@ -64,23 +63,25 @@ export class MoveInput {
         'keydown',
         on<KeyboardEvent>((place, event) => this.onKey(place, event)),
       );
+      area.addEventListener(
+        'pointerover',
+        // A finger would leave the mark behind.
+        on<PointerEvent>((place, { pointerType }) => this.aim(pointerType === 'touch' ? '' : placeOf(place))),
+      );
+      area.addEventListener('pointerleave', () => this.aim(''));
       // A click leaves the focus alone, so that the arrow keys go on stepping through the moves.
       area.addEventListener('mousedown', (event) => event.preventDefault());
     }
   }
 
   /** Call it after each drawing of the board. Gives the moves that cannot be made on the board. */
-  offer(moves: readonly string[]): string[] {
-    const rest: string[] = [];
-    this.early = undefined;
-    this.choices = moves.flatMap((move) => {
-      const squares = squaresOf(move);
-      if (squares && this.board.view.squares.has(squares.to)) return [{ ...squares, move }];
-      rest.push(move);
-      return [];
-    });
+  offer(moves: readonly string[], choices: readonly Choice[] = []): string[] {
+    const legal = new Set(moves);
+    const placed = choices.filter(({ move, to }) => legal.has(move) && this.board.view.squares.has(to));
+    [this.choices, this.early] = [placed, undefined];
     this.select(this.selected);
-    return rest;
+    for (const { move } of placed) legal.delete(move);
+    return [...legal];
   }
 
   /** In the place of `offer`, in the opponent's turn. */
@@ -98,11 +99,22 @@ export class MoveInput {
     return this.choices.some((choice) => originOf(choice) === place);
   }
 
+  private fromSelected(): Omit<Choice, 'move'>[] {
+    return this.choices.filter((choice) => originOf(choice) === this.selected);
+  }
+
+  /** Shows where a click on `place` would land. */
+  private aim(place: string): void {
+    this.aimedAt = place;
+    const landings = this.early ? [] : choicesAt(this.fromSelected(), place).map(({ to }) => to);
+    for (const [name, square] of this.board.view.squares)
+      square.classList.toggle('aimed', landings.includes(name));
+  }
+
   private select(origin: string): void {
     this.selected = this.isOrigin(origin) ? origin : '';
-    const targets = new Set(
-      this.choices.filter((one) => originOf(one) === this.selected).map(({ to }) => to),
-    );
+    const targets = new Set(this.fromSelected().map(({ to }) => to));
+    this.aim(this.aimedAt);
     const squares = [...this.board.view.squares.keys()];
     this.cursor ??= squares[Math.floor(squares.length * 0.82)];
     const { early } = this;
@@ -121,7 +133,10 @@ export class MoveInput {
   }
 
   private activate(place: string, isDragged: boolean): void {
-    const chosen = this.choices.filter((choice) => originOf(choice) === this.selected && choice.to === place);
+    // A click on a piece that can move picks it up, though a lane may pass through it.
+    const chosen = choicesAt(this.fromSelected(), place).filter(
+      ({ to }) => to === place || !this.isOrigin(place),
+    );
     this.select(chosen.length > 0 || place === this.selected || isDragged ? '' : place);
     if (this.early) this.handlers.onPremove(this.early.premove?.to === place ? undefined : chosen[0]);
     else if (chosen.length > 0) this.handlers.onChosen(chosen as Choice[], isDragged);
@@ -143,7 +158,7 @@ export class MoveInput {
     const rows = [...this.board.view.element.children];
     const next = rows[rows.indexOf(row) + down]?.children[[...row.children].indexOf(square) + right];
     if (!(next instanceof HTMLElement)) return;
-    this.cursor = next.dataset.square;
+    this.cursor = this.aimedAt = placeOf(next);
     this.select(this.selected);
     next.focus();
   }

@@ -1,8 +1,9 @@
 // Moves that are chosen in the opponent's turn. No rule is known here, so any may be chosen, and only a legal one is sent.
 
 import type { Seat } from '../../../../shared/module/abi.js';
+import { type Choice, choicesAt } from '../../board/choices.js';
 import { type Diagram, squareName } from '../../board/diagram.js';
-import { type Squares, squaresOf } from '../../board/moves.js';
+import type { Squares } from '../../board/moves.js';
 import { usualFirst } from './promotion.js';
 
 /** A piece may also go where one of its own side stands, to take back. */
@@ -22,16 +23,12 @@ export function premovesOn(diagram: Diagram | undefined, seat: Seat): Squares[] 
   );
 }
 
-/** The legal move that a premove has turned out to be. A promotion takes the usual piece. */
-export function premoveAmong(
-  legalMoves: readonly string[],
-  { from, to, piece }: Squares,
-): string | undefined {
-  const matches = legalMoves.flatMap((move) => {
-    const squares = squaresOf(move);
-    const isMatch =
-      squares?.to === to && squares.from === from && (from !== undefined || squares.piece === piece);
-    return isMatch ? [{ ...squares, move }] : [];
-  });
-  return usualFirst(matches)[0]?.move;
+/** The legal move that a premove has turned out to be. A promotion takes the usual piece, and no other doubt is settled. */
+export function premoveAmong(choices: readonly Choice[], { from, to, piece }: Squares): string | undefined {
+  const matches = choicesAt(
+    choices.filter((choice) => choice.from === from && (from !== undefined || choice.piece === piece)),
+    to,
+  );
+  const [usual] = usualFirst(matches);
+  return matches.length === 1 || matches.some((match) => match.piece) ? usual?.move : undefined;
 }

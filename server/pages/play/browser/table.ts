@@ -9,6 +9,7 @@ import type { BySeat } from '../../../../shared/session/tags.js';
 import { GameBoard } from '../../board/browser/game-board.js';
 import type { PlayerLabel } from '../../board/browser/player-bar.js';
 import { takeAwayButtons } from '../../board/browser/take-away.js';
+import { type Choice, ChoiceFinder } from '../../board/choices.js';
 import type { Squares } from '../../board/moves.js';
 import { type Scene, Timeline } from '../../board/timeline.js';
 import { element } from '../../browser/dom.js';
@@ -17,7 +18,7 @@ import { durationText, sentence, shortKey } from '../../wording.js';
 import { standSeconds } from '../proposal.js';
 import { isInSight, isUnasked } from './asking.js';
 import { Controls } from './controls.js';
-import { type Choice, MoveInput } from './move-input.js';
+import { MoveInput } from './move-input.js';
 import { premoveAmong, premovesOn } from './premoves.js';
 import { askPromotion } from './promotion.js';
 import type { Stay } from './waiting-rooms.js';
@@ -43,6 +44,9 @@ class PlayTable {
   private readonly controls: Controls;
   private readonly input: MoveInput;
   private readonly timeline: Timeline;
+  private readonly finder: ChoiceFinder;
+  /** Where the legal moves are made, in the last position in which it was the player's turn. */
+  private found?: { position: string; choices: Choice[] };
   /** Below the board, which more buttons above would push off a phone. */
   private readonly saving: HTMLElement = element('div', 'row saving');
   private frames: readonly Scene[] = [];
@@ -68,6 +72,8 @@ class PlayTable {
   ) {
     const { visitor, inbox, signal } = stay;
     this.timeline = new Timeline(game.session, game.rules.description);
+    const set = { description: game.rules.description, variants: game.session.variants };
+    this.finder = new ChoiceFinder(game.rules.host, set, game.session.position);
     this.controls = new Controls(seat, {
       move: (move) => this.move(move, false),
       acceptDraw: () => this.act('draw', () => game.conclude()),
@@ -131,13 +137,13 @@ class PlayTable {
 
   /** Does what needs no word from the player. */
   private goOn(): void {
-    const { game, premove } = this;
-    const { status, isMyTurn, moves, legalMoves } = game.view;
+    const { game, premove, found } = this;
+    const { status, isMyTurn, moves, position } = game.view;
     if (status !== 'playing') this.premove = undefined;
     if (this.deeds.size > 0) return;
     if (status === 'over' && !this.isMissed) void this.act('conclude', () => game.conclude());
-    if (!premove || !isMyTurn) return;
-    const move = premove.after === moves.length ? premoveAmong(legalMoves, premove.squares) : undefined;
+    if (!premove || !isMyTurn || found?.position !== position) return;
+    const move = premove.after === moves.length ? premoveAmong(found.choices, premove.squares) : undefined;
     this.premove = undefined;
     if (move !== undefined) this.move(move, false);
   }
@@ -178,7 +184,7 @@ class PlayTable {
     this.choosing = new AbortController();
     const { signal } = this.choosing;
     const move =
-      choices.length > 1 && mover ? await askPromotion(this.board.stage, mover, choices, signal) : first.move;
+      choices.length > 1 ? await askPromotion(this.board.stage, mover, choices, signal) : first.move;
     if (move !== undefined) this.move(move, isDragged);
   }
 
@@ -209,7 +215,7 @@ class PlayTable {
     if (isLive && turnAfter(frames.length - 1).seat !== seat) {
       input.offerPremoves(premovesOn(frames.at(-1)?.diagram, seat), this.premove?.squares);
       this.controls.listMoves([]);
-    } else this.controls.listMoves(input.offer(mayMove ? legalMoves : []));
+    } else this.controls.listMoves(input.offer(mayMove ? legalMoves : [], this.found?.choices));
     this.showStatus();
   }
 
@@ -248,10 +254,17 @@ class PlayTable {
     const { game, sent } = this;
     const { view } = game;
     const unsent = sent?.after === view.moves.length && view.isMyTurn ? sent : undefined;
-    this.frames = await this.timeline.framesOf(
+    const frames = await this.timeline.framesOf(
       game.rules.host,
       unsent ? [...view.moves, unsent.move] : view.moves,
     );
+    const { position, legalMoves } = view;
+    if (view.isMyTurn && legalMoves.length > 0 && this.found?.position !== position) {
+      this.found = { position, choices: await this.finder.find(position, this.seat, legalMoves) };
+      if (this.premove) this.goOn();
+    }
+    // Only now, since a click while the moves were tried was made on the earlier board.
+    this.frames = frames;
     this.drawn = view;
     const now = (): number => this.stay.visitor.client.connection.now();
     this.board.show({ frames: this.frames, view: unsent ? undefined : view, now }, !unsent?.isDragged);

@@ -67,9 +67,12 @@ describeInBrowser('the page on which a person plays', (openPage) => {
   });
 
   it('lists moves that it cannot draw, offers a draw, asks before resigning and claims a timeout', async () => {
-    // The example game, with its squares in capitals.
+    // The example game, with its squares in capitals and a position that is no grid.
     let module = Buffer.from(await readExampleModule()).toString('latin1');
     const wide = (text: string) => Buffer.from(text, 'utf16le').toString('latin1');
+    module = module.replace(wide('.../.../...'), wide('---/---/---'));
+    const oneLetterString = '\x02\0\0\0\x02\0\0\0';
+    module = module.replace(`${oneLetterString}.`, `${oneLetterString}-`);
     for (const name of ['a1', 'a2', 'a3', 'b1', 'b2', 'b3', 'c1', 'c2', 'c3'])
       module = module.replace(wide(name), wide(name.toUpperCase()));
     const file = join(scratchDirectory(), 'other.wasm');

@@ -1,5 +1,5 @@
-// The rules of tic-tac-toe. No other file knows which game is played.
-import { Seat, Verdict } from './verdict';
+// The rules of the game, at first those of tic-tac-toe. Clocks, premoves and resigning come from rulekeep.
+import { Seat, Verdict } from 'rulekeep/kernel';
 
 export const GAME = 'tictactoe';
 export const VARIANT = 'classic';

@@ -47,6 +47,11 @@ function legalMoves(request: Request): string {
 function apply(request: Request): string {
   const position = positionOf(request.position);
   const next = position ? position.after(request.move) : null;
+  // The method is optional. Without it, these lines are not compiled.
+  if (isDefined((next as Position).isReversible)) {
+    if (next && next.isReversible())
+      return `{"irreversible":false,"position":"${next.toString()}","status":"${statusOf(next)}"}`;
+  }
   if (next) return `{"irreversible":true,"position":"${next.toString()}","status":"${statusOf(next)}"}`;
   fail('illegal', 'the move is not legal in this position');
   return '';

@@ -1,0 +1,2 @@
+// What a game's rules import, as `rulekeep/kernel`.
+export { Seat, Verdict } from './verdict';
