@@ -73,6 +73,8 @@ relay that timed the game, or an archive that copied it, may have signed a recei
 session. Anyone can make a key, so a receipt counts only if you know its pubkey from somewhere else, or if both
 players have named it in a "timing_key" tag: in the direct challenge and the session, or in both open challenges.</p>
 
+<p>A key never counts once it has signed an event of kind 7425 whose only tag is ["t", "retired-key"]. This file
+cannot know of one that was signed after it was saved.</p>
 <p>A receipt covers the session, any earlier session of the same founding and "timing_relay" by a player who may
 found one, and the two players' moves and claims, well formed or not. Take the ids of those that are dated no
 later than its "until" tag. Their number must be its "count". Sort them, and put a line feed after each: the
@@ -84,8 +86,6 @@ them.</p>
 <p>Each player must have signed the session, or a move or a claim that is dated from the game's start up to its
 result. Otherwise the game never started.</p>
 
-<p>A key never counts once it has signed an event of kind 7425 whose only tag is ["t", "retired-key"]. This file
-cannot know of one that was signed after it was saved.</p>
 <p>A receipt's "pause" and "break" tags each give a first second and the one after the last in which the timer
 took no moves. In a break, moves may have been lost: a later result stands only if the player who did not win has
 since made a move that counts, or resigned. A loss on time does not stand if pauses and breaks took over a tenth
