@@ -28,7 +28,7 @@ export interface Move {
   awayAtMs?: number;
 }
 
-export const MOVE: v.GenericSchema<Move> = v.object({
+export const MOVE_SCHEMA: v.GenericSchema<Move> = v.object({
   endedAtMs: v.number(),
   awayAtMs: v.optional(v.number()),
 });
@@ -51,7 +51,7 @@ const RECORD = v.object({
   /** The start of a break that has no end yet. The next node to write ends it. */
   brokenFrom: v.optional(v.number()),
   /** That break is only this move, and so a pause if it ends soon. */
-  move: v.optional(MOVE),
+  move: v.optional(MOVE_SCHEMA),
   /** The number of the last event that the store did not get as it is served now. */
   afterSeq: v.number(),
   gaps: v.array(v.object({ kind: v.picklist(['pause', 'break']), from: v.number(), to: v.number() })),

@@ -6,7 +6,7 @@ import * as v from 'valibot';
 import { replaceFile, syncDirectory } from '../../disk/durable-files.js';
 import { Note, readNote } from '../../relay/store/notes.js';
 import { endTiming, hasMovedAway } from '../../relay/timer/move.js';
-import { MOVE, type Move } from '../../relay/timer/record.js';
+import { MOVE_SCHEMA, type Move } from '../../relay/timer/record.js';
 import { MAX_MOVE_MS } from '../../relay/timer/sign-of-life.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import { parseJson } from '../../shared/json.js';
@@ -16,7 +16,7 @@ import { type MadeBackup, makeBackup } from './backup.js';
 import { checksumOf, type Manifest, readManifest } from './manifest.js';
 
 const TICKET_FILE = 'move-ticket.json';
-const TICKET = v.object({ backup: v.string(), move: MOVE });
+const TICKET = v.object({ backup: v.string(), move: MOVE_SCHEMA });
 
 export interface MovedStore extends MadeBackup {
   /** If the new server starts before this time, the move is a pause. Without it, it is a break. */

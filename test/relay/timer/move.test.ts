@@ -14,7 +14,7 @@ import { rulekeep } from '../../support/command.js';
 import { now } from '../../support/events.js';
 import { describeWithServices, newDatabase } from '../../support/services.js';
 import { ask, gameAt, selfOf } from '../receipts/support.js';
-import { documentOf, house, rules } from './support.js';
+import { documentOf, house, rules } from './house.js';
 
 const limits = { maxPastSeconds: 600 };
 const PATIENT = { timeout: 30_000 };

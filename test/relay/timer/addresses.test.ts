@@ -10,7 +10,7 @@ import { heldIds, sortedIds, store, testMirror } from '../../mirror/support.js';
 import { GAME_START, type GameOptions } from '../../support/game.js';
 import { testClock } from '../../support/server.js';
 import { ask, gameAt, play, selfOf } from '../receipts/support.js';
-import { documentOf, house, rules } from './support.js';
+import { documentOf, house, rules } from './house.js';
 
 const selection = { sessions: true };
 const PLAY = { kinds: [3420, 3422, 3423, 3425] };

@@ -14,8 +14,8 @@ import { rulekeep } from '../../support/command.js';
 import { account, sign } from '../../support/events.js';
 import { GAME_START } from '../../support/game.js';
 import { testClock } from '../../support/server.js';
-import { ask, gameAt, play, RECEIPT, RELAY, selfOf } from '../receipts/support.js';
-import { house, rules } from './support.js';
+import { house, rules } from '../timer/house.js';
+import { ask, gameAt, play, RECEIPT, RELAY, selfOf } from './support.js';
 
 const [OLD, NEW] = [account('old key'), account('new key')];
 const PATIENT = { timeout: 30_000 };
