@@ -82,14 +82,25 @@ export class GameCopier {
   }
 
   private async copyMatching(scope: WireFilter): Promise<void> {
-    for (const kinds of [FOUNDING_KINDS, [Kind.gameSession]]) {
-      const filter = { ...scope, kinds };
-      const { held } = await readLacking(this.source, 'sessionEvents', filter, this.takeNew);
-      const resting = await this.updateHeld(filter, held);
-      for (const ids of inPortions(await this.settled.withNews(resting)))
-        await this.updateHeld({ kinds, ids });
-      await this.elsewhere.copyWaiting();
+    const { source, settled } = this;
+    const foundings = await readLacking(
+      source,
+      'sessionEvents',
+      { ...scope, kinds: FOUNDING_KINDS },
+      this.takeNew,
+    );
+    const unsettled: string[] = [];
+    for (const id of foundings.held) {
+      if (settled.has(id)) source.ledger.got('sessionEvents', id, 'held');
+      else unsettled.push(id);
     }
+    for (const ids of inPortions(unsettled)) await this.updateHeld({ ids }, foundings.held);
+
+    const filter = { ...scope, kinds: [Kind.gameSession] };
+    const { held } = await readLacking(source, 'sessionEvents', filter, this.takeNew);
+    const resting = await this.updateHeld(filter, held);
+    for (const ids of inPortions(await settled.withNews(resting))) await this.updateHeld({ ids });
+    await this.elsewhere.copyWaiting();
   }
 
   /** For foundings and sessions that the store lacks. They name their timing relay themselves. */
@@ -108,8 +119,7 @@ export class GameCopier {
       else if (await mayChange(event)) sessions.push(event);
     }
     if (foundings.length + sessions.length > 0) elsewhere.noteThatSourceTimes();
-    for (const { id } of await source.keep('sessionEvents', foundings, { excuse: this.excuse }))
-      this.settled.addFounding(id);
+    await source.keep('sessionEvents', foundings, { excuse: this.excuse });
     for (const some of inPortions(sessions, GAMES_AT_ONCE)) await this.copyGames(some, true);
   };
 
@@ -125,10 +135,9 @@ export class GameCopier {
     for await (const event of storedEvents(source.store.log, filter)) {
       if (held?.has(event.id) === false || !this.isWanted(event)) continue;
       const isSession = event.kind === Kind.gameSession;
-      if (held && this.settled.has(event.id)) {
+      if (held && isSession && this.settled.has(event.id)) {
         source.ledger.got('sessionEvents', event.id, 'held');
         if (this.elsewhere.awaitsSignOfTiming && (await isTimed(event))) this.elsewhere.noteThatSourceTimes();
-        if (!isSession) continue;
         resting.add(event.id);
         for (const player of marked(event, 'p', 'player')) this.players.add(player);
         continue;
@@ -139,8 +148,8 @@ export class GameCopier {
       }
       this.elsewhere.noteThatSourceTimes();
       if (held) source.ledger.got('sessionEvents', event.id, 'held');
-      if (!isSession) this.settled.addFounding(event.id);
-      else if (sessions.push(event) === GAMES_AT_ONCE) await this.copyGames(sessions.splice(0), false);
+      if (isSession && sessions.push(event) === GAMES_AT_ONCE)
+        await this.copyGames(sessions.splice(0), false);
     }
     if (sessions.length > 0) await this.copyGames(sessions, false);
     return resting;

@@ -45,11 +45,6 @@ export class SettledGames {
     return this.ids?.has(id) ?? false;
   }
 
-  /** For a founding that is held. It has no news of its own. */
-  addFounding(id: string): void {
-    this.ids?.add(id);
-  }
-
   /** For a game with no gap and nothing left to sign. A pass that is cut short before this reads the game again. */
   async add({ session, founding }: FoundedSession, events: Iterable<string>): Promise<void> {
     if (!(await holdsAny(this.source.store, session.rules))) return;

@@ -5,6 +5,7 @@ import { HIDES_EVENTS } from '../../client/network/relay/client.js';
 import type { Discarded } from '../../client/network/relay/discarded.js';
 import { queryPages } from '../../client/network/relay/paged-query.js';
 import { ClosedFailure, isRefusedFor } from '../../client/network/relay/refusals.js';
+import { forEachAtOnce } from '../../shared/at-once.js';
 import { messageOf } from '../../shared/failure.js';
 import { NegentropySetBuilder, type SetRecord } from '../../shared/negentropy/set.js';
 import { type NostrEvent, weightOf } from '../../shared/nostr/event.js';
@@ -15,7 +16,7 @@ import { holdsAny } from '../store/store.js';
 import { reconcile } from './reconcile.js';
 import type { Source } from './source.js';
 
-/** Gets events that the store lacks, unchecked. The next come once it has resolved. */
+/** Gets events that the store lacks, unchecked. Up to `FETCHES_AT_ONCE` calls may be under way. */
 export type Take = (events: NostrEvent[]) => Promise<unknown>;
 
 const NEWEST_SAMPLE = 10;
@@ -23,6 +24,8 @@ const OLDEST_SAMPLE = 500;
 export const IDS_PER_PAUSE = 4096;
 /** Reading so much again is cheaper than the three queries that a reconciliation takes. */
 const MAX_REREAD_BYTES = 256 * 1024;
+/** So that the source, the signature threads and the store all have work. */
+const FETCHES_AT_ONCE = 3;
 const LONG_PAGE = 5000;
 const BYTES_PER_PAUSE = 512 * 1024;
 
@@ -170,7 +173,8 @@ async function readByReconciling(task: Task): Promise<{ isWhole: boolean; fetche
     held.add(id);
     task.oldest = created_at;
   }
-  for (const ids of inPortions(difference.need)) await fetchIds(task, new Set(ids));
+  const atOnce = takesPortions ? 1 : FETCHES_AT_ONCE;
+  await forEachAtOnce(inPortions(difference.need), atOnce, (ids) => fetchIds(task, new Set(ids)));
   return { isWhole: await isListWhole(task, difference.need, newest.events), fetched: difference.need };
 }
 

@@ -27,7 +27,7 @@ export interface MirrorStore extends CopyContext, Pick<Stores, 'blobs'> {
 }
 
 /** Enough for the games that are being copied, so that signing for them checks no signature a second time. */
-const MAX_REMEMBERED_CHECKS = 8192;
+const MAX_REMEMBERED_CHECKS = 32_768;
 
 export interface CopyOptions extends Pick<CopyContext, 'areTimedPlay'> {
   /** The chain of origin, recorded for each event. */

@@ -19,6 +19,7 @@ import type { Attendance } from '../timer/attendance.js';
 import { type KeyRing, readKeyRing } from './key-ring.js';
 import { NewConclusions } from './new-conclusions.js';
 import { Notary, type ServerKey, serverKeyOf } from './notary.js';
+import { mayBeOutdated } from './outdated.js';
 
 /** After a window closes. It lets a timely move reach the store from a node whose clock is a little behind. */
 const GRACE_MS = 1000;
@@ -126,7 +127,7 @@ export class Receipts {
     const deadline = new Promise<void>((resolve) => {
       timer = setTimeout(resolve, MAX_ASK_MS);
     });
-    const signAll = forEachAtOnce(sessions, PLACES.perAddress, (session) =>
+    const signAll = forEachAtOnce(await this.worthSigning(sessions, address), PLACES.perAddress, (session) =>
       this.asked.run(address, async () => {
         await this.unsealing;
         if (!isLate && isWanted()) await this.tolerate(this.sign(session, address));
@@ -135,6 +136,14 @@ export class Receipts {
     await Promise.race([signAll, deadline]);
     isLate = true;
     clearTimeout(timer);
+  }
+
+  /** A former key may have more to sign, and a game that the store has damaged is the notary's to judge. */
+  private async worthSigning(sessions: readonly string[], address: string): Promise<readonly string[]> {
+    await this.unsealing;
+    const { keys } = this;
+    if (!keys || keys.former.length > 0) return sessions;
+    return mayBeOutdated(this.context.log, sessions, keys.present.pubkey, address).catch(() => sessions);
   }
 
   /** For a clock that is set at will, and has gone back: drops every seal, and the receipts for what is now to come. */

@@ -66,7 +66,7 @@ export class RelaySocket {
   private ended: Failure | undefined;
   private heardAtMs: number = performance.now();
   private probing?: { outcome: Promise<boolean>; settle(isHeard: boolean): void };
-  private isPaused = false;
+  private pauses = 0;
   private notice: string | undefined;
   private ids = 0;
   private openedAtMs: number | undefined;
@@ -92,7 +92,7 @@ export class RelaySocket {
     const connecting = setTimeout(() => this.close(`no connection within ${timeoutMs / 1000} s`), timeoutMs);
     let unanswered: unknown;
     const heartbeat = setInterval(() => {
-      if (this.openedAtMs === undefined || this.isPaused) return;
+      if (this.openedAtMs === undefined || this.pauses > 0) return;
       if (this.probing && this.probing === unanswered) return this.close('the relay stopped answering');
       if (this.silentMs >= pingIntervalMs / 2) void this.probe();
       unanswered = this.probing;
@@ -188,14 +188,13 @@ export class RelaySocket {
 
   /** Reads nothing from the relay until `work` has ended. A few frames that were read before may still come. */
   async pauseFor(work: () => unknown): Promise<void> {
-    this.isPaused = true;
+    this.pauses++;
     this.wire.setPaused?.(true);
     try {
       await work();
     } finally {
       this.hear();
-      this.isPaused = false;
-      this.wire.setPaused?.(false);
+      if (--this.pauses === 0) this.wire.setPaused?.(false);
     }
   }
 
