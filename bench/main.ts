@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { loadVerifier } from '../relay/signatures/verifier.js';
 import { wholeNumber } from '../shared/whole-number.js';
 import { MAIN } from '../test/support/program.js';
+import { mirrorRows, mirrorSources } from './mirror/rows.js';
 import { clubRows } from './replay/club.js';
 import { replayRows, replayStores } from './replay/rows.js';
 import { type BenchFlags, benchCommand, type Groups, measureGroups, runBench } from './speed/command.js';
@@ -49,6 +50,7 @@ const GROUPS: Groups<Bench> = {
   bulk: bulkRows,
   replay: replayRows,
   club: clubRows,
+  mirror: mirrorRows,
   wasm: wasmRows,
   ceiling: ceilingRows,
 };
@@ -100,6 +102,7 @@ async function prepare({ work, ours, peer, strfry }: Bench): Promise<void> {
     for (const start of [ours, strfry ? peer : undefined]) await withRelays([[start, size]], async () => {});
   }
   await replayStores(work);
+  await mirrorSources(work);
 }
 
 async function run(wanted: string[], flags: Flags): Promise<void> {

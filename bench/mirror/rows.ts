@@ -13,7 +13,7 @@ import { subscribe } from '../speed/load.js';
 import { freePort, launchUntil } from '../speed/processes.js';
 import type { Bench, Row, Series } from '../speed/rounds.js';
 import { withWires } from '../speed/wire.js';
-import { progress } from '../speed/work.js';
+import { progress, type Work } from '../speed/work.js';
 import { type GameSource, gameSource } from './source.js';
 
 const EVENTS_PER_GAME = 8;
@@ -94,8 +94,7 @@ async function demandWitnessed(data: string, games: number): Promise<void> {
   if (receipts !== 2 * games) throw new WrongAnswer(`the archive has ${receipts} receipts`);
 }
 
-async function rowsFor({ work, build }: Bench, games: number): Promise<[first: Row, again: Row]> {
-  const { STRFRY } = process.env;
+async function rowsFor({ work, build, strfry }: Bench, games: number): Promise<[first: Row, again: Row]> {
   const source = await gameSource(work, games);
   const scratch = mkdtempSync(join(work.directory, 'run-'));
   const [first, again] = [new Timed(build.name, games), new Timed(build.name, games)];
@@ -104,7 +103,7 @@ async function rowsFor({ work, build }: Bench, games: number): Promise<[first: R
   const servers = [server];
   try {
     const { relayUrl } = await listening(server);
-    const sync = STRFRY ? await startStrfry(STRFRY, source, scratch, servers) : undefined;
+    const sync = strfry ? await startStrfry(strfry, source, scratch, servers) : undefined;
     for (let round = 1; round <= Math.min(work.scale.rounds, MAX_ROUNDS); round++) {
       progress(`mirror: ${games} games, round ${round}`);
       const data = join(scratch, `archive-${round}`);
@@ -124,15 +123,21 @@ async function rowsFor({ work, build }: Bench, games: number): Promise<[first: R
   const title = `${games.toLocaleString('en')} games mirrored`;
   const firstPass = { ...first, name: 'the first pass' };
   return [
-    { work: title, unit: 's', ours: first, reference: STRFRY ? peer : undefined, target: { atMost: 2 } },
+    { work: title, unit: 's', ours: first, reference: strfry ? peer : undefined, target: { atMost: 2 } },
     { work: `${title}, with nothing new`, unit: 's', ours: again, reference: firstPass },
   ];
 }
 
+const sizesOf = ({ scale }: Work): [number, number] => [scale.games / 2, 5 * scale.games];
+
+export async function mirrorSources(work: Work): Promise<void> {
+  for (const games of sizesOf(work)) await gameSource(work, games);
+}
+
 /** In the smaller size, a pass with nothing new is mostly the command's start. */
 export async function mirrorRows(bench: Bench): Promise<Row[]> {
-  const { games } = bench.work.scale;
-  const [small] = await rowsFor(bench, games / 2);
-  const [large, again] = await rowsFor(bench, 5 * games);
+  const [few, many] = sizesOf(bench.work);
+  const [small] = await rowsFor(bench, few);
+  const [large, again] = await rowsFor(bench, many);
   return [small, large, { ...again, target: { atMost: 0.1 } }];
 }
