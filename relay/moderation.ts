@@ -3,6 +3,9 @@
 import type { NostrEvent } from '../shared/nostr/event.js';
 import type { Filter } from '../shared/nostr/filter.js';
 import type { Refusal } from '../shared/nostr/refusal.js';
+import type { Gap } from '../shared/receipt/gaps.js';
+import type { LogNotes } from './store/event-log.js';
+import { Note, notesUnder } from './store/notes.js';
 
 /** The operator's say over writes and reads. Every answer comes from memory. */
 export interface Moderation {
@@ -16,4 +19,12 @@ export interface Moderation {
   withheldGames(): string[];
   /** Whether only listed keys or kinds may be written. */
   restrictsWrites(): boolean;
+}
+
+/** A withheld game takes no moves while its clocks run, so its receipts must list that time. */
+export async function pausesOfWithholding(log: LogNotes, session: string): Promise<Gap[]> {
+  const pauses: Gap[] = [];
+  for await (const [from, to] of notesUnder(log, `${Note.wasWithheld}${session}/`))
+    pauses.push({ kind: 'pause', from: Number(from), to: Number(to) });
+  return pauses;
 }

@@ -13,6 +13,7 @@ import { timingRelayOf } from '../../shared/receipt/selection.js';
 import type { FoundedSession } from '../../shared/session/events.js';
 import type { RelayContext } from '../context.js';
 import { Turns } from '../fairness/turns.js';
+import { pausesOfWithholding } from '../moderation.js';
 import { ADOPTION_UNDER_WAY, Note, readNote, writeNote } from '../store/notes.js';
 import { storedEvents } from '../store/queries.js';
 import type { Attendance } from '../timer/attendance.js';
@@ -262,7 +263,13 @@ export class Receipts {
           named = game.timingKey;
           return this.maySign(game);
         },
-        roleIn: async ({ to }) => ({ role: 'timer', gaps: await this.attendance.gapsUpTo(to - 1) }),
+        roleIn: async ({ to }) => ({
+          role: 'timer',
+          gaps: [
+            ...(await this.attendance.gapsUpTo(to - 1)),
+            ...(await pausesOfWithholding(this.context.log, session)),
+          ],
+        }),
       });
     await signWith(keys.present);
     const former = keys.former.find(({ pubkey }) => pubkey === named);

@@ -56,6 +56,8 @@ export const Note = {
   moderationList: 'moderation/list/',
   /** Then `time/version`, with what an administrator did. */
   moderationRecord: 'moderation/record/',
+  /** Then `session/second` for a game that was withheld from that second, with the second by which it was served again. */
+  wasWithheld: 'moderation/withheld/',
   /** Changes with every change of the lists, so that a poll reads one note. */
   moderationVersion: 'moderation/version',
   /** Names the backup, while a restore fills the store. Nothing else opens it meanwhile. */

@@ -68,6 +68,8 @@ export class ModerationLists {
     if (addTo) notes.set(`${Note.moderationList}${addTo}/${record.value}`, record.reason);
     for (const name of removeFrom ?? [])
       notes.set(`${Note.moderationList}${name}/${record.value}`, undefined);
+    if (removeFrom?.includes('event'))
+      for (const note of await this.notesOfRelease(record.value, nowMs)) notes.set(...note);
     const time = new Date(nowMs).toISOString();
     notes.set(`${Note.moderationRecord}${time}/${version}`, JSON.stringify({ time, ...record }));
     await this.log.setNotes(notes);
@@ -88,6 +90,22 @@ export class ModerationLists {
     this.isStopped = true;
     clearTimeout(this.timer);
     await this.refreshing.catch(() => {});
+  }
+
+  /** For each game that goes with this hash, how long that has been listed. */
+  private async notesOfRelease(hash: string, nowMs: number): Promise<[key: string, value: string][]> {
+    await this.refresh();
+    const games = [...this.withheld.causes].filter(([, causes]) => causes.has(hash));
+    if (games.length === 0) return [];
+    let sinceMs: number | undefined;
+    for await (const [, text] of this.log.notes(Note.moderationRecord)) {
+      const { time, method, value } = JSON.parse(text);
+      if (value === hash && /event|game|blob/.test(method))
+        sinceMs = /^(ban|withhold)/.test(method) ? (sinceMs ?? Date.parse(time)) : undefined;
+    }
+    // Other nodes hear of it a little later.
+    const to = String(Math.ceil((nowMs + POLL_MS) / 1000));
+    return games.map(([id]) => [`${Note.wasWithheld}${id}/${Math.floor((sinceMs ?? 0) / 1000)}`, to]);
   }
 
   // While the store is away, the lists that were read last stay in force.

@@ -6,10 +6,11 @@ import { callMethod } from '../../../server/operator/management-methods.js';
 import { openingMessage } from '../../../shared/negentropy/negentropy.js';
 import { withheldGameIn } from '../../../shared/session/withheld.js';
 import { heldIds, PATIENT, setOf, sortedIds, store, testMirror } from '../../mirror/support.js';
+import { ask, gameAt, play, timer } from '../../relay/receipts/support.js';
 import { manage } from '../../released/signed-requests.js';
 import { rulekeep } from '../../support/command.js';
 import { account, sha256, sign } from '../../support/events.js';
-import { GAME_START, PLAYERS, pairedGame } from '../../support/game.js';
+import { GAME_START, PLAYERS, pairedGame, verdictOf } from '../../support/game.js';
 import { scratchDirectory } from '../../support/scratch.js';
 import { testClock, testServer } from '../../support/server.js';
 import { exampleGame, exampleModule, exampleRules, receiptFor, TIMER } from '../pages/bundle/support.js';
@@ -85,6 +86,30 @@ describe('a withheld game', () => {
     const taken = kept.ply(move);
     await peer.publishAll([taken]);
     expect(await peer.nextEvent('all')).toEqual(taken);
+  });
+
+  it('has that time as a pause in its receipts, so that no loss on time in it is confirmed', async () => {
+    const time = testClock(GAME_START);
+    const { peer, backend } = await timer({ clock: time.clock });
+    const game = gameAt(GAME_START);
+    await play(peer, time, game.events.slice(0, 4));
+    for (const [method, seconds] of [
+      ['withholdgame', 10],
+      ['withholdgame', 20],
+      ['releasegame', 900],
+    ] as const) {
+      time.seconds = GAME_START + seconds;
+      await callMethod(backend, {
+        admin: admin.pubkey,
+        method,
+        params: [game.session.id],
+        nowMs: time.clock(),
+      });
+    }
+    await play(peer, time, [game.conclude('second', verdictOf('timeout', 0), GAME_START + 902)]);
+    time.seconds += 3;
+    const [receipt] = await ask(peer, game);
+    expect(receipt.tags).toContainEqual(['pause', `${GAME_START + 10}`, `${GAME_START + 901}`]);
   });
 
   it('also loses what a copy brings later, on every server of the store', async () => {
