@@ -46,6 +46,8 @@ export interface MirrorReport {
   strays?: { count: number; listed: Stray[] };
   /** What stands against the sources, from this pass or an earlier one, if anything does. */
   alarms?: Alarm[];
+  /** The sessions of the games that a source withholds and the copy lacks, if there are any. They are no gap. */
+  withheld?: string[];
   /** What else the user should know, if there is anything. The wording may change. */
   notes?: string[];
 }
@@ -70,6 +72,7 @@ export class Ledger {
     ITEMS.map((item) => [item, { copied: 0, held: 0, refused: 0, missing: 0, absent: 0 }]),
   ) as Record<Item, Counts>;
   readonly alarms: Alarm[] = [];
+  readonly withheld: Set<string> = new Set();
   private readonly counted = Object.fromEntries(ITEMS.map((item) => [item, new Set()])) as Record<
     Item,
     Set<unknown>
@@ -142,6 +145,7 @@ export class Ledger {
       unproven: [...this.unproven],
       ...(count > 0 && { strays: { count, listed: [...this.strays.values()] } }),
       ...(this.alarms.length > 0 && { alarms: [...this.alarms] }),
+      ...(this.withheld.size > 0 && { withheld: [...this.withheld] }),
       ...(this.notes.size > 0 && { notes: [...this.notes] }),
     };
   }

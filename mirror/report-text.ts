@@ -67,6 +67,7 @@ function conclusion({ alarms, ...report }: MirrorReport, allowMissing: boolean):
   if (absent > 0 && allowMissing)
     return `The copy has all that the source has, and lacks ${absent} as the source does.`;
   if (absent > 0) return 'The copy is NOT whole; --allow-missing accepts what the source lacks too.';
+  if (report.withheld) return 'The copy has all but the games that are withheld.';
   const isEmpty = totalOf(report, 'copied', 'held') === 0;
   return isEmpty ? 'No source holds a Rule System that matches.' : 'The copy is whole.';
 }
@@ -97,6 +98,7 @@ export function reportText(
       report.strays?.listed.map(({ id, reason }) => `${id}: ${reason}`) ?? [],
       report.strays?.count ?? 0,
     ),
+    ...section('Games that the source withholds:', report.withheld ?? [], report.withheld?.length ?? 0),
     ...section('Notes:', report.notes ?? [], report.notes?.length ?? 0),
     ...section(flags.to === undefined ? 'Not read to the end:' : 'Not finished:', doubts, doubts.length),
     conclusion(report, flags.allowMissing === true) +

@@ -60,7 +60,7 @@ export class GameCopier {
     await this.finish();
     await watchGames(this.source);
     for (const id of (await this.source.timing()).withheld)
-      this.source.ledger.note(`${this.source.address} withholds the game ${id}`);
+      if (!(await store.log.has(id))) this.source.ledger.withheld.add(id);
   }
 
   /** Ends a pass, or a batch of live events. */

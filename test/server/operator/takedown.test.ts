@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { npubEncode } from 'nostr-tools/nip19';
 import { describe, expect, it } from 'vitest';
+import { reportText } from '../../../mirror/report-text.js';
 import { callMethod } from '../../../server/operator/management-methods.js';
 import { openingMessage } from '../../../shared/negentropy/negentropy.js';
 import { withheldGameIn } from '../../../shared/session/withheld.js';
@@ -146,7 +147,8 @@ describe('a withheld game', () => {
     const { run, stores } = await testMirror({ role: 'archive' });
     const report = await run([relayUrl], { selection: { sessions: true } });
     expect([report.gaps, report.unproven]).toEqual([[], []]);
-    expect(JSON.stringify(report)).toContain(gone.session.id);
+    expect(report.withheld).toEqual([gone.session.id]);
+    expect(reportText(report, {})).toMatch(/all but the games that are withheld\.$/);
     expect(await heldIds(stores, { kinds: [3422] })).toEqual([kept.session.id]);
   });
 
