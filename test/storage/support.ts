@@ -45,7 +45,11 @@ export async function contentsOf({ log, blobs }: Pick<Stores, 'log' | 'blobs'>) 
     usage: await log.usage(),
     // A copy has a past and rolls of its own, and gets the key only on request.
     notes: (await collect(log.notes(''))).filter(
-      ([key]) => key !== 'timer' && key !== 'history' && key !== 'server-key' && !key.startsWith(Note.roll),
+      ([key]) =>
+        key !== 'timer' &&
+        key !== 'history' &&
+        key !== 'server-key' &&
+        ![Note.roll, Note.backedUp].some((start) => key.startsWith(start)),
     ),
     blobs: await Promise.all(described),
   };
