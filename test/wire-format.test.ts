@@ -4,7 +4,11 @@ import { readFileSync } from 'node:fs';
 import { join as joinPath } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { openHost } from '../client/rules/run/host.js';
+import type { Dev, DevOptions } from '../dev/dev.js';
+import { judgePuzzle } from '../games/club/puzzles-walk.js';
 import { replay } from '../games/replay/replay.js';
+import { draftValidation, readComposition } from '../shared/club/composition.js';
+import { RATING_KIND } from '../shared/club/rating.js';
 import { checkRuleSystem } from '../shared/module/checks.js';
 import type { NostrEvent } from '../shared/nostr/event.js';
 import { Kind, SESSION_KINDS } from '../shared/nostr/kinds.js';
@@ -22,8 +26,8 @@ const blockWith = (start: string) => blocksIn('json').find((block) => block.star
 const NAME = /\b[A-Z][A-Z_]+\b/g;
 
 /** A backend whose clock stands still, and the page's names for what it holds. */
-async function stage() {
-  const dev = await testDev();
+async function stage(options: DevOptions = {}) {
+  const dev = await testDev(options);
   dev.clock.freeze();
   const client = await join(dev);
   const information = await fetch(plainUrl(dev), { headers: { Accept: 'application/nostr+json' } });
@@ -55,9 +59,16 @@ async function stage() {
   return { dev, client, names, filled, sent, send };
 }
 
+async function exampleHost(dev: Dev) {
+  const host = await openHost(new Uint8Array(await (await download(dev, dev.example.digest)).arrayBuffer()));
+  onTestFinished(() => host.close());
+  return host;
+}
+
 it('has an example of each kind of a game', () => {
   const kinds = blocksIn('json').map((block) => JSON.parse(block).kind);
-  expect(kinds).toEqual(expect.arrayContaining([Kind.ruleSystem, ...SESSION_KINDS]));
+  const ofGames = Object.values(Kind).filter((kind) => kind >= 3400 && kind < 3500);
+  expect(kinds).toEqual(expect.arrayContaining([...ofGames, ...SESSION_KINDS, RATING_KIND]));
 });
 
 it('shows a game that the relay takes, dev shows as the page does, and replay confirms', async () => {
@@ -95,10 +106,34 @@ it('shows a pairing that both players have consented to', async () => {
   expect([terms.consenting.sort(), terms.timingKey]).toEqual([[names.ALICE, names.BOB].sort(), names.TIMER]);
 });
 
+it('shows the rating that a club signs', async () => {
+  const { dev, client, names, filled, send } = await stage({ club: true });
+  Object.assign(names, { RULES: dev.example.id, MATCHMAKER: dev.matchmaker });
+  await send(3420, 'CHALLENGE');
+  await send(3422, 'SESSION');
+  await send(3423, 'PLY');
+  await send(3425, 'CONCLUSION');
+  dev.clock.advance(5);
+  dev.clock.resume();
+  const { created_at: _, ...shown } = filled(blockWith('{"kind": 3426,'));
+  // The seeded game is rated too, and either may come first.
+  shown.tags.find(([name]) => name === 'number')[1] = expect.stringMatching(/^[12]$/);
+  await expect
+    .poll(() => client.query({ kinds: [3426], '#p': [names.ALICE] }), PATIENT)
+    .toMatchObject([shown]);
+});
+
+it('shows a sound puzzle, and the answer of a validator', async () => {
+  const { dev, send } = await stage();
+  await send(3417, 'RULES');
+  const puzzle = await send(3440, 'PUZZLE');
+  const status = await judgePuzzle(await exampleHost(dev), dev.example.game, readComposition(puzzle));
+  expect(await send(3441, 'VALIDATION')).toMatchObject(draftValidation(puzzle, status ?? 'unsupported'));
+});
+
 it('shows each operation with the very bytes that the example module answers, also through dev', async () => {
   const dev = await testDev();
-  const host = await openHost(new Uint8Array(await (await download(dev, dev.example.digest)).arrayBuffer()));
-  onTestFinished(() => host.close());
+  const host = await exampleHost(dev);
   const lines = blocksIn('text')
     .join('')
     .replaceAll(/\n +/g, '')
