@@ -16,6 +16,8 @@ const COMMON_FLAGS: Readonly<Record<string, string>> = {
   import: 'data adopt witness json config',
   club: 'relay key rules state check club',
   mirror: 'data from sessions witness follow json config to key',
+  init: '',
+  build: '',
   inspect: 'vectors built-from report against relay json',
   keygen: 'out encrypt json',
   publish: 'relay server key dry-run json label notes source commit report',
@@ -27,7 +29,7 @@ const COMMON_FLAGS: Readonly<Record<string, string>> = {
 
 function isCommon(command: Command, option: Option): boolean {
   const row = COMMON_FLAGS[command.name()];
-  return !row || option.mandatory || ['help', ...row.split(' ')].includes(option.name());
+  return row === undefined || option.mandatory || ['help', ...row.split(' ')].includes(option.name());
 }
 
 function formatHelp(command: Command, helper: Help, showsAll: boolean): string {

@@ -21,7 +21,8 @@ it.each(Object.keys(COMMANDS))('%s has a short help with an example, and a whole
     `--help-all lists ${all.length > common.length ? `all ${all.length}` : 'the same'} flags`,
   );
   expect(short.stdout).toMatch(/^Examples?:\n.*rulekeep /m);
-  for (const { stdout } of [short, whole]) expect(stdout.match(/is RULEKEEP_|env: /g)).toHaveLength(1);
+  for (const { stdout } of [short, whole])
+    expect(stdout.match(/is RULEKEEP_|env: /g) ?? []).toHaveLength(Math.min(all.length, 1));
 });
 
 it('hides a rare flag, but suggests it and heeds its variable', async () => {
