@@ -1,6 +1,7 @@
 import { npubEncode } from 'nostr-tools/nip19';
 import { expect, it } from 'vitest';
 import { type ClubRating, draftRating } from '../../../shared/club/rating.js';
+import { expectMembers } from '../../released/surface/members.js';
 import { exampleRules } from '../../server/pages/bundle/support.js';
 import { rulekeep } from '../../support/command.js';
 import { now, sha256, sign } from '../../support/events.js';
@@ -56,10 +57,6 @@ it('verifies a sound authority by its npub, past forgeries and a small cap', asy
   ]);
   expect(stdout).toMatch(/2 players[\s\S]*verified +2 [\s\S]*unconfirmed +1 [\s\S]*recent +1 /);
   expect(code).toBe(0);
-  expect(await checkClub(relay.url)).toMatchObject({
-    club: CLUB.pubkey,
-    ruleSystems: [{ id: exampleRules.id, game: 'tictactoe', players: 2 }],
-  });
 });
 
 it.each<[string, Parameters<typeof authority>[0]]>([
@@ -85,7 +82,9 @@ it('fails a game that is not rated, or is rated without a conclusion, and cannot
   const { relay, games, play } = await authority();
   const whole = [...relay.events];
   play();
-  expect(await checkClub(relay.url)).toMatchObject({ code: 1, verified: 2, missing: 1 });
+  const answer = await checkClub(relay.url);
+  expectMembers('club --check', answer);
+  expect(answer).toMatchObject({ code: 1, verified: 2, missing: 1 });
   relay.events = whole.filter((event) => event !== games[0].conclusions[0]);
   expect(await checkClub(relay.url)).toMatchObject({ code: 1, verified: 1, wrong: 1 });
   relay.events = whole.filter((event) => event !== games[0].session);

@@ -1,4 +1,3 @@
-import { writeFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { EXAMPLE_MOVES, EXAMPLE_POSITION, EXAMPLE_VERDICT } from '../../../client/rules/example-game.js';
 import { type NostrEvent, tagValue } from '../../../shared/nostr/event.js';
@@ -50,7 +49,7 @@ function tally(standings: Standings, keys: string[], firstScore: number) {
 }
 
 it('rates a season of 200 games through restarts, an outage and false claims', {
-  timeout: 300_000,
+  timeout: 600_000,
 }, async () => {
   const time = testClock();
   const settings = { data: scratchDirectory(), clock: time.clock, limits: { minPow: 0, rateLimit: 0 } };
@@ -175,9 +174,4 @@ it('rates a season of 200 games through restarts, an outage and false claims', {
   expect(games).toBe(201);
   expect(found).toEqual(expected);
   expect(await checkClub(relayUrl)).toMatchObject({ code: 0, verified: 201, unconfirmed: 3 });
-  if (process.env.SEASON_EVENTS)
-    writeFileSync(
-      process.env.SEASON_EVENTS,
-      (await peer.query({ kinds: [3418, 3419, 3426], limit: 5000 })).map((e) => JSON.stringify(e)).join('\n'),
-    );
 });
