@@ -26,7 +26,7 @@ async function runAll(io: Io, flags: ReplayFlags, command: Command): Promise<num
   const isTyped = (name: string): boolean => command.getOptionValueSource(name) === 'cli';
   const { data, database, blobs, json, at } = flags;
   const isOfStore = STORE_FLAGS.some(isTyped) || (!isTyped('relay') && (data ?? database) !== undefined);
-  const { replayEveryGame } = await import('./replay-all.js');
+  const { replayEveryGame } = await import('../replay-all.js');
   return replayEveryGame(io, isOfStore ? { data: data ?? 'data', database, blobs } : undefined, {
     ...trustOptionsOf(flags),
     json,

@@ -1,17 +1,17 @@
 // `rulekeep replay --all`. It is loaded on demand, since one replay needs neither a store nor signature threads.
 
-import { relaysToAsk } from '../../client/network/relay-list.js';
-import { type GameReport, type ReplayAllOptions, replayAll } from '../../games/replay/all.js';
-import { type Games, withGamesOn } from '../../games/replay/games.js';
-import { SignaturePool } from '../../relay/signatures/pool.js';
-import { EXIT_CODES, Failure } from '../../shared/failure.js';
-import { counted } from '../../shared/printable.js';
-import { DOUBTS } from '../../shared/receipt/judgement.js';
-import type { StoreLocation } from '../../storage/stores.js';
-import { type Io, print } from '../io.js';
-import { gameLine, gamesTable, gameTotal, noGames } from '../output/games-report.js';
-import { stderrLogger } from '../output/log-writer.js';
-import { createProgress } from '../output/progress.js';
+import { relaysToAsk } from '../client/network/relay-list.js';
+import { type GameReport, type ReplayAllOptions, replayAll } from '../games/replay/all.js';
+import { type Games, withGamesOn } from '../games/replay/games.js';
+import { SignaturePool } from '../relay/signatures/pool.js';
+import { EXIT_CODES, Failure } from '../shared/failure.js';
+import { counted } from '../shared/printable.js';
+import { DOUBTS } from '../shared/receipt/judgement.js';
+import type { StoreLocation } from '../storage/stores.js';
+import { type Io, print } from './io.js';
+import { gameLine, gamesTable, gameTotal, noGames } from './output/games-report.js';
+import { stderrLogger } from './output/log-writer.js';
+import { createProgress } from './output/progress.js';
 
 type Options = Omit<ReplayAllOptions, 'checkSignature' | 'onGame'> & { json?: boolean };
 
@@ -63,8 +63,8 @@ export async function replayEveryGame(
 ): Promise<number> {
   if (store) {
     const [{ closing, openStores }, { gamesIn }] = await Promise.all([
-      import('../../storage/stores.js'),
-      import('../../games/stored-games.js'),
+      import('../storage/stores.js'),
+      import('../games/stored-games.js'),
     ]);
     const stores = await openStores({ ...store, mustExist: true, readOnly: true, logger: stderrLogger(io) });
     return closing(stores, async () => report(io, await gamesIn(stores), options));
