@@ -40,8 +40,8 @@ const GROUPS: Readonly<Record<string, Record<string, Entry>>> = {
     mirror: ['copy Rule Systems and their modules from other relays', () => import('./commands/mirror.js')],
   },
   'Publish rules:': {
-    init: ['make the project of a new game', () => import('./commands/init.js')],
-    build: ['compile a file of rules into a module', () => import('./commands/build.js')],
+    init: ['make the project of a new game', () => import('./commands/project/init.js')],
+    build: ['compile a file of rules into a module', () => import('./commands/project/build.js')],
     inspect: ['test a module, and compare it with an older one', () => import('./commands/inspect.js')],
     keygen: ['make a new key', () => import('./commands/keygen.js')],
     publish: ['publish a module as a Rule System', () => import('./commands/publish.js')],

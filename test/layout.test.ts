@@ -93,7 +93,7 @@ it('keeps tests in folders that the source has too', () => {
 });
 
 it('has every file and folder that docs/architecture.md names', () => {
-  const files = [...Object.keys(MAY_IMPORT), 'test', 'bench', 'scripts'].flatMap(filesIn);
+  const files = [...Object.keys(MAY_IMPORT), 'test', 'bench', 'kernel', 'scripts'].flatMap(filesIn);
   const named = [...textOf('docs/architecture.md').matchAll(/`(?!dist\/)([a-z][\w./-]*(?:\.ts|\.sh|\/))`/g)];
   // The page leaves out the folders that a passage has named already.
   const exists = (path: string) => files.some((file) => `/${file}`.includes(`/${path}`));

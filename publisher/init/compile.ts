@@ -139,7 +139,7 @@ export class RulesSource {
 
   private async read(file: string): Promise<string | null> {
     if (file === RULES) return this.texts.get(file) as string;
-    if (file.endsWith('node_modules/rulekeep/kernel.ts')) return `export * from '../../${KERNEL}/index';`;
+    if (file.endsWith('node_modules/rulekeep/kernel.ts')) return `export * from "../../${KERNEL}/index";`;
     if (dirname(file) === KERNEL) {
       const text = await ownText(`kernel/${basename(file)}`).catch(() => null);
       return text?.replace("'../examples/tictactoe/rules'", "'./game/rules'") ?? null;

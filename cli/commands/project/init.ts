@@ -2,11 +2,11 @@
 
 import { relative, resolve } from 'node:path';
 import type { Command } from 'commander';
-import { makeProject } from '../../publisher/init/project.js';
-import { printable, shellWord } from '../../shared/printable.js';
-import { addExample } from '../flags/parsers.js';
-import { type Io, print } from '../io.js';
-import { rows } from '../output/rows.js';
+import { makeProject } from '../../../publisher/init/project.js';
+import { printable, shellWord } from '../../../shared/printable.js';
+import { addExample } from '../../flags/parsers.js';
+import { type Io, print } from '../../io.js';
+import { rows } from '../../output/rows.js';
 
 export async function run(io: Io, folder: string): Promise<number> {
   const game = await makeProject(folder);

@@ -2,13 +2,13 @@
 
 import { hash } from 'node:crypto';
 import type { Command } from 'commander';
-import { replaceFile } from '../../disk/durable-files.js';
-import { RulesSource } from '../../publisher/init/compile.js';
-import { EXIT_CODES, Failure } from '../../shared/failure.js';
-import { formatBytes, printable } from '../../shared/printable.js';
-import { fileFault } from '../../shared/system-errors.js';
-import { addExample } from '../flags/parsers.js';
-import { type Io, print } from '../io.js';
+import { replaceFile } from '../../../disk/durable-files.js';
+import { RulesSource } from '../../../publisher/init/compile.js';
+import { EXIT_CODES, Failure } from '../../../shared/failure.js';
+import { formatBytes, printable } from '../../../shared/printable.js';
+import { fileFault } from '../../../shared/system-errors.js';
+import { addExample } from '../../flags/parsers.js';
+import { type Io, print } from '../../io.js';
 
 export async function run(io: Io, rules: string, module: string): Promise<number> {
   if (!module.endsWith('.wasm')) throw new Failure('usage', `${module}: a module's name must end in .wasm`);
