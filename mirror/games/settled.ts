@@ -6,17 +6,26 @@ import { sha256Hex } from '../../shared/hex.js';
 import { type NostrEvent, tagValues } from '../../shared/nostr/event.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 import { Kind } from '../../shared/nostr/kinds.js';
+import { readReceipt } from '../../shared/receipt/format.js';
 import { parentOf } from '../../shared/receipt/selection.js';
 import type { FoundedSession } from '../../shared/session/events.js';
 import { type Item, Ledger } from '../ledger.js';
 import { inPortions, isNarrowed } from '../selection.js';
 import { readLacking } from '../source/read.js';
 import { Source } from '../source/source.js';
+import { heldReceipts } from '../store/held-game.js';
 import { holdsAny } from '../store/store.js';
 import { noteAbout } from '../watch/alarms.js';
 import { IdPages } from '../watch/id-pages.js';
 import { PLAY_KINDS } from './play.js';
 import { furtherKindsAt, RATING_KINDS } from './related.js';
+
+/** The archive drops a receipt for later ones, which the source may not have done. */
+async function isOutgrown({ store }: Source, event: NostrEvent): Promise<boolean> {
+  const receipt = readReceipt(event);
+  const held = receipt ? await heldReceipts(store, receipt.session) : [];
+  return held.some(({ key, until }) => key === receipt?.key && until >= receipt.until);
+}
 
 export class SettledGames {
   /** The foundings and events of those games. There are none for a store that is no archive. */
@@ -67,8 +76,7 @@ export class SettledGames {
     const news = new Set<string>();
     const take = async (events: NostrEvent[]): Promise<void> => {
       for (const event of events) {
-        // The archive drops a receipt for later ones, which the source may not have done.
-        if (event.kind === Kind.receipt && this.has(event.id)) continue;
+        if (this.has(event.id) && (await isOutgrown(source, event))) continue;
         const named = PLAY_KINDS.includes(event.kind) ? [parentOf(event) ?? ''] : tagValues(event, 'e');
         for (const id of named) if (sessions.has(id)) news.add(id);
       }

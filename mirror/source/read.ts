@@ -7,7 +7,7 @@ import { queryPages } from '../../client/network/relay/paged-query.js';
 import { ClosedFailure, isRefusedFor } from '../../client/network/relay/refusals.js';
 import { forEachAtOnce } from '../../shared/at-once.js';
 import { messageOf } from '../../shared/failure.js';
-import { NegentropySetBuilder, type SetRecord } from '../../shared/negentropy/set.js';
+import { type NegentropySet, NegentropySetBuilder, type SetRecord } from '../../shared/negentropy/set.js';
 import { type NostrEvent, weightOf } from '../../shared/nostr/event.js';
 import { filterOf, type WireFilter } from '../../shared/nostr/filter.js';
 import type { Item } from '../ledger.js';
@@ -141,29 +141,46 @@ function noteHidden(task: Task): Task {
   return task;
 }
 
-/** Whole if the relay listed its set, and nothing that it serves is left out of that list. */
-async function readByReconciling(task: Task): Promise<{ isWhole: boolean; fetched?: ReadonlySet<string> }> {
-  const { source, filter, held, takesPortions, isKnown = () => true } = task;
-  const { log } = source.store;
-  if (!source.reconciles) return { isWhole: false };
-  const builder = new NegentropySetBuilder();
-  const known: SetRecord[] = [];
+async function holdsLittle({ source: { store }, filter }: Task): Promise<boolean> {
   let bytes = 0;
-  for await (const page of log.scan(filterOf(filter), await log.head())) {
+  for await (const page of store.log.matches(filterOf(filter), await store.log.head())) {
+    for (const match of page) bytes += match.bytes;
+    if (bytes > MAX_REREAD_BYTES) return false;
+  }
+  return true;
+}
+
+/** `known` gets the set's records, newest first. */
+async function ourSet(
+  { source: { store }, filter, isKnown }: Task,
+  known: SetRecord[],
+): Promise<NegentropySet> {
+  const builder = new NegentropySetBuilder();
+  for await (const page of store.log.scan(filterOf(filter), await store.log.head())) {
     for (const head of page) {
-      bytes += head.bytes;
-      if (!isKnown(head.id)) continue;
+      if (isKnown?.(head.id) === false) continue;
       builder.add(head);
       known.push(head);
     }
   }
-  if (takesPortions && source.givesHints && bytes <= MAX_REREAD_BYTES) return { isWhole: false };
+  return builder.finish(nextTurn);
+}
+
+/** Whole if the relay listed its set, and nothing that it serves is left out of that list. */
+async function readByReconciling(task: Task): Promise<{ isWhole: boolean; fetched?: ReadonlySet<string> }> {
+  const { source, filter, held, takesPortions } = task;
+  if (!source.reconciles || (takesPortions && source.givesHints && (await holdsLittle(task))))
+    return { isWhole: false };
   // Asked before the list, so that an event that arrives meanwhile is not taken for one that was left out.
   const newest = await source.relay.query({ ...filter, limit: NEWEST_SAMPLE }).catch(unlessTooWide);
   if (!newest) return { isWhole: false };
   source.givesHints ||= newest.hint !== undefined;
-  const ours = await builder.finish(nextTurn);
-  const difference = await reconcile(source.relay, filter, ours, source.settings.timeoutMs);
+  const known: SetRecord[] = [];
+  const ours = ourSet(task, known);
+  const [difference] = await Promise.all([
+    reconcile(source.relay, filter, ours, source.settings.timeoutMs),
+    ours,
+  ]);
   if (difference === 'unsupported') source.reconciles = false;
   if (typeof difference === 'string') return { isWhole: false };
 

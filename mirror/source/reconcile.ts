@@ -6,9 +6,9 @@ import { attempt } from '../../client/network/attempt.js';
 import type { RelayClient } from '../../client/network/relay/client.js';
 import type { Frame } from '../../client/network/relay/socket.js';
 import { Failure } from '../../shared/failure.js';
-import { answerAsClient, type Difference, openingMessage } from '../../shared/negentropy/negentropy.js';
+import { answerAsClient, type Difference } from '../../shared/negentropy/negentropy.js';
 import type { NegentropySet } from '../../shared/negentropy/set.js';
-import { MalformedMessage } from '../../shared/negentropy/wire.js';
+import { FINGERPRINT_BYTES, MalformedMessage } from '../../shared/negentropy/wire.js';
 import type { WireFilter } from '../../shared/nostr/filter.js';
 
 /** Twice this in hex, which fits the 64 KiB frame of the strictest relays. */
@@ -20,6 +20,9 @@ const MAX_TOTAL_MS = 10 * 60_000;
 /** A relay without NIP-77 may not answer at all. */
 const OPENING_TIMEOUT_MS = 5_000;
 
+/** One fingerprint for all time, which no set has. So the relay gathers its set while we gather ours. */
+const OPENING: string = `61000001${'00'.repeat(FINGERPRINT_BYTES)}`;
+
 const toHex = (bytes: Uint8Array): string => Buffer.from(bytes).toString('hex');
 
 /**
@@ -29,14 +32,14 @@ const toHex = (bytes: Uint8Array): string => Buffer.from(bytes).toString('hex');
 export async function reconcile(
   relay: RelayClient,
   filter: WireFilter,
-  set: NegentropySet,
+  set: Promise<NegentropySet>,
   openingTimeoutMs: number = OPENING_TIMEOUT_MS,
 ): Promise<Difference | 'declined' | 'unsupported'> {
   const id = randomUUID();
   const difference: Difference = { have: new Set(), need: new Set() };
   const endsAtMs = performance.now() + MAX_TOTAL_MS;
   const isAnswer = ([type, about]: Frame): boolean => about === id || type === 'NOTICE';
-  const opening = ['NEG-OPEN', id, filter, toHex(openingMessage(set))];
+  const opening = ['NEG-OPEN', id, filter, OPENING];
   let answer = await attempt(relay.exchange(opening, isAnswer, openingTimeoutMs));
   if (answer instanceof Failure || answer[0] === 'NOTICE') return 'unsupported';
   try {
@@ -47,7 +50,7 @@ export async function reconcile(
       const message = Buffer.from(hex, 'hex');
       // Decoding stops at the first bad digit, and a shortened message would read as "the rest agrees".
       if (message.length * 2 !== hex.length) return 'unsupported';
-      const next = await answerAsClient(set, message, difference, {
+      const next = await answerAsClient(await set, message, difference, {
         maxBytes: MAX_MESSAGE_BYTES,
         pause: nextTurn,
       });

@@ -11,8 +11,10 @@ export interface Finding {
   /** The Rule System, the digest, the game's session, or the key that the source had. */
   id: string;
   reason: string;
-  /** The events that are lost, or the two receipts. Accepting an alarm accepts no others. */
+  /** The first of the events that are lost, or the two receipts. Accepting an alarm accepts no others. */
   events?: string[];
+  /** The number of all that are lost. */
+  count?: number;
   /** The proof, which the archive's own game could not take. */
   receipt?: NostrEvent;
 }
@@ -43,8 +45,6 @@ export interface SourceSummary {
   silentSince?: number;
 }
 
-/** Further ones are found again once these are mended or accepted. */
-export const MAX_OPEN_ALARMS = 10_000;
 const SUMMED_UP = 3;
 const SUMMARIES = `${Note.watch}summary/`;
 

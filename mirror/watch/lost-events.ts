@@ -22,6 +22,7 @@ type What = 'ruleSystem' | 'game';
 const ITEM_OF = { ruleSystem: 'ruleSystems', game: 'sessionEvents' } as const;
 /** Of the games that one founding has led to, or one Open Challenge. */
 const MAX_FOUNDED = 100;
+const MAX_NAMED_EVENTS = 128;
 
 /** Gives those of the ids that the source does not have, or else why that is not known. */
 async function askByIds({ relay, watch }: Source, what: What, ids: string[]): Promise<string[] | string> {
@@ -81,7 +82,9 @@ async function judge(
   const unseen = new Set(watch.shown[ITEM_OF[what]].notAddedAgain());
   const findings = suspects.flatMap(([id, ids]): Finding[] => {
     const events = ids.filter((one) => absent.has(one) && unseen.has(one));
-    return events.length > 0 ? [{ what, id, reason: reasonFor(id, events), events }] : [];
+    if (events.length === 0) return [];
+    const reason = reasonFor(id, events.sort());
+    return [{ what, id, reason, events: events.slice(0, MAX_NAMED_EVENTS), count: events.length }];
   });
   await watch.enter(findings, (alarm) => alarm.what === what && !alarm.events?.some((id) => unseen.has(id)));
 }

@@ -3,13 +3,13 @@
 import { npubEncode } from 'nostr-tools/nip19';
 import type { LogNotes } from '../../relay/store/event-log.js';
 import { type Clock, unixSeconds } from '../../shared/clock.js';
+import { MIB } from '../../shared/limit.js';
 import type { Item } from '../ledger.js';
 import type { Timing } from '../source/timing.js';
 import {
   type Alarm,
   changeSourceRecord,
   type Finding,
-  MAX_OPEN_ALARMS,
   noteAbout,
   openAlarms,
   type SourceRecord,
@@ -18,6 +18,9 @@ import { IdPages } from './id-pages.js';
 
 /** What a source is expected to keep for ever. It may drop a receipt for a later one. */
 type Watched = 'ruleSystems' | 'modules' | 'sessionEvents';
+
+/** A source's record is one note. Once it is this long, it takes only one open alarm at a time. */
+const MAX_RECORD_LENGTH: number = 16 * MIB;
 
 export class Watch {
   /** Set whenever a finding is entered. A follower clears it. */
@@ -79,13 +82,18 @@ export class Watch {
     const nameOf = ({ what, id }: Finding): string => what + id;
     const earlier = new Map(record.alarms.map((alarm) => [nameOf(alarm), alarm]));
     const alarms = new Map([...earlier].filter(([, alarm]) => !isMended(alarm)));
-    let room = MAX_OPEN_ALARMS - openAlarms(record).length;
+    let room = Math.max(
+      MAX_RECORD_LENGTH - JSON.stringify(record).length,
+      openAlarms(record).length > 0 ? 0 : 1,
+    );
     for (const finding of findings) {
       const old = earlier.get(nameOf(finding));
-      if (!old && room-- <= 0) continue;
+      if (!old && room <= 0) continue;
+      if (!old) room -= JSON.stringify(finding).length + this.source.length;
       const known = new Set(old?.events);
-      const isAccepted =
-        (old?.isAccepted && (finding.events ?? []).every((id) => known.has(id))) || undefined;
+      const isNoMore =
+        (finding.count ?? 0) <= (old?.count ?? 0) && (finding.events ?? []).every((id) => known.has(id));
+      const isAccepted = (old?.isAccepted && isNoMore) || undefined;
       const since = old?.since ?? unixSeconds(this.store.clock);
       alarms.set(nameOf(finding), { source: this.source, ...finding, since, isAccepted });
       this.hasFindings = true;
