@@ -1,5 +1,5 @@
 // rulekeep on PostgreSQL beside rulekeep on LMDB, on the work of the main benchmark. Linux only.
-// See docs/reference/performance.md.
+// See bench/README.md.
 import { NO_QUOTA } from '../relay/store/event-log.js';
 import { Databases, entryOf, openLog, runSql } from './cluster/databases.js';
 import { readingsOf } from './cluster/rows-read.js';

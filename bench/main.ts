@@ -1,4 +1,4 @@
-// rulekeep beside strfry and nginx, on the same seeded work. Linux only. See docs/reference/performance.md.
+// rulekeep beside strfry and nginx, on the same seeded work. Linux only. See bench/README.md.
 
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
