@@ -10,7 +10,7 @@ import { nameIn } from './names.js';
 import { PageRefusal, type Visit } from './visit.js';
 
 /** A visitor is logged in as nobody. */
-export const NO_KEYS: Set<string> = new Set();
+const NO_KEYS: Set<string> = new Set();
 
 /** A list that has read this much without filling its page offers to go on from there. */
 export const MAX_EXAMINED_EVENTS = 20_000;
