@@ -6,7 +6,7 @@ import type { Command } from 'commander';
 import { npubEncode } from 'nostr-tools/nip19';
 import { withSigner } from '../../client/signing/credentials.js';
 import { readPools } from '../../games/club/chains.js';
-import { checkGames, type Finding } from '../../games/club/check.js';
+import { checkGames, type RatingFinding } from '../../games/club/check.js';
 import {
   type CourtOptions,
   ELO_DEFAULTS,
@@ -48,7 +48,7 @@ interface ClubFlags {
 
 const SIGNED_KINDS: readonly number[] = [Kind.pairing, RATING_KIND, Kind.validation, Kind.relayAuth];
 
-const MEANINGS: Readonly<Record<Finding, string>> = {
+const MEANINGS: Readonly<Record<RatingFinding, string>> = {
   verified: 'rated as the rules say',
   unconfirmed: 'without a confirmed result, and not rated',
   recent: 'just ended, and left for a later check',
@@ -112,7 +112,7 @@ async function check(io: Io, flags: ClubFlags, closers: Closers): Promise<number
     ...rows(
       Object.entries(counts).map(([name, count]) => [
         name,
-        count > 0 && `${counted(count)} ${MEANINGS[name as Finding]}`,
+        count > 0 && `${counted(count)} ${MEANINGS[name as RatingFinding]}`,
       ]),
       14,
     ),

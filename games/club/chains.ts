@@ -10,7 +10,7 @@ import { printable } from '../../shared/printable.js';
 import { tryReading } from '../../shared/session/sifter.js';
 import { NonConforming } from '../../shared/session/tags.js';
 
-export interface Authority {
+export interface RatingAuthority {
   pubkey: string;
   initialRating: number;
   kFactor: number;
@@ -63,7 +63,7 @@ export async function ratingsAmong(
   return [...new Map(own.filter((_, index) => !faults[index]).map((event) => [event.id, event])).values()];
 }
 
-function closeGame({ current, last, heads, earliest }: Reading, { initialRating }: Authority): void {
+function closeGame({ current, last, heads, earliest }: Reading, { initialRating }: RatingAuthority): void {
   const [one, other, third] = current as [SignedRating, ...SignedRating[]];
   if (third) throw broken(third, `is a third one for game ${one.number} of its pool`);
   if (!other && current !== last) throw broken(one, 'stands alone: the relay lacks that of the opponent');
@@ -92,7 +92,7 @@ function demandArithmetic(rating: SignedRating, opponent: number): void {
   if (rating.after !== due) throw broken(rating, `gives ${rating.after}, and the arithmetic gives ${due}`);
 }
 
-function takeRating(pools: Map<string, Reading>, rating: SignedRating, authority: Authority): void {
+function takeRating(pools: Map<string, Reading>, rating: SignedRating, authority: RatingAuthority): void {
   const { rules, game, number, kFactor } = rating;
   if (kFactor !== authority.kFactor)
     throw new OtherSettings(`a rating has a K of ${kFactor}, and --k-factor is ${authority.kFactor}`);
@@ -113,7 +113,7 @@ function takeRating(pools: Map<string, Reading>, rating: SignedRating, authority
   pool.current = [rating];
 }
 
-function closePool(pool: Reading, authority: Authority): void {
+function closePool(pool: Reading, authority: RatingAuthority): void {
   const first = pool.current[0] as SignedRating;
   closeGame(pool, authority);
   if (first.number > 1) throw broken(first, `is of game ${first.number}, and the relay lacks those before`);
@@ -126,7 +126,7 @@ function closePool(pool: Reading, authority: Authority): void {
 /** By the id of their Rule System. It throws a `Failure`: `failed` for the first fault, if the relay gave all that it has. */
 export async function readPools(
   relay: RelayClient,
-  authority: Authority,
+  authority: RatingAuthority,
   check: SignatureCheck,
   onRating: (rating: SignedRating) => void = () => {},
 ): Promise<Map<string, Pool>> {

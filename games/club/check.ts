@@ -8,12 +8,12 @@ import type { Courtroom } from './desk.js';
 import { Judge, type RatedGame, type Ruling } from './judge.js';
 
 /** `recent` has just ended, and `unconfirmed` has no result to rate. `unchecked` may or may not be right. */
-export type Finding = 'verified' | 'unconfirmed' | 'recent' | 'wrong' | 'missing' | 'unchecked';
+export type RatingFinding = 'verified' | 'unconfirmed' | 'recent' | 'wrong' | 'missing' | 'unchecked';
 
 export interface GameFinding {
   /** Of the session, or of the Rule System if the games are not on the relay. */
   id: string;
-  finding: Finding;
+  finding: RatingFinding;
   games: number;
   reason?: string;
 }
@@ -30,7 +30,7 @@ function differenceOf(rating: SignedRating, game: RatedGame): string | undefined
   );
 }
 
-function findingOn(ruling: Ruling, ratings: readonly SignedRating[], now: number): [Finding, string?] {
+function findingOn(ruling: Ruling, ratings: readonly SignedRating[], now: number): [RatingFinding, string?] {
   if (new Set(ratings.map(({ rules, number }) => `${rules} ${number}`)).size > 1)
     return ['wrong', 'it is rated twice'];
   if (ruling.status === 'unread') return ['unchecked', ruling.reason];

@@ -17,7 +17,7 @@ import { tagValue } from '../../shared/nostr/event.js';
 import type { EventReference } from '../../shared/nostr/identifiers.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import { type VerifiedModule, verifiedModule } from '../replay/module.js';
-import type { Authority } from './chains.js';
+import type { RatingAuthority } from './chains.js';
 import type { Courtroom, Desk } from './desk.js';
 import { Matchmaker } from './matchmaker.js';
 import { PuzzleValidator } from './puzzles.js';
@@ -31,7 +31,7 @@ export interface CourtOptions {
   timeoutMs?: number;
 }
 
-export interface ClubOptions extends CourtOptions, Authority {
+export interface ClubOptions extends CourtOptions, RatingAuthority {
   signer: Signer;
   rules: readonly EventReference[];
   logger: Logger;
@@ -44,7 +44,7 @@ export interface Club {
   close(): Promise<void>;
 }
 
-export const ELO_DEFAULTS: Omit<Authority, 'pubkey'> = { initialRating: 1500, kFactor: 32 };
+export const ELO_DEFAULTS: Omit<RatingAuthority, 'pubkey'> = { initialRating: 1500, kFactor: 32 };
 
 /** Games are read on a socket of their own, so that a flooded one delays no pairing. */
 export function openCourtroom(options: CourtOptions, closers: Closers): Omit<Courtroom, 'modules'> {

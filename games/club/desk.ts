@@ -7,7 +7,7 @@ import type { Logger } from '../../shared/logger.js';
 import type { SignatureCheck } from '../../shared/nostr/signature.js';
 import type { VerifiedModule } from '../replay/module.js';
 import type { GamePlace } from '../replay/sources.js';
-import type { Authority } from './chains.js';
+import type { RatingAuthority } from './chains.js';
 
 /** What it takes to judge a club's games, which needs no secret. */
 export interface Courtroom {
@@ -21,7 +21,7 @@ export interface Courtroom {
   timeoutMs?: number;
 }
 
-export interface Desk extends Courtroom, Authority {
+export interface Desk extends Courtroom, RatingAuthority {
   connection: RelayConnection;
   signer: Signer;
   /** Where the latest ratings outlast the process. */

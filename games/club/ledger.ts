@@ -39,7 +39,7 @@ function note(book: Omit<Book, 'pools'>, { id, at, session }: SignedRating): voi
   if (at === book.newest.at) book.newest.ids.add(id);
 }
 
-export class Ledger {
+export class RatingLedger {
   /** Absent until it is read, and again after anything that leaves it in doubt. */
   private book: Book | undefined;
   private signed: NostrEvent[] = [];

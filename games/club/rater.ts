@@ -7,7 +7,7 @@ import { parentOf } from '../../shared/receipt/selection.js';
 import { Earliest, oldestFirst } from '../../shared/session/earliest.js';
 import type { Desk } from './desk.js';
 import { Judge, RULINGS_AT_ONCE } from './judge.js';
-import { Ledger } from './ledger.js';
+import { RatingLedger } from './ledger.js';
 
 /** A session, with the stamp of its first claim. */
 interface Claimed {
@@ -43,7 +43,7 @@ export class Rater {
   /** Resolves once the connection is closed. Rejects if the club's settings do not fit its ratings. */
   readonly ended: Promise<void>;
   private readonly judge: Judge;
-  private readonly ledger: Ledger;
+  private readonly ledger: RatingLedger;
   private readonly waiting: Map<string, Waiting> = new Map();
   /** The sweep under way: its games, oldest first, and the second from which it has yet to list them. */
   private sweep: { games: Claimed[]; from: number; beganMs: number } | undefined;
@@ -53,7 +53,7 @@ export class Rater {
 
   constructor(private readonly desk: Desk) {
     this.judge = new Judge(desk, false);
-    this.ledger = new Ledger(desk);
+    this.ledger = new RatingLedger(desk);
     desk.connection.subscribe(
       { kinds: [Kind.conclusion], limit: 1 },
       {
