@@ -1,4 +1,4 @@
-// The rules of the layout in docs/architecture.md. Import cycles are the linter's to find.
+// The rules of the layout in CONTRIBUTING.md. Import cycles are the linter's to find.
 
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { isBuiltin } from 'node:module';
@@ -92,9 +92,9 @@ it('keeps tests in folders that the source has too', () => {
   expect(strays).toEqual([]);
 });
 
-it('has every file and folder that docs/architecture.md names', () => {
+it('has every file and folder that CONTRIBUTING.md names', () => {
   const files = [...Object.keys(MAY_IMPORT), 'test', 'bench', 'kernel', 'scripts'].flatMap(filesIn);
-  const named = [...textOf('docs/architecture.md').matchAll(/`(?!dist\/)([a-z][\w./-]*(?:\.ts|\.sh|\/))`/g)];
+  const named = [...textOf('CONTRIBUTING.md').matchAll(/`(?!dist\/)([a-z][\w./-]*(?:\.ts|\.sh|\/))`/g)];
   // The page leaves out the folders that a passage has named already.
   const exists = (path: string) => files.some((file) => `/${file}`.includes(`/${path}`));
   expect(named.length).toBeGreaterThan(50);
