@@ -1,4 +1,6 @@
-// Tells an event store from a copy of it, by something that copying does not preserve.
+// Tells an event store from a copy of it, by something that copying does not preserve. A snapshot of the disk or of
+// PostgreSQL's files passes for the store. So can a copy that is written over it, if the server was killed within a second
+// of the first move that the copy lacks. Those show only as an absence, which is why a long one is a break.
 
 import { randomBytes } from 'node:crypto';
 import { statSync } from 'node:fs';

@@ -5,6 +5,8 @@
 //
 // A key is absent only if the entry before it is sound and links to one behind it. What is written where that cannot be
 // proved is *doubtful*, with its checksum inverted. It fails every read until the audit has completed it.
+// Two faults escape a read, and only `check` finds them: a page whose earlier version has come back whole, and a damaged
+// link that happens to lead to such a version.
 
 import { crc32 } from 'node:zlib';
 import { Failure } from '../../../shared/failure.js';
