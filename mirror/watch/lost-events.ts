@@ -92,7 +92,7 @@ async function judge(
 /** Call it once a pass has read the source's Rule Systems. */
 export function watchRuleSystems(source: Source): Promise<void> {
   const suspects = source.watch.shown.ruleSystems.notAddedAgain().map((id): Suspect => [id, [id]]);
-  return judge(source, 'ruleSystem', suspects, () => 'the source has lost it');
+  return judge(source, 'ruleSystem', suspects, () => 'the source no longer serves it');
 }
 
 /** By session. A relay may drop a challenge that nobody took up, and whatever else is no part of a game. */
