@@ -15,10 +15,10 @@ import { inPortions, isNarrowed, selectedIn } from '../selection.js';
 import { readReceipts } from '../source/offered-receipts.js';
 import { readLacking, type Take } from '../source/read.js';
 import type { Excuse, Source } from '../source/source.js';
-import { watchGames } from '../watch/lost-events.js';
+import { watchSourceGames } from '../watch/lost-events.js';
 import { guardOfHeldGames, timedBySource, withRetirements } from './authority.js';
 import { copyPlay, copyRivals, type FindGame } from './play.js';
-import { copyReceipts, keysOf } from './receipts.js';
+import { copyReceipts, timerKeysOf } from './receipts.js';
 import { copyProfiles, copyRelated } from './related.js';
 import { SettledGames } from './settled.js';
 import { TimedElsewhere } from './timed-elsewhere.js';
@@ -58,7 +58,7 @@ export class GameCopier {
     );
     await this.elsewhere.endPass();
     await this.finish();
-    await watchGames(this.source);
+    await watchSourceGames(this.source);
     for (const id of (await this.source.timing()).withheld)
       if (!(await store.log.has(id))) this.source.ledger.withheld.add(id);
   }
@@ -164,7 +164,7 @@ export class GameCopier {
       for (const game of await this.gameIn(session)) games.set(session.id, game);
     // The clock and the receipts come before the moves, which then are all that either can speak of.
     const timing = await source.timing(0);
-    const keys = new Map([...games].map(([id, game]) => [id, keysOf(game, timing)]));
+    const keys = new Map([...games].map(([id, game]) => [id, timerKeysOf(game, timing)]));
     const offered = witness && keys.size > 0 && (await readReceipts(source, keys));
 
     // Asked when a move is refused. Such a session is left out: it may yet prove a game, if its founding comes.

@@ -15,7 +15,7 @@ import type { Source } from '../source/source.js';
 import type { Timing } from '../source/timing.js';
 import { type HeldGame, readHeldGames } from '../store/held-game.js';
 import type { Witness } from '../store/witness.js';
-import type { Finding } from '../watch/alarms.js';
+import type { SourceFinding } from '../watch/alarms.js';
 
 /** A conclusion that is stamped further ahead than this is not waited for. */
 const MAX_WAIT_SECONDS = 60;
@@ -90,12 +90,12 @@ async function witnessGame(job: Witnessing, game: HeldGame, outcome: Witnessed):
       );
   }
   if (!isCurrent || !isShown || !checked.areAllKept) return;
-  const timers = job.offered.of(id).filter(({ key }) => keysOf(terms, timing).includes(key));
+  const timers = job.offered.of(id).filter(({ key }) => timerKeysOf(terms, timing).includes(key));
   outcome.settled.set(terms, [...others, ...[...play, ...receipts, ...timers].map((one) => one.id)]);
 }
 
 /** The key that both players named, or else that of a relay which has a window. */
-export function keysOf(game: FoundedSession, relay: Timing): readonly string[] {
+export function timerKeysOf(game: FoundedSession, relay: Timing): readonly string[] {
   return firstKeys(game, { relay });
 }
 
@@ -105,7 +105,7 @@ function offeredFor({ offered }: Witnessing, { session }: FoundedSession): Offer
 
 /** Another key's receipt that looked ahead would close the game to second-hand moves. */
 function newAmong(job: Witnessing, { terms, receipts }: HeldGame): Offered[] {
-  const keys = keysOf(terms, job.timing);
+  const keys = timerKeysOf(terms, job.timing);
   const wanted = offeredFor(job, terms).filter(
     ({ key, until }) => keys.includes(key) || until * 1000 <= job.timing.askedAtMs,
   );
@@ -113,8 +113,11 @@ function newAmong(job: Witnessing, { terms, receipts }: HeldGame): Offered[] {
 }
 
 /** Held against the archive's events, and against the source's, which may be fewer. */
-function findContradiction(job: Witnessing, { terms, events, receipts }: HeldGame): Finding | undefined {
-  const keys = keysOf(terms, job.timing);
+function findContradiction(
+  job: Witnessing,
+  { terms, events, receipts }: HeldGame,
+): SourceFinding | undefined {
+  const keys = timerKeysOf(terms, job.timing);
   const offered = offeredFor(job, terms);
   const signed = [...receipts, ...offered].filter(({ key }) => keys.includes(key));
   if (signed.length < 2 || !signed.some(({ id }) => offered.some((one) => one.id === id))) return undefined;
@@ -148,7 +151,7 @@ async function checkAndKeep(
   let areAllKept = true;
   const record = checkRecord({
     selected: events,
-    keys: keysOf(terms, timing),
+    keys: timerKeysOf(terms, timing),
     receipts: [...held, ...offered],
   });
   const checked = new Map(record.receipts.map((receipt) => [receipt.id, receipt]));

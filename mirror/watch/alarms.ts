@@ -6,7 +6,7 @@ import { sha256Hex } from '../../shared/hex.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 
 /** Something that a source was seen to do. What could not be checked is never one. */
-export interface Finding {
+export interface SourceFinding {
   what: 'ruleSystem' | 'module' | 'game' | 'receipt' | 'key';
   /** The Rule System, the digest, the game's session, or the key that the source had. */
   id: string;
@@ -19,7 +19,7 @@ export interface Finding {
   receipt?: NostrEvent;
 }
 
-export interface Alarm extends Finding {
+export interface Alarm extends SourceFinding {
   source: string;
   /** When it was found, in seconds. */
   since: number;
@@ -124,7 +124,7 @@ export function acceptAlarms(
   });
 }
 
-const SUBJECTS: Readonly<Record<Finding['what'], string>> = {
+const SUBJECTS: Readonly<Record<SourceFinding['what'], string>> = {
   ruleSystem: 'Rule System',
   module: 'module',
   game: 'game',

@@ -13,7 +13,7 @@ import { PLAY_KINDS } from '../games/play.js';
 import { inPortions } from '../selection.js';
 import { saysWithheld } from '../source/read.js';
 import type { Source } from '../source/source.js';
-import { type Finding, readSourceRecord } from './alarms.js';
+import { readSourceRecord, type SourceFinding } from './alarms.js';
 
 /** A Rule System or a game's session, with those of its events that the pass has not met. */
 type Suspect = [id: string, events: string[]];
@@ -80,7 +80,7 @@ async function judge(
   for (const some of inPortions(suspects))
     for (const id of await absentOf(source, what, some)) absent.add(id);
   const unseen = new Set(watch.shown[ITEM_OF[what]].notAddedAgain());
-  const findings = suspects.flatMap(([id, ids]): Finding[] => {
+  const findings = suspects.flatMap(([id, ids]): SourceFinding[] => {
     const events = ids.filter((one) => absent.has(one) && unseen.has(one));
     if (events.length === 0) return [];
     const reason = reasonFor(id, events.sort());
@@ -135,7 +135,7 @@ async function byGame({ store: { log } }: Source, ids: readonly string[]): Promi
 }
 
 /** Call it once a pass has read the source's games. */
-export async function watchGames(source: Source): Promise<void> {
+export async function watchSourceGames(source: Source): Promise<void> {
   const withheld = new Set((await source.timing()).withheld);
   const unmet = await byGame(source, source.watch.shown.sessionEvents.notAddedAgain());
   const suspects = unmet.filter(([id]) => !withheld.has(id));

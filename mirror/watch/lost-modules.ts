@@ -6,7 +6,7 @@ import { forEachAtOnce } from '../../shared/at-once.js';
 import { MIB } from '../../shared/limit.js';
 import { fetchOptionsOf } from '../settings.js';
 import type { Source } from '../source/source.js';
-import { type Finding, openAlarms, readSourceRecord } from './alarms.js';
+import { openAlarms, readSourceRecord, type SourceFinding } from './alarms.js';
 
 /** For one pass. A loss is seldom alone, so a module that is found lost does not count. */
 const MAX_MODULES = 32;
@@ -31,7 +31,7 @@ export async function watchModules(source: Source, named: Iterable<string>): Pro
   const all = [...new Set([...named, ...shown.notAddedAgain()])].sort();
   const inTurn = [...all.filter((one) => one > lastModule), ...all.filter((one) => one <= lastModule)];
   const alarmed = new Set(openAlarms(record).flatMap(({ what, id }) => (what === 'module' ? id : [])));
-  const findings: Finding[] = [];
+  const findings: SourceFinding[] = [];
   const served = new Set<string>();
   const used = { modules: 0, bytes: 0, failures: 0, last: lastModule };
 

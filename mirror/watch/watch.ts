@@ -9,9 +9,9 @@ import type { Timing } from '../source/timing.js';
 import {
   type Alarm,
   changeSourceRecord,
-  type Finding,
   noteAbout,
   openAlarms,
+  type SourceFinding,
   type SourceRecord,
 } from './alarms.js';
 import { IdPages } from './id-pages.js';
@@ -55,7 +55,10 @@ export class Watch {
   }
 
   /** An alarm that is not found again ends only if `isMended`. */
-  enter(findings: readonly Finding[], isMended: (alarm: Alarm) => boolean = () => false): Promise<void> {
+  enter(
+    findings: readonly SourceFinding[],
+    isMended: (alarm: Alarm) => boolean = () => false,
+  ): Promise<void> {
     return this.change((record) => this.raise(record, findings, isMended));
   }
 
@@ -65,7 +68,7 @@ export class Watch {
     await this.change((record) => {
       record.key ??= key;
       record.announcedKey = key;
-      const findings: Finding[] = [];
+      const findings: SourceFinding[] = [];
       if (record.key !== undefined && record.key !== key) {
         const reason = `the source announces ${key ? npubEncode(key) : 'no key'} in place of ${npubEncode(record.key)}`;
         findings.push({ what: 'key', id: record.key, reason });
@@ -76,10 +79,10 @@ export class Watch {
 
   private raise(
     record: SourceRecord,
-    findings: readonly Finding[],
+    findings: readonly SourceFinding[],
     isMended: (alarm: Alarm) => boolean,
   ): void {
-    const nameOf = ({ what, id }: Finding): string => what + id;
+    const nameOf = ({ what, id }: SourceFinding): string => what + id;
     const earlier = new Map(record.alarms.map((alarm) => [nameOf(alarm), alarm]));
     const alarms = new Map([...earlier].filter(([, alarm]) => !isMended(alarm)));
     let room = Math.max(
