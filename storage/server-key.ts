@@ -76,17 +76,19 @@ export async function settleKeys(
   const next = given ?? (held && (await isEnded(held)) ? randomBytes(32) : undefined);
   if (!next && retire.length === 0) return;
 
-  let ring = held && (await readKeyRing(log, held));
-  const known = ring ? [ring.present, ...ring.former].map(({ pubkey }) => pubkey).concat(ring.retired) : [];
-  if (retire.some((key) => !known.includes(key))) {
+  // A store that was restored without its key has only the given one.
+  const present = held ?? (next && serverKeyOf(next));
+  const ring = present && (await readKeyRing(log, present));
+  const keys = ring ? [ring.present, ...ring.former] : [];
+  for (const key of retire) {
+    if (keys.some(({ pubkey }) => pubkey === key) || (await findRetirement(log, key))) continue;
     // It is not quoted, since it may be a secret key in hex.
-    const advice = 'if it once signed here, start once with it as --server-key';
+    const advice = 'if it once signed here, start once with it as --server-key, and without --retire-key';
     throw new Failure('usage', `--retire-key: this store has no secret for that public key; ${advice}`);
   }
   if (next && !(secret && Buffer.compare(secret, next) === 0)) {
     const putInPlace = (): Promise<void> => place.write(next, true);
-    await (ring ? replaceKey(log, ring, next, putInPlace) : putInPlace());
-    ring = await readKeyRing(log, serverKeyOf(next));
+    await (held && ring ? replaceKey(log, ring, next, putInPlace) : putInPlace());
   }
-  for (const key of ring?.former ?? []) if (await isEnded(key)) await retireKey(log, key);
+  for (const key of keys) if (await isEnded(key)) await retireKey(log, key);
 }

@@ -5,9 +5,9 @@ import { npubEncode } from 'nostr-tools/nip19';
 import { hostnameOf, isLoopbackHost, reachOf } from '../../client/network/address-guard.js';
 import { ClosedFailure } from '../../client/network/relay/refusals.js';
 import type { EventLog } from '../../relay/store/event-log.js';
-import { Note, readNote, writeNote } from '../../relay/store/notes.js';
+import { Note, notesUnder, readNote, writeNote } from '../../relay/store/notes.js';
 import { findStoredEvent, storedEvents } from '../../relay/store/queries.js';
-import { type NostrEvent, tagValues } from '../../shared/nostr/event.js';
+import { type NostrEvent, tagValue, tagValues } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { namesTimer } from '../../shared/receipt/addresses.js';
 import { retirementFilter } from '../../shared/receipt/retirement.js';
@@ -20,29 +20,29 @@ import type { Source } from '../source/source.js';
 import { isTimedBy } from '../source/timing.js';
 import { heldReceipts } from '../store/held-game.js';
 import { keepRetirements } from '../store/retirements.js';
-import { holdsAny } from '../store/store.js';
+import { holdsAny, type MirrorStore } from '../store/store.js';
 
 /** A reading that speaks against a game is repeated after this, since the key may have changed or the fault passed. */
 const RECHECK_MS = 5000;
 const MAX_RETIREMENTS = 500;
 
-async function addressesOf(log: EventLog, key: string): Promise<string[]> {
-  return (await readNote(log, Note.timerAt + key))?.split(' ') ?? [];
-}
-
-/** So that the archive knows this relay again at another address. */
+/** So that the archive knows this relay again at another address, and knows when another has taken this one. */
 async function recordKey({ store: { log }, address }: Source, key: string): Promise<void> {
-  const known = await addressesOf(log, key);
+  const known = (await readNote(log, Note.timerAt + key))?.split(' ') ?? [];
   if (!known.some(namesRelay(address)))
     await writeNote(log, Note.timerAt + key, [...known, address].join(' '));
 }
 
-/** Of the source's keys, those that were given, and those that the archive has seen at that address. */
-async function knownKeys(source: Source, address: string): Promise<string[]> {
-  const keys = [...(source.settings.selection.witnesses ?? [])];
-  for (const { key } of (await source.timing()).whereabouts ?? [])
-    if ((await addressesOf(source.store.log, key)).some(namesRelay(address))) keys.push(key);
-  return keys;
+/** Gives a look-up, for one batch, of the keys that the archive has seen at an address. */
+function recordedKeys(log: EventLog): (address: string) => Promise<string[]> {
+  const byAddress = new Map<string, string[]>();
+  return async (address) => {
+    const keys = byAddress.get(address) ?? [];
+    for await (const [key, addresses] of byAddress.has(address) ? [] : notesUnder(log, Note.timerAt))
+      if (addresses.split(' ').some(namesRelay(address))) keys.push(key);
+    byAddress.set(address, keys);
+    return keys;
+  };
 }
 
 /** A session's is the key that both players named. A challenge alone makes no game, so its own word will do. */
@@ -58,6 +58,8 @@ async function keyNamedBy(log: EventLog, event: NostrEvent): Promise<string | un
 
 /** Gives a test, for one batch, of whether the source is the timer of a founding or a session, here or before a move. */
 export function timedBySource(source: Source): (event: NostrEvent) => Promise<boolean> {
+  const { store, settings } = source;
+  const keysAt = recordedKeys(store.log);
   let recording: Promise<void> | undefined;
   return async (event) => {
     const { key, whereabouts = [] } = await source.timing();
@@ -68,28 +70,36 @@ export function timedBySource(source: Source): (event: NostrEvent) => Promise<bo
     }
     const [address, another] = tagValues(event, 'timing_relay');
     if (address === undefined || another !== undefined || whereabouts.length === 0) return false;
-    const keys = [await keyNamedBy(source.store.log, event), ...(await knownKeys(source, address))];
+    const keys = [
+      await keyNamedBy(store.log, event),
+      ...(await keysAt(address)),
+      ...(settings.selection.witnesses ?? []),
+    ];
     return namesTimer(address, source.address, whereabouts, keys);
   };
 }
 
 /**
- * Gives a test, for one batch, of whether the source may add to what the archive holds of a session's founding. If the
- * players of a held game have named a key, only a relay with that key may. A rival session would change that game too.
+ * Gives a test, for one batch, of whether the source may add to what the archive holds of a session's founding. If a held
+ * game has a timer's key, only a relay with that key may. A rival session would change that game too.
  */
 export function guardOfHeldGames(source: Source): (session: NostrEvent) => Promise<boolean> {
   const { store, ledger } = source;
-  const closed = new Map<string, boolean>();
+  const keysAt = recordedKeys(store.log);
+  const timers = new Map<string, string[]>();
   return async (session) => {
     const founding = parentOf(session) ?? '';
-    const key = await keyInOffer(store.log, founding);
-    if (!key || holdsKey(await source.timing(), key)) return true;
-    if (!closed.has(founding)) closed.set(founding, await holdsGameOf(store.log, founding, key));
-    if (!closed.get(founding)) return true;
+    const named = await keyInOffer(store.log, founding);
+    const recorded = await keysAt(tagValue(session, 'timing_relay') ?? '');
+    const timing = await source.timing();
+    if ([named ?? [], recorded].flat().every((key) => holdsKey(timing, key))) return true;
+    const keys = timers.get(founding) ?? (await timersOfHeldGames(store, founding, recorded));
+    timers.set(founding, keys);
+    if (keys.length === 0 || keys.some((key) => holdsKey(timing, key))) return true;
     const { fault, ...announced } = await source.timing(RECHECK_MS);
-    if (holdsKey(announced, key)) return true;
-    if (fault) ledger.doubt(source.address, `its key, which held games name, could not be read: ${fault}`);
-    else ledger.stray(session.id, `its players named the timing key ${key}, which the source does not have`);
+    if (keys.some((key) => holdsKey(announced, key))) return true;
+    if (fault) ledger.doubt(source.address, `its key, which held games need, could not be read: ${fault}`);
+    else ledger.stray(session.id, `it is timed by the key ${keys[0]}, which the source does not have`);
     return false;
   };
 }
@@ -105,16 +115,21 @@ async function keyInOffer(log: EventLog, id: string): Promise<string | undefined
   return undefined;
 }
 
-async function holdsGameOf(log: EventLog, founding: string, key: string): Promise<boolean> {
-  for await (const session of storedEvents(log, { kinds: [Kind.gameSession], '#e': [founding] })) {
-    try {
-      const game = await gatherTerms(session, (id) => findStoredEvent(log, id));
-      if (game.founding.id === founding && game.timingKey === key) return true;
-    } catch (error) {
-      if (!(error instanceof NoGame)) throw error;
-    }
+/** The key that both players named, or else those of the `recorded` ones that have signed as timer. */
+async function timersOfHeldGames(
+  store: MirrorStore,
+  founding: string,
+  recorded: string[],
+): Promise<string[]> {
+  const sessions: string[] = [];
+  for await (const session of storedEvents(store.log, { kinds: [Kind.gameSession], '#e': [founding] })) {
+    if (parentOf(session) !== founding) continue;
+    const named = await keyNamedBy(store.log, session);
+    if (named) return [named];
+    sessions.push(session.id);
   }
-  return false;
+  const receipts = sessions.length > 0 ? await heldReceipts(store, ...sessions) : [];
+  return recorded.filter((one) => receipts.some(({ key, role }) => key === one && role === 'timer'));
 }
 
 /** Such an address means nothing outside one network, so no relay can be asked whether it is its own. */

@@ -183,7 +183,9 @@ async function sign(
   const { id } = session;
   const now = Math.floor(timing.askedAtMs / 1000);
   const past = now - (timing.windowSeconds ?? 0) - 1 - MARGIN_SECONDS;
-  const closed = timing.signsReceipts || timingKey !== undefined ? Math.min(past, by?.until ?? -1) : past;
+  // Whoever gets its address may announce its key, and say that it signs nothing.
+  const closed =
+    timing.signsReceipts || timingKey !== undefined || by ? Math.min(past, by?.until ?? -1) : past;
   const gaps = receipts.filter(({ counts }) => counts).flatMap(gapsOfTimer);
   const signed =
     closed >= 0 ? await witness.sign(id, closed, { timerKey: timing.key, gaps }, game) : 'unsigned';

@@ -131,6 +131,10 @@ export class TimedElsewhere {
         const remedy = `mirror that address, or trust the source with --witness ${npubEncode(claim.key)}`;
         const named = claim.timingRelay.slice(0, 200);
         this.refuse(id, `the source has signed as its timer, but it names ${named}; ${remedy}`);
+      } else if (!(await holdsAny(store, claim.id))) {
+        const remedy = `if its operator tells you that this is their key, add --witness ${npubEncode(claim.key)}`;
+        const reason = `the game ${id} is no longer updated, since another key timed it; ${remedy}`;
+        ledger.lacks({ item: 'receipts', state: 'refused', id: claim.id, reason });
       }
     }
     return games;

@@ -4,12 +4,14 @@ import { withRelay } from '../../client/network/connect.js';
 import { ClosedFailure } from '../../client/network/relay/client.js';
 import { queryPages } from '../../client/network/relay/paged-query.js';
 import { sourceOn } from '../../games/replay/sources.js';
+import { readKeyRing } from '../../relay/receipts/key-ring.js';
+import { serverKeyOf } from '../../relay/receipts/notary.js';
 import { NO_QUOTA } from '../../relay/store/event-log.js';
 import { findStoredEvent } from '../../relay/store/queries.js';
 import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
-import { publicKeyOf, type SignatureCheck } from '../../shared/nostr/signature.js';
+import type { SignatureCheck } from '../../shared/nostr/signature.js';
 import { readReceipt } from '../../shared/receipt/format.js';
 import { parentOf } from '../../shared/receipt/selection.js';
 import { Sifter } from '../../shared/session/sifter.js';
@@ -20,7 +22,7 @@ import type { GamePile } from '../second-hand/game-pile.js';
 import { examine, type NotTaken, notTaken } from '../second-hand/take.js';
 import { type Offered, OfferedReceipts } from '../source/offered-receipts.js';
 import { heldReceipts } from '../store/held-game.js';
-import { keepRetirements } from '../store/retirements.js';
+import { keepRetirements, notRetired } from '../store/retirements.js';
 import { keepEvents, type MirrorStore, openMirrorStore } from '../store/store.js';
 import { sealGame } from '../store/witness.js';
 
@@ -32,15 +34,18 @@ export type Outcomes = Map<string, Outcome>;
 export class TakeBack {
   private constructor(
     private readonly store: MirrorStore,
-    private readonly key: string,
+    /** The present one, and those that it has replaced. */
+    private readonly keys: string[],
   ) {}
 
-  /** Nothing for a store that has never timed a game with its present key. */
+  /** Nothing for a store that has no key, or times no games. */
   static async open(stores: Stores, checkSignature: SignatureCheck): Promise<TakeBack | undefined> {
     const secret = stores.log.role === 'timing' && (await orDamage(stores.key.read()));
     if (!(secret instanceof Uint8Array)) return undefined;
     const terms = { checkSignature, eventQuotaBytes: NO_QUOTA.bytes, takesSessionEvents: false };
-    return new TakeBack(await openMirrorStore(stores, terms), publicKeyOf(secret));
+    const present = serverKeyOf(secret);
+    const { earlier } = await readKeyRing(stores.log, present).catch(() => ({ earlier: [] }));
+    return new TakeBack(await openMirrorStore(stores, terms), [present.pubkey, ...earlier]);
   }
 
   /** The pile need have only what the store lacks. */
@@ -48,9 +53,9 @@ export class TakeBack {
     const sessionOf = (event: NostrEvent): string | undefined =>
       event.kind === Kind.gameSession ? event.id : (parentOf(event) ?? readReceipt(event)?.session);
     const outcomes: Outcomes = new Map();
-    await keepRetirements(this.store, pile.events, [this.key]);
+    await keepRetirements(this.store, pile.events, this.keys);
     for (const id of new Set(pile.events.flatMap((event) => sessionOf(event) ?? []))) {
-      const offered = new OfferedReceipts(() => [this.key], this.store.checkSignature);
+      const offered = new OfferedReceipts(() => this.keys, this.store.checkSignature);
       await offered.add(pile.about(id).filter((event) => this.isOwn(event)));
       await this.take(id, offered.of(id), pile.source, outcomes);
     }
@@ -60,11 +65,11 @@ export class TakeBack {
   /** Throws a `Failure` if the relay cannot be asked, or may not have given all of the store's receipts. */
   fromRelay(url: string, outcomes: Outcomes): Promise<void> {
     return withRelay(url, {}, async (relay) => {
-      const offered = new OfferedReceipts(() => [this.key], this.store.checkSignature);
+      const offered = new OfferedReceipts(() => this.keys, this.store.checkSignature);
       const sessions = new Set<string>();
-      const filter = { kinds: [Kind.receipt], authors: [this.key] };
+      const filter = { kinds: [Kind.receipt], authors: this.keys };
       const { gaps } = await queryPages(relay, filter, async (events) => {
-        await keepRetirements(this.store, events, [this.key]);
+        await keepRetirements(this.store, events, this.keys);
         for (const event of events) {
           const session = this.isOwn(event) && readReceipt(event)?.session;
           if (!session || (await this.store.log.has(event.id))) continue;
@@ -78,14 +83,19 @@ export class TakeBack {
   }
 
   private isOwn(event: NostrEvent): boolean {
-    return event.pubkey === this.key && readReceipt(event)?.role === 'timer';
+    return this.keys.includes(event.pubkey) && readReceipt(event)?.role === 'timer';
   }
 
   private async take(id: string, offered: Offered[], source: EventSource, outcomes: Outcomes): Promise<void> {
     try {
-      const held = (await heldReceipts(this.store, id)).filter(({ key }) => key === this.key);
-      const times = [...offered, ...held].flatMap(({ role, until }) => (role === 'timer' ? until : []));
-      if (times.length > 0) outcomes.set(id, await this.takeUpTo(Math.max(...times), id, offered, source));
+      const own = [...offered, ...(await heldReceipts(this.store, id))].filter(
+        ({ key, role }) => this.keys.includes(key) && role === 'timer',
+      );
+      if (own.length === 0) return;
+      // A thief's receipt must not seal the game's future.
+      const sound = await notRetired(this.store.log, this.keys);
+      const until = Math.max(...own.map((one) => (sound.includes(one.key) ? one.until : 0)));
+      outcomes.set(id, await this.takeUpTo(until, id, offered, source));
     } catch (error) {
       const isRefused =
         error instanceof ClosedFailure || (error instanceof Failure && error.kind === 'failed');
@@ -108,7 +118,7 @@ export class TakeBack {
     const sifter = new Sifter(source, store.checkSignature);
     const session = (await findStoredEvent(log, id)) ?? (await sifter.find(id));
     if (!session) return { state: 'no-game', reason: 'its session is missing' };
-    const offer = { session, receipts: offered, keysFor: () => [this.key], isOwn: true };
+    const offer = { session, receipts: offered, keysFor: () => this.keys, isOwn: true };
     const { game, stages, receipts } = await examine({ ...offer, source }, store);
     if (stages.flat().length + receipts.length === 0) return { state: 'taken', copied: [] };
 

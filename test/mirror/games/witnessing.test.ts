@@ -208,6 +208,20 @@ describe('whoever gets the address of a game that names its timer', () => {
   });
 });
 
+describe('whoever gets the address of a game that names no key', () => {
+  it.each([
+    ['another key', buyer, { self: buyer.pubkey }],
+    ['no key', buyer, { self: undefined, role: undefined }],
+    ['the same key, and no receipts', account(), { role: undefined }],
+  ])('gets no witness for more than its timer has signed, with %s', async (_, signer, document) => {
+    const { source, game, copy } = await setUp(SIGNING);
+    const begun = game.events.slice(0, 4);
+    await copy([...begun, receiptOf(game, timer, begun)]);
+    Object.assign(source, document);
+    expect((await copy([...game.events, receiptOf(game, signer)])).witnessed).toMatchObject({ count: 3 });
+  });
+});
+
 describe('a game that names its relay by another address', () => {
   async function relayWith(address: (port: number) => string, isKeyNamed = false) {
     const time = testClock(START + 60);

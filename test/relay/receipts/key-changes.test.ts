@@ -5,9 +5,11 @@ import { join } from 'node:path';
 import { bytesToHex } from '@noble/hashes/utils.js';
 import { expect, it } from 'vitest';
 import { replay } from '../../../games/replay/replay.js';
+import { mirrorExitCode } from '../../../mirror/report-text.js';
 import { keepRetirements } from '../../../mirror/store/retirements.js';
 import { retirementFilter, retirementTemplate } from '../../../shared/receipt/retirement.js';
 import { makeBackup } from '../../../storage/backup/backup.js';
+import { restoreBackup } from '../../../storage/backup/restore.js';
 import { heldIds, sortedIds, testMirror } from '../../mirror/support.js';
 import { jsonLines, listIn, newPath, quiet } from '../../storage/support.js';
 import { rulekeep } from '../../support/command.js';
@@ -121,4 +123,54 @@ it('takes no game back on a retired key', SLOW, async () => {
   };
   expect(await takenBack(lines)).toBe(1);
   expect(await takenBack(lines + jsonLines([sign(OLD, retirementTemplate(1))]))).toBe(0);
+});
+
+it.each([
+  ['named it', OLD.pubkey],
+  ['named none', undefined],
+])('has a mirror ask who succeeds a retired key, for a held game that %s', SLOW, async (_, timingKey) => {
+  const time = testClock(GAME_START);
+  const old = await house({ clock: time.clock, serverKey: OLD.secretKey });
+  const { events } = gameAt(GAME_START, { rules: rules.id, timingRelay: old.relayUrl, timingKey, bits: 10 });
+  await play(old.peer, time, events.slice(0, 4));
+  const archive = await testMirror({ role: 'archive' });
+  await archive.run([old.relayUrl], { selection });
+  await old.close();
+
+  const after = await house({ clock: time.clock, data: old.data, retireKeys: [OLD.pubkey] });
+  await play(after.peer, time, events.slice(4));
+  time.seconds += 5;
+  const { gaps } = await archive.run([after.relayUrl], { selection });
+  expect(gaps).toMatchObject([{ reason: expect.stringContaining('--witness npub1') }]);
+  const told = { ...selection, witnesses: [await selfOf(after)] };
+  expect(mirrorExitCode(await archive.run([after.relayUrl], { selection: told }), false)).toBe(0);
+  expect(await heldIds(archive.stores, { kinds: [3420, 3422, 3423, 3425] })).toEqual(sortedIds(events));
+});
+
+it('starts with --retire-key on a backup that holds no key', SLOW, async () => {
+  const { server, settings } = await timed([]);
+  await server.close();
+  const restored = async (options: object) => {
+    const [backup, data] = [newPath(), newPath()];
+    const running = await house({ ...settings, ...options });
+    await makeBackup(running.backend.stores, backup, quiet);
+    await running.close();
+    await restoreBackup(backup, { data }, quiet);
+    return data;
+  };
+  const retireKeys = [OLD.pubkey];
+  const changed = { data: await restored({ serverKey: NEW.secretKey }), serverKey: NEW.secretKey };
+  for (const options of [changed, { data: await restored({ retireKeys }) }])
+    expect(await (await house({ ...options, retireKeys })).peer.count(retirementFilter())).toBe(1);
+});
+
+it('takes a game back on the key from before a change', SLOW, async () => {
+  const { server, time } = await timed();
+  time.seconds += 5;
+  const input = jsonLines([...game.events, ...(await ask(server.peer, game))]);
+  const emptied = await house({ serverKey: OLD.secretKey });
+  await emptied.close();
+  const changed = await house({ data: emptied.data, serverKey: NEW.secretKey });
+  await rulekeep(['import', '--data', changed.data], { input });
+  expect(await changed.peer.count({ ids: [session] })).toBe(1);
 });

@@ -7,9 +7,11 @@ import { mirrorExitCode } from '../../../mirror/report-text.js';
 import { whereaboutsIn } from '../../../shared/receipt/addresses.js';
 import { clientOn } from '../../client/game/support.js';
 import { heldIds, sortedIds, store, testMirror } from '../../mirror/support.js';
+import { rulekeep } from '../../support/command.js';
+import { account } from '../../support/events.js';
 import { GAME_START, type GameOptions } from '../../support/game.js';
 import { testClock } from '../../support/server.js';
-import { ask, gameAt, play, selfOf } from '../receipts/support.js';
+import { ask, gameAt, play, RELAY, selfOf } from '../receipts/support.js';
 import { documentOf, house, rules } from './house.js';
 
 const selection = { sessions: true };
@@ -60,6 +62,29 @@ it('keeps an archive copying old and new games, on the key that it has recorded'
   const { message } = await moved.peer.publish(gameOn(old, time.seconds).challenge);
   expect(message).toContain('this relay has left that timing_relay');
   expect(moved.backend.urls.isOwn(old.relayUrl)).toBe(false);
+});
+
+it('believes a former address of a game that names no key only on a key that is given', async () => {
+  const time = testClock(GAME_START);
+  const old = await house({ clock: time.clock, publicUrl: RELAY });
+  const [game, key] = [gameOn({ relayUrl: RELAY }, GAME_START), await selfOf(old)];
+  await play(old.peer, time, game.events);
+  await old.close();
+  time.seconds += 5;
+  const { relayUrl } = await house({ clock: time.clock, data: old.data });
+  const found = [];
+  for (const witnesses of [undefined, [account().pubkey], [key]]) {
+    const archive = await testMirror({ role: 'archive' });
+    const report = await archive.run([relayUrl], { selection: { ...selection, witnesses } });
+    const flags = witnesses ? ['--witness', ...witnesses] : [];
+    const { code } = await rulekeep(['replay', game.session.id, '--relay', relayUrl, ...flags]);
+    found.push([code, mirrorExitCode(report, false), (await heldIds(archive.stores, PLAY)).length]);
+  }
+  expect(found).toEqual([
+    [3, 1, 0],
+    [3, 1, 0],
+    [0, 0, game.events.length],
+  ]);
 });
 
 it('gives nothing to a relay that claims the address of another', async () => {

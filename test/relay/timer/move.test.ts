@@ -1,16 +1,16 @@
 // `rulekeep move` and the restore that follows it.
 
-import { cpSync, mkdirSync, rmSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { replay } from '../../../games/replay/replay.js';
-import { endTiming } from '../../../relay/timer/move.js';
+import { hasMovedAway } from '../../../relay/timer/move.js';
 import { readTimerRecord } from '../../../relay/timer/record.js';
 import { restoreBackup } from '../../../storage/backup/restore.js';
 import type { StoreLocation } from '../../../storage/stores.js';
 import { expectMembers } from '../../released/surface/members.js';
 import { newPath, quiet } from '../../storage/support.js';
-import { rulekeep } from '../../support/command.js';
+import { rulekeep, startCommand } from '../../support/command.js';
 import { now } from '../../support/events.js';
 import { describeWithServices, newDatabase } from '../../support/services.js';
 import { ask, gameAt, selfOf } from '../receipts/support.js';
@@ -84,8 +84,16 @@ describe('a move', { timeout: 90_000 }, () => {
 
   it('can be finished after it was cut short, and is a break for a late start or a copy', async () => {
     const { server, game, backup } = await timerWithGame();
-    const { log, place } = server.backend.stores;
-    await endTiming(log, place);
+    const moments = [
+      () => existsSync(backup),
+      () => existsSync(join(backup, 'rulekeep-backup.json')),
+      () => hasMovedAway(server.backend.stores.log),
+    ];
+    for (const hasCome of moments) {
+      const moving = startCommand(['move', backup, '--data', server.data]);
+      await expect.poll(hasCome, { ...PATIENT, interval: 2 }).toBe(true);
+      await moving.stop('SIGKILL');
+    }
     expect((await server.peer.publish(game.events[3])).message).toMatch(MOVED);
     expect((await rulekeep(['move', backup, '--data', server.data])).stdout).toContain('only a pause');
     await server.close();
