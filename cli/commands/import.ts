@@ -8,6 +8,7 @@ import { TakeBack } from '../../mirror/mend/take-back.js';
 import { ImportedGames, keepBundledModule } from '../../mirror/second-hand/import.js';
 import { filePlace } from '../../mirror/second-hand/origin.js';
 import { openMirrorStore } from '../../mirror/store/store.js';
+import { addClubs } from '../../relay/store/clubs.js';
 import type { LogOptions } from '../../relay/store/event-log.js';
 import { EXIT_CODES, Failure } from '../../shared/failure.js';
 import type { EventLine } from '../../shared/nostr/event.js';
@@ -31,6 +32,7 @@ import { TerminalReporter } from '../output/terminal-reporter.js';
 interface ImportFlags extends StoreLocation, LogOptions {
   adopt?: boolean;
   witness?: string[];
+  club?: string;
   minPow: number;
   eventQuotaBytes: number;
   json?: boolean;
@@ -76,7 +78,9 @@ async function importFile(
   reporter: Reporter<BadLine>,
 ): Promise<ImportResult> {
   const { log, account } = stores;
-  const { adopt, witness, eventQuotaBytes } = flags;
+  const { adopt, witness, club, eventQuotaBytes } = flags;
+  // First, since the file may hold a deletion that its store did not obey.
+  if (club) await addClubs(log, [club]);
   // `serve` reads the same variable, and a raised minimum binds direct writes only.
   const minPow = Math.min(flags.minPow, DEFAULT_MIN_POW_BITS);
   const options = { checkSignature: await loadSignatureCheck(), eventQuotaBytes };
@@ -136,6 +140,7 @@ export function define(command: Command): void {
       "take games into an archive, as far as this key's receipts vouch for them; repeatable",
       listOf(publicKeyFlag),
     )
+    .option('--club <key>', "keep this club's events for ever, as serve --club does", publicKeyFlag)
     .option(
       '--min-pow <n>',
       'ask for less proof of work than the default',

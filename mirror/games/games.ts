@@ -19,7 +19,7 @@ import { watchSourceGames } from '../watch/lost-events.js';
 import { guardOfHeldGames, timedBySource, withRetirements } from './authority.js';
 import { copyPlay, copyRivals, type FindGame } from './play.js';
 import { copyReceipts, timerKeysOf } from './receipts.js';
-import { copyProfiles, copyRelated } from './related.js';
+import { copyProfiles, copyRelated, copyValidations } from './related.js';
 import { SettledGames } from './settled.js';
 import { TimedElsewhere } from './timed-elsewhere.js';
 
@@ -57,6 +57,7 @@ export class GameCopier {
       this.rules ? this.addRules(selectedIn(store.log, selection)) : this.copyMatching({}),
     );
     await this.elsewhere.endPass();
+    await copyValidations(this.source);
     await this.finish();
     await watchSourceGames(this.source);
     for (const id of (await this.source.timing()).withheld)

@@ -46,6 +46,18 @@ export function furtherKindsAt({ store, ledger }: Source, timing: Timing): numbe
   return furtherKindsOf(new Set([...sessionKinds, ...undeclared]));
 }
 
+async function clubsAt(source: Source, timing?: Timing): Promise<string[]> {
+  return [...(await addClubs(source.store.log, (timing ?? (await source.timing())).clubs, MAX_CLUBS))];
+}
+
+/** They name no game. The puzzles that they answer are strangers' ordinary events, and stay behind. */
+export async function copyValidations(source: Source): Promise<void> {
+  const filter = { kinds: [Kind.validation], authors: await clubsAt(source) };
+  const isKept = (event: NostrEvent): boolean => isSmall(source, event, ALL_OTHERS);
+  if (filter.authors.length > 0)
+    await readIfAllowed(source, 'relatedEvents', filter, (events) => keep(source, events.filter(isKept)));
+}
+
 /** No receipt covers further kinds, so they come only with the `timing` of a source that timed the games itself. */
 export async function copyRelated(
   source: Source,
@@ -59,7 +71,7 @@ export async function copyRelated(
     const reason = `the session ${id} names it`;
     source.ledger.lacksUnlessNoted({ item: 'ruleSystems', state: 'absent', id: rules, reason });
   }
-  const clubs = [...(await addClubs(source.store.log, (timing ?? (await source.timing())).clubs, MAX_CLUBS))];
+  const clubs = await clubsAt(source, timing);
   for (const some of inPortions(sessions)) {
     // Apart and first, so that no stranger's ratings use up their allowance, or the reading.
     if (clubs.length > 0) await copyNaming(source, some, RATING_KINDS, clubs);

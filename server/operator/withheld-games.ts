@@ -45,6 +45,8 @@ export class WithheldGames {
   readonly hidden: Map<string, Hidden> = new Map();
   /** Of kinds that the operator has declared. Their games have no known shape, so no filter may match one. */
   private readonly declared: NostrEvent[] = [];
+  /** By an Open Challenge, the hidden Pairings that name it. */
+  private readonly pairings: Map<string, NostrEvent[]> = new Map();
   private head: number = 0;
 
   constructor(
@@ -90,16 +92,18 @@ export class WithheldGames {
     );
   }
 
-  /** An empty answer would pass for a game without moves, a challenge without a session, or a loss. */
+  /** An empty answer would pass for a game without moves, a challenge that is still free, or a loss. */
   refuseRead(filter: Filter): Refusal | undefined {
     if (this.declared.some((event) => matchesFilter(filter, event))) return INCOMPLETE;
     if (this.hidden.size === 0) return undefined;
     const asksFor = (kind: number): boolean => filter.kinds?.has(kind) ?? true;
     const among = (ids: Iterable<string> = []): Hidden[] =>
       [...ids].flatMap((id) => this.hidden.get(id) ?? []);
+    const pairings = [...(filter.tags.get('e') ?? [])].flatMap((id) => this.pairings.get(id) ?? []);
     const named =
       among(filter.ids).find(({ kind }) => asksFor(kind)) ??
-      among(filter.tags.get('e')).find(({ kind }) => kindsThatStandOn(kind).some(asksFor));
+      among(filter.tags.get('e')).find(({ kind }) => kindsThatStandOn(kind).some(asksFor)) ??
+      among(pairings.flatMap((one) => (matchesFilter(filter, one) ? one.id : [])))[0];
     return named?.game ? new Refusal('restricted', withheldReason(named.game)) : named && INCOMPLETE;
   }
 
@@ -140,10 +144,13 @@ export class WithheldGames {
 
   /** With all that stands on it. Gives a session among those. */
   private async hide(
-    { id, kind }: Pick<NostrEvent, 'id' | 'kind'>,
+    event: NostrEvent | Pick<NostrEvent, 'id' | 'kind'>,
     cause: string,
     game?: string,
   ): Promise<string | undefined> {
+    const { id, kind } = event;
+    if (kind === Kind.pairing && 'tags' in event)
+      for (const base of basesOf(event)) this.pairings.set(base, [...(this.pairings.get(base) ?? []), event]);
     const entry: Hidden = { kind, game: kind === Kind.gameSession ? id : game };
     if (kind === Kind.gameSession) this.causes.set(id, (this.causes.get(id) ?? new Set<string>()).add(cause));
     this.hidden.set(id, entry);

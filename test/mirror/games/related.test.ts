@@ -135,11 +135,13 @@ describe('related events', () => {
     const { run, stores } = await testMirror({ role: 'archive' });
     await run([relayUrl], { selection });
     const rating = naming(game, alice, 3426, '', START + 8);
-    await put([rating]);
+    const answers = [alice, account('stranger')].map((key) => sign(key, { kind: 3441 }));
+    await put([rating, ...answers]);
     expect(mirrorExitCode(await run([relayUrl], { selection }), false)).toBe(0);
     await stores.log.remove([rating.id]);
     expect(await heldIds(stores, { authors: [alice.pubkey], kinds: [3426] })).toEqual([rating.id]);
     expect(await heldIds(stores, { kinds: [3426] })).toHaveLength(33);
+    expect(await heldIds(stores, { kinds: [3441] })).toEqual([answers[0].id]);
   });
 
   it('reach a follower, and so do the receipts for a game that has just ended', async () => {

@@ -4,6 +4,8 @@ import { describe, expect, it } from 'vitest';
 import { EXAMPLE_GAME } from '../../../../client/rules/example-game.js';
 import { type ClubRating, draftRating } from '../../../../shared/club/rating.js';
 import { eventId } from '../../../../shared/nostr/event.js';
+import { newPath } from '../../../storage/support.js';
+import { rulekeep } from '../../../support/command.js';
 import { account, now, sha256, sign } from '../../../support/events.js';
 import { GAME_START, PLAYERS, signedGame, verdictOf } from '../../../support/game.js';
 import { scratchDirectory } from '../../../support/scratch.js';
@@ -120,6 +122,27 @@ async function expectKept(location: object) {
 describe('a club’s events', () => {
   it('outlast deletion and vanishing, and are in the account, also once the flag is gone', () =>
     expectKept({ data: scratchDirectory() }));
+
+  it('stay so through a backup, a salvage, and an import that names the club', async () => {
+    const [data, backup, restored, salvaged, imported] = Array.from({ length: 5 }, () => newPath());
+    const server = await catalogueServer({ data, club: CLUB.pubkey });
+    const kept = sign(CLUB, rating({}));
+    await server.keep([kept, sign(CLUB, { kind: 5, tags: [['e', kept.id]] })]);
+    await server.close();
+    const input = (await rulekeep(['export', '--data', data])).stdout;
+    for (const args of [
+      ['backup', backup, '--data', data],
+      ['restore', backup, '--data', restored],
+      ['salvage', data, '--data', salvaged],
+      ['import', '--data', imported, '--club', CLUB.pubkey],
+    ])
+      expect(await rulekeep(args, { input })).toMatchObject({ code: 0 });
+    for (const copy of [restored, salvaged, imported]) {
+      const socket = await (await catalogueServer({ data: copy })).connect();
+      await socket.publishAll([sign(CLUB, { kind: 5, content: 'again', tags: [['e', kept.id]] })]);
+      expect(await socket.query({ kinds: [3426] })).toEqual([kept]);
+    }
+  });
 
   it('are missed when they are lost, which spoils no game, and are taken back', async () => {
     const options = { data: scratchDirectory(), club: CLUB.pubkey };
