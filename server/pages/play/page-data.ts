@@ -13,6 +13,8 @@ export interface PlayPageData {
   ruleSystems: readonly { id: string; label: string }[];
   /** The key of the club that pairs and rates. */
   club?: string;
+  /** The Rule Systems that it serves, if it has said so. Another matchmaker does not, and pairs under any. */
+  clubRules?: readonly string[];
   /** The key of the opponent of `dev`. */
   opponent?: string;
 }

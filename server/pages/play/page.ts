@@ -1,13 +1,14 @@
 // The HTML of the play page. Its script does the rest, as any client of the relay could.
 
 import { html } from 'hono/html';
+import { clubOfferFilter, offeredRules } from '../../../shared/club/offer.js';
 import { filterOf } from '../../../shared/nostr/filter.js';
 import { Kind } from '../../../shared/nostr/kinds.js';
 import type { BackendParts } from '../../parts.js';
 import { labelOf } from '../catalogue/rule-system-cards.js';
 import type { Page } from '../layout.js';
 import { offersPlay } from '../paths.js';
-import { listEvents, ownKeys } from '../reading.js';
+import { listEvents, newestMatch, ownKeys } from '../reading.js';
 import { PageRefusal, type Visit } from '../visit.js';
 import type { PlayPageData } from './page-data.js';
 
@@ -16,7 +17,7 @@ const MAX_RULE_SYSTEMS = 100;
 export function playFrame(
   { urls, moderation }: BackendParts,
   section: string,
-  offer: Pick<PlayPageData, 'ruleSystems' | 'opponent' | 'isOwnAddress'>,
+  offer: Pick<PlayPageData, 'ruleSystems' | 'clubRules' | 'opponent' | 'isOwnAddress'>,
 ): Page {
   const data: PlayPageData = {
     ...offer,
@@ -41,7 +42,10 @@ export async function playPage(visit: Visit): Promise<Page> {
   const authors = ownKeys(visit);
   const filter = filterOf({ kinds: [Kind.ruleSystem], authors });
   const own = authors.length === 0 ? [] : (await listEvents(visit, filter, MAX_RULE_SYSTEMS)).events;
+  const { club } = parts.moderation;
+  const offer = club === undefined ? undefined : await newestMatch(visit, clubOfferFilter(club));
   return playFrame(parts, '/play', {
+    clubRules: offer && offeredRules(offer),
     ruleSystems: own.map((event) => ({ id: event.id, label: labelOf(event) })),
     isOwnAddress: parts.urls.isOwn(visit.relayUrl),
   });

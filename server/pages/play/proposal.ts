@@ -17,7 +17,7 @@ export interface Proposal {
 export const LONG_STAND_SECONDS = 14 * 86_400;
 /** A challenge cannot be taken back, and its acceptance starts the clock. So it stands briefly, and is renewed. */
 export const SHORT_STAND_SECONDS = 20;
-/** Whoever has left the pool can still be paired for this long, and keeps the other player waiting. */
+/** Whoever has left the pool can still be paired for this long. */
 export const POOL_STAND_SECONDS = 10;
 const UNHURRIED_SECONDS = 12 * 3600;
 

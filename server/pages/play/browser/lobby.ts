@@ -136,6 +136,12 @@ export class Lobby {
   }
 
   private draw(): void {
+    const [first, next] = this.form.querySelectorAll<HTMLInputElement>('[name=against]');
+    if (first?.value === 'pool' && first.parentElement && next) {
+      const hasPool = this.visitor.hasPool(this.value('rules'));
+      first.parentElement.hidden = !hasPool;
+      if (first.checked && !hasPool) next.checked = true;
+    }
     const against = this.value('against');
     // The club draws them.
     this.seats.hidden = against === 'pool';

@@ -54,6 +54,10 @@ export class Visitor {
       .catch(() => undefined);
   }
 
+  hasPool(rules: string): boolean {
+    return this.data.club !== undefined && (this.data.clubRules?.includes(rules) ?? true);
+  }
+
   pageOf(pubkey: string): string {
     return `${this.data.base}/players/${pubkey}`;
   }

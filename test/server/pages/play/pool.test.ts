@@ -3,11 +3,12 @@ import { expect, it, onTestFinished, vi } from 'vitest';
 import { keySigner } from '../../../../client/game/node.js';
 import { EXAMPLE_MOVES } from '../../../../client/rules/example-game.js';
 import { ELO_DEFAULTS, startClub } from '../../../../games/club/club.js';
+import { draftClubOffer } from '../../../../shared/club/offer.js';
 import { silentLogger } from '../../../../shared/logger.js';
 import { draftPairing } from '../../../../shared/session/drafts.js';
 import { clientOn } from '../../../client/game/support.js';
 import { describeInBrowser } from '../../../support/browser.js';
-import { account, sign } from '../../../support/events.js';
+import { account, mine, now, sha256, sign } from '../../../support/events.js';
 import { scratchDirectory } from '../../../support/scratch.js';
 import { testClock } from '../../../support/server.js';
 import { gameServer, PHONE } from '../game/support.js';
@@ -64,6 +65,32 @@ describeInBrowser('the pool on the play page', (openPage) => {
     await soon(() => composer.connection.query({ kinds: [3441], '#e': [id] })).toMatchObject([
       { content: 'valid' },
     ]);
+  });
+
+  it('goes on waiting when it is paired with a page that has left, and has signed for no game', async () => {
+    const server = await gameServer({ club: CLUB.pubkey });
+    const socket = await server.connect();
+    const ada = await openPage(`${server.httpUrl}/play`);
+    await press(ada, 'Play anyone');
+    await soon(() => socket.query({ kinds: [3418] })).not.toEqual([]);
+    const [first] = await socket.query({ kinds: [3418] });
+    const tags = first.tags.filter(([name]) => name !== 'nonce');
+    const second = mine(account('gone'), { ...first, tags, created_at: now() + 3 });
+    await socket.publishAll([second]);
+    const terms = { variants: { first: 'classic', second: 'classic' }, createdAt: now() + 3 };
+    await socket.publishAll([
+      sign(CLUB, draftPairing({ first, second }, { ...terms, foundUntil: now() + 120 })),
+    ]);
+    await says(ada, 'You have an opponent');
+    await says(ada, 'Waiting for an opponent');
+    const signed = () => socket.query({ authors: [first.pubkey] });
+    await soon(async () => (await signed()).length).toBeGreaterThan(1);
+    expect(new Set((await signed()).map(({ kind }) => kind))).toEqual(new Set([3418]));
+
+    await socket.publishAll([sign(CLUB, draftClubOffer([sha256('other rules')]))]);
+    await ada.goto(`${server.httpUrl}/play`);
+    await ada.getByRole('button', { name: 'Make a link' }).waitFor();
+    expect(await ada.getByText('Anyone', { exact: true }).isVisible()).toBe(false);
   });
 
   it('signs nothing for a pairing that comes after the player has stopped waiting', async () => {

@@ -94,7 +94,7 @@ export class PoolList {
     const { rules, timing } = one.terms;
     const isHere = 'relay' in timing && timing.relay === connection.url;
     if (!isHere || one.deadline < connection.now()) return;
-    if (!visitor.data.ruleSystems.some(({ id }) => id === rules)) return;
+    if (!visitor.hasPool(rules) || !visitor.data.ruleSystems.some(({ id }) => id === rules)) return;
     entries.set(one.player, one);
     for (const player of entries.keys()) if (entries.size > MAX_READ) entries.delete(player);
   }
