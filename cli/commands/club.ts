@@ -16,6 +16,7 @@ import {
 } from '../../games/club/club.js';
 import { askTimingRelay } from '../../games/replay/trust.js';
 import { Closers } from '../../shared/closers.js';
+import { CLUB_OFFER_KIND } from '../../shared/club/offer.js';
 import { RATING_KIND } from '../../shared/club/rating.js';
 import { codeOf, EXIT_CODES, Failure } from '../../shared/failure.js';
 import { sha256Hex } from '../../shared/hex.js';
@@ -24,6 +25,7 @@ import { Kind } from '../../shared/nostr/kinds.js';
 import type { Signatory } from '../../shared/nostr/signer.js';
 import { counted, printable } from '../../shared/printable.js';
 import { parseServerUrl } from '../../shared/server-url.js';
+import { announcedWithheld } from '../../shared/session/withheld.js';
 import { wholeNumber } from '../../shared/whole-number.js';
 import { timeoutOption } from '../flags/audit.js';
 import { credentialsOf, publicKeyFlag, SECRET_KEY_HELP, secretKeyFlag } from '../flags/keys.js';
@@ -41,12 +43,19 @@ interface ClubFlags {
   kFactor: number;
   check?: boolean;
   club?: string;
+  witness?: string[];
   allowPrivate?: boolean;
   timeout?: number;
   json?: boolean;
 }
 
-const SIGNED_KINDS: readonly number[] = [Kind.pairing, RATING_KIND, Kind.validation, Kind.relayAuth];
+const SIGNED_KINDS: readonly number[] = [
+  Kind.pairing,
+  RATING_KIND,
+  Kind.validation,
+  CLUB_OFFER_KIND,
+  Kind.relayAuth,
+];
 
 const MEANINGS: Readonly<Record<RatingFinding, string>> = {
   verified: 'rated as the rules say',
@@ -57,8 +66,11 @@ const MEANINGS: Readonly<Record<RatingFinding, string>> = {
   unchecked: 'could not be checked',
 };
 
-function courtOf({ relay, allowPrivate, timeout }: ClubFlags): CourtOptions {
-  return { relay, allowPrivate, timeoutMs: timeout && timeout * 1000 };
+const ADVICE =
+  'If the relay has retired its key or changed its address, name its present key with --witness.';
+
+function courtOf({ relay, witness, allowPrivate, timeout }: ClubFlags): CourtOptions {
+  return { relay, witnesses: witness, allowPrivate, timeoutMs: timeout && timeout * 1000 };
 }
 
 async function withKey<T>(io: Io, key: string, work: (signer: Signatory) => Promise<T>): Promise<T> {
@@ -80,7 +92,7 @@ async function authorityOf(io: Io, { club, key }: ClubFlags): Promise<string> {
 async function check(io: Io, flags: ClubFlags, closers: Closers): Promise<number> {
   const [pubkey, court] = [await authorityOf(io, flags), courtOf(flags)];
   const room = openCourtroom(court, closers);
-  const { aheadMs } = await askTimingRelay(parseServerUrl(flags.relay), { named: [flags.relay] });
+  const { aheadMs, document } = await askTimingRelay(parseServerUrl(flags.relay), { named: [flags.relay] });
   const now = (Date.now() + aheadMs) / 1000;
   const pools = await readPools(await room.reader(), { ...flags, pubkey }, room.checkSignature);
   const rules = [...(flags.rules ?? []), ...[...pools.keys()].map((id) => ({ id, relays: [] }))];
@@ -117,6 +129,9 @@ async function check(io: Io, flags: ClubFlags, closers: Closers): Promise<number
       14,
     ),
   ];
+  const withheld = announcedWithheld(document).length;
+  if (withheld > 0) table.push(`The relay withholds ${counted(withheld, 'game')}, which no check can read.`);
+  if (counts.unchecked > 0 && !flags.witness) table.push(ADVICE);
   print(
     io.stdout,
     flags.json ? JSON.stringify({ club: pubkey, ruleSystems: served, ...counts }) : table.join('\n'),
@@ -196,6 +211,11 @@ export function define(command: Command): void {
     )
     .option('--check', 'verify every rating, and that no game is missing; then exit')
     .option('--club <key>', "with --check, the club's public key", publicKeyFlag)
+    .option(
+      '--witness <key>',
+      "go by this key's receipts alone, as after the relay has retired a key; repeatable",
+      listOf(publicKeyFlag),
+    )
     .option('--allow-private', "follow a Rule System's URLs to private addresses too")
     .addOption(timeoutOption())
     .option('--json', 'print JSON lines');

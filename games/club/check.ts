@@ -80,10 +80,11 @@ export async function checkGames(
       for (const { rules } of read) unmet.set(rules, (unmet.get(rules) ?? 0) - 1);
       const [finding, reason] = findingOn(ruling, ratings, now);
       // The chain and the arithmetic of a later rating have not been checked.
+      const isRead = read.some(({ rules, number }) => number < lastOf(rules) || pools.get(rules)?.last[1]);
       onFinding({
         id,
         games: 1,
-        finding: finding === 'verified' && read.length === 0 ? 'recent' : finding,
+        finding: finding === 'verified' && !isRead ? 'recent' : finding,
         reason,
       });
     }
@@ -94,7 +95,7 @@ export async function checkGames(
     await judge.close();
   }
   for (const [id, games] of unmet) {
-    const reason = 'rated games of this Rule System are not on the relay';
+    const reason = 'the relay lacks or withholds rated games of this Rule System';
     if (games !== 0) onFinding({ id, games: Math.abs(games), finding: 'unchecked', reason });
   }
 }

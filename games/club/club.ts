@@ -9,11 +9,12 @@ import { SignaturePool } from '../../relay/signatures/pool.js';
 import { wasmCurve } from '../../relay/signatures/verifier.js';
 import type { Clock } from '../../shared/clock.js';
 import { Closers } from '../../shared/closers.js';
+import { clubOfferFilter, draftClubOffer, offeredRules } from '../../shared/club/offer.js';
 import { Failure, messageOf } from '../../shared/failure.js';
 import type { Logger } from '../../shared/logger.js';
 import type { Description } from '../../shared/module/abi.js';
 import { withHost } from '../../shared/module/worker.js';
-import { tagValue } from '../../shared/nostr/event.js';
+import { type NostrEvent, tagValue } from '../../shared/nostr/event.js';
 import type { EventReference } from '../../shared/nostr/identifiers.js';
 import { parseServerUrl } from '../../shared/server-url.js';
 import { type VerifiedModule, verifiedModule } from '../replay/module.js';
@@ -27,6 +28,7 @@ export interface CourtOptions {
   relay: string;
   /** Keeps the modules and the latest ratings. */
   directory?: string;
+  witnesses?: readonly string[];
   allowPrivate?: boolean;
   timeoutMs?: number;
 }
@@ -48,7 +50,7 @@ export const ELO_DEFAULTS: Omit<RatingAuthority, 'pubkey'> = { initialRating: 15
 
 /** Games are read on a socket of their own, so that a flooded one delays no pairing. */
 export function openCourtroom(options: CourtOptions, closers: Closers): Omit<Courtroom, 'modules'> {
-  const { relay, timeoutMs } = options;
+  const { relay, witnesses, timeoutMs } = options;
   const closing = new AbortController();
   const sockets = new RelayPool({ timeoutMs, signal: closing.signal });
   const signatures = SignaturePool.forBulk();
@@ -63,6 +65,7 @@ export function openCourtroom(options: CourtOptions, closers: Closers): Omit<Cou
       closing.signal.throwIfAborted();
       return sockets.use(relay, async (client) => client);
     },
+    witnesses,
     checkSignature: signatures.check,
     timeoutMs,
   };
@@ -91,6 +94,20 @@ export function serveAt(desk: Desk): Promise<void> {
   return new Rater(desk).ended.finally(() => puzzles.stop());
 }
 
+/** Again whenever the relay turns out to hold another word, or none. */
+function announce({ connection, signer, pubkey, modules, logger }: Desk): void {
+  const rules = [...modules.keys()];
+  const warn = (error: unknown): void => {
+    if (!connection.link.isClosed)
+      logger('warn', 'its Rule Systems are not announced', { cause: messageOf(error) });
+  };
+  const onSync = ([held]: NostrEvent[]): void => {
+    if (held && `${offeredRules(held)}` === `${rules}`) return;
+    connection.publish(draftClubOffer(rules), signer, { notBefore: held && held.created_at + 1 }).catch(warn);
+  };
+  connection.subscribe(clubOfferFilter(pubkey), { onSync, onError: warn });
+}
+
 async function assemble(options: ClubOptions, closers: Closers): Promise<Club> {
   const { relay, signer, clock, logger } = options;
   let ended = Promise.resolve();
@@ -117,6 +134,7 @@ async function assemble(options: ClubOptions, closers: Closers): Promise<Club> {
   connection.watchOnline((isOnline) =>
     logger(isOnline ? 'info' : 'warn', `the relay is ${isOnline ? 'back' : 'away'}`),
   );
+  announce(desk);
   ended = serveAt(desk);
   return { ended, close: closers.close };
 }

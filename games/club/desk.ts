@@ -17,6 +17,8 @@ export interface Courtroom {
   reader(): Promise<RelayClient>;
   /** By the id of their Rule System. */
   modules: ReadonlyMap<string, VerifiedModule & { game: string }>;
+  /** As for `replay`: if there are any, no other key's receipts count. */
+  witnesses?: readonly string[];
   checkSignature: SignatureCheck;
   timeoutMs?: number;
 }

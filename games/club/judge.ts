@@ -30,7 +30,10 @@ export interface RatedGame
   scores: BySeat<number>;
 }
 
-/** Only a new claim can change `no-result`. `unverified` lacks evidence, and `unread` could not be judged at all. */
+/**
+ * `no-result` rests on evidence, and only a new claim can change it. `unverified` lacks evidence, which the relay may once
+ * have had. `unread` could not be judged at all.
+ */
 export type Ruling =
   | { status: 'confirmed'; game: RatedGame; concludedAt: number }
   | { status: 'no-result' | 'unverified' | 'unread'; reason: string };
@@ -40,8 +43,9 @@ export const RULINGS_AT_ONCE = 16;
 const IDS_PER_QUERY = 125;
 
 function rulingOn(error: unknown): Ruling {
-  if (error instanceof NoGame || error instanceof Superseded)
-    return { status: 'no-result', reason: error.message };
+  if (error instanceof Superseded) return { status: 'no-result', reason: error.message };
+  if (error instanceof NoGame)
+    return { status: error.kind === 'failed' ? 'no-result' : 'unverified', reason: error.message };
   return { status: error instanceof Unverified ? 'unverified' : 'unread', reason: messageOf(error) };
 }
 
@@ -100,6 +104,7 @@ export class Judge {
     // Anew each time, since the relay's key and clock may have changed, or it may have been away.
     const trustFor = trustFrom({
       relays: room.place.relay ? [room.place.relay] : [],
+      witnesses: room.witnesses,
       timeoutMs: room.timeoutMs,
     });
     const rulesOf = (session: NostrEvent): string => marked(session, 'e', 'rules')[0] ?? '';
@@ -121,8 +126,13 @@ export class Judge {
       // The relay may have timed it under a former address, and be unable to say so just now.
       if (!result.source.isTimingRelay && !gathered.trust.store?.isTimer)
         return { status: 'unverified', reason: 'it names another timing relay' };
-      if (result.outcome === 'unverified') return { status: 'unverified', reason: result.reason };
-      if (!closing) return { status: 'no-result', reason: 'it has no true conclusion' };
+      if (result.outcome === 'unverified' || result.outcome === 'interrupted')
+        return { status: 'unverified', reason: result.reason };
+      if (!closing) {
+        // A relay that signs no receipts may have lost the claim, or let its signer delete it.
+        const isKnown = result.conclusions.length > 0 || result.vouching.by;
+        return { status: isKnown ? 'no-result' : 'unverified', reason: 'it has no true conclusion' };
+      }
       if (!result.isConfirmed || !result.verdict) return { status: 'no-result', reason: result.reason };
       const { first, second } = result.verdict.result;
       const terms = { session: id, rules, game, players, variants: [variants.first, variants.second] };

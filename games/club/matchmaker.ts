@@ -1,8 +1,9 @@
 // Keeps the pool of Open Challenges, and publishes a Pairing for each two that match, oldest first.
 
+import { Refused } from '../../client/network/connection/publication.js';
 import { Failure } from '../../shared/failure.js';
 import type { Description } from '../../shared/module/abi.js';
-import type { NostrEvent } from '../../shared/nostr/event.js';
+import type { EventTemplate, NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { draftPairing } from '../../shared/session/drafts.js';
 import { type OpenChallenge, readOpenChallenge } from '../../shared/session/founding.js';
@@ -33,6 +34,8 @@ interface Entry {
   pairings: string[];
   /** The last round in which a partner was sought for it. */
   round: number;
+  /** Entries that it has not matched, while it takes more than one round to try them all. */
+  tried: WeakSet<OpenChallenge>;
   /** The last reason for its wait that was logged. */
   said?: string;
 }
@@ -45,14 +48,17 @@ const FOUND_WITHIN_SECONDS = 120;
 const ALONE_SECONDS = 3;
 /** A filter may come to be met with no new entry. */
 const PAUSE_MS = 500;
-/** Filters cost queries. After this, a round leaves the entries that it has not reached to the next. */
+/** Filters cost queries. After this, a round tries no more of them, and leaves the entries that it has not reached. */
 const ROUND_MS = 500;
 const TICK_MS = 100;
+const MINUTE_MS = 60_000;
 
 export class Matchmaker {
   private readonly arrivals: NostrEvent[] = [];
   private readonly pool: Map<string, Entry> = new Map();
   private rounds: number = 0;
+  /** Of the Pairings of the last minute. */
+  private pairedAtMs: number[] = [];
 
   /** It works until the connection is closed. */
   constructor(private readonly desk: MatchmakerDesk) {
@@ -92,13 +98,13 @@ export class Matchmaker {
     const challenge = tryReading(event, readOpenChallenge);
     if (challenge instanceof NonConforming || event.pubkey === standIn?.pubkey) return;
     if (challenge.matchmaker !== pubkey || this.hasLapsed(challenge)) return;
-    const filter = { kinds: [Kind.pairing], authors: [pubkey], '#e': [event.id] };
-    if ((await connection.link.persist(() => connection.query(filter))).length > 0) return;
     const { game, variants, positions } = await this.desk.describe(challenge.terms.rules);
     demand(game === challenge.terms.game, `its game is not ${game}, that of its Rule System`);
     for (const variant of challenge.variants.values())
       demand(Object.hasOwn(variants, variant), `its Rule System has no variant ${variant}`);
-    this.pool.set(event.id, { challenge, pairings: Object.keys(positions), round: 0 });
+    const filter = { kinds: [Kind.pairing], authors: [pubkey], '#e': [event.id] };
+    if ((await connection.link.persist(() => connection.query(filter))).length > 0) return;
+    this.pool.set(event.id, { challenge, pairings: Object.keys(positions), round: 0, tried: new WeakSet() });
     if (this.pool.size > MAX_ENTRIES) this.makeRoom();
   }
 
@@ -143,19 +149,30 @@ export class Matchmaker {
     for (const entry of [...this.pool.values()].sort((a, b) => a.round - b.round)) {
       if (performance.now() > endsAtMs) return;
       entry.round = this.rounds;
-      if (this.pool.has(entry.challenge.id)) await this.seek(entry, query);
+      if (this.pool.has(entry.challenge.id)) await this.seek(entry, query, endsAtMs);
     }
   }
 
-  private async seek(entry: Entry, query: Query): Promise<void> {
-    const { challenge, pairings } = entry;
+  private async seek(entry: Entry, query: Query, endsAtMs: number): Promise<void> {
+    const { challenge, pairings, tried } = entry;
     let reason = 'nobody else is in the pool';
+    let isCutShort = false;
     for (const { challenge: other } of this.pool.values()) {
-      if (other === challenge || this.hasLapsed(other)) continue;
+      if (other === challenge || tried.has(other) || this.hasLapsed(other)) continue;
+      if (
+        performance.now() > endsAtMs &&
+        [challenge, other].some(({ filter }) => filter.mode !== 'everyone')
+      ) {
+        isCutShort = true;
+        continue;
+      }
+      tried.add(other);
       const found = await match(challenge, other, pairings, query);
       if (typeof found !== 'string') return this.pair(found);
       reason = `it does not match ${other.id.slice(0, 8)}, as ${found}`;
     }
+    if (isCutShort) return;
+    entry.tried = new WeakSet();
     const found = await this.matchWithStandIn(entry, query);
     if (found) return this.pair(found);
     if (entry.said !== reason)
@@ -192,19 +209,20 @@ export class Matchmaker {
     // First, so that an event which may or may not be stored never leads to a second Pairing.
     for (const { id } of [first, second]) this.pool.delete(id);
     const challenges = { first: first.event, second: second.event };
-    const pairing = await connection.publish(
-      (createdAt) => {
-        demand(createdAt <= Math.min(first.deadline, second.deadline), 'an entry lapsed as it was paired');
-        return draftPairing(challenges, {
-          variants,
-          createdAt,
-          foundUntil: createdAt + FOUND_WITHIN_SECONDS,
-        });
-      },
-      signer,
-      // Ratings and puzzles leave a part of the rate that only this may spend.
-      { urgency: 'game' },
-    );
+    const draft = (createdAt: number): EventTemplate => {
+      demand(createdAt <= Math.min(first.deadline, second.deadline), 'an entry lapsed as it was paired');
+      return draftPairing(challenges, { variants, createdAt, foundUntil: createdAt + FOUND_WITHIN_SECONDS });
+    };
+    const nowMs = performance.now();
+    this.pairedAtMs = [...this.pairedAtMs.filter((atMs) => atMs > nowMs - MINUTE_MS), nowMs];
+    // Anyone can ask for Pairings, so they go before ratings only while they have had under a third of the rate.
+    const urgency = this.pairedAtMs.length <= connection.terms.eventsPerMinute / 3 ? 'game' : undefined;
+    const pairing = await connection.publish(draft, signer, { urgency }).catch((error: unknown) => {
+      // Nothing is stored, so an entry that still stands must not go with one that has lapsed.
+      if (error instanceof NonConforming || (error instanceof Refused && error.kind === 'unavailable'))
+        this.arrivals.push(first.event, second.event);
+      throw error;
+    });
     onPaired?.(pairing);
   }
 }

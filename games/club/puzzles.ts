@@ -1,8 +1,6 @@
 // Answers each Composition that names the club, once. The relay is its only memory, so a restart misses none.
 
 import { LRUCache } from 'lru-cache';
-import type { Signer } from '../../client/network/connection/api.js';
-import type { RelayConnection } from '../../client/network/connection/connection.js';
 import { queryPages } from '../../client/network/relay/paged-query.js';
 import { processSandbox } from '../../client/rules/run/sandbox.js';
 import {
@@ -13,7 +11,6 @@ import {
 } from '../../shared/club/composition.js';
 import { messageOf } from '../../shared/failure.js';
 import { linkedAbort } from '../../shared/linked-abort.js';
-import type { Logger } from '../../shared/logger.js';
 import { NoAnswer } from '../../shared/module/errors.js';
 import { withHost } from '../../shared/module/worker.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
@@ -22,19 +19,12 @@ import { Kind } from '../../shared/nostr/kinds.js';
 import { checkAuthenticity, hasValidSignature } from '../../shared/nostr/signature.js';
 import { tryReading } from '../../shared/session/sifter.js';
 import { marked, NonConforming } from '../../shared/session/tags.js';
+import type { Desk } from './desk.js';
 import { judgePuzzle } from './puzzles-walk.js';
 
-export interface PuzzleDesk {
-  connection: RelayConnection;
-  signer: Signer;
-  pubkey: string;
-  /** The verified module of each Rule System that the club serves, by the id of that. */
-  modules: ReadonlyMap<string, { game: string; bytes: Uint8Array }>;
-  logger: Logger;
-  /** For one puzzle in all. */
-  timeoutMs?: number;
-}
+type PuzzleDesk = Pick<Desk, 'connection' | 'signer' | 'pubkey' | 'modules' | 'logger' | 'timeoutMs'>;
 
+/** For one puzzle in all. */
 const TIMEOUT_MS = 20_000;
 /** Further ones are left on the relay, for the next look through all. */
 const MAX_WAITING = 64;

@@ -48,6 +48,7 @@ export class Rater {
   /** The sweep under way: its games, oldest first, and the second from which it has yet to list them. */
   private sweep: { games: Claimed[]; from: number; beganMs: number } | undefined;
   private sweepAtMs: number = Infinity;
+  private failedListings: number = 0;
   /** A sweep goes first, since its games are older, but only while it finds something to rate. */
   private isSweepsTurn: boolean = true;
 
@@ -188,11 +189,14 @@ export class Rater {
         if (Number.isFinite(created_at) && created_at >= sweep.from) found.add({ id, created_at });
     });
     // Neither the games that it has found nor those that end meanwhile wait for a list that cannot be had.
-    await listing.catch((error: unknown) => {
+    try {
+      await listing;
+      this.failedListings = 0;
+    } catch (error) {
       if (this.desk.connection.link.isClosed) throw error;
       this.desk.logger('warn', 'not all games could be listed', { cause: messageOf(error) });
-      this.sweepAtMs = Math.min(this.sweepAtMs, performance.now() + LAST_REST_MS);
-    });
+      this.sweepAtMs = Math.min(this.sweepAtMs, performance.now() + restMs(this.failedListings++));
+    }
     // A second with more games than fit is passed over, or the sweep would never end.
     [sweep.games, sweep.from] = [found.sorted(), Math.max(found.horizon(), sweep.from + 1)];
   }

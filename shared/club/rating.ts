@@ -101,6 +101,7 @@ export function readClubRating(event: NostrEvent): ClubRating {
     opponent: hexValue(event, 'opponent'),
   };
   demand(rating.number > 0, 'its number is 0');
+  demand(tagsNamed(event, 'expiration').length === 0, 'it has an expiration tag');
   if (optionalValue(event, 'previous') !== undefined) rating.previous = hexValue(event, 'previous');
   return rating;
 }

@@ -5,7 +5,7 @@ import { expectMembers } from '../../released/surface/members.js';
 import { exampleRules } from '../../server/pages/bundle/support.js';
 import { rulekeep } from '../../support/command.js';
 import { now, sha256, sign } from '../../support/events.js';
-import { PLAYERS } from '../../support/game.js';
+import { PLAYERS, verdictOf } from '../../support/game.js';
 import { CLUB, checkClub, foreignRelay } from './support.js';
 
 const [WINNER, LOSER] = [PLAYERS.first.pubkey, PLAYERS.second.pubkey];
@@ -78,7 +78,7 @@ it.each<[string, Parameters<typeof authority>[0]]>([
   expect(await checkClub(relay.url)).toMatchObject({ code: 1, text: expect.stringContaining(text) });
 });
 
-it('fails a game that is not rated, or is rated without a conclusion, and cannot check one that is gone', async () => {
+it('fails a game that is not rated, or is rated on a false claim, and cannot check one of which the relay has lost a part', async () => {
   const { relay, games, play } = await authority();
   const whole = [...relay.events];
   play();
@@ -86,9 +86,12 @@ it('fails a game that is not rated, or is rated without a conclusion, and cannot
   expectMembers('club --check', answer);
   expect(answer).toMatchObject({ code: 1, verified: 2, missing: 1 });
   relay.events = whole.filter((event) => event !== games[0].conclusions[0]);
+  relay.events.push(games[0].conclude('second', verdictOf('line', 0), games[0].conclusions[0].created_at));
   expect(await checkClub(relay.url)).toMatchObject({ code: 1, verified: 1, wrong: 1 });
-  relay.events = whole.filter((event) => event !== games[0].session);
-  expect(await checkClub(relay.url)).toMatchObject({ code: 3, verified: 1, unchecked: 1 });
+  for (const lost of [games[0].challenge, games[0].session, games[0].conclusions[0]]) {
+    relay.events = whole.filter((event) => event !== lost);
+    expect(await checkClub(relay.url)).toMatchObject({ code: 3, verified: 1, unchecked: 1 });
+  }
 });
 
 it('takes hex in --key for a secret, and passes no key that has rated nothing', async () => {

@@ -2,14 +2,13 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { type NostrEvent, tagValue } from '../../../shared/nostr/event.js';
-import { draftOpenChallenge } from '../../../shared/session/drafts.js';
 import { firstLegal, playerOn } from '../../dev/company/support.js';
 import { join as joinDev, testDev } from '../../dev/support.js';
 import { exampleRules } from '../../server/pages/bundle/support.js';
 import { rulekeep, startCommand } from '../../support/command.js';
 import { account, mine, now } from '../../support/events.js';
 import { scratchDirectory } from '../../support/scratch.js';
-import { CLUB, checkClub, foreignRelay, testClub } from './support.js';
+import { CLUB, checkClub, entryOf, foreignRelay, testClub } from './support.js';
 
 const sessionsOf = (ratings: NostrEvent[]) => ratings.map((rating) => tagValue(rating, 'e'));
 const twiceEach = (games: { session: NostrEvent }[]) =>
@@ -33,7 +32,7 @@ describe('a club that is killed', () => {
     const held: NostrEvent[] = [];
     for (const stored of [0, 1]) {
       relay.intercept = ([type, event]) =>
-        type === 'EVENT' && ratings().length === stored && held.push(event) > 0;
+        type === 'EVENT' && event.kind === 3426 && ratings().length === stored && held.push(event) > 0;
       held.length = 0;
       const club = startCommand(args);
       await expect.poll(() => held.length).toBeGreaterThan(0);
@@ -54,7 +53,7 @@ describe('a club that is killed', () => {
     const first = await testClub(relay.url);
     await expect.poll(ratings).toHaveLength(4);
     await first.close();
-    relay.events.pop();
+    relay.events.splice(relay.events.indexOf(ratings()[3]), 1);
     const all = [...games, play()];
     const asked: unknown[] = [];
     relay.intercept = ([type, , filter]) =>
@@ -91,7 +90,8 @@ describe('a relay that lacks something', () => {
     const { relay, play, hangUp, ratings } = await foreignRelay(1);
     const club = await testClub(relay.url);
     await expect.poll(club.said).toMatch(/^rated/m);
-    const lost = relay.events.splice(-2).map(({ id }) => id);
+    const lost = ratings().map(({ id }) => id);
+    relay.events = relay.events.filter(({ kind }) => kind !== 3426);
     play();
     hangUp();
     await expect.poll(ratings).toHaveLength(4);
@@ -100,6 +100,15 @@ describe('a relay that lacks something', () => {
         .slice(0, 2)
         .map(({ id }) => id),
     ).toEqual(lost);
+  });
+
+  it('is soon asked again for a list of games that it has failed to give', async () => {
+    const { relay, ratings } = await foreignRelay(1);
+    relay.intercept = ([type, id, filter], reply) =>
+      type === 'REQ' && filter['#e']?.includes(exampleRules.id) && reply('CLOSED', id, 'blocked: not now');
+    await expect.poll((await testClub(relay.url)).said).toMatch(/(could be listed[\s\S]*){3}/);
+    relay.intercept = undefined;
+    await expect.poll(ratings).toHaveLength(2);
   });
 
   it('holds up no other game while it withholds one, which is rated once it can be read', async () => {
@@ -143,21 +152,8 @@ it('stops for settings that do not fit its ratings, and for a damaged file', asy
 it('pairs past a pool that a stranger has filled, and ahead of ratings that wait for the rate', async () => {
   const { relay, hangUp, ratings } = await foreignRelay(12);
   relay.limitation = { ...relay.limitation, max_events_per_minute: 16 };
-  const enter = (name: string, seconds: number, createdAt: number) => {
-    const terms = {
-      game: 'tictactoe',
-      rules: exampleRules.id,
-      timingRelay: relay.url,
-      matchmaker: CLUB.pubkey,
-    };
-    relay.events.push(
-      mine(
-        account(name),
-        draftOpenChallenge({ ...terms, timeControl: [[seconds, null, null]], createdAt }),
-        0,
-      ),
-    );
-  };
+  const enter = (name: string, seconds: number, createdAt: number) =>
+    relay.events.push(entryOf(name, relay.url, { seconds, createdAt }));
   for (let index = 0; index < 260; index++) enter('stranger', 1000 + index, now() - 10);
   await testClub(relay.url);
   await expect.poll(() => ratings().length).toBeGreaterThan(1);
@@ -165,6 +161,47 @@ it('pairs past a pool that a stranger has filled, and ahead of ratings that wait
   hangUp();
   await expect.poll(() => relay.ofKind(3419)).toHaveLength(1);
   expect(ratings().length).toBeLessThan(12);
+});
+
+it('pairs past filters that are slow to read', async () => {
+  const { relay } = await foreignRelay(0);
+  for (let index = 0; index < 100; index++)
+    relay.events.push(
+      entryOf(`stranger ${index}`, relay.url, { createdAt: now() - 10, tags: [['filter', 'following']] }),
+    );
+  relay.events.push(...['one', 'other'].map((name) => entryOf(name, relay.url)));
+  let asked = 0;
+  relay.intercept = ([type, id, filter], reply) => {
+    if (type !== 'REQ' || filter.kinds?.[0] !== 3) return false;
+    setTimeout(reply, 600, 'EOSE', id, ['finish']);
+    return ++asked > 0;
+  };
+  await testClub(relay.url);
+  await expect.poll(() => relay.ofKind(3419)).toHaveLength(1);
+  expect(asked).toBeLessThan(50);
+});
+
+it('keeps an entry whose Pairing was refused for now', async () => {
+  const { relay } = await foreignRelay(0);
+  relay.events.push(...['one', 'other'].map((name) => entryOf(name, relay.url)));
+  relay.intercept = ([type, event], reply) =>
+    type === 'EVENT' && event.kind === 3419 && reply('OK', event.id, false, 'invalid: created_at is too old');
+  await expect.poll((await testClub(relay.url)).said).toContain('could not finish a round');
+  relay.intercept = undefined;
+  await expect.poll(() => relay.ofKind(3419)).toHaveLength(1);
+});
+
+it('rates while strangers ask for more Pairings than the rate allows', async () => {
+  const { relay, play, hangUp, ratings } = await foreignRelay(0);
+  relay.limitation = { ...relay.limitation, max_events_per_minute: 240 };
+  for (let index = 0; index < 250; index++)
+    relay.events.push(entryOf(`stranger ${index % 2}`, relay.url, { seconds: 60 + (index >> 1) }));
+  await testClub(relay.url);
+  await expect.poll(() => relay.ofKind(3419).length).toBeGreaterThan(50);
+  play();
+  hangUp();
+  await expect.poll(ratings).toHaveLength(2);
+  expect(relay.ofKind(3419).length).toBeLessThan(125);
 });
 
 it('follows the clock and the snapshots of dev', async () => {

@@ -1,9 +1,10 @@
 import { onTestFinished } from 'vitest';
 import { type ClubOptions, ELO_DEFAULTS, startClub } from '../../../games/club/club.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
+import { draftOpenChallenge } from '../../../shared/session/drafts.js';
 import { exampleGame, exampleModule, exampleRules } from '../../server/pages/bundle/support.js';
 import { rulekeep } from '../../support/command.js';
-import { account, now, sha256, sign } from '../../support/events.js';
+import { account, mine, now, sha256, sign } from '../../support/events.js';
 import type { GameOptions } from '../../support/game.js';
 import { mockRelay } from '../../support/mock-relay.js';
 
@@ -40,6 +41,26 @@ export async function checkClub(relay: string, ...args: string[]) {
     ...args,
   ]);
   return { ...JSON.parse(stdout.trim().split('\n').at(-1) || '{}'), code, text: stdout + stderr };
+}
+
+export function entryOf(
+  name: string,
+  timingRelay: string,
+  { seconds = 60, createdAt = now(), tags = [] as string[][] } = {},
+) {
+  const terms = {
+    game: 'tictactoe',
+    rules: exampleRules.id,
+    timingRelay,
+    matchmaker: CLUB.pubkey,
+    createdAt,
+  };
+  const draft = draftOpenChallenge({
+    ...terms,
+    timeControl: [[seconds, null, null]],
+    acceptUntil: createdAt + 600,
+  });
+  return mine(account(name), { ...draft, tags: [...draft.tags, ...tags] }, 0);
 }
 
 /** A timing relay that signs no receipts, with finished games of two players from an hour ago. */
