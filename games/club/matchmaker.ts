@@ -48,10 +48,12 @@ const FOUND_WITHIN_SECONDS = 120;
 const ALONE_SECONDS = 3;
 /** A filter may come to be met with no new entry. */
 const PAUSE_MS = 500;
-/** Filters cost queries. After this, a round tries no more of them, and leaves the entries that it has not reached. */
+/** Filters cost queries. After this, a round tries no more of them, and leaves their entries to the next. */
 const ROUND_MS = 500;
 const TICK_MS = 100;
 const MINUTE_MS = 60_000;
+
+const hasFilter = ({ filter }: OpenChallenge): boolean => filter.mode !== 'everyone';
 
 export class Matchmaker {
   private readonly arrivals: NostrEvent[] = [];
@@ -147,9 +149,13 @@ export class Matchmaker {
     };
     this.rounds++;
     for (const entry of [...this.pool.values()].sort((a, b) => a.round - b.round)) {
-      if (performance.now() > endsAtMs) return;
-      entry.round = this.rounds;
-      if (this.pool.has(entry.challenge.id)) await this.seek(entry, query, endsAtMs);
+      const { challenge } = entry;
+      const isLate = performance.now() > endsAtMs;
+      if (!this.pool.has(challenge.id) || (isLate && hasFilter(challenge))) continue;
+      if (!isLate) entry.round = this.rounds;
+      await this.seek(entry, query, endsAtMs);
+      // A Pairing may have waited for the rate, and new entries with it.
+      if (!this.pool.has(challenge.id) && performance.now() > endsAtMs) return;
     }
   }
 
@@ -159,10 +165,7 @@ export class Matchmaker {
     let isCutShort = false;
     for (const { challenge: other } of this.pool.values()) {
       if (other === challenge || tried.has(other) || this.hasLapsed(other)) continue;
-      if (
-        performance.now() > endsAtMs &&
-        [challenge, other].some(({ filter }) => filter.mode !== 'everyone')
-      ) {
+      if (performance.now() > endsAtMs && [challenge, other].some(hasFilter)) {
         isCutShort = true;
         continue;
       }

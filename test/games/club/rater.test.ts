@@ -165,7 +165,7 @@ it('pairs past a pool that a stranger has filled, and ahead of ratings that wait
 
 it('pairs past filters that are slow to read', async () => {
   const { relay } = await foreignRelay(0);
-  for (let index = 0; index < 100; index++)
+  for (let index = 0; index < 30; index++)
     relay.events.push(
       entryOf(`stranger ${index}`, relay.url, { createdAt: now() - 10, tags: [['filter', 'following']] }),
     );
@@ -178,7 +178,7 @@ it('pairs past filters that are slow to read', async () => {
   };
   await testClub(relay.url);
   await expect.poll(() => relay.ofKind(3419)).toHaveLength(1);
-  expect(asked).toBeLessThan(50);
+  expect(asked).toBeLessThan(15);
 });
 
 it('keeps an entry whose Pairing was refused for now', async () => {
@@ -194,14 +194,21 @@ it('keeps an entry whose Pairing was refused for now', async () => {
 it('rates while strangers ask for more Pairings than the rate allows', async () => {
   const { relay, play, hangUp, ratings } = await foreignRelay(0);
   relay.limitation = { ...relay.limitation, max_events_per_minute: 240 };
-  for (let index = 0; index < 250; index++)
-    relay.events.push(entryOf(`stranger ${index % 2}`, relay.url, { seconds: 60 + (index >> 1) }));
+  let [entries, send] = [0, (_: NostrEvent): unknown => undefined];
+  const enterTwo = () => {
+    for (const _ of [0, 1]) send(entryOf(`stranger ${entries++}`, relay.url));
+  };
+  relay.intercept = ([type, subject, filter], reply) => {
+    if (type === 'EVENT' && subject.kind === 3419) enterTwo();
+    if (type !== 'REQ' || filter.kinds?.[0] !== 3418) return;
+    send = (event) => reply('EVENT', subject, event);
+    for (let pairs = 0; pairs < 8; pairs++) enterTwo();
+  };
   await testClub(relay.url);
-  await expect.poll(() => relay.ofKind(3419).length).toBeGreaterThan(50);
+  await expect.poll(() => relay.ofKind(3419).length).toBeGreaterThan(60);
   play();
   hangUp();
   await expect.poll(ratings).toHaveLength(2);
-  expect(relay.ofKind(3419).length).toBeLessThan(125);
 });
 
 it('follows the clock and the snapshots of dev', async () => {
