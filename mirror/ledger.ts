@@ -46,7 +46,7 @@ export interface MirrorReport {
   strays?: { count: number; listed: Stray[] };
   /** What stands against the sources, from this pass or an earlier one, if anything does. */
   alarms?: Alarm[];
-  /** The sessions of the games that a source withholds and the copy lacks, if there are any. They are no gap. */
+  /** The sessions of the games that a source says it withholds, if there are any. They are no gap. */
   withheld?: string[];
   /** What else the user should know, if there is anything. The wording may change. */
   notes?: string[];

@@ -106,7 +106,7 @@ async function pushOn(
 }
 
 function conclude(io: Io, report: MirrorReport, flags: MirrorFlags): number {
-  const whole = mirrorExitCode({ ...report, alarms: undefined }, false) === 0;
+  const whole = mirrorExitCode({ ...report, alarms: undefined }, false) === 0 && !report.withheld;
   print(io.stdout, flags.json ? JSON.stringify({ whole, ...report }) : reportText(report, flags));
   return mirrorExitCode(report, flags.allowMissing === true);
 }

@@ -14,7 +14,14 @@ import { RuleCopier } from '../rules.js';
 import type { MirrorSettings } from '../settings.js';
 import { takeInTurns } from '../source/read.js';
 import { connectTo, Source } from '../source/source.js';
-import { alarmText, noteSilence, openAlarms, readSourceRecord } from '../watch/alarms.js';
+import {
+  alarmText,
+  noteSilence,
+  openAlarms,
+  readSourceRecord,
+  type Withholdable,
+  withheldText,
+} from '../watch/alarms.js';
 import { Watch } from '../watch/watch.js';
 import { Inbox } from './inbox.js';
 import { takeLiveGames } from './live-games.js';
@@ -84,6 +91,7 @@ class Follower {
   private ledger = new Ledger();
   private logged = { gaps: 0, doubts: 0 };
   private loggedAlarms = new Set<string>();
+  private loggedClaims: string[] = [];
   private copiedBefore = 0;
   private state: SourceStatus['state'] = 'connecting';
   private behindSinceMs: number | undefined = performance.now();
@@ -217,12 +225,19 @@ class Follower {
 
   /** Each once, so those that stand from before the start are named again. */
   private async logAlarms(): Promise<void> {
-    const alarms = openAlarms(await readSourceRecord(this.settings.store.log, this.source)).map(alarmText);
+    const record = await readSourceRecord(this.settings.store.log, this.source);
+    const alarms = openAlarms(record).map(alarmText);
     const fresh = alarms.filter((alarm) => !this.loggedAlarms.has(alarm));
     for (const alarm of fresh.slice(0, MAX_LOGGED_GAPS))
       this.log('error', 'mirror alarm', { alarm, inAll: alarms.length });
     if (alarms.length === 0 && this.loggedAlarms.size > 0) this.log('info', 'mirror has no alarm any more');
     this.loggedAlarms = new Set(alarms);
+    const claims = Object.entries(record?.withheld ?? {}).flatMap(([what, ids]) =>
+      ids.length > 0 ? withheldText(what as Withholdable, ids) : [],
+    );
+    for (const claim of claims)
+      if (!this.loggedClaims.includes(claim)) this.log('warn', 'mirror source withholds', { claim });
+    this.loggedClaims = claims;
   }
 
   private logNewGaps(): void {

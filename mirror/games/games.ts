@@ -60,8 +60,6 @@ export class GameCopier {
     await copyValidations(this.source);
     await this.finish();
     await watchSourceGames(this.source);
-    for (const id of (await this.source.timing()).withheld)
-      if (!(await store.log.has(id))) this.source.ledger.withheld.add(id);
   }
 
   /** Ends a pass, or a batch of live events. */

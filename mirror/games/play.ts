@@ -92,7 +92,11 @@ async function findIncomplete(portion: Portion, ids: string[]): Promise<string[]
     if (await copyWhole(portion, ids)) return [];
   } catch (error) {
     if (!isAboutEvents(error)) throw error;
-    if (ids.length === 1 && withheldGameIn(error.message) === ids[0]) return ids;
+    const withheld = withheldGameIn(error.message);
+    if (withheld && ids.length === 1 && withheld === ids[0]) {
+      portion.source.ledger.withheld.add(withheld);
+      return ids;
+    }
     reason = `its moves: ${error.message}`;
   }
   if (ids.length === 1) {

@@ -4,6 +4,7 @@ import type { LogNotes } from '../../relay/store/event-log.js';
 import { Note, readNote } from '../../relay/store/notes.js';
 import { sha256Hex } from '../../shared/hex.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
+import { counted } from '../../shared/printable.js';
 
 /** Something that a source was seen to do. What could not be checked is never one. */
 export interface SourceFinding {
@@ -26,6 +27,8 @@ export interface Alarm extends SourceFinding {
   isAccepted?: boolean;
 }
 
+export type Withholdable = 'ruleSystem' | 'module' | 'game';
+
 export interface SourceRecord {
   /** The key that the source is expected to announce, and the one that it did announce last. */
   key?: string;
@@ -35,6 +38,8 @@ export interface SourceRecord {
   /** No pass has been finished since this one failed. */
   silence?: { since: number; isAccepted?: boolean };
   alarms: Alarm[];
+  /** What it has shown, and now says that it withholds. */
+  withheld?: { [what in Withholdable]?: string[] };
 }
 
 /** Small, since any visitor can have it read. It leaves out what was accepted. */
@@ -43,9 +48,11 @@ export interface SourceSummary {
   alarms: number;
   first: Pick<Alarm, 'what' | 'id' | 'reason'>[];
   silentSince?: number;
+  withheld?: number;
 }
 
 const SUMMED_UP = 3;
+const MAX_NAMED_WITHHELD = 10;
 const SUMMARIES = `${Note.watch}summary/`;
 
 const nameOf = (source: string): string => sha256Hex(source).slice(0, 32);
@@ -84,6 +91,7 @@ export function changeSourceRecord<T>(
       alarms: open.length,
       first: open.slice(0, SUMMED_UP).map(({ what, id, reason }) => ({ what, id, reason })),
       silentSince: record.silence?.isAccepted ? undefined : record.silence?.since,
+      withheld: Object.values(record.withheld ?? {}).flat().length,
     };
     view.setNote(key, after);
     view.setNote(SUMMARIES + nameOf(source), JSON.stringify(summary));
@@ -134,4 +142,10 @@ const SUBJECTS: Readonly<Record<SourceFinding['what'], string>> = {
 
 export function alarmText({ what, id, reason }: Pick<Alarm, 'what' | 'id' | 'reason'>): string {
   return `${SUBJECTS[what]} ${id}: ${reason}`;
+}
+
+export function withheldText(what: Withholdable, ids: readonly string[]): string {
+  const named =
+    ids.slice(0, MAX_NAMED_WITHHELD).join(', ') + (ids.length > MAX_NAMED_WITHHELD ? ' and more' : '');
+  return `it says that it withholds ${counted(ids.length, SUBJECTS[what])} that it has served before: ${named}`;
 }

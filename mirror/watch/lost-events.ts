@@ -14,6 +14,7 @@ import { inPortions } from '../selection.js';
 import { saysWithheld } from '../source/read.js';
 import type { Source } from '../source/source.js';
 import { readSourceRecord, type SourceFinding } from './alarms.js';
+import { enterWithheld, withheldRuleSystems } from './withheld.js';
 
 /** A Rule System or a game's session, with those of its events that the pass has not met. */
 type Suspect = [id: string, events: string[]];
@@ -42,8 +43,13 @@ async function askByIds({ relay, watch }: Source, what: What, ids: string[]): Pr
   return absent;
 }
 
-/** Halving finds the suspect that a refusal is about, and lets the others be judged. */
-async function absentOf(source: Source, what: What, suspects: Suspect[]): Promise<string[]> {
+/** Halving finds the suspect that a refusal is about, and lets the others be judged. `withheld` gets it, if that is why. */
+async function absentOf(
+  source: Source,
+  what: What,
+  suspects: Suspect[],
+  withheld: Set<string>,
+): Promise<string[]> {
   let answer: string[] | string;
   try {
     // A relay may say that it withholds a game only when it is asked for that game's moves.
@@ -52,7 +58,10 @@ async function absentOf(source: Source, what: What, suspects: Suspect[]): Promis
     answer = await askByIds(source, what, [...new Set(suspects.flatMap(([, events]) => events))]);
   } catch (error) {
     if (!(error instanceof ClosedFailure)) throw error;
-    if (suspects.length === 1 && saysWithheld(error)) return [];
+    if (suspects.length === 1 && saysWithheld(error)) {
+      for (const [id] of suspects) withheld.add(id);
+      return [];
+    }
     answer = error.reason;
   }
   if (typeof answer !== 'string') return answer;
@@ -62,23 +71,33 @@ async function absentOf(source: Source, what: What, suspects: Suspect[]): Promis
   }
   const absent: string[][] = [];
   for (const half of inPortions(suspects, Math.ceil(suspects.length / 2)))
-    absent.push(await absentOf(source, what, half));
+    absent.push(await absentOf(source, what, half, withheld));
   return absent.flat();
 }
 
+/** `withheld` are the suspects that the source is known to withhold. It gets those of which that turns out. */
 async function judge(
   source: Source,
   what: What,
   suspects: Suspect[],
+  withheld: Set<string>,
   reasonFor: (id: string, lost: string[]) => string,
 ): Promise<void> {
   const { watch, store, address } = source;
   const { alarms = [] } = (await readSourceRecord(store.log, address)) ?? {};
   // What was lost stays so until it is seen again, whatever the source answers meanwhile.
   const absent = new Set(alarms.flatMap((alarm) => (alarm.what === what && alarm.events) || []));
+  for (const some of inPortions(suspects.filter(([id]) => !withheld.has(id)))) {
+    const fresh = (await absentOf(source, what, some, withheld)).filter((id) => !absent.has(id));
+    if (what === 'ruleSystem') for (const id of await withheldRuleSystems(source, fresh)) withheld.add(id);
+    for (const id of fresh) if (!withheld.has(id)) absent.add(id);
+  }
+  await enterWithheld(
+    source,
+    what,
+    suspects.flatMap(([id]) => (withheld.has(id) ? id : [])),
+  );
   if (suspects.length + absent.size === 0) return;
-  for (const some of inPortions(suspects))
-    for (const id of await absentOf(source, what, some)) absent.add(id);
   const unseen = new Set(watch.shown[ITEM_OF[what]].notAddedAgain());
   const findings = suspects.flatMap(([id, ids]): SourceFinding[] => {
     const events = ids.filter((one) => absent.has(one) && unseen.has(one));
@@ -92,7 +111,7 @@ async function judge(
 /** Call it once a pass has read the source's Rule Systems. */
 export function watchRuleSystems(source: Source): Promise<void> {
   const suspects = source.watch.shown.ruleSystems.notAddedAgain().map((id): Suspect => [id, [id]]);
-  return judge(source, 'ruleSystem', suspects, () => 'the source no longer serves it');
+  return judge(source, 'ruleSystem', suspects, new Set(), () => 'the source no longer serves it');
 }
 
 /** By session. A relay may drop a challenge that nobody took up, and whatever else is no part of a game. */
@@ -137,11 +156,12 @@ async function byGame({ store: { log } }: Source, ids: readonly string[]): Promi
 /** Call it once a pass has read the source's games. */
 export async function watchSourceGames(source: Source): Promise<void> {
   const withheld = new Set((await source.timing()).withheld);
-  const unmet = await byGame(source, source.watch.shown.sessionEvents.notAddedAgain());
-  const suspects = unmet.filter(([id]) => !withheld.has(id));
-  await judge(source, 'game', suspects, (id, lost) =>
+  const suspects = await byGame(source, source.watch.shown.sessionEvents.notAddedAgain());
+  await judge(source, 'game', suspects, withheld, (id, lost) =>
     lost.includes(id)
       ? `the source has lost it (${counted(lost.length, 'event')})`
       : `the source has lost ${lost.length > 1 ? `${lost.length} of its events, such as` : 'its event'} ${lost[0]}`,
   );
+  // A game that is held may have gone on since it was copied.
+  for (const id of withheld) source.ledger.withheld.add(id);
 }

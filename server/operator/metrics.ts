@@ -70,6 +70,11 @@ async function storeMetrics(
       sources.map(({ source, alarms }) => [{ source }, alarms]),
     ),
     own(
+      'mirror_withheld',
+      'What a source has served before, and now says that it withholds.',
+      sources.map(({ source, withheld = 0 }) => [{ source }, withheld]),
+    ),
+    own(
       'mirror_silent_seconds',
       'For how long a source could not be read.',
       sources.map(({ source, silentSince = now }) => [{ source }, Math.max(0, now - silentSince)]),

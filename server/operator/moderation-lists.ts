@@ -137,7 +137,8 @@ export class ModerationLists {
     const before = this.withheld;
     const isSame = listed.size === before.listed.size && [...listed].every((id) => before.listed.has(id));
     if (!isSame || version === this.version) this.withheld = await WithheldGames.find(this.log, listed);
-    if (!isSame) this.onWithholdingChange();
+    // A copy may bring an event that was listed before it came, and so take a game with it.
+    if (!isSame || this.withheld.causes.size !== before.causes.size) this.onWithholdingChange();
     this.lists = lists;
     this.version = version;
     this.onChange();

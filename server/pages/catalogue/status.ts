@@ -1,7 +1,7 @@
 // The page that shows how busy and how full the server is.
 
 import { html } from 'hono/html';
-import { alarmText, readSummaries } from '../../../mirror/watch/alarms.js';
+import { alarmText, readSummaries, type SourceSummary } from '../../../mirror/watch/alarms.js';
 import { unixSeconds } from '../../../shared/clock.js';
 import { counted, formatBytes, printable, utcText } from '../../../shared/printable.js';
 import { heading } from '../fragments.js';
@@ -95,10 +95,10 @@ function lossNotice({ parts }: Visit): Html {
   return html`<p class="notice bad">Lost or damaged: ${figures}. <code>rulekeep check</code> names them.</p>`;
 }
 
-async function sourceNotices({ parts }: Visit): Promise<Html[]> {
+function sourceNotices({ parts }: Visit, sources: readonly SourceSummary[]): Html[] {
   const notices: Html[] = [];
   const longAgo = unixSeconds(parts.clock) - LONG_SILENCE_SECONDS;
-  for (const { source, alarms, first, silentSince } of await readSummaries(parts.stores.log)) {
+  for (const { source, alarms, first, silentSince } of sources) {
     const name = html`<code>${printable(source, 80)}</code>`;
     if (alarms > 0) {
       const more = alarms > first.length ? html`<code>rulekeep mirror</code> names them all. ` : '';
@@ -112,6 +112,11 @@ async function sourceNotices({ parts }: Visit): Promise<Html[]> {
       );
   }
   return notices;
+}
+
+function withheldNotice({ source, withheld }: SourceSummary): Html {
+  if (!withheld) return html``;
+  return html`<p class="notice warn">The source <code>${printable(source, 80)}</code> says that it withholds ${withheld} of the Rule Systems, modules and games that it has served.</p>`;
 }
 
 /** A source's last error is left to the log: it may name a private host. */
@@ -145,7 +150,8 @@ export async function statusPage(visit: Visit): Promise<Page> {
     ? `This server has run for ${durationText((Date.now() - figures.startedAtMs) / 1000)}, with ${counted(figures.workers, 'worker')}`
     : `This process has run for ${durationText((now.atMs - history.startedAtMs) / 1000)}`;
   const role = parts.options.only === 'blossom' ? '' : `, in the ${parts.relay.role} role`;
-  const notices = storage ? await sourceNotices(visit) : [];
+  const sources = storage ? await readSummaries(parts.stores.log) : [];
+  const notices = sourceNotices(visit, sources);
   const badge =
     notices.length > 0
       ? html`<span class="badge bad">Check the sources</span>`
@@ -155,6 +161,7 @@ export async function statusPage(visit: Visit): Promise<Page> {
 <div class="stack">
 ${storage ? '' : html`<p class="notice bad">Not ready: ${fault ?? 'a store did not answer'}.</p>`}
 ${notices}
+${sources.map(withheldNotice)}
 ${lossNotice(visit)}
 ${trafficSection(visit, course)}
 ${refusalSection(course)}

@@ -10,6 +10,7 @@ const METRICS = [
   'gauge rulekeep_quota_bytes{store}',
   'gauge rulekeep_mirror_lag_seconds{source}',
   'gauge rulekeep_mirror_alarms{source}',
+  'gauge rulekeep_mirror_withheld{source}',
   'gauge rulekeep_mirror_silent_seconds{source}',
   'gauge rulekeep_mirror_gaps{source}',
   'gauge rulekeep_mirror_missing_modules{source}',

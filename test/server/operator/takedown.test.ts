@@ -122,6 +122,15 @@ describe('a withheld game', () => {
     expect(sortedIds(await other.query({ kinds: GAME_KINDS }))).toEqual(sortedIds(kept.events));
   });
 
+  it('ends its subscriptions when a copy brings an event of it that was withheld before it came', async () => {
+    const { gone, call, stores, peer } = await relayWithGames();
+    const late = gone.ply({ seat: 'second', step: 3, move: 'c1', createdAt: GAME_START + 9 });
+    await call('banevent', late.id);
+    await peer.subscribe('gone', { kinds: [3423, 3425], '#e': [gone.session.id] });
+    await store(stores, [late]);
+    expect(withheldGameIn((await peer.take(([verb]) => verb === 'CLOSED'))[2])).toBe(gone.session.id);
+  });
+
   it("goes with an open challenge, but not with a stranger's move or a later session", async () => {
     const { gone, kept, call, stores, served, peer } = await relayWithGames();
     const paired = pairedGame();

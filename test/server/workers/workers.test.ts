@@ -187,6 +187,34 @@ function oneRelay(newStore: () => Promise<string[]>) {
     expect(await rulekeep(['check', '--allow-missing', ...store])).toMatchObject({ code: 0 });
   });
 
+  it('withhold a game together, from subscriptions, queries and pages', async () => {
+    const server = await twoWorkers([...(await newStore()), '--rate-limit', '0', '--admin', admin.pubkey]);
+    const { peers } = server;
+    const game = await eventually(async () => {
+      const founded = gameAt(now(), { moves: [], verdict: null });
+      await peers[0].publishAll(founded.events);
+      return founded;
+    });
+    const { id } = game.session;
+    const moves = { kinds: [3423, 3425], '#e': [id] };
+    for (const peer of peers) await peer.subscribe('moves', moves);
+    const call = async (method: string) => {
+      const env = { RULEKEEP_KEY: hexOf(admin.secretKey) };
+      expect((await rulekeep(['admin', method, id, '--relay', server.relayUrl], { env })).code).toBe(0);
+    };
+    await call('withholdgame');
+    for (const peer of peers) {
+      expect((await peer.take(([verb]) => verb === 'CLOSED'))[2]).toContain(id);
+      expect((await peer.ask('REQ', 'again', moves))[2]).toContain(id);
+      expect(await peer.query({ kinds: [3420, 3422] })).toEqual([]);
+    }
+    for (const path of ['', '/events.jsonl', '/game.html'])
+      expect((await fetch(`${server.httpUrl}/games/${id}${path}`)).status).toBe(451);
+    await call('releasegame');
+    for (const peer of peers)
+      await eventually(async () => expect(await peer.query({ kinds: [3422] })).toEqual([game.session]));
+  });
+
   it('sweep, scrub and mirror in one worker, and in its replacement', async () => {
     const store = await newStore();
     const source = await testServer({ limits: { minPow: 0 } });
