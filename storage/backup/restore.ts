@@ -115,7 +115,7 @@ async function ticketOf(backup: BackupReader, soleTimer?: boolean): Promise<Move
     if (key !== Note.moved) continue;
     throw new Failure(
       'usage',
-      "this backup is of a store that has moved away, and the move's ticket is spent, over an hour old, or not in a directory that can be written to. Another machine may be timing its games. If none is, add --sole-timer; games under way then have a break",
+      'this backup is of a store that has moved away, and the move\'s ticket is spent, over an hour old, or not in a directory that can be written to. If "rulekeep move" was cut short, run it again. Another machine may be timing its games. If none is, add --sole-timer; games under way then have a break',
     );
   }
   return undefined;
