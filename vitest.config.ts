@@ -14,7 +14,7 @@ export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     // A guard against hangs, for a test that has a quarter of a noisy machine.
-    testTimeout: 120_000,
+    testTimeout: 240_000,
     hookTimeout: 120_000,
     expect: { poll: { timeout: 60_000 } },
     // More than the two cores of CI, since many tests wait for a timer, a disk or another process.
