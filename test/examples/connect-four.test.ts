@@ -1,14 +1,11 @@
 import { join } from 'node:path';
-import { expect, it, vi } from 'vitest';
+import { expect, it } from 'vitest';
 import { plainUrl, testDev } from '../dev/support.js';
 import { movesOn, PHONE } from '../server/pages/game/support.js';
 import { playMove, press, sees, square } from '../server/pages/play/support.js';
 import { describeInBrowser } from '../support/browser.js';
 import { PROJECT_ROOT, rulekeep, startCommand } from '../support/command.js';
 import { scratchDirectory } from '../support/scratch.js';
-
-// A compilation and a whole game are slow on a crowded machine.
-vi.setConfig({ testTimeout: 240_000 });
 
 const HOME = join(PROJECT_ROOT, 'examples/connect-four');
 

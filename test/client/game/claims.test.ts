@@ -1,12 +1,11 @@
 // What a move that is stamped earlier does to a claim, and what a view says of the terms.
 
-import { beforeAll, expect, it, vi } from 'vitest';
+import { beforeAll, expect, it } from 'vitest';
 import { replay } from '../../../games/replay/replay.js';
 import { draftConclusion, draftGameSession, draftPly, turnAfter } from '../../../shared/session/drafts.js';
 import { verdictOf } from '../../support/game.js';
 import { clientOn, gameBetween, newSigner, useBackend, viewWhere } from './support.js';
 
-vi.setConfig({ testTimeout: 120_000 });
 const backend = useBackend({ limits: { minPow: 0 } });
 
 /** The clock stands, so that stamps are exact, and the player waits for it as for a clock that runs. */

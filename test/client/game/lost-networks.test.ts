@@ -9,7 +9,6 @@ import { nodePlatform } from '../../../client/game/node-platform.js';
 import { connectRelay } from '../../../client/network/connect.js';
 import { clientOn, gameBetween, newSigner, useBackend, viewWhere } from './support.js';
 
-vi.setConfig({ testTimeout: 120_000 });
 const backend = useBackend({ limits: { minPow: 0 } });
 
 /** A player whose WebSocket passes a TCP proxy that can go silent, as when a phone changes network. */

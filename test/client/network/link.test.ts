@@ -9,7 +9,6 @@ import { parseServerUrl } from '../../../shared/server-url.js';
 import { mockRelay } from '../../support/mock-relay.js';
 import { newSigner, useBackend } from '../game/support.js';
 
-vi.setConfig({ testTimeout: 90_000 });
 const backend = useBackend();
 
 /** Over sockets that cannot ping, like a browser's. */

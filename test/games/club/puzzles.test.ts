@@ -1,4 +1,4 @@
-import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import type { RelayConnection } from '../../../client/network/connection/connection.js';
 import { readExampleModule } from '../../../client/rules/example-game.js';
 import { openHost } from '../../../client/rules/run/host.js';
@@ -13,8 +13,6 @@ import { gameServer } from '../../server/pages/game/support.js';
 import { account, mine, sha256 } from '../../support/events.js';
 import { kernelModule, loopingModule, readSankiModule, trappingModule } from '../../support/modules.js';
 import { describeWith } from '../../support/requirements.js';
-
-vi.setConfig({ testTimeout: 120_000 });
 
 async function judgeWith(bytes: Uint8Array, game: string) {
   const host = await openHost(bytes);

@@ -1,13 +1,10 @@
 import { npubEncode } from 'nostr-tools/nip19';
 import type { Page } from 'playwright-core';
-import { expect, it, vi } from 'vitest';
+import { expect, it } from 'vitest';
 import { describeInBrowser } from '../../../support/browser.js';
 import { account, ruleSystem, sha256 } from '../../../support/events.js';
 import { importingModule, kernelModule, loopingModule, lyingModule } from '../../../support/modules.js';
 import { catalogueServer, lyingServer, PUBLISHER } from '../support.js';
-
-// One test loads up to nine pages, which a crowded machine is slow to do.
-vi.setConfig({ testTimeout: 180_000 });
 
 async function outcomeOf(page: Page) {
   const outcome = await page.locator('#outcome p').textContent();

@@ -1,5 +1,5 @@
 import { npubEncode } from 'nostr-tools/nip19';
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { describeInBrowser } from '../../../support/browser.js';
 import { sign } from '../../../support/events.js';
 import { GAME_START, PLAYERS, signedGame, variations, verdictOf } from '../../../support/game.js';
@@ -7,9 +7,6 @@ import { readSankiModule } from '../../../support/modules.js';
 import { testClock } from '../../../support/server.js';
 import { lyingServer, PUBLISHER } from '../support.js';
 import { gameServer, movesOn, PHONE, piecesOn, savedBy, verdictOn } from './support.js';
-
-// One test loads up to six pages, which a crowded machine is slow to do.
-vi.setConfig({ testTimeout: 180_000 });
 
 // These games name another timing relay and have no receipt, so none is green.
 const AGREED = 'warn: Unverified: first player wins with a line | By the events at hand, 100–0.';

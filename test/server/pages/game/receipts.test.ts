@@ -1,6 +1,6 @@
 import { npubEncode } from 'nostr-tools/nip19';
 import type { Page } from 'playwright-core';
-import { expect, it, vi } from 'vitest';
+import { expect, it } from 'vitest';
 import { DEV_NAME } from '../../../../client/network/connection/relay-terms.js';
 import { tcpProxy } from '../../../client/game/tcp-proxy.js';
 import { describeInBrowser } from '../../../support/browser.js';
@@ -9,8 +9,6 @@ import { addTags, GAME_START, receiptFor, signedGame, verdictOf } from '../../..
 import { testClock } from '../../../support/server.js';
 import { lyingServer } from '../support.js';
 import { gameServer, movesOn, piecesOn, verdictOn } from './support.js';
-
-vi.setConfig({ testTimeout: 180_000 });
 
 async function expecting(page: Page, key: string) {
   await page.locator('#witness').fill(key);

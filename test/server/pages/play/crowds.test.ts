@@ -1,13 +1,11 @@
 import { nsecEncode } from 'nostr-tools/nip19';
-import { expect, it, vi } from 'vitest';
+import { expect, it } from 'vitest';
 import { draftDirectChallenge } from '../../../../shared/session/drafts.js';
 import { clientOn } from '../../../client/game/support.js';
 import { describeInBrowser } from '../../../support/browser.js';
 import { account, now, sign } from '../../../support/events.js';
 import { gameServer } from '../game/support.js';
 import { bringKey, makeLink, press, sees, setInSight } from './support.js';
-
-vi.setConfig({ testTimeout: 120_000 });
 
 function challenge(server, from, opponent: string, createdAt: number, seconds: number) {
   const draft = draftDirectChallenge({

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { npubEncode, nsecEncode } from 'nostr-tools/nip19';
 import type { Page } from 'playwright-core';
-import { expect, it, vi } from 'vitest';
+import { expect, it } from 'vitest';
 import { readExampleModule } from '../../../../client/rules/example-game.js';
 import { fragmentOf, invite } from '../../../../server/pages/play/invitation.js';
 import { SHORT_STAND_SECONDS } from '../../../../server/pages/play/proposal.js';
@@ -13,8 +13,6 @@ import { account, now, ruleSystem, ruleSystemTags, sha256, sign } from '../../..
 import { gameServer, movesOn, PHONE, savedBy } from '../game/support.js';
 import { PUBLISHER } from '../support.js';
 import { bringKey, makeLink, playMove, press, sees, setInSight, setName, tap } from './support.js';
-
-vi.setConfig({ testTimeout: 240_000 });
 
 async function club(options = {}) {
   const server = await gameServer(options);

@@ -1,16 +1,13 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Page } from 'playwright-core';
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { readExampleModule } from '../../../../client/rules/example-game.js';
 import { plainUrl, testDev } from '../../../dev/support.js';
 import { describeInBrowser } from '../../../support/browser.js';
 import { scratchDirectory } from '../../../support/scratch.js';
 import { movesOn, PHONE, piecesOn, verdictOn } from '../game/support.js';
 import { playMove, press, sees, square } from './support.js';
-
-// A whole game takes many round trips, which a crowded machine is slow to make.
-vi.setConfig({ testTimeout: 240_000 });
 
 /** Waits until the player's move number `step` can be made. */
 async function turn(page: Page, step: number) {

@@ -1,5 +1,5 @@
 import type { Page } from 'playwright-core';
-import { expect, it, onTestFinished, vi } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { keySigner } from '../../../../client/game/node.js';
 import { EXAMPLE_MOVES } from '../../../../client/rules/example-game.js';
 import { ELO_DEFAULTS, startClub } from '../../../../games/club/club.js';
@@ -13,8 +13,6 @@ import { scratchDirectory } from '../../../support/scratch.js';
 import { testClock } from '../../../support/server.js';
 import { gameServer, PHONE } from '../game/support.js';
 import { playMove, press, sees, setName } from './support.js';
-
-vi.setConfig({ testTimeout: 240_000 });
 
 const CLUB = account('club');
 const soon = <T>(read: () => T | Promise<T>) => expect.poll(read, { timeout: 90_000 });
