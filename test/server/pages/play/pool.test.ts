@@ -72,7 +72,8 @@ describeInBrowser('the pool on the play page', (openPage) => {
     await press(ada, 'Play anyone');
     await soon(() => socket.query({ kinds: [3418] })).not.toEqual([]);
     const [first] = await socket.query({ kinds: [3418] });
-    const tags = first.tags.filter(([name]) => name !== 'nonce');
+    const tags = first.tags.filter(([name]) => name !== 'nonce' && name !== 'accept_until');
+    tags.push(['accept_until', `${now() + 600}`]);
     const second = mine(account('gone'), { ...first, tags, created_at: now() + 3 });
     await socket.publishAll([second]);
     const terms = { variants: { first: 'classic', second: 'classic' }, createdAt: now() + 3 };
