@@ -44,7 +44,7 @@ function operator() {
       ? rulekeep(args, { cwd, env })
       : startProgram(program, args, { cwd, env }).finished);
     expect(code, `${line}\n${stdout}${stderr}`).toBe(0);
-    return stdout;
+    return stdout + stderr;
   };
   const settle = ({ relayUrl }: Domain, data: string) =>
     writeFileSync(
@@ -140,20 +140,16 @@ describeSlow('restic', findProgram('restic'), 'a relay through the years', () =>
     await expectConfirmed([halved, late], present);
     await expectWhole(present);
 
-    // The disk is lost. The mirror sees what the restore has cost, and gives it back.
+    // The disk is lost. The mirror gives back what came after the backup.
     await stop();
     for (const name of ['backup', 'new-data']) rmSync(join(cwd, name), { recursive: true });
     await run('restic restore latest --target fetched');
     await run('rulekeep restore fetched --config rulekeep.yaml');
+    const copy = await serveCommand(['--data', archive]);
+    const repaired = await run(`rulekeep check --config rulekeep.yaml --repair --source ${copy.relayUrl}`);
+    for (const id of [halved, late]) expect(repaired).toContain(`of the game ${id}`);
     stop = await serve(present);
     const brokenUntil = now() + BREAK_SECONDS;
-    const alarmed = await mirror(present);
-    expect(alarmed.code).toBe(1);
-    expect(alarmed.stdout.match(/(?<=game )\w{64}(?=: the source has lost)/g)?.sort()).toEqual(
-      [halved, late].sort(),
-    );
-    const copy = await serveCommand(['--data', archive]);
-    await run(`rulekeep check --data new-data --repair --source ${copy.relayUrl}`);
     await expectWhole(present);
 
     // A new key, in the middle of a game too.
