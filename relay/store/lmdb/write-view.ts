@@ -42,7 +42,11 @@ export class LmdbWriteView implements WriteView {
   /** The place of the id that `has` has just looked up, which spares `put` the search. */
   private lastId: Slot | undefined;
   /** Every event asks for notes that are absent, and most of those fall into the same few gaps. */
-  private noteGaps: Slot[] = [];
+  private readonly noteGaps: Slot[] = [];
+  /** The moves of a game all use the same few notes, so each is read once, and written once at the end. */
+  private readonly notes: Map<string, string | undefined> = new Map();
+  /** The head of the log when each was last set. */
+  private readonly changedAt: Map<string, number> = new Map();
 
   constructor(
     private readonly tables: LmdbTables,
@@ -78,23 +82,13 @@ export class LmdbWriteView implements WriteView {
   }
 
   note(key: string): string | undefined {
-    const stored = noteKey(key);
-    if (this.noteGaps.some((gap) => isInGapOf(gap, stored))) return undefined;
-    const slot = this.tables.notes.find(stored);
-    if (!slot.isSound) throw damagedTable(this.tables.notes);
-    if (slot.value) return decodeNote(slot.value)[1];
-    if (this.noteGaps.length < MAX_NOTE_GAPS) this.noteGaps.push(slot);
-    return undefined;
+    if (!this.notes.has(key)) this.notes.set(key, this.storedNote(noteKey(key)));
+    return this.notes.get(key);
   }
 
   setNote(key: string, value: string | undefined): void {
-    const stored = noteKey(key);
-    this.noteGaps = this.noteGaps.filter((gap) => !isInGapOf(gap, stored));
-    this.set(
-      this.tables.notes,
-      stored,
-      value === undefined ? value : encodeNote(this.counters.head, key, value),
-    );
+    this.notes.set(key, value);
+    this.changedAt.set(key, this.counters.head);
   }
 
   usedBytes(): number {
@@ -174,7 +168,20 @@ export class LmdbWriteView implements WriteView {
 
   finish(): void {
     this.index.flush();
+    for (const [key, head] of this.changedAt) {
+      const value = this.notes.get(key);
+      this.set(this.tables.notes, noteKey(key), value === undefined ? value : encodeNote(head, key, value));
+    }
     writeCounters(this.tables, this.counters);
+  }
+
+  private storedNote(stored: string): string | undefined {
+    if (this.noteGaps.some((gap) => isInGapOf(gap, stored))) return undefined;
+    const slot = this.tables.notes.find(stored);
+    if (!slot.isSound) throw damagedTable(this.tables.notes);
+    if (slot.value) return decodeNote(slot.value)[1];
+    if (this.noteGaps.length < MAX_NOTE_GAPS) this.noteGaps.push(slot);
+    return undefined;
   }
 
   private set(chain: Chain, key: string, value: Buffer | undefined): void {

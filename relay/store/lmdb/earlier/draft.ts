@@ -149,7 +149,7 @@ export class DraftStore {
           const bytes = this.old.tables.notes.get(key) as Buffer;
           const note = this.old.noteIn(bytes, key);
           if (!note) damaged.set(key, bytes);
-          else if (noteKey(note[0]) === key || !notes.find(noteKey(note[0])).value) view.setNote(...note);
+          else if (noteKey(note[0]) === key || view.note(note[0]) === undefined) view.setNote(...note);
         }
       });
     }
