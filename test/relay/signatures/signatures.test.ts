@@ -1,3 +1,4 @@
+import { readdirSync } from 'node:fs';
 import { getPriority } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import fc from 'fast-check';
@@ -59,10 +60,17 @@ function engineSuite(engine: SignatureEngine) {
     expect(await judge(given)).toEqual(BIP_340_VECTORS.map(({ isValid }) => isValid));
   });
 
-  it("leaves its host process's priority alone, though its threads lower theirs", async () => {
+  it("leaves its host process's priority alone, and its threads have the same", async () => {
     const before = getPriority(process.pid);
     await judge(Array(8).fill(intact));
     expect(getPriority(process.pid)).toBe(before);
+    // Only Linux gives a thread a priority of its own. One may end meanwhile.
+    for (const thread of process.platform === 'linux' ? readdirSync('/proc/self/task') : [])
+      expect(
+        await Promise.resolve(Number(thread))
+          .then(getPriority)
+          .catch(() => before),
+      ).toBe(before);
   });
 
   it('agrees with nostr-tools on random events, intact and spoiled', async () => {
