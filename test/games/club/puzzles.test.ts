@@ -12,7 +12,6 @@ import { clientOn, newSigner } from '../../client/game/support.js';
 import { gameServer } from '../../server/pages/game/support.js';
 import { account, mine, sha256 } from '../../support/events.js';
 import { kernelModule, loopingModule, readSankiModule, trappingModule } from '../../support/modules.js';
-import { describeWith } from '../../support/requirements.js';
 
 async function judgeWith(bytes: Uint8Array, game: string) {
   const host = await openHost(bytes);
@@ -113,7 +112,7 @@ async function solve(
   }
 }
 
-describeWith('SANKI_WASM', process.env.SANKI_WASM, 'a puzzle of Sanki', () => {
+describe.skipIf(!process.env.SANKI_WASM)('a puzzle of Sanki', () => {
   it('is valid at depths 1 to 3, and fails in each way', async () => {
     const { host, judge } = await judgeWith(readSankiModule(), 'sanki');
     const one = 'k^7/8/1K^6/8/8/8/8/7R / W/w';
