@@ -32,7 +32,7 @@ describe.skipIf(process.platform === 'win32')('on a full disk', () => {
     // LMDB's native part writes these itself.
     const lines = (await server.stop()).stderr
       .split('\n')
-      .filter((line) => !/^(Write error: [^{]*)?$/.test(line));
+      .filter((line) => !/^((Write error: |mdb_page_spill )[^{]*)?$/.test(line));
     const messages = lines.map((line) => JSON.parse(line).message);
     // Whether a sign of life falls due meanwhile, and finds no room, is a matter of timing.
     const ofEvents = messages.filter(

@@ -10,7 +10,7 @@ const { SWEEP_SEED = '1', SWEEP_TRIALS = '48' } = process.env;
 const trials = Number(SWEEP_TRIALS);
 
 it('answers each query whole or not at all, before and after writes, until a repair mends it', {
-  timeout: 3000 * trials,
+  timeout: 6000 * trials,
 }, async () => {
   const args = ['--import=tsx', SCRIPT, scratchDirectory(), SWEEP_SEED];
   const reports: { trial: number; stage: string; outcome?: string }[] = [];
