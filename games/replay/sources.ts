@@ -89,7 +89,10 @@ export async function* relaysWithGame(
     if (timer && (timer === url || (await sessionAt(timer)))) return yield timer;
     yield url;
   }
-  if (failures.size === relays.length) throw combineFailures([...failures.values()], 'Nothing was replayed.');
+  if (failures.size < relays.length) return;
+  const all = [...failures.values()];
+  const advice = all.some(({ kind }) => kind === 'usage') ? '; name a relay with --relay to use it' : '';
+  throw combineFailures(all, `Nothing was replayed${advice}.`);
 }
 
 /** Reads the whole game from one relay: a second one could add plies that the timing relay never took. */

@@ -245,7 +245,7 @@ describe('replay from relays', () => {
   it('follows the hint of an nevent to a private address only when allowed', async () => {
     const { relay, session: id } = await relayWithGame();
     const session = neventEncode({ id, relays: [relay.url] });
-    await expect(replay({ session })).rejects.toThrow('not a public address');
+    await expect(replay({ session })).rejects.toThrow(/not a public address.*--relay/);
     expect((await replay({ session, allowPrivate: true })).outcome).toBe('confirmed');
   });
 
