@@ -10,6 +10,9 @@ import type { Io } from '../io.js';
 import { backupExitCode, contentsOf, gapOfMove, gapsOf } from '../output/backup-report.js';
 import { TerminalReporter } from '../output/terminal-reporter.js';
 
+const NO_KEY =
+  'the backup holds no server key; give the old one to "serve --server-key", or its games get no more receipts that count';
+
 interface RestoreFlags extends StoreLocation {
   soleTimer?: boolean;
   json?: boolean;
@@ -21,7 +24,11 @@ export async function run(io: Io, directory: string, flags: RestoreFlags): Promi
     restoreBackup(directory, flags, reporter, flags),
     flags.json,
     (made) =>
-      `restored ${contentsOf(made)} from the backup of ${printable(made.created)}${gapsOf(made)}${made.pauseUntil ? `\n${gapOfMove(made)}` : ''}`,
+      [
+        `restored ${contentsOf(made)} from the backup of ${printable(made.created)}${gapsOf(made)}`,
+        ...(made.hasKey ? [] : [NO_KEY]),
+        ...(made.pauseUntil ? [gapOfMove(made)] : []),
+      ].join('\n'),
   );
   return backupExitCode(restored);
 }

@@ -127,7 +127,7 @@ export async function restoreBackup(
   location: StoreLocation,
   reporter: Reporter<string>,
   { soleTimer }: { soleTimer?: boolean } = {},
-): Promise<BackupSummary & { pauseUntil?: string }> {
+): Promise<BackupSummary & { pauseUntil?: string; hasKey: boolean }> {
   const manifest = await readManifest(path);
   const backupName = checksumOf(manifest);
   await lookFirst(location, backupName);
@@ -164,6 +164,6 @@ export async function restoreBackup(
     if (move) await noteArrival(log, stores.place, move);
     await writeNote(log, Note.restoring, undefined);
     const { events } = await log.usage();
-    return { ...summaryOf(manifest, blobBytes), events, pauseUntil: pauseUntilOf(move) };
+    return { ...summaryOf(manifest, blobBytes), events, pauseUntil: pauseUntilOf(move), hasKey: !!serverKey };
   });
 }

@@ -65,6 +65,7 @@ async function movesWhileServed(from: StoreLocation, to: StoreLocation) {
 
   const restored = await rulekeep(['restore', backup, ...flagsOf(to)]);
   expect(restored.stdout).toContain('only a pause');
+  expect(restored.stdout).not.toContain('no server key');
   expect(await findsBreak(to)).toBe(false);
   const next = await house({ ...to, limits });
   expect(await selfOf(next)).toBe(timingKey);

@@ -304,7 +304,10 @@ describe('restore', () => {
     expect((await rulekeep(['restore', other.backup, '--data', target.data])).stderr).toMatch(
       /another backup/,
     );
-    expect((await rulekeep(['restore', backup, '--data', target.data])).code).toBe(0);
+    expect(await rulekeep(['restore', backup, '--data', target.data])).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining('holds no server key'),
+    });
     expect(await contentsOf(target)).toEqual(await contentsOf(source));
   });
 });
