@@ -135,8 +135,9 @@ async function namesGameTimedElsewhere(source: Source, event: NostrEvent): Promi
   const { store, ledger } = source;
   const ids = tagValues(event, 'e').filter(isHex64);
   if (ids.length < 2) return false;
+  const isTimed = timedBySource(source);
   for await (const session of storedEvents(store.log, { ids, kinds: [Kind.gameSession] })) {
-    if (await timedBySource(source)(session)) continue;
+    if (await isTimed(session)) continue;
     ledger.stray(event.id, `it also names ${session.id}, which another relay timed`);
     return true;
   }
