@@ -3,10 +3,16 @@
 
 import { FairQueue } from './fair-queue.js';
 
+const LONG_STEP_MS = 15;
+/** A step may also be long because the whole machine has stalled. */
+const MAX_REST_MS = 100;
+
 export class TimeSlices {
   private sliceEndsAt: number | undefined;
   /** Each says whether it has ended by the time it returns, so that the next can follow in the same slice. */
   private readonly waiting: FairQueue<() => boolean> = new FairQueue();
+  /** By address, the work that goes on after its rest. */
+  private readonly resting: Map<string, (() => void)[]> = new Map();
 
   constructor(private readonly sliceMs: number = 2) {}
 
@@ -35,12 +41,30 @@ export class TimeSlices {
 
   /** Calls `step` until it says that there is no more: at once while there is time and nobody waits, and then in turns. */
   run(address: string, lane: unknown, step: () => boolean): void {
-    while (this.waiting.size === 0 && !this.isSpent()) if (!step()) return;
+    const goesOn = (): boolean =>
+      !this.resting.get(address)?.push(() => this.run(address, lane, step)) && this.timed(address, step);
+    while (this.waiting.size === 0 && !this.isSpent()) if (!goesOn()) return;
     const inTurn = (): boolean => {
-      if (step()) this.waiting.push(inTurn, address, lane);
+      if (goesOn()) this.waiting.push(inTurn, address, lane);
       return true;
     };
     this.waiting.push(inTurn, address, lane);
+  }
+
+  /** An answer takes several turns. So that it does not meet a long step in each, that step's address rests as long again. */
+  private timed(address: string, step: () => boolean): boolean {
+    const startMs = performance.now();
+    const hasMore = step();
+    const ms = performance.now() - startMs;
+    if (ms < LONG_STEP_MS || this.resting.has(address)) return hasMore;
+    const held: (() => void)[] = [];
+    this.resting.set(address, held);
+    const wake = (): void => {
+      this.resting.delete(address);
+      for (const resume of held) resume();
+    };
+    setTimeout(wake, Math.min(ms, MAX_REST_MS));
+    return hasMore;
   }
 
   private begin(now: number): void {

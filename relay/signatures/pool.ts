@@ -44,6 +44,7 @@ function settle(jobs: readonly Job[], verdicts: Uint8Array): void {
 export class SignaturePool {
   private loaded: Verifier | undefined;
   private readonly threads: Checker[] = [];
+  private readonly ready: Checker[] = [];
   private readonly waiting: FairQueue<Job> = new FairQueue();
   private isScheduled: boolean = false;
   private asked: number = 0;
@@ -69,12 +70,7 @@ export class SignaturePool {
     new Promise((resolve, reject) => {
       this.asked++;
       this.waiting.push({ event, resolve, reject }, sender?.address ?? '', sender);
-      if (this.isScheduled) return;
-      this.isScheduled = true;
-      setImmediate(() => {
-        this.isScheduled = false;
-        this.dispatch();
-      });
+      this.schedule();
     });
 
   checkNow(event: NostrEvent): boolean {
@@ -90,18 +86,35 @@ export class SignaturePool {
     return this.loaded;
   }
 
+  private schedule(): void {
+    if (this.isScheduled) return;
+    this.isScheduled = true;
+    setImmediate(() => {
+      this.isScheduled = false;
+      this.dispatch();
+    });
+  }
+
   private dispatch(): void {
-    const isQuiet = this.threads.every(({ unanswered }) => unanswered === 0);
+    const isQuiet = this.ready.every(({ unanswered }) => unanswered === 0);
     const areFew = this.waiting.size <= MAX_INLINE_JOBS || this.asked <= CHECKS_BEFORE_THREADS;
-    if (isQuiet && areFew && this.waiting.size > 0) {
-      const jobs = this.waiting.take(this.waiting.size);
-      settle(jobs, verifyClaims(this.verifier, claimsOf(jobs)));
-    }
+    if (isQuiet && areFew && this.waiting.size > 0) this.checkHere(this.waiting.size);
     while (this.waiting.size > 0) {
-      const thread = this.freestThread();
-      if (thread.unanswered >= MAX_BATCHES_PER_THREAD) return;
-      void this.checkOn(thread, this.waiting.take(this.maxBatchJobs));
+      const [freest] = this.ready.toSorted((a, b) => a.unanswered - b.unanswered);
+      if (freest?.unanswered !== 0) this.addThread();
+      // A thread takes longer to start than a move should wait.
+      if (!freest) {
+        this.checkHere(MAX_BATCH_JOBS);
+        this.schedule();
+      }
+      if (!freest || freest.unanswered >= MAX_BATCHES_PER_THREAD) return;
+      void this.checkOn(freest, this.waiting.take(this.maxBatchJobs));
     }
+  }
+
+  private checkHere(count: number): void {
+    const jobs = this.waiting.take(count);
+    settle(jobs, verifyClaims(this.verifier, claimsOf(jobs)));
   }
 
   private async checkOn(thread: Checker, jobs: readonly Job[]): Promise<void> {
@@ -113,16 +126,21 @@ export class SignaturePool {
     }
   }
 
-  private freestThread(): Checker {
-    const [freest] = this.threads.toSorted((a, b) => a.unanswered - b.unanswered);
-    const isFull = this.threads.length >= Math.min(availableParallelism() / this.processes, MAX_THREADS);
-    if (freest && (isFull || freest.unanswered === 0)) return freest;
+  /** One at a time. If it cannot start, its first batch says why. */
+  private addThread(): void {
+    const { length } = this.threads;
+    if (length > this.ready.length || length >= Math.min(availableParallelism() / this.processes, MAX_THREADS))
+      return;
     const thread: Checker = new Thread(
       '#dist/relay/signatures/worker.js',
       'checks signatures',
       this.allowNative,
     );
     this.threads.push(thread);
-    return thread;
+    const enlist = (): void => {
+      this.ready.push(thread);
+      this.dispatch();
+    };
+    void thread.ask(new Uint8Array()).then(enlist, enlist);
   }
 }

@@ -57,13 +57,14 @@ export function applyDeletion(work: WriteWork, request: NostrEvent, start: numbe
   let next = start;
   for (; next < request.tags.length && !work.isSpent; next++) {
     const target = targetOf(request, request.tags[next] as string[]);
-    if (target && 'id' in target) {
+    if (!target) continue;
+    const held = 'id' in target ? work.find(target.id) : work.holderOf(target.address);
+    if (held && !work.mayRemove(held)) break;
+    if ('id' in target) {
       work.setNote(deletionKey(request.pubkey, target.id), '');
-      const held = work.find(target.id);
       if (held && reaches(request, held, view.sessionKinds) && !isClubEvent(view, held)) view.remove(held);
-    } else if (target) {
+    } else {
       cover(work, Note.deleted + target.address, request);
-      const held = work.holderOf(target.address);
       if (held && held.created_at <= request.created_at) view.remove(held);
     }
   }

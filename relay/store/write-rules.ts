@@ -62,6 +62,7 @@ function applyWrite(work: WriteWork, write: NewEvent, quota: Quota, takenByAddre
 
   const replaced = predecessorOf(work, write, address);
   if (replaced && newestFirst(replaced, event) < 0) return { outcome: 'superseded' };
+  if (replaced && !work.mayRemove(replaced)) return { outcome: 'later' };
   const plyCount = slot && withOneMorePly(work, slot);
   if (slot && !plyCount) return { outcome: 'crowded' };
   if (write.sender && isFlood(work, write)) return { outcome: 'flooded' };
@@ -82,10 +83,12 @@ function applyWrite(work: WriteWork, write: NewEvent, quota: Quota, takenByAddre
   return { outcome: 'stored', addedBytes, isFromReserve };
 }
 
-/** The first write always gets further. Events that neither delete nor replace wait only for their own sender's. */
+/** The first write of a lone sender always gets further. Events that neither delete nor replace wait only for their own sender's. */
 export function applyWrites(view: WriteView, batch: readonly NewEvent[], quota: Quota): Written[] {
   // Copies have no bound on their work, so none is left for later.
-  const work = new WriteWork(view, batch[0]?.sender && MAX_WORK_BYTES);
+  const first = batch[0]?.sender;
+  const isShared = batch.some(({ sender }) => sender !== first);
+  const work = new WriteWork(view, first && MAX_WORK_BYTES, isShared);
   const putOff = new Set<Sender | undefined>();
   const drawn = new Map<string | undefined, number>();
   const results = batch.map((write): Written => {

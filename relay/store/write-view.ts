@@ -96,12 +96,19 @@ export class WriteWork {
   constructor(
     readonly view: WriteView,
     private readonly maxBytes: number = Number.POSITIVE_INFINITY,
+    /** Several senders wait for this transaction. */
+    private readonly isShared: boolean = false,
   ) {
     this.noteBytes = Number(view.note(Note.noteBytes) ?? 0);
   }
 
   get isSpent(): boolean {
     return this.workBytes >= this.maxBytes;
+  }
+
+  /** A removal that is long by itself waits for a transaction that holds up no other sender's write. */
+  mayRemove({ cost }: Held): boolean {
+    return !this.isShared || cost <= this.maxBytes;
   }
 
   /** All that counts against the quota. */

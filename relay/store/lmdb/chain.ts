@@ -11,6 +11,7 @@
 import { crc32 } from 'node:zlib';
 import { Failure } from '../../../shared/failure.js';
 import { FIRST_KEY, peek, type Table } from './table.js';
+import type { WriteCursor } from './write-cursor.js';
 
 /** What a table says of a key, and the key's place. It holds until the table is next written to. */
 export interface Slot {
@@ -74,6 +75,8 @@ export function isInGapOf({ before }: Slot, key: string): boolean {
 }
 
 export class Chain {
+  /** Set during a transaction that may search many times. */
+  cursor: WriteCursor | undefined;
   private readonly seed: number;
 
   constructor(
@@ -202,8 +205,11 @@ export class Chain {
 
   /** Nothing unless it is sound, and does sort before the key. */
   private before(key: string): Entry | undefined {
-    const [found] = this.table.getRange({ start: key, end: undefined, reverse: true, exclusiveStart: true });
-    const entry = found && found.key < key ? this.open(found.key, found.value) : undefined;
+    const [found] = this.cursor
+      ? [this.cursor.keyBefore(key)]
+      : this.table.getKeys({ start: key, end: undefined, reverse: true, exclusiveStart: true });
+    const bytes = found !== undefined && found < key && peek(this.table, found);
+    const entry = bytes ? this.open(found, Buffer.from(bytes.subarray(0, bytes.length))) : undefined;
     return entry?.isSound ? entry : undefined;
   }
 

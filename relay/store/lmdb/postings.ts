@@ -171,7 +171,10 @@ export class PostingsWriter {
   }
 
   flush(): void {
-    for (const [term, entries] of this.added) if (entries.length > 0) this.addAll(term, entries.sort());
+    for (const term of [...this.added.keys()].sort()) {
+      const entries = this.added.get(term) as string[];
+      if (entries.length > 0) this.addAll(term, entries.sort());
+    }
     this.added.clear();
   }
 

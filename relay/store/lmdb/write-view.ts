@@ -10,6 +10,7 @@ import { EXPIRY_TERM, postingsOf } from './entries.js';
 import { PostingsWriter } from './postings.js';
 import { encodeNote, encodeRecord, HEADER_BYTES } from './record.js';
 import {
+  CHAINS,
   decodeHolder,
   decodeNote,
   encodeHolder,
@@ -25,6 +26,7 @@ import {
   soundRecord,
   writeCounters,
 } from './tables.js';
+import { WriteCursor } from './write-cursor.js';
 
 const AT_THE_END = { append: true } as const;
 const MAX_NOTE_GAPS = 4;
@@ -155,7 +157,7 @@ export class LmdbWriteView implements WriteView {
     events.removeSync(seq);
     markRemoved(this.tables, seq);
     const postings = postingsOf(event, seq, Buffer.byteLength(entry.json));
-    for (const term of new Set(postings.terms)) this.index.remove(term, postings.entry);
+    for (const term of new Set(postings.terms.sort())) this.index.remove(term, postings.entry);
     if (postings.expiry) this.index.remove(EXPIRY_TERM, postings.expiry);
     this.counters.events -= 1;
     this.counters.bytes -= storageCost(entry);
@@ -199,8 +201,17 @@ export function withView<T>(
   change: (view: LmdbWriteView) => T,
   isRepair: boolean = false,
 ): T {
-  const view = new LmdbWriteView(tables, sessionKinds, isRepair);
-  const result = change(view);
-  view.finish();
-  return result;
+  const chains = CHAINS.map((name) => tables[name]);
+  for (const chain of chains) chain.cursor = new WriteCursor(chain.table);
+  try {
+    const view = new LmdbWriteView(tables, sessionKinds, isRepair);
+    const result = change(view);
+    view.finish();
+    return result;
+  } finally {
+    for (const chain of chains) {
+      chain.cursor?.close();
+      chain.cursor = undefined;
+    }
+  }
 }
