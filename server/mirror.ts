@@ -30,6 +30,7 @@ async function settingsFor(parts: BackendParts, plan: MirrorPlan): Promise<Mirro
     moderation.lists.get('banned-key').has(ruleSystem.pubkey) ||
     [ruleSystem.id, ...tagValues(ruleSystem, 'x')].some((name) => moderation.isWithheld(name));
   const store = await openMirrorStore(stores, {
+    signatures,
     checkSignature: (event) => signatures.check(event, SENDER),
     eventQuotaBytes: limits.eventQuotaBytes,
     takesSessionEvents: plan.selection.sessions === true,

@@ -25,7 +25,7 @@ import { filterOfGames, type HeldGame } from './held-game.js';
 
 const OWN_ADDRESS = 'mirror';
 
-export interface WitnessTerms {
+export interface WitnessTerms extends Pick<NotaryContext, 'signatures'> {
   checkSignature: SignatureCheck;
   eventQuotaBytes: number;
   /** By default, what the store's lists withhold when it is opened. */
@@ -37,6 +37,7 @@ function contextOf({ log, account }: Stores, terms: WitnessTerms): NotaryContext
     log,
     losses: account.losses,
     isWithheld: terms.isWithheld,
+    signatures: terms.signatures,
     checkSignature: (event) => terms.checkSignature(event),
     roomBytes: { underWay: terms.eventQuotaBytes, concluded: terms.eventQuotaBytes },
   };

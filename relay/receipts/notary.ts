@@ -6,7 +6,7 @@ import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { MAX_PERMANENT_EVENT_BYTES } from '../../shared/nostr/retention.js';
-import { signEvent } from '../../shared/nostr/signature.js';
+import { signAs } from '../../shared/nostr/signature.js';
 import {
   type Claim,
   gapsOfTimer,
@@ -23,6 +23,7 @@ import { type FoundedSession, NoGame } from '../../shared/session/events.js';
 import { Damaged } from '../../shared/session/source.js';
 import { Batcher } from '../batcher.js';
 import { Withheld } from '../read/game-reader.js';
+import { loadVerifier, type Verifier } from '../signatures/verifier.js';
 import { type EventLog, NO_QUOTA } from '../store/event-log.js';
 import { Note } from '../store/notes.js';
 import { bytesWithNotes } from '../store/room.js';
@@ -48,6 +49,8 @@ export function serverKeyOf(secret: Uint8Array): ServerKey {
 
 export interface NotaryContext extends SigningStore {
   log: EventLog;
+  /** A server's choice of engine. Without it, the fastest signs. */
+  signatures?: { verifier: Verifier };
   /** A receipt is signed only while the store holds less than this. */
   roomBytes: { underWay: number; concluded: number };
 }
@@ -173,9 +176,10 @@ export class Notary {
       ...role,
       gaps: carriedOn(earlier ?? [], within(role.gaps, span)),
     };
-    const curve = await import('tiny-secp256k1');
     if (log.slices.isSpent()) await log.slices.next(standing.address);
-    await this.store(signEvent(receiptTemplate(claim), standing.key.secret, curve), held, covered);
+    const { signSchnorr } = this.context.signatures?.verifier ?? loadVerifier(true);
+    const { pubkey, secret } = standing.key;
+    await this.store(signAs(pubkey, receiptTemplate(claim), (id) => signSchnorr(id, secret)), held, covered);
   }
 
   private async keepIfTrue(event: NostrEvent, address: string, read?: GameToSign): Promise<boolean> {

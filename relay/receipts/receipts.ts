@@ -77,6 +77,7 @@ export class Receipts {
       log,
       losses,
       isWithheld: (id) => moderation.isWithheld(id),
+      signatures,
       checkSignature: signatures.check,
       roomBytes: {
         underWay: (limits.eventQuotaBytes * limits.ordinaryQuotaPercent) / 100,

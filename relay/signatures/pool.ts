@@ -81,7 +81,7 @@ export class SignaturePool {
     await Promise.all(this.threads.map((thread) => thread.close()));
   }
 
-  private get verifier(): Verifier {
+  get verifier(): Verifier {
     this.loaded ??= loadVerifier(this.allowNative);
     return this.loaded;
   }

@@ -1,5 +1,6 @@
-// Checks BIP-340 signatures with the system's libsecp256k1 where there is one, and otherwise in WebAssembly.
+// Checks and makes BIP-340 signatures with the system's libsecp256k1 where there is one, and otherwise in WebAssembly.
 
+import { randomBytes } from 'node:crypto';
 import { createRequire } from 'node:module';
 import { type Curve, verifyBytes } from '../../shared/nostr/curve.js';
 
@@ -12,6 +13,7 @@ export interface Verifier {
   engine: SignatureEngine;
   /** BIP-340 on the claim at `offset`. Never throws, whatever the bytes. */
   verify(claims: Uint8Array, offset: number): boolean;
+  signSchnorr: Curve['signSchnorr'];
 }
 
 const require: NodeJS.Require = createRequire(import.meta.url);
@@ -21,8 +23,9 @@ export const LIBRARY_NAMES: readonly string[] =
   process.platform === 'darwin'
     ? ['libsecp256k1.dylib', '/opt/homebrew/lib/libsecp256k1.dylib', '/usr/local/lib/libsecp256k1.dylib']
     : SONAMES.map((version) => `libsecp256k1.so.${version}`);
-// Newer versions ignore the flag; older ones need it.
-const CONTEXT_VERIFY = 0x101;
+// Newer versions ignore these flags; older ones need them.
+const CONTEXT_SIGN_AND_VERIFY = 0x301;
+const KEY_PAIR_BYTES = 96;
 /** Parsing a public key is a tenth of a check, so each thread remembers some. */
 const KNOWN_KEYS = 16_384;
 /** The key, and its parsed form. */
@@ -34,7 +37,13 @@ function bindLibrary(name: string): Verifier {
   const verifySchnorr = library.func(
     'int secp256k1_schnorrsig_verify(void *, const uint8_t *, const uint8_t *, size_t, const uint8_t *)',
   );
-  const context: unknown = library.func('void *secp256k1_context_create(unsigned int)')(CONTEXT_VERIFY);
+  const makePair = library.func('int secp256k1_keypair_create(void *, uint8_t *, const uint8_t *)');
+  const sign = library.func(
+    'int secp256k1_schnorrsig_sign_custom(void *, uint8_t *, const uint8_t *, size_t, const uint8_t *, void *)',
+  );
+  const context: unknown = library.func('void *secp256k1_context_create(unsigned int)')(CONTEXT_SIGN_AND_VERIFY);
+  // Blinds the signer's arithmetic against side channels.
+  library.func('int secp256k1_context_randomize(void *, const uint8_t *)')(context, randomBytes(32));
   const keys = new Uint8Array(KNOWN_KEYS * KEY_SLOT_BYTES);
   const isFilled = new Uint8Array(KNOWN_KEYS);
   /** Each key has one slot, and takes it from whichever key had it. */
@@ -58,6 +67,11 @@ function bindLibrary(name: string): Verifier {
         key !== undefined &&
         verifySchnorr(context, claims.subarray(offset + 64), claims.subarray(offset), 32, key) === 1
       );
+    },
+    signSchnorr(id: Uint8Array, secretKey: Uint8Array): Uint8Array {
+      const [pair, sig] = [new Uint8Array(KEY_PAIR_BYTES), new Uint8Array(64)];
+      if (makePair(context, pair, secretKey) && sign(context, sig, id, id.length, pair, null)) return sig;
+      throw new Error('the secret key is not valid');
     },
   };
 }
@@ -85,16 +99,17 @@ function wasmVerifier(): Verifier {
       const field = (start: number, end: number): Uint8Array => claims.subarray(offset + start, offset + end);
       return verifyBytes(curve, field(0, 32), field(32, 64), field(64, 128));
     },
+    signSchnorr: curve.signSchnorr,
   };
 }
 
 /** One for each thread, since the library's context is never freed. */
-let native: Verifier | undefined;
+let fastest: Verifier | undefined;
 
 export function loadVerifier(allowNative: boolean): Verifier {
   if (!allowNative) return wasmVerifier();
-  native ??= nativeVerifier();
-  return native ?? wasmVerifier();
+  fastest ??= nativeVerifier() ?? wasmVerifier();
+  return fastest;
 }
 
 export function verifyClaims(verifier: Verifier, claims: Uint8Array): Uint8Array {

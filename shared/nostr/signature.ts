@@ -43,8 +43,16 @@ export function signEvent(
   secretKey: Uint8Array,
   curve: Curve = PORTABLE_CURVE,
 ): NostrEvent {
-  const { created_at, kind, tags, content } = template;
-  const unsigned = { pubkey: publicKeyOf(secretKey, curve), created_at, kind, tags, content };
+  return signAs(publicKeyOf(secretKey, curve), template, (id) => curve.signSchnorr(id, secretKey));
+}
+
+/** For a signer who knows its public key, which takes half as long to work out as a signature. */
+export function signAs(
+  pubkey: string,
+  { created_at, kind, tags, content }: EventTemplate,
+  sign: (id: Uint8Array) => Uint8Array,
+): NostrEvent {
+  const unsigned = { pubkey, created_at, kind, tags, content };
   const id = eventId(unsigned);
-  return { id, ...unsigned, sig: bytesToHex(curve.signSchnorr(hexToBytes(id), secretKey)) };
+  return { id, ...unsigned, sig: bytesToHex(sign(hexToBytes(id))) };
 }
