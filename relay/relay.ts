@@ -65,7 +65,11 @@ export class Relay {
     const maxPayload = 2 * context.limits.maxFrameBytes;
     this.handshakes = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload });
     this.heartbeat = setInterval(() => {
-      for (const connection of this.connections.holders()) connection.heartbeat();
+      for (const connection of this.connections.holders())
+        this.services.inputSlices.run(connection.address, connection, () => {
+          connection.heartbeat();
+          return false;
+        });
     }, context.limits.pingSeconds * 1000).unref();
   }
 

@@ -39,7 +39,7 @@ export class Reservations {
     this.total += bytes;
   }
 
-  private heldBy(address: string): number {
+  heldBy(address: string): number {
     return this.byAddress.get(address) ?? 0;
   }
 }

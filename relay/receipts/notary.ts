@@ -179,7 +179,11 @@ export class Notary {
     if (log.slices.isSpent()) await log.slices.next(standing.address);
     const { signSchnorr } = this.context.signatures?.verifier ?? loadVerifier(true);
     const { pubkey, secret } = standing.key;
-    await this.store(signAs(pubkey, receiptTemplate(claim), (id) => signSchnorr(id, secret)), held, covered);
+    await this.store(
+      signAs(pubkey, receiptTemplate(claim), (id) => signSchnorr(id, secret)),
+      held,
+      covered,
+    );
   }
 
   private async keepIfTrue(event: NostrEvent, address: string, read?: GameToSign): Promise<boolean> {

@@ -129,7 +129,10 @@ export class SignaturePool {
   /** One at a time. If it cannot start, its first batch says why. */
   private addThread(): void {
     const { length } = this.threads;
-    if (length > this.ready.length || length >= Math.min(availableParallelism() / this.processes, MAX_THREADS))
+    if (
+      length > this.ready.length ||
+      length >= Math.min(availableParallelism() / this.processes, MAX_THREADS)
+    )
       return;
     const thread: Checker = new Thread(
       '#dist/relay/signatures/worker.js',

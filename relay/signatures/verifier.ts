@@ -41,7 +41,9 @@ function bindLibrary(name: string): Verifier {
   const sign = library.func(
     'int secp256k1_schnorrsig_sign_custom(void *, uint8_t *, const uint8_t *, size_t, const uint8_t *, void *)',
   );
-  const context: unknown = library.func('void *secp256k1_context_create(unsigned int)')(CONTEXT_SIGN_AND_VERIFY);
+  const context: unknown = library.func('void *secp256k1_context_create(unsigned int)')(
+    CONTEXT_SIGN_AND_VERIFY,
+  );
   // Blinds the signer's arithmetic against side channels.
   library.func('int secp256k1_context_randomize(void *, const uint8_t *)')(context, randomBytes(32));
   const keys = new Uint8Array(KNOWN_KEYS * KEY_SLOT_BYTES);

@@ -7,7 +7,7 @@ import { parseFrame } from '../../shared/json.js';
 import { isRecord, type NostrEvent, parseEvent } from '../../shared/nostr/event.js';
 import { invalid, Refusal } from '../../shared/nostr/refusal.js';
 import type { Peer } from '../context.js';
-import { isPlainJson, MAX_JSON_DEPTH, MAX_JSON_MEMBERS } from '../plain-json.js';
+import { isPlainJson, MAX_JSON_DEPTH, MAX_JSON_MEMBERS, maxJsonValues } from '../plain-json.js';
 import { isReconciliationVerb, Reconciliations } from '../read/reconciliation.js';
 import { ReadRequests } from '../read/requests.js';
 import type { ConnectionServices } from '../services.js';
@@ -23,7 +23,6 @@ const MAX_LOGINS = 64;
 const MAX_ECHOED_ID_LENGTH = 1024;
 const GOING_AWAY = 1001;
 
-const TOO_INTRICATE: string = `a message is nested at most ${MAX_JSON_DEPTH} deep, and has at most ${MAX_JSON_MEMBERS} named members`;
 const UNKNOWN_VERB: Refusal = invalid(
   'a message is a JSON array that starts with EVENT, REQ, CLOSE, COUNT or AUTH',
   'malformed-message',
@@ -123,9 +122,11 @@ export class ClientSocket implements Peer {
     const atMs = time.now();
     stats.framesReceived++;
     const { maxFrameBytes } = limits;
-    if (!isPlainJson(frame)) {
+    const maxValues = maxJsonValues(limits);
+    if (!isPlainJson(frame, maxValues)) {
+      const reason = `a message is nested at most ${MAX_JSON_DEPTH} deep, and has at most ${MAX_JSON_MEMBERS} named members and ${maxValues} texts, lists and objects`;
       const [, verb, id] = REQUEST_START.exec(frame) ?? [];
-      this.refuse(verb, id, invalid(TOO_INTRICATE, verb ? 'malformed-filter' : 'malformed-message'));
+      this.refuse(verb, id, invalid(reason, verb ? 'malformed-filter' : 'malformed-message'));
       return;
     }
     const [verb, subject, ...rest] = parseFrame(frame) ?? [];

@@ -26,8 +26,8 @@ const KEPT_FROM = `${Note.roll}from`;
 const CAUGHT_UP = `${Note.roll}caught-up`;
 const EVENTS_PER_STEP = 256;
 const ENTRY_DIGITS = 60;
-/** A write costs as much as its page is long. Two of these fit in a page of LMDB. */
-const FULL_PAGE_DIGITS: number = 24 * ENTRY_DIGITS;
+/** With its key, this just fills a page of LMDB. Smaller ones would leave half of theirs empty. */
+const FULL_PAGE_DIGITS: number = 64 * ENTRY_DIGITS;
 
 export interface Enrolled extends Pick<Match, 'seq' | 'kind' | 'created_at'> {
   /** `shortened` */

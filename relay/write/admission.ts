@@ -14,7 +14,7 @@ import { namesRelay } from '../../shared/server-url.js';
 import { timingKeyOf } from '../../shared/session/tags.js';
 import type { Peer, RelayContext } from '../context.js';
 import type { RelayLimits } from '../limits.js';
-import { isPlainJson } from '../plain-json.js';
+import { isPlainJson, maxJsonValues } from '../plain-json.js';
 import type { Receipts } from '../receipts/receipts.js';
 import type { NewEvent } from '../store/event-log.js';
 import { storageCost } from '../store/write-view.js';
@@ -126,7 +126,7 @@ export function checkContent(sent: SentEvent, { limits, log }: RelayContext): Re
     checkProofOfWork(event, minPowFor(event.kind, limits)) ??
     checkPermanent(sent, log.sessionKinds) ??
     checkExpiry(event, log.sessionKinds, Math.floor(atMs / 1000)) ??
-    checkProtection(event, sender)
+    checkProtection(event, sender, limits)
   );
 }
 
@@ -167,15 +167,15 @@ function isProtected(tags: unknown): boolean {
   return Array.isArray(tags) && tags.some((tag) => Array.isArray(tag) && tag[0] === '-');
 }
 
-function repostsProtected(event: NostrEvent): boolean {
+function repostsProtected(event: NostrEvent, limits: RelayLimits): boolean {
   if (event.kind !== Kind.repost && event.kind !== Kind.genericRepost) return false;
-  const embedded = isPlainJson(event.content) && parseJson(event.content);
+  const embedded = isPlainJson(event.content, maxJsonValues(limits)) && parseJson(event.content);
   return isRecord(embedded) && isProtected(embedded.tags);
 }
 
 /** NIP-70. */
-function checkProtection(event: NostrEvent, peer: Peer): Refusal | undefined {
-  if (repostsProtected(event)) return new Refusal('blocked', 'a repost may not embed a protected event');
+function checkProtection(event: NostrEvent, peer: Peer, limits: RelayLimits): Refusal | undefined {
+  if (repostsProtected(event, limits)) return new Refusal('blocked', 'a repost may not embed a protected event');
   if (!isProtected(event.tags) || peer.keys.has(event.pubkey)) return undefined;
   const prefix = peer.keys.size === 0 ? 'auth-required' : 'restricted';
   return new Refusal(prefix, 'a protected event is taken only from its author, logged in', 'login-needed');

@@ -10,9 +10,8 @@ import type { SocketInput } from '../socket/input.js';
 import type { SocketOutput } from '../socket/output.js';
 import type { Answer } from './answers.js';
 
-/** With this much unanswered, as the memory budget counts it, the relay stops reading the socket until it has caught up. */
+/** For one address, as the memory budget counts it. More would make no write faster, and the heap's collections longer. */
 const MAX_UNANSWERED_BYTES: number = 10 * MIB;
-const OVERLOADED: Refusal = new Refusal('rate-limited', 'the relay is overloaded; try again shortly');
 
 export class WriteRequests {
   /** Resolves when every event so far is answered. Absent when they already are. */
@@ -28,16 +27,12 @@ export class WriteRequests {
   ) {}
 
   submit(event: NostrEvent, atMs: number, frameBytes: number): void {
-    const { memory, pipeline } = this.services;
-    const bytes = frameBytes + EVENT_OVERHEAD_BYTES;
-    // A connection with nothing waiting always gets one place, so that floods cannot shut a player out.
-    const hasRoom = !this.queued || memory.events.hasRoom(this.sender.address, bytes);
-    const submission = hasRoom ? pipeline.submit(event, this.sender, atMs, this.queued) : OVERLOADED;
+    const submission = this.services.pipeline.submit(event, this.sender, atMs, this.queued);
     if (submission instanceof Refusal) {
       this.refuse(event.id, submission);
     } else {
       this.queued = submission.queued;
-      this.answerInTurn(event.id, submission.answer, bytes);
+      this.answerInTurn(event.id, submission.answer, frameBytes + EVENT_OVERHEAD_BYTES);
     }
   }
 
@@ -56,8 +51,12 @@ export class WriteRequests {
 
   private hold(bytes: number): void {
     this.unansweredBytes += bytes;
-    this.services.memory.events.add(this.sender.address, bytes);
-    this.input.setPaused(this.unansweredBytes >= MAX_UNANSWERED_BYTES);
+    const { events } = this.services.memory;
+    const { address } = this.sender;
+    events.add(address, bytes);
+    const hasRoom = events.heldBy(address) < MAX_UNANSWERED_BYTES && events.hasRoom(address, 0);
+    // A connection with nothing waiting is always read, so that floods cannot shut a player out.
+    this.input.setPaused(this.unansweredBytes > 0 && !hasRoom);
   }
 
   private sendOk(id: string, answer: Answer): void {

@@ -43,7 +43,8 @@ class WebSocketOrPlainRequest extends IncomingMessage {
 const HTTP_OPTIONS: ServerOptions = {
   IncomingMessage: WebSocketOrPlainRequest,
   headersTimeout: 20_000,
-  connectionsCheckingInterval: 5000,
+  // Node closes all that are overdue in one turn, so a crowd must not pile up between two checks.
+  connectionsCheckingInterval: 50,
   // Room for the largest blob on a slow line. An upload that stalls is cut much sooner.
   requestTimeout: 30 * 60_000,
   // Longer than proxies keep an idle connection, so that they never reuse one as we close it.

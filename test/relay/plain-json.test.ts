@@ -7,6 +7,8 @@ it('refuses a large message of a shape that is slow to parse, and takes the same
   const shapes = [
     '['.repeat(20_000) + ']'.repeat(20_000),
     `[${Array.from({ length: 5000 }, (_, n) => `{"${n}":0}`)}]`,
+    `[${Array(42_000).fill('[]')}]`,
+    `{"#t":[${Array(42_000).fill('"a"')}]}`,
   ];
   for (const shape of shapes) {
     relay.socket.send(`["REQ","a",${shape}]`);
@@ -17,4 +19,9 @@ it('refuses a large message of a shape that is slow to parse, and takes the same
       [1, 6].map((kind) => sign(account(), { kind, tags: [['\\'], ['"']], content: shape })),
     );
   }
+});
+
+it('takes as many tags as its operator allows', async () => {
+  const relay = await (await testServer({ limits: { maxTags: 30_000 } })).connect();
+  expect((await relay.publish(sign(account(), { tags: Array(30_000).fill(['no']) }))).ok).toBe(true);
 });

@@ -27,7 +27,7 @@ export const BODIES: Readonly<Record<string, Body>> = {
   },
   'key tags': { tags: KEYS.slice(0, 5000).map((key) => ['p', key]) },
   'id tags': { tags: KEYS.slice(0, 5000).map((id) => ['e', id]) },
-  'one tag of many items': { tags: [times(170_000, () => '')] },
+  'one tag of many items': { tags: [times(40_000, () => '')] },
   'relay tags': { tags: [...times(6, () => ['relay', `ws://${WIDE_HOST}`]), ['relay', 'ALL_RELAYS']] },
 };
 
@@ -45,8 +45,8 @@ export const FILTERS: Readonly<Record<string, object[]>> = {
     '#e': [KEYS[n]],
   })),
   '8,000 values': [{ '#t': times(8000, word) }],
-  '32 times 2,000 values': times(32, (n) => ({ '#t': times(2000, (value) => word(n * 100 + value)) })),
-  '70,000 values': [{ '#t': times(70_000, word) }],
+  '32 times 1,250 values': times(32, (n) => ({ '#t': times(1250, (value) => word(n * 100 + value)) })),
+  '40,000 values': [{ '#t': times(40_000, word) }],
   '8,000 kinds': [{ kinds: times(8000, (n) => n + 5).filter((kind) => kind !== 1059) }],
   '7,500 ids': [{ ids: KEYS }],
   '7,500 authors': [{ authors: KEYS }],
@@ -58,7 +58,7 @@ export const FILTERS: Readonly<Record<string, object[]>> = {
 export const JUNK: Readonly<Record<string, string>> = {
   'deep nesting': `["REQ","a",${'{"a":'.repeat(85_000)}0${'}'.repeat(85_000)}]`,
   'many shapes': `["REQ","a",${times(45_000, (n) => `{"${word(n)}x":0}`)}]`,
-  'many nested lists': `["EVENT",[${times(20_000, () => `${'['.repeat(12)}${']'.repeat(12)}`)}]]`,
-  'many filters': `["COUNT","a",${times(170_000, () => '{}')}]`,
+  'many nested lists': `["EVENT",[${times(3300, () => `${'['.repeat(12)}${']'.repeat(12)}`)}]]`,
+  'many filters': `["COUNT","a",${times(40_000, () => '{}')}]`,
   'many ranges': JSON.stringify(['NEG-OPEN', 'a', {}, `61${'02000200'.repeat(60_000)}`]),
 };

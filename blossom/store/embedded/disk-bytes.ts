@@ -1,20 +1,25 @@
 // The bytes of blobs, as files in the data directory.
 
 import { randomUUID } from 'node:crypto';
-import { access, constants, link, mkdir, open, rm, stat } from 'node:fs/promises';
+import { access, constants, type FileHandle, link, mkdir, open, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { makeDurableDirectory, putInPlace, syncDirectory, syncFile } from '../../../disk/durable-files.js';
+import { Semaphore } from '../../../shared/semaphore.js';
 import { unless } from '../../../shared/system-errors.js';
 import type { BlobBytes, ByteRange, StagedBlob } from '../blob-bytes.js';
 import { BLOB_DIRECTORY, blobPath, digestsIn } from './layout.js';
 
 const READ_BYTES = 128 * 1024;
+/** Node has four threads for files, and every commit and upload needs one of them. */
+const READS_AT_ONCE = 2;
+const WHOLE: ByteRange = { start: 0, end: Number.POSITIVE_INFINITY };
 
 /** Staged files must share its file system. */
 export class DiskBlobBytes implements BlobBytes {
   private readonly root: string;
   private readonly damaged: string;
   private readonly durableShards = new Set<string>();
+  private readonly reads: Semaphore = new Semaphore<[]>(READS_AT_ONCE, []);
 
   private constructor(private readonly directory: string) {
     this.root = join(directory, BLOB_DIRECTORY);
@@ -68,7 +73,7 @@ export class DiskBlobBytes implements BlobBytes {
     const handle = await unless('ENOENT', open(blobPath(this.directory, sha256), 'r'));
     // A volume that has gone away is a fault, not an absent blob.
     if (!handle) await access(this.root);
-    return handle?.createReadStream({ ...range, highWaterMark: READ_BYTES });
+    return handle && this.chunksOf(handle, range);
   }
 
   digests(): AsyncGenerator<string> {
@@ -80,4 +85,20 @@ export class DiskBlobBytes implements BlobBytes {
   }
 
   async close(): Promise<void> {}
+
+  private async *chunksOf(handle: FileHandle, { start, end }: ByteRange = WHOLE): AsyncGenerator<Uint8Array> {
+    try {
+      for (let position = start; position <= end; ) {
+        const length = Math.min(READ_BYTES, end + 1 - position);
+        const { buffer, bytesRead } = await this.reads.run(() =>
+          handle.read(Buffer.allocUnsafe(length), 0, length, position),
+        );
+        if (bytesRead === 0) return;
+        position += bytesRead;
+        yield buffer.subarray(0, bytesRead);
+      }
+    } finally {
+      await handle.close();
+    }
+  }
 }

@@ -205,9 +205,14 @@ export class Chain {
 
   /** Nothing unless it is sound, and does sort before the key. */
   private before(key: string): Entry | undefined {
-    const [found] = this.cursor
-      ? [this.cursor.keyBefore(key)]
-      : this.table.getKeys({ start: key, end: undefined, reverse: true, exclusiveStart: true });
+    const guess = this.soundBefore(key, this.cursor?.guessBefore(key));
+    if (guess && (isBeforeStart(key, guess.link) || guess.link === linkTo(key))) return guess;
+    const [found] = this.table.getKeys({ start: key, end: undefined, reverse: true, exclusiveStart: true });
+    return this.soundBefore(key, found);
+  }
+
+  /** A copy, which outlasts the next read. */
+  private soundBefore(key: string, found: string | undefined): Entry | undefined {
     const bytes = found !== undefined && found < key && peek(this.table, found);
     const entry = bytes ? this.open(found, Buffer.from(bytes.subarray(0, bytes.length))) : undefined;
     return entry?.isSound ? entry : undefined;

@@ -160,16 +160,18 @@ export class PostingsWriter {
   remove(term: string, entry: string): void {
     const waiting = this.added.get(term) ?? [];
     if (waiting.includes(entry)) waiting.splice(waiting.indexOf(entry), 1);
-    const newest = newestBlock(this.tables, term);
+    const slot = this.tables.newest.find(term);
+    const newest = decodeBlock(slot.value, slot.isSound);
     if (newest.entries === '') return;
     if (belongsToOlder(newest, entry)) {
       const block = olderBlock(this.tables, term, entry);
       this.putOlder(term, { ...block, entries: withoutEntry(block.entries, entry) });
     } else {
-      this.putNewest(term, { ...newest, entries: withoutEntry(newest.entries, entry) });
+      this.putNewest(term, { ...newest, entries: withoutEntry(newest.entries, entry) }, slot);
     }
   }
 
+  /** In the table's order, so that each search finds the pages of the one before still at hand. */
   flush(): void {
     for (const term of [...this.added.keys()].sort()) {
       const entries = this.added.get(term) as string[];

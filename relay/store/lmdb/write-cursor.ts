@@ -41,10 +41,14 @@ export class WriteCursor {
 
   constructor(private readonly table: Table<string>) {}
 
-  /** Nothing if LMDB finds none, or fails to. */
-  keyBefore(key: string): string | undefined {
+  /**
+   * Only a guess, for the chain to prove. When the file grows, lmdb maps it anew and an open cursor keeps the old pages.
+   * Going to the end first makes it start from the root again, except in a table of one page.
+   */
+  guessBefore(key: string): string | undefined {
     keys ??= keyBufferOf(this.table);
     this.native ??= new nativeAddon.Cursor((this.table as { db?: unknown }).db, 0);
+    nativeAddon.position(this.native.address, REVERSE, 0, 0, 0);
     const keySize = HEX_KEYS.writeKey(key, keys, 0);
     const size = nativeAddon.position(this.native.address, REVERSE | EXCLUSIVE_START, 0, keySize, 0);
     return size > 0 ? HEX_KEYS.readKey(keys, FOUND_KEY_AT, FOUND_KEY_AT + size) : undefined;

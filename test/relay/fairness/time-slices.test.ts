@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { TimeSlices } from '../../../relay/fairness/time-slices.js';
 
 it('lets short scans past a crowd of long ones, and starves neither', async () => {
@@ -22,3 +22,24 @@ it.each([false, true])(
     expect(order).toHaveLength(52);
   },
 );
+
+it('rests an address for as long as its long step took, and serves the others meanwhile', async () => {
+  vi.useFakeTimers({ toFake: ['performance', 'setTimeout'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const slices = new TimeSlices();
+  const order: string[] = [];
+  const step = (name: string, ms: number) => () => {
+    order.push(name);
+    vi.advanceTimersByTime(ms);
+    return false;
+  };
+  const after = async (ms: number) => {
+    vi.advanceTimersByTime(ms);
+    for (let turn = 0; turn < 5; turn++) await new Promise(setImmediate);
+    return order.splice(0);
+  };
+  slices.run('crowd', 1, step('long', 60));
+  slices.run('crowd', 2, step('next', 0));
+  slices.run('player', 1, step('move', 0));
+  expect([await after(0), await after(59), await after(1)]).toEqual([['long', 'move'], [], ['next']]);
+});

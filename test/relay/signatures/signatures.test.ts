@@ -1,13 +1,14 @@
 import { readdirSync } from 'node:fs';
 import { getPriority } from 'node:os';
 import { Worker } from 'node:worker_threads';
+import { schnorr } from '@noble/curves/secp256k1.js';
 import fc from 'fast-check';
 import { getEventHash, verifyEvent } from 'nostr-tools/pure';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { CHECKS_BEFORE_THREADS, SignaturePool } from '../../../relay/signatures/pool.js';
-import { nativeVerifier, type SignatureEngine } from '../../../relay/signatures/verifier.js';
+import { loadVerifier, nativeVerifier, type SignatureEngine } from '../../../relay/signatures/verifier.js';
 import type { NostrEvent } from '../../../shared/nostr/event.js';
-import { account, sign } from '../../support/events.js';
+import { account, sha256, sign } from '../../support/events.js';
 import { describeWith } from '../../support/requirements.js';
 import { BIP_340_VECTORS } from './bip-340-vectors.js';
 
@@ -43,13 +44,23 @@ const sample = fc.sample(events, { seed: 340, numRuns: 160 });
 // A copy, since nostr-tools notes its verdict on the event.
 const verdicts = sample.map((event) => verifyEvent({ ...event }));
 
+/** Until a thread has started, checks are made on the spot. */
+async function warmPool(allowNative = true) {
+  const pool = new SignaturePool(allowNative);
+  onTestFinished(() => pool.close());
+  const sent = vi.spyOn(Worker.prototype, 'postMessage');
+  onTestFinished(() => sent.mockRestore());
+  while (!sent.mock.calls.some(([claims]) => claims.length > 0))
+    await Promise.all(Array.from({ length: 8 }, () => pool.check(intact)));
+  sent.mockClear();
+  return { pool, sent };
+}
+
 function engineSuite(engine: SignatureEngine) {
   /** The verdicts on the main thread and those of the workers, which must agree. */
   async function judge(given: NostrEvent[]) {
-    const pool = new SignaturePool(engine === 'libsecp256k1');
-    onTestFinished(() => pool.close());
+    const { pool } = await warmPool(engine === 'libsecp256k1');
     expect(pool.engine).toBe(engine);
-    await Promise.all(Array.from({ length: CHECKS_BEFORE_THREADS }, () => pool.check(intact)));
     const inThreads = await Promise.all(given.map((event) => pool.check(event)));
     expect(given.map((event) => pool.checkNow(event))).toEqual(inThreads);
     return inThreads;
@@ -58,6 +69,15 @@ function engineSuite(engine: SignatureEngine) {
   it('gives the verdicts of BIP-340', async () => {
     const given = BIP_340_VECTORS.map(({ id, pubkey, sig }) => ({ ...intact, id, pubkey, sig }));
     expect(await judge(given)).toEqual(BIP_340_VECTORS.map(({ isValid }) => isValid));
+  });
+
+  it('makes the signatures that another library makes, and refuses a secret that is no key', () => {
+    const { signSchnorr } = loadVerifier(engine === 'libsecp256k1');
+    for (const [id, secret] of fc.sample(fc.tuple(hex(32), hex(32)), { seed: 340, numRuns: 20 })) {
+      const [message, key] = [Buffer.from(id, 'hex'), Buffer.from(sha256(secret), 'hex')];
+      expect(signSchnorr(message, key)).toEqual(schnorr.sign(message, key, new Uint8Array(32)));
+    }
+    expect(() => signSchnorr(new Uint8Array(32), new Uint8Array(32))).toThrow();
   });
 
   it("leaves its host process's priority alone, and its threads have the same", async () => {
@@ -109,16 +129,15 @@ describeWith('libsecp256k1', nativeVerifier(), 'native signatures', () => engine
 describe('WebAssembly signatures', () => engineSuite('WebAssembly'));
 
 it('lets a second address past the checks of a thousand connections from one', async () => {
-  const pool = new SignaturePool();
-  onTestFinished(() => pool.close());
-  const sent = vi.spyOn(Worker.prototype, 'postMessage');
-  onTestFinished(() => sent.mockRestore());
+  const { pool, sent } = await warmPool();
   const move = sign(account('player'));
   const crowd = Array.from({ length: 1000 }, () => pool.check(intact, { address: 'crowd' }));
   expect(await pool.check(move, { address: 'player' })).toBe(true);
   await Promise.all(crowd);
   // Which thread finishes first is chance, so this looks at the first batch that is handed out.
-  expect(Buffer.from(sent.mock.calls[0][0]).toString('hex')).toContain(move.id);
+  expect(Buffer.from(sent.mock.calls.find(([claims]) => claims.length > 0)?.[0]).toString('hex')).toContain(
+    move.id,
+  );
 });
 
 it('starts no thread for its first few checks', async () => {
@@ -133,4 +152,13 @@ it('starts no thread for its first few checks', async () => {
   expect(sent).not.toHaveBeenCalled();
   await Promise.all(given.map((event) => pool.check(event)));
   expect(sent).toHaveBeenCalled();
+});
+
+it('lets no check wait for a thread that has yet to start', async () => {
+  const pool = new SignaturePool();
+  onTestFinished(() => pool.close());
+  const unheard = vi.spyOn(Worker.prototype, 'postMessage').mockImplementation(() => {});
+  onTestFinished(() => unheard.mockRestore());
+  expect(await Promise.all(sample.map((event) => pool.check(event)))).toEqual(verdicts);
+  expect(unheard).toHaveBeenCalledOnce();
 });

@@ -59,6 +59,25 @@ export function describeClientWrites(
     });
 
     it.each([
+      ['replacement', () => event({ kind: 0, created_at: 2 })],
+      ['deletion', (target: NostrEvent) => deletionOf([target.id])],
+      ['deletion by address', () => event({ kind: 5, created_at: 2, tags: [['a', `0:${A}:`]] })],
+    ])(
+      "keeps the %s of a large event out of the transaction of another sender's move",
+      async (_, against) => {
+        const log = await newLog();
+        const target = large({ kind: 0, created_at: 1 });
+        await append(log, target);
+        const request = write(against(target));
+        const move = ply(1, { sender: { address: 'a player' } });
+        expect(await outcomes(log, [request, move])).toEqual(['later', 'stored']);
+        expect(await log.has(target.id)).toBe(true);
+        expect(await outcomes(log, [request])).toEqual(['stored']);
+        expect(await log.has(target.id)).toBe(false);
+      },
+    );
+
+    it.each([
       ['one address with many seats', (n: number) => ({ seat: `${n}`, sender: { address: 'one' } })],
       ['one seat from many addresses', (n: number) => ({ seat: 'one', sender: { address: `${n}` } })],
     ])('gives %s a fifth of the reserve, and leaves the rest for others', async (_, factsOf) => {
@@ -149,10 +168,11 @@ export function describeClientWrites(
         ply(1, { sender: { ...SENDER } }),
       ];
       expect(await log.admit(batch, NO_QUOTA)).toMatchObject([
-        { outcome: 'later', progress: 1 },
+        { outcome: 'later', progress: 0 },
         { outcome: 'later' },
         { outcome: 'stored' },
       ]);
+      expect(await log.admit([write(request)], NO_QUOTA)).toEqual([{ outcome: 'later', progress: 1 }]);
       expect(await log.has(request.id)).toBe(false);
       const full = { bytes: 0, reserveBytes: 0 };
       expect(await log.admit([write(request, { progress: 1 })], full)).toEqual([
@@ -173,9 +193,7 @@ export function describeClientWrites(
     it('puts off small events that replace large ones, after the first', async () => {
       const log = await newLog();
       await append(log, ...[A, B].map((pubkey) => large({ kind: 0, pubkey })));
-      const writes = [A, B].map((pubkey) =>
-        write(event({ kind: 0, pubkey, created_at: 11 }), { sender: { ...SENDER } }),
-      );
+      const writes = [A, B].map((pubkey) => write(event({ kind: 0, pubkey, created_at: 11 })));
       expect(await outcomes(log, writes)).toEqual(['stored', 'later']);
       expect(await outcomes(log, writes.slice(1))).toEqual(['stored']);
     });

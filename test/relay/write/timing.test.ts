@@ -181,25 +181,24 @@ describe('a stranger', () => {
     expect([answer, (await refusal).ok]).toEqual([{ ok: true, message: '' }, false]);
   });
 
-  it('who overloads the relay is refused, and a bot that moves in several games at once is not', async () => {
+  it('who floods the relay is read no further, and a bot that moves in several games at once goes on', async () => {
     const { relay, stranger, stamped, server } = await withStranger();
     const large = sign(account(), { content: 'x'.repeat(510_000) });
     const { stats, endFlood } = holdUp(server, large);
-    for (let sockets = 0; sockets < 33; sockets++) {
+    const answers: Promise<{ ok: boolean }>[] = [];
+    for (let sockets = 0; sockets < 30; sockets++) {
       const socket = await server.connect({ 'X-Forwarded-For': '192.0.2.1' });
-      for (let n = 0; n < 4; n++) socket.send('EVENT', large);
+      answers.push(socket.publish(large));
+      await expect.poll(() => stats.framesReceived, { timeout: 40_000 }).toBeGreaterThan(sockets);
+      // By now the address has over 10 MiB unanswered.
+      if (sockets >= 21) answers.push(socket.publish(sign(account())));
     }
-    await expect.poll(() => stats.framesReceived, { timeout: 40_000 }).toBe(132);
-    // A connection's first event always gets a place, and this one takes the room that the others have left.
-    (await server.connect({ 'X-Forwarded-For': '192.0.2.1' })).send('EVENT', large);
-    await expect.poll(() => stats.framesReceived, { timeout: 40_000 }).toBe(133);
-    const answersTo = (peer: typeof relay, content: string) =>
-      Promise.all(
-        [1, 2, 3].map((n) => stamped(3423, n, content)).map(async (ply) => (await peer.publish(ply)).message),
-      );
-    const answers = [await answersTo(relay, 'bot'), (await answersTo(stranger, 'stranger')).at(-1)];
+    await relay.publishAll([1, 2, 3].map((n) => stamped(3423, n, 'bot')));
+    // A connection with nothing waiting is read, even at the flood's own address.
+    await stranger.publishAll([stamped(3423, 1, 'neighbour')]);
+    expect(stats.framesReceived).toBe(34);
     endFlood();
-    expect(answers).toEqual([['', '', ''], 'rate-limited: the relay is overloaded; try again shortly']);
+    expect((await Promise.all(answers)).map(({ ok }) => ok)).toEqual(Array(39).fill(true));
   });
 
   it('has late events looked up in the turn of their own address', async () => {

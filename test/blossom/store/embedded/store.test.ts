@@ -1,7 +1,8 @@
 import { readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { DiskBlobBytes } from '../../../../blossom/store/embedded/disk-bytes.js';
 import { LmdbBlobIndex } from '../../../../blossom/store/embedded/lmdb-index.js';
 import { MAX_WAITING_MODULES, ModuleValidator } from '../../../../blossom/store/module-validator.js';
@@ -43,6 +44,27 @@ function beside(directory: string, code: string, quotaBytes?: number) {
     cwd: PROJECT_ROOT,
   });
 }
+
+it("leaves some of Node's threads for files free, however many blobs are being read", async () => {
+  const { store } = await openStore();
+  const bytes = Buffer.alloc(MIB, 'chunks');
+  await store.put(bytes);
+  const handle = await open(import.meta.filename);
+  await handle.close();
+  const { read } = Object.getPrototypeOf(handle);
+  let [reading, most] = [0, 0];
+  const spy = vi.spyOn(Object.getPrototypeOf(handle), 'read').mockImplementation(function (
+    this: unknown,
+    ...args
+  ) {
+    most = Math.max(most, ++reading);
+    return read.apply(this, args).finally(() => reading--);
+  });
+  onTestFinished(() => spy.mockRestore());
+  const copies = await Promise.all(Array.from({ length: 20 }, () => collect(store.read(sha256(bytes)))));
+  expect(copies.map((chunks) => sha256(Buffer.concat(chunks)))).toEqual(Array(20).fill(sha256(bytes)));
+  expect(most).toBe(2);
+});
 
 it('holds the quota across processes that make the store together', async () => {
   const directory = scratchDirectory();
