@@ -4,7 +4,14 @@ import { NO_QUOTA } from '../relay/store/event-log.js';
 import { Databases, entryOf, openLog, runSql } from './cluster/databases.js';
 import { readingsOf } from './cluster/rows-read.js';
 import { checkEvents, WrongAnswer } from './speed/checks.js';
-import { type BenchFlags, benchCommand, type Groups, measureGroups, runBench } from './speed/command.js';
+import {
+  type BenchFlags,
+  benchCommand,
+  type Groups,
+  measureGroups,
+  runBench,
+  scaleOf,
+} from './speed/command.js';
 import { expecting, publishSteadily, subscribe } from './speed/load.js';
 import { questionsFor } from './speed/questions.js';
 import { rulekeep, thisBuild, withRelays } from './speed/relays.js';
@@ -13,7 +20,7 @@ import { type Bench, interleave, percentile, type Row } from './speed/rounds.js'
 import { queryRows } from './speed/rows-queries.js';
 import { idleTimesToOk, ingestRates, warmUp, withPair } from './speed/rows-writes.js';
 import { withWires } from './speed/wire.js';
-import { FULL, QUICK, Work } from './speed/work.js';
+import { Work } from './speed/work.js';
 
 interface ClusterBench extends Bench {
   databases: Databases;
@@ -133,7 +140,7 @@ const GROUPS: Groups<ClusterBench> = {
 async function run(wanted: string[], flags: BenchFlags): Promise<void> {
   const serverUrl = process.env.TEST_DATABASE_URL;
   if (!serverUrl) throw new Error('first run: eval "$(scripts/services.sh start postgres)"');
-  const work = new Work(flags.scratch, flags.quick ? QUICK : FULL);
+  const work = new Work(flags.scratch, scaleOf(flags));
   const databases = new Databases(serverUrl, work);
   const embedded = rulekeep(work, thisBuild(), 'auto');
   const bench: ClusterBench = {

@@ -8,7 +8,14 @@ import { MAIN } from '../test/support/program.js';
 import { mirrorRows, mirrorSources } from './mirror/rows.js';
 import { clubRows } from './replay/club.js';
 import { replayRows, replayStores } from './replay/rows.js';
-import { type BenchFlags, benchCommand, type Groups, measureGroups, runBench } from './speed/command.js';
+import {
+  type BenchFlags,
+  benchCommand,
+  type Groups,
+  measureGroups,
+  runBench,
+  scaleOf,
+} from './speed/command.js';
 import { drawPlot } from './speed/plot.js';
 import { questionsFor } from './speed/questions.js';
 import { relayAt, rulekeep, strfry, thisBuild, withRelays } from './speed/relays.js';
@@ -27,7 +34,7 @@ import {
   otherWriteRows,
   wasmRows,
 } from './speed/rows-writes.js';
-import { FULL, progress, QUICK, Work } from './speed/work.js';
+import { progress, Work } from './speed/work.js';
 
 /** Those on the small store come first, since a relay given by URL cannot be emptied. */
 const GROUPS: Groups<Bench> = {
@@ -57,7 +64,6 @@ const GROUPS: Groups<Bench> = {
 
 interface Flags extends BenchFlags {
   workers: number;
-  large?: number;
   prepare?: boolean;
   relay?: string;
   blobServer?: string;
@@ -71,12 +77,7 @@ function makeBench(flags: Flags): Bench {
     if (path && !existsSync(path)) throw new Error(`there is no program ${path}`);
   if (!existsSync(MAIN)) throw new Error('run "npm run build" first');
   if (!STRFRY && !flags.relay) progress('no STRFRY and no --relay: the relay is measured alone');
-  const scale = flags.quick ? QUICK : FULL;
-  const work = new Work(
-    flags.scratch,
-    { ...scale, largeStore: flags.large ?? scale.largeStore },
-    !flags.relay,
-  );
+  const work = new Work(flags.scratch, scaleOf(flags), !flags.relay);
   const nodeFlags = flags.profile ? ['--cpu-prof', `--cpu-prof-dir=${flags.profile}`] : [];
   const build = thisBuild(nodeFlags);
   return {
@@ -118,7 +119,6 @@ await runBench(
     .description('Measure rulekeep beside the programs that STRFRY and NGINX name.')
     .option('--prepare', 'only make the events and stores that a run needs')
     .option('--workers <n>', 'measure the main rows with so many workers too', wholeNumber(1), 2)
-    .option('--large <events>', 'the size of the large store', wholeNumber(FULL.smallStore))
     .option('--relay <url>', 'an empty, throwaway relay to measure in place of strfry')
     .option('--blob-server <url>', 'a Blossom server on plain HTTP to measure in place of nginx')
     .option('--plot <file>', 'where to draw the SVG plot')

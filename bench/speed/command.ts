@@ -4,15 +4,17 @@ import { availableParallelism, cpus, loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Argument, Command } from 'commander';
 import { messageOf } from '../../shared/failure.js';
+import { wholeNumber } from '../../shared/whole-number.js';
 import { WrongAnswer } from './checks.js';
 import { formatTable } from './report.js';
 import type { Bench, Row } from './rounds.js';
-import { progress } from './work.js';
+import { FULL, progress, QUICK, type Scale } from './work.js';
 
 export type Groups<B extends Bench> = Readonly<Record<string, (bench: B) => Promise<Row[]>>>;
 
 export interface BenchFlags {
   quick?: boolean;
+  large?: number;
   scratch: string;
 }
 
@@ -20,11 +22,17 @@ export function benchCommand(name: string, groups: readonly string[]): Command {
   return new Command(name)
     .addArgument(new Argument('[groups...]', 'the rows to measure; all by default').choices(groups))
     .option('--quick', 'small stores and short rounds')
+    .option('--large <events>', 'the size of the large store', wholeNumber(FULL.smallStore))
     .option(
       '--scratch <dir>',
       'where events and stores are kept between runs',
       join(tmpdir(), 'rulekeep-bench'),
     );
+}
+
+export function scaleOf({ quick, large }: BenchFlags): Scale {
+  const scale = quick ? QUICK : FULL;
+  return { ...scale, largeStore: large ?? scale.largeStore };
 }
 
 /** Prints the setting and the table, which after a failure holds the rows measured so far. */

@@ -175,7 +175,8 @@ function repostsProtected(event: NostrEvent, limits: RelayLimits): boolean {
 
 /** NIP-70. */
 function checkProtection(event: NostrEvent, peer: Peer, limits: RelayLimits): Refusal | undefined {
-  if (repostsProtected(event, limits)) return new Refusal('blocked', 'a repost may not embed a protected event');
+  if (repostsProtected(event, limits))
+    return new Refusal('blocked', 'a repost may not embed a protected event');
   if (!isProtected(event.tags) || peer.keys.has(event.pubkey)) return undefined;
   const prefix = peer.keys.size === 0 ? 'auth-required' : 'restricted';
   return new Refusal(prefix, 'a protected event is taken only from its author, logged in', 'login-needed');
