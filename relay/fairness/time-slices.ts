@@ -41,14 +41,17 @@ export class TimeSlices {
 
   /** Calls `step` until it says that there is no more: at once while there is time and nobody waits, and then in turns. */
   run(address: string, lane: unknown, step: () => boolean): void {
-    const goesOn = (): boolean =>
-      !this.resting.get(address)?.push(() => this.run(address, lane, step)) && this.timed(address, step);
-    while (this.waiting.size === 0 && !this.isSpent()) if (!goesOn()) return;
+    while (this.waiting.size === 0 && !this.resting.has(address) && !this.isSpent())
+      if (!this.timed(address, step)) return;
+    const queue = (): void => {
+      this.waiting.push(inTurn, address, lane);
+      if (this.sliceEndsAt === undefined) this.begin(performance.now());
+    };
     const inTurn = (): boolean => {
-      if (goesOn()) this.waiting.push(inTurn, address, lane);
+      if (!this.resting.get(address)?.push(queue) && this.timed(address, step)) queue();
       return true;
     };
-    this.waiting.push(inTurn, address, lane);
+    queue();
   }
 
   /** An answer takes several turns. So that it does not meet a long step in each, that step's address rests as long again. */

@@ -27,8 +27,9 @@ const UNKNOWN_VERB: Refusal = invalid(
   'a message is a JSON array that starts with EVENT, REQ, CLOSE, COUNT or AUTH',
   'malformed-message',
 );
-/** Enough to answer a request that is not parsed. */
+/** Enough to answer a request or an event that is not parsed. */
 const REQUEST_START = /^\[\s*"(REQ|COUNT|NEG-OPEN)"\s*,\s*"([^"\\]*)"/;
+const EVENT_START = /^\[\s*"EVENT".*?"id"\s*:\s*"(\w{64})"/s;
 
 function echoable(id: unknown): string | undefined {
   return typeof id === 'string' && id.length <= MAX_ECHOED_ID_LENGTH ? id.toWellFormed() : undefined;
@@ -44,7 +45,8 @@ export class ClientSocket implements Peer {
   private readonly reads: ReadRequests;
   private readonly reconciliations: Reconciliations;
   private logins: number = 0;
-  private owesPong: boolean = false;
+  /** Absent once it has answered. */
+  private pingedAtMs: number | undefined;
   private isEnding: boolean = false;
 
   constructor(
@@ -74,7 +76,7 @@ export class ClientSocket implements Peer {
     // Pongs are output too, and a client could ask for them without reading.
     socket.on('ping', () => this.output.checkBacklog());
     socket.on('pong', () => {
-      this.owesPong = false;
+      this.pingedAtMs = undefined;
     });
     // `ws` has already sent the close code that names the fault.
     socket.on('error', () => {});
@@ -87,11 +89,12 @@ export class ClientSocket implements Peer {
     this.output.sendChallenge();
   }
 
-  /** Drops a connection that has not answered the last ping. */
+  /** Drops a connection that has not answered the last ping. Beats wait for their turn, so two may come close together. */
   heartbeat(): void {
-    if (this.owesPong) this.drop();
-    else this.socket.ping();
-    this.owesPong = true;
+    const now = performance.now();
+    if (this.pingedAtMs === undefined) this.socket.ping();
+    else if (now - this.pingedAtMs > (1000 * this.services.limits.pingSeconds) / 2) this.drop();
+    this.pingedAtMs ??= now;
     this.output.checkBacklog();
   }
 
@@ -126,7 +129,10 @@ export class ClientSocket implements Peer {
     if (!isPlainJson(frame, maxValues)) {
       const reason = `a message is nested at most ${MAX_JSON_DEPTH} deep, and has at most ${MAX_JSON_MEMBERS} named members and ${maxValues} texts, lists and objects`;
       const [, verb, id] = REQUEST_START.exec(frame) ?? [];
-      this.refuse(verb, id, invalid(reason, verb ? 'malformed-filter' : 'malformed-message'));
+      const [, eventId] = EVENT_START.exec(frame) ?? [];
+      const refusal = invalid(reason, verb ? 'malformed-filter' : 'malformed-message');
+      if (eventId) this.writes.refuse(eventId, refusal);
+      else this.refuse(verb, id, refusal);
       return;
     }
     const [verb, subject, ...rest] = parseFrame(frame) ?? [];

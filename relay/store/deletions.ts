@@ -58,15 +58,17 @@ export function applyDeletion(work: WriteWork, request: NostrEvent, start: numbe
   for (; next < request.tags.length && !work.isSpent; next++) {
     const target = targetOf(request, request.tags[next] as string[]);
     if (!target) continue;
-    const held = 'id' in target ? work.find(target.id) : work.holderOf(target.address);
-    if (held && !work.mayRemove(held)) break;
-    if ('id' in target) {
-      work.setNote(deletionKey(request.pubkey, target.id), '');
-      if (held && reaches(request, held, view.sessionKinds) && !isClubEvent(view, held)) view.remove(held);
-    } else {
-      cover(work, Note.deleted + target.address, request);
-      if (held && held.created_at <= request.created_at) view.remove(held);
-    }
+    const isById = 'id' in target;
+    const held = isById ? work.find(target.id) : work.holderOf(target.address);
+    const isReached =
+      held &&
+      (isById
+        ? reaches(request, held, view.sessionKinds) && !isClubEvent(view, held)
+        : held.created_at <= request.created_at);
+    if (isReached && work.putsOff(held)) break;
+    if (isById) work.setNote(deletionKey(request.pubkey, target.id), '');
+    else cover(work, Note.deleted + target.address, request);
+    if (isReached) view.remove(held);
   }
   return next;
 }

@@ -62,7 +62,7 @@ function applyWrite(work: WriteWork, write: NewEvent, quota: Quota, takenByAddre
 
   const replaced = predecessorOf(work, write, address);
   if (replaced && newestFirst(replaced, event) < 0) return { outcome: 'superseded' };
-  if (replaced && !work.mayRemove(replaced)) return { outcome: 'later' };
+  if (replaced && work.putsOff(replaced)) return { outcome: 'later' };
   const plyCount = slot && withOneMorePly(work, slot);
   if (slot && !plyCount) return { outcome: 'crowded' };
   if (write.sender && isFlood(work, write)) return { outcome: 'flooded' };

@@ -84,6 +84,8 @@ export const NOTE_COST = 250;
 
 /** How much a short transaction may look up and remove, in the bytes of `storageCost`. */
 export const MAX_WORK_BYTES: number = 128 * KIB;
+/** Of the work of finding and removing a large event. */
+const LOOK_UP_SHARE: number = 1 / 16;
 
 /**
  * One transaction's view, with a tally of its work. What an event deletes or replaces can be far larger than the event,
@@ -106,9 +108,11 @@ export class WriteWork {
     return this.workBytes >= this.maxBytes;
   }
 
-  /** A removal that is long by itself waits for a transaction that holds up no other sender's write. */
-  mayRemove({ cost }: Held): boolean {
-    return !this.isShared || cost <= this.maxBytes;
+  /** Whether a removal is so long that it waits for a transaction without other senders. It then counts as its look-up. */
+  putsOff({ cost }: Held): boolean {
+    if (!this.isShared || cost <= this.maxBytes) return false;
+    this.workBytes -= cost * (1 - LOOK_UP_SHARE);
+    return true;
   }
 
   /** All that counts against the quota. */

@@ -1,6 +1,6 @@
 // The EVENTs of one connection: bounded, committed and answered in the order they came.
 
-import { MIB } from '../../shared/limit.js';
+import { KIB, MIB } from '../../shared/limit.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Refusal } from '../../shared/nostr/refusal.js';
 import type { Peer } from '../context.js';
@@ -12,6 +12,8 @@ import type { Answer } from './answers.js';
 
 /** For one address, as the memory budget counts it. More would make no write faster, and the heap's collections longer. */
 const MAX_UNANSWERED_BYTES: number = 10 * MIB;
+/** Beside that, each of its connections may have some thirty moves under way. */
+const ASSURED_BYTES: number = 128 * KIB;
 
 export class WriteRequests {
   /** Resolves when every event so far is answered. Absent when they already are. */
@@ -54,7 +56,8 @@ export class WriteRequests {
     const { events } = this.services.memory;
     const { address } = this.sender;
     events.add(address, bytes);
-    const hasRoom = events.heldBy(address) < MAX_UNANSWERED_BYTES && events.hasRoom(address, 0);
+    const isModest = this.unansweredBytes <= ASSURED_BYTES || events.heldBy(address) < MAX_UNANSWERED_BYTES;
+    const hasRoom = isModest && events.hasRoom(address, 0);
     // A connection with nothing waiting is always read, so that floods cannot shut a player out.
     this.input.setPaused(this.unansweredBytes > 0 && !hasRoom);
   }

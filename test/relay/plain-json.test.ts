@@ -25,3 +25,11 @@ it('takes as many tags as its operator allows', async () => {
   const relay = await (await testServer({ limits: { maxTags: 30_000 } })).connect();
   expect((await relay.publish(sign(account(), { tags: Array(30_000).fill(['no']) }))).ok).toBe(true);
 });
+
+it('refuses by its id an event with too many values to parse', async () => {
+  const relay = await (await testServer()).connect();
+  expect(await relay.publish(sign(account(), { tags: Array(14_000).fill(['t', 'x']) }))).toEqual({
+    ok: false,
+    message: expect.stringMatching(/^invalid: .* 41384 texts, lists and objects$/),
+  });
+});

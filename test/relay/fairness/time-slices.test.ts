@@ -43,3 +43,20 @@ it('rests an address for as long as its long step took, and serves the others me
   slices.run('player', 1, step('move', 0));
   expect([await after(0), await after(59), await after(1)]).toEqual([['long', 'move'], [], ['next']]);
 });
+
+it('lets the lanes of an address that rests again and again still take turns', async () => {
+  vi.useFakeTimers({ toFake: ['performance', 'setTimeout'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const slices = new TimeSlices();
+  const order: string[] = [];
+  slices.run('shared', 'flood', () => {
+    vi.advanceTimersByTime(20);
+    return order.push('flood') < 10;
+  });
+  slices.run('shared', 'player', () => order.push('move') < 0);
+  while (order.length < 10) {
+    await new Promise(setImmediate);
+    vi.advanceTimersByTime(20);
+  }
+  expect(order.slice(0, 3)).toContain('move');
+});

@@ -69,8 +69,9 @@ export function describeClientWrites(
         const target = large({ kind: 0, created_at: 1 });
         await append(log, target);
         const request = write(against(target));
-        const move = ply(1, { sender: { address: 'a player' } });
-        expect(await outcomes(log, [request, move])).toEqual(['later', 'stored']);
+        const player = { sender: { address: 'a player' } };
+        const others = [write(event({ kind: 0, pubkey: B }), player), ply(1, player)];
+        expect(await outcomes(log, [request, ...others])).toEqual(['later', 'stored', 'stored']);
         expect(await log.has(target.id)).toBe(true);
         expect(await outcomes(log, [request])).toEqual(['stored']);
         expect(await log.has(target.id)).toBe(false);

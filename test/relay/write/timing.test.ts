@@ -194,11 +194,13 @@ describe('a stranger', () => {
       if (sockets >= 21) answers.push(socket.publish(sign(account())));
     }
     await relay.publishAll([1, 2, 3].map((n) => stamped(3423, n, 'bot')));
-    // A connection with nothing waiting is read, even at the flood's own address.
-    await stranger.publishAll([stamped(3423, 1, 'neighbour')]);
-    expect(stats.framesReceived).toBe(34);
+    // A neighbour at the flood's own address is read on, though its first event is held up too.
+    answers.push(stranger.publish({ ...sign(account()), sig: large.sig }).then(({ ok }) => ({ ok: !ok })));
+    await expect.poll(() => stats.framesReceived, { timeout: 40_000 }).toBe(34);
+    answers.push(stranger.publish(sign(account())));
+    await expect.poll(() => stats.framesReceived, { timeout: 40_000 }).toBe(35);
     endFlood();
-    expect((await Promise.all(answers)).map(({ ok }) => ok)).toEqual(Array(39).fill(true));
+    expect((await Promise.all(answers)).map(({ ok }) => ok)).toEqual(Array(41).fill(true));
   });
 
   it('has late events looked up in the turn of their own address', async () => {
