@@ -6,7 +6,7 @@ import { Failure } from '../../shared/failure.js';
 import type { NostrEvent } from '../../shared/nostr/event.js';
 import { Kind } from '../../shared/nostr/kinds.js';
 import { MAX_PERMANENT_EVENT_BYTES } from '../../shared/nostr/retention.js';
-import { signAs } from '../../shared/nostr/signature.js';
+import { signWithKnownKey } from '../../shared/nostr/signature.js';
 import {
   type Claim,
   gapsOfTimer,
@@ -180,7 +180,7 @@ export class Notary {
     const { signSchnorr } = this.context.signatures?.verifier ?? loadVerifier(true);
     const { pubkey, secret } = standing.key;
     await this.store(
-      signAs(pubkey, receiptTemplate(claim), (id) => signSchnorr(id, secret)),
+      signWithKnownKey(pubkey, receiptTemplate(claim), (id) => signSchnorr(id, secret)),
       held,
       covered,
     );

@@ -43,11 +43,11 @@ export function signEvent(
   secretKey: Uint8Array,
   curve: Curve = PORTABLE_CURVE,
 ): NostrEvent {
-  return signAs(publicKeyOf(secretKey, curve), template, (id) => curve.signSchnorr(id, secretKey));
+  return signWithKnownKey(publicKeyOf(secretKey, curve), template, (id) => curve.signSchnorr(id, secretKey));
 }
 
 /** For a signer who knows its public key, which takes half as long to work out as a signature. */
-export function signAs(
+export function signWithKnownKey(
   pubkey: string,
   { created_at, kind, tags, content }: EventTemplate,
   sign: (id: Uint8Array) => Uint8Array,

@@ -12,7 +12,7 @@ import { headMatches, planScan } from '../index-plan.js';
 import { entryStart, IndexEntry } from './entries.js';
 import { Merge, TermReader } from './merge.js';
 import { HEADER_BYTES } from './record.js';
-import { factsOf, type LmdbTables, readPlace, readRecord, recordText } from './tables.js';
+import { factsOf, type LmdbTables, readPlace, readRecord, recordText, sparedSeqs } from './tables.js';
 
 const MAX_RUN_ENTRIES = 1024;
 /** The entries that one scan holds in memory, over all of its terms. */
@@ -42,6 +42,7 @@ interface Ties {
 /** One filter's way through the store, in the order of NIP-01. With `needsIds`, every match is an `EventHead`. */
 export class Scan {
   private readonly tables: LmdbTables;
+  private readonly spared: ReadonlySet<number>;
   /** Whether the index decides a match without the event being read. */
   private isExact: boolean = true;
   private ties: Ties | undefined;
@@ -61,6 +62,7 @@ export class Scan {
     private readonly needsIds: boolean,
   ) {
     this.tables = source.tables;
+    this.spared = sparedSeqs(source.tables);
   }
 
   pages(): AsyncGenerator<Match[]> {
@@ -94,9 +96,11 @@ export class Scan {
       hasMore = reader.advance() && reader.time >= since;
       if (!hasMore) break;
       const { entries, at } = reader;
+      const seq = IndexEntry.seq(entries, at);
       const kind = IndexEntry.kind(entries, at);
-      if (!this.isWanted(IndexEntry.seq(entries, at), kind)) continue;
-      const needsScreening = IndexEntry.expires(entries, at) || PRIVATE_KINDS.includes(kind);
+      if (!this.isWanted(seq, kind)) continue;
+      const needsScreening =
+        IndexEntry.expires(entries, at) || PRIVATE_KINDS.includes(kind) || this.spared.has(seq);
       const match = needsScreening && this.matchAt(entries, at);
       if (match) page.push(match);
       else if (!needsScreening) plain++;
@@ -218,7 +222,8 @@ export class Scan {
     const seq = IndexEntry.seq(entries, at);
     const kind = IndexEntry.kind(entries, at);
     const expires = IndexEntry.expires(entries, at);
-    if (expires || this.needsIds || !this.isExact) return this.headOf(seq, kind, expires);
+    if (expires || this.needsIds || !this.isExact || this.spared.has(seq))
+      return this.headOf(seq, kind, expires);
     return {
       seq,
       created_at: IndexEntry.time(entries, at),

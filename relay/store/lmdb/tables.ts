@@ -43,6 +43,8 @@ export type Facts = Pick<NostrEvent, 'id' | 'pubkey' | 'created_at' | 'kind'>;
 
 /** In `meta`, with the seq of an event that the operator has given up. */
 export const DISCARDED = 'discarded/';
+/** In `meta`, with the seqs of damaged events that a write may have meant to remove. No count takes those on the index's word. */
+const SPARED = 'spared';
 const NOTES_PER_READ = 250;
 const SEQS_PER_BITMAP = 1024;
 const PLACE_BYTES = 12;
@@ -124,6 +126,14 @@ export function markRemoved({ removed }: LmdbTables, seq: number, isRemoved: boo
   removed.get(key)?.copy(bitmap);
   bitmap[bit >> 3] = ((bitmap[bit >> 3] as number) & ~(1 << (bit % 8))) | (Number(isRemoved) << (bit % 8));
   removed.putSync(key, bitmap);
+}
+
+export function sparedSeqs({ meta }: LmdbTables): Set<number> {
+  return new Set(meta.get(SPARED)?.toString().split(',').map(Number));
+}
+
+export function markSpared(tables: LmdbTables, seq: number): void {
+  tables.meta.putSync(SPARED, Buffer.from([...sparedSeqs(tables).add(seq)].join()));
 }
 
 function isLost(tables: LmdbTables, seq: number): boolean {

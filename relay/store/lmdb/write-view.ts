@@ -19,6 +19,7 @@ import {
   knownPlace,
   type LmdbTables,
   markRemoved,
+  markSpared,
   noteKey,
   readCounters,
   readPlace,
@@ -69,6 +70,7 @@ export class LmdbWriteView implements WriteView {
   find(id: string): Held | undefined {
     const place = readPlace(this.tables, id);
     const record = place && soundRecord(this.tables, place.seq);
+    if (place && !record) markSpared(this.tables, place.seq);
     const facts = record && factsOf(record);
     if (!place || !record || facts?.id !== id) return undefined;
     if (facts.kind !== Kind.giftWrap) return { ...facts, cost: place.cost };
@@ -143,7 +145,7 @@ export class LmdbWriteView implements WriteView {
     const { id } = entry.event;
     const place = readPlace(this.tables, id);
     // An entry that is itself damaged may name another event's record.
-    if (place && (this.find(id) || !soundRecord(this.tables, place.seq)) && place.seq <= this.counters.head) {
+    if (place && (!soundRecord(this.tables, place.seq) || this.find(id)) && place.seq <= this.counters.head) {
       this.erase(entry, place.seq);
       this.formerSeqs.set(id, place.seq);
     }

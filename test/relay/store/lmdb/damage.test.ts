@@ -187,3 +187,17 @@ it('mends either copy of the settings from the other', async () => {
   for (const key of ['settings', 'settings record']) flipBit(meta, key, 24);
   await expect(openLog(directory)).rejects.toThrow('rulekeep salvage');
 });
+
+it.each(['replaced', 'deleted'])('counts no damaged event that should have been %s', async (how) => {
+  const log = await openLog();
+  const old = entry(1, 0, [['t', 'old']]);
+  await log.append([old], NO_QUOTA);
+  flipBit(log.tables.events, 1, 250);
+  const next = how === 'replaced' ? entry(2, 0) : entry(2, Kind.deletion, [['e', old.event.id]]);
+  expect(await log.append([next], NO_QUOTA)).toEqual(['stored']);
+  const filter = filterOf({ '#t': ['old'] });
+  await expect(collect(log.tally(filter, 2, '', () => {}))).rejects.toThrow(DamagedEvent);
+  await expect(collect(log.matches(filter, 2))).rejects.toThrow(DamagedEvent);
+  await log.discard(1);
+  expect((await collect(log.matches(filter, 2))).flat()).toEqual([]);
+});
