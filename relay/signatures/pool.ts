@@ -13,7 +13,7 @@ interface Job {
 }
 
 /** It is given claims, and answers with a verdict for each. */
-type Checker = Thread<Uint8Array, Uint8Array>;
+type Checker = Thread<Uint8Array | 'close', Uint8Array>;
 
 const MAX_THREADS = 8;
 const MAX_BATCH_JOBS = 32;
@@ -77,8 +77,9 @@ export class SignaturePool {
     return this.verifier.verify(claimsOf([{ event }]), 0);
   }
 
+  /** A thread that is stopped inside the native library would abort the process, so each ends by itself. */
   async close(): Promise<void> {
-    await Promise.all(this.threads.map((thread) => thread.close()));
+    await Promise.all(this.threads.map((thread) => thread.close('close')));
   }
 
   get verifier(): Verifier {

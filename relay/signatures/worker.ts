@@ -5,4 +5,7 @@ import { loadVerifier, type Verifier, verifyClaims } from './verifier.js';
 
 const verifier: Verifier = loadVerifier(workerData === true);
 
-parentPort?.on('message', (claims: Uint8Array) => parentPort?.postMessage(verifyClaims(verifier, claims)));
+parentPort?.on('message', (claims: Uint8Array | 'close') => {
+  if (claims === 'close') parentPort?.close();
+  else parentPort?.postMessage(verifyClaims(verifier, claims));
+});

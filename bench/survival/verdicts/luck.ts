@@ -1,6 +1,7 @@
 // The bad luck that a relay can have. No player's event is in flight when it strikes, so each has had its answer.
 import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { findDamage } from '../../../storage/recovery/pages/damage.js';
 import type { Random } from '../random.js';
 import type { Stage } from './stage.js';
 
@@ -117,11 +118,16 @@ export const LUCK: Readonly<Record<string, Luck>> = {
 export async function flipBits(stage: Stage, random: Random): Promise<Strike> {
   const [path, backup] = [join(stage.data, 'events/data.mdb'), join(stage.root, 'backup')];
   await demand(stage, 'backup', backup);
-  await restart(stage, 'SIGTERM', 10, () => {
-    const file = readFileSync(path);
-    for (const { session, held } of stage.games.filter((_, index) => index % 3 === 0))
-      flipBitOf(random.oneIn(4) && held[0] ? random.pick(held).id : session.id, file, random);
-    writeFileSync(path, file);
+  await restart(stage, 'SIGTERM', 10, async () => {
+    const sound = readFileSync(path);
+    if (await findDamage(path, true)) throw new Error('the store was damaged before a bit was flipped');
+    // A server refuses to start on damage that it sees, and then has no readers to mislead.
+    do {
+      const file = Buffer.from(sound);
+      for (const { session, held } of stage.games.filter((_, index) => index % 3 === 0))
+        flipBitOf(random.oneIn(4) && held[0] ? random.pick(held).id : session.id, file, random);
+      writeFileSync(path, file);
+    } while (await findDamage(path, false));
   });
   stage.mishaps.isDamaged = true;
   return async () => {

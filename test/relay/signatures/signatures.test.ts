@@ -162,3 +162,15 @@ it('lets no check wait for a thread that has yet to start', async () => {
   expect(await Promise.all(sample.map((event) => pool.check(event)))).toEqual(verdicts);
   expect(unheard).toHaveBeenCalledOnce();
 });
+
+it('lets its threads end by themselves, also while they start', async () => {
+  const stopped = vi.spyOn(Worker.prototype, 'terminate');
+  onTestFinished(() => stopped.mockRestore());
+  const sent = vi.spyOn(Worker.prototype, 'postMessage');
+  onTestFinished(() => sent.mockRestore());
+  const pool = new SignaturePool();
+  await Promise.all(sample.map((event) => pool.check(event)));
+  await pool.close();
+  expect(sent.mock.contexts.map(({ threadId }) => threadId)).toContain(-1);
+  expect(stopped).not.toHaveBeenCalled();
+});
