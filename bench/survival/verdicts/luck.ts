@@ -16,7 +16,8 @@ type Luck = (stage: Stage, random: Random) => Promise<Strike>;
 
 async function demand(stage: Stage, ...args: string[]): Promise<void> {
   const { code, output } = await stage.command(...args, '--data', stage.data);
-  if (code !== 0) throw new Error(`${args[0]} ended with ${code}: ${output}`);
+  if (code !== 0)
+    throw new Error(`${args[0]} ended with ${code}: ${output.replace(/^repaired: .*\n/gm, '')}`);
 }
 
 async function restart(
@@ -117,17 +118,19 @@ export const LUCK: Readonly<Record<string, Luck>> = {
 /** It comes last, since a damaged store makes no backup. Gives the way to mend it. */
 export async function flipBits(stage: Stage, random: Random): Promise<Strike> {
   const [path, backup] = [join(stage.data, 'events/data.mdb'), join(stage.root, 'backup')];
-  await demand(stage, 'backup', backup);
   await restart(stage, 'SIGTERM', 10, async () => {
-    const sound = readFileSync(path);
+    // Only now, or a receipt that is signed after it could be hit, and have no copy.
+    await demand(stage, 'backup', backup);
     if (await findDamage(path, true)) throw new Error('the store was damaged before a bit was flipped');
-    // A server refuses to start on damage that it sees, and then has no readers to mislead.
-    do {
-      const file = Buffer.from(sound);
-      for (const { session, held } of stage.games.filter((_, index) => index % 3 === 0))
+    for (const { session, held } of stage.games.filter((_, index) => index % 3 === 0)) {
+      const before = readFileSync(path);
+      // Keys that are out of order stop a server's start, and call for `salvage`. That is for the part `injuries`.
+      do {
+        const file = Buffer.from(before);
         flipBitOf(random.oneIn(4) && held[0] ? random.pick(held).id : session.id, file, random);
-      writeFileSync(path, file);
-    } while (await findDamage(path, false));
+        writeFileSync(path, file);
+      } while (await findDamage(path, true));
+    }
   });
   stage.mishaps.isDamaged = true;
   return async () => {
