@@ -89,6 +89,8 @@ export const TRICKS: Readonly<Record<string, Trick>> = {
     await phantom(stage, { ...phantomTerms(game, 'a rival'), seconds: game.seconds }, game.founding);
   },
   'reused challenge': async (stage, game) => {
+    // In the second of the game's own challenges these could be the same events, and the phantom its rival.
+    await stage.waitUntil(game.session.created_at + 1);
     const terms = phantomTerms(game, 'a reused challenge');
     const enter = (seat: 'first' | 'second') =>
       publish(stage, (at) => openChallengeOf(stage, terms, terms.players[seat], at));
