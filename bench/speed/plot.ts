@@ -37,7 +37,7 @@ function drawRow(row: Row, y: number): string[] {
 
 /** An SVG of every ratio to a peer, turned so that further right is faster. */
 export function drawPlot(all: readonly Row[]): string {
-  const rows = all.filter((row) => PEERS.includes(row.reference?.name));
+  const rows = all.filter(({ reference, unit }) => PEERS.includes(reference?.name) && unit !== 'MiB');
   const height = TOP + rows.length * LINE;
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${WIDTH} ${height}" font-family="sans-serif" font-size="12" fill="#222">`,
