@@ -107,8 +107,9 @@ export class SignaturePool {
       if (!freest) {
         this.checkHere(MAX_BATCH_JOBS);
         this.schedule();
+        return;
       }
-      if (!freest || freest.unanswered >= MAX_BATCHES_PER_THREAD) return;
+      if (freest.unanswered >= MAX_BATCHES_PER_THREAD) return;
       void this.checkOn(freest, this.waiting.take(this.maxBatchJobs));
     }
   }
