@@ -13,6 +13,8 @@ import { tracked } from './rate-limits.js';
 const MAX_LIGHT_BYTES: number = 32 * KIB;
 /** Bounds how long one batch takes. */
 const MAX_BATCH_BYTES: number = 768 * KIB;
+/** The same until the store is ready for heavy writes, since these hold the main thread and run cold code. */
+const MAX_FIRST_BATCH_BYTES: number = 64 * KIB;
 /** Tags take longer to write than their cost suggests, so in a batch each weighs this much more, beyond the first few. */
 const TAG_BYTES = 300;
 const FEW_TAGS = 8;
@@ -38,6 +40,7 @@ export class FairWriter {
   private readonly quota: Quota;
   /** What each address has had of the quota's reserve. */
   private readonly reserveTaken: LRUCache<string, number> = tracked();
+  private maxBatchBytes: number = MAX_FIRST_BATCH_BYTES;
   private isBusy: boolean = false;
 
   constructor(
@@ -85,8 +88,13 @@ export class FairWriter {
     return lane.shift() as Waiting;
   }
 
-  private async queueHeavy(step: () => Promise<void>, address: string, lane: object): Promise<void> {
+  private async warmUp(): Promise<void> {
     await this.log.readyForHeavyWrites();
+    this.maxBatchBytes = MAX_BATCH_BYTES;
+  }
+
+  private async queueHeavy(step: () => Promise<void>, address: string, lane: object): Promise<void> {
+    await this.warmUp();
     this.heavy.push(step, address, lane);
     this.begin();
   }
@@ -111,7 +119,8 @@ export class FairWriter {
 
   private async commitLight(maxWrites: number): Promise<void> {
     const batch: Waiting[] = [];
-    for (let bytes = 0; bytes < MAX_BATCH_BYTES && batch.length < maxWrites && this.light.size > 0; ) {
+    let bytes = 0;
+    while (bytes < this.maxBatchBytes && batch.length < maxWrites && this.light.size > 0) {
       const sender = this.light.shift() as Sender;
       const { sent, cost, delays } = this.laneOf(sender)[0] as Waiting;
       if (cost > MAX_LIGHT_BYTES || delays > MAX_DELAYS) {
@@ -121,6 +130,7 @@ export class FairWriter {
         batch.push(this.take(sender));
       }
     }
+    if (bytes >= this.maxBatchBytes) void this.warmUp();
     if (batch.length > 0) await this.commit(batch);
   }
 
