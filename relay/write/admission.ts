@@ -126,7 +126,8 @@ export function checkContent(sent: SentEvent, { limits, log }: RelayContext): Re
     checkProofOfWork(event, minPowFor(event.kind, limits)) ??
     checkPermanent(sent, log.sessionKinds) ??
     checkExpiry(event, log.sessionKinds, Math.floor(atMs / 1000)) ??
-    checkProtection(event, sender, limits)
+    checkRepost(event, limits) ??
+    checkProtection(event, sender)
   );
 }
 
@@ -167,16 +168,18 @@ function isProtected(tags: unknown): boolean {
   return Array.isArray(tags) && tags.some((tag) => Array.isArray(tag) && tag[0] === '-');
 }
 
-function repostsProtected(event: NostrEvent, limits: RelayLimits): boolean {
-  if (event.kind !== Kind.repost && event.kind !== Kind.genericRepost) return false;
-  const embedded = isPlainJson(event.content, maxJsonValues(limits)) && parseJson(event.content);
-  return isRecord(embedded) && isProtected(embedded.tags);
+/** NIP-70. What is too costly to read may be protected too. */
+function checkRepost({ kind, content }: NostrEvent, limits: RelayLimits): Refusal | undefined {
+  if (kind !== Kind.repost && kind !== Kind.genericRepost) return undefined;
+  if (!isPlainJson(content, maxJsonValues(limits)))
+    return invalid("a repost's content is nested deeper, or has more values, than a message may");
+  const embedded = parseJson(content);
+  if (!isRecord(embedded) || !isProtected(embedded.tags)) return undefined;
+  return new Refusal('blocked', 'a repost may not embed a protected event');
 }
 
 /** NIP-70. */
-function checkProtection(event: NostrEvent, peer: Peer, limits: RelayLimits): Refusal | undefined {
-  if (repostsProtected(event, limits))
-    return new Refusal('blocked', 'a repost may not embed a protected event');
+function checkProtection(event: NostrEvent, peer: Peer): Refusal | undefined {
   if (!isProtected(event.tags) || peer.keys.has(event.pubkey)) return undefined;
   const prefix = peer.keys.size === 0 ? 'auth-required' : 'restricted';
   return new Refusal(prefix, 'a protected event is taken only from its author, logged in', 'login-needed');

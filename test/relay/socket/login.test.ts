@@ -102,4 +102,22 @@ describe('NIP-70', () => {
     await relay.logIn(sender);
     expect(await relay.publish(event)).toEqual(accepted);
   });
+
+  it.each([
+    ['values', `[${'[],'.repeat(50_000)}[]]`],
+    ['levels', '['.repeat(9000) + ']'.repeat(9000)],
+    ['names', `{${'"a":0,'.repeat(5000)}"a":0}`],
+  ])('is not got round by a repost with too many %s to be read', async (_, padding) => {
+    const relay = await (await testServer()).connect();
+    const content = `{"padding":${padding},${JSON.stringify(sign(sender, { tags: [['-']] })).slice(1)}`;
+    expect((await relay.publish(sign(stranger, { kind: 16, content }))).message).toMatch(
+      /^invalid: a repost/,
+    );
+  });
+
+  it('takes a repost of an event with as many tags as are allowed', async () => {
+    const relay = await (await testServer()).connect();
+    const tags = Array.from({ length: 5000 }, () => ['p', recipient.pubkey, '', 'name']);
+    await relay.publishAll([sign(stranger, { kind: 16, content: JSON.stringify(sign(sender, { tags })) })]);
+  });
 });
