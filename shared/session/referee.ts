@@ -98,7 +98,8 @@ export class Referee {
     const { canonical } = await this.host.selectConclusion({ ...record, conclusions: [conclusion] });
     if (canonical?.id !== id || canonical.cutoff !== created_at) throw new Contradiction();
     const verdict = await this.verdictAt(this.seatOf(signer), created_at);
-    if (!isSameVerdict(verdict, canonical.verdict)) throw new Contradiction();
+    if (!isSameVerdict(verdict, conclusion) || !isSameVerdict(canonical.verdict, conclusion))
+      throw new Contradiction();
     return canonical;
   }
 

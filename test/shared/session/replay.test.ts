@@ -158,6 +158,15 @@ describe('replaying a session', () => {
       { selectConclusion: async () => ({ canonical: { cutoff: 1, id: unknown, verdict: EXAMPLE_VERDICT } }) },
     ],
     ['gives two verdicts', { verdictAt: async () => ({ verdict: verdictOf('line', 0) }) }],
+    [
+      'finds a claim true, and selects it with another verdict',
+      {
+        verdictAt: async () => ({ verdict: verdictOf('line', 0) }),
+        selectConclusion: async ({ conclusions: [{ id, created_at }] }) => ({
+          canonical: { cutoff: created_at, id, verdict: verdictOf('line', 0) },
+        }),
+      },
+    ],
     ['calls another claim conforming', { check: async () => ({ conforming: verdictOf('line', 0) }) }],
     [
       'plays a ply that it was not given',
