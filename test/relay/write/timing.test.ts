@@ -203,6 +203,27 @@ describe('a stranger', () => {
     expect((await Promise.all(answers)).map(({ ok }) => ok)).toEqual(Array(41).fill(true));
   });
 
+  it('who floods from many addresses fills no more than the shared memory, and a player is still read', async () => {
+    const { relay, stamped, server } = await withStranger();
+    const large = sign(account(), { content: 'x'.repeat(510_000) });
+    const { stats, endFlood } = holdUp(server, large);
+    // Each address stays within its own 10 MiB, and together they send 156 MiB.
+    const answers: Promise<{ ok: boolean }>[] = [];
+    for (let address = 1; address <= 20; address++) {
+      const socket = await server.connect({ 'X-Forwarded-For': `198.51.100.${address}` });
+      for (let sent = 0; sent < 16; sent++) socket.send('EVENT', large);
+      answers.push(socket.publish(sign(account())));
+    }
+    await expect.poll(() => stats.framesReceived, { timeout: 40_000 }).toBeGreaterThan(220);
+    // The flood's sockets have a turn for each of these.
+    for (let turn = 0; turn < 100; turn++) await relay.publishAll([stamped(3423, 1, `${turn}`)]);
+    const read = stats.framesReceived - 100;
+    endFlood();
+    // Each socket may finish one message more.
+    expect(read).toBeLessThan((128 * 2 ** 20) / 510_000 + 20);
+    expect((await Promise.all(answers)).map(({ ok }) => ok)).toEqual(Array(20).fill(true));
+  });
+
   it('has late events looked up in the turn of their own address', async () => {
     const { stranger, stamped, server } = await withStranger();
     const scan = vi.spyOn(server.backend.stores.log, 'scan');
