@@ -8,7 +8,7 @@ const LABELS = 430;
 const TOP = 64;
 const LINE = 24;
 const TICKS: readonly number[] = [0.25, 1, 4, 16, 64];
-const PEERS: readonly unknown[] = ['strfry', 'nginx', 'minePow'];
+const PEERS: readonly unknown[] = ['strfry', 'strfry sync', 'nginx', 'nostr-tools'];
 const LOWEST = 0.125;
 const HIGHEST = 256;
 
@@ -26,9 +26,10 @@ function drawRow(row: Row, y: number): string[] {
   const ratio = ratioOf(row) ?? 1;
   const advantage = row.unit.startsWith('/') ? ratio : 1 / ratio;
   const [even, end] = [xOf(1), xOf(advantage)];
+  const basis = row.unit === '/CPU s' ? ', by CPU time' : '';
 
   return [
-    text(LABELS - 10, y + 4, 'end', `${row.work} (${row.reference?.name})`),
+    text(LABELS - 10, y + 4, 'end', `${row.work}${basis} (${row.reference?.name})`),
     `<rect x="${Math.min(even, end)}" y="${y - 7}" width="${Math.abs(end - even) || 1}" height="14" fill="#2b7bba"/>`,
 
     text(Math.max(even, end) + 6, y + 4, 'start', `${formatNumber(advantage)}×`),

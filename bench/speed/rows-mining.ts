@@ -15,7 +15,7 @@ interface Miner {
 
 const MINERS: readonly Miner[] = [
   { name: 'rulekeep', mine: (event) => mine(event, DEFAULT_MIN_POW_BITS, { threads: 1 }) },
-  { name: 'minePow', mine: async (event) => minePow(event, DEFAULT_MIN_POW_BITS) },
+  { name: 'nostr-tools', mine: async (event) => minePow(event, DEFAULT_MIN_POW_BITS) },
 ];
 
 /** Both count their nonce up by one, so it tells how many hashes they tried. */

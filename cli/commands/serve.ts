@@ -248,7 +248,7 @@ export function define(command: Command): void {
     )
     .option(
       '--workers <n>',
-      'how many processes serve; at most one for each core',
+      'how many processes serve; more than one for each core does not help',
       wholeNumber(1, MAX_WORKERS),
       1,
     )
