@@ -134,6 +134,7 @@ services:
     image: postgres:18
     profiles: [cluster]
     restart: unless-stopped
+    # The settings of the benchmark. The defaults suit a far smaller database.
     command: [postgres, -c, shared_buffers=1GB, -c, max_wal_size=4GB]
     environment:
       POSTGRES_USER: rulekeep
