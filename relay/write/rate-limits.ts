@@ -21,6 +21,12 @@ export function tracked<T extends object | number>(): LRUCache<string, T> {
   return new LRUCache({ maxSize: MAX_TRACKED, sizeCalculation: () => 1 });
 }
 
+/** So that memory follows those who send now, and not all who ever did. */
+function forgetLapsed<T extends object>(counts: LRUCache<string, T>, hasLapsed: (count: T) => boolean): void {
+  for (let [quietest] = counts.rvalues(); quietest && hasLapsed(quietest); [quietest] = counts.rvalues())
+    counts.pop();
+}
+
 /** What an address has added in the day that began with its first event. */
 interface DaySpending {
   endsAtMs: number;
@@ -66,6 +72,7 @@ export class RateLimits {
     const { event, sender, atMs } = sent;
     const refund = this.checkSigner(sent) ?? this.spend(sent, bytes);
     if (refund instanceof Refusal) return refund;
+    forgetLapsed(this.minutes, (minute) => (minute.at(-1)?.atMs ?? 0) <= atMs - WINDOW_MS);
     const minute = this.minutes.get(event.pubkey) ?? [];
     const counted = { atMs, sentBy: this.sessionKinds.has(event.kind) ? undefined : sender.address };
     minute.push(counted);
@@ -90,6 +97,7 @@ export class RateLimits {
         : ['ordinary events', dailyOrdinaryBytes];
     let day = this.days.get(sender.address);
     if (!day || atMs >= day.endsAtMs) {
+      forgetLapsed(this.days, ({ endsAtMs }) => atMs >= endsAtMs);
       day = { endsAtMs: atMs + DAY_MS, bytes: { 'permanent events': 0, moves: 0, 'ordinary events': 0 } };
       this.days.set(sender.address, day);
     }
