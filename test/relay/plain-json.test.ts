@@ -15,9 +15,12 @@ it('refuses a large message of a shape that is slow to parse, and takes the same
     expect((await relay.take(([verb]) => verb === 'CLOSED'))[2]).toMatch(
       /^invalid: a message is nested at most 16 deep/,
     );
-    await relay.publishAll(
-      [1, 6].map((kind) => sign(account(), { kind, tags: [['\\'], ['"']], content: shape })),
+    const [note, repost] = [1, 6].map((kind) =>
+      sign(account(), { kind, tags: [['\\'], ['"']], content: shape }),
     );
+    await relay.publishAll([note]);
+    // The relay parses a repost's content too.
+    expect((await relay.publish(repost)).message).toMatch(/^invalid: a repost's content/);
   }
 });
 
