@@ -72,16 +72,21 @@ export class RateLimits {
     const { event, sender, atMs } = sent;
     const refund = this.checkSigner(sent) ?? this.spend(sent, bytes);
     if (refund instanceof Refusal) return refund;
-    forgetLapsed(this.minutes, (minute) => (minute.at(-1)?.atMs ?? 0) <= atMs - WINDOW_MS);
-    const minute = this.minutes.get(event.pubkey) ?? [];
+    const minute = this.minutes.get(event.pubkey) ?? this.beginMinute(event.pubkey, atMs);
     const counted = { atMs, sentBy: this.sessionKinds.has(event.kind) ? undefined : sender.address };
     minute.push(counted);
-    this.minutes.set(event.pubkey, minute);
     return (addedBytes) => {
       refund?.(bytes - Math.max(0, addedBytes ?? 0));
       const index = addedBytes === undefined ? minute.lastIndexOf(counted) : -1;
       if (index >= 0) minute.splice(index, 1);
     };
+  }
+
+  private beginMinute(signer: string, atMs: number): Counted[] {
+    forgetLapsed(this.minutes, (minute) => (minute.at(-1)?.atMs ?? 0) <= atMs - WINDOW_MS);
+    const minute: Counted[] = [];
+    this.minutes.set(signer, minute);
+    return minute;
   }
 
   /** Takes the bytes from the allowance that pays, if any does. Returns the function that gives some back. */
